@@ -1,0 +1,46 @@
+"""A calling convention as frozen data."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+Cpu = Literal["x86-64", "x86", "riscv32", "riscv64"]
+
+
+@dataclass(frozen=True, slots=True)
+class Abi:
+    """One convention. Registers go by their full-width ABI names, and sizes are bytes."""
+
+    name: str
+    title: str
+    cpu: Cpu
+    triple: str
+    word: int
+    stack_pointer: str
+    frame_pointer: str
+    link_register: str | None
+    """Where a call leaves the return address; None where it is pushed."""
+    preserved: tuple[tuple[str, int], ...]
+    """Each register that a callee must hand back, with the number of its low bytes that count."""
+    integer_arguments: tuple[str, ...]
+    float_arguments: tuple[str, ...]
+    integer_results: tuple[str, ...]
+    float_results: tuple[str, ...]
+    call_alignment: int
+    """What the CFA is a multiple of."""
+    body_alignment: Literal["none", "non-leaf", "always"] = "none"
+    """Which functions must keep that alignment between calls too."""
+    reserved: tuple[str, ...] = ()
+    """Registers that belong to the system and may not change at any moment."""
+    red_zone: int = 0
+    shadow_space: int = 0
+    page_size: int = 4096
+    windows: bool = False
+    """Stack is committed through one guard page, so large frames must probe."""
+    callee_may_pop: bool = False
+
+    @property
+    def return_address_size(self) -> int:
+        """Bytes that a call pushes: the distance from the CFA to sp at entry."""
+        return 0 if self.link_register else self.word

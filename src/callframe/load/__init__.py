@@ -1,0 +1,1 @@
+"""ELF, PE, COFF and archives to one `Program`."""

@@ -1,0 +1,164 @@
+"""One object or binary, laid out in memory and relocated."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal, NamedTuple, Protocol
+
+from callframe.abi import Abi
+from callframe.unwind.model import UnwindEntry
+
+
+class Section(NamedTuple):
+    """Allocated bytes, with relocations applied. `data` is shorter than `size` where the rest is zero."""
+
+    name: str
+    address: int
+    size: int
+    data: bytes
+    executable: bool
+    writable: bool
+    """Still writable after relocation: false for .data.rel.ro and the GOT."""
+    stubs: bool = False
+    """It holds nothing but PLT entries."""
+
+
+class Symbol(NamedTuple):
+    """A defined symbol. Section, file and mapping symbols are left out."""
+
+    name: str
+    address: int
+    size: int
+    kind: Literal["function", "object", "label"]
+    """`label` where the file gives no type."""
+    exported: bool
+    """Other code can name it: global or weak in an object; in the dynamic or export table of a binary."""
+    interposable: bool = False
+    """Another definition may take its place: weak in an object; preemptible in a shared library."""
+    variant_convention: bool = False
+    """STO_RISCV_VARIANT_CC."""
+
+
+class External(NamedTuple):
+    """A symbol bound later. It has an address of its own, outside every section."""
+
+    name: str
+    definition: int | None = None
+    """The address of this file's own body for it, if it has one that may be interposed."""
+
+
+class SourceLine(NamedTuple):
+    file: str
+    line: int
+
+
+class Variable(NamedTuple):
+    """A variable in memory at `register + offset` (None stands for the CFA) while pc is in [start, end)."""
+
+    name: str
+    type: str
+    size: int
+    register: str | None
+    offset: int
+    start: int
+    end: int
+    parameter: bool = False
+
+
+class DebugInfo(Protocol):
+    """Read on demand. Broken debug information gives no answer rather than an error."""
+
+    def line_at(self, address: int) -> SourceLine | None: ...
+    def variables(self, function: int) -> Sequence[Variable]:
+        """The stack variables of the function that starts at this address, inlined ones included."""
+
+
+@dataclass(frozen=True)
+class Source:
+    """The text that a program was built from."""
+
+    language: Literal["assembly", "c"]
+    path: str
+    text: str
+    """As the user wrote it: line numbers refer to this."""
+    flags: tuple[str, ...] = ()
+    listing: bool = False
+    """Pasted, with no `.globl`: labels that start a function count as exported."""
+    course: bool = False
+    """A RARS or Venus dialect, or a console ecall, was seen."""
+    syntax: Literal["att", "intel"] | None = None
+
+
+@dataclass(frozen=True)
+class Program:
+    """Addresses are unique: the sections of an object are placed apart, well above any small constant."""
+
+    path: str
+    """For a member of an archive, `libc.a(printf.o)`."""
+    format: Literal["elf", "coff", "pe"]
+    kind: Literal["object", "executable", "shared"]
+    abi: Abi
+    sections: Sequence[Section]
+    """Sorted by address."""
+    symbols: Sequence[Symbol]
+    """Sorted by address."""
+    externals: Mapping[int, External] = field(default_factory=dict)
+    pointers: Mapping[int, int] = field(default_factory=dict)
+    """Where a relocation stores an absolute address (in data, or in an instruction), and that address."""
+    bound_slots: Mapping[int, int] = field(default_factory=dict)
+    """GOT and import-table slots, with the address each will hold: an external's or a local one."""
+    position_independent: bool = True
+    """Every stored address is in `pointers`. If not, any word of data or immediate may be one."""
+    entry: int | None = None
+    initializers: Sequence[int] = ()
+    """Other code that the loader calls: DT_INIT, DT_FINI, IFUNC resolvers, TLS callbacks."""
+    image_base: int = 0
+    """What image-relative offsets count from."""
+    got: int | None = None
+    """The value of _GLOBAL_OFFSET_TABLE_."""
+    global_pointer: int | None = None
+    """The value of __global_pointer$."""
+    special_slots: Mapping[int, str] = field(default_factory=dict)
+    """Named through a PE load configuration: __guard_dispatch_icall_fptr, __guard_check_icall_fptr."""
+    data_in_code: Sequence[tuple[int, int]] = ()
+    """Ranges of executable sections that the file marks as data."""
+    features: frozenset[str] = frozenset()
+    """Instruction-set extensions that the file declares, in lower case: `c`, `d`, `v`, `zcmp`."""
+    unwind: Sequence[UnwindEntry] = ()
+    """Sorted by start."""
+    debug: DebugInfo | None = None
+    source: Source | None = None
+    notes: tuple[str, ...] = ()
+    """What was assumed in reading it, and how to change that."""
+    image: bytes = b""
+    """The file itself, for the linker and for readers of debug information."""
+
+    @cached_property
+    def _section_starts(self) -> list[int]:
+        return [section.address for section in self.sections]
+
+    @cached_property
+    def _unwind_starts(self) -> list[int]:
+        return [entry.start for entry in self.unwind]
+
+    def section_at(self, address: int) -> Section | None:
+        index = bisect_right(self._section_starts, address) - 1
+        if index < 0:
+            return None
+        section = self.sections[index]
+        return section if address < section.address + section.size else None
+
+    def unwind_at(self, address: int) -> UnwindEntry | None:
+        index = bisect_right(self._unwind_starts, address) - 1
+        return self.unwind[index] if index >= 0 and address < self.unwind[index].end else None
+
+    def printed_address(self, address: int) -> int:
+        """The address as `objdump -d` prints it: in an object, the offset into its section."""
+        section = self.section_at(address) if self.kind == "object" else None
+        return address - section.address if section else address
+
+    def line_at(self, address: int) -> SourceLine | None:
+        return self.debug.line_at(address) if self.debug else None

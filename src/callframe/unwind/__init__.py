@@ -1,0 +1,1 @@
+"""DWARF and Windows unwind tables, translated to one row type."""
