@@ -1,1 +1,34 @@
 """Stack frames and calling conventions on RISC-V, x86-64 and 32-bit x86."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+__version__ = "0.1.0"
+
+# Each public name and its module, which is imported on first use so that commands start quickly.
+# A subpackage (`abi`, `depth`, `emit`, `frame`) would hide an export of the same name.
+_EXPORTS = {
+    "CallframeError": "callframe.errors",
+    "FileReport": "callframe.findings",
+    "Finding": "callframe.findings",
+    "FunctionReport": "callframe.findings",
+    "Step": "callframe.findings",
+}
+
+__all__ = sorted(_EXPORTS)
+
+if TYPE_CHECKING:
+    from callframe.errors import CallframeError as CallframeError
+    from callframe.findings import FileReport as FileReport
+    from callframe.findings import Finding as Finding
+    from callframe.findings import FunctionReport as FunctionReport
+    from callframe.findings import Step as Step
+else:
+
+    def __getattr__(name):
+        if name not in _EXPORTS:
+            raise AttributeError(f"module 'callframe' has no attribute '{name}'")
+        return getattr(import_module(_EXPORTS[name]), name)
+
+    def __dir__():
+        return [*__all__, "__version__"]

@@ -1,0 +1,1 @@
+"""The typed function behind each command. `callframe` itself exports the public ones."""

@@ -1,0 +1,100 @@
+"""The keywords that every function of the API takes when it reads code, and what they become."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Literal, NamedTuple, TypedDict
+
+from callframe.errors import CallframeError
+from callframe.project.configuration import PROFILES, Configuration, read_configuration, require_alignment
+from callframe.settings import Settings
+from callframe.toolchain.options import BuildOptions
+from callframe.wording import unknown
+
+if TYPE_CHECKING:
+    from callframe.load.program import Program
+
+StrPath = str | os.PathLike[str]
+
+
+class Options(TypedDict, total=False):
+    """Each is the command-line option of the same name, and overrides the configuration file."""
+
+    abi: str | None
+    cc: str | None
+    flags: Iterable[str]
+    confine: bool
+    compile_commands: StrPath | None
+    language: str | None
+    profile: Literal["default", "course"] | None
+    entry_alignment: int | None
+    headers: Iterable[StrPath]
+    no_return: Iterable[str]
+    config: StrPath | None
+    """A callframe.toml or pyproject.toml. Only the command line looks for one by itself."""
+
+
+class Setup(NamedTuple):
+    """Options that have been checked and merged with the configuration file."""
+
+    build: BuildOptions
+    configuration: Configuration
+
+    def settings(self, program: Program) -> Settings:
+        """What the analysis of `program` is told."""
+        from callframe.prototype import signatures_for
+
+        known = self.configuration
+        course = program.source is not None and program.source.course
+        return Settings(
+            profile=known.profile or ("course" if course else "default"),
+            entry_alignment=known.entry_alignment,
+            no_return=frozenset(known.no_return),
+            conventions=known.conventions,
+            signatures=signatures_for(program, known.headers, self.build.flags),
+        )
+
+
+def prepare(options: Options) -> Setup:
+    """Check `options`, and read the configuration file that they name."""
+    for keyword in options:
+        if keyword not in Options.__annotations__:
+            raise TypeError(unknown("keyword argument", keyword, Options.__annotations__))
+    profile = options.get("profile")
+    if profile is not None and profile not in PROFILES:
+        raise CallframeError(unknown("profile", profile, PROFILES))
+    alignment = options.get("entry_alignment")
+    if alignment is not None:
+        require_alignment(alignment)
+    config = options.get("config")
+    stored = Configuration() if config is None else read_configuration(config)
+    database = options.get("compile_commands")
+    build = BuildOptions(
+        abi=options.get("abi") or stored.abi,
+        cc=options.get("cc"),
+        flags=_flags(options.get("flags", ())),
+        confine=options.get("confine", False),
+        compile_commands=stored.compile_commands if database is None else os.fspath(database),
+        language=options.get("language"),
+    )
+    merged = stored._replace(
+        profile=profile or stored.profile,
+        entry_alignment=alignment or stored.entry_alignment,
+        headers=stored.headers + strings(options.get("headers", ())),
+        no_return=stored.no_return + strings(options.get("no_return", ())),
+    )
+    return Setup(build, merged)
+
+
+def strings(given: StrPath | Iterable[StrPath]) -> tuple[str, ...]:
+    """One name or path, or several, as a tuple."""
+    return (os.fspath(given),) if isinstance(given, str | os.PathLike) else tuple(map(os.fspath, given))
+
+
+def _flags(given: Iterable[str]) -> tuple[str, ...]:
+    if isinstance(given, str):
+        import shlex
+
+        return tuple(shlex.split(given))
+    return tuple(given)

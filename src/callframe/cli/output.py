@@ -1,0 +1,40 @@
+"""Results go to stdout or to `-o FILE`; notes and errors go to stderr."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+
+from callframe.errors import CallframeError
+from callframe.files import replace_file
+from callframe.report.terminal import Terminal, printable, terminal_of
+
+
+def terminal_for(args: argparse.Namespace) -> Terminal:
+    """What the destination of the result can show."""
+    return terminal_of(sys.stdout) if args.output in (None, "-") else Terminal()
+
+
+def write_result(args: argparse.Namespace, text: str) -> None:
+    """Deliver the result, ending in a newline."""
+    if text and not text.endswith("\n"):
+        text += "\n"
+    if args.output in (None, "-"):
+        sys.stdout.write(text)
+        sys.stdout.flush()
+    else:
+        replace_file(args.output, text)
+
+
+def note(message: str) -> None:
+    """Say what was assumed, without touching the result."""
+    terminal = terminal_of(sys.stderr)
+    first, *rest = terminal.wrap(printable(message), "note: ")
+    print(terminal.paint("note:", "bold") + first.removeprefix("note:"), *rest, sep="\n", file=sys.stderr)
+
+
+def complain(error: CallframeError) -> None:
+    """Say why a job could not be done. A compiler's message keeps its lines."""
+    place = CallframeError("", error.path, error.line)
+    label = terminal_of(sys.stderr).paint("error:", "bold red")
+    print(f"{label} {printable(str(place))}{printable(error.message, multiline=True)}", file=sys.stderr)

@@ -1,0 +1,68 @@
+"""Runs one command, and turns every way of ending into an exit status."""
+
+from __future__ import annotations
+
+import io
+import os
+import signal
+import sys
+from collections.abc import Sequence
+
+from callframe.api.failures import internal_failure
+from callframe.cli.commands import COMMANDS, command_parser, load_command, main_parser
+from callframe.cli.output import complain
+from callframe.errors import CallframeError
+from callframe.wording import unknown
+
+_CANNOT_DO_THE_JOB = 2
+# What shells report for a program that the signal ended.
+_INTERRUPTED = 128 + signal.SIGINT
+_PIPE_CLOSED = 141
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command line and return its exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        status = _dispatch(list(sys.argv[1:] if argv is None else argv))
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except BrokenPipeError:
+        # Python flushes stdout again as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _PIPE_CLOSED
+    except Exception as error:
+        complain(error if isinstance(error, CallframeError) else internal_failure(error))
+        return _CANNOT_DO_THE_JOB
+    return status
+
+
+def _dispatch(words: list[str]) -> int:
+    try:
+        if not words:
+            main_parser().print_help(sys.stderr)
+            return _CANNOT_DO_THE_JOB
+        if words[0] == "help":
+            words = [*words[1:2], "--help"]
+        if words[0] in ("-h", "--help", "-V", "--version"):
+            main_parser().parse_args(words[:1])
+        return _run(words[0], words[1:])
+    except SystemExit as end:  # argparse leaves this way
+        return int(end.code or 0)
+
+
+def _run(name: str, words: list[str]) -> int:
+    if name not in COMMANDS:
+        raise CallframeError(unknown("command", name, COMMANDS))
+    parser = command_parser(name)
+    takes_flags = parser.get_default("flags") is not None
+    split = words.index("--") if takes_flags and "--" in words else len(words)
+    args, strays = parser.parse_known_intermixed_args(words[:split])
+    if strays:
+        advice = "; compiler flags go after '--'" if takes_flags and not strays[0].startswith("--") else ""
+        parser.error(f"unexpected argument '{strays[0]}'{advice}")
+    if takes_flags:
+        args.flags = tuple(words[split + 1 :])
+    return load_command(name).run(args)

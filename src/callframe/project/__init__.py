@@ -1,0 +1,1 @@
+"""What a project keeps beside its code: configuration, baselines and suppression comments."""
