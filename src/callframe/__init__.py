@@ -6,8 +6,13 @@ from typing import TYPE_CHECKING
 __version__ = "0.1.0"
 
 # Each public name and its module, which is imported on first use so that commands start quickly.
-# A subpackage (`abi`, `depth`, `emit`, `frame`) would hide an export of the same name.
+# A subpackage such as `abi` or `frame` would hide an export of the same name.
 _EXPORTS = {
+    "CheckReport": "callframe.api.check_report",
+    "Explanation": "callframe.api.explain",
+    "Suppressed": "callframe.project.suppression",
+    "check": "callframe.api.check",
+    "explain": "callframe.api.explain",
     "CallframeError": "callframe.errors",
     "FileReport": "callframe.findings",
     "Finding": "callframe.findings",
@@ -18,11 +23,16 @@ _EXPORTS = {
 __all__ = sorted(_EXPORTS)
 
 if TYPE_CHECKING:
+    from callframe.api.check import check as check
+    from callframe.api.check_report import CheckReport as CheckReport
+    from callframe.api.explain import Explanation as Explanation
+    from callframe.api.explain import explain as explain
     from callframe.errors import CallframeError as CallframeError
     from callframe.findings import FileReport as FileReport
     from callframe.findings import Finding as Finding
     from callframe.findings import FunctionReport as FunctionReport
     from callframe.findings import Step as Step
+    from callframe.project.suppression import Suppressed as Suppressed
 else:
 
     def __getattr__(name):

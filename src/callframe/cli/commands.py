@@ -52,7 +52,8 @@ def main_parser(*, with_options: bool = False) -> Parser:
     parser = Parser(
         "callframe",
         description="Stack frames and calling conventions on RISC-V, x86-64 and 32-bit x86.",
-        epilog="Exit status: 0 all is well; 1 a violation, a broken limit or a fault; 2 the job could not be done.",
+        epilog="Exit status: 0 all is well; 1 a violation, a broken limit or a fault in the run; "
+        "2 the job could not be done.",
         allow_abbrev=False,
     )
     parser.add_argument("-V", "--version", action="version", version=f"callframe {__version__}")

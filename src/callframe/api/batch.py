@@ -1,0 +1,112 @@
+"""Checks many inputs, so that one that fails does not stop the others."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Literal, NamedTuple, Protocol
+
+from callframe.api.failures import internal_failure
+from callframe.api.options import Setup
+from callframe.errors import CallframeError
+from callframe.findings import FileReport
+from callframe.load.program import Program
+from callframe.project.comments import apply_comments
+from callframe.project.suppression import Suppressed
+from callframe.rules import RULES, check_program
+
+Progress = Callable[[float, str], None]
+"""Is told the share of the work that is done, and the input at hand."""
+
+# Work is estimated in bytes of input.
+_COST_OF_OPENING = 4_000
+_WORTH_A_POOL = 40_000
+_WORTH_SPLITTING = 500_000
+"""An input this large gets all the workers to itself."""
+
+
+class Openable(Protocol):
+    @property
+    def name(self) -> str: ...
+    @property
+    def size(self) -> int: ...
+    def open(self) -> Program: ...
+
+
+class Request(NamedTuple):
+    """What to do with each input."""
+
+    setup: Setup
+    rules: tuple[str, ...]
+    functions: tuple[str, ...]
+    syntax: Literal["att", "intel"] | None
+    comments: bool
+
+
+class Checked(NamedTuple):
+    report: FileReport
+    suppressed: list[Suppressed]
+    from_source: bool
+
+
+Outcome = Checked | CallframeError
+
+
+def check_inputs(
+    inputs: Sequence[Openable], request: Request, jobs: int, progress: Progress | None
+) -> list[Outcome]:
+    """The outcome of each input, in order, and the same for any number of jobs."""
+    costs = [each.size + _COST_OF_OPENING for each in inputs]
+    total = sum(costs)
+    outcomes: dict[int, Outcome] = {}
+    spent = 0
+
+    def report(index: int, done: int, parts: int) -> None:
+        if progress is not None:
+            progress((spent + costs[index] * done / max(parts, 1)) / total, inputs[index].name)
+
+    def deliver(index: int, outcome: Outcome | None) -> None:
+        nonlocal spent
+        crash = CallframeError("the process that was checking it crashed or was killed", inputs[index].name)
+        outcomes[index] = outcome or crash
+        report(index, 1, 1)
+        spent += costs[index]
+
+    # A worker has no standard input.
+    pooled = [i for i, each in enumerate(inputs) if each.size < _WORTH_SPLITTING and each.name != "-"]
+    if jobs > 1 and len(pooled) > 1 and sum(costs[index] for index in pooled) >= _WORTH_A_POOL:
+        from callframe.api.workers import run_jobs
+
+        work = [partial(_check_input, inputs[index], request) for index in pooled]
+        run_jobs(work, jobs, lambda position, outcome: deliver(pooled[position], outcome))
+    for index, each in enumerate(inputs):
+        if index not in outcomes:
+            report(index, 0, 1)
+            deliver(index, _check_input(each, request, jobs, partial(report, index) if progress else None))
+    return [outcomes[index] for index in range(len(inputs))]
+
+
+def _check_input(
+    given: Openable, request: Request, jobs: int = 1, progress: Callable[[int, int], None] | None = None
+) -> Outcome:
+    try:
+        program = given.open()
+        report = check_program(
+            program,
+            request.setup.settings(program),
+            request.rules,
+            syntax=request.syntax,
+            jobs=jobs,
+            progress=progress,
+            functions=request.functions,
+        )
+        suppressed: list[Suppressed] = []
+        if request.comments:
+            ran = () if request.functions else request.rules
+            confine = request.setup.build.confine
+            report, suppressed = apply_comments(report, program.source, RULES, ran, confine=confine)
+        return Checked(report, suppressed, program.source is not None)
+    except CallframeError as error:
+        return error if error.path else CallframeError(error.message, given.name)
+    except Exception as error:
+        return internal_failure(error, given.name)

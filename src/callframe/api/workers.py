@@ -1,0 +1,85 @@
+"""Spreads independent jobs over processes, none of which outlives the call."""
+
+from __future__ import annotations
+
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from functools import partial
+from typing import Any, TypeVar
+
+Result = TypeVar("Result")
+
+_jobs: Sequence[Callable[[], Any]] = ()
+"""In a worker: all the jobs, so that a task is only an index and a fork copies nothing."""
+
+
+def run_jobs(
+    jobs: Sequence[Callable[[], Result]], workers: int, deliver: Callable[[int, Result | None], None]
+) -> None:
+    """Deliver each job's index and result, in order. A job that kills its process gives None."""
+    done = 0
+
+    def advance(result: Result | None) -> None:
+        nonlocal done
+        deliver(done, result)
+        done += 1
+
+    while done < len(jobs):
+        if _run_pool(jobs[done:], workers, advance):
+            return
+        # Any job in flight may be to blame. Alone in its pool, a job answers for itself.
+        for job in jobs[done : done + workers]:
+            if not _run_pool([job], 1, advance):
+                advance(None)
+
+
+def _run_pool(jobs: Sequence[Callable[[], Result]], workers: int, deliver: Callable[[Result], None]) -> bool:
+    """Whether every job was delivered."""
+    context = multiprocessing.get_context("fork" if sys.platform == "linux" else None)
+    others = set(multiprocessing.active_children())
+    with ProcessPoolExecutor(min(workers, len(jobs)), context, partial(_start_worker, jobs)) as pool:
+        try:
+            for future in [pool.submit(_run_job, index) for index in range(len(jobs))]:
+                deliver(future.result())
+        except BrokenProcessPool:
+            return False
+        except BaseException:
+            for worker in set(multiprocessing.active_children()) - others:
+                worker.terminate()
+            raise
+    return True
+
+
+def _start_worker(jobs: Sequence[Callable[[], Any]]) -> None:
+    global _jobs
+    _jobs = jobs
+    # Ctrl-C is the parent's to handle. It then terminates us, and unwinding removes temporary files.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, _unwind)
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+
+
+def _unwind(*_: object) -> None:
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    raise SystemExit(1)
+
+
+def _end_with_parent() -> None:
+    parent = multiprocessing.parent_process()
+    if parent is not None:
+        parent.join()
+        os._exit(1)
+
+
+def _run_job(index: int) -> Any:
+    try:
+        return _jobs[index]()
+    except SystemExit:
+        # The pool would report this as the job's result, and go on to the next.
+        os._exit(1)

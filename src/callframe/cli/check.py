@@ -1,0 +1,112 @@
+"""`callframe check`."""
+
+from __future__ import annotations
+
+import argparse
+import os
+from typing import TYPE_CHECKING
+
+from callframe.cli.options import (
+    add_analysis_options,
+    add_build_options,
+    add_output_options,
+    add_syntax_option,
+    api_options,
+    comma_list,
+    positive_integer,
+)
+from callframe.cli.output import complain, note, terminal_for, write_result
+from callframe.cli.progress import progress_bar
+from callframe.errors import CallframeError
+
+if TYPE_CHECKING:
+    from callframe.api.check_report import CheckReport
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "paths",
+        metavar="PATH",
+        nargs="+",
+        help="assembly, C, an object, a binary, an archive, a wheel or a folder; - reads stdin",
+    )
+    add_output_options(parser, "sarif", "github")
+    add_syntax_option(parser)
+    parser.add_argument("-v", "--verbose", action="store_true", help="list every function and assumption")
+    parser.add_argument(
+        "-j", "--jobs", metavar="N", type=positive_integer, help="processes (default: one a core)"
+    )
+
+    rules = parser.add_argument_group("what is checked", "'callframe explain' lists the rules.")
+    for flag, meaning in (
+        ("--select", "add an optional rule, or 'all'; naming a default rule runs only the selected ones"),
+        ("--ignore", "leave a rule out"),
+    ):
+        rules.add_argument(flag, metavar="RULE", type=comma_list, action="extend", default=[], help=meaning)
+    rules.add_argument(
+        "--function", metavar="NAME", action="append", default=[], help="check only this function"
+    )
+    rules.add_argument("--strict", action=argparse.BooleanOptionalAction, help="undecided functions fail too")
+
+    accepted = parser.add_argument_group("accepted findings").add_mutually_exclusive_group()
+    accepted.add_argument("--baseline", metavar="FILE", help="report only what this baseline does not accept")
+    accepted.add_argument("--write-baseline", metavar="FILE", help="accept all that is found now, in FILE")
+    accepted.add_argument(
+        "--no-suppressions", action="store_true", help="let no comment or baseline hide a finding"
+    )
+    add_analysis_options(parser)
+    add_build_options(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from callframe.api.check import check
+    from callframe.report.check_summary import notes
+
+    with progress_bar() as progress:
+        report = check(
+            args.paths,
+            functions=args.function,
+            select=args.select,
+            ignore=args.ignore,
+            strict=args.strict,
+            baseline=args.baseline,
+            write_baseline=args.write_baseline,
+            suppressions=not args.no_suppressions,
+            syntax=args.syntax,
+            jobs=args.jobs or _cores(),
+            keep_going=True,
+            progress=progress,
+            **api_options(args),
+        )
+    for message in notes(report, every=args.verbose):
+        note(message)
+    # With nothing checked, a count of zero would only bury the error. Programs still get their document.
+    if report.files or args.format != "text":
+        write_result(args, _render(report, args))
+    for error in report.errors:
+        complain(CallframeError(error.message, error.path, error.line))
+    return 2 if report.errors else 0 if report.passed else 1
+
+
+def _render(report: CheckReport, args: argparse.Namespace) -> str:
+    if args.format == "json":
+        from callframe.report.check_json import check_json
+
+        return check_json(report)
+    if args.format == "sarif":
+        from callframe.report.check_sarif import check_sarif
+
+        return check_sarif(report)
+    if args.format == "github":
+        from callframe.report.check_github import check_github
+
+        return check_github(report)
+    from callframe.report.check_text import check_text
+
+    return check_text(report, terminal_for(args), verbose=args.verbose)
+
+
+def _cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
