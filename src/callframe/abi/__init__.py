@@ -1,20 +1,32 @@
-"""Each calling convention as frozen data."""
+"""Each calling convention as frozen data, with its argument classifier."""
 
 from callframe.abi.model import Abi
 from callframe.abi.riscv import RISCV
 from callframe.abi.sysv32 import SYSV32
 from callframe.abi.sysv64 import SYSV64
-from callframe.abi.win32 import WIN32
-from callframe.abi.win64 import WIN64
+from callframe.abi.win32 import MINGW32, WIN32
+from callframe.abi.win64 import MINGW64, WIN64
 from callframe.errors import CallframeError
 
-__all__ = ["ABIS", "Abi", "find_abi"]
+__all__ = ["ABIS", "MAIN_ABIS", "Abi", "find_abi"]
 
 ABIS = {abi.name: abi for abi in (SYSV64, WIN64, SYSV32, WIN32, *RISCV)}
+MAIN_ABIS = ("sysv64", "win64", "sysv32", "win32", "lp64d")
+"""What is compared when the user names none."""
+
+_NAMED = {**ABIS, "mingw64": MINGW64, "mingw32": MINGW32}
 
 
-def find_abi(name: str) -> Abi:
-    """The convention called `name`."""
-    if name not in ABIS:
-        raise CallframeError(f"unknown ABI '{name}'; choose from {', '.join(ABIS)}")
-    return ABIS[name]
+def find_abi(name: "str | Abi") -> Abi:
+    """The convention that `name` stands for: its own name, a familiar alias or a target triple."""
+    if isinstance(name, Abi):
+        return name
+    if name in _NAMED:
+        return _NAMED[name]
+    from callframe.abi.aliases import resolve, suggest
+
+    found = resolve(name)
+    if found in _NAMED:
+        return _NAMED[found]
+    hint = suggest(name, list(_NAMED))
+    raise CallframeError(f"unknown ABI '{name}'; {hint}choose from {', '.join(ABIS)}")

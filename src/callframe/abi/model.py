@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Literal
+
+from callframe.abi.ctype import Prototype
+from callframe.abi.signature import Signature
 
 Cpu = Literal["x86-64", "x86", "riscv32", "riscv64"]
 
@@ -39,6 +43,15 @@ class Abi:
     windows: bool = False
     """Stack is committed through one guard page, so large frames must probe."""
     callee_may_pop: bool = False
+    mingw: bool = False
+    """C types are laid out and passed as by MinGW, where it differs from MSVC."""
+    classifier: Callable[[Prototype, Abi], Signature] = field(kw_only=True, repr=False)
+    facts: tuple[tuple[str, str], ...] = field(kw_only=True, default=(), repr=False)
+    """In words, by topic, what the numbers above do not say."""
+
+    def classify(self, prototype: Prototype) -> Signature:
+        """Where the arguments and the result of `prototype` travel."""
+        return self.classifier(prototype, self)
 
     @property
     def return_address_size(self) -> int:

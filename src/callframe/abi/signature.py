@@ -30,6 +30,25 @@ class Placement:
     """It is a scalar of integer type (enums and _Bool too; pointers not)."""
     extension: Literal["sign", "zero"] | None = None
     """How a narrow integer fills its whole register; None where the upper bits are undefined."""
+    kind: Literal["signed", "unsigned", "float", "pointer", "aggregate"] = "aggregate"
+    """Complex and vector types count as aggregates. A `float` in st0 is held in the 80-bit format."""
+    alignment: int = 1
+    variadic: bool = False
+    """It stands for the `...` in one call; `type` is the promoted type."""
+
+
+@dataclass(frozen=True, slots=True)
+class VaStart:
+    """What a variadic callee sets up before it reads its first unnamed argument."""
+
+    registers: tuple[str, ...]
+    """The argument registers that named arguments leave over, which it must store."""
+    save_area: int
+    """Bytes of its own frame that they take; 0 where they go to their homes."""
+    stack: int
+    """Where va_list (on System V x86-64, its overflow_arg_area) starts, in bytes from the CFA."""
+    gp_offset: int | None = None
+    fp_offset: int | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,3 +68,14 @@ class Signature:
     variadic: bool = False
     no_return: bool = False
     notes: tuple[str, ...] = ()
+    stack_size: int = 0
+    """Bytes from the CFA to the end of the last stack argument, Microsoft's four homes included."""
+    stack_alignment: int = 0
+    """What the CFA must be a multiple of: more than the ABI's own for an over-aligned stack argument."""
+    result_pointer: str | None = None
+    """The register in which the callee hands a hidden result pointer back, if it must."""
+    al: int | None = None
+    """What the caller of a variadic System V x86-64 function puts in AL: the vector registers used."""
+    va_start: VaStart | None = None
+    disputed_by: tuple[str, ...] = ()
+    """Compilers (`gcc`, `clang`) that may place something elsewhere. `notes` says how."""

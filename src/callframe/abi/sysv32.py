@@ -1,5 +1,6 @@
 """System V i386: 32-bit Linux and the BSDs."""
 
+from callframe.abi.i386 import classify
 from callframe.abi.model import Abi
 
 SYSV32 = Abi(
@@ -18,4 +19,13 @@ SYSV32 = Abi(
     float_results=("st0",),
     call_alignment=16,
     callee_may_pop=True,
+    classifier=classify,
+    facts=(
+        ("aggregates", "copied onto the stack"),
+        ("large results", "every struct: buffer's address in the first slot, handed back in eax"),
+        ("narrow integers", "upper bits undefined; compilers extend arguments to 32 bits"),
+        ("who pops", "caller, but the callee pops a hidden result pointer"),
+        ("probes", "optional (-fstack-clash-protection)"),
+        ("variadics", "everything on the stack"),
+    ),
 )
