@@ -60,7 +60,8 @@ class Slot:
 class Base:
     """The stack pointer just after it moved by an amount that is known only at run time.
 
-    It lies a gap below `parent_offset` in its parent, and the slots that name it lie below it.
+    It lies a gap below `parent_offset` in its parent. Code that allocates first and aligns afterwards
+    has slots above it, at positive offsets; the gap then lies above the highest of those.
     """
 
     name: str

@@ -1,0 +1,1 @@
+"""From what a function needs to its prologue and epilogue."""

@@ -1,0 +1,134 @@
+"""The comments of an emitted function: where its arguments are, and how to make each of its calls."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from callframe.abi.signature import Placement, Signature
+from callframe.emitter import x86_spelling
+from callframe.emitter.model import Place
+from callframe.emitter.places import memory
+from callframe.emitter.plan import Plan
+from callframe.frame import convention
+
+
+def summary(plan: Plan, places: tuple[Place, ...]) -> Iterator[str]:
+    request, frame = plan.request, plan.frame
+    abi = request.abi
+    yield f"{request.symbol}, for {abi.title} (abi: {abi.name})"
+    if frame.frame_size == abi.return_address_size and not frame.red_zone:
+        yield "It needs no frame."
+    else:
+        bound = "at most " if plan.realignment else ""
+        counted = " with the return address" if abi.return_address_size else ""
+        below = f", and {frame.red_zone} of the red zone" if frame.red_zone else ""
+        yield f"The frame takes {bound}{frame.frame_size} bytes{counted}{below}."
+    if request.saves:
+        yield f"It may change {', '.join(request.saves)}."
+    if request.alloca:
+        yield _alloca_advice(plan)
+    if request.signature:
+        yield from _own_values(plan, request.signature, places)
+    if request.variadic:
+        yield ""
+        yield from _va_list(plan, {place.name: place for place in places})
+    for callee in request.calls:
+        yield ""
+        yield from _call(plan, callee)
+    if request.tail_call:
+        yield ""
+        yield from _tail_call(plan, request.tail_call)
+
+
+def _own_values(plan: Plan, signature: Signature, places: tuple[Place, ...]) -> Iterator[str]:
+    operands = {place.name: place.operand or place.symbol for place in places}
+    rows = [
+        (name, _where(value, operands.get(name.replace(" ", "_"), ""), value is signature.result))
+        for name, value in convention.passed_values(signature)
+    ]
+    result = signature.result
+    if result and result.pieces and not result.by_reference:
+        rows.append(("the result", _where(result, "")))
+    elif result and result.by_reference and not plan.request.abi.link_register:
+        rows.append(("the result", f"its address in {plan.request.abi.integer_results[0]}"))
+    if rows:
+        yield ""
+        yield from _table(rows)
+
+
+def _where(value: Placement, stack_operand: str, is_result: bool = False) -> str:
+    parts = [f"in {piece.register}" if piece.register else f"at {stack_operand}" for piece in value.pieces]
+    text = " and ".join(parts) or "takes no place"
+    return f"the address of a copy, {text}" if value.by_reference and not is_result else text
+
+
+def _table(rows: list[tuple[str, str]]) -> Iterator[str]:
+    width = max((len(name) for name, _ in rows), default=0)
+    return (f"  {name:{width}}  {where}" for name, where in rows)
+
+
+def _passing(plan: Plan, callee: Signature, register: str, start: int) -> Iterator[str]:
+    rows = []
+    for name, value in convention.passed_values(callee):
+        offset = next((piece.stack for piece in value.pieces if piece.stack is not None), 0)
+        rows.append((name, _where(value, memory(plan, register, start + offset), value is callee.result)))
+    abi = plan.request.abi
+    if callee.variadic and convention.save_area_floats(abi):
+        used = sum(register in abi.float_arguments for register in convention.argument_registers(callee))
+        rows.append(("al", f"set to {used}, the number of vector registers in use"))
+    return _table(rows)
+
+
+def _call(plan: Plan, callee: Signature) -> Iterator[str]:
+    request = plan.request
+    abi = request.abi
+    target = callee.symbol if abi.link_register else x86_spelling.callee(callee.symbol, request).text
+    yield f"call {target}"
+    yield from _passing(plan, callee, abi.stack_pointer, 0)
+    if callee.callee_pops:
+        yield f"  It pops {callee.callee_pops} bytes: subtract them from {abi.stack_pointer} again afterwards."
+
+
+def _tail_call(plan: Plan, callee: Signature) -> Iterator[str]:
+    pointer = plan.fp or plan.sp
+    yield f"The function ends in a tail call of {callee.symbol}."
+    yield from _passing(plan, callee, pointer.register, -pointer.offset)
+
+
+def _va_list(plan: Plan, places: dict[str, Place]) -> Iterator[str]:
+    request = plan.request
+    abi = request.abi
+
+    def address(name: str) -> str:
+        return f"{places[name].register} + {places[name].symbol}"
+
+    if not convention.save_area_floats(abi):
+        yield f"A va_list starts as the address {address('varargs')}."
+        return
+    area = convention.save_area(abi)
+    unnamed = convention.unnamed_registers(abi, request.signature)
+
+    def first_offset(bank: tuple[str, ...]) -> int:
+        return next((area[register][0] for register in bank if register in unnamed), sum(area[bank[-1]]))
+
+    yield "A va_list starts as:"
+    yield from _table(
+        [
+            ("gp_offset", str(first_offset(abi.integer_arguments))),
+            ("fp_offset", str(first_offset(abi.float_arguments))),
+            ("overflow_arg_area", address("varargs")),
+            ("reg_save_area", address("save_area")),
+        ]
+    )
+
+
+def _alloca_advice(plan: Plan) -> str:
+    request = plan.request
+    abi = request.abi
+    reserved = max((convention.stack_bytes(callee, abi) for callee in request.calls), default=0)
+    text = f"It may lower {abi.stack_pointer} by multiples of {abi.call_alignment}"
+    if abi.windows:
+        text += ", probing each page"
+    if reserved:
+        text += f"; the lowest {reserved} bytes stay free for calls"
+    return f"{text}."

@@ -1,0 +1,113 @@
+"""Unwind tables written out as data, because NASM has no directives for them.
+
+Each function takes the directives in order, each with the label that follows the instruction it describes.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from callframe.abi import Abi
+from callframe.emitter.code import Cfi, Instruction, Seh
+
+_HIGH = tuple(f"r{number}" for number in range(8, 16))
+_DWARF_REGISTERS = {
+    8: ("rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp", *_HIGH),
+    4: ("eax", "ecx", "edx", "ebx", "esp", "ebp", "esi", "edi"),
+}
+_WINDOWS_REGISTERS = ("rax", "rcx", "rdx", "rbx", "rsp", "rbp", "rsi", "rdi", *_HIGH)
+_LARGEST_SMALL_ALLOCATION = 128
+
+
+def eh_frame(abi: Abi, function: str, directives: Sequence[tuple[str, Cfi]]) -> list[str | Instruction]:
+    """A CIE and an FDE. Their labels are local to `function`, which comes just before."""
+    word, registers = abi.word, _DWARF_REGISTERS[abi.word]
+    return_address = len(registers)
+    lines: list[str | Instruction] = [
+        Instruction("section", f".eh_frame progbits alloc noexec nowrite align={word}"),
+        ".cie:",
+        Instruction("dd", ".fde - .cie - 4, 0"),
+        Instruction("db", f'1, "zR", 0, 1, {128 - word}, {return_address}, 1, 0x1b'),
+        _bytes(
+            [0x0C, registers.index(abi.stack_pointer), word, 0x80 + return_address, 1], "the state at entry"
+        ),
+        Instruction("align", f"{word}, db 0"),
+        ".fde:",
+        Instruction("dd", ".fde_end - .fde - 4, .fde + 4 - .cie"),
+        Instruction("dd", f"{function} - $"),
+        Instruction("dd", f".end - {function}"),
+        Instruction("db", "0"),
+    ]
+    reached = function
+    for label, directive in directives:
+        if label != reached:
+            lines += [Instruction("db", "0x04", "advance"), Instruction("dd", f"{label} - {reached}")]
+            reached = label
+        comment = " ".join(str(part) for part in directive if part is not None)
+        lines.append(_bytes(_encode_cfi(directive, registers, word), comment))
+    return [*lines, Instruction("align", f"{word}, db 0"), ".fde_end:"]
+
+
+def _encode_cfi(directive: Cfi, registers: tuple[str, ...], word: int) -> list[int]:
+    register = registers.index(directive.register) if directive.register else 0
+    offset = directive.offset or 0
+    match directive.operation:
+        case "def_cfa":
+            return [0x0C, register, *_uleb128(offset)]
+        case "def_cfa_register":
+            return [0x0D, register]
+        case "def_cfa_offset":
+            return [0x0E, *_uleb128(offset)]
+        case "offset":
+            return [0x80 + register, *_uleb128(-offset // word)]
+        case "restore":
+            return [0xC0 + register]
+
+
+def _uleb128(number: int) -> list[int]:
+    return [number] if number < 0x80 else [number & 0x7F | 0x80, *_uleb128(number >> 7)]
+
+
+def _bytes(values: list[int], comment: str) -> Instruction:
+    return Instruction("db", ", ".join(f"{value:#04x}" for value in values), comment)
+
+
+def pdata_and_xdata(function: str, directives: Sequence[tuple[str, Seh]]) -> list[str | Instruction]:
+    """A RUNTIME_FUNCTION and its UNWIND_INFO."""
+    *codes, (prologue_end, _) = directives
+    frame = slots = 0
+    table: list[str | Instruction] = []
+    for label, directive in reversed(codes):
+        operation, information, extra = _encode_seh(directive)
+        comment = " ".join(str(part) for part in directive if part is not None)
+        table.append(Instruction("db", f"{label} - {function}, {information << 4 | operation:#04x}", comment))
+        if extra:
+            table.append(Instruction("dw", ", ".join(map(str, extra))))
+        slots += 1 + len(extra)
+        if directive.operation == "setframe":
+            frame = (directive.offset or 0) | _WINDOWS_REGISTERS.index(directive.register or "")
+    return [
+        Instruction("section", ".pdata rdata align=4"),
+        *(Instruction("dd", f"{label} wrt ..imagebase") for label in (function, ".end", ".unwind_info")),
+        Instruction("section", ".xdata rdata align=8"),
+        ".unwind_info:",
+        Instruction("db", f"1, {prologue_end} - {function}, {slots}, {frame:#04x}"),
+        *table,
+        *([Instruction("dw", "0")] if slots % 2 else []),
+    ]
+
+
+def _encode_seh(directive: Seh) -> tuple[int, int, list[int]]:
+    """The operation, its four bits of information, and any further slots."""
+    register, offset = directive.register or "", directive.offset or 0
+    halves = [offset & 0xFFFF, offset >> 16]
+    if directive.operation == "pushreg":
+        return 0, _WINDOWS_REGISTERS.index(register), []
+    if directive.operation == "setframe":
+        return 3, 0, []
+    if directive.operation == "savexmm":
+        number = int(register.removeprefix("xmm"))
+        return (8, number, [offset // 16]) if offset // 16 <= 0xFFFF else (9, number, halves)
+    if offset <= _LARGEST_SMALL_ALLOCATION:
+        return 2, offset // 8 - 1, []
+    return (1, 0, [offset // 8]) if offset // 8 <= 0xFFFF else (1, 1, halves)
