@@ -18,6 +18,12 @@ _EXPORTS = {
     "Finding": "callframe.findings",
     "FunctionReport": "callframe.findings",
     "Step": "callframe.findings",
+    "EmittedFunction": "callframe.emitter.model",
+    "Place": "callframe.emitter.model",
+    "emit": "callframe.api.emit",
+    "FileFrames": "callframe.frame.model",
+    "Frame": "callframe.frame.model",
+    "Slot": "callframe.frame.model",
 }
 
 __all__ = sorted(_EXPORTS)
@@ -25,13 +31,19 @@ __all__ = sorted(_EXPORTS)
 if TYPE_CHECKING:
     from callframe.api.check import check as check
     from callframe.api.check_report import CheckReport as CheckReport
+    from callframe.api.emit import emit as emit
     from callframe.api.explain import Explanation as Explanation
     from callframe.api.explain import explain as explain
+    from callframe.emitter.model import EmittedFunction as EmittedFunction
+    from callframe.emitter.model import Place as Place
     from callframe.errors import CallframeError as CallframeError
     from callframe.findings import FileReport as FileReport
     from callframe.findings import Finding as Finding
     from callframe.findings import FunctionReport as FunctionReport
     from callframe.findings import Step as Step
+    from callframe.frame.model import FileFrames as FileFrames
+    from callframe.frame.model import Frame as Frame
+    from callframe.frame.model import Slot as Slot
     from callframe.project.suppression import Suppressed as Suppressed
 else:
 
