@@ -15,7 +15,7 @@ from callframe.frame import convention
 def summary(plan: Plan, places: tuple[Place, ...]) -> Iterator[str]:
     request, frame = plan.request, plan.frame
     abi = request.abi
-    yield f"{request.symbol}, for {abi.title} (abi: {abi.name})"
+    yield f"The function {request.symbol}, for {abi.title} (abi: {abi.name})"
     if frame.frame_size == abi.return_address_size and not frame.red_zone:
         yield "It needs no frame."
     else:
@@ -64,7 +64,8 @@ def _where(value: Placement, stack_operand: str, is_result: bool = False) -> str
 
 def _table(rows: list[tuple[str, str]]) -> Iterator[str]:
     width = max((len(name) for name, _ in rows), default=0)
-    return (f"  {name:{width}}  {where}" for name, where in rows)
+    # Without the dash, the C preprocessor would read an argument called `line` or `error` as a directive.
+    return (f"  - {name:{width}}  {where}" for name, where in rows)
 
 
 def _passing(plan: Plan, callee: Signature, register: str, start: int) -> Iterator[str]:
@@ -72,10 +73,8 @@ def _passing(plan: Plan, callee: Signature, register: str, start: int) -> Iterat
     for name, value in convention.passed_values(callee):
         offset = next((piece.stack for piece in value.pieces if piece.stack is not None), 0)
         rows.append((name, _where(value, memory(plan, register, start + offset), value is callee.result)))
-    abi = plan.request.abi
-    if callee.variadic and convention.save_area_floats(abi):
-        used = sum(register in abi.float_arguments for register in convention.argument_registers(callee))
-        rows.append(("al", f"set to {used}, the number of vector registers in use"))
+    if callee.al is not None:
+        rows.append(("al", f"set to {callee.al}, the number of vector registers in use"))
     return _table(rows)
 
 
@@ -86,7 +85,17 @@ def _call(plan: Plan, callee: Signature) -> Iterator[str]:
     yield f"call {target}"
     yield from _passing(plan, callee, abi.stack_pointer, 0)
     if callee.callee_pops:
-        yield f"  It pops {callee.callee_pops} bytes: subtract them from {abi.stack_pointer} again afterwards."
+        yield from _after_pops(plan, callee.callee_pops)
+
+
+def _after_pops(plan: Plan, pops: int) -> Iterator[str]:
+    request = plan.request
+    yield f"  It pops {pops} bytes, so follow the call with:"
+    restore = x86_spelling.instruction(request, "sub", request.abi.stack_pointer, pops)
+    steps = [f"{restore.mnemonic} {restore.operands}"]
+    if request.unwind and not (plan.fp or request.abi.windows):
+        steps = [f".cfi_adjust_cfa_offset {-pops}", *steps, f".cfi_adjust_cfa_offset {pops}"]
+    yield from (f"    {step}" for step in steps)
 
 
 def _tail_call(plan: Plan, callee: Signature) -> Iterator[str]:

@@ -53,7 +53,7 @@ def plan_frame(request: Request) -> Plan:
             f"--alloca cannot be combined with an alignment above {abi.call_alignment}: "
             "the locals would need a third pointer"
         )
-    has_fp = request.frame_pointer or request.alloca or realigned
+    has_fp = request.frame_pointer or request.alloca or realigned or _cannot_describe_pops(request)
 
     upper = Tiling()
     for slot in convention.incoming_slots(abi, request.signature):
@@ -112,6 +112,12 @@ def plan_frame(request: Request) -> Plan:
         signature=request.signature,
     )
     return Plan(request, frame, saves, saves_depth, base, allocation, unprobed, probed)
+
+
+def _cannot_describe_pops(request: Request) -> bool:
+    """A callee that pops moves sp in the body, where NASM has no directive to tell the unwinder."""
+    described = request.syntax == "nasm" and request.unwind and not request.abi.windows
+    return described and any(callee.callee_pops for callee in request.calls)
 
 
 def _saves_vectors(request: Request) -> bool:

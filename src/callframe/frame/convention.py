@@ -90,7 +90,7 @@ def save_area_floats(abi: Abi) -> bool:
 
 
 def save_area(abi: Abi) -> dict[str, tuple[int, int]]:
-    """Each argument register's offset and size in the save area: from its start if it floats, else the CFA."""
+    """Each argument register's offset and size: from the start of a floating area, else from the CFA."""
     word, integers = abi.word, abi.integer_arguments
     start = -word * len(integers) if abi.link_register else 0
     area = {register: (start + index * word, word) for index, register in enumerate(integers)}

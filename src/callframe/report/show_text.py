@@ -1,0 +1,155 @@
+"""The text of `show`: for each function a heading, its figure, and words under it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import zip_longest
+
+from callframe.abi import find_abi
+from callframe.frame.model import FileFrames, Frame
+from callframe.frame.names import undecorated
+from callframe.report import frame_words
+from callframe.report.frame_figure import Figure, draw_frame
+from callframe.report.frame_listing import listing_lines
+from callframe.report.names import readable_name
+from callframe.report.terminal import Terminal, cells, printable
+
+_INDENT = "  "
+_GUTTER = "   "
+_NARROWEST_COLUMN = 30
+_NARROWEST_TEXT = 24
+
+
+def show_text(files: Sequence[FileFrames], terminal: Terminal, *, verbose: bool = False) -> str:
+    """One file under several ABIs has the frames of each function side by side."""
+    blocks = []
+    for versions in same_functions(files):
+        if len(versions) == 1:
+            blocks.append(_single(*versions[0], terminal, verbose))
+        else:
+            blocks.append(_compared(versions, terminal, verbose))
+    return "\n\n".join("".join(f"{line.rstrip()}\n" for line in block) for block in blocks)
+
+
+def same_functions(files: Sequence[FileFrames]) -> list[list[tuple[FileFrames, Frame]]]:
+    """Each function of each path, with its frame under every ABI that has it."""
+    found: dict[object, list[tuple[FileFrames, Frame]]] = {}
+    for file in files:
+        seen: dict[str, int] = {}
+        for frame in file.functions:
+            name = _c_name(frame)
+            seen[name] = seen.get(name, 0) + 1
+            versions = found.setdefault((file.path, name, seen[name]), [])
+            if any(other.abi == file.abi for other, _ in versions):
+                versions = found.setdefault(object(), [])
+            versions.append((file, frame))
+    return list(found.values())
+
+
+def _c_name(frame: Frame) -> str:
+    return undecorated(frame.name, find_abi(frame.abi))
+
+
+def _single(file: FileFrames, frame: Frame, terminal: Terminal, verbose: bool) -> Iterator[str]:
+    inner = terminal._replace(width=terminal.width - len(_INDENT))
+    title = f"{readable_name(frame.name)}: {frame_words.size_phrase(frame)}"
+    yield from _heading(title, f"{frame.abi}, {_origin(file, frame)}", terminal)
+    parts = [_table(frame_words.arrivals(frame), inner, "")]
+    if frame.frame_size is not None:
+        parts.append(draw_frame(frame, inner, "all" if verbose else "first").lines)
+    parts.append(_table(frame_words.explanations(frame), inner, "bold"))
+    if frame.listing:
+        parts.append(list(listing_lines(frame, file.syntax, inner)))
+    yield from _spaced(parts)
+
+
+def _compared(
+    versions: Sequence[tuple[FileFrames, Frame]], terminal: Terminal, verbose: bool
+) -> Iterator[str]:
+    inner = terminal._replace(width=terminal.width - len(_INDENT))
+    frames = [frame for _, frame in versions]
+    yield from _heading(readable_name(_c_name(frames[0])), _origin(*versions[0]), terminal)
+    yield from _spaced(_side_by_side(frames, inner, verbose))
+    for file, frame in versions:
+        yield from ("", _INDENT + terminal.paint(f"{frame.abi}: {find_abi(frame.abi).title}", "bold"))
+        arrivals = "; ".join(
+            f"{name.partition(':')[0]} {place}" for name, place in frame_words.arrivals(frame)
+        )
+        words = [*([("values", arrivals)] if arrivals else []), *frame_words.explanations(frame)]
+        yield from (_INDENT + line for line in _table(words, inner, "dim"))
+        if frame.listing:
+            yield from _spaced([list(listing_lines(frame, file.syntax, inner))])
+
+
+def _side_by_side(frames: Sequence[Frame], terminal: Terminal, verbose: bool) -> Iterator[list[str]]:
+    """Bands of as many figures as fit, level at the CFA."""
+    room = terminal.width + len(_GUTTER)
+    most = 1 if verbose else max(room // (_NARROWEST_COLUMN + len(_GUTTER)), 1)
+    for count in range(min(most, len(frames)), 0, -1):
+        column = terminal._replace(width=room // count - len(_GUTTER))
+        figures = [_titled(frame, column, verbose) for frame in frames]
+        # A figure that has to wrap its labels grows taller; fewer columns then read better.
+        roomy = [_titled(frame, terminal, verbose) for frame in frames]
+        pairs = zip(figures, roomy, strict=True)
+        if all(one.width <= column.width and len(one.lines) <= len(other.lines) + 2 for one, other in pairs):
+            break
+    for start in range(0, len(figures), count):
+        band = figures[start : start + count]
+        level = max(figure.cfa_line for figure in band)
+        stacks = [
+            [figure.lines[0], *[" " * figure.width] * (level - figure.cfa_line), *figure.lines[1:]]
+            for figure in band
+        ]
+        yield [
+            _GUTTER.join(text or " " * figure.width for text, figure in zip(texts, band, strict=True))
+            for texts in zip_longest(*stacks)
+        ]
+
+
+def _titled(frame: Frame, terminal: Terminal, verbose: bool) -> Figure:
+    figure = Figure([], 0, 0)
+    title = f"{frame.abi}: undecided"
+    if frame.frame_size is not None:
+        figure = draw_frame(frame, terminal, "all" if verbose else "none")
+        title = f"{frame.abi}: {frame.frame_size:,}{'+' * frame.dynamic} bytes"
+    width = max(figure.width, len(title))
+    lines = [line + " " * (width - figure.width) for line in figure.lines]
+    return Figure(
+        [terminal.paint(title, "bold") + " " * (width - len(title)), *lines], width, figure.cfa_line + 1
+    )
+
+
+def _origin(file: FileFrames, frame: Frame) -> str:
+    if frame.file == file.path and frame.line:
+        return printable(f"{file.path}:{frame.line}")
+    return f"{printable(file.path)} at {frame.address:#x}"
+
+
+def _heading(title: str, origin: str, terminal: Terminal) -> Iterator[str]:
+    if cells(title) + cells(origin) + 4 <= terminal.width:
+        yield f"{terminal.paint(title, 'bold')}  {terminal.paint(f'({origin})', 'dim')}"
+    else:
+        yield from (terminal.paint(line, "bold") for line in terminal.wrap(title))
+        yield from (terminal.paint(line, "dim") for line in terminal.wrap(f"({origin})"))
+
+
+def _spaced(parts: Iterable[Sequence[str]]) -> Iterator[str]:
+    for part in filter(None, parts):
+        yield ""
+        yield from (_INDENT + line for line in part)
+
+
+def _table(entries: Iterable[tuple[str, str]], terminal: Terminal, style: str) -> list[str]:
+    """Terms with their texts beside them, or under them where there is no room."""
+    listed = list(entries)
+    width = max((cells(term) for term, _ in listed), default=0) + 2
+    longest = max((len(text) for _, text in listed), default=0)
+    lines = []
+    for term, text in listed:
+        if width + min(longest, _NARROWEST_TEXT) > terminal.width:
+            lines += [terminal.paint(line, style) for line in terminal.wrap(term)]
+            lines += terminal.wrap(text, _INDENT)
+        else:
+            first, *rest = terminal.wrap(text, " " * width)
+            lines += [terminal.paint(term, style) + first[cells(term) :], *rest]
+    return lines
