@@ -8,6 +8,13 @@ from typing import Literal, NamedTuple
 Kind = Literal[
     "signed", "unsigned", "pointer", "float", "x87", "complex", "vector", "array", "struct", "union"
 ]
+MOST_DEPTH = 64
+MOST_MEMBERS = 5000
+"""Limits on a type that is passed by value, with nested structs written out and arrays counted once."""
+
+
+class UnplaceableError(Exception):
+    """A prototype uses a type or a convention for which there is no rule."""
 
 
 class Field(NamedTuple):
@@ -36,6 +43,10 @@ class CType(NamedTuple):
     fields: tuple[Field, ...] = ()
     explicitly_aligned: bool = False
     """A struct or union with an alignment attribute, on itself or on a member."""
+    long_double: bool = False
+    """Whatever its format: on Windows, that depends on the compiler."""
+    pointee: CType | None = None
+    """What a parameter or a result points to, where that is a complete type of object."""
 
     @property
     def is_integer(self) -> bool:

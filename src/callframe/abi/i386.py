@@ -44,7 +44,9 @@ def _holds_aligned_scalar(ctype: CType) -> bool:
 
 
 def _in_words(size: int, registers: tuple[str, ...] | list[str]) -> list[Piece]:
-    return [Piece(at, min(4, size - at), name) for at, name in zip(range(0, size, 4), registers, strict=False)]
+    return [
+        Piece(at, min(4, size - at), name) for at, name in zip(range(0, size, 4), registers, strict=False)
+    ]
 
 
 class _Call:
@@ -63,7 +65,9 @@ class _Call:
         if ctype.kind == "vector" and ctype.size in _VECTOR_PREFIX:
             self._note_vector(ctype)
             layout.returns([Piece(0, ctype.size, f"{_VECTOR_PREFIX[ctype.size]}0")], "vector")
-        elif (ctype.kind == "float" and ctype.size == 2) or (ctype.kind == "complex" and ctype.size == 4 and ctype.element and ctype.element.is_real):
+        elif (ctype.kind == "float" and ctype.size == 2) or (
+            ctype.kind == "complex" and ctype.size == 4 and ctype.element and ctype.element.is_real
+        ):
             layout.returns([Piece(0, ctype.size, "xmm0")], "half precision")
         elif ctype.kind == "x87" or (ctype.kind == "float" and ctype.size <= 8):
             layout.returns([Piece(0, ctype.size, "st0")], "floating point: on top of the x87 stack")
@@ -79,8 +83,12 @@ class _Call:
 
     def _place_windows_record_result(self, ctype: CType) -> None:
         layout, sole = self.layout, _sole_member(ctype)
-        if any(part.kind == "vector" for part in ctype.parts()) and (ctype.size <= 8 or sole.kind == "vector"):
-            layout.dispute("gcc clang", f"have no common rule for returning {ctype.spelling}, a wrapped vector")
+        if any(part.kind == "vector" for part in ctype.parts()) and (
+            ctype.size <= 8 or sole.kind == "vector"
+        ):
+            layout.dispute(
+                "gcc clang", f"have no common rule for returning {ctype.spelling}, a wrapped vector"
+            )
         if self.abi.mingw and sole.is_real != _sole_member(ctype, unions=True).is_real:
             layout.dispute("clang", f"returns {ctype.spelling} in st0")
         if ctype.is_empty and self.msvc:
@@ -90,7 +98,9 @@ class _Call:
                 layout.dispute("clang", f"returns {ctype.spelling} through a hidden pointer")
             layout.returns([Piece(0, ctype.size, "st0")], "MinGW returns a struct of one real like that real")
         elif _fits_registers(ctype):
-            layout.returns(_in_words(ctype.size, self.abi.integer_results), "1, 2, 4 or 8 bytes: as an integer")
+            layout.returns(
+                _in_words(ctype.size, self.abi.integer_results), "1, 2, 4 or 8 bytes: as an integer"
+            )
         else:
             if ctype.is_empty:
                 layout.dispute("clang", f"passes no hidden pointer for the empty {ctype.spelling}")
@@ -167,14 +177,18 @@ class _Call:
             if self.abi.mingw:
                 self.layout.dispute("clang", f"may pass {ctype.spelling} by pointer or 4-aligned")
             why = "a variadic function takes" if self.variadic else "after the first three,"
-            self._push(parameter, f"{why} vectors on the stack" if self.variadic else f"{why} vectors are pushed")
+            self._push(
+                parameter, f"{why} vectors on the stack" if self.variadic else f"{why} vectors are pushed"
+            )
 
     def _note_vector(self, ctype: CType) -> None:
         self.layout.note_wide_vector(ctype)
         if ctype.size == 8:
             self.layout.dispute("clang", f"uses no MMX register for {ctype.spelling}")
         elif ctype.size == 16:
-            self.layout.note(f"{ctype.spelling} is placed as with SSE; without it, compilers use other places.")
+            self.layout.note(
+                f"{ctype.spelling} is placed as with SSE; without it, compilers use other places."
+            )
 
     def _pass_pointer(self, parameter: Parameter, why: str) -> None:
         piece = Piece(0, 4, self.integers.pop(0)) if self.integers else self.layout.push(4)
@@ -195,7 +209,9 @@ class _Call:
         if self.abi.windows or not (result and result.by_reference and result.pieces[0].stack is not None):
             return 0
         if self.layout.prototype.regparm:
-            self.layout.dispute("gcc", "leaves the hidden pointer of a variadic regparm function to the caller")
+            self.layout.dispute(
+                "gcc", "leaves the hidden pointer of a variadic regparm function to the caller"
+            )
         return 4
 
 

@@ -81,7 +81,9 @@ class Layout:
     ) -> None:
         assert self.prototype.result
         self._note_oddities(self.prototype.result)
-        self.result = _placement(Parameter(None, self.prototype.result), pieces, reason, by_reference, extension)
+        self.result = _placement(
+            Parameter(None, self.prototype.result), pieces, reason, by_reference, extension
+        )
 
     def note(self, text: str) -> None:
         self._notes[text] = None
@@ -94,7 +96,9 @@ class Layout:
     def note_wide_vector(self, ctype: CType) -> None:
         if ctype.size > 16:
             feature = "AVX" if ctype.size == 32 else "AVX-512"
-            self.note(f"{ctype.spelling} is placed as with {feature}; without it, compilers use other places.")
+            self.note(
+                f"{ctype.spelling} is placed as with {feature}; without it, compilers use other places."
+            )
 
     def _note_oddities(self, ctype: CType) -> None:
         """Types on which no specification speaks."""

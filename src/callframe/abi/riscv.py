@@ -78,7 +78,9 @@ class _Registers:
                 Piece(offset, size, (self.floats if real else self.integers).pop(0))
                 for real, offset, size in members
             ]
-            contents = "a real and an integer" if reals < len(members) else ("one real", "two reals")[reals - 1]
+            contents = (
+                "a real and an integer" if reals < len(members) else ("one real", "two reals")[reals - 1]
+            )
             return pieces, "floating point" if ctype.is_real else f"flattens to {contents}", False
         why = self._why_integer_rule(ctype, variadic, members)
         if ctype.size > 2 * self.abi.word:
@@ -93,9 +95,13 @@ class _Registers:
         members = _float_members(ctype, self.abi)
         if members and ctype.is_record:
             if _float_members(ctype, self.abi, "gcc") != members:
-                self.layout.dispute("gcc", f"may not flatten {ctype.spelling}, which has an empty array or union")
+                self.layout.dispute(
+                    "gcc", f"may not flatten {ctype.spelling}, which has an empty array or union"
+                )
             if _float_members(ctype, self.abi, "clang") != members:
-                self.layout.dispute("clang", f"may not flatten {ctype.spelling}, which has a zero-width bit-field")
+                self.layout.dispute(
+                    "clang", f"may not flatten {ctype.spelling}, which has a zero-width bit-field"
+                )
         return members
 
     def _why_integer_rule(self, ctype: CType, variadic: bool, members: list[_Member]) -> str:

@@ -79,3 +79,6 @@ class Signature:
     va_start: VaStart | None = None
     disputed_by: tuple[str, ...] = ()
     """Compilers (`gcc`, `clang`) that may place something elsewhere. `notes` says how."""
+    presumed: bool = False
+    """It comes from debug information that names no convention. `abi`, `convention` and `callee_pops` are
+    then the file's default, which an attribute in the source may have overridden."""

@@ -84,7 +84,9 @@ def _clean_up(classes: dict[int, str], offset: int, size: int) -> dict[int, str]
     return {index: classes[index] for index in sorted(classes) if classes[index] != NO_CLASS}
 
 
-def _in_registers(ctype: CType, classes: dict[int, str], integers: list[str], vectors: list[str]) -> list[Piece]:
+def _in_registers(
+    ctype: CType, classes: dict[int, str], integers: list[str], vectors: list[str]
+) -> list[Piece]:
     """Takes the registers that `classes` need from the front of the two lists."""
     pieces: list[Piece] = []
     for index, kind in classes.items():
@@ -131,7 +133,9 @@ def _place_result(layout: Layout, ctype: CType, integers: list[str]) -> None:
         layout.returns([Piece(0, 8, integers.pop(0))], reason, by_reference=True)
     else:
         pieces = _in_registers(ctype, classes, list(abi.integer_results), list(abi.float_results))
-        layout.returns(pieces, f"class {', '.join(classes.values())}" if pieces else "empty: nothing returned")
+        layout.returns(
+            pieces, f"class {', '.join(classes.values())}" if pieces else "empty: nothing returned"
+        )
 
 
 def _place_argument(layout: Layout, parameter: Parameter, integers: list[str], vectors: list[str]) -> None:
@@ -147,7 +151,9 @@ def _place_argument(layout: Layout, parameter: Parameter, integers: list[str], v
         reason = "an unnamed vector wider than 16 bytes goes on the stack"
     elif kinds.count(INTEGER) > len(integers) or kinds.count(SSE) > len(vectors):
         short, left = ("integer", integers) if kinds.count(INTEGER) > len(integers) else ("vector", vectors)
-        reason += f", but only {left[0]} is left: never split" if left else f", but no {short} register is left"
+        reason += (
+            f", but only {left[0]} is left: never split" if left else f", but no {short} register is left"
+        )
         if ctype.is_integer and left:
             layout.dispute("clang", f"also puts {ctype.spelling} on the stack, but then leaves r9 unused")
     else:
@@ -170,12 +176,15 @@ def _classify(prototype: Prototype, abi: Abi) -> Signature:
     for parameter in layout.named:
         _place_argument(layout, parameter, integers, vectors)
     va_start = VaStart(
-        (*integers, *vectors), _SAVE_AREA, layout.stack, 48 - 8 * len(integers), _SAVE_AREA - 16 * len(vectors)
+        (*integers, *vectors),
+        _SAVE_AREA,
+        layout.stack,
+        48 - 8 * len(integers),
+        _SAVE_AREA - 16 * len(vectors),
     )
     for parameter in layout.unnamed:
         _place_argument(layout, parameter, integers, vectors)
     return layout.signature(va_start, al=len(abi.float_arguments) - len(vectors))
-
 
 
 SYSV64 = Abi(

@@ -26,7 +26,10 @@ WIN32 = Abi(
     facts=(
         ("integer arguments", "on the stack; fastcall: ecx, edx; thiscall: ecx"),
         ("aggregates", "copied onto the stack"),
-        ("large results", "unless 1, 2, 4 or 8 bytes: buffer's address in the first slot, handed back in eax"),
+        (
+            "large results",
+            "unless 1, 2, 4 or 8 bytes: buffer's address in the first slot, handed back in eax",
+        ),
         ("narrow integers", "upper bits undefined"),
         ("who pops", "cdecl: caller; stdcall, fastcall, thiscall: callee"),
         ("probes", "required from 4096 bytes (__chkstk)"),

@@ -31,7 +31,9 @@ def _place_result(layout: Layout, ctype: CType) -> bool:
     elif ctype.size == 16 and (ctype.is_integer or ctype.kind == "vector"):
         layout.returns([Piece(0, 16, "xmm0")], "a 16-byte vector or integer comes back in xmm0")
     elif ctype.size in _REGISTER_SIZES:
-        reason = "1, 2, 4 or 8 bytes: returned as an integer" if ctype.element or ctype.is_record else "integer"
+        reason = (
+            "1, 2, 4 or 8 bytes: returned as an integer" if ctype.element or ctype.is_record else "integer"
+        )
         layout.returns([Piece(0, ctype.size, "rax")], "pointer" if ctype.kind == "pointer" else reason)
     elif ctype.size == 0 or (ctype.is_empty and not layout.abi.mingw):
         layout.returns([], "empty: nothing returned")
@@ -79,7 +81,6 @@ def _classify(prototype: Prototype, abi: Abi) -> Signature:
         _place_argument(layout, parameter, position)
     named = first + len(layout.named)
     return layout.signature(VaStart(abi.integer_arguments[named:], 0, 8 * named))
-
 
 
 WIN64 = Abi(

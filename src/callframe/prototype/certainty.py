@@ -1,0 +1,51 @@
+"""Keeps only the signatures that hold whichever compiler built the code."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from callframe.abi import Abi, find_abi
+from callframe.abi.ctype import Prototype
+from callframe.abi.signature import Signature
+from callframe.prototype.flags import Switches
+
+
+def _places(signature: Signature) -> object:
+    placements = (*signature.parameters, signature.result)
+    return signature.callee_pops, [each and (each.by_reference, each.pieces) for each in placements]
+
+
+def _depends_on_build(prototype: Prototype, abi: Abi, signature: Signature) -> bool:
+    """Vectors move with the instruction set, and on Windows some types differ between MSVC and MinGW."""
+    types = [parameter.type for parameter in prototype.parameters]
+    parts = [part for ctype in (*types, prototype.result) if ctype for part in ctype.parts()]
+    if abi.link_register is None and any(part.kind == "vector" and part.size > 16 for part in parts):
+        return True
+    if abi.cpu == "x86" and any(part.kind == "vector" for part in parts):
+        return True
+    if not abi.windows or abi.mingw:
+        return False
+    if any(part.is_empty or part.long_double for part in parts):
+        return True
+    return _places(find_abi(f"mingw{abi.word * 8}").classify(prototype)) != _places(signature)
+
+
+class Found(NamedTuple):
+    """A prototype, with the ABI that it follows and the flags that it was built under."""
+
+    prototype: Prototype
+    abi: Abi
+    switches: Switches
+    presumed: bool = False
+
+    def signature(self, file_abi: Abi) -> Signature | None:
+        """One whose places are in doubt is marked so, or dropped where that loses nothing else."""
+        prototype, abi, switches, presumed = self
+        if switches.all_moved:
+            return None
+        signature = replace(abi.classify(prototype), presumed=presumed)
+        if switches.objection(prototype) or _depends_on_build(prototype, abi, signature):
+            signature = replace(signature, disputed_by=("clang", "gcc"))
+        tells_more = signature.no_return or abi.name != file_abi.name or prototype.convention != "cdecl"
+        return signature if tells_more or not signature.disputed_by else None

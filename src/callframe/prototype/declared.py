@@ -1,0 +1,70 @@
+"""The functions that headers or a C source declare, by symbol."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+
+from callframe.abi import Abi
+from callframe.abi.ctype import UnplaceableError
+from callframe.errors import CallframeError
+from callframe.load.program import Source
+from callframe.prototype import libclang
+from callframe.prototype.certainty import Found
+from callframe.prototype.declarations import Function, functions_in
+from callframe.prototype.flags import parsing_flags, switches_in
+from callframe.prototype.text import read_declarations
+
+
+class Declared:
+    def __init__(self, functions: list[Function], abi: Abi, flags: Sequence[str]) -> None:
+        self._abi = abi
+        self._switches = switches_in(flags, abi.name)
+        self._functions = {function.symbol: function for function in functions}
+
+    def _function(self, symbol: str) -> Function | None:
+        return self._functions.get(symbol if self._abi.windows else symbol.partition("@")[0])
+
+    def declares(self, symbol: str) -> bool:
+        return self._function(symbol) is not None
+
+    def find(self, symbol: str) -> Found | None:
+        function = self._function(symbol)
+        if function is None or not function.has_prototype:
+            return None
+        try:
+            prototype, abi = function.prototype(self._abi, self._switches)
+        except UnplaceableError:
+            return None
+        return Found(prototype._replace(symbol=symbol), abi, self._switches)
+
+
+def from_source(source: Source, abi: Abi, flags: Sequence[str], *, pointees: bool) -> Declared | None:
+    """None if libclang finds fault with it, since it would then guess at types."""
+    try:
+        unit = libclang.parse(source.text, os.path.abspath(source.path), abi, parsing_flags(flags))
+    except CallframeError:
+        return None
+    if libclang.problems(unit):
+        return None
+    return Declared(functions_in(unit, abi, flags, pointees=pointees), abi, flags)
+
+
+_last_read: dict[object, tuple[dict[str, int | None], Declared]] = {}
+"""One batch asks for the same headers for every file: the latest, with when each included file changed."""
+
+
+def _changed_at(path: str) -> int | None:
+    return os.stat(path).st_mtime_ns if os.path.exists(path) else None
+
+
+def from_headers(headers: tuple[str, ...], abi: Abi, flags: tuple[str, ...], *, pointees: bool) -> Declared:
+    key = (headers, abi, flags, pointees, os.getcwd())
+    times, declared = _last_read.get(key, ({}, None))
+    if declared is None or any(_changed_at(path) != time for path, time in times.items()):
+        unit, functions = read_declarations("", abi, headers, flags, pointees=pointees)
+        declared = Declared(functions, abi, flags)
+        paths = {*headers, *(each.include.name for each in unit.get_includes())}
+        _last_read.clear()
+        _last_read[key] = {path: _changed_at(path) for path in paths}, declared
+    return declared

@@ -1,0 +1,95 @@
+"""Parses C with libclang, and reaches the parts of it that its Python binding leaves out."""
+
+from __future__ import annotations
+
+import ctypes
+from collections.abc import Sequence
+from functools import cache
+from typing import Any, NamedTuple
+
+from clang import cindex
+
+from callframe.abi import Abi
+from callframe.errors import CallframeError
+from callframe.toolchain import tools
+
+# The binding has no type information.
+Cursor = Any
+Type = Any
+TranslationUnit = Any
+
+# Old C takes a name that it does not know for an int, or for the name of one.
+_STRICT = ("-Werror=implicit-int", "-ferror-limit=0", "-fdeclspec")
+
+
+class Problem(NamedTuple):
+    """An error of the compiler's."""
+
+    message: str
+    path: str | None
+    line: int
+    column: int
+
+
+@cache
+def _library() -> Any:
+    library = cindex.conf.lib
+    for name, arguments, result in (
+        ("clang_getFunctionTypeCallingConv", [cindex.Type], ctypes.c_int),
+        ("clang_getCursorPrettyPrinted", [cindex.Cursor, ctypes.c_void_p], cindex._CXString),
+        ("clang_Type_getValueType", [cindex.Type], cindex.Type),
+        ("clang_Cursor_hasAttrs", [cindex.Cursor], ctypes.c_uint),
+    ):
+        function = getattr(library, name)
+        function.argtypes, function.restype = arguments, result
+    return library
+
+
+def parse(text: str, path: str, abi: Abi, flags: Sequence[str]) -> TranslationUnit:
+    """The declarations in `text`, which stands for the file `path`. Bodies of functions are skipped."""
+    arguments = ["-xc", *tools.target_flags(abi), *_STRICT, *flags, *tools.include_flags(abi)]
+    options = cindex.TranslationUnit.PARSE_SKIP_FUNCTION_BODIES
+    contents = text.encode(errors="replace")
+    try:
+        return cindex.Index.create().parse(path, arguments, [(path, contents)], options)
+    except cindex.TranslationUnitLoadError as error:
+        given = f" with the flags {' '.join(flags)}" if flags else ""
+        raise CallframeError(f"cannot read C for {abi.name}{given}") from error
+
+
+def problems(unit: TranslationUnit) -> list[Problem]:
+    """The errors, each at the place that `#line` gives it."""
+    found = []
+    for diagnostic in unit.diagnostics:
+        if diagnostic.severity >= cindex.Diagnostic.Error:
+            name, line, column = cindex._CXString(), ctypes.c_uint(), ctypes.c_uint()
+            _library().clang_getPresumedLocation(
+                diagnostic.location, ctypes.byref(name), ctypes.byref(line), ctypes.byref(column)
+            )
+            path = cindex._CXString.from_result(name) or None
+            found.append(Problem(diagnostic.spelling, path, line.value, column.value))
+    return found
+
+
+def kind(node: Cursor | Type) -> int:
+    """The number of its kind: the binding raises on the kinds that it has no name for."""
+    return int(node._kind_id)
+
+
+def calling_convention(function: Type) -> int:
+    return int(_library().clang_getFunctionTypeCallingConv(function))
+
+
+def has_attributes(declaration: Cursor) -> bool:
+    return bool(_library().clang_Cursor_hasAttrs(declaration))
+
+
+def printed(declaration: Cursor) -> str:
+    """The declaration as C, with macros expanded: the only place where most attributes show."""
+    return str(cindex._CXString.from_result(_library().clang_getCursorPrettyPrinted(declaration, None)))
+
+
+def value_type(atomic: Type) -> Type:
+    value = _library().clang_Type_getValueType(atomic)
+    value._tu = atomic.translation_unit
+    return value

@@ -1,0 +1,128 @@
+"""The prototypes that are known of a program's functions: from its C source, headers, or its DWARF."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, TypeVar
+
+from callframe.abi.ctype import Prototype
+from callframe.abi.signature import Signature
+
+if TYPE_CHECKING:
+    from callframe.load.program import Program
+    from callframe.prototype.certainty import Found
+    from callframe.prototype.declared import Declared
+    from callframe.prototype.described import Described
+
+Value = TypeVar("Value")
+
+
+def signatures_for(
+    program: Program, headers: Sequence[str] = (), flags: Sequence[str] = ()
+) -> Mapping[str, Signature]:
+    """By symbol, the signatures of the functions that `program` defines or calls.
+
+    What is in doubt is left out. Where only its places are, a signature that names a convention or never
+    returns is kept, and `disputed_by` says so. A bad header raises `CallframeError` at once; all else is
+    read when it is first asked for.
+    """
+    if not headers and _is_assembly(program):
+        return {}
+    return _BySymbol(_Sources(program, headers, flags, pointees=False), _signature)
+
+
+def prototypes_for(
+    program: Program, headers: Sequence[str] = (), flags: Sequence[str] = ()
+) -> Mapping[str, Prototype]:
+    """The types behind `signatures_for`, with what their pointers point to."""
+    return _BySymbol(_Sources(program, headers, flags, pointees=True), _prototype)
+
+
+def _is_assembly(program: Program) -> bool:
+    return program.source is not None and program.source.language == "assembly"
+
+
+def _signature(found: Found, program: Program) -> Signature | None:
+    return found.signature(program.abi)
+
+
+def _prototype(found: Found, _: Program) -> Prototype:
+    return found.prototype
+
+
+class _Sources:
+    def __init__(
+        self, program: Program, headers: Sequence[str], flags: Sequence[str], *, pointees: bool
+    ) -> None:
+        self.program = program
+        self._flags = (program.source and program.source.flags) or tuple(flags)
+        self._pointees = pointees
+        self._headers: Declared | None = None
+        if headers:
+            from callframe.prototype.declared import from_headers
+
+            self._headers = from_headers(tuple(headers), program.abi, tuple(flags), pointees=pointees)
+
+    @cached_property
+    def exported(self) -> dict[str, bool]:
+        """Each name of code in the program, and whether other files can see it."""
+        program = self.program
+        defined = {symbol.name: symbol.exported for symbol in program.symbols if symbol.kind != "object"}
+        return defined | dict.fromkeys((external.name for external in program.externals.values()), True)
+
+    @cached_property
+    def _source(self) -> Declared | None:
+        source = self.program.source
+        if source is None or source.language != "c":
+            return None
+        from callframe.prototype.declared import from_source
+
+        return from_source(source, self.program.abi, self._flags, pointees=self._pointees)
+
+    @cached_property
+    def _debug(self) -> Described | None:
+        if _is_assembly(self.program) or b"debug_info" not in self.program.image:
+            return None
+        from callframe.prototype.described import Described
+
+        return Described(self.program, pointees=self._pointees)
+
+    def find(self, symbol: str) -> Found | None:
+        if symbol not in self.exported:
+            return None
+        for declared in (self._source, self._headers):
+            if declared and declared.declares(symbol):
+                found = declared.find(symbol)
+                # The optimiser is free to pass the arguments of a static function as it likes.
+                if found and not self.exported[symbol] and self._debug and self._debug.contradicts(found):
+                    return None
+                return found
+        return self._debug.find(symbol) if self._debug and not self._source else None
+
+
+class _BySymbol(Mapping[str, Value]):
+    """Works each entry out when it is first asked for."""
+
+    def __init__(self, sources: _Sources, convert: Callable[[Found, Program], Value | None]) -> None:
+        self._sources = sources
+        self._convert = convert
+        self._known: dict[str, Value | None] = {}
+
+    def __getitem__(self, symbol: str) -> Value:
+        if symbol not in self._known:
+            found = self._sources.find(symbol)
+            self._known[symbol] = self._convert(found, self._sources.program) if found else None
+        value = self._known[symbol]
+        if value is None:
+            raise KeyError(symbol)
+        return value
+
+    def __iter__(self) -> Iterator[str]:
+        return (symbol for symbol in self._sources.exported if symbol in self)
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+    def __bool__(self) -> bool:
+        return any(True for _ in self)
