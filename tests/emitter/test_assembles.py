@@ -35,8 +35,7 @@ def unwind_data(abi, path):
     if abi == "win32":
         return []
     table = output_of(binutil(abi, "readelf"), "--debug-dump=frames-interp", path).partition("FDE")[2]
-    # With no instruction of its own an FDE is listed with no rows, or with the one row of its CIE.
-    return [row for row in re.findall(r"^[0-9a-f]{8,} +([re].*)", table, re.MULTILINE)]
+    return re.findall(r"^[0-9a-f]{8,} +([re].*)", table, re.MULTILINE)
 
 
 @pytest.mark.parametrize("abi", X86)

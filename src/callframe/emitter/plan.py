@@ -179,13 +179,10 @@ def _place_body(request: Request, tiling: Tiling, top: int, least_depth: int, re
     if request.variadic and convention.save_area_floats(abi):
         blocks.append(Local(_SAVE_AREA, sum(size for _, size in area.values()), abi.call_alignment))
 
-    trial = Tiling()
-    for slot in tiling.slots:
-        trial.claim(slot)
-    offsets = {}
-    for block in sorted(blocks, key=lambda block: (-block.alignment, -block.size)):
-        offsets[block.name] = trial.highest_fit(block.size, block.alignment, 0)
-        trial.claim(Slot(offsets[block.name], block.size, "local"))
+    # The most aligned block usually goes first, but a smaller one may bring it to its boundary for free.
+    blocks.sort(key=lambda block: (-block.alignment, -block.size))
+    packings = (_pack(order, tiling) for order in (blocks, blocks[::-1]))
+    trial, offsets = max(packings, key=lambda packing: packing[0].bottom())
 
     outgoing = max((convention.stack_bytes(callee, abi) for callee in request.calls), default=0)
     depth = max(round_up(outgoing - trial.bottom(top) - red_zone, _sp_alignment(request)), least_depth)
@@ -204,6 +201,18 @@ def _place_body(request: Request, tiling: Tiling, top: int, least_depth: int, re
             tiling.claim(Slot(offsets[_SAVE_AREA] + offset, size, "register-save-area", register))
     _place_outgoing(request, tiling, -depth)
     return depth
+
+
+def _pack(blocks: list[Local], taken: Tiling) -> tuple[Tiling, dict[str, int]]:
+    """`taken` with each block added as high as it fits, and the offset of each."""
+    trial = Tiling()
+    for slot in taken.slots:
+        trial.claim(slot)
+    offsets = {}
+    for block in blocks:
+        offsets[block.name] = trial.highest_fit(block.size, block.alignment, 0)
+        trial.claim(Slot(offsets[block.name], block.size, "local"))
+    return trial, offsets
 
 
 def _sp_alignment(request: Request) -> int:

@@ -18,6 +18,7 @@ SYNTAXES = ("att", "intel", "nasm")
 PROBES = ("inline", "msvc", "mingw")
 LARGEST_LOCALS = 1 << 30
 """Every offset then fits the 32-bit displacement of x86."""
+MOST_LOCALS = 1000
 LARGEST_ALIGNMENT = 2048
 """A realignment then cannot step over a guard page, and its mask fits a RISC-V immediate."""
 _IDENTIFIER = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
@@ -82,6 +83,8 @@ def read_locals(given: int | Mapping[str, int], alignment: int | None, abi: Abi)
     sizes = {"locals": given} if isinstance(given, int) else given
     if alignment is not None:
         require_alignment(alignment)
+    if len(sizes) > MOST_LOCALS:
+        raise CallframeError(f"emit names at most {MOST_LOCALS:,} locals; join some into one block")
     found = []
     for name, size in sizes.items():
         if not _IDENTIFIER.fullmatch(name):

@@ -121,7 +121,7 @@ class _Writer:
         counter = self._scratch("rax" if self.abi.word == 8 else "eax")
         self.probe = _PROBE_HELPERS[self.request.probe or "msvc"]
         moves_sp = self.abi.word == 4 and self.request.probe != "mingw"
-        self._add("mov", counter, size)
+        self._add("mov", "eax", size)
         comment = "touch each new page" + (f", and lower {self.sp}" if moves_sp else "")
         self._add("call", Target(self.probe), comment=comment)
         if not moves_sp:

@@ -75,7 +75,7 @@ def instruction(request: Request, mnemonic: str, *operands: Operand, comment: st
     suffix, keyword = _SIZES[request.abi.word]
     if request.syntax == "att":
         if mnemonic not in _UNSIZED:
-            mnemonic += "b" if "al" in operands else suffix
+            mnemonic += "b" if "al" in operands else "l" if "eax" in operands else suffix
         spelled.reverse()
     elif operands and isinstance(operands[0], Memory) and isinstance(operands[-1], int):
         spelled[0] = f"{keyword} {'ptr ' if request.syntax == 'intel' else ''}{spelled[0]}"

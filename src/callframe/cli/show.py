@@ -1,0 +1,68 @@
+"""`callframe show`."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from callframe.cli.options import (
+    add_analysis_options,
+    add_build_options,
+    add_output_options,
+    add_syntax_option,
+    api_options,
+)
+from callframe.cli.output import note, terminal_for, write_result
+
+if TYPE_CHECKING:
+    from callframe.frame.model import FileFrames
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "path", metavar="PATH", help="assembly, C, an object, a binary, an archive or a folder; - reads stdin"
+    )
+    parser.add_argument(
+        "functions",
+        metavar="FUNCTION",
+        nargs="*",
+        help="a name, a glob or an address (default: every function)",
+    )
+    add_output_options(parser)
+    add_syntax_option(parser)
+    parser.add_argument(
+        "--listing", action="store_true", help="print the code, with the stack depth and the slots it touches"
+    )
+    parser.add_argument(
+        "-v", "--verbose", action="store_true", help="give every slot a row, and name all its instructions"
+    )
+    add_analysis_options(parser)
+    add_build_options(parser, many_abis=True)
+
+
+def run(args: argparse.Namespace) -> int:
+    from callframe.api.frames import compare_frames
+
+    files = compare_frames(
+        args.path,
+        args.functions,
+        abis=args.abis,
+        listing=args.listing,
+        syntax=args.syntax,
+        **api_options(args),
+    )
+    for message in dict.fromkeys(message for file in files for message in file.notes):
+        note(message)
+    write_result(args, _render(files, args))
+    return 0
+
+
+def _render(files: Sequence[FileFrames], args: argparse.Namespace) -> str:
+    if args.format == "json":
+        from callframe.report.show_json import show_document
+
+        return show_document(files)
+    from callframe.report.show_text import show_text
+
+    return show_text(files, terminal_for(args), verbose=args.verbose)
