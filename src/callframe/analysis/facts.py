@@ -1,0 +1,268 @@
+"""What the analysis found out about one function. Rules, frames and depths only read it.
+
+    analysis = Analysis(program, settings)
+    analysis.functions()    every `Function` of the program; this analyses all of them
+    analysis.find(name)     the entries of that name, with no more analysis than it takes
+    analysis.facts(entry)   the `Facts` of one function, analysing only it and its callees
+    analysis.code           instructions, their text (`code.text(address, syntax)`) and names
+
+Addresses are the program's own; `Program.printed_address` turns them into those that people see.
+Registers are numbers: `analysis.cpu.names` has their names. A `Place` is `(base, offset)`; see `values.py`.
+The events of a block are in order of execution. An address can occur in more than one block.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal, NamedTuple, TypeVar
+
+from callframe.abi import Abi
+from callframe.abi.signature import Signature
+from callframe.analysis.state import State
+from callframe.analysis.values import Base, Place, Value
+from callframe.arch.effects import NONE, Instruction
+
+
+class Need(NamedTuple):
+    """A function works only if its CFA is `residue` more than a multiple of `alignment`."""
+
+    alignment: int
+    residue: int
+    address: int = 0
+    """The instruction that needs it; 0 where it is the convention that says so."""
+
+
+@dataclass(frozen=True, slots=True)
+class Summary:
+    """What a call does, as its caller sees it."""
+
+    kept: tuple[int, ...]
+    """Registers that come back unchanged."""
+    outputs: tuple[tuple[int, Value], ...]
+    """Registers that it sets, in terms of its own entry. All others are lost."""
+    returns: bool = True
+    pops: int | None = 0
+    """How much higher sp is after the call than before; None where that has to be inferred."""
+    need: Need | None = None
+    reads: frozenset[int] = frozenset()
+    """Registers whose values at entry it surely uses."""
+    reach: int = 0
+    """How many bytes above its CFA it may touch."""
+    overwrites: tuple[tuple[int, int], ...] = ()
+    """The offset from its CFA and the size of each store that it makes up there."""
+    calls_out: bool = True
+    """It runs code that is judged by the convention alone."""
+    seen: bool = False
+    """It was worked out from the body, rather than taken from a contract."""
+    irregular: bool = False
+    """It builds or drops its caller's frame, so its body is run in place at each call."""
+    probe: Literal["touches", "allocates", "allocates-aligned"] | None = None
+    """It is a stack-probe routine, and perhaps lowers sp too."""
+    doubt: str | None = None
+    """Why the convention had to be taken on trust although the body is in the file."""
+
+
+class Callee(NamedTuple):
+    name: str | None
+    """The symbol; None for an indirect call or nameless code."""
+    entry: int | None
+    """Its body in this program. It may be interposed unless `summary.seen`."""
+    summary: Summary
+    abi: Abi
+    signature: Signature | None = None
+    helper: bool = False
+    """A routine of the compiler's runtime with a contract of its own: a probe, a PC thunk, a save routine."""
+
+
+class Move(NamedTuple):
+    """The instruction changes the stack pointer. It follows the instruction's other events."""
+
+    address: int
+    before: Place
+    after: Place
+
+
+class Access(NamedTuple):
+    """An instruction touches the stack, or puts the address of a place in it into `register`.
+
+    What a routine such as `__riscv_save_2` does to its caller's frame is listed at the call.
+    The return address that an x86 call pushes is not listed.
+    """
+
+    address: int
+    action: Literal["read", "write", "push", "probe", "address"]
+    """An update in place is a read and then a write."""
+    place: Place
+    size: int
+    value: Value
+    """What is read or written. `values.entry_register` tells a saved register or an argument."""
+    sp: Place
+    register: int = NONE
+    """Where the value comes from or goes to. A vector register is moved as two 8-byte lanes and a rest."""
+    indexed: bool = False
+    """An unknown index is added to `place`."""
+
+
+class AlignedAccess(NamedTuple):
+    """The instruction faults unless this place in the stack is a multiple of `alignment`."""
+
+    address: int
+    place: Place
+    alignment: int
+
+
+class Use(NamedTuple):
+    """The instruction depends on a value that a call lost, or that a volatile register held at entry."""
+
+    address: int
+    register: int
+    value: Place
+
+
+class Call(NamedTuple):
+    address: int
+    callee: Callee
+    sp: Place
+    """Just before the instruction: for a call, the callee's CFA."""
+    state: State
+    """Just before control leaves."""
+    tail: bool = False
+    """A jump; an `Exit` follows unless the callee never returns."""
+    targets: tuple[int, ...] = ()
+    """All that an indirect call can reach (entries, or addresses of externals); empty if not known."""
+    pops: int = 0
+    returns: bool = True
+    inlined: bool = False
+    """The callee's effects on the frame are among this function's own events."""
+    probed: int | None = 0
+    """The bytes below sp that a probe routine touches; None for a size known only at run time."""
+
+
+class Exit(NamedTuple):
+    """Control goes back to the caller, or should."""
+
+    address: int
+    kind: Literal["return", "tail", "interrupt"]
+    state: State
+    """As the caller gets it: after a tail call, with what the callee does."""
+    sp: Place
+    """As the caller gets it, less `pops`. It should be the CFA."""
+    target: Value
+    """Where control goes. It should be `values.RETURN_ADDRESS`."""
+    pops: int | None = 0
+    """Bytes of arguments removed; None after a tail call to a callee that may remove any number."""
+
+
+class Gap(NamedTuple):
+    """The analysis could not follow the code here, so the function is undecided."""
+
+    address: int
+    kind: str
+    """For counting: `unknown-instruction`, `indirect-jump`, `stack-switch` and so on."""
+    reason: str
+
+
+Event = Move | Access | AlignedAccess | Use | Call | Exit | Gap
+_E = TypeVar("_E", bound=Event)
+
+
+@dataclass(slots=True, eq=False)
+class Block:
+    """A straight run of instructions. Calls end blocks too."""
+
+    addresses: list[int]
+    instructions: list[Instruction]
+    before: State
+    after: State
+    events: list[Event] = field(default_factory=list)
+    successors: list[Block] = field(default_factory=list)
+
+    @property
+    def end(self) -> int:
+        return self.addresses[-1] + self.instructions[-1].size
+
+
+class Function(NamedTuple):
+    entry: int
+    name: str
+    """The symbol; `sub_` and the printed address where there is none."""
+    named: bool
+    exported: bool
+    address_taken: bool
+    called: bool
+    """Something in this program calls it, or jumps to it, directly."""
+
+    @property
+    def owes_convention(self) -> bool:
+        """Otherwise all its callers are in sight, and it is judged at their calls."""
+        return self.exported or self.address_taken or not self.called
+
+
+@dataclass(frozen=True)
+class Facts:
+    entry: int
+    abi: Abi
+    """The function's own, which may differ from its file's."""
+    contract: Literal["function", "process-entry", "interrupt", "private"]
+    """A process entry has no return address, and sp starts at its CFA. Private: a runtime helper."""
+    signature: Signature | None
+    cfa: Base
+    stack_pointer: int
+    blocks: Sequence[Block]
+    """The entry's block first, then by address. Cold parts and shared tails are among them."""
+    replay: Callable[[Block], Iterator[tuple[int, Instruction, State]]]
+    """Each instruction of a block with the state before it. Copy a state to keep it past the next step."""
+    merges: Mapping[Base, Sequence[Place]]
+    """For each `merged` base, the stack pointers that met there."""
+    taken: frozenset[int] = frozenset()
+    """Addresses in executable sections that its instructions form without jumping there."""
+    data: frozenset[tuple[int, int]] = frozenset()
+    """The start and end of what it reads from executable sections."""
+    labels: frozenset[int] = frozenset()
+    """Where its indirect jumps go."""
+    escaped: frozenset[Value] = frozenset()
+    """Values of the caller that it stores outside the stack, or at an unknown place in it."""
+    masks_sp: int = 0
+    """The alignment to which it rounds sp where the convention already made the outcome certain."""
+    assumptions: tuple[str, ...] = ()
+
+    @cached_property
+    def _by_type(self) -> dict[type, list[tuple[Block, Event]]]:
+        found: dict[type, list[tuple[Block, Event]]] = {}
+        for block in self.blocks:
+            for event in block.events:
+                found.setdefault(type(event), []).append((block, event))
+        return found
+
+    def located(self, kind: type[_E]) -> Sequence[tuple[Block, _E]]:
+        """The events of one type, each with its block."""
+        return self._by_type.get(kind, ())  # type: ignore[return-value]
+
+    def events(self, kind: type[_E]) -> list[_E]:
+        return [event for _, event in self.located(kind)]
+
+    @cached_property
+    def predecessors(self) -> Mapping[Block, Sequence[Block]]:
+        found: dict[Block, list[Block]] = {block: [] for block in self.blocks}
+        for block in self.blocks:
+            for successor in block.successors:
+                found[successor].append(block)
+        return found
+
+    def sp(self, state: State) -> Place:
+        place = state.registers[self.stack_pointer]
+        assert isinstance(place, tuple)
+        return place
+
+    def stack_pointers(self) -> dict[int, Place]:
+        """The stack pointer before each instruction."""
+        found: dict[int, Place] = {}
+        for block in self.blocks:
+            sp = self.sp(block.before)
+            moves = {event.address: event.after for event in block.events if isinstance(event, Move)}
+            for address in block.addresses:
+                found[address] = sp
+                sp = moves.get(address, sp)
+        return found

@@ -1,0 +1,66 @@
+"""All that the analysis asks of a CPU."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, Protocol
+
+from callframe.arch.effects import NONE, Instruction
+
+Syntax = Literal["att", "intel"]
+SystemCall = Literal["exit", "thread", "signal-return"]
+
+
+class Decoder(Protocol):
+    """Reads the bytes of one section."""
+
+    def decode(self, offset: int) -> Instruction: ...
+    def text(self, offset: int, address: int, syntax: Syntax, name: Callable[[int], str | None]) -> str:
+        """The instruction as people write it. `name` gives the symbol at an address, if there is one."""
+
+
+@dataclass(frozen=True)
+class Cpu:
+    word: int
+    names: tuple[str, ...]
+    """By register number. A 16-byte register is two lanes of the same name, the low one first."""
+    widths: tuple[int, ...]
+    general: tuple[int, ...]
+    """The integer registers, without the stack pointer."""
+    stack_pointer: int
+    temporaries: tuple[int, ...]
+    """They carry values between the effects of one instruction."""
+    decoder: Callable[[bytes], Decoder]
+    instruction_alignment: int
+    system_call_number: int
+    system_call_results: tuple[int, ...]
+    system_calls: Mapping[int, SystemCall]
+    """The Linux system calls that do not simply come back."""
+    constants: tuple[tuple[int, int], ...] = ()
+    """Registers that always hold the same number."""
+    segments: tuple[int, ...] = ()
+    """Bases of thread-local storage, which calls leave alone."""
+    direction_flag: int = NONE
+    mmx_state: int = NONE
+    alternate_link: int = NONE
+    """A second link register, for routines that must leave the first alone."""
+    got_register: int = NONE
+    """What position-independent PLT entries expect the address of the GOT in."""
+    probe_size: int = NONE
+    """Where stack-probe routines take their size."""
+    vector_count: int = NONE
+    """Where a System V variadic callee is told how many vector registers carry arguments."""
+    console_exits: tuple[tuple[int, int], ...] = ()
+    """The register and number by which teaching simulators end a program."""
+
+    @cached_property
+    def lanes(self) -> Mapping[str, tuple[int, ...]]:
+        found: dict[str, tuple[int, ...]] = {}
+        for number, name in enumerate(self.names):
+            found[name] = (*found.get(name, ()), number)
+        return found
+
+    def number(self, name: str) -> int:
+        return self.lanes[name][0]

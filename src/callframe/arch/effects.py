@@ -1,0 +1,113 @@
+"""What an instruction does, in terms that name no CPU. Registers are small numbers; sizes are bytes."""
+
+from __future__ import annotations
+
+from enum import IntEnum
+from typing import Final, NamedTuple
+
+NONE: Final = -1
+"""In place of a register: there is none."""
+PC: Final = -2
+"""In place of `left`: the address of the instruction itself."""
+
+
+class Op(IntEnum):
+    """Below, `sum` is left + right * scale + constant, and `operand` is right, or else the constant."""
+
+    ADD = 0  # target = sum
+    COPY = 1  # target = the low `size` bytes of left, zero-extended
+    EXTEND = 2  # the same, sign-extended
+    LOAD = 3  # target = memory[sum], zero-extended; with no target, only a read
+    LOAD_SIGNED = 4
+    STORE = 5  # memory[sum] = target; with no target, something unknown
+    PUSH = 6  # a store that may be there only to move the stack pointer
+    TOUCH = 7  # memory[sum] is accessed and keeps its value
+    ALIGNED = 8  # faults unless sum is a multiple of size
+    FILL = 9  # `right` items of `size` bytes are written from left upward
+    SUBTRACT = 10  # target = left - operand
+    AND = 11
+    OR = 12
+    XOR = 13
+    MULTIPLY = 14
+    SHIFT_RIGHT = 15
+    SELECT = 16  # target = left or right
+    COMPARE = 17  # left with operand, for the next branch
+    BOUNDED = 18  # target = some number from 0 to constant
+    RAISE = 19  # target, a mode flag, is switched on
+    FORGET = 20  # target = something unknown
+    VECTOR_LENGTH = 21  # target = the bytes in a vector register: unknown, but always the same
+
+
+class Effect(NamedTuple):
+    op: Op
+    target: int = NONE
+    left: int = NONE
+    right: int = NONE
+    scale: int = 1
+    constant: int = 0
+    size: int = 0
+
+
+class Flow(IntEnum):
+    NEXT = 0
+    BRANCH = 1
+    JUMP = 2
+    CALL = 3
+    RETURN = 4
+    """A jump that is spelled as a return."""
+    SYSTEM_CALL = 5
+    TRAP = 6
+    BREAK = 7
+    """Compilers use it as a trap, but execution can go on after it."""
+    INTERRUPT_RETURN = 8
+    UNSUPPORTED = 9
+
+
+# How two numbers can relate, as bits; a branch is taken on a set of them.
+EQUAL: Final = 1
+LESS: Final = 2 | 4
+GREATER: Final = 8 | 16
+BELOW: Final = 2 | 8
+ABOVE: Final = 4 | 16
+ANY_RELATION: Final = 31
+AGAINST_ZERO: Final = 32
+"""The set holds only if the comparison was with zero."""
+
+
+class Instruction(NamedTuple):
+    """The same wherever it stands: `displacement` and PC count from its own address."""
+
+    size: int
+    effects: tuple[Effect, ...] = ()
+    uses: tuple[int, ...] = ()
+    """Registers whose values matter to it. One that is only copied or stored is not among them."""
+    clobbers: tuple[int, ...] = ()
+    """Registers that hold something unknown after the effects."""
+    sets_flags: bool = False
+    flow: Flow = Flow.NEXT
+    via: int = NONE
+    """The register that holds the destination after the effects; NONE for a direct transfer."""
+    displacement: int = 0
+    condition: int = 0
+    """The relations on which a branch is taken; 0 where it tests something else."""
+    link: int = NONE
+    """Where a call leaves the return address; NONE where it is pushed."""
+    pops: int = 0
+    """Bytes of arguments that a return removes."""
+    padding: bool = False
+    """It does nothing, and assemblers fill gaps with it."""
+    spins: bool = False
+    """A hint for a waiting loop. After a call, it marks a return point that is never used."""
+    privileged: bool = False
+
+    def writes(self, register: int) -> bool:
+        return register in self.clobbers or any(
+            effect.target == register and effect.op not in (Op.STORE, Op.PUSH) for effect in self.effects
+        )
+
+    def reads(self, register: int) -> bool:
+        return register in self.uses or any(
+            register in (effect.left, effect.right)
+            or (effect.target == register and effect.op in (Op.STORE, Op.PUSH))
+            for effect in self.effects
+        )
