@@ -1,1 +1,46 @@
 """ELF, PE, COFF and archives to one `Program`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from callframe.errors import CallframeError
+from callframe.load.formats import CONTAINERS, identify, refusal
+
+if TYPE_CHECKING:
+    from callframe.abi import Abi
+    from callframe.load.program import Program
+
+__all__ = ["CONTAINERS", "identify", "load"]
+
+
+def load(data: bytes, path: str, abi: Abi | None = None) -> Program:
+    """The object or binary in `data`. `abi` replaces the convention that the file implies, on the same CPU."""
+    try:
+        return _load(data, path, abi)
+    except CallframeError as error:
+        raise CallframeError(error.message, path) from None
+
+
+def _load(data: bytes, path: str, abi: Abi | None) -> Program:
+    kind = identify(data)
+    if kind == "elf":
+        from callframe.load.elf.file import ElfFile
+
+        elf = ElfFile(data)
+        if elf.relocatable:
+            from callframe.load.elf.object import load_object
+
+            return load_object(elf, path, abi)
+        from callframe.load.elf.linked import load_linked
+
+        return load_linked(elf, path, abi)
+    if kind == "coff":
+        from callframe.load.coff.object import load_coff_object
+
+        return load_coff_object(data, path, abi)
+    if kind == "pe":
+        from callframe.load.coff.image import load_image
+
+        return load_image(data, path, abi)
+    raise CallframeError(refusal(kind))

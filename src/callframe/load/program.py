@@ -11,6 +11,9 @@ from typing import Literal, NamedTuple, Protocol
 from callframe.abi import Abi
 from callframe.unwind.model import UnwindEntry
 
+TLS_DESCRIPTOR = "_dl_tlsdesc"
+"""The external that stands for whichever routine the loader puts in a TLS descriptor."""
+
 
 class Section(NamedTuple):
     """Allocated bytes, with relocations applied. `data` is shorter than `size` where the rest is zero."""
@@ -135,6 +138,10 @@ class Program:
     """What was assumed in reading it, and how to change that."""
     image: bytes = b""
     """The file itself, for the linker and for readers of debug information."""
+    branch_targets: Mapping[int, int] = field(default_factory=dict)
+    """In an object, each branch whose field is too narrow for its relocation, and where it really goes."""
+    taken: Mapping[int, int] = field(default_factory=dict)
+    """In an object, where a relocation takes the address of code other than to branch, and that address."""
 
     @cached_property
     def _section_starts(self) -> list[int]:

@@ -23,6 +23,8 @@ class Location(NamedTuple):
     kind: Literal["at", "value", "undefined", "opaque"]
     register: str | None = None
     offset: int = 0
+    addend: int | None = None
+    """Set on the one opaque form that has a meaning: the word at `register + offset`, plus this."""
 
 
 class Row(NamedTuple):

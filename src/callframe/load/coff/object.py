@@ -1,0 +1,184 @@
+"""A COFF object to a program."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from struct import Struct
+
+from callframe.abi import Abi
+from callframe.errors import CallframeError
+from callframe.load.coff import file as coff
+from callframe.load.coff.file import CoffFile, CoffSymbol, SectionHeader
+from callframe.load.debug import Dwarf
+from callframe.load.image import Block, choose_abi, memory_of, sorted_symbols
+from callframe.load.linker import IMAGE_BASE, Linker
+from callframe.load.program import Program, Symbol
+from callframe.load.tables import unwind_entries
+from callframe.unwind.memory import Cursor, corrupt
+from callframe.unwind.windows import read_function_table
+
+_RELOCATION = Struct("<IIH")
+_LINK_INFO, _LINK_REMOVE, _MANY_RELOCATIONS = 0x200, 0x800, 0x01000000
+_IMPORT_PREFIX = "__imp_"
+
+# Each type's formula, the size of its field, and how far past the field's start a distance counts from.
+_AMD64 = {
+    0x0: ("none", 0, 0),
+    0x1: ("address", 8, 0),
+    0x2: ("address", 4, 0),
+    0x3: ("image offset", 4, 0),
+    **{0x4 + trailing: ("distance", 4, 4 + trailing) for trailing in range(6)},
+    0xA: ("section number", 2, 0),
+    0xB: ("section offset", 4, 0),
+}
+_I386 = {
+    0x00: ("none", 0, 0),
+    0x01: ("address", 2, 0),
+    0x02: ("distance", 2, 2),
+    0x06: ("address", 4, 0),
+    0x07: ("image offset", 4, 0),
+    0x0A: ("section number", 2, 0),
+    0x0B: ("section offset", 4, 0),
+    0x14: ("distance", 4, 4),
+}
+
+
+class _Object:
+    def __init__(self, file: CoffFile) -> None:
+        self.file = file
+        self.symbols = file.symbols()
+        self.blocks: dict[int, Block] = {}
+        self.starts: dict[int, int] = {}
+        placed = []
+        ends: dict[str, int] = {}
+        for number, section in enumerate(file.sections, 1):
+            if section.is_debug or section.flags & (_LINK_INFO | _LINK_REMOVE):
+                # Debug sections of one name are read as one, so each counts from the end of the one before.
+                name = section.name.partition("$")[0]
+                self.starts[number] = ends.get(name, 0)
+                ends[name] = self.starts[number] + section.stored_size
+            else:
+                self.blocks[number] = self._block(section, 0)
+                placed.append((self.blocks[number], 1 << (section.flags >> 20 & 0xF) >> 1))
+        self.linker = Linker(placed, len(self.symbols), file.word)
+        self.starts.update((number, block.address) for number, block in self.blocks.items())
+        self.definitions = {index: self._definition(symbol) for index, symbol in self.symbols.items()}
+        self.addresses = {index: self._address(symbol) for index, symbol in self.definitions.items()}
+
+    def _block(self, section: SectionHeader, address: int) -> Block:
+        data = bytearray(self.file.contents(section))
+        return Block(section.name, address, section.stored_size, data, section.executable, section.writable)
+
+    def _definition(self, symbol: CoffSymbol) -> CoffSymbol:
+        """A weak symbol is undefined, and names another that stands in for it."""
+        if symbol.storage == coff.WEAK_EXTERNAL and symbol.section == coff.UNDEFINED:
+            default = self.symbols.get(int.from_bytes(symbol.auxiliary[:4], "little"))
+            if default and default.section > 0:
+                return symbol._replace(
+                    value=default.value, section=default.section, type=symbol.type | default.type
+                )
+        return symbol
+
+    def _address(self, symbol: CoffSymbol) -> int:
+        linker = self.linker
+        if symbol.section < 0:
+            return symbol.value
+        if symbol.section != coff.UNDEFINED:
+            if symbol.section not in self.starts:
+                raise corrupt(f"the symbol {symbol.name} lies in a section that does not exist")
+            return self.starts[symbol.section] + symbol.value
+        if symbol.value:
+            return linker.common(symbol.value)
+        if symbol.name in ("__ImageBase", "___ImageBase"):
+            return IMAGE_BASE
+        if symbol.name.startswith(_IMPORT_PREFIX):
+            return linker.slot(linker.externals.address(symbol.name.removeprefix(_IMPORT_PREFIX)))
+        return linker.externals.address(symbol.name)
+
+    def relocations(self, section: SectionHeader) -> list[tuple[int, int, int]]:
+        count = section.relocation_count
+        table = Cursor(self.file.data, f"the relocation table of {section.name}", section.relocations_at)
+        if count == 0xFFFF and section.flags & _MANY_RELOCATIONS:
+            count = table.record(_RELOCATION)[0] - 1
+        return table.records(_RELOCATION, count) if count else []
+
+    def relocate(self, section: SectionHeader, block: Block) -> None:
+        formulas = _AMD64 if self.file.word == 8 else _I386
+        for offset, index, kind in self.relocations(section):
+            if kind not in formulas:
+                raise CallframeError(f"{block.name} has a relocation of type {kind}, which is not supported")
+            formula, size, origin = formulas[kind]
+            if formula == "none":
+                continue
+            if index not in self.addresses:
+                raise corrupt(f"a relocation of {block.name} names a symbol that does not exist")
+            place = block.address + offset - section.address
+            addend = block.read(place, size, signed=True)
+            target = self.addresses[index] + addend
+            home = self.definitions[index].section
+            if formula == "address":
+                self.linker.store_address(block, place, size, target)
+            elif formula == "distance":
+                self.linker.store_distance(block, place, size, target - origin)
+            elif formula == "image offset":
+                self.linker.refer(block, place, target)
+                block.write(place, size, target - IMAGE_BASE)
+            elif formula == "section number":
+                block.write(place, size, home)
+            elif home > 0:
+                block.write(place, size, target - (self.starts[home] if home in self.blocks else 0))
+
+    def debug_section(self, name: str) -> bytes:
+        parts = []
+        for number, section in enumerate(self.file.sections, 1):
+            if name in (section.name, section.name.partition("$")[0]):
+                block = self._block(section, self.starts[number])
+                self.relocate(section, block)
+                parts.append(block.data)
+        return b"".join(parts)
+
+    def program_symbols(self) -> Iterator[Symbol]:
+        for index, symbol in self.definitions.items():
+            weak = symbol.storage == coff.WEAK_EXTERNAL
+            if symbol.section in self.blocks and (weak or symbol.names_a_place):
+                exported = weak or symbol.storage == coff.EXTERNAL
+                yield Symbol(symbol.name, self.addresses[index], 0, symbol.kind, exported, weak)
+
+
+def load_coff_object(data: bytes, path: str, chosen: Abi | None) -> Program:
+    file = CoffFile(data)
+    abi = choose_abi(file.abi(mingw=any(section.name == ".rdata$zzz" for section in file.sections)), chosen)
+    loaded = _Object(file)
+    for number, section in enumerate(file.sections, 1):
+        if number in loaded.blocks:
+            loaded.relocate(section, loaded.blocks[number])
+        elif section.relocations_at + section.relocation_count * _RELOCATION.size > len(data):
+            raise corrupt(f"the relocation table of {section.name} is cut short")
+    linker = loaded.linker
+    image = linker.finish()
+    symbols = sorted_symbols(loaded.program_symbols())
+    sections = image.sections()
+    memory = memory_of(sections)
+    debug = Dwarf(loaded.debug_section, abi, memory)
+    functions = [
+        function
+        for section in sections
+        if section.name.startswith(".pdata") and file.word == 8
+        for function in read_function_table(Cursor(section.data, section.name), memory, IMAGE_BASE)
+    ]
+    return Program(
+        path=path,
+        format="coff",
+        kind="object",
+        abi=abi,
+        sections=sections,
+        symbols=symbols,
+        externals=linker.externals.by_address(),
+        pointers=linker.pointers,
+        bound_slots=linker.bound_slots,
+        image_base=IMAGE_BASE,
+        unwind=unwind_entries(sections, memory, debug, functions),
+        debug=debug,
+        image=data,
+        taken=linker.taken(image, symbols),
+    )

@@ -1,0 +1,1 @@
+"""ELF objects, executables and shared libraries."""

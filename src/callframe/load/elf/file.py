@@ -1,0 +1,259 @@
+"""The tables of an ELF file, checked against its length."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from struct import Struct
+from typing import NamedTuple
+
+from callframe.abi import ABIS, Abi
+from callframe.errors import CallframeError
+from callframe.load.formats import unsupported_cpu
+from callframe.load.image import Block, check_total_size
+from callframe.load.names import StringTable
+from callframe.unwind.memory import Cursor, corrupt
+
+SHT_NULL, SHT_SYMTAB, SHT_RELA, SHT_NOBITS, SHT_REL, SHT_DYNSYM, SHT_SYMTAB_SHNDX = 0, 2, 4, 8, 9, 11, 18
+SHF_WRITE, SHF_ALLOC, SHF_EXECINSTR, SHF_TLS, SHF_COMPRESSED = 0x1, 0x2, 0x4, 0x400, 0x800
+SHN_UNDEF, SHN_ABS, SHN_COMMON, SHN_XINDEX = 0, -0xF, -0xE, -1
+"""Reserved indexes are made negative, to keep them apart from the real ones of a large file."""
+STB_LOCAL, STB_WEAK = 0, 2
+STT_NOTYPE, STT_OBJECT, STT_FUNC, STT_SECTION, STT_COMMON, STT_GNU_IFUNC = 0, 1, 2, 3, 5, 10
+ET_REL, ET_EXEC, ET_DYN, ET_CORE = 1, 2, 3, 4
+
+_EM_386, _EM_IAMCU, _EM_X86_64, _EM_RISCV = 3, 6, 62, 243
+_OTHER_MACHINES = {
+    2: "SPARC",
+    4: "Motorola 68000",
+    _EM_IAMCU: "Intel MCU",
+    8: "MIPS",
+    15: "PA-RISC",
+    18: "SPARC",
+    20: "PowerPC",
+    21: "64-bit PowerPC",
+    22: "IBM Z (s390)",
+    40: "32-bit Arm",
+    42: "SuperH",
+    43: "SPARC",
+    50: "Itanium",
+    83: "AVR",
+    94: "Xtensa",
+    105: "MSP430",
+    164: "Hexagon",
+    183: "AArch64",
+    190: "NVIDIA GPUs",
+    224: "AMD GPUs",
+    247: "BPF",
+    258: "LoongArch",
+    0x9026: "Alpha",
+}
+_RISCV_RVE = 0x8
+_LARGEST_DEBUG_SECTION = 1 << 30
+_ZLIB = 1
+
+
+class SectionHeader(NamedTuple):
+    name: str
+    type: int
+    flags: int
+    address: int
+    offset: int
+    size: int
+    link: int
+    info: int
+    alignment: int
+
+
+class Segment(NamedTuple):
+    type: int
+    flags: int
+    offset: int
+    address: int
+    stored_size: int
+    size: int
+
+
+class ElfSymbol(NamedTuple):
+    name: str
+    value: int
+    size: int
+    type: int
+    binding: int
+    other: int
+    section: int
+
+
+class Relocation(NamedTuple):
+    offset: int
+    type: int
+    symbol: int
+    addend: int | None
+    """None where it is stored in the field."""
+
+
+def _implied_abi(machine: int, word: int, flags: int) -> Abi:
+    if machine == _EM_RISCV:
+        name = ("lp64" if word == 8 else "ilp32") + ("e" if flags & _RISCV_RVE else "")
+        name += ("", "f", "d", "q")[flags >> 1 & 3]
+        if name not in ABIS:
+            raise CallframeError(f"the RISC-V ABI {name} is not supported")
+        return ABIS[name]
+    if machine == _EM_X86_64:
+        if word == 4:
+            raise CallframeError("the x32 ABI (x86-64 with 32-bit pointers) is not supported")
+        return ABIS["sysv64"]
+    if machine == _EM_386 and word == 4:
+        return ABIS["sysv32"]
+    raise unsupported_cpu(_OTHER_MACHINES.get(machine, f"ELF machine {machine}"))
+
+
+class ElfFile:
+    def __init__(self, data: bytes) -> None:
+        self.data = data
+        header = Cursor(data, "the ELF header", 4)
+        width, order = header.take(12)[:2]
+        if width not in (1, 2) or order not in (1, 2):
+            raise corrupt("the ELF header names no valid class or byte order")
+        if order == 2:
+            machine = int.from_bytes(header.take(4)[2:], "big")
+            raise unsupported_cpu("big-endian " + _OTHER_MACHINES.get(machine, f"ELF machine {machine}"))
+        self.word = 4 * width
+        self.type: int
+        self.entry: int
+        self.flags: int
+        self.type, machine, self.entry, segments_at, sections_at, self.flags, *counts = header.record(
+            self.layout("HH4xWWWI4xH2xHH")
+        )
+        self.abi = _implied_abi(machine, self.word, self.flags)
+        if self.type not in (ET_REL, ET_EXEC, ET_DYN):
+            kind = "a core dump" if self.type == ET_CORE else f"an ELF file of type {self.type:#x}"
+            raise CallframeError(f"{kind} is not supported: give an object, an executable or a library")
+        self.relocatable = self.type == ET_REL
+        segment_count, section_count, names_index = counts
+        self.sections = self._sections(sections_at, section_count, names_index) if sections_at else []
+        self.segments = self._segments(segments_at, segment_count) if segment_count else []
+
+    def layout(self, fields: str) -> Struct:
+        """A record in which `W` is an unsigned word of this file's size, and `w` a signed one."""
+        unsigned = "Q" if self.word == 8 else "I"
+        return Struct("<" + fields.replace("W", unsigned).replace("w", unsigned.lower()))
+
+    def _sections(self, offset: int, count: int, names_index: int) -> list[SectionHeader]:
+        layout = self.layout("IIWWWWIIWW")
+        table = Cursor(self.data, "the section table", offset)
+        first = table.rest().record(layout)  # holds the numbers that are too large for the ELF header
+        rows = table.records(layout, count or first[5])
+        names_index = first[6] if names_index == 0xFFFF else names_index
+        if names_index >= len(rows):
+            raise corrupt("the table of section names is missing")
+        names = StringTable(
+            Cursor(self.data, "the table of section names", rows[names_index][4]).take(rows[names_index][5])
+        )
+        sections = [SectionHeader(names[row[0]] if names_index else "", *row[1:9]) for row in rows]
+        stored = [section for section in sections if section.type not in (SHT_NULL, SHT_NOBITS)]
+        for section in stored:
+            if section.size and section.offset + section.size > len(self.data):
+                raise corrupt(f"the section {section.name} ends past the end of the file")
+        check_total_size((section.size for section in stored), self.data)
+        return sections
+
+    def _segments(self, offset: int, count: int) -> list[Segment]:
+        table = Cursor(self.data, "the program header table", offset)
+        if self.word == 8:
+            segments = [Segment(*row) for row in table.records(Struct("<IIQQ8xQQ8x"), count)]
+        else:
+            segments = [
+                Segment(row[0], row[5], *row[1:5]) for row in table.records(Struct("<III4xIII4x"), count)
+            ]
+        if any(s.type and s.stored_size and s.offset + s.stored_size > len(self.data) for s in segments):
+            raise corrupt("a segment ends past the end of the file")
+        return segments
+
+    def section(self, index: int) -> SectionHeader:
+        if not 0 <= index < len(self.sections):
+            raise corrupt(f"it refers to section {index}, which does not exist")
+        return self.sections[index]
+
+    def contents(self, section: SectionHeader) -> bytes:
+        if section.type in (SHT_NULL, SHT_NOBITS):
+            return b""
+        return self.data[section.offset : section.offset + section.size]
+
+    def block(self, section: SectionHeader) -> Block:
+        executable = bool(section.flags & SHF_EXECINSTR)
+        writable = bool(section.flags & SHF_WRITE) and not section.name.startswith(".data.rel.ro")
+        data = bytearray(self.contents(section))
+        return Block(section.name, section.address, section.size, data, executable, writable)
+
+    def uncompressed_size(self, section: SectionHeader) -> int:
+        if section.flags & SHF_COMPRESSED:
+            return Cursor(self.data, section.name, section.offset + self.word).unsigned(self.word)
+        if section.name.startswith(".zdebug"):
+            return int.from_bytes(self.data[section.offset + 4 : section.offset + 12], "big")
+        return section.size
+
+    def debug_sections(self, name: str) -> Iterator[tuple[int, bytes]]:
+        """The index and the uncompressed contents of each section of this name."""
+        for index, section in enumerate(self.sections):
+            if section.name == name and section.flags & SHF_COMPRESSED:
+                cursor = Cursor(self.contents(section), name)
+                if cursor.take(3 * self.word)[0] == _ZLIB:
+                    yield index, _inflate(cursor.data[cursor.position :], name)
+            elif section.name == name:
+                yield index, self.contents(section)
+            elif section.name == ".z" + name[1:]:
+                yield index, _inflate(self.contents(section)[12:], name)
+
+    def symbol_table(self, kind: int) -> list[ElfSymbol]:
+        """The symbols of the section of type `kind`, if there is one."""
+        table = next((section for section in self.sections if section.type == kind), None)
+        if table is None:
+            return []
+        symbols = self.symbols(self.contents(table), self.contents(self.section(table.link)))
+        for section in self.sections:
+            if section.type == SHT_SYMTAB_SHNDX and self.section(section.link) is table:
+                indexes = Cursor(self.contents(section), section.name).records(Struct("<I"), len(symbols))
+                return [
+                    symbol._replace(section=index) if symbol.section == SHN_XINDEX else symbol
+                    for symbol, (index,) in zip(symbols, indexes, strict=True)
+                ]
+        return symbols
+
+    def symbols(self, table: bytes, strings: bytes) -> list[ElfSymbol]:
+        names = StringTable(strings)
+        if self.word == 8:
+            rows = _rows(Struct("<IBBHQQ"), table)
+        else:
+            rows = ((row[0], *row[3:], row[1], row[2]) for row in _rows(Struct("<IIIBBH"), table))
+        return [
+            ElfSymbol(
+                names[name], value, size, info & 15, info >> 4, other, index - 0x10000 * (index >= 0xFF00)
+            )
+            for name, info, other, index, value, size in rows
+        ]
+
+    def relocations(self, table: bytes, with_addends: bool) -> list[Relocation]:
+        shift = 32 if self.word == 8 else 8
+        mask = (1 << shift) - 1
+        if with_addends:
+            rows = _rows(self.layout("WWw"), table)
+            return [Relocation(offset, info & mask, info >> shift, addend) for offset, info, addend in rows]
+        return [
+            Relocation(offset, info & mask, info >> shift, None)
+            for offset, info in _rows(self.layout("WW"), table)
+        ]
+
+
+def _rows(layout: Struct, table: bytes) -> Iterator[tuple[int, ...]]:
+    if len(table) % layout.size:
+        raise corrupt("a table of symbols or relocations ends within an entry")
+    return layout.iter_unpack(table)
+
+
+def _inflate(data: bytes, name: str) -> bytes:
+    import zlib
+
+    try:
+        return zlib.decompressobj().decompress(data, _LARGEST_DEBUG_SECTION)
+    except zlib.error:
+        raise corrupt(f"{name} cannot be decompressed") from None

@@ -1,0 +1,141 @@
+"""A relocatable ELF file to a program."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from callframe.abi import Abi
+from callframe.errors import CallframeError
+from callframe.load.debug import Dwarf
+from callframe.load.elf import file as elf
+from callframe.load.elf import riscv, x86
+from callframe.load.elf.attributes import features
+from callframe.load.elf.file import ElfFile, ElfSymbol, SectionHeader
+from callframe.load.elf.fixup import Fixup
+from callframe.load.elf.symbols import data_in_code, plain_name, to_symbol
+from callframe.load.image import Block, choose_abi, memory_of, sorted_symbols
+from callframe.load.linker import Linker
+from callframe.load.program import Program
+from callframe.load.tables import unwind_entries
+from callframe.unwind.memory import corrupt
+
+_SHT_CREL = 0x40000014
+_SHN_X86_64_LCOMMON = 0xFF02 - 0x10000
+
+
+class _Object:
+    def __init__(self, file: ElfFile) -> None:
+        self.file = file
+        self.symbols = file.symbol_table(elf.SHT_SYMTAB)
+        self.blocks = {
+            index: file.block(section)
+            for index, section in enumerate(file.sections)
+            if section.flags & elf.SHF_ALLOC
+        }
+        placed = [(block, file.sections[index].alignment) for index, block in self.blocks.items()]
+        self.linker = Linker(placed, len(self.symbols), file.word)
+        self.relocations: dict[int, list[SectionHeader]] = {}
+        # Debug sections of one name are read as one, so each counts from the end of the one before.
+        self.starts: dict[int, int] = {}
+        ends: dict[str, int] = {}
+        for index, section in enumerate(file.sections):
+            if section.type == _SHT_CREL:
+                raise CallframeError("compact relocations (CREL) are not supported; assemble without --crel")
+            if section.type in (elf.SHT_REL, elf.SHT_RELA):
+                self.relocations.setdefault(section.info, []).append(section)
+            self.starts[index] = (
+                self.blocks[index].address if index in self.blocks else ends.get(section.name, 0)
+            )
+            ends[section.name] = ends.get(section.name, 0) + file.uncompressed_size(section)
+        self.addresses = [self._address(symbol) for symbol in self.symbols]
+
+    def _address(self, symbol: ElfSymbol) -> int:
+        if symbol.section == elf.SHN_UNDEF:
+            if symbol.name == "_GLOBAL_OFFSET_TABLE_":
+                return self.linker.got.address
+            return self.linker.externals.address(plain_name(symbol)) if symbol.name else 0
+        if symbol.section == elf.SHN_ABS:
+            return symbol.value
+        if symbol.section in (elf.SHN_COMMON, _SHN_X86_64_LCOMMON):
+            return self.linker.common(symbol.size)
+        if symbol.section not in self.starts:
+            raise corrupt(f"the symbol {symbol.name} lies in a section that does not exist")
+        return self.starts[symbol.section] + symbol.value
+
+    def _fixups(self, index: int, block: Block) -> Iterator[Fixup]:
+        for table in self.relocations.get(index, ()):
+            for offset, kind, number, addend in self.file.relocations(
+                self.file.contents(table), table.type == elf.SHT_RELA
+            ):
+                if number >= len(self.symbols):
+                    raise corrupt(f"a relocation of {block.name} names a symbol that does not exist")
+                symbol, target = self.symbols[number], self.addresses[number]
+                if symbol.type == elf.STT_GNU_IFUNC and index in self.blocks:
+                    target = self.linker.externals.address(symbol.name)  # what the resolver picks
+                yield Fixup(block.address + offset, kind, symbol, target, addend)
+
+    def relocate(self, index: int, block: Block) -> None:
+        processor = riscv if self.file.abi.link_register else x86
+        processor.relocate(self.linker, block, self._fixups(index, block))
+
+    def debug_section(self, name: str) -> bytes:
+        parts = []
+        for index, data in self.file.debug_sections(name):
+            block = Block(name, self.starts[index], len(data), bytearray(data))
+            self.relocate(index, block)
+            parts.append(block.data)
+        return b"".join(parts)
+
+
+def load_object(file: ElfFile, path: str, chosen: Abi | None) -> Program:
+    abi = choose_abi(file.abi, chosen)
+    if not file.sections:
+        raise corrupt("it is an object with no sections")
+    loaded = _Object(file)
+    if any(symbol.name == "__gnu_lto_slim" for symbol in loaded.symbols):
+        raise CallframeError(
+            "the format GCC link-time code is not supported: it holds no machine code yet; "
+            "build without -flto or with -ffat-lto-objects, or check the linked file"
+        )
+    for index, block in loaded.blocks.items():
+        loaded.relocate(index, block)
+    linker = loaded.linker
+    image = linker.finish()
+    defined = [
+        pair
+        for pair in zip(loaded.symbols, loaded.addresses, strict=True)
+        if pair[0].section in loaded.blocks
+    ]
+    converted = (
+        to_symbol(
+            entry,
+            address,
+            exported=entry.binding != elf.STB_LOCAL,
+            interposable=entry.binding == elf.STB_WEAK,
+        )
+        for entry, address in defined
+    )
+    symbols = sorted_symbols(filter(None, converted))
+    sections = image.sections()
+    memory = memory_of(sections)
+    debug = Dwarf(loaded.debug_section, abi, memory)
+    return Program(
+        path=path,
+        format="elf",
+        kind="object",
+        abi=abi,
+        sections=sections,
+        symbols=symbols,
+        externals=linker.externals.by_address(),
+        pointers=linker.pointers,
+        bound_slots=linker.bound_slots,
+        initializers=[address for entry, address in defined if entry.type == elf.STT_GNU_IFUNC],
+        got=linker.got.address,
+        data_in_code=data_in_code(defined, image),
+        features=features(file, loaded.symbols),
+        unwind=unwind_entries(sections, memory, debug),
+        debug=debug,
+        image=file.data,
+        branch_targets=linker.branch_targets,
+        taken=linker.taken(image, symbols),
+    )

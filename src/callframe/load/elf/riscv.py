@@ -1,0 +1,136 @@
+"""The relocations of RISC-V objects. Nothing is relaxed, so the code stays as `objdump -d` shows it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from callframe.load.elf.file import STT_SECTION
+from callframe.load.elf.fixup import Fixup, unknown_relocation
+from callframe.load.image import Block
+from callframe.load.linker import Linker
+from callframe.load.program import TLS_DESCRIPTOR
+from callframe.unwind.memory import corrupt
+
+
+class _Immediate(NamedTuple):
+    """Where an instruction keeps a value: runs of (lowest bit of the value, bits, lowest bit in the word)."""
+
+    size: int
+    runs: tuple[tuple[int, int, int], ...]
+
+    def store(self, block: Block, place: int, value: int) -> None:
+        instruction = block.read(place, self.size)
+        for source, bits, position in self.runs:
+            mask = (1 << bits) - 1
+            instruction = instruction & ~(mask << position) | (value >> source & mask) << position
+        block.write(place, self.size, instruction)
+
+    def reaches(self, distance: int) -> bool:
+        limit = 1 << max(source + bits for source, bits, _ in self.runs) - 1
+        return -limit <= distance < limit
+
+
+_I = _Immediate(4, ((0, 12, 20),))
+_S = _Immediate(4, ((0, 5, 7), (5, 7, 25)))
+_U = _Immediate(4, ((12, 20, 12),))
+_B = _Immediate(4, ((1, 4, 8), (5, 6, 25), (11, 1, 7), (12, 1, 31)))
+_J = _Immediate(4, ((1, 10, 21), (11, 1, 20), (12, 8, 12), (20, 1, 31)))
+_CB = _Immediate(2, ((1, 2, 3), (3, 2, 10), (5, 1, 2), (6, 2, 5), (8, 1, 12)))
+_CJ = _Immediate(
+    2, ((1, 3, 3), (4, 1, 11), (5, 1, 2), (6, 1, 7), (7, 1, 6), (8, 2, 9), (10, 1, 8), (11, 1, 12))
+)
+
+_ABSOLUTE = {1: 4, 2: 8}
+_BRANCHES = {16: _B, 17: _J, 44: _CB, 45: _CJ}
+_CALLS = (18, 19)
+_GOT_HI20, _TLS_GOT_HI20, _TLS_GD_HI20, _PCREL_HI20, _HI20, _TLSDESC_HI20 = 20, 21, 22, 23, 26, 62
+_PCREL_LO12 = {24: _I, 25: _S, 63: _I, 64: _I}
+_LO12 = {27: _I, 28: _S}
+_ADD = {33: 1, 34: 2, 35: 4, 36: 8}
+_SUB = {37: 1, 38: 2, 39: 4, 40: 8}
+_SET = {54: 1, 55: 2, 56: 4}
+_GOT32_PCREL, _SUB6, _SET6, _32_PCREL, _PLT32, _SET_ULEB128, _SUB_ULEB128 = 41, 52, 53, 57, 59, 60, 61
+_NO_EFFECT = frozenset({0, 8, 9, 29, 30, 31, 32, 43, 51, 65})
+"""NONE, offsets into thread-local storage, ALIGN, RELAX and TLSDESC_CALL."""
+_ROUNDING = 0x800
+"""Added to a value's high part, because its low twelve bits are signed."""
+
+
+def _store_uleb(block: Block, place: int, value: int) -> None:
+    """In as many bytes as the assembler left for it."""
+    while True:
+        more = block.read(place, 1) & 0x80
+        block.write(place, 1, value & 0x7F | more)
+        if not more:
+            return
+        place, value = place + 1, value >> 7
+
+
+def _high_part_target(linker: Linker, block: Block, fixup: Fixup, value: int) -> int:
+    if fixup.type in (_TLS_GOT_HI20, _TLS_GD_HI20):
+        return linker.externals.address(fixup.symbol.name)
+    if fixup.type == _TLSDESC_HI20:
+        return linker.slot(linker.externals.address(TLS_DESCRIPTOR))
+    linker.refer(block, fixup.place, value)
+    return linker.slot(fixup.target) if fixup.type == _GOT_HI20 else value
+
+
+def relocate(linker: Linker, block: Block, fixups: Iterable[Fixup]) -> None:
+    distances: dict[int, int] = {}
+    low_parts = []
+    minuend = 0
+    for fixup in fixups:
+        place, kind, _, target, addend = fixup
+        value = target + (addend or 0)
+        if kind in _NO_EFFECT:
+            continue
+        if kind in _BRANCHES:
+            if _BRANCHES[kind].reaches(value - place):
+                _BRANCHES[kind].store(block, place, value - place)
+            else:
+                linker.branch_targets[place] = value
+        elif kind in _CALLS:
+            _U.store(block, place, value - place + _ROUNDING)
+            _I.store(block, place + 4, value - place)
+        elif kind in (_GOT_HI20, _TLS_GOT_HI20, _TLS_GD_HI20, _PCREL_HI20, _TLSDESC_HI20):
+            distances[place] = _high_part_target(linker, block, fixup, value) - place
+            _U.store(block, place, distances[place] + _ROUNDING)
+        elif kind in _PCREL_LO12:
+            low_parts.append(fixup)
+        elif kind == _HI20:
+            linker.refer(block, place, value)
+            _U.store(block, place, value + _ROUNDING)
+        elif kind in _LO12:
+            _LO12[kind].store(block, place, value)
+        elif kind in _ABSOLUTE:
+            linker.store_address(block, place, _ABSOLUTE[kind], value)
+        elif kind in _ADD:
+            linker.refer(block, place, value)
+            block.write(place, _ADD[kind], block.read(place, _ADD[kind]) + value)
+        elif kind in _SUB:
+            block.write(place, _SUB[kind], block.read(place, _SUB[kind]) - value)
+        elif kind in _SET:
+            block.write(place, _SET[kind], value)
+        elif kind in (_SET6, _SUB6):
+            old = block.read(place, 1)
+            block.write(place, 1, old & 0xC0 | (value if kind == _SET6 else old - value) & 0x3F)
+        elif kind in (_32_PCREL, _PLT32):
+            linker.refer(block, place, value)
+            block.write(place, 4, value - place)
+        elif kind == _GOT32_PCREL:
+            linker.refer(block, place, target)
+            block.write(place, 4, linker.slot(target) + (addend or 0) - place)
+        elif kind == _SET_ULEB128:
+            minuend = value
+        elif kind == _SUB_ULEB128:
+            _store_uleb(block, place, minuend - value)
+        else:
+            raise unknown_relocation(kind, block)
+    # The symbol of a low part is the label of its auipc, which may come later.
+    for place, kind, symbol, label, addend in low_parts:
+        if symbol.type == STT_SECTION:
+            label, addend = label + (addend or 0), 0
+        if label not in distances:
+            raise corrupt(f"a %pcrel_lo in {block.name} names no %pcrel_hi")
+        _PCREL_LO12[kind].store(block, place, distances[label] + (addend or 0))

@@ -1,0 +1,58 @@
+"""From ELF symbols to a program's symbols."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Literal
+
+from callframe.load.elf import file as elf
+from callframe.load.elf.file import ElfSymbol
+from callframe.load.image import Image
+from callframe.load.program import Symbol
+
+_KINDS: dict[int, Literal["function", "object", "label"]] = {
+    elf.STT_NOTYPE: "label",
+    elf.STT_OBJECT: "object",
+    elf.STT_COMMON: "object",
+    elf.STT_FUNC: "function",
+    elf.STT_GNU_IFUNC: "function",
+}
+_STO_RISCV_VARIANT_CC = 0x80
+
+
+def is_mapping_symbol(symbol: ElfSymbol) -> bool:
+    """RISC-V marks the start of data with `$d`, and of code with `$x` or `$x` and an ISA string."""
+    name = symbol.name
+    return symbol.binding == elf.STB_LOCAL and (
+        name in ("$d", "$x") or name.startswith(("$d.", "$x.", "$xrv"))
+    )
+
+
+def plain_name(symbol: ElfSymbol) -> str:
+    """Without a version: `memcpy` for `memcpy@@GLIBC_2.14`."""
+    name, _, version = symbol.name.partition("@")
+    return name if name and not version.isdigit() else symbol.name
+
+
+def to_symbol(symbol: ElfSymbol, address: int, *, exported: bool, interposable: bool) -> Symbol | None:
+    kind = _KINDS.get(symbol.type)
+    # Assemblers name their own temporary labels `.L0 `, with a space.
+    if kind is None or symbol.name in ("", ".L0 ") or is_mapping_symbol(symbol):
+        return None
+    variant = bool(symbol.other & _STO_RISCV_VARIANT_CC)
+    return Symbol(plain_name(symbol), address, symbol.size, kind, exported, interposable, variant)
+
+
+def data_in_code(symbols: Iterable[tuple[ElfSymbol, int]], image: Image) -> list[tuple[int, int]]:
+    """The ranges that mapping symbols, which come with their addresses, mark as data."""
+    marks = sorted(
+        (address, symbol.name.startswith("$x")) for symbol, address in symbols if is_mapping_symbol(symbol)
+    )
+    ranges = []
+    for index, (address, is_code) in enumerate(marks, 1):
+        block = image.block_at(address)
+        if block and block.executable and not is_code:
+            end = min([block.address + block.size, *(following for following, _ in marks[index : index + 1])])
+            if address < end:
+                ranges.append((address, end))
+    return ranges

@@ -1,0 +1,85 @@
+"""What kind of file some bytes are, and what to say of the kinds that cannot be read."""
+
+from __future__ import annotations
+
+from callframe.errors import CallframeError
+
+CONTAINERS = frozenset({"archive", "thin archive", "zip"})
+"""The kinds that `containers.members` opens."""
+
+COFF_MACHINES = {
+    0x014C: "x86",
+    0x8664: "x86-64",
+    0x0166: "MIPS",
+    0x01C0: "32-bit Arm",
+    0x01C2: "32-bit Arm",
+    0x01C4: "32-bit Arm",
+    0x01F0: "PowerPC",
+    0x0200: "Itanium",
+    0x0EBC: "EFI byte code",
+    0x5032: "RISC-V in PE or COFF",
+    0x5064: "RISC-V in PE or COFF",
+    0x6264: "LoongArch",
+    0xA641: "ARM64EC",
+    0xA64E: "ARM64X",
+    0xAA64: "AArch64",
+}
+_BIGOBJ_CLASS = bytes.fromhex("c7a1bad1eebaa94baf20faf66aa4dcb8")
+
+_MAGIC = {
+    b"\x7fELF": "elf",
+    b"!<arch>\n": "archive",
+    b"!<thin>\n": "thin archive",
+    b"PK\x03\x04": "zip",
+    b"PK\x05\x06": "zip",
+    b"\xfe\xed\xfa\xce": "Mach-O",
+    b"\xfe\xed\xfa\xcf": "Mach-O",
+    b"\xce\xfa\xed\xfe": "Mach-O",
+    b"\xcf\xfa\xed\xfe": "Mach-O",
+    b"\xca\xfe\xba\xbf": "Mach-O",
+    b"\xca\xfe\xba\xbe\0\0\0": "Mach-O",
+    b"\xca\xfe\xba\xbe": "Java class",
+    b"\0asm": "WebAssembly",
+    b"BC\xc0\xde": "LLVM bitcode",
+    b"\xde\xc0\x17\x0b": "LLVM bitcode",
+    b"\x01\xdf\0": "XCOFF",
+    b"\x01\xf7\0": "XCOFF",
+}
+_ADVICE = {
+    "LLVM bitcode": "it holds no machine code yet; build without -flto, or check the linked file",
+    "MSVC link-time code": "it holds no machine code yet; build without /GL, or check the linked file",
+    "import stub": "it holds no code; check the DLL that it names",
+}
+
+
+def identify(data: bytes) -> str | None:
+    """`elf`, `coff`, `pe`, one of CONTAINERS, or the name of a format that `load` refuses; None for the rest.
+
+    The first 64 bytes are enough.
+    """
+    for magic, kind in _MAGIC.items():
+        if data.startswith(magic):
+            return kind
+    if data.startswith(b"\0\0\xff\xff"):
+        if data[4:6] == b"\0\0":
+            return "import stub"
+        return "coff" if _BIGOBJ_CLASS.startswith(data[12:28]) else "MSVC link-time code"
+    # These marks are short enough to begin a text, which has no NUL.
+    if data.startswith(b"MZ") and b"\0" in data[:64]:
+        return "pe"
+    machine = int.from_bytes(data[:2], "little")
+    if machine in COFF_MACHINES and b"\0" in data[2:20] and not any(data[16:18]):
+        return "coff"
+    return None
+
+
+def refusal(kind: str | None) -> str:
+    if kind is None:
+        return "not an ELF, PE or COFF file"
+    if kind in CONTAINERS:
+        return "this is an archive of several files, and one object or binary is needed here"
+    return f"the format {kind} is not supported: {_ADVICE.get(kind, 'callframe reads ELF, PE and COFF')}"
+
+
+def unsupported_cpu(name: str) -> CallframeError:
+    return CallframeError(f"code for {name} is not supported: callframe reads x86-64, 32-bit x86 and RISC-V")

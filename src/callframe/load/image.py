@@ -1,0 +1,142 @@
+"""What every loader builds: sections that relocations patch, and addresses for what lies outside them."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from operator import attrgetter
+
+from callframe.abi import Abi
+from callframe.errors import CallframeError
+from callframe.load.program import External, Section, Symbol
+from callframe.unwind.memory import Memory, Region, corrupt
+
+_WIDEST_SPACING = 0x10000
+_EXTERNAL_SPACE = 0x10000000
+
+
+def choose_abi(implied: Abi, chosen: Abi | None) -> Abi:
+    if chosen is not None and chosen.cpu != implied.cpu:
+        raise CallframeError(
+            f"the file holds {implied.cpu} code, but the ABI {chosen.name} is for {chosen.cpu}; "
+            f"leave out --abi, or use --abi {implied.name}"
+        )
+    return chosen or implied
+
+
+def align_up(value: int, alignment: int) -> int:
+    return value + -value % alignment
+
+
+def check_total_size(sizes: Iterable[int], data: bytes) -> None:
+    """Sections that all claim the same bytes would multiply the memory that a file takes."""
+    if sum(sizes) > 2 * len(data):
+        raise corrupt("its sections are larger than the file")
+
+
+@dataclass(slots=True)
+class Block:
+    """A section while it is being relocated."""
+
+    name: str
+    address: int
+    size: int
+    data: bytearray
+    executable: bool = False
+    writable: bool = False
+    stubs: bool = False
+
+    def _span(self, place: int, size: int) -> slice:
+        offset = place - self.address
+        if not 0 <= offset <= len(self.data) - size:
+            raise corrupt(f"a relocation lies outside {self.name}")
+        return slice(offset, offset + size)
+
+    def read(self, place: int, size: int, *, signed: bool = False) -> int:
+        return int.from_bytes(self.data[self._span(place, size)], "little", signed=signed)
+
+    def write(self, place: int, size: int, value: int) -> None:
+        self.data[self._span(place, size)] = (value & ((1 << 8 * size) - 1)).to_bytes(size, "little")
+
+    def before(self, place: int, size: int) -> bytes:
+        """Up to `size` bytes that end at `place`."""
+        offset = place - self.address
+        return bytes(self.data[max(offset - size, 0) : offset])
+
+
+class Externals:
+    """Gives each external an address, so far from the next that an addend does not reach it."""
+
+    def __init__(self, start: int, most: int) -> None:
+        self._spacing = min(_WIDEST_SPACING, max(16, _EXTERNAL_SPACE >> most.bit_length()))
+        self._start = align_up(start, _WIDEST_SPACING) + _WIDEST_SPACING
+        self._addresses: dict[External, int] = {}
+        self.end = self._start + (most + 1) * self._spacing
+
+    @classmethod
+    def beside(cls, blocks: Sequence[Block], most: int, word: int) -> Externals:
+        """Above the sections of a linked file or, where they reach the top of memory, in a gap below."""
+        floors = [block.address + block.size for block in blocks]
+        ceilings = [*(block.address for block in blocks), 1 << 8 * word]
+        for floor, ceiling in reversed(list(zip([0, *floors], ceilings, strict=True))):
+            externals = cls(floor + _WIDEST_SPACING, most)
+            if externals.end <= ceiling:
+                return externals
+        raise corrupt("its sections fill the whole address space")
+
+    def address(self, name: str, definition: int | None = None) -> int:
+        following = self._start + len(self._addresses) * self._spacing
+        return self._addresses.setdefault(External(name, definition), following)
+
+    def by_address(self) -> dict[int, External]:
+        return {address: external for external, address in self._addresses.items()}
+
+
+class Image:
+    """Blocks at their final addresses."""
+
+    def __init__(self, blocks: Iterable[Block]) -> None:
+        self.blocks = sorted((block for block in blocks if block.size), key=attrgetter("address"))
+        self._starts = [block.address for block in self.blocks]
+        for low, high in pairwise(self.blocks):
+            if low.address + low.size > high.address:
+                raise CallframeError(
+                    f"the sections {low.name} and {high.name} share addresses: "
+                    "the file is corrupt or has overlays, which are not supported"
+                )
+
+    def block_at(self, address: int) -> Block | None:
+        index = bisect_right(self._starts, address) - 1
+        if index < 0 or address - self._starts[index] >= self.blocks[index].size:
+            return None
+        return self.blocks[index]
+
+    def is_code(self, address: int) -> bool:
+        block = self.block_at(address)
+        return block is not None and block.executable
+
+    def holding(self, place: int, size: int) -> Block:
+        """The block with stored bytes for a relocation at `place`."""
+        block = self.block_at(place)
+        if block is None:
+            raise corrupt(f"a relocation at {place:#x} lies outside every section")
+        missing = place + size - block.address - len(block.data)
+        if 0 < missing <= _WIDEST_SPACING and len(block.data) + missing <= block.size:
+            block.data += bytes(missing)
+        return block
+
+    def sections(self) -> list[Section]:
+        return [
+            Section(b.name, b.address, b.size, bytes(b.data), b.executable, b.writable, b.stubs)
+            for b in self.blocks
+        ]
+
+
+def memory_of(sections: Iterable[Section | Block]) -> Memory:
+    return Memory(Region(section.address, bytes(section.data), section.executable) for section in sections)
+
+
+def sorted_symbols(symbols: Iterable[Symbol]) -> list[Symbol]:
+    return sorted(symbols, key=attrgetter("address"))

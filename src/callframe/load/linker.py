@@ -1,0 +1,133 @@
+"""Links one object by itself: places its sections, makes a GOT, and notes what relocations refer to."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from itertools import groupby
+
+from callframe.load.image import Block, Externals, Image, align_up
+from callframe.load.program import Symbol
+from callframe.unwind.memory import corrupt
+
+FIRST_SECTION = 0x10000000
+IMAGE_BASE = FIRST_SECTION - 0x10000
+_GAP = 0x100
+_WIDEST_ALIGNMENT = 0x10000
+
+_BOOKKEEPING = (
+    ".eh_frame",
+    ".gcc_except_table",
+    ".sframe",
+    ".pdata",
+    ".xdata",
+    "__patchable_function_entries",
+    "__mcount_loc",
+)
+"""Sections that list addresses of code without making them pointers of the program."""
+
+
+class Linker:
+    def __init__(self, sections: Iterable[tuple[Block, int]], symbol_count: int, word: int) -> None:
+        """Gives each block, which comes with its alignment, an address."""
+        self.word = word
+        self.pointers: dict[int, int] = {}
+        self.bound_slots: dict[int, int] = {}
+        self.branch_targets: dict[int, int] = {}
+        self._blocks: list[Block] = []
+        self._next = FIRST_SECTION
+        self._slots: dict[int, int] = {}
+        self._references: dict[int, int] = {}
+        self._distances: dict[int, int] = {}
+        # Zero-filled sections go last: however large they are, all else stays within reach of 32 bits.
+        sections = list(sections)
+        for block, alignment in sections:
+            if block.data or not block.size:
+                self.place(block, alignment)
+        self.got = Block(".got", align_up(self._next, _GAP), 0, bytearray())
+        self.externals = Externals(self.got.address + (symbol_count + 1) * word, symbol_count + 1)
+        self._next = self.externals.end
+        for block, alignment in sections:
+            if block.size and not block.data:
+                self.place(block, alignment)
+
+    def place(self, block: Block, alignment: int) -> int:
+        block.address = align_up(self._next, min(max(alignment, _GAP), _WIDEST_ALIGNMENT))
+        self._next = block.address + block.size + _GAP
+        if self._next >> 8 * self.word:
+            raise corrupt(f"{block.name} does not fit in the address space")
+        self._blocks.append(block)
+        return block.address
+
+    def common(self, size: int) -> int:
+        """Room for a common symbol."""
+        return self.place(Block("COMMON", 0, size, bytearray(), writable=True), 1)
+
+    def slot(self, target: int) -> int:
+        """The address of the GOT slot that holds `target`."""
+        if target not in self._slots:
+            place = self._slots[target] = self.got.address + self.got.size
+            self.got.size += self.word
+            self.got.data += bytes(self.word)
+            self.got.write(place, self.word, target)
+            self.bound_slots[place] = target
+        return self._slots[target]
+
+    def refer(self, block: Block, place: int, target: int) -> None:
+        """Notes that the field at `place` takes the address `target`."""
+        if block.address >= FIRST_SECTION and not block.name.startswith(_BOOKKEEPING):
+            self._references[place] = target
+
+    def store_address(self, block: Block, place: int, size: int, target: int) -> None:
+        block.write(place, size, target)
+        self.refer(block, place, target)
+        if place in self._references and target >= IMAGE_BASE and size >= 4:
+            self.pointers[place] = target
+
+    def store_distance(self, block: Block, place: int, size: int, target: int) -> None:
+        """Stores `target - place`, in data or in an x86 instruction, which counts from the field's end."""
+        distance = target - place
+        block.write(place, size, distance)
+        if not block.executable:
+            self.refer(block, place, target)
+            if size == 4 and place in self._references:
+                self._distances[place] = target
+        elif size == 1:
+            if not -0x80 <= distance < 0x80:
+                self.branch_targets[place - 1] = target + 1
+        elif not _is_x86_branch(block.before(place, 2)):
+            self.refer(block, place, target + size)
+
+    def finish(self) -> Image:
+        return Image([*self._blocks, self.got])
+
+    def taken(self, image: Image, symbols: Iterable[Symbol]) -> dict[int, int]:
+        references = self._references | self._table_entries(symbols)
+        return {place: target for place, target in references.items() if image.is_code(target)}
+
+    def _table_entries(self, symbols: Iterable[Symbol]) -> dict[int, int]:
+        """The targets of `.long case - table`, which is relocated as `case + (. - table) - .`.
+
+        A table starts where something refers to it. One whose entries all reach a function as they stand
+        is a list of `.long function - .` instead.
+        """
+        referred = {target for place, target in self._references.items() if place not in self._distances}
+        functions = {symbol.address for symbol in symbols if symbol.kind == "function" or symbol.exported}
+        tables: dict[int, int] = {}
+        for place in sorted(self._distances):
+            if place in referred:
+                tables[place] = place
+            elif place - 4 in tables:
+                tables[place] = tables[place - 4]
+        entries = {}
+        for table, group in groupby(tables, tables.__getitem__):
+            places = list(group)
+            if not all(self._distances[place] in functions for place in places):
+                entries.update({place: self._distances[place] - (place - table) for place in places})
+        return entries
+
+
+def _is_x86_branch(opcode: bytes) -> bool:
+    """Whether these bytes before a displacement are call, jmp or jcc. No rip-relative ModRM looks like them."""
+    return opcode[-1:] in (b"\xe8", b"\xe9") or (
+        len(opcode) == 2 and opcode[0] == 0x0F and opcode[1] >> 4 == 8
+    )
