@@ -15,7 +15,7 @@ __all__ = ["CONTAINERS", "identify", "load"]
 
 
 def load(data: bytes, path: str, abi: Abi | None = None) -> Program:
-    """The object or binary in `data`. `abi` replaces the convention that the file implies, on the same CPU."""
+    """The object or binary in `data`. `abi` replaces the convention that the file implies."""
     try:
         return _load(data, path, abi)
     except CallframeError as error:

@@ -127,7 +127,7 @@ class Linker:
 
 
 def _is_x86_branch(opcode: bytes) -> bool:
-    """Whether these bytes before a displacement are call, jmp or jcc. No rip-relative ModRM looks like them."""
+    """Whether these bytes before a displacement are call, jmp or jcc. No rip-relative ModRM is like them."""
     return opcode[-1:] in (b"\xe8", b"\xe9") or (
         len(opcode) == 2 and opcode[0] == 0x0F and opcode[1] >> 4 == 8
     )

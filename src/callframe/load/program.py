@@ -142,6 +142,8 @@ class Program:
     """In an object, each branch whose field is too narrow for its relocation, and where it really goes."""
     taken: Mapping[int, int] = field(default_factory=dict)
     """In an object, where a relocation takes the address of code other than to branch, and that address."""
+    exception_handlers: Sequence[int] = ()
+    """The SafeSEH handlers of a 32-bit PE image: functions, or stubs that load a table and jump to one."""
 
     @cached_property
     def _section_starts(self) -> list[int]:

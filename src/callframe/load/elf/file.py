@@ -18,6 +18,7 @@ SHF_WRITE, SHF_ALLOC, SHF_EXECINSTR, SHF_TLS, SHF_COMPRESSED = 0x1, 0x2, 0x4, 0x
 SHN_UNDEF, SHN_ABS, SHN_COMMON, SHN_XINDEX = 0, -0xF, -0xE, -1
 """Reserved indexes are made negative, to keep them apart from the real ones of a large file."""
 STB_LOCAL, STB_WEAK = 0, 2
+STV_MASK = 0x3
 STT_NOTYPE, STT_OBJECT, STT_FUNC, STT_SECTION, STT_COMMON, STT_GNU_IFUNC = 0, 1, 2, 3, 5, 10
 ET_REL, ET_EXEC, ET_DYN, ET_CORE = 1, 2, 3, 4
 

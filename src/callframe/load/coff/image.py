@@ -1,0 +1,141 @@
+"""A PE executable or DLL to a program, at its preferred base."""
+
+from __future__ import annotations
+
+from struct import Struct
+from typing import NamedTuple
+
+from callframe.abi import Abi
+from callframe.errors import CallframeError
+from callframe.load.coff.directories import CERTIFICATES, CLR, EXCEPTIONS, Directories
+from callframe.load.coff.file import CoffFile, SectionHeader
+from callframe.load.debug import Dwarf
+from callframe.load.image import Block, Externals, Image, choose_abi, memory_of, sorted_symbols
+from callframe.load.program import Program, Symbol
+from callframe.load.tables import unwind_entries
+from callframe.unwind.memory import Cursor, corrupt
+from callframe.unwind.windows import read_function_table
+
+_OPTIONAL_HEADERS = {4: (0x10B, Struct("<HB13xI8xI60xI")), 8: (0x20B, Struct("<HB13xI4xQ76xI"))}
+_DIRECTORY = Struct("<II")
+_RELOCATIONS_STRIPPED, _DLL = 0x1, 0x2000
+_GNU_LINKER_VERSION = 2
+_IL_ONLY = 0x1
+
+
+class _Header(NamedTuple):
+    linker_version: int
+    entry: int
+    base: int
+    directories: list[tuple[int, int]]
+
+
+def _open(data: bytes) -> CoffFile:
+    signature_at = Cursor(data, "the DOS header", 0x3C).unsigned(4)
+    if Cursor(data, "the PE header", signature_at).take(4) != b"PE\0\0":
+        raise CallframeError(
+            "the format DOS or 16-bit Windows executable is not supported: it has no PE header"
+        )
+    return CoffFile(data, signature_at + 4)
+
+
+def _read_header(file: CoffFile) -> _Header:
+    expected, layout = _OPTIONAL_HEADERS[file.word]
+    magic, linker_version, entry, base, count = file.optional_header.record(layout)
+    if magic != expected:
+        raise corrupt("its optional header does not suit its CPU")
+    directories = file.optional_header.records(_DIRECTORY, min(count, 16))
+    if any(size and start + size > len(file.data) for start, size in directories[CERTIFICATES:][:1]):
+        raise corrupt("its signature ends past the end of the file")
+    return _Header(linker_version, entry, base, directories)
+
+
+def _contents(file: CoffFile, section: SectionHeader) -> bytes:
+    """Without the padding up to the file's alignment."""
+    return file.contents(section)[: section.virtual_size or None]
+
+
+def _image(file: CoffFile, base: int) -> Image:
+    return Image(
+        Block(
+            section.name,
+            base + section.address,
+            section.virtual_size or section.stored_size,
+            bytearray(_contents(file, section)),
+            section.executable,
+            section.writable and section.name != ".idata",
+        )
+        for section in file.sections
+        if not section.is_debug
+    )
+
+
+def _symbols(file: CoffFile, directories: Directories, image: Image, base: int) -> list[Symbol]:
+    """An export has no type: what lies in code is taken for a function."""
+    found = {
+        (name, address): Symbol(name, address, 0, "function" if image.is_code(address) else "object", True)
+        for name, address in directories.exports()
+    }
+    for entry in file.symbols().values():
+        if entry.names_a_place and entry.section <= len(file.sections):
+            address = base + file.sections[entry.section - 1].address + entry.value
+            undecorated = entry.name.removeprefix("_") if file.word == 4 else entry.name
+            if image.block_at(address) and (undecorated, address) not in found:
+                found.setdefault((entry.name, address), Symbol(entry.name, address, 0, entry.kind, False))
+    return sorted_symbols(found.values())
+
+
+def _refuse_managed_code(directories: Directories) -> None:
+    if header := directories.find(CLR, "the .NET header"):
+        header.skip(16)
+        if header.unsigned(4) & _IL_ONLY:
+            raise CallframeError("the format .NET assembly is not supported: it holds no machine code")
+
+
+def load_image(data: bytes, path: str, chosen: Abi | None) -> Program:
+    file = _open(data)
+    header = _read_header(file)
+    base, word = header.base, file.word
+    abi = choose_abi(file.abi(mingw=header.linker_version == _GNU_LINKER_VERSION), chosen)
+    image = _image(file, base)
+    memory = memory_of(image.blocks)
+    directories = Directories(header.directories, memory, base, word, len(data))
+    _refuse_managed_code(directories)
+    pointers = {
+        place: image.holding(place, size).read(place, size) for place, size in directories.relocated_places()
+    }
+    position_independent = bool(pointers) or not file.characteristics & _RELOCATIONS_STRIPPED
+    imports = dict(directories.imports())
+    externals = Externals.beside(image.blocks, len(imports), word)
+    bound_slots = {slot: externals.address(name) for slot, name in imports.items()}
+    for slot, target in bound_slots.items():
+        image.holding(slot, word).write(slot, word, target)
+        pointers[slot] = target
+    sections = image.sections()
+    debug_sections = {section.name: section for section in file.sections if section.is_debug}
+    debug = Dwarf(
+        lambda name: _contents(file, debug_sections[name]) if name in debug_sections else b"", abi, memory
+    )
+    functions = []
+    if word == 8:
+        functions = read_function_table(directories.table(EXCEPTIONS, "the function table"), memory, base)
+    return Program(
+        path=path,
+        format="pe",
+        kind="shared" if file.characteristics & _DLL else "executable",
+        abi=abi,
+        sections=sections,
+        symbols=_symbols(file, directories, image, base),
+        externals=externals.by_address(),
+        pointers=pointers,
+        bound_slots=bound_slots,
+        position_independent=position_independent,
+        entry=base + header.entry if header.entry and image.is_code(base + header.entry) else None,
+        initializers=sorted(filter(image.is_code, set(directories.tls_callbacks()))),
+        image_base=base,
+        special_slots=directories.special_slots(),
+        unwind=unwind_entries(sections, memory, debug, functions),
+        debug=debug,
+        image=data,
+        exception_handlers=sorted(filter(image.is_code, directories.safe_handlers())),
+    )

@@ -1,0 +1,239 @@
+"""An ELF executable or shared library to a program, at the addresses that it was linked for."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from callframe.abi import Abi
+from callframe.errors import CallframeError
+from callframe.load.debug import Dwarf
+from callframe.load.elf import file as elf
+from callframe.load.elf.attributes import features
+from callframe.load.elf.dynamic import (
+    DT_FINI,
+    DT_INIT,
+    DT_PLTGOT,
+    PT_GNU_EH_FRAME,
+    PT_GNU_RELRO,
+    PT_LOAD,
+    Dynamic,
+)
+from callframe.load.elf.file import ElfFile, ElfSymbol, Relocation
+from callframe.load.elf.symbols import data_in_code, plain_name, to_symbol
+from callframe.load.image import (
+    Block,
+    Externals,
+    Image,
+    check_total_size,
+    choose_abi,
+    memory_of,
+    sorted_symbols,
+)
+from callframe.load.program import TLS_DESCRIPTOR, Program, Symbol
+from callframe.load.tables import unwind_entries
+from callframe.unwind.dwarf import frames_behind_header, read_frames
+from callframe.unwind.memory import corrupt
+
+_PF_X, _PF_W = 0x1, 0x2
+_STUBS = frozenset({".plt", ".plt.got", ".plt.sec", ".plt.bnd", ".iplt"})
+_GOTS = frozenset({".got", ".got.plt", ".igot.plt"})
+
+# The relocations that store an address. The rest fill in thread-local offsets, or copy data.
+_X86 = {1: "word", 2: "distance", 6: "slot", 7: "slot", 8: "relative"}
+_RISCV = {3: "relative", 5: "slot", 12: "descriptor", 58: "resolved"}
+_ACTIONS = {
+    "x86-64": {**_X86, 36: "descriptor", 37: "resolved"},
+    "x86": {**_X86, 41: "descriptor", 42: "resolved"},
+    "riscv32": {**_RISCV, 1: "word"},
+    "riscv64": {**_RISCV, 2: "word"},
+}
+
+
+def _section_blocks(file: ElfFile) -> Iterator[Block]:
+    for section in file.sections:
+        per_thread = section.flags & elf.SHF_TLS and section.type == elf.SHT_NOBITS  # takes up no addresses
+        if section.flags & elf.SHF_ALLOC and not per_thread:
+            if section.name == ".text" and section.type == elf.SHT_NOBITS:
+                raise CallframeError(
+                    "it holds debug information and no code; check the binary that it belongs to"
+                )
+            block = file.block(section)
+            block.stubs = section.name in _STUBS
+            block.writable = block.writable and section.name not in _GOTS
+            yield block
+
+
+def _segment_blocks(file: ElfFile) -> Iterator[Block]:
+    loads = [segment for segment in file.segments if segment.type == PT_LOAD]
+    check_total_size((segment.stored_size for segment in loads), file.data)
+    for index, (_, flags, offset, address, stored_size, size) in enumerate(loads):
+        data = bytearray(file.data[offset : offset + min(stored_size, size)])
+        yield Block(f"segment {index}", address, size, data, bool(flags & _PF_X), bool(flags & _PF_W))
+
+
+def _protect(blocks: list[Block], start: int, end: int) -> Iterator[Block]:
+    """Makes [start, end) read-only, splitting a block that it covers in part."""
+    for block in blocks:
+        low, high = block.address, block.address + block.size
+        if not block.writable or not block.data or high <= start or end <= low:
+            yield block
+            continue
+        first, last = max(low, start), min(high, end)
+        for begin, stop, writable in ((low, first, True), (first, last, False), (last, high, True)):
+            data = block.data[begin - low : stop - low]
+            yield replace(block, address=begin, size=stop - begin, data=data, writable=writable)
+
+
+def _image(file: ElfFile) -> Image:
+    blocks = list(_section_blocks(file)) or list(_segment_blocks(file))
+    if not blocks:
+        raise corrupt("it has neither sections nor segments")
+    relro = next((segment for segment in file.segments if segment.type == PT_GNU_RELRO), None)
+    return Image(_protect(blocks, relro.address, relro.address + relro.size) if relro else blocks)
+
+
+class _Linked:
+    def __init__(self, file: ElfFile) -> None:
+        self.file = file
+        self.word = file.word
+        self.image = _image(file)
+        self.dynamic = Dynamic(file)
+        self.preemptible = not self.dynamic.binds_to_itself
+        self.relocations = self.dynamic.relocations()
+        self.dynamic_symbols = self.dynamic.symbols(self.relocations)
+        self.static_symbols = file.symbol_table(elf.SHT_SYMTAB)
+        self.externals = Externals.beside(self.image.blocks, len(self.relocations), file.word)
+        self.pointers: dict[int, int] = {}
+        self.bound_slots: dict[int, int] = {}
+        self.resolvers = {
+            symbol.value: plain_name(symbol)
+            for symbol in (*self.static_symbols, *self.dynamic_symbols)
+            if symbol.type == elf.STT_GNU_IFUNC and symbol.section > 0
+        }
+
+    def _interposable(self, symbol: ElfSymbol) -> bool:
+        return self.preemptible and symbol.binding != elf.STB_LOCAL and not symbol.other & elf.STV_MASK
+
+    def _target(self, index: int) -> int:
+        if index >= len(self.dynamic_symbols):
+            if index:
+                raise corrupt("a relocation names a symbol that does not exist")
+            return 0
+        symbol = self.dynamic_symbols[index]
+        if index and (symbol.section == elf.SHN_UNDEF or symbol.type == elf.STT_GNU_IFUNC):
+            return self.externals.address(plain_name(symbol))
+        if self._interposable(symbol) and symbol.type != elf.STT_OBJECT and self.image.is_code(symbol.value):
+            return self.externals.address(plain_name(symbol), symbol.value)
+        return symbol.value
+
+    def _apply(self, action: str, relocation: Relocation) -> None:
+        place, _, index, addend = relocation
+        size = 4 if action == "distance" else self.word
+        block = self.image.holding(place, size)
+        if addend is None:
+            addend = block.read(place, size, signed=True)
+        mask = (1 << 8 * self.word) - 1
+        if action == "distance":
+            block.write(place, size, self._target(index) + addend - place)
+            return
+        if action == "relative":
+            target = addend & mask
+        elif action == "resolved":
+            resolver = addend & mask
+            target = self.externals.address(self.resolvers.setdefault(resolver, f"*ABS*+{resolver:#x}"))
+        elif action == "descriptor":
+            target = self.externals.address(TLS_DESCRIPTOR)
+        else:
+            target = (self._target(index) + (addend if action == "word" else 0)) & mask
+        block.write(place, size, target)
+        self.pointers[place] = target
+        if action not in ("relative", "word") or block.name in _GOTS:
+            self.bound_slots[place] = target
+
+    def relocate(self) -> None:
+        actions = _ACTIONS[self.file.abi.cpu]
+        for place in self.dynamic.packed_places():
+            self._apply("relative", Relocation(place, 0, 0, None))
+        for relocation in self.relocations:
+            if relocation.type in actions:
+                self._apply(actions[relocation.type], relocation)
+        if self.file.type == elf.ET_EXEC:  # the linker filled the slots of local symbols itself
+            for block in self.image.blocks:
+                for place, target in self.words(block.address, block.size) if block.name == ".got" else ():
+                    if self.image.block_at(target):
+                        self.bound_slots.setdefault(place, target)
+
+    def words(self, address: int, size: int) -> Iterator[tuple[int, int]]:
+        if block := self.image.block_at(address):
+            end = min(address + size, block.address + len(block.data))
+            for place in range(address, end - self.word + 1, self.word):
+                yield place, block.read(place, self.word)
+
+    def initializers(self) -> list[int]:
+        found = [self.dynamic.tags[tag] for tag in (DT_INIT, DT_FINI) if tag in self.dynamic.tags]
+        found += [target for array in self.dynamic.function_arrays()[:3] for _, target in self.words(*array)]
+        return sorted(filter(self.image.is_code, {*found, *self.resolvers}))
+
+    def _is_placed(self, symbol: ElfSymbol) -> bool:
+        sections = self.file.sections
+        if symbol.section <= 0:
+            return False
+        return symbol.section >= len(sections) or bool(sections[symbol.section].flags & elf.SHF_ALLOC)
+
+    def symbols(self) -> list[Symbol]:
+        found: dict[tuple[str, int], Symbol] = {}
+        for table in (self.dynamic_symbols, self.static_symbols):
+            for entry in filter(self._is_placed, table):
+                exported = table is self.dynamic_symbols and entry.binding != elf.STB_LOCAL
+                interposable = exported and self._interposable(entry)
+                if symbol := to_symbol(entry, entry.value, exported=exported, interposable=interposable):
+                    found.setdefault((symbol.name, symbol.address), symbol)
+        return sorted_symbols(found.values())
+
+    def value_of(self, name: str) -> int | None:
+        for symbol in (*self.dynamic_symbols, *self.static_symbols):
+            if symbol.name == name and symbol.section != elf.SHN_UNDEF:
+                return symbol.value
+        return None
+
+    def got(self) -> int | None:
+        by_name = {block.name: block.address for block in reversed(self.image.blocks)}
+        found = self.value_of("_GLOBAL_OFFSET_TABLE_") or self.dynamic.tags.get(DT_PLTGOT)
+        return found or by_name.get(".got.plt") or by_name.get(".got")
+
+
+def load_linked(file: ElfFile, path: str, chosen: Abi | None) -> Program:
+    abi = choose_abi(file.abi, chosen)
+    linked = _Linked(file)
+    linked.relocate()
+    image = linked.image
+    sections = image.sections()
+    memory = memory_of(sections)
+    debug = Dwarf(lambda name: b"".join(data for _, data in file.debug_sections(name)), abi, memory)
+    header = next((segment for segment in file.segments if segment.type == PT_GNU_EH_FRAME), None)
+    frames = []
+    if header and header.address in memory and all(section.name != ".eh_frame" for section in sections):
+        frames = read_frames(frames_behind_header(header.address, memory, abi), memory, abi)
+    riscv = abi.cpu.startswith("riscv")
+    return Program(
+        path=path,
+        format="elf",
+        kind="shared" if linked.dynamic.is_library else "executable",
+        abi=abi,
+        sections=sections,
+        symbols=linked.symbols(),
+        externals=linked.externals.by_address(),
+        pointers=linked.pointers,
+        bound_slots=linked.bound_slots,
+        position_independent=file.type == elf.ET_DYN,
+        entry=file.entry if image.is_code(file.entry) and (file.entry or file.type == elf.ET_EXEC) else None,
+        initializers=linked.initializers(),
+        got=linked.got(),
+        global_pointer=linked.value_of("__global_pointer$") if riscv else None,
+        data_in_code=data_in_code(((symbol, symbol.value) for symbol in linked.static_symbols), image),
+        features=features(file, linked.static_symbols),
+        unwind=unwind_entries(sections, memory, debug, frames),
+        debug=debug,
+        image=file.data,
+    )
