@@ -13,6 +13,14 @@ _EXPORTS = {
     "Suppressed": "callframe.project.suppression",
     "check": "callframe.api.check",
     "explain": "callframe.api.explain",
+    "AbiSignatures": "callframe.api.args",
+    "ArgsReport": "callframe.api.args",
+    "args": "callframe.api.args",
+    "Convention": "callframe.api.conventions",
+    "conventions": "callframe.api.conventions",
+    "Piece": "callframe.abi.signature",
+    "Placement": "callframe.abi.signature",
+    "Signature": "callframe.abi.signature",
     "CallframeError": "callframe.errors",
     "FileReport": "callframe.findings",
     "Finding": "callframe.findings",
@@ -29,6 +37,14 @@ _EXPORTS = {
 __all__ = sorted(_EXPORTS)
 
 if TYPE_CHECKING:
+    from callframe.abi.signature import Piece as Piece
+    from callframe.abi.signature import Placement as Placement
+    from callframe.abi.signature import Signature as Signature
+    from callframe.api.args import AbiSignatures as AbiSignatures
+    from callframe.api.args import ArgsReport as ArgsReport
+    from callframe.api.args import args as args
+    from callframe.api.conventions import Convention as Convention
+    from callframe.api.conventions import conventions as conventions
     from callframe.api.check import check as check
     from callframe.api.check_report import CheckReport as CheckReport
     from callframe.api.emit import emit as emit

@@ -1,5 +1,7 @@
 """Each calling convention as frozen data, with its argument classifier."""
 
+from collections.abc import Iterable
+
 from callframe.abi.model import Abi
 from callframe.abi.riscv import RISCV
 from callframe.abi.sysv32 import SYSV32
@@ -8,7 +10,7 @@ from callframe.abi.win32 import MINGW32, WIN32
 from callframe.abi.win64 import MINGW64, WIN64
 from callframe.errors import CallframeError
 
-__all__ = ["ABIS", "MAIN_ABIS", "Abi", "find_abi"]
+__all__ = ["ABIS", "MAIN_ABIS", "Abi", "find_abi", "find_abis"]
 
 ABIS = {abi.name: abi for abi in (SYSV64, WIN64, SYSV32, WIN32, *RISCV)}
 MAIN_ABIS = ("sysv64", "win64", "sysv32", "win32", "lp64d")
@@ -30,3 +32,9 @@ def find_abi(name: "str | Abi") -> Abi:
         return _NAMED[found]
     hint = suggest(name, list(_NAMED))
     raise CallframeError(f"unknown ABI '{name}'; {hint}choose from {', '.join(ABIS)}")
+
+
+def find_abis(names: Iterable[str]) -> list[Abi]:
+    """Each named convention once. `all` stands for the eleven, and no name for the main five."""
+    spelled_out = [each for name in names for each in (ABIS if name == "all" else [name])]
+    return list(dict.fromkeys(map(find_abi, spelled_out or MAIN_ABIS)))

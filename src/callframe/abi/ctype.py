@@ -61,6 +61,19 @@ class CType(NamedTuple):
         return self.kind in ("struct", "union")
 
     @property
+    def has_bit_fields(self) -> bool:
+        return any(field.bit_width is not None for field in self.fields)
+
+    @property
+    def is_packed(self) -> bool:
+        """It is less aligned than a member, or a member lies off its alignment."""
+        return any(
+            field.type.alignment > self.alignment
+            or (field.bit_width is None and field.offset % field.type.alignment)
+            for field in self.fields
+        )
+
+    @property
     def is_flexible(self) -> bool:
         """It is a flexible array member, or a record with one somewhere inside."""
         if self.kind == "array":
@@ -104,3 +117,9 @@ class Prototype(NamedTuple):
     """On 32-bit x86: cdecl, stdcall, fastcall or thiscall."""
     regparm: int = 0
     no_return: bool = False
+
+    def parts(self) -> Iterator[CType]:
+        """The type of each parameter and of the result, and all that they hold by value."""
+        for ctype in (*(parameter.type for parameter in self.parameters), self.result):
+            if ctype:
+                yield from ctype.parts()

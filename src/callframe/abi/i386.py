@@ -43,6 +43,18 @@ def _holds_aligned_scalar(ctype: CType) -> bool:
     return not ctype.is_record or any(_holds_aligned_scalar(field.type) for field in ctype.fields)
 
 
+def _is_expanded(ctype: CType) -> bool:
+    """Clang passes this record as its members: scalars of whole words, whose sizes add up to its own."""
+    members = [field.type for field in ctype.fields if field.bit_width is None]
+    return (
+        len(members) == len(ctype.fields)
+        and all(
+            not member.is_record and member.kind != "array" and member.size % 4 == 0 for member in members
+        )
+        and sum(member.size for member in members) == ctype.size <= 16
+    )
+
+
 def _in_words(size: int, registers: tuple[str, ...] | list[str]) -> list[Piece]:
     return [
         Piece(at, min(4, size - at), name) for at, name in zip(range(0, size, 4), registers, strict=False)
@@ -122,6 +134,8 @@ class _Call:
         elif ctype.size == 0:
             layout.passes(parameter, [], "empty: takes no register or slot")
         elif self.msvc and ctype.explicitly_aligned and ctype.alignment > 4 and not parameter.variadic:
+            if ctype.is_flexible:
+                layout.dispute("clang", f"copies {ctype.spelling}, which has a flexible array member")
             self._pass_pointer(parameter, "declared with more alignment than the stack has")
         elif pieces := self._take_registers(ctype):
             name = f"regparm({self.regparm})" if self.regparm else self.convention
@@ -149,10 +163,7 @@ class _Call:
             return []
         sole = _sole_member(ctype)
         counted = not (sole.is_real or sole.kind in ("complex", "vector"))
-        clang_sole = _sole_member(ctype, unions=True)
-        clang_counts = not (clang_sole.kind == "float" and clang_sole.size in (4, 8))
-        if self.convention == "fastcall" and not (ctype.is_record or ctype.kind == "complex"):
-            clang_counts = False
+        clang_counts = self._clang_counts(ctype)
         if self.convention != "thiscall" and (counted != clang_counts or (self.msvc and ctype.is_record)):
             uses = "uses up" if clang_counts else "does not use up"
             self.layout.dispute("clang", f"{uses} argument registers for {ctype.spelling}")
@@ -161,6 +172,17 @@ class _Call:
         words = round_up(ctype.size, 4) // 4
         taken, self.integers = self.integers[:words], self.integers[words:]
         return _in_words(ctype.size, taken) if self.regparm and len(taken) == words else []
+
+    def _clang_counts(self, ctype: CType) -> bool:
+        """Whether Clang uses up registers for a value that is no word-sized integer."""
+        sole = _sole_member(ctype, unions=True)
+        if ctype.is_flexible or (sole.kind == "float" and sole.size in (4, 8)):
+            return False
+        if self.convention != "fastcall":
+            return True
+        if ctype.is_record and ctype.size <= 4:
+            return _is_expanded(ctype)
+        return ctype.is_record or ctype.kind == "complex"
 
     def _place_vector(self, parameter: Parameter) -> None:
         ctype = parameter.type
@@ -176,9 +198,8 @@ class _Call:
         else:
             if self.abi.mingw:
                 self.layout.dispute("clang", f"may pass {ctype.spelling} by pointer or 4-aligned")
-            why = "a variadic function takes" if self.variadic else "after the first three,"
             self._push(
-                parameter, f"{why} vectors on the stack" if self.variadic else f"{why} vectors are pushed"
+                parameter, f"a vector {'in a variadic call' if self.variadic else 'after the first three'}"
             )
 
     def _note_vector(self, ctype: CType) -> None:
@@ -199,6 +220,8 @@ class _Call:
         aligned = _holds_aligned_scalar(ctype) and not self.msvc
         if aligned and ctype.kind != "vector":
             self.layout.dispute("clang", f"may align {ctype.spelling} to only 4 bytes on the stack")
+        if ctype.kind == "union" and len(ctype.fields) > 1 and _is_expanded(ctype):
+            self.layout.dispute("clang", f"pushes {ctype.spelling} without its padding")
         piece = self.layout.push(ctype.size, ctype.alignment if aligned else 4)
         self.layout.passes(parameter, [piece], reason + f", {ctype.alignment}-aligned" * aligned)
 
@@ -208,11 +231,8 @@ class _Call:
         result = self.layout.result
         if self.abi.windows or not (result and result.by_reference and result.pieces[0].stack is not None):
             return 0
-        if self.layout.prototype.regparm:
-            self.layout.dispute(
-                "gcc", "leaves the hidden pointer of a variadic regparm function to the caller"
-            )
-        return 4
+        # A variadic regparm function takes the pointer on the stack, and leaves it there.
+        return 0 if self.layout.prototype.regparm else 4
 
 
 def classify(prototype: Prototype, abi: Abi) -> Signature:

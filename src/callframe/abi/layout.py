@@ -102,9 +102,11 @@ class Layout:
 
     def _note_oddities(self, ctype: CType) -> None:
         """Types on which no specification speaks."""
-        if ctype.is_empty and any(field.bit_width for part in ctype.parts() for field in part.fields):
+        if ctype.size and ctype.is_empty and any(part.has_bit_fields for part in ctype.parts()):
             self.dispute("gcc clang", f"may ignore {ctype.spelling}, which has only unnamed bit-fields")
         for part in ctype.parts():
+            if self.abi.mingw and part.has_bit_fields and (part.kind == "union" or part.is_packed):
+                self.dispute("gcc", f"may lay out the bit-fields of {part.spelling} unlike MSVC and Clang")
             lone_real = part.length == 1 and part.element and part.element.is_real
             if part.kind == "vector" and self.abi.link_register is None and (part.size < 8 or lone_real):
                 self.dispute("gcc clang", f"have no common rule for the short vector {part.spelling}")

@@ -4,12 +4,26 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from callframe.abi.ctype import Prototype
 from callframe.abi.signature import Signature
 
 Cpu = Literal["x86-64", "x86", "riscv32", "riscv64"]
+
+
+class Facts(NamedTuple):
+    """In words, what the numbers of a convention do not say."""
+
+    argument_order: str
+    aggregates: str
+    large_results: str
+    narrow_integers: str
+    who_pops: str
+    probes: str
+    variadics: str
+    c_types: str
+    other_state: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,8 +60,7 @@ class Abi:
     mingw: bool = False
     """C types are laid out and passed as by MinGW, where it differs from MSVC."""
     classifier: Callable[[Prototype, Abi], Signature] = field(kw_only=True, repr=False)
-    facts: tuple[tuple[str, str], ...] = field(kw_only=True, default=(), repr=False)
-    """In words, by topic, what the numbers above do not say."""
+    facts: Facts = field(kw_only=True, repr=False)
 
     def classify(self, prototype: Prototype) -> Signature:
         """Where the arguments and the result of `prototype` travel."""

@@ -2,7 +2,7 @@
 
 from callframe.abi.ctype import CType, Parameter, Prototype
 from callframe.abi.layout import Extension, Layout, round_up
-from callframe.abi.model import Abi
+from callframe.abi.model import Abi, Facts
 from callframe.abi.signature import Piece, Signature, VaStart
 
 _Member = tuple[bool, int, int]
@@ -17,6 +17,8 @@ def _flatten(ctype: CType, abi: Abi, offset: int = 0, compiler: str | None = Non
         return [(False, offset, ctype.size)] if ctype.size <= abi.word else None
     if ctype.kind in ("union", "array") and ctype.is_empty:
         return None if compiler == "gcc" else []
+    if compiler == "clang" and ctype.is_empty:
+        return []
     members: list[_Member] = []
     if ctype.kind == "struct":
         parts = [(field.type, offset + field.offset, field.bit_width) for field in ctype.fields]
@@ -28,7 +30,7 @@ def _flatten(ctype: CType, abi: Abi, offset: int = 0, compiler: str | None = Non
         return None
     for part, start, width in parts:
         if width == 0:
-            if compiler == "clang" and len(members) == 1:
+            if compiler == "clang":
                 members.append((False, start, 0))
             continue
         sized = part if width is None else part._replace(size=round_up(width, 8) // 8)
@@ -44,9 +46,22 @@ def _flatten(ctype: CType, abi: Abi, offset: int = 0, compiler: str | None = Non
 def _float_members(ctype: CType, abi: Abi, compiler: str | None = None) -> list[_Member]:
     """One real, two reals, or a real and an integer; empty for a value that follows the integer rule."""
     members = _flatten(ctype, abi, 0, compiler) or []
-    while members and members[-1][2] == 0:
-        members.pop()
-    return members if len(members) <= 2 and any(real for real, _, _ in members) else []
+    scalars = [member for member in members if member[2]]
+    # Only Clang leaves members without size: zero-width bit-fields, which it allows after a pair alone.
+    if len(scalars) == 2 and members[:2] != scalars:
+        return []
+    return scalars if any(real for real, _, _ in scalars) else []
+
+
+def _overhangs(ctype: CType) -> bool:
+    """The declared type of a bit-field would overlap a neighbour, or lie off its alignment."""
+    for part in ctype.parts():
+        for field in part.fields:
+            end = field.offset + field.type.size
+            overlaps = any(field.offset < other.offset < end for other in part.fields)
+            if field.bit_width and (overlaps or field.offset % field.type.alignment):
+                return True
+    return False
 
 
 def _extension(ctype: CType, word: int) -> Extension:
@@ -93,15 +108,14 @@ class _Registers:
 
     def _members(self, ctype: CType) -> list[_Member]:
         members = _float_members(ctype, self.abi)
-        if members and ctype.is_record:
-            if _float_members(ctype, self.abi, "gcc") != members:
-                self.layout.dispute(
-                    "gcc", f"may not flatten {ctype.spelling}, which has an empty array or union"
-                )
-            if _float_members(ctype, self.abi, "clang") != members:
-                self.layout.dispute(
-                    "clang", f"may not flatten {ctype.spelling}, which has a zero-width bit-field"
-                )
+        if not ctype.is_record:
+            return members
+        for compiler, culprit in (("gcc", "an empty array or union"), ("clang", "an unnamed bit-field")):
+            if _float_members(ctype, self.abi, compiler) != members:
+                deed = "may not flatten" if members else "flattens"
+                self.layout.dispute(compiler, f"{deed} {ctype.spelling}, which has {culprit}")
+        if members and _overhangs(ctype):
+            self.layout.dispute("clang", f"may load the wrong bytes of {ctype.spelling} into these registers")
         return members
 
     def _why_integer_rule(self, ctype: CType, variadic: bool, members: list[_Member]) -> str:
@@ -163,16 +177,19 @@ def _classify(prototype: Prototype, abi: Abi) -> Signature:
     return layout.signature(va_start)
 
 
-def _facts(word: int, float_size: int, embedded: bool) -> tuple[tuple[str, str], ...]:
+def _facts(word: int, float_size: int, embedded: bool) -> Facts:
     flattened = "; one or two reals, or a real and an integer, are flattened" if float_size else ""
     pairs = "" if embedded else f", {2 * word}-aligned values in even-odd pairs"
-    return (
-        ("aggregates", f"up to {2 * word} bytes in registers, larger ones by pointer to a copy{flattened}"),
-        ("large results", "buffer's address in a0, not handed back"),
-        ("narrow integers", "extended by their type" + (", but 32-bit ones always by sign" * (word == 8))),
-        ("who pops", "caller"),
-        ("probes", "optional (-fstack-clash-protection)"),
-        ("variadics", f"a registers only{pairs}; the callee stores them just below the CFA"),
+    return Facts(
+        argument_order="a real takes an a register when no f register is left" if float_size else "reals too",
+        aggregates=f"up to {2 * word} bytes in registers, larger ones by pointer to a copy{flattened}",
+        large_results="buffer's address in a0, not handed back",
+        narrow_integers="extended by their type" + (", but 32-bit ones always by sign" * (word == 8)),
+        who_pops="caller",
+        probes="optional (-fstack-clash-protection)",
+        variadics=f"a registers only{pairs}; the callee stores them just below the CFA",
+        c_types=f"long {word}, long double 16 (binary128); char unsigned",
+        other_state="gp and tp may not change at any moment",
     )
 
 

@@ -2,7 +2,7 @@
 
 from callframe.abi.ctype import CType, Parameter, Prototype
 from callframe.abi.layout import Layout, round_up
-from callframe.abi.model import Abi
+from callframe.abi.model import Abi, Facts
 from callframe.abi.signature import Piece, Signature, VaStart
 
 # The classes of the psABI, section 3.2.3. Each eight bytes of a value get one.
@@ -204,12 +204,15 @@ SYSV64 = Abi(
     call_alignment=16,
     red_zone=128,
     classifier=_classify,
-    facts=(
-        ("aggregates", "up to 16 bytes in registers, by eightbyte; larger ones copied onto the stack"),
-        ("large results", "buffer's address in rdi, handed back in rax"),
-        ("narrow integers", "upper bits undefined; compilers extend arguments to 32 bits"),
-        ("who pops", "caller"),
-        ("probes", "optional (-fstack-clash-protection)"),
-        ("variadics", "AL bounds the vector registers used; the callee fills a 176-byte save area"),
+    facts=Facts(
+        argument_order="the two lists are counted separately",
+        aggregates="up to 16 bytes in registers, by eightbyte; larger ones copied onto the stack",
+        large_results="buffer's address in rdi, handed back in rax",
+        narrow_integers="upper bits undefined; compilers extend arguments to 32 bits",
+        who_pops="caller",
+        probes="optional (-fstack-clash-protection)",
+        variadics="AL bounds the vector registers used; the callee fills a 176-byte save area",
+        c_types="long 8, long double 16 (x87); char signed",
+        other_state="direction flag clear; MXCSR and x87 control bits preserved",
     ),
 )

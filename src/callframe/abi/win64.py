@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from callframe.abi.ctype import CType, Parameter, Prototype
 from callframe.abi.layout import Layout
-from callframe.abi.model import Abi
+from callframe.abi.model import Abi, Facts
 from callframe.abi.signature import Piece, Signature, VaStart
 
 _REGISTER_SIZES = (1, 2, 4, 8)
@@ -105,13 +105,16 @@ WIN64 = Abi(
     shadow_space=32,
     windows=True,
     classifier=_classify,
-    facts=(
-        ("aggregates", "1, 2, 4 or 8 bytes as an integer; all others by pointer to a copy"),
-        ("large results", "buffer's address in rcx, handed back in rax"),
-        ("narrow integers", "upper bits undefined"),
-        ("who pops", "caller"),
-        ("probes", "required from 4096 bytes (__chkstk)"),
-        ("variadics", "floats go in both registers; the callee stores rcx-r9 in their homes"),
+    facts=Facts(
+        argument_order="one of each pair, by position",
+        aggregates="1, 2, 4 or 8 bytes as an integer; all others by pointer to a copy",
+        large_results="buffer's address in rcx, handed back in rax",
+        narrow_integers="upper bits undefined",
+        who_pops="caller",
+        probes="required from 4096 bytes (__chkstk)",
+        variadics="floats go in both registers; the callee stores rcx-r9 in their homes",
+        c_types="long 4, long double 8 (MinGW: 16, x87); char signed",
+        other_state="direction flag clear; MXCSR and x87 control bits preserved",
     ),
 )
 MINGW64 = replace(WIN64, title="Microsoft x64 (MinGW)", triple="x86_64-windows-gnu", mingw=True)

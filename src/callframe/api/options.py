@@ -73,7 +73,7 @@ def prepare(options: Options) -> Setup:
     build = BuildOptions(
         abi=options.get("abi") or stored.abi,
         cc=options.get("cc"),
-        flags=_flags(options.get("flags", ())),
+        flags=compiler_flags(options.get("flags", ())),
         confine=options.get("confine", False),
         compile_commands=stored.compile_commands if database is None else os.fspath(database),
         language=options.get("language"),
@@ -92,7 +92,8 @@ def strings(given: StrPath | Iterable[StrPath]) -> tuple[str, ...]:
     return (os.fspath(given),) if isinstance(given, str | os.PathLike) else tuple(map(os.fspath, given))
 
 
-def _flags(given: Iterable[str]) -> tuple[str, ...]:
+def compiler_flags(given: Iterable[str]) -> tuple[str, ...]:
+    """One string of flags is split as a shell would."""
     if isinstance(given, str):
         import shlex
 

@@ -18,17 +18,22 @@ def _places(signature: Signature) -> object:
 
 def _depends_on_build(prototype: Prototype, abi: Abi, signature: Signature) -> bool:
     """Vectors move with the instruction set, and on Windows some types differ between MSVC and MinGW."""
-    types = [parameter.type for parameter in prototype.parameters]
-    parts = [part for ctype in (*types, prototype.result) if ctype for part in ctype.parts()]
+    parts = list(prototype.parts())
     if abi.link_register is None and any(part.kind == "vector" and part.size > 16 for part in parts):
         return True
     if abi.cpu == "x86" and any(part.kind == "vector" for part in parts):
         return True
+    return differs_under_mingw(prototype, abi, signature)
+
+
+def differs_under_mingw(prototype: Prototype, abi: Abi, signature: Signature) -> bool:
+    """`signature` follows MSVC, and MinGW's compilers may place something elsewhere."""
     if not abi.windows or abi.mingw:
         return False
-    if any(part.is_empty or part.long_double for part in parts):
+    if any(part.long_double or (part.is_record and part.is_empty) for part in prototype.parts()):
         return True
-    return _places(find_abi(f"mingw{abi.word * 8}").classify(prototype)) != _places(signature)
+    under_mingw = find_abi(f"mingw{abi.word * 8}").classify(prototype)
+    return under_mingw.disputed_by != signature.disputed_by or _places(under_mingw) != _places(signature)
 
 
 class Found(NamedTuple):

@@ -46,13 +46,11 @@ class Switches(NamedTuple):
 
     def objection(self, prototype: Prototype) -> str | None:
         """A flag under which `prototype` may not follow its ABI."""
-        types = [parameter.type for parameter in prototype.parameters]
-        types += [prototype.result] if prototype.result else []
         if self.records_moved and prototype.result and prototype.result.is_record:
             return self.records_moved
         if self.floats_moved and (
             prototype.variadic  # Without SSE, nobody sets AL or saves vector registers.
-            or any(part.is_real or part.kind == "vector" for ctype in types for part in ctype.parts())
+            or any(part.is_real or part.kind == "vector" for part in prototype.parts())
         ):
             return self.floats_moved
         return self.all_moved

@@ -13,6 +13,7 @@ from callframe.abi.ctype import CType, Parameter, Prototype, UnplaceableError
 from callframe.abi.signature import Signature
 from callframe.errors import CallframeError
 from callframe.files import read_text
+from callframe.prototype.certainty import differs_under_mingw
 from callframe.prototype.flags import Switches, parsing_flags, switches_in
 
 if TYPE_CHECKING:
@@ -213,9 +214,10 @@ def _signature(function: Function, abi: Abi, switches: Switches, unnamed: tuple[
     if flag := switches.objection(prototype):
         raise CallframeError(f"{function.name}: callframe has no rule for where {flag} puts its values")
     signature = own_abi.classify(prototype)
+    notes = list(signature.notes)
+    if differs_under_mingw(prototype, own_abi, signature):
+        notes.append(f"This is MSVC's way. MinGW's differs here: see --abi mingw{8 * own_abi.word}.")
     if not prototype.parameters and not function.has_prototype:
-        note = (
-            f"{function.name}() is taken as {function.name}(void); before C23 it says nothing of arguments."
-        )
-        signature = replace(signature, notes=(*signature.notes, note))
-    return signature
+        name = function.name
+        notes.append(f"{name}() is taken as {name}(void); before C23 it says nothing of arguments.")
+    return replace(signature, notes=tuple(notes))

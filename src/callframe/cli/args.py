@@ -1,0 +1,84 @@
+"""`callframe args`."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import re
+import sys
+
+from callframe.cli.options import ABI_HELP, add_output_options, add_syntax_option, comma_list
+from callframe.cli.output import note, terminal_for, write_result
+
+_FILE_NAME = re.compile(r"[^(){};\n]+\.\w+")
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "Compiler flags follow '--', as in: -- -Iinclude -DNDEBUG"
+    parser.add_argument(
+        "words",
+        metavar="C",
+        nargs="*",
+        help="C declarations in quotes, '-' for stdin, or a header; then any functions to pick, by name",
+    )
+    parser.add_argument(
+        "--abi",
+        dest="abis",
+        metavar="ABI",
+        type=comma_list,
+        action="extend",
+        default=[],
+        help=f"{ABI_HELP}, or all; may be repeated (default: the main five)",
+    )
+    parser.add_argument("--varargs", metavar="'TYPE, ...'", help="the types that one call passes for '...'")
+    parser.add_argument(
+        "--header",
+        dest="headers",
+        metavar="FILE",
+        action="append",
+        default=[],
+        help="read this file, or this standard header, first",
+    )
+    parser.add_argument("--brief", action="store_true", help="print the places without the reasons")
+    add_syntax_option(parser)
+    add_output_options(parser)
+    parser.set_defaults(flags=())
+
+
+def _sort(words: list[str]) -> tuple[str, list[str], list[str]]:
+    """The declarations, the headers and the names of functions."""
+    texts, headers, names = [], [], []
+    for word in words:
+        if word == "-":
+            texts.append(sys.stdin.buffer.read().decode("utf-8-sig", "replace"))
+        elif word.isidentifier():
+            names.append(word)
+        elif _FILE_NAME.fullmatch(word) or os.path.exists(word):
+            headers.append(word)
+        else:
+            texts.append(word)
+    return "\n;".join(texts), headers, names
+
+
+def run(args: argparse.Namespace) -> int:
+    from callframe.api.args import args as place
+    from callframe.report.args_json import args_document
+    from callframe.report.args_text import args_text
+
+    text, headers, names = _sort(args.words)
+    report = place(
+        text,
+        abi=args.abis,
+        varargs=args.varargs,
+        headers=[*args.headers, *headers],
+        functions=names,
+        flags=args.flags,
+    )
+    for reason in dict.fromkeys(reason for _, reason in report.left_out):
+        note(f"not shown for {', '.join(abi for abi, why in report.left_out if why == reason)}: {reason}")
+    intel = args.syntax == "intel"
+    if args.format == "json":
+        write_result(args, args_document(report, intel=intel))
+    else:
+        write_result(args, args_text(report, terminal_for(args), intel=intel, brief=args.brief))
+    return 0
