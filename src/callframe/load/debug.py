@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
+from itertools import chain
 from typing import TYPE_CHECKING
 
 from callframe.abi import Abi
@@ -12,11 +13,19 @@ from callframe.load.program import SourceLine, Variable
 from callframe.unwind.memory import Memory
 
 if TYPE_CHECKING:
-    from callframe.load.lines import LineTable
+    from callframe.load.lines import LineSequence, LineTable
+    from callframe.load.variables import VariableTable
 
 
 class Dwarf:
-    def __init__(self, read_section: Callable[[str], bytes], abi: Abi, memory: Memory) -> None:
+    def __init__(
+        self,
+        read_section: Callable[[str], bytes],
+        abi: Abi,
+        memory: Memory,
+        other_lines: Iterable[LineSequence] = (),
+    ) -> None:
+        self._other_lines = other_lines
         self.abi = abi
         self.memory = memory
         self._read_section = read_section
@@ -35,10 +44,20 @@ class Dwarf:
     def _lines(self) -> LineTable:
         from callframe.load.lines import LineTable, dwarf_sequences
 
-        return LineTable(dwarf_sequences(self.section), self.memory)
+        return LineTable(chain(dwarf_sequences(self.section), self._other_lines), self.memory)
+
+    @cached_property
+    def _variables(self) -> VariableTable | None:
+        if not self.section(".debug_info"):
+            return None
+        from callframe.load.dwarf import read_info
+        from callframe.load.variables import VariableTable
+
+        info = read_info(self)
+        return VariableTable(info, self.abi) if info else None
 
     def line_at(self, address: int) -> SourceLine | None:
         return self._lines.line_at(address)
 
     def variables(self, function: int) -> Sequence[Variable]:
-        return ()
+        return self._variables.variables(function) if self._variables else ()

@@ -69,6 +69,8 @@ class Variable(NamedTuple):
     start: int
     end: int
     parameter: bool = False
+    after_prologue: bool = False
+    """`register` is Clang's frame base: it stands for its value once the frame is built, whatever pc is."""
 
 
 class DebugInfo(Protocol):

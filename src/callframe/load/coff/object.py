@@ -8,6 +8,7 @@ from struct import Struct
 from callframe.abi import Abi
 from callframe.errors import CallframeError
 from callframe.load.coff import file as coff
+from callframe.load.coff.codeview import codeview_sequences
 from callframe.load.coff.file import CoffFile, CoffSymbol, SectionHeader
 from callframe.load.debug import Dwarf
 from callframe.load.image import Block, choose_abi, memory_of, sorted_symbols
@@ -137,6 +138,17 @@ class _Object:
                 parts.append(block.data)
         return b"".join(parts)
 
+    def codeview_sections(self) -> Iterator[tuple[bytes, dict[int, int]]]:
+        for section in self.file.sections:
+            if section.name == ".debug$S":
+                data = self.file.contents(section)
+                targets = {
+                    offset: self.addresses[index] + int.from_bytes(data[offset : offset + 4], "little")
+                    for offset, index, _ in self.relocations(section)
+                    if index in self.addresses
+                }
+                yield data, targets
+
     def program_symbols(self) -> Iterator[Symbol]:
         for index, symbol in self.definitions.items():
             weak = symbol.storage == coff.WEAK_EXTERNAL
@@ -159,7 +171,7 @@ def load_coff_object(data: bytes, path: str, chosen: Abi | None) -> Program:
     symbols = sorted_symbols(loaded.program_symbols())
     sections = image.sections()
     memory = memory_of(sections)
-    debug = Dwarf(loaded.debug_section, abi, memory)
+    debug = Dwarf(loaded.debug_section, abi, memory, codeview_sequences(loaded.codeview_sections()))
     functions = [
         function
         for section in sections

@@ -1,0 +1,114 @@
+"""The spelling and size of a DWARF type."""
+
+from __future__ import annotations
+
+from math import prod
+from typing import Any
+
+from elftools.dwarf.die import DIE
+
+_QUALIFIERS = {
+    "DW_TAG_const_type": "const",
+    "DW_TAG_volatile_type": "volatile",
+    "DW_TAG_restrict_type": "restrict",
+    "DW_TAG_atomic_type": "_Atomic",
+}
+_POINTERS = {
+    "DW_TAG_pointer_type": "*",
+    "DW_TAG_reference_type": "&",
+    "DW_TAG_rvalue_reference_type": "&&",
+    "DW_TAG_ptr_to_member_type": "::*",
+}
+_KEYWORDS = {
+    "DW_TAG_structure_type": "struct",
+    "DW_TAG_union_type": "union",
+    "DW_TAG_enumeration_type": "enum",
+    "DW_TAG_class_type": "class",
+}
+_CONSTANT_FORMS = ("DW_FORM_data", "DW_FORM_udata", "DW_FORM_sdata", "DW_FORM_implicit_const")
+_LONGEST_SPELLING = 200
+
+
+def _owner(die: DIE, attribute: str) -> DIE | None:
+    """The entry that has the attribute: an inlined copy or a definition leaves it to its origin."""
+    if attribute in die.attributes:
+        return die
+    for link in ("DW_AT_abstract_origin", "DW_AT_specification"):
+        if link in die.attributes:
+            return _owner(die.get_DIE_from_attribute(link), attribute)
+    return None
+
+
+def name_of(die: DIE) -> str:
+    owner = _owner(die, "DW_AT_name")
+    name: Any = owner.attributes["DW_AT_name"].value if owner else None
+    return name.decode("utf-8", "replace") if isinstance(name, bytes) else ""
+
+
+def type_of(die: DIE) -> DIE | None:
+    owner = _owner(die, "DW_AT_type")
+    return owner.get_DIE_from_attribute("DW_AT_type") if owner else None
+
+
+def _constant(die: DIE, attribute: str) -> int | None:
+    found = die.attributes.get(attribute)
+    return int(found.value) if found and found.form.startswith(_CONSTANT_FORMS) else None
+
+
+def _lengths(array: DIE) -> list[int | None]:
+    """None for a length that is known only at run time."""
+    lengths = []
+    for child in array.iter_children():
+        count, last = _constant(child, "DW_AT_count"), _constant(child, "DW_AT_upper_bound")
+        lengths.append(count if last is None else last + 1)
+    return lengths
+
+
+def size_of(die: DIE | None, word: int) -> int:
+    """Zero if it is not known."""
+    if die is None:
+        return 0
+    size = _constant(die, "DW_AT_byte_size")
+    if size is not None:
+        return size
+    if die.tag in _POINTERS:
+        return word
+    if "DW_AT_signature" in die.attributes:
+        return size_of(die.get_DIE_from_attribute("DW_AT_signature"), word)
+    count = prod(length or 0 for length in _lengths(die)) if die.tag == "DW_TAG_array_type" else 1
+    return count * size_of(type_of(die), word)
+
+
+def spelling(die: DIE | None, declarator: str = "", nested: bool = False) -> str:
+    """As C writes the type, around `declarator`. A function type inside another's parameters has none shown."""
+    if die is None:
+        return f"void {declarator}".rstrip()
+    if die.tag in _POINTERS:
+        return spelling(type_of(die), _POINTERS[die.tag] + declarator, nested)
+    if die.tag in _QUALIFIERS:
+        inner, qualifier = type_of(die), _QUALIFIERS[die.tag]
+        if inner and inner.tag in _POINTERS:
+            return spelling(inner, f"{qualifier} {declarator}".rstrip(), nested)
+        text = spelling(inner, declarator, nested)
+        return text if text.startswith(f"{qualifier} ") else f"{qualifier} {text}"
+    if die.tag in ("DW_TAG_array_type", "DW_TAG_subroutine_type"):
+        if declarator.startswith(("*", "&", "::")):
+            declarator = f"({declarator})"
+        return spelling(type_of(die), declarator + _suffix(die, nested), nested)
+    name = name_of(die)
+    if die.tag in _KEYWORDS:
+        name = f"{_KEYWORDS[die.tag]} {name or '{...}'}"
+    text = name + declarator if declarator.startswith("[") else f"{name} {declarator}".rstrip()
+    return text if len(text) <= _LONGEST_SPELLING else text[:_LONGEST_SPELLING] + "..."
+
+
+def _suffix(die: DIE, nested: bool) -> str:
+    if die.tag == "DW_TAG_array_type":
+        return "".join(f"[{'' if length is None else length}]" for length in _lengths(die))
+    if nested:
+        return "(...)"
+    parameters = [
+        spelling(type_of(child), nested=True) if child.tag == "DW_TAG_formal_parameter" else "..."
+        for child in die.iter_children()
+    ]
+    return f"({', '.join(parameters) or 'void'})"

@@ -1,0 +1,193 @@
+"""The variables that DWARF places in memory at an offset from a register or from the CFA."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from elftools.dwarf.compileunit import CompileUnit
+from elftools.dwarf.die import DIE
+from elftools.dwarf.dwarf_expr import DWARFExprOp, DWARFExprParser
+from elftools.dwarf.dwarfinfo import DWARFInfo
+from elftools.dwarf.locationlists import LocationExpr, LocationParser
+
+from callframe.abi import Abi
+from callframe.load.dwarf_types import name_of, size_of, spelling, type_of
+from callframe.load.program import Variable
+from callframe.unwind.registers import dwarf_register
+
+_SCOPES = ("DW_TAG_lexical_block", "DW_TAG_inlined_subroutine", "DW_TAG_try_block", "DW_TAG_catch_block")
+_PACKS = ("DW_TAG_GNU_formal_parameter_pack",)
+
+_Range = tuple[int, int]
+
+
+class _Place(NamedTuple):
+    """`register + offset` while pc is in [start, end)."""
+
+    register: str | None
+    offset: int
+    start: int
+    end: int
+    after_prologue: bool = False
+
+
+def _listed(entries: Iterable[Any], unit: CompileUnit) -> Iterator[tuple[int, int, Any]]:
+    """The entries of a range or location list, with their absolute bounds."""
+    low = unit.get_top_DIE().attributes.get("DW_AT_low_pc")
+    base = low.value if low else 0
+    for entry in entries:
+        if hasattr(entry, "base_address"):
+            base = entry.base_address
+        elif hasattr(entry, "begin_offset"):
+            origin = 0 if entry.is_absolute else base
+            yield origin + entry.begin_offset, origin + entry.end_offset, entry
+
+
+def code_ranges(die: DIE) -> list[_Range]:
+    low, high, listed = (
+        die.attributes.get(name) for name in ("DW_AT_low_pc", "DW_AT_high_pc", "DW_AT_ranges")
+    )
+    lists = die.dwarfinfo.range_lists()
+    if listed and lists:
+        return [
+            (start, end)
+            for start, end, _ in _listed(lists.get_range_list_at_offset(listed.value, die.cu), die.cu)
+        ]
+    if low and high:
+        return [(low.value, high.value if high.form.startswith("DW_FORM_addr") else low.value + high.value)]
+    return []
+
+
+def _pieces(operations: list[DWARFExprOp]) -> Iterator[tuple[list[DWARFExprOp], int | None]]:
+    """The parts of a location, each with its size if the variable is split."""
+    part: list[DWARFExprOp] = []
+    for operation in operations:
+        if operation.op_name == "DW_OP_piece":
+            yield part, operation.args[0]
+            part = []
+        else:
+            part.append(operation)
+    if part:
+        yield part, None
+
+
+class _Function:
+    def __init__(self, die: DIE, abi: Abi) -> None:
+        self.abi = abi
+        self.lists = LocationParser(die.dwarfinfo.location_lists())
+        self.parser = DWARFExprParser(die.cu.structs)
+        self.frame_bases = list(self._frame_bases(die))
+
+    def _locations(
+        self, die: DIE, name: str, scope: list[_Range]
+    ) -> Iterator[tuple[int, int, list[DWARFExprOp]]]:
+        attribute, version = die.attributes.get(name), die.cu["version"]
+        if attribute is None or not self.lists.attribute_has_location(attribute, version):
+            return
+        found = self.lists.parse_from_attribute(attribute, version, die)
+        if isinstance(found, LocationExpr):
+            spans = [(start, end, found) for start, end in scope]
+        else:
+            spans = list(_listed(found, die.cu))
+        for start, end, entry in spans:
+            with suppress(KeyError):  # an operation that pyelftools does not know
+                yield start, end, self.parser.parse_expr(entry.loc_expr)
+
+    def _register(self, operation: DWARFExprOp, family: str) -> str | None:
+        """The register of a DW_OP_reg or DW_OP_breg operation."""
+        if not operation.op_name.startswith(family):
+            return None
+        number = operation.op_name.removeprefix(family)
+        if number != "x" and not number.isdigit():
+            return None
+        return dwarf_register(self.abi.cpu, operation.args[0] if number == "x" else int(number))
+
+    def _frame_bases(self, die: DIE) -> Iterator[_Place]:
+        for start, end, operations in self._locations(die, "DW_AT_frame_base", code_ranges(die)):
+            if not operations:
+                continue
+            first, names = operations[0], [operation.op_name for operation in operations[1:]]
+            if first.op_name == "DW_OP_call_frame_cfa" and names in ([], ["DW_OP_consts", "DW_OP_plus"]):
+                yield _Place(None, operations[1].args[0] if names else 0, start, end)
+            elif not names and (register := self._register(first, "DW_OP_reg")):
+                yield _Place(register, 0, start, end, after_prologue=True)
+            elif not names and (register := self._register(first, "DW_OP_breg")):
+                yield _Place(register, first.args[-1], start, end)
+
+    def _places(self, operation: DWARFExprOp, start: int, end: int) -> Iterator[_Place]:
+        if operation.op_name == "DW_OP_fbreg":
+            for base in self.frame_bases:
+                offset = base.offset + operation.args[0]
+                yield base._replace(offset=offset, start=max(start, base.start), end=min(end, base.end))
+        elif register := self._register(operation, "DW_OP_breg"):
+            yield _Place(register, operation.args[-1], start, end)
+
+    def _variable(self, die: DIE, scope: list[_Range], parameter: bool) -> Iterator[Variable]:
+        for start, end, operations in self._locations(die, "DW_AT_location", scope):
+            for part, piece_size in _pieces(operations):
+                rest = [operation.op_name for operation in part[1:]]
+                places = (
+                    [place for place in self._places(part[0], start, end) if place.start < place.end]
+                    if part
+                    else []
+                )
+                if not places or not (name := name_of(die)):
+                    continue
+                ctype = type_of(die)
+                if rest in ([], ["DW_OP_deref", "DW_OP_stack_value"]):
+                    text, size = spelling(ctype), piece_size or size_of(ctype, self.abi.word)
+                    if rest and size > self.abi.word:
+                        continue
+                elif rest == ["DW_OP_deref"]:  # the slot holds the variable's address
+                    name, text, size = f"&{name}", spelling(ctype, "*"), self.abi.word
+                else:
+                    continue
+                for register, offset, low, high, after_prologue in places:
+                    yield Variable(name, text, size, register, offset, low, high, parameter, after_prologue)
+
+    def variables(self, die: DIE, scope: list[_Range], outermost: bool = True) -> Iterator[Variable]:
+        for child in die.iter_children():
+            if child.tag in _SCOPES:
+                yield from self.variables(child, code_ranges(child) or scope, outermost=False)
+            elif child.tag in _PACKS:
+                yield from self.variables(child, scope, outermost)
+            elif child.tag in ("DW_TAG_variable", "DW_TAG_formal_parameter"):
+                yield from self._variable(child, scope, outermost and child.tag == "DW_TAG_formal_parameter")
+
+
+class VariableTable:
+    """Reads only the unit that covers the function asked for.
+
+    pyelftools raises errors of any type on corrupt DWARF, so each part that fails is left out.
+    """
+
+    def __init__(self, info: DWARFInfo, abi: Abi) -> None:
+        self._abi = abi
+        self._units: list[tuple[CompileUnit, list[_Range]]] = []
+        self._functions: dict[int, dict[int, DIE]] = {}
+        with suppress(Exception):
+            for unit in info.iter_CUs():
+                with suppress(Exception):
+                    self._units.append((unit, code_ranges(unit.get_top_DIE())))
+
+    def _functions_of(self, unit: CompileUnit) -> dict[int, DIE]:
+        if unit.cu_offset not in self._functions:
+            functions = self._functions[unit.cu_offset] = {}
+            with suppress(Exception):
+                for die in unit.iter_DIEs():
+                    if die.tag == "DW_TAG_subprogram":
+                        functions.update((start, die) for start, _ in code_ranges(die))
+        return self._functions[unit.cu_offset]
+
+    def variables(self, function: int) -> list[Variable]:
+        found: dict[Variable, None] = {}
+        for unit, ranges in self._units:
+            covers = any(start <= function < end for start, end in ranges)
+            if covers and (die := self._functions_of(unit).get(function)):
+                with suppress(Exception):
+                    for variable in _Function(die, self._abi).variables(die, code_ranges(die)):
+                        found[variable] = None
+                break
+        return list(found)
