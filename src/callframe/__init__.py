@@ -32,6 +32,8 @@ _EXPORTS = {
     "FileFrames": "callframe.frame.model",
     "Frame": "callframe.frame.model",
     "Slot": "callframe.frame.model",
+    "FrameReport": "callframe.frame.model",
+    "frames": "callframe.api.frames",
 }
 
 __all__ = sorted(_EXPORTS)
@@ -43,13 +45,14 @@ if TYPE_CHECKING:
     from callframe.api.args import AbiSignatures as AbiSignatures
     from callframe.api.args import ArgsReport as ArgsReport
     from callframe.api.args import args as args
-    from callframe.api.conventions import Convention as Convention
-    from callframe.api.conventions import conventions as conventions
     from callframe.api.check import check as check
     from callframe.api.check_report import CheckReport as CheckReport
+    from callframe.api.conventions import Convention as Convention
+    from callframe.api.conventions import conventions as conventions
     from callframe.api.emit import emit as emit
     from callframe.api.explain import Explanation as Explanation
     from callframe.api.explain import explain as explain
+    from callframe.api.frames import frames as frames
     from callframe.emitter.model import EmittedFunction as EmittedFunction
     from callframe.emitter.model import Place as Place
     from callframe.errors import CallframeError as CallframeError
@@ -59,6 +62,7 @@ if TYPE_CHECKING:
     from callframe.findings import Step as Step
     from callframe.frame.model import FileFrames as FileFrames
     from callframe.frame.model import Frame as Frame
+    from callframe.frame.model import FrameReport as FrameReport
     from callframe.frame.model import Slot as Slot
     from callframe.project.suppression import Suppressed as Suppressed
 else:
