@@ -42,9 +42,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from callframe.api.frames import compare_frames
+    from callframe.api.frames import frames
 
-    files = compare_frames(
+    report = frames(
         args.path,
         args.functions,
         abis=args.abis,
@@ -52,9 +52,9 @@ def run(args: argparse.Namespace) -> int:
         syntax=args.syntax,
         **api_options(args),
     )
-    for message in dict.fromkeys(message for file in files for message in file.notes):
+    for message in dict.fromkeys(message for file in report.files for message in file.notes):
         note(message)
-    write_result(args, _render(files, args))
+    write_result(args, _render(report.files, args))
     return 0
 
 

@@ -12,10 +12,9 @@ from typing import NamedTuple
 from callframe.emitter.request import Local, Request
 from callframe.errors import CallframeError
 from callframe.frame import convention
-from callframe.frame.model import Base, Call, Frame, Pointer, Slot, SlotKind
+from callframe.frame.model import ALIGNED, ALLOCA, Base, Call, Frame, Pointer, Slot, SlotKind
 from callframe.frame.tiling import Tiling, round_down, round_up
 
-_ALIGNED = "aligned"
 _SAVE_AREA = "register save area"
 _LARGEST_SEH_FRAME_OFFSET = 128
 """Windows allows 240. From 128, one-byte displacements reach 256 bytes of the frame."""
@@ -67,8 +66,8 @@ def plan_frame(request: Request) -> Plan:
 
     if realigned:
         gap = alignment - abi.call_alignment + -saves_depth % abi.call_alignment
-        base = Base(_ALIGNED, "realignment", alignment, None, -saves_depth, gap)
-        lower = Tiling(_ALIGNED)
+        base = Base(ALIGNED, "realignment", alignment, None, -saves_depth, gap)
+        lower = Tiling(ALIGNED)
         upper.pad(-saves_depth, upper.top())
         allocation = _place_body(request, lower, top=0, least_depth=0, red_zone=0)
         sp, frame_size = -allocation, saves_depth + gap + allocation
@@ -111,7 +110,25 @@ def plan_frame(request: Request) -> Plan:
         callee_pops=request.callee_pops,
         signature=request.signature,
     )
+    if request.alloca:
+        frame = _with_alloca(frame, request)
     return Plan(request, frame, saves, saves_depth, base, allocation, unprobed, probed)
+
+
+def _with_alloca(frame: Frame, request: Request) -> Frame:
+    """The room for calls stays at sp, so it ends up below what is allocated at run time."""
+    sp, *others = frame.pointers
+    top = sp.offset + max(
+        (convention.stack_bytes(callee, request.abi) for callee in request.calls), default=0
+    )
+    slots = tuple(
+        replace(slot, offset=slot.offset - sp.offset, base=ALLOCA) if slot.offset + slot.size <= top else slot
+        for slot in frame.slots
+    )
+    base = Base(ALLOCA, "alloca", request.abi.call_alignment, None, sp.offset, None)
+    return replace(
+        frame, slots=slots, bases=(base,), pointers=(sp, replace(sp, offset=0, base=ALLOCA), *others)
+    )
 
 
 def _cannot_describe_pops(request: Request) -> bool:

@@ -13,6 +13,11 @@ _SAVED_VECTOR_SIZE = 16
 RESULT_POINTER = "result pointer"
 
 
+def trusted(signature: Signature | None) -> Signature | None:
+    """None where compilers disagree on its places, so that it may not describe the code at hand."""
+    return None if signature is None or signature.disputed_by else signature
+
+
 def passed_values(signature: Signature) -> Iterator[tuple[str, Placement]]:
     """Everything that a caller passes, each with a name: the hidden result pointer, then the arguments."""
     if signature.result and signature.result.by_reference:

@@ -23,6 +23,9 @@ SlotKind = Literal[
     "padding",
 ]
 Action = Literal["write", "read", "update", "address", "probe"]
+ALIGNED = "aligned"
+ALLOCA = "alloca"
+"""The names of bases. Further realignments are numbered; all allocas of a function share one base."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +55,7 @@ class Slot:
     note: str | None = None
     """What else there is to say, in plain words: `for printf`, `address taken`."""
     red_zone: bool = False
-    """It lies below the stack pointer."""
+    """It starts below the lowest that the stack pointer goes."""
     uses: tuple[Use, ...] = ()
 
 
@@ -145,6 +148,7 @@ class Frame:
     bases: tuple[Base, ...] = ()
     """From high addresses to low."""
     pointers: tuple[Pointer, ...] = ()
+    """The stack pointer comes first. With an alloca it is listed again, as it is after that."""
     calls: tuple[Call, ...] = ()
     callee_pops: int = 0
     shrink_wrapped: bool = False
@@ -162,7 +166,7 @@ class Frame:
 
 @dataclass(frozen=True, slots=True)
 class FileFrames:
-    """The frames of one file under one ABI: what `show` returns."""
+    """The frames of one file under one ABI."""
 
     path: str
     abi: str
@@ -171,3 +175,14 @@ class FileFrames:
     """What was assumed in reading the file, and how to change that."""
     syntax: Literal["att", "intel"] = "att"
     """How the instructions in each `Use` are spelled."""
+
+
+@dataclass(frozen=True, slots=True)
+class FrameReport:
+    """What `show` returns: a file for each input and ABI."""
+
+    files: tuple[FileFrames, ...]
+
+    @property
+    def functions(self) -> tuple[Frame, ...]:
+        return tuple(frame for file in self.files for frame in file.functions)

@@ -3,13 +3,65 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from typing import TYPE_CHECKING
 
 from callframe.abi import Abi
+from callframe.load.demangle import demangle
+from callframe.load.program import Program
+
+if TYPE_CHECKING:
+    from callframe.analysis import Analysis
 
 _DECORATED = re.compile(r"[_@]([^@]+)(?:@[0-9]+)?")
+_ADDRESS = re.compile(r"(?:0x|sub_)([0-9a-f]+)", re.IGNORECASE)
 
 
 def undecorated(symbol: str, abi: Abi) -> str:
     """The C name in a symbol of 32-bit Windows, such as `f` in `_f@8`. Other symbols stay as they are."""
     found = _DECORATED.fullmatch(symbol) if abi.windows and abi.word == 4 else None
     return found[1] if found else symbol
+
+
+def code_symbols(program: Program) -> list[str]:
+    found = (symbol for symbol in program.symbols if symbol.kind != "object")
+    return [
+        each.name for each in found if (section := program.section_at(each.address)) and section.executable
+    ]
+
+
+def find_functions(program: Program, analysis: Analysis, wanted: str) -> dict[int, str]:
+    """The entry and symbol of each function that a symbol, a source name, a glob or an address stands for."""
+    for symbols in _readings(program, wanted):
+        if found := {entry: symbol for symbol in symbols for entry in analysis.find(symbol)}:
+            return found
+    if address := _ADDRESS.fullmatch(wanted):
+        return _at(program, analysis, int(address[1], 16))
+    return {}
+
+
+def _readings(program: Program, wanted: str) -> Iterator[list[str]]:
+    """From the most literal to the least, which also spares demangling every symbol where it can."""
+    symbols = code_symbols(program)
+    yield [wanted] if wanted in symbols else []
+    yield [each for each in symbols if wanted in (undecorated(each, program.abi), each.removeprefix("_"))]
+    if _ADDRESS.fullmatch(wanted):
+        return
+    names = {each: demangle(each) for each in symbols}
+    yield [each for each, name in names.items() if wanted in (name, name.partition("(")[0])]
+    yield [
+        each
+        for each, name in names.items()
+        if any(fnmatchcase(spelling, wanted) for spelling in (each, name, undecorated(each, program.abi)))
+    ]
+
+
+def _at(program: Program, analysis: Analysis, address: int) -> dict[int, str]:
+    named = [symbol.name for symbol in program.symbols if program.printed_address(symbol.address) == address]
+    found = {entry: name for name in named for entry in analysis.find(name)}
+    return {entry: name for entry, name in found.items() if program.printed_address(entry) == address} or {
+        each.entry: each.name
+        for each in analysis.functions()
+        if program.printed_address(each.entry) == address
+    }

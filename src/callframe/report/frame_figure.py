@@ -130,7 +130,7 @@ def _row_line(row: Row, frame: Frame, evidence: str) -> _Line:
     uses = slot.uses if evidence == "all" else _telling_use(slot) if evidence == "first" else ()
     return _Line(
         "wall",
-        [frame_rows.address(slot, pointer) for pointer in frame.pointers],
+        frame_rows.addresses(slot, frame),
         str(slot.size),
         row.label,
         row.remark,
@@ -149,15 +149,15 @@ def _use_text(use: Use, *, placed: bool) -> str:
 
 
 def _gap_line(base: Base, frame: Frame, own: Sequence[Row]) -> _Line:
-    covered = any(row.slot.offset >= 0 for row in own)
-    here = [each for each in frame.pointers if each.base == base.name and each.offset == 0 and not covered]
+    top = max((row.slot.offset + row.slot.size for row in own), default=0)
+    gap = Slot(top, 1, "padding", base=base.name)
     return _Line(
         "open",
-        [f"{each.register}+0" if each in here else "" for each in frame.pointers],
+        frame_rows.addresses(gap, frame) if base.kind == "alloca" else (),
         frame_rows.gap_size(base),
         frame_rows.gap_label(base),
         style="green" if base.kind == "alloca" else "dim",
-        pointers=", ".join(each.register for each in here),
+        pointers=", ".join(frame_rows.pointers_into(gap, frame)),
     )
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from callframe.frame.model import Frame, ListingLine
 from callframe.report.frame_figure import KIND_STYLES
-from callframe.report.frame_rows import KIND_NAMES, address, slot_label
+from callframe.report.frame_rows import KIND_NAMES, addresses, slot_label
 from callframe.report.names import readable_name
 from callframe.report.terminal import Terminal, cells, printable
 
@@ -64,7 +64,7 @@ def _touched(line: ListingLine, frame: Frame) -> str:
     for slot in (frame.slots[index] for index in line.slots[:_MOST_SLOTS]):
         name = slot_label(slot, frame, typed=False)
         if name == KIND_NAMES[slot.kind] and slot.kind != "return-address":
-            where = next(filter(None, (address(slot, each) for each in reversed(frame.pointers))), None)
+            where = next(filter(None, reversed(addresses(slot, frame))), None)
             name += f" at {where}" if where else ""
         taken = any(use.address == line.address and use.action == "address" for use in slot.uses)
         names.append(f"address of {name}" if taken else name)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import groupby
 from typing import NamedTuple
 
-from callframe.frame.model import Base, Frame, Pointer, Slot
+from callframe.frame.model import ALLOCA, Base, Frame, Pointer, Slot
 from callframe.report.terminal import printable
 
 KIND_NAMES = {
@@ -40,13 +40,25 @@ def rows(frame: Frame, *, fold: bool = True) -> list[Row]:
         return slot if slot.name or slot.register else (slot.kind, slot.size, slot.base, slot.red_zone)
 
     found = []
-    for _, group in groupby(frame.slots, likeness):
+    for _, group in groupby(_parted_at_sp(frame), likeness):
         run = list(group)
         if fold and len(run) > _LONGEST_RUN:
             found.append(_folded(run))
         else:
             found += [Row(slot, slot_label(slot, frame), _remark(slot)) for slot in run]
     return found
+
+
+def _parted_at_sp(frame: Frame) -> Iterator[Slot]:
+    """The slots, with one that starts in the red zone and ends above it as two."""
+    sp = frame.pointer("stack")
+    for slot in frame.slots:
+        below = sp.offset - slot.offset if sp and slot.red_zone and slot.base == sp.base else 0
+        if 0 < below < slot.size:
+            yield replace(slot, offset=slot.offset + below, size=slot.size - below, red_zone=False, uses=())
+            yield replace(slot, size=below)
+        else:
+            yield slot
 
 
 def _folded(run: Sequence[Slot]) -> Row:
@@ -87,9 +99,18 @@ def _remark(slot: Slot) -> str:
     return (" " if slot.kind == "outgoing-argument" else ", ").join(parts)
 
 
-def address(slot: Slot, pointer: Pointer) -> str:
-    """Where `slot` starts, such as `rsp+8`. Empty where its distance from `pointer` is not fixed."""
-    return f"{pointer.register}{slot.offset - pointer.offset:+}" if slot.base == pointer.base else ""
+def pointer_name(pointer: Pointer) -> str:
+    """The stack pointer gets a prime once an alloca has moved it."""
+    return pointer.register + "'" * (pointer.base == ALLOCA)
+
+
+def addresses(slot: Slot, frame: Frame) -> list[str]:
+    """Where `slot` starts from each register, such as `rsp+8`. Empty where that distance is not fixed."""
+    found = dict.fromkeys((pointer.register for pointer in frame.pointers), "")
+    for pointer in frame.pointers:
+        if pointer.base == slot.base:
+            found[pointer.register] = f"{pointer_name(pointer)}{slot.offset - pointer.offset:+}"
+    return list(found.values())
 
 
 def pointers_into(slot: Slot, frame: Frame) -> Iterator[str]:
@@ -97,7 +118,7 @@ def pointers_into(slot: Slot, frame: Frame) -> Iterator[str]:
     for pointer in frame.pointers:
         inside = pointer.offset - slot.offset
         if pointer.base == slot.base and 0 <= inside < slot.size:
-            yield f"{pointer.register} (+{inside})" if inside else pointer.register
+            yield pointer_name(pointer) + (f" (+{inside})" if inside else "")
 
 
 def gap_label(base: Base) -> str:

@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 from callframe.abi import Abi, find_abi
 from callframe.abi.signature import Placement
 from callframe.frame.convention import passed_values
-from callframe.frame.model import Call, Frame, Slot
-from callframe.report.frame_rows import KIND_NAMES
+from callframe.frame.model import Call, Frame
+from callframe.report.frame_rows import KIND_NAMES, rows
 from callframe.report.names import readable_name
 from callframe.report.terminal import printable
 from callframe.wording import counted
@@ -109,9 +109,9 @@ def _size(frame: Frame, abi: Abi) -> str:
             else "It needs no frame."
         )
     sizes: Counter[str] = Counter()
-    for slot in frame.slots:
-        if size := _counted_bytes(slot):
-            sizes[_TERMS[slot.kind]] += size
+    for slot, _, _ in rows(frame, fold=False):
+        if not (slot.red_zone or (slot.base is None and slot.offset >= 0)):
+            sizes[_TERMS[slot.kind]] += slot.size
     terms = [f"{size:,} ({term})" for term, size in sizes.items()]
     gaps = sum(base.largest_gap or 0 for base in frame.bases)
     if gaps:
@@ -124,14 +124,11 @@ def _size(frame: Frame, abi: Abi) -> str:
     else:
         text = f"{' + '.join(terms)} = {counted(frame.frame_size, 'byte')}."
     if frame.dynamic:
-        text += f" That is the fixed part: {abi.stack_pointer} also goes down by an amount known at run time."
+        sp = abi.stack_pointer
+        text += (
+            f" That is the fixed part; {sp}' is {sp} once it has gone down by an amount known at run time."
+        )
     return text
-
-
-def _counted_bytes(slot: Slot) -> int:
-    """How much of `slot` lies between the CFA and sp."""
-    above_cfa = slot.base is None and slot.offset >= 0
-    return 0 if above_cfa or slot.red_zone else slot.size
 
 
 def _alignment(frame: Frame, calls: Sequence[Call], abi: Abi) -> str:

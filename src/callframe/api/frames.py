@@ -1,0 +1,92 @@
+"""`callframe.frames`."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Literal, Unpack
+
+from callframe.abi import find_abi
+from callframe.analysis import Analysis
+from callframe.api.options import Options, StrPath, prepare, strings
+from callframe.errors import CallframeError
+from callframe.frame.model import FileFrames, FrameReport
+from callframe.frame.names import code_symbols, find_functions
+from callframe.frame.recover import Recovery
+from callframe.inputs import expand, program_from_text
+from callframe.load.program import Program
+from callframe.toolchain.options import BuildOptions
+from callframe.wording import unknown
+
+_MOST_SUGGESTIONS = 12
+
+
+def frames(
+    paths: StrPath | Iterable[StrPath] = (),
+    functions: str | Iterable[str] = (),
+    *,
+    text: str | None = None,
+    abis: Iterable[str] = (),
+    listing: bool = False,
+    syntax: Literal["att", "intel"] | None = None,
+    **options: Unpack[Options],
+) -> FrameReport:
+    """Recover what is in the frame of each function, or of those named.
+
+    `paths` are sources, objects, binaries, archives or folders; `text` is source given directly.
+    With `abis`, each input is built once for each of them. The other keywords are the options of
+    `callframe show`. An input that cannot be read, or a name that is in none, raises CallframeError.
+    """
+    if syntax not in (None, "att", "intel"):
+        raise CallframeError(unknown("syntax", str(syntax), ("att", "intel")))
+    setup, given, wanted = prepare(options), strings(paths), strings(functions)
+    if not given and text is None:
+        raise CallframeError("there is nothing to show: give a path or a text")
+    chosen = {find_abi(name).triple + find_abi(name).name: name for name in strings(abis)}
+    builds = [setup.build._replace(abi=name) for name in chosen.values()] or [setup.build]
+    files, matched, symbols = [], set[str](), list[str]()
+    for program in _programs(given, text, builds):
+        analysis = Analysis(program, setup.settings(program))
+        entries = {} if wanted else {each.entry: each.name for each in analysis.functions()}
+        for name in wanted:
+            if found := find_functions(program, analysis, name):
+                entries |= found
+                matched.add(name)
+        symbols += code_symbols(program) if wanted else ()
+        spelling = syntax or (program.source and program.source.syntax) or "att"
+        recovery = Recovery(program, analysis, spelling)
+        recovered = tuple(recovery.frame(entry, name, listing=listing) for entry, name in entries.items())
+        if recovered:
+            files.append(FileFrames(program.path, program.abi.name, recovered, program.notes, spelling))
+    place = given[0] if len(given) == 1 else None
+    for name in wanted:
+        if name not in matched:
+            raise CallframeError(_not_found(name, symbols), place)
+    if not files:
+        raise CallframeError("no function was found in it", place)
+    return FrameReport(tuple(files))
+
+
+def _programs(paths: Sequence[str], text: str | None, builds: Sequence[BuildOptions]) -> Iterator[Program]:
+    for path in dict.fromkeys(paths):
+        if path == "-" and len(builds) > 1:
+            piped = sys.stdin.buffer.read().decode("utf-8-sig", "replace")
+            yield from (program_from_text(piped, build, "<stdin>") for build in builds)
+        else:
+            yield from (member.open() for build in builds for member in expand([path], build))
+    if text is not None:
+        yield from (program_from_text(text, build, "<text>") for build in builds)
+
+
+def _not_found(name: str, symbols: Sequence[str]) -> str:
+    from difflib import get_close_matches
+
+    message = f"no function is named '{name}'"
+    known = [symbol for symbol in dict.fromkeys(symbols) if not symbol.startswith(".")]
+    if name in known:
+        return f"'{name}' is a label inside a function, and not the start of one"
+    if nearest := get_close_matches(name, known, n=1):
+        return f"{message}; did you mean '{nearest[0]}'?"
+    if 0 < len(known) <= _MOST_SUGGESTIONS:
+        return f"{message}; the code has {', '.join(known)}"
+    return message

@@ -1,0 +1,170 @@
+"""Shares out every byte of a frame. Claims are made in order of how sure they are."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import replace
+
+from callframe.analysis.facts import Facts
+from callframe.arch.cpu import Cpu
+from callframe.frame import convention
+from callframe.frame.geometry import Geometry, Spot
+from callframe.frame.locals import claim_touched, variable_slots
+from callframe.frame.model import ALLOCA, Pointer, Slot
+from callframe.frame.outgoing import Outgoing
+from callframe.frame.pointers import Anchors, stack_pointers
+from callframe.frame.saves import Variadic, saved_slots
+from callframe.frame.tiling import Tiling, round_down, round_up
+from callframe.frame.touches import Touch, Touches
+from callframe.load.program import Program
+
+
+class Layout:
+    def __init__(
+        self, program: Program, facts: Facts, cpu: Cpu, geometry: Geometry, touches: Touches
+    ) -> None:
+        self._facts, self._geometry, self._touches = facts, geometry, touches
+        self._signature = convention.trusted(facts.signature)
+        saves = list(saved_slots(facts, cpu, touches))
+        self.variadic = Variadic(facts, geometry, touches)
+        anchors = Anchors(program, facts, cpu, geometry, touches)
+        self.fp = anchors.frame_pointer(saves)
+        self._kept = [*saves, *self.variadic.stored]
+        self._outgoing = Outgoing(facts, cpu, geometry, touches, self._kept, self.fp and self.fp.register)
+        self._data = [touch for touch in touches.all if self.holds_data(touch)]
+        self.red_zone = max((touch.below_sp for touch in self._data), default=0)
+
+        # Variables may be given from sp, and where sp rests follows from the slots.
+        self.slots = self._share_out([])
+        sps = list(stack_pointers(facts, geometry, touches, self._outgoing.passings, self.slots))
+        self.pointers: list[Pointer] = [*sps, *filter(None, (self.fp, anchors.base_pointer(sps[0], self.fp)))]
+        if variables := program.debug.variables(facts.entry) if program.debug else ():
+            self.slots = self._share_out(list(variable_slots(variables, facts, cpu, geometry, self.pointers)))
+
+    def holds_data(self, touch: Touch) -> bool:
+        if touch.action in ("probe", "discard"):
+            return False
+        if touch.action == "write" and touch.moves_sp:
+            return True
+        if touch.action != "address" and not touch.indexed:
+            return True
+        if touch.below_sp and (touch.below_sp > self._facts.abi.red_zone or self._outgoing.passings):
+            return False
+        if touch.action != "address" or touch.spot in self._touches.escaped:
+            return True
+        if self.fp and touch.register == self.fp.register:
+            return False
+        # A copy of sp, from which it is aligned, lowered or later restored.
+        return all(touch.spot != (base.parent, base.parent_offset) for base in self._geometry.bases.values())
+
+    def _share_out(self, variables: list[Slot]) -> list[Slot]:
+        geometry = self._geometry
+        tilings: dict[str | None, Tiling] = {}
+        floors: dict[str | None, int] = {}
+        for name in (None, *geometry.bases):
+            room = 0
+            if name is not None:
+                # The lowest bytes of the parent, where it leaves them free, move down with sp.
+                base = geometry.bases[name]
+                parent = tilings[base.parent]
+                room = max(parent.bottom(parent.top()) - base.parent_offset, 0)
+            tilings[name] = tiling = self._tile(name, room, variables)
+            floors[name] = geometry.lowest(name)
+            if name is not None and tiling.top() and floors[base.parent] == base.parent_offset:
+                floors[base.parent] += tiling.top()
+        slots = []
+        for name, tiling in tilings.items():
+            tiling.pad(tiling.bottom(floors[name]), tiling.top())
+            lowest = geometry.lowest(name)
+            slots += [
+                replace(each, red_zone=True) if each.offset < lowest else each for each in tiling.slots[::-1]
+            ]
+        return slots
+
+    def _tile(self, base: str | None, top: int, variables: list[Slot]) -> Tiling:
+        tiling = Tiling(base)
+        data = [touch for touch in self._data if touch.spot.base == base]
+        bottom = min([self._geometry.lowest(base), *(touch.spot.offset for touch in data)])
+
+        def claim(slots: Iterable[Slot]) -> None:
+            for slot in slots:
+                start, end = max(slot.offset, bottom), min(slot.offset + slot.size, top)
+                if slot.base == base and start < end:
+                    tiling.claim(replace(slot, offset=start, size=end - start))
+
+        if base is None:
+            self._claim_incoming(tiling, data, variables)
+        claim(self._kept)
+        claim(self._outgoing.slots())
+        if base == ALLOCA:
+            data = [touch for touch in data if touch.end <= 0 and touch.moves_sp]
+        else:
+            claim(variables)
+        data = [touch for touch in data if touch.spot.offset < top]
+        direct = [touch for touch in data if touch.action != "address" and not touch.indexed]
+        starts = [touch for touch in data if touch.action == "address" or touch.indexed]
+        read = {touch.spot for touch in data if touch.action != "write"}
+        direct = [touch for touch in direct if touch.spot in read or not touch.moves_sp]
+        used = Tiling()
+        for spot in {
+            touch.spot for touch in (*direct, *starts) if touch.action != "address"
+        } | self._touches.escaped:
+            if spot.base == base:
+                used.claim(Slot(spot.offset, 1, "local"))
+        # Space that a function keeps data in is not called shadow space, though a callee would use it so.
+        shadows = list(self._outgoing.shadow_spaces())
+        claim(slot for slot in shadows if used.is_free(slot.offset, slot.offset + slot.size))
+        touched = [(touch.spot.offset, touch.end) for touch in direct] if self.variadic.unstored else []
+        claim(
+            replace(slot, note="not stored")
+            for slot in self.variadic.unstored
+            if not any(start < slot.offset + slot.size and slot.offset < end for start, end in touched)
+        )
+        claim_touched(tiling, [touch for touch in direct if touch.end <= top], starts, top, self._carried())
+        claim(shadows)
+        return tiling
+
+    def _carried(self) -> dict[str, str]:
+        abi = self._facts.abi
+        if self._signature:
+            return convention.argument_registers(self._signature)
+        return dict.fromkeys((*abi.integer_arguments, *abi.float_arguments), "")
+
+    def _claim_incoming(self, tiling: Tiling, data: list[Touch], variables: list[Slot]) -> None:
+        abi = self._facts.abi
+        for slot in self._kept:
+            if slot.base is None and slot.offset >= 0:
+                tiling.claim(replace(slot, note="in a home" if slot.offset < abi.shadow_space else None))
+        if self._facts.contract != "process-entry":
+            for slot in convention.incoming_slots(abi, self._signature):
+                tiling.claim(slot)
+        for slot in variables:
+            if slot.base is None and slot.offset >= 0:
+                tiling.claim(replace(slot, kind="stack-argument", size=round_up(slot.size, abi.word)))
+        spans: dict[int, int] = defaultdict(int)
+        for touch in data:
+            if touch.spot.offset >= 0 and touch.action != "address":
+                start = round_down(touch.spot.offset, abi.word)
+                spans[start] = max(spans[start], round_up(touch.end - start, abi.word))
+        for start, size in sorted(spans.items()):
+            tiling.claim(Slot(start, size, "stack-argument"))
+        for touch in data:
+            if (
+                touch.spot.offset >= 0
+                and touch.spot in self._touches.escaped
+                and not self._is_cfa_copy(touch)
+            ):
+                start = round_down(touch.spot.offset, abi.word)
+                note = "the unnamed ones start here" if self.variadic.found else "address taken"
+                tiling.claim(Slot(start, abi.word, "stack-argument", note=note))
+        if self._signature is None:
+            tiling.claim(Slot(0, tiling.top(), "stack-argument", note="not used"))
+
+    def _is_cfa_copy(self, touch: Touch) -> bool:
+        """Code that realigns before it builds its frame record keeps the CFA in a slot."""
+        return (
+            touch.spot == Spot(None, 0)
+            and self.fp is not None
+            and self.fp.offset != -2 * self._facts.abi.word
+        )

@@ -1,0 +1,114 @@
+"""A function's own data: variables that debug information names, then whatever else it touches."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from callframe.analysis.facts import Facts
+from callframe.arch.cpu import Cpu
+from callframe.frame.geometry import Geometry, Spot
+from callframe.frame.model import Pointer, Slot
+from callframe.frame.tiling import Tiling
+from callframe.frame.touches import Touch
+from callframe.load.program import Variable
+
+_LARGEST_PADDING = 15
+_MOST_NAMES = 3
+
+
+def variable_slots(
+    variables: Sequence[Variable], facts: Facts, cpu: Cpu, geometry: Geometry, pointers: Sequence[Pointer]
+) -> Iterator[Slot]:
+    """Largest first. Variables that take turns in one place share a slot."""
+    sharing: dict[Spot, list[Variable]] = defaultdict(list)
+    for variable in variables:
+        origin = _origin(variable, facts, cpu, geometry, pointers)
+        if origin and variable.size > 0:
+            sharing[Spot(origin.base, origin.offset + variable.offset)].append(variable)
+    slots = []
+    for spot, group in sharing.items():
+        group.sort(key=lambda variable: -variable.size)
+        names = list(dict.fromkeys(variable.name for variable in group))
+        name = " / ".join(names[:_MOST_NAMES]) + " / ..." * (len(names) > _MOST_NAMES)
+        type_name = group[0].type if len({variable.type for variable in group}) == 1 else None
+        slots.append(Slot(spot.offset, group[0].size, "local", name=name, base=spot.base, type=type_name))
+    yield from sorted(slots, key=lambda slot: -slot.size)
+
+
+def _origin(
+    variable: Variable, facts: Facts, cpu: Cpu, geometry: Geometry, pointers: Sequence[Pointer]
+) -> Spot | None:
+    if variable.register is None:
+        return Spot(None, 0)
+    for pointer in pointers:
+        if pointer.register == variable.register:
+            return Spot(pointer.base, pointer.offset)
+    if variable.register not in cpu.lanes:
+        return None
+    number = cpu.number(variable.register)
+    spots = {
+        geometry.locate(block.after.registers[number])
+        for block in facts.blocks
+        if variable.start < block.end <= variable.end
+    } - {None}
+    return spots.pop() if len(spots) == 1 else None
+
+
+def claim_touched(
+    tiling: Tiling, touches: Sequence[Touch], starts: Sequence[Touch], top: int, carried: Mapping[str, str]
+) -> None:
+    """Give a slot to what `touches` read and write, and to what lies at the addresses in `starts`.
+
+    `carried` has each register that may bring an argument in, with its name or an empty one.
+    """
+    loose = sorted(
+        {touch.spot.offset for touch in starts if tiling.is_free(touch.spot.offset, touch.spot.offset + 1)}
+    )
+    loose = [start for start in loose if start < top]
+    indexed = {touch.spot.offset for touch in starts if touch.indexed}
+    groups = list(_overlapping(touches))
+    direct = Tiling()
+    for slot, _ in groups:
+        direct.claim(slot)
+    scalars = {
+        slot.offset for slot, group in groups if any(touch.action == "read" for touch in group)
+    } - indexed
+    reached = []
+    for start, following in zip(loose, [*loose[1:], top], strict=False):
+        end = next(tiling.gaps(start, following))[1]
+        reached.append((start, end))
+        gap = next(direct.gaps(start, end), None)
+        if gap and not (start in scalars and gap[1] - gap[0] <= _LARGEST_PADDING):
+            note = "indexed" if start in indexed else "address taken"
+            tiling.claim(Slot(start, gap[1] - start, "local", note=note))
+    for slot, group in groups:
+        tiling.claim(_described(slot, group, carried))
+    for start, end in reached:
+        for low, high in list(tiling.gaps(start, end)):
+            if high - low > _LARGEST_PADDING:
+                tiling.claim(Slot(low, high - low, "local", note="within reach of a pointer"))
+
+
+def _overlapping(touches: Sequence[Touch]) -> Iterator[tuple[Slot, list[Touch]]]:
+    group: list[Touch] = []
+    end = 0
+    for touch in (*sorted(touches, key=lambda touch: touch.spot.offset), None):
+        if group and (touch is None or touch.spot.offset >= end):
+            yield Slot(group[0].spot.offset, end - group[0].spot.offset, "local"), group
+            group = []
+        if touch:
+            end = max(end, touch.end) if group else touch.end
+            group.append(touch)
+
+
+def _described(slot: Slot, group: Sequence[Touch], carried: Mapping[str, str]) -> Slot:
+    writes = [touch for touch in group if touch.action == "write"]
+    held = {touch.held if touch.size == slot.size else None for touch in writes}
+    if len(held) == 1 and (register := held.pop()) in carried:
+        name = carried[register] or None
+        return replace(slot, register=register, name=name, note=f"from {register}" if name else None)
+    if writes and all(isinstance(touch.value, tuple) and touch.value[0].stack for touch in writes):
+        return replace(slot, note="holds a stack address")
+    return slot

@@ -1,0 +1,146 @@
+"""The arguments that a function puts on the stack for its callees."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+from callframe.analysis import values
+from callframe.analysis.facts import Block, Call, Facts
+from callframe.arch.cpu import Cpu
+from callframe.frame import convention
+from callframe.frame.geometry import Geometry, Spot
+from callframe.frame.model import Slot
+from callframe.frame.tiling import Tiling, round_down, round_up
+from callframe.frame.touches import Touch, Touches
+
+_MOST_BLOCKS = 64
+"""How far back from a call its arguments are looked for."""
+_MOST_NAMES = 2
+
+
+class Passing(NamedTuple):
+    """What one call takes from the frame."""
+
+    call: Call
+    sp: Spot
+    slots: list[Slot]
+    pushed: bool
+
+    @property
+    def top(self) -> int:
+        return max((slot.offset + slot.size for slot in self.slots), default=self.sp.offset)
+
+
+class Outgoing:
+    """A prototype says where arguments lie. Without one they are what is stored upward from sp since
+    the last call, and never read back or handed on by address."""
+
+    def __init__(
+        self, facts: Facts, cpu: Cpu, geometry: Geometry, touches: Touches, kept: list[Slot], fp: str | None
+    ) -> None:
+        self._facts, self._cpu, self._touches = facts, cpu, touches
+        self._fp = cpu.number(fp) if fp else None
+        self._own: dict[str | None, Tiling] = defaultdict(Tiling)
+        """Bytes that the function keeps for itself."""
+        for slot in kept:
+            self._own[slot.base].claim(slot)
+        self._own[None].claim(Slot(-facts.abi.return_address_size, 1 << 62, "stack-argument"))
+        for spot, size in {(touch.spot, touch.size) for touch in touches.having("read")}:
+            self._own[spot.base].claim(Slot(spot.offset, size, "local"))
+        for spot in touches.escaped:
+            self._own[spot.base].claim(Slot(spot.offset, 1, "local"))
+        self._calling = {block for block, call in facts.located(Call) if not call.callee.helper}
+        self.passings = [
+            self._passing(block, call, sp)
+            for block, call in facts.located(Call)
+            if not (call.tail or call.callee.helper or call.inlined) and (sp := geometry.locate(call.sp))
+        ]
+
+    def slots(self) -> Iterator[Slot]:
+        """Each place once. It keeps a name only where all calls agree on it."""
+        users: dict[tuple[str | None, int, int], list[tuple[Slot, str | None]]] = defaultdict(list)
+        for passing in sorted(self.passings, key=lambda passing: passing.sp.offset - passing.top):
+            for slot in passing.slots:
+                users[slot.base, slot.offset, slot.size].append((slot, passing.call.callee.name))
+        for uses in users.values():
+            slot = uses[0][0]
+            callees = list(dict.fromkeys(callee or "an indirect call" for _, callee in uses))
+            if len({(each.name, each.type) for each, _ in uses}) > 1:
+                slot = replace(slot, name=None, type=None)
+            whom = " and ".join(callees) if len(callees) <= _MOST_NAMES else f"{len(callees)} callees"
+            yield replace(slot, note=f"for {whom}")
+
+    def shadow_spaces(self) -> Iterator[Slot]:
+        wanted = {(each.sp, each.call.callee.abi.shadow_space): None for each in self.passings}
+        for sp, size in sorted(wanted, key=lambda entry: entry[0].offset):
+            yield Slot(sp.offset, size, "shadow-space", base=sp.base)
+
+    def _passing(self, block: Block, call: Call, sp: Spot) -> Passing:
+        callee = call.callee
+        abi, signature = callee.abi, convention.trusted(callee.signature)
+        writes = [touch for touch in self._writes_before(block) if touch.spot.base == sp.base]
+        start = sp.offset + abi.shadow_space
+        slots = []
+        if signature:
+            declared = convention.stack_slots(signature, abi, "outgoing-argument", sp.offset)
+            slots = [replace(slot, base=sp.base) for slot in declared]
+            start = sp.offset + convention.stack_bytes(signature, abi)
+        if signature is None or signature.variadic:
+            slots += self._stored_run(call, writes, Spot(sp.base, start))
+        top = max((slot.offset + slot.size for slot in slots), default=sp.offset)
+        return Passing(
+            call, sp, slots, any(each.moves_sp and sp.offset <= each.spot.offset < top for each in writes)
+        )
+
+    def _writes_before(self, block: Block) -> Iterator[Touch]:
+        """Latest first."""
+        pending, seen = [block], {block}
+        while pending:
+            block = pending.pop(0)
+            yield from (touch for touch in self._touches.by_block[block][::-1] if touch.action == "write")
+            for earlier in self._facts.predecessors[block]:
+                if earlier not in seen and earlier not in self._calling and len(seen) < _MOST_BLOCKS:
+                    seen.add(earlier)
+                    pending.append(earlier)
+
+    def _stored_run(self, call: Call, writes: list[Touch], start: Spot) -> list[Slot]:
+        word = call.callee.abi.word
+        run: list[Touch] = []
+        slots: list[Slot] = []
+        end = start.offset
+        for touch in sorted(writes, key=lambda touch: touch.spot.offset):
+            if touch.end <= end or touch.spot.offset < start.offset:
+                continue
+            offset = max(round_down(touch.spot.offset, word), end)
+            # An argument wider than a word may start on a boundary of two.
+            skipped = offset - end > (word if slots and offset % (2 * word) == 0 and word > 4 else 0)
+            size = round_up(touch.end - offset, word)
+            if skipped or not self._own[start.base].is_free(end, offset + size) or self._is_private(touch):
+                break
+            run.append(touch)
+            slots.append(Slot(offset, size, "outgoing-argument", base=start.base))
+            end = offset + size
+        while run and run[-1].moves_sp and self._pads(call, run, end - call.sp[1]):
+            end = slots.pop().offset
+            run.pop()
+        return slots
+
+    def _is_private(self, touch: Touch) -> bool:
+        """Compilers reach outgoing arguments through sp, and their own variables through the frame pointer."""
+        through_fp = self._fp is not None and touch.instruction.reads(self._fp) and not touch.moves_sp
+        return touch.indexed or (through_fp and not touch.instruction.reads(self._cpu.stack_pointer))
+
+    def _pads(self, call: Call, run: list[Touch], extent: int) -> bool:
+        """Whether the highest push of `run` is there only to lower sp."""
+        abi, summary = call.callee.abi, call.callee.summary
+        if self._touches.is_junk(run[-1].value):
+            return extent > max(call.pops, summary.reach if summary.seen else 0)
+        if not abi.integer_arguments or len(run) > 1 or run[0].held is None:
+            return False
+        # A word goes on the stack only once the registers are used up.
+        last = self._cpu.number(abi.integer_arguments[-1])
+        held = call.state.registers[last]
+        return values.entry_register(held) == last or values.kind_of(held) == "lost"

@@ -1,0 +1,143 @@
+"""Where the stack pointer rests once the prologue has run, and which register is the frame pointer."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from callframe.analysis.facts import Access, Facts, Move
+from callframe.arch.cpu import Cpu
+from callframe.frame.geometry import Geometry, Spot
+from callframe.frame.model import ALLOCA, Pointer, Slot
+from callframe.frame.outgoing import Passing
+from callframe.frame.tiling import round_up
+from callframe.frame.touches import Touches
+from callframe.load.program import Program
+
+
+class Anchors:
+    """The preserved registers that hold one fixed address in the frame."""
+
+    def __init__(
+        self, program: Program, facts: Facts, cpu: Cpu, geometry: Geometry, touches: Touches
+    ) -> None:
+        self._program, self._facts, self._cpu = program, facts, cpu
+        self._geometry, self._touches = geometry, touches
+        self._code = {
+            address: instruction
+            for block in facts.blocks
+            for address, instruction in zip(block.addresses, block.instructions, strict=True)
+        }
+
+    def frame_pointer(self, saves: Sequence[Slot]) -> Pointer | None:
+        """A register that merely points to a buffer is none, so the address alone does not tell."""
+        abi = self._facts.abi
+        for spot in self._spots(abi.frame_pointer):
+            if self._heads_record(spot, saves):
+                return Pointer(abi.frame_pointer, "frame", spot.offset, spot.base)
+        for register in dict.fromkeys([abi.frame_pointer, *dict(abi.preserved)]):
+            only = self._only_spot(register)
+            if only and (self._restores_sp(register) or self._is_meant(register, only)):
+                return Pointer(register, "frame", only.offset, only.base)
+        return None
+
+    def base_pointer(self, sp: Pointer, fp: Pointer | None) -> Pointer | None:
+        """What reaches realigned locals while an alloca moves sp."""
+        if not (self._geometry.dynamic and sp.base and fp and fp.base != sp.base):
+            return None
+        for register in dict(self._facts.abi.preserved):
+            if self._only_spot(register) == (sp.base, sp.offset):
+                return Pointer(register, "base", sp.offset, sp.base)
+        return None
+
+    def _spots(self, register: str) -> list[Spot]:
+        number = self._cpu.number(register)
+        formed = (each.spot for each in self._touches.having("address") if each.register == register)
+        held = (self._geometry.locate(block.after.registers[number]) for block in self._facts.blocks)
+        return [spot for spot in dict.fromkeys([*formed, *held]) if spot and spot.base != ALLOCA]
+
+    def _only_spot(self, register: str) -> Spot | None:
+        """The address in the register, if it holds no other value but the caller's."""
+        spots, number = self._spots(register), self._cpu.number(register)
+        if not spots:
+            return None
+        own = [each for each in self._touches.having("address", "read") if each.register == register]
+        setting = {each.address for each in own if each.action == "address" and each.spot == spots[-1]}
+        reloading = {each.address for each in own if each.action == "read" and each.held == register}
+        writing = {address for address, instruction in self._code.items() if instruction.writes(number)}
+        return spots[-1] if writing <= setting | reloading else None
+
+    def _heads_record(self, spot: Spot, saves: Sequence[Slot]) -> bool:
+        abi = self._facts.abi
+        saves = [slot for slot in saves if slot.base == spot.base]
+        if not abi.link_register:
+            return any((slot.register, slot.offset) == (abi.frame_pointer, spot.offset) for slot in saves)
+        top = max((slot.offset + slot.size for slot in saves), default=0)
+        above = top <= spot.offset <= round_up(top, abi.call_alignment) and spot.base is None
+        return above and self._only_spot(abi.frame_pointer) == spot
+
+    def _restores_sp(self, register: str) -> bool:
+        number = self._cpu.number(register)
+        pushes = {
+            access.address for access in self._facts.events(Access) if access.action in ("push", "write")
+        }
+        return any(
+            move.address not in pushes and self._code[move.address].reads(number)
+            for move in self._facts.events(Move)
+        )
+
+    def _is_meant(self, register: str, spot: Spot) -> bool:
+        """Whether the unwind data, or the way a person uses it, makes it the frame pointer."""
+        program, abi = self._program, self._facts.abi
+        if entry := program.unwind_at(self._facts.entry):
+            return any(row.cfa.register == register for row in entry.rows)
+        if register != abi.frame_pointer or not (program.source and program.source.language == "assembly"):
+            return False
+        return spot not in self._touches.escaped
+
+
+def stack_pointers(
+    facts: Facts, geometry: Geometry, touches: Touches, passings: Sequence[Passing], slots: Sequence[Slot]
+) -> Iterator[Pointer]:
+    """After the prologue, and again after an alloca. Pushed arguments lie below it."""
+    register = facts.abi.stack_pointer
+    base = max((spot for spot in geometry.stack_pointers if spot.base != ALLOCA), key=geometry.depth).base
+    yield Pointer(register, "stack", _resting_offset(base, facts, geometry, touches, passings, slots), base)
+    if geometry.dynamic:
+        yield Pointer(register, "stack", 0, ALLOCA)
+
+
+def _resting_offset(
+    base: str | None,
+    facts: Facts,
+    geometry: Geometry,
+    touches: Touches,
+    passings: Sequence[Passing],
+    slots: Sequence[Slot],
+) -> int:
+    own = [passing for passing in passings if passing.sp.base == base]
+    if not own:
+        return geometry.lowest(base)
+    pushes = [touch for touch in touches.having("write") if touch.moves_sp]
+    pushed = {touch.spot.offset for touch in pushes if touch.spot.base == base}
+    kept = (
+        slot.offset
+        for slot in slots
+        if slot.base == base
+        and slot.kind not in ("outgoing-argument", "padding")
+        and not (slot.red_zone or (slot.kind == "local" and slot.offset in pushed))
+    )
+    ceiling = min(kept, default=0)
+    floor = min(passing.top if passing.pushed else passing.sp.offset for passing in own)
+    covering = [
+        spot.offset for spot in geometry.stack_pointers if spot.base == base and spot.offset <= ceiling
+    ]
+    if not any(passing.pushed for passing in own):
+        return floor if floor <= ceiling else max(covering, default=floor)
+    pushing = {touch.address for touch in pushes}
+    allocations = (
+        spot.offset
+        for move in facts.events(Move)
+        if move.address not in pushing and move.after[1] < move.before[1]
+        if (spot := geometry.locate(move.after)) and spot.base == base and floor <= spot.offset <= ceiling
+    )
+    return max(allocations, default=max(covering, default=floor))

@@ -1,0 +1,179 @@
+"""From what the analysis found out about a function to its `Frame`."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from callframe.analysis import facts as found
+from callframe.analysis.facts import Facts
+from callframe.analysis.values import misalignment
+from callframe.arch.cpu import Syntax
+from callframe.frame import convention
+from callframe.frame.geometry import Geometry
+from callframe.frame.layout import Layout
+from callframe.frame.model import Action, Call, Frame, ListingLine, Slot, Use
+from callframe.frame.tiling import Tiling
+from callframe.frame.touches import Touches
+from callframe.load.program import Program
+
+if TYPE_CHECKING:
+    from callframe.analysis import Analysis
+
+
+class Recovery:
+    """Recovers the frames of one program."""
+
+    def __init__(self, program: Program, analysis: Analysis, syntax: Syntax) -> None:
+        self._program, self._analysis, self._syntax = program, analysis, syntax
+
+    def frame(self, entry: int, name: str, *, listing: bool = False) -> Frame:
+        program, facts = self._program, self._analysis.facts(entry)
+        geometry = Geometry(facts)
+        origin = program.line_at(entry)
+        calls = tuple(self._calls(facts))
+        pops = [each.pops for each in facts.events(found.Exit) if each.pops is not None]
+        frame = Frame(
+            name=name,
+            address=program.printed_address(entry),
+            abi=facts.abi.name,
+            frame_size=None,
+            leaf=not any(call.kind == "call" for call in calls),
+            variadic=bool(facts.signature and facts.signature.variadic),
+            calls=calls,
+            callee_pops=max(pops, default=facts.signature.callee_pops if facts.signature else 0),
+            signature=convention.trusted(facts.signature),
+            file=origin and origin.file,
+            line=origin and origin.line,
+        )
+        touched: dict[int, list[int]] = {}
+        if gaps := facts.events(found.Gap):
+            frame = replace(
+                frame, reason=f"At {program.printed_address(gaps[0].address):#x}: {gaps[0].reason}"
+            )
+        else:
+            frame, touched = self._filled(frame, facts, geometry)
+        return replace(frame, listing=tuple(self._listing(facts, geometry, touched))) if listing else frame
+
+    def _filled(self, frame: Frame, facts: Facts, geometry: Geometry) -> tuple[Frame, dict[int, list[int]]]:
+        """Also the slots that each instruction touches."""
+        program, cpu = self._program, self._analysis.cpu
+        touches = Touches(facts, cpu, geometry)
+        layout = Layout(program, facts, cpu, geometry, touches)
+        actions = _actions(layout, touches, facts)
+        touched: dict[int, list[int]] = defaultdict(list)
+        slots = []
+        for index, slot in enumerate(layout.slots):
+            for address in actions[index]:
+                touched[address].append(index)
+            slots.append(
+                replace(slot, uses=tuple(self._use(*entry) for entry in sorted(actions[index].items())))
+            )
+        helpers = (call.callee.name for call in facts.events(found.Call) if call.callee.summary.probe)
+        return replace(
+            frame,
+            frame_size=geometry.frame_size,
+            slots=tuple(slots),
+            dynamic=geometry.dynamic,
+            red_zone=layout.red_zone,
+            variadic=layout.variadic.found,
+            frame_pointer=layout.fp and layout.fp.register,
+            probe=next(filter(None, helpers), "inline" if touches.probes_inline else None),
+            bases=tuple(
+                replace(base, address=base.address and program.printed_address(base.address))
+                for base in geometry.bases.values()
+            ),
+            pointers=tuple(layout.pointers),
+            shrink_wrapped=_is_shrink_wrapped(facts),
+        ), touched
+
+    def _use(self, address: int, action: Action) -> Use:
+        line = self._program.line_at(address)
+        text = self._analysis.code.text(address, self._syntax)
+        return Use(self._program.printed_address(address), action, text, line and line.line)
+
+    def _calls(self, facts: Facts) -> Iterator[Call]:
+        for call in {call.address: call for call in facts.events(found.Call)}.values():
+            alignment = call.callee.abi.call_alignment
+            while alignment > 1 and misalignment(call.sp, alignment) is None:
+                alignment //= 2
+            excess = misalignment(call.sp, alignment) or 0
+            known = excess or alignment == call.callee.abi.call_alignment
+            yield Call(
+                self._program.printed_address(call.address),
+                call.callee.name or (self._nameless(call.callee.entry) if call.callee.entry else None),
+                "helper" if call.callee.helper else "tail" if call.tail else "call",
+                -call.sp[1] if call.sp[0] is facts.cfa else None,
+                (excess & -excess or alignment) if known and not call.tail else None,
+            )
+
+    def _nameless(self, entry: int) -> str:
+        return f"sub_{self._program.printed_address(entry):x}"
+
+    def _listing(
+        self, facts: Facts, geometry: Geometry, touched: dict[int, list[int]]
+    ) -> Iterator[ListingLine]:
+        program, code = self._program, self._analysis.code
+        sps = facts.stack_pointers()
+        for address in sorted(sps, key=lambda address: (address < facts.entry, address)):
+            spot, origin = geometry.locate(sps[address]), program.line_at(address)
+            yield ListingLine(
+                program.printed_address(address),
+                code.text(address, "att"),
+                code.text(address, "intel"),
+                -spot.offset if spot else None,
+                spot.base if spot else None,
+                tuple(touched.get(address, ())),
+                self._labels.get(address),
+                origin and origin.file,
+                origin and origin.line,
+                self._source_lines.get(origin) if origin else None,
+            )
+
+    @cached_property
+    def _labels(self) -> dict[int, str]:
+        symbols = sorted(self._program.symbols, key=lambda symbol: symbol.kind == "function")
+        return {symbol.address: symbol.name for symbol in symbols}
+
+    @cached_property
+    def _source_lines(self) -> dict[tuple[str, int], str]:
+        source = self._program.source
+        if source is None or source.language != "c":
+            return {}
+        return {(source.path, number): text for number, text in enumerate(source.text.split("\n"), 1)}
+
+
+def _actions(layout: Layout, touches: Touches, facts: Facts) -> Sequence[dict[int, Action]]:
+    """For each slot, what each instruction does to it."""
+    tilings: dict[str | None, Tiling] = defaultdict(Tiling)
+    indexes = {}
+    for index, slot in enumerate(layout.slots):
+        tilings[slot.base].claim(Slot(slot.offset, slot.size, slot.kind))
+        indexes[slot.base, slot.offset] = index
+    actions: list[dict[int, Action]] = [{} for _ in layout.slots]
+    for touch in touches.all:
+        if touch.action == "address" and not layout.holds_data(touch):
+            continue
+        tiling = tilings[touch.spot.base]
+        for position in tiling.overlapping(touch.spot.offset, max(touch.end, touch.spot.offset + 1)):
+            own = actions[indexes[touch.spot.base, tiling.slots[position].offset]]
+            action: Action = "read" if touch.action == "discard" else touch.action
+            own[touch.address] = "update" if own.get(touch.address, action) != action else action
+    return actions
+
+
+def _is_shrink_wrapped(facts: Facts) -> bool:
+    exits = {block: each.address for block, each in facts.located(found.Exit)}
+    building = {block for block, move in facts.located(found.Move) if exits.get(block) != move.address}
+    pending, seen = list(facts.blocks[:1]), set(facts.blocks[:1])
+    while building and pending:
+        block = pending.pop()
+        if block not in building:
+            if block in exits:
+                return True
+            pending += [each for each in block.successors if each not in seen]
+            seen.update(block.successors)
+    return False

@@ -1,0 +1,137 @@
+"""The slots that keep the caller's registers: those it gets back, and those that `va_arg` reads."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+
+from callframe.analysis import values
+from callframe.analysis.facts import Exit, Facts
+from callframe.arch.cpu import Cpu
+from callframe.frame import convention
+from callframe.frame.geometry import Geometry, Spot
+from callframe.frame.model import ALLOCA, Slot
+from callframe.frame.touches import Touch, Touches
+
+
+def saved_slots(facts: Facts, cpu: Cpu, touches: Touches) -> Iterator[Slot]:
+    abi = facts.abi
+    stores: dict[str, list[Touch]] = defaultdict(list)
+    for touch in touches.having("write"):
+        if touch.indexed:
+            continue
+        if touch.value == values.RETURN_ADDRESS:
+            yield from _return_address(facts, touch)
+        elif touch.held:
+            stores[touch.held].append(touch)
+    reloads = {(touch.spot, touch.register) for touch in touches.having("read")}
+    preserved = {*dict(abi.preserved), *abi.reserved}
+    for register, written in stores.items():
+        restored = [touch for touch in written if (touch.spot, register) in reloads]
+        if register in preserved:
+            # With no reload the function may never return. Later stores pass the value on, or pad.
+            kept = restored or written[:1]
+        else:
+            kept = restored if _hands_back(facts, cpu, register) else []
+        for touch in kept:
+            yield Slot(touch.spot.offset, touch.size, "saved-register", register, base=touch.spot.base)
+
+
+def _return_address(facts: Facts, touch: Touch) -> Iterator[Slot]:
+    slot = Slot(
+        touch.spot.offset, touch.size, "return-address", facts.abi.link_register, base=touch.spot.base
+    )
+    if touch.register == facts.abi.link_register and touch.register:
+        yield slot
+    elif not facts.abi.link_register and touch.spot.base and touch.spot.offset == -touch.size:
+        yield replace(slot, note="a copy")
+
+
+def _hands_back(facts: Facts, cpu: Cpu, register: str) -> bool:
+    """Whether the function keeps a register that the convention lets it change."""
+    abi = facts.abi
+    carriers = (*abi.integer_arguments, *abi.float_arguments, *abi.integer_results, *abi.float_results)
+    if facts.contract != "interrupt" and register in carriers:
+        return False
+    number, exits = cpu.number(register), facts.events(Exit)
+    return bool(exits) and all(
+        values.entry_register(each.state.registers[number]) == number for each in exits
+    )
+
+
+class Variadic:
+    """Whether a function is variadic, by its prototype or else by its code, and what it stores for that."""
+
+    def __init__(self, facts: Facts, geometry: Geometry, touches: Touches) -> None:
+        self._abi, self._geometry, self._touches = facts.abi, geometry, touches
+        self._declared = facts.signature.variadic if facts.signature else None
+        self._area = convention.save_area(facts.abi)
+        unnamed = convention.unnamed_registers(facts.abi, facts.signature)
+        self._starts: dict[Spot, set[str]] = defaultdict(set)
+        """Where the area would start, and the registers whose stores agree with that."""
+        for touch in touches.having("write"):
+            if touch.held in unnamed and touch.held in self._area and touch.spot.base != ALLOCA:
+                offset, size = self._area[touch.held]
+                if touch.size == size:
+                    self._starts[Spot(touch.spot.base, touch.spot.offset - offset)].add(touch.held)
+        self.stored: list[Slot] = []
+        self.unstored: list[Slot] = []
+        """The places of named arguments in the area, which are there only to keep the offsets."""
+        self.found = bool(self._declared)
+        if self._declared is False or not self._area:
+            return
+        if convention.save_area_floats(facts.abi):
+            self._find_floating_area()
+        elif facts.abi.shadow_space:
+            self.found |= self._walks_homes()
+        else:
+            self._find_adjoining_area()
+
+    def _slot(self, start: Spot, register: str) -> Slot:
+        offset, size = self._area[register]
+        return Slot(start.offset + offset, size, "register-save-area", register, base=start.base)
+
+    def _trailing(self, stored: set[str]) -> list[str]:
+        """The last integer argument registers, as far back as all are stored."""
+        registers = self._abi.integer_arguments
+        first = max((index + 1 for index, name in enumerate(registers) if name not in stored), default=0)
+        return list(registers[first:])
+
+    def _find_adjoining_area(self) -> None:
+        trailing = self._trailing(self._starts[Spot(None, 0)])
+        # The last register alone is also stored there to join the halves of a split argument.
+        if self._declared or len(trailing) > 1:
+            self.found = True
+            self.stored = [self._slot(Spot(None, 0), register) for register in trailing]
+
+    def _walks_homes(self) -> bool:
+        """It hands on the address of a home, and leaves that one and all above it to be read through it."""
+        read = [touch.spot.offset for touch in self._touches.having("read") if touch.spot.base is None]
+        offsets = (self._area[register][0] for register in self._trailing(self._starts[Spot(None, 0)]))
+        return any(
+            offset > max([0, *read]) and Spot(None, offset) in self._touches.escaped for offset in offsets
+        )
+
+    def _find_floating_area(self) -> None:
+        abi = self._abi
+        pointers = {
+            touch.spot: spot
+            for touch in self._touches.having("write")
+            if (spot := self._geometry.locate(touch.value))
+        }
+        votes: Counter[Spot] = Counter()
+        for at, start in pointers.items():
+            # In a va_list, the pointer to the stack arguments comes just before the one to the area.
+            overflow = pointers.get(Spot(at.base, at.offset - abi.word))
+            if overflow and overflow.base is None and overflow.offset >= 0 and start in self._starts:
+                votes[start] = len(self._area)
+        for start, registers in self._starts.items():
+            if self._declared or registers.issuperset((*abi.float_arguments[-2:], abi.integer_arguments[-1])):
+                votes[start] += len(registers)
+        for start, _ in votes.most_common(1):
+            self.found = True
+            stored = self._starts[start]
+            for bank in (abi.integer_arguments, abi.float_arguments):
+                for register in bank if stored.intersection(bank) else ():
+                    (self.stored if register in stored else self.unstored).append(self._slot(start, register))
