@@ -49,7 +49,7 @@ def classify(cases: list[Case], abi: Abi) -> list[Signature]:
     signatures = []
     for case, named, rest in zip(cases, prototypes[::2], prototypes[1::2], strict=True):
         unnamed_parameters = tuple(each._replace(variadic=True) for each in rest.parameters)
-        own_abi = find_abi("mingw64") if "ms_abi" in case.attribute else abi
+        own_abi = find_abi("win64") if "ms_abi" in case.attribute else abi
         signatures.append(own_abi.classify(named._replace(parameters=named.parameters + unnamed_parameters)))
     return signatures
 

@@ -114,7 +114,8 @@ class Generator:
         head = f"{keyword} __attribute__(({attribute}))" if attribute else keyword
         mask = "{" + ", ".join(masks) + "}"
         uses = tuple(member for _, _, member in members if member)
-        nests = not flexible and mask.count("-") < 5 and mask.count("{") < 4
+        # MSVC gives an empty struct 4 bytes whatever its alignment, so there can be no array of an aligned one.
+        nests = not flexible and bool(masks or not attribute) and mask.count("-") < 5 and mask.count("{") < 4
         return Type(f"{keyword} {tag}", mask, f"{head} {tag} {{ {body} }};", uses, nests)
 
     def _attribute(self, variadic: bool) -> str:

@@ -87,6 +87,8 @@ class _Call:
             reason = "fits one register" if ctype.size <= 4 else "8 bytes: low half in eax, high half in edx"
             layout.returns(_in_words(ctype.size, self.abi.integer_results), reason)
         elif not ctype.is_record:
+            if ctype.kind == "float" and layout.prototype.regparm:
+                layout.dispute("clang", f"ignores regparm for the hidden pointer to {ctype.spelling}")
             self._return_in_memory("larger than 8 bytes")
         elif self.abi.windows:
             self._place_windows_record_result(ctype)

@@ -80,5 +80,5 @@ class Signature:
     disputed_by: tuple[str, ...] = ()
     """Compilers (`gcc`, `clang`) that may place something elsewhere. `notes` says how."""
     presumed: bool = False
-    """It comes from debug information that names no convention. `abi`, `convention` and `callee_pops` are
-    then the file's default, which an attribute in the source may have overridden."""
+    """It comes from debug information, which leaves out attributes such as ms_abi and regparm. Nothing seen
+    contradicts it, so it may name things in a figure, but no finding may rest on its places or its pops."""

@@ -118,8 +118,9 @@ def _judged_classes(layout: Layout, ctype: CType) -> dict[int, str]:
             layout.dispute(compiler, f"classes {ctype.spelling} as {', '.join(theirs.values()) or 'empty'}")
     if SSEUP in classes.values():
         layout.note_wide_vector(ctype)
-        if ctype.is_record and any(part.kind == "float" and part.size == 16 for part in ctype.parts()):
-            layout.dispute("clang", f"may class {ctype.spelling}, which holds a __float128, as MEMORY")
+    has_quad = any(part.kind == "float" and part.size == 16 for part in ctype.parts())
+    if ctype.is_record and has_quad and MEMORY not in classes.values():
+        layout.dispute("clang", f"may class {ctype.spelling}, which holds a __float128, as MEMORY")
     return classes
 
 

@@ -39,6 +39,8 @@ def _place_result(layout: Layout, ctype: CType) -> bool:
         layout.returns([], "empty: nothing returned")
         layout.dispute("clang", f"returns the empty {ctype.spelling} through a hidden pointer")
     else:
+        if ctype.kind == "x87" and not layout.abi.mingw:  # Only an ms_abi function on Linux has such a type.
+            layout.dispute("clang", f"returns {ctype.spelling} in st0")
         if ctype.kind in ("vector", "float"):
             layout.dispute("clang", f"returns {ctype.spelling} in a vector register")
         reason = "not 1, 2, 4 or 8 bytes: the caller passes a buffer first, whose address comes back in rax"

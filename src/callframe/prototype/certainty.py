@@ -16,14 +16,14 @@ def _places(signature: Signature) -> object:
     return signature.callee_pops, [each and (each.by_reference, each.pieces) for each in placements]
 
 
-def _depends_on_build(prototype: Prototype, abi: Abi, signature: Signature) -> bool:
+def _depends_on_build(prototype: Prototype, abi: Abi, file_abi: Abi, signature: Signature) -> bool:
     """Vectors move with the instruction set, and on Windows some types differ between MSVC and MinGW."""
     parts = list(prototype.parts())
     if abi.link_register is None and any(part.kind == "vector" and part.size > 16 for part in parts):
         return True
     if abi.cpu == "x86" and any(part.kind == "vector" for part in parts):
         return True
-    return differs_under_mingw(prototype, abi, signature)
+    return abi == file_abi and differs_under_mingw(prototype, abi, signature)
 
 
 def differs_under_mingw(prototype: Prototype, abi: Abi, signature: Signature) -> bool:
@@ -50,7 +50,7 @@ class Found(NamedTuple):
         if switches.all_moved:
             return None
         signature = replace(abi.classify(prototype), presumed=presumed)
-        if switches.objection(prototype) or _depends_on_build(prototype, abi, signature):
+        if switches.objection(prototype) or _depends_on_build(prototype, abi, file_abi, signature):
             signature = replace(signature, disputed_by=("clang", "gcc"))
         tells_more = signature.no_return or abi.name != file_abi.name or prototype.convention != "cdecl"
         return signature if tells_more or not signature.disputed_by else None

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from callframe.abi import Abi
 from callframe.abi.ctype import CType, Parameter, Prototype, UnplaceableError
 from callframe.abi.sysv64 import SYSV64
-from callframe.abi.win64 import MINGW64
+from callframe.abi.win64 import WIN64
 from callframe.prototype import libclang
 from callframe.prototype.clang_types import FUNCTION_WITHOUT_PROTOTYPE, VOID, Types
 from callframe.prototype.flags import Switches
@@ -17,7 +17,7 @@ from callframe.prototype.libclang import Cursor, TranslationUnit, Type
 # Values of CXCursorKind and CXCallingConv.
 _FUNCTION_DECLARATION = 8
 _CONVENTIONS = {1: "cdecl", 2: "stdcall", 3: "fastcall", 4: "thiscall"}
-_OTHER_ABIS = {10: MINGW64, 11: SYSV64}
+_OTHER_ABIS = {10: WIN64, 11: SYSV64}
 _NO_RETURN = re.compile(r"\b_Noreturn\b|\[\[(?:\w+::)?_*noreturn_*\]\]|__declspec\(noreturn\)")
 _OWN_RULES = re.compile(r"(?:\(\(|::)(interrupt|no_caller_saved_registers|pass_(?:dynamic_)?object_size)\b")
 

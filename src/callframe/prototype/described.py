@@ -1,15 +1,184 @@
-"""The functions that DWARF describes, by symbol."""
+"""The functions that DWARF describes, by symbol.
 
+GCC's DWARF names no calling convention and Clang's leaves out regparm. So on x86 a definition is held
+against where its parameters arrive, and what cannot be told that way is marked as presumed.
+"""
+
+from __future__ import annotations
+
+import re
+from contextlib import suppress
+
+from elftools.dwarf.die import DIE
+
+from callframe.abi import find_abi
+from callframe.abi.ctype import Parameter, Prototype, UnplaceableError
+from callframe.load.dwarf import dwarf_info
+from callframe.load.dwarf_types import _owner as owner_of
+from callframe.load.dwarf_types import name_of, type_of
 from callframe.load.program import Program
+from callframe.load.variables import code_ranges
 from callframe.prototype.certainty import Found
+from callframe.prototype.dwarf_entry import Arrival, agreement, arrivals
+from callframe.prototype.dwarf_index import C_LANGUAGES, Index, language_of, linkage_name
+from callframe.prototype.dwarf_types import Types
+from callframe.prototype.flags import switches_in
+
+# Values of DW_CC_*.
+_NORMAL, _NO_CALL = 1, 3
+_CONVENTIONS = {_NORMAL: "cdecl", 0xB1: "stdcall", 0xB3: "fastcall", 0xB5: "thiscall"}
+_OTHER_ABIS = {0xC1: "win64", 0xC2: "sysv64"}
+_DECORATED = re.compile(r"(?P<prefix>[_@])(?P<name>[^@]+)(?P<suffix>@\d+)?")
+_STRUCTOR = re.compile(r"_Z.*[CD]I?[0-5](E|I|B\d|N)")
+"""Constructors and destructors have parameters that the source does not show."""
+_PARAMETER, _ELLIPSIS = "DW_TAG_formal_parameter", "DW_TAG_unspecified_parameters"
+
+
+def _origin(die: DIE) -> DIE:
+    """The entry that has all the parameters in order: an out-of-line copy of an inline function may not."""
+    if "DW_AT_abstract_origin" not in die.attributes:
+        return die
+    return _origin(die.get_DIE_from_attribute("DW_AT_abstract_origin"))
+
+
+def _children(function: DIE, tag: str) -> list[DIE]:
+    return [child for child in function.iter_children() if child.tag == tag]
+
+
+def _stated_convention(function: DIE) -> int:
+    owner = owner_of(function, "DW_AT_calling_convention")
+    return int(owner.attributes["DW_AT_calling_convention"].value) if owner else _NORMAL
+
+
+def _producer(die: DIE) -> str:
+    attribute = die.cu.get_top_DIE().attributes.get("DW_AT_producer")
+    return str(attribute.value.decode("utf-8", "replace")) if attribute else ""
+
+
+def _has_prototype(function: DIE, symbol: str) -> bool:
+    origin = _origin(function)
+    if language_of(origin.cu) in C_LANGUAGES:
+        return owner_of(origin, "DW_AT_prototyped") is not None
+    # In C++, `void f()` cannot be told from a function whose types were left out, as with -g1.
+    typed = type_of(origin) is not None or bool(_children(origin, _PARAMETER))
+    packed = bool(_children(origin, "DW_TAG_GNU_formal_parameter_pack"))
+    return typed and not packed and not symbol.startswith("?") and not _STRUCTOR.match(symbol)
 
 
 class Described:
     def __init__(self, program: Program, *, pointees: bool) -> None:
-        self._program = program
+        self._abi = program.abi
+        self._types = Types(program.abi, pointees=pointees)
+        info = dwarf_info(program)
+        self._index = Index(info) if info else None
+        self._addresses: dict[str, set[int]] = {}
+        for symbol in program.symbols:
+            if symbol.kind != "object":
+                self._addresses.setdefault(symbol.name, set()).add(symbol.address)
+
+    def _plain_name(self, symbol: str) -> str:
+        if not self._abi.windows:
+            return symbol.partition("@")[0]
+        decorated = _DECORATED.fullmatch(symbol) if self._abi.word == 4 else None
+        return decorated["name"] if decorated else symbol
+
+    def _definition(self, symbol: str, address: int) -> DIE | None:
+        """A clone such as `f.isra.0` has other parameters than the `f` that its entry names, so it has none."""
+        names = (symbol, self._plain_name(symbol))
+        functions = self._index.definitions(address) if self._index else []
+        return next((function for function in functions if linkage_name(function) in names), None)
 
     def find(self, symbol: str) -> Found | None:
+        """Static functions of one name, and the declarations of one function, must all agree."""
+        with suppress(Exception):  # Corrupt DWARF makes pyelftools raise errors of any type.
+            if symbol in self._addresses:
+                functions = [self._definition(symbol, address) for address in sorted(self._addresses[symbol])]
+            else:
+                declared = self._index.declarations if self._index else {}
+                functions = [*(declared.get(symbol) or declared.get(self._plain_name(symbol), ()))]
+            first, *others = [self._describe(each, symbol) if each else None for each in functions] or [None]
+            return first if all(other == first for other in others) else None
         return None
 
     def contradicts(self, found: Found) -> bool:
+        """The code of this function, known from elsewhere, takes its arguments in another way."""
+        symbol = found.prototype.symbol
+        with suppress(Exception):
+            for address in self._addresses.get(symbol, ()):
+                function = self._definition(symbol, address)
+                if function and (
+                    _stated_convention(function) == _NO_CALL or self._agreement(found, function) is False
+                ):
+                    return True
         return False
+
+    def _describe(self, function: DIE, symbol: str) -> Found | None:
+        stated, producer = _stated_convention(function), _producer(_origin(function))
+        if not _has_prototype(function, self._plain_name(symbol)) or stated not in _CONVENTIONS | _OTHER_ABIS:
+            return None
+        abi = self._abi
+        if stated in _OTHER_ABIS:
+            abi = find_abi(_OTHER_ABIS[stated])
+        elif abi.windows and producer.startswith("GNU"):
+            abi = find_abi(f"mingw{8 * abi.word}")
+        switches = switches_in(producer.split(), abi.name)
+        prototype = self._prototype(_origin(function), symbol, _CONVENTIONS.get(stated, "cdecl"))
+        if prototype.convention == "cdecl":
+            prototype = prototype._replace(regparm=switches.regparm)
+        if abi.cpu == "x86":
+            presumed = prototype.convention in ("cdecl", "stdcall")  # Either may have regparm too.
+        else:
+            presumed = abi.cpu == "x86-64" and "clang" not in producer
+        found = Found(prototype, abi, switches, presumed)
+        confirmed = found if "DW_AT_declaration" in function.attributes else self._confirmed(found, function)
+        # An unnamed bit-field in a union leaves no trace, and may move it to other registers.
+        has_union = any(part.kind == "union" for part in prototype.parts())
+        return confirmed._replace(presumed=True) if confirmed and has_union else confirmed
+
+    def _confirmed(self, found: Found, function: DIE) -> Found | None:
+        exported = owner_of(function, "DW_AT_external") is not None
+        if exported and not found.presumed and found.abi.cpu != "x86":
+            return found
+        fits = self._agreement(found, function)
+        if not found.presumed or found.abi.cpu != "x86-64":
+            return None if fits is False else found
+        other = found._replace(abi=find_abi("sysv64" if found.abi.windows else "win64"), presumed=False)
+        other_fits = self._agreement(other, function)
+        if fits is False:
+            return other if other_fits else None
+        return found._replace(presumed=other_fits is not False)
+
+    def _agreement(self, found: Found, function: DIE) -> bool | None:
+        return agreement(found.abi.classify(found.prototype), self._arrivals(function))
+
+    def _arrivals(self, function: DIE) -> list[Arrival | None]:
+        parameters = _children(function, _PARAMETER)
+        seen = arrivals(function, parameters, code_ranges(function)[0][0], self._abi)
+        by_origin = {
+            _origin(parameter).offset: arrival for parameter, arrival in zip(parameters, seen, strict=True)
+        }
+        return [by_origin.get(parameter.offset) for parameter in _children(_origin(function), _PARAMETER)]
+
+    def _prototype(self, function: DIE, symbol: str, convention: str) -> Prototype:
+        children = _children(function, _PARAMETER)
+        parameters = []
+        for child in children:
+            ctype = self._types.value(type_of(child))
+            if ctype is None:
+                raise UnplaceableError
+            parameters.append(Parameter(name_of(child) or None, ctype))
+        if self._abi.windows and self._abi.word == 4:
+            decorated = _DECORATED.fullmatch(symbol)
+            if decorated and decorated["suffix"]:
+                convention = "fastcall" if decorated["prefix"] == "@" else "stdcall"
+            elif parameters and parameters[0].name == "this" and owner_of(children[0], "DW_AT_artificial"):
+                convention = "thiscall"
+        return Prototype(
+            name=name_of(function),
+            symbol=symbol,
+            parameters=tuple(parameters),
+            result=self._types.value(type_of(function)),
+            variadic=bool(_children(function, _ELLIPSIS)),
+            convention=convention,
+            no_return=owner_of(function, "DW_AT_noreturn") is not None,
+        )

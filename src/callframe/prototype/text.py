@@ -215,7 +215,7 @@ def _signature(function: Function, abi: Abi, switches: Switches, unnamed: tuple[
         raise CallframeError(f"{function.name}: callframe has no rule for where {flag} puts its values")
     signature = own_abi.classify(prototype)
     notes = list(signature.notes)
-    if differs_under_mingw(prototype, own_abi, signature):
+    if own_abi == abi and differs_under_mingw(prototype, abi, signature):
         notes.append(f"This is MSVC's way. MinGW's differs here: see --abi mingw{8 * own_abi.word}.")
     if not prototype.parameters and not function.has_prototype:
         name = function.name

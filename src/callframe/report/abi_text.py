@@ -30,7 +30,8 @@ def register_list(names: Sequence[str]) -> str:
 
 def _preserved(convention: Convention) -> str:
     size = convention.preserved_float_bytes
-    return register_list(convention.preserved) + (f" (their low {8 * size} bits)" if size else "")
+    whole, _, last = register_list(convention.preserved).rpartition(", ")
+    return f"{whole}; the low {8 * size} bits of {last}" if size else register_list(convention.preserved)
 
 
 def _arguments(convention: Convention) -> str:
@@ -69,14 +70,14 @@ _TOPICS: dict[str, _Topic] = {
     "Who pops the arguments": lambda each: each.who_pops,
     "Variadic calls": lambda each: each.variadics,
     "Stack probes": lambda each: each.probes,
-    "C types": lambda each: each.c_types,
+    "Sizes of C types": lambda each: each.c_types,
 }
 
 
 def abi_text(conventions: Sequence[Convention], terminal: Terminal) -> str:
     if len(conventions) == 1:
         (only,) = conventions
-        rows = [(topic.lower(), tell(only)) for topic, tell in (_FIGURES | _TOPICS).items()]
+        rows = [(topic[0].lower() + topic[1:], tell(only)) for topic, tell in (_FIGURES | _TOPICS).items()]
         heading = terminal.paint(f"{abi_label(only.abi, only.mingw)}: {only.title}", "bold")
         return "\n".join([heading, *with_prose(rows, ("cyan", ""), terminal)])
     labels = [abi_label(each.abi, each.mingw) for each in conventions]

@@ -27,8 +27,8 @@ class _Column(NamedTuple):
     @property
     def abi(self) -> Abi:
         """The function's own, which an attribute may set apart from the column's."""
-        own = find_abi(self.signature.abi)
-        return find_abi(self.label) if find_abi(self.label).name == own.name else own
+        asked = find_abi(self.label)
+        return asked if asked.name == self.signature.abi else find_abi(self.signature.abi)
 
     def on_stack(self, offset: int) -> str:
         return entry_operand(offset, self.abi, intel=self.intel)
@@ -151,8 +151,8 @@ def _details(column: _Column, terminal: Terminal) -> list[str]:
         lines += with_prose([heading, *rows], ("", "", "cyan", "cyan", ""), terminal)
     else:
         lines.append("  No arguments and no result.")
-    if facts := " ".join(_facts(column)):
-        lines += terminal.wrap(printable(facts), "  ")
+    for fact in _facts(column):
+        lines += terminal.wrap(printable(fact), "  ", "    ")
     for note in signature.notes:
         lines += terminal.wrap(printable(note), "  note: ")
     return lines

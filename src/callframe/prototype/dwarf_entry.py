@@ -1,0 +1,86 @@
+"""Holds a signature against where DWARF says that a function's parameters are as it starts."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from elftools.dwarf.die import DIE
+from elftools.dwarf.locationlists import LocationExpr, LocationParser
+
+from callframe.abi import Abi, find_abi
+from callframe.abi.signature import Placement, Signature
+from callframe.load.variables import _listed as listed_ranges
+from callframe.unwind.registers import dwarf_register
+
+# Values of DW_OP_*.
+_REG0, _REGX, _FBREG, _CALL_FRAME_CFA = 0x50, 0x90, 0x91, 0x9C
+_EBP = _REG0 + 5
+
+
+class Arrival(NamedTuple):
+    """A register, or else an offset from the CFA. A negative one is a copy in the function's own frame."""
+
+    register: str | None
+    offset: int = 0
+
+
+def _frame_base(function: DIE, abi: Abi) -> int | None:
+    """What DW_OP_fbreg counts from, as an offset from the CFA."""
+    attribute = function.attributes.get("DW_AT_frame_base")
+    expression = attribute.value if attribute else None
+    if expression == [_CALL_FRAME_CFA]:
+        return 0
+    return -8 if expression == [_EBP] and abi.cpu == "x86" else None
+
+
+def _expression(parameter: DIE, start: int) -> list[int]:
+    attribute, version = parameter.attributes.get("DW_AT_location"), parameter.cu["version"]
+    parser = LocationParser(parameter.dwarfinfo.location_lists())
+    if attribute is None or not parser.attribute_has_location(attribute, version):
+        return []
+    found = parser.parse_from_attribute(attribute, version, parameter)
+    if isinstance(found, LocationExpr):
+        return list(found.loc_expr)
+    return next((entry.loc_expr for low, _, entry in listed_ranges(found, parameter.cu) if low == start), [])
+
+
+def arrivals(function: DIE, parameters: Sequence[DIE], start: int, abi: Abi) -> Iterator[Arrival | None]:
+    base = _frame_base(function, abi)
+    for parameter in parameters:
+        operation, *operands = _expression(parameter, start) or [0]
+        if _REG0 <= operation < _REG0 + 32 and not operands:
+            yield Arrival(dwarf_register(abi.cpu, operation - _REG0))
+        elif operation == _REGX and len(operands) == 1:
+            yield Arrival(dwarf_register(abi.cpu, operands[0]))
+        elif operation == _FBREG and base is not None and all(byte & 0x80 for byte in operands[:-1]):
+            offset = parameter.cu.structs.Dwarf_sleb128("offset").parse(bytes(operands))
+            yield Arrival(None, base + offset)
+        else:
+            yield None
+
+
+def _agrees(placement: Placement, arrival: Arrival, abi: Abi) -> bool | None:
+    """None where the arrival tells nothing."""
+    if placement.kind == "aggregate" or placement.by_reference or placement.size > max(abi.word, 8):
+        return None
+    piece = placement.pieces[0]
+    if arrival.register:
+        return arrival.register in [each.register for each in placement.pieces]
+    slot = piece.stack
+    if slot is None and abi.shadow_space:
+        bank = abi.float_arguments if placement.kind == "float" else abi.integer_arguments
+        slot = 8 * bank.index(str(piece.register))
+    if arrival.offset >= 0:
+        return arrival.offset == slot
+    # Compilers leave an int or a pointer in its slot, if it has one, but copy other values into the frame.
+    stays = abi.link_register is None and placement.kind != "float" and placement.size in (4, abi.word)
+    return False if slot is not None and stays else None
+
+
+def agreement(signature: Signature, found: Sequence[Arrival | None]) -> bool | None:
+    """False if any parameter arrives elsewhere, True if at least one is seen in its place, else None."""
+    abi = find_abi(signature.abi)
+    pairs = zip(signature.parameters, found, strict=False)
+    verdicts = {_agrees(placement, arrival, abi) for placement, arrival in pairs if arrival}
+    return False if False in verdicts else True if True in verdicts else None
