@@ -3,63 +3,169 @@
 from __future__ import annotations
 
 import os
-import re
+import stat
 import sys
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
-from typing import NamedTuple
+from functools import lru_cache
+from itertools import islice
+from typing import IO, NamedTuple
 
 from callframe.abi import find_abi
 from callframe.errors import CallframeError
-from callframe.load.program import Program, Source
-from callframe.toolchain import tools
-from callframe.toolchain.options import BuildOptions
+from callframe.load import CONTAINERS, identify, load
+from callframe.load.program import Program
+from callframe.toolchain.options import ASSEMBLY_SUFFIXES, BuildOptions
+
+FILE_BYTES = 1 << 30
+STDIN = "<stdin>"
+"""What messages and reports call the path `-`."""
 
 _DEFAULTS = BuildOptions()
+_HEAD_BYTES = 64
+_WITHOUT_CODE = (None, "import stub", "Java class")
 
 
 class Input(NamedTuple):
+    """One program, not yet built or loaded."""
+
     name: str
     size: int
     options: BuildOptions
+    data: bytes | None = None
+    """The content of what cannot be read again by its name: a member of an archive, or a pipe."""
+    error: CallframeError | None = None
+    """What `open` will raise."""
 
     def open(self) -> Program:
-        return open_program(self.name, self.options)
+        if self.error is not None:
+            raise self.error
+        data = _read(self.name) if self.data is None else self.data
+        if identify(data) is not None:
+            return load(data, self.name, find_abi(self.options.abi) if self.options.abi else None)
+        from callframe.toolchain.text import decode
+
+        return program_from_text(decode(data, self.name), self.options, self.name)
 
 
 def expand(paths: Iterable[str | os.PathLike[str]], options: BuildOptions = _DEFAULTS) -> Iterator[Input]:
-    for path in paths:
-        yield Input(os.fspath(path), os.path.getsize(path) if os.path.exists(path) else 0, options)
+    """The programs in files, folders, archives and zip files. What cannot be read fails only when opened."""
+    for path in map(os.fspath, paths):
+        if path != "-" and os.path.isdir(path):
+            yield from _folder(path, options)
+        else:
+            yield from _file(path, options)
 
 
 def open_program(path: str | os.PathLike[str], options: BuildOptions = _DEFAULTS) -> Program:
-    from callframe.load import identify, load
+    """The one program at `path`."""
+    found = list(islice(expand([path], options), 2))
+    if len(found) != 1:
+        holds = "several files with code, and one is needed here" if found else "no source, object or binary"
+        raise CallframeError(f"it holds {holds}", os.fspath(path))
+    return found[0].open()
 
-    path = os.fspath(path)
+
+def program_from_text(text: str, options: BuildOptions = _DEFAULTS, name: str = "<text>") -> Program:
+    """`name` is what messages call the text. Its extension, if it has one, gives the language."""
+    from callframe.toolchain.build import build
+
+    return build(text, name, options)
+
+
+def _file(path: str, options: BuildOptions) -> Iterator[Input]:
+    name = STDIN if path == "-" else path
+    try:
+        size = _regular_size(path)
+        data = _read(path, None if size is None else _HEAD_BYTES)
+        if identify(data) not in CONTAINERS:
+            yield Input(name, len(data), options, data) if size is None else Input(name, size, options)
+            return
+        if options.confine and identify(data) == "thin archive":
+            raise CallframeError("a thin archive names other files, and --confine is set", name)
+        from callframe.load.containers import members
+
+        for member in members(data if size is None else _read(path), name):
+            yield Input(member.path, len(member.data), options, member.data, member.error)
+    except CallframeError as error:
+        yield Input(name, 0, options, error=error)
+
+
+def _folder(root: str, options: BuildOptions) -> Iterator[Input]:
+    """Sources by their names and binaries by their content, each once. Hidden names are passed over."""
+    failures: list[OSError] = []
+    seen = set()
+    for folder, folders, names in os.walk(root, onerror=failures.append):
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        for path in (os.path.join(folder, name) for name in sorted(names) if not name.startswith(".")):
+            real = os.path.realpath(path)
+            inside = real.startswith(os.path.join(os.path.realpath(root), ""))
+            # A link to a file of the folder would only repeat it, as libz.so does libz.so.1.
+            if real in seen or (os.path.islink(path) and (inside or options.confine)):
+                continue
+            seen.add(real)
+            if os.path.isfile(path) and _may_hold_code(path):
+                yield from _file(path, options)
+    for failure in failures:
+        yield Input(failure.filename, 0, options, error=_unreadable(failure, failure.filename))
+
+
+def _may_hold_code(path: str) -> bool:
+    try:
+        head = _read(path, _HEAD_BYTES)
+    except CallframeError:
+        return True  # So that it is reported.
+    return path.endswith((".c", ".o", *ASSEMBLY_SUFFIXES)) or identify(head) not in _WITHOUT_CODE
+
+
+def _regular_size(path: str) -> int | None:
+    """None for a pipe or a device, which can be read only once."""
+    try:
+        status = None if path == "-" else os.stat(path)
+    except (OSError, ValueError) as error:
+        raise _unreadable(error, path) from error
+    if status is None or not stat.S_ISREG(status.st_mode):
+        return None
+    _require_size(status.st_size, path)
+    return status.st_size
+
+
+def _read(path: str, count: int | None = None) -> bytes:
     try:
         if path == "-":
-            data = sys.stdin.buffer.read()
-        else:
-            with open(path, "rb") as file:
-                data = file.read()
+            if sys.stdin is None:
+                raise CallframeError("standard input is closed", STDIN)
+            return _standard_input(sys.stdin.buffer)
+        with open(path, "rb") as file:
+            return _to_the_end(file, path) if count is None else file.read(count)
     except OSError as error:
-        raise CallframeError(str(error.strerror), path) from error
-    if identify(data):
-        return load(data, path, find_abi(options.abi) if options.abi else None)
-    return program_from_text(data.decode("utf-8-sig", "replace"), options, path)
+        raise _unreadable(error, path) from error
 
 
-def program_from_text(text: str, options: BuildOptions = _DEFAULTS, name: str = "input.s") -> Program:
-    from callframe.load import load
+@lru_cache(maxsize=1)
+def _standard_input(stream: IO[bytes]) -> bytes:
+    """Kept, because one source may be built for several conventions."""
+    return _to_the_end(stream, STDIN)
 
-    marked = re.search(r"abi: (\w+)", text)
-    abi = find_abi(options.abi or (marked[1] if marked else "sysv64"))
-    is_c = options.language == "c" or name.endswith(".c")
-    flags = ["-xc", "-O2", "-g", *tools.include_flags(abi)] if is_c else ["-xassembler", "-gdwarf-4", "-Wa,-L"]
-    if not is_c and abi.cpu.startswith("x86") and "%" not in text:
-        flags.append("-masm=intel")
-    built = tools.clang([*tools.target_flags(abi), *flags, *options.flags, "-c", "-", "-o-"], text.encode())
-    if built.status:
-        raise CallframeError(built.messages, name)
-    source = Source("c" if is_c else "assembly", name, text, listing=not is_c and ".glob" not in text)
-    return replace(load(built.output, name, abi), source=source)
+
+def _to_the_end(stream: IO[bytes], name: str) -> bytes:
+    chunks = [stream.read(1 << 20)]
+    is_text = identify(chunks[0]) is None
+    size = len(chunks[0])
+    while len(chunks[-1]) == 1 << 20:
+        chunks.append(stream.read(1 << 20))
+        size += len(chunks[-1])
+        _require_size(size, name)
+        if is_text:
+            from callframe.toolchain.text import require_size
+
+            require_size(size, name)
+    return b"".join(chunks)
+
+
+def _require_size(size: int, name: str) -> None:
+    if size > FILE_BYTES:
+        raise CallframeError(f"it is larger than the limit of {FILE_BYTES >> 30} GiB", name)
+
+
+def _unreadable(error: Exception, path: str) -> CallframeError:
+    return CallframeError(f"cannot read it: {getattr(error, 'strerror', None) or error}", path)

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Literal
 
-Language = Literal["assembly", "c", "nasm"]
+C_SUFFIXES = (".c", ".h", ".i", ".cc", ".cpp", ".cxx", ".C")
+ASSEMBLY_SUFFIXES = (".s", ".S", ".sx", ".asm", ".nasm")
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,5 +19,5 @@ class BuildOptions:
     """Included files must lie in the source's folder or among the embedded headers."""
     compile_commands: str | None = None
     """A compile_commands.json, or its folder, to take flags and include paths from."""
-    language: Language | None = None
-    """None takes it from the file's extension, else from its content."""
+    language: str | None = None
+    """`assembly`, `c` or `nasm`. None takes it from the file's extension, else from its content."""

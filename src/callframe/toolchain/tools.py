@@ -5,17 +5,25 @@ from __future__ import annotations
 import os
 import subprocess
 import sys
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
-from typing import NamedTuple
+from threading import Thread
+from typing import IO, NamedTuple
 
 from callframe.abi import Abi
 from callframe.errors import CallframeError
 
 ASSEMBLER_SECONDS = 20
 COMPILER_SECONDS = 300
-MEMORY_BYTES = 2 << 30
+ASSEMBLER_MEMORY = 1 << 30
+COMPILER_MEMORY = 4 << 30
+OUTPUT_BYTES = 128 << 20
+
+_MESSAGE_BYTES = 8 << 20
+_OUT_OF_MEMORY = ("out of memory", "bad_alloc", "memory exhausted", "Allocation failed")
+_TOO_LARGE = "File size limit exceeded"
 
 _RISCV_EXTENSIONS = {"e": "emc", "f": "imafc", "d": "imafdc"}
 
@@ -49,33 +57,77 @@ def run(
     *,
     cwd: str | None = None,
     seconds: float = COMPILER_SECONDS,
+    memory: int = COMPILER_MEMORY,
     path: str | None = None,
 ) -> Outcome:
-    """Runs a program to its end. `path` is the file to blame when it cannot start or takes too long."""
+    """Runs a program to its end. `path` is the file to blame when it cannot start or passes a limit."""
     pipe = subprocess.PIPE
     try:
         process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, cwd=cwd)
     except (OSError, ValueError) as error:
         reason = getattr(error, "strerror", None) or error
         raise CallframeError(f"cannot run '{command[0]}': {reason}", path) from error
-    with process:
-        try:
-            _limit(process.pid, seconds)
-            output, messages = process.communicate(stdin, timeout=seconds)
-        except subprocess.TimeoutExpired:
-            raise CallframeError(f"building it takes more than the limit of {seconds:g} s", path) from None
-        finally:
+    try:
+        _limit(process.pid, seconds, memory)
+        streams = _exchange(process, stdin, seconds)
+    finally:
+        process.kill()
+        process.wait()
+    if streams is None:
+        raise CallframeError(f"building it takes more than the limit of {seconds:g} s", path)
+    output, messages = streams[0], streams[1].decode(errors="replace")
+    if len(output) > OUTPUT_BYTES or (process.returncode and _TOO_LARGE in messages):
+        raise CallframeError(f"building it gives more than the limit of {OUTPUT_BYTES >> 20} MiB", path)
+    if process.returncode and any(sign in messages for sign in _OUT_OF_MEMORY):
+        raise CallframeError(f"building it takes more than the limit of {memory >> 20} MiB of memory", path)
+    return Outcome(process.returncode, output, messages)
+
+
+def _exchange(process: subprocess.Popen[bytes], stdin: bytes, seconds: float) -> list[bytes] | None:
+    """Like `communicate`, but a program that writes without end is stopped. None if time runs out."""
+    streams = [b"", b""]
+
+    def feed(pipe: IO[bytes]) -> None:
+        with suppress(OSError), pipe:  # It may end without reading.
+            pipe.write(stdin)
+
+    def drain(pipe: IO[bytes], index: int, limit: int) -> None:
+        chunks = []
+        with pipe:
+            while limit >= 0 and (chunk := pipe.read(1 << 16)):
+                chunks.append(chunk)
+                limit -= len(chunk)
+        if limit < 0:
             process.kill()
-    return Outcome(process.returncode, output, messages.decode(errors="replace"))
+        streams[index] = b"".join(chunks)
+
+    threads = [
+        Thread(target=feed, args=(process.stdin,), daemon=True),
+        Thread(target=drain, args=(process.stdout, 0, OUTPUT_BYTES), daemon=True),
+        Thread(target=drain, args=(process.stderr, 1, _MESSAGE_BYTES), daemon=True),
+        Thread(target=process.wait, daemon=True),
+    ]
+    deadline = time.monotonic() + seconds
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join(max(deadline - time.monotonic(), 0))
+    return None if any(thread.is_alive() for thread in threads) else streams
 
 
-def _limit(pid: int, seconds: float) -> None:
+def _limit(pid: int, seconds: float, memory: int) -> None:
     if sys.platform != "linux":
         return
     import resource
 
-    # The CPU limit also ends the passes that a driver such as gcc starts.
-    for kind, amount in ((resource.RLIMIT_AS, MEMORY_BYTES), (resource.RLIMIT_CPU, int(seconds) + 5)):
+    # These are inherited, so they also end the passes that a driver such as gcc starts.
+    limits = {
+        resource.RLIMIT_AS: memory,
+        resource.RLIMIT_CPU: int(seconds) + 5,
+        resource.RLIMIT_FSIZE: OUTPUT_BYTES,
+        resource.RLIMIT_CORE: 0,
+    }
+    for kind, amount in limits.items():
         with suppress(OSError, ValueError):  # It has ended, or is held to less already.
             resource.prlimit(pid, kind, (amount, amount))
 
@@ -112,6 +164,9 @@ def include_flags(abi: Abi) -> list[str]:
         folders = ["any-windows-any"]
         # The headers are MinGW's, which expect GCC.
         defines = ["-fgnuc-version=4.2.1", "-U_MSC_VER", *(["-D_X86_=1"] if abi.word == 4 else [])]
+    elif abi.link_register and not abi.name.endswith("d"):
+        # glibc has headers for the double-float conventions only.
+        folders = [f"{abi.cpu}-linux-musl", "generic-musl", "riscv-linux-any", "any-linux-any"]
     else:
         family = "riscv" if abi.cpu.startswith("riscv") else "x86"
         folders = [f"{family}-linux-gnu", "generic-glibc", f"{family}-linux-any", "any-linux-any"]

@@ -1,0 +1,36 @@
+"""From source text, in any language, to a program."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from callframe.errors import CallframeError
+from callframe.load.program import Program
+from callframe.toolchain.language import language_of
+from callframe.toolchain.options import BuildOptions
+from callframe.toolchain.text import clean
+
+
+def build(text: str, name: str, options: BuildOptions) -> Program:
+    text = clean(text, name)
+    language = language_of(text, name, options.language)
+    notes: tuple[str, ...] = ()
+    if options.compile_commands is not None:
+        from callframe.toolchain.compile_commands import with_recorded_flags
+
+        options, notes = with_recorded_flags(options, name, nasm=language == "nasm")
+    if language == "c":
+        from callframe.toolchain.c_source import compile_c
+
+        program = compile_c(text, name, options)
+    elif language == "nasm":
+        from callframe.toolchain.nasm import assemble_nasm
+
+        program = assemble_nasm(text, name, options)
+    elif language == "objdump":
+        raise CallframeError("this is the output of objdump -d; give the object or binary itself", name)
+    else:
+        from callframe.toolchain.assembly import assemble
+
+        program = assemble(text, name, options)
+    return replace(program, notes=notes + program.notes) if notes else program

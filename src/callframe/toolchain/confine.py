@@ -1,0 +1,88 @@
+"""Keeps a source from including files outside its own folder and the embedded headers."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import product
+
+from callframe.errors import CallframeError
+from callframe.load.program import SourceLine
+from callframe.toolchain import tools
+from callframe.toolchain.includes import find_file
+from callframe.toolchain.statements import Statement, split_operands
+from callframe.toolchain.target import scratch_folder
+from callframe.toolchain.text import SOURCE_BYTES, require_size
+
+_REFUSAL = "--confine allows .include and .incbin only as plain lines of an assembly source"
+
+
+def require_inside(path: str, source: str, place: SourceLine | None = None) -> None:
+    """Links are followed, so one that leads out of the folder is refused as well."""
+    real = os.path.realpath(path)
+    for folder in (os.path.dirname(source), tools.header_root()):
+        if real.startswith(os.path.join(os.path.realpath(folder), "")):
+            return
+    message = f"'{path}' lies outside the folder of the source, and --confine is set"
+    raise CallframeError(message, *(place or (source, None)))
+
+
+def check_headers(command: Sequence[str], path: str, name: str) -> None:
+    """Runs the preprocessor to learn what it reads. Its messages, which could quote that, are not shown."""
+    # -H names each header even if an error follows; -M adds the files of #embed and __has_include.
+    done = tools.run([*command, "-M", "-MT", "x", "-H", path], seconds=tools.ASSEMBLER_SECONDS, path=name)
+    entered = [re.sub(r"\\(.)", r"\1", file) for file in re.findall(r"(?m)^\.+ (.+)$", done.messages)]
+    for file in entered + prerequisites(done.output):
+        if os.path.realpath(file) != os.path.realpath(path):
+            require_inside(file, name)
+
+
+def prerequisites(rule: bytes) -> list[str]:
+    """The files after the colon of a rule for make."""
+    words = re.findall(r"(?:\\[ #]|\S)+", os.fsdecode(rule).replace("\\\n", " ").partition(":")[2])
+    return [re.sub(r"\\([ #])|\$(\$)", r"\1\2", word) for word in words]
+
+
+def assembler_guard() -> str:
+    """Macros that take the place of the directives that read files, however a source comes to spell them.
+
+    Directives ignore case and macros do not, so each spelling needs one.
+    """
+    names = ("incbin", "include", "purgem", "macros_off")
+    spellings = (product(*({letter, letter.upper()} for letter in name)) for name in names)
+    macros = ("".join(letters) for each in spellings for letters in each)
+    return "".join(f'.macro .{macro} rest:vararg; .error "{_REFUSAL}"; .endm; ' for macro in macros)
+
+
+@contextmanager
+def inline_assembly_guard() -> Iterator[list[str]]:
+    """Flags that put the `assembler_guard` before the `asm` statements of a C source."""
+    with scratch_folder() as folder:
+        path = os.path.join(folder, "confine.h")
+        with open(path, "w", encoding="ascii") as file:
+            file.write('__asm__("' + assembler_guard().replace('"', '\\"') + '");\n')
+        yield ["-w", "-include", path]
+
+
+def inline_binaries(statements: Sequence[Statement], name: str, folders: Sequence[str]) -> list[Statement]:
+    """Replaces each `.incbin` of a permitted file by its bytes, since the guard stops the directive."""
+    result = []
+    total = 0
+    for each in statements:
+        file, *numbers = split_operands(each.operands) or [""] if each.word == ".incbin" else [""]
+        if re.fullmatch(r'"[^"\\]+"', file) and all(re.fullmatch(r"0|[1-9][0-9]{0,9}", n) for n in numbers):
+            path = find_file(file[1:-1], folders)
+            require_inside(path or os.path.join(folders[0], file[1:-1]), name, each.place)
+            if path is None:
+                raise CallframeError(f"cannot find the file {file}", *each.place)
+            skip, count = [*map(int, numbers), *(0, SOURCE_BYTES)[len(numbers) :]][:2]
+            with open(path, "rb") as binary:
+                binary.seek(skip)
+                data = binary.read(min(count, SOURCE_BYTES))
+            total += 4 * len(data)
+            require_size(total, name)
+            each = each.becomes(".ascii", '"' + "".join(f"\\{byte:03o}" for byte in data) + '"')
+        result.append(each)
+    return result

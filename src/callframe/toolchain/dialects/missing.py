@@ -1,0 +1,46 @@
+"""Stands in for code that a text lacks, so that the function that needs it is undecided."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from callframe.errors import CallframeError
+from callframe.toolchain.dialects import Family
+from callframe.toolchain.statements import LABEL, Statement, defined_names
+
+_LOCAL_LABEL = re.compile(r"\.L[\w.$]+|L(?:BB\d+_)?\d+")
+
+
+def undecodable(statement: Statement, family: Family) -> list[Statement]:
+    """The nop is there to carry the line number, which data does not get."""
+    return [Statement(statement.place, "nop"), Statement(statement.place, ".byte", family.UNDECODABLE)]
+
+
+def stub_missing_labels(
+    statements: Sequence[Statement], family: Family, listing: bool
+) -> tuple[list[Statement], list[str]]:
+    """A jump to a local label that is not there would otherwise pass for a tail call. Also gives notes."""
+    defined = defined_names(statements)
+    if any("\\" in name for name in defined) or any(each.word == ".altmacro" for each in statements):
+        return list(statements), []  # Macros make labels that cannot be foreseen.
+    missing: dict[str, Statement] = {}
+    conditions = 0
+    for each in statements:
+        conditions += each.word.startswith((".if", ".macro")) - (each.word in (".endif", ".endm"))
+        if not conditions and family.flow(each) in ("jump", "branch"):
+            target = each.operands.rpartition(",")[2].strip()
+            if target not in defined and _LOCAL_LABEL.fullmatch(target):
+                missing.setdefault(target, each)
+    stubs: list[Statement] = []
+    notes = []
+    for name, jump in missing.items():
+        if not listing:
+            raise CallframeError(f"the label '{name}' is not defined", *jump.place)
+        # Apart from the rest, so that no function runs on into it.
+        stubs += [jump.becomes(".section", '.text.missing,"ax"'), jump.becomes(LABEL, name)]
+        stubs += undecodable(jump, family)
+        notes.append(
+            f"line {jump.place.line}: the code at {name} is not in the text, so it cannot be checked"
+        )
+    return [*statements, *stubs], notes

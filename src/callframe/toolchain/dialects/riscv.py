@@ -1,0 +1,152 @@
+"""RISC-V assembly: the width, the float convention and the extensions that a text needs."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import Literal
+
+from callframe.abi import Abi
+from callframe.toolchain.dialects import Guess, Translation
+from callframe.toolchain.statements import Statement, defined_names, rename
+
+_REGISTER = re.compile(r"(?i)[xfv](?:[12]?\d|3[01])|f?a[0-7]|(?:f?s|ft)(?:\d|1[01])|t[0-6]|zero|ra|[sfgt]p")
+_BRANCH = r"(?:c\.)?b(?:eq|ne|lt|ge|gt|le)[uz]?"
+_MNEMONIC = (
+    r"(?:add|s[lr]l|sra|ror)i?w?|(?:sub|neg|mul|rol|clz|ctz|cpop)w?|(?:and|x?or|slt|bset|bclr|binv|bext)i?"
+    r"|(?:div|rem)u?w?|mulh(?:s?u)?|(?:slti?|sgt|min|max)u?|[ls][bhwd]|l[bhw]u|f[ls][hwd]|l(?:i|l?a|ui)|auipc"
+    rf"|{_BRANCH}|j|jr|jalr?|call|tail|[ms]?ret|mv|not|nop|s(?:eq|ne|lt|gt)z|e(?:call|break)|fence|wfi|unimp"
+    r"|csr\w+|rd(?:cycle|time|instret)h?|f[rs](?:csr|rm|flags)|andn|orn|xnor|rev8|sh[123]add|clmul[hr]?"
+    r"|vseti?vli?|[a-z][a-z\d]+(?:\.[a-z\d]+)+|c\.\w+"
+)
+_ONLY_64 = (
+    r"(?:c\.)?(?:[ls]d(?:sp)?|lwu|(?:add|s[lr]l|sra)i?w|(?:sub|neg|mul|divu?|remu?)w)|[sz]ext\.w|.*\.uw"
+)
+
+# These share no encoding with another extension, so the decoder either knows an instruction or says so.
+_INTEGER = ("zicsr", "zifencei", "zba", "zbb", "zbc", "zbs", "zbkb", "zbkc", "zbkx", "zicond", "zihintpause")
+_ZCB = ("c.lbu", "c.lhu", "c.lh", "c.sb", "c.sh", "c.not", "c.mul", "c.zext", "c.sext")
+_ABI_NAMES = (
+    "zero ra sp gp tp t0 t1 t2 s0 s1 a0 a1 a2 a3 a4 a5 a6 a7 s2 s3 s4 s5 s6 s7 s8 s9 s10 s11 t3 t4 t5 t6"
+)
+_NUMBERS = {"fp": 8} | {
+    name: number for number, usual in enumerate(_ABI_NAMES.split()) for name in (usual, f"x{number}")
+}
+
+
+def register_number(name: str) -> int | None:
+    """None for what is no integer register."""
+    return _NUMBERS.get(name.lower())
+
+
+class Riscv:
+    TITLE = "RISC-V"
+    UNDECODABLE = "0x7b, 0xff, 0xff, 0xff"
+    PREFIXES: frozenset[str] = frozenset()
+    INSTRUCTION_DATA = frozenset((".byte", ".half", ".short", ".2byte", ".word", ".long", ".4byte"))
+
+    def is_register(self, name: str) -> bool:
+        return _REGISTER.fullmatch(name) is not None
+
+    def is_mnemonic(self, word: str) -> bool:
+        return re.fullmatch(_MNEMONIC, word) is not None
+
+    def flow(self, statement: Statement) -> Literal["call", "jump", "branch", "return"] | None:
+        word = statement.word.removeprefix("c.")
+        if word in ("jal", "jalr", "call"):
+            return "jump" if re.match(r"(?i)(x0|zero)\b", statement.operands) else "call"
+        if word in ("j", "jr", "tail", "jump"):
+            return "jump"
+        if word in ("ret", "mret", "sret", "unimp", "ebreak", "cm.popret", "cm.popretz"):
+            return "return"
+        return "branch" if word[:1] == "b" and re.fullmatch(_BRANCH, word) else None
+
+    def lacks(self, word: str, complaint: str) -> bool:
+        if complaint.startswith("instruction requires"):
+            return not re.search(r"RV(32|64)I|Zilsd|Zclsd", complaint)
+        vendors = r"(?:th|cv|vt|sf|qc|qk|nds|mips|esp|ee|p|pv|lp|smt|ri|xt|bn)\.[a-z].*|uret"
+        return re.fullmatch(vendors, word) is not None
+
+    def guess_abi(self, statements: Sequence[Statement], course: bool) -> Guess:
+        stated = _stated_architecture(statements)
+        if stated:
+            return Guess(_abi_of(stated.operands.lower()), stated.cited())
+        code = [each for each in statements if each.is_instruction]
+        only_64 = re.compile(_ONLY_64)
+        wide = next((each for each in code if only_64.fullmatch(each.word)), None)
+        words = [each for each in code if each.word in ("sw", "lw", "c.swsp", "c.lwsp")]
+        saves = [each for each in words if re.match(r"(?i)ra\b|x1\b|s\d+\b.*\(sp\)", each.operands)]
+        floats = [each for each in code if each.word.startswith("f") and not each.word.startswith("fence")]
+        doubles = any(each.word in ("fld", "fsd") or ".d" in each.word for each in floats)
+        if wide or not (words or course):
+            singles = any(
+                each.word == "fsw" and re.match(r"(?i)fs\d.*\(sp\)", each.operands) for each in floats
+            )
+            return Guess("lp64f" if singles and not doubles else "lp64d", wide.cited() if wide else None)
+        sign = saves or words
+        return Guess(
+            "ilp32d" if doubles else "ilp32f" if floats else "ilp32", sign[0].cited() if sign else None
+        )
+
+    def translate(self, statements: list[Statement], abi: Abi, course: bool) -> Translation:
+        features = _features(statements, abi, course)
+        letters = "".join(name for name in features if len(name) == 1)
+        longer = "".join(f"_{name}" for name in features if len(name) > 1)
+        defined = defined_names(statements)
+
+        def lower_register(name: str) -> str:
+            return name.lower() if name not in defined and self.is_register(name) else name
+
+        # Otherwise `la` would go through a table that only a linker makes.
+        result = [statements[0].becomes(".option", "nopic")] if statements else []
+        for each in statements:
+            if _is_architecture(each) or (each.word, each.operands) == (".option", "relax"):
+                continue
+            if each.operands != each.operands.lower() and (each.is_instruction or ".cfi" in each.word):
+                operands = re.sub(r"%\w+\(|@PLT", lambda found: found[0].lower(), each.operands)
+                each = each.becomes(each.word, rename(operands, lower_register))
+            result.append(each)
+        return Translation(
+            result, (f"-march=rv{abi.word * 8}{letters}{longer}",), features=frozenset(features)
+        )
+
+
+def _is_architecture(statement: Statement) -> bool:
+    return (
+        statement.word == ".attribute"
+        and re.match(r'(?i)(arch|5)\s*,\s*"rv(32|64)', statement.operands) is not None
+    )
+
+
+def _stated_architecture(statements: Sequence[Statement]) -> Statement | None:
+    return next(filter(_is_architecture, statements), None)
+
+
+def _extensions(architecture: str) -> set[str]:
+    """Those of an ISA string such as `"rv32i2p1_m2p0_zca1p0"`."""
+    names = re.sub(r"\d+p\d+", "", re.split(r"rv(?:32|64)", architecture)[1]).strip('" ').split("_")
+    found = {each for name in names for each in ([name] if name.startswith(("z", "x", "s")) else name)}
+    return found | set("imafd") if "g" in found else found
+
+
+def _abi_of(architecture: str) -> str:
+    extensions = _extensions(architecture)
+    base = "lp64" if "rv64" in architecture else "ilp32"
+    if base == "ilp32" and "e" in extensions:
+        return "ilp32e"
+    return base + ("d" if "d" in extensions else "f" if "f" in extensions else "")
+
+
+def _features(statements: Sequence[Statement], abi: Abi, course: bool) -> list[str]:
+    """Every extension that we know, except that Zcmp and the compressed loads of D share encodings."""
+    words = {each.word for each in statements}
+    stated = _stated_architecture(statements)
+    # Simulators give every instruction four bytes, and their programs may count on it.
+    compressed = bool(_extensions(stated.operands.lower()) & {"c", "zca"}) if stated else not course
+    if any(word.startswith("cm.") for word in words):
+        small = ["zca", "zcmp"]
+    else:
+        small = ["c"] * (compressed or any(word.startswith("c.") for word in words))
+    small += ["zcb"] * any(word.startswith(_ZCB) for word in words)
+    names = [*("ema" if abi.name == "ilp32e" else "imafd"), *small, *_INTEGER]
+    return names if abi.name == "ilp32e" else [*names, "v"]

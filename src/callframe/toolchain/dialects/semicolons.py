@@ -1,0 +1,171 @@
+"""Decides at each `;` whether a statement or a comment follows.
+
+In GNU syntax `;` separates statements, and in books it starts a comment. It separates wherever what
+follows is a statement. A statement is told here by its first word and its shape; the assembler has the
+last word on its operands.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterable, Sequence
+from functools import cached_property
+from typing import Literal
+
+from callframe.load.program import SourceLine
+from callframe.toolchain.dialects import Family
+from callframe.toolchain.lexer import STRING, Line
+from callframe.toolchain.statements import LABEL, Statement, defined_names, macro_names, names_in, parse
+
+_Kind = Literal["code", "doubtful", "misspelled", "prose"]
+_KEYWORDS = r"(?i)\b(?:[dqxyzt]?(?:mm)?word|t?byte|ptr|offset|flat|short)\b"
+_LINES_NAMED = 5
+
+
+class Reader:
+    """`rejected` holds the statements that the assembler refused, which are prose after all."""
+
+    def __init__(self, lines: Sequence[Line], family: Family, rejected: Collection[Statement] = ()) -> None:
+        self._lines = lines
+        self._family = family
+        self._rejected = rejected
+        self._macros = macro_names(part for line in lines for part in line.parts)
+        self._heads = [parse(line.parts[0], line.place, self._macros) for line in lines]
+        self._as_code: list[SourceLine] = []
+        self._as_comment: list[SourceLine] = []
+        self._after_semicolon: dict[SourceLine, list[Statement]] = {}
+        self.statements: list[Statement] = []
+        for line, head in zip(lines, self._heads, strict=True):
+            self.statements += head if len(line.parts) == 1 else self._read(line, head)
+
+    def notes(self) -> list[str]:
+        notes = []
+        if self._as_code:
+            notes.append(
+                f"{_where(self._as_code)}: took ';' to separate statements, as the GNU assembler does; "
+                "if a comment is meant, start it with '#'"
+            )
+        if self._as_comment:
+            notes.append(
+                f"{_where(self._as_comment)}: took ';' to start a comment, though code could be meant; "
+                "if it is, give it a line of its own"
+            )
+        return notes
+
+    def as_prose(self, refused: Statement) -> list[Statement]:
+        """How a statement that the assembler refused was written, if it can be a comment and no mistake."""
+        if not (refused.after_semicolon and refused.is_instruction):
+            return []
+        if self._has_operands(refused) and not self._has_prose:
+            return []
+        written = [each for each in self._after_semicolon.get(refused.place, ()) if each.word == refused.word]
+        return [refused] if refused in written else written[:1]
+
+    def _read(self, line: Line, head: list[Statement]) -> list[Statement]:
+        statements = list(head)
+        tails = self._tails(line)
+        # A `;` with nothing before it separates nothing, except in a file that is GNU syntax throughout.
+        commented_out = not head and (self._has_prose or not self._has_directives)
+        for index, tail in enumerate(tails):
+            before = statements[-1] if statements else None
+            kind = self._kind(tail, before)
+            if kind == "prose" and not self._has_prose and any(self._is_sure(t) for t in tails[index + 1 :]):
+                kind = "misspelled"
+            if commented_out or kind == "prose" or (kind != "code" and self._has_prose):
+                if kind != "prose" or tail[-1] in self._rejected or any(map(self._is_sure, tails[index:])):
+                    self._as_comment.append(line.place)
+                break
+            if tail[-1].is_instruction and not (before and before.word in self._family.PREFIXES):
+                self._as_code.append(line.place)
+            statements += tail
+            self._after_semicolon.setdefault(line.place, []).extend(tail)
+        return statements
+
+    def _tails(self, line: Line) -> list[list[Statement]]:
+        return [parse(part, line.place, self._macros, later=True) for part in line.parts[1:] if part]
+
+    def _kind(self, tail: list[Statement], before: Statement | None) -> _Kind:
+        last = tail[-1]
+        if last in self._rejected:
+            return "prose"
+        if last.word == LABEL:
+            return "code" if last.operands.isdigit() or last.operands in self._used else "doubtful"
+        if last.word == ".set":
+            name = last.operands.partition(",")[0]
+            return "doubtful" if name in self._used and not self._family.is_register(name) else "prose"
+        if not last.is_instruction:
+            return "code" if re.fullmatch(r"\.\w[\w.]*", last.word) else "prose"
+        if last.word in self._macros or last.word in self._family.PREFIXES or "\\" in last.word:
+            return "doubtful" if last.word == "lock" and _is_sentence(last.operands) else "code"
+        if not self._family.is_mnemonic(last.word):
+            typo = self._has_operands(last) and not _is_sentence(last.operands) and self._is_typo(last.word)
+            return "misspelled" if typo else "prose"
+        if _is_sentence(last.operands):
+            # RISC-V simulators let commas be left out.
+            return "code" if all(map(self._is_known, last.operands.replace(",", " ").split())) else "prose"
+        unknown = [
+            name for name in names_in(re.sub(_KEYWORDS, "", last.operands)) if not self._is_known(name)
+        ]
+        # Such are `push argument` and, after a call, `call it`. A call to a new name is usual in code.
+        is_new_call = self._family.flow(last) in ("call", "jump") and not (
+            before and before.word == last.word
+        )
+        return "doubtful" if unknown == [last.operands] and not is_new_call else "code"
+
+    def _is_sure(self, tail: list[Statement]) -> bool:
+        return tail[-1].is_instruction and self._kind(tail, None) == "code"
+
+    def _is_known(self, name: str) -> bool:
+        return self._family.is_register(name) or name in self._used or name.lstrip("-")[:1].isdigit()
+
+    def _has_operands(self, statement: Statement) -> bool:
+        words = re.findall(r"\w+", statement.operands)
+        return any(map(self._family.is_register, words))
+
+    def _is_typo(self, word: str) -> bool:
+        """Whether two letters swapped, or one missing or doubled, make it a mnemonic."""
+        if len(word) > 16 or word in ("save", "copy", "move", "set", "get", "use", "is", "in", "to", "if"):
+            return False
+        cuts = [(word[:index], word[index:]) for index in range(len(word) + 1)]
+        swapped = [left + right[1::-1] + right[2:] for left, right in cuts]
+        undoubled = [left + right[1:] for left, right in cuts if left and right[:1] == left[-1]]
+        filled = [left + letter + right for left, right in cuts for letter in "abcdeilmopqrstuvx"]
+        return any(map(self._family.is_mnemonic, swapped + undoubled + filled))
+
+    @cached_property
+    def _used(self) -> set[str]:
+        """The names that stand before a `;`, and the labels that code after one both defines and uses."""
+        heads = [each for head in self._heads for each in head]
+        tails = [each for line in self._lines for tail in self._tails(line) for each in tail]
+        linked = defined_names(each for each in tails if each.word == LABEL) & _names_used(tails)
+        return defined_names(heads) | _names_used(heads) | linked
+
+    @cached_property
+    def _has_prose(self) -> bool:
+        """Whether some `;` surely starts a comment."""
+        tails = (self._tails(line) for line in self._lines if len(line.parts) > 1)
+        return any(
+            each and self._kind(each[0], None) == "prose" and not any(map(self._is_sure, each[1:]))
+            for each in tails
+        )
+
+    @cached_property
+    def _has_directives(self) -> bool:
+        return any(each.word.startswith(".glob") for head in self._heads for each in head)
+
+
+def _names_used(statements: Iterable[Statement]) -> set[str]:
+    return {name for each in statements if each.word != LABEL for name in names_in(each.operands)}
+
+
+def _is_sentence(operands: str) -> bool:
+    """Whether it has two words in a row, or punctuation, which operands never have."""
+    bare = re.sub(_KEYWORDS, ",", re.sub(STRING, "0", operands))
+    return re.search(r"[\w)\]]\s+[%$]?\w|[?!=]|\w[.,:]$", bare) is not None
+
+
+def _where(places: Sequence[SourceLine]) -> str:
+    file = places[0].file
+    numbers = list(dict.fromkeys(place.line for place in places if place.file == file))
+    more = f" and {len(numbers) - _LINES_NAMED} more" if len(numbers) > _LINES_NAMED else ""
+    return f"line{'s' * (len(numbers) > 1)} {', '.join(map(str, numbers[:_LINES_NAMED]))}{more}"

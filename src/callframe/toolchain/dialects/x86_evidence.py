@@ -1,0 +1,87 @@
+"""Which convention a text of x86 assembly was written for."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+
+from callframe.toolchain.dialects import Guess
+from callframe.toolchain.dialects.directives import formats_asked
+from callframe.toolchain.statements import EXPORTS, LABEL, Statement, split_operands
+
+_64_BITS = r"(?<![\w.])(?:r(?:[abcd]x|[sd]i|[sb]p|ip|(?:[89]|1[0-5])[dwb]?)|[xy]mm(?:[89]|1\d))\b|^(?:retq|callq|pushq)"
+_32_BITS = (
+    r"^(?:push|pop)l?\s+%?e\w\w$|^(?:pushl|popl|calll|retl|pusha|popa)|\besp\b|^(?!lea).*[(\[]%?e\w\w\b"
+)
+_ARGUMENT = r"%?(?:[re]?(cx|di|si)|(c)l|(di|si)l)\b"
+_WRITES_ONLY = ("mov", "lea", "pop", "set", "cvt")
+_WRITES_UNNAMED = ("call", "cpuid", "rdtscp", "syscall", "ret", "jmp", "pcmp", "vpcmp")
+
+
+def guess_abi(statements: Sequence[Statement], intel: bool) -> Guess:
+    code = [each for each in statements if each.is_instruction]
+    wide = _first(code, _64_BITS)
+    narrow = None if wide else _first(code, _32_BITS) or _first(code, r"^ret\s+\$?[1-9]")
+    bits = "32" if narrow else "64"
+    asked = formats_asked(statements)
+    windows = asked.get("coff") if "elf" not in asked else None
+    if "coff" in asked and asked["coff"].word.startswith(".seh_"):
+        windows = asked["coff"]
+    if windows and not wide and re.search(r"\w@\d|^_[a-z]", windows.operands):
+        bits = "32"
+    if not asked:
+        windows = _sign_of_win32(statements) if narrow else _sign_of_win64(statements, intel)
+    if windows:
+        return Guess(f"win{bits}", windows.cited())
+    sign = narrow or asked.get("elf")
+    return Guess(f"sysv{bits}", sign.cited() if sign else None)
+
+
+def _first(statements: Iterable[Statement], pattern: str) -> Statement | None:
+    search = re.compile(pattern).search
+    return next((each for each in statements if search(str(each).lower())), None)
+
+
+def _sign_of_win32(statements: Sequence[Statement]) -> Statement | None:
+    """Arguments that the callee pops (`ret 4` may be a System V struct result), or `_` before every name."""
+    pops = _first(statements, r"^retl?\s+\$?(?!(?:0x)?[04]$)\d")
+    names = [each for each in statements if each.word in (*EXPORTS, "call", "calll")]
+    names = [each for each in names if each.operands[:1].isalpha() or each.operands[:1] == "_"]
+    names += [each for each in statements if each.word == LABEL][:1]
+    decorated = all(each.operands.startswith("_") for each in names)
+    plain = next((each for each in names if re.match(r"_(?!start$|Z|_)", each.operands)), None)
+    return pops or (plain if decorated else None)
+
+
+def _sign_of_win64(statements: Sequence[Statement], intel: bool) -> Statement | None:
+    """A first argument taken from rcx, in a text that takes none from rdi or rsi and passes none there."""
+    sign = None
+    touched: set[str] = set()
+    at_entry = True
+    passes = False
+    for each in statements:
+        if not each.is_instruction:
+            continue
+        if each.word.startswith("call") and passes:
+            return None
+        if each.word.startswith(_WRITES_UNNAMED):
+            at_entry = passes = False
+            continue
+        operands = split_operands(each.operands.lower())[:: 1 if intel else -1]
+        written = re.fullmatch(_ARGUMENT, operands[0]) if operands else None
+        clears = each.word.startswith(("xor", "sub")) and len(set(operands)) == 1
+        skipped = bool(written) and (each.word.startswith(_WRITES_ONLY) or len(operands) == 3)
+        read = set() if clears or each.word.startswith("push") else _arguments(operands[skipped:]) - touched
+        if at_entry and read - {"c"}:
+            return None
+        if at_entry and read:
+            sign = sign or each
+        if not each.word.startswith("push"):
+            touched |= _arguments(operands)
+        passes |= bool(written) and "d" in _arguments(operands[:1]) and "c" not in _arguments(operands)
+    return sign
+
+
+def _arguments(operands: Sequence[str]) -> set[str]:
+    """The first letters of those among rcx, rdi and rsi that are named."""
+    return {"".join(groups)[0] for groups in re.findall(rf"(?<![\w.]){_ARGUMENT}", " ".join(operands))}

@@ -1,0 +1,47 @@
+"""Tells which language a source is in."""
+
+from __future__ import annotations
+
+import os
+import re
+from typing import Literal
+
+from callframe.errors import CallframeError
+from callframe.toolchain.options import ASSEMBLY_SUFFIXES, C_SUFFIXES
+from callframe.wording import unknown
+
+Kind = Literal["assembly", "c", "nasm", "objdump"]
+
+_NAMED: dict[str, Kind] = {"assembly": "assembly", "asm": "assembly", "c": "c", "nasm": "nasm"}
+_OBJDUMP = (
+    r"(?m)^[0-9a-f]{4,16} <.+>:[ \t]*$|^[ \t]*[0-9a-f]+:[ \t]+[0-9a-f]{2,8}(?: [0-9a-f]{2})* {2,}\t?[a-z]"
+)
+_NASM = (
+    r"(?im)^[ \t]*(?:\[?(?:(?:section|segment)[ \t]+\.?\w+|global[ \t]+[\w.$@?]+|bits[ \t]+\d+|default[ \t]+rel)"
+    r"(?=[ \t]*(?:$|[;,:\]]|align|exec|code|data|progbits))|%(?:i?define|i?macro|include|assign|if\w*)\b"
+    r"|extern[ \t]+[\w.$@?]+[ \t]*(?:$|,)|\w+:?[ \t]+(?:d[bwdq]|res[bwdq]|equ)[ \t]+\S)"
+)
+_MASM = r"(?m)^[\w?@$]+[ \t]+(?:ENDP|endp)\b"
+_C = r"\)\s*\{|^[ \t]*(?:typedef|struct|static|extern|int|void|char|long|unsigned)\b[^\n]*[;{][ \t]*$"
+_COMMENT = r"(?s:/\*.*?(?:\*/|\Z))|//.*|#.*"
+
+
+def language_of(text: str, name: str, stated: str | None) -> Kind:
+    if stated is not None:
+        if stated.lower() not in _NAMED:
+            raise CallframeError(unknown("language", stated, ("assembly", "c", "nasm")))
+        return _NAMED[stated.lower()]
+    suffix = os.path.splitext(name)[1]
+    if suffix in C_SUFFIXES:
+        return "c"
+    if suffix == ".nasm":
+        return "nasm"
+    if re.search(_OBJDUMP, text):
+        return "objdump"
+    code = re.sub(_COMMENT, "", text) if "/" in text or "#" in text else text
+    if suffix not in ASSEMBLY_SUFFIXES and re.search(_C, re.sub(r";[ \t]*\S.*", ";", code), re.MULTILINE):
+        return "c"
+    if "endp" in code.lower() and re.search(_MASM, code):
+        message = "this is MASM syntax, which callframe does not read; assemble it and give the .obj file"
+        raise CallframeError(message, name)
+    return "nasm" if re.search(_NASM, code) else "assembly"

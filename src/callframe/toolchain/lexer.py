@@ -1,0 +1,74 @@
+"""Assembly text to lines without comments, cut at each `;`."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+from callframe.errors import CallframeError
+from callframe.load.program import SourceLine
+
+STRING = r'"(?:\\.|[^"\\])*+"'
+
+# `#1}` belongs to a demangled name such as `{lambda()#1}`.
+_SPECIAL = re.compile(rf"""{STRING}|'(?:\\.|[^\\])'|(?<=\$)'[^\\]|#(?!\d+\}})|//|/\*|;""")
+_MARKER = r'# (\d{1,9}) "((?:\\.|[^"\\])*+)"'
+
+
+class Line(NamedTuple):
+    place: SourceLine
+    parts: list[str]
+    """The text before the first `;`, and after each. The later ones may yet prove to be a comment."""
+
+
+def lex(text: str, name: str, markers: dict[str, str] | None = None) -> list[Line]:
+    """With `markers`, `text` comes from the C preprocessor, which knew these files by other names."""
+    lines = []
+    number = 0
+    opened: SourceLine | None = None
+    for raw in text.split("\n"):
+        number += 1
+        if markers is not None and (marker := re.match(_MARKER, raw)):
+            file = re.sub(r"\\(.)", r"\1", marker[2])
+            name, number = markers.get(file, file), int(marker[1]) - 1
+            continue
+        if opened:
+            _, closed, raw = raw.partition("*/")
+            if not closed:
+                continue
+        parts, in_comment = _cut(raw)
+        place = SourceLine(name, number)
+        opened = place if in_comment else None
+        if any(parts):
+            lines.append(Line(place, parts))
+    if opened:
+        raise CallframeError("this /* comment is never closed", *opened)
+    return lines
+
+
+def _cut(raw: str) -> tuple[list[str], bool]:
+    """The parts of one line, and whether it ends inside a block comment."""
+    parts: list[str] = []
+    part: list[str] = []
+    position = 0
+    in_comment = False
+    while found := _SPECIAL.search(raw, position):
+        token = found[0]
+        part.append(raw[position : found.start()])
+        position = found.end()
+        if token == ";":
+            parts.append("".join(part).strip())
+            part = []
+        elif token == "/*" and (end := raw.find("*/", position)) >= 0:
+            part.append(" ")
+            position = end + 2
+        elif token[0] in "#/":
+            # After a `;`, as in `; see lib/*.s`, this is more likely prose.
+            in_comment = token == "/*" and (not parts or raw[found.start() - 1] in "; \t")
+            break
+        else:
+            # As a number, a character such as ',' cannot be mistaken for punctuation.
+            part.append(str(ord(token[1])) if token[0] == "'" and token[1] != "\\" else token)
+    else:
+        part.append(raw[position:])
+    return [*parts, "".join(part).strip()], in_comment
