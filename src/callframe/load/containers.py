@@ -46,13 +46,13 @@ class _Walk:
     def _count(self, members: int) -> None:
         self.members_left -= members
         if self.members_left < 0:
-            raise _PastLimit(f"it has more than {MOST_MEMBERS:,} members, which is the limit")
+            raise _PastLimit(f"it has over {MOST_MEMBERS:,} members, which is the limit")
 
     def _expand(self, size: int) -> None:
         self.bytes_left -= size
         if self.bytes_left < 0:
             raise _PastLimit(
-                f"it expands to more than {MOST_EXPANSION_RATIO} times its size or {MOST_EXPANDED >> 30} GiB, "
+                f"it expands to over {MOST_EXPANSION_RATIO} times its size or {MOST_EXPANDED >> 30} GiB, "
                 "which is the limit; unpack it and name the files"
             )
 

@@ -80,7 +80,7 @@ def size_of(die: DIE | None, word: int) -> int:
 
 
 def spelling(die: DIE | None, declarator: str = "", nested: bool = False) -> str:
-    """As C writes the type, around `declarator`. A function type inside another's parameters has none shown."""
+    """As C writes the type, around `declarator`. Parameters of parameters are left out."""
     if die is None:
         return f"void {declarator}".rstrip()
     if die.tag in _POINTERS:
