@@ -60,8 +60,8 @@ _BUILDS = {
     "x64.o": "clang --target=x86_64-linux-gnu -fPIC -gdwarf-5",
     "x86.o": "clang --target=i686-linux-gnu -fPIC -gdwarf-4",
     "rv64.o": "clang --target=riscv64-linux-gnu -fPIC -mrelax -gdwarf-5",
-    "rv32.o": "clang --target=riscv32-linux-gnu -g -fno-exceptions -fno-asynchronous-unwind-tables -Dtry=if(n) "
-    "-Dcatch(...)=else",
+    "rv32.o": "clang --target=riscv32-linux-gnu -g -fno-exceptions -fno-asynchronous-unwind-tables "
+    "-Dtry=if(n) -Dcatch(...)=else",
     "msvc64.obj": "clang --target=x86_64-windows-msvc -g",
     "msvc32.obj": "clang --target=i686-windows-msvc -gdwarf-4",
     "mingw64.obj": "clang --target=x86_64-windows-gnu -g",
@@ -120,6 +120,8 @@ def build_samples() -> dict[str, bytes]:
         for command in commands:
             subprocess.run(command, cwd=folder, check=True, capture_output=True)
         samples = {output: (folder / output).read_bytes() for output in (*_BUILDS, *_ARCHIVES)}
+    # lld pads the string table with zeros that no header mentions, so their loss cannot be seen.
+    samples["mingw64.dll"] = samples["mingw64.dll"].rstrip(b"\0") + b"\0"
     samples["bare.so"] = _without_section_headers(samples["x64.so"])
     wheel = io.BytesIO()
     with zipfile.ZipFile(wheel, "w") as archive:

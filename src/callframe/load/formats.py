@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from callframe.errors import CallframeError
 
 CONTAINERS = frozenset({"archive", "thin archive", "zip"})
@@ -48,6 +50,7 @@ _MAGIC = {
 _ADVICE = {
     "LLVM bitcode": "it holds no machine code yet; build without -flto, or check the linked file",
     "MSVC link-time code": "it holds no machine code yet; build without /GL, or check the linked file",
+    "GCC link-time code": "it holds no machine code yet; build without -flto, or check the linked file",
     "import stub": "it holds no code; check the DLL that it names",
 }
 
@@ -79,6 +82,15 @@ def refusal(kind: str | None) -> str:
     if kind in CONTAINERS:
         return "this is an archive of several files, and one object or binary is needed here"
     return f"the format {kind} is not supported: {_ADVICE.get(kind, 'callframe reads ELF, PE and COFF')}"
+
+
+def refuse_gcc_link_time_code(symbol_names: Iterable[str]) -> None:
+    if any(name in ("__gnu_lto_slim", "___gnu_lto_slim") for name in symbol_names):
+        raise CallframeError(refusal("GCC link-time code"))
+
+
+def only_debug_information() -> CallframeError:
+    return CallframeError("it holds debug information and no code; check the binary that it belongs to")
 
 
 def unsupported_cpu(name: str) -> CallframeError:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from operator import attrgetter
 
 from callframe.abi import Abi
@@ -15,6 +14,8 @@ from callframe.unwind.memory import Memory, Region, corrupt
 
 _WIDEST_SPACING = 0x10000
 _EXTERNAL_SPACE = 0x10000000
+_MOST_ZEROS = 16 << 20
+"""How far relocations may reach into the zero-filled ends of sections, in all."""
 
 
 def choose_abi(implied: Abi, chosen: Abi | None) -> Abi:
@@ -98,14 +99,22 @@ class Image:
     """Blocks at their final addresses."""
 
     def __init__(self, blocks: Iterable[Block]) -> None:
-        self.blocks = sorted((block for block in blocks if block.size), key=attrgetter("address"))
+        self.blocks: list[Block] = []
+        for block in sorted((block for block in blocks if block.size), key=attrgetter("address")):
+            last = self.blocks[-1] if self.blocks else None
+            # Linker scripts for firmware lay empty sections, such as a heap, over others.
+            if last and last.address + last.size > block.address:
+                if not block.data:
+                    continue
+                if last.data:
+                    raise CallframeError(
+                        f"the sections {last.name} and {block.name} share addresses: "
+                        "the file is corrupt or has overlays, which are not supported"
+                    )
+                self.blocks.pop()
+            self.blocks.append(block)
         self._starts = [block.address for block in self.blocks]
-        for low, high in pairwise(self.blocks):
-            if low.address + low.size > high.address:
-                raise CallframeError(
-                    f"the sections {low.name} and {high.name} share addresses: "
-                    "the file is corrupt or has overlays, which are not supported"
-                )
+        self._spare_zeros = _MOST_ZEROS
 
     def block_at(self, address: int) -> Block | None:
         index = bisect_right(self._starts, address) - 1
@@ -123,7 +132,8 @@ class Image:
         if block is None:
             raise corrupt(f"a relocation at {place:#x} lies outside every section")
         missing = place + size - block.address - len(block.data)
-        if 0 < missing <= _WIDEST_SPACING and len(block.data) + missing <= block.size:
+        if 0 < missing <= min(self._spare_zeros, block.size - len(block.data)):
+            self._spare_zeros -= missing
             block.data += bytes(missing)
         return block
 

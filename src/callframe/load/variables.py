@@ -33,9 +33,9 @@ class _Place(NamedTuple):
     after_prologue: bool = False
 
 
-def _listed(entries: Iterable[Any], unit: CompileUnit) -> Iterator[tuple[int, int, Any]]:
+def _listed(entries: Iterable[Any], die: DIE) -> Iterator[tuple[int, int, Any]]:
     """The entries of a range or location list, with their absolute bounds."""
-    low = unit.get_top_DIE().attributes.get("DW_AT_low_pc")
+    low = die.cu.get_top_DIE().attributes.get("DW_AT_low_pc")
     base = low.value if low else 0
     for entry in entries:
         if hasattr(entry, "base_address"):
@@ -50,11 +50,9 @@ def code_ranges(die: DIE) -> list[_Range]:
         die.attributes.get(name) for name in ("DW_AT_low_pc", "DW_AT_high_pc", "DW_AT_ranges")
     )
     lists = die.dwarfinfo.range_lists()
-    if listed and lists:
-        return [
-            (start, end)
-            for start, end, _ in _listed(lists.get_range_list_at_offset(listed.value, die.cu), die.cu)
-        ]
+    if listed and lists and isinstance(die.cu, CompileUnit):
+        entries = lists.get_range_list_at_offset(listed.value, die.cu)
+        return [(start, end) for start, end, _ in _listed(entries, die)]
     if low and high:
         return [(low.value, high.value if high.form.startswith("DW_FORM_addr") else low.value + high.value)]
     return []
@@ -90,7 +88,7 @@ class _Function:
         if isinstance(found, LocationExpr):
             spans = [(start, end, found) for start, end in scope]
         else:
-            spans = list(_listed(found, die.cu))
+            spans = list(_listed(found, die))
         for start, end, entry in spans:
             with suppress(KeyError):  # an operation that pyelftools does not know
                 yield start, end, self.parser.parse_expr(entry.loc_expr)

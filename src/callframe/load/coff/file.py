@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from struct import Struct
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from callframe.abi import Abi, find_abi
 from callframe.load.formats import COFF_MACHINES, unsupported_cpu
@@ -14,12 +14,13 @@ from callframe.unwind.memory import Cursor, corrupt
 EXTERNAL, STATIC, LABEL, WEAK_EXTERNAL = 2, 3, 6, 105
 UNDEFINED, ABSOLUTE = 0, -1
 
+RELOCATION = Struct("<IIH")
 _HEADER = Struct("<HH4xIIHH")
 _BIG_HEADER = Struct("<6xH36xIII")
 _SECTION = Struct("<8sIIIII4xH2xI")
 _SYMBOL = Struct("<8sIHHBB")
 _BIG_SYMBOL = Struct("<8sIiHBB")
-_CODE, _EXECUTE, _WRITE = 0x20, 0x20000000, 0x80000000
+_CODE, _MANY_RELOCATIONS, _EXECUTE, _WRITE = 0x20, 0x01000000, 0x20000000, 0x80000000
 _FUNCTION_TYPE = 0x20
 _BASE64 = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"
 
@@ -100,9 +101,7 @@ class CoffFile:
             cursor = Cursor(data, "the symbol table", symbols_at)
             self._symbol_table = cursor.take(symbol_count * self._symbol_layout.size)
             self._strings = StringTable(cursor.take(cursor.rest().unsigned(4)))
-        self.sections = [
-            SectionHeader(self._section_name(row[0], bool(symbols_at)), *row[1:]) for row in rows
-        ]
+        self.sections = [self._section(row, bool(symbols_at)) for row in rows]
         stored = [section for section in self.sections if section.offset and section.stored_size]
         for section in stored:
             if section.offset + section.stored_size > len(data):
@@ -111,6 +110,14 @@ class CoffFile:
 
     def abi(self, *, mingw: bool) -> Abi:
         return find_abi(("mingw" if mingw else "win") + str(8 * self.word))
+
+    def _section(self, row: tuple[Any, ...], has_strings: bool) -> SectionHeader:
+        section = SectionHeader(self._section_name(row[0], has_strings), *row[1:])
+        if section.relocation_count < 0xFFFF or not section.flags & _MANY_RELOCATIONS:
+            return section
+        table = Cursor(self.data, "a relocation table", section.relocations_at)
+        count, _, _ = table.record(RELOCATION)  # the first entry holds the number, itself included
+        return section._replace(relocations_at=table.position, relocation_count=max(count - 1, 0))
 
     def _section_name(self, field: bytes, has_strings: bool) -> str:
         """A long name is `/` and an offset into the string table, or `//` and one in base 64."""

@@ -10,6 +10,7 @@ from callframe.errors import CallframeError
 from callframe.load.coff.directories import CERTIFICATES, CLR, EXCEPTIONS, Directories
 from callframe.load.coff.file import CoffFile, SectionHeader
 from callframe.load.debug import Dwarf
+from callframe.load.formats import only_debug_information
 from callframe.load.image import Block, Externals, Image, choose_abi, memory_of, sorted_symbols
 from callframe.load.program import Program, Symbol
 from callframe.load.tables import unwind_entries
@@ -56,6 +57,8 @@ def _contents(file: CoffFile, section: SectionHeader) -> bytes:
 
 
 def _image(file: CoffFile, base: int) -> Image:
+    if any(section.name == ".text" and not section.offset for section in file.sections):
+        raise only_debug_information()
     return Image(
         Block(
             section.name,
@@ -76,11 +79,12 @@ def _symbols(file: CoffFile, directories: Directories, image: Image, base: int) 
         (name, address): Symbol(name, address, 0, "function" if image.is_code(address) else "object", True)
         for name, address in directories.exports()
     }
+    exports = set(found)
     for entry in file.symbols().values():
         if entry.names_a_place and entry.section <= len(file.sections):
             address = base + file.sections[entry.section - 1].address + entry.value
             undecorated = entry.name.removeprefix("_") if file.word == 4 else entry.name
-            if image.block_at(address) and (undecorated, address) not in found:
+            if image.block_at(address) and (undecorated, address) not in exports:
                 found.setdefault((entry.name, address), Symbol(entry.name, address, 0, entry.kind, False))
     return sorted_symbols(found.values())
 

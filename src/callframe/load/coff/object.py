@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from struct import Struct
 
 from callframe.abi import Abi
 from callframe.errors import CallframeError
 from callframe.load.coff import file as coff
 from callframe.load.coff.codeview import codeview_sequences
-from callframe.load.coff.file import CoffFile, CoffSymbol, SectionHeader
+from callframe.load.coff.file import RELOCATION, CoffFile, CoffSymbol, SectionHeader
 from callframe.load.debug import Dwarf
+from callframe.load.formats import refuse_gcc_link_time_code
 from callframe.load.image import Block, choose_abi, memory_of, sorted_symbols
 from callframe.load.linker import IMAGE_BASE, Linker
 from callframe.load.program import Program, Symbol
@@ -18,8 +18,7 @@ from callframe.load.tables import unwind_entries
 from callframe.unwind.memory import Cursor, corrupt
 from callframe.unwind.windows import read_function_table
 
-_RELOCATION = Struct("<IIH")
-_LINK_INFO, _LINK_REMOVE, _MANY_RELOCATIONS = 0x200, 0x800, 0x01000000
+_LINK_INFO, _LINK_REMOVE = 0x200, 0x800
 _IMPORT_PREFIX = "__imp_"
 
 # Each type's formula, the size of its field, and how far past the field's start a distance counts from.
@@ -97,11 +96,8 @@ class _Object:
         return linker.externals.address(symbol.name)
 
     def relocations(self, section: SectionHeader) -> list[tuple[int, int, int]]:
-        count = section.relocation_count
         table = Cursor(self.file.data, f"the relocation table of {section.name}", section.relocations_at)
-        if count == 0xFFFF and section.flags & _MANY_RELOCATIONS:
-            count = table.record(_RELOCATION)[0] - 1
-        return table.records(_RELOCATION, count) if count else []
+        return table.records(RELOCATION, section.relocation_count) if section.relocation_count else []
 
     def relocate(self, section: SectionHeader, block: Block) -> None:
         formulas = _AMD64 if self.file.word == 8 else _I386
@@ -161,10 +157,11 @@ def load_coff_object(data: bytes, path: str, chosen: Abi | None) -> Program:
     file = CoffFile(data)
     abi = choose_abi(file.abi(mingw=any(section.name == ".rdata$zzz" for section in file.sections)), chosen)
     loaded = _Object(file)
+    refuse_gcc_link_time_code(symbol.name for symbol in loaded.symbols.values())
     for number, section in enumerate(file.sections, 1):
         if number in loaded.blocks:
             loaded.relocate(section, loaded.blocks[number])
-        elif section.relocations_at + section.relocation_count * _RELOCATION.size > len(data):
+        elif section.relocations_at + section.relocation_count * RELOCATION.size > len(data):
             raise corrupt(f"the relocation table of {section.name} is cut short")
     linker = loaded.linker
     image = linker.finish()

@@ -49,8 +49,7 @@ _OTHER_MACHINES = {
     0x9026: "Alpha",
 }
 _RISCV_RVE = 0x8
-_LARGEST_DEBUG_SECTION = 1 << 30
-_ZLIB = 1
+_MOST_INFLATED = 256 << 20
 
 
 class SectionHeader(NamedTuple):
@@ -195,15 +194,18 @@ class ElfFile:
 
     def debug_sections(self, name: str) -> Iterator[tuple[int, bytes]]:
         """The index and the uncompressed contents of each section of this name."""
+        room = _MOST_INFLATED
         for index, section in enumerate(self.sections):
-            if section.name == name and section.flags & SHF_COMPRESSED:
-                cursor = Cursor(self.contents(section), name)
-                if cursor.take(3 * self.word)[0] == _ZLIB:
-                    yield index, _inflate(cursor.data[cursor.position :], name)
-            elif section.name == name:
-                yield index, self.contents(section)
-            elif section.name == ".z" + name[1:]:
-                yield index, _inflate(self.contents(section)[12:], name)
+            if section.name not in (name, ".z" + name[1:]):
+                continue
+            data = self.contents(section)
+            if section.name != name or section.flags & SHF_COMPRESSED:
+                size = self.uncompressed_size(section)
+                room -= size
+                if room < 0 or not size:
+                    raise corrupt(f"{name} expands past the limit")
+                data = _inflate(data[3 * self.word if section.name == name else 12 :], size, name)
+            yield index, data
 
     def symbol_table(self, kind: int) -> list[ElfSymbol]:
         """The symbols of the section of type `kind`, if there is one."""
@@ -251,10 +253,10 @@ def _rows(layout: Struct, table: bytes) -> Iterator[tuple[int, ...]]:
     return layout.iter_unpack(table)
 
 
-def _inflate(data: bytes, name: str) -> bytes:
+def _inflate(data: bytes, size: int, name: str) -> bytes:
     import zlib
 
     try:
-        return zlib.decompressobj().decompress(data, _LARGEST_DEBUG_SECTION)
+        return zlib.decompressobj().decompress(data, size)
     except zlib.error:
-        raise corrupt(f"{name} cannot be decompressed") from None
+        raise corrupt(f"{name} is not compressed with zlib") from None

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from callframe.abi import Abi
-from callframe.errors import CallframeError
 from callframe.load.debug import Dwarf
 from callframe.load.elf import file as elf
 from callframe.load.elf.attributes import features
@@ -21,6 +20,7 @@ from callframe.load.elf.dynamic import (
 )
 from callframe.load.elf.file import ElfFile, ElfSymbol, Relocation
 from callframe.load.elf.symbols import data_in_code, plain_name, to_symbol
+from callframe.load.formats import only_debug_information
 from callframe.load.image import (
     Block,
     Externals,
@@ -55,9 +55,7 @@ def _section_blocks(file: ElfFile) -> Iterator[Block]:
         per_thread = section.flags & elf.SHF_TLS and section.type == elf.SHT_NOBITS  # takes up no addresses
         if section.flags & elf.SHF_ALLOC and not per_thread:
             if section.name == ".text" and section.type == elf.SHT_NOBITS:
-                raise CallframeError(
-                    "it holds debug information and no code; check the binary that it belongs to"
-                )
+                raise only_debug_information()
             block = file.block(section)
             block.stubs = section.name in _STUBS
             block.writable = block.writable and section.name not in _GOTS

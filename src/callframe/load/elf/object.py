@@ -13,6 +13,7 @@ from callframe.load.elf.attributes import features
 from callframe.load.elf.file import ElfFile, ElfSymbol, SectionHeader
 from callframe.load.elf.fixup import Fixup
 from callframe.load.elf.symbols import data_in_code, plain_name, to_symbol
+from callframe.load.formats import refuse_gcc_link_time_code
 from callframe.load.image import Block, choose_abi, memory_of, sorted_symbols
 from callframe.load.linker import Linker
 from callframe.load.program import Program
@@ -92,11 +93,7 @@ def load_object(file: ElfFile, path: str, chosen: Abi | None) -> Program:
     if not file.sections:
         raise corrupt("it is an object with no sections")
     loaded = _Object(file)
-    if any(symbol.name == "__gnu_lto_slim" for symbol in loaded.symbols):
-        raise CallframeError(
-            "the format GCC link-time code is not supported: it holds no machine code yet; "
-            "build without -flto or with -ffat-lto-objects, or check the linked file"
-        )
+    refuse_gcc_link_time_code(symbol.name for symbol in loaded.symbols)
     for index, block in loaded.blocks.items():
         loaded.relocate(index, block)
     linker = loaded.linker

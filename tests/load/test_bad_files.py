@@ -1,0 +1,100 @@
+import subprocess
+import sys
+from collections import Counter
+
+import pytest
+
+from benchmarks.fuzz_binaries import build_samples, read_everything, trials
+from callframe.abi import find_abi
+from callframe.errors import CallframeError
+from callframe.load import identify, load
+from tests.load.building import SWITCH, binutil, launcher, opened, with_clang, with_gcc
+
+TINY = "int f(void) { return 1; }"
+
+
+@pytest.fixture(scope="module")
+def samples():
+    return build_samples()
+
+
+def test_whole_samples_load(samples):
+    for name, data in samples.items():
+        assert identify(data[:64]) == identify(data) is not None
+        read_everything(data, name)
+
+
+def test_a_seeded_slice_of_the_fuzzer(samples):
+    outcomes = Counter(trial.outcome for trial in trials(samples, 1200, seed=2))
+    assert outcomes.keys() == {"loaded", "refused"}
+
+
+@pytest.mark.parametrize("name", ["mingw32.obj", "msvc64.dll", "bare.so", "x86.o", "coff.lib"])
+def test_no_cut_file_loads(samples, name):
+    for length in range(len(samples[name])):
+        with pytest.raises(CallframeError):
+            read_everything(samples[name][:length], name)
+
+
+@pytest.mark.parametrize(
+    ("triple", "flag", "named"),
+    [
+        ("aarch64-linux-gnu", "-O1", "code for AArch64"),
+        ("aarch64-windows-msvc", "-O1", "code for AArch64"),
+        ("armv7-linux-gnueabi", "-O1", "code for 32-bit Arm"),
+        ("powerpc-linux-gnu", "-O1", "big-endian PowerPC"),
+        ("x86_64-linux-gnux32", "-O1", "x32"),
+        ("riscv64", "-march=rv64e", "lp64e"),
+        ("x86_64-apple-macos", "-O1", "Mach-O"),
+        ("wasm32", "-O1", "WebAssembly"),
+        ("x86_64-linux-gnu", "-flto", "LLVM bitcode.*without -flto"),
+    ],
+)
+def test_what_is_not_supported_is_named(tmp_path, triple, flag, named):
+    data = with_clang(tmp_path, triple, TINY, flag).read_bytes()
+    assert identify(data)
+    with pytest.raises(CallframeError, match=f"^a.o: .*{named}"):
+        load(data, "a.o")
+
+
+@pytest.mark.parametrize("abi", ["sysv64", "win64", "win32"])
+def test_gcc_link_time_code_is_named(tmp_path, abi):
+    with pytest.raises(CallframeError, match="no machine code yet"):
+        opened(with_gcc(tmp_path, abi, TINY, "-c", "-flto"))
+
+
+def test_an_arm_executable_is_named():
+    with pytest.raises(CallframeError, match="AArch64"):
+        opened(launcher("t64-arm.exe"))
+
+
+@pytest.mark.parametrize("abi", ["sysv64", "win64"])
+def test_a_file_of_debug_information_is_named(tmp_path, abi):
+    path = with_gcc(tmp_path, abi, TINY, "-shared", "-g", output="a.dll")
+    binutil(abi, "objcopy", "--only-keep-debug", path)
+    with pytest.raises(CallframeError, match="debug information and no code"):
+        opened(path)
+
+
+@pytest.mark.parametrize("text", ["", "MZ_table: ret\n", "dP: ret\n", "BC: nop\n", "PK = 3\n", "\ufeffret\n"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_text_is_no_binary(text, encoding):
+    assert identify(text.encode(encoding)) is None
+
+
+def test_a_chosen_abi_must_suit_the_cpu(samples):
+    assert load(samples["x64.o"], "a.o", find_abi("win64")).abi.name == "win64"
+    with pytest.raises(CallframeError, match="holds x86-64 code, but the ABI lp64d is for riscv64"):
+        load(samples["x64.o"], "a.o", find_abi("lp64d"))
+
+
+def test_loading_and_lines_import_no_library(tmp_path):
+    path = with_clang(tmp_path, "x86_64-linux-gnu", SWITCH, "-g")
+    script = """
+import sys
+from callframe.load import load
+program = load(open(sys.argv[1], "rb").read(), "a.o")
+assert program.line_at(program.unwind[0].start)
+assert not {"elftools", "demangle", "zipfile"} & set(sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", script, path], check=True)
