@@ -70,6 +70,8 @@ class Generator:
         self._rare += [_vector("v2si", "int", 8, 2), _vector("v2sf", "float", 8, 2)]
         if abi.link_register is None and (abi.mingw or not abi.windows):
             self._rare.append(Type("__float128", "-0x1.ffffffffffffffffffffffffffffp16383Q"))
+        if abi.link_register is None:  # GCC 12 has none for RISC-V.
+            self._rare.append(Type("_Float16", "-__FLT16_MAX__"))
         self._records: list[Type] = []
         for number in range(150):
             self._records.append(self._record(f"t{number}"))
@@ -114,8 +116,9 @@ class Generator:
         head = f"{keyword} __attribute__(({attribute}))" if attribute else keyword
         mask = "{" + ", ".join(masks) + "}"
         uses = tuple(member for _, _, member in members if member)
-        # MSVC gives an empty struct 4 bytes whatever its alignment, so there can be no array of an aligned one.
-        nests = not flexible and bool(masks or not attribute) and mask.count("-") < 5 and mask.count("{") < 4
+        # MSVC gives an empty struct 4 bytes whatever its alignment, which may rule out an array of them.
+        msvc = self._abi.windows and not self._abi.mingw
+        nests = not flexible and bool(masks or not msvc) and mask.count("-") < 5 and mask.count("{") < 4
         return Type(f"{keyword} {tag}", mask, f"{head} {tag} {{ {body} }};", uses, nests)
 
     def _attribute(self, variadic: bool) -> str:
@@ -144,7 +147,7 @@ class Generator:
         if "thiscall" in attribute:
             named.insert(0, Type("void *", "(void *)-1"))
         if variadic:
-            # va_start is undefined after a type that is promoted, and promotion needs a library for soft floats.
+            # va_start is undefined after a type that is promoted, and soft floats need a library to promote.
             named = [*named[:6], next(each for each in iter(pick, None) if not each.promotes)]
             unnamed = tuple(
                 each for each in (pick() for _ in range(random.randint(0, 10))) if not each.promotes

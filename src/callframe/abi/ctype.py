@@ -43,6 +43,7 @@ class CType(NamedTuple):
     fields: tuple[Field, ...] = ()
     explicitly_aligned: bool = False
     """A struct or union with an alignment attribute, on itself or on a member."""
+    declared_packed: bool = False
     long_double: bool = False
     """Whatever its format: on Windows, that depends on the compiler."""
     pointee: CType | None = None
@@ -66,8 +67,8 @@ class CType(NamedTuple):
 
     @property
     def is_packed(self) -> bool:
-        """It is less aligned than a member, or a member lies off its alignment."""
-        return any(
+        """By its attribute, or since it is less aligned than a member or a member lies off its alignment."""
+        return self.declared_packed or any(
             field.type.alignment > self.alignment
             or (field.bit_width is None and field.offset % field.type.alignment)
             for field in self.fields

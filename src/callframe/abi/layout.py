@@ -106,7 +106,9 @@ class Layout:
             self.dispute("gcc clang", f"may ignore {ctype.spelling}, which has only unnamed bit-fields")
         for part in ctype.parts():
             if self.abi.mingw and part.has_bit_fields and (part.kind == "union" or part.is_packed):
-                self.dispute("gcc", f"may lay out the bit-fields of {part.spelling} unlike MSVC and Clang")
+                self.dispute(
+                    "gcc", f"may lay out the bit-fields of {part.spelling} in another way than Clang"
+                )
             lone_real = part.length == 1 and part.element and part.element.is_real
             if part.kind == "vector" and self.abi.link_register is None and (part.size < 8 or lone_real):
                 self.dispute("gcc clang", f"have no common rule for the short vector {part.spelling}")

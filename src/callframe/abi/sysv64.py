@@ -160,8 +160,8 @@ def _place_argument(layout: Layout, parameter: Parameter, integers: list[str], v
     else:
         if ctype.is_integer and ctype.size < 4:
             layout.note(
-                "The psABI does not extend char and short arguments, but GCC and Clang extend them to 32 bits "
-                "as callers, and Clang relies on that as callee."
+                "The psABI does not extend char and short arguments, but GCC and Clang extend them "
+                "to 32 bits as callers, and Clang relies on that as callee."
             )
         pieces = _in_registers(ctype, classes, integers, vectors)
         layout.passes(parameter, pieces, reason if pieces else "empty: takes no register or slot")

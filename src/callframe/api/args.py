@@ -56,7 +56,7 @@ def args(
             declarations, convention, varargs=varargs, headers=paths, names=names, flags=words
         )
         if not found:
-            raise CallframeError("no function is declared; one from an included file must be named")
+            raise CallframeError("no function is declared here; to pick one from an included file, name it")
         if varargs is not None and not any(signature.variadic for signature in found):
             raise CallframeError("--varargs gives the types passed for '...', and no function here has one")
         return AbiSignatures(convention.name, convention.mingw, tuple(found))

@@ -12,7 +12,7 @@ from callframe.prototype.libclang import Cursor, Type
 # Values of CXTypeKind and CXCursorKind.
 VOID, FUNCTION_WITHOUT_PROTOTYPE = 2, 110
 _LONG_DOUBLE, _RECORD, _ENUM, _FLEXIBLE_ARRAY, _ATOMIC = 23, 105, 106, 114, 177
-_UNION_DECLARATION, _ALIGNED_ATTRIBUTE = 3, 441
+_UNION_DECLARATION, _PACKED_ATTRIBUTE, _ALIGNED_ATTRIBUTE = 3, 408, 441
 _SCALARS: dict[int, Kind] = {
     **dict.fromkeys(range(3, 13), "unsigned"),
     **dict.fromkeys(range(13, 21), "signed"),
@@ -69,7 +69,7 @@ class Types:
         if depth > MOST_DEPTH:
             raise UnplaceableError(f"types are nested more than {MOST_DEPTH} deep, which is the limit")
         if kind in _SEQUENCES:
-            element, members = self._convert(ctype.element_type, depth + 1)
+            element, members = self._convert(libclang.element_type(ctype), depth + 1)
             if kind == _FLEXIBLE_ARRAY:
                 return CType("array", 0, element.alignment, spelling, element), members
             length = 2 if _SEQUENCES[kind] == "complex" else ctype.element_count
@@ -108,22 +108,23 @@ class Types:
                 raise UnplaceableError(f"'{spelled(ctype)}' has a member that cannot be laid out")
             width = cursor.get_bitfield_width() if cursor.is_bitfield() else None
             fields.append(Field(member, offset, width, width is None or cursor.spelling.isidentifier()))
+        attributes = _attributes([declaration, *cursors])
         record = CType(
             "union" if libclang.kind(declaration) == _UNION_DECLARATION else "struct",
             ctype.get_size(),
             ctype.get_align(),
             spelled(ctype),
             fields=tuple(fields),
-            explicitly_aligned=any(map(_is_aligned, (declaration, *cursors)))
+            declared_packed=_PACKED_ATTRIBUTE in attributes,
+            explicitly_aligned=_ALIGNED_ATTRIBUTE in attributes
             or any(part.explicitly_aligned for field in fields for part in field.type.parts()),
         )
         return record, members
 
 
-def _is_aligned(declaration: Cursor) -> bool:
-    return libclang.has_attributes(declaration) and any(
-        libclang.kind(child) == _ALIGNED_ATTRIBUTE for child in declaration.get_children()
-    )
+def _attributes(declarations: list[Cursor]) -> set[int]:
+    marked = filter(libclang.has_attributes, declarations)
+    return {libclang.kind(child) for declaration in marked for child in declaration.get_children()}
 
 
 def _is_transparent(union: Cursor) -> bool:

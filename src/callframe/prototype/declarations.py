@@ -52,7 +52,7 @@ class Function:
         choices = [list(cursor.get_arguments()) for cursor in reversed(self.declarations)]
         cursors = max(choices, key=lambda choice: (len(choice), sum(bool(each.spelling) for each in choice)))
         parameters = []
-        for cursor, passed in zip(cursors, function.argument_types(), strict=True):
+        for cursor, passed in zip(cursors, libclang.argument_types(function), strict=True):
             ctype = self._types.parameter(cursor.type)
             if ctype.kind != "pointer" and ctype.size != passed.get_size():  # An old-style one is promoted.
                 ctype = self._types.parameter(passed)
@@ -95,8 +95,7 @@ def _own_attributes(function: Type) -> str:
     pattern = re.compile(r"__attribute__\(\((?:[^()]|\([^()]*\))*\)\)")
     found = pattern.findall(function.spelling)
     if found:
-        prototyped = libclang.kind(function) != FUNCTION_WITHOUT_PROTOTYPE
-        for part in (function.get_result(), *(function.argument_types() if prototyped else ())):
+        for part in (function.get_result(), *libclang.argument_types(function)):
             for attribute in pattern.findall(part.spelling):
                 if attribute in found:
                     found.remove(attribute)

@@ -13,24 +13,24 @@ from callframe.prototype import libclang
 from callframe.prototype.certainty import Found
 from callframe.prototype.declarations import Function, functions_in
 from callframe.prototype.flags import parsing_flags, switches_in
-from callframe.prototype.text import read_declarations
+from callframe.prototype.reading import read
 
 
 class Declared:
     def __init__(self, functions: list[Function], abi: Abi, flags: Sequence[str]) -> None:
         self._abi = abi
         self._switches = switches_in(flags, abi.name)
-        self._functions = {function.symbol: function for function in functions}
+        self._by_symbol = {function.symbol: function for function in functions}
+        decorated = abi.windows and abi.word == 4
+        self._by_name = {function.name: function for function in functions if decorated}
 
-    def _function(self, symbol: str) -> Function | None:
-        return self._functions.get(symbol if self._abi.windows else symbol.partition("@")[0])
+    def matches(self, symbol: str, *, maybe_undecorated: bool) -> set[Function]:
+        """The functions that `symbol` may stand for. A PE file's imports and exports drop `_` and `@8`."""
+        spelled = self._by_symbol.get(symbol if self._abi.windows else symbol.partition("@")[0])
+        return {each for each in (spelled, self._by_name.get(symbol) if maybe_undecorated else None) if each}
 
-    def declares(self, symbol: str) -> bool:
-        return self._function(symbol) is not None
-
-    def find(self, symbol: str) -> Found | None:
-        function = self._function(symbol)
-        if function is None or not function.has_prototype:
+    def describe(self, function: Function, symbol: str) -> Found | None:
+        if not function.has_prototype:
             return None
         try:
             prototype, abi = function.prototype(self._abi, self._switches)
@@ -42,7 +42,7 @@ class Declared:
 def from_source(source: Source, abi: Abi, flags: Sequence[str], *, pointees: bool) -> Declared | None:
     """None if libclang finds fault with it, since it would then guess at types."""
     try:
-        unit = libclang.parse(source.text, os.path.abspath(source.path), abi, parsing_flags(flags))
+        unit = libclang.parse(source.text, os.path.abspath(source.path), abi, parsing_flags(flags), {})
     except CallframeError:
         return None
     if libclang.problems(unit):
@@ -62,8 +62,8 @@ def from_headers(headers: tuple[str, ...], abi: Abi, flags: tuple[str, ...], *, 
     key = (headers, abi, flags, pointees, os.getcwd())
     times, declared = _last_read.get(key, ({}, None))
     if declared is None or any(_changed_at(path) != time for path, time in times.items()):
-        unit, functions = read_declarations("", abi, headers, flags, pointees=pointees)
-        declared = Declared(functions, abi, flags)
+        unit = read("", abi, headers, flags)
+        declared = Declared(functions_in(unit, abi, flags, pointees=pointees), abi, flags)
         paths = {*headers, *(each.include.name for each in unit.get_includes())}
         _last_read.clear()
         _last_read[key] = {path: _changed_at(path) for path in paths}, declared

@@ -29,6 +29,7 @@ _NORMAL, _NO_CALL = 1, 3
 _CONVENTIONS = {_NORMAL: "cdecl", 0xB1: "stdcall", 0xB3: "fastcall", 0xB5: "thiscall"}
 _OTHER_ABIS = {0xC1: "win64", 0xC2: "sysv64"}
 _DECORATED = re.compile(r"(?P<prefix>[_@])(?P<name>[^@]+)(?P<suffix>@\d+)?")
+_MANGLED = re.compile(r"_?_Z[LN]\w+")
 _STRUCTOR = re.compile(r"_Z.*[CD]I?[0-5](E|I|B\d|N)")
 """Constructors and destructors have parameters that the source does not show."""
 _PARAMETER, _ELLIPSIS = "DW_TAG_formal_parameter", "DW_TAG_unspecified_parameters"
@@ -83,10 +84,15 @@ class Described:
         return decorated["name"] if decorated else symbol
 
     def _definition(self, symbol: str, address: int) -> DIE | None:
-        """A clone such as `f.isra.0` has other parameters than the `f` that its entry names, so it has none."""
+        """None for a clone such as `f.isra.0`, whose entry describes the parameters of `f`."""
         names = (symbol, self._plain_name(symbol))
         functions = self._index.definitions(address) if self._index else []
-        return next((function for function in functions if linkage_name(function) in names), None)
+        for function in functions:
+            name = linkage_name(function)
+            # GCC gives a static C++ function no linkage name.
+            if name in names or (_MANGLED.fullmatch(symbol) and name and f"{len(name)}{name}" in symbol):
+                return function
+        return None
 
     def find(self, symbol: str) -> Found | None:
         """Static functions of one name, and the declarations of one function, must all agree."""

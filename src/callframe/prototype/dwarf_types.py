@@ -19,8 +19,11 @@ _RECORDS: dict[str, Kind] = {
 }
 # Values of DW_ATE_* and DW_CC_*.
 _ENCODINGS: dict[int | None, Kind] = {
-    2: "unsigned", 3: "complex", 4: "float", 5: "signed", 6: "signed", 7: "unsigned", 8: "unsigned", 16: "unsigned",
-}  # fmt: skip
+    **dict.fromkeys((2, 7, 8, 16), "unsigned"),
+    **dict.fromkeys((5, 6), "signed"),
+    3: "complex",
+    4: "float",
+}
 _PASS_BY_VALUE = 5
 _WITHOUT_RULES = ("_BitInt", "bf16")
 
@@ -34,7 +37,7 @@ def _bare(die: DIE | None) -> DIE | None:
 
 
 def _copies_trivially(record: DIE) -> bool:
-    """C++ passes other classes by pointer. Clang says which; of GCC's, trust those without special members."""
+    """C++ passes other classes by pointer. Clang says which; for GCC, any special member may do it."""
     stated = constant_of(record, "DW_AT_calling_convention")
     special = (name_of(record).partition("<")[0], "operator=")
     for child in record.iter_children():

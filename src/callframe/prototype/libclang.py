@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import ctypes
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -19,7 +20,7 @@ Type = Any
 TranslationUnit = Any
 
 # Old C takes a name that it does not know for an int, or for the name of one.
-_STRICT = ("-Werror=implicit-int", "-ferror-limit=0", "-fdeclspec")
+_STRICT = ("-Werror=implicit-int", "-ferror-limit=100", "-fdeclspec")
 
 
 class Problem(NamedTuple):
@@ -28,7 +29,14 @@ class Problem(NamedTuple):
     message: str
     path: str | None
     line: int
-    column: int
+    before: str
+    after: str
+    """The text of its line, on each side of the place."""
+
+    @property
+    def word(self) -> str | None:
+        word = re.match(r"\w+", self.after)
+        return word[0] if word else None
 
 
 @cache
@@ -38,6 +46,7 @@ def _library() -> Any:
         ("clang_getFunctionTypeCallingConv", [cindex.Type], ctypes.c_int),
         ("clang_getCursorPrettyPrinted", [cindex.Cursor, ctypes.c_void_p], cindex._CXString),
         ("clang_Type_getValueType", [cindex.Type], cindex.Type),
+        ("clang_getFileContents", [cindex.TranslationUnit, cindex.File, ctypes.c_void_p], ctypes.c_void_p),
         ("clang_Cursor_hasAttrs", [cindex.Cursor], ctypes.c_uint),
     ):
         function = getattr(library, name)
@@ -45,13 +54,15 @@ def _library() -> Any:
     return library
 
 
-def parse(text: str, path: str, abi: Abi, flags: Sequence[str]) -> TranslationUnit:
+def parse(
+    text: str, path: str, abi: Abi, flags: Sequence[str], files: Mapping[str, bytes]
+) -> TranslationUnit:
     """The declarations in `text`, which stands for the file `path`. Bodies of functions are skipped."""
     arguments = ["-xc", *tools.target_flags(abi), *_STRICT, *flags, *tools.include_flags(abi)]
     options = cindex.TranslationUnit.PARSE_SKIP_FUNCTION_BODIES
     contents = text.encode(errors="replace")
     try:
-        return cindex.Index.create().parse(path, arguments, [(path, contents)], options)
+        return cindex.Index.create().parse(path, arguments, [(path, contents), *files.items()], options)
     except cindex.TranslationUnitLoadError as error:
         given = f" with the flags {' '.join(flags)}" if flags else ""
         raise CallframeError(f"cannot read C for {abi.name}{given}") from error
@@ -67,13 +78,34 @@ def problems(unit: TranslationUnit) -> list[Problem]:
                 diagnostic.location, ctypes.byref(name), ctypes.byref(line), ctypes.byref(column)
             )
             path = cindex._CXString.from_result(name) or None
-            found.append(Problem(diagnostic.spelling, path, line.value, column.value))
+            found.append(
+                Problem(diagnostic.spelling, path, line.value, *_line_around(unit, diagnostic.location))
+            )
     return found
+
+
+def _line_around(unit: TranslationUnit, location: Any) -> tuple[str, str]:
+    size = ctypes.c_size_t()
+    address = location.file and _library().clang_getFileContents(unit, location.file, ctypes.byref(size))
+    text = ctypes.string_at(address, size.value) if address else b""
+    before = text[: location.offset].rpartition(b"\n")[2]
+    after = text[location.offset :].partition(b"\n")[0]
+    return before.decode(errors="replace"), after.decode(errors="replace").rstrip()
 
 
 def kind(node: Cursor | Type) -> int:
     """The number of its kind: the binding raises on the kinds that it has no name for."""
     return int(node._kind_id)
+
+
+# The binding's own ways to these two raise on _Float16.
+def argument_types(function: Type) -> list[Type]:
+    library = _library()
+    return [library.clang_getArgType(function, at) for at in range(library.clang_getNumArgTypes(function))]
+
+
+def element_type(sequence: Type) -> Type:
+    return _library().clang_getElementType(sequence)
 
 
 def calling_convention(function: Type) -> int:

@@ -91,9 +91,9 @@ class _Sources:
     def find(self, symbol: str) -> Found | None:
         if symbol not in self.exported:
             return None
-        for declared in (self._source, self._headers):
-            if declared and declared.declares(symbol):
-                found = declared.find(symbol)
+        for declared in filter(None, (self._source, self._headers)):
+            if matches := declared.matches(symbol, maybe_undecorated=self.program.format != "coff"):
+                found = declared.describe(matches.pop(), symbol) if len(matches) == 1 else None
                 # The optimiser is free to pass the arguments of a static function as it likes.
                 if found and not self.exported[symbol] and self._debug and self._debug.contradicts(found):
                     return None

@@ -21,7 +21,7 @@ _HEADERS = {
     "sys/time.h": r"timeval",
     "uchar.h": r"char(16|32)_t",
     "wchar.h": r"wint_t|mbstate_t",
-    "sys/types.h": r"(ssize|off|off64|pid|mode|dev|ino|uid|gid|useconds|pthread\w*)_t|u_(char|short|int|long)",
+    "sys/types.h": r"(ssize|off|off64|pid|mode|dev|ino|uid|gid|pthread\w*)_t|u_(char|short|int|long)",
     "sys/socket.h": r"socklen_t",
 }
 _MACROS = {
@@ -37,11 +37,11 @@ _MACROS = {
 _VECTOR = re.compile(r"__m(64|128|256|512)([di]?)")
 _WINDOWS_NAME = re.compile(r"[A-Z][A-Z0-9_]{2,}")
 _COMMENT_OR_STRING = re.compile(r'//.*|/\*(?s:.*?)\*/|"(?:[^"\\\n]|\\.)*"')
-HIDDEN = "__callframe_"
+_HIDDEN = "__callframe_"
 
 
 def names_in(text: str) -> set[str]:
-    """The identifiers outside comments and strings. Tags and the attribute `noreturn` are no use of a macro."""
+    """The identifiers outside comments and strings, but for macros' names that mean something else here."""
     code = _COMMENT_OR_STRING.sub(" ", text)
     names = set(re.findall(r"[A-Za-z_]\w*", code))
     if re.search(r"[(\[,:]\s*noreturn\b", code):
@@ -57,17 +57,28 @@ def may_need_windows(names: Collection[str], abi: Abi) -> bool:
     return abi.windows and any(map(_WINDOWS_NAME.fullmatch, names))
 
 
+def _macro(name: str) -> str:
+    return f"#ifndef {name}\n#define {name} {_MACROS[name]}\n#endif"
+
+
+def keywords(names: Collection[str]) -> str:
+    """Without their macros, `double complex` and `unsigned __int64` would pass as a type and a name."""
+    return "".join(
+        f"{_macro(name)}\n" for name in _MACROS if name in names and name.startswith(("complex", "__int"))
+    )
+
+
 def prelude(names: Collection[str], abi: Abi, hidden: Collection[str], *, windows: bool = False) -> str:
-    """What declares those of `names` that are standard. The `hidden` ones are left for the user to declare."""
+    """What declares those of `names` that are standard, but for the `hidden`, which the user declares."""
     wanted = sorted(set(names) - set(hidden))
     headers = [name for name, known in _HEADERS.items() if any(re.fullmatch(known, word) for word in wanted)]
-    lines = [f"#define {name} {HIDDEN}{name}" for name in hidden]
+    lines = [f"#define {name} {_HIDDEN}{name}" for name in hidden]
     lines += [f"#if __has_include(<{name}>)\n#include <{name}>\n#endif" for name in headers]
     lines += ["#include <windows.h>"] * windows
     lines += [f"#undef {name}" for name in hidden]
     for name in wanted:
         if name in _MACROS:
-            lines.append(f"#ifndef {name}\n#define {name} {_MACROS[name]}\n#endif")
+            lines.append(_macro(name))
         elif (vector := _VECTOR.fullmatch(name)) and abi.link_register is None:
             element = {"d": "double", "i": "long long", "": "float"}["i" if name == "__m64" else vector[2]]
             size = int(vector[1]) // 8

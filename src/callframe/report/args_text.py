@@ -126,7 +126,7 @@ def _facts(column: _Column) -> Iterator[str]:
     if signature.symbol != signature.name:
         yield f"Its symbol is {signature.symbol}."
     if signature.stack_size:
-        shadow = f" ({abi.shadow_space} of them shadow space)" if abi.shadow_space else ""
+        shadow = f", {abi.shadow_space} of them shadow space" if abi.shadow_space else ""
         pops, rest = signature.callee_pops, signature.stack_size - signature.callee_pops
         who = (
             f"the callee pops {pops}{' and the caller the rest' if rest else ''}"
