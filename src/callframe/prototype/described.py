@@ -7,6 +7,7 @@ against where its parameters arrive, and what cannot be told that way is marked 
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 
 from elftools.dwarf.die import DIE
@@ -58,7 +59,7 @@ def _producer(die: DIE) -> str:
 
 def _has_prototype(function: DIE, symbol: str) -> bool:
     origin = _origin(function)
-    if language_of(origin.cu) in C_LANGUAGES:
+    if language_of(origin) in C_LANGUAGES:
         return owner_of(origin, "DW_AT_prototyped") is not None
     # In C++, `void f()` cannot be told from a function whose types were left out, as with -g1.
     typed = type_of(origin) is not None or bool(_children(origin, _PARAMETER))
@@ -94,15 +95,17 @@ class Described:
                 return function
         return None
 
+    def _entries(self, symbol: str) -> Sequence[DIE | None]:
+        if symbol in self._addresses:
+            return [self._definition(symbol, address) for address in sorted(self._addresses[symbol])]
+        declared = self._index.declarations if self._index else {}
+        return declared.get(symbol) or declared.get(self._plain_name(symbol), [])
+
     def find(self, symbol: str) -> Found | None:
         """Static functions of one name, and the declarations of one function, must all agree."""
         with suppress(Exception):  # Corrupt DWARF makes pyelftools raise errors of any type.
-            if symbol in self._addresses:
-                functions = [self._definition(symbol, address) for address in sorted(self._addresses[symbol])]
-            else:
-                declared = self._index.declarations if self._index else {}
-                functions = [*(declared.get(symbol) or declared.get(self._plain_name(symbol), ()))]
-            first, *others = [self._describe(each, symbol) if each else None for each in functions] or [None]
+            described = [self._describe(each, symbol) if each else None for each in self._entries(symbol)]
+            first, *others = described or [None]
             return first if all(other == first for other in others) else None
         return None
 

@@ -42,7 +42,7 @@ def _expression(parameter: DIE, start: int) -> list[int]:
     found = parser.parse_from_attribute(attribute, version, parameter)
     if isinstance(found, LocationExpr):
         return list(found.loc_expr)
-    return next((entry.loc_expr for low, _, entry in listed_ranges(found, parameter.cu) if low == start), [])
+    return next((entry.loc_expr for low, _, entry in listed_ranges(found, parameter) if low == start), [])
 
 
 def arrivals(function: DIE, parameters: Sequence[DIE], start: int, abi: Abi) -> Iterator[Arrival | None]:

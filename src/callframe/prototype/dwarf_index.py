@@ -22,9 +22,9 @@ _MOST_BYTES_FOR_DECLARATIONS = 1 << 20
 """A declaration may be in any unit, so in larger debug information none is looked for."""
 
 
-def language_of(unit: CompileUnit) -> int | None:
-    attribute = unit.get_top_DIE().attributes.get("DW_AT_language")
-    return int(attribute.value) if attribute else None
+def language_of(die: DIE) -> int:
+    attribute = die.cu.get_top_DIE().attributes.get("DW_AT_language")
+    return int(attribute.value) if attribute else 0
 
 
 def linkage_name(function: DIE) -> str:
@@ -54,7 +54,7 @@ class Index:
         with suppress(Exception):
             for unit in info.iter_CUs():
                 with suppress(Exception):
-                    if language_of(unit) in C_LANGUAGES + _CPP_LANGUAGES:
+                    if language_of(unit.get_top_DIE()) in C_LANGUAGES + _CPP_LANGUAGES:
                         self._spans += [(*span, len(self._units)) for span in code_ranges(unit.get_top_DIE())]
                         self._units.append(unit)
         self._spans = sorted(span for span in self._spans if span[0] < span[1])

@@ -166,7 +166,7 @@ class Types:
                 stated.append(constant_of(child, "DW_AT_alignment"))
                 alignments.append(stated[-1] or member.alignment)
         record = CType(
-            _RECORDS[die.tag],
+            _RECORDS[str(die.tag)],
             size,
             max([stated[0] or 1, *alignments]),
             spelling(die),

@@ -100,7 +100,7 @@ def _error(problem: Problem, typed: Mapping[str, str], headers: Sequence[str]) -
         if problem.message.startswith(f"'{header}' file not found"):
             return CallframeError("there is no such file, nor a standard header of this name", header)
     path = next((header for header in headers if os.path.abspath(header) == problem.path), problem.path)
-    if path not in typed:
+    if path is None or path not in typed:
         return CallframeError(_message(problem), path, problem.line if path else None)
     lines = typed[path].rstrip().count("\n") + 1
     if problem.line > lines:
