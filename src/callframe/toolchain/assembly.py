@@ -12,7 +12,7 @@ from callframe.load import identify, load
 from callframe.load.program import Program, Source, SourceLine
 from callframe.toolchain import tools
 from callframe.toolchain.diagnostics import Complaint, and_more, complaints
-from callframe.toolchain.dialects import family_of
+from callframe.toolchain.dialects import Guess, family_of
 from callframe.toolchain.dialects.cpus import written_for
 from callframe.toolchain.dialects.data import with_data_ranges
 from callframe.toolchain.dialects.missing import undecodable
@@ -21,23 +21,31 @@ from callframe.toolchain.includes import Includer, search_path
 from callframe.toolchain.lexer import Line, lex
 from callframe.toolchain.lines import with_lines
 from callframe.toolchain.options import BuildOptions
-from callframe.toolchain.statements import Statement, defined_names
-from callframe.toolchain.target import Choice, build_object, compiler, stated_abi
+from callframe.toolchain.statements import LABEL, Statement
+from callframe.toolchain.target import Choice, assumed, build_object, compiler, stated_abi
 from callframe.toolchain.translation import Unit, translate
 
 _INPUT_NAMES = ("<stdin>", "{standard input}")
 _MOST_ROUNDS = 8
 _SURELY_CPP = r'(?m)^[ \t]*#(?:include[ \t]*["<]|endif\b|define[ \t]+[A-Z_][A-Z_\d]*\b)'
 _MAYBE_CPP = r"(?m)^[ \t]*#[ \t]*(?:include|define|if|error)|\\$|\b__[A-Za-z]\w*__\b"
-_TEMPORARY = r"\.?L(?:tmp|sec_end|line_table_start|pcrel_hi|cfi)\d+|\.L0 "
+_TEMPORARY = r"\.?L(?:tmp|sec_end|line_table_start|pcrel_hi|cfi|callframe_alias)\d+|\.L0 "
 
 
-def assemble(text: str, name: str, options: BuildOptions, lines: list[Line] | None = None) -> Program:
-    """`lines` stand for the text where it is not assembly as it stands."""
+def assemble(text: str, name: str, options: BuildOptions, disassembly: bool = False) -> Program:
+    """With `disassembly`, the text is the output of objdump."""
     stated = stated_abi(text, options)
-    preprocessed = lines is None and _needs_preprocessor(text, name, options)
-    if lines is None:
-        lines = _preprocess(text, name, options, stated) if preprocessed else lex(text, name)
+    remarks: list[str] = []
+    if disassembly:
+        from callframe.toolchain.dialects import objdump
+
+        lines, remarks = objdump.read_disassembly(text, name)
+        if stated is None and (heading := objdump.abi_of_format(text)):
+            stated = assumed(Guess(heading, "the file format in the heading"))
+    elif _needs_preprocessor(text, name, options):
+        lines = _preprocess(text, name, options, stated)
+    else:
+        lines = lex(text, name)
     includer = Includer(name, options.flags, options.confine)
     lines = includer.expand(lines)
     unit, statements, image, notes = _assemble(lines, stated, includer.imported, name, options)
@@ -48,7 +56,7 @@ def assemble(text: str, name: str, options: BuildOptions, lines: list[Line] | No
     program = with_lines(
         program, lambda line: places[line.line - 1] if 0 < line.line <= len(places) else None
     )
-    own = defined_names(statements)
+    own = {each.operands for each in statements if each.word == LABEL}
     temporary = re.compile(_TEMPORARY)
     return replace(
         program,
@@ -58,7 +66,7 @@ def assemble(text: str, name: str, options: BuildOptions, lines: list[Line] | No
         source=Source(
             "assembly", name, text, options.flags, unit.listing, unit.course, unit.translation.syntax
         ),
-        notes=(*unit.notes, *notes, *program.notes),
+        notes=(*unit.notes, *remarks, *notes, *program.notes),
     )
 
 

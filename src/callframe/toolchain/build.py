@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from callframe.errors import CallframeError
 from callframe.load.program import Program
 from callframe.toolchain.language import language_of
 from callframe.toolchain.options import BuildOptions
@@ -27,10 +26,8 @@ def build(text: str, name: str, options: BuildOptions) -> Program:
         from callframe.toolchain.nasm import assemble_nasm
 
         program = assemble_nasm(text, name, options)
-    elif language == "objdump":
-        raise CallframeError("this is the output of objdump -d; give the object or binary itself", name)
     else:
         from callframe.toolchain.assembly import assemble
 
-        program = assemble(text, name, options)
+        program = assemble(text, name, options, disassembly=language == "objdump")
     return replace(program, notes=notes + program.notes) if notes else program

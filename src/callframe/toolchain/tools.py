@@ -168,6 +168,7 @@ def include_flags(abi: Abi) -> list[str]:
         # glibc has headers for the double-float conventions only.
         folders = [f"{abi.cpu}-linux-musl", "generic-musl", "riscv-linux-any", "any-linux-any"]
     else:
+        defines = ["-D__GLIBC_MINOR__=36"]  # The headers serve every version, and must be told one.
         family = "riscv" if abi.cpu.startswith("riscv") else "x86"
         folders = [f"{family}-linux-gnu", "generic-glibc", f"{family}-linux-any", "any-linux-any"]
     paths = [os.path.join(header_root(), "include")]

@@ -8,6 +8,7 @@ from typing import Literal
 
 from callframe.abi import Abi
 from callframe.toolchain.dialects import Guess, Translation
+from callframe.toolchain.lexer import STRING
 from callframe.toolchain.statements import Statement, defined_names, rename
 
 _REGISTER = re.compile(r"(?i)[xfv](?:[12]?\d|3[01])|f?a[0-7]|(?:f?s|ft)(?:\d|1[01])|t[0-6]|zero|ra|[sfgt]p")
@@ -105,10 +106,20 @@ class Riscv:
             if each.operands != each.operands.lower() and (each.is_instruction or ".cfi" in each.word):
                 operands = re.sub(r"%\w+\(|@PLT", lambda found: found[0].lower(), each.operands)
                 each = each.becomes(each.word, rename(operands, lower_register))
-            result.append(each)
+            result += _without_quotes(each, len(result))
         return Translation(
             result, (f"-march=rv{abi.word * 8}{letters}{longer}",), features=frozenset(features)
         )
+
+
+def _without_quotes(statement: Statement, number: int) -> list[Statement]:
+    """Clang takes no quoted name in a RISC-V instruction, but it takes an alias for one."""
+    name = re.search(STRING, statement.operands) if '"' in statement.operands else None
+    if name is None or not (statement.is_instruction and re.fullmatch(_MNEMONIC, statement.word)):
+        return [statement]
+    alias = f".Lcallframe_alias{number}"
+    use = statement.becomes(statement.word, statement.operands.replace(name[0], alias))
+    return [statement.becomes(".set", f"{alias}, {name[0]}"), use]
 
 
 def _is_architecture(statement: Statement) -> bool:

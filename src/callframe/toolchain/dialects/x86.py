@@ -28,7 +28,7 @@ Syntax = Literal["att", "intel"]
 class X86:
     TITLE = "x86"
     UNDECODABLE = "0x0f, 0x04"
-    PREFIXES = frozenset("rep repe repz repne repnz lock notrack bnd data16 addr32 rex64 cs ds".split())
+    PREFIXES = frozenset("rep repe repz repne repnz lock notrack bnd data16 addr32 rex64 rex.w cs ds".split())
     INSTRUCTION_DATA = frozenset((".byte",))
 
     def is_register(self, name: str) -> bool:
@@ -68,7 +68,9 @@ class X86:
                 syntax = "intel" if each.word == ".intel_syntax" else "att"
                 each = each.becomes(*_DIRECTIVES[syntax])
             elif each.is_instruction and each.word not in macros:
-                each = _from_intel(each) if syntax == "intel" else _from_att(each, defined)
+                each = each.becomes("rex64", each.operands) if each.word == "rex.w" else each
+                result += _from_intel(each) if syntax == "intel" else [_from_att(each, defined)]
+                continue
             result.append(each)
         return Translation(result, syntax=first)
 
@@ -120,7 +122,7 @@ def _from_att(statement: Statement, defined: set[str]) -> Statement:
     return statement
 
 
-def _from_intel(statement: Statement) -> Statement:
+def _from_intel(statement: Statement) -> list[Statement]:
     word, operands = statement.word, statement.operands
     pieces = re.split(f"({STRING})", operands)
     pieces[::2] = map(_plain_intel, pieces[::2])
@@ -129,7 +131,12 @@ def _from_intel(statement: Statement) -> Statement:
     operands = re.sub(rf"(?i)^((?:call|jmp)\s+)?\[({_SIZE} ptr .*)\]$", r"\1\2", operands)
     if word == "movsx" and re.search(r"(?i),\s*(?:e\w\w$|r\d+d$|dword\b)", operands):
         word = "movsxd"
-    return statement.becomes("ret" if word == "retn" else word, operands)
+    # Compilers print these two uses of `offset`, which clang cannot read.
+    address = re.fullmatch(r"(?i)(?:([er]\w\w?\w?),\s*)?offset\s+(.+)", operands)
+    if address and (word == "push" or (address[1] and len(names_in(address[2])) > 1)):
+        in_att = (word, f"${address[2]}" + (f", %{address[1]}" if address[1] else ""))
+        return [statement.becomes(*each) for each in (_DIRECTIVES["att"], in_att, _DIRECTIVES["intel"])]
+    return [statement.becomes("ret" if word == "retn" else word, operands)]
 
 
 def _plain_intel(text: str) -> str:

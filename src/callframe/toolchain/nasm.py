@@ -1,0 +1,131 @@
+"""Assembles NASM sources with an installed nasm."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+from dataclasses import replace
+
+from callframe.abi import Abi, find_abi
+from callframe.errors import CallframeError
+from callframe.load import load
+from callframe.load.program import Program, Source, SourceLine
+from callframe.toolchain import confine, tools
+from callframe.toolchain.c_source import build_error
+from callframe.toolchain.dialects import Guess
+from callframe.toolchain.dialects.x86_evidence import guess_abi
+from callframe.toolchain.lines import renaming, with_lines
+from callframe.toolchain.options import BuildOptions
+from callframe.toolchain.statements import Statement, parse
+from callframe.toolchain.target import Choice, assumed, build_object, on_disk, stated_abi
+
+_FORMATS = {"elf64": "sysv64", "elf32": "sysv32", "elf": "sysv32", "win64": "win64", "win32": "win32"}
+_ELF_ONLY = r"(?i)wrt\s+\.\.(?:plt|got)|:\s*(?:function|data)\b|\.note\.GNU-stack|\.eh_frame"
+_COFF_ONLY = r"(?i)wrt\s+\.\.imagebase|\.[px]data\b"
+_DATA_LABEL = r"""(?im)^[ \t]*([\w$@?][\w.$@?]*+):?\s+(?:d[wdq]\b|db\b.*["'`]|res[bwdq]\b)"""
+
+
+def assemble_nasm(text: str, name: str, options: BuildOptions) -> Program:
+    nasm = shutil.which("nasm")
+    if nasm is None:
+        raise CallframeError(
+            "this is NASM syntax, which needs the program nasm: install it (on Debian, 'apt install nasm'), "
+            "or give the object file",
+            name,
+        )
+    statements = _statements(text, name)
+    abi, notes = _stated_abi(text, options) or assumed(_guess_abi(statements))
+    if abi.link_register:
+        raise CallframeError(f"this is NASM syntax, for x86, but the ABI is {abi.name}", name)
+    native = _native(statements, abi)
+    output = f"win{abi.word * 8}" if native.windows else f"elf{abi.word * 8}"
+    with on_disk(text, name, ".asm") as path:
+        folder = os.path.join(os.path.dirname(name) or ".", "")
+        command = [nasm, "-f", output, f"-I{folder}", *options.flags, path]
+        if options.confine:
+            _check_includes(command, path, name)
+        debug = ["-g", "-F", "cv8" if native.windows else "dwarf"]
+        built = build_object([*command, *debug], name, piped=False, assembling=True)
+        if built.status:
+            raise build_error(built, path, name)
+        program = with_lines(load(built.output, name, native), renaming(path, name))
+    data = set(re.findall(_DATA_LABEL, text))
+    listing = not any(each.exported for each in program.symbols)
+    return replace(
+        program,
+        abi=abi,
+        symbols=[
+            s._replace(kind="object") if s.name in data and s.kind == "label" else s for s in program.symbols
+        ],
+        source=Source("assembly", name, text, options.flags, listing, syntax="intel"),
+        notes=notes + program.notes,
+    )
+
+
+def _statements(text: str, name: str) -> list[Statement]:
+    """Near enough to serve as evidence. What is conditional may be meant for another target."""
+    statements = []
+    conditions = 0
+    for number, line in enumerate(text.split("\n"), 1):
+        code = line.partition(";")[0].strip()
+        conditions += code.startswith("%if") - code.startswith("%endif")
+        if code and not conditions and not code.startswith("%"):
+            statements += parse(
+                code.strip("[]") if code[0] == "[" else code, SourceLine(name, number), frozenset()
+            )
+    return statements
+
+
+def _stated_abi(text: str, options: BuildOptions) -> Choice | None:
+    formats = re.findall(r"(?:^| )-f ?(\w+)", " ".join(options.flags))
+    if formats and formats[-1] not in _FORMATS:
+        raise CallframeError(f"the format {formats[-1]} is not supported; choose from {', '.join(_FORMATS)}")
+    flagged = _FORMATS[formats[-1]] if formats else None
+    return stated_abi(text, BuildOptions(abi=options.abi or flagged))
+
+
+def _guess_abi(statements: list[Statement]) -> Guess:
+    as_gnu = [each.becomes(".globl", each.operands) if each.word == "global" else each for each in statements]
+    guess = guess_abi(as_gnu, intel=True)
+    system, bits = guess.abi[:-2], guess.abi[-2:]
+    reason = guess.reason and guess.reason.replace(".globl", "global")
+    for each in statements:
+        if each.word == "bits" and each.operands in ("32", "64") and each.operands != bits:
+            bits, reason = each.operands, each.cited()
+    for pattern, meant in ((_COFF_ONLY, "win"), (_ELF_ONLY, "sysv")):
+        if sign := _first(statements, pattern):
+            return Guess(meant + bits, sign.cited())
+    return Guess(system + bits, reason)
+
+
+def _first(statements: list[Statement], pattern: str) -> Statement | None:
+    return next((each for each in statements if re.search(pattern, each.operands)), None)
+
+
+def _native(statements: list[Statement], abi: Abi) -> Abi:
+    """The convention of the object format that the text needs, which `abi` may differ from."""
+    if abi.windows and _first(statements, _ELF_ONLY) and not _first(statements, _COFF_ONLY):
+        return find_abi(f"sysv{abi.word * 8}")
+    if not abi.windows and _first(statements, _COFF_ONLY) and not _first(statements, _ELF_ONLY):
+        return find_abi(f"win{abi.word * 8}")
+    return abi
+
+
+def _check_includes(command: list[str], path: str, name: str) -> None:
+    """Asks the preprocessor alone what would be read. Its messages, which could quote that, are not shown."""
+    listed, expanded = (
+        tools.run(
+            [*command, *mode], seconds=tools.ASSEMBLER_SECONDS, memory=tools.ASSEMBLER_MEMORY, path=name
+        )
+        for mode in (("-M", "-MT", "x"), ("-E",))
+    )
+    if listed.status or expanded.status:
+        line = build_error(listed if listed.status else expanded, path, name)
+        message = "NASM's preprocessor refuses it; without --confine the reason is shown"
+        raise CallframeError(message, name, line.line if line.path == name else None)
+    for file in confine.prerequisites(listed.output):
+        if os.path.realpath(file) != os.path.realpath(path):
+            confine.require_inside(file, name)
+    if re.search(rb"(?i)\bincbin\b", expanded.output):
+        raise CallframeError("--confine does not allow incbin in a NASM source", name)
