@@ -63,6 +63,11 @@ def test_gcc_link_time_code_is_named(tmp_path, abi):
         opened(with_gcc(tmp_path, abi, TINY, "-c", "-flto"))
 
 
+def test_a_java_class_is_no_universal_binary():
+    assert identify(bytes.fromhex("cafebabe00000002")) == "Mach-O"
+    assert identify(bytes.fromhex("cafebabe00000034")) == "Java class"
+
+
 def test_an_arm_executable_is_named():
     with pytest.raises(CallframeError, match="AArch64"):
         opened(launcher("t64-arm.exe"))

@@ -6,12 +6,14 @@ import pytest
 
 from callframe.load.demangle import demangle
 from callframe.load.dwarf import dwarf_info
+from tests.judges import need
 from tests.load.building import (
     SWITCH,
     TARGETS,
     address_of,
     assembled,
     binutil,
+    build,
     opened,
     run,
     with_clang,
@@ -63,6 +65,13 @@ def test_lines_of_assembly(tmp_path, triple):
     assert lines_of(program, [address_of(program, name) for name in "abc"]) == [1, 3, 5]
 
 
+@pytest.mark.parametrize("form", ["elf64", "elf32", "win64", "win32"])
+def test_lines_of_nasm_objects(tmp_path, form):
+    text = "global a, b\nextern far_away\nsection .text\na: nop\n\nb: call far_away\nret\n"
+    program = opened(build(tmp_path, [need("nasm"), "-f", form, "-g"], text, name="input.asm"))
+    assert lines_of(program, [address_of(program, name) for name in "ab"]) == [4, 6]
+
+
 @pytest.mark.parametrize("triple", ["x86_64-windows-msvc", "i686-windows-msvc"])
 def test_codeview_lines_agree_with_dwarf(tmp_path, triple):
     found = []
@@ -79,7 +88,7 @@ def test_codeview_lines_agree_with_dwarf(tmp_path, triple):
 def test_variables_are_where_a_run_finds_them(tmp_path, flags):
     text = r"""
         #include <stdio.h>
-        #define SHOW(v) printf(#v " %d %d\n", (int)((char *)&v - (char *)__builtin_dwarf_cfa()), (int)sizeof v)
+        #define SHOW(v) printf(#v " %td %zu\n", (char *)&v - (char *)__builtin_dwarf_cfa(), sizeof v)
         static inline __attribute__((always_inline)) void inlined(void) { char inner[7]; SHOW(inner); }
         int main(int count, char **arguments) {
             struct point { int x, y; } point;

@@ -124,7 +124,8 @@ def test_corrupt_information(tmp_path, info, message):
 
 
 def test_scope_tables(tmp_path):
-    text = "int use(int); void f(void) { __try { __try { use(1); } __finally { use(2); } } __except (use(3)) {} }"
+    text = "int use(int); void f(void) {"
+    text += "__try { __try { use(1); } __finally { use(2); } } __except (use(3)) {} }"
     listing = with_clang(tmp_path, TRIPLE, text, "-S", "-fverbose-asm", "-fms-extensions").read_text()
     program = assembled(tmp_path, TRIPLE, listing, "-Wa,-L")
 

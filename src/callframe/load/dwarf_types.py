@@ -29,37 +29,37 @@ _CONSTANT_FORMS = ("DW_FORM_data", "DW_FORM_udata", "DW_FORM_sdata", "DW_FORM_im
 _LONGEST_SPELLING = 200
 
 
-def _owner(die: DIE, attribute: str) -> DIE | None:
+def owner_of(die: DIE, attribute: str) -> DIE | None:
     """The entry that has the attribute: an inlined copy or a definition leaves it to its origin."""
     if attribute in die.attributes:
         return die
     for link in ("DW_AT_abstract_origin", "DW_AT_specification"):
         if link in die.attributes:
-            return _owner(die.get_DIE_from_attribute(link), attribute)
+            return owner_of(die.get_DIE_from_attribute(link), attribute)
     return None
 
 
 def name_of(die: DIE) -> str:
-    owner = _owner(die, "DW_AT_name")
+    owner = owner_of(die, "DW_AT_name")
     name: Any = owner.attributes["DW_AT_name"].value if owner else None
     return name.decode("utf-8", "replace") if isinstance(name, bytes) else ""
 
 
 def type_of(die: DIE) -> DIE | None:
-    owner = _owner(die, "DW_AT_type")
+    owner = owner_of(die, "DW_AT_type")
     return owner.get_DIE_from_attribute("DW_AT_type") if owner else None
 
 
-def _constant(die: DIE, attribute: str) -> int | None:
+def constant_of(die: DIE, attribute: str) -> int | None:
     found = die.attributes.get(attribute)
     return int(found.value) if found and found.form.startswith(_CONSTANT_FORMS) else None
 
 
-def _lengths(array: DIE) -> list[int | None]:
+def lengths_of(array: DIE) -> list[int | None]:
     """None for a length that is known only at run time."""
     lengths = []
     for child in array.iter_children():
-        count, last = _constant(child, "DW_AT_count"), _constant(child, "DW_AT_upper_bound")
+        count, last = constant_of(child, "DW_AT_count"), constant_of(child, "DW_AT_upper_bound")
         lengths.append(count if last is None else last + 1)
     return lengths
 
@@ -68,14 +68,14 @@ def size_of(die: DIE | None, word: int) -> int:
     """Zero if it is not known."""
     if die is None:
         return 0
-    size = _constant(die, "DW_AT_byte_size")
+    size = constant_of(die, "DW_AT_byte_size")
     if size is not None:
         return size
     if die.tag in _POINTERS:
         return word
     if "DW_AT_signature" in die.attributes:
         return size_of(die.get_DIE_from_attribute("DW_AT_signature"), word)
-    count = prod(length or 0 for length in _lengths(die)) if die.tag == "DW_TAG_array_type" else 1
+    count = prod(length or 0 for length in lengths_of(die)) if die.tag == "DW_TAG_array_type" else 1
     return count * size_of(type_of(die), word)
 
 
@@ -104,7 +104,7 @@ def spelling(die: DIE | None, declarator: str = "", nested: bool = False) -> str
 
 def _suffix(die: DIE, nested: bool) -> str:
     if die.tag == "DW_TAG_array_type":
-        return "".join(f"[{'' if length is None else length}]" for length in _lengths(die))
+        return "".join(f"[{'' if length is None else length}]" for length in lengths_of(die))
     if nested:
         return "(...)"
     parameters = [

@@ -39,8 +39,6 @@ _MAGIC = {
     b"\xce\xfa\xed\xfe": "Mach-O",
     b"\xcf\xfa\xed\xfe": "Mach-O",
     b"\xca\xfe\xba\xbf": "Mach-O",
-    b"\xca\xfe\xba\xbe\0\0\0": "Mach-O",
-    b"\xca\xfe\xba\xbe": "Java class",
     b"\0asm": "WebAssembly",
     b"BC\xc0\xde": "LLVM bitcode",
     b"\xde\xc0\x17\x0b": "LLVM bitcode",
@@ -63,6 +61,8 @@ def identify(data: bytes) -> str | None:
     for magic, kind in _MAGIC.items():
         if data.startswith(magic):
             return kind
+    if data.startswith(b"\xca\xfe\xba\xbe"):  # then a few architectures, or a version from 45 up
+        return "Mach-O" if int.from_bytes(data[4:8], "big") < 45 else "Java class"
     if data.startswith(b"\0\0\xff\xff"):
         if data[4:6] == b"\0\0":
             return "import stub"

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from itertools import groupby
+from typing import Literal
 
-from callframe.load.image import Block, Externals, Image, align_up
-from callframe.load.program import Symbol
+from callframe.abi import Abi
+from callframe.load.image import Block, Externals, Image, align_up, sorted_symbols
+from callframe.load.program import Program, Symbol
 from callframe.unwind.memory import corrupt
 
 FIRST_SECTION = 0x10000000
@@ -97,12 +99,27 @@ class Linker:
         elif not _is_x86_branch(block.before(place, 2)):
             self.refer(block, place, target + size)
 
-    def finish(self) -> Image:
-        return Image([*self._blocks, self.got])
-
-    def taken(self, image: Image, symbols: Iterable[Symbol]) -> dict[int, int]:
+    def program(
+        self, data: bytes, path: str, form: Literal["elf", "coff"], abi: Abi, symbols: Iterable[Symbol]
+    ) -> Program:
+        """What every object has, once all relocations are applied."""
+        image = Image([*self._blocks, self.got])
+        symbols = sorted_symbols(symbols)
         references = self._references | self._table_entries(symbols)
-        return {place: target for place, target in references.items() if image.is_code(target)}
+        return Program(
+            path=path,
+            format=form,
+            kind="object",
+            abi=abi,
+            sections=image.sections(),
+            symbols=symbols,
+            externals=self.externals.by_address(),
+            pointers=self.pointers,
+            bound_slots=self.bound_slots,
+            image=data,
+            branch_targets=self.branch_targets,
+            taken={place: target for place, target in references.items() if image.is_code(target)},
+        )
 
     def _table_entries(self, symbols: Iterable[Symbol]) -> dict[int, int]:
         """The targets of `.long case - table`, which is relocated as `case + (. - table) - .`.

@@ -33,7 +33,7 @@ class _Place(NamedTuple):
     after_prologue: bool = False
 
 
-def _listed(entries: Iterable[Any], die: DIE) -> Iterator[tuple[int, int, Any]]:
+def listed_ranges(entries: Iterable[Any], die: DIE) -> Iterator[tuple[int, int, Any]]:
     """The entries of a range or location list, with their absolute bounds."""
     low = die.cu.get_top_DIE().attributes.get("DW_AT_low_pc")
     base = low.value if low else 0
@@ -52,7 +52,7 @@ def code_ranges(die: DIE) -> list[_Range]:
     lists = die.dwarfinfo.range_lists()
     if listed and lists and isinstance(die.cu, CompileUnit):
         entries = lists.get_range_list_at_offset(listed.value, die.cu)
-        return [(start, end) for start, end, _ in _listed(entries, die)]
+        return [(start, end) for start, end, _ in listed_ranges(entries, die)]
     if low and high:
         return [(low.value, high.value if high.form.startswith("DW_FORM_addr") else low.value + high.value)]
     return []
@@ -88,7 +88,7 @@ class _Function:
         if isinstance(found, LocationExpr):
             spans = [(start, end, found) for start, end in scope]
         else:
-            spans = list(_listed(found, die))
+            spans = list(listed_ranges(found, die))
         for start, end, entry in spans:
             with suppress(KeyError):  # an operation that pyelftools does not know
                 yield start, end, self.parser.parse_expr(entry.loc_expr)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from callframe.abi import Abi
 from callframe.errors import CallframeError
@@ -11,7 +12,7 @@ from callframe.load.coff.codeview import codeview_sequences
 from callframe.load.coff.file import RELOCATION, CoffFile, CoffSymbol, SectionHeader
 from callframe.load.debug import Dwarf
 from callframe.load.formats import refuse_gcc_link_time_code
-from callframe.load.image import Block, choose_abi, memory_of, sorted_symbols
+from callframe.load.image import Block, choose_abi, memory_of
 from callframe.load.linker import IMAGE_BASE, Linker
 from callframe.load.program import Program, Symbol
 from callframe.load.tables import unwind_entries
@@ -163,10 +164,8 @@ def load_coff_object(data: bytes, path: str, chosen: Abi | None) -> Program:
             loaded.relocate(section, loaded.blocks[number])
         elif section.relocations_at + section.relocation_count * RELOCATION.size > len(data):
             raise corrupt(f"the relocation table of {section.name} is cut short")
-    linker = loaded.linker
-    image = linker.finish()
-    symbols = sorted_symbols(loaded.program_symbols())
-    sections = image.sections()
+    program = loaded.linker.program(data, path, "coff", abi, loaded.program_symbols())
+    sections = program.sections
     memory = memory_of(sections)
     debug = Dwarf(loaded.debug_section, abi, memory, codeview_sequences(loaded.codeview_sections()))
     functions = [
@@ -175,19 +174,5 @@ def load_coff_object(data: bytes, path: str, chosen: Abi | None) -> Program:
         if section.name.startswith(".pdata") and file.word == 8
         for function in read_function_table(Cursor(section.data, section.name), memory, IMAGE_BASE)
     ]
-    return Program(
-        path=path,
-        format="coff",
-        kind="object",
-        abi=abi,
-        sections=sections,
-        symbols=symbols,
-        externals=linker.externals.by_address(),
-        pointers=linker.pointers,
-        bound_slots=linker.bound_slots,
-        image_base=IMAGE_BASE,
-        unwind=unwind_entries(sections, memory, debug, functions),
-        debug=debug,
-        image=data,
-        taken=linker.taken(image, symbols),
-    )
+    unwind = unwind_entries(sections, memory, debug, functions)
+    return replace(program, image_base=IMAGE_BASE, unwind=unwind, debug=debug)

@@ -229,7 +229,9 @@ def load_linked(file: ElfFile, path: str, chosen: Abi | None) -> Program:
         initializers=linked.initializers(),
         got=linked.got(),
         global_pointer=linked.value_of("__global_pointer$") if riscv else None,
-        data_in_code=data_in_code(((symbol, symbol.value) for symbol in linked.static_symbols), image),
+        data_in_code=data_in_code(
+            ((symbol, symbol.value) for symbol in linked.static_symbols), image.block_at
+        ),
         features=features(file, linked.static_symbols),
         unwind=unwind_entries(sections, memory, debug, frames),
         debug=debug,

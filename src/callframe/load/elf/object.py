@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from callframe.abi import Abi
 from callframe.errors import CallframeError
@@ -14,7 +15,7 @@ from callframe.load.elf.file import ElfFile, ElfSymbol, SectionHeader
 from callframe.load.elf.fixup import Fixup
 from callframe.load.elf.symbols import data_in_code, plain_name, to_symbol
 from callframe.load.formats import refuse_gcc_link_time_code
-from callframe.load.image import Block, choose_abi, memory_of, sorted_symbols
+from callframe.load.image import Block, choose_abi, memory_of
 from callframe.load.linker import Linker
 from callframe.load.program import Program
 from callframe.load.tables import unwind_entries
@@ -96,8 +97,6 @@ def load_object(file: ElfFile, path: str, chosen: Abi | None) -> Program:
     refuse_gcc_link_time_code(symbol.name for symbol in loaded.symbols)
     for index, block in loaded.blocks.items():
         loaded.relocate(index, block)
-    linker = loaded.linker
-    image = linker.finish()
     defined = [
         pair
         for pair in zip(loaded.symbols, loaded.addresses, strict=True)
@@ -112,27 +111,15 @@ def load_object(file: ElfFile, path: str, chosen: Abi | None) -> Program:
         )
         for entry, address in defined
     )
-    symbols = sorted_symbols(filter(None, converted))
-    sections = image.sections()
-    memory = memory_of(sections)
+    program = loaded.linker.program(file.data, path, "elf", abi, filter(None, converted))
+    memory = memory_of(program.sections)
     debug = Dwarf(loaded.debug_section, abi, memory)
-    return Program(
-        path=path,
-        format="elf",
-        kind="object",
-        abi=abi,
-        sections=sections,
-        symbols=symbols,
-        externals=linker.externals.by_address(),
-        pointers=linker.pointers,
-        bound_slots=linker.bound_slots,
+    return replace(
+        program,
         initializers=[address for entry, address in defined if entry.type == elf.STT_GNU_IFUNC],
-        got=linker.got.address,
-        data_in_code=data_in_code(defined, image),
+        got=loaded.linker.got.address,
+        data_in_code=data_in_code(defined, program.section_at),
         features=features(file, loaded.symbols),
-        unwind=unwind_entries(sections, memory, debug),
+        unwind=unwind_entries(program.sections, memory, debug),
         debug=debug,
-        image=file.data,
-        branch_targets=linker.branch_targets,
-        taken=linker.taken(image, symbols),
     )

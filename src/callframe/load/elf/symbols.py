@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Literal
 
 from callframe.load.elf import file as elf
 from callframe.load.elf.file import ElfSymbol
-from callframe.load.image import Image
-from callframe.load.program import Symbol
+from callframe.load.image import Block
+from callframe.load.program import Section, Symbol
 
 _KINDS: dict[int, Literal["function", "object", "label"]] = {
     elf.STT_NOTYPE: "label",
@@ -43,14 +43,16 @@ def to_symbol(symbol: ElfSymbol, address: int, *, exported: bool, interposable: 
     return Symbol(plain_name(symbol), address, symbol.size, kind, exported, interposable, variant)
 
 
-def data_in_code(symbols: Iterable[tuple[ElfSymbol, int]], image: Image) -> list[tuple[int, int]]:
+def data_in_code(
+    symbols: Iterable[tuple[ElfSymbol, int]], section_at: Callable[[int], Section | Block | None]
+) -> list[tuple[int, int]]:
     """The ranges that mapping symbols, which come with their addresses, mark as data."""
     marks = sorted(
         (address, symbol.name.startswith("$x")) for symbol, address in symbols if is_mapping_symbol(symbol)
     )
     ranges = []
     for index, (address, is_code) in enumerate(marks, 1):
-        block = image.block_at(address)
+        block = section_at(address)
         if block and block.executable and not is_code:
             end = min([block.address + block.size, *(following for following, _ in marks[index : index + 1])])
             if address < end:
