@@ -15,8 +15,7 @@ from elftools.dwarf.die import DIE
 from callframe.abi import find_abi
 from callframe.abi.ctype import Parameter, Prototype, UnplaceableError
 from callframe.load.dwarf import dwarf_info
-from callframe.load.dwarf_types import _owner as owner_of
-from callframe.load.dwarf_types import name_of, type_of
+from callframe.load.dwarf_types import name_of, owner_of, type_of
 from callframe.load.program import Program
 from callframe.load.variables import code_ranges
 from callframe.prototype.certainty import Found

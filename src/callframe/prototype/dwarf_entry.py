@@ -10,7 +10,7 @@ from elftools.dwarf.locationlists import LocationExpr, LocationParser
 
 from callframe.abi import Abi, find_abi
 from callframe.abi.signature import Placement, Signature
-from callframe.load.variables import _listed as listed_ranges
+from callframe.load.variables import listed_ranges
 from callframe.unwind.registers import dwarf_register
 
 # Values of DW_OP_*.

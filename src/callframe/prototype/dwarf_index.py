@@ -11,8 +11,7 @@ from elftools.dwarf.compileunit import CompileUnit
 from elftools.dwarf.die import DIE
 from elftools.dwarf.dwarfinfo import DWARFInfo
 
-from callframe.load.dwarf_types import _owner as owner_of
-from callframe.load.dwarf_types import name_of
+from callframe.load.dwarf_types import name_of, owner_of
 from callframe.load.variables import code_ranges
 
 # Values of DW_LANG_*.

@@ -6,9 +6,7 @@ from elftools.dwarf.die import DIE
 
 from callframe.abi import Abi
 from callframe.abi.ctype import MOST_DEPTH, MOST_MEMBERS, CType, Field, Kind, UnplaceableError
-from callframe.load.dwarf_types import _constant as constant_of
-from callframe.load.dwarf_types import _lengths as lengths_of
-from callframe.load.dwarf_types import name_of, spelling, type_of
+from callframe.load.dwarf_types import constant_of, lengths_of, name_of, spelling, type_of
 
 _SAME_AS_INNER = tuple(f"DW_TAG_{tag}" for tag in ("typedef", "const_type", "volatile_type", "restrict_type"))
 _POINTERS = ("DW_TAG_pointer_type", "DW_TAG_reference_type", "DW_TAG_rvalue_reference_type")
