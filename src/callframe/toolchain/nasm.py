@@ -34,11 +34,7 @@ def assemble_nasm(text: str, name: str, options: BuildOptions) -> Program:
             "or give the object file",
             name,
         )
-    statements = _statements(text, name)
-    abi, notes = _stated_abi(text, options) or assumed(_guess_abi(statements))
-    if abi.link_register:
-        raise CallframeError(f"this is NASM syntax, for x86, but the ABI is {abi.name}", name)
-    native = _native(statements, abi)
+    (abi, notes), native = choose_target(text, name, options)
     output = f"win{abi.word * 8}" if native.windows else f"elf{abi.word * 8}"
     with on_disk(text, name, ".asm") as path:
         folder = os.path.join(os.path.dirname(name) or ".", "")
@@ -61,6 +57,15 @@ def assemble_nasm(text: str, name: str, options: BuildOptions) -> Program:
         source=Source("assembly", name, text, options.flags, listing, syntax="intel"),
         notes=notes + program.notes,
     )
+
+
+def choose_target(text: str, name: str, options: BuildOptions) -> tuple[Choice, Abi]:
+    """The convention of the code, and that of the object format which it needs."""
+    statements = _statements(text, name)
+    choice = _stated_abi(text, options) or assumed(_guess_abi(statements))
+    if choice.abi.link_register:
+        raise CallframeError(f"this is NASM syntax, for x86, but the ABI is {choice.abi.name}", name)
+    return choice, _native(statements, choice.abi)
 
 
 def _statements(text: str, name: str) -> list[Statement]:
@@ -104,7 +109,6 @@ def _first(statements: list[Statement], pattern: str) -> Statement | None:
 
 
 def _native(statements: list[Statement], abi: Abi) -> Abi:
-    """The convention of the object format that the text needs, which `abi` may differ from."""
     if abi.windows and _first(statements, _ELF_ONLY) and not _first(statements, _COFF_ONLY):
         return find_abi(f"sysv{abi.word * 8}")
     if not abi.windows and _first(statements, _COFF_ONLY) and not _first(statements, _ELF_ONLY):

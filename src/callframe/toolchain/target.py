@@ -17,7 +17,7 @@ from callframe.toolchain.options import BuildOptions
 
 DEFAULT_ABI = "sysv64"
 
-_COMMENT = r"(?im)(?:#|//|;|/\*|^[ \t]*\*)[ \t]*abi:[ \t]*(\w[\w-]*)[ \t]*(?:\*/|[,;(].*)?[ \t]*$"
+_COMMENT = r"(?im)(?:#|//|;|/\*|^[ \t]*\*)(?:[^\n(]{0,200}\()?[ \t]*abi:[ \t]*(\w[\w-]*)[ \t]*(?:\*/|[,;()].*)?[ \t]*$"
 
 
 class Choice(NamedTuple):

@@ -28,7 +28,7 @@ _WITH_IMMEDIATE = ("addi", "andi", "ori", "xori", "slti", "sltiu")
 _RARS_CONSOLE = range(1, 13)
 _VENUS_CONSOLE = (1, 4, 9, 10, 11, 17, 34)
 _OF_A_REAL_SYSTEM = (".type", ".size", ".cfi_startproc", ".attribute")
-_GAP = re.compile(rf"{STRING}|(?<=[\w)'\"])\s+(?=[\w'\".]|[-+]\w|%\w+\()")
+_GAP = re.compile(rf"""{STRING}|(?<=[\w)'"])\s+(?=[\w'".]|[-+]\d|%\w+\()""")
 _NUMBER = r"[-+]?(?:0[xX][0-9a-fA-F]{1,16}|[0-9]{1,20})"
 
 
@@ -72,20 +72,28 @@ def from_simulator(
 
 
 def _is_rars_definition(statement: Statement) -> bool:
-    """GNU has an `.eqv` too, with a comma, which clang lacks."""
-    return statement.word in (".end_macro", ".eqv")
+    """GNU has an `.eqv` too, which needs a comma and cannot stand for a register."""
+    value = statement.operands.partition(",")[2].strip()
+    is_text = statement.word == ".eqv" and (not value or register_number(value) is not None)
+    return is_text or statement.word == ".end_macro"
 
 
 def _with_commas(statement: Statement) -> Statement:
     """To the simulators, a comma is white space."""
-    if not (statement.is_instruction or statement.word in _LISTS) or "\\" in statement.operands.replace(
-        "'\\", ""
-    ):
+    text = statement.operands.strip(", \t")
+    in_gnu_macro = "\\" in text.replace("'\\", "")
+    if in_gnu_macro or not (statement.is_instruction or statement.word in _LISTS):
         return statement
-    operands = _GAP.sub(
-        lambda found: found[0] if found[0][0] == '"' else ", ", statement.operands.strip(", \t")
-    )
-    return statement.becomes(statement.word, operands)
+    has_commas = "," in text
+
+    def separator(gap: re.Match[str]) -> str:
+        if gap[0][0] == '"':
+            return gap[0]
+        before = re.split(r"[\s,]", text[max(gap.start() - 8, 0) : gap.start()])[-1]
+        is_subtraction = has_commas and text[gap.end()] in "-+" and register_number(before) is None
+        return gap[0] if is_subtraction else ", "
+
+    return statement.becomes(statement.word, _GAP.sub(separator, text))
 
 
 def _rewrite(statement: Statement, labels: set[str], spare: str | None) -> Iterator[Statement]:

@@ -69,6 +69,8 @@ def tidy(statements: Sequence[Statement], target: Format) -> list[Statement]:
             continue
         if context.section.startswith((".debug", ".zdebug")) and "section" not in word:
             continue
+        if word == ".eqv":
+            each = each.becomes(".set", each.operands)
         if word in (".type", ".intel_syntax", ".att_syntax") or word.startswith(".seh_"):
             each = each.becomes(word, re.sub(r"[@%][A-Z]+\b|^(NO)?PREFIX", _lower, each.operands))
         result += [each] if format_of(each) in (None, target) else _converted(each, target)
@@ -138,8 +140,9 @@ def constants_first(statements: Sequence[Statement]) -> list[Statement]:
 
 
 def is_labelled(statements: Sequence[Statement]) -> bool:
-    """Whether a label stands before the first instruction."""
+    """Whether a label that can name a function stands before the first instruction."""
     for each, context in in_context(statements):
-        if context.executable and not context.in_body and (each.is_instruction or each.word == LABEL):
-            return each.word == LABEL
+        is_name = each.word == LABEL and not (each.operands.startswith(".L") or each.operands.isdigit())
+        if context.executable and not context.in_body and (each.is_instruction or is_name):
+            return is_name
     return True
