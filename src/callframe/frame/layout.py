@@ -31,7 +31,7 @@ class Layout:
         anchors = Anchors(program, facts, cpu, geometry, touches)
         self.fp = anchors.frame_pointer(saves)
         self._kept = [*saves, *self.variadic.stored]
-        self._outgoing = Outgoing(facts, cpu, geometry, touches, self._kept, self.fp and self.fp.register)
+        self._outgoing = Outgoing(facts, cpu, geometry, touches, self._kept, self.fp)
         self._data = [touch for touch in touches.all if self.holds_data(touch)]
         self.red_zone = max((touch.below_sp for touch in self._data), default=0)
 

@@ -42,18 +42,15 @@ def _origin(
 ) -> Spot | None:
     if variable.register is None:
         return Spot(None, 0)
-    for pointer in pointers:
-        if pointer.register == variable.register:
-            return Spot(pointer.base, pointer.offset)
-    if variable.register not in cpu.lanes:
-        return None
-    number = cpu.number(variable.register)
-    spots = {
-        geometry.locate(block.after.registers[number])
-        for block in facts.blocks
-        if variable.start < block.end <= variable.end
-    } - {None}
-    return spots.pop() if len(spots) == 1 else None
+    if variable.after_prologue or variable.start == facts.entry:
+        own = (pointer for pointer in pointers if pointer.register == variable.register)
+        return next((Spot(pointer.base, pointer.offset) for pointer in own), None)
+    for block in facts.blocks:
+        if block.addresses[0] <= variable.start < block.end and variable.register in cpu.lanes:
+            for address, _, state in facts.replay(block):
+                if address == variable.start:
+                    return geometry.locate(state.registers[cpu.number(variable.register)])
+    return None
 
 
 def claim_touched(
@@ -106,7 +103,7 @@ def _overlapping(touches: Sequence[Touch]) -> Iterator[tuple[Slot, list[Touch]]]
 def _described(slot: Slot, group: Sequence[Touch], carried: Mapping[str, str]) -> Slot:
     writes = [touch for touch in group if touch.action == "write"]
     held = {touch.held if touch.size == slot.size else None for touch in writes}
-    if len(held) == 1 and (register := held.pop()) in carried:
+    if len(held) == 1 and (register := held.pop() or "") in carried:
         name = carried[register] or None
         return replace(slot, register=register, name=name, note=f"from {register}" if name else None)
     if writes and all(isinstance(touch.value, tuple) and touch.value[0].stack for touch in writes):

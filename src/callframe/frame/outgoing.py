@@ -12,7 +12,7 @@ from callframe.analysis.facts import Block, Call, Facts
 from callframe.arch.cpu import Cpu
 from callframe.frame import convention
 from callframe.frame.geometry import Geometry, Spot
-from callframe.frame.model import Slot
+from callframe.frame.model import Pointer, Slot
 from callframe.frame.tiling import Tiling, round_down, round_up
 from callframe.frame.touches import Touch, Touches
 
@@ -39,10 +39,16 @@ class Outgoing:
     the last call, and never read back or handed on by address."""
 
     def __init__(
-        self, facts: Facts, cpu: Cpu, geometry: Geometry, touches: Touches, kept: list[Slot], fp: str | None
+        self,
+        facts: Facts,
+        cpu: Cpu,
+        geometry: Geometry,
+        touches: Touches,
+        kept: list[Slot],
+        fp: Pointer | None,
     ) -> None:
         self._facts, self._cpu, self._touches = facts, cpu, touches
-        self._fp = cpu.number(fp) if fp else None
+        self._fp = cpu.number(fp.register) if fp else None
         self._own: dict[str | None, Tiling] = defaultdict(Tiling)
         """Bytes that the function keeps for itself."""
         for slot in kept:
@@ -129,7 +135,7 @@ class Outgoing:
         return slots
 
     def _is_private(self, touch: Touch) -> bool:
-        """Compilers reach outgoing arguments through sp, and their own variables through the frame pointer."""
+        """Compilers reach outgoing arguments through sp, and variables through the frame pointer."""
         through_fp = self._fp is not None and touch.instruction.reads(self._fp) and not touch.moves_sp
         return touch.indexed or (through_fp and not touch.instruction.reads(self._cpu.stack_pointer))
 

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 from callframe.analysis.facts import Access, Facts, Move
 from callframe.arch.cpu import Cpu
+from callframe.errors import CallframeError
 from callframe.frame.geometry import Geometry, Spot
 from callframe.frame.model import ALLOCA, Pointer, Slot
 from callframe.frame.outgoing import Passing
@@ -89,7 +91,8 @@ class Anchors:
         """Whether the unwind data, or the way a person uses it, makes it the frame pointer."""
         program, abi = self._program, self._facts.abi
         if entry := program.unwind_at(self._facts.entry):
-            return any(row.cfa.register == register for row in entry.rows)
+            with suppress(CallframeError):  # A corrupt table is for `check` to report.
+                return any(row.cfa.register == register for row in entry.rows())
         if register != abi.frame_pointer or not (program.source and program.source.language == "assembly"):
             return False
         return spot not in self._touches.escaped

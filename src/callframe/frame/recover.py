@@ -80,7 +80,7 @@ class Recovery:
             dynamic=geometry.dynamic,
             red_zone=layout.red_zone,
             variadic=layout.variadic.found,
-            frame_pointer=layout.fp and layout.fp.register,
+            frame_pointer=layout.fp.register if layout.fp else None,
             probe=next(filter(None, helpers), "inline" if touches.probes_inline else None),
             bases=tuple(
                 replace(base, address=base.address and program.printed_address(base.address))

@@ -127,7 +127,7 @@ class Touches:
                 yield (last := touch)
 
     def _is_probe(self, access: Access, block: Block, position: int, moves: dict[int, Move]) -> bool:
-        """A touch that keeps nothing and goes with a step of about a page. A memory fence has no such step."""
+        """A touch that keeps nothing and goes with a step of about a page, as a memory fence does not."""
         page = self._facts.abi.page_size
         keeps = access.action == "probe" or (access.action == "read" and access.register == NONE)
         if not keeps and not (access.action == "write" and access.value == 0):
