@@ -50,6 +50,10 @@ class Summary:
     """Registers whose values at entry it surely uses."""
     reach: int = 0
     """How many bytes above its CFA it may touch."""
+    reach_by_convention: bool = False
+    """It hands its shadow space on, by a tail call or by taking its address, so all of that may change."""
+    uses_stack: bool = True
+    """It writes below its CFA, if only the return address of an x86 call."""
     overwrites: tuple[tuple[int, int], ...] = ()
     """The offset from its CFA and the size of each store that it makes up there."""
     calls_out: bool = True
@@ -58,6 +62,8 @@ class Summary:
     """It was worked out from the body, rather than taken from a contract."""
     irregular: bool = False
     """It builds or drops its caller's frame, so its body is run in place at each call."""
+    shares_frame: bool = False
+    """It does not return as a function would. If it is jumped to, it is a part of the code that jumps."""
     probe: Literal["touches", "allocates", "allocates-aligned"] | None = None
     """It is a stack-probe routine, and perhaps lowers sp too."""
     doubt: str | None = None

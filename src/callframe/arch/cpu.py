@@ -52,6 +52,8 @@ class Cpu:
     """Where stack-probe routines take their size."""
     vector_count: int = NONE
     """Where a System V variadic callee is told how many vector registers carry arguments."""
+    variant_vectors: int = NONE
+    """Stands for all the vector registers that only a variant convention preserves."""
     console_exits: tuple[tuple[int, int], ...] = ()
     """The register and number by which teaching simulators end a program."""
 

@@ -14,7 +14,7 @@ PC: Final = -2
 class Op(IntEnum):
     """Below, `sum` is left + right * scale + constant, and `operand` is right, or else the constant."""
 
-    ADD = 0  # target = sum
+    ADD = 0  # target = sum; with a size, that is only the upper part of an address
     COPY = 1  # target = the low `size` bytes of left, zero-extended
     EXTEND = 2  # the same, sign-extended
     LOAD = 3  # target = memory[sum], zero-extended; with no target, only a read

@@ -1,0 +1,71 @@
+"""What taking a branch, or not taking it, tells."""
+
+from __future__ import annotations
+
+from itertools import islice
+
+from callframe.analysis.state import Comparison, State
+from callframe.analysis.values import Value, kind_of
+from callframe.arch.effects import ABOVE, AGAINST_ZERO, ANY_RELATION, BELOW, EQUAL, GREATER, LESS
+
+_MOST_RELATIONS = 24
+
+
+def _mirrored(relations: int) -> int:
+    """The same relations with the operands exchanged."""
+    return (
+        (relations & EQUAL)
+        | (relations & 2) << 3
+        | (relations & 16) >> 3
+        | (relations & 4) << 1
+        | (relations & 8) >> 1
+    )
+
+
+def _relation(left: int, right: int, size: int) -> int:
+    mask, sign = (1 << 8 * size) - 1, 1 << (8 * size - 1)
+    left, right = left & mask, right & mask
+    if left == right:
+        return EQUAL
+    return (LESS if left ^ sign < right ^ sign else GREATER) & (BELOW if left < right else ABOVE)
+
+
+def _exact(value: Value) -> bool:
+    return isinstance(value, int) or (value is not None and value[0].exact)
+
+
+def refined(state: State, condition: int, *, taken: bool, stack_pointer: int, prune: bool) -> State | None:
+    """The state on one edge of a branch, or None if that edge is never taken.
+
+    Only comparisons with sp rule an edge out, unless `prune` is set: all code should be looked at.
+    """
+    if state.comparison is None:
+        return state
+    left, right, size = state.comparison
+    if not condition or (condition & AGAINST_ZERO and right != 0) or not _exact(left) or not _exact(right):
+        return state
+    possible = (condition if taken else ~condition) & ANY_RELATION
+    sp = state.registers[stack_pointer]
+    if isinstance(left, tuple) and isinstance(right, tuple) and left[0].stack and right[0].stack:
+        if sp not in (left, right):
+            return state
+        if left[0] is right[0]:
+            return state if possible & _relation((1 << 62) + left[1], (1 << 62) + right[1], 8) else None
+        if possible == EQUAL and kind_of(sp) == "merged":
+            state = state.copy()
+            state.registers[stack_pointer] = right if sp == left else left
+        return state
+    if isinstance(left, int):
+        if isinstance(right, int):
+            return None if prune and not possible & _relation(left, right, size) else state
+        left, right, possible = right, left, _mirrored(possible)
+    key = Comparison(left, right, size)
+    if prune:
+        possible &= state.relations.get(key, ANY_RELATION)
+        if not possible:
+            return None
+    elif not isinstance(right, int) or (possible & ABOVE and possible & GREATER):
+        return state
+    relations = dict(islice(state.relations.items(), int(len(state.relations) >= _MOST_RELATIONS), None))
+    relations[key] = possible
+    return State(state.registers, state.cells, relations, state.comparison, state.compared)

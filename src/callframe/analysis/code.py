@@ -1,0 +1,309 @@
+"""A program as the analysis reads it: instructions, names, constant data and the bounds of functions."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+
+from callframe.arch import cpu_for
+from callframe.arch.cpu import Decoder, Syntax
+from callframe.arch.effects import NONE, Flow, Instruction
+from callframe.errors import CallframeError
+from callframe.load.program import Program, Section, Symbol
+from callframe.unwind.model import LandingPad, Row, UnwindEntry
+
+_COLD = re.compile(r"\.cold(\.\d+)?$")
+_ASSEMBLER_LABEL = re.compile(
+    r"\.L|L(?:BB|tmp|func_|JTI|CPI|C?\d|F[BE]\d|VL\d|EH[BE]\d|COLD|HOT)|\$|\.?\d|\.\.@"
+)
+_COMPILER_MARKS = (b"GCC: (", b"clang version", b"rustc version", b"@comp.id")
+_WRITTEN_AT_START = (".data.rel.ro", ".got")
+"""Read-only sections that the loader and start-up code fill with more than their relocations say."""
+_LONGEST_PADDING = 128
+
+
+def is_assembler_label(name: str) -> bool:
+    """It is named as compilers and assemblers name places inside a function."""
+    return _ASSEMBLER_LABEL.match(name) is not None
+
+
+class Code:
+    def __init__(self, program: Program) -> None:
+        self.program = program
+        self.cpu = cpu_for(program)
+        self.instructions: dict[int, Instruction] = {}
+        self.externals = {address: external.name for address, external in program.externals.items()}
+        self.externals.update(program.special_slots)
+        self.sections = [each for each in program.sections if each.executable and each.data]
+        self._decoders = {each.address: self.cpu.decoder(each.data) for each in self.sections}
+        self._current: tuple[int, int, Decoder | None] = (0, 0, None)
+        self._stubs = [(each.address, each.address + each.size) for each in self.sections if each.stubs]
+        self._data = sorted(program.data_in_code)
+        self._rows: dict[int, Sequence[Row]] = {}
+        self._pads: dict[int, Sequence[LandingPad]] = {}
+        self.low = min((each.address for each in program.sections), default=0)
+        self.high = max((each.address + each.size for each in program.sections), default=0)
+        self.symbols: dict[int, list[Symbol]] = {}
+        for symbol in program.symbols:
+            self.symbols.setdefault(symbol.address, []).append(symbol)
+        self.exported = {symbol.address for symbol in program.symbols if symbol.exported}
+        self.starts = self._known_starts()
+        """Where the file says that a function, or a part of one, starts."""
+        self.boundaries = {*self.starts, *(end for _, end in self._extents)}
+        self.boundaries.update(each.address + len(each.data) for each in self.sections)
+        self._ordered_starts = sorted(self.starts)
+
+    def _known_starts(self) -> set[int]:
+        program = self.program
+        starts = {entry.start for entry in program.unwind}
+        starts.update(each.address for each in program.symbols if each.kind == "function")
+        starts.update(each.address for each in program.symbols if each.kind == "label" and each.exported)
+        starts.update(program.initializers)
+        starts.update(() if program.entry is None else (program.entry,))
+        return {start for start in starts if self.is_code(start) and not self.is_stub(start)}
+
+    def add_starts(self, starts: set[int]) -> None:
+        self.starts |= starts
+        self.boundaries |= starts
+        self._ordered_starts = sorted(self.starts)
+
+    @cached_property
+    def _extents(self) -> list[tuple[int, int]]:
+        sized = {
+            each.address: each.address + each.size for each in self.program.symbols if each.kind == "function"
+        }
+        ends = {start: end for start, end in sized.items() if end > start}
+        for entry in self.program.unwind:
+            ends[entry.start] = max(entry.end, ends.get(entry.start, 0))
+        return sorted(ends.items())
+
+    @cached_property
+    def compiled(self) -> bool:
+        """Most of it comes from a compiler, which drops what cannot happen and so leaves loose ends."""
+        program = self.program
+        if program.source is not None:
+            return (
+                program.source.language == "c"
+                or re.search(r"^\s*\.ident\b", program.source.text, re.M) is not None
+            )
+        return program.kind != "object" or any(mark in program.image for mark in _COMPILER_MARKS)
+
+    def is_code(self, address: int) -> bool:
+        section = self.program.section_at(address) if self.low <= address < self.high else None
+        if section is None or not section.executable or address >= section.address + len(section.data):
+            return False
+        return not self._is_marked_data(address)
+
+    def _is_marked_data(self, address: int) -> bool:
+        index = bisect_right(self._data, (address, 1 << 64)) - 1
+        return index >= 0 and address < self._data[index][1]
+
+    def is_stub(self, address: int) -> bool:
+        section = self.program.section_at(address)
+        return section is not None and section.stubs
+
+    def is_foreign(self, target: int) -> bool:
+        """A jump leaves for a PLT entry or an import thunk."""
+        if self.program.kind == "object":
+            return False
+        return (
+            self.program.format == "pe"
+            and self._is_indirect_jump(target)
+            or any(low <= target < high for low, high in self._stubs)
+        )
+
+    def _is_indirect_jump(self, address: int) -> bool:
+        instruction = self.at(address)
+        return instruction is not None and instruction.flow is Flow.JUMP and instruction.via != NONE
+
+    def continues(self, address: int, boundary: int) -> bool:
+        """The function around `address` goes on past a boundary, as it does into a chained unwind entry."""
+        entry = self.program.unwind_at(boundary)
+        if entry is not None and entry.start == boundary and entry.parent is not None:
+            return True
+        extent = self.stated_extent(address)
+        return extent is not None and boundary < extent[1] and not self.is_part(boundary)
+
+    def is_taken(self, address: int) -> bool:
+        return address in self.stored_code_addresses.values()
+
+    def at(self, address: int) -> Instruction | None:
+        """None where there is no code."""
+        instruction = self.instructions.get(address)
+        if instruction is not None:
+            return instruction
+        start, end, decoder = self._current
+        if decoder is None or not start <= address < end:
+            section = self.program.section_at(address)
+            if section is None or section.address not in self._decoders or not section.executable:
+                return None
+            start, end, decoder = (
+                section.address,
+                section.address + len(section.data),
+                self._decoders[section.address],
+            )
+            self._current = (start, end, decoder)
+        if address >= end or address % self.cpu.instruction_alignment:
+            return None
+        instruction = decoder.decode(address - start)
+        if address in self.program.branch_targets and instruction.via == NONE:
+            instruction = instruction._replace(displacement=self.program.branch_targets[address] - address)
+        self.instructions[address] = instruction
+        return instruction
+
+    def sweep(self, start: int, end: int) -> Iterator[tuple[int, Instruction]]:
+        """One instruction after another, whatever their flow."""
+        while start < end and (instruction := self.at(start)) is not None:
+            yield start, instruction
+            start += instruction.size
+
+    def past_padding(self, address: int) -> int:
+        """The first place from here on that is a boundary, or holds an instruction that does something."""
+        limit = address + _LONGEST_PADDING
+        while address < limit and address not in self.boundaries:
+            instruction = self.at(address)
+            if instruction is None or not instruction.padding or instruction.flow is not Flow.NEXT:
+                break
+            address += instruction.size
+        return address
+
+    def stated_extent(self, address: int) -> tuple[int, int] | None:
+        """The range around an address that a symbol or an unwind entry gives."""
+        index = bisect_right(self._extents, (address, 1 << 64)) - 1
+        return self._extents[index] if index >= 0 and address < self._extents[index][1] else None
+
+    def extent(self, address: int) -> tuple[int, int]:
+        """The stated range, or else the space between the known starts on either side."""
+        if stated := self.stated_extent(address):
+            return stated
+        section = self.program.section_at(address)
+        assert section is not None
+        index = bisect_right(self._ordered_starts, address)
+        start = max([section.address, *self._ordered_starts[max(index - 1, 0) : index]])
+        return start, min([section.address + len(section.data), *self._ordered_starts[index : index + 1]])
+
+    def is_part(self, address: int) -> bool:
+        """The code here is entered with a frame already built: a cold part, or a chained entry."""
+        if any(_COLD.search(symbol.name) for symbol in self.symbols.get(address, ())):
+            return True
+        entry = self.program.unwind_at(address)
+        if entry is None or entry.start != address or self.is_exported(address):
+            return False
+        if entry.parent is not None:
+            return True
+        rows, abi = self.rows(entry), self.program.abi
+        at_entry = ("value", abi.stack_pointer, abi.return_address_size)
+        return bool(rows) and rows[0].cfa[:3] != at_entry and not entry.system_frame
+
+    def is_exported(self, address: int) -> bool:
+        return address in self.exported
+
+    def funclets(self, entry: UnwindEntry) -> Sequence[int]:
+        try:
+            return entry.funclets()
+        except CallframeError:
+            return ()
+
+    def rows(self, entry: UnwindEntry) -> Sequence[Row]:
+        """Empty for a corrupt entry, which `unwind-info` reports."""
+        if entry.start not in self._rows:
+            try:
+                self._rows[entry.start] = entry.rows()
+            except CallframeError:
+                self._rows[entry.start] = ()
+        return self._rows[entry.start]
+
+    def row_at(self, address: int) -> Row | None:
+        entry = self.program.unwind_at(address)
+        rows = self.rows(entry) if entry else ()
+        return rows[bisect_right(rows, address, key=lambda row: row.address) - 1] if rows else None
+
+    def landing_pads(self, address: int) -> list[int]:
+        """Where an exception resumes, from a call whose last byte is at this address."""
+        entry = self.program.unwind_at(address)
+        if entry is None:
+            return []
+        if entry.start not in self._pads:
+            try:
+                self._pads[entry.start] = entry.landing_pads()
+            except CallframeError:
+                self._pads[entry.start] = ()
+        return [pad.target for pad in self._pads[entry.start] if pad.start <= address < pad.end]
+
+    def read(self, address: int, size: int, *, signed: bool = False, writable: bool = False) -> int | None:
+        """A number that is the same in every run, or with `writable`, the one that a run starts with."""
+        program = self.program
+        if not self.low <= address < self.high:
+            return None
+        if size == self.cpu.word:
+            if address in program.special_slots:
+                return address
+            if address in program.bound_slots:
+                return program.bound_slots[address]
+        section = program.section_at(address)
+        if section is None or (section.writable and not writable):
+            return None
+        if size == self.cpu.word and address in program.pointers:
+            return program.pointers[address]
+        return None if self._written_at_start(section) else _number(section, address, size, signed)
+
+    def _written_at_start(self, section: Section) -> bool:
+        program = self.program
+        linked = program.kind != "object" and program.position_independent
+        return linked and section.name.startswith(_WRITTEN_AT_START)
+
+    @cached_property
+    def stored_code_addresses(self) -> Mapping[int, int]:
+        """Each place that holds the address of code, and that address."""
+        program = self.program
+        stored = {**program.pointers, **program.bound_slots, **program.taken}
+        if not program.position_independent:
+            word = self.cpu.word
+            for section in program.sections:
+                if not section.executable and not section.name.startswith(
+                    (".eh_frame", ".got.plt", ".dyn", ".rel")
+                ):
+                    for offset in range(0, len(section.data) - word + 1, word):
+                        stored[section.address + offset] = int.from_bytes(
+                            section.data[offset : offset + word], "little"
+                        )
+        return {place: target for place, target in stored.items() if self.is_code(target)}
+
+    def name_at(self, address: int) -> str | None:
+        """The best of the symbols at an address: exported, a function, and not an alias in underscores."""
+        if address in self.externals:
+            return self.externals[address]
+        symbols = self.symbols.get(address)
+        return min(symbols, key=_rank).name if symbols else None
+
+    def function_name(self, address: int) -> str | None:
+        name = self.name_at(address)
+        return None if name is None or name.startswith(".L") else name
+
+    def label(self, address: int) -> str:
+        """What to call the function at an address."""
+        return self.function_name(address) or f"sub_{self.program.printed_address(address):x}"
+
+    def text(self, address: int, syntax: Syntax | None = None) -> str:
+        section = self.program.section_at(address)
+        if section is None or section.address not in self._decoders or self.at(address) is None:
+            return "(no code)"
+        source = self.program.source
+        syntax = syntax or (source.syntax if source else None) or "att"
+        return self._decoders[section.address].text(address - section.address, address, syntax, self._operand)
+
+    def _operand(self, address: int) -> str:
+        slot = self.program.bound_slots.get(address, address)
+        return self.name_at(slot) or hex(self.program.printed_address(address))
+
+
+def _rank(symbol: Symbol) -> tuple[bool, bool, bool, int]:
+    underscores = len(symbol.name) - len(symbol.name.lstrip("_"))
+    return (not symbol.exported, symbol.kind != "function", is_assembler_label(symbol.name), underscores)
+
+
+def _number(section: Section, address: int, size: int, signed: bool) -> int | None:
+    data = section.data[address - section.address : address - section.address + size]
+    return int.from_bytes(data, "little", signed=signed) if len(data) == size else None

@@ -1,0 +1,219 @@
+"""Finds the functions of a program: first those it names, then what they call, then what is pointed at."""
+
+from __future__ import annotations
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from callframe.analysis.code import Code, is_assembler_label
+from callframe.analysis.facts import Call, Facts, Function, Gap
+from callframe.arch.effects import NONE, Flow
+
+Range = tuple[int, int]
+
+
+class Outline(NamedTuple):
+    """As much of a function's facts as it takes to find other functions."""
+
+    entry: int
+    ranges: tuple[Range, ...]
+    callees: frozenset[int]
+    taken: frozenset[int]
+    labels: frozenset[int]
+    data: frozenset[Range]
+    plausible: bool
+    """It decodes as the code of a program would, rather than as data does."""
+
+
+class Discovery(NamedTuple):
+    functions: Sequence[Function]
+    code_bytes: int
+    reached_bytes: int
+
+
+def outline(facts: Facts, code: Code) -> Outline:
+    calls = facts.events(Call)
+    callees = {call.callee.entry for call in calls if call.callee.entry is not None}
+    callees.update(target for call in calls for target in call.targets if code.is_code(target))
+    garbled = any(gap.kind in ("unknown-instruction", "runs-off") for gap in facts.events(Gap))
+    privileged = facts.contract != "interrupt" and any(
+        each.privileged for block in facts.blocks for each in block.instructions
+    )
+    return Outline(
+        facts.entry,
+        tuple(_merged((block.addresses[0], block.end) for block in facts.blocks)),
+        frozenset(callees),
+        facts.taken,
+        facts.labels,
+        facts.data,
+        not garbled and not privileged,
+    )
+
+
+def _merged(ranges: Iterable[Range]) -> list[Range]:
+    merged: list[Range] = []
+    for start, end in sorted(ranges):
+        if merged and start <= merged[-1][1]:
+            merged[-1] = (merged[-1][0], max(end, merged[-1][1]))
+        else:
+            merged.append((start, end))
+    return merged
+
+
+def _inside(address: int, ranges: Sequence[Range]) -> bool:
+    index = bisect_right(ranges, (address, 1 << 64)) - 1
+    return index >= 0 and address < ranges[index][1]
+
+
+def mark_starts(code: Code) -> None:
+    """In an object, labels need no type. One starts a function if it is called, or if nothing leads to it."""
+    program = code.program
+    if program.kind != "object":
+        return
+    labels = [each for each in program.symbols if each.kind == "label" and code.is_code(each.address)]
+    named = {each.address for each in labels if not is_assembler_label(each.name)} - code.starts
+    named = {address for address in named if code.stated_extent(address) is None}
+    openings = {section.address for section in code.sections if code.is_code(section.address)}
+    if not named:
+        return
+    called, branched, jumped, fallen_into = set[int](), set[int](), set[int](), set[int]()
+    for section in code.sections:
+        upper: dict[int, int] = {}
+        falls = False
+        for address, instruction in code.sweep(section.address, section.address + len(section.data)):
+            if falls:
+                fallen_into.add(address)
+            target = address + instruction.displacement
+            if instruction.via != NONE:
+                # Two instructions reach a far target: the first forms its upper part.
+                effect = instruction.effects[0] if instruction.effects else None
+                target = upper[effect.left] + effect.constant if effect and effect.left in upper else 0
+            {Flow.CALL: called, Flow.BRANCH: branched, Flow.JUMP: jumped}.get(instruction.flow, set()).add(
+                target
+            )
+            if (
+                instruction.flow is Flow.CALL
+                and target == address + instruction.size
+                and code.cpu.alternate_link == NONE
+            ):
+                called.discard(target)
+            upper = {
+                each.target: address + each.constant
+                for each in instruction.effects
+                if each.size and each.left < NONE
+            }
+            ends = instruction.flow in (Flow.JUMP, Flow.RETURN, Flow.TRAP, Flow.INTERRUPT_RETURN)
+            falls = falls if instruction.padding else not ends
+    # Where branch labels are spelled as a compiler would, every other label is a function.
+    by_compiler = any(
+        each.name.startswith((".L", "LBB")) and each.address in branched | jumped for each in labels
+    )
+    by_compiler &= not (named & branched) and program.source is not None and program.source.listing
+    pointed_at = set(code.stored_code_addresses.values())
+    unreached = named - fallen_into - branched - jumped - pointed_at
+    code.add_starts((named if by_compiler else named & (called | openings)) | unreached)
+    if program.source is not None and program.source.listing:
+        code.exported |= code.starts
+
+
+def discover(code: Code, survey: Callable[[Sequence[int]], Sequence[Outline]]) -> Discovery:
+    """`survey` analyses a batch of candidates."""
+    program = code.program
+    outlines: dict[int, Outline] = {}
+    rejected: set[int] = set()
+    taken = set(code.stored_code_addresses.values())
+    taken.update(program.initializers, program.exception_handlers)
+    taken.update(funclet for entry in program.unwind for funclet in code.funclets(entry))
+    called: set[int] = set()
+
+    def accept(found: Iterable[Outline]) -> None:
+        for each in found:
+            outlines[each.entry] = each
+            called.update(each.callees - {each.entry})
+            taken.update(each.taken)
+
+    def close() -> None:
+        while fresh := sorted(called - outlines.keys()):
+            accept(survey(fresh))
+
+    accept(survey(sorted(start for start in code.starts if not code.is_part(start))))
+    close()
+    while True:
+        covered = _merged(span for each in outlines.values() for span in (*each.ranges, *each.data))
+        candidates = {each for each in taken if _could_start(code, each) and not _inside(each, covered)}
+        if not candidates - rejected:
+            candidates = set(_unnamed_openings(code, covered))
+        candidates -= rejected
+        if not candidates:
+            break
+        found = survey(sorted(candidates))
+        labels = {label for each in found if each.plausible for label in each.labels if label != each.entry}
+        good = [
+            each
+            for each in found
+            if (each.plausible or program.source is not None) and each.entry not in labels
+        ]
+        rejected |= candidates - {each.entry for each in good}
+        accept(good)
+        close()
+    _drop_jumped_to(code, outlines, called, taken)
+    labels = {label for each in outlines.values() for label in each.labels}
+    functions = [
+        Function(
+            entry,
+            code.label(entry),
+            code.function_name(entry) is not None,
+            code.is_exported(entry),
+            entry in taken and entry not in labels,
+            entry in called,
+        )
+        for entry in sorted(outlines)
+    ]
+    return Discovery(
+        functions, *_coverage(code, _merged(span for each in outlines.values() for span in each.ranges))
+    )
+
+
+def _could_start(code: Code, address: int) -> bool:
+    if not code.is_code(address) or code.is_stub(address) or code.at(address) is None:
+        return False
+    if any(symbol.kind == "object" for symbol in code.symbols.get(address, ())):
+        return False
+    extent = code.stated_extent(address)
+    return extent is None or (extent[0] == address and not code.is_part(address))
+
+
+def _unnamed_openings(code: Code, covered: Sequence[Range]) -> Iterator[int]:
+    """A course program may begin with instructions under no label at all."""
+    if code.program.source is not None and code.program.source.course:
+        yield from (each.address for each in code.sections[:1] if not _inside(each.address, covered))
+
+
+def _drop_jumped_to(code: Code, outlines: dict[int, Outline], called: set[int], taken: set[int]) -> None:
+    """An unwind entry or a label that only the inside of other functions leads to is a part of them."""
+    doubtful = sorted(e for e in outlines if e not in called and e not in taken and not code.is_exported(e))
+    for each in list(outlines.values()):
+        for start, end in each.ranges if each.entry in outlines else ():
+            for entry in doubtful[bisect_left(doubtful, start) : bisect_left(doubtful, end)]:
+                if entry != each.entry and entry != code.program.entry:
+                    outlines.pop(entry, None)
+
+
+def _coverage(code: Code, reached: Sequence[Range]) -> tuple[int, int]:
+    """The bytes of code, without padding and PLT entries, and how many of them were reached."""
+    total = found = 0
+    for section in code.sections:
+        if section.stubs:
+            continue
+        position, end = section.address, section.address + len(section.data)
+        spans = reached[bisect_left(reached, (position, 0)) : bisect_left(reached, (end, 0))]
+        for start, stop in (*spans, (end, end)):
+            for address, instruction in code.sweep(position, start):
+                if not instruction.padding and section.data[address - section.address] != 0:
+                    break
+                position = address + instruction.size
+            total += max(start - position, 0) + stop - start
+            found += stop - start
+            position = stop
+    return total, found

@@ -1,0 +1,159 @@
+"""One run over one function, to a fixpoint.
+
+In: an entry, and `Options` that say how closely to look. Out: `Facts`.
+`Pending` interrupts the run when a callee has to be analysed first; `run` can then be called again.
+`NeedsNames` ends a quick run that has met something only a closer one can follow.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator
+from typing import Literal
+
+from callframe.analysis.arithmetic import Arithmetic
+from callframe.analysis.callees import Callees
+from callframe.analysis.facts import Block, Facts, Gap
+from callframe.analysis.graph import Graph, TooManyVariants
+from callframe.analysis.joins import Joiner
+from callframe.analysis.options import Options, Pending
+from callframe.analysis.state import State
+from callframe.analysis.stepper import Stepper
+from callframe.analysis.tables import Tables
+from callframe.analysis.transfers import Transfers
+from callframe.analysis.values import LOST, RAISED, RETURN_ADDRESS, Base
+from callframe.arch.effects import Instruction
+
+MOST_STEPS = 5_000_000
+"""The most instructions that one run steps through, revisits included."""
+_MOST_STEPS_APART = 200_000
+_PROCESS_ENTRIES = ("_start", "__start")
+
+
+class Explorer:
+    def __init__(self, entry: int, callees: Callees, tables: Tables, options: Options) -> None:
+        self.entry = entry
+        self._callees = callees
+        self._options = options
+        code = self._code = callees.code
+        self._convention, self._signature, helper = callees.identity(entry)
+        abi = self._convention.abi
+        declared = callees.declared(entry)
+        self._contract: Literal["function", "process-entry", "interrupt", "private"] = "function"
+        if declared == "interrupt":
+            self._contract = "interrupt"
+        elif helper is not None or declared == "private":
+            self._contract = "private"
+        elif code.program.format == "elf" and (
+            (
+                entry == code.program.entry
+                and (
+                    code.program.kind == "executable"
+                    or not code.program.unwind_at(entry)
+                    or self._is_outermost()
+                )
+            )
+            or any(name in _PROCESS_ENTRIES for name in callees.names(entry))
+        ):
+            self._contract = "process-entry"
+        self._cfa = Base("cfa", abi.word, step=callees.settings.entry_alignment or abi.call_alignment)
+        arithmetic = Arithmetic(code, abi.call_alignment, naming=options.naming)
+        self._joiner = Joiner(arithmetic)
+        self._stepper = Stepper(arithmetic, self._convention, self._joiner.values)
+        variant = self._variant if options.paths_apart else None
+        self._graph = Graph(code, self._joiner, set(options.leaders), variant)
+        self._transfers = Transfers(entry, self._cfa, self._stepper, self._graph, callees, tables, options)
+        self._steps = 0
+        self._graph.enter(None, entry, self._at_entry())
+
+    def _is_outermost(self) -> bool:
+        """A shared library can name a plain function as its entry; unwind tables tell a real start apart."""
+        entry = self._code.program.unwind_at(self.entry)
+        rows = self._code.rows(entry) if entry else ()
+        return any(each.kind == "undefined" for row in rows for each in row.saved.values())
+
+    def _at_entry(self) -> State:
+        convention = self._convention
+        pushed = 0 if self._contract == "process-entry" else convention.abi.return_address_size
+        state = State(convention.entry[:], {-pushed: (RETURN_ADDRESS, pushed)} if pushed else {}, {})
+        sp = state.registers[convention.cpu.stack_pointer] = (self._cfa, -pushed)
+        self._stepper.memory.stack_pointers.add(sp)
+        return state
+
+    def _variant(self, state: State) -> Hashable:
+        """Paths stay apart while they differ in anything that a rule asks about."""
+        convention, registers = self._convention, state.registers
+        watched = (*convention.preserved, convention.link)
+        return (
+            registers[convention.cpu.stack_pointer],
+            tuple(registers[number] == convention.entry[number] for number in watched),
+            tuple(registers[number] is RAISED for number in convention.modes),
+            frozenset(
+                key
+                for key, (value, _) in state.cells.items()
+                if isinstance(value, tuple) and value[0].precious
+            ),
+            tuple(registers[number] is LOST for number in self._options.watched),
+        )
+
+    def run(self) -> Facts:
+        stepper, graph = self._stepper, self._graph
+        limit = _MOST_STEPS_APART if self._options.paths_apart else MOST_STEPS
+        while True:
+            for block in graph.pending():
+                self._steps += len(block.addresses)
+                if self._steps > limit:
+                    return self._give_up(block)
+                stepper.start(block.before)
+                stepper.run(zip(block.addresses, block.instructions, strict=True))
+                try:
+                    self._transfers.leave(block)
+                except Pending:
+                    graph.postpone()
+                    raise
+            if not self._transfers.resume():
+                break
+        blocks = graph.reachable()
+        self._transfers.settle(blocks)
+        return self._facts(blocks)
+
+    def _give_up(self, block: Block) -> Facts:
+        if self._options.paths_apart:
+            raise TooManyVariants
+        first = self._graph.reachable()[0]
+        reason = f"it takes more than {MOST_STEPS:,} steps to analyse"
+        only = Block(
+            first.addresses,
+            first.instructions,
+            first.before,
+            first.before,
+            [Gap(self.entry, "too-large", reason)],
+        )
+        return self._facts([only])
+
+    def _facts(self, blocks: list[Block]) -> Facts:
+        stepper, code = self._stepper, self._code
+        return Facts(
+            self.entry,
+            self._convention.abi,
+            "interrupt" if self._transfers.returns_from_interrupt else self._contract,
+            self._signature,
+            self._cfa,
+            code.cpu.stack_pointer,
+            blocks,
+            self._replay,
+            self._joiner.merges,
+            frozenset(filter(code.is_code, stepper.taken)),
+            frozenset(stepper.memory.data),
+            frozenset(self._transfers.labels),
+            frozenset(stepper.memory.escaped),
+            stepper.masks_sp,
+            tuple(self._transfers.assumptions.values()),
+        )
+
+    def _replay(self, block: Block) -> Iterator[tuple[int, Instruction, State]]:
+        stepper = self._stepper
+        state = block.before.copy()
+        for address, instruction in zip(block.addresses, block.instructions, strict=True):
+            yield address, instruction, state
+            stepper.resume(state)
+            stepper.run([(address, instruction)])

@@ -1,0 +1,142 @@
+"""The blocks of one function, found as values reach them, and the order in which they are visited."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass, field
+from heapq import heapify, heappop, heappush
+
+from callframe.analysis.code import Code
+from callframe.analysis.facts import Block
+from callframe.analysis.joins import Joiner
+from callframe.analysis.state import State
+from callframe.arch.effects import Flow
+
+_VISITS_BEFORE_WIDENING = 4
+_MOST_VARIANTS = 300
+
+
+class TooManyVariants(Exception):
+    """Keeping paths apart has not come to an end."""
+
+
+@dataclass(slots=True)
+class _Node:
+    block: Block
+    order: tuple[int, int]
+    sources: set[Hashable] = field(default_factory=set)
+    changes: int = 0
+    queued: bool = False
+
+
+class Graph:
+    """With `variant`, states that it tells apart get blocks of their own instead of being joined."""
+
+    def __init__(
+        self, code: Code, joiner: Joiner, leaders: set[int], variant: Callable[[State], Hashable] | None
+    ) -> None:
+        self._code = code
+        self._joiner = joiner
+        self._variant = variant
+        self.leaders = leaders
+        self._nodes: dict[Hashable, _Node] = {}
+        self._ordered: list[_Node] = []
+        self._owners: dict[int, _Node] = {}
+        self._variants: dict[int, int] = {}
+        # Passes run upward through the addresses, so that an edge back costs one more pass, not one each.
+        self._this_pass: list[tuple[int, int]] = []
+        self._next_pass: list[tuple[int, int]] = []
+        self._position = -1
+
+    def covers(self, address: int) -> bool:
+        return address in self._owners
+
+    def enter(self, source: Block | None, address: int, state: State) -> Block:
+        """Let a state flow to an address at which there is an instruction."""
+        key = address if self._variant is None else (address, self._variant(state))
+        origin = source if self._variant or source is None else source.addresses[-1]
+        node = self._nodes.get(key)
+        if node is None:
+            node = self._nodes[key] = self._create(address, state)
+            node.sources.add(origin)
+            self._queue(node)
+            return node.block
+        block = node.block
+        node.sources.add(origin)
+        if len(node.sources) == 1:
+            changed = None if state == block.before else state
+        else:
+            changed = self._joiner.states(
+                block.before, state, address, widen=node.changes > _VISITS_BEFORE_WIDENING
+            )
+        if changed is not None:
+            block.before = changed
+            node.changes += 1
+            self._queue(node)
+        return block
+
+    def _create(self, start: int, state: State) -> _Node:
+        if self._variant is not None:
+            self._variants[start] = self._variants.get(start, 0) + 1
+            if self._variants[start] > _MOST_VARIANTS:
+                raise TooManyVariants
+        elif owner := self._owners.get(start):
+            cut = owner.block.addresses.index(start)
+            owner.block.addresses = owner.block.addresses[:cut]
+            owner.block.instructions = owner.block.instructions[:cut]
+            self._queue(owner)
+        self.leaders.add(start)
+        node = _Node(Block([], [], state, state), (start, len(self._ordered)))
+        self._ordered.append(node)
+        at, leaders, boundaries, owners = self._code.at, self.leaders, self._code.boundaries, self._owners
+        address = start
+        while (instruction := at(address)) is not None:
+            node.block.addresses.append(address)
+            node.block.instructions.append(instruction)
+            owners[address] = node
+            address += instruction.size
+            if instruction.flow is not Flow.NEXT or address in leaders or address in boundaries:
+                break
+            # Overlapping instructions can fall into step with those of another block.
+            if address in owners and owners[address].block.addresses[-1] >= address and self._variant is None:
+                break
+        return node
+
+    def _queue(self, node: _Node) -> None:
+        if not node.queued:
+            node.queued = True
+            if node.order[0] > self._position:
+                heappush(self._this_pass, node.order)
+            else:
+                self._next_pass.append(node.order)
+
+    def pending(self) -> Iterator[Block]:
+        """Each block whose state has changed. One whose visit raises an exception is given again."""
+        while self._this_pass or self._next_pass:
+            if not self._this_pass:
+                self._this_pass, self._next_pass = self._next_pass, []
+                heapify(self._this_pass)
+            self._position, index = heappop(self._this_pass)
+            node = self._current = self._ordered[index]
+            node.queued = False
+            yield node.block
+
+    def postpone(self) -> None:
+        """The block given last could not be finished."""
+        if not self._current.queued:
+            self._current.queued = True
+            heappush(self._this_pass, self._current.order)
+
+    def reachable(self) -> list[Block]:
+        """The first block, then the others by address."""
+        first = self._ordered[0].block
+        found, work = {first}, [first]
+        while work:
+            for successor in work.pop().successors:
+                if successor not in found:
+                    found.add(successor)
+                    work.append(successor)
+        rest = sorted(
+            (node for node in self._ordered[1:] if node.block in found), key=lambda node: node.order
+        )
+        return [first, *(node.block for node in rest)]

@@ -1,0 +1,159 @@
+"""What is known where paths meet."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from math import gcd
+
+from callframe.analysis.arithmetic import Arithmetic
+from callframe.analysis.state import Cell, State
+from callframe.analysis.values import COPIED, DEAD, LOST, RAISED, SPAN, Base, Place, Value, bounds, lineage
+
+_MARKS = (COPIED, LOST, DEAD, RAISED)
+_MOST_CHOICES = 64
+
+
+class Joiner:
+    def __init__(self, arithmetic: Arithmetic) -> None:
+        self._arithmetic = arithmetic
+        self._code = arithmetic.code
+        self._sp = arithmetic.code.cpu.stack_pointer
+        self.merges: dict[Base, list[Place]] = {}
+
+    def states(self, old: State, new: State, address: int, *, widen: bool) -> State | None:
+        """A state that covers both; None if `old` does. With `widen`, sets of numbers stop growing."""
+        registers = old.registers
+        if registers != new.registers:
+            registers = registers[:]
+            for number, theirs in enumerate(new.registers):
+                ours = registers[number]
+                if ours is theirs or ours == theirs:
+                    continue
+                if number == self._sp:
+                    assert isinstance(ours, tuple) and isinstance(theirs, tuple)
+                    registers[number] = self._stack_pointers(ours, theirs, address)
+                elif theirs is LOST:
+                    registers[number] = ours if ours is COPIED else LOST
+                elif ours is not LOST or theirs is COPIED:
+                    registers[number] = self.values(ours, theirs, widen=widen)
+        cells = old.cells if old.cells == new.cells else self._cells(old.cells, new.cells, widen)
+        relations = old.relations
+        if relations and relations != new.relations:
+            relations = {
+                key: mask | new.relations[key] for key, mask in relations.items() if key in new.relations
+            }
+        joined = State(
+            registers,
+            cells,
+            relations,
+            old.comparison if old.comparison == new.comparison else None,
+            old.compared if old.compared == new.compared else None,
+        )
+        return None if joined == old else joined
+
+    def _cells(self, old: dict[int, Cell], new: dict[int, Cell], widen: bool) -> dict[int, Cell]:
+        cells = {}
+        for key, ours in old.items():
+            theirs = new.get(key)
+            if ours == theirs:
+                cells[key] = ours
+            elif theirs is not None:
+                same_size = ours[1] == theirs[1] or DEAD in (ours[0], theirs[0])
+                value = self.values(ours[0], theirs[0], widen=widen) if same_size else None
+                cells[key] = (value, max(ours[1], theirs[1]))
+        for one, other in ((old, new), (new, old)):
+            for key in one.keys() - other.keys():
+                if one[key][0] is DEAD:
+                    cells[key] = one[key]
+                elif 0 <= key < SPAN // 2:
+                    # Without a cell it would read as the argument that the caller left there.
+                    cells[key] = (None, one[key][1])
+        return cells
+
+    def values(self, ours: Value, theirs: Value, *, widen: bool = False) -> Value:
+        if ours == theirs:
+            return ours
+        for mark in _MARKS:
+            if ours is mark or theirs is mark:
+                return mark
+        if ours is None or theirs is None:
+            return None
+        arithmetic = self._arithmetic
+        if isinstance(ours, tuple) and isinstance(theirs, tuple) and ours[0].stack and theirs[0].stack:
+            apart = ours[0].residue + ours[1] - theirs[0].residue - theirs[1]
+            return arithmetic.somewhere(ours, gcd(apart, theirs[0].step))
+        if (first := self._destinations(ours)) and (second := self._destinations(theirs)):
+            members = first | second
+            return (
+                (arithmetic.intern("choice", members=members), 0) if len(members) <= _MOST_CHOICES else None
+            )
+        if not arithmetic.naming:
+            return None
+        arithmetic.relations = {}
+        one, other = arithmetic.numbers(ours), arithmetic.numbers(theirs)
+        step = gcd(one.step, other.step, one.offset - other.offset)
+        if one.limit is None or other.limit is None or widen:
+            same = one.offset == other.offset and not widen
+            return arithmetic.number(step, None, one.offset if same else one.offset % step)
+        low = min(one.offset, other.offset)
+        high = max(one.offset + one.limit, other.offset + other.limit)
+        checked = any(
+            each.checked and (each.offset, each.offset + (each.limit or 0)) == (low, high)
+            for each in (one, other)
+        )
+        return arithmetic.number(step, high - low, low, checked)
+
+    def _destinations(self, value: Value) -> frozenset[Value]:
+        """The value as a set of places that code may jump to; empty if it is none."""
+        if isinstance(value, int):
+            code = self._code
+            return frozenset([value] if value in code.externals or code.is_code(value) else [])
+        if (
+            value is not None
+            and value[0].kind == "table"
+            and (value[1] or value[0].width == self._code.cpu.word)
+        ):
+            return frozenset([value])
+        return value[0].members if value is not None and value[0].kind == "choice" else frozenset()
+
+    def _stack_pointers(self, ours: Place, theirs: Place, address: int) -> Place:
+        merged = ours[0]
+        step = gcd(merged.step, theirs[0].step, merged.residue + ours[1] - theirs[0].residue - theirs[1])
+        residue = (merged.residue + ours[1]) % step
+        if merged.kind != "merged" or merged.address != address or ours[1]:
+            merged = Base("merged", merged.width, address=address, step=step, residue=residue)
+            self.merges[merged] = [ours]
+        elif step != merged.step:
+            met = self.merges[merged]
+            merged = replace(merged, step=step, residue=residue)
+            self.merges[merged] = met
+        if theirs not in self.merges[merged]:
+            self.merges[merged].append(theirs)
+        _bound(merged, self.merges[merged])
+        return merged, 0
+
+
+def came_around(place: Place, merged: Base) -> Base | None:
+    """If `place` was derived from the stack pointer at this same meeting point, the base it had there."""
+    return next(
+        (each for each in lineage(place[0]) if each.kind == "merged" and each.address == merged.address), None
+    )
+
+
+def _bound(merged: Base, met: list[Place]) -> None:
+    """Hang the merged base from the nearest base that all the stack pointers share."""
+    merged.parent = merged.limit = None
+    looped = [(place, root) for place in met[1:] if (root := came_around(place, merged))]
+    if any((bounds(place, root)[1] or 0) > 0 for place, root in looped):
+        return
+    entering = [met[0], *(place for place in met[1:] if not came_around(place, merged))]
+    lineages = [lineage(place[0]) for place in entering]
+    root = next((base for base in lineages[0] if all(base in other for other in lineages)), None)
+    if root is None:
+        return
+    spans = [bounds(place, root) for place in entering]
+    highest = max(high for _, high in spans if high is not None)
+    merged.parent = (root, highest)
+    lows = [low for low, _ in spans if low is not None]
+    if len(lows) == len(spans) and all(bounds(place, root)[0] == 0 for place, root in looped):
+        merged.limit = highest - min(lows)

@@ -1,0 +1,136 @@
+"""Loads and stores: slots of the stack, saves of the caller's values elsewhere, and constant data."""
+
+from __future__ import annotations
+
+from callframe.analysis.arithmetic import Arithmetic
+from callframe.analysis.conventions import Convention
+from callframe.analysis.state import State
+from callframe.analysis.values import ABSOLUTE, DEAD, LOST, SPAN, Base, Place, Value, lineage
+
+_WIDEST_CELL = 8
+
+
+class Memory:
+    """Changes the cells of the states it is given, and remembers what the function lets others reach."""
+
+    def __init__(self, arithmetic: Arithmetic, convention: Convention) -> None:
+        self._arithmetic = arithmetic
+        self._code = arithmetic.code
+        self._shadow_space = convention.abi.shadow_space
+        self._lowest_taken: dict[Base, int] = {}
+        self.stack_pointers: set[Place] = set()
+        """Every value that sp has had."""
+        self.escaped: set[Value] = set()
+        self.data: set[tuple[int, int]] = set()
+
+    def note_address(self, place: Place) -> None:
+        base, offset = place
+        if offset < self._lowest_taken.get(base, SPAN):
+            self._lowest_taken[base] = offset
+
+    def load_slot(self, state: State, place: Place, size: int, signed: bool) -> Value:
+        base, offset = place
+        cell = state.cells.get(base.key + offset)
+        if cell is None:
+            if base.key or offset < 0 or size > _WIDEST_CELL:
+                return None
+            argument = self._arithmetic.intern("argument", parent=place), 0
+            return self._arithmetic.narrow(argument, size, signed) if size <= self._arithmetic.word else None
+        value, stored = cell
+        if value is DEAD or (size == stored and (not signed or size == self._arithmetic.word)):
+            return value
+        return self._arithmetic.narrow(value, size, signed) if size <= stored else None
+
+    def store_slot(
+        self, state: State, place: Place, size: int, value: Value, sp: Place, *, keep: bool
+    ) -> None:
+        base, offset = place
+        key = base.key + offset
+        _erase(state, key, size)
+        # A slot of unknown content matters only where a call may overwrite it, or it held an argument.
+        at_risk = base is sp[0] and offset < sp[1] + self._shadow_space
+        if value is not None or keep or at_risk or 0 <= key < SPAN // 2:
+            for start in range(0, min(size, 8 * _WIDEST_CELL), _WIDEST_CELL):
+                state.cells[key + start] = (value, min(size - start, _WIDEST_CELL))
+
+    def load(self, state: State, address: Value, size: int, signed: bool) -> Value:
+        """From anywhere but a known slot of the stack."""
+        arithmetic = self._arithmetic
+        if address is None or size > _WIDEST_CELL:
+            return arithmetic.narrow(None, size, signed)
+        if state.compared is not None and state.compared[:2] == (address, size):
+            return arithmetic.narrow(state.compared[2], size, signed)
+        if self.escaped and (cell := state.cells.get(_key(address))) and cell[1] == size:
+            return cell[0]
+        if isinstance(address, int):
+            if self._code.is_code(address):
+                self.data.add((address, address + size))
+            number = self._code.read(address, size, signed=signed) if size <= arithmetic.word else None
+            return arithmetic.narrow(None, size, signed) if number is None else number & arithmetic.mask
+        base, start = address[0], address[1] & arithmetic.mask
+        if base.kind in ("number", "symbol") and size <= arithmetic.word and arithmetic.is_address(start):
+            step = base.step if base.step >= size else size
+            fields = {"step": step, "limit": base.limit, "checked": base.checked and step == base.step}
+            return arithmetic.intern("table", width=size, signed=signed, address=start, **fields), 0
+        return arithmetic.narrow(None, size, signed)
+
+    def store(self, state: State, address: Value, size: int, value: Value) -> None:
+        state.compared = None
+        saves = isinstance(value, tuple) and (value[0].precious or value in self.stack_pointers)
+        if saves:
+            self.escaped.add(value)
+        if self.escaped and address is not None and (isinstance(address, int) or address[0].exact):
+            _erase(state, _key(address), size)
+            if saves:
+                state.cells[_key(address)] = (value, size)
+
+    def after_call(self, state: State, sp: Place, shadow_space: int) -> None:
+        """The callee has used the stack under sp, and may have written where it was given an address."""
+        state.compared = None
+        cells, floor = state.cells, sp[0].key + sp[1]
+        bottom = sp[0].key - SPAN // 2
+        reachable = [(base.key + offset, base.key + SPAN // 2) for base, offset in self._lowest_taken.items()]
+        for key, (value, size) in list(cells.items()):
+            if bottom < key < floor + shadow_space:
+                cells[key] = (DEAD, size)
+            elif (
+                value is None
+                or value is DEAD
+                or value is LOST
+                or (isinstance(value, tuple) and value[0].precious)
+            ):
+                continue
+            elif value != self._code.program.got and any(low <= key < high for low, high in reachable):
+                if isinstance(value, tuple) and value[0].stack:
+                    if value not in self.stack_pointers and not self._is_frame_address(value):
+                        cells[key] = (self._arithmetic.somewhere(value, 1), size)
+                elif 0 <= key < SPAN // 2:
+                    cells[key] = (None, size)
+                elif not (isinstance(value, tuple) and value[0].kind == "argument"):
+                    del cells[key]
+
+    @staticmethod
+    def _is_frame_address(place: Place) -> bool:
+        """A function that realigns its stack keeps the CFA in a slot."""
+        return place[0].kind == "cfa" and place[1] == 0
+
+    def release(self, state: State, before: Place, after: Place) -> None:
+        """Forget the slots of areas that sp has left for good."""
+        for base in set(lineage(before[0])) - set(lineage(after[0])):
+            if base.kind in ("alloca", "merged"):
+                for key in [key for key in state.cells if abs(key - base.key) < SPAN // 2]:
+                    del state.cells[key]
+
+
+def _key(address: int | Place) -> int:
+    return ABSOLUTE + address if isinstance(address, int) else address[0].key + address[1]
+
+
+def _erase(state: State, key: int, size: int) -> None:
+    cells = state.cells
+    overlapping = range(key - _WIDEST_CELL + 1, key + size)
+    for other in (
+        [each for each in cells if each in overlapping] if size > len(cells) else cells.keys() & overlapping
+    ):
+        if other + cells[other][1] > key:
+            del cells[other]

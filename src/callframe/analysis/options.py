@@ -1,0 +1,34 @@
+"""How closely one run looks at a function, and the signals that interrupt a run."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True, slots=True)
+class Options:
+    naming: bool = False
+    """Give unknown values names, so that what a comparison shows of one is known of its copies."""
+    paths_apart: bool = False
+    """Do not join paths that differ in their frames, and drop paths that contradict themselves."""
+    leaders: frozenset[int] = frozenset()
+    """Where an earlier run found that blocks start."""
+    watched: tuple[int, ...] = ()
+    """Registers whose loss to a call also keeps paths apart."""
+    pops: Mapping[int, int] = field(default_factory=dict)
+    """By call site, the bytes that an unseen callee removes."""
+    dead_ends: Mapping[int, bool] = field(default_factory=dict)
+    """Calls that are taken not to return, and whether the evidence for each is good."""
+
+
+class Pending(Exception):
+    """The function at `entry` has to be analysed first."""
+
+    def __init__(self, entry: int) -> None:
+        super().__init__(entry)
+        self.entry = entry
+
+
+class NeedsNames(Exception):
+    """A jump table or an alloca has been met, and its bounds are wanted."""

@@ -1,0 +1,307 @@
+"""Applies the effects of instructions to a state, and records what they do to the stack."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+
+from callframe.analysis.arithmetic import Arithmetic
+from callframe.analysis.conventions import Convention
+from callframe.analysis.facts import Access, AlignedAccess, Event, Move, Use
+from callframe.analysis.memory import Memory
+from callframe.analysis.state import Comparison, State
+from callframe.analysis.values import COPIED, DEAD, LOST, RAISED, Place, Value
+from callframe.arch.effects import NONE, PC, Effect, Instruction, Op
+
+_LARGEST_ALIGNMENT = 1 << 12
+
+
+class Stepper:
+    def __init__(
+        self, arithmetic: Arithmetic, convention: Convention, join: Callable[[Value, Value], Value]
+    ) -> None:
+        self.arithmetic = arithmetic
+        self.memory = Memory(arithmetic, convention)
+        self._join = join
+        self._code = arithmetic.code
+        self._cpu = convention.cpu
+        self._sp = convention.cpu.stack_pointer
+        self._word = convention.cpu.word
+        self._naming = arithmetic.naming
+        self.state = State([], {}, {})
+        self.registers = self.state.registers
+        self.events: list[Event] = []
+        self.address = 0
+        """Where the instruction at hand stands."""
+        self.site = 0
+        """Where its events are placed: at the call, if it belongs to a callee that is run in place."""
+        self.taken: set[int] = set()
+        self.masks_sp = 0
+        self._last_sp: Place = LOST
+        handlers: dict[Op, Callable[[Effect], None]] = {
+            Op.ADD: self._add,
+            Op.COPY: self._copy,
+            Op.EXTEND: self._copy,
+            Op.LOAD: self._load,
+            Op.LOAD_SIGNED: self._load,
+            Op.STORE: self._store,
+            Op.PUSH: self._store,
+            Op.TOUCH: self._touch,
+            Op.ALIGNED: self._touch,
+            Op.FILL: self._fill,
+            Op.COMPARE: self._compare,
+        }
+        self._handlers = [handlers.get(op, self._compute) for op in Op]
+
+    def start(self, state: State) -> State:
+        """Work on a copy of `state`, with no events so far."""
+        self.resume(state.copy())
+        return self.state
+
+    def resume(self, state: State) -> None:
+        self.state = state
+        self.registers = state.registers
+        self.arithmetic.relations = state.relations
+        self.events = []
+
+    @property
+    def sp(self) -> Place:
+        place = self.registers[self._sp]
+        return place if isinstance(place, tuple) else self._last_sp
+
+    def run(self, code: Iterable[tuple[int, Instruction]], site: int | None = None) -> None:
+        registers, handlers, state, sp = self.registers, self._handlers, self.state, self._sp
+        before = self._last_sp = self.sp
+        for address, instruction in code:
+            self.address = address
+            self.site = site or address
+            for register in instruction.uses:
+                value = registers[register]
+                if type(value) is tuple and value[0].watched:
+                    self.events.append(Use(self.site, register, value))
+            if instruction.sets_flags:
+                state.comparison = None
+            for effect in instruction.effects:
+                handlers[effect[0]](effect)
+            for register in instruction.clobbers:
+                registers[register] = None
+            if registers[sp] is not before:
+                self.moved(before)
+                before = self._last_sp = self.sp
+
+    def moved(self, before: Place) -> None:
+        """Record a change of sp. It always stays one exact place, if need be on a base of its own."""
+        after = self.registers[self._sp]
+        if not isinstance(after, tuple) or not after[0].stack or not after[0].exact:
+            after = self.registers[self._sp] = self._new_stack(after, before)
+        if after != before:
+            self.events.append(Move(self.site, before, after))
+            self.memory.stack_pointers.add(after)
+            if after[0] is not before[0]:
+                self.memory.release(self.state, before, after)
+
+    def _new_stack(self, value: Value, before: Place) -> Place:
+        intern = self.arithmetic.intern
+        if isinstance(value, tuple) and value[0].stack:
+            return intern("alloca", address=self.site, parent=before, step=value[0].step, residue=value[1]), 0
+        step, _, offset, _ = self.arithmetic.numbers(value)
+        step = min(step & -step, _LARGEST_ALIGNMENT)
+        return intern(
+            "switched", address=self.site, step=step, residue=offset % step, members=frozenset([value])
+        ), 0
+
+    def _named(self, register: int) -> Value:
+        value = self.registers[register] = self.arithmetic.symbol(
+            self.registers[register], self.address, register
+        )
+        return value
+
+    def _set(self, target: int, value: Value) -> None:
+        self.registers[target] = value
+        if type(value) is tuple and value[0].stack and value[0].exact and target != self._sp:
+            self.memory.note_address(value)
+            self.events.append(Access(self.site, "address", value, 0, None, self.sp, target))
+
+    def _sum(self, effect: Effect) -> Value:
+        _, _, left, right, scale, constant, _ = effect
+        arithmetic = self.arithmetic
+        value = self.registers[left] if left >= 0 else self.address if left == PC else 0
+        if right != NONE:
+            index = arithmetic.multiply(self.registers[right], scale)
+            if type(value) is int:
+                return arithmetic.shift(arithmetic.shift(index, arithmetic.signed(value + constant)), 0)
+            value = arithmetic.add(value, index)
+        return arithmetic.shift(value, constant)
+
+    def _add(self, effect: Effect) -> None:
+        value = self._sum(effect)
+        if type(value) is int:
+            if value >= self._code.low and self._forms_address(effect):
+                self.taken.add(value)
+        elif effect.right != NONE:
+            self._note_indexed(effect, value, "address", 0)
+        self._set(effect.target, value)
+
+    def _forms_address(self, effect: Effect) -> bool:
+        """A constant is an address if it is relative to pc or the GOT, or if addresses need no relocation."""
+        program = self._code.program
+        if effect.size or effect.right != NONE or effect.target in self._cpu.temporaries:
+            return False
+        if effect.left == PC or not program.position_independent:
+            return True
+        return effect.left >= 0 and self.registers[effect.left] != 0
+
+    def _note_indexed(self, effect: Effect, address: Value, action: str, size: int) -> None:
+        if not isinstance(address, tuple) or address[0].kind != "somewhere":
+            return
+        for register in (effect.left, effect.right):
+            start = self.registers[register] if register >= 0 else None
+            if isinstance(start, tuple) and start[0].stack and start[0].exact:
+                place = (start[0], start[1] + effect.constant)
+                self.memory.note_address(place)
+                self.events.append(Access(self.site, action, place, size, None, self.sp, NONE, True))  # type: ignore[arg-type]
+
+    def _copy(self, effect: Effect) -> None:
+        op, target, left, _, _, _, size = effect
+        value = self._named(left) if self._naming and left in self._cpu.general else self.registers[left]
+        if value is LOST:
+            self.registers[target] = COPIED
+        elif size >= self._word and (size == 8 or self._cpu.widths[left] == size):
+            self._set(target, value)
+        else:
+            self.registers[target] = self.arithmetic.narrow(value, size, op is Op.EXTEND)
+
+    def _load(self, effect: Effect) -> None:
+        op, target, _, right, _, _, size = effect
+        address = self._sum(effect)
+        if type(address) is tuple and address[0].stack and address[0].exact:
+            value = self.memory.load_slot(self.state, address, size, op is Op.LOAD_SIGNED)
+            self.events.append(Access(self.site, "read", address, size, value, self.sp, target))
+            if value is DEAD:
+                value = None
+            elif self._naming and value is None and size <= self._word and target != NONE:
+                value = self.arithmetic.symbol(None, self.address, target)
+                self.state.cells[address[0].key + address[1]] = (value, size)
+        else:
+            if right != NONE:
+                self._note_indexed(effect, address, "read", size)
+            if self._naming and target in self._cpu.temporaries:
+                value = self._load_to_compare(effect)
+            else:
+                value = self.memory.load(self.state, address, size, op is Op.LOAD_SIGNED)
+        if target != NONE:
+            self.registers[target] = value
+
+    def _load_to_compare(self, effect: Effect) -> Value:
+        """A bound on a value in memory should hold when it is loaded again."""
+        if effect.left >= 0 and effect.right == NONE:
+            self._named(effect.left)
+        address = self._sum(effect)
+        value = self.memory.load(self.state, address, effect.size, False)
+        if isinstance(address, int) or (address is not None and address[0].exact):
+            value = self.arithmetic.symbol(value, self.address, effect.target)
+            self.state.compared = (address, effect.size, value)
+        return value
+
+    def _store(self, effect: Effect) -> None:
+        op, source, _, right, _, _, size = effect
+        address = self._sum(effect)
+        value = None if source == NONE else self.registers[source]
+        if type(value) is int and not self._code.program.position_independent:
+            self.taken.add(value)
+        if type(address) is tuple and address[0].stack and address[0].exact:
+            pushed = op is Op.PUSH
+            if value is LOST and not pushed:
+                value = COPIED
+            elif self._naming and value is None and source in self._cpu.general:
+                value = self._named(source)
+            if value is not None and size < 8 and size != self._cpu.widths[source]:
+                value = self.arithmetic.narrow(value, size)
+            sp = self.sp
+            self.events.append(
+                Access(self.site, "push" if pushed else "write", address, size, value, sp, source)
+            )
+            # A small number in a slot may be changed through a pointer, unseen.
+            if type(value) is int and not pushed and not self.arithmetic.is_address(value):
+                value = value if value in self._code.externals else None
+            self.memory.store_slot(self.state, address, size, value, sp, keep=pushed)
+            return
+        if right != NONE:
+            self._note_indexed(effect, address, "write", size)
+        if type(value) is tuple and value[0].watched:
+            self.events.append(Use(self.site, source, value))
+        self.memory.store(self.state, address, size, value)
+
+    def _touch(self, effect: Effect) -> None:
+        address = self._sum(effect)
+        if isinstance(address, tuple) and address[0].stack and address[0].exact:
+            if effect.op is Op.ALIGNED:
+                self.events.append(AlignedAccess(self.site, address, effect.size))
+            else:
+                self.events.append(Access(self.site, "probe", address, effect.size, None, self.sp))
+        elif effect.op is Op.TOUCH:
+            self._note_indexed(effect, address, "probe", effect.size)
+
+    def _fill(self, effect: Effect) -> None:
+        start, count = self.registers[effect.left], self.registers[effect.right]
+        upward = self.registers[self._cpu.direction_flag] is not RAISED
+        if (
+            isinstance(start, tuple)
+            and start[0].stack
+            and start[0].exact
+            and isinstance(count, int)
+            and upward
+            and count
+        ):
+            self.events.append(Access(self.site, "write", start, count * effect.size, None, self.sp))
+            self.memory.store_slot(self.state, start, count * effect.size, None, self.sp, keep=False)
+
+    def _compare(self, effect: Effect) -> None:
+        _, _, left, right, _, constant, size = effect
+        if self._naming:
+            second = constant & self.arithmetic.mask if right == NONE else self._named(right)
+            self.state.comparison = Comparison(self._named(left), second, size)
+        elif self._sp in (left, right) and right != NONE:
+            self.state.comparison = Comparison(self.registers[left], self.registers[right], size)
+        else:
+            self.state.comparison = None
+
+    def _compute(self, effect: Effect) -> None:
+        op, target, left, right, _, constant, _ = effect
+        arithmetic = self.arithmetic
+        first = None if left == NONE else self.registers[left]
+        second = constant & arithmetic.mask if right == NONE else self.registers[right]
+        value: Value = None
+        if op is Op.SUBTRACT:
+            if right != NONE and isinstance(first, tuple) and (first[0].stack or first[0].precious):
+                second = self._named(right)
+            value = arithmetic.subtract(first, second)
+        elif op is Op.AND:
+            first = self._named(left) if self._naming else first
+            value = arithmetic.bitwise_and(first, second)
+            if (
+                target == self._sp
+                and isinstance(second, int)
+                and isinstance(value, tuple)
+                and value[0] is self.sp[0]
+            ):
+                self.masks_sp = max(self.masks_sp, second & -second)
+        elif op is Op.OR:
+            value = first | second if isinstance(first, int) and isinstance(second, int) else None
+        elif op is Op.XOR:
+            value = arithmetic.exclusive_or(first, second)
+        elif op is Op.MULTIPLY:
+            if isinstance(first, int):
+                first, second = second, first
+            value = arithmetic.multiply(first, arithmetic.signed(second)) if isinstance(second, int) else None
+        elif op is Op.SHIFT_RIGHT:
+            value = arithmetic.shift_right(first, constant)
+        elif op is Op.SELECT:
+            value = None if first is LOST or second is LOST else self._join(first, second)
+            arithmetic.relations = self.state.relations
+        elif op is Op.BOUNDED:
+            value = arithmetic.number(1, constant)
+        elif op is Op.RAISE:
+            value = RAISED
+        elif op is Op.VECTOR_LENGTH:
+            value = arithmetic.vector_lengths(1)
+        self._set(target, value)

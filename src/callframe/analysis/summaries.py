@@ -1,0 +1,198 @@
+"""From the facts of a function to what its callers may count on."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from callframe.analysis.alignment import conflict, need_at_entry
+from callframe.analysis.callees import Callees
+from callframe.analysis.calls import LONGEST_IN_PLACE
+from callframe.analysis.conventions import Convention
+from callframe.analysis.facts import Access, Call, Exit, Facts, Gap, Move, Summary, Use
+from callframe.analysis.values import (
+    COPIED,
+    LOST,
+    RAISED,
+    RETURN_ADDRESS,
+    Value,
+    entry_register,
+    kind_of,
+    lineage,
+)
+from callframe.arch.effects import NONE, Flow, Op
+
+_LONGEST_PROBE = 48
+
+
+def switches_stack(event: Exit) -> bool:
+    return lineage(event.sp[0])[-1].kind == "switched"
+
+
+def is_orderly(facts: Facts, event: Exit) -> bool:
+    """It goes back to the caller with the stack as it was."""
+    return event.target == RETURN_ADDRESS and event.sp == (facts.cfa, 0)
+
+
+def summarize(facts: Facts, callees: Callees) -> Summary:
+    code, entry = callees.code, facts.entry
+    convention = callees.convention(facts.abi)
+    exits, gaps = facts.events(Exit), facts.events(Gap)
+    owes = facts.contract != "private" and (code.is_exported(entry) or callees.settings.profile == "course")
+    promised = callees.promised(entry)
+    if probe := _as_probe(facts, convention):
+        return probe
+    if gaps:
+        returns = promised.returns and (bool(exits) or any(gap.kind != "may-not-return" for gap in gaps))
+        pops = next((each.pops for each in exits if is_orderly(facts, each)), promised.pops)
+        return replace(
+            promised, returns=returns, pops=pops, need=need_at_entry(facts), doubt="it is undecided"
+        )
+    orderly = [each for each in exits if is_orderly(facts, each)]
+    if len(orderly) < len(exits):
+        if not owes and _is_straight(facts):
+            return replace(promised, pops=0, need=None, calls_out=False, seen=True, irregular=True)
+        if (
+            not all(
+                each.target == RETURN_ADDRESS and each.sp == exits[0].sp and each.sp[0] is facts.cfa
+                for each in exits
+            )
+            or owes
+        ):
+            elsewhere = all(
+                switches_stack(each) or (each.target is None and kind_of(each.sp) == "alloca")
+                for each in exits
+            )
+            returns = promised.returns and (not elsewhere or RETURN_ADDRESS in facts.escaped)
+            pops = orderly[0].pops if orderly else promised.pops
+            shares = (
+                not orderly and not elsewhere and all(kind_of(each.target) == "argument" for each in exits)
+            )
+            return replace(promised, returns=returns, pops=pops, shares_frame=shares)
+    kept, outputs = _registers(facts, exits, convention, owes)
+    need = need_at_entry(facts)
+    if need is not None and owes and (conflict(need, convention.need) or need.alignment > facts.cfa.step):
+        need = convention.need
+    pops = {each.pops + each.sp[1] for each in exits if each.pops is not None}
+    stated = callees.stated_pops(entry) if owes else None
+    accesses = [each for each in facts.events(Access) if each.place[0] is facts.cfa and each.place[1] >= 0]
+    calls = facts.events(Call)
+    tails = [call.callee.summary for call in calls if call.tail]
+    writes = {(each.place[1], each.size) for each in accesses if each.action == "write" and not each.indexed}
+    return Summary(
+        kept,
+        outputs,
+        returns=bool(exits) and promised.returns,
+        pops=stated if stated is not None else min(pops) if pops else promised.pops if exits else 0,
+        need=need,
+        reads=frozenset(entry_register(use.value) for use in facts.events(Use)) - {NONE},
+        reach=max(
+            (
+                *(each.place[1] + each.size for each in accesses if each.size),
+                *(each.reach for each in tails),
+                0,
+            )
+        ),
+        reach_by_convention=any(not each.seen or each.reach_by_convention for each in tails if each.reach),
+        uses_stack=bool(facts.abi.return_address_size or facts.located(Move) or calls),
+        overwrites=tuple(sorted(writes.union(*(each.overwrites for each in tails)))),
+        calls_out=any(call.callee.summary.calls_out for call in calls),
+        seen=True,
+        irregular=not owes and _moves_frame_pointer(outputs, convention) and _is_straight(facts),
+    )
+
+
+def _registers(
+    facts: Facts, exits: list[Exit], convention: Convention, owes: bool
+) -> tuple[tuple[int, ...], tuple[tuple[int, Value], ...]]:
+    """A function that owes the convention answers for its own faults, so its callers are spared them."""
+    if not exits:
+        return (*convention.preserved, *convention.untouched), ()
+    kept, outputs = [], []
+    sure = {*convention.untouched, *(convention.preserved if owes else ())}
+    columns = zip(convention.entry, *(each.state.registers for each in exits), strict=True)
+    for register, (initial, value, *others) in enumerate(columns):
+        agreed = not others or all(other == value for other in others)
+        if register in sure or (agreed and value == initial):
+            kept.append(register)
+        elif register in convention.modes:
+            outputs.append((register, RAISED if not owes and RAISED in (value, *others) else 0))
+        elif (
+            agreed
+            and kind_of(value) in ("entry", "return-address", "cfa")
+            and not (owes and register not in convention.results)
+        ):
+            outputs.append((register, value))
+        elif register in convention.results or register in convention.preserved:
+            outputs.append((register, None))
+    return tuple(kept), tuple(outputs)
+
+
+def _moves_frame_pointer(outputs: tuple[tuple[int, Value], ...], convention: Convention) -> bool:
+    return any(
+        register == convention.frame_pointer and kind_of(value) == "cfa" for register, value in outputs
+    )
+
+
+def _is_straight(facts: Facts) -> bool:
+    """It is short, has no branches, and calls nothing but small routines."""
+    lasts = [block.instructions[-1] for block in facts.blocks]
+    return (
+        sum(len(block.addresses) for block in facts.blocks) <= LONGEST_IN_PLACE
+        and all(last.flow in (Flow.NEXT, Flow.JUMP, Flow.RETURN, Flow.CALL) for last in lasts)
+        and all(len(block.successors) <= 1 for block in facts.blocks)
+        and all(call.callee.summary.seen or call.callee.helper or call.tail for call in facts.events(Call))
+        and not any(call.tail and call.callee.entry is None for call in facts.events(Call))
+    )
+
+
+def _as_probe(facts: Facts, convention: Convention) -> Summary | None:
+    """A short routine that takes a size in a register and touches memory in a loop, a page at a time."""
+    cpu, abi = convention.cpu, facts.abi
+    if (
+        not abi.windows
+        or facts.located(Call)
+        or sum(len(block.addresses) for block in facts.blocks) > _LONGEST_PROBE
+    ):
+        return None
+    if not any(entry_register(use.value) == cpu.probe_size for use in facts.events(Use)):
+        return None
+    for block in facts.blocks:
+        effects = [effect for instruction in block.instructions for effect in instruction.effects]
+        steps = [
+            each.target
+            for each in effects
+            if (each.op, each.constant) in ((Op.SUBTRACT, abi.page_size), (Op.ADD, -abi.page_size))
+        ]
+        touches = any(each.op in (Op.LOAD, Op.STORE, Op.TOUCH) and each.left in steps for each in effects)
+        if touches and any(successor.addresses[0] <= block.addresses[0] for successor in block.successors):
+            break
+    else:
+        return None
+    exits = facts.events(Exit)
+    kind = "touches" if all(is_orderly(facts, each) for each in exits) else "allocates"
+    changed = {
+        register
+        for each in exits
+        for register in cpu.general
+        if each.state.registers[register] != convention.entry[register]
+        and register not in convention.preserved
+    }
+    if kind == "allocates":
+        changed = {cpu.probe_size}
+        if any(instruction.flow is Flow.JUMP for instruction in facts.blocks[0].instructions):
+            kind = "allocates-aligned"
+    kept = tuple(register for register in range(len(cpu.names)) if register not in changed)
+    return Summary(kept, (), calls_out=False, seen=True, probe=kind)  # type: ignore[arg-type]
+
+
+def is_troubled(facts: Facts, convention: Convention) -> bool:
+    """Something is amiss that a wrong guess about a callee could explain."""
+    for each in facts.events(Exit):
+        registers = each.state.registers
+        if not is_orderly(facts, each) or any(
+            registers[r] != convention.entry[r] for r in convention.preserved
+        ):
+            return True
+    return any(
+        len({place for place in met if place[0] is facts.cfa}) > 1 for met in facts.merges.values()
+    ) or any(use.value is LOST or use.value is COPIED for use in facts.events(Use))

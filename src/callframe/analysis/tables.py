@@ -1,0 +1,150 @@
+"""Where an indirect jump or call can go."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from functools import cached_property
+
+from callframe.analysis.code import Code
+from callframe.analysis.values import Base, Value
+from callframe.arch.effects import NONE, PC, Flow, Op
+
+_MOST_ENTRIES = 1 << 14
+_MOST_SKIPPED = 8
+"""Code may index a table from a little before its start, where its first indexes never occur."""
+
+
+class Tables:
+    def __init__(self, code: Code) -> None:
+        self._code = code
+        self._mask = (1 << 8 * code.cpu.word) - 1
+        self._swept: dict[tuple[int, int], tuple[frozenset[int], frozenset[int]]] = {}
+
+    def targets(self, value: Value, site: int, known_data: set[int]) -> list[int] | None:
+        """All the addresses that a value can be; None if that is not known.
+
+        `known_data` holds addresses that the function forms: an unbounded table ends at the next one.
+        """
+        if not isinstance(value, tuple):
+            return None if value is None else [value]
+        base, offset = value
+        if base.kind == "choice":
+            found = [self.targets(member, site, known_data) for member in base.members]
+            return None if None in found else sorted({target for each in found for target in each or ()})
+        if base.kind == "table":
+            return self._bounded(base, offset, site) or self._unbounded(base, offset, site, known_data)
+        if base.kind in ("number", "symbol") and base.limit is not None and base.step > 1:
+            places = [
+                (offset + index) & self._mask for index in range(0, base.limit + 1, base.step)[:_MOST_ENTRIES]
+            ]
+            inside = [place for place in places if self._belongs(place, site)]
+            return inside if inside and (base.checked or len(inside) == len(places)) else None
+        return None
+
+    def callees(self, value: Value, site: int, known_data: set[int]) -> list[int] | None:
+        """The same for a call. A table counts only if its length is known, since a guess might miss one."""
+        if isinstance(value, tuple) and value[0].kind == "table":
+            table = value[0]
+            sized = any(symbol.size for symbol in self._code.symbols.get(table.address, ()))
+            if self._entry(table, 0, 0) is None:
+                return None
+            return self._bounded(table, value[1], site) or (
+                self.targets(value, site, known_data) if sized else None
+            )
+        if isinstance(value, tuple) and value[0].kind == "choice":
+            found = [
+                [each] if isinstance(each, int) else self.callees(each, site, known_data)
+                for each in value[0].members
+            ]
+            return None if None in found else sorted({target for each in found for target in each or ()})
+        return None
+
+    def _entry(self, table: Base, index: int, offset: int, *, writable: bool = False) -> int | None:
+        entry = self._code.read(
+            table.address + index * table.step, table.width, signed=table.signed, writable=writable
+        )
+        return None if entry is None else (entry + offset) & self._mask
+
+    def _bounded(self, table: Base, offset: int, site: int) -> list[int] | None:
+        code = self._code
+        if table.limit is None or table.limit // table.step >= _MOST_ENTRIES:
+            return None
+        entries = [self._entry(table, index, offset) for index in range(table.limit // table.step + 1)]
+        end = code.extent(site)[1]
+        # A case that cannot happen may point just past the function, or hold nothing.
+        found = {
+            each
+            for each in entries
+            if each is not None and each != 0 and (each != end or each in code.starts)
+        }
+        if None in entries or not all(each in code.externals or code.is_code(each) for each in found):
+            return None
+        functions = table.width == code.cpu.word and not offset
+        if table.checked or (functions and all(self._is_function(each) for each in found)):
+            return sorted(found)
+        return None
+
+    def _is_function(self, address: int) -> bool:
+        return address in self._code.externals or address in self._code.starts
+
+    def _unbounded(self, table: Base, offset: int, site: int, known_data: set[int]) -> list[int] | None:
+        """Read on while the entries lead to instructions of this function, and no other object starts."""
+        code = self._code
+        symbol = next((each for each in code.symbols.get(table.address, ()) if each.size), None)
+        size = symbol.size if symbol else _MOST_ENTRIES * table.step
+        count = min(size - 1, size if table.limit is None else table.limit) // table.step + 1
+        stops = known_data | self._sweep(site)[1]
+        found: list[int] = []
+        for index in range(count):
+            place = table.address + index * table.step
+            if found and not symbol and (place in stops or place in code.symbols or place in found):
+                break
+            target = self._entry(table, index, offset, writable=True)
+            if target is not None and self._belongs(target, site):
+                found.append(target)
+            elif symbol and self._entry(table, index, offset) is not None and target is not None:
+                found += [target] if target in code.externals or code.is_code(target) else []
+            elif found or index >= _MOST_SKIPPED:
+                break
+        return sorted(set(found)) or None
+
+    def _belongs(self, target: int, site: int) -> bool:
+        """It is an instruction of the function around `site`, or of a cold part."""
+        code = self._code
+        start, end = code.extent(site)
+        if start < target < end:
+            return target in self._sweep(site)[0]
+        stated = code.stated_extent(target) if code.is_code(target) else None
+        if stated is None or not (code.is_part(stated[0]) or (code.is_part(start) and target != stated[0])):
+            return False
+        return target in self._sweep(target)[0]
+
+    def _sweep(self, address: int) -> tuple[frozenset[int], frozenset[int]]:
+        """Where the instructions around an address start, and the addresses that they name."""
+        extent = self._code.extent(address)
+        if extent not in self._swept:
+            starts, named = set(), set()
+            for place, instruction in self._code.sweep(*extent):
+                if instruction.flow is not Flow.UNSUPPORTED:
+                    starts.add(place)
+                for effect in instruction.effects:
+                    if effect.left == PC or (effect.left == NONE and effect.op in (Op.ADD, Op.LOAD)):
+                        named.add((effect.constant + (place if effect.left == PC else 0)) & self._mask)
+            self._swept[extent] = (frozenset(starts), frozenset(named))
+        return self._swept[extent]
+
+    @cached_property
+    def _stored(self) -> list[int]:
+        return sorted(set(self._code.stored_code_addresses.values()))
+
+    def labels(self, site: int, formed: set[int]) -> list[int]:
+        """The places in the function around `site` whose addresses are taken, as for a computed goto."""
+        extent = self._code.stated_extent(site)
+        if extent is None:
+            if self._code.program.kind != "object":
+                return []
+            extent = self._code.extent(site)
+        start, end = extent
+        stored = self._stored[bisect_left(self._stored, start + 1) : bisect_left(self._stored, end)]
+        candidates = {*stored, *(each for each in formed if start < each < end)}
+        return sorted(each for each in candidates if each in self._sweep(site)[0])

@@ -1,0 +1,72 @@
+"""Bytes to instructions, through iced."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cache
+
+from iced_x86 import Decoder, Formatter, FormatterSyntax, MemorySizeOptions, OpKind
+
+from callframe.arch.cpu import Syntax
+from callframe.arch.effects import Instruction
+from callframe.arch.x86.effects import translate
+
+_NEAR_BRANCHES = (OpKind.NEAR_BRANCH32, OpKind.NEAR_BRANCH64)
+
+
+@cache
+def _translations(word: int) -> dict[bytes, Instruction]:
+    return {}
+
+
+@cache
+def _formatter(syntax: Syntax) -> Formatter:
+    formatter = Formatter(FormatterSyntax.GAS if syntax == "att" else FormatterSyntax.INTEL)
+    formatter.number_base = 10
+    formatter.space_after_operand_separator = True
+    formatter.gas_show_mnemonic_size_suffix = True
+    formatter.signed_immediate_operands = True
+    formatter.rip_relative_addresses = True
+    formatter.show_branch_size = False
+    if syntax == "intel":
+        formatter.memory_size_options = MemorySizeOptions.ALWAYS
+    return formatter
+
+
+class X86Decoder:
+    def __init__(self, word: int, data: bytes) -> None:
+        self._word = word
+        self._data = data
+        self._decoder = Decoder(8 * word, data)
+        self._known = _translations(word)
+
+    def decode(self, offset: int) -> Instruction:
+        decoder = self._decoder
+        decoder.position = offset
+        decoder.ip = 0
+        decoded = decoder.decode()
+        if decoded.is_invalid:
+            return translate(decoded, self._word)
+        encoding = self._data[offset : offset + decoded.len]
+        instruction = self._known.get(encoding)
+        if instruction is None:
+            instruction = self._known[encoding] = translate(decoded, self._word)
+        return instruction
+
+    def text(self, offset: int, address: int, syntax: Syntax, name: Callable[[int], str | None]) -> str:
+        self._decoder.position = offset
+        self._decoder.ip = address
+        decoded = self._decoder.decode()
+        if decoded.is_invalid:
+            return ".byte " + ", ".join(f"{byte:#04x}" for byte in self._data[offset : offset + 4])
+        formatter = _formatter(syntax)
+        if decoded.op0_kind in _NEAR_BRANCHES:
+            target = decoded.near_branch_target
+            mnemonic = _formatter("intel").format_mnemonic(decoded)
+            return f"{mnemonic} {name(target) or hex(target)}"
+        text = formatter.format(decoded)
+        if decoded.is_ip_rel_memory_operand and (symbol := name(decoded.ip_rel_memory_address)):
+            distance = (decoded.ip_rel_memory_address - decoded.next_ip + 2**63) % 2**64 - 2**63
+            text = text.replace(f"[rip{distance:+}]", f"[rip+{symbol}]")
+            return text.replace(f"{distance}(%rip)", f"{symbol}(%rip)")
+        return text
