@@ -49,7 +49,8 @@ class Input(NamedTuple):
 
 def expand(paths: Iterable[str | os.PathLike[str]], options: BuildOptions = _DEFAULTS) -> Iterator[Input]:
     """The programs in files, folders, archives and zip files. What cannot be read fails only when opened."""
-    for path in map(os.fspath, paths):
+    for given in paths:
+        path = os.fspath(given)
         if path != "-" and os.path.isdir(path):
             yield from _folder(path, options)
         else:

@@ -88,9 +88,9 @@ def test_standard_input_is_told_by_its_content(given, an_object, monkeypatch):
 @pytest.mark.parametrize(
     "files",
     [
-        {"m.s": '\nf: nop\n.include "inc/i.s"\n ret', "inc/i.s": "\n\n\ncld"},
-        {"m.S": '\nf: nop\n#include "inc/i.s"\n DONE', "inc/i.s": "#define DONE ret\n/* a\nb */\ncld"},
-        {"m.asm": '\nf: nop\n%include "inc/i.s"\n ret', "inc/i.s": "\n\n\ncld"},
+        {"m.s": '\nf: nop\n.include "inc/i.s"\n ret', "inc/i.s": "\n\n\n\ncld"},
+        {"m.S": '\nf: nop\n#include "inc/i.s"\n DONE', "inc/i.s": "#define DONE ret\n/* a\nb */\n\ncld"},
+        {"m.asm": '\nf: nop\n%include "inc/i.s"\n ret', "inc/i.s": "\n\n\n\ncld"},
     ],
     ids=["assembler", "preprocessor", "nasm"],
 )
@@ -102,12 +102,12 @@ def test_included_code_and_errors_keep_their_own_file_and_line(files, tmp_path):
     program = open_program(main)
     assert [program.line_at(at) for at, _ in instructions(program)] == [
         (str(main), 2),
-        (str(included), 4),
+        (str(included), 5),
         (str(main), 4),
     ]
     included.write_text(included.read_text().replace("cld", "mov 1, 2, 3"))
     error = failure(main)
-    assert (error.path, error.line) == (str(included), 4)
+    assert (error.path, error.line) == (str(included), 5)
 
 
 def test_the_preprocessor_knows_the_target():

@@ -88,6 +88,8 @@ def test_fences_in_a_c_comment_are_left_alone():
         ("f: rep; movsb\n ret;", "rep ret", None),
         ("f: push rbx ; prologue\n pop rbx ; eax = a + b\n ret ; return x", "push pop ret", None),
         ("f: add eax, ebx ; add a and b\n ret ; save rbx, rbp", "add ret", None),
+        ("f: push rbx ; preserve rbx\n ret", "push ret", None),
+        (".text\nf: nop\n; pop %rbx\n ret", "nop pop ret", "separate"),
         ("f: inc eax ; add 1\n ret", "inc ret", "comment"),
         ("f: push rdi ; push argument\n call g ; call it\n ret ; all done", "push call ret", "comment"),
         ("; sums them\nf: nop\n; pop rbx\n ret", "nop ret", "comment"),
@@ -100,7 +102,9 @@ def test_a_semicolon_separates_where_a_statement_follows(text, expected, note):
     assert [note in each for each in program.notes] == ([True] if note else [])
 
 
-@pytest.mark.parametrize("mistake", ["mvo %rdi, %rbx", "movq %edi, %rbx", "frobnicate %rbx; popq %rbx"])
+@pytest.mark.parametrize(
+    "mistake", ["mvo %rdi, %rbx", "movq %edi, %rbx", "frobnicate %rbx; popq %rbx", "nop; frobnicate %rbx"]
+)
 def test_a_mistake_after_a_semicolon_is_not_dropped_as_a_comment(mistake):
     assert refusal(f"f:\n pushq %rbx; {mistake}\n ret").line == 2
 
@@ -139,6 +143,17 @@ def test_demangled_and_accented_names_on_riscv():
     program = build("début:\n lui a0, %hi(A::n)\n lw a0, %lo(A::n)(a0)\n call g(int, char*)\n j début\n")
     assert [each.name for each in program.symbols] == ["début"]
     assert externals(program) == {"A::n", "g(int, char*)"}
+
+
+def test_functions_may_be_named_like_operators_and_float_registers():
+    assert externals(build("f: push rbx\n call mod\n call shl@PLT\n jmp offset")) == {"mod", "shl", "offset"}
+    program = build("f1: la a0, v1\n lui a1, %hi(f3)\n beqz a0, f1\n call f2\n fmv.d f1, f2\n j f1")
+    assert externals(program) == {"v1", "f2", "f3"}
+
+
+@pytest.mark.parametrize("text", ["f: int 0x80 ; exit\n ret", "f: vaddps (%rax){1to16}, %zmm0, %zmm0\n ret"])
+def test_assembly_that_resembles_c_is_assembly(text):
+    assert build(text, "<stdin>").source.language == "assembly"
 
 
 def test_a_jump_to_a_label_that_a_listing_lacks_leads_to_no_code():
@@ -214,6 +229,26 @@ def test_objdump_output_is_read(abi, flags, tmp_path):
     assert [each.split()[0] for each in shapes(program)][: len(expected)] == expected
     assert {"report", "fail", "use"} <= externals(program)
     assert "<widen>:" in text.split("\n")[program.line_at(address(program, "widen")).line - 2]
+
+
+def test_gdb_output_is_read():
+    program = build(
+        "Dump of assembler code for function main:\n"
+        "   0x0000000000001139 <+0>:\tpush   %rbp\n"
+        "=> 0x000000000000113a <+1>:\tcall   0x1030 <puts@plt>\n"
+        "   0x000000000000113f <+6>:\tjne    0x1139 <main>\n"
+        "   0x0000000000001141 <+8>:\tjmp    *%rax\n"
+        "End of assembler dump.\n"
+    )
+    assert (lines(program)[:3], externals(program)) == ([2, 3, 4], {"puts"})
+    assert address(program, "main") == section(program).address
+    assert "line 5: the listing does not say" in program.notes[-1]
+
+
+def test_keywords_in_upper_case(tmp_path):
+    text = "vsetvli t0, a0, e32, m1, ta, ma\nfence rw, w\ncsrr a0, mstatus\nfadd.d fa0, fa0, fa1, rtz\n"
+    assert section(build(text.upper())).data == gnu_code(text, "lp64d", tmp_path, "-march=rv64gcv")
+    assert section(build("REP STOSQ")).data == gnu_code("rep stosq\n", "sysv64", tmp_path)
 
 
 def test_objdump_output_for_riscv_is_read(tmp_path):

@@ -57,7 +57,10 @@ def test_compiler_flags_choose_the_abi(flags, abi):
 
 
 ELF = ".globl f\n.type f, @function\nf: call g@PLT\n ret\n.size f, .-f\n"
-COFF = ".def f; .scl 2; .type 32; .endef\n.globl f\n.seh_proc f\nf: .seh_endprologue\n call g\n ret\n.seh_endproc\n"
+COFF = (
+    ".def f; .scl 2; .type 32; .endef\n.globl f\n"
+    ".seh_proc f\nf: .seh_endprologue\n call g\n ret\n.seh_endproc\n"
+)
 BOTH = COFF.replace("call g", "call g@PLT") + '.type f, @function\n.section .note.GNU-stack,"",@progbits\n'
 
 

@@ -182,6 +182,8 @@ def _error(
     complaint, culprit = errors[0]
     if culprit is None:
         return CallframeError(complaint.message, name)
+    if complaint.message.startswith("Unfinished frame"):
+        return CallframeError("a .cfi_startproc or .seh_proc is still open at the end", *culprit.place)
     if culprit.word == ".error":
         return CallframeError(complaint.message, *culprit.place)
     reason = complaint.message

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Sequence
-from contextlib import nullcontext
 from dataclasses import replace
 
 from callframe.abi import Abi
@@ -34,14 +33,15 @@ def compile_c(text: str, name: str, options: BuildOptions) -> Program:
         command += ["-x", language]
         if options.confine:
             confine.check_headers(command, path, name)
-        with confine.inline_assembly_guard() if options.confine else nullcontext([]) as guard:
+        with confine.inline_assembly_guard(options.confine) as guard:
             built = build_object([*command, *guard, "-c", path], name, piped=not options.cc)
         if built.status:
             raise build_error(built, path, name)
         own_line = renaming(path, name)
     if not identify(built.output):
         raise CallframeError("the compiler made no object file; look at the flags after '--'", name)
-    program = with_lines(load(built.output, name, abi), own_line)
+    knows_better = options.cc and abi.link_register and not options.abi
+    program = with_lines(load(built.output, name, None if knows_better else abi), own_line)
     return replace(program, source=Source("c", name, text, options.flags), notes=notes + program.notes)
 
 
@@ -70,7 +70,7 @@ def _front_end(abi: Abi, name: str, options: BuildOptions) -> Sequence[str]:
 
 
 def build_error(outcome: tools.Outcome, path: str, name: str) -> CallframeError:
-    """The first error, at the innermost place that is the user's own. `path` is where `name` was built from."""
+    """The first error, at the innermost place that is the user's own. `name` was built from `path`."""
     errors = complaints(outcome)
     message, places = errors[0]
     own = [place for place in places if not place.file.startswith((tools.header_root(), "<"))]

@@ -49,7 +49,7 @@ class _Entry(NamedTuple):
 
 
 def with_recorded_flags(options: BuildOptions, name: str, nasm: bool) -> tuple[BuildOptions, tuple[str, ...]]:
-    """The options with the recorded flags before the user's own, and a note. The compiler is not taken over."""
+    """The options with the recorded flags before the user's own, and a note. The compiler is not run."""
     database = options.compile_commands or "."
     if os.path.isdir(database):
         database = os.path.join(database, "compile_commands.json")
@@ -87,7 +87,7 @@ def _entries(path: str, changed: int, name: str) -> dict[str, _Entry]:
     for number, record in enumerate(records, 1):
         fields = record if isinstance(record, dict) else {}
         folder, file = fields.get("directory", ""), fields.get("file")
-        arguments = fields.get("arguments", fields.get("command"))
+        arguments = fields.get("arguments", fields.get("command", 0))
         texts = [folder, file, *(arguments if isinstance(arguments, list) else [arguments])]
         if not all(isinstance(text, str) and not re.search("[\0\ud800-\udfff]", text) for text in texts):
             raise CallframeError(f"entry {number} needs 'file', and 'arguments' or 'command', as text", name)

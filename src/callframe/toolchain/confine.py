@@ -57,8 +57,11 @@ def assembler_guard() -> str:
 
 
 @contextmanager
-def inline_assembly_guard() -> Iterator[list[str]]:
+def inline_assembly_guard(wanted: bool) -> Iterator[list[str]]:
     """Flags that put the `assembler_guard` before the `asm` statements of a C source."""
+    if not wanted:
+        yield []
+        return
     with scratch_folder() as folder:
         path = os.path.join(folder, "confine.h")
         with open(path, "w", encoding="ascii") as file:

@@ -13,8 +13,10 @@ from callframe.wording import unknown
 Kind = Literal["assembly", "c", "nasm", "objdump"]
 
 _NAMED: dict[str, Kind] = {"assembly": "assembly", "asm": "assembly", "c": "c", "nasm": "nasm"}
+_GDB = r"(?m)^(?:=>)?[ \t]*0x[0-9a-f]+ <[^\n+]*\+\d+>:"
 _OBJDUMP = (
-    r"(?m)^[0-9a-f]{4,16} <.+>:[ \t]*$|^[ \t]*[0-9a-f]+:[ \t]+[0-9a-f]{2,8}(?: [0-9a-f]{2})* {2,}\t?[a-z]"
+    r"(?m)^[0-9a-f]{4,16} <.+>:[ \t]*$"
+    r"|^[ \t]*[0-9a-f]+:[ \t]+[0-9a-f]{2,8}(?: [0-9a-f]{2})* {2,}\t?[a-z]"
 )
 _NASM = (
     r"(?im)^[ \t]*(?:\[?(?:(?:section|segment)[ \t]+\.?\w+|global[ \t]+[\w.$@?]+|bits[ \t]+\d+|default[ \t]+rel)"
@@ -22,7 +24,11 @@ _NASM = (
     r"|extern[ \t]+[\w.$@?]+[ \t]*(?:$|,)|\w+:?[ \t]+(?:d[bwdq]|res[bwdq]|equ)[ \t]+\S)"
 )
 _MASM = r"(?m)^[\w?@$]+[ \t]+(?:ENDP|endp)\b"
-_C = r"\)\s*\{|^[ \t]*(?:typedef|struct|static|extern|int|void|char|long|unsigned)\b[^\n]*[;{][ \t]*$"
+# In AVX-512, a mask or a broadcast in braces may follow a bracket.
+_C = (
+    r"\)\s*\{(?!%?k\d\}|1to\d)"
+    r"|^[ \t]*(?:extern )?(?:typedef|struct|static|int|void|char|long|unsigned)[ \t*]+[A-Za-z_].*[;{][ \t]*$"
+)
 _COMMENT = r"(?s:/\*.*?(?:\*/|\Z))|//.*|#.*"
 
 
@@ -36,7 +42,8 @@ def language_of(text: str, name: str, stated: str | None) -> Kind:
         return "c"
     if suffix == ".nasm":
         return "nasm"
-    if re.search(_OBJDUMP, text):
+    # The plain tests spare most texts the cost of compiling the patterns.
+    if (">:" in text or ":\t" in text) and (re.search(_OBJDUMP, text) or re.search(_GDB, text)):
         return "objdump"
     code = re.sub(_COMMENT, "", text) if "/" in text or "#" in text else text
     if suffix not in ASSEMBLY_SUFFIXES and re.search(_C, re.sub(r";[ \t]*\S.*", ";", code), re.MULTILINE):
@@ -44,4 +51,4 @@ def language_of(text: str, name: str, stated: str | None) -> Kind:
     if "endp" in code.lower() and re.search(_MASM, code):
         message = "this is MASM syntax, which callframe does not read; assemble it and give the .obj file"
         raise CallframeError(message, name)
-    return "nasm" if re.search(_NASM, code) else "assembly"
+    return "nasm" if ".globl" not in code and re.search(_NASM, code) else "assembly"

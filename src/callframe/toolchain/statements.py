@@ -10,7 +10,7 @@ from callframe.load.program import SourceLine
 from callframe.toolchain.lexer import STRING
 
 NAME = r"(?:[^\W\d]|[.$?@])[\w.$?@]*+"
-LABEL = ":"
+LABEL = "a label"
 """The `word` of a label, whose name is in `operands`."""
 
 _LABEL = re.compile(rf"((?:[\w.$?@]|\\(?:\(\))?)++|{STRING})[ \t]*+:(?!:)\s*")

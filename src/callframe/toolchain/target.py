@@ -17,7 +17,10 @@ from callframe.toolchain.options import BuildOptions
 
 DEFAULT_ABI = "sysv64"
 
-_COMMENT = r"(?im)(?:#|//|;|/\*|^[ \t]*\*)(?:[^\n(]{0,200}\()?[ \t]*abi:[ \t]*(\w[\w-]*)[ \t]*(?:\*/|[,;()].*)?[ \t]*$"
+_COMMENT = (
+    r"(?im)(?:#|//|;|/\*|^[ \t]*\*)(?:[^\n(]{0,200}\()?[ \t]*+"
+    r"abi:[ \t]*(\w[\w-]*)[ \t]*+(?:\*/|[,;()].*)?[ \t]*$"
+)
 
 
 class Choice(NamedTuple):
@@ -48,12 +51,16 @@ def assumed(guess: Guess, abi: Abi | None = None) -> Choice:
 
 
 def _flagged_abi(flags: Sequence[str], native: Abi | None) -> Abi | None:
+    if not flags:
+        return None
     joined = " ".join(flags)
     triples = re.findall(r"(?:^| )--?target[= ](\S+)", joined)
     riscv = re.findall(r"(?:^| )-mabi=(i?lp\w+)", joined) or re.findall(
         r"(?:^| )-march=(rv(?:32|64)[a-y]*)", joined
     )
     abi = find_abi((riscv or triples)[-1]) if riscv or triples else None
+    if "-mabi=ms" in flags:
+        return ABIS["win64"]
     widths = [flag[2:] for flag in flags if flag in ("-m32", "-m64")]
     if not widths:
         return abi
@@ -100,7 +107,9 @@ def compiler(abi: Abi, options: BuildOptions) -> list[str]:
         raise CallframeError("--confine holds only for the embedded compiler; leave out --cc")
     command = split_command(options.cc)
     native = _native_abi(tuple(command))
-    if native is not None and native.name == abi.name:
+    # A RISC-V triple does not tell the float convention, so one that is asked for is always passed on.
+    is_native = native is not None and native.name == abi.name and not (abi.link_register and options.abi)
+    if is_native or "-mabi=ms" in (*command, *options.flags):
         flags = []
     elif _is_clang(tuple(command)):
         flags = tools.target_flags(abi)

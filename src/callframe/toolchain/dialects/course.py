@@ -25,6 +25,17 @@ _LISTS = (*_SIZES, *EXPORTS, *ASSIGNMENTS)
 _LOADS = ("lb", "lbu", "lh", "lhu", "lw", "lwu", "ld", "flw", "fld")
 _STORES = ("sb", "sh", "sw", "sd", "fsw", "fsd")
 _WITH_IMMEDIATE = ("addi", "andi", "ori", "xori", "slti", "sltiu")
+# RARS keeps the user-level traps of a draft that was withdrawn.
+_USER_CSRS = {
+    "ustatus": "0x0",
+    "uie": "0x4",
+    "utvec": "0x5",
+    "uscratch": "0x40",
+    "uepc": "0x41",
+    "ucause": "0x42",
+    "utval": "0x43",
+    "uip": "0x44",
+}
 _RARS_CONSOLE = range(1, 13)
 _VENUS_CONSOLE = (1, 4, 9, 10, 11, 17, 34)
 _OF_A_REAL_SYSTEM = (".type", ".size", ".cfi_startproc", ".attribute")
@@ -110,6 +121,8 @@ def _rewrite(statement: Statement, labels: set[str], spare: str | None) -> Itera
             yield from (
                 statement.becomes(*each) for each in ((".rept", count or "1"), (word, value), (".endr",))
             )
+    elif word.startswith("csr"):
+        yield statement.renamed(_USER_CSRS)
     elif word in _LOADS or word in _STORES:
         yield from _access(statement, labels, spare)
     elif word in _WITH_IMMEDIATE and (

@@ -17,7 +17,8 @@ _SIGNS = {
     "Arm": r"(?:(?:ld|st)(?:u?r[bh]?|p)|adrp|cbn?z)\s+[wxrqd]\d|blx?\s+[\w.]+$|bx\s+lr|\w+\s+w\d+,|.*\blr\}",
     "x86": r".*?(?:\b[re](?:[abcd]x|[sd]i|[sb]p|ip)\b|\b[xyz]mm\d|(?:word|byte) ptr\b|%(?:r\d|[a-d][lx]\b))"
     r"|(?:push|pop)\w?\s|(?:leave|ret[lq]|syscall|jmp)\b|\.(?:intel|att)_syntax",
-    "riscv": rf"(?!mov|call|\.)[\w.]+[\s,]+{_RISCV_REGISTER}|(?:jal|j|tail)\s|ecall|\.end_macro|cm\.p|.*\brv(?:32|64)[ieg]",
+    "riscv": rf"(?!mov|call|\.)[\w.]+[\s,]+{_RISCV_REGISTER}"
+    r"|(?:jal|j|tail)\s|ecall|\.end_macro|cm\.p|.*\brv(?:32|64)[ieg]",
 }
 _SIGN = re.compile(
     r"(?:[\w.$@]++:\s*+)*+(?:" + "|".join(f"(?P<{cpu}>{x})" for cpu, x in _SIGNS.items()) + ")"

@@ -11,10 +11,11 @@ from callframe.toolchain.dialects import Family
 from callframe.toolchain.statements import EXPORTS, LABEL, Statement, in_context, names_in
 
 STRINGS = frozenset((".ascii", ".asciz", ".string"))
-_DATA = STRINGS | frozenset(
+_NUMBERS = (
     ".byte .short .value .hword .half .word .int .long .quad .dword .octa .2byte .4byte .8byte .float "
-    ".single .double .zero .space .skip .fill .incbin".split()
+    ".single .double .zero .space .skip .fill .incbin"
 )
+_DATA = STRINGS | frozenset(_NUMBERS.split())
 _ALIGNMENTS = (".align", ".balign", ".p2align")
 _SECTIONS = (".text", ".data", ".bss", ".section", ".pushsection")
 _MARK = ".Lcallframe_data_"

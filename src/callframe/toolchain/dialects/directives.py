@@ -20,12 +20,13 @@ Format = Literal["elf", "coff"]
 
 _ELF_ONLY = (".size", ".hidden", ".protected", ".internal", ".local", ".symver")
 _COFF_ONLY = (".def", ".scl", ".endef", ".linkonce", ".safeseh", ".secrel32", ".rva")
-# The lines of the text itself are wanted, not those of the C that it was compiled from.
-_OF_NO_USE = frozenset(
+_REMARKS = (
     ".file .loc .loc_mark_labels .loc_label .line .ident .addrsig .addrsig_sym .stabs .stabn .stabd .func "
     ".endfunc .arch .build_version .macosx_version_min .subsections_via_symbols .data_region "
-    ".end_data_region .private_extern .no_dead_strip .weak_def_can_be_hidden .weak_definition".split()
+    ".end_data_region .private_extern .no_dead_strip .weak_def_can_be_hidden .weak_definition"
 )
+# The lines of the text itself are wanted, not those of the C that it was compiled from.
+_OF_NO_USE = frozenset(_REMARKS.split())
 _ELF_SUFFIX = re.compile(r"(?i)@(?:plt|got|tpoff|ntpoff|tls)")
 _COFF_NAME = re.compile(r"\b__imp_|\b_{1,3}chkstk|\b___?main\b|\w@\d+\b|^\"?\?\w+@|(?i:@imgrel|@secrel)")
 
@@ -65,7 +66,7 @@ def tidy(statements: Sequence[Statement], target: Format) -> list[Statement]:
     result = []
     for each, context in in_context([_from_mach_o(each) for each in statements]):
         word = each.word
-        if word in _OF_NO_USE or word.startswith(".cv_"):
+        if word in _OF_NO_USE or word.startswith(".cv_") or (word == ".end" and each.operands):
             continue
         if context.section.startswith((".debug", ".zdebug")) and "section" not in word:
             continue
@@ -120,7 +121,8 @@ def constants_first(statements: Sequence[Statement]) -> list[Statement]:
     times = Counter(operands[0] for operands in assigned if operands)
     tested = {each.operands for each in statements if each.word.startswith(".if")}
     constants: set[str] = set()
-    first, rest = [], []
+    first: list[Statement] = []
+    rest: list[Statement] = []
     conditions = 0
     for each, context in in_context(statements):
         conditions += each.word.startswith(".if") - (each.word == ".endif")

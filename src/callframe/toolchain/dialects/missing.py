@@ -30,7 +30,11 @@ def stub_missing_labels(
         conditions += each.word.startswith((".if", ".macro")) - (each.word in (".endif", ".endm"))
         if not conditions and family.flow(each) in ("jump", "branch"):
             target = each.operands.rpartition(",")[2].strip()
-            if target not in defined and _LOCAL_LABEL.fullmatch(target):
+            # No compiler makes a RISC-V branch leave its function, as some do on x86.
+            is_near = listing and family.TITLE == "RISC-V" and family.flow(each) == "branch"
+            if target not in defined and (
+                _LOCAL_LABEL.fullmatch(target) or (is_near and target.isidentifier())
+            ):
                 missing.setdefault(target, each)
     stubs: list[Statement] = []
     notes = []

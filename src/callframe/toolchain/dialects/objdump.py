@@ -1,4 +1,4 @@
-"""Reads the output of `objdump -d` back as assembly."""
+"""Reads the output of `objdump -d`, or of GDB's `disassemble`, back as assembly."""
 
 from __future__ import annotations
 
@@ -14,6 +14,8 @@ from callframe.toolchain.statements import Statement
 
 _LABEL = re.compile(r"\s*([0-9a-f]{4,16}) <(.+)>:\s*$")
 _RELOCATION = re.compile(r"\s*[0-9a-f]+: ((?:R_|IMAGE_REL_|DISP|dir|secrel)\w*)\s+(.+)")
+_INSTRUCTION = re.compile(r"(?:=>)?\s*+(?:0x)?([0-9a-f]{1,16})(?: <[^+]*\+\d+>)?:\s+(.*)")
+_GDB_HEADING = re.compile(r"Dump of assembler code for function (.+):")
 _BYTES = re.compile(r"(?:(?:[0-9a-f]{2}(?: |$))++|(?:[0-9a-f]{4}){1,2}(?=[ \t]{2}|\t))\s*")
 _TARGET = re.compile(r"(?<![\w$*])(?:0x)?([0-9a-f]{1,16})(?: <(.+)>)?$")
 _PADDING = re.compile(r"\bnop|xchg +%?ax, ?%?ax|eiz")
@@ -39,7 +41,7 @@ def read_disassembly(text: str, name: str) -> tuple[list[Line], list[str]]:
     rows = _rows(text, name)
     lines = [Line(row.place, [row.text]) for row in rows if not row.is_label]
     if not lines:
-        raise CallframeError(f"this output of objdump has no instructions; {_ADVICE}", name)
+        raise CallframeError(f"this disassembly has no instructions; {_ADVICE}", name)
     rebuilder = _Rebuilder(rows, family_of(written_for(lines) or "x86"))
     lines = [
         Line(row.place, [part])
@@ -47,7 +49,7 @@ def read_disassembly(text: str, name: str) -> tuple[list[Line], list[str]]:
         for part in rebuilder.parts(row, following)
     ]
     return lines, [
-        f"read as the output of objdump, so addresses may differ from its own; {_ADVICE} to keep them",
+        f"read as a disassembly, so addresses may differ from its own; {_ADVICE} to keep them",
         *rebuilder.notes,
     ]
 
@@ -64,6 +66,7 @@ def _rows(text: str, name: str) -> list[_Row]:
     rows: list[_Row] = []
     section = 0
     stubs = False
+    heading = None
     for number, line in enumerate(text.split("\n"), 1):
         place = SourceLine(name, number)
         if line.startswith("Disassembly of section"):
@@ -71,11 +74,17 @@ def _rows(text: str, name: str) -> list[_Row]:
             stubs = ".plt" in line
         elif stubs:
             continue
+        elif function := _GDB_HEADING.match(line):
+            heading = function[1]
         elif label := _LABEL.match(line):
             rows.append(_Row(place, section, int(label[1], 16), label[2], is_label=True))
         elif (relocation := _RELOCATION.match(line)) and rows:
             rows[-1].relocations.append((relocation[1], relocation[2].strip()))
-        elif found := re.match(r"\s*([0-9a-f]{1,16}):\s+(.*)", line):
+        elif found := _INSTRUCTION.match(line):
+            if heading or not rows:
+                title = heading or f"sub_{found[1].lstrip('0') or 0}"
+                rows.append(_Row(place, section, int(found[1], 16), title, is_label=True))
+                heading = None
             encoding = _BYTES.match(found[2])
             code, _, remark = found[2][encoding.end() if encoding else 0 :].partition(" # ")
             if code.strip():
@@ -195,7 +204,7 @@ def _relocated(symbol: str, row: _Row) -> str:
 
 
 def _outside(name: str, address: int, row: _Row) -> str:
-    if name and not re.search(r"[-+]0x[0-9a-f]+$", name) and ".cold" not in name and name[0] != ".":
+    if name and not re.search(r"[-+](0x[0-9a-f]+|\d+)$", name) and ".cold" not in name and name[0] != ".":
         return _symbol(name)
     # A jump into the middle of something else is no tail call, and the code there is missing.
     return f"sub_{address:x}" if row.text.startswith(("call", "jal")) else f".Lat_{address:x}"

@@ -26,6 +26,8 @@ _ONLY_64 = (
 
 # These share no encoding with another extension, so the decoder either knows an instruction or says so.
 _INTEGER = ("zicsr", "zifencei", "zba", "zbb", "zbc", "zbs", "zbkb", "zbkc", "zbkx", "zicond", "zihintpause")
+_TAKE_A_LABEL = ("call", "tail", "j", "jal", "la", "lla", "lw", "ld")
+_KEYWORD = r"R(?:NE|TZ|DN|UP|MM)|DYN|V0\.T"
 _ZCB = ("c.lbu", "c.lhu", "c.lh", "c.sb", "c.sh", "c.not", "c.mul", "c.zext", "c.sext")
 _ABI_NAMES = (
     "zero ra sp gp tp t0 t1 t2 s0 s1 a0 a1 a2 a3 a4 a5 a6 a7 s2 s3 s4 s5 s6 s7 s8 s9 s10 s11 t3 t4 t5 t6"
@@ -95,8 +97,15 @@ class Riscv:
         longer = "".join(f"_{name}" for name in features if len(name) > 1)
         defined = defined_names(statements)
 
+        def lower_keyword(name: str) -> str:
+            return name if name in defined else name.lower()
+
         def lower_register(name: str) -> str:
-            return name.lower() if name not in defined and self.is_register(name) else name
+            return (
+                name.lower()
+                if name not in defined and (self.is_register(name) or re.fullmatch(_KEYWORD, name))
+                else name
+            )
 
         # Otherwise `la` would go through a table that only a linker makes.
         result = [statements[0].becomes(".option", "nopic")] if statements else []
@@ -105,20 +114,30 @@ class Riscv:
                 continue
             if each.operands != each.operands.lower() and (each.is_instruction or ".cfi" in each.word):
                 operands = re.sub(r"%\w+\(|@PLT", lambda found: found[0].lower(), each.operands)
-                each = each.becomes(each.word, rename(operands, lower_register))
-            result += _without_quotes(each, len(result))
+                has_keywords = each.word.startswith(("csr", "fence", "vset"))
+                each = each.becomes(
+                    each.word, rename(operands, lower_keyword if has_keywords else lower_register)
+                )
+            result += _with_alias(each, len(result))
         return Translation(
             result, (f"-march=rv{abi.word * 8}{letters}{longer}",), features=frozenset(features)
         )
 
 
-def _without_quotes(statement: Statement, number: int) -> list[Statement]:
-    """Clang takes no quoted name in a RISC-V instruction, but it takes an alias for one."""
-    name = re.search(STRING, statement.operands) if '"' in statement.operands else None
-    if name is None or not (statement.is_instruction and re.fullmatch(_MNEMONIC, statement.word)):
+def _with_alias(statement: Statement, number: int) -> list[Statement]:
+    """Clang takes no quoted name in an instruction, nor one like `f1` that could be a register's."""
+    operands = statement.operands
+    takes_label = statement.word in _TAKE_A_LABEL or statement.word[:1] == "b"
+    pattern = (
+        rf"{STRING}|(?<![\w.$])[fv]\d\d?(?=(@plt)?$)"
+        if takes_label
+        else rf"{STRING}|(?<=\()[fv]\d\d?(?=[-+)])"
+    )
+    name = re.search(pattern, operands) if takes_label or '"' in operands or "%" in operands else None
+    if name is None or not re.fullmatch(_MNEMONIC, statement.word):
         return [statement]
     alias = f".Lcallframe_alias{number}"
-    use = statement.becomes(statement.word, statement.operands.replace(name[0], alias))
+    use = statement.becomes(statement.word, operands[: name.start()] + alias + operands[name.end() :])
     return [statement.becomes(".set", f"{alias}, {name[0]}"), use]
 
 

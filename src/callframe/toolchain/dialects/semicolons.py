@@ -17,8 +17,10 @@ from callframe.toolchain.dialects import Family
 from callframe.toolchain.lexer import STRING, Line
 from callframe.toolchain.statements import LABEL, Statement, defined_names, macro_names, names_in, parse
 
-_Kind = Literal["code", "doubtful", "misspelled", "prose"]
+_Kind = Literal["code", "doubtful", "unknown", "prose"]
 _KEYWORDS = r"(?i)\b(?:[dqxyzt]?(?:mm)?word|t?byte|ptr|offset|flat|short)\b"
+_ENGLISH = "save restore copy move set get use load store clear zero keep return is to if"
+_USUAL_WORDS = frozenset(_ENGLISH.split())
 _LINES_NAMED = 5
 
 
@@ -56,7 +58,8 @@ class Reader:
         """How a statement that the assembler refused was written, if it can be a comment and no mistake."""
         if not (refused.after_semicolon and refused.is_instruction):
             return []
-        if self._has_operands(refused) and not self._has_prose:
+        meant_as_code = self._could_be_code(refused, "unknown") or self._separates
+        if self._has_operands(refused) and not self._has_prose and meant_as_code:
             return []
         written = [each for each in self._after_semicolon.get(refused.place, ()) if each.word == refused.word]
         return [refused] if refused in written else written[:1]
@@ -70,9 +73,9 @@ class Reader:
             before = statements[-1] if statements else None
             kind = self._kind(tail, before)
             if kind == "prose" and not self._has_prose and any(self._is_sure(t) for t in tails[index + 1 :]):
-                kind = "misspelled"
+                kind = "unknown"
             if commented_out or kind == "prose" or (kind != "code" and self._has_prose):
-                if kind != "prose" or tail[-1] in self._rejected or any(map(self._is_sure, tails[index:])):
+                if self._could_be_code(tail[-1], kind) or any(map(self._is_sure, tails[index:])):
                     self._as_comment.append(line.place)
                 break
             if tail[-1].is_instruction and not (before and before.word in self._family.PREFIXES):
@@ -98,8 +101,8 @@ class Reader:
         if last.word in self._macros or last.word in self._family.PREFIXES or "\\" in last.word:
             return "doubtful" if last.word == "lock" and _is_sentence(last.operands) else "code"
         if not self._family.is_mnemonic(last.word):
-            typo = self._has_operands(last) and not _is_sentence(last.operands) and self._is_typo(last.word)
-            return "misspelled" if typo else "prose"
+            shaped = self._has_operands(last) and not _is_sentence(last.operands)
+            return "unknown" if shaped and last.word not in _USUAL_WORDS else "prose"
         if _is_sentence(last.operands):
             # RISC-V simulators let commas be left out.
             return "code" if all(map(self._is_known, last.operands.replace(",", " ").split())) else "prose"
@@ -111,6 +114,11 @@ class Reader:
             before and before.word == last.word
         )
         return "doubtful" if unknown == [last.operands] and not is_new_call else "code"
+
+    def _could_be_code(self, statement: Statement, kind: _Kind) -> bool:
+        if kind == "unknown" or statement in self._rejected:
+            return self._family.is_mnemonic(statement.word) or self._is_typo(statement.word)
+        return kind != "prose"
 
     def _is_sure(self, tail: list[Statement]) -> bool:
         return tail[-1].is_instruction and self._kind(tail, None) == "code"
@@ -124,7 +132,7 @@ class Reader:
 
     def _is_typo(self, word: str) -> bool:
         """Whether two letters swapped, or one missing or doubled, make it a mnemonic."""
-        if len(word) > 16 or word in ("save", "copy", "move", "set", "get", "use", "is", "in", "to", "if"):
+        if len(word) > 16:
             return False
         cuts = [(word[:index], word[index:]) for index in range(len(word) + 1)]
         swapped = [left + right[1::-1] + right[2:] for left, right in cuts]
@@ -150,8 +158,13 @@ class Reader:
         )
 
     @cached_property
+    def _separates(self) -> bool:
+        """Whether some `;` surely separates instructions."""
+        return any(self._is_sure([each]) for tail in self._after_semicolon.values() for each in tail)
+
+    @cached_property
     def _has_directives(self) -> bool:
-        return any(each.word.startswith(".glob") for head in self._heads for each in head)
+        return any(re.match(r"\.\w+(\s|$)", part) for line in self._lines for part in line.parts)
 
 
 def _names_used(statements: Iterable[Statement]) -> set[str]:

@@ -19,8 +19,12 @@ _CONDITION = r"(?:n?(?:[abgl]e?|[ceopsz])|p[eo])"
 _ALIASES = (
     rf"(?:j|set|cmov){_CONDITION}[bwlq]?|loopn?[ez]|mov[sz][bwl][wlq]|movabs[bwlq]?|c(?:bt|wt|lt|qt)[wldqo]"
     r"|(?:movs|stos|lods|scas|cmps|ins|outs)[bwlq]?|v?cmp\w+[ps][sd]|l(?:call|jmp|ret)[wlq]?|retn|fwait|xlat"
+    r"|fi(?:ld|stt?p)ll|ud2[ab]|v?pclmul\w+|vcvt\w+[xy]"
 )
+_PREFIXES = "rep repe repz repne repnz lock notrack bnd data16 addr32 rex64 rex.w cs ds"
 _SIZE = r"(?:byte|[dqt]?word|tbyte|[xyz]mmword)"
+_OPERATORS = r"mod|not|and|x?or|sh[lr]|offset"
+"""Words of Intel expressions that also make likely names of functions."""
 
 Syntax = Literal["att", "intel"]
 
@@ -28,7 +32,7 @@ Syntax = Literal["att", "intel"]
 class X86:
     TITLE = "x86"
     UNDECODABLE = "0x0f, 0x04"
-    PREFIXES = frozenset("rep repe repz repne repnz lock notrack bnd data16 addr32 rex64 rex.w cs ds".split())
+    PREFIXES = frozenset(_PREFIXES.split())
     INSTRUCTION_DATA = frozenset((".byte",))
 
     def is_register(self, name: str) -> bool:
@@ -68,7 +72,7 @@ class X86:
                 syntax = "intel" if each.word == ".intel_syntax" else "att"
                 each = each.becomes(*_DIRECTIVES[syntax])
             elif each.is_instruction and each.word not in macros:
-                each = each.becomes("rex64", each.operands) if each.word == "rex.w" else each
+                each = _after_prefix(each) if each.word in self.PREFIXES else each
                 result += _from_intel(each) if syntax == "intel" else [_from_att(each, defined)]
                 continue
             result.append(each)
@@ -112,6 +116,11 @@ def _first_syntax(statements: Sequence[Statement]) -> Syntax:
     return stated or ("intel" if (lead or weak_lead) > 0 else "att")
 
 
+def _after_prefix(statement: Statement) -> Statement:
+    operands = re.sub(r"^\w+", lambda mnemonic: mnemonic[0].lower(), statement.operands)
+    return statement.becomes("rex64" if statement.word == "rex.w" else statement.word, operands)
+
+
 def _from_att(statement: Statement, defined: set[str]) -> Statement:
     for name in names_in(statement.operands):
         if name not in defined and re.fullmatch(_WIDE, name.lower()):
@@ -129,6 +138,8 @@ def _from_intel(statement: Statement) -> list[Statement]:
     operands = "".join(pieces)
     # GCC brackets the memory operand of an indirect call or jump once more.
     operands = re.sub(rf"(?i)^((?:call|jmp)\s+)?\[({_SIZE} ptr .*)\]$", r"\1\2", operands)
+    if word.startswith(("call", "j")) and re.fullmatch(rf"(?i)(?:{_OPERATORS}|{_SIZE})(@plt)?", operands):
+        operands = re.sub(r"^\w+", r'"\g<0>"', operands)
     if word == "movsx" and re.search(r"(?i),\s*(?:e\w\w$|r\d+d$|dword\b)", operands):
         word = "movsxd"
     # Compilers print these two uses of `offset`, which clang cannot read.

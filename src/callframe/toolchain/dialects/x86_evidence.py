@@ -9,7 +9,10 @@ from callframe.toolchain.dialects import Guess
 from callframe.toolchain.dialects.directives import formats_asked
 from callframe.toolchain.statements import EXPORTS, LABEL, Statement, split_operands
 
-_64_BITS = r"(?<![\w.])(?:r(?:[abcd]x|[sd]i|[sb]p|ip|(?:[89]|1[0-5])[dwb]?)|[xy]mm(?:[89]|1\d))\b|^(?:retq|callq|pushq)"
+_64_BITS = (
+    r"(?<![\w.])(?:r(?:[abcd]x|[sd]i|[sb]p|ip|(?:[89]|1[0-5])[dwb]?)|[xy]mm(?:[89]|1\d))\b"
+    r"|^(?:retq|callq|pushq)"
+)
 _32_BITS = (
     r"^(?:push|pop)l?\s+%?e\w\w$|^(?:pushl|popl|calll|retl|pusha|popa)|\besp\b|^(?!lea).*[(\[]%?e\w\w\b"
 )
@@ -21,7 +24,7 @@ _WRITES_UNNAMED = ("call", "cpuid", "rdtscp", "syscall", "ret", "jmp", "pcmp", "
 def guess_abi(statements: Sequence[Statement], intel: bool) -> Guess:
     code = [each for each in statements if each.is_instruction]
     wide = _first(code, _64_BITS)
-    narrow = None if wide else _first(code, _32_BITS) or _first(code, r"^ret\s+\$?[1-9]")
+    narrow = None if wide else _first(code, _32_BITS) or _first(code, r"^retn?\s+\$?[1-9]")
     bits = "32" if narrow else "64"
     asked = formats_asked(statements)
     windows = asked.get("coff") if "elf" not in asked else None
@@ -44,7 +47,7 @@ def _first(statements: Iterable[Statement], pattern: str) -> Statement | None:
 
 def _sign_of_win32(statements: Sequence[Statement]) -> Statement | None:
     """Arguments that the callee pops (`ret 4` may be a System V struct result), or `_` before every name."""
-    pops = _first(statements, r"^retl?\s+\$?(?!(?:0x)?[04]$)\d")
+    pops = _first(statements, r"^ret[ln]?\s+\$?(?!(?:0x)?[04]$)\d")
     names = [each for each in statements if each.word in (*EXPORTS, "call", "calll")]
     names = [each for each in names if each.operands[:1].isalpha() or each.operands[:1] == "_"]
     names += [each for each in statements if each.word == LABEL][:1]
