@@ -4,7 +4,6 @@ import itertools
 import re
 from collections import defaultdict
 
-from callframe.abi import find_abi
 from tests.emitter.assemblers import binutil, output_of
 
 
@@ -16,13 +15,12 @@ def stack_usage(path):
 
 def unwind_saves(abi, path):
     """By function, the registers and offsets from the CFA that its `.cfi_offset` directives name."""
-    names = {"ra": "ra"} if find_abi(abi).link_register else {}
     table = output_of(binutil(abi, "readelf"), "--debug-dump=frames", path)
     found = defaultdict(set)
     for entry in table.split("\n\n"):
         if start := re.search(r"FDE cie=\w+ pc=(\w+)", entry):
             for register, offset in re.findall(r"DW_CFA_offset\w*: r\d+ \((\w+)\) at cfa([-+]\d+)", entry):
-                found[int(start[1], 16)].add((names.get(register, register), int(offset)))
+                found[int(start[1], 16)].add((register, int(offset)))
     return found
 
 

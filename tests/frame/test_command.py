@@ -108,7 +108,7 @@ def test_figures_fit_the_terminal_and_colour_adds_nothing_else(width):
         frames = [callframe.emit(**random_request(abi, seed)).frame for abi in list(ABIS)[:6]]
         for chosen in (frames, *([frame] for frame in frames)):
             plain = drawn(chosen, Terminal(width))
-            assert max(map(len, plain.splitlines())) <= width, plain
+            assert [line for line in plain.splitlines() if len(line) > width] == []
             assert PAINT.sub("", drawn(chosen, Terminal(width, color=True))) == plain
             assert drawn(chosen, Terminal(width, unicode=False)).isascii()
 

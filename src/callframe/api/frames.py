@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Literal, Unpack
 
 from callframe.abi import find_abi
@@ -43,7 +44,7 @@ def frames(
     if not given and text is None:
         raise CallframeError("there is nothing to show: give a path or a text")
     chosen = {find_abi(name).triple + find_abi(name).name: name for name in strings(abis)}
-    builds = [setup.build._replace(abi=name) for name in chosen.values()] or [setup.build]
+    builds = [replace(setup.build, abi=name) for name in chosen.values()] or [setup.build]
     files, matched, symbols = [], set[str](), list[str]()
     for program in _programs(given, text, builds):
         analysis = Analysis(program, setup.settings(program))
@@ -82,7 +83,7 @@ def _not_found(name: str, symbols: Sequence[str]) -> str:
     from difflib import get_close_matches
 
     message = f"no function is named '{name}'"
-    known = [symbol for symbol in dict.fromkeys(symbols) if not symbol.startswith(".")]
+    known = list(dict.fromkeys(symbols))
     if name in known:
         return f"'{name}' is a label inside a function, and not the start of one"
     if nearest := get_close_matches(name, known, n=1):

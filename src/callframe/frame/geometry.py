@@ -37,7 +37,7 @@ class Geometry:
             deepest = max(self._run_time, key=lambda base: self.depth(Spot(base.parent, base.parent_offset)))
             self.bases[ALLOCA] = deepest
             # Steps that only probe the allocation are part of it, so only what calls find is counted.
-            self.stack_pointers = {spot for spot in self.stack_pointers if spot.base != ALLOCA}
+            self.stack_pointers = {self._sunk(each) for each in self.stack_pointers if each.base != ALLOCA}
             used = [call.sp for call in facts.events(Call) if not (call.tail or call.callee.helper)]
             self.stack_pointers |= {Spot(ALLOCA, 0), *filter(None, map(self.locate, used))}
         self._lowest: dict[str | None, int] = {}
@@ -64,7 +64,19 @@ class Geometry:
         return self.depth(Spot(base.parent, base.parent_offset)) + (base.largest_gap or 0) - spot.offset
 
     def locate(self, value: Value) -> Spot | None:
-        """None unless it lies at a fixed distance from the CFA or from a stack pointer."""
+        """Its place in the figure. None unless it is a fixed distance from the CFA or from a stack pointer."""
+        spot = self.measure(value)
+        return spot and self._sunk(spot)
+
+    def _sunk(self, spot: Spot) -> Spot:
+        """What is pushed before an alloca is drawn with what is pushed after it: both lie just under sp."""
+        alloca = self.bases.get(ALLOCA)
+        if alloca and spot.base == alloca.parent and spot.offset < alloca.parent_offset:
+            return Spot(ALLOCA, spot.offset - alloca.parent_offset)
+        return spot
+
+    def measure(self, value: Value) -> Spot | None:
+        """Its distance from the last point at which sp moved by an amount known only at run time."""
         if not isinstance(value, tuple):
             return None
         origin = self._origins.get(value[0])
@@ -88,7 +100,7 @@ class Geometry:
         if base not in self._origins:
             self._origins[base] = None
             self._origins[base] = self._origin(base)
-        return self.locate(place)
+        return self.measure(place)
 
     def _origin(self, base: values.Base) -> Spot | None:
         if base.parent is None or base.kind not in ("realigned", "alloca", "merged"):

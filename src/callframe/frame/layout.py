@@ -45,18 +45,19 @@ class Layout:
     def holds_data(self, touch: Touch) -> bool:
         if touch.action in ("probe", "discard"):
             return False
-        if touch.action == "write" and touch.moves_sp:
-            return True
         if touch.action != "address" and not touch.indexed:
             return True
         if touch.below_sp and (touch.below_sp > self._facts.abi.red_zone or self._outgoing.passings):
             return False
-        if touch.action != "address" or touch.spot in self._touches.escaped:
+        if touch.spot in self._touches.escaped:
             return True
-        if self.fp and touch.register == self.fp.register:
+        if touch.action == "address" and (
+            touch.stepping_stone or (self.fp and touch.register == self.fp.register)
+        ):
             return False
         # A copy of sp, from which it is aligned, lowered or later restored.
-        return all(touch.spot != (base.parent, base.parent_offset) for base in self._geometry.bases.values())
+        moved = (each for each in self._geometry.bases.values() if each.name == ALLOCA or not touch.indexed)
+        return all(touch.spot != (base.parent, base.parent_offset) for base in moved)
 
     def _share_out(self, variables: list[Slot]) -> list[Slot]:
         geometry = self._geometry
@@ -68,7 +69,7 @@ class Layout:
                 # The lowest bytes of the parent, where it leaves them free, move down with sp.
                 base = geometry.bases[name]
                 parent = tilings[base.parent]
-                room = max(parent.bottom(parent.top()) - base.parent_offset, 0)
+                room = parent.free_above(base.parent_offset)
             tilings[name] = tiling = self._tile(name, room, variables)
             floors[name] = geometry.lowest(name)
             if name is not None and tiling.top() and floors[base.parent] == base.parent_offset:
@@ -98,7 +99,7 @@ class Layout:
         claim(self._kept)
         claim(self._outgoing.slots())
         if base == ALLOCA:
-            data = [touch for touch in data if touch.end <= 0 and touch.moves_sp]
+            data = [touch for touch in data if touch.end <= 0 and touch.action != "address"]
         else:
             claim(variables)
         data = [touch for touch in data if touch.spot.offset < top]

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from callframe.analysis.facts import Facts
 from callframe.arch.cpu import Cpu
+from callframe.arch.effects import Flow
 from callframe.frame.geometry import Geometry, Spot
 from callframe.frame.model import Pointer, Slot
 from callframe.frame.tiling import Tiling
@@ -106,6 +107,8 @@ def _described(slot: Slot, group: Sequence[Touch], carried: Mapping[str, str]) -
     if len(held) == 1 and (register := held.pop() or "") in carried:
         name = carried[register] or None
         return replace(slot, register=register, name=name, note=f"from {register}" if name else None)
+    if writes and all(touch.instruction.flow is Flow.CALL for touch in writes):
+        return replace(slot, note="the code's own address")
     if writes and all(isinstance(touch.value, tuple) and touch.value[0].stack for touch in writes):
         return replace(slot, note="holds a stack address")
     return slot

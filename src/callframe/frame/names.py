@@ -25,7 +25,7 @@ def undecorated(symbol: str, abi: Abi) -> str:
 
 
 def code_symbols(program: Program) -> list[str]:
-    found = (symbol for symbol in program.symbols if symbol.kind != "object")
+    found = (each for each in program.symbols if each.kind != "object" and not each.name.startswith(".L"))
     return [
         each.name for each in found if (section := program.section_at(each.address)) and section.executable
     ]
@@ -34,11 +34,20 @@ def code_symbols(program: Program) -> list[str]:
 def find_functions(program: Program, analysis: Analysis, wanted: str) -> dict[int, str]:
     """The entry and symbol of each function that a symbol, a source name, a glob or an address stands for."""
     for symbols in _readings(program, wanted):
-        if found := {entry: symbol for symbol in symbols for entry in analysis.find(symbol)}:
+        if found := {entry: symbol for symbol in symbols for entry in _entries(analysis, symbol)}:
             return found
     if address := _ADDRESS.fullmatch(wanted):
         return _at(program, analysis, int(address[1], 16))
     return {}
+
+
+def _entries(analysis: Analysis, symbol: str) -> Iterator[int]:
+    """Whether a bare label starts a function can be told only from the whole program."""
+    code = analysis.code
+    for entry in analysis.find(symbol):
+        stated = entry in code.starts and not code.is_part(entry)
+        if stated or any(function.entry == entry for function in analysis.functions()):
+            yield entry
 
 
 def _readings(program: Program, wanted: str) -> Iterator[list[str]]:
@@ -58,10 +67,7 @@ def _readings(program: Program, wanted: str) -> Iterator[list[str]]:
 
 
 def _at(program: Program, analysis: Analysis, address: int) -> dict[int, str]:
-    named = [symbol.name for symbol in program.symbols if program.printed_address(symbol.address) == address]
-    found = {entry: name for name in named for entry in analysis.find(name)}
-    return {entry: name for entry, name in found.items() if program.printed_address(entry) == address} or {
-        each.entry: each.name
-        for each in analysis.functions()
-        if program.printed_address(each.entry) == address
-    }
+    if program.kind != "object" and address in analysis.code.starts and not analysis.code.is_part(address):
+        return {address: analysis.code.label(address)}
+    functions = analysis.functions()
+    return {each.entry: each.name for each in functions if program.printed_address(each.entry) == address}

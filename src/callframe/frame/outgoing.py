@@ -95,7 +95,7 @@ class Outgoing:
             slots = [replace(slot, base=sp.base) for slot in declared]
             start = sp.offset + convention.stack_bytes(signature, abi)
         if signature is None or signature.variadic:
-            slots += self._stored_run(call, writes, Spot(sp.base, start))
+            slots += self._stored_run(call, writes, sp, Spot(sp.base, start))
         top = max((slot.offset + slot.size for slot in slots), default=sp.offset)
         return Passing(
             call, sp, slots, any(each.moves_sp and sp.offset <= each.spot.offset < top for each in writes)
@@ -112,7 +112,7 @@ class Outgoing:
                     seen.add(earlier)
                     pending.append(earlier)
 
-    def _stored_run(self, call: Call, writes: list[Touch], start: Spot) -> list[Slot]:
+    def _stored_run(self, call: Call, writes: list[Touch], sp: Spot, start: Spot) -> list[Slot]:
         word = call.callee.abi.word
         run: list[Touch] = []
         slots: list[Slot] = []
@@ -129,24 +129,27 @@ class Outgoing:
             run.append(touch)
             slots.append(Slot(offset, size, "outgoing-argument", base=start.base))
             end = offset + size
-        while run and run[-1].moves_sp and self._pads(call, run, end - call.sp[1]):
+        summary = call.callee.summary
+        taken = max(call.pops, summary.reach if summary.seen else 0)
+        while run and run[-1].moves_sp and self._touches.is_junk(run[-1].value) and end - sp.offset > taken:
             end = slots.pop().offset
             run.pop()
-        return slots
+        lone = len(run) == 1 and slots[0].size == word and end - sp.offset > taken
+        return [] if lone and self._has_register_left(call, run[0]) else slots
 
     def _is_private(self, touch: Touch) -> bool:
         """Compilers reach outgoing arguments through sp, and variables through the frame pointer."""
         through_fp = self._fp is not None and touch.instruction.reads(self._fp) and not touch.moves_sp
         return touch.indexed or (through_fp and not touch.instruction.reads(self._cpu.stack_pointer))
 
-    def _pads(self, call: Call, run: list[Touch], extent: int) -> bool:
-        """Whether the highest push of `run` is there only to lower sp."""
-        abi, summary = call.callee.abi, call.callee.summary
-        if self._touches.is_junk(run[-1].value):
-            return extent > max(call.pops, summary.reach if summary.seen else 0)
-        if not abi.integer_arguments or len(run) > 1 or run[0].held is None:
-            return False
-        # A word goes on the stack only once the registers are used up.
-        last = self._cpu.number(abi.integer_arguments[-1])
-        held = call.state.registers[last]
-        return values.entry_register(held) == last or values.kind_of(held) == "lost"
+    def _has_register_left(self, call: Call, stored: Touch) -> bool:
+        """Whether a word was stored for some other reason, as the callee could take it in a register."""
+        abi = call.callee.abi
+        lasts = [self._cpu.number(bank[-1]) for bank in (abi.integer_arguments, abi.float_arguments) if bank]
+        # A register that has not changed since entry may be passing an argument on.
+        likely_idle = stored.held is not None or (isinstance(stored.value, tuple) and stored.value[0].stack)
+        return bool(abi.integer_arguments) and all(
+            values.kind_of(call.state.registers[last]) == "lost"
+            or (likely_idle and values.entry_register(call.state.registers[last]) == last)
+            for last in lasts
+        )

@@ -31,7 +31,7 @@ class Recovery:
         self._program, self._analysis, self._syntax = program, analysis, syntax
 
     def frame(self, entry: int, name: str, *, listing: bool = False) -> Frame:
-        program, facts = self._program, self._analysis.facts(entry)
+        program, facts = self._program, self._analysis.facts(entry, keep=False)
         geometry = Geometry(facts)
         origin = program.line_at(entry)
         calls = tuple(self._calls(facts))
@@ -104,14 +104,12 @@ class Recovery:
             known = excess or alignment == call.callee.abi.call_alignment
             yield Call(
                 self._program.printed_address(call.address),
-                call.callee.name or (self._nameless(call.callee.entry) if call.callee.entry else None),
+                call.callee.name
+                or (self._analysis.code.label(call.callee.entry) if call.callee.entry else None),
                 "helper" if call.callee.helper else "tail" if call.tail else "call",
                 -call.sp[1] if call.sp[0] is facts.cfa else None,
                 (excess & -excess or alignment) if known and not call.tail else None,
             )
-
-    def _nameless(self, entry: int) -> str:
-        return f"sub_{self._program.printed_address(entry):x}"
 
     def _listing(
         self, facts: Facts, geometry: Geometry, touched: dict[int, list[int]]
@@ -119,7 +117,7 @@ class Recovery:
         program, code = self._program, self._analysis.code
         sps = facts.stack_pointers()
         for address in sorted(sps, key=lambda address: (address < facts.entry, address)):
-            spot, origin = geometry.locate(sps[address]), program.line_at(address)
+            spot, origin = geometry.measure(sps[address]), program.line_at(address)
             yield ListingLine(
                 program.printed_address(address),
                 code.text(address, "att"),

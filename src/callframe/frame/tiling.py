@@ -53,6 +53,11 @@ class Tiling:
         if start < end:
             yield start, end
 
+    def free_above(self, start: int) -> int:
+        """How many bytes are free from `start` up to the next slot, or else to the base."""
+        low, high = next(self.gaps(start, self.top()), (start, start))
+        return high - low if low == start else 0
+
     def highest_fit(self, size: int, alignment: int, top: int) -> int:
         """The highest aligned offset at which `size` bytes are free below `top`."""
         offset = round_down(top - size, alignment)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Literal
 
 from callframe.analysis import values
@@ -13,6 +14,7 @@ from callframe.arch.cpu import Cpu
 from callframe.arch.effects import NONE, Instruction
 from callframe.frame.geometry import Geometry, Spot
 
+_NEAR = 64
 _LONGEST_SEARCH = 200
 """Instructions, when looking for a use of a popped value."""
 
@@ -33,6 +35,8 @@ class Touch:
     moves_sp: bool
     below_sp: int
     """How far under the stack pointer it lies."""
+    stepping_stone: bool = False
+    """An address that is formed to reach another place, too far away for one instruction."""
 
     @property
     def end(self) -> int:
@@ -45,6 +49,8 @@ class Touches:
         self.probes_inline = False
         self.by_block = {block: list(self._of_block(block)) for block in facts.blocks}
         self.all = [touch for touches in self.by_block.values() for touch in touches]
+        for touches in self.by_block.values():
+            self._mark_stepping_stones(touches)
         self.escaped = {spot for value in self._handed_on() if (spot := self._place(value)[0])}
         """Addresses that go to a callee or into memory."""
 
@@ -67,6 +73,12 @@ class Touches:
             piece.register for value in (signature.parameters if signature else ()) for piece in value.pieces
         )
         return {*abi.integer_arguments, *abi.float_arguments, *filter(None, named)}
+
+    def _mark_stepping_stones(self, touches: list[Touch]) -> None:
+        for first, second in pairwise(touches):
+            if first.action == "address" and first.register and first.spot != second.spot:
+                far = abs(first.spot.offset - second.spot.offset) > _NEAR
+                first.stepping_stone = far and second.instruction.reads(self._cpu.number(first.register))
 
     def _handed_on(self) -> Iterator[Value]:
         yield from (

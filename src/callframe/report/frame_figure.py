@@ -65,6 +65,10 @@ class _Columns(NamedTuple):
     remarks: bool
 
     @property
+    def cramped(self) -> bool:
+        return self.box < len("return address")
+
+    @property
     def total(self) -> int:
         left = sum(width + 2 for width in self.addresses) + self.size + 1
         right = (self.pointers and self.pointers + 3) + (self.evidence and self.evidence + 2)
@@ -77,6 +81,9 @@ def draw_frame(
     """`evidence` says how many of the instructions behind each row are named, where there is room."""
     lines = list(_lines(frame, evidence))
     columns = _fit(lines, terminal.width, every_use=evidence == "all")
+    if columns.cramped:
+        lines = [line._replace(addresses=[each for each in line.addresses if each][-1:]) for line in lines]
+        columns = _fit(lines, terminal.width, every_use=evidence == "all")
     drawn: list[str] = []
     cfa_line = 0
     for line in lines:
@@ -162,7 +169,7 @@ def _gap_line(base: Base, frame: Frame, own: Sequence[Row]) -> _Line:
 
 
 def _fit(lines: Sequence[_Line], width: int, *, every_use: bool) -> _Columns:
-    """Give up the instructions, then the remarks, then the arrows; last of all, wrap the labels."""
+    """Give up the instructions, then the remarks, then the arrows, and then wrap the labels."""
     count = max(len(line.addresses) for line in lines)
     addresses = [max(len(line.addresses[at]) for line in lines if line.addresses) for at in range(count)]
     labels = min(max(cells(line.label) for line in lines), _WIDEST_BOX)

@@ -25,6 +25,7 @@ def listing_lines(frame: Frame, syntax: str, terminal: Terminal) -> Iterator[str
     heading = f"{'addr':>{address_width}}  {'depth':>{depth_width}}  {'instruction':{code_width}}  slot"
     yield terminal.paint(heading if len(heading) <= terminal.width else heading[:-4].rstrip(), "bold")
 
+    callees = {call.address: call.callee for call in frame.calls}
     place, last_depth = None, None
     for line, text, depth in zip(frame.listing, code, depths, strict=True):
         if line.label:
@@ -36,7 +37,13 @@ def listing_lines(frame: Frame, syntax: str, terminal: Terminal) -> Iterator[str
         start += f"  {terminal.paint(f'{depth:>{depth_width}}', 'dim' if depth == last_depth else 'bold')}  "
         last_depth = depth
         touched = _touched(line, frame)
-        painted = terminal.paint(touched, KIND_STYLES[frame.slots[line.slots[0]].kind]) if touched else ""
+        style = KIND_STYLES[frame.slots[line.slots[0]].kind] if touched else "dim"
+        # A call through a register pair does not name its callee.
+        callee = callees.get(line.address)
+        touched = touched or (
+            f"to {readable_name(callee)}" if callee and printable(callee) not in text else ""
+        )
+        painted = terminal.paint(touched, style)
         padded = text + " " * (code_width - cells(text))
         if len(margin) + cells(padded) + 2 + cells(touched) <= terminal.width or not touched:
             yield f"{start}{padded}  {painted}".rstrip()

@@ -88,15 +88,17 @@ def slot_label(slot: Slot, frame: Frame, *, typed: bool = True) -> str:
 
 def _remark(slot: Slot) -> str:
     parts = []
-    if slot.name and slot.kind in ("stack-argument", "local", "outgoing-argument"):
+    if slot.name and slot.kind in ("stack-argument", "local"):
         parts.append(KIND_NAMES[slot.kind])
+    elif slot.name and slot.kind == "outgoing-argument":
+        parts.append("outgoing")
     elif slot.register and slot.kind == "register-save-area":
         parts.append("save area")
     elif slot.register and slot.kind == "return-address":
         parts.append(f"saved {slot.register}")
     if slot.note:
         parts.append(printable(slot.note))
-    return (" " if slot.kind == "outgoing-argument" else ", ").join(parts)
+    return ", ".join(parts)
 
 
 def pointer_name(pointer: Pointer) -> str:
