@@ -1,0 +1,17 @@
+# abi: ilp32
+# Each level of a recursion has a frame of its own, with its own n and its own way back.
+#   callframe run examples/run/recursion.s --call 'fact(5)' --trace
+        .globl  fact
+fact:   addi    sp, sp, -16
+        sw      ra, 12(sp)
+        sw      s0, 8(sp)
+        mv      s0, a0
+        li      a0, 1
+        ble     s0, a0, done
+        addi    a0, s0, -1
+        jal     fact
+        mul     a0, a0, s0
+done:   lw      s0, 8(sp)
+        lw      ra, 12(sp)
+        addi    sp, sp, 16
+        ret

@@ -1,0 +1,186 @@
+"""`callframe.run`."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from functools import partial
+from importlib.util import find_spec
+from io import BufferedIOBase
+from typing import TYPE_CHECKING, Literal, Unpack
+
+from callframe.api.options import Options, Setup, StrPath, prepare, strings
+from callframe.errors import CallframeError
+from callframe.inputs import open_program, program_from_text
+from callframe.load.program import Program
+from callframe.machine import limits
+from callframe.machine.console import Keyboard
+from callframe.machine.limits import Limits, byte_count
+from callframe.machine.model import Run
+from callframe.wording import unknown
+
+if TYPE_CHECKING:
+    from callframe.machine.functions import Declarations
+    from callframe.machine.layouts import FrameFinder
+    from callframe.machine.walkers import Method
+
+BACKTRACES = ("calls", "frame-pointer", "unwind", "all")
+_DEFAULT = Limits()
+_LEAST_STACK = 16
+
+
+def run(
+    paths: StrPath | Iterable[StrPath] = (),
+    call: str | None = None,
+    *,
+    text: str | None = None,
+    prototype: str | None = None,
+    args: Iterable[str] = (),
+    stdin: str | bytes | BufferedIOBase = b"",
+    stack_size: int | str = _DEFAULT.stack,
+    heap_size: int | str = _DEFAULT.heap,
+    max_steps: int = _DEFAULT.steps,
+    max_output: int | str = _DEFAULT.output,
+    max_trace: int = _DEFAULT.trace,
+    ignore: Iterable[str] = (),
+    trace: bool = False,
+    backtrace: str | Iterable[str] = (),
+    backtrace_at: str | None = None,
+    record: bool = False,
+    syntax: Literal["att", "intel"] | None = None,
+    echo: Callable[[int, bytes], None] | None = None,
+    **options: Unpack[Options],
+) -> Run:
+    """Run code in an emulator, checking the calling convention at every call and return.
+
+    `paths` are sources and objects, which are linked together; `text` is source given directly. `call` is
+    such as `fact(5)`; without it, the whole program runs. `echo` is given the number of a stream and each
+    piece that the program prints to it. The other keywords are the options of `callframe run`.
+
+    Whatever the program does wrong is an outcome. CallframeError means that it could not be run.
+    """
+    if find_spec("unicorn") is None:
+        raise CallframeError("run needs the Unicorn emulator; install it with: pip install 'callframe[run]'")
+    from callframe.machine.link import link
+    from callframe.machine.plan import Plan
+    from callframe.machine.session import Views, execute
+    from callframe.machine.start import choose_start
+
+    if syntax not in (None, "att", "intel"):
+        raise CallframeError(unknown("syntax", str(syntax), ("att", "intel")))
+    bounds = Limits(
+        stack=byte_count(stack_size, "--stack-size", _LEAST_STACK, limits.MOST_STACK),
+        heap=byte_count(heap_size, "--heap-size", 4 * limits.KIB, limits.MOST_HEAP),
+        steps=_count(max_steps, "--max-steps", 10**15),
+        output=byte_count(max_output, "--max-output", 0, limits.MOST_OUTPUT),
+        trace=_count(max_trace, "--max-trace", limits.MOST_TRACE),
+    )
+    setup, methods = prepare(options), strings(backtrace)
+    walks, rules = _walks(methods), _rules(setup.configuration.ignore, strings(ignore))
+    units = _programs(strings(paths), text, setup)
+    sources = [unit.source for unit in units if unit.source]
+    profile = setup.configuration.profile or ("course" if any(each.course for each in sources) else "default")
+    image = link(units)
+    start, spelled = choose_start(image, call, course=profile == "course")
+    plan = Plan(
+        image=image,
+        start=start,
+        declarations=_declarations(units, setup, prototype),
+        limits=bounds,
+        keyboard=_keyboard(stdin),
+        command_line=(os.path.basename(units[0].path), *strings(args)),
+        rules=rules,
+        course=profile == "course",
+        entry_alignment=max(setup.configuration.entry_alignment or 0, 16),
+        intel=(syntax or next((each.syntax for each in sources if each.syntax), None)) == "intel",
+    )
+    finder = _frame_finder(setup) if record else None
+    result = execute(plan, spelled, Views(trace, bool(methods), walks, backtrace_at, finder, echo))
+    assumed = dict.fromkeys(note for unit in units for note in unit.notes)
+    return replace(result, notes=(*assumed, *result.notes))
+
+
+def _count(given: int, option: str, most: int) -> int:
+    if not 1 <= given <= most:
+        raise CallframeError(f"{option} must be between 1 and {most:,}")
+    return given
+
+
+def _walks(methods: Sequence[str]) -> list[Method]:
+    for method in methods:
+        if method not in BACKTRACES:
+            raise CallframeError(unknown("kind of backtrace", method, BACKTRACES))
+    every: tuple[Method, ...] = ("frame-pointer", "unwind")
+    return [method for method in every if method in methods or "all" in methods]
+
+
+def _rules(configured: Sequence[str], ignored: Sequence[str]) -> frozenset[str]:
+    from callframe.machine.checks import LIVE_RULES
+
+    for name in ignored:
+        if name not in (*LIVE_RULES, "all"):
+            from callframe.rules import RULES
+
+            if name not in RULES:
+                raise CallframeError(unknown("rule", name, LIVE_RULES))
+    off = {*configured, *ignored}
+    return frozenset(() if "all" in off else LIVE_RULES) - off
+
+
+def _programs(paths: Sequence[str], text: str | None, setup: Setup) -> list[Program]:
+    """A file whose ABI is only assumed follows the first one that shows its own."""
+    openers = [partial(open_program, path) for path in dict.fromkeys(paths)]
+    openers += [] if text is None else [partial(program_from_text, text)]
+    if not openers:
+        raise CallframeError("there is nothing to run: give a path or a text")
+    units = [opener(setup.build) for opener in openers]
+    lead = min(units, key=lambda unit: (unit.source is not None, unit.source and unit.source.language == "c"))
+    if setup.build.abi is None and "-" not in paths:
+        same = replace(setup.build, abi=lead.abi.name)
+        pairs = zip(units, openers, strict=True)
+        units = [
+            opener(same) if unit.source and unit.abi.name != lead.abi.name else unit for unit, opener in pairs
+        ]
+    return units
+
+
+def _declarations(units: Sequence[Program], setup: Setup, prototype: str | None) -> Declarations:
+    from callframe.machine.functions import Declarations
+    from callframe.prototype import parse_prototypes, prototypes_for, signatures_for
+
+    headers, flags, abi = setup.configuration.headers, setup.build.flags, units[0].abi
+    stated = {each.symbol: each for each in parse_prototypes(prototype, abi)} if prototype else {}
+    known = {symbol.name for unit in units for symbol in unit.symbols}
+    for symbol, each in list(stated.items()):
+        spelled = next((name for name in (symbol, each.name, f"_{each.name}") if name in known), None)
+        if spelled is None:
+            raise CallframeError(f"--prototype: no function is named '{each.name}'", units[0].path)
+        stated[spelled] = each
+    return Declarations(
+        stated=stated,
+        signatures=[signatures_for(unit, headers, flags) for unit in units],
+        prototypes=[prototypes_for(unit, headers, flags) for unit in units],
+        conventions=setup.configuration.conventions,
+    )
+
+
+def _keyboard(stdin: str | bytes | BufferedIOBase) -> Keyboard:
+    if isinstance(stdin, str | bytes):
+        return Keyboard.of(stdin.encode() if isinstance(stdin, str) else stdin)
+    return Keyboard(partial(stdin.read1, 1 << 16))
+
+
+def _frame_finder(setup: Setup) -> FrameFinder:
+    from callframe.analysis import Analysis
+    from callframe.frame.model import Frame
+    from callframe.frame.recover import Recovery
+
+    recoveries: dict[int, Recovery] = {}
+
+    def find(unit: Program, entry: int, name: str) -> Frame:
+        if id(unit) not in recoveries:
+            recoveries[id(unit)] = Recovery(unit, Analysis(unit, setup.settings(unit)), "att")
+        return recoveries[id(unit)].frame(entry, name)
+
+    return find

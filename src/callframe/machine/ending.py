@@ -1,0 +1,114 @@
+"""How a run ended, as an outcome and in words."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import TYPE_CHECKING, NamedTuple
+
+from callframe.errors import CallframeError
+from callframe.machine import memory
+from callframe.machine.limits import size_text
+from callframe.machine.link import UNDEFINED_SPACING
+from callframe.machine.model import Outcome, Overflow, Value
+from callframe.machine.stops import BadAccess, Exited, Fault, Returned, Stop, Unsupported, Violation
+
+if TYPE_CHECKING:
+    from callframe.machine.engine import Machine
+
+
+class Ending(NamedTuple):
+    outcome: Outcome
+    message: str
+    value: Value = None
+    overflow: Overflow | None = None
+
+
+def describe(machine: Machine, stop: Stop, call: str) -> Ending:
+    """Raises CallframeError where the fault is not the program's."""
+    if isinstance(stop, Returned):
+        result = machine.first_call.result()
+        return Ending(
+            "returned", f"{call} = {result.text}" if result else f"{call} returned", result and result.value
+        )
+    if isinstance(stop, Exited):
+        return Ending("exited", f"the program {stop.how or f'exited with status {stop.status}'}", stop.status)
+    if isinstance(stop, Violation):
+        return Ending("violation", stop.finding.message)
+    if isinstance(stop, Fault):
+        return Ending("fault", stop.message)
+    if isinstance(stop, Unsupported):
+        raise _refusal(machine, stop.message)
+    if isinstance(stop, BadAccess):
+        return _bad_access(machine, stop)
+    limit = machine.plan.limits.steps
+    return Ending(
+        "step-limit", f"still running at the limit of {limit:,} instructions; --max-steps raises it"
+    )
+
+
+def _refusal(machine: Machine, message: str) -> CallframeError:
+    step = machine.code.step(machine.place.address)
+    if step.line is None:
+        message = f"at {step.address:#x} in {machine.calls.top.function.name}: {message}"
+    return CallframeError(message, step.file, step.line)
+
+
+def _bad_access(machine: Machine, access: BadAccess) -> Ending:
+    image, stack, address = machine.image, machine.stack, access.address
+    name = machine.calls.top.function.name
+    symbol = image.imports.get(address - address % UNDEFINED_SPACING)
+    if symbol and address < memory.STUBS:
+        used = "called" if access.action == "jumps to" else "used"
+        raise _refusal(
+            machine,
+            f"'{image.plain_name(symbol)}' is {used}, but no input defines it and the runtime does not have it; "
+            "add the file that defines it, and declare it global there",
+        )
+    sp = machine.cpu.sp
+    near_sp = sp - memory.PAGE <= address or machine.calls.top.function.helper
+    if access.action != "jumps to" and near_sp and memory.PAGE * 16 < address < stack.low:
+        if address >= stack.guard or (
+            sp < stack.low and stack.origin == stack.top and _is_in_frame(machine, address)
+        ):
+            return _overflow(machine, access)
+    if address < memory.PAGE * 16:
+        what = "a null pointer" if address < memory.PAGE else "which is not mapped"
+    elif machine.memory.region_at(address):
+        what = "which is not code" if access.action == "jumps to" else "which is read-only"
+    elif stack.end <= address < stack.end + memory.PAGE * 16:
+        what = "which is above the top of the stack"
+    else:
+        what = "which is not mapped"
+    return Ending("fault", f"{name} {access.action} {address:#x}, {what}")
+
+
+def _is_in_frame(machine: Machine, address: int) -> bool:
+    """Not through a stack pointer that was loaded with junk, which would leave the heap above it."""
+    return machine.cpu.sp >= memory.PAGE * 16 and address < machine.calls.top.cfa + memory.PAGE
+
+
+def _overflow(machine: Machine, access: BadAccess) -> Ending:
+    stack, address = machine.stack, access.address
+    frames = [frame for frame in machine.calls.frames if not frame.function.helper]
+    name = machine.calls.top.function.name
+    [(busiest, count)] = Counter(frame.function for frame in frames).most_common(1)
+    cycle: tuple[str, ...] = ()
+    per_level = None
+    if count > 1:
+        own = [index for index, frame in enumerate(frames) if frame.function is busiest]
+        cycle = tuple(frame.function.name for frame in frames[own[-2] : own[-1]])
+        per_level = round((frames[own[0]].cfa - frames[own[-1]].cfa) / (count - 1))
+    skipped = address < stack.guard
+    if skipped:
+        message = (
+            f"{name} jumps over the guard page and {access.action} {address:#x}, {stack.guard - address:,} bytes "
+            f"below it, where a real process may have other data; the stack has {size_text(stack.size)}"
+        )
+    else:
+        message = f"{name} {access.action} {address:#x}, in the guard page below the stack of {size_text(stack.size)}"
+    return Ending(
+        "stack-overflow",
+        message,
+        None,
+        Overflow(address, stack.guard, skipped, len(frames), cycle, per_level),
+    )

@@ -1,0 +1,266 @@
+"""Drives Unicorn.
+
+A hook runs at the start of each segment. It first finishes the call, return or jump that ended the segment
+before, and then books the whole of the new one in advance. An instruction that has to be judged with the
+registers as they are just then is made the start of a segment.
+"""
+
+from __future__ import annotations
+
+import unicorn
+from unicorn.unicorn_py3.unicorn import Uc, UcError
+
+from callframe.machine import memory
+from callframe.machine.call_stack import CallStack
+from callframe.machine.calls import Observer
+from callframe.machine.checks import Checks
+from callframe.machine.code import PAST_THE_END, Code
+from callframe.machine.console import Console, Echo
+from callframe.machine.cpu import Cpu
+from callframe.machine.first_call import FirstCall
+from callframe.machine.functions import Functions
+from callframe.machine.instruction import Instruction
+from callframe.machine.interruption import interruptible
+from callframe.machine.plan import Plan
+from callframe.machine.runtime.host import Host
+from callframe.machine.segments import Segment
+from callframe.machine.stack import Stack
+from callframe.machine.stops import (
+    BadAccess,
+    Exited,
+    Fault,
+    Paused,
+    Restart,
+    Split,
+    Stop,
+    Unsupported,
+)
+
+_NEVER = 1
+"""An address at which Unicorn is told to stop, and which no program reaches."""
+_ACTIONS = {
+    unicorn.UC_MEM_WRITE_UNMAPPED: "writes",
+    unicorn.UC_MEM_WRITE_PROT: "writes",
+    unicorn.UC_MEM_FETCH_UNMAPPED: "jumps to",
+    unicorn.UC_MEM_FETCH_PROT: "jumps to",
+}
+
+
+def _cpu_for(plan: Plan) -> Cpu:
+    if plan.image.abi.link_register:
+        from callframe.machine.riscv import RiscV
+
+        return RiscV(plan.image.abi, frozenset().union(*(unit.features for unit in plan.image.units)))
+    from callframe.machine.x86 import X86
+
+    return X86(plan.image.abi)
+
+
+class Machine:
+    def __init__(self, plan: Plan, echo: Echo | None = None) -> None:
+        self.plan = plan
+        self.image = image = plan.image
+        self.abi = abi = image.abi
+        self.cpu = cpu = _cpu_for(plan)
+        self.memory = memory.Memory(cpu.uc, abi.word)
+        for chunk in image.chunks:
+            self.memory.map(chunk.address, chunk.size, writable=chunk.writable, executable=chunk.executable)
+            self.memory.place(chunk.address, chunk.data)
+        self.code = Code(image, cpu, self.memory, intel=plan.intel)
+        self.code.install_stubs()
+        self.stack = Stack(cpu.uc, self.memory, plan.limits.stack, plan.entry_alignment)
+        self.console = Console(plan.keyboard, plan.limits.output, echo)
+        self.functions = Functions(image, cpu, plan.declarations, course=plan.course)
+        self.host = Host(self)
+        self.checks = Checks(self)
+        self.observer: Observer | None = None
+        self.steps = 0
+        self.first_call = FirstCall(self)
+        self.calls = CallStack(self, self.first_call.activation)
+        self.place = self.code.at(plan.start.address)
+        """Once the run has stopped, the instruction to blame."""
+        self.place_step = 0
+        """How many instructions ran before that one."""
+        self._next = plan.start.address
+        self._until = 0
+        self._last: Segment | None = None
+        self._block_end = 0
+        self._blocks: dict[int, Segment] = {}
+        self._splits: dict[int, Segment] = {}
+        self._hooks = [cpu.uc.hook_add(unicorn.UC_HOOK_BLOCK, self._on_block)]
+        cpu.uc.hook_add(unicorn.UC_HOOK_MEM_INVALID, self._on_bad_access)
+        self._bad_access: BadAccess | None = None
+
+    def replay(self, until: int) -> Machine:
+        """A new machine that has run the first `until` instructions of this one."""
+        twin = Machine(self.plan)
+        twin.run(until)
+        return twin
+
+    def single_step(self) -> None:
+        """From now on, tell the observer of every instruction."""
+        uc = self.cpu.uc
+        for hook in self._hooks:
+            uc.hook_del(hook)
+        self._splits.clear()
+        self._hooks = [uc.hook_add(unicorn.UC_HOOK_CODE, self._on_instruction)]
+        uc.ctl_flush_tb()
+
+    def break_at(self, addresses: list[int]) -> None:
+        """Pause before any of these instructions. It must be asked before the run begins."""
+        self.code.breakpoints.update(addresses)
+
+    def run(self, until: int) -> Stop:
+        """Go on until the run ends, or `until` instructions have run in all."""
+        self._until = until
+        with interruptible(self._pause_soon):
+            while True:
+                try:
+                    self._emulate()
+                except Restart as restart:
+                    self._next = restart.address
+                except Stop as stop:
+                    self._rewind()
+                    return stop.with_traceback(None)
+
+    def _pause_soon(self) -> None:
+        self._until = 0
+
+    def _emulate(self) -> None:
+        try:
+            self.cpu.uc.emu_start(self._next, _NEVER)
+        except UcError as error:
+            bad = self._bad_access
+            if bad is None:
+                pc = self.cpu.pc
+                raise Fault(_trap(self.code.at(pc))) from error
+        else:
+            bad = BadAccess(_NEVER, "jumps to")
+        if bad.action == "jumps to" and self._last:
+            last, self._last = self._last, None
+            self.place, self.place_step = last.instructions[-1], self.steps - 1
+            if last.exit:
+                self.calls.transfer(last.exit, bad.address, self.cpu.sp, mapped=False)
+        raise bad
+
+    def _on_bad_access(self, uc: Uc, kind: int, address: int, size: int, value: int, data: None) -> bool:
+        self._bad_access = self._bad_access or BadAccess(address, _ACTIONS.get(kind, "reads"))
+        return False
+
+    def _rewind(self) -> None:
+        """Take back what was booked for the rest of a segment that stopped in the middle."""
+        if self._last is None:
+            return
+        segment, self._last = self._last, None
+        index = segment.index_of(self.cpu.pc) or 0
+        began = self.steps - segment.count
+        self.place = segment.instructions[index]
+        self.steps = self.place_step = began + index
+        self.stack.stopped(self.cpu.sp, began)
+
+    def _watch(self, addresses: list[int]) -> None:
+        uc = self.cpu.uc
+        for address in addresses:
+            self.code.watched.add(address)
+            self._hooks.append(uc.hook_add(unicorn.UC_HOOK_CODE, self._on_split, begin=address, end=address))
+            uc.ctl_remove_cache(address, address + 1)
+            for known in (self._blocks, self._splits):
+                for start in [start for start, each in known.items() if start <= address < each.limit]:
+                    del known[start]
+
+    def _on_block(self, uc: Uc, address: int, size: int, data: None) -> None:
+        self._block_end = end = address + size
+        segment = self._blocks.get(address)
+        if segment is None or segment.limit != end:
+            if unwatched := self.code.to_watch(address, end):
+                self._watch(unwatched)
+                raise Restart(address)
+            segment = self._blocks[address] = self.code.segment(address, end)
+        if address not in self.code.watched:
+            self._begin(segment)
+
+    def _on_split(self, uc: Uc, address: int, size: int, data: None) -> None:
+        segment = self._splits.get(address)
+        if segment is None or segment.limit != self._block_end:
+            segment = self._splits[address] = self.code.segment(address, self._block_end)
+        self._begin(segment)
+
+    def _on_instruction(self, uc: Uc, address: int, size: int, data: None) -> None:
+        segment = self._splits.get(address)
+        if segment is None:
+            segment = self._splits[address] = self.code.segment(address, address + 1)
+        self._begin(segment, stepping=True)
+
+    def _begin(self, segment: Segment, stepping: bool = False) -> None:
+        cpu = self.cpu
+        cpu.read_pointers()
+        sp = cpu.pointers[0]
+        last = self._last
+        if last is not None:
+            self._last = None
+            if last.count:
+                self.place, self.place_step = last.instructions[-1], self.steps - 1
+            if last.exit is not None:
+                self.calls.transfer(last.exit, segment.address, sp)
+        frame = self.calls.top
+        steps = self.steps
+        if stepping and segment.count and self.observer:
+            self.observer.stepping(segment.instructions[0])
+        if (
+            segment.attention
+            or self.calls.stale & segment.uses
+            or steps + segment.count > self._until
+            or (
+                segment.touches
+                and (
+                    self.checks.tracks_stores
+                    or frame.doomed
+                    or segment.sp_reach < 0
+                    or cpu.pointers[1] - sp + segment.fp_reach < 0
+                )
+            )
+        ):
+            self._attend(segment, sp)
+        if sp + segment.lowest < self.stack.lowest:
+            self.stack.sinks(sp + segment.lowest, steps)
+        self.calls.stale &= segment.kept
+        frame.inputs |= segment.reads & ~frame.written
+        frame.written |= segment.writes
+        frame.seen[segment] = steps
+        self.steps = steps + segment.count
+        self._last = segment
+
+    def _attend(self, segment: Segment, sp: int) -> None:
+        first = segment.instructions[0]
+        if not segment.count:
+            self.host.serve(segment.address, sp)
+            return
+        if first.why == PAST_THE_END:
+            if self.plan.course and len(self.calls.frames) == 1:
+                raise Exited(0, "ran off the end of its code")
+            raise Fault(f"{self.calls.top.function.name} {PAST_THE_END}; a return or an exit is missing")
+        self.place, self.place_step, self._next = first, self.steps, first.address
+        room = self._until - self.steps
+        if room <= 0 or first.address in self.code.breakpoints:
+            raise Paused
+        try:
+            if room < segment.count:
+                raise Split(segment.instructions[room].address)
+            self.checks.before(segment, sp)
+        except Split as split:
+            self._watch([split.address])
+            raise Restart(segment.address) from None
+        if first.flow == "refused":
+            raise Unsupported(f"cannot run {first.mnemonic}: {first.why}")
+        if first.flow == "invalid":
+            raise Fault(f"{first.mnemonic or 'what lies here'} {first.why}")
+        if first.flow == "system":
+            self.steps += 1
+            self.host.system_call(first)
+            raise Restart(first.end)
+
+
+def _trap(instruction: Instruction) -> str:
+    if instruction.mnemonic in ("div", "idiv"):
+        return f"{instruction.mnemonic} divides by zero, or its quotient does not fit"
+    return f"{instruction.mnemonic or 'the instruction'} raises an exception in the processor"

@@ -1,0 +1,87 @@
+"""The rows of one call's frame: from the analysis where it knows them, and else from what the call stored."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+
+from callframe.abi import Abi
+from callframe.frame.model import Frame, Slot
+from callframe.load.program import Program
+from callframe.machine.recording import Row, Style
+
+FrameFinder = Callable[[Program, int, str], Frame]
+"""The frame of the function at this address of this input, given its name."""
+
+
+def _label(slot: Slot) -> str:
+    if slot.kind == "saved-register":
+        return f"saved {slot.register}"
+    if slot.kind == "register-save-area":
+        return f"{slot.register} for va_arg" if slot.register else "register save area"
+    if slot.kind == "home":
+        return f"home of {slot.name or slot.register}"
+    return slot.name or slot.kind.replace("-", " ")
+
+
+def _style(slot: Slot) -> Style:
+    if slot.kind == "return-address":
+        return "code"
+    if re.fullmatch(r"(const |unsigned )*char ?\[\d*\]", slot.type or ""):
+        return "text"
+    real = re.fullmatch(r"(const |volatile )*(float|double)", slot.type or "")
+    if (real and slot.size <= 8) or re.match(r"xmm|f[ast]\d", slot.register or ""):
+        return "real"
+    return "word" if slot.size in (1, 2, 4, 8) and "[" not in (slot.type or "") else "words"
+
+
+def static_rows(frame: Frame, bases: Mapping[str, int]) -> Iterator[Row]:
+    """`bases` has the offset from the CFA that each realignment or alloca really gave."""
+    for slot in frame.slots:
+        if slot.base is None or slot.base in bases:
+            offset = slot.offset + bases.get(slot.base or "", 0)
+            yield Row(offset, slot.size, slot.kind, _label(slot), _style(slot), slot.red_zone)
+
+
+def stored_row(
+    offset: int, size: int, register: str | None, *, untouched: bool, abi: Abi, below: bool
+) -> Row:
+    """For a store. `untouched` says that the register still had its value from entry."""
+    real = bool(register and re.match(r"xmm|f[ast]\d", register))
+    style: Style = "real" if real else "word" if size <= 8 else "words"
+    if untouched and register == abi.link_register:
+        return Row(offset, size, "return-address", "return address", "code", below)
+    if untouched and register in dict(abi.preserved):
+        return Row(offset, size, "saved-register", f"saved {register}", style, below)
+    return Row(offset, size, "local", f"from {register}" if register else "local", style, below)
+
+
+def merged(
+    known: Iterable[Row], stored: Mapping[int, Row], lowest: int, abi: Abi, *, pushed: bool
+) -> tuple[Row, ...]:
+    """From high addresses to low, with no gap between the CFA and `lowest`, its least sp.
+
+    `pushed` says that the call left its return address on the stack.
+    """
+    rows: list[Row] = []
+    for row in known:
+        store = stored.get(row.offset)
+        anonymous = row.label == "local" and store is not None and store.size == row.size
+        if row.kind != "padding":
+            rows.append(row._replace(label=store.label, style=store.style) if anonymous and store else row)
+    link = [Row(-abi.word, abi.word, "return-address", "return address", "code")] if pushed else []
+    for row in (*link, *stored.values()):
+        if all(
+            row.offset >= other.offset + other.size or other.offset >= row.offset + row.size for other in rows
+        ):
+            rows.append(row)
+    filled, edge = [], 0
+    for row in sorted(rows, reverse=True):
+        filled += [*_gap(max(row.offset + row.size, lowest), edge, abi.word), row]
+        edge = min(edge, row.offset)
+    return (*filled, *_gap(lowest, edge, abi.word))
+
+
+def _gap(start: int, end: int, word: int) -> list[Row]:
+    size = end - start
+    return [Row(start, size, "padding", "", "word" if size == word else "words")] if size > 0 else []

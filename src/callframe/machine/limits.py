@@ -1,0 +1,46 @@
+"""How much a run may use."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+from callframe.errors import CallframeError
+
+KIB, MIB = 1 << 10, 1 << 20
+MOST_STACK = 64 * MIB
+MOST_HEAP = 512 * MIB
+MOST_IMAGE = 256 * MIB
+MOST_OUTPUT = 256 * MIB
+MOST_DEPTH = 600_000
+"""Calls under way at once. Each costs the host about a kilobyte."""
+MOST_TRACE = 1_000_000
+
+
+class Limits(NamedTuple):
+    stack: int = MIB
+    heap: int = 64 * MIB
+    steps: int = 10_000_000
+    output: int = MIB
+    trace: int = 20_000
+    """Calls in a trace; instructions in a recording."""
+
+
+def byte_count(given: int | str, option: str, least: int, most: int) -> int:
+    """A number of bytes such as 4096, `0x1000`, `64K` or `8 MiB`."""
+    parts = re.fullmatch(r"(0x[0-9a-f]{1,16}|\d[\d_,]{0,20})\s*(?:([kmg])i?)?b?", str(given).strip().lower())
+    if parts is None:
+        raise CallframeError(f"{option} takes a number of bytes such as 4096, 64K or 8M, not '{given}'")
+    digits = re.sub("[_,]", "", parts[1])
+    count = int(digits, 16 if digits.startswith("0x") else 10) << 10 * " kmg".index(parts[2] or " ")
+    if not least <= count <= most:
+        raise CallframeError(f"{option} must be between {size_text(least)} and {size_text(most)}")
+    return count
+
+
+def size_text(count: int) -> str:
+    """`1 MiB`, `64 KiB`, `1,000 bytes`."""
+    for unit, name in ((MIB, "MiB"), (KIB, "KiB")):
+        if count and count % unit == 0:
+            return f"{count // unit:,} {name}"
+    return f"{count:,} bytes"

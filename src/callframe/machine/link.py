@@ -1,0 +1,196 @@
+"""Links objects with the embedded lld. A symbol that no input defines gets an address of the runtime's."""
+
+from __future__ import annotations
+
+import io
+import os
+import re
+import struct
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from callframe.errors import CallframeError
+from callframe.load.program import Program
+from callframe.machine import memory, runtime
+from callframe.machine.image import Chunk, Image, Placed
+from callframe.machine.limits import MOST_IMAGE, size_text
+from callframe.toolchain import tools
+
+UNDEFINED_SPACING = 256
+_IMPORT_SLOTS = memory.RUNTIME_DATA + 0x8000
+_MOST_IMPORTS = 4096
+_GLOBAL_POINTER = memory.COURSE_DATA + 0x8000
+"""As in RARS. Nothing is addressed from it, since the linker does not relax."""
+_R_RISCV_ALIGN = 43
+_LINKER_DEFINED = re.compile(r"_GLOBAL_OFFSET_TABLE_|__global_pointer\$|__(start|stop)_\w+|_*ImageBase|_?end")
+_MAP_ROW = re.compile(r"^ *([0-9a-f]+) +(?:[0-9a-f]+ +)?([0-9a-f]+) +\d+ +(\d+)\.o:\((.*)\)$", re.MULTILINE)
+_SCRIPT = f"""SECTIONS {{
+  .text {memory.TEXT:#x} : {{ *(.text .text.*) . += 16; }}
+  .rodata ALIGN(4096) : {{ *(.rodata .rodata.*) }}
+  .data {memory.DATA:#x} : {{ *(.data .data.* .sdata .sdata.*) }}
+  .bss : {{ *(.sbss .sbss.* .bss .bss.* COMMON) }}
+  PROVIDE(_end = .); PROVIDE(end = .);
+  /DISCARD/ : {{ *(.eh_frame .note.*) }}
+}}
+PROVIDE(__global_pointer$ = {_GLOBAL_POINTER:#x});
+"""
+
+
+def link(units: Sequence[Program]) -> Image:
+    first = units[0]
+    for unit in units:
+        if (unit.abi.name, unit.format) != (first.abi.name, first.format):
+            kinds = f"{unit.abi.name} ({unit.format.upper()}), and {first.path} is {first.abi.name}"
+            raise CallframeError(f"it is {kinds} ({first.format.upper()}); choose one with --abi", unit.path)
+        if unit.kind != "object":
+            raise CallframeError("it is already linked; run takes assembly, C and object files", unit.path)
+    if sum(section.size for unit in units for section in unit.sections) > MOST_IMAGE:
+        raise CallframeError(
+            f"its code and data take more than the limit of {size_text(MOST_IMAGE)}", first.path
+        )
+    imports = _imports(units)
+    with tempfile.TemporaryDirectory(prefix="callframe-") as folder:
+        for index, unit in enumerate(units):
+            Path(folder, f"{index}.o").write_bytes(_unshrinkable(unit))
+        build = _link_elf if first.format == "elf" else _link_coff
+        chunks, thread_data = build(units, imports, folder)
+        placed = sorted(
+            _placed(units, Path(folder, "map").read_text("utf-8", "replace")), key=lambda each: each.start
+        )
+    sections = {section.name.partition("$")[0] for unit in units for section in unit.sections if section.size}
+    has_constructors = any(name.startswith((".init_array", ".ctors", ".CRT")) for name in sections)
+    return Image(
+        abi=first.abi,
+        units=units,
+        chunks=chunks,
+        placed=placed,
+        imports={address: name for name, address in imports.items()},
+        words=dict(zip(_slots(imports).values(), imports.values(), strict=True)),
+        thread_data=thread_data,
+        global_pointer=_GLOBAL_POINTER if first.abi.link_register else None,
+        notes=("the program has constructors, which are not run",) if has_constructors else (),
+    )
+
+
+def _imports(units: Sequence[Program]) -> dict[str, int]:
+    defined = {symbol.name for unit in units for symbol in unit.symbols if symbol.exported}
+    wanted = {external.name.removeprefix("__imp_") for unit in units for external in unit.externals.values()}
+    names = sorted(name for name in wanted - defined if not _LINKER_DEFINED.fullmatch(name))
+    if len(names) > _MOST_IMPORTS:
+        raise CallframeError(
+            f"it has more than the limit of {_MOST_IMPORTS} undefined symbols", units[0].path
+        )
+    return {
+        name: runtime.address_for(name, index, units[0].abi) or memory.UNDEFINED + index * UNDEFINED_SPACING
+        for index, name in enumerate(names)
+        if name.isprintable() and not set(name) & set('"\\')
+    }
+
+
+def _slots(imports: Mapping[str, int]) -> dict[str, int]:
+    return {f"__imp_{name}": _IMPORT_SLOTS + 8 * index for index, name in enumerate(imports)}
+
+
+def _unshrinkable(unit: Program) -> bytes:
+    """The object without R_RISCV_ALIGN, for which lld would delete padding and so move code off its lines."""
+    if unit.abi.link_register is None:
+        return unit.image
+    from elftools.elf.elffile import ELFFile
+
+    image = bytearray(unit.image)
+    for section in ELFFile(io.BytesIO(unit.image)).iter_sections("SHT_RELA"):
+        start = section["sh_offset"] + unit.abi.word
+        for at in range(
+            start, min(start + section["sh_size"] - unit.abi.word, len(image)), 3 * unit.abi.word
+        ):
+            if image[at] == _R_RISCV_ALIGN:
+                image[at] = 0
+    return bytes(image)
+
+
+def _objects(units: Sequence[Program]) -> list[str]:
+    return [f"{index}.o" for index in range(len(units))]
+
+
+def _require(outcome: tools.Outcome, units: Sequence[Program]) -> None:
+    if outcome.status:
+        text = re.sub(r"(?m)^(ld\.lld|lld-link): (error: )?|^>>> *", "", outcome.messages.strip())
+        text = re.sub(r"\b(\d+)\.o\b", lambda name: _path(units, name), text)
+        raise CallframeError(f"cannot link it: {text}", units[0].path)
+
+
+def _path(units: Sequence[Program], name: re.Match[str]) -> str:
+    return units[int(name[1])].path if int(name[1]) < len(units) else name[0]
+
+
+def _link_elf(units: Sequence[Program], imports: Mapping[str, int], folder: str) -> tuple[list[Chunk], bytes]:
+    from elftools.elf.elffile import ELFFile
+
+    provided = "".join(f'PROVIDE("{name}" = {address:#x});\n' for name, address in imports.items())
+    Path(folder, "script").write_text(_SCRIPT + provided, "utf-8")
+    options = ["-T", "script", "-Map=map", "-o", "out", "-e", "0", "-static", "--strip-all", "--threads=1"]
+    options += [
+        "-z",
+        "norelro",
+        "--no-dependent-libraries",
+        *(["--no-relax"] if units[0].abi.link_register else []),
+    ]
+    _require(tools.ld_lld([*options, *_objects(units)], cwd=folder), units)
+    chunks, thread_data = [], b""
+    with open(os.path.join(folder, "out"), "rb") as file:
+        for segment in ELFFile(file).iter_segments():
+            size, flags = segment["p_memsz"], segment["p_flags"]
+            if segment["p_type"] == "PT_LOAD":
+                chunks.append(
+                    Chunk(segment["p_vaddr"], size, segment.data(), bool(flags & 2), bool(flags & 1))
+                )
+            elif segment["p_type"] == "PT_TLS":
+                thread_data = segment.data().ljust(size + -size % max(segment["p_align"], 1), b"\0")
+    return chunks, thread_data
+
+
+def _link_coff(
+    units: Sequence[Program], imports: Mapping[str, int], folder: str
+) -> tuple[list[Chunk], bytes]:
+    abi = units[0].abi
+    entry = "?entry"
+    absolute = {**imports, **_slots(imports), entry: memory.TEXT}
+    text = "".join(f'.globl "{name}"\n.set "{name}", {address:#x}\n' for name, address in absolute.items())
+    triple = "x86_64-windows-gnu" if abi.word == 8 else "i686-windows-gnu"
+    assemble = [f"--target={triple}", "-xassembler", "-c", "-", "-o", "imports.obj"]
+    _require(tools.clang(assemble, text.encode(), cwd=folder), units)
+    options = [
+        "/lldmap:map",
+        "/out:out.exe",
+        f"/entry:{entry}",
+        f"/base:{memory.TEXT:#x}",
+        "/subsystem:console",
+    ]
+    options += ["-lldmingw", "/nodefaultlib", "/fixed", "/opt:noref,noicf", "/threads:1", "/noimplib"]
+    options += ["/safeseh:no"] if abi.word == 4 else []
+    _require(tools.lld_link([*options, *_objects(units), "imports.obj"], cwd=folder), units)
+    return list(_pe_sections(Path(folder, "out.exe").read_bytes())), b""
+
+
+def _pe_sections(image: bytes) -> Iterator[Chunk]:
+    (header,) = struct.unpack_from("<I", image, 0x3C)
+    count, optional_size = struct.unpack_from("<H12xH", image, header + 6)
+    for index in range(count):
+        row = header + 24 + optional_size + 40 * index
+        size, address, stored, offset, flags = struct.unpack_from("<8x4I12xI", image, row)
+        data = image[offset : offset + min(size, stored)]
+        yield Chunk(memory.TEXT + address, size, data, bool(flags >> 31), bool(flags >> 29 & 1))
+
+
+def _placed(units: Sequence[Program], linker_map: str) -> Iterator[Placed]:
+    """Sections of one name and size keep their order in the output."""
+    base = 0 if units[0].format == "elf" else memory.TEXT
+    addresses: dict[tuple[int, str, int], list[int]] = {}
+    for address, size, index, name in reversed(_MAP_ROW.findall(linker_map)):
+        addresses.setdefault((int(index), name, int(size, 16)), []).append(base + int(address, 16))
+    for index, unit in enumerate(units):
+        for section in unit.sections:
+            if section.size and (waiting := addresses.get((index, section.name, section.size))):
+                start = waiting.pop()
+                yield Placed(start, start + section.size, unit, start - section.address, section.executable)

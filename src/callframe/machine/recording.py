@@ -1,0 +1,121 @@
+"""A run that can be played both ways. Every value has a history, so any moment can be shown at once."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from callframe.frame.model import SlotKind
+
+Style = Literal["word", "code", "real", "text", "words"]
+History = tuple[list[int], list[str]]
+"""The moments at which something was written, and its text from each of them on."""
+
+
+class Row(NamedTuple):
+    """A slot of a frame."""
+
+    offset: int
+    """From the CFA."""
+    size: int
+    kind: SlotKind
+    label: str
+    style: Style
+    red_zone: bool = False
+
+
+class Listed(NamedTuple):
+    """An instruction."""
+
+    address: int
+    text: str
+    function: str
+    file: str | None
+    line: int | None
+
+
+class RecordedCall(NamedTuple):
+    parent: int
+    """-1 for the first call."""
+    function: str
+    title: str
+    cfa: int
+    layout: int
+    depth: int
+    first: int
+    """Its first moment."""
+    replaces: str | None
+    """The function whose frame it took over by a tail call."""
+
+
+class Moment(NamedTuple):
+    """Just before an instruction runs; or, last of all, the end."""
+
+    instruction: int
+    call: int
+    sp: int
+
+
+class Cell(NamedTuple):
+    row: Row
+    address: int
+    text: str
+    """Empty until this call, or one that it made, has written it."""
+    fresh: bool
+
+
+@dataclass(frozen=True)
+class Recording:
+    top: int
+    """The address from which the stack in use is counted."""
+    stack_pointer: str
+    frame_pointer: str
+    registers: Sequence[str]
+    preserved: Sequence[str]
+    used: Sequence[str]
+    """The registers that the program's own instructions read or write."""
+    code: Sequence[Listed]
+    sources: Mapping[str, Sequence[str]]
+    compiled: Sequence[str]
+    """The sources whose lines are not instructions."""
+    calls: Sequence[RecordedCall]
+    layouts: Sequence[Sequence[Row]]
+    moments: Sequence[Moment]
+    histories: Mapping[str, History]
+    """By register; by `cell_key`; `lost`, the registers that calls have lost; `event`; and `output`, in pieces."""
+    complete: bool
+    """It reaches the end of the run."""
+
+    def value(self, key: str, moment: int) -> tuple[int, str]:
+        """The text at that moment, and the moment since which it stands: -1 if it was never written."""
+        moments, texts = self.histories.get(key, ([], []))
+        index = bisect_right(moments, moment) - 1
+        return (moments[index], texts[index]) if index >= 0 else (-1, "")
+
+    def output(self, moment: int) -> str:
+        moments, texts = self.histories.get("output", ([], []))
+        return "".join(texts[: bisect_right(moments, moment)])
+
+    def depth(self, moment: int) -> int:
+        return self.calls[self.moments[moment].call].depth
+
+    def frames(self, moment: int) -> Iterator[tuple[RecordedCall, list[Cell]]]:
+        """Innermost first, each with its cells from high addresses to low."""
+        index, floor = self.moments[moment].call, self.moments[moment].sp
+        innermost = True
+        while index >= 0:
+            call, cells = self.calls[index], []
+            for row in self.layouts[call.layout]:
+                address = call.cfa + row.offset
+                since, text = self.value(cell_key(address, row), moment)
+                written = since >= call.first or row.kind in ("return-address", "stack-argument")
+                if address + row.size > floor or (innermost and row.red_zone and written):
+                    cells.append(Cell(row, address, text if written else "", written and since == moment > 0))
+            yield call, cells
+            index, floor, innermost = call.parent, call.cfa, False
+
+
+def cell_key(address: int, row: Row) -> str:
+    return f"{address}:{row.size}:{row.style}"

@@ -1,0 +1,151 @@
+"""Runs a routine for the guest: fetches its arguments, and leaves the registers as a real callee may."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from callframe.abi.ctype import Prototype
+from callframe.abi.signature import Placement, Signature
+from callframe.machine import memory, passing
+from callframe.machine.instruction import Instruction
+from callframe.machine.runtime import variables
+from callframe.machine.runtime.heap import Heap
+from callframe.machine.runtime.routine import Routine
+from callframe.machine.runtime.system_calls import SystemCalls
+from callframe.machine.scalars import prototype_of
+from callframe.machine.stops import BadAccess
+from callframe.machine.values import shown
+
+if TYPE_CHECKING:
+    from callframe.machine.engine import Machine
+
+_SCRAMBLED = 0xDEAD
+"""The stem of the values that a call leaves in the registers that it may change."""
+_MOST_SHAPES = 1000
+
+
+class Shape(NamedTuple):
+    prototype: Prototype
+    signature: Signature
+    arguments: int
+    result: int
+    """The registers that carry them."""
+
+
+class Host:
+    def __init__(self, machine: Machine) -> None:
+        self.machine = machine
+        self.abi = machine.abi
+        self.cpu = cpu = machine.cpu
+        self.memory = machine.memory
+        self.console = machine.console
+        self.heap = Heap(machine.memory, machine.plan.limits.heap)
+        self.serving: str | None = None
+        """The name of the routine that ran last."""
+        self.state: dict[str, Any] = {}
+        """What routines such as strtok and rand remember."""
+        variables.install(machine.image, machine.memory, cpu)
+        if machine.plan.course:
+            machine.memory.map(memory.COURSE_DATA, 0x40000)
+        self._volatile = machine.functions.convention(self.abi).volatile
+        self._scramble = cpu.setter(
+            {name: cpu.marker(name, _SCRAMBLED) for name in cpu.names(self._volatile)}
+        )
+        self._shapes: dict[str, Shape] = {}
+        self._shape = ""
+        self._shown: list[str] = []
+        self.system_call: Callable[[Instruction], None] = SystemCalls(self).serve
+
+    def _classified(self, shape: str) -> Shape:
+        if shape not in self._shapes:
+            if len(self._shapes) > _MOST_SHAPES:
+                self._shapes.clear()
+            prototype = prototype_of("", shape, self.abi)
+            signature = self.abi.classify(prototype)
+            result = [signature.result] if signature.result else []
+            self._shapes[shape] = Shape(
+                prototype, signature, self._mask(*signature.parameters), self._mask(*result)
+            )
+        return self._shapes[shape]
+
+    def _mask(self, *placements: Placement) -> int:
+        return self.cpu.mask(piece.register or "" for each in placements for piece in each.pieces)
+
+    def serve(self, address: int, sp: int) -> None:
+        function = self.machine.functions.at(address)
+        if function.routine is None:
+            raise BadAccess(address, "jumps to")
+        self.serving = function.name
+        if function.routine.shape is None:
+            function.routine.body(self)
+        else:
+            self._call(function.routine, function.routine.shape, sp)
+
+    def _call(self, routine: Routine, shape: str, sp: int) -> None:
+        machine, abi = self.machine, self.abi
+        frame = machine.calls.top
+        if abi.link_register and not self.memory.region_at(sp - 1):
+            raise BadAccess(sp - abi.word, "writes")  # A real callee would need some stack.
+        self._shape, self._shown = shape, []
+        known = self._classified(shape)
+        cfa = sp + abi.return_address_size
+        placement, ctype = known.signature.result, known.prototype.result
+        hidden = (
+            passing.fetch_pointer(self.cpu, self.memory, placement, cfa)
+            if placement and placement.by_reference
+            else 0
+        )
+        try:
+            result = routine.body(self, *self._fetch(known, 0))
+        except BaseException:
+            self._tell(None)
+            raise
+        self._scramble()
+        self._scramble_stack(sp, cfa)
+        data = passing.to_bytes(ctype, result) if ctype else b""
+        if placement and hidden:
+            self.memory.write(hidden, data)
+            self.cpu.set(abi.integer_results[0], hidden)
+        elif placement:
+            passing.deliver(self.cpu, self.memory, placement, cfa, data)
+        frame.written |= self._volatile
+        machine.calls.stale = (
+            self._volatile & ~known.result & ~(self.cpu.bit[abi.integer_results[0]] if hidden else 0)
+        )
+        self._tell(shown(machine, ctype, data) if ctype and machine.observer else None)
+
+    def _tell(self, result: str | None) -> None:
+        if self.machine.observer:
+            self.machine.observer.served(self._shown, result)
+
+    def _scramble_stack(self, sp: int, cfa: int) -> None:
+        junk = _SCRAMBLED.to_bytes(2, "little")
+        below = min(self.abi.red_zone, sp - self.machine.stack.low)
+        if below > 0:
+            self.memory.write(sp - below, junk * (below // 2))
+        if self.abi.shadow_space:
+            self.memory.write(cfa, junk * (self.abi.shadow_space // 2))
+
+    def _fetch(self, shape: Shape, first: int) -> list[Any]:
+        machine = self.machine
+        frame = machine.calls.top
+        machine.checks.passes(frame, shape.arguments)
+        frame.inputs |= shape.arguments
+        cfa = self.cpu.sp + self.abi.return_address_size
+        values = []
+        for parameter, placement in zip(
+            shape.prototype.parameters[first:], shape.signature.parameters[first:], strict=True
+        ):
+            data = passing.fetch(self.cpu, self.memory, placement, cfa)
+            values.append(passing.to_number(parameter.type, data))
+            if machine.observer:
+                self._shown.append(shown(machine, parameter.type, data))
+        return values
+
+    def unnamed(self, letters: str) -> list[Any]:
+        """The arguments that stand for the `...` of the routine that is running, given their types."""
+        shape = self._classified(self._shape + letters)
+        if shape.signature.al is not None:
+            self.machine.checks.counts_vectors(self.machine.calls.top, shape.signature.al)
+        return self._fetch(shape, len(shape.signature.parameters) - len(letters))

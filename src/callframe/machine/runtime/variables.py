@@ -1,0 +1,69 @@
+"""The runtime's own data in the guest's memory."""
+
+from __future__ import annotations
+
+import string
+
+from callframe.machine.cpu import Cpu
+from callframe.machine.image import Image
+from callframe.machine.memory import PAGE, RUNTIME_DATA, THREAD, Memory
+
+_SIZE = 0x10000
+_WORDS = ("stdin", "stdout", "stderr", "errno", "_fltused", "__stack_chk_guard", "__security_cookie")
+ADDRESSES = {name: RUNTIME_DATA + 16 * index for index, name in enumerate(_WORDS)}
+STREAMS = tuple(RUNTIME_DATA + 0x400 + 0x100 * number for number in range(3))
+"""Each is a FILE of zeros, so inline code of glibc's finds its buffer full and calls out."""
+CLASSES, UPPER, LOWER = (RUNTIME_DATA + 0x1000 * number for number in (1, 2, 3))
+"""Each holds a pointer to one of glibc's tables of characters, which follows it."""
+_CANARY = 0x7A3C_91E5_5DB2_4600
+_SCRATCH = RUNTIME_DATA + 0x200
+
+_GRAPHIC = string.ascii_letters + string.digits + string.punctuation
+CHARACTER_CLASSES = {
+    "upper": string.ascii_uppercase,
+    "lower": string.ascii_lowercase,
+    "alpha": string.ascii_letters,
+    "digit": string.digits,
+    "xdigit": string.hexdigits,
+    "space": string.whitespace,
+    "print": _GRAPHIC + " ",
+    "graph": _GRAPHIC,
+    "blank": " \t",
+    "cntrl": "".join(map(chr, [*range(32), 127])),
+    "punct": string.punctuation,
+    "alnum": string.ascii_letters + string.digits,
+}
+"""In the order of glibc's bits, whose two bytes are swapped."""
+
+
+def install(image: Image, memory: Memory, cpu: Cpu) -> None:
+    memory.map(RUNTIME_DATA, _SIZE)
+    for name, stream in zip(_WORDS, STREAMS, strict=False):
+        memory.put_number(ADDRESSES[name], stream)
+    for name in ("__stack_chk_guard", "__security_cookie"):
+        memory.put_number(ADDRESSES[name], _CANARY)
+    for slot, address in image.words.items():
+        memory.put_number(slot, address)
+    if not image.abi.windows:
+        _install_thread(image, memory, cpu)
+
+
+def _install_thread(image: Image, memory: Memory, cpu: Cpu) -> None:
+    """Thread-local data follows the thread pointer on RISC-V. On x86 it comes before, and a header after."""
+    data, word = image.thread_data, image.abi.word
+    memory.map(THREAD - len(data), 2 * len(data) + PAGE)
+    if image.abi.link_register:
+        memory.write(THREAD, data)
+    else:
+        memory.write(THREAD - len(data), data)
+        memory.put_number(THREAD, THREAD)
+        memory.put_number(THREAD + 5 * word, _CANARY)
+    cpu.set_thread_pointer(THREAD, _SCRATCH)
+
+
+def install_table(memory: Memory, pointer: int, size: int, entries: list[int]) -> None:
+    """`entries` are those of the characters from -128 to 255."""
+    memory.write(
+        pointer + 16, b"".join(entry.to_bytes(size, "little", signed=entry < 0) for entry in entries)
+    )
+    memory.put_number(pointer, pointer + 16 + 128 * size)

@@ -1,0 +1,99 @@
+"""One run from start to end, and all that was asked about it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, NamedTuple
+
+from callframe.findings import Finding
+from callframe.machine import vantage
+from callframe.machine.backtrace import backtrace, true_levels
+from callframe.machine.console import Echo
+from callframe.machine.ending import describe
+from callframe.machine.engine import Machine
+from callframe.machine.limits import size_text
+from callframe.machine.model import Run
+from callframe.machine.plan import Plan
+from callframe.machine.stops import Stop, Violation
+from callframe.machine.tracing import Tracer
+from callframe.machine.walkers import Method, walk
+
+if TYPE_CHECKING:
+    from callframe.machine.layouts import FrameFinder
+
+
+class Views(NamedTuple):
+    trace: bool = False
+    backtrace: bool = False
+    walks: Sequence[Method] = ()
+    backtrace_at: str | None = None
+    record: FrameFinder | None = None
+    """Where a recording gets the labels of its frames from."""
+    echo: Echo | None = None
+
+
+def execute(plan: Plan, call: str, views: Views) -> Run:
+    wanted = vantage.addresses_of(plan.image, views.backtrace_at) if views.backtrace_at else None
+    machine = Machine(plan, views.echo)
+    tracer = Tracer(machine, plan.limits.trace) if views.trace else None
+    stop = machine.run(plan.limits.steps)
+    ending = describe(machine, stop, call)
+    normal = ending.outcome in ("returned", "exited")
+    findings = _findings(machine, stop)
+    notes = list(plan.image.notes)
+    if machine.host.heap.exhausted and "--heap-size" not in ending.message:
+        notes.append(
+            f"an allocation failed at the heap's limit of {size_text(plan.limits.heap)}; --heap-size raises it"
+        )
+    viewed: Machine | None = None if normal else machine
+    if wanted:
+        step = vantage.first_arrival(machine, wanted[0])
+        viewed = (
+            None if step is None else vantage.in_body(machine, step) if wanted[1] else machine.replay(step)
+        )
+        notes += [] if viewed else [f"the run never came to {views.backtrace_at}, so there is no backtrace"]
+    elif normal and views.backtrace:
+        viewed = vantage.in_body(machine, machine.calls.deepest_step)
+    elif views.walks:
+        viewed = machine.replay(machine.place_step)
+    run = Run(
+        outcome=ending.outcome,
+        value=ending.value,
+        stdout=machine.console.text(1),
+        instructions=machine.steps,
+        peak_stack=machine.stack.peak,
+        max_depth=machine.calls.max_depth,
+        findings=tuple(finding for _, finding in findings),
+        backtrace=backtrace(true_levels(viewed), plan.image) if viewed else (),
+        message=ending.message,
+        place=None if normal else machine.code.step(machine.place.address),
+        stderr=machine.console.text(2),
+        call=call,
+        path=plan.image.units[0].path,
+        abi=plan.image.abi.name,
+        profile="course" if plan.course else "default",
+        stack_size=machine.stack.size,
+        stopped_in=None if normal else machine.functions.around(machine.place.address),
+        finding_functions=tuple(function for function, _ in findings),
+        buffers=tuple(machine.first_call.buffers()),
+        overflow=ending.overflow,
+        walks=tuple(walk(viewed, method) for method in views.walks) if viewed else (),
+        trace=tuple(tracer.finish()) if tracer else (),
+        untraced_calls=tracer.missed if tracer else 0,
+        notes=tuple(notes),
+    )
+    if views.record is None:
+        return run
+    from callframe.machine.recorder import record
+
+    return replace(run, recording=record(plan, views.record))
+
+
+def _findings(machine: Machine, stop: Stop) -> list[tuple[str, Finding]]:
+    """Each with its function. An error makes a warning of the same rule there moot."""
+    found = dict(machine.checks.warnings)
+    if isinstance(stop, Violation):
+        found.pop((stop.finding.rule, stop.function), None)
+        found[stop.finding.rule, stop.function] = stop.finding
+    return [(function, finding) for (_, function), finding in found.items()]
