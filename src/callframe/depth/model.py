@@ -1,0 +1,175 @@
+"""What `callframe depth` finds. Sizes are bytes, counted down from the CFA of the function they belong to."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+Bound = Literal["at-most", "at-least", "unbounded"]
+Transfer = Literal["call", "tail", "indirect", "indirect-tail"]
+UnknownKind = Literal["indirect-call", "external", "alloca", "stack-switch", "undecided"]
+
+
+@dataclass(frozen=True, slots=True)
+class Unknown:
+    """Something that may need more stack than was counted."""
+
+    kind: UnknownKind
+    function: str
+    """The function in which it was met."""
+    subject: str
+    """What a facts file calls it: the external, the call as `function+0x1c`, or else the function."""
+    message: str
+    address: int
+    file: str | None = None
+    line: int | None = None
+    candidates: tuple[str, ...] = ()
+    """For an indirect call, the first of the report's `address_taken`."""
+
+
+@dataclass(frozen=True, slots=True)
+class Recursion:
+    """A cycle of calls that takes more stack each time round."""
+
+    cycle: tuple[str, ...]
+    """Each calls the next, and the last calls the first."""
+    bytes_per_level: int
+    stack: int | None = None
+    levels_that_fit: int | None = None
+    """How many nested calls of the first function `stack` holds, on the way from the entry."""
+
+
+@dataclass(frozen=True, slots=True)
+class PathStep:
+    """One frame of a worst path."""
+
+    name: str
+    bytes: int
+    """Its share: how far sp is down at the call to the next step, or all that the last step uses."""
+    function: int
+    """Its index in the report's `functions`."""
+    times: int = 1
+    """How often it is on the stack, under a recursion limit."""
+    leaves_by: Transfer | None = None
+    address: int | None = None
+    """Of the call to the next step, as are `file` and `line`."""
+    file: str | None = None
+    line: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class InterruptDepth:
+    """A handler that can be on top of an entry."""
+
+    name: str
+    bytes: int
+    """The sum of `context` and its steps, times `nesting`."""
+    context: int
+    """What is put on the stack before the handler starts."""
+    nesting: int
+    steps: tuple[PathStep, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class EntryDepth:
+    name: str
+    bytes: int
+    """The sum of its steps and interrupts. Where there is no bound, of the deepest path that is known."""
+    bound: Bound
+    steps: tuple[PathStep, ...]
+    unknowns: tuple[Unknown, ...] = ()
+    recursions: tuple[Recursion, ...] = ()
+    interrupts: tuple[InterruptDepth, ...] = ()
+    """The worst set of handlers that can be active at once."""
+    budget: int | None = None
+    """The lesser of `--limit` and its budget in the facts file."""
+    abridged: bool = False
+    """Only some of its unknowns and recursions are listed, because the report has many entries."""
+
+    @property
+    def path(self) -> tuple[str, ...]:
+        return tuple(step.name for step in self.steps)
+
+    @property
+    def verdict(self) -> Literal["fits", "exceeded", "not-bounded"] | None:
+        """None without a budget."""
+        if self.budget is None:
+            return None
+        return "exceeded" if self.bytes > self.budget else "fits" if self.bound == "at-most" else "not-bounded"
+
+
+@dataclass(frozen=True, slots=True)
+class DepthCall:
+    """The deepest of the calls from one function to another."""
+
+    function: int
+    """The callee's index in the report's `functions`."""
+    offset: int
+    """From the caller's CFA down to the callee's: 0 for most tail calls."""
+    kind: Transfer
+    recursive: bool = False
+    """The callee can lead back to the caller."""
+
+
+@dataclass(frozen=True, slots=True)
+class FunctionDepth:
+    name: str
+    path: str | None
+    """The input that holds it; None for an external, which has no address either."""
+    address: int | None
+    frame: int
+    """The most that it uses by itself, with the red zone and the allocas that are bounded."""
+    bytes: int
+    """The same with all that it calls."""
+    bound: Bound
+    calls: tuple[DepthCall, ...] = ()
+    """The deepest first."""
+    stated: bool = False
+    """Its cost comes from the facts file."""
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    """A size that differs from that in an older build. None stands for a name that the build lacks."""
+
+    name: str
+    old: int | None
+    new: int | None
+    old_bound: Bound | None = None
+    new_bound: Bound | None = None
+
+    @property
+    def growth(self) -> int:
+        return (self.new or 0) - (self.old or 0)
+
+
+@dataclass(frozen=True, slots=True)
+class Comparison:
+    """What differs, the greatest growth first."""
+
+    old: str
+    entries: tuple[Change, ...]
+    frames: tuple[Change, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class DepthReport:
+    entries: tuple[EntryDepth, ...]
+    """In the order in which they were asked for; roots of the call graph go deepest first."""
+    functions: tuple[FunctionDepth, ...]
+    """All that the entries and the interrupt handlers can reach."""
+    unknowns: tuple[Unknown, ...] = ()
+    """Of all the entries, each once."""
+    recursions: tuple[Recursion, ...] = ()
+    address_taken: tuple[str, ...] = ()
+    """What an unresolved indirect call may reach, deepest first; empty if there is no such call."""
+    unlisted_handlers: tuple[str, ...] = ()
+    """Functions that return from an interrupt, and that no fact puts on top of the entries."""
+    assumptions: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    comparison: Comparison | None = None
+
+    @property
+    def passed(self) -> bool:
+        """Every entry that has a budget is known to keep it."""
+        return all(entry.verdict in (None, "fits") for entry in self.entries)
