@@ -141,3 +141,8 @@ def _only_probes(block: Block) -> bool:
         isinstance(event, Call | Exit) or (isinstance(event, Access) and event.action == "push")
         for event in block.events
     )
+
+
+def distance(upper: Place, lower: Place) -> int:
+    """How far `lower` is under `upper`; 0 where it is not, or that is not known."""
+    return max(upper[1] - lower[1], 0) if upper[0] is lower[0] else 0

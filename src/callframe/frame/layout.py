@@ -19,6 +19,8 @@ from callframe.frame.tiling import Tiling, round_down, round_up
 from callframe.frame.touches import Touch, Touches
 from callframe.load.program import Program
 
+_NEAR = 64
+
 
 class Layout:
     def __init__(
@@ -38,8 +40,10 @@ class Layout:
         # Variables may be given from sp, and where sp rests follows from the slots.
         self.slots = self._share_out([])
         sps = list(stack_pointers(facts, geometry, touches, self._outgoing.passings, self.slots))
-        self.pointers: list[Pointer] = [*sps, *filter(None, (self.fp, anchors.base_pointer(sps[0], self.fp)))]
-        if variables := program.debug.variables(facts.entry) if program.debug else ():
+        variables = program.debug.variables(facts.entry) if program.debug else ()
+        base_pointer = anchors.base_pointer(sps[0], self.fp, {variable.register for variable in variables})
+        self.pointers: list[Pointer] = [*sps, *filter(None, (self.fp, base_pointer))]
+        if variables:
             self.slots = self._share_out(list(variable_slots(variables, facts, cpu, geometry, self.pointers)))
 
     def holds_data(self, touch: Touch) -> bool:
@@ -51,13 +55,21 @@ class Layout:
             return False
         if touch.spot in self._touches.escaped:
             return True
-        if touch.action == "address" and (
-            touch.stepping_stone or (self.fp and touch.register == self.fp.register)
-        ):
+        if touch.action == "address" and self._is_scaffolding(touch):
             return False
         # A copy of sp, from which it is aligned, lowered or later restored.
         moved = (each for each in self._geometry.bases.values() if each.name == ALLOCA or not touch.indexed)
         return all(touch.spot != (base.parent, base.parent_offset) for base in moved)
+
+    def _is_scaffolding(self, formed: Touch) -> bool:
+        """Whether an address is the frame pointer, the end of a probe loop, or a step toward a far place."""
+        if self.fp and formed.register == self.fp.register:
+            return True
+        if self._geometry.probe_loops.intersection(formed.block.successors):
+            return True
+        goal = formed.leads_to
+        far = goal is not None and abs(goal.spot.offset - formed.spot.offset) > _NEAR
+        return far and self._facts.abi.link_register is not None
 
     def _share_out(self, variables: list[Slot]) -> list[Slot]:
         geometry = self._geometry
@@ -108,11 +120,9 @@ class Layout:
         read = {touch.spot for touch in data if touch.action != "write"}
         direct = [touch for touch in direct if touch.spot in read or not touch.moves_sp]
         used = Tiling()
-        for spot in {
-            touch.spot for touch in (*direct, *starts) if touch.action != "address"
-        } | self._touches.escaped:
-            if spot.base == base:
-                used.claim(Slot(spot.offset, 1, "local"))
+        for touch in (*direct, *starts):
+            if touch.action != "address" or touch.spot in self._touches.escaped:
+                used.claim(Slot(touch.spot.offset, max(touch.size, 1), "local"))
         # Space that a function keeps data in is not called shadow space, though a callee would use it so.
         shadows = list(self._outgoing.shadow_spaces())
         claim(slot for slot in shadows if used.is_free(slot.offset, slot.offset + slot.size))

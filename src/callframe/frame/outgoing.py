@@ -56,7 +56,10 @@ class Outgoing:
         self._own[None].claim(Slot(-facts.abi.return_address_size, 1 << 62, "stack-argument"))
         for spot, size in {(touch.spot, touch.size) for touch in touches.having("read")}:
             self._own[spot.base].claim(Slot(spot.offset, size, "local"))
-        for spot in touches.escaped:
+        # The address of an argument is formed only to store it, and is not kept in a preserved register.
+        lasting = dict(facts.abi.preserved).keys() - {fp.register if fp else None}
+        held = (each for each in touches.having("address") if each.register in lasting and not each.leads_to)
+        for spot in touches.escaped | {each.spot for each in held}:
             self._own[spot.base].claim(Slot(spot.offset, 1, "local"))
         self._calling = {block for block, call in facts.located(Call) if not call.callee.helper}
         self.passings = [
@@ -131,23 +134,31 @@ class Outgoing:
             end = offset + size
         summary = call.callee.summary
         taken = max(call.pops, summary.reach if summary.seen else 0)
-        while run and run[-1].moves_sp and self._touches.is_junk(run[-1].value) and end - sp.offset > taken:
+        while (
+            run
+            and run[-1].moves_sp
+            and self._touches.junk.includes(run[-1].value)
+            and end - sp.offset > taken
+        ):
             end = slots.pop().offset
             run.pop()
-        lone = len(run) == 1 and slots[0].size == word and end - sp.offset > taken
-        return [] if lone and self._has_register_left(call, run[0]) else slots
+        return [] if run and end - sp.offset > taken and self._has_register_left(call, run) else slots
 
     def _is_private(self, touch: Touch) -> bool:
         """Compilers reach outgoing arguments through sp, and variables through the frame pointer."""
         through_fp = self._fp is not None and touch.instruction.reads(self._fp) and not touch.moves_sp
         return touch.indexed or (through_fp and not touch.instruction.reads(self._cpu.stack_pointer))
 
-    def _has_register_left(self, call: Call, stored: Touch) -> bool:
-        """Whether a word was stored for some other reason, as the callee could take it in a register."""
+    def _has_register_left(self, call: Call, run: list[Touch]) -> bool:
+        """Whether `run` was stored for some other reason, as the callee could take it in registers."""
         abi = call.callee.abi
+        lone = len(run) == 1 and run[0].size <= abi.word
+        if not lone and convention.save_area_floats(abi):
+            return False  # This convention copies large values onto the stack, whatever registers are left.
+        stored = run[0]
         lasts = [self._cpu.number(bank[-1]) for bank in (abi.integer_arguments, abi.float_arguments) if bank]
         # A register that has not changed since entry may be passing an argument on.
-        likely_idle = stored.held is not None or (isinstance(stored.value, tuple) and stored.value[0].stack)
+        likely_idle = lone and (stored.held or (isinstance(stored.value, tuple) and stored.value[0].stack))
         return bool(abi.integer_arguments) and all(
             values.kind_of(call.state.registers[last]) == "lost"
             or (likely_idle and values.entry_register(call.state.registers[last]) == last)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from contextlib import suppress
 
 from callframe.analysis.facts import Access, Facts, Move
@@ -42,11 +42,11 @@ class Anchors:
                 return Pointer(register, "frame", only.offset, only.base)
         return None
 
-    def base_pointer(self, sp: Pointer, fp: Pointer | None) -> Pointer | None:
-        """What reaches realigned locals while an alloca moves sp."""
+    def base_pointer(self, sp: Pointer, fp: Pointer | None, named: Container[str | None]) -> Pointer | None:
+        """What reaches realigned locals while an alloca moves sp. Debug information may have `named` it."""
         if not (self._geometry.dynamic and sp.base and fp and fp.base != sp.base):
             return None
-        for register in dict(self._facts.abi.preserved):
+        for register in sorted(dict(self._facts.abi.preserved), key=lambda name: name not in named):
             if self._only_spot(register) == (sp.base, sp.offset):
                 return Pointer(register, "base", sp.offset, sp.base)
         return None

@@ -63,7 +63,7 @@ class Recovery:
         program, cpu = self._program, self._analysis.cpu
         touches = Touches(facts, cpu, geometry)
         layout = Layout(program, facts, cpu, geometry, touches)
-        actions = _actions(layout, touches, facts)
+        actions = _actions(layout, touches)
         touched: dict[int, list[int]] = defaultdict(list)
         slots = []
         for index, slot in enumerate(layout.slots):
@@ -81,7 +81,7 @@ class Recovery:
             red_zone=layout.red_zone,
             variadic=layout.variadic.found,
             frame_pointer=layout.fp.register if layout.fp else None,
-            probe=next(filter(None, helpers), "inline" if touches.probes_inline else None),
+            probe=next(filter(None, helpers), "inline" if touches.probes else None),
             bases=tuple(
                 replace(base, address=base.address and program.printed_address(base.address))
                 for base in geometry.bases.values()
@@ -144,7 +144,7 @@ class Recovery:
         return {(source.path, number): text for number, text in enumerate(source.text.split("\n"), 1)}
 
 
-def _actions(layout: Layout, touches: Touches, facts: Facts) -> Sequence[dict[int, Action]]:
+def _actions(layout: Layout, touches: Touches) -> Sequence[dict[int, Action]]:
     """For each slot, what each instruction does to it."""
     tilings: dict[str | None, Tiling] = defaultdict(Tiling)
     indexes = {}
@@ -157,7 +157,11 @@ def _actions(layout: Layout, touches: Touches, facts: Facts) -> Sequence[dict[in
             continue
         tiling = tilings[touch.spot.base]
         for position in tiling.overlapping(touch.spot.offset, max(touch.end, touch.spot.offset + 1)):
-            own = actions[indexes[touch.spot.base, tiling.slots[position].offset]]
+            slot = tiling.slots[position]
+            # The end of an array is also the start of whatever lies above it.
+            if touch.action == "address" and slot.kind in ("saved-register", "return-address", "padding"):
+                continue
+            own = actions[indexes[touch.spot.base, slot.offset]]
             action: Action = "read" if touch.action == "discard" else touch.action
             own[touch.address] = "update" if own.get(touch.address, action) != action else action
     return actions

@@ -44,7 +44,7 @@ def _return_address(facts: Facts, touch: Touch) -> Iterator[Slot]:
     )
     if touch.register == facts.abi.link_register and touch.register:
         yield slot
-    elif not facts.abi.link_register and touch.spot.base and touch.spot.offset == -touch.size:
+    elif touch.moves_sp and (touch.spot.offset == -touch.size if touch.spot.base else facts.masks_sp):
         yield replace(slot, note="a copy")
 
 
