@@ -34,6 +34,7 @@ _EXPORTS = {
     "Slot": "callframe.frame.model",
     "FrameReport": "callframe.frame.model",
     "frames": "callframe.api.frames",
+    "svg": "callframe.report.drawing",
 }
 
 __all__ = sorted(_EXPORTS)
@@ -65,6 +66,7 @@ if TYPE_CHECKING:
     from callframe.frame.model import FrameReport as FrameReport
     from callframe.frame.model import Slot as Slot
     from callframe.project.suppression import Suppressed as Suppressed
+    from callframe.report.drawing import svg as svg
 else:
 
     def __getattr__(name):

@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
+from callframe.drawable import Drawable
+
 
 @dataclass(frozen=True, slots=True)
 class Piece:
@@ -52,7 +54,7 @@ class VaStart:
 
 
 @dataclass(frozen=True, slots=True)
-class Signature:
+class Signature(Drawable):
     """A C function under one convention. A hidden result pointer is a `result` that is `by_reference`."""
 
     name: str

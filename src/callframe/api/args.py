@@ -8,12 +8,13 @@ from dataclasses import dataclass
 
 from callframe.abi import Abi, find_abis
 from callframe.abi.signature import Signature
+from callframe.drawable import Drawable
 from callframe.errors import CallframeError
 from callframe.prototype import parse_signatures
 
 
 @dataclass(frozen=True, slots=True)
-class AbiSignatures:
+class AbiSignatures(Drawable):
     """The functions under one ABI."""
 
     abi: str
@@ -23,7 +24,7 @@ class AbiSignatures:
 
 
 @dataclass(frozen=True, slots=True)
-class ArgsReport:
+class ArgsReport(Drawable):
     abis: tuple[AbiSignatures, ...]
     left_out: tuple[tuple[str, str], ...] = ()
     """Each of the default ABIs for which the declarations are not valid, with the reason."""

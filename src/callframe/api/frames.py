@@ -9,7 +9,7 @@ from typing import Literal, Unpack
 
 from callframe.abi import find_abi
 from callframe.analysis import Analysis
-from callframe.api.options import Options, StrPath, prepare, strings
+from callframe.api.options import Options, StrPath, compiler_flags, prepare, strings
 from callframe.errors import CallframeError
 from callframe.frame.model import FileFrames, FrameReport
 from callframe.frame.names import code_symbols, find_functions
@@ -28,6 +28,7 @@ def frames(
     *,
     text: str | None = None,
     abis: Iterable[str] = (),
+    flag_sets: Iterable[Iterable[str]] = (),
     listing: bool = False,
     syntax: Literal["att", "intel"] | None = None,
     **options: Unpack[Options],
@@ -35,8 +36,9 @@ def frames(
     """Recover what is in the frame of each function, or of those named.
 
     `paths` are sources, objects, binaries, archives or folders; `text` is source given directly.
-    With `abis`, each input is built once for each of them. The other keywords are the options of
-    `callframe show`. An input that cannot be read, or a name that is in none, raises CallframeError.
+    Each input is built once for each of `abis`, and for each of `flag_sets` (which add to `flags`).
+    The other keywords are the options of `callframe show`.
+    An input that cannot be read, or a name that is in none, raises CallframeError.
     """
     if syntax not in (None, "att", "intel"):
         raise CallframeError(unknown("syntax", str(syntax), ("att", "intel")))
@@ -45,9 +47,11 @@ def frames(
         raise CallframeError("there is nothing to show: give a path or a text")
     chosen = {find_abi(name).triple + find_abi(name).name: name for name in strings(abis)}
     builds = [replace(setup.build, abi=name) for name in chosen.values()] or [setup.build]
+    compared = list(dict.fromkeys(map(compiler_flags, flag_sets)))
+    builds = [replace(build, flags=build.flags + flags) for build in builds for flags in compared] or builds
     files, matched, symbols = [], set[str](), list[str]()
-    for program in _programs(given, text, builds):
-        analysis = Analysis(program, setup.settings(program))
+    for build, program in _programs(given, text, builds):
+        analysis = Analysis(program, setup._replace(build=build).settings(program))
         entries = {} if wanted else {each.entry: each.name for each in analysis.functions()}
         for name in wanted:
             if found := find_functions(program, analysis, name):
@@ -58,7 +62,8 @@ def frames(
         recovery = Recovery(program, analysis, spelling)
         recovered = tuple(recovery.frame(entry, name, listing=listing) for entry, name in entries.items())
         if recovered:
-            files.append(FileFrames(program.path, program.abi.name, recovered, program.notes, spelling))
+            own = build.flags[len(setup.build.flags) :] if compared else None
+            files.append(FileFrames(program.path, program.abi.name, recovered, program.notes, spelling, own))
     place = given[0] if len(given) == 1 else None
     for name in wanted:
         if name not in matched:
@@ -68,15 +73,17 @@ def frames(
     return FrameReport(tuple(files))
 
 
-def _programs(paths: Sequence[str], text: str | None, builds: Sequence[BuildOptions]) -> Iterator[Program]:
+def _programs(
+    paths: Sequence[str], text: str | None, builds: Sequence[BuildOptions]
+) -> Iterator[tuple[BuildOptions, Program]]:
     for path in dict.fromkeys(paths):
         if path == "-" and len(builds) > 1:
             piped = sys.stdin.buffer.read().decode("utf-8-sig", "replace")
-            yield from (program_from_text(piped, build, "<stdin>") for build in builds)
+            yield from ((build, program_from_text(piped, build, "<stdin>")) for build in builds)
         else:
-            yield from (member.open() for build in builds for member in expand([path], build))
+            yield from ((build, member.open()) for build in builds for member in expand([path], build))
     if text is not None:
-        yield from (program_from_text(text, build, "<text>") for build in builds)
+        yield from ((build, program_from_text(text, build, "<text>")) for build in builds)
 
 
 def _not_found(name: str, symbols: Sequence[str]) -> str:

@@ -41,7 +41,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--brief", action="store_true", help="print the places without the reasons")
     add_syntax_option(parser)
-    add_output_options(parser)
+    add_output_options(parser, "svg")
     parser.set_defaults(flags=())
 
 
@@ -79,6 +79,10 @@ def run(args: argparse.Namespace) -> int:
     intel = args.syntax == "intel"
     if args.format == "json":
         write_result(args, args_document(report, intel=intel))
+    elif args.format == "svg":
+        from callframe.report.args_svg import args_svg
+
+        write_result(args, args_svg(report.abis))
     else:
         write_result(args, args_text(report, terminal_for(args), intel=intel, brief=args.brief))
     return 0

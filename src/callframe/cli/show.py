@@ -12,6 +12,7 @@ from callframe.cli.options import (
     add_output_options,
     add_syntax_option,
     api_options,
+    flag_sets,
 )
 from callframe.cli.output import note, terminal_for, write_result
 
@@ -29,7 +30,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         nargs="*",
         help="a name, a glob or an address (default: every function)",
     )
-    add_output_options(parser)
+    add_output_options(parser, "svg")
     add_syntax_option(parser)
     parser.add_argument(
         "--listing", action="store_true", help="print the code, with the stack depth and the slots it touches"
@@ -39,18 +40,23 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     add_analysis_options(parser)
     add_build_options(parser, many_abis=True)
+    parser.epilog = "Each further '--' starts another set of flags to compare, as in: -- -O0 -- -O2"
 
 
 def run(args: argparse.Namespace) -> int:
     from callframe.api.frames import frames
 
+    options, compared = api_options(args), flag_sets(args.flags)
+    if compared:
+        options["flags"] = ()
     report = frames(
         args.path,
         args.functions,
         abis=args.abis,
+        flag_sets=compared,
         listing=args.listing,
         syntax=args.syntax,
-        **api_options(args),
+        **options,
     )
     for message in dict.fromkeys(message for file in report.files for message in file.notes):
         note(message)
@@ -63,6 +69,10 @@ def _render(files: Sequence[FileFrames], args: argparse.Namespace) -> str:
         from callframe.report.show_json import show_document
 
         return show_document(files)
+    if args.format == "svg":
+        from callframe.report.show_svg import show_svg
+
+        return show_svg(files)
     from callframe.report.show_text import show_text
 
     return show_text(files, terminal_for(args), verbose=args.verbose)

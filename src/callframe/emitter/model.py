@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from callframe.drawable import Drawable
 from callframe.frame.model import Frame
 
 
@@ -22,7 +23,7 @@ class Place:
 
 
 @dataclass(frozen=True, slots=True)
-class EmittedFunction:
+class EmittedFunction(Drawable):
     """A complete assembly file that defines one function."""
 
     frame: Frame

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from callframe.abi.signature import Signature
+from callframe.drawable import Drawable
 
 SlotKind = Literal[
     "stack-argument",
@@ -123,7 +124,7 @@ class ListingLine:
 
 
 @dataclass(frozen=True, slots=True)
-class Frame:
+class Frame(Drawable):
     """One function's frame."""
 
     name: str
@@ -165,7 +166,7 @@ class Frame:
 
 
 @dataclass(frozen=True, slots=True)
-class FileFrames:
+class FileFrames(Drawable):
     """The frames of one file under one ABI."""
 
     path: str
@@ -175,10 +176,12 @@ class FileFrames:
     """What was assumed in reading the file, and how to change that."""
     syntax: Literal["att", "intel"] = "att"
     """How the instructions in each `Use` are spelled."""
+    flags: tuple[str, ...] | None = None
+    """The set of compiler flags that it was built with, where several are compared."""
 
 
 @dataclass(frozen=True, slots=True)
-class FrameReport:
+class FrameReport(Drawable):
     """What `show` returns: a file for each input and ABI."""
 
     files: tuple[FileFrames, ...]

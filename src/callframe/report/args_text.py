@@ -56,7 +56,7 @@ def _declarator(placement: Placement) -> str:
     return f"{spelling[:at]}{'' if spelling[:at].endswith(('*', ' ')) else ' '}{name}{spelling[at:]}"
 
 
-def _prototype(signature: Signature) -> str:
+def prototype_text(signature: Signature) -> str:
     listed = [_declarator(each) for each in signature.parameters if not each.variadic]
     result = signature.result.type if signature.result else "void"
     parameters = ", ".join(listed + ["..."] * signature.variadic) or "void"
@@ -166,7 +166,7 @@ def args_text(report: ArgsReport, terminal: Terminal, *, intel: bool = False, br
             by_name.setdefault(signature.name, []).append(column)
     blocks = []
     for columns in by_name.values():
-        heading = terminal.wrap(_prototype(columns[0].signature), "", "    ")
+        heading = terminal.wrap(prototype_text(columns[0].signature), "", "    ")
         blocks.append([terminal.paint(line, "bold") for line in heading])
         if brief or len(columns) > 1:
             blocks.append(_comparison(columns, terminal))

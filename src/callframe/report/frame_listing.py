@@ -17,7 +17,7 @@ _MOST_SLOTS = 4
 
 def listing_lines(frame: Frame, syntax: str, terminal: Terminal) -> Iterator[str]:
     code = [printable(line.intel if syntax == "intel" else line.att) for line in frame.listing]
-    depths = [_depth(line) for line in frame.listing]
+    depths = [depth_text(line) for line in frame.listing]
     address_width = max(len("addr"), *(len(f"{line.address:x}") for line in frame.listing))
     depth_width = max(len("depth"), *map(len, depths))
     code_width = min(max(len("instruction"), *map(cells, code)), _WIDEST_INSTRUCTION)
@@ -51,7 +51,7 @@ def listing_lines(frame: Frame, syntax: str, terminal: Terminal) -> Iterator[str
             yield from (start + text, f"{margin}  {painted}")
 
 
-def _depth(line: ListingLine) -> str:
+def depth_text(line: ListingLine) -> str:
     if line.depth is None:
         return "?"
     return f"{line.base}{line.depth:+}" if line.base else str(line.depth)

@@ -16,6 +16,7 @@ def show_document(files: Iterable[FileFrames]) -> str:
                 {
                     "path": file.path,
                     "abi": file.abi,
+                    **({} if file.flags is None else {"flags": file.flags}),
                     "notes": file.notes,
                     "functions": [frame_object(frame) for frame in file.functions],
                 }

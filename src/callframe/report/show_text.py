@@ -40,7 +40,7 @@ def same_functions(files: Sequence[FileFrames]) -> list[list[tuple[FileFrames, F
             name = _c_name(frame)
             seen[name] = seen.get(name, 0) + 1
             versions = found.setdefault((file.path, name, seen[name]), [])
-            if any(other.abi == file.abi for other, _ in versions):
+            if any((other.abi, other.flags) == (file.abi, file.flags) for other, _ in versions):
                 versions = found.setdefault(object(), [])
             versions.append((file, frame))
     return list(found.values())
@@ -50,10 +50,15 @@ def _c_name(frame: Frame) -> str:
     return undecorated(frame.name, find_abi(frame.abi))
 
 
+def build_label(file: FileFrames, frame: Frame) -> str:
+    """What tells this version of a function from the others: `sysv64`, or `sysv64 -O0`."""
+    return printable(" ".join([frame.abi, *(file.flags or ())]))
+
+
 def _single(file: FileFrames, frame: Frame, terminal: Terminal, verbose: bool) -> Iterator[str]:
     inner = terminal._replace(width=terminal.width - len(_INDENT))
     title = f"{readable_name(frame.name)}: {frame_words.size_phrase(frame)}"
-    yield from _heading(title, f"{frame.abi}, {_origin(file, frame)}", terminal)
+    yield from _heading(title, f"{build_label(file, frame)}, {_origin(file, frame)}", terminal)
     parts = [_table(frame_words.arrivals(frame), inner, "")]
     if frame.frame_size is not None:
         parts.append(draw_frame(frame, inner, "all" if verbose else "first").lines)
@@ -67,11 +72,11 @@ def _compared(
     versions: Sequence[tuple[FileFrames, Frame]], terminal: Terminal, verbose: bool
 ) -> Iterator[str]:
     inner = terminal._replace(width=terminal.width - len(_INDENT))
-    frames = [frame for _, frame in versions]
-    yield from _heading(readable_name(_c_name(frames[0])), _origin(*versions[0]), terminal)
-    yield from _spaced(_side_by_side(frames, inner, verbose))
+    yield from _heading(readable_name(_c_name(versions[0][1])), _origin(*versions[0]), terminal)
+    yield from _spaced(_side_by_side(versions, inner, verbose))
     for file, frame in versions:
-        yield from ("", _INDENT + terminal.paint(f"{frame.abi}: {find_abi(frame.abi).title}", "bold"))
+        title = f"{build_label(file, frame)}: {find_abi(frame.abi).title}"
+        yield from ("", _INDENT + terminal.paint(title, "bold"))
         arrivals = "; ".join(
             f"{name.partition(':')[0]} {place}" for name, place in frame_words.arrivals(frame)
         )
@@ -81,15 +86,17 @@ def _compared(
             yield from _spaced([list(listing_lines(frame, file.syntax, inner))])
 
 
-def _side_by_side(frames: Sequence[Frame], terminal: Terminal, verbose: bool) -> Iterator[list[str]]:
+def _side_by_side(
+    versions: Sequence[tuple[FileFrames, Frame]], terminal: Terminal, verbose: bool
+) -> Iterator[list[str]]:
     """Bands of as many figures as fit, level at the CFA."""
     room = terminal.width + len(_GUTTER)
     most = 1 if verbose else max(room // (_NARROWEST_COLUMN + len(_GUTTER)), 1)
-    for count in range(min(most, len(frames)), 0, -1):
+    for count in range(min(most, len(versions)), 0, -1):
         column = terminal._replace(width=room // count - len(_GUTTER))
-        figures = [_titled(frame, column, verbose) for frame in frames]
+        figures = [_titled(*version, column, verbose) for version in versions]
         # A figure that has to wrap its labels grows taller; fewer columns then read better.
-        roomy = [_titled(frame, terminal, verbose) for frame in frames]
+        roomy = [_titled(*version, terminal, verbose) for version in versions]
         pairs = zip(figures, roomy, strict=True)
         if all(one.width <= column.width and len(one.lines) <= len(other.lines) + 2 for one, other in pairs):
             break
@@ -106,12 +113,12 @@ def _side_by_side(frames: Sequence[Frame], terminal: Terminal, verbose: bool) ->
         ]
 
 
-def _titled(frame: Frame, terminal: Terminal, verbose: bool) -> Figure:
+def _titled(file: FileFrames, frame: Frame, terminal: Terminal, verbose: bool) -> Figure:
     figure = Figure([], 0, 0)
-    title = f"{frame.abi}: undecided"
+    title = f"{build_label(file, frame)}: undecided"
     if frame.frame_size is not None:
         figure = draw_frame(frame, terminal, "all" if verbose else "none")
-        title = f"{frame.abi}: {frame.frame_size:,}{'+' * frame.dynamic} bytes"
+        title = f"{build_label(file, frame)}: {frame.frame_size:,}{'+' * frame.dynamic} bytes"
     width = max(figure.width, len(title))
     lines = [line + " " * (width - figure.width) for line in figure.lines]
     return Figure(
