@@ -41,7 +41,8 @@ class Input(NamedTuple):
             raise self.error
         data = _read(self.name) if self.data is None else self.data
         if identify(data) is not None:
-            return load(data, self.name, find_abi(self.options.abi) if self.options.abi else None)
+            abi = find_abi(self.options.abi) if self.options.abi else None
+            return _confined(load(data, self.name, abi), self.options)
         from callframe.toolchain.text import decode
 
         return program_from_text(decode(data, self.name), self.options, self.name)
@@ -70,7 +71,15 @@ def program_from_text(text: str, options: BuildOptions = _DEFAULTS, name: str = 
     """`name` is what messages call the text. Its extension, if it has one, gives the language."""
     from callframe.toolchain.build import build
 
-    return build(text, name, options)
+    return _confined(build(text, name, options), options)
+
+
+def _confined(program: Program, options: BuildOptions) -> Program:
+    if not options.confine:
+        return program
+    from callframe.toolchain.confine import without_outside_lines
+
+    return without_outside_lines(program)
 
 
 def _file(path: str, options: BuildOptions) -> Iterator[Input]:
@@ -115,7 +124,7 @@ def _may_hold_code(path: str) -> bool:
         head = _read(path, _HEAD_BYTES)
     except CallframeError:
         return True  # So that it is reported.
-    return path.endswith((".c", ".o", *ASSEMBLY_SUFFIXES)) or identify(head) not in _WITHOUT_CODE
+    return path.lower().endswith((".c", ".o", *ASSEMBLY_SUFFIXES)) or identify(head) not in _WITHOUT_CODE
 
 
 def _regular_size(path: str) -> int | None:

@@ -210,6 +210,14 @@ def test_confine_allows_the_folder_and_the_embedded_headers(name, source, tmp_pa
     assert mnemonics(open_program(main, BuildOptions(confine=True))) == "nop ret"
 
 
+def test_confine_gives_no_line_of_a_file_outside(tmp_path):
+    outside = write(tmp_path, {"answer.c": "\n"})
+    main = write(tmp_path, {"own/m.c": f'void f(void) {{}}\n#line 1 "{outside}"\nvoid g(void) {{}}\n'})
+    for confine, line in ((False, (str(outside), 1)), (True, None)):
+        program = open_program(main, BuildOptions(confine=confine))
+        assert [program.line_at(address(program, name)) for name in "fg"] == [(str(main), 1), line]
+
+
 def test_confine_follows_links(tmp_path):
     main = write(tmp_path, {"own/m.s": '.include "link.inc"', "answer.inc": "f: ret"})
     (tmp_path / "own/link.inc").symlink_to(tmp_path / "answer.inc")

@@ -38,6 +38,7 @@ SAVINGS = {
     "slash comments": lambda text: text.replace("\n", ' // a "quote\n'),
     "semicolon comments": lambda text: text.replace("\n", " ; keep it, as it's needed\n"),
     "block comments": lambda text: text.replace("\n", " /* a # b */\n"),
+    "colours": lambda text: text.replace("ret", "\x1b[32mret\x1b[0m"),
     "line numbers": lambda text: "".join(f"{n}  {line}\n" for n, line in enumerate(text.splitlines(), 1)),
 }
 
@@ -185,6 +186,13 @@ def test_data_in_code_is_marked_and_hand_encoded_instructions_are_not():
     assert program.data_in_code == [(text, text + 4), (table, table + 4)]
     assert {each.name for each in program.symbols if each.kind == "object"} == {"s", "t"}
     assert not build(".text\nf: addi a0, a0, 1\n .word 0x00150513\n ret\n").data_in_code
+
+
+@pytest.mark.parametrize("abi", ["sysv64", "win64"])
+def test_hand_encoded_instructions_have_their_lines(abi):
+    assert lines(build("f:\n .byte 0x53\n nop\n\n .byte 0x5b\n ret\n", abi=abi)) == [2, 3, 5, 6]
+    program = build("f:\n .insn r 0x33, 0, 0, a0, a0, a1\n .word 0x13\n ret\n", abi="lp64d")
+    assert [program.line_at(address(program, "f") + offset).line for offset in (0, 4, 8)] == [2, 3, 4]
 
 
 def shapes(program):

@@ -113,6 +113,7 @@ def test_an_instruction_of_another_extension_leaves_the_other_functions(instruct
     [
         ("f:\n addd a0, a0, a1", {}, 2, "unknown instruction"),
         ("f:\n\n addi a0, a0, 5000", {}, 3, "[-2048, 2047]"),
+        ("f:\n addi a0 a0 f1 é", {}, 2, "'addi a0 a0 f1 é'"),
         ("f:\n ld a0, 0(sp)", {"abi": "ilp32"}, 2, "--abi"),
         ("f:\n addi sp, sp, 16", {"abi": "win64"}, 2, "looks like RISC-V"),
         ('.file 1 "f.c"\n.loc 1 77\nf:\n mvo %rax, %rbx', {}, 4, "mvo"),

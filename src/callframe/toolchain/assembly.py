@@ -21,7 +21,7 @@ from callframe.toolchain.includes import Includer, search_path
 from callframe.toolchain.lexer import Line, lex
 from callframe.toolchain.lines import with_lines
 from callframe.toolchain.options import BuildOptions
-from callframe.toolchain.statements import LABEL, Statement
+from callframe.toolchain.statements import LABEL, Statement, in_context
 from callframe.toolchain.target import Choice, assumed, build_object, compiler, stated_abi
 from callframe.toolchain.translation import Unit, translate
 
@@ -149,8 +149,18 @@ def _run(unit: Unit, statements: Sequence[Statement], name: str, options: BuildO
     command += [] if options.cc else unit.translation.flags
     command += [f"-I{folder}" for folder in search_path(name, ()) if folder]
     command += [*options.flags, "-g", "-gdwarf-4", "-Wa,-L", "-c", "-x", "assembler", "-"]
-    text = "".join(f"{each}\n" for each in statements)
+    text = "".join(f"{each}\n" for each in statements) if options.cc else _numbered(statements, unit)
     return build_object(command, name, text.encode(), piped=not options.cc, assembling=True)
+
+
+def _numbered(statements: Sequence[Statement], unit: Unit) -> str:
+    """Clang records the line of an instruction by itself, but not that of one encoded by hand."""
+    encodes = unit.family.INSTRUCTION_DATA | {".insn"}
+    lines = []
+    for number, (each, context) in enumerate(in_context(statements), 1):
+        by_hand = each.word in encodes and context.executable and not context.in_body
+        lines.append(f".loc 1 {number}; {each}\n" if by_hand else f"{each}\n")
+    return "".join(lines)
 
 
 def _culprit(complaint: Complaint, statements: Sequence[Statement]) -> Statement | None:
@@ -190,7 +200,10 @@ def _error(
     direct = len(complaint.places) == 1
     if direct and reason.startswith("invalid operand") and not unit.family.is_mnemonic(culprit.word):
         reason = "unknown instruction" if culprit.is_instruction else reason
-    message = f"cannot assemble {culprit.quoted()}: {reason}{and_more(len(errors))}"
+    # The user knows the line as written, not as it was rewritten.
+    parts = next((line.parts for line in lines if line.place == culprit.place), [""])
+    written = culprit if culprit.after_semicolon or not parts[0] else culprit.becomes(parts[0])
+    message = f"cannot assemble {written.quoted()}: {reason}{and_more(len(errors))}"
     family = family_of(written_for(lines) or unit.abi.cpu)
     if family.TITLE != unit.family.TITLE:
         message += f"; this looks like {family.TITLE} code, but the ABI is {unit.abi.name}"

@@ -20,7 +20,7 @@ from callframe.toolchain.options import BuildOptions
 from callframe.toolchain.target import DEFAULT_ABI, assumed, build_object, compiler, on_disk, stated_abi
 from callframe.toolchain.text import decode
 
-_CPP_SUFFIXES = (".cc", ".cpp", ".cxx", ".C")
+_CPP_SUFFIXES = (".cc", ".cpp", ".cxx")
 _WINDOWS = r"(?mi)^[ \t]*#[ \t]*include[ \t]*<(windows\.h)>"
 
 

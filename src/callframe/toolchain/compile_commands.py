@@ -92,7 +92,7 @@ def _entries(path: str, changed: int, name: str) -> dict[str, _Entry]:
         if not all(isinstance(text, str) and not re.search("[\0\ud800-\udfff]", text) for text in texts):
             raise CallframeError(f"entry {number} needs 'file', and 'arguments' or 'command', as text", name)
         folder = os.path.join(os.path.dirname(path), folder)
-        entries.setdefault(os.path.realpath(os.path.join(folder, str(file))), _Entry(folder, arguments))
+        entries.setdefault(os.path.realpath(os.path.join(folder, str(file))), _Entry(folder, arguments or []))
     return entries
 
 

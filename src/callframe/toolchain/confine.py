@@ -6,12 +6,14 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from itertools import product
 
 from callframe.errors import CallframeError
-from callframe.load.program import SourceLine
+from callframe.load.program import Program, SourceLine
 from callframe.toolchain import tools
 from callframe.toolchain.includes import find_file
+from callframe.toolchain.lines import with_lines
 from callframe.toolchain.statements import Statement, split_operands
 from callframe.toolchain.target import scratch_folder
 from callframe.toolchain.text import SOURCE_BYTES, require_size
@@ -19,14 +21,24 @@ from callframe.toolchain.text import SOURCE_BYTES, require_size
 _REFUSAL = "--confine allows .include and .incbin only as plain lines of an assembly source"
 
 
+def _is_inside(path: str, source: str) -> bool:
+    """Links are followed, so one that leads out of the folder does not count."""
+    folders = (os.path.dirname(source), tools.header_root())
+    return os.path.realpath(path).startswith(
+        tuple(os.path.join(os.path.realpath(each), "") for each in folders)
+    )
+
+
 def require_inside(path: str, source: str, place: SourceLine | None = None) -> None:
-    """Links are followed, so one that leads out of the folder is refused as well."""
-    real = os.path.realpath(path)
-    for folder in (os.path.dirname(source), tools.header_root()):
-        if real.startswith(os.path.join(os.path.realpath(folder), "")):
-            return
-    message = f"'{path}' lies outside the folder of the source, and --confine is set"
-    raise CallframeError(message, *(place or (source, None)))
+    if not _is_inside(path, source):
+        message = f"'{path}' lies outside the folder of the source, and --confine is set"
+        raise CallframeError(message, *(place or (source, None)))
+
+
+def without_outside_lines(program: Program) -> Program:
+    """Reports quote source lines, and `#line` or debug information may name any file."""
+    permitted = cache(lambda file: file == program.path or _is_inside(file, program.path))
+    return with_lines(program, lambda line: line if permitted(line.file) else None)
 
 
 def check_headers(command: Sequence[str], path: str, name: str) -> None:

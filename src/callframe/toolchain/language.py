@@ -19,7 +19,8 @@ _OBJDUMP = (
     r"|^[ \t]*[0-9a-f]+:[ \t]+[0-9a-f]{2,8}(?: [0-9a-f]{2})* {2,}\t?[a-z]"
 )
 _NASM = (
-    r"(?im)^[ \t]*(?:\[?(?:(?:section|segment)[ \t]+\.?\w+|global[ \t]+[\w.$@?]+|bits[ \t]+\d+|default[ \t]+rel)"
+    r"(?im)^[ \t]*(?:\[?(?:(?:section|segment)[ \t]+\.?\w+|global[ \t]+[\w.$@?]+"
+    r"|bits[ \t]+\d+|default[ \t]+rel)"
     r"(?=[ \t]*(?:$|[;,:\]]|align|exec|code|data|progbits))|%(?:i?define|i?macro|include|assign|if\w*)\b"
     r"|extern[ \t]+[\w.$@?]+[ \t]*(?:$|,)|\w+:?[ \t]+(?:d[bwdq]|res[bwdq]|equ)[ \t]+\S)"
 )
@@ -37,7 +38,7 @@ def language_of(text: str, name: str, stated: str | None) -> Kind:
         if stated.lower() not in _NAMED:
             raise CallframeError(unknown("language", stated, ("assembly", "c", "nasm")))
         return _NAMED[stated.lower()]
-    suffix = os.path.splitext(name)[1]
+    suffix = os.path.splitext(name)[1].lower()
     if suffix in C_SUFFIXES:
         return "c"
     if suffix == ".nasm":

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-C_SUFFIXES = (".c", ".h", ".i", ".cc", ".cpp", ".cxx", ".C")
-ASSEMBLY_SUFFIXES = (".s", ".S", ".sx", ".asm", ".nasm")
+C_SUFFIXES = (".c", ".h", ".i", ".cc", ".cpp", ".cxx")
+ASSEMBLY_SUFFIXES = (".s", ".sx", ".asm", ".nasm")
 
 
 @dataclass(frozen=True, slots=True)

@@ -116,9 +116,10 @@ def defined_names(statements: Iterable[Statement]) -> set[str]:
     }
 
 
-def macro_names(texts: Iterable[str]) -> frozenset[str]:
-    heads = (text[6:] for text in texts if text[:6].lower() == ".macro")
-    return frozenset(name for head in heads for name in names_in(head)[:1])
+def macro_names(statements: Iterable[Statement]) -> frozenset[str]:
+    return frozenset(
+        name for each in statements if each.word == ".macro" for name in names_in(each.operands)[:1]
+    )
 
 
 class Context(NamedTuple):

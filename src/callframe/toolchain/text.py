@@ -18,6 +18,7 @@ _LOOK_ALIKES = {
     **dict.fromkeys([0x201C, 0x201D], '"'),
 }
 _STRING_OR_FOREIGN = r'"(?:\\.|[^"\\\n])*+"|[^\x00-\x7f]+'
+_COLOUR = r"\x1b\[[\d;]*[mK]"
 _FENCE = r"(?m)^[ \t]*(?:`{3,}|~{3,}(?=[\w+-]*[ \t]*$))[ \t]*([\w+#-]*)[^`\n]*$"
 _C_FENCES = ("c", "h", "cpp", "c++")
 _OTHER_FENCES = ("console", "sh", "bash", "shell", "python", "make", "makefile", "json", "rust")
@@ -46,13 +47,15 @@ def require_size(size: int, name: str) -> None:
 
 
 def clean(text: str, name: str) -> str:
-    """Plain line ends, spaces, dashes and quotes, and only the code of a Markdown text."""
+    """Plain line ends, spaces, dashes and quotes, no colours, and only the code of a Markdown text."""
     require_size(len(text), name)
     if "\0" in text:
         raise CallframeError(
             "this is neither UTF-8 text nor a known kind of binary; if it is source, save it as UTF-8", name
         )
     text = text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\x1a")
+    if "\x1b" in text:
+        text = re.sub(_COLOUR, "", text)
     if not text.isascii():
         text = text.encode(errors="replace").decode()  # A lone surrogate could not be passed on.
         text = re.sub(_STRING_OR_FOREIGN, _plain, text)

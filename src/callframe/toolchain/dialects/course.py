@@ -55,7 +55,7 @@ def from_simulator(
 
         signs.append(own.cited())
         statements = expand_macros(statements)
-    macros = macro_names(map(str, statements))
+    macros = macro_names(statements)
     labels = {each.operands for each in statements if each.word == LABEL}
     spare = _spare_register(statements)
     result: list[Statement] = []

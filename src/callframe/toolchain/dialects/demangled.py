@@ -35,7 +35,7 @@ class _Quoter:
     def __init__(self, statements: Sequence[Statement], family: Family) -> None:
         self._family = family
         self._defined = defined_names(statements)
-        self._macros = macro_names(map(str, statements))
+        self._macros = macro_names(statements)
         labels = (each.operands for each in statements if each.word == LABEL)
         self._demangled = {name for name in labels if not _PLAIN.fullmatch(name)}
         self._times: Counter[str] = Counter()

@@ -31,7 +31,8 @@ class Reader:
         self._lines = lines
         self._family = family
         self._rejected = rejected
-        self._macros = macro_names(part for line in lines for part in line.parts)
+        heads = ((line.place, part) for line in lines for part in line.parts if part[:6].lower() == ".macro")
+        self._macros = macro_names(each for place, head in heads for each in parse(head, place, frozenset()))
         self._heads = [parse(line.parts[0], line.place, self._macros) for line in lines]
         self._as_code: list[SourceLine] = []
         self._as_comment: list[SourceLine] = []

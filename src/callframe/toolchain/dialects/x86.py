@@ -65,7 +65,7 @@ class X86:
     def translate(self, statements: list[Statement], abi: Abi, course: bool) -> Translation:
         syntax = first = _first_syntax(statements)
         result = [statements[0].becomes(*_DIRECTIVES[syntax])] if statements else []
-        macros = macro_names(map(str, statements))
+        macros = macro_names(statements)
         defined = defined_names(statements)
         for each in statements:
             if each.word in (".intel_syntax", ".att_syntax"):
@@ -95,7 +95,7 @@ def _first_syntax(statements: Sequence[Statement]) -> Syntax:
 
     It is decided from the text, since `push rbp` also assembles as AT&T: as a push from memory.
     """
-    macros = macro_names(map(str, statements))
+    macros = macro_names(statements)
     stated: Syntax | None = None
     lead = weak_lead = 0
     for each in statements:
