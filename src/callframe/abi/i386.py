@@ -16,14 +16,18 @@ _REGPARM = ("eax", "edx", "ecx")
 _VECTOR_PREFIX = {8: "mm", 16: "xmm", 32: "ymm", 64: "zmm"}
 
 
-def _sole_member(ctype: CType, *, unions: bool = False) -> CType:
-    """The scalar that fills a struct by itself, or else the type as it is."""
+def _sole_member(ctype: CType, *, clang: bool = False) -> CType:
+    """The scalar that fills a struct by itself, or else the type as it is.
+
+    Clang also looks into unions, and past unnamed bit-fields.
+    """
     if ctype.kind == "array" and ctype.length == 1 and ctype.element:
-        return _sole_member(ctype.element, unions=unions)
-    if (ctype.kind == "struct" or (unions and ctype.kind == "union")) and not ctype.is_flexible:
-        members = [field.type for field in ctype.fields if field.bit_width != 0 and not field.type.is_empty]
+        return _sole_member(ctype.element, clang=clang)
+    if (ctype.kind == "struct" or (clang and ctype.kind == "union")) and not ctype.is_flexible:
+        fields = [field for field in ctype.fields if (field.named if clang else field.bit_width != 0)]
+        members = [field.type for field in fields if not field.type.is_empty]
         if len(members) == 1 and members[0].size == ctype.size:
-            return _sole_member(members[0], unions=unions)
+            return _sole_member(members[0], clang=clang)
     return ctype
 
 
@@ -103,14 +107,17 @@ class _Call:
             layout.dispute(
                 "gcc clang", f"have no common rule for returning {ctype.spelling}, a wrapped vector"
             )
-        if self.abi.mingw and sole.is_real != _sole_member(ctype, unions=True).is_real:
-            layout.dispute("clang", f"returns {ctype.spelling} in st0")
+        if self.abi.mingw and sole.is_real != _sole_member(ctype, clang=True).is_real:
+            layout.dispute("clang", f"returns {ctype.spelling} like the one real in it")
         if ctype.is_empty and self.msvc:
             layout.returns([], "empty: nothing returned")
-        elif self.abi.mingw and (sole.kind == "x87" or (sole.kind == "float" and sole.size in (4, 8))):
+        elif self.abi.mingw and (sole.kind == "x87" or (sole.kind == "float" and sole.size <= 8)):
             if sole.kind == "x87":
                 layout.dispute("clang", f"returns {ctype.spelling} through a hidden pointer")
-            layout.returns([Piece(0, ctype.size, "st0")], "MinGW returns a struct of one real like that real")
+            register = "xmm0" if sole.size == 2 else "st0"
+            layout.returns(
+                [Piece(0, ctype.size, register)], "MinGW returns a struct of one real like that real"
+            )
         elif _fits_registers(ctype):
             layout.returns(
                 _in_words(ctype.size, self.abi.integer_results), "1, 2, 4 or 8 bytes: as an integer"
@@ -165,6 +172,8 @@ class _Call:
             return []
         sole = _sole_member(ctype)
         counted = not (sole.is_real or sole.kind in ("complex", "vector"))
+        if sole.kind == "vector":
+            self.layout.dispute("gcc", f"may count {ctype.spelling}, a wrapped vector, as integers")
         clang_counts = self._clang_counts(ctype)
         if self.convention != "thiscall" and (counted != clang_counts or (self.msvc and ctype.is_record)):
             uses = "uses up" if clang_counts else "does not use up"
@@ -177,7 +186,7 @@ class _Call:
 
     def _clang_counts(self, ctype: CType) -> bool:
         """Whether Clang uses up registers for a value that is no word-sized integer."""
-        sole = _sole_member(ctype, unions=True)
+        sole = _sole_member(ctype, clang=True)
         if ctype.is_flexible or (sole.kind == "float" and sole.size in (4, 8)):
             return False
         if self.convention != "fastcall":

@@ -54,11 +54,11 @@ def _float_members(ctype: CType, abi: Abi, compiler: str | None = None) -> list[
 
 
 def _overhangs(ctype: CType) -> bool:
-    """The declared type of a bit-field would overlap a neighbour, or lie off its alignment."""
+    """The declared type of a bit-field would overlap a neighbour or the end, or lie off its alignment."""
     for part in ctype.parts():
         for field in part.fields:
             end = field.offset + field.type.size
-            overlaps = any(field.offset < other.offset < end for other in part.fields)
+            overlaps = end > part.size or any(field.offset < other.offset < end for other in part.fields)
             if field.bit_width and (overlaps or field.offset % field.type.alignment):
                 return True
     return False
@@ -85,6 +85,8 @@ class _Registers:
         if ctype.size == 0:
             if variadic and ctype.alignment > self.abi.word:
                 self.layout.dispute("gcc clang", f"may skip a register for the empty {ctype.spelling}")
+            elif self.layout.stack % min(ctype.alignment, self.abi.call_alignment):
+                self.layout.dispute("gcc", f"aligns the next stack argument for the empty {ctype.spelling}")
             return [], "empty: takes no register or slot", False
         members = [] if variadic else self._members(ctype)
         reals = sum(real for real, _, _ in members)
