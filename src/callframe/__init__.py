@@ -34,6 +34,8 @@ _EXPORTS = {
     "Slot": "callframe.frame.model",
     "FrameReport": "callframe.frame.model",
     "frames": "callframe.api.frames",
+    "Figure": "callframe.report.figures",
+    "figures": "callframe.report.figures",
     "svg": "callframe.report.drawing",
 }
 
@@ -67,6 +69,8 @@ if TYPE_CHECKING:
     from callframe.frame.model import Slot as Slot
     from callframe.project.suppression import Suppressed as Suppressed
     from callframe.report.drawing import svg as svg
+    from callframe.report.figures import Figure as Figure
+    from callframe.report.figures import figures as figures
 else:
 
     def __getattr__(name):

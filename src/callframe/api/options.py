@@ -99,3 +99,14 @@ def compiler_flags(given: Iterable[str]) -> tuple[str, ...]:
 
         return tuple(shlex.split(given))
     return tuple(given)
+
+
+def split_flag_sets(flags: Iterable[str]) -> tuple[list[str], list[list[str]]]:
+    """`flags` and `flag_sets` from a command line, in which each further `--` starts another set."""
+    sets: list[list[str]] = [[]]
+    for flag in flags:
+        if flag == "--":
+            sets.append([])
+        else:
+            sets[-1].append(flag)
+    return ([], sets) if len(sets) > 1 else (sets[0], [])

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-from collections.abc import Sequence
 from typing import TYPE_CHECKING, cast
 
 if TYPE_CHECKING:
@@ -81,17 +80,6 @@ def api_options(args: argparse.Namespace) -> Options:
     if given.get("no_config") is False and args.config is None:
         options["config"] = find_configuration()
     return cast(Options, options)
-
-
-def flag_sets(flags: Sequence[str]) -> list[list[str]]:
-    """The sets of compiler flags that further `--` part; none where there is only one."""
-    sets: list[list[str]] = [[]]
-    for flag in flags:
-        if flag == "--":
-            sets.append([])
-        else:
-            sets[-1].append(flag)
-    return sets if len(sets) > 1 else []
 
 
 def comma_list(text: str) -> list[str]:

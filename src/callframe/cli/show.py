@@ -12,7 +12,6 @@ from callframe.cli.options import (
     add_output_options,
     add_syntax_option,
     api_options,
-    flag_sets,
 )
 from callframe.cli.output import note, terminal_for, write_result
 
@@ -45,10 +44,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from callframe.api.frames import frames
+    from callframe.api.options import split_flag_sets
 
-    options, compared = api_options(args), flag_sets(args.flags)
-    if compared:
-        options["flags"] = ()
+    options = api_options(args)
+    options["flags"], compared = split_flag_sets(args.flags)
     report = frames(
         args.path,
         args.functions,

@@ -32,7 +32,7 @@ _SKIPPED_WITH_VALUE = (
     "-include-pch",
 )
 # Only what shapes the code: the rest writes files, loads plug-ins or is about warnings.
-_KEPT = re.compile(
+SHAPING_FLAG = re.compile(
     r"-O\w*|-std=.+|-ansi|-pthread|--target=.+|-m(?!llvm)[\w.=+,-]+"
     r"|-f(?:no-)?(?:omit-frame-pointer|pi[ce]|PI[CE]|plt|stack-(?:protector[\w-]*|clash-protection)|common"
     r"|cf-protection(?:=\w+)?|(?:asynchronous-)?unwind-tables|exceptions|rtti|builtin[\w-]*|freestanding"
@@ -132,5 +132,5 @@ def _flags(words: Sequence[str], folder: str, nasm: bool, msvc: bool) -> Iterato
         elif option := next((each for each in (*_WITH_VALUE, *["-f"] * nasm) if word.startswith(each)), None):
             value = word.removeprefix(option) or next(rest, "")
             yield f"--target={value}" if option == "-target" else option + value
-        elif not nasm and _KEPT.fullmatch(word):
+        elif not nasm and SHAPING_FLAG.fullmatch(word):
             yield word
