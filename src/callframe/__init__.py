@@ -8,6 +8,8 @@ __version__ = "0.1.0"
 # Each public name and its module, which is imported on first use so that commands start quickly.
 # A subpackage such as `abi` or `frame` would hide an export of the same name.
 _EXPORTS = {
+    "Run": "callframe.machine.model",
+    "run": "callframe.api.run",
     "CheckReport": "callframe.api.check_report",
     "Explanation": "callframe.api.explain",
     "Suppressed": "callframe.project.suppression",
@@ -56,6 +58,7 @@ if TYPE_CHECKING:
     from callframe.api.explain import Explanation as Explanation
     from callframe.api.explain import explain as explain
     from callframe.api.frames import frames as frames
+    from callframe.api.run import run as run
     from callframe.emitter.model import EmittedFunction as EmittedFunction
     from callframe.emitter.model import Place as Place
     from callframe.errors import CallframeError as CallframeError
@@ -67,6 +70,7 @@ if TYPE_CHECKING:
     from callframe.frame.model import Frame as Frame
     from callframe.frame.model import FrameReport as FrameReport
     from callframe.frame.model import Slot as Slot
+    from callframe.machine.model import Run as Run
     from callframe.project.suppression import Suppressed as Suppressed
     from callframe.report.drawing import svg as svg
     from callframe.report.figures import Figure as Figure

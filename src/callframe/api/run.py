@@ -48,6 +48,7 @@ def run(
     backtrace: str | Iterable[str] = (),
     backtrace_at: str | None = None,
     record: bool = False,
+    record_from: int | None = None,
     syntax: Literal["att", "intel"] | None = None,
     echo: Callable[[int, bytes], None] | None = None,
     **options: Unpack[Options],
@@ -96,7 +97,11 @@ def run(
         intel=(syntax or next((each.syntax for each in sources if each.syntax), None)) == "intel",
     )
     finder = _frame_finder(setup) if record else None
-    result = execute(plan, spelled, Views(trace, bool(methods), walks, backtrace_at, finder, echo))
+    result = execute(
+        plan,
+        spelled,
+        Views(trace, bool(methods), walks, backtrace_at, finder, record_from and max(record_from, 0), echo),
+    )
     assumed = dict.fromkeys(note for unit in units for note in unit.notes)
     return replace(result, notes=(*assumed, *result.notes))
 

@@ -59,6 +59,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     views.add_argument(
         "--backtrace-at", metavar="PLACE", help="take it on first reaching a function or a line"
     )
+    views.add_argument(
+        "--record-from", metavar="N", type=int, help="start the stepper or the page after N instructions"
+    )
 
     limits, usual = parser.add_argument_group("limits", "BYTES may be written as 4096, 64K or 8M."), Limits()
     for flag, default, meaning in (
@@ -136,6 +139,7 @@ def run(args: argparse.Namespace) -> int:
             backtrace=args.backtrace,
             backtrace_at=args.backtrace_at,
             record=args.step or args.format == "html",
+            record_from=args.record_from,
             syntax=args.syntax,
             echo=echo,
             **api_options(args),

@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from callframe.errors import CallframeError
 from callframe.machine.model import Run
 from callframe.report.run_screen import Screen
-from callframe.report.run_text import ending_text
+from callframe.report.run_text import ending_text, opening_text
 from callframe.report.terminal import printable, terminal_of
 
 _HELP = """\
@@ -135,7 +135,8 @@ class Stepper:
         if self._moment == self._last and self._message in ("", "breakpoint"):
             return ending_text(self._run), "bold" if self._run.passed else "bold red"
         since, event = self._recording.value("event", self._moment)
-        return printable(self._message or (event if since == self._moment else "")), "bold"
+        said = [self._message, event * (since == self._moment), opening_text(self._run) * (self._moment == 0)]
+        return printable("; ".join(filter(None, said))), "bold"
 
     def lines(self) -> list[str]:
         if self._helping:

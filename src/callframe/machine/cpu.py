@@ -16,6 +16,12 @@ from callframe.machine.instruction import Instruction
 _READ_BATCH = uclib["uc_reg_read_batch"]
 _WRITE_BATCH = uclib["uc_reg_write_batch"]
 _WIDEST = 16
+CALLERS_OWN, SCRAMBLED = 0x5AFE, 0xDEAD
+"""The stems of markers: what preserved registers start with, and what the runtime leaves in the others."""
+
+
+def is_marker(bits: int) -> bool:
+    return bits >> 16 & 0xFFFF in (CALLERS_OWN, SCRAMBLED) and bits & 0xFFFF < 64
 
 
 class Cpu(ABC):
@@ -113,10 +119,10 @@ class Cpu(ABC):
         return [name for name, bit in self.bit.items() if bit & mask]
 
     def marker(self, name: str, stem: int) -> int:
-        """A value that is easy to recognise and is no address: 0xdead0005 for the stem 0xdead."""
-        number = self.bit[name].bit_length() - 1
-        span = self.spans[name]
-        return stem << 16 | number if span.stop - span.start == 4 else stem * 0x10001 << 32 | number
+        """A value that is easy to recognise and is no address. No lane of it is zero, so any loss shows."""
+        low, span = stem << 16 | self.bit[name].bit_length() - 1, self.spans[name]
+        lane = stem << 32 | low
+        return {4: low, 8: lane, 16: lane << 64 | lane}[span.stop - span.start]
 
     def returns_on_float_stack(self) -> bool:
         """A result is waiting in st0."""

@@ -63,7 +63,8 @@ class Machine:
         self.abi = abi = image.abi
         self.cpu = cpu = _cpu_for(plan)
         self.memory = memory.Memory(cpu.uc, abi.word)
-        for chunk in image.chunks:
+        # A page that two chunks share gets the rights of the first.
+        for chunk in sorted(image.chunks, key=lambda chunk: (not chunk.executable, not chunk.writable)):
             self.memory.map(chunk.address, chunk.size, writable=chunk.writable, executable=chunk.executable)
             self.memory.place(chunk.address, chunk.data)
         self.code = Code(image, cpu, self.memory, intel=plan.intel)

@@ -10,6 +10,7 @@ from callframe.machine import memory, passing
 from callframe.machine.arguments import Arguments, Buffer
 from callframe.machine.calls import Activation
 from callframe.machine.code import EXIT
+from callframe.machine.cpu import CALLERS_OWN
 from callframe.machine.limits import size_text
 from callframe.machine.literals import Literal
 from callframe.machine.model import PassedBuffer, Value
@@ -19,9 +20,6 @@ from callframe.machine.values import decoded, shown
 
 if TYPE_CHECKING:
     from callframe.machine.engine import Machine
-
-_CALLERS_OWN = 0x5AFE
-"""The stem of the values that preserved registers start with."""
 
 
 class FirstCall:
@@ -39,7 +37,7 @@ class FirstCall:
         # Course simulators start every register at zero, and their programs count on it.
         if not (plan.start.process or (plan.course and whole_program)):
             for name, width in function.convention.widths.items():
-                cpu.set(name, cpu.marker(name, _CALLERS_OWN) % (1 << 8 * width), width)
+                cpu.set(name, cpu.marker(name, CALLERS_OWN) % (1 << 8 * width), width)
         if machine.image.global_pointer:
             cpu.set("gp", machine.image.global_pointer)
         if plan.start.process:

@@ -131,7 +131,7 @@ class Image:
     def sources(self) -> dict[str, list[str]]:
         """The lines of each source that is at hand."""
         written = (unit.source for unit in self.units if unit.source)
-        return {source.path: re.split(r"\r\n|\n|\r", source.text) for source in written}
+        return {source.path: re.split(r"\r\n|\n|\r", source.text.rstrip()) for source in written}
 
     def step(self, address: int, instruction: str, label: str = "") -> Step:
         place = self.line_at(address)

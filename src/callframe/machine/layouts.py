@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
@@ -24,36 +25,48 @@ def _label(slot: Slot) -> str:
     return slot.name or slot.kind.replace("-", " ")
 
 
-def _style(slot: Slot) -> Style:
+def _is_real(register: str | None) -> bool:
+    return bool(register and re.match(r"xmm|f[ast]\d", register))
+
+
+def _unit(size: int, otherwise: int) -> int:
+    return size if size in (1, 2, 4, 8) else otherwise
+
+
+def _style(slot: Slot, word: int) -> tuple[Style, int]:
+    """Also the size of each number. A struct is shown as ints."""
+    element, *lengths = re.split(r" ?\[", re.sub(r"\b(const|volatile) ", "", slot.type or ""))
     if slot.kind == "return-address":
-        return "code"
-    if re.fullmatch(r"(const |unsigned )*char ?\[\d*\]", slot.type or ""):
-        return "text"
-    real = re.fullmatch(r"(const |volatile )*(float|double)", slot.type or "")
-    if (real and slot.size <= 8) or re.match(r"xmm|f[ast]\d", slot.register or ""):
-        return "real"
-    return "word" if slot.size in (1, 2, 4, 8) and "[" not in (slot.type or "") else "words"
+        return "code", word
+    if element == "char" and lengths:
+        return "text", 1
+    if element in ("float", "double") or _is_real(slot.register):
+        return "real", 4 if element == "float" else _unit(slot.size, 8)
+    count = math.prod(int(length[:-1]) for length in lengths if length[:-1].isdecimal())
+    return "word", _unit(slot.size // max(count, 1), 4 if slot.type else word)
 
 
-def static_rows(frame: Frame, bases: Mapping[str, int]) -> Iterator[Row]:
+def static_rows(frame: Frame, bases: Mapping[str, int], word: int) -> Iterator[Row]:
     """`bases` has the offset from the CFA that each realignment or alloca really gave."""
     for slot in frame.slots:
         if slot.base is None or slot.base in bases:
             offset = slot.offset + bases.get(slot.base or "", 0)
-            yield Row(offset, slot.size, slot.kind, _label(slot), _style(slot), slot.red_zone)
+            yield Row(offset, slot.size, slot.kind, _label(slot), *_style(slot, word), slot.red_zone)
 
 
 def stored_row(
     offset: int, size: int, register: str | None, *, untouched: bool, abi: Abi, below: bool
 ) -> Row:
     """For a store. `untouched` says that the register still had its value from entry."""
-    real = bool(register and re.match(r"xmm|f[ast]\d", register))
-    style: Style = "real" if real else "word" if size <= 8 else "words"
+    style: Style = "real" if _is_real(register) else "word"
+    row = Row(
+        offset, size, "local", f"stored {register}" if register else "local", style, _unit(size, 8), below
+    )
     if untouched and register == abi.link_register:
-        return Row(offset, size, "return-address", "return address", "code", below)
+        return row._replace(kind="return-address", label="return address", style="code")
     if untouched and register in dict(abi.preserved):
-        return Row(offset, size, "saved-register", f"saved {register}", style, below)
-    return Row(offset, size, "local", f"from {register}" if register else "local", style, below)
+        return row._replace(kind="saved-register", label=f"saved {register}")
+    return row
 
 
 def merged(
@@ -64,13 +77,16 @@ def merged(
     `pushed` says that the call left its return address on the stack.
     """
     rows: list[Row] = []
+    padding: list[Row] = []
     for row in known:
         store = stored.get(row.offset)
         anonymous = row.label == "local" and store is not None and store.size == row.size
-        if row.kind != "padding":
+        if row.kind == "padding":
+            padding.append(row)
+        else:
             rows.append(row._replace(label=store.label, style=store.style) if anonymous and store else row)
-    link = [Row(-abi.word, abi.word, "return-address", "return address", "code")] if pushed else []
-    for row in (*link, *stored.values()):
+    link = [Row(-abi.word, abi.word, "return-address", "return address", "code", abi.word)] if pushed else []
+    for row in (*link, *stored.values(), *padding):
         if all(
             row.offset >= other.offset + other.size or other.offset >= row.offset + row.size for other in rows
         ):
@@ -84,4 +100,8 @@ def merged(
 
 def _gap(start: int, end: int, word: int) -> list[Row]:
     size = end - start
-    return [Row(start, size, "padding", "", "word" if size == word else "words")] if size > 0 else []
+    return (
+        [Row(start, size, "padding", "", "word", _unit(size, word) if size < word else word)]
+        if size > 0
+        else []
+    )

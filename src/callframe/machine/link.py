@@ -27,8 +27,10 @@ _LINKER_DEFINED = re.compile(r"_GLOBAL_OFFSET_TABLE_|__global_pointer\$|__(start
 _MAP_ROW = re.compile(r"^ *([0-9a-f]+) +(?:[0-9a-f]+ +)?([0-9a-f]+) +\d+ +(\d+)\.o:\((.*)\)$", re.MULTILINE)
 _SCRIPT = f"""SECTIONS {{
   .text {memory.TEXT:#x} : {{ *(.text .text.*) . += 16; }}
-  .rodata ALIGN(4096) : {{ *(.rodata .rodata.*) }}
-  .data {memory.DATA:#x} : {{ *(.data .data.* .sdata .sdata.*) }}
+  . = ALIGN(4096);
+  .rodata : {{ *(.rodata .rodata.*) }}
+  . = {memory.DATA:#x};
+  .data : {{ *(.data .data.* .sdata .sdata.*) }}
   .bss : {{ *(.sbss .sbss.* .bss .bss.* COMMON) }}
   PROVIDE(_end = .); PROVIDE(end = .);
   /DISCARD/ : {{ *(.eh_frame .note.*) }}
@@ -154,8 +156,8 @@ def _link_coff(
     units: Sequence[Program], imports: Mapping[str, int], folder: str
 ) -> tuple[list[Chunk], bytes]:
     abi = units[0].abi
-    entry = "?entry"
-    absolute = {**imports, **_slots(imports), entry: memory.TEXT}
+    entry = "callframe.entry"
+    absolute = {**imports, **_slots(imports), "_" * (abi.word == 4) + entry: memory.TEXT}
     text = "".join(f'.globl "{name}"\n.set "{name}", {address:#x}\n' for name, address in absolute.items())
     triple = "x86_64-windows-gnu" if abi.word == 8 else "i686-windows-gnu"
     assemble = [f"--target={triple}", "-xassembler", "-c", "-", "-o", "imports.obj"]

@@ -12,60 +12,93 @@ from callframe.machine.plan import Plan
 from callframe.machine.recording import Listed, Moment, RecordedCall, Recording, Row, cell_key
 from callframe.machine.sampler import Sampler
 from callframe.machine.stops import Exited, Paused, Returned
-from callframe.machine.surveyor import SurveyedCall, Surveyor
+from callframe.machine.surveyor import OUTER_CALLS, SurveyedCall, Surveyor
 
 _MOST_LISTED = 400
 """Instructions of one function that are listed although they never ran."""
 
 
-def _stepping_machine(plan: Plan) -> Machine:
+def _stepping_machine(plan: Plan, start: int) -> Machine:
     machine = Machine(plan)
+    if start:
+        machine.run(start)
     machine.single_step()
     return machine
 
 
-def record(plan: Plan, find_frame: FrameFinder) -> Recording:
-    limit = min(plan.limits.trace, plan.limits.steps)
-    machine = _stepping_machine(plan)
+class _Frames:
+    """Gives each call its rows. Calls that did the same share them."""
+
+    def __init__(self, machine: Machine, find_frame: FrameFinder) -> None:
+        self._machine = machine
+        self._find_frame = find_frame
+        self._known: dict[object, int] = {}
+        self.static: dict[Function, Frame | None] = {}
+        self.layouts: list[tuple[Row, ...]] = []
+
+    def layout_of(self, call: SurveyedCall) -> int:
+        function, placed = call.function, self._machine.image.placed_at(call.function.address)
+        if function not in self.static:
+            entry = function.address - placed.shift if placed else 0
+            self.static[function] = self._find_frame(placed.unit, entry, function.name) if placed else None
+        frame = self.static[function]
+        moved = (base for base in frame.bases if base.address in call.moves) if frame else ()
+        bases = {base.name: call.moves[base.address or 0] - call.cfa for base in moved}
+        key = (function, call.depth == 1, call.lowest - call.cfa, *bases.items(), *call.stores.values())
+        if key not in self._known:
+            self._known[key] = len(self.layouts)
+            self.layouts.append(self._rows(call, frame, bases) if frame else ())
+        return self._known[key]
+
+    def _rows(self, call: SurveyedCall, frame: Frame, bases: dict[str, int]) -> tuple[Row, ...]:
+        """What lies above the CFA is drawn in the caller's frame, so only the first call has it."""
+        abi, first = self._machine.abi, call.depth == 1
+        known = [row for row in layouts.static_rows(frame, bases, abi.word) if row.offset < 0 or first]
+        pushed = abi.link_register is None and not (first and self._machine.plan.start.process)
+        return layouts.merged(known, call.stores, call.lowest - call.cfa, abi, pushed=pushed)
+
+
+def record(plan: Plan, find_frame: FrameFinder, start: int) -> Recording:
+    """From instruction number `start`, which the run must reach."""
+    limit = min(start + plan.limits.trace, plan.limits.steps)
+    machine = _stepping_machine(plan, start)
     surveyor = Surveyor(machine)
     stop = machine.run(limit)
     ended = isinstance(stop, Returned | Exited)
     if ended:
         surveyor.end()
     traced = dict(zip(surveyor.noted, surveyor.finish(), strict=True))
-    known_layouts: dict[tuple[Row, ...], int] = {}
-    frames: dict[Function, Frame | None] = {}
-    calls, cells = [], {}
-    for call in surveyor.calls:
-        if call.function not in frames:
-            frames[call.function] = _static_frame(machine, call.function, find_frame)
-        rows = _rows(machine, call, frames[call.function])
-        cells.update({cell_key(call.cfa + row.offset, row): (call.cfa + row.offset, row) for row in rows})
-        title = _title(traced[call.noted]) if call.noted else call.function.name
-        layout = known_layouts.setdefault(rows, len(known_layouts))
-        calls.append(
-            RecordedCall(
-                call.parent,
-                call.function.name,
-                title,
-                call.cfa,
-                layout,
-                call.depth,
-                call.first,
-                call.replaces,
-            )
+    dropped = max(min(call for _, call, _ in surveyor.moments) - OUTER_CALLS, 0)
+    frames = _Frames(machine, find_frame)
+    calls = [
+        RecordedCall(
+            parent=max(call.parent - dropped, -1),
+            function=call.function.name,
+            title=_title(traced[call.noted]) if call.noted else call.function.name,
+            cfa=call.cfa,
+            layout=frames.layout_of(call),
+            depth=call.depth,
+            first=call.first,
+            replaces=call.replaces,
         )
+        for call in surveyor.calls[dropped:]
+    ]
+    slots = {(call.cfa + row.offset, row) for call in calls for row in frames.layouts[call.layout]}
+    cells = {cell_key(address, row): (address, row) for address, row in sorted(slots)}
     used = machine.cpu.names(surveyor.used | machine.cpu.bit[machine.abi.stack_pointer])
     registers = [*machine.cpu.integers, *(name for name in machine.cpu.floats if name in used)]
-    twin = _stepping_machine(plan)
+    twin = _stepping_machine(plan, start)
     sampler = Sampler(twin, registers, cells)
     twin.run(limit)
     if ended:
         sampler.stepping(None)
     events = {moment: _return_text(traced[noted]) for moment, noted in surveyor.returns.items()}
-    addresses = _listed_addresses(machine, {address for address, _, _ in surveyor.moments}, list(frames))
+    addresses = _listed_addresses(
+        machine, {address for address, _, _ in surveyor.moments}, list(frames.static)
+    )
     index_of = {address: index for index, address in enumerate(addresses)}
     return Recording(
+        start=start,
         top=machine.stack.origin,
         stack_pointer=machine.abi.stack_pointer,
         frame_pointer=machine.abi.frame_pointer,
@@ -78,8 +111,10 @@ def record(plan: Plan, find_frame: FrameFinder) -> Recording:
             unit.source.path for unit in machine.image.units if unit.source and unit.source.language == "c"
         ],
         calls=calls,
-        layouts=list(known_layouts),
-        moments=[Moment(index_of.get(address, -1), call, sp) for address, call, sp in surveyor.moments],
+        layouts=frames.layouts,
+        moments=[
+            Moment(index_of.get(address, -1), call - dropped, sp) for address, call, sp in surveyor.moments
+        ],
         histories={**sampler.histories, "event": (list(events), list(events.values()))},
         complete=not isinstance(stop, Paused) or limit == plan.limits.steps,
     )
@@ -91,25 +126,6 @@ def _title(call: TracedCall) -> str:
 
 def _return_text(call: TracedCall) -> str:
     return f"{_title(call)} returned {call.result or ''}".rstrip()
-
-
-def _static_frame(machine: Machine, function: Function, find_frame: FrameFinder) -> Frame | None:
-    placed = machine.image.placed_at(function.address)
-    return find_frame(placed.unit, function.address - placed.shift, function.name) if placed else None
-
-
-def _rows(machine: Machine, call: SurveyedCall, frame: Frame | None) -> tuple[Row, ...]:
-    """What lies above the CFA is drawn in the caller's frame, so only the first call has it."""
-    if call.function.routine:
-        return ()
-    known: list[Row] = []
-    if frame:
-        moved = (base for base in frame.bases if base.address in call.moves)
-        bases = {base.name: call.moves[base.address or 0] - call.cfa for base in moved}
-        rows = layouts.static_rows(frame, bases)
-        known = [row for row in rows if row.offset < 0 or call.parent < 0]
-    pushed = machine.abi.link_register is None and (call.parent >= 0 or not machine.plan.start.process)
-    return layouts.merged(known, call.stores, call.lowest - call.cfa, machine.abi, pushed=pushed)
 
 
 def _listed_addresses(machine: Machine, run: set[int], functions: list[Function]) -> list[int]:

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 from callframe.frame.model import SlotKind
 
-Style = Literal["word", "code", "real", "text", "words"]
+Style = Literal["word", "code", "real", "text"]
 History = tuple[list[int], list[str]]
 """The moments at which something was written, and its text from each of them on."""
 
@@ -23,6 +23,8 @@ class Row(NamedTuple):
     kind: SlotKind
     label: str
     style: Style
+    unit: int
+    """The size of each number in it."""
     red_zone: bool = False
 
 
@@ -68,6 +70,8 @@ class Cell(NamedTuple):
 
 @dataclass(frozen=True)
 class Recording:
+    start: int
+    """How many instructions ran before the first moment."""
     top: int
     """The address from which the stack in use is counted."""
     stack_pointer: str
@@ -118,4 +122,4 @@ class Recording:
 
 
 def cell_key(address: int, row: Row) -> str:
-    return f"{address}:{row.size}:{row.style}"
+    return f"{address}:{row.size}:{row.style}{row.unit}"

@@ -8,6 +8,7 @@ from collections import defaultdict
 import unicorn
 
 from callframe.machine.calls import Observer
+from callframe.machine.cpu import is_marker
 from callframe.machine.engine import Machine
 from callframe.machine.instruction import Instruction
 from callframe.machine.recording import History, Row
@@ -60,7 +61,7 @@ class Sampler(Observer):
         for name in self._registers:
             if now[cpu.spans[name]] != self._before[cpu.spans[name]]:
                 self._note(name, self._register_text(name, cpu.value_in(now, name)))
-        for key in self._dirty:
+        for key in sorted(self._dirty):
             self._note(key, self._cell_text(*self._cells[key]))
         if machine.calls.stale != self._stale:
             self._note(
@@ -73,13 +74,15 @@ class Sampler(Observer):
         self._moment += 1
 
     def _register_text(self, name: str, bits: int) -> str:
+        if name == self._machine.abi.stack_pointer:
+            return f"{bits:#x}"
         if name in self._machine.cpu.floats:
             return self._real_text(bits)
         return self._code_text(bits) if name == self._machine.abi.link_register else self._word_text(bits)
 
     def _real_text(self, bits: int) -> str:
         bits %= 1 << 64
-        return f"{bits:#x}" if bits >> 48 in (0xDEAD, 0x5AFE) else repr(guessed_real(bits))
+        return f"{bits:#x}" if is_marker(bits) else repr(guessed_real(bits))
 
     def _word_text(self, bits: int, size: int | None = None) -> str:
         return word_text(self._machine, bits, size or self._machine.abi.word)
@@ -88,9 +91,11 @@ class Sampler(Observer):
         machine = self._machine
         if address == machine.calls.frames[0].return_address:
             return "(the caller)"
-        return (
-            machine.image.name_of(address) if machine.image.is_code(address - 1) else self._word_text(address)
-        )
+        if not machine.image.is_code(address - 1):
+            return self._word_text(address)
+        place = machine.image.line_at(address)
+        name = machine.functions.around(address - 1)
+        return f"{name}, line {place.line}" if place else machine.image.name_of(address)
 
     def _cell_text(self, address: int, row: Row) -> str:
         data = self._machine.memory.peek(address, min(row.size, _SHOWN_BYTES))
@@ -98,13 +103,14 @@ class Sampler(Observer):
         if row.style == "text":
             text, ended, _ = data.partition(b"\0")
             return quoted(text) + ("" if ended else more)
-        if row.style == "words":
-            size = self._machine.abi.word if row.kind != "local" else 4
-            words = (int.from_bytes(data[at : at + size], "little") for at in range(0, len(data), size))
-            return " ".join([*(self._word_text(each, size) for each in words), more]).strip()
-        if row.style == "real":
-            return self._real_text(bits)
-        return self._code_text(bits) if row.style == "code" else self._word_text(bits, row.size)
+        if row.style == "code":
+            return self._code_text(bits)
+        parts = [int.from_bytes(data[at : at + row.unit], "little") for at in range(0, len(data), row.unit)]
+        texts = (
+            self._real_text(each) if row.style == "real" else self._word_text(each, row.unit)
+            for each in parts
+        )
+        return " ".join([*texts, more]).strip()
 
 
 def _grains(address: int, size: int) -> range:

@@ -30,6 +30,7 @@ class Views(NamedTuple):
     backtrace_at: str | None = None
     record: FrameFinder | None = None
     """Where a recording gets the labels of its frames from."""
+    record_from: int | None = None
     echo: Echo | None = None
 
 
@@ -87,7 +88,12 @@ def execute(plan: Plan, call: str, views: Views) -> Run:
         return run
     from callframe.machine.recorder import record
 
-    return replace(run, recording=record(plan, views.record))
+    # Of a long run that goes wrong, the end is what matters. A runaway recursion goes wrong at its start.
+    failed = ending.outcome in ("violation", "fault")
+    start = max(machine.place_step + 1 - plan.limits.trace, 0) if failed else 0
+    if views.record_from is not None:
+        start = min(views.record_from, machine.place_step)
+    return replace(run, recording=record(plan, views.record, start))
 
 
 def _findings(machine: Machine, stop: Stop) -> list[tuple[str, Finding]]:

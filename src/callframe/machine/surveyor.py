@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from callframe.machine import layouts
 from callframe.machine.calls import Activation
@@ -12,6 +13,8 @@ from callframe.machine.instruction import SP, Instruction
 from callframe.machine.recording import Row
 from callframe.machine.tracing import Noted, Tracer
 
+OUTER_CALLS = 24
+"""How many callers are kept of the outermost call that runs in a recording which starts late."""
 _MOST_STORES = 256
 _REACH = 32
 """How far past the red zone a store still counts as part of the frame."""
@@ -43,12 +46,16 @@ class Surveyor(Tracer):
         self.used = 0
         self._live: list[SurveyedCall] = []
         self._moved: tuple[SurveyedCall, int] | None = None
-        super().__init__(machine, 2 * machine.plan.limits.trace + 1)
+        # Each return takes an instruction, so no more of the calls under way can come into view.
+        self._outer = max(len(machine.calls.frames) - machine.plan.limits.trace - OUTER_CALLS, 0)
+        super().__init__(machine, 4 * (machine.plan.limits.trace + OUTER_CALLS), self._outer)
+        for call, inner in pairwise(self.calls):
+            call.lowest = inner.cfa
 
     def entered(self, frame: Activation, *, tail: bool) -> None:
         super().entered(frame, tail=tail)
         replaced = self._live.pop().function.name if tail else None
-        parent, depth = self._live[-1].index if self._live else -1, len(self._live) + 1
+        parent, depth = self._live[-1].index if self._live else -1, self._outer + len(self._live) + 1
         noted = None if frame.function.helper else self.open[-1]
         first, sp = len(self.moments), self._machine.cpu.sp
         self.calls.append(

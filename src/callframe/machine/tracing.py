@@ -40,18 +40,20 @@ class Noted:
 
 
 class Tracer(Observer):
-    def __init__(self, machine: Machine, limit: int) -> None:
+    def __init__(self, machine: Machine, limit: int, outer: int = 0) -> None:
+        """Of the calls that are under way already, the `outer` ones are left out."""
         self._machine = machine
         self._limit = limit
         self.noted: list[Noted] = []
         self.missed = 0
         self.open: list[Noted | None] = []
         """In step with the call stack."""
-        self._depths = [0]
+        self._depths = [outer]
         self._stack_words: dict[Function, int] = {}
         self._frames: list[Activation] = []
         machine.observer = self
-        self.entered(machine.calls.top, tail=False)
+        for frame in machine.calls.frames[outer:]:
+            self.entered(frame, tail=False)
 
     def entered(self, frame: Activation, *, tail: bool) -> None:
         machine, function = self._machine, frame.function
@@ -67,9 +69,11 @@ class Tracer(Observer):
         noted = Noted(function, self._depths[-1], frame.cfa, machine.cpu.sp, before)
         noted.chain = before.chain if before else []
         noted.chain.append(noted)
-        noted.arguments = self._declared_arguments(frame)
+        # The registers of a call that began before the tracer did are in its snapshot alone.
+        is_new = tail or frame.first_step == machine.steps
+        noted.arguments = self._declared_arguments(frame) if is_new else None
         if noted.arguments is None:
-            noted.registers = machine.cpu.snapshot()
+            noted.registers = machine.cpu.snapshot() if is_new else frame.entry
             noted.stack = machine.memory.peek(
                 frame.cfa + machine.abi.shadow_space, _STACK_WORDS * machine.abi.word
             )

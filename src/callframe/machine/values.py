@@ -6,6 +6,7 @@ import math
 from typing import TYPE_CHECKING
 
 from callframe.abi.ctype import CType, Field
+from callframe.machine.cpu import is_marker
 from callframe.machine.floats import DOUBLE, SINGLE, to_float
 from callframe.machine.model import Value
 from callframe.machine.passing import to_number
@@ -67,6 +68,8 @@ def quoted(data: bytes) -> str:
 
 def shown(machine: Machine, ctype: CType, data: bytes) -> str:
     value = decoded(ctype, data)
+    if is_character(ctype) and b" " <= data <= b"~":
+        return f"'{data.decode()}'"
     if ctype.kind != "pointer" or not isinstance(value, int):
         return plain_text(value)
     text, ended, _ = machine.memory.peek(value, _LONGEST_STRING + 1).partition(b"\0")
@@ -80,13 +83,13 @@ def word_text(machine: Machine, bits: int, size: int) -> str:
     number = signed(bits, 8 * size)
     if size == 8 and bits >> 32 == 0 and abs(signed(bits, 32)) < _SMALL and machine.abi.link_register is None:
         number = signed(bits, 32)
-    marked = bits >> 8 * size - 16 in (0xDEAD, 0x5AFE)
+    marked = is_marker(bits) or bits == machine.image.global_pointer
     return f"{bits:#x}" if marked or abs(number) >> 40 or machine.memory.region_at(bits) else str(number)
 
 
 def guessed_real(bits: int) -> float:
     """A register that holds a float or a double. A double whose upper half is all zeros or ones is rare."""
     bits %= 1 << 64
-    if bits >> 32 in (0, 0xFFFFFFFF) or bits >> 48 in (0xDEAD, 0x5AFE):
+    if bits >> 32 in (0, 0xFFFFFFFF) or is_marker(bits >> 32 << 16):
         return _shortest_single(to_float(SINGLE.decode(bits & 0xFFFFFFFF)))
     return to_float(DOUBLE.decode(bits))

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from callframe.machine.model import Run
 from callframe.report.page import render_page
-from callframe.report.run_text import console_text, ending_text, run_text, summary
+from callframe.report.run_text import console_text, ending_text, opening_text, run_text, summary
 from callframe.report.terminal import Terminal, printable
 
 _REPORT_WIDTH = 96
@@ -37,6 +37,8 @@ def run_page(run: Run) -> str:
         "layouts": recording.layouts,
         "moments": list(zip(*recording.moments, strict=True)),
         "histories": histories,
+        "start": recording.start,
+        "opening": opening_text(run),
         "ending": ending_text(run),
         "failed": not run.passed and recording.complete,
     }

@@ -32,7 +32,8 @@ class Screen:
         """`breakpoints` are indexes of instructions. `scroll` moves the stack up by so many rows."""
         recording, width = self._recording, self._terminal.width
         now = recording.moments[moment]
-        position = f" step {moment:,} of {len(recording.moments) - 1:,}   depth {recording.depth(moment):,}"
+        last = recording.start + len(recording.moments) - 1
+        position = f" step {recording.start + moment:,} of {last:,}   depth {recording.depth(moment):,}"
         position += f"   {counted(recording.top - now.sp, 'byte')} of stack"
         below: list[Line] = [self._heading("registers", width), *self._registers(moment)]
         if "output" in recording.histories:

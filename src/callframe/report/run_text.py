@@ -131,14 +131,20 @@ def _walk_lines(walk: Walk, terminal: Terminal) -> Iterator[str]:
     yield from terminal.wrap(printable(walk.problem), "  why: ")
 
 
+def opening_text(run: Run) -> str:
+    """What the stepper and the page say at the first moment of a recording."""
+    if not run.recording or not run.recording.start:
+        return ""
+    return f"the recording starts after {run.recording.start:,} instructions; --record-from moves it"
+
+
 def ending_text(run: Run) -> str:
     """What the stepper and the page say at the last moment of a recording."""
     if run.recording and not run.recording.complete:
-        recorded = len(run.recording.moments) - 1
-        advice = "; a smaller --stack-size ends it sooner" if run.overflow else ""
+        reached = run.recording.start + len(run.recording.moments) - 1
         return (
-            f"the recording ends here, after {recorded:,} of {run.instructions:,} instructions; "
-            f"--max-trace raises the limit{advice}"
+            f"the recording ends after {reached:,} of {run.instructions:,} instructions; "
+            "--record-from moves it, and --max-trace lengthens it"
         )
     label = run.findings[-1].rule if run.outcome == "violation" else run.outcome
     return printable(run.message if run.passed else f"{label}: {run.message}")

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from callframe.abi.ctype import Prototype
 from callframe.abi.signature import Placement, Signature
 from callframe.machine import memory, passing
+from callframe.machine.cpu import SCRAMBLED
 from callframe.machine.instruction import Instruction
 from callframe.machine.runtime import variables
 from callframe.machine.runtime.heap import Heap
@@ -20,8 +21,6 @@ from callframe.machine.values import shown
 if TYPE_CHECKING:
     from callframe.machine.engine import Machine
 
-_SCRAMBLED = 0xDEAD
-"""The stem of the values that a call leaves in the registers that it may change."""
 _MOST_SHAPES = 1000
 
 
@@ -49,9 +48,7 @@ class Host:
         if machine.plan.course:
             machine.memory.map(memory.COURSE_DATA, 0x40000)
         self._volatile = machine.functions.convention(self.abi).volatile
-        self._scramble = cpu.setter(
-            {name: cpu.marker(name, _SCRAMBLED) for name in cpu.names(self._volatile)}
-        )
+        self._scramble = cpu.setter({name: cpu.marker(name, SCRAMBLED) for name in cpu.names(self._volatile)})
         self._shapes: dict[str, Shape] = {}
         self._shape = ""
         self._shown: list[str] = []
@@ -120,7 +117,7 @@ class Host:
             self.machine.observer.served(self._shown, result)
 
     def _scramble_stack(self, sp: int, cfa: int) -> None:
-        junk = _SCRAMBLED.to_bytes(2, "little")
+        junk = SCRAMBLED.to_bytes(2, "little")
         below = min(self.abi.red_zone, sp - self.machine.stack.low)
         if below > 0:
             self.memory.write(sp - below, junk * (below // 2))

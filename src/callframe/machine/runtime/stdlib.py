@@ -149,8 +149,21 @@ def _mathematical(function: Callable[..., float], host: Host, *operands: Real) -
 _UNARY: dict[str, Callable[..., float]] = {
     **{
         name: getattr(math, name)
-        for name in "sqrt fabs sin cos tan asin acos atan exp log log2 log10".split()
-    },  # noqa: SIM905
+        for name in [
+            "sqrt",
+            "fabs",
+            "sin",
+            "cos",
+            "tan",
+            "asin",
+            "acos",
+            "atan",
+            "exp",
+            "log",
+            "log2",
+            "log10",
+        ]
+    },
     **{name: partial(_whole, getattr(math, name)) for name in ("floor", "ceil", "trunc")},
 }
 _BINARY: dict[str, Callable[..., float]] = {

@@ -69,7 +69,7 @@ function drawFrame({ call, floor }, innermost) {
     const row = element(
       "div",
       `cell slot-${cell.kind}`,
-      element("span", "muted", cell.address.toString(16)),
+      element("span", "address", cell.address.toString(16)),
       element("span", "label", cell.label || counted(cell.size, "byte")),
       element("span", cell.fresh ? "value fresh" : "value", cell.text),
       element("span", "pointer", pointers.join(" ")),
@@ -82,12 +82,15 @@ function drawFrame({ call, floor }, innermost) {
 
 function drawStack() {
   const frames = recording.frames(now);
-  const hidden = frames.length - OUTERMOST_SHOWN - INNERMOST_SHOWN;
-  if (hidden > 1) frames.splice(OUTERMOST_SHOWN, hidden, null);
+  const inner = frames.slice(-INNERMOST_SHOWN);
+  const outer = frames[0].call.depth === 1 ? frames.slice(0, -INNERMOST_SHOWN).slice(0, OUTERMOST_SHOWN) : [];
+  const hidden = recording.depth(now) - inner.length - outer.length;
   const pane = byId("stack");
-  pane.replaceChildren(...frames.map((frame, index) => (
-    frame ? drawFrame(frame, index === frames.length - 1) : element("p", "elided", `${counted(hidden, "more call")}`)
-  )));
+  pane.replaceChildren(
+    ...outer.map((frame) => drawFrame(frame, false)),
+    ...(hidden ? [element("p", "elided", counted(hidden, "more call"))] : []),
+    ...inner.map((frame) => drawFrame(frame, frame === inner.at(-1))),
+  );
   pane.scrollTop = pane.scrollHeight;
 }
 
@@ -109,9 +112,11 @@ function seek(moment) {
   now = Math.max(0, Math.min(moment, recording.last));
   const atEnd = now === recording.last;
   const event = recording.value("event", now);
-  byId("event").textContent = byId("event").title = atEnd ? DATA.ending : event.since === now ? event.text : "";
+  const said = atEnd ? DATA.ending : now === 0 ? DATA.opening : event.since === now ? event.text : "";
+  const [step, last] = [now, recording.last].map((each) => (DATA.start + each).toLocaleString("en"));
+  byId("event").textContent = byId("event").title = said;
   byId("event").className = atEnd && DATA.failed ? "error" : "";
-  byId("position").textContent = `step ${now.toLocaleString("en")} of ${recording.last.toLocaleString("en")}`
+  byId("position").textContent = `step ${step} of ${last}`
     + ` \u00b7 depth ${recording.depth(now)} \u00b7 ${counted(recording.used(now), "byte")} of stack`;
   byId("time").value = now;
   byId("output").textContent = recording.output(now);

@@ -4,16 +4,14 @@
 function drawPlot(seek) {
   const plot = byId("plot");
   const width = Math.max(recording.last, 1);
-  let [peak, path] = [0, "M0,0"];
-  for (let moment = 0; moment <= recording.last; moment++) peak = Math.max(peak, recording.used(moment));
-  for (let moment = 0, before = 0; moment <= recording.last; moment++) {
-    const used = recording.used(moment);
-    if (used !== before) path += `H${moment}V${(96 * used / peak).toFixed(2)}`;
-    before = used;
-  }
+  const used = Array.from({ length: recording.last + 1 }, (_, moment) => recording.used(moment));
+  const peak = used.reduce((one, other) => Math.max(one, other));
+  const least = DATA.start ? used.reduce((one, other) => Math.min(one, other)) : 0;
+  const level = (bytes) => (96 * (bytes - least) / Math.max(peak - least, 1)).toFixed(2);
+  const turns = used.map((bytes, moment) => (bytes === used[moment - 1] ? "" : `H${moment}V${level(bytes)}`));
   plot.setAttribute("viewBox", `0 0 ${width} 100`);
-  byId("plot-area").setAttribute("d", `${path}H${width}V0`);
-  byId("plot-scale").textContent = `stack in use, 0 to ${peak.toLocaleString("en")} bytes`;
+  byId("plot-area").setAttribute("d", `M0,0${turns.join("")}H${width}V0`);
+  byId("plot-scale").textContent = `stack over time: ${least.toLocaleString("en")} bytes at the top, ${peak.toLocaleString("en")} at the bottom`;
 
   function follow(event) {
     if (!event.buttons) return;

@@ -30,9 +30,9 @@ const recording = (() => {
   }
 
   function cells(call, moment, floor, innermost) {
-    return DATA.layouts[call.layout].flatMap(([offset, size, kind, label, style, redZone]) => {
+    return DATA.layouts[call.layout].flatMap(([offset, size, kind, label, style, unit, redZone]) => {
       const address = call.cfa + offset;
-      const { since, text } = value(`${address}:${size}:${style}`, moment);
+      const { since, text } = value(`${address}:${size}:${style}${unit}`, moment);
       const written = since >= call.first || kind === "return-address" || kind === "stack-argument";
       if (address + size <= floor && !(innermost && redZone && written)) return [];
       const fresh = written && since === moment && moment > 0;
