@@ -146,6 +146,10 @@ class Program:
     """In an object, where a relocation takes the address of code other than to branch, and that address."""
     exception_handlers: Sequence[int] = ()
     """The SafeSEH handlers of a 32-bit PE image: functions, or stubs that load a table and jump to one."""
+    resolvers: Mapping[int, str] = field(default_factory=dict)
+    """Each IFUNC resolver, and the name of the external that stands for the function it picks."""
+    binds_lazily: bool = False
+    """The first call through each PLT entry runs the dynamic linker, on the caller's stack."""
 
     @cached_property
     def _section_starts(self) -> list[int]:

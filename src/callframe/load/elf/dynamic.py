@@ -17,6 +17,7 @@ _DT_SONAME, _DT_SYMBOLIC, _DT_REL, _DT_RELSZ, _DT_PLTREL, _DT_JMPREL, _DT_FLAGS 
 _DT_RELRSZ, _DT_RELR, _DT_GNU_HASH, _DT_FLAGS_1 = 35, 36, 0x6FFFFEF5, 0x6FFFFFFB
 _DT_ANDROID_PACKED = (0x6000000F, 0x60000011, 0x6FFFE000)
 _DF_SYMBOLIC, _DF_1_PIE = 0x2, 0x08000000
+_DT_BIND_NOW, _DF_BIND_NOW, _DF_1_NOW = 24, 0x8, 0x1
 _FUNCTION_ARRAYS = ((25, 27), (26, 28), (32, 33))
 """The address and size tags of the init, fini and preinit arrays."""
 _WORD32 = Struct("<I")
@@ -51,6 +52,11 @@ class Dynamic:
             or _DT_SYMBOLIC in self.tags
             or bool(self.tags.get(_DT_FLAGS, 0) & _DF_SYMBOLIC)
         )
+
+    @property
+    def binds_lazily(self) -> bool:
+        at_start = self.tags.get(_DT_FLAGS, 0) & _DF_BIND_NOW or self.tags.get(_DT_FLAGS_1, 0) & _DF_1_NOW
+        return _DT_JMPREL in self.tags and _DT_BIND_NOW not in self.tags and not at_start
 
     def _at(self, tag: int, what: str) -> Cursor:
         address = self.tags.get(tag, -1)

@@ -236,4 +236,6 @@ def load_linked(file: ElfFile, path: str, chosen: Abi | None) -> Program:
         unwind=unwind_entries(sections, memory, debug, frames),
         debug=debug,
         image=file.data,
+        resolvers=linked.resolvers,
+        binds_lazily=linked.dynamic.binds_lazily,
     )

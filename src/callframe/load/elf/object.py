@@ -117,6 +117,7 @@ def load_object(file: ElfFile, path: str, chosen: Abi | None) -> Program:
     return replace(
         program,
         initializers=[address for entry, address in defined if entry.type == elf.STT_GNU_IFUNC],
+        resolvers={address: entry.name for entry, address in defined if entry.type == elf.STT_GNU_IFUNC},
         got=loaded.linker.got.address,
         data_in_code=data_in_code(defined, program.section_at),
         features=features(file, loaded.symbols),
