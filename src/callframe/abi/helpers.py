@@ -119,6 +119,7 @@ _NEVER_RETURN_FAMILIES = re.compile(
     r"ZSt\d+__throw_|ZSt\d+__glibcxx_assert_fail|ZSt17rethrow_exception|ZNSt3__1\d+__(?:throw_|libcpp_verbose_abort)"
     r"|ZN4core9panicking|ZN4core\w+?_fail(?:ed)?17h|ZN5alloc\w+?(?:handle_alloc_error|handle_error|capacity_overflow)"
     r"|\?_X(?:length_error|out_of_range|bad_alloc|invalid_argument|bad_function_call)@"
+    r"|std::(?:__1::)?(?:__throw_|terminate\(|__glibcxx_assert_fail)|core::panicking::"
     r"|ubsan_handle_\w+_abort$|asan_report_(?:load|store)(?:\d+|_n)$"
 )
 SOUNDS_FATAL = re.compile(

@@ -67,4 +67,4 @@ class Convention:
             *((number, 0) for number in self.modes),
         )
         kept = (*self.preserved, *self.untouched)
-        return Summary(kept, outputs, returns, pops, self.need, reads, self.abi.shadow_space)
+        return Summary(kept, outputs, returns, pops, self.need, reads, reach=self.abi.shadow_space)

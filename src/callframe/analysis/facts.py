@@ -48,6 +48,8 @@ class Summary:
     need: Need | None = None
     reads: frozenset[int] = frozenset()
     """Registers whose values at entry it surely uses."""
+    loses: frozenset[int] = frozenset()
+    """Registers that it does not set itself, but loses to code that is judged by the convention."""
     reach: int = 0
     """How many bytes above its CFA it may touch."""
     reach_by_convention: bool = False

@@ -8,7 +8,7 @@ from callframe.analysis.alignment import conflict, need_at_entry
 from callframe.analysis.callees import Callees
 from callframe.analysis.calls import LONGEST_IN_PLACE
 from callframe.analysis.conventions import Convention
-from callframe.analysis.facts import Access, Call, Exit, Facts, Gap, Move, Summary, Use
+from callframe.analysis.facts import Access, Block, Call, Exit, Facts, Gap, Move, Summary, Use
 from callframe.analysis.values import (
     COPIED,
     LOST,
@@ -85,6 +85,7 @@ def summarize(facts: Facts, callees: Callees) -> Summary:
         pops=stated if stated is not None else min(pops) if pops else promised.pops if exits else 0,
         need=need,
         reads=frozenset(entry_register(use.value) for use in facts.events(Use)) - {NONE},
+        loses=_lost_to_others(exits, calls),
         reach=max(
             (
                 *(each.place[1] + each.size for each in accesses if each.size),
@@ -127,6 +128,13 @@ def _registers(
     return tuple(kept), tuple(outputs)
 
 
+def _lost_to_others(exits: list[Exit], calls: list[Call]) -> frozenset[int]:
+    if not exits or not any(call.callee.summary.calls_out for call in calls):
+        return frozenset()
+    columns = zip(*(each.state.registers for each in exits), strict=True)
+    return frozenset(register for register, values in enumerate(columns) if LOST in values)
+
+
 def _moves_frame_pointer(outputs: tuple[tuple[int, Value], ...], convention: Convention) -> bool:
     return any(
         register == convention.frame_pointer and kind_of(value) == "cfa" for register, value in outputs
@@ -145,6 +153,16 @@ def _is_straight(facts: Facts) -> bool:
     )
 
 
+def walks_pages(block: Block, page_size: int) -> bool:
+    """It ends a loop in which a pointer goes down by a page and memory is touched through it."""
+    if all(successor.addresses[0] > block.addresses[0] for successor in block.successors):
+        return False
+    effects = [effect for instruction in block.instructions for effect in instruction.effects]
+    steps = ((Op.SUBTRACT, page_size), (Op.ADD, -page_size))
+    pointers = [each.target for each in effects if (each.op, each.constant) in steps]
+    return any(each.op in (Op.LOAD, Op.STORE, Op.TOUCH) and each.left in pointers for each in effects)
+
+
 def _as_probe(facts: Facts, convention: Convention) -> Summary | None:
     """A short routine that takes a size in a register and touches memory in a loop, a page at a time."""
     cpu, abi = convention.cpu, facts.abi
@@ -156,17 +174,7 @@ def _as_probe(facts: Facts, convention: Convention) -> Summary | None:
         return None
     if not any(entry_register(use.value) == cpu.probe_size for use in facts.events(Use)):
         return None
-    for block in facts.blocks:
-        effects = [effect for instruction in block.instructions for effect in instruction.effects]
-        steps = [
-            each.target
-            for each in effects
-            if (each.op, each.constant) in ((Op.SUBTRACT, abi.page_size), (Op.ADD, -abi.page_size))
-        ]
-        touches = any(each.op in (Op.LOAD, Op.STORE, Op.TOUCH) and each.left in steps for each in effects)
-        if touches and any(successor.addresses[0] <= block.addresses[0] for successor in block.successors):
-            break
-    else:
+    if not any(walks_pages(block, abi.page_size) for block in facts.blocks):
         return None
     exits = facts.events(Exit)
     kind = "touches" if all(is_orderly(facts, each) for each in exits) else "allocates"

@@ -64,6 +64,8 @@ class Transfers:
         self._destinations: dict[int, set[int]] = {}
         self._unresolved: set[int] = set()
         self._has_return_trap = False
+        source = callees.code.program.source
+        self._is_course = callees.settings.profile == "course" or (source is not None and source.course)
         self.labels: set[int] = set()
         self.assumptions: dict[int, str] = {}
         self.returns_from_interrupt = False
@@ -141,8 +143,13 @@ class Transfers:
             self._tail_call(address, self._callees.at(target), state)
         elif instruction is not None:
             self._edges.append((target, state))
-        else:
+        elif not (
+            self._is_course and self._is_main()
+        ):  # Teaching simulators end a program that runs off its last line.
             self._gap(address, "runs-off", "control runs on from here to where there is no code")
+
+    def _is_main(self) -> bool:
+        return any(name in ("main", "_start") for name in self._callees.names(self._entry))
 
     def _is_tail_call(self, target: int, released: bool) -> bool:
         code = self._code
@@ -397,11 +404,11 @@ class Transfers:
         return True
 
     def _system_call(self, address: int, following: int) -> None:
-        stepper, cpu, source = self._stepper, self._cpu, self._code.program.source
+        stepper, cpu = self._stepper, self._cpu
         number = stepper.registers[cpu.system_call_number]
         linux = isinstance(number, int) and not self._convention.abi.windows
         kind = cpu.system_calls.get(number) if linux and isinstance(number, int) else None
-        if self._callees.settings.profile == "course" or (source is not None and source.course):
+        if self._is_course:
             exits = (each for each in cpu.console_exits if each[0] == cpu.system_call_number or not linux)
             if any(stepper.registers[register] == code for register, code in exits):
                 return

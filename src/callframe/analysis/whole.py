@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from callframe.analysis import discovery
 from callframe.analysis.callees import Callees
@@ -12,6 +13,7 @@ from callframe.analysis.facts import Facts, Function, Summary
 from callframe.analysis.function import Work, analyse, explore, paths_apart
 from callframe.analysis.graph import TooManyVariants
 from callframe.analysis.options import Options, Pending
+from callframe.analysis.parallel import Digest, Progress, Survey, fewer_collections
 from callframe.analysis.summaries import summarize
 from callframe.analysis.tables import Tables
 from callframe.load.program import Program
@@ -63,7 +65,8 @@ class Analysis:
                 return self._complete(
                     explore(entry, self.callees, self._tables, self._options.get(entry, Options()))
                 )
-            facts = self._analyse(entry)
+            with fewer_collections():
+                facts = self._analyse(entry)
         if not keep and self._facts.pop(entry, None):
             self._kept -= _size(facts)
         return facts
@@ -84,18 +87,22 @@ class Analysis:
     def functions(self, visit: Callable[[Facts], None] | None = None) -> Sequence[Function]:
         """By address. `visit` sees the facts of each, and of some candidates that turn out to be none."""
         if self._functions is None or visit is not None:
+            self.survey(visit or (lambda _: None), keep=visit is None)
+        return self._functions or ()
 
-            def survey(entries: Sequence[int]) -> list[discovery.Outline]:
-                outlines = []
-                for entry in entries:
-                    facts = self.facts(entry, keep=visit is None)
-                    outlines.append(discovery.outline(facts, self.code))
-                    if visit is not None:
-                        visit(facts)
-                return outlines
-
-            self._functions = discovery.discover(self.code, survey).functions
-        return self._functions
+    def survey(
+        self,
+        digest: Callable[[Facts], Digest],
+        jobs: int = 1,
+        progress: Progress | None = None,
+        *,
+        keep: bool = False,
+    ) -> tuple[discovery.Discovery, Mapping[int, Digest]]:
+        """Find all functions, and give what `digest` makes of each. With several jobs it must be picklable."""
+        with Survey(self.code, partial(self.facts, keep=keep), digest, jobs, progress) as survey:
+            found = discovery.discover(self.code, survey)
+        self._functions = found.functions
+        return found, survey.digests
 
     def find(self, name: str) -> list[int]:
         """The entries of the functions that have this symbol, or this `sub_` name."""

@@ -75,7 +75,7 @@ def check_inputs(
     # A worker has no standard input.
     pooled = [i for i, each in enumerate(inputs) if each.size < _WORTH_SPLITTING and each.name != "-"]
     if jobs > 1 and len(pooled) > 1 and sum(costs[index] for index in pooled) >= _WORTH_A_POOL:
-        from callframe.api.workers import run_jobs
+        from callframe.workers import run_jobs
 
         work = [partial(_check_input, inputs[index], request) for index in pooled]
         run_jobs(work, jobs, lambda position, outcome: deliver(pooled[position], outcome))

@@ -7,15 +7,16 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Callable, Sequence
-from concurrent.futures import ProcessPoolExecutor
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import contextmanager
 from functools import partial
 from typing import Any, TypeVar
 
 Result = TypeVar("Result")
 
-_jobs: Sequence[Callable[[], Any]] = ()
+_jobs: Sequence[Callable[..., Any]] = ()
 """In a worker: all the jobs, so that a task is only an index and a fork copies nothing."""
 
 
@@ -41,22 +42,30 @@ def run_jobs(
 
 def _run_pool(jobs: Sequence[Callable[[], Result]], workers: int, deliver: Callable[[Result], None]) -> bool:
     """Whether every job was delivered."""
+    try:
+        with pool_of(jobs, min(workers, len(jobs))) as submit:
+            for future in [submit(index) for index in range(len(jobs))]:
+                deliver(future.result())
+    except BrokenProcessPool:
+        return False
+    return True
+
+
+@contextmanager
+def pool_of(jobs: Sequence[Callable[..., Result]], workers: int) -> Iterator[Callable[..., Future[Result]]]:
+    """Gives `submit(index, *arguments)`. A worker keeps its state from one task to the next."""
     context = multiprocessing.get_context("fork" if sys.platform == "linux" else None)
     others = set(multiprocessing.active_children())
-    with ProcessPoolExecutor(min(workers, len(jobs)), context, partial(_start_worker, jobs)) as pool:
+    with ProcessPoolExecutor(workers, context, partial(_start_worker, jobs)) as pool:
         try:
-            for future in [pool.submit(_run_job, index) for index in range(len(jobs))]:
-                deliver(future.result())
-        except BrokenProcessPool:
-            return False
+            yield partial(pool.submit, _run_job)
         except BaseException:
             for worker in set(multiprocessing.active_children()) - others:
                 worker.terminate()
             raise
-    return True
 
 
-def _start_worker(jobs: Sequence[Callable[[], Any]]) -> None:
+def _start_worker(jobs: Sequence[Callable[..., Any]]) -> None:
     global _jobs
     _jobs = jobs
     # Ctrl-C is the parent's to handle. It then terminates us, and unwinding removes temporary files.
@@ -77,9 +86,9 @@ def _end_with_parent() -> None:
         os._exit(1)
 
 
-def _run_job(index: int) -> Any:
+def _run_job(index: int, *arguments: Any) -> Any:
     try:
-        return _jobs[index]()
+        return _jobs[index](*arguments)
     except SystemExit:
         # The pool would report this as the job's result, and go on to the next.
         os._exit(1)

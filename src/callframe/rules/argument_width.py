@@ -1,0 +1,125 @@
+"""argument-width: the undefined upper half of a narrow argument is not used."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from callframe.abi.signature import Placement
+from callframe.analysis.facts import Block
+from callframe.arch.effects import NONE, Flow, Instruction, Op
+from callframe.rules.case import Case
+from callframe.rules.model import Mark, Outcome, Problem, Rule
+
+_ACCESSES = (Op.LOAD, Op.LOAD_SIGNED, Op.STORE, Op.TOUCH)
+_CARRIERS = (Op.ADD, Op.SUBTRACT, Op.MULTIPLY, Op.SELECT, Op.OR, Op.XOR, Op.SHIFT_RIGHT, Op.AND)
+Tainted = dict[int, Placement]
+"""The registers whose upper half comes from that of an argument."""
+
+
+def _step(instruction: Instruction, tainted: Tainted, word: int) -> tuple[Placement, str] | None:
+    """Carry the taint through one instruction, and say if it uses it."""
+    found = None
+    for effect in instruction.effects:
+        source = tainted.get(effect.left) or tainted.get(effect.right)
+        if source and effect.op in _ACCESSES:
+            found = (source, "an address")
+        elif source and (effect.op is Op.FILL or (effect.op is Op.COMPARE and effect.size == word)):
+            found = (source, "a count")
+        if effect.target == NONE or effect.op in (Op.STORE, Op.PUSH):
+            continue
+        by_constant = effect.right == NONE
+        cleared = by_constant and (
+            (effect.op is Op.AND and effect.constant >= 0)
+            or (effect.op is Op.MULTIPLY and effect.constant % (1 << 32) == 0)
+        )
+        if (
+            source
+            and not cleared
+            and (effect.op in _CARRIERS or (effect.op is Op.COPY and effect.size == word))
+        ):
+            tainted[effect.target] = source
+        else:
+            tainted.pop(effect.target, None)
+    for register in instruction.clobbers:
+        tainted.pop(register, None)
+    return found
+
+
+def _counts_down(block: Block, tainted: Tainted) -> tuple[int, Placement] | None:
+    """A loop that ends on the flags of a full-width addition to the value, such as `dec rsi; jnz`."""
+    if block.instructions[-1].flow is Flow.BRANCH:
+        for address, instruction in zip(reversed(block.addresses), reversed(block.instructions), strict=True):
+            if instruction.sets_flags:
+                last = instruction.effects[-1] if instruction.effects else None
+                return (
+                    (address, tainted[last.target])
+                    if last and last.op is Op.ADD and last.target in tainted
+                    else None
+                )
+    return None
+
+
+def _check(case: Case) -> Iterator[Outcome]:
+    signature, word = case.prototype, case.abi.word
+    if signature is None or word != 8:
+        return
+    narrow = {
+        case.cpu.number(each.pieces[0].register): each
+        for each in signature.parameters
+        if each.integer
+        and each.size < word
+        and each.extension is None
+        and each.pieces
+        and each.pieces[0].register
+    }
+    arriving, work = {case.facts.blocks[0]: narrow}, [case.facts.blocks[0]] if narrow else []
+    while work:
+        block = work.pop()
+        tainted = dict(arriving[block])
+        for address, instruction in zip(block.addresses, block.instructions, strict=True):
+            if used := _step(instruction, tainted, word):
+                yield _problem(address, *used)
+        if counter := _counts_down(block, tainted):
+            yield _problem(*counter, "a count")
+        if call := case.call_at(block, block.addresses[-1]):
+            tainted = {
+                register: source
+                for register, source in tainted.items()
+                if register in call.callee.summary.kept
+            }
+        for successor in block.successors:
+            if tainted.keys() - arriving.setdefault(successor, {}).keys():
+                arriving[successor] = {**tainted, **arriving[successor]}
+                work.append(successor)
+
+
+def _problem(address: int, argument: Placement, role: str) -> Problem:
+    register = argument.pieces[0].register or ""
+    name = f"`{argument.type} {argument.name}`" if argument.name else f"the {argument.type} argument"
+    message = f"{name} fills only {argument.size} bytes of {register}, but all 8 are used in {role}"
+    remedy = (
+        f"{'sign' if argument.kind == 'signed' else 'zero'}-extend it first, or declare it with a 64-bit type"
+    )
+    return Problem(register, message, remedy, [Mark("cause", address, "the upper half may hold anything")])
+
+
+RULE = Rule(
+    name="argument-width",
+    summary="The undefined upper half of a narrow argument is used as an address or a count.",
+    explanation="""\
+On x86-64 an `int` argument defines only the low 32 bits of its register. The upper half is zero so often
+that the code passes its tests, and then an optimiser passes a truncated 64-bit value as it is. A negative
+stride fails at once. The rule needs a prototype.""",
+    abi="sysv64",
+    header="char pick(char *text, int index);",
+    wrong="""\
+pick:
+    movzx eax, byte ptr [rdi+rsi]
+    ret""",
+    right="""\
+pick:
+    movsxd rsi, esi
+    movzx eax, byte ptr [rdi+rsi]
+    ret""",
+    check=_check,
+)

@@ -1,0 +1,91 @@
+"""below-stack: no data lies where a signal or a call may overwrite it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from callframe.analysis.facts import Access
+from callframe.analysis.values import DEAD, bounds, lineage
+from callframe.arch.effects import NONE
+from callframe.rules.case import Case
+from callframe.rules.model import Mark, Outcome, Problem, Rule
+from callframe.rules.spoiled import spoiled_slots
+from callframe.wording import counted
+
+
+def _depth(access: Access) -> int:
+    """How far below sp the access surely is."""
+    (base, offset), sp = access.place, access.sp
+    if base is sp[0]:
+        return sp[1] - offset
+    lowest = bounds(sp, base)[0] if base in lineage(sp[0]) else None
+    return 0 if lowest is None else lowest - offset
+
+
+def _check(case: Case) -> Iterator[Outcome]:
+    abi, accesses = case.abi, case.facts.events(Access)
+    red_zone = 0 if case.facts.contract == "interrupt" and not abi.red_zone else abi.red_zone
+    below = [
+        each
+        for each in accesses
+        if each.action in ("read", "write") and not each.indexed and _depth(each) > red_zone
+    ]
+    written = {each.place for each in accesses if each.action in ("write", "push")} if below else set()
+    read = {each.place for each in accesses if each.action == "read"} if below else set()
+    for access in below:
+        # A store of zero that nothing reads, or a read whose result is dropped, only probes the stack.
+        if access.action == "write" and access.value == 0 and access.place not in read:
+            continue
+        if (
+            access.action == "read"
+            and access.place not in written
+            and access.register in (NONE, *case.cpu.temporaries)
+        ):
+            continue
+        if access.value is DEAD and red_zone:
+            continue
+        limit = f"beyond the {red_zone}-byte red zone" if red_zone else f"and {abi.name} has no red zone"
+        message = f"data lies {counted(_depth(access), 'byte')} below {abi.stack_pointer}, {limit}"
+        remedy = f"lower {abi.stack_pointer} before storing there, and raise it only after the last read"
+        yield Problem(
+            "below",
+            message,
+            remedy,
+            [Mark("cause", access.address, "a signal or interrupt may overwrite this slot")],
+        )
+        return
+    for spoiled in spoiled_slots(case):
+        if spoiled.height < 0:
+            message = f"data at {case.slot(spoiled.place, spoiled.call.sp)} lies below the stack pointer across the call to {case.callee_name(spoiled.call)}"
+            yield Problem(
+                "across a call",
+                message,
+                "make the frame large enough to hold it: the red zone is safe only between calls",
+                spoiled.marks,
+            )
+
+
+RULE = Rule(
+    name="below-stack",
+    summary="Data lies under sp outside the red zone, or in it across a call.",
+    explanation="""\
+Memory below sp belongs to whoever runs next: a callee, a signal handler, an interrupt. Only System V x86-64
+sets 128 bytes aside, the red zone, and those are safe from signals but not from calls.
+
+The fault hides well, since the data is lost only when a signal comes at the wrong moment. A common form is
+an epilogue that frees the frame first and restores registers from it afterwards.""",
+    abi="lp64d",
+    wrong="""\
+spill:
+    sd a0, -8(sp)
+    ld a0, -8(sp)
+    ret""",
+    right="""\
+spill:
+    addi sp, sp, -16
+    sd a0, 8(sp)
+    ld a0, 8(sp)
+    addi sp, sp, 16
+    ret""",
+    check=_check,
+)

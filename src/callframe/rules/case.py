@@ -1,0 +1,81 @@
+"""One function before the rules."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+
+from callframe.abi.signature import Signature
+from callframe.analysis import Analysis
+from callframe.analysis.facts import Access, Block, Call, Exit, Facts
+from callframe.analysis.values import Place
+
+
+class Case:
+    def __init__(self, analysis: Analysis, facts: Facts, *, owes: bool) -> None:
+        self.analysis = analysis
+        self.facts = facts
+        self.code = analysis.code
+        self.cpu = analysis.cpu
+        self.abi = facts.abi
+        self.convention = analysis.callees.convention(facts.abi)
+        self.course = analysis.settings.profile == "course"
+        self._owes = owes
+        self.asked_whether_it_owes = False
+
+    def owes(self) -> bool:
+        """Whether it must keep the convention. Ask last: the answer may have to be revised later."""
+        self.asked_whether_it_owes = True
+        return self._owes and self.facts.contract != "private"
+
+    @cached_property
+    def exits(self) -> Sequence[tuple[Block, Exit]]:
+        return self.facts.located(Exit)
+
+    @cached_property
+    def calls(self) -> Sequence[tuple[Block, Call]]:
+        """Calls and tail calls of functions, without those of runtime helpers."""
+        return [(block, call) for block, call in self.facts.located(Call) if not call.callee.helper]
+
+    @cached_property
+    def is_leaf(self) -> bool:
+        return all(call.tail for _, call in self.calls)
+
+    @cached_property
+    def prototype(self) -> Signature | None:
+        """Its own, where that can be trusted. An optimiser may change how a local function is called."""
+        signature = self.facts.signature
+        if signature is None or signature.presumed or signature.disputed_by:
+            return None
+        return signature if self.code.is_exported(self.facts.entry) or not self.code.compiled else None
+
+    def name(self, register: int) -> str:
+        return self.cpu.names[register]
+
+    def callee_name(self, call: Call) -> str:
+        if call.callee.entry is not None:
+            return self.code.label(call.callee.entry)
+        return call.callee.name or "the callee"
+
+    def call_at(self, block: Block, address: int) -> Call | None:
+        return next(
+            (each for each in block.events if isinstance(each, Call) and each.address == address), None
+        )
+
+    def accesses_at(self, block: Block, address: int) -> list[Access]:
+        return [each for each in block.events if isinstance(each, Access) and each.address == address]
+
+    def slot(self, place: Place, sp: Place) -> str:
+        """A place as the programmer would write it."""
+        if place[0] is sp[0]:
+            return f"{self.abi.stack_pointer}{place[1] - sp[1]:+}"
+        return f"CFA{place[1]:+}" if place[0] is self.facts.cfa else "the stack"
+
+
+def exit_noun(event: Exit) -> str:
+    return "tail call" if event.kind == "tail" else "return"
+
+
+def listed(names: Iterable[str]) -> str:
+    *others, last = dict.fromkeys(names)
+    return f"{', '.join(others)} and {last}" if others else last

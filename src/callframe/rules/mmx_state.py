@@ -1,0 +1,40 @@
+"""mmx-state: MMX code ends with emms."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from callframe.rules.case import Case
+from callframe.rules.model import Outcome, Rule
+from callframe.rules.modes import left_on
+
+
+def _check(case: Case) -> Iterator[Outcome]:
+    remedy = "run `emms` after the last MMX instruction"
+    return left_on(
+        case, case.cpu.mmx_state, "the x87 registers are still in MMX use", "uses an MMX register", remedy
+    )
+
+
+RULE = Rule(
+    name="mmx-state",
+    summary="`emms` is missing between MMX code and a call or return.",
+    explanation="""\
+The MMX registers are the x87 stack under another name. After any MMX instruction that stack is full, and
+the next x87 load gives a NaN. Some codecs run `emms` once after many routines, on purpose, which is why this
+is a warning.""",
+    abi="sysv64",
+    wrong="""\
+copy8:
+    movq mm0, [rsi]
+    movq [rdi], mm0
+    ret""",
+    right="""\
+copy8:
+    movq mm0, [rsi]
+    movq [rdi], mm0
+    emms
+    ret""",
+    check=_check,
+    severity="warning",
+)

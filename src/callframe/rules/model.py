@@ -1,0 +1,60 @@
+"""What a rule is, and what it can say."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+from callframe.findings import Severity
+
+if TYPE_CHECKING:
+    from callframe.rules.case import Case
+
+
+class Mark(NamedTuple):
+    """An instruction to point at."""
+
+    role: Literal["cause", "branch", "exposure", "context"]
+    address: int
+    label: str
+
+
+class Problem(NamedTuple):
+    """It is placed at its `cause` mark."""
+
+    subject: str
+    """What it is about. A function has one finding for each rule and subject."""
+    message: str
+    remedy: str
+    marks: Sequence[Mark]
+    severity: Severity | None = None
+    """Where it is less than the rule's."""
+    assumption: str | None = None
+
+
+class Doubt(NamedTuple):
+    """The rule can neither be shown to hold nor to be broken."""
+
+    address: int
+    kind: str
+    reason: str
+
+
+Outcome = Problem | Doubt
+
+
+@dataclass(frozen=True, slots=True)
+class Rule:
+    name: str
+    summary: str
+    explanation: str
+    abi: str
+    """Of the examples."""
+    wrong: str
+    right: str
+    check: Callable[[Case], Iterable[Outcome]]
+    severity: Severity = "error"
+    default: bool = True
+    header: str = ""
+    """C declarations that the examples need."""

@@ -1,0 +1,126 @@
+"""Follows how far sp is below the lowest byte touched so far. Two rules report where that passes a page."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from math import inf
+from typing import NamedTuple
+
+from callframe.analysis.facts import Access, Block, Call, Exit, Move
+from callframe.analysis.summaries import walks_pages
+from callframe.analysis.values import Place, bounds, lineage
+from callframe.rules.case import Case
+from callframe.rules.model import Mark, Problem
+
+_SMALL_REALIGNMENT = 64
+_VISITS_BEFORE_WIDENING = 3
+
+
+class _Gap(NamedTuple):
+    size: float
+    """From sp up to the lowest byte touched. Negative where pages below sp have been probed."""
+    cause: int = 0
+    """The instruction that added most to it."""
+    share: float = 0
+
+
+def _drop(move: Move) -> float:
+    """How far sp may have fallen."""
+    before, after = move.before, move.after
+    if after[0] is before[0]:
+        return before[1] - after[1]
+    if (
+        after[0].kind == "switched"
+        or before[0].kind == "merged"
+        and after[0].parent != before
+        or after[0] in lineage(before[0])
+    ):
+        return -inf
+    if (
+        after[0].kind == "realigned"
+        and (after[0].limit or 0) <= _SMALL_REALIGNMENT
+        and after[0].parent == before
+    ):
+        return 0
+    root = before[0] if before[0] in lineage(after[0]) else None
+    lowest, highest = bounds(after, root)[0], bounds(before, root)[1]
+    return inf if lowest is None or highest is None else highest - lowest
+
+
+def _height(place: Place, sp: Place) -> int | None:
+    return place[1] - sp[1] if place[0] is sp[0] else None
+
+
+def _through(case: Case, block: Block, gap: _Gap, skips: dict[int, tuple[int, float]]) -> _Gap:
+    page, word = case.abi.page_size, case.abi.return_address_size
+    if walks_pages(block, page) and not any(isinstance(event, Move) for event in block.events):
+        return _Gap(-inf)
+    for event in block.events:
+        height: int | None = None
+        if isinstance(event, Move):
+            drop = _drop(event)
+            if drop < 0 and gap.size > page:
+                height = 0
+            elif drop == -inf or (gap.size == -inf and drop > 0):
+                gap = _Gap(0)
+            else:
+                larger = drop > gap.share
+                gap = _Gap(
+                    gap.size + drop, event.address if larger else gap.cause, drop if larger else gap.share
+                )
+        elif isinstance(event, Call) and event.callee.summary.probe:
+            gap = _Gap(-inf if event.probed is None else min(gap.size, -event.probed))
+        elif isinstance(event, Call | Exit):
+            height = -word if isinstance(event, Call) and not event.tail else 0
+        elif (
+            isinstance(event, Access)
+            and event.action == "probe"
+            and (event.indexed or event.place[0] is not event.sp[0])
+        ):
+            gap = _Gap(0)
+        elif isinstance(event, Access) and event.action != "address" and not event.indexed:
+            height = _height(event.place, event.sp)
+        if height is not None and height < gap.size:
+            if gap.size - height > page:
+                skips.setdefault(gap.cause or event.address, (event.address, gap.size - height))
+            gap = _Gap(height if word or not isinstance(event, Call) else min(gap.size, page))
+    return gap
+
+
+def skipped_pages(case: Case, remedy: str) -> Iterator[Problem]:
+    facts, page = case.facts, case.abi.page_size
+    moves = facts.events(Move)
+    if facts.contract == "private" or all(
+        move.after[0] is facts.cfa and -move.after[1] < page for move in moves
+    ):
+        return
+    if case.analysis.summary(facts.entry).probe:
+        return
+    arriving, visits = {facts.blocks[0]: _Gap(0)}, dict.fromkeys(facts.blocks, 0)
+    work = [facts.blocks[0]]
+    skips: dict[int, tuple[int, float]] = {}
+    while work:
+        block = work.pop()
+        gap = _through(case, block, arriving[block], skips)
+        for successor in block.successors:
+            if successor not in arriving or gap.size > arriving[successor].size:
+                visits[successor] += 1
+                grows = (
+                    visits[successor] > _VISITS_BEFORE_WIDENING + len(facts.predecessors[successor])
+                    and facts.sp(successor.before)[0].kind == "merged"
+                )
+                arriving[successor] = gap._replace(size=inf) if grows and gap.size > 0 else gap
+                work.append(successor)
+    for cause, (exposure, distance) in list(skips.items())[:1]:
+        amount = "an amount known only at run time" if distance == inf else f"{distance:,.0f} bytes"
+        marks = [
+            Mark("cause", cause, f"lowers {case.abi.stack_pointer} without touching the pages in between")
+        ]
+        if exposure != cause:
+            marks.append(Mark("exposure", exposure, "may land beyond the guard page"))
+        yield Problem(
+            "guard page",
+            f"the stack grows by {amount} in one step, which can skip the {page:,}-byte guard page",
+            remedy,
+            marks,
+        )

@@ -1,0 +1,87 @@
+"""reserved-register: gp and tp never change."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from callframe.analysis.facts import Block
+from callframe.analysis.values import Value
+from callframe.arch.effects import Op
+from callframe.rules.case import Case
+from callframe.rules.model import Doubt, Mark, Outcome, Problem, Rule
+
+_GLOBAL_POINTER = "__global_pointer$"
+
+
+def _check(case: Case) -> Iterator[Outcome]:
+    facts, reserved = case.facts, case.convention.reserved
+    if facts.contract == "process-entry":
+        return
+    if facts.contract == "interrupt":
+        return  # callee-saved holds a handler to all registers, and it may need its own gp meanwhile.
+    for block in facts.blocks if reserved else ():
+        for address, instruction in zip(block.addresses, block.instructions, strict=True):
+            targets = [effect.target for effect in instruction.effects if effect.target in reserved]
+            for register in (*targets, *instruction.clobbers):
+                if (
+                    register in reserved
+                    and instruction.writes(register)
+                    and not _is_global_pointer(case, block.after.registers[register])
+                ):
+                    yield _changed(case, block, address, register)
+    variant = any(symbol.variant_convention for symbol in case.code.symbols.get(facts.entry, ()))
+    for block in facts.blocks if variant else ():
+        if block.after.registers[case.cpu.variant_vectors] is None:
+            yield Doubt(
+                block.addresses[0],
+                "vector-convention",
+                "it changes vector registers that its variant convention preserves, and their saves are not followed",
+            )
+
+
+def _is_global_pointer(case: Case, value: Value) -> bool:
+    """Start-up code gives gp the value that the linker meant it to have."""
+    return isinstance(value, int) and (
+        value == case.code.program.global_pointer or case.code.name_at(value) == _GLOBAL_POINTER
+    )
+
+
+def _changed(case: Case, block: Block, address: int, register: int) -> Outcome:
+    name = case.name(register)
+    effects = case.code.instructions[address].effects
+    installs = (
+        len(effects) == 1
+        and effects[0].op is Op.COPY
+        and not isinstance(block.after.registers[register], int)
+    )
+    if installs and case.code.compiled:
+        # No compiler allocates these registers, so someone has asked for it in so many words.
+        return Doubt(address, "start-up", f"it installs a new {name}, as start-up code does")
+    message = f"{name} belongs to the system, and may not change even for a moment"
+    return Problem(
+        name,
+        message,
+        "use another register: saving and restoring it is not enough",
+        [Mark("cause", address, f"changes {name}")],
+    )
+
+
+RULE = Rule(
+    name="reserved-register",
+    summary="gp or tp is changed.",
+    explanation="""\
+On RISC-V, gp addresses small globals and tp thread-local data. A signal handler can run at any instruction
+and uses both, so it does not help to put them back afterwards. Only start-up code sets them.""",
+    abi="lp64d",
+    wrong="""\
+sum3:
+    add tp, a0, a1
+    add a0, tp, a2
+    ret""",
+    right="""\
+sum3:
+    add t0, a0, a1
+    add a0, t0, a2
+    ret""",
+    check=_check,
+)

@@ -1,0 +1,75 @@
+"""shadow-space: a Microsoft x64 caller sets 32 bytes aside for its callee."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from callframe.analysis.facts import Call
+from callframe.analysis.values import RETURN_ADDRESS, entry_register
+from callframe.rules.case import Case
+from callframe.rules.model import Mark, Outcome, Problem, Rule
+from callframe.rules.spoiled import spoiled_slots
+
+
+def _is_at_risk(call: Call, height: int, size: int) -> bool:
+    summary = call.callee.summary
+    if not -size < height < call.callee.abi.shadow_space:
+        return False
+    if not summary.seen or summary.reach_by_convention:
+        return True
+    return any(offset < height + size and height < offset + length for offset, length in summary.overwrites)
+
+
+def _check(case: Case) -> Iterator[Outcome]:
+    calls = [call for _, call in case.calls if call.callee.abi.shadow_space and not call.tail]
+    remedy = "reserve 32 bytes at the bottom of the frame, below all saved registers and locals"
+    missing = False
+    for call in calls:
+        floor = call.sp[0].key + call.sp[1]
+        victims = [
+            value
+            for key, (value, size) in sorted(call.state.cells.items())
+            if isinstance(value, tuple) and value[0].precious and _is_at_risk(call, key - floor, size)
+        ]
+        if RETURN_ADDRESS in victims or (victims and call.returns):
+            victim = (
+                "the return address"
+                if RETURN_ADDRESS in victims
+                else f"the saved {case.name(entry_register(victims[0]))}"
+            )
+            message = f"the call to {case.callee_name(call)} has no shadow space of its own: {victim} lies in those 32 bytes"
+            missing = True
+            yield Problem(
+                "missing",
+                message,
+                remedy,
+                [Mark("cause", call.address, "may overwrite the 32 bytes above the stack pointer")],
+            )
+    for spoiled in spoiled_slots(case) if calls and not missing else ():
+        if spoiled.height >= 0:
+            message = f"data at {case.slot(spoiled.place, spoiled.call.sp)} lies in the shadow space of the call to {case.callee_name(spoiled.call)}"
+            yield Problem("live data", message, remedy, spoiled.marks)
+
+
+RULE = Rule(
+    name="shadow-space",
+    summary="A Microsoft x64 call has no shadow space, or live data lies in it.",
+    explanation="""\
+On Microsoft x64 the 32 bytes just above sp at a call belong to the callee, even if it takes no arguments.
+It may store anything there. Optimised callees often do not, so the fault tends to appear with a debug
+build or a new version of a library.""",
+    abi="win64",
+    wrong="""\
+notify:
+    sub rsp, 8
+    call flush
+    add rsp, 8
+    ret""",
+    right="""\
+notify:
+    sub rsp, 40
+    call flush
+    add rsp, 40
+    ret""",
+    check=_check,
+)

@@ -1,0 +1,74 @@
+"""Stack slots that a call was free to overwrite while they were in use. Two rules report them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from callframe.analysis.facts import Access, Call
+from callframe.analysis.values import DEAD, Place
+from callframe.rules.case import Case
+from callframe.rules.model import Mark
+from callframe.rules.witness import branches, origin
+
+
+class Spoiled(NamedTuple):
+    call: Call
+    place: Place
+    marks: list[Mark]
+
+    @property
+    def height(self) -> int:
+        """How far above sp the slot lies at the call."""
+        return self.place[1] - self.call.sp[1]
+
+
+def spoiled_slots(case: Case) -> Iterator[Spoiled]:
+    facts = case.facts
+    for block, read in facts.located(Access):
+        if read.value is not DEAD:
+            continue
+        key = read.place[0].key + read.place[1]
+        found = origin(
+            facts, block, lambda state, key=key: state.cells.get(key, (None,))[0] is DEAD, read.address
+        )  # type: ignore[misc]
+        call = found and case.call_at(found.path[0], found.address)
+        if found and call:
+            stores = (
+                each
+                for each in facts.events(Access)
+                if each.place == read.place and each.action in ("write", "push")
+            )
+            marks = [Mark("context", store.address, "stores it") for store in list(stores)[:1]]
+            marks += [Mark("cause", call.address, "may overwrite it"), *branches(found.path)]
+            yield Spoiled(call, read.place, [*marks, Mark("exposure", read.address, "reads it afterwards")])
+    for block, call in case.calls:
+        if not call.tail and call.callee.summary.calls_out:
+            yield from _buffers(case, block.events, call)
+
+
+def _buffers(case: Case, events: list, call: Call) -> Iterator[Spoiled]:  # type: ignore[type-arg]
+    """An address that is formed just for the call, and lies where the callee's own data goes."""
+    shadow = 0 if call.callee.summary.seen else call.callee.abi.shadow_space
+    for event in events:
+        if (
+            not isinstance(event, Access)
+            or event.action != "address"
+            or event.indexed
+            or event.place[0] is not call.sp[0]
+        ):
+            continue
+        if event.place[1] >= call.sp[1] + shadow or event.register not in case.convention.arguments:
+            continue
+        later = (
+            each for address, each in case.code.sweep(event.address, call.address) if address != event.address
+        )
+        if call.state.registers[event.register] == event.place and not any(
+            each.reads(event.register) for each in later
+        ):
+            marks = [
+                Mark("context", event.address, "takes its address"),
+                Mark("cause", call.address, "may overwrite it"),
+            ]
+            if not case.code.compiled:
+                yield Spoiled(call, event.place, marks)

@@ -1,0 +1,194 @@
+"""stack-alignment: calls and aligned vector accesses find the stack aligned."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from callframe.analysis.alignment import Demand, conflict, demands
+from callframe.analysis.facts import Call, Move, Need
+from callframe.analysis.values import Base, Place, lineage, misalignment
+from callframe.findings import Severity
+from callframe.rules.case import Case
+from callframe.rules.model import Doubt, Mark, Outcome, Problem, Rule
+from callframe.rules.witness import path_from_entry, reachable_from
+from callframe.wording import counted
+
+_TEXTBOOK_ALIGNMENT = 4
+
+
+def _check(case: Case) -> Iterator[Outcome]:
+    facts = case.facts
+    if facts.contract == "private" or (facts.contract == "interrupt" and case.abi.return_address_size):
+        return
+    found = list(_demands(case))
+    yield from found
+    if not found and case.abi.body_alignment != "none":
+        yield from _body(case)
+
+
+def _demands(case: Case) -> Iterator[Outcome]:
+    facts = case.facts
+    given = Need(facts.cfa.step, 0)
+    every = [(demand, demand.on_entry) for demand in demands(facts)]
+    needs = {need[:2]: need for _, need in every if need is not None}.values()
+    strongest = max((need for need in needs if not conflict(need, given)), default=given)
+    for demand, need in every:
+        if need is None:
+            yield from _below_a_moving_base(case, demand)
+        elif conflict(need, given):
+            # A local function may be called at any alignment, as long as one suits all of it.
+            if (
+                any(conflict(need, other) for other in needs)
+                or need.alignment <= facts.masks_sp
+                or case.owes()
+            ):
+                yield _misaligned(case, demand, -need.residue % min(need.alignment, given.alignment))
+        elif conflict(need, strongest):
+            yield _misaligned(case, demand, (strongest.residue - need.residue) % need.alignment)
+        elif need.alignment > given.alignment and need[:2] == strongest[:2] and case.owes():
+            yield _needs_more(case, demand, need)
+
+
+def _candidates(case: Case, place: Place, seen: set[Base]) -> Iterator[Place]:
+    """The places that a merged stack pointer stands for."""
+    base, offset = place
+    if base.kind != "merged":
+        yield place
+    elif base not in seen:
+        seen.add(base)
+        for met in case.facts.merges[base]:
+            yield from _candidates(case, (met[0], met[1] + offset), seen)
+
+
+def _below_a_moving_base(case: Case, demand: Demand) -> Iterator[Outcome]:
+    base = demand.place[0]
+    is_call = isinstance(demand.event, Call)
+    if not is_call and not any(base in lineage(move.after[0]) for move in case.facts.events(Move)):
+        return  # A pointer into an array, less an index.
+    for place in _candidates(case, demand.place, set()):
+        known = min(place[0].step, demand.alignment)
+        if off := ((misalignment(place, known) or 0) - demand.residue) % known:
+            if not demand.rests_on_entry or base.kind == "merged" or case.owes():
+                yield _misaligned(case, demand, off)
+            return
+    if base.step >= demand.alignment:
+        return
+    if lineage(base)[-1].kind == "switched":
+        yield Doubt(
+            demand.event.address, "stack-switch", "it runs on another stack, whose alignment is not known"
+        )
+    elif base.kind == "realigned":
+        yield _misaligned(case, demand, base.step)
+    elif base.step == case.facts.cfa.step:
+        yield _needs_more(case, demand, Need(demand.alignment, 0))
+    else:
+        yield Doubt(
+            demand.event.address,
+            "unknown-sp",
+            f"the stack pointer has moved by a size that may not be a multiple of {demand.alignment}",
+        )
+
+
+def _last_move(case: Case, demand: Demand) -> list[Mark]:
+    for block in reversed(path_from_entry(case.facts, demand.block)):
+        events = block.events[: block.events.index(demand.event)] if block is demand.block else block.events
+        for move in reversed(events):
+            if isinstance(move, Move):
+                return [Mark("context", move.address, f"the last change to {case.abi.stack_pointer}")]
+    return []
+
+
+def _misaligned(case: Case, demand: Demand, off: int) -> Problem:
+    event, alignment, sp = demand.event, demand.alignment, case.abi.stack_pointer
+    severity: Severity | None = None
+    marks = [*_last_move(case, demand), Mark("cause", event.address, f"off by {counted(off, 'byte')} here")]
+    if not isinstance(event, Call):
+        message = f"this instruction needs an address that is a multiple of {alignment}, and is given one {counted(off, 'byte')} past it"
+        return Problem(
+            "vector access",
+            message,
+            "move the slot or resize the frame, or use the unaligned form of the instruction",
+            marks,
+        )
+    name, need = case.callee_name(event), event.callee.summary.need
+    remedy = f"make the frame {counted(off, 'byte')} larger"
+    if need is not None and need.address:
+        marks.append(Mark("exposure", need.address, f"{name} relies on the alignment here"))
+    if demand.residue:
+        message = f"{name} works only if {sp} is {demand.residue} past a multiple of {alignment} when it is called, and here it is not"
+        remedy = f"resize the frame of {name} so that its own calls and vector accesses are aligned"
+    else:
+        message = f"{sp} must be a multiple of {alignment} at the call to {name}, but is {counted(off, 'byte')} past one"
+    if case.course and case.abi.link_register and off % _TEXTBOOK_ALIGNMENT == 0:
+        severity = "warning"
+    return Problem(f"call, off by {off}", message, remedy, marks, severity)
+
+
+def _needs_more(case: Case, demand: Demand, need: Need) -> Problem:
+    wanted = (
+        f"{need.residue} past a multiple of {need.alignment}"
+        if need.residue
+        else f"a multiple of {need.alignment}"
+    )
+    message = f"this needs the caller's {case.abi.stack_pointer} to be {wanted}, but the convention gives only {case.facts.cfa.step}"
+    remedy = f"realign the stack in this function, or state what all callers give with --entry-alignment {need.alignment}"
+    marks = [Mark("cause", demand.event.address, f"needs {need.alignment}-byte alignment")]
+    return Problem("entry", message, remedy, marks, "warning", f"the CFA is {wanted}")
+
+
+def _body(case: Case) -> Iterator[Problem]:
+    facts, alignment = case.facts, case.abi.call_alignment
+    moves = [(block, move) for block, move in facts.located(Move) if misalignment(move.after, alignment)]
+    if case.abi.body_alignment == "non-leaf" and moves:
+        # Prologues and epilogues pass through every alignment.
+        after_calls = reachable_from(
+            [each for block, call in case.calls if not call.tail for each in block.successors]
+        )
+        entry = case.code.program.unwind_at(facts.entry)
+        end = entry.prologue_end if entry and entry.prologue_end and not case.is_leaf else None
+        moves = [
+            (block, move)
+            for block, move in moves
+            if move.after[0] is move.before[0]
+            and move.after[1] < move.before[1]
+            and (block in after_calls or (end and entry and end <= move.address < entry.end))
+        ]
+    for _, move in moves[:1]:
+        sp = case.abi.stack_pointer
+        message = f"{sp} should stay a multiple of {alignment} between calls too"
+        remedy = (
+            f"move {sp} in steps of {alignment}: a signal handler or an unwinder can run at any instruction"
+        )
+        yield Problem(
+            "body", message, remedy, [Mark("cause", move.address, f"leaves {sp} misaligned")], "warning"
+        )
+
+
+RULE = Rule(
+    name="stack-alignment",
+    summary="A call, or an aligned vector access to the stack, is misaligned.",
+    explanation="""\
+Callees rely on the stack being aligned at a call, and place vectors in their frames by it. A misaligned call
+often works for years, until some callee uses `movaps` and faults. On x86-64 the return address has already
+put the stack 8 bytes off at entry, so a function needs an odd number of pushes before it calls.
+
+A call to a function in the same file is judged by what that function really needs.
+
+Two cases are warnings. One is sp off 16 between calls, on RISC-V or in the body of a Microsoft x64 function
+that makes calls. The other is code that needs more at entry than the convention gives; if all its callers
+provide that, say so with `--entry-alignment`.""",
+    abi="sysv64",
+    wrong="""\
+greet:
+    call puts
+    xor eax, eax
+    ret""",
+    right="""\
+greet:
+    sub rsp, 8
+    call puts
+    xor eax, eax
+    add rsp, 8
+    ret""",
+    check=_check,
+)

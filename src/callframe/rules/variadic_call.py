@@ -1,0 +1,90 @@
+"""variadic-call: a System V x86-64 variadic callee is told how many vector registers are in use."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from callframe.analysis.facts import Block, Call
+from callframe.arch.effects import NONE
+from callframe.rules.case import Case
+from callframe.rules.model import Mark, Outcome, Problem, Rule
+
+
+def _is_left_over(case: Case, block: Block, call: Call, register: int) -> bool:
+    """On some path, the register still holds what the caller or an earlier callee left in it."""
+    own = case.facts.signature
+    forwards = own.variadic if own else call.tail
+    seen, work = {block}, [block]
+    while work:
+        current = work.pop()
+        earlier = case.call_at(current, current.addresses[-1]) if current is not block else None
+        if earlier is not None and register not in earlier.callee.summary.kept:
+            return True
+        # A compiler that has just tested a result for zero knows that it need not set it.
+        if any(
+            each.writes(register) or (case.code.compiled and each.reads(register))
+            for each in current.instructions
+        ):
+            continue
+        if current is case.facts.blocks[0] and not forwards and case.owes():
+            return True
+        work += [each for each in case.facts.predecessors[current] if each not in seen]
+        seen.update(case.facts.predecessors[current])
+    return False
+
+
+def _check(case: Case) -> Iterator[Outcome]:
+    register = case.cpu.vector_count
+    for block, call in case.calls if register != NONE else ():
+        callee = call.callee
+        if (
+            callee.signature is None
+            or not callee.signature.variadic
+            or callee.abi.shadow_space
+            or callee.signature.presumed
+        ):
+            continue
+        if callee.summary.seen and register not in callee.summary.reads:
+            continue
+        count = call.state.registers[register]
+        if (
+            count % 256 > len(callee.abi.float_arguments)
+            if isinstance(count, int)
+            else _is_left_over(case, block, call, register)
+        ):
+            name = case.callee_name(call)
+            remedy = (
+                "put the number of vector registers that carry arguments in AL; with none, `xor eax, eax`"
+            )
+            yield Problem(
+                name,
+                f"{name} is variadic, but AL is not set for it",
+                remedy,
+                [Mark("cause", call.address, "AL may hold anything here")],
+            )
+
+
+RULE = Rule(
+    name="variadic-call",
+    summary="AL is not set for a variadic callee on System V x86-64.",
+    explanation="""\
+A variadic function reads AL to learn whether it must save the vector registers. If AL happens to be zero,
+floating-point arguments arrive as garbage; older code jumps by it, and crashes if it is over 8. The rule
+needs the callee's prototype.""",
+    abi="sysv64",
+    header="int printf(const char *format, ...);",
+    wrong="""\
+report:
+    sub rsp, 8
+    call printf
+    add rsp, 8
+    ret""",
+    right="""\
+report:
+    sub rsp, 8
+    xor eax, eax
+    call printf
+    add rsp, 8
+    ret""",
+    check=_check,
+)
