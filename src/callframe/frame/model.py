@@ -121,6 +121,10 @@ class ListingLine:
     line: int | None = None
     source: str | None = None
     """The text of that line, where the source is at hand."""
+    saved: tuple[int, ...] = ()
+    """The slots that hold a register for the caller, before the instruction."""
+    pointers: tuple[str, ...] = ()
+    """The frame and base pointers that are in place before it."""
 
 
 @dataclass(frozen=True, slots=True)

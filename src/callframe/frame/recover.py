@@ -16,6 +16,7 @@ from callframe.frame import convention
 from callframe.frame.geometry import Geometry
 from callframe.frame.layout import Layout
 from callframe.frame.model import Action, Call, Frame, ListingLine, Slot, Use
+from callframe.frame.moments import Moment, moments
 from callframe.frame.tiling import Tiling
 from callframe.frame.touches import Touches
 from callframe.load.program import Program
@@ -56,7 +57,9 @@ class Recovery:
             )
         else:
             frame, touched = self._filled(frame, facts, geometry)
-        return replace(frame, listing=tuple(self._listing(facts, geometry, touched))) if listing else frame
+        if listing:
+            frame = replace(frame, listing=tuple(self._listing(frame, facts, geometry, touched)))
+        return frame
 
     def _filled(self, frame: Frame, facts: Facts, geometry: Geometry) -> tuple[Frame, dict[int, list[int]]]:
         """Also the slots that each instruction touches."""
@@ -112,10 +115,10 @@ class Recovery:
             )
 
     def _listing(
-        self, facts: Facts, geometry: Geometry, touched: dict[int, list[int]]
+        self, frame: Frame, facts: Facts, geometry: Geometry, touched: dict[int, list[int]]
     ) -> Iterator[ListingLine]:
         program, code = self._program, self._analysis.code
-        sps = facts.stack_pointers()
+        sps, in_place = facts.stack_pointers(), moments(frame, facts, self._analysis.cpu, geometry)
         for address in sorted(sps, key=lambda address: (address < facts.entry, address)):
             spot, origin = geometry.measure(sps[address]), program.line_at(address)
             yield ListingLine(
@@ -129,6 +132,7 @@ class Recovery:
                 origin and origin.file,
                 origin and origin.line,
                 self._source_lines.get(origin) if origin else None,
+                *in_place.get(address, Moment()),
             )
 
     @cached_property
