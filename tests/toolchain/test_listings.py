@@ -239,6 +239,11 @@ def test_objdump_output_is_read(abi, flags, tmp_path):
     assert "<widen>:" in text.split("\n")[program.line_at(address(program, "widen")).line - 2]
 
 
+def test_objdump_output_of_a_stripped_file_is_read():
+    program = build("0000000000001040 <.text>:\n    1040:\tc3                   \tret\n")
+    assert address(program, "sub_1040") == section(program).address
+
+
 def test_gdb_output_is_read():
     program = build(
         "Dump of assembler code for function main:\n"

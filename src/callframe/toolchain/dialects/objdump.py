@@ -104,6 +104,8 @@ class _Rebuilder:
             if row.is_label and not row.text.startswith(".L"):
                 # Static functions of different files may share a name.
                 unique = row.text if row.text not in taken else f"{row.text}.{row.place.line}"
+                if row.text.startswith("."):  # In a stripped file, the section's name stands in.
+                    unique = f"sub_{row.address:x}"
                 self._names[row.section, row.address] = _symbol(unique)
                 taken.add(row.text)
         self._defined: set[str] = set()
