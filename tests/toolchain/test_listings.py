@@ -161,7 +161,7 @@ def test_a_jump_to_a_label_that_a_listing_lacks_leads_to_no_code():
     program = build("f:\n lea rdi, .LC0[rip]\n jne .L7\n ret\n", abi="sysv64")
     assert externals(program) == {".LC0"}
     assert program.line_at(address(program, ".L7")).line == 3
-    assert program.notes == ("line 3: the code at .L7 is not in the text, so it cannot be checked",)
+    assert program.source.gaps == {("input.s", 3): "the code at .L7 is not in the text"}
 
 
 def test_a_whole_file_must_define_its_local_labels():
@@ -255,7 +255,7 @@ def test_gdb_output_is_read():
     )
     assert (lines(program)[:3], externals(program)) == ([2, 3, 4], {"puts"})
     assert address(program, "main") == section(program).address
-    assert "line 5: the listing does not say" in program.notes[-1]
+    assert "jmp *%rax" in program.source.gaps["input.s", 5]
 
 
 def test_keywords_in_upper_case(tmp_path):

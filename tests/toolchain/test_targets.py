@@ -105,7 +105,7 @@ def test_zcmp_takes_the_place_of_compressed_doubles():
 def test_an_instruction_of_another_extension_leaves_the_other_functions(instruction):
     program = build(f"f:\n {instruction}\n ret\ng:\n addi a0, a0, 1\n ret\n", abi="ilp32")
     assert program.line_at(address(program, "g")).line == 5
-    assert f"line 2: '{instruction.split()[0]}'" in program.notes[0]
+    assert instruction.split()[0] in program.source.gaps["input.s", 2]
 
 
 @pytest.mark.parametrize(

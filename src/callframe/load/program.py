@@ -95,6 +95,8 @@ class Source:
     course: bool = False
     """A RARS or Venus dialect, or a console ecall, was seen."""
     syntax: Literal["att", "intel"] | None = None
+    gaps: Mapping[SourceLine, str] = field(default_factory=dict)
+    """Lines whose code is unknown, and why. An undecodable instruction stands in for each."""
 
 
 @dataclass(frozen=True)

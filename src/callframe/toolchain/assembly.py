@@ -36,10 +36,12 @@ def assemble(text: str, name: str, options: BuildOptions, disassembly: bool = Fa
     """With `disassembly`, the text is the output of objdump."""
     stated = stated_abi(text, options)
     remarks: list[str] = []
+    gaps: dict[SourceLine, str] = {}
     if disassembly:
         from callframe.toolchain.dialects import objdump
 
-        lines, remarks = objdump.read_disassembly(text, name)
+        lines, gaps = objdump.read_disassembly(text, name)
+        remarks.append(objdump.NOTE)
         if stated is None and (heading := objdump.abi_of_format(text)):
             stated = assumed(Guess(heading, "the file format in the heading"))
     elif _needs_preprocessor(text, name, options):
@@ -48,7 +50,11 @@ def assemble(text: str, name: str, options: BuildOptions, disassembly: bool = Fa
         lines = lex(text, name)
     includer = Includer(name, options.flags, options.confine)
     lines = includer.expand(lines)
-    unit, statements, image, notes = _assemble(lines, stated, includer.imported, name, options)
+    unit, statements, image, lacking = _assemble(lines, stated, includer.imported, name, options)
+    gaps |= unit.gaps
+    gaps |= {
+        each.place: f"callframe does not know the extension of '{each.word}'" for each in sorted(lacking)
+    }
 
     # The loader is asked for the format's own convention, which may not be the one that the code keeps.
     program = with_data_ranges(load(image, name, _native(unit)))
@@ -64,9 +70,9 @@ def assemble(text: str, name: str, options: BuildOptions, disassembly: bool = Fa
         symbols=[each for each in program.symbols if each.name in own or not temporary.fullmatch(each.name)],
         features=program.features or unit.translation.features,
         source=Source(
-            "assembly", name, text, options.flags, unit.listing, unit.course, unit.translation.syntax
+            "assembly", name, text, options.flags, unit.listing, unit.course, unit.translation.syntax, gaps
         ),
-        notes=(*unit.notes, *remarks, *notes, *program.notes),
+        notes=(*unit.notes, *remarks, *program.notes),
     )
 
 
@@ -94,7 +100,7 @@ def _preprocess(text: str, name: str, options: BuildOptions, stated: Choice | No
 
 def _assemble(
     lines: Sequence[Line], stated: Choice | None, imported: Sequence[str], name: str, options: BuildOptions
-) -> tuple[Unit, list[Statement], bytes, list[str]]:
+) -> tuple[Unit, list[Statement], bytes, set[Statement]]:
     """Tries again only if the assembler refuses prose after a `;` or an instruction that it lacks."""
     prose: set[Statement] = set()
     lacking: set[Statement] = set()
@@ -105,7 +111,7 @@ def _assemble(
         if outcome.status == 0:
             if not identify(outcome.output):
                 raise CallframeError("the assembler made no object file; look at the flags after '--'", name)
-            return unit, statements, outcome.output, _notes_on(lacking)
+            return unit, statements, outcome.output, lacking
         errors = [(each, _culprit(each, statements)) for each in complaints(outcome)]
         mistakes = []
         for complaint, culprit in errors:
@@ -171,15 +177,6 @@ def _culprit(complaint: Complaint, statements: Sequence[Statement]) -> Statement
     # Errors that arise when the object is written come with no line, but many name a symbol.
     symbol = re.search(r"[`']([^']+)'|symbol (\S+)$", complaint.message)
     return next((each for each in statements if symbol and (symbol[1] or symbol[2]) in each.operands), None)
-
-
-def _notes_on(lacking: set[Statement]) -> list[str]:
-    first = {each.word: each for each in sorted(lacking, reverse=True)}
-    return [
-        f"line {each.place.line}: '{each.word}' belongs to an extension that callframe does not know, "
-        "so a function that reaches it is undecided"
-        for each in sorted(first.values())
-    ]
 
 
 def _error(

@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from callframe.abi import Abi
+from callframe.load.program import SourceLine
 from callframe.toolchain.dialects import Family, Translation, family_of
 from callframe.toolchain.dialects.cpus import written_for
 from callframe.toolchain.dialects.data import set_data_apart
@@ -29,6 +30,7 @@ class Unit(NamedTuple):
     listing: bool
     course: bool
     notes: tuple[str, ...]
+    gaps: dict[SourceLine, str]
 
 
 def translate(
@@ -63,7 +65,7 @@ def translate(
     )
     statements, gaps = stub_missing_labels(statements, family, listing)
     translation = translation._replace(statements=statements)
-    return Unit(translation, abi, target, family, reader, listing, course, (*abi_notes, *notes, *gaps))
+    return Unit(translation, abi, target, family, reader, listing, course, (*abi_notes, *notes), gaps)
 
 
 def _code_among_data(statements: Sequence[Statement], family: Family) -> list[str]:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 
 from callframe.errors import CallframeError
+from callframe.load.program import SourceLine
 from callframe.toolchain.dialects import Family
 from callframe.toolchain.statements import LABEL, Statement, defined_names
 
@@ -19,11 +20,11 @@ def undecodable(statement: Statement, family: Family) -> list[Statement]:
 
 def stub_missing_labels(
     statements: Sequence[Statement], family: Family, listing: bool
-) -> tuple[list[Statement], list[str]]:
-    """A jump to a local label that is not there would otherwise pass for a tail call. Also gives notes."""
+) -> tuple[list[Statement], dict[SourceLine, str]]:
+    """A jump to a local label that is not there would otherwise pass for a tail call. Also gives the gaps."""
     defined = defined_names(statements)
     if any("\\" in name for name in defined) or any(each.word == ".altmacro" for each in statements):
-        return list(statements), []  # Macros make labels that cannot be foreseen.
+        return list(statements), {}  # Macros make labels that cannot be foreseen.
     missing: dict[str, Statement] = {}
     conditions = 0
     for each in statements:
@@ -37,14 +38,12 @@ def stub_missing_labels(
             ):
                 missing.setdefault(target, each)
     stubs: list[Statement] = []
-    notes = []
+    gaps = {}
     for name, jump in missing.items():
         if not listing:
             raise CallframeError(f"the label '{name}' is not defined", *jump.place)
         # Apart from the rest, so that no function runs on into it.
         stubs += [jump.becomes(".section", '.text.missing,"ax"'), jump.becomes(LABEL, name)]
         stubs += undecodable(jump, family)
-        notes.append(
-            f"line {jump.place.line}: the code at {name} is not in the text, so it cannot be checked"
-        )
-    return [*statements, *stubs], notes
+        gaps[jump.place] = f"the code at {name} is not in the text"
+    return [*statements, *stubs], gaps

@@ -19,6 +19,7 @@ _GDB_HEADING = re.compile(r"Dump of assembler code for function (.+):")
 _BYTES = re.compile(r"(?:(?:[0-9a-f]{2}(?: |$))++|(?:[0-9a-f]{4}){1,2}(?=[ \t]{2}|\t))\s*")
 _TARGET = re.compile(r"(?<![\w$*])(?:0x)?([0-9a-f]{1,16})(?: <(.+)>)?$")
 _PADDING = re.compile(r"\bnop|xchg +%?ax, ?%?ax|eiz")
+NOTE = "read as a disassembly, so addresses may differ from its own; give the binary itself to keep them"
 _SOMEWHERE = ".Lnot_in_the_listing"
 _ADVICE = "give the object or binary itself"
 
@@ -36,8 +37,8 @@ class _Row:
     relocations: list[tuple[str, str]] = field(default_factory=list)
 
 
-def read_disassembly(text: str, name: str) -> tuple[list[Line], list[str]]:
-    """Lines for the assembler, and notes. Code is rebuilt from its text, so addresses move but lines stay."""
+def read_disassembly(text: str, name: str) -> tuple[list[Line], dict[SourceLine, str]]:
+    """Lines for the assembler, and the gaps in them. Code is rebuilt from its text, so addresses move."""
     rows = _rows(text, name)
     lines = [Line(row.place, [row.text]) for row in rows if not row.is_label]
     if not lines:
@@ -48,10 +49,7 @@ def read_disassembly(text: str, name: str) -> tuple[list[Line], list[str]]:
         for row, following in zip(rows, [*rows[1:], None], strict=True)
         for part in rebuilder.parts(row, following)
     ]
-    return lines, [
-        f"read as a disassembly, so addresses may differ from its own; {_ADVICE} to keep them",
-        *rebuilder.notes,
-    ]
+    return lines, rebuilder.gaps
 
 
 def abi_of_format(text: str) -> str | None:
@@ -110,7 +108,7 @@ class _Rebuilder:
                 taken.add(row.text)
         self._defined: set[str] = set()
         self._merged: _Row | None = None
-        self.notes: list[str] = []
+        self.gaps: dict[SourceLine, str] = {}
 
     def parts(self, row: _Row, following: _Row | None) -> list[str]:
         label = self._label(row.section, row.address)
@@ -139,8 +137,9 @@ class _Rebuilder:
                 self._far_transfer(row, following) or f"lui {operands.partition(',')[0]}, %hi({_SOMEWHERE})"
             ]
         if (flow == "jump" and "rip" not in operands) or "(bad)" in text or word.startswith("."):
-            self.notes.append(f"line {row.place.line}: the listing does not say where '{text}' leads")
-            return ["nop", f".byte {self._family.UNDECODABLE}"]
+            self.gaps[row.place] = f"the listing does not say where '{text}' leads"
+            # The jump keeps what follows from seeming to be part of this function.
+            return ["nop", f".byte {self._family.UNDECODABLE}", *[text] * (flow == "jump")]
         if _PADDING.search(text):
             return ["nop"]
         # An address that is left to the linker, or that counts from pc, must not pass for a known one.

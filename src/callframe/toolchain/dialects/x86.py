@@ -31,7 +31,7 @@ Syntax = Literal["att", "intel"]
 
 class X86:
     TITLE = "x86"
-    UNDECODABLE = "0x0f, 0x04"
+    UNDECODABLE = "0x0f, 0x04, 0x90"
     PREFIXES = frozenset(_PREFIXES.split())
     INSTRUCTION_DATA = frozenset((".byte",))
 
