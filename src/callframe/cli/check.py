@@ -30,7 +30,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         nargs="+",
         help="assembly, C, an object, a binary, an archive, a wheel or a folder; - reads stdin",
     )
-    add_output_options(parser, "sarif", "github")
+    add_output_options(parser, "sarif", "github", "html")
     add_syntax_option(parser)
     parser.add_argument("-v", "--verbose", action="store_true", help="list every function and assumption")
     parser.add_argument(
@@ -101,6 +101,12 @@ def _render(report: CheckReport, args: argparse.Namespace) -> str:
         from callframe.report.check_github import check_github
 
         return check_github(report)
+    if args.format == "html":
+        from callframe.api.listings import listings
+        from callframe.report.check_html import check_html
+
+        wanted = {(file.path, function.address) for file in report.files for function in file.functions}
+        return check_html(report, list(listings(args.paths, wanted, args.syntax, api_options(args))))
     from callframe.report.check_text import check_text
 
     return check_text(report, terminal_for(args), verbose=args.verbose)

@@ -29,7 +29,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         nargs="*",
         help="a name, a glob or an address (default: every function)",
     )
-    add_output_options(parser, "svg")
+    add_output_options(parser, "svg", "html")
     add_syntax_option(parser)
     parser.add_argument(
         "--listing", action="store_true", help="print the code, with the stack depth and the slots it touches"
@@ -53,7 +53,7 @@ def run(args: argparse.Namespace) -> int:
         args.functions,
         abis=args.abis,
         flag_sets=compared,
-        listing=args.listing,
+        listing=args.listing or args.format == "html",
         syntax=args.syntax,
         **options,
     )
@@ -72,6 +72,10 @@ def _render(files: Sequence[FileFrames], args: argparse.Namespace) -> str:
         from callframe.report.show_svg import show_svg
 
         return show_svg(files)
+    if args.format == "html":
+        from callframe.report.show_html import show_html
+
+        return show_html(files)
     from callframe.report.show_text import show_text
 
     return show_text(files, terminal_for(args), verbose=args.verbose)

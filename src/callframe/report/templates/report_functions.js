@@ -1,0 +1,126 @@
+"use strict";
+// The list of functions. Only the rows in view exist, so its length does not matter.
+
+const STANDINGS = ["ok", "advice", "warning", "undecided", "violation"];
+const BOUND_SIGNS = { "at-most": "", "at-least": "\u2265 ", unbounded: "\u21bb " };
+
+/** The verdict, or for an `ok` the gravest of its lesser findings. */
+function standing(each) {
+  const severities = each.findings.map((finding) => finding.severity);
+  return each.verdict === "ok" ? ["warning", "advice"].find((one) => severities.includes(one)) ?? "ok" : each.verdict;
+}
+
+class FunctionList {
+  static ROW_HEIGHT = 24;
+
+  constructor(pick) {
+    this.pick = pick;
+    this.list = byId("functions");
+    this.current = null;
+    this.mixed = new Set(DATA.functions.map((each) => each.origin)).size > 1;
+    this.columns = [
+      { title: "Function", key: (each) => each.name.toLowerCase(), first: 1, cell: (each) => this.nameCell(each) },
+      {
+        title: "Frame",
+        key: (each) => each.own ?? each.size ?? -1,
+        first: -1,
+        cell: (each) => element("span", "", (each.own ?? each.size) === null ? "?" : grouped(each.own ?? each.size) + (each.dynamic ? "+" : "")),
+      },
+      DATA.command === "depth" && {
+        title: "Depth",
+        key: (each) => each.depth,
+        first: -1,
+        cell: (each) => element("span", "", BOUND_SIGNS[each.bound] + grouped(each.depth)),
+      },
+      DATA.command === "check" && {
+        title: "Verdict",
+        key: (each) => STANDINGS.indexOf(standing(each)),
+        first: -1,
+        cell: (each) => element("span", standing(each), standing(each)),
+      },
+    ].filter(Boolean);
+    for (const column of this.columns) {
+      column.button = element("button", "", column.title);
+      column.button.title = `Sort by ${column.title.toLowerCase()}`;
+      column.button.addEventListener("click", () => this.sortBy(column));
+      byId("columns").append(column.button);
+    }
+    this.sorted = DATA.functions;
+    if (this.columns[2]) this.sortBy(this.columns[2]);
+    else this.search();
+    this.listen();
+  }
+
+  listen() {
+    const position = () => [this.shown.indexOf(this.current), this.shown.length];
+    steerByKeys(this.list, position, (index) => this.pick(this.shown[index]));
+    this.list.addEventListener("scroll", () => this.draw());
+    new ResizeObserver(() => this.draw()).observe(this.list);
+    byId("search").addEventListener("input", () => this.search());
+    byId("search").addEventListener("keydown", (event) => {
+      if (!["Enter", "ArrowDown"].includes(event.key) || !this.shown.length) return;
+      event.preventDefault();
+      const typed = byId("search").value.trim();
+      this.pick(this.shown.find((each) => each.name === typed) ?? this.shown[0]);
+      this.list.focus();
+    });
+  }
+
+  nameCell(each) {
+    const cell = element("span", "mono", each.name);
+    if (this.mixed) cell.append(element("span", "muted", ` ${text(each.origin)}`));
+    cell.title = cell.textContent;
+    return cell;
+  }
+
+  sortBy(column) {
+    this.direction = column === this.column ? -this.direction : column.first;
+    this.column = column;
+    const keyed = DATA.functions.map((each) => [column.key(each), each]);
+    this.sorted = keyed.sort(([a], [b]) => this.direction * ((a > b) - (a < b))).map(([, each]) => each);
+    for (const each of this.columns) {
+      each.button.textContent = each.title + (each !== column ? "" : this.direction > 0 ? " \u2191" : " \u2193");
+    }
+    this.search();
+  }
+
+  /** Every word must be in the name, symbol, file, address, verdict or a rule. */
+  search() {
+    const words = byId("search").value.toLowerCase().split(/\s+/).filter(Boolean);
+    const haystack = (each) => {
+      const rules = each.findings?.map((finding) => `${finding.severity} ${finding.rule}`) ?? [];
+      const origin = this.mixed ? text(each.origin) : "";
+      return [each.name, each.symbol, origin, `0x${each.address}`, each.verdict, ...rules].join(" ").toLowerCase();
+    };
+    this.shown = this.sorted.filter((each) => words.every((word) => (each.haystack ??= haystack(each)).includes(word)));
+    const all = counted(DATA.functions.length, "function");
+    byId("matches").textContent = words.length ? `${grouped(this.shown.length)} of ${all}` : all;
+    byId("rows").style.height = `${this.shown.length * FunctionList.ROW_HEIGHT}px`;
+    this.list.scrollTop = 0;
+    this.draw();
+  }
+
+  select(each) {
+    this.current = each;
+    const top = this.shown.indexOf(each) * FunctionList.ROW_HEIGHT;
+    const lowest = top + FunctionList.ROW_HEIGHT - this.list.clientHeight;
+    if (top >= 0) this.list.scrollTop = Math.min(top, Math.max(this.list.scrollTop, lowest));
+    this.draw();
+  }
+
+  draw() {
+    const height = FunctionList.ROW_HEIGHT;
+    const first = Math.max(0, Math.floor(this.list.scrollTop / height) - 10);
+    const visible = this.shown.slice(first, first + Math.ceil(this.list.clientHeight / height) + 20);
+    const rows = visible.map((each, index) => {
+      const cells = this.columns.map((column) => column.cell(each));
+      const row = option(`function-${first + index}`, "function", () => this.pick(each), ...cells);
+      row.style.top = `${(first + index) * height}px`;
+      row.setAttribute("aria-posinset", first + index + 1);
+      row.setAttribute("aria-setsize", this.shown.length);
+      return row;
+    });
+    fill(byId("rows"), rows);
+    markPicked(this.list, rows[visible.indexOf(this.current)]);
+  }
+}
