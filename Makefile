@@ -8,6 +8,7 @@ install: .venv/installed
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --editable ".[run,dev]"
+	$(BIN)/python -m compileall -q src
 	touch $@
 
 demo: install

@@ -1,6 +1,6 @@
 """`python -m callframe`."""
 
-from callframe.cli import main
+from callframe.cli import start
 
 if __name__ == "__main__":
-    raise SystemExit(main())
+    raise SystemExit(start())

@@ -14,6 +14,7 @@ from callframe.load.program import Program
 from callframe.project.comments import apply_comments
 from callframe.project.suppression import Suppressed
 from callframe.rules import RULES, check_program
+from callframe.settings import Settings
 
 Progress = Callable[[float, str], None]
 """Is told the share of the work that is done, and the input at hand."""
@@ -47,6 +48,8 @@ class Checked(NamedTuple):
     report: FileReport
     suppressed: list[Suppressed]
     from_source: bool
+    matched: frozenset[str] = frozenset()
+    """Those of the requested names that stand for a function here."""
 
 
 Outcome = Checked | CallframeError
@@ -91,22 +94,36 @@ def _check_input(
 ) -> Outcome:
     try:
         program = given.open()
+        settings = request.setup.settings(program)
+        symbols = _symbols_for(request.functions, program, settings) if request.functions else {}
+        if request.functions and not symbols:
+            return Checked(FileReport(program.path, program.abi.name, ()), [], False)
         report = check_program(
             program,
-            request.setup.settings(program),
+            settings,
             request.rules,
             syntax=request.syntax,
             jobs=jobs,
             progress=progress,
-            functions=request.functions,
+            functions=[symbol for found in symbols.values() for symbol in found],
         )
         suppressed: list[Suppressed] = []
         if request.comments:
             ran = () if request.functions else request.rules
             confine = request.setup.build.confine
             report, suppressed = apply_comments(report, program.source, RULES, ran, confine=confine)
-        return Checked(report, suppressed, program.source is not None)
+        return Checked(report, suppressed, program.source is not None, frozenset(symbols))
     except CallframeError as error:
         return error if error.path else CallframeError(error.message, given.name)
     except Exception as error:
         return internal_failure(error, given.name)
+
+
+def _symbols_for(names: Sequence[str], program: Program, settings: Settings) -> dict[str, list[str]]:
+    """Functions are asked for as `show` takes them: by symbol, source name, glob or address."""
+    from callframe.analysis import Analysis
+    from callframe.frame.names import find_functions
+
+    analysis = Analysis(program, settings)
+    found = {name: find_functions(program, analysis, name) for name in names}
+    return {name: list(symbols.values()) for name, symbols in found.items() if symbols}

@@ -19,7 +19,7 @@ from callframe.load.program import Program
 from callframe.project.selection import Choice, choose_rules
 from callframe.rules import RULES
 from callframe.toolchain.options import BuildOptions
-from callframe.wording import counted
+from callframe.wording import counted, unknown
 
 
 def check(
@@ -46,6 +46,8 @@ def check(
     nor a baseline hide anything. An input that cannot be checked raises CallframeError or, with
     `keep_going`, is listed in the report's `errors`.
     """
+    if syntax not in (None, "att", "intel"):
+        raise CallframeError(unknown("syntax", str(syntax), ("att", "intel")))
     setup = prepare(options)
     if setup.build.abi is not None:
         find_abi(setup.build.abi)
@@ -156,7 +158,7 @@ def _check_all(
 
 
 def _unmatched(wanted: Sequence[str], checked: Sequence[Checked]) -> list[CallframeError]:
-    found = {function.name for each in checked for function in each.report.functions}
+    found = {name for each in checked for name in each.matched}
     return [CallframeError(f"no function is named '{name}'") for name in wanted if name not in found]
 
 

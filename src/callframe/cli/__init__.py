@@ -4,6 +4,6 @@ A command is a module here with `configure(parser)` and `run(args)`, which retur
 Only the chosen command's module is imported.
 """
 
-from callframe.cli.program import main
+from callframe.cli.program import main, start
 
-__all__ = ["main"]
+__all__ = ["main", "start"]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import os
 from typing import TYPE_CHECKING
 
 from callframe.cli.options import (
@@ -13,6 +12,7 @@ from callframe.cli.options import (
     add_syntax_option,
     api_options,
     comma_list,
+    cores,
     positive_integer,
 )
 from callframe.cli.output import complain, note, terminal_for, write_result
@@ -44,7 +44,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
     ):
         rules.add_argument(flag, metavar="RULE", type=comma_list, action="extend", default=[], help=meaning)
     rules.add_argument(
-        "--function", metavar="NAME", action="append", default=[], help="check only this function"
+        "--function",
+        metavar="NAME",
+        action="append",
+        default=[],
+        help="report only this symbol, glob or address",
     )
     rules.add_argument("--strict", action=argparse.BooleanOptionalAction, help="undecided functions fail too")
 
@@ -73,7 +77,7 @@ def run(args: argparse.Namespace) -> int:
             write_baseline=args.write_baseline,
             suppressions=not args.no_suppressions,
             syntax=args.syntax,
-            jobs=args.jobs or _cores(),
+            jobs=args.jobs or cores(),
             keep_going=True,
             progress=progress,
             **api_options(args),
@@ -110,9 +114,3 @@ def _render(report: CheckReport, args: argparse.Namespace) -> str:
     from callframe.report.check_text import check_text
 
     return check_text(report, terminal_for(args), verbose=args.verbose)
-
-
-def _cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import io
 import os
 import signal
@@ -18,6 +19,27 @@ _CANNOT_DO_THE_JOB = 2
 # What shells report for a program that the signal ended.
 _INTERRUPTED = 128 + signal.SIGINT
 _PIPE_CLOSED = 141
+
+
+class _Terminated(BaseException):
+    """SIGTERM, as when a CI job is cancelled. Unwinding removes temporary files and ends the workers."""
+
+
+def _terminate(*_: object) -> None:
+    raise _Terminated
+
+
+def start() -> int:
+    """`main` for a process that does nothing else."""
+    signal.signal(signal.SIGTERM, _terminate)
+    # Imports make many objects and no garbage, and collecting at exit frees nothing that matters.
+    gc.set_threshold(100_000)
+    try:
+        return main()
+    except _Terminated:
+        return 128 + signal.SIGTERM
+    finally:
+        gc.freeze()
 
 
 def main(argv: Sequence[str] | None = None) -> int:

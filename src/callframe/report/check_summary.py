@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from callframe.api.check_report import CheckReport
@@ -9,27 +10,44 @@ from callframe.findings import FileReport
 from callframe.report.names import readable_name
 from callframe.wording import counted
 
-_MOST_NOTES = 8
+_MOST_NOTES = 5
+_ABI_NOTE = "assumed the ABI "
 
 
 def notes(report: CheckReport, *, every: bool = False) -> list[str]:
     """What was assumed, each thing once. Unless `every` is set, a long list is cut short."""
     by_note: dict[str, list[str]] = {}
     by_assumption: dict[str, list[str]] = {}
+    guessed: Counter[str] = Counter()
     for file in report.files:
+        # In a batch, the evidence for an ABI matters only where a wrong guess may have led to a finding.
+        quiet = all(each.verdict == "ok" and not each.findings for each in file.functions)
         for note in file.notes:
-            by_note.setdefault(note, []).append(file.path)
+            if every or len(report.files) == 1 or not note.startswith(_ABI_NOTE):
+                by_note.setdefault(note, []).append(file.path)
+            elif "from the comment" in note:
+                continue
+            elif quiet:
+                guessed[file.abi] += 1
+            else:
+                by_note.setdefault(note, []).append(file.path)
         for function in file.functions:
             for assumption in function.assumptions:
                 by_assumption.setdefault(assumption, []).append(function.name)
     of_files = [f"{_and_more(paths[0], paths, 'other file')}: {note}" for note, paths in by_note.items()]
     of_functions = [
-        f"in {_and_more(readable_name(names[0]), names, 'other function')}: {assumption}"
+        f"assumed in {_and_more(readable_name(names[0]), names, 'other function')}: {assumption}"
         for assumption, names in sorted(by_assumption.items(), key=lambda item: -len(item[1]))
     ]
     if every:
         return [*of_files, *report.notes]
-    return [*_cut(of_files, "more note"), *_cut(of_functions, "more assumption"), *report.notes]
+    guesses = ", ".join(f"{abi} for {counted(number, 'file')}" for abi, number in guessed.most_common())
+    return [
+        *([f"{_ABI_NOTE}{guesses}; --verbose says why, and --abi chooses another"] if guessed else []),
+        *_cut(of_files, "more note"),
+        *_cut(of_functions, "more assumption"),
+        *report.notes,
+    ]
 
 
 def _and_more(first: str, names: Sequence[str], noun: str) -> str:

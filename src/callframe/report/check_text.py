@@ -10,18 +10,25 @@ from callframe.report.check_summary import closing_count, reach
 from callframe.report.finding_text import finding_lines, headline, place_of
 from callframe.report.names import readable_name
 from callframe.report.terminal import Terminal, printable
+from callframe.wording import counted
 
+_MOST_UNDECIDED = 20
 _VERDICT_STYLES = {"ok": "green", "violation": "bold red", "undecided": "bold magenta"}
 
 
 def check_text(report: CheckReport, terminal: Terminal, *, verbose: bool = False) -> str:
-    blocks = [
+    # The findings come last, where the eye is when the command ends.
+    undecided = list(report.undecided())
+    listed = undecided if verbose or report.strict else undecided[:_MOST_UNDECIDED]
+    blocks = [_undecided(file, function, terminal) for file, function in listed]
+    if rest := len(undecided) - len(listed):
+        blocks.append(terminal.wrap(f"--verbose lists {counted(rest, 'more undecided function')}."))
+    blocks += [
         finding_lines(finding, file.path, readable_name(function.name), terminal)
         for file in report.files
         for function in file.functions
         for finding in function.findings
     ]
-    blocks += [_undecided(file, function, terminal) for file, function in report.undecided()]
     if verbose:
         blocks += [list(_verdicts(file, report, terminal)) for file in report.files]
     blocks.append(list(_closing(report, terminal)))

@@ -15,6 +15,7 @@ _GUTTER_STYLE = "bold blue"
 _MOST_BRANCHES = 6
 _LABELS = re.compile(r"\s*(?:[\w.$@]+:(?!:)\s*)*")
 _COMMENT = re.compile(r"\s+(#|//|/\*|;\s)")
+_MORE_THAN_AN_INSTRUCTION = re.compile(r";|=|\)\s*\{|^int\s+\w+\s*\(")
 
 
 def finding_lines(finding: Finding, path: str, function: str, terminal: Terminal) -> list[str]:
@@ -24,9 +25,11 @@ def finding_lines(finding: Finding, path: str, function: str, terminal: Terminal
     style = SEVERITY_STYLES[finding.severity]
     bar = terminal.paint(f"{margin} |", _GUTTER_STYLE)
     place = place_of(finding.file or path, finding.line, path, finding.address)
+    # Debug information leads away from the binary that was checked, and several may share a source.
+    binary = f", in {printable(path)}" if finding.line and finding.file not in (None, path) else ""
     lines = [
         *headline(f"{finding.severity}[{finding.rule}]", style, finding.message, terminal),
-        f"{margin}{terminal.paint('-->', _GUTTER_STYLE)} {place} in {function}",
+        f"{margin}{terminal.paint('-->', _GUTTER_STYLE)} {place} in {function}{binary}",
     ]
     if steps:
         lines += [bar, *_excerpt(steps, finding.file or path, margin, style, terminal), bar]
@@ -113,19 +116,28 @@ def _statement(text: str) -> tuple[int, int]:
     """Where the code is in a line: after its labels and before its comment."""
     labels = _LABELS.match(text)
     start = labels.end() if labels and labels.end() < len(text) else len(text) - len(text.lstrip())
-    comment = _COMMENT.search(text, start)
-    return start, comment.start() if comment else len(text)
+    for comment in _COMMENT.finditer(text, start):
+        if not (comment[1].startswith(";") and _starts_with_mnemonic(text[comment.end() :])):
+            return start, comment.start()
+    return start, len(text)
+
+
+def _starts_with_mnemonic(code: str) -> bool:
+    from callframe.toolchain.dialects import family_of
+
+    words = code.lower().replace(",", " ").split()
+    return bool(words) and any(family_of(cpu).is_mnemonic(words[0]) for cpu in ("riscv", "x86"))
 
 
 def _label(step: Step) -> str:
-    """The step's label, and its instruction where the line (C, or a macro) does not show that."""
+    """The step's label, and its instruction where the line (C, a macro, several statements) hides that."""
     label = printable(step.label)
     if not _has_source(step):
         return label
-    source = (step.source or "").lower()
-    written = re.split(r"\s", source[_statement(source)[0] :], maxsplit=1)[0]
-    mnemonic = re.split(r"\s", step.instruction, maxsplit=1)[0]
-    if written[:-1] == mnemonic or mnemonic[:-1] == written or written == mnemonic:
+    source = step.source or ""
+    code = source[slice(*_statement(source))]
+    # A pseudo-instruction such as `call` says more than the instructions that it stands for.
+    if _starts_with_mnemonic(code) and not _MORE_THAN_AN_INSTRUCTION.search(code):
         return label
     return f"{label} ({' '.join(printable(step.instruction).split())})".lstrip()
 
