@@ -36,6 +36,9 @@ _EXPORTS = {
     "Slot": "callframe.frame.model",
     "FrameReport": "callframe.frame.model",
     "frames": "callframe.api.frames",
+    "DepthReport": "callframe.depth.model",
+    "EntryDepth": "callframe.depth.model",
+    "stack_depth": "callframe.api.depth",
     "Figure": "callframe.report.figures",
     "figures": "callframe.report.figures",
     "svg": "callframe.report.drawing",
@@ -54,11 +57,14 @@ if TYPE_CHECKING:
     from callframe.api.check_report import CheckReport as CheckReport
     from callframe.api.conventions import Convention as Convention
     from callframe.api.conventions import conventions as conventions
+    from callframe.api.depth import stack_depth as stack_depth
     from callframe.api.emit import emit as emit
     from callframe.api.explain import Explanation as Explanation
     from callframe.api.explain import explain as explain
     from callframe.api.frames import frames as frames
     from callframe.api.run import run as run
+    from callframe.depth.model import DepthReport as DepthReport
+    from callframe.depth.model import EntryDepth as EntryDepth
     from callframe.emitter.model import EmittedFunction as EmittedFunction
     from callframe.emitter.model import Place as Place
     from callframe.errors import CallframeError as CallframeError

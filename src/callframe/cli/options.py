@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import argparse
+import os
+import re
 from typing import TYPE_CHECKING, cast
 
 if TYPE_CHECKING:
@@ -94,3 +96,21 @@ def positive_integer(text: str) -> int:
     if not text.isdecimal() or int(text) == 0:
         raise argparse.ArgumentTypeError(f"expected a whole number above 0, not '{text}'")
     return int(text)
+
+
+def cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def byte_count(text: str) -> int:
+    """As sizes are written in reports and linker scripts: `1024`, `1,024`, `0x400`, `1K`."""
+    found = re.fullmatch(
+        r"(0x[0-9a-f]{1,16}|[0-9]{1,3}(?:[,_][0-9]{3}){1,5}|[0-9]{1,18}) ?([km]?)",
+        text.strip().lower().removesuffix("ib"),
+    )
+    if found is None:
+        raise argparse.ArgumentTypeError(f"expected bytes, such as 1024, 0x400 or 8K, not '{text}'")
+    number = int(found[1].replace(",", ""), 16 if found[1].startswith("0x") else 10)
+    return number << {"": 0, "k": 10, "m": 20}[found[2]]

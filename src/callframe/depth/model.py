@@ -95,7 +95,9 @@ class EntryDepth:
         """None without a budget."""
         if self.budget is None:
             return None
-        return "exceeded" if self.bytes > self.budget else "fits" if self.bound == "at-most" else "not-bounded"
+        return (
+            "exceeded" if self.bytes > self.budget else "fits" if self.bound == "at-most" else "not-bounded"
+        )
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,0 +1,136 @@
+"""`callframe.stack_depth`."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Unpack
+
+from callframe.analysis import Analysis
+from callframe.api.failures import internal_failure
+from callframe.api.options import Options, Setup, StrPath, prepare, strings
+from callframe.depth.facts_file import StackFacts, read_facts
+from callframe.depth.model import DepthReport
+from callframe.depth.results import Question, answer
+from callframe.depth.unit import Unit, survey, survey_from
+from callframe.errors import CallframeError
+from callframe.inputs import Input, expand, program_from_text
+from callframe.load.program import Program
+
+Progress = Callable[[float, str], None]
+_WORTH_A_POOL = 16
+_WORTH_SPLITTING = 1 << 19
+
+
+def stack_depth(
+    paths: StrPath | Iterable[StrPath] = (),
+    entries: str | Iterable[str] = (),
+    *,
+    text: str | None = None,
+    facts: StrPath | None = None,
+    limit: int | None = None,
+    stack_size: int | None = None,
+    compare: StrPath | None = None,
+    jobs: int = 1,
+    progress: Progress | None = None,
+    **options: Unpack[Options],
+) -> DepthReport:
+    """Bound the stack that each entry can need: those named, else those in `facts`, else all the roots.
+
+    `paths` are sources, objects, binaries, archives or folders, which are resolved against each other;
+    `text` is source given directly. The other keywords are the options of `callframe depth`.
+    An input that cannot be read, or a name or a fact that matches nothing, raises CallframeError.
+    """
+    for name, size in (("limit", limit), ("stack_size", stack_size)):
+        if size is not None and (type(size) is not int or size < 0):
+            raise CallframeError(f"{name} is a number of bytes, not {size!r}")
+    setup, given = prepare(options), strings(paths)
+    if not given and text is None:
+        raise CallframeError("there is nothing to measure: give a path or a text")
+    question = Question(
+        strings(entries), StackFacts() if facts is None else read_facts(facts), limit, stack_size
+    )
+    surveyor = _Surveyor(setup, question, jobs, progress)
+    report = answer(surveyor.units(given, text), question)
+    if compare is None:
+        return report
+    from callframe.depth import compare as comparing
+
+    old = os.fspath(compare)
+    if old.lower().endswith(".json"):
+        before = comparing.read_sizes(old)
+    else:
+        before = comparing.sizes_of(answer(surveyor.units([old], None), question._replace(lenient=True)))
+    return replace(report, comparison=comparing.compare(old, before, comparing.sizes_of(report)))
+
+
+class _Surveyor:
+    def __init__(self, setup: Setup, question: Question, jobs: int, progress: Progress | None) -> None:
+        self._setup = setup
+        self._question = question
+        self._jobs = jobs
+        self._progress = progress
+
+    def units(self, paths: Sequence[str], text: str | None) -> list[Unit]:
+        inputs: list[Input] = []
+        for path in dict.fromkeys(paths):
+            members = list(expand([path], self._setup.build))
+            if not members:
+                raise CallframeError("it holds no source, object or binary", path)
+            inputs += members
+        alone = len(inputs) + (text is not None) == 1
+        units = self._survey_all(inputs, alone)
+        if text is not None:
+            units.append(self._survey(program_from_text(text, self._setup.build), alone, self._jobs))
+        return units
+
+    def _survey_all(self, inputs: Sequence[Input], alone: bool) -> list[Unit]:
+        outcomes: dict[int, Unit] = {}
+
+        def deliver(index: int, outcome: Unit | CallframeError | None) -> None:
+            if not isinstance(outcome, Unit):
+                raise outcome or CallframeError("the process that was reading it crashed", inputs[index].name)
+            outcomes[index] = outcome
+            if self._progress is not None:
+                self._progress(len(outcomes) / len(inputs), inputs[index].name)
+
+        small = [index for index, each in enumerate(inputs) if each.size < _WORTH_SPLITTING]
+        if self._jobs > 1 and len(small) >= _WORTH_A_POOL:
+            from callframe.workers import run_jobs
+
+            work = [
+                partial(_attempt, _Surveyor(self._setup, Question(), 1, None), inputs[each]) for each in small
+            ]
+            run_jobs(work, self._jobs, lambda position, outcome: deliver(small[position], outcome))
+        for index, each in enumerate(inputs):
+            if index not in outcomes:
+                deliver(index, _attempt(self, each, alone))
+        return [outcomes[index] for index in range(len(inputs))]
+
+    def read(self, given: Input, alone: bool) -> Unit:
+        return self._survey(given.open(), alone, self._jobs)
+
+    def _survey(self, program: Program, alone: bool, jobs: int) -> Unit:
+        analysis, question = Analysis(program, self._setup.settings(program)), self._question
+        if alone and question.entries and question.facts.path is None and program.kind != "object":
+            found = [analysis.find(name) for name in question.entries]
+            starts = [entry for each in found for entry in each]
+            if (
+                all(found)
+                and analysis.code.starts.issuperset(starts)
+                and (unit := survey_from(analysis, starts))
+            ):
+                return unit
+        tell = self._progress if alone else None
+        return survey(analysis, jobs, tell and (lambda done, total: tell(done / max(total, 1), program.path)))
+
+
+def _attempt(surveyor: _Surveyor, given: Input, alone: bool = False) -> Unit | CallframeError:
+    try:
+        return surveyor.read(given, alone)
+    except CallframeError as error:
+        return error if error.path else CallframeError(error.message, given.name)
+    except Exception as error:
+        return internal_failure(error, given.name)

@@ -1,0 +1,143 @@
+"""The TOML file in which users state what the code cannot show."""
+
+from __future__ import annotations
+
+import os
+import re
+import tomllib
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, TypeVar
+
+from callframe.errors import CallframeError
+from callframe.files import read_text
+from callframe.wording import unknown
+
+FORMAT_VERSION = 1
+_LARGEST = 1 << 48
+_T = TypeVar("_T")
+
+
+class EntryFact(NamedTuple):
+    budget: int | None = None
+    interrupts: bool = True
+    """Handlers run on this entry's stack."""
+
+
+class HandlerFact(NamedTuple):
+    priority: int | None = None
+    """Handlers of one priority never nest. One that has none may nest with any other."""
+    context: int = 0
+    nesting: int = 1
+
+
+class StackFacts(NamedTuple):
+    """The tables of the file, by the names as the user wrote them."""
+
+    path: str | None = None
+    text: str = ""
+    entries: Mapping[str, EntryFact] = {}
+    interrupts: Mapping[str, HandlerFact] = {}
+    indirect: Mapping[str, tuple[str, ...]] = {}
+    recursion: Mapping[str, int] = {}
+    alloca: Mapping[str, int] = {}
+    costs: Mapping[str, int] = {}
+
+    def error(self, table: str, key: str, message: str) -> CallframeError:
+        """tomllib keeps no positions, so look for the key again, from where its table starts."""
+        header = re.search(rf"^[ \t]*\[?[ \t]*{re.escape(table)}\b", self.text, re.M)
+        pattern = rf"""^[ \t]*(\[?{re.escape(table)}\.)?["']?{re.escape(key)}["']?[ \t]*[=.\]]"""
+        found = re.compile(pattern, re.M).search(self.text, header.start() if header else 0) or header
+        line = self.text.count("\n", 0, found.start()) + 1 if found else None
+        return CallframeError(message, self.path, line)
+
+
+def read_facts(file: str | os.PathLike[str]) -> StackFacts:
+    """Check the form of a facts file. Whether its names exist is seen when it is applied."""
+    path = os.fspath(file)
+    source = StackFacts(path, read_text(path))
+    try:
+        document = tomllib.loads(source.text)
+    except (ValueError, RecursionError) as error:
+        raise CallframeError(f"this is not valid TOML: {error}", path) from None
+    version = document.pop("version", None)
+    if version is None:
+        raise CallframeError(
+            f"a facts file starts with 'version = {FORMAT_VERSION}', above its tables", path, 1
+        )
+    if type(version) is not int or version != FORMAT_VERSION:
+        raise source.error(
+            "version", "version", f"this callframe reads version {FORMAT_VERSION}, not {version!r}"
+        )
+    tables: dict[str, Any] = {}
+    for name, table in document.items():
+        if name not in _READERS:
+            raise source.error(name, name, unknown("table", name, _READERS))
+        if not isinstance(table, dict):
+            raise source.error(name, name, f"write it as the table [{name}], with one line for each name")
+        tables[name] = {}
+        for key, value in table.items():
+            try:
+                if not key.strip():
+                    raise CallframeError("expected the name of a function")
+                tables[name][key.strip()] = _READERS[name](value)
+            except CallframeError as error:
+                raise source.error(name, key, f"[{name}] {key}: {error.message}") from None
+    return source._replace(**tables)
+
+
+def _number(least: int, meaning: str) -> Callable[[object], int]:
+    def read(value: object) -> int:
+        if type(value) is not int or not least <= value <= _LARGEST:
+            raise _expected(f"{meaning}, as a whole number from {least} up", value)
+        return value
+
+    return read
+
+
+def _expected(what: str, value: object) -> CallframeError:
+    if isinstance(value, dict) and value:
+        return CallframeError(f'expected {what}; a name with a dot needs quotes, as in "parse.part.0"')
+    return CallframeError(f"expected {what}, not {value!r}")
+
+
+def _boolean(value: object) -> bool:
+    if not isinstance(value, bool):
+        raise _expected("true or false", value)
+    return value
+
+
+def _record(
+    make: Callable[..., _T], example: str, value: object, **readers: Callable[[object], object]
+) -> _T:
+    if not isinstance(value, dict):
+        raise _expected(f"a table such as {example}", value)
+    for key in value:
+        if key not in readers:
+            raise CallframeError(unknown("key", key, readers))
+    return make(**{key: readers[key](item) for key, item in value.items()})
+
+
+def _entry(value: object) -> EntryFact:
+    return _record(EntryFact, "{ budget = 1024 }", value, budget=_BYTES, interrupts=_boolean)
+
+
+def _handler(value: object) -> HandlerFact:
+    priority, nesting = _number(0, "a priority"), _number(1, "a count")
+    return _record(HandlerFact, "{ priority = 1 }", value, priority=priority, context=_BYTES, nesting=nesting)
+
+
+def _targets(value: object) -> tuple[str, ...]:
+    if not isinstance(value, list) or not all(isinstance(each, str) and each.strip() for each in value):
+        raise _expected('a list of functions such as ["on_read", "on_write"]', value)
+    return tuple(each.strip() for each in value)
+
+
+_BYTES = _number(0, "bytes")
+_READERS: dict[str, Callable[[object], object]] = {
+    "entries": _entry,
+    "interrupts": _handler,
+    "indirect": _targets,
+    "recursion": _number(1, "the most nested calls"),
+    "alloca": _BYTES,
+    "costs": _BYTES,
+}

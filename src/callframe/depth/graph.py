@@ -1,0 +1,164 @@
+"""The call graph of all the inputs, resolved against each other as a linker would."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from callframe.depth.descent import Distance
+from callframe.depth.unit import Body, Unit
+from callframe.depth.usage import Doubt, Site, Target
+
+LAZY_BINDER = "_dl_runtime_resolve"
+_MOST_NESTED_IN_PLACE = 4
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Link:
+    """A site with its targets found."""
+
+    site: Site
+    callees: list[Node] | None
+    """None while they are not known."""
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Node:
+    """A function, or an external that no input defines."""
+
+    name: str
+    unit: Unit
+    """For an external, the first that refers to it."""
+    body: Body | None = None
+    links: list[Link] = field(default_factory=list)
+    doubts: tuple[Doubt, ...] = ()
+    assumptions: list[str] = field(default_factory=list)
+    is_entry_material: bool = True
+    """False for code that only works as a part of its caller."""
+    cost: int | None = None
+    alloca_limit: int | None = None
+    recursion_limit: int | None = None
+
+    @property
+    def names(self) -> set[str]:
+        return {self.name, *(each.name for each in self.body.symbols)} if self.body else {self.name}
+
+    @property
+    def is_visible(self) -> bool:
+        """Code outside the inputs, or a call through a pointer, can reach it."""
+        body = self.body
+        return body is not None and (body.address_taken or any(each.exported for each in body.symbols))
+
+    def label(self, address: int) -> str:
+        """What a facts file calls one of its instructions."""
+        assert self.body is not None
+        return f"{self.name}{address - self.body.usage.entry:+#x}"
+
+
+class CallGraph:
+    def __init__(self, units: Sequence[Unit]) -> None:
+        self.nodes: list[Node] = []
+        self._bodies: dict[tuple[int, int], Node] = {}
+        self._exports: dict[tuple[object, str], list[tuple[Node, bool]]] = {}
+        self._resolvers: dict[tuple[int, str], list[Node]] = {}
+        self._externals: dict[tuple[object, str], Node] = {}
+        for unit in units:
+            for entry, body in unit.bodies.items():
+                self._define(unit, entry, body)
+        for node in list(self.nodes):
+            self._link(node)
+        taken = dict.fromkeys(node for node in self.nodes if node.body and node.body.address_taken)
+        for unit in units:
+            for name in sorted(unit.pointed_at):
+                taken |= dict.fromkeys(node for node, _ in self._exports.get((unit.family, name), ()))
+        self.address_taken = [node for node in taken if not self._is_resolver(node)]
+
+    def _define(self, unit: Unit, entry: int, body: Body) -> None:
+        node = Node(body.name, unit, body, doubts=body.usage.doubts, assumptions=list(body.usage.assumptions))
+        node.is_entry_material = not body.is_runtime
+        self.nodes.append(node)
+        self._bodies[id(unit), entry] = node
+        for symbol in body.symbols:
+            if symbol.exported:
+                self._exports.setdefault((unit.family, symbol.name), []).append((node, symbol.interposable))
+        for name in {unit.resolvers[entry], *node.names} if entry in unit.resolvers else ():
+            self._resolvers.setdefault((id(unit), name), []).append(node)
+
+    @staticmethod
+    def _is_resolver(node: Node) -> bool:
+        return node.body is not None and node.body.usage.entry in node.unit.resolvers
+
+    def _link(self, node: Node) -> None:
+        assert node.body is not None
+        for site in self._sites(node.unit, node.body.usage.sites, _MOST_NESTED_IN_PLACE):
+            callees = [callee for target in site.targets for callee in self._resolve(node, target)]
+            if site.lazy:
+                callees.append(self._external(node.unit, LAZY_BINDER))
+            node.links.append(Link(site, list(dict.fromkeys(callees)) if site.targets else None))
+
+    def _sites(self, unit: Unit, sites: Sequence[Site], nesting: int) -> Iterator[Site]:
+        """A callee that was run in place is replaced by the calls that it makes."""
+        for site in sites:
+            inner = self._bodies.get((id(unit), site.targets[0])) if site.in_place and nesting else None  # type: ignore[arg-type]
+            if inner is None or inner.body is None:
+                yield site
+                continue
+            inner.is_entry_material = False
+            for each in self._sites(unit, inner.body.usage.sites, nesting - 1):
+                depth = Distance(*map(sum, zip(site.depth, each.depth, strict=True)))
+                # A jump to an unknown place is how it comes back.
+                if each.targets or not each.tail:
+                    yield each._replace(address=site.address, depth=depth, tail=site.tail)
+
+    def _resolve(self, caller: Node, target: Target) -> list[Node]:
+        """Every function that a call may reach."""
+        unit = caller.unit
+        if isinstance(target, int):
+            return self._or_replacements(caller, self._bodies[id(unit), target])
+        name = target.removeprefix("__imp_")
+        found = self._resolvers.get((id(unit), name)) or _winners(self._exports.get((unit.family, name), []))
+        callees = []
+        for node in found:
+            callees += self._picked_by(node, name) if self._is_resolver(node) else [node]
+        return callees or [self._external(unit, name)]
+
+    def _picked_by(self, resolver: Node, name: str) -> list[Node]:
+        assert resolver.body is not None
+        unit, picked = resolver.unit, list[Node]()
+        for choice in resolver.body.usage.choices:
+            if isinstance(choice, int):
+                picked.append(self._bodies[id(unit), choice])
+            else:
+                defined = _winners(self._exports.get((unit.family, choice), []))
+                plain = defined and not any(map(self._is_resolver, defined))
+                picked += defined if plain else [self._external(unit, choice)]
+        return picked or [self._external(unit, name)]
+
+    def _or_replacements(self, caller: Node, node: Node) -> list[Node]:
+        """A weak or preemptible body gives way to a definition in another input."""
+        assert node.body is not None
+        symbols = [each for each in node.body.symbols if each.interposable]
+        if not symbols:
+            return [node]
+        found = [each for symbol in symbols for each in self._resolve(caller, symbol.name)]
+        if len(symbols) < len(node.body.symbols):
+            found.append(node)
+        if node in found and node.unit.kind == "object" and len(symbols) == len(node.body.symbols):
+            caller.assumptions.append(f"the weak function {node.name} is replaced by none outside the inputs")
+        elif node.unit.kind != "object":
+            caller.assumptions.append(f"no other library replaces a function of {node.unit.path}")
+        return found
+
+    def _external(self, unit: Unit, name: str) -> Node:
+        if (unit.family, name) not in self._externals:
+            self._externals[unit.family, name] = Node(name, unit, is_entry_material=False)
+            self.nodes.append(self._externals[unit.family, name])
+        return self._externals[unit.family, name]
+
+
+def _winners(definitions: Sequence[tuple[Node, bool]]) -> list[Node]:
+    """Only a strong definition in a plain object is sure to be linked in place of weak ones."""
+    strong = [node for node, weak in definitions if not weak]
+    if any(node.unit.kind == "object" and not node.unit.path.endswith(")") for node in strong):
+        return strong
+    return [node for node, _ in definitions]

@@ -1,0 +1,196 @@
+"""All that depth needs of one function's facts, in a form that can pass between processes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+from callframe.abi.helpers import find_helper
+from callframe.analysis import Analysis
+from callframe.analysis.facts import Call, Exit, Facts, Gap, Move
+from callframe.analysis.summaries import is_orderly, switches_stack
+from callframe.analysis.values import Place, kind_of, lineage, misalignment
+from callframe.arch.effects import NONE, Flow
+from callframe.depth.descent import Descent, Distance
+from callframe.depth.model import UnknownKind
+from callframe.depth.red_zone import places_below
+
+Target = int | str
+"""An entry in the same program, or the name of an external."""
+_PROBE_WORDS = 3
+"""What a probe routine takes for itself: a return address and two saved registers."""
+
+
+class Site(NamedTuple):
+    """A call, or a jump to another function."""
+
+    address: int
+    depth: Distance
+    """Of the callee's CFA."""
+    targets: tuple[Target, ...]
+    """Empty if they are not known."""
+    tail: bool = False
+    indirect: bool = False
+    aligned: bool = True
+    in_place: bool = False
+    """The callee's own use of the stack is part of the caller's."""
+    lazy: bool = False
+    """It may run the dynamic linker first."""
+
+
+class Doubt(NamedTuple):
+    kind: UnknownKind
+    address: int
+    reason: str
+
+
+class Usage(NamedTuple):
+    entry: int
+    fixed: int
+    """The most that it uses by itself, but for allocations of unknown size."""
+    dynamic: Distance | None
+    """The deepest place below such allocations."""
+    sites: tuple[Site, ...]
+    doubts: tuple[Doubt, ...]
+    realigns: bool
+    handles_interrupt: bool
+    choices: tuple[Target, ...]
+    """Of an IFUNC resolver, all the functions that it can pick; empty if they are not known."""
+    assumptions: tuple[str, ...]
+
+
+class Digester:
+    def __init__(self, analysis: Analysis) -> None:
+        self._analysis = analysis
+        self._code = analysis.code
+        self._program = analysis.program
+
+    def usage(self, facts: Facts) -> Usage:
+        descent, moves = Descent(facts), facts.events(Move)
+        stack_pointers = {facts.sp(block.before) for block in facts.blocks} | {move.after for move in moves}
+        stack_pointers = {place for place in stack_pointers if not descent.passes_through(place)}
+        places = stack_pointers | places_below(facts, stack_pointers, compiled=self._code.compiled)
+        distances = [descent.of(place) for place in (*places, *self._used_by_helpers(facts))]
+        below_allocas = [each for each in distances if each.allocas]
+        doubts = list(_doubts(facts))
+        dynamic = None
+        if below_allocas:
+            dynamic = Distance(*map(max, zip(*below_allocas, strict=True)))
+            opening = [move.address for move in moves if descent.of(move.after).allocas]
+            reason = "sp moves by an amount that has no known limit"
+            doubts.append(Doubt("alloca", min(opening, default=facts.entry), reason))
+        calls = facts.events(Call)
+        sites = (self._site(call, facts, descent) for call in calls if not self._is_counted(call))
+        name = self._code.label(facts.entry)
+        return Usage(
+            facts.entry,
+            max(0, *(each.bytes for each in distances)),
+            dynamic,
+            tuple(dict.fromkeys(sites)),
+            tuple(dict.fromkeys(doubts)),
+            bool(facts.masks_sp) or any(base.kind == "realigned" for base, _ in stack_pointers),
+            facts.contract == "interrupt",
+            self._choices(facts) if facts.entry in self._program.resolvers else (),
+            tuple(f"in {name}, {each}" for each in facts.assumptions if "keeps the convention" not in each),
+        )
+
+    def _is_counted(self, call: Call) -> bool:
+        """The callee is a routine of the compiler's runtime, and its use is known from its contract."""
+        callee = call.callee
+        if callee.summary.probe or (call.inlined and callee.entry is None):
+            return True
+        helper = find_helper(callee.name, callee.abi) if callee.helper and callee.name else None
+        return helper is not None and helper.kind == "pc-thunk"
+
+    def _used_by_helpers(self, facts: Facts) -> Iterator[Place]:
+        word, pushed = facts.abi.word, facts.abi.return_address_size
+        for call in facts.events(Call):
+            base, offset = call.sp
+            if call.callee.summary.probe:
+                yield base, offset - max(call.probed or 0, _PROBE_WORDS * word)
+            elif not call.tail:
+                yield base, offset - pushed
+        # A retpoline thunk makes one call of its own before it goes on.
+        for block in facts.blocks if self._thunks else ():
+            last = block.instructions[-1]
+            if last.via == NONE and block.addresses[-1] + last.displacement in self._thunks:
+                calls = [event.sp for event in block.events if isinstance(event, Call)]
+                base, offset = calls[-1] if calls else facts.sp(block.after)
+                yield base, offset - word * (1 + (last.flow is Flow.CALL))
+
+    @cached_property
+    def _thunks(self) -> frozenset[int]:
+        program = self._program
+        named = [(each.address, each.name) for each in program.symbols]
+        named += [(address, each.name) for address, each in program.externals.items()]
+        return frozenset(
+            address
+            for address, name in named
+            if (helper := find_helper(name, program.abi)) and helper.kind in ("indirect", "return")
+        )
+
+    def _site(self, call: Call, facts: Facts, descent: Descent) -> Site:
+        callee = call.callee
+        cfa = (call.sp[0], call.sp[1] + facts.abi.return_address_size * call.tail)
+        targets: tuple[Target, ...] = ()
+        if call.targets:
+            found = [self._target(each) for each in call.targets]
+            targets = () if None in found else tuple(each for each in found if each is not None)
+            bound_later = any(each in self._program.externals for each in call.targets)
+        else:
+            only = callee.name if callee.entry is None else callee.entry
+            targets = () if only is None else (only,)
+            bound_later = not callee.summary.seen and callee.name in self._external_names
+        depth = descent.of(cfa)
+        return Site(
+            call.address,
+            Distance(max(depth.bytes, 0), depth.allocas),
+            targets,
+            call.tail,
+            bool(call.targets) or not targets,
+            misalignment(cfa, facts.abi.call_alignment) == 0,
+            call.inlined,
+            bound_later and self._program.binds_lazily,
+        )
+
+    @cached_property
+    def _external_names(self) -> frozenset[str]:
+        """The loader runs nameless resolvers at the start, however it binds the rest."""
+        return frozenset(each.name for each in self._program.externals.values() if each.name[:1] != "*")
+
+    def _target(self, address: int) -> Target | None:
+        external = self._program.externals.get(address)
+        if external is not None:
+            return external.name if external.definition is None else external.definition
+        return address if self._code.is_code(address) and not self._code.is_stub(address) else None
+
+    def _choices(self, facts: Facts) -> tuple[Target, ...]:
+        result = self._code.cpu.number(facts.abi.integer_results[0])
+        picked: list[Target] = []
+        for each in facts.events(Exit):
+            value = each.state.registers[result]
+            for member in (
+                value[0].members if isinstance(value, tuple) and kind_of(value) == "choice" else [value]
+            ):
+                target = (
+                    self._target(self._analysis.callees.forwarded(member))
+                    if isinstance(member, int)
+                    else None
+                )
+                if target is None:
+                    return ()
+                picked.append(target)
+        return () if facts.located(Gap) else tuple(sorted(set(picked), key=str))
+
+
+def _doubts(facts: Facts) -> Iterator[Doubt]:
+    for gap in facts.events(Gap):
+        yield Doubt("stack-switch" if gap.kind == "stack-switch" else "undecided", gap.address, gap.reason)
+    # Start-up code has no stack until it sets one, so its depth counts from there.
+    switches = [move.address for move in facts.events(Move) if lineage(move.after[0])[-1].kind == "switched"]
+    if switches and facts.contract != "process-entry":
+        yield Doubt("stack-switch", min(switches), "sp is set to a stack that is not the caller's")
+    for each in facts.events(Exit) if facts.contract in ("function", "private") else ():
+        if not is_orderly(facts, each) and not switches_stack(each):
+            yield Doubt("undecided", each.address, "it may not go back to its caller with sp as it was")

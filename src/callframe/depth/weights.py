@@ -1,0 +1,108 @@
+"""The call graph in numbers: each function's frame, the offset of each call, and what stays unknown."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from callframe.depth.descent import Distance
+from callframe.depth.graph import LAZY_BINDER, Node
+from callframe.depth.model import Transfer, Unknown, UnknownKind
+from callframe.depth.routes import Edge, Vertex
+from callframe.depth.usage import Site
+
+_ALLOCA_GRAIN = 16
+"""Compilers round an allocation up to this, and may add as much again to align it."""
+
+
+class Weighed(NamedTuple):
+    """Three lists with one index."""
+
+    nodes: Sequence[Node]
+    vertices: list[Vertex]
+    unknowns: list[list[Unknown]]
+
+
+def weigh(nodes: Sequence[Node]) -> Weighed:
+    index = {node: number for number, node in enumerate(nodes)}
+    askew = _entered_misaligned(nodes)
+    vertices = []
+    for node in nodes:
+        realigns = node in askew and node.body is not None and node.body.usage.realigns
+        slack = node.unit.alignment - node.unit.word if realigns else 0
+        edges: dict[int, Edge] = {}
+        for link in node.links if node.cost is None else ():
+            offset = _bytes(node, link.site.depth)
+            offset += slack if offset else 0
+            for callee in link.callees or ():
+                number = index[callee]
+                if number not in edges or offset > edges[number].offset:
+                    edges[number] = Edge(number, offset, link.site.address, _transfer(link.site))
+        vertices.append(Vertex(max(_frame(node) + slack, node.cost or 0), list(edges.values())))
+    return Weighed(nodes, vertices, [list(_unknowns(node)) if node.cost is None else [] for node in nodes])
+
+
+def _entered_misaligned(nodes: Sequence[Node]) -> set[Node]:
+    """A realignment takes more than the analysis reckons if some caller above has not kept the alignment."""
+    pending = [node for node in nodes if node.body and node.body.usage.handles_interrupt and node.unit.pushed]
+    pending += _callees((link.callees for node in nodes for link in node.links if not link.site.aligned))
+    found = set()
+    while pending:
+        node = pending.pop()
+        if node not in found:
+            found.add(node)
+            pending += _callees(link.callees for link in node.links)
+    return found
+
+
+def _callees(lists: Iterable[list[Node] | None]) -> list[Node]:
+    return [node for each in lists for node in each or ()]
+
+
+def _frame(node: Node) -> int:
+    if node.body is None:
+        return node.unit.pushed
+    usage = node.body.usage
+    return max(usage.fixed, _bytes(node, usage.dynamic) if usage.dynamic else 0)
+
+
+def _bytes(node: Node, distance: Distance) -> int:
+    if not distance.allocas or node.alloca_limit is None:
+        return distance.bytes
+    padded = node.alloca_limit + distance.allocas * (2 * _ALLOCA_GRAIN - 1)
+    return distance.bytes + padded - padded % _ALLOCA_GRAIN
+
+
+def _transfer(site: Site) -> Transfer:
+    if site.indirect:
+        return "indirect-tail" if site.tail else "indirect"
+    return "tail" if site.tail else "call"
+
+
+def _unknowns(node: Node) -> Iterator[Unknown]:
+    for doubt in node.doubts:
+        if doubt.kind != "alloca" or node.alloca_limit is None:
+            yield _unknown(node, doubt.kind, node.name, doubt.address, f"in {node.name}, {doubt.reason}")
+    for link in node.links:
+        address = link.site.address
+        if link.callees is None:
+            label, how = node.label(address), "jump" if link.site.tail else "call"
+            message = f"the targets of the indirect {how} at {label} are not known"
+            yield _unknown(node, "indirect-call", label, address, message)
+        for callee in link.callees or ():
+            if callee.body is None and callee.cost is None:
+                yield _unknown(node, "external", callee.name, address, _absence(node, callee))
+
+
+def _absence(caller: Node, callee: Node) -> str:
+    if callee.name == LAZY_BINDER:
+        return f"a first call through the PLT runs {LAZY_BINDER}, unless the program is linked with -z now"
+    if callee.name in callee.unit.resolvers.values():
+        return f"{caller.name} calls {callee.name}, and what its IFUNC resolver picks is not known"
+    return f"{caller.name} calls {callee.name}, which no input defines"
+
+
+def _unknown(node: Node, kind: UnknownKind, subject: str, address: int, message: str) -> Unknown:
+    assert node.body is not None
+    printed, line = node.body.places[address]
+    return Unknown(kind, node.name, subject, message, printed, *(line or ()))

@@ -1,0 +1,81 @@
+"""A facts file that asks for what a report could not tell."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+
+from callframe.depth.facts_file import FORMAT_VERSION
+from callframe.depth.model import DepthReport, Unknown
+from callframe.report.depth_words import amount, cycle_cost, cycle_text
+from callframe.report.locations import from_here
+from callframe.report.terminal import printable
+
+_MOST_CANDIDATES = 24
+
+
+def starter_file(report: DepthReport) -> str:
+    """Every fact is a comment, because a guess that was left standing would pass for a bound."""
+    handlers = report.unlisted_handlers
+    entries = {each.name: each for each in report.entries if each.name not in handlers}
+    by_kind: dict[str, list[Unknown]] = {}
+    for unknown in report.unknowns:
+        by_kind.setdefault(unknown.kind, []).append(unknown)
+    candidates = f"[{', '.join(map(_quoted, report.address_taken[:_MOST_CANDIDATES]))}]"
+    costly = [each for kind in ("external", "stack-switch", "undecided") for each in by_kind.get(kind, ())]
+    lines = [
+        "# Facts for `callframe depth --facts`. Take the # from each line that you can vouch for.",
+        f"version = {FORMAT_VERSION}",
+        *_table(
+            "entries",
+            "Where each stack starts, and its size.",
+            ((name, "{ budget = BYTES }", amount(each.bytes, each.bound)) for name, each in entries.items()),
+        ),
+        *_table(
+            "interrupts",
+            "Handlers that run on top of the entries. Those of one priority do not nest.",
+            ((name, "{ priority = 1 }", "") for name in handlers),
+        ),
+        *_table(
+            "indirect",
+            "All that each call can reach. The lists hold functions whose addresses are taken.",
+            ((each.subject, candidates, _place(each)) for each in by_kind.get("indirect-call", ())),
+        ),
+        *_table(
+            "recursion",
+            "The most calls of each function that are active at once.",
+            (
+                (each.cycle[0], "CALLS", f"{cycle_text(each)}, {cycle_cost(each)}")
+                for each in report.recursions
+            ),
+        ),
+        *_table(
+            "alloca",
+            "The most that one call of each function allocates at run time.",
+            ((each.subject, "BYTES", _place(each)) for each in by_kind.get("alloca", ())),
+        ),
+        *_table(
+            "costs",
+            "The most that each function uses, with all that it calls.",
+            ((each.subject, "BYTES", each.message) for each in costly),
+        ),
+    ]
+    return "\n".join(lines)
+
+
+def _table(name: str, meaning: str, rows: Iterable[tuple[str, str, str]]) -> Iterator[str]:
+    lines = {}
+    for key, value, remark in rows:
+        spelled = key if re.fullmatch(r"[A-Za-z0-9_-]+", key) else _quoted(key)
+        lines.setdefault(key, f"# {spelled} = {value}" + (f"  # {printable(remark)}" if remark else ""))
+    if lines:
+        yield from ("", f"[{name}]  # {meaning}", *lines.values())
+
+
+def _quoted(name: str) -> str:
+    return json.dumps(name, ensure_ascii=not name.isprintable())
+
+
+def _place(unknown: Unknown) -> str:
+    return f"{from_here(unknown.file)}:{unknown.line}" if unknown.file else f"at {unknown.address:#x}"

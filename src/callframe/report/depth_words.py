@@ -1,0 +1,75 @@
+"""The sentences about a depth that its reports share."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from callframe.depth.model import Bound, DepthReport, EntryDepth, Recursion
+from callframe.report.names import readable_name
+from callframe.wording import counted
+
+_MOST_FAILURES = 10
+
+
+def amount(size: int, bound: Bound | None) -> str:
+    """`at most 544`, `at least 80`, `unbounded (32)`."""
+    if bound == "unbounded":
+        return f"unbounded ({size:,})"
+    return f"{bound.replace('-', ' ')} {size:,}" if bound else f"{size:,}"
+
+
+def headline(entry: EntryDepth) -> str:
+    size = counted(entry.bytes, "byte")
+    if entry.bound == "unbounded":
+        return f"is unbounded, and needs {size} before any recursion"
+    return f"needs {entry.bound.replace('-', ' ')} {size}"
+
+
+def some_names(names: Sequence[str], most: int, separator: str = ", ") -> str:
+    shown = separator.join(map(readable_name, names[:most]))
+    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+
+
+def cycle_text(recursion: Recursion, arrow: str = " -> ", most: int = 8) -> str:
+    names = [readable_name(name) for name in recursion.cycle[:most]]
+    if len(recursion.cycle) > most:
+        names.append(f"({len(recursion.cycle) - most:,} more)")
+    return arrow.join([*names, names[0]])
+
+
+def cycle_cost(recursion: Recursion) -> str:
+    cost = f"{counted(recursion.bytes_per_level, 'byte')} a level"
+    if recursion.levels_that_fit is None or recursion.stack is None:
+        return cost
+    verb = "fits" if recursion.levels_that_fit == 1 else "fit"
+    return (
+        f"{cost}; {counted(recursion.levels_that_fit, 'level')} {verb} in {counted(recursion.stack, 'byte')}"
+    )
+
+
+def failures(report: DepthReport, most: int | None = _MOST_FAILURES) -> Iterator[str]:
+    failed = [entry for entry in report.entries if entry.verdict in ("exceeded", "not-bounded")]
+    yield from map(_failure, failed[:most])
+    if most is not None and len(failed) > most:
+        yield f"and {len(failed) - most:,} more"
+
+
+def _failure(entry: EntryDepth) -> str:
+    assert entry.budget is not None
+    name, limit = readable_name(entry.name), f"its limit of {counted(entry.budget, 'byte')}"
+    if entry.verdict == "exceeded":
+        least = "" if entry.bound == "at-most" else "at least "
+        return f"{name} exceeds {limit} by {least}{entry.bytes - entry.budget:,}"
+    if entry.bound == "unbounded":
+        return (
+            f"{name} is unbounded, so it may not keep {limit}: {cycle_text(entry.recursions[0])} is recursive"
+        )
+    return f"{name} is not bounded, so it may not keep {limit}: {entry.unknowns[0].message}"
+
+
+def reminders(report: DepthReport) -> Iterator[str]:
+    if report.unlisted_handlers:
+        yield (
+            f"interrupts are not counted on top of the entries for {some_names(report.unlisted_handlers, 4)}; "
+            "list each handler under [interrupts] in a facts file"
+        )
