@@ -45,9 +45,15 @@ class CallStack:
         elif target in self._functions.starts or instruction.tail:
             if mapped and (flow == "jump" or target == instruction.target):
                 self._jump(instruction, target, sp)
-        elif target == frame.return_address and instruction.target is None and flow == "jump":
-            if sp >= frame.cfa or (frame.call and frame.call.link != self._link):
-                self._return(instruction, target, sp)
+        elif self._is_return_by_jump(instruction, target, sp):
+            self._return(instruction, target, sp)
+
+    def _is_return_by_jump(self, instruction: Instruction, target: int, sp: int) -> bool:
+        """A case of a jump table may lie just after a recursive call, but then the frame is still up."""
+        frame = self.top
+        if target != frame.return_address or instruction.flow != "jump" or instruction.target is not None:
+            return False
+        return sp >= frame.cfa or (frame.call is not None and frame.call.link != self._link)
 
     def _call(self, instruction: Instruction, target: int, sp: int) -> None:
         function = self._functions.known.get(target) or self._functions.at(target)
@@ -56,13 +62,15 @@ class CallStack:
             function, cfa, instruction.end, instruction, self._machine.cpu.snapshot(), self._machine.steps
         )
         if not function.helper and instruction.link == self._link:
-            frame.opaque = self._course or instruction.target is None or function.routine is not None
+            frame.opaque = (
+                self._course or instruction.target is None or function.unit is not self.top.function.unit
+            )
             if function.routine is None and (function.owes or frame.opaque):
                 frame.debtor = function
             self._machine.checks.calling(instruction, frame)
             if len(self.frames) >= self.max_depth:
                 self._go_deeper()
-        frame.stale, self.stale = self.stale, 0
+        frame.stale, self.stale = self.stale, self.stale & function.convention.arguments
         self.frames.append(frame)
         self.top = frame
         if self._machine.observer:
@@ -90,26 +98,27 @@ class CallStack:
         if sp + self._return_size != old.cfa and function.routine is None:
             return
         if function.owes or function.routine:
-            self._machine.checks.tail_calling(instruction, function, sp)
-            frame = self._succeed(old, function)
+            frame = self._succeed(instruction, function, sp)
         else:
             frame, old.function = old, function
         frame.tail_calls = old.tail_calls + 1
         if self._machine.observer:
             self._machine.observer.entered(frame, tail=True)
 
-    def _succeed(self, old: Activation, function: Function) -> Activation:
-        """`old` has paid its debt, and `function` starts its own."""
+    def _succeed(self, jump: Instruction, function: Function, sp: int) -> Activation:
+        """The function on top pays its debt, and `function` starts its own."""
+        old = self.top
         frame = Activation(
             function, old.cfa, old.return_address, old.call, self._machine.cpu.snapshot(), self._machine.steps
         )
+        self._machine.checks.tail_calling(jump, frame, sp)
         frame.debtor = None if function.routine else function
         frame.opaque = old.opaque
         frame.stale = old.stale & ~old.written | self.stale
         frame.before_tail_call = old.before_tail_call or old
         if old.before_tail_call:
             old.before_tail_call.absorb(old)
-        self.stale = 0
+        self.stale &= function.convention.arguments
         self.frames[-1] = self.top = frame
         return frame
 
@@ -119,7 +128,7 @@ class CallStack:
             self._return_elsewhere(instruction, target, sp)
             return
         if frame.debtor is not None:
-            self._machine.checks.returning(instruction, frame, sp)
+            self._machine.checks.returning(instruction, frame, frame.debtor, sp)
         if self._machine.observer:
             self._machine.observer.leaving(frame)
         if len(self.frames) == 1:
@@ -133,10 +142,15 @@ class CallStack:
         if frame.before_tail_call:
             frame = frame.before_tail_call
             frame.absorb(last)
+        set_before = caller.written
         changed = caller.absorb(frame)
         stale = last.stale & ~last.written | self.stale
         if frame.opaque:
             stale |= frame.function.convention.lost
+        elif frame.debtor is not None:
+            stale |= frame.function.convention.lost & changed
+        elif not frame.function.helper:
+            stale |= frame.function.convention.lost & changed & set_before & ~frame.inputs
         if frame.call is not None:
             if caller.made is None:
                 caller.made = {}

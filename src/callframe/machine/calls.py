@@ -34,7 +34,8 @@ class Kept(NamedTuple):
     callee: Function | None = None
     data: bytes | None = None
     """What it held at a call that does harm only if it really changes it."""
-    below: bool = False
+    height: int = 0
+    """How far above sp it lay at that call."""
 
 
 class Activation:

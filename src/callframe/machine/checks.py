@@ -1,17 +1,19 @@
-"""The rules, applied to a run as it goes. This decides that a rule is broken; `verdicts` says how."""
+"""The rules, applied to a run as it goes. This decides that a rule is broken; the verdicts say how."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Concatenate, ParamSpec
 
 from callframe.findings import Finding
+from callframe.machine import verdicts_at_exits as exits
+from callframe.machine import verdicts_in_body as body
 from callframe.machine.calls import Activation, Kept
 from callframe.machine.functions import Function
 from callframe.machine.instruction import SP, Instruction
-from callframe.machine.segments import Segment, Touch
-from callframe.machine.stops import Split, Violation
-from callframe.machine.verdicts import Verdicts
+from callframe.machine.losses import Losses
+from callframe.machine.segments import Segment
+from callframe.machine.stops import Fault, Split, Violation
 
 if TYPE_CHECKING:
     from callframe.machine.engine import Machine
@@ -31,6 +33,7 @@ LIVE_RULES = (
     "mmx-state",
 )
 _TEXTBOOK_ALIGNMENT = 4
+_P = ParamSpec("_P")
 
 
 class Checks:
@@ -39,31 +42,42 @@ class Checks:
         self._cpu = machine.cpu
         self._abi = abi = machine.abi
         self._rules = machine.plan.rules
-        self._say = Verdicts(machine)
+        self._losses = Losses(machine)
         self._alignment = abi.call_alignment
         self._lenient = machine.plan.course and abi.link_register is not None
         self._backward: Instruction | None = None
         self._mmx: Instruction | None = None
+        self._warned: set[tuple[str, int]] = set()
         self.tracks_stores = abi.shadow_space > 0 and "shadow-space" in self._rules
         self.warnings: dict[tuple[str, str], Finding] = {}
         """One for each rule and function."""
         if abi.windows:
             machine.stack.commit_by_page(self.skips_guard)
 
-    def _fail(self, rule: str, finding: Callable[[], Violation]) -> None:
-        if rule in self._rules:
-            raise finding()
-
-    def _warn(self, rule: str, finding: Callable[[], Violation]) -> None:
-        key = (rule, self._machine.calls.top.function.name)
-        if rule in self._rules and key not in self.warnings:
-            self.warnings[key] = finding().finding
+    def _broken(
+        self,
+        rule: str,
+        verdict: Callable[Concatenate[Machine, _P], Violation],
+        *args: _P.args,
+        **kwargs: _P.kwargs,
+    ) -> None:
+        """An error ends the run. A warning is worded once for each instruction."""
+        place = (rule, self._machine.place.address)
+        if rule not in self._rules or place in self._warned:
+            return
+        found = verdict(self._machine, *args, **kwargs)
+        if found.finding.severity == "error":
+            raise found
+        self._warned.add(place)
+        key = (rule, found.function)
+        # As in `check`, a misaligned call takes the place of the move of sp that led to it.
+        if key not in self.warnings or self.warnings[key].subject == "body" != found.finding.subject:
+            self.warnings[key] = found.finding
 
     def before(self, segment: Segment, sp: int) -> None:
-        """Raises Split, having changed nothing, where the instruction at fault is not the first."""
-        first, calls = segment.instructions[0], self._machine.calls
-        if calls.stale & segment.uses:
-            stale = calls.stale
+        """Raises Split where the instruction at fault is not the first, and is then asked again."""
+        first, stale = segment.instructions[0], self._machine.calls.stale
+        if stale & segment.uses:
             for instruction in segment.instructions:
                 if instruction.uses & stale:
                     self._lead(instruction, first, "stale-register")
@@ -79,87 +93,82 @@ class Checks:
             raise Split(instruction.address)
 
     def uses(self, instruction: Instruction, registers: int) -> None:
-        calls = self._machine.calls
-        if lost := registers & calls.stale:
-            self._fail("stale-register", lambda: self._say.stale(instruction, lost, calls.top))
+        lost = registers & self._machine.calls.stale
+        if lost and "stale-register" in self._rules and (loss := self._losses.relied_on(instruction, lost)):
+            self._broken("stale-register", body.stale, instruction, *loss)
 
-    def passes(self, frame: Activation, registers: int) -> None:
-        """A function of the runtime reads these arguments."""
-        if lost := registers & frame.stale:
-            caller = frame.before_tail_call or self._machine.calls.frames[-2]
-            call = self._machine.place
-            self._fail("stale-register", lambda: self._say.stale(call, lost, caller, frame.function.name))
-
-    def counts_vectors(self, frame: Activation, needed: int) -> None:
+    def counts_vectors(self, needed: int) -> None:
         """A variadic function of the runtime reads al, on System V x86-64."""
         given = self._cpu.get("rax") & 0xFF
-        if not needed <= given <= len(self._abi.float_arguments) or frame.stale & self._cpu.bit["rax"]:
-            self._fail("variadic-call", lambda: self._say.vector_count(frame, given, needed))
+        if not needed <= given <= len(self._abi.float_arguments):
+            self._broken("variadic-call", body.vector_count, given, needed)
 
     def _attend(self, instruction: Instruction, sp: int) -> None:
-        frame = self._machine.calls.top
+        frame, stack = self._machine.calls.top, self._machine.stack
         if (
             instruction.alignment
             and (address := self._cpu.operand_address(instruction)) % instruction.alignment
         ):
-            stack = self._machine.stack
             if stack.low <= address < stack.end:
-                self._fail("stack-alignment", lambda: self._say.misaligned_access(instruction, address))
-            raise self._say.alignment_fault(instruction, address)
+                self._broken("stack-alignment", body.misaligned_access, instruction, address)
+            raise Fault(
+                f"{instruction.mnemonic} needs a multiple of {instruction.alignment}, and is given {address:#x}"
+            )
         if instruction.mode in ("backward", "forward"):
             self._backward = instruction if instruction.mode == "backward" else None
         elif instruction.mode:
             self._mmx = (self._mmx or instruction) if instruction.mode == "mmx" else None
         if instruction.writes & self._cpu.mask(self._abi.reserved) and frame.return_address is not None:
-            self._fail("reserved-register", lambda: self._say.reserved(instruction))
+            self._broken("reserved-register", body.reserved, instruction)
         move = instruction.sp
-        if move and move.base == SP and move.offset < 0 and self._abi.body_alignment == "always":
-            after = sp + move.offset
-            if (frame.cfa - after) % self._alignment and frame.cfa % _TEXTBOOK_ALIGNMENT == 0:
-                self._warn("stack-alignment", lambda: self._say.misaligned_body(instruction, after))
+        lowers = (
+            move is not None and move.base == SP and move.offset < 0 and self._abi.body_alignment == "always"
+        )
+        if move and lowers and (frame.cfa - sp - move.offset) % self._alignment:
+            self._broken("stack-alignment", body.misaligned_body, instruction, sp + move.offset)
 
     def _touch(self, segment: Segment, pointers: tuple[int, int]) -> None:
         frame, first = self._machine.calls.top, segment.instructions[0]
-        abi = frame.function.convention.abi
+        shadow = frame.function.convention.abi.shadow_space
         low, doomed = dict(frame.low or ()), dict(frame.doomed or ())
-        for touch in segment.touches:
-            instruction, access, at, during = touch
+        for instruction, access, at, during in segment.touches:
             address = pointers[at.base] + at.offset
             height = address - pointers[during.base] - during.offset
             if height < 0 and at.base != during.base and address < self._machine.stack.low:
                 continue  # The frame pointer is serving as an ordinary register.
-            if height < -self._abi.red_zone:
+            if height < -self._abi.red_zone and access.register != "zero":  # A store of zero may be a probe.
                 self._lead(instruction, first, "below-stack")
-                self._below(touch, address, -height)
+                self._broken("below-stack", body.below, instruction, address, -height)
             if access.loads and address in doomed:
                 self._reload(instruction, first, address, doomed[address])
             if access.stores:
                 for other in [each for each in doomed if address <= each < address + access.size]:
                     del doomed[other]
-                if height < abi.shadow_space:
+                if height < shadow:
                     low[address] = Kept(instruction, access.size)
         frame.low, frame.doomed = low, doomed
 
-    def _below(self, touch: Touch, address: int, distance: int) -> None:
-        self._fail("below-stack", lambda: self._say.below(touch.instruction, touch.access, address, distance))
-
     def _reload(self, instruction: Instruction, first: Instruction, address: int, kept: Kept) -> None:
         if kept.data is None or kept.data != self._machine.memory.peek(address, kept.size):
-            rule = "below-stack" if kept.below else "shadow-space"
+            rule = "below-stack" if kept.height < 0 else "shadow-space"
             self._lead(instruction, first, rule)
-            self._fail(rule, lambda: self._say.destroyed(rule, instruction, address, kept))
+            self._broken(rule, body.destroyed, instruction, address, kept)
 
-    def calling(self, instruction: Instruction, frame: Activation) -> None:
+    def calling(self, call: Instruction, frame: Activation) -> None:
         """`frame` is not on the call stack yet."""
         caller, cfa = self._machine.calls.top, frame.cfa
         shadow = frame.function.convention.abi.shadow_space
         if frame.opaque:
             if cfa % self._alignment:
-                self._misaligned_call(instruction, frame, caller)
-            if shadow and cfa + shadow > caller.cfa - self._abi.word and caller.return_address is not None:
-                self._fail("shadow-space", lambda: self._say.no_shadow(instruction, frame, caller))
+                self._misaligned(call, frame, caller)
+            room = caller.cfa - self._abi.word - cfa
+            if shadow and 0 <= room < shadow and caller.return_address is not None:
+                values = f"there are {room} bytes below it"
+                self._broken(
+                    "shadow-space", body.no_shadow, call, frame.function, "the return address", values
+                )
         if (self._backward or self._mmx) and (frame.opaque or frame.debtor):
-            self._modes(instruction, frame.function)
+            self._modes(call, frame.function)
         if caller.low:
             owned = cfa + (shadow if frame.opaque or frame.debtor else 0)
             doomed = caller.doomed = caller.doomed or {}
@@ -167,55 +176,49 @@ class Checks:
                 if address < owned and address not in doomed:
                     hit = frame.opaque or cfa - self._abi.word < address + kept.size <= cfa
                     data = None if hit else self._machine.memory.peek(address, kept.size)
-                    doomed[address] = Kept(
-                        kept.store, kept.size, instruction, frame.function, data, address < cfa
-                    )
+                    doomed[address] = Kept(kept.store, kept.size, call, frame.function, data, address - cfa)
 
-    def _misaligned_call(self, instruction: Instruction, frame: Activation, caller: Activation) -> None:
+    def _misaligned(self, call: Instruction, frame: Activation, caller: Activation) -> None:
         if not self._lenient or frame.cfa % _TEXTBOOK_ALIGNMENT:
-            self._fail("stack-alignment", lambda: self._say.misaligned_call(instruction, frame, "error"))
+            self._broken("stack-alignment", body.misaligned_call, call, frame, "error")
         elif (caller.cfa - frame.cfa) % self._alignment:
-            self._warn("stack-alignment", lambda: self._say.misaligned_call(instruction, frame, "warning"))
+            self._broken("stack-alignment", body.misaligned_call, call, frame, "warning")
 
-    def _modes(self, instruction: Instruction, callee: Function | None) -> None:
-        backward, mmx = self._backward, self._mmx
-        if backward and self._cpu.runs_backward():
-            self._fail("direction-flag", lambda: self._say.direction(backward, instruction, callee))
-        if mmx:
-            self._warn("mmx-state", lambda: self._say.mmx(mmx, instruction, callee))
+    def _modes(self, leaving: Instruction, callee: Function | None) -> None:
+        if self._backward and self._cpu.runs_backward():
+            self._broken(
+                "direction-flag", body.mode_left_on, "direction-flag", self._backward, leaving, callee
+            )
+        if self._mmx:
+            self._broken("mmx-state", body.mode_left_on, "mmx-state", self._mmx, leaving, callee)
         self._backward = self._mmx = None
 
-    def tail_calling(self, instruction: Instruction, callee: Function, sp: int) -> None:
+    def tail_calling(self, jump: Instruction, successor: Activation, sp: int) -> None:
         frame, abi = self._machine.calls.top, self._abi
         cfa = sp + abi.return_address_size
         if cfa != frame.cfa:
-            self._fail("stack-balance", lambda: self._say.unbalanced(instruction, cfa, callee))
+            self._broken("stack-balance", exits.unbalanced, jump, cfa)
+            return
         link = self._cpu.get(abi.link_register) if abi.link_register else self._machine.memory.number(sp)
-        if link != frame.return_address and cfa == frame.cfa:
-            self._fail("return-address", lambda: self._say.astray(instruction, link, callee))
+        if link != frame.return_address:
+            self._broken("return-address", exits.astray, jump, link)
         if frame.debtor is not None:
-            self._preserved(instruction, frame, frame.debtor, callee)
-        if callee.routine and cfa % self._alignment and not self._lenient:
-            self._fail("stack-alignment", lambda: self._say.misaligned_tail_call(instruction, callee, cfa))
-        self._modes(instruction, callee)
+            self._preserved(jump, frame, frame.debtor)
+        if successor.function.routine and cfa % self._alignment:
+            self._misaligned(jump, successor, frame)
+        self._modes(jump, successor.function)
 
-    def returning(self, instruction: Instruction, frame: Activation, sp: int) -> None:
-        debtor = frame.debtor
-        assert debtor is not None
-        if sp - instruction.pops != frame.cfa:
-            self._fail(
-                "stack-balance", lambda: self._say.unbalanced(instruction, sp - instruction.pops, None)
-            )
-        if instruction.pops != debtor.pops and debtor.pops is not None:
-            self._fail("stack-balance", lambda: self._say.wrong_pops(instruction, debtor))
+    def returning(self, leaving: Instruction, frame: Activation, debtor: Function, sp: int) -> None:
+        if sp - leaving.pops != frame.cfa:
+            self._broken("stack-balance", exits.unbalanced, leaving, sp - leaving.pops)
+        if leaving.pops != debtor.pops and (debtor.pops is not None or leaving.pops > debtor.most_pops):
+            self._broken("stack-balance", exits.wrong_pops, leaving, debtor)
         if frame.written & debtor.convention.preserved:
-            self._preserved(instruction, frame, debtor, None)
+            self._preserved(leaving, frame, debtor)
         if self._backward or self._mmx:
-            self._modes(instruction, None)
+            self._modes(leaving, None)
 
-    def _preserved(
-        self, exit: Instruction, frame: Activation, debtor: Function, callee: Function | None
-    ) -> None:
+    def _preserved(self, leaving: Instruction, frame: Activation, debtor: Function) -> None:
         """A register that was written and never read cannot have been saved, even if its value is the same."""
         suspects = frame.written & debtor.convention.preserved
         now, entry = self._cpu.snapshot(), frame.entry
@@ -223,18 +226,16 @@ class Checks:
         for span in debtor.convention.spans(suspects):
             broken = broken or now[span] != entry[span]
         if broken:
-            self._fail("callee-saved", lambda: self._say.unpreserved(exit, debtor, callee))
+            self._broken("callee-saved", exits.unpreserved, leaving, debtor)
 
-    def astray(self, instruction: Instruction, target: int, sp: int) -> None:
-        """A return goes to `target`, and not to the caller."""
-        frame = self._machine.calls.top
-        cfa = sp - instruction.pops
-        reloaded = frame.last_writer(self._cpu.bit.get(self._abi.link_register or "", 0))
-        if cfa != frame.cfa and not (
-            self._abi.link_register and (reloaded is None or not reloaded[1].access)
-        ):
-            self._fail("stack-balance", lambda: self._say.unbalanced(instruction, cfa, None, target))
-        self._fail("return-address", lambda: self._say.astray(instruction, target, None))
+    def astray(self, leaving: Instruction, target: int, sp: int) -> None:
+        """A return goes to `target`, and not to the caller. With sp wrong, it was read from the wrong slot."""
+        frame, link = self._machine.calls.top, self._abi.link_register
+        last = frame.last_writer(self._cpu.bit[link]) if link else None
+        if sp - leaving.pops != frame.cfa and (link is None or (last and last[1].access)):
+            self._broken("stack-balance", exits.unbalanced, leaving, sp - leaving.pops, target)
+        else:
+            self._broken("return-address", exits.astray, leaving, target)
 
     def skips_guard(self, address: int) -> None:
-        self._fail("stack-probe", lambda: self._say.unprobed(address))
+        self._broken("stack-probe", body.unprobed, address)

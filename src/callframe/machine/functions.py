@@ -10,6 +10,7 @@ from typing import NamedTuple, TypeVar
 
 from callframe.abi import ABIS, Abi
 from callframe.abi.ctype import Prototype
+from callframe.abi.helpers import find_helper
 from callframe.abi.signature import Signature
 from callframe.load.program import Program
 from callframe.machine import runtime
@@ -18,7 +19,6 @@ from callframe.machine.image import Image, is_private
 from callframe.machine.runtime.routine import Routine
 
 _T = TypeVar("_T")
-_HELPER = re.compile(r"__(x86|i686)\.get_pc_thunk\..*|__riscv_(save|restore)_\d+|_+(chkstk|alloca)\w*")
 _COLD_PART = re.compile(r".*\.cold(\.\d+)?")
 _FLOAT_RESULTS = ("fa0", "fa1", "xmm0")
 """Programs with floats use these even where their nominal ABI passes none."""
@@ -45,6 +45,7 @@ class Convention:
         fixed = cpu.mask([abi.stack_pointer, abi.link_register or "", *abi.reserved])
         self.volatile = cpu.mask(cpu.bit) & ~self.preserved & ~fixed
         self.results = cpu.mask([*abi.integer_results, *abi.float_results, *_FLOAT_RESULTS])
+        self.arguments = cpu.mask([*abi.integer_arguments, *abi.float_arguments])
         self.lost = self.volatile & ~self.results
         self._cpu = cpu
         self._spans: dict[int, list[slice]] = {}
@@ -70,7 +71,9 @@ class Function:
     routine: Routine | None = None
     signature: Signature | None = None
     pops: int | None = 0
-    """The bytes of arguments that it must remove; None where any number may be right."""
+    """The bytes of arguments that it must remove; None where that is not known."""
+    most_pops: int = 0
+    """Where `pops` is None. System V lets a function remove a hidden result pointer and no more."""
     inputs: int = 0
     """The registers that it has been seen to read before writing them."""
 
@@ -142,14 +145,17 @@ class Functions:
             if abi_name != image.abi.name and ABIS[abi_name].cpu == image.abi.cpu
             else image.abi
         )
-        helper = bool(_HELPER.fullmatch(name)) or stated in ("private", "interrupt")
+        helper = find_helper(name, abi) is not None or stated in ("private", "interrupt")
         listed = bool(unit.source and unit.source.listing and labels and not is_private(labels[0]))
         visible = (
             any(label.symbol.exported for label in labels) or address - placed.shift in self._taken[id(unit)]
         )
         owes = not helper and (self._course or visible or listed)
         pops = signature.callee_pops if signature else _decorated_pops(name, abi, stated)
-        return Function(name, address, self.convention(abi), unit, owes, helper, None, signature, pops)
+        most_pops = 0xFFFF if abi.callee_may_pop or stated else abi.word
+        return Function(
+            name, address, self.convention(abi), unit, owes, helper, None, signature, pops, most_pops
+        )
 
     def _signature(self, name: str, unit: Program) -> Signature | None:
         if stated := self._declarations.stated.get(name):

@@ -25,7 +25,7 @@ class Access(NamedTuple):
     loads: bool
     stores: bool
     register: str | None = None
-    """The register that is stored."""
+    """The register that is stored; `zero` for that constant."""
 
 
 class Instruction(NamedTuple):

@@ -60,7 +60,13 @@ def stored_row(
     """For a store. `untouched` says that the register still had its value from entry."""
     style: Style = "real" if _is_real(register) else "word"
     row = Row(
-        offset, size, "local", f"stored {register}" if register else "local", style, _unit(size, 8), below
+        offset,
+        size,
+        "local",
+        f"stored {register}" if register not in (None, "zero") else "local",
+        style,
+        _unit(size, 8),
+        below,
     )
     if untouched and register == abi.link_register:
         return row._replace(kind="return-address", label="return address", style="code")

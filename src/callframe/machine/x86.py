@@ -202,6 +202,7 @@ class X86(Cpu):
                 last = raw.op_count - 1
                 copies = stores and not loads and last >= 0 and raw.op_kind(last) == iced.OpKind.REGISTER
                 register = self._full(raw.op_register(last)) if copies else None
+                register = "zero" if name == "mov" and self._immediate(raw) == 0 else register
                 at = Sum(base, self._signed(memory.displacement))
                 return Access(at, iced.MemorySizeExt.size(memory.memory_size), loads, stores, register)
         return None

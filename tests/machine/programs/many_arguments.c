@@ -3,7 +3,7 @@
 __attribute__((noinline)) double mix(char a, short b, int c, long long d, float e, double f, unsigned char g,
                                      int h, double i, long long j, float k, int l, int m, double n)
 {
-    return a + 2 * b + 3 * c + 4 * d + 5 * e + 6 * f + 7 * g + 8 * h + 9 * i + 10 * j + 11 * k + l * m - n;
+    return a + 2 * b + 3 * c + 4 * d + 5.0 * e + 6 * f + 7 * g + 8 * h + 9 * i + 10 * j + 11 * k + l * m - n;
 }
 
 int main(void)

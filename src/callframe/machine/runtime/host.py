@@ -127,7 +127,7 @@ class Host:
     def _fetch(self, shape: Shape, first: int) -> list[Any]:
         machine = self.machine
         frame = machine.calls.top
-        machine.checks.passes(frame, shape.arguments)
+        machine.checks.uses(machine.place, shape.arguments)
         frame.inputs |= shape.arguments
         cfa = self.cpu.sp + self.abi.return_address_size
         values = []
@@ -144,5 +144,5 @@ class Host:
         """The arguments that stand for the `...` of the routine that is running, given their types."""
         shape = self._classified(self._shape + letters)
         if shape.signature.al is not None:
-            self.machine.checks.counts_vectors(self.machine.calls.top, shape.signature.al)
+            self.machine.checks.counts_vectors(shape.signature.al)
         return self._fetch(shape, len(shape.signature.parameters) - len(letters))

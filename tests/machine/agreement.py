@@ -1,0 +1,123 @@
+"""Holds every state of a run against what the static analysis says of that instruction."""
+
+from collections import Counter, defaultdict
+from typing import NamedTuple
+
+from callframe.analysis import Analysis
+from callframe.analysis.facts import Gap
+from callframe.analysis.values import RETURN_ADDRESS, SPAN, bounds, kind_of
+from callframe.api.options import prepare
+from callframe.inputs import open_program
+from callframe.machine.calls import Observer
+from callframe.machine.checks import LIVE_RULES
+from callframe.machine.console import Keyboard
+from callframe.machine.engine import Machine
+from callframe.machine.functions import Declarations
+from callframe.machine.limits import Limits
+from callframe.machine.link import link
+from callframe.machine.plan import Plan
+from callframe.machine.start import choose_start
+from tests.machine.corpus import INPUT
+
+
+class Entered(NamedTuple):
+    function: object
+    cfa: int
+    return_address: int
+    registers: bytes
+
+
+class Comparison(Observer):
+    """`counts` has what was compared, and `misfits` what the analysis did not allow for."""
+
+    def __init__(self, path, **options):
+        setup = prepare(options)
+        self.program = open_program(path, setup.build)
+        settings = setup.settings(self.program)
+        self.analysis = Analysis(self.program, settings)
+        image = link([self.program])
+        start, _ = choose_start(image, None, course=False)
+        declarations = Declarations(signatures=[settings.signatures])
+        plan = Plan(
+            image, start, declarations, Limits(), Keyboard.of(INPUT), ("test",), frozenset(LIVE_RULES)
+        )
+        self.machine = Machine(plan)
+        self.counts = Counter()
+        self.misfits = {}
+        self._states = {}
+        self._live = []
+
+    def run(self):
+        self.machine.observer = self
+        self.machine.single_step()
+        self.entered(self.machine.calls.top, tail=False)
+        return self.machine.run(Limits().steps)
+
+    def entered(self, frame, *, tail):
+        if tail:
+            self._live.pop()
+        self._live.append(
+            Entered(frame.function, frame.cfa, frame.return_address, self.machine.cpu.snapshot())
+        )
+
+    def leaving(self, frame):
+        self._live.pop()
+
+    def _states_of(self, function):
+        """By address of the input; None for a function that the analysis leaves undecided."""
+        if function not in self._states:
+            facts = self.analysis.facts(
+                function.address - self.machine.image.placed_at(function.address).shift
+            )
+            states = defaultdict(list)
+            for block in facts.blocks:
+                for address, _, state in facts.replay(block):
+                    states[address].append((facts.sp(state), dict(state.cells)))
+            self._states[function] = None if facts.events(Gap) else states
+        return self._states[function]
+
+    def stepping(self, instruction):
+        call = self._live[-1]
+        states = self._states_of(call.function)
+        if states is None:
+            self.counts["undecided"] += 1
+            return
+        address = instruction.address - self.machine.image.placed_at(instruction.address).shift
+        verdicts = [self._fit(call, *state) for state in states.get(address, ())]
+        slots, misfit = min(
+            verdicts, key=lambda verdict: bool(verdict[1]), default=(0, "not in the analysis")
+        )
+        self.counts.update(sp=1, slots=slots)
+        if misfit:
+            self.misfits.setdefault(
+                f"{call.function.name} at {self.program.printed_address(address):#x}", misfit
+            )
+
+    def _fit(self, call, place, cells):
+        """How many saved slots were compared, and what does not fit."""
+        sp, (base, offset) = self.machine.cpu.sp, place
+        low, high = bounds(place)
+        if high is None or sp - call.cfa > high or (low is not None and sp - call.cfa < low):
+            return 0, f"sp is CFA{sp - call.cfa:+}, not within {low}..{high}"
+        if (sp - offset) % base.step != base.residue:
+            return 0, f"sp is {sp:#x}, which is not aligned as {base} says"
+        compared = 0
+        for key, (value, size) in cells.items():
+            origin = call.cfa if abs(key) < SPAN // 2 else sp - offset - base.key
+            wanted = self._entry_value(call, value, size)
+            if wanted is not None and abs(origin + key) < SPAN // 2:
+                compared += 1
+                if (found := self.machine.memory.number(origin + key, size)) != wanted:
+                    return 0, f"the slot of {value} holds {found:#x}, not {wanted:#x}"
+        return compared, None
+
+    def _entry_value(self, call, value, size):
+        if value == RETURN_ADDRESS:
+            return call.return_address
+        if kind_of(value) != "entry" or value[1]:
+            return None
+        name = self.analysis.cpu.names[value[0].register]
+        if name not in self.machine.cpu.spans:
+            return None
+        lane = self.analysis.cpu.lanes[name].index(value[0].register)
+        return (self.machine.cpu.value_in(call.registers, name) >> 64 * lane) % (1 << 8 * size)
