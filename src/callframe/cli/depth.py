@@ -51,7 +51,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--compare", metavar="OLD", help="show what has changed since this build, or this .json report"
     )
-    add_output_options(parser, "dot")
+    add_output_options(parser, "dot", "html")
     parser.add_argument("-v", "--verbose", action="store_true", help="leave out no entry, frame or unknown")
     parser.add_argument(
         "-j", "--jobs", metavar="N", type=positive_integer, help="processes (default: one a core)"
@@ -105,6 +105,12 @@ def _render(report: DepthReport, args: argparse.Namespace) -> str:
         from callframe.report.depth_dot import depth_dot
 
         return depth_dot(report, everything=args.verbose)
+    if args.format == "html":
+        from callframe.api.listings import listings
+        from callframe.report.depth_html import depth_html
+
+        wanted = {(function.path, function.address) for function in report.functions}
+        return depth_html(report, list(listings(args.paths, wanted, None, api_options(args))))
     from callframe.report.depth_text import depth_text
 
     return depth_text(report, terminal_for(args), verbose=args.verbose)

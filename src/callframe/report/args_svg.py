@@ -13,7 +13,6 @@ from callframe.frame.model import Frame, Pointer, Slot, SlotKind
 from callframe.report.abi_text import abi_label
 from callframe.report.args_text import prototype_text
 from callframe.report.frame_cells import Cell, frame_cells
-from callframe.report.frame_rows import KIND_NAMES
 from callframe.report.svg_canvas import TITLE, Canvas
 from callframe.report.svg_column import draw_column
 from callframe.report.svg_sheet import MOST_FUNCTIONS, Panel, Section, draw_sheet
@@ -95,8 +94,7 @@ def _stack(signature: Signature, abi: Abi) -> list[Cell]:
         slots += [Slot(end, slot.offset - end, "padding"), slot] if end < slot.offset else [slot]
     entry = Pointer(abi.stack_pointer, "stack", -abi.return_address_size)
     frame = Frame(signature.name, 0, abi.name, 0, tuple(reversed(slots)), pointers=(entry,))
-    kind = KIND_NAMES["stack-argument"]
-    return [cell._replace(remark=cell.remark.removeprefix(kind).lstrip(", ")) for cell in frame_cells(frame)]
+    return frame_cells(frame)
 
 
 def _result(signature: Signature, abi: Abi) -> Iterator[Cell]:

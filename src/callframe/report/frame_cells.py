@@ -9,6 +9,8 @@ from callframe.frame.model import Base, Frame, Slot
 from callframe.report import frame_rows
 
 CALLER, CALLEE, RED_ZONE = "caller", "callee", "red zone"
+_PLAIN_TO_SEE = ("local", "save area", "stack argument")
+"""Remarks that a cell's colour and place already make."""
 
 
 class Cell(NamedTuple):
@@ -51,6 +53,9 @@ def _part(slot: Slot) -> str:
 
 
 def _cell(slot: Slot, frame: Frame, part: str, label: str, remark: str, size: str) -> Cell:
+    kind, _, note = remark.partition(", ")
+    if kind in _PLAIN_TO_SEE:
+        remark = note
     addresses, pointers = frame_rows.addresses(slot, frame), tuple(frame_rows.pointers_into(slot, frame))
     return Cell(slot, part, label, remark, size, addresses, pointers)
 

@@ -93,11 +93,16 @@ def _listing(frame: Frame, syntax: str) -> Canvas:
     left = max(map(SMALL_CODE.width, addresses)) + 6
     width = max(NOTE.width("instruction"), *map(CODE.width, code)) + 12
     right = left + width + 6 + max(NOTE.width("depth"), *map(SMALL_CODE.width, depths))
+    targets = {text.rpartition(" ")[2] for text in code}
     canvas = Canvas()
     canvas.text(left + 6, 12, "instruction", NOTE)
     canvas.text(right, 12, "depth", NOTE, "end")
+    top = 0
     for index, line in enumerate(lines):
-        top = _LINE * (index + 1)
+        top += _LINE
+        if index and line.label and line.label in targets:
+            canvas.text(0, top + 13, f"{CODE.wrap(line.label, right - 8, 1)[0]}:", CODE._replace(bold=True))
+            top += _LINE
         if line.slots:
             swatch(canvas, left, top + 1, width, _LINE - 1, frame.slots[line.slots[0]].kind)
         changed = not index or depths[index] != depths[index - 1]

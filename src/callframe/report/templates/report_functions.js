@@ -68,8 +68,8 @@ class FunctionList {
 
   nameCell(each) {
     const cell = element("span", "mono", each.name);
-    if (this.mixed) cell.append(element("span", "muted", ` ${text(each.origin)}`));
-    cell.title = cell.textContent;
+    if (this.mixed) cell.append(element("span", "muted", ` ${text(each.origin).replace(/, .*\//, ", ")}`));
+    cell.title = `${each.name} (${text(each.origin)})`;
     return cell;
   }
 
