@@ -15,7 +15,15 @@ def prototype(rng, name, abi, variadic=False):
     arguments = [f"{rng.choice(TYPES)} {name}{index}" for index in range(rng.choice([1, 2, 3, 5, 9, 12]))]
     keyword = rng.choice(["", "__stdcall", "__fastcall"]) if abi == "win32" and not variadic else ""
     result = rng.choice(["void", "int", "int", "struct big"])
-    return f"{BIG} {result} {keyword} {name}({', '.join(arguments + ['...'] * variadic)})"
+    text = f"{BIG} {result} {keyword} {name}({', '.join(arguments + ['...'] * variadic)})"
+    # Where compilers disagree on a prototype, nothing that reads code may rely on it.
+    flavours = {abi, abi.replace("win", "mingw")}
+    signatures = [parse_signatures(text, find_abi(each))[0] for each in flavours]
+    places = {
+        tuple(value and value.pieces for value in (*each.parameters, each.result)) for each in signatures
+    }
+    disputed = len(places) > 1 or any(each.disputed_by for each in signatures)
+    return prototype(rng, name, abi, variadic) if disputed else text
 
 
 def random_request(abi, seed):
@@ -133,6 +141,8 @@ def emitted_with_body(request, syntax=None):
         body.constant(scratch, 1)
         for value in filter(None, (*callee.parameters, callee.result)):
             for piece in value.pieces:
+                if piece.register and (value is not callee.result or value.by_reference):
+                    body.constant(piece.register, 1)
                 for offset in range(0, piece.size, abi.word) if piece.stack is not None else ():
                     body.store(scratch, abi.stack_pointer, piece.stack + offset)
         body.call(callee.symbol, callee.callee_pops)
@@ -141,11 +151,10 @@ def emitted_with_body(request, syntax=None):
 
 def _allocate(body):
     """Lower sp by a size that is known only at run time, and is under a page."""
-    scratch, sp = body.scratch, body.abi.stack_pointer
+    scratch = body.scratch
     if body.riscv:
         body.lines += [f"lw {scratch}, 0(gp)", f"andi {scratch}, {scratch}, 0x70"]
     else:
         body.lines.append("rdtsc")
         body.x86("and", scratch, 0x70)
-        body.x86("test", (sp, 0), scratch)
     body.lower(scratch)

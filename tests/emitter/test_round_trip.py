@@ -20,7 +20,7 @@ def layout(frame):
         "slots": [
             (slot.base, slot.offset, slot.size, slot.kind, slot.register)
             for slot in frame.slots
-            if slot.kind in FIXED_KINDS
+            if slot.kind in FIXED_KINDS and slot.note != "not stored"
         ],
     }
 
@@ -44,9 +44,8 @@ def round_trip(abi, seed, folder):
     header.write_text(BIG + "".join(f"{each.removeprefix(BIG)};\n" for each in declarations if each))
 
     report = callframe.check(path, headers=[header])
-    assert [(each.verdict, each.reason, each.findings) for each in report.functions] == [("ok", None, ())], (
-        text
-    )
+    assert [finding.message for finding in report.findings] == [], text
+    assert [(each.verdict, each.reason) for each in report.functions] == [("ok", None)], text
     (recovered,) = callframe.frames(path, headers=[header]).functions
     assert layout(recovered) == layout(function.frame), text
     for slot in function.frame.slots:

@@ -103,7 +103,7 @@ CASES = {
         "win32",
         "push $1; push $2; call _g@8; ret $4",
         {"frame_size": 12, "callee_pops": 4},
-        [RETURN32, "-8 4 outgoing-argument", "-12 4 outgoing-argument"],
+        ["0 4 stack-argument", RETURN32, "-8 4 outgoing-argument", "-12 4 outgoing-argument"],
     ),
 }
 

@@ -215,7 +215,8 @@ def _place_body(request: Request, tiling: Tiling, top: int, least_depth: int, re
             tiling.claim(Slot(offsets[block.name], block.size, "local", name=block.name))
             continue
         for register, (offset, size) in area.items():
-            tiling.claim(Slot(offsets[_SAVE_AREA] + offset, size, "register-save-area", register))
+            note = None if register in convention.unnamed_registers(abi, request.signature) else "not stored"
+            tiling.claim(Slot(offsets[_SAVE_AREA] + offset, size, "register-save-area", register, note=note))
     _place_outgoing(request, tiling, -depth)
     return depth
 

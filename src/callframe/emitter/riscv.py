@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+import struct
+
 from callframe.emitter.code import LONGEST_UNROLLED_PROBE, Cfi, Code, Instruction, Label, Step, probe_run
 from callframe.emitter.plan import Plan
 from callframe.frame.model import Slot
 
 LARGEST_IMMEDIATE = 2047
+_SAVED_NUMBERS = (8, 9, *range(18, 28))
+_FIRST_FLOAT_COLUMN = 32
+_CFA_EXPRESSION, _OP_CONST2S, _OP_PLUS = 0x10, 0x0B, 0x22
 ALIASES = {
     "fp": "s0",
     "x1": "ra",
-    **{f"x{number}": f"s{index}" for index, number in enumerate((8, 9, *range(18, 28)))},
-    **{f"f{number}": f"fs{index}" for index, number in enumerate((8, 9, *range(18, 28)))},
+    **{f"x{number}": f"s{index}" for index, number in enumerate(_SAVED_NUMBERS)},
+    **{f"f{number}": f"fs{index}" for index, number in enumerate(_SAVED_NUMBERS)},
 }
 
 
@@ -40,7 +45,7 @@ class _Writer:
         self._move(self.first)
         for slot in plan.saves:
             self._transfer("s", slot)
-            self.steps.append(Cfi("offset", slot.register, slot.offset))
+            self._describe_save(slot)
         if fp:
             self._add("addi", f"s0, sp, {self.first + fp.offset}", "the frame pointer")
             self.steps.append(Cfi("def_cfa", "s0", -fp.offset))
@@ -77,6 +82,16 @@ class _Writer:
         else:
             self._add("ret")
         return self.steps
+
+    def _describe_save(self, slot: Slot) -> None:
+        if slot.offset % self.abi.word == 0:
+            self.steps.append(Cfi("offset", slot.register, slot.offset))
+        elif self.plan.request.unwind:
+            # Clang rounds a `.cfi_offset` to a whole word, which would misplace a 4-byte save on RV64.
+            column = _FIRST_FLOAT_COLUMN + _SAVED_NUMBERS[int(str(slot.register).removeprefix("fs"))]
+            distance = struct.pack("<h", slot.offset)
+            data = (_CFA_EXPRESSION, column, 4, _OP_CONST2S, *distance, _OP_PLUS)
+            self._add(".cfi_escape", ", ".join(map(hex, data)), f"{slot.register} is at CFA{slot.offset}")
 
     def _move(self, down: int) -> None:
         if not down:

@@ -30,7 +30,8 @@ class Geometry:
         self._origins: dict[values.Base, Spot | None] = {facts.cfa: Spot(None, 0)}
         self._run_time: list[Base] = []
         self._blocks: dict[values.Base, list[Block]] = defaultdict(list)
-        self._arrivals: dict[values.Base, int] = {}
+        self._arrivals: dict[values.Base, Move] = {}
+        """The move by which sp first comes to each base."""
         places = self._survey()
         self.stack_pointers = {spot for place in places if (spot := self._adopt(place))}
         if self._run_time:
@@ -92,7 +93,7 @@ class Geometry:
             places += own
         for move in self.facts.events(Move):
             if move.after[0] is not move.before[0]:
-                self._arrivals.setdefault(move.after[0], move.after[1])
+                self._arrivals.setdefault(move.after[0], move)
         return places
 
     def _adopt(self, place: Place) -> Spot | None:
@@ -108,11 +109,14 @@ class Geometry:
         if base.kind == "merged":
             met = [self._adopt(place) for place in self.facts.merges.get(base, ()) if place[0] is not base]
             known = [spot for spot in met if spot]
-            if base.limit is not None and len({spot.base for spot in known}) == 1:
+            if base.limit is not None and all(met) and len({spot.base for spot in known}) == 1:
                 return min(known, key=lambda spot: spot.offset)
             if all(map(_only_probes, self._blocks[base])):
                 self.probe_loops.update(self._blocks[base])
                 return None
+            if known:
+                self._allocate_at(min(known, key=lambda spot: (spot.base == ALLOCA, -spot.offset)), base)
+                return Spot(ALLOCA, 0)
         parent = self._nearest(base.parent)
         if parent is None:
             return None
@@ -123,9 +127,14 @@ class Geometry:
             gap = base.step - 1 if base.limit is None else base.limit
             self.bases[name] = Base(name, "realignment", base.step, *parent, gap, base.address)
             return Spot(name, 0)
-        if parent.base != ALLOCA:
-            self._run_time.append(Base(ALLOCA, "alloca", base.step, *parent, None, base.address))
-        return Spot(ALLOCA, -self._arrivals.get(base, 0) if base.kind == "alloca" else 0)
+        # A constant that goes into the size of an alloca is no part of the fixed frame.
+        arrival = self._arrivals.get(base)
+        self._allocate_at((arrival and self._nearest(arrival.before)) or parent, base)
+        return Spot(ALLOCA, -arrival.after[1] if arrival else 0)
+
+    def _allocate_at(self, sp: Spot, base: values.Base) -> None:
+        if sp.base != ALLOCA:
+            self._run_time.append(Base(ALLOCA, "alloca", base.step, *sp, None, base.address))
 
     def _nearest(self, place: Place | None) -> Spot | None:
         """The stack pointer from which `place` was worked out."""

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 
-from callframe.analysis.facts import Facts
+from callframe.analysis.facts import Exit, Facts
 from callframe.arch.cpu import Cpu
 from callframe.frame import convention
 from callframe.frame.geometry import Geometry, Spot
@@ -20,6 +20,7 @@ from callframe.frame.touches import Touch, Touches
 from callframe.load.program import Program
 
 _NEAR = 64
+_FOR_CALLS = ("outgoing-argument", "shadow-space")
 
 
 class Layout:
@@ -36,6 +37,7 @@ class Layout:
         self._outgoing = Outgoing(facts, cpu, geometry, touches, self._kept, self.fp)
         self._data = [touch for touch in touches.all if self.holds_data(touch)]
         self.red_zone = max((touch.below_sp for touch in self._data), default=0)
+        self._moved: dict[str, int] = {}
 
         # Variables may be given from sp, and where sp rests follows from the slots.
         self.slots = self._share_out([])
@@ -57,6 +59,8 @@ class Layout:
             return True
         if touch.action == "address" and self._is_scaffolding(touch):
             return False
+        if touch.leads_to and touch.leads_to.spot == touch.spot and not touch.leads_to.indexed:
+            return True
         # A copy of sp, from which it is aligned, lowered or later restored.
         moved = (each for each in self._geometry.bases.values() if each.name == ALLOCA or not touch.indexed)
         return all(touch.spot != (base.parent, base.parent_offset) for base in moved)
@@ -71,33 +75,47 @@ class Layout:
         far = goal is not None and abs(goal.spot.offset - formed.spot.offset) > _NEAR
         return far and self._facts.abi.link_register is not None
 
+    def place(self, spot: Spot) -> Spot:
+        """Where the figure has a byte. The bottom of a frame may have moved down with sp."""
+        for name, size in self._moved.items():
+            base = self._geometry.bases[name]
+            if spot.base == base.parent and 0 <= spot.offset - base.parent_offset < size:
+                return Spot(name, spot.offset - base.parent_offset)
+        return spot
+
     def _share_out(self, variables: list[Slot]) -> list[Slot]:
         geometry = self._geometry
-        tilings: dict[str | None, Tiling] = {}
-        floors: dict[str | None, int] = {}
-        for name in (None, *geometry.bases):
-            room = 0
-            if name is not None:
-                # The lowest bytes of the parent, where it leaves them free, move down with sp.
-                base = geometry.bases[name]
-                parent = tilings[base.parent]
-                room = parent.free_above(base.parent_offset)
-            tilings[name] = tiling = self._tile(name, room, variables)
-            floors[name] = geometry.lowest(name)
-            if name is not None and tiling.top() and floors[base.parent] == base.parent_offset:
+        tilings: dict[str | None, Tiling] = {None: self._tile(None, 0, variables)}
+        floors = {name: geometry.lowest(name) for name in (None, *geometry.bases)}
+        self._moved = {}
+        for name, base in geometry.bases.items():
+            # The lowest bytes of the parent, where they are free or only serve calls, move down with sp.
+            parent, start = tilings[base.parent], base.parent_offset
+            lasting = (
+                slot
+                for slot in parent.slots
+                if slot.kind not in _FOR_CALLS and slot.offset + slot.size > start
+            )
+            ceiling = min((slot.offset for slot in lasting), default=parent.top())
+            tilings[name] = tiling = self._tile(name, max(ceiling - start, 0), variables)
+            if tiling.top() and floors[base.parent] == start:
+                for slot in parent.release(start, start + tiling.top()):
+                    tiling.claim(replace(slot, offset=slot.offset - start))
+                self._moved[name] = tiling.top()
                 floors[base.parent] += tiling.top()
         slots = []
-        for name, tiling in tilings.items():
-            tiling.pad(tiling.bottom(floors[name]), tiling.top())
-            lowest = geometry.lowest(name)
-            slots += [
-                replace(each, red_zone=True) if each.offset < lowest else each for each in tiling.slots[::-1]
-            ]
+        for each, tiling in tilings.items():
+            tiling.pad(tiling.bottom(floors[each]), tiling.top())
+            lowest = geometry.lowest(each)
+            slots += [replace(slot, red_zone=slot.offset < lowest) for slot in tiling.slots[::-1]]
         return slots
 
     def _tile(self, base: str | None, top: int, variables: list[Slot]) -> Tiling:
         tiling = Tiling(base)
         data = [touch for touch in self._data if touch.spot.base == base]
+        if base == ALLOCA:
+            # All else down here is what was allocated.
+            data = [each for each in data if self._geometry.lowest(base) <= each.spot.offset < 0]
         bottom = min([self._geometry.lowest(base), *(touch.spot.offset for touch in data)])
 
         def claim(slots: Iterable[Slot]) -> None:
@@ -110,10 +128,7 @@ class Layout:
             self._claim_incoming(tiling, data, variables)
         claim(self._kept)
         claim(self._outgoing.slots())
-        if base == ALLOCA:
-            data = [touch for touch in data if touch.end <= 0 and touch.action != "address"]
-        else:
-            claim(variables)
+        claim(variables)
         data = [touch for touch in data if touch.spot.offset < top]
         direct = [touch for touch in data if touch.action != "address" and not touch.indexed]
         starts = [touch for touch in data if touch.action == "address" or touch.indexed]
@@ -150,8 +165,10 @@ class Layout:
         if self._facts.contract != "process-entry":
             for slot in convention.incoming_slots(abi, self._signature):
                 tiling.claim(slot)
+        touched = {touch.spot.offset for touch in data}
         for slot in variables:
-            if slot.base is None and slot.offset >= 0:
+            # Debug information is sometimes wrong up here, so it only names what the code touches.
+            if slot.base is None and slot.offset >= 0 and slot.offset in touched:
                 tiling.claim(replace(slot, kind="stack-argument", size=round_up(slot.size, abi.word)))
         spans: dict[int, int] = defaultdict(int)
         for touch in data:
@@ -170,7 +187,8 @@ class Layout:
                 note = "the unnamed ones start here" if self.variadic.found else "address taken"
                 tiling.claim(Slot(start, abi.word, "stack-argument", note=note))
         if self._signature is None:
-            tiling.claim(Slot(0, tiling.top(), "stack-argument", note="not used"))
+            popped = max((each.pops or 0 for each in self._facts.events(Exit)), default=0)
+            tiling.claim(Slot(0, tiling.top(popped), "stack-argument", note="not used"))
 
     def _is_cfa_copy(self, touch: Touch) -> bool:
         """Code that realigns before it builds its frame record keeps the CFA in a slot."""

@@ -18,7 +18,7 @@ from callframe.frame.touches import Touch, Touches
 
 _MOST_BLOCKS = 64
 """How far back from a call its arguments are looked for."""
-_MOST_NAMES = 2
+_LONGEST_NAMES = 24
 
 
 class Passing(NamedTuple):
@@ -79,7 +79,9 @@ class Outgoing:
             callees = list(dict.fromkeys(callee or "an indirect call" for _, callee in uses))
             if len({(each.name, each.type) for each, _ in uses}) > 1:
                 slot = replace(slot, name=None, type=None)
-            whom = " and ".join(callees) if len(callees) <= _MOST_NAMES else f"{len(callees)} callees"
+            whom = " and ".join(callees)
+            if len(callees) > 1 and len(whom) > _LONGEST_NAMES:
+                whom = f"{len(callees)} callees"
             yield replace(slot, note=f"for {whom}")
 
     def shadow_spaces(self) -> Iterator[Slot]:
@@ -117,6 +119,8 @@ class Outgoing:
 
     def _stored_run(self, call: Call, writes: list[Touch], sp: Spot, start: Spot) -> list[Slot]:
         word = call.callee.abi.word
+        if call.pops and call.callee.abi.windows:
+            writes = [touch for touch in writes if touch.spot.offset < sp.offset + call.pops]
         run: list[Touch] = []
         slots: list[Slot] = []
         end = start.offset

@@ -159,13 +159,14 @@ def _actions(layout: Layout, touches: Touches) -> Sequence[dict[int, Action]]:
     for touch in touches.all:
         if touch.action == "address" and not layout.holds_data(touch):
             continue
-        tiling = tilings[touch.spot.base]
-        for position in tiling.overlapping(touch.spot.offset, max(touch.end, touch.spot.offset + 1)):
+        base, offset = layout.place(touch.spot)
+        tiling = tilings[base]
+        for position in tiling.overlapping(offset, offset + max(touch.size, 1)):
             slot = tiling.slots[position]
             # The end of an array is also the start of whatever lies above it.
             if touch.action == "address" and slot.kind in ("saved-register", "return-address", "padding"):
                 continue
-            own = actions[indexes[touch.spot.base, slot.offset]]
+            own = actions[indexes[base, slot.offset]]
             action: Action = "read" if touch.action == "discard" else touch.action
             own[touch.address] = "update" if own.get(touch.address, action) != action else action
     return actions

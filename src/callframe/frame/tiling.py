@@ -53,10 +53,12 @@ class Tiling:
         if start < end:
             yield start, end
 
-    def free_above(self, start: int) -> int:
-        """How many bytes are free from `start` up to the next slot, or else to the base."""
-        low, high = next(self.gaps(start, self.top()), (start, start))
-        return high - low if low == start else 0
+    def release(self, start: int, end: int) -> list[Slot]:
+        """Take out the slots that hold any byte of [start, end)."""
+        taken = self.overlapping(start, end)
+        slots = self.slots[taken.start : taken.stop]
+        del self.slots[taken.start : taken.stop], self._starts[taken.start : taken.stop]
+        return slots
 
     def highest_fit(self, size: int, alignment: int, top: int) -> int:
         """The highest aligned offset at which `size` bytes are free below `top`."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Literal
 
@@ -51,6 +51,7 @@ class Touches:
         self.all = [touch for touches in self.by_block.values() for touch in touches]
         for touches in self.by_block.values():
             self._link_addresses(touches)
+        self.all += self._stored_addresses()
         self.escaped = {spot for value in self._handed_on() if (spot := self._place(value)[0])}
         """Addresses that go to a callee or into memory."""
 
@@ -63,6 +64,16 @@ class Touches:
                 first.leads_to = (
                     second if second.instruction.reads(self._cpu.number(first.register)) else None
                 )
+
+    def _stored_addresses(self) -> list[Touch]:
+        """Storing sp itself hands on an address that no register was given."""
+        unformed = self._geometry.stack_pointers - {touch.spot for touch in self.having("address")}
+        unformed -= {Spot(base.parent, base.parent_offset) for base in self._geometry.bases.values()}
+        return [
+            replace(touch, action="address", spot=spot, size=0, register=None, indexed=False, below_sp=0)
+            for touch in self.having("write")
+            if (spot := self._geometry.locate(touch.value)) and spot in unformed
+        ]
 
     def _handed_on(self) -> Iterator[Value]:
         yield from (

@@ -222,6 +222,7 @@ def _box_texts(line: _Line, columns: _Columns, terminal: Terminal, uses: Sequenc
         yield _cell(line.label, room, line.style, terminal) + terminal.paint(remark, "dim")
         texts = [(use, "dim") for use in uses]
     else:
+        remark = "" if remark in frame_rows.KIND_NAMES.values() else remark
         texts = [(line.label, line.style), (remark, "dim"), *((use, "dim") for use in uses)]
     for text, style in texts:
         yield from (_cell(part, columns.box, style, terminal) for part in _broken(text, columns.box))
