@@ -140,7 +140,7 @@ def _programs(paths: Sequence[str], text: str | None, setup: Setup) -> list[Prog
     if not openers:
         raise CallframeError("there is nothing to run: give a path or a text")
     units = [opener(setup.build) for opener in openers]
-    lead = min(units, key=lambda unit: (unit.source is not None, unit.source and unit.source.language == "c"))
+    lead = min(units, key=_doubt)
     if setup.build.abi is None and "-" not in paths:
         same = replace(setup.build, abi=lead.abi.name)
         pairs = zip(units, openers, strict=True)
@@ -148,6 +148,14 @@ def _programs(paths: Sequence[str], text: str | None, setup: Setup) -> list[Prog
             opener(same) if unit.source and unit.abi.name != lead.abi.name else unit for unit, opener in pairs
         ]
     return units
+
+
+def _doubt(unit: Program) -> int:
+    """How little an input says of its ABI. An object states it; C says nothing."""
+    source = unit.source
+    if source is None or source.course:
+        return 0 if source is None else 1
+    return 4 if source.language == "c" else 2 + any("by default" in note for note in unit.notes)
 
 
 def _declarations(units: Sequence[Program], setup: Setup, prototype: str | None) -> Declarations:
@@ -173,7 +181,7 @@ def _declarations(units: Sequence[Program], setup: Setup, prototype: str | None)
 def _keyboard(stdin: str | bytes | BufferedIOBase) -> Keyboard:
     if isinstance(stdin, str | bytes):
         return Keyboard.of(stdin.encode() if isinstance(stdin, str) else stdin)
-    return Keyboard(partial(stdin.read1, 1 << 16))
+    return Keyboard(lambda: stdin.read1(1 << 16))
 
 
 def _frame_finder(setup: Setup) -> FrameFinder:

@@ -88,7 +88,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 class _Echo:
-    """Shows the program's output as it comes. On a terminal, control characters are spelled out."""
+    """Shows the program's output as it comes. Control characters are spelled out."""
 
     def __init__(self) -> None:
         self._decoders = {
@@ -101,7 +101,7 @@ class _Echo:
 
         stream = sys.stdout if number == 1 else sys.stderr
         text = self._decoders[number].decode(data)
-        stream.write(console_text(text) if stream.isatty() else text)
+        stream.write(console_text(text))
         stream.flush()
         if text and (number == 1 or stream.isatty()):
             self._at_line_start = text.endswith("\n")
@@ -118,7 +118,6 @@ def run(args: argparse.Namespace) -> int:
         raise CallframeError("--step draws in the terminal, so it takes no --format or -o")
     if args.step and not sys.stdout.isatty():
         raise CallframeError("--step needs a terminal; --trace and --format html write to a file or a pipe")
-    # Prompts must be seen while the program waits, even where the result goes elsewhere.
     echo = _Echo() if args.format == "text" and args.output in (None, "-") else None
     with ExitStack() as cleanup:
         if echo:

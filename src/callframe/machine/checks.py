@@ -33,7 +33,13 @@ LIVE_RULES = (
     "mmx-state",
 )
 _TEXTBOOK_ALIGNMENT = 4
+_MOST_SLOTS = 64
 _P = ParamSpec("_P")
+
+
+def _latest(slots: dict[int, Kept]) -> dict[int, Kept]:
+    """A loop of pushes must not make each turn slower than the last."""
+    return slots if len(slots) <= _MOST_SLOTS else dict(list(slots.items())[-_MOST_SLOTS // 2 :])
 
 
 class Checks:
@@ -52,7 +58,7 @@ class Checks:
         self.warnings: dict[tuple[str, str], Finding] = {}
         """One for each rule and function."""
         if abi.windows:
-            machine.stack.commit_by_page(self.skips_guard)
+            machine.stack.commit_by_page(abi.word, self.skips_guard)
 
     def _broken(
         self,
@@ -146,7 +152,7 @@ class Checks:
                     del doomed[other]
                 if height < shadow:
                     low[address] = Kept(instruction, access.size)
-        frame.low, frame.doomed = low, doomed
+        frame.low, frame.doomed = _latest(low), _latest(doomed)
 
     def _reload(self, instruction: Instruction, first: Instruction, address: int, kept: Kept) -> None:
         if kept.data is None or kept.data != self._machine.memory.peek(address, kept.size):
@@ -211,7 +217,7 @@ class Checks:
     def returning(self, leaving: Instruction, frame: Activation, debtor: Function, sp: int) -> None:
         if sp - leaving.pops != frame.cfa:
             self._broken("stack-balance", exits.unbalanced, leaving, sp - leaving.pops)
-        if leaving.pops != debtor.pops and (debtor.pops is not None or leaving.pops > debtor.most_pops):
+        if leaving.pops != debtor.pops and debtor.pops is not None:
             self._broken("stack-balance", exits.wrong_pops, leaving, debtor)
         if frame.written & debtor.convention.preserved:
             self._preserved(leaving, frame, debtor)

@@ -10,7 +10,16 @@ from callframe.machine import memory
 from callframe.machine.limits import size_text
 from callframe.machine.link import UNDEFINED_SPACING
 from callframe.machine.model import Outcome, Overflow, Value
-from callframe.machine.stops import BadAccess, Exited, Fault, Returned, Stop, Unsupported, Violation
+from callframe.machine.stops import (
+    BadAccess,
+    Exited,
+    Fault,
+    Overworked,
+    Returned,
+    Stop,
+    Unsupported,
+    Violation,
+)
 
 if TYPE_CHECKING:
     from callframe.machine.engine import Machine
@@ -40,6 +49,10 @@ def describe(machine: Machine, stop: Stop, call: str) -> Ending:
         raise _refusal(machine, stop.message)
     if isinstance(stop, BadAccess):
         return _bad_access(machine, stop)
+    if isinstance(stop, Overworked):
+        return Ending(
+            "step-limit", "the runtime has done as much work for it as it may; --max-steps raises the limit"
+        )
     limit = machine.plan.limits.steps
     return Ending(
         "step-limit", f"still running at the limit of {limit:,} instructions; --max-steps raises it"

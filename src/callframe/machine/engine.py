@@ -38,6 +38,8 @@ from callframe.machine.stops import (
 
 _NEVER = 1
 """An address at which Unicorn is told to stop, and which no program reaches."""
+_PHYSICAL_SPACE = 1 << 52
+"""Unicorn reports an x86-64 address without its higher bits."""
 _ACTIONS = {
     unicorn.UC_MEM_WRITE_UNMAPPED: "writes",
     unicorn.UC_MEM_WRITE_PROT: "writes",
@@ -138,6 +140,8 @@ class Machine:
         else:
             bad = BadAccess(_NEVER, "jumps to")
         if bad.action == "jumps to" and self._last:
+            if self.cpu.pc % _PHYSICAL_SPACE == bad.address:
+                bad.address = self.cpu.pc
             last, self._last = self._last, None
             self.place, self.place_step = last.instructions[-1], self.steps - 1
             if last.exit:

@@ -72,8 +72,6 @@ class Function:
     signature: Signature | None = None
     pops: int | None = 0
     """The bytes of arguments that it must remove; None where that is not known."""
-    most_pops: int = 0
-    """Where `pops` is None. System V lets a function remove a hidden result pointer and no more."""
     inputs: int = 0
     """The registers that it has been seen to read before writing them."""
 
@@ -152,10 +150,7 @@ class Functions:
         )
         owes = not helper and (self._course or visible or listed)
         pops = signature.callee_pops if signature else _decorated_pops(name, abi, stated)
-        most_pops = 0xFFFF if abi.callee_may_pop or stated else abi.word
-        return Function(
-            name, address, self.convention(abi), unit, owes, helper, None, signature, pops, most_pops
-        )
+        return Function(name, address, self.convention(abi), unit, owes, helper, None, signature, pops)
 
     def _signature(self, name: str, unit: Program) -> Signature | None:
         if stated := self._declarations.stated.get(name):

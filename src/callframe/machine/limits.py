@@ -25,6 +25,10 @@ class Limits(NamedTuple):
     trace: int = 20_000
     """Calls in a trace; instructions in a recording."""
 
+    def allows_runtime(self, calls: int, traffic: int) -> bool:
+        """The runtime may work for about as long as the steps would take, or the usual number of them."""
+        return 20 * calls + traffic // 128 <= max(self.steps, Limits().steps)
+
 
 def byte_count(given: int | str, option: str, least: int, most: int) -> int:
     """A number of bytes such as 4096, `0x1000`, `64K` or `8 MiB`."""

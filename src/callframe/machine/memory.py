@@ -39,6 +39,8 @@ class Memory:
         self._uc = uc
         self._word = word
         self._regions: list[Region] = []
+        self.traffic = 0
+        """How many bytes have been read and written."""
         self.on_write: Callable[[int, int], None] | None = None
         """Is given the address and size of each `write`."""
 
@@ -56,6 +58,7 @@ class Memory:
         return next((region for region in self._regions if region.start <= address < region.end), None)
 
     def _require(self, address: int, size: int, action: str) -> None:
+        self.traffic += size
         end = address + size
         while address < end:
             region = self.region_at(address)
@@ -105,4 +108,5 @@ class Memory:
             text += head
             if found:
                 break
+        self.traffic += len(text)
         return bytes(text[:most])

@@ -47,10 +47,10 @@ class Stack:
         if self._earlier[1] == step:
             self.lowest = min(self._earlier[0], sp)
 
-    def commit_by_page(self, skipped: Callable[[int], None]) -> None:
+    def commit_by_page(self, word: int, skipped: Callable[[int], None]) -> None:
         """As Windows does. The first call finds the least room that it could: the guard is right below it."""
         self._skipped = skipped
-        self._commit(self.top - 16)
+        self._commit(self.top - word)
 
     def _commit(self, lowest: int) -> None:
         self.committed = lowest

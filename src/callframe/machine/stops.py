@@ -50,6 +50,10 @@ class Paused(Stop):
     """The run has gone as far as it was asked to, and can be resumed."""
 
 
+class Overworked(Stop):
+    """The runtime, whose work takes no instructions, has done as much as it may."""
+
+
 class Restart(Exception):
     """Unicorn must stop, so that new hooks take effect, and go on at `address`."""
 

@@ -27,8 +27,8 @@ def console_text(text: str) -> str:
 
 def run_text(run: Run, terminal: Terminal, *, with_output: bool = True) -> str:
     parts: list[Sequence[str]] = []
-    if with_output and run.stdout:
-        parts.append([run.stdout.removesuffix("\n")])
+    if with_output:
+        parts += [[console_text(text).removesuffix("\n")] for text in (run.stdout, run.stderr) if text]
     if run.trace:
         parts.append(list(trace_lines(run, terminal)))
     for finding, function in zip(run.findings, run.finding_functions, strict=True):

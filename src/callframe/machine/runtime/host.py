@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from callframe.abi.ctype import Prototype
@@ -15,7 +14,7 @@ from callframe.machine.runtime.heap import Heap
 from callframe.machine.runtime.routine import Routine
 from callframe.machine.runtime.system_calls import SystemCalls
 from callframe.machine.scalars import prototype_of
-from callframe.machine.stops import BadAccess
+from callframe.machine.stops import BadAccess, Overworked
 from callframe.machine.values import shown
 
 if TYPE_CHECKING:
@@ -52,7 +51,18 @@ class Host:
         self._shapes: dict[str, Shape] = {}
         self._shape = ""
         self._shown: list[str] = []
-        self.system_call: Callable[[Instruction], None] = SystemCalls(self).serve
+        self._system = SystemCalls(self)
+        self._calls = 0
+
+    def _begin(self, name: str) -> None:
+        self.serving = name
+        self._calls += 1
+        if not self.machine.plan.limits.allows_runtime(self._calls, self.memory.traffic):
+            raise Overworked
+
+    def system_call(self, instruction: Instruction) -> None:
+        self._begin(instruction.mnemonic)
+        self._system.serve(instruction)
 
     def _classified(self, shape: str) -> Shape:
         if shape not in self._shapes:
@@ -73,7 +83,7 @@ class Host:
         function = self.machine.functions.at(address)
         if function.routine is None:
             raise BadAccess(address, "jumps to")
-        self.serving = function.name
+        self._begin(function.name)
         if function.routine.shape is None:
             function.routine.body(self)
         else:

@@ -48,7 +48,6 @@ class SystemCalls:
 
     def serve(self, instruction: Instruction) -> None:
         self._instruction = instruction
-        self._host.serving = instruction.mnemonic
         if instruction.mnemonic == "ecall":
             self._result = "a0"
             if self._is_venus():
@@ -78,10 +77,11 @@ class SystemCalls:
         if self._venus is None:
             frame, bit = self._host.machine.calls.top, self._cpu.bit
             a7 = self._cpu.get("a7")
-            chose_a7 = frame.last_writer(bit["a7"]) is not None and a7 in _RARS
-            chose_a0 = frame.last_writer(bit["a0"]) is not None or a7 not in _RARS
-            self._venus = not chose_a7 and chose_a0 and (a7 == 0 or self._cpu.get("a0") in _VENUS)
-            self._venus &= a7 in _RARS or frame.last_writer(bit["a7"]) is None
+            a0_fits = self._cpu.get("a0") in _VENUS
+            if frame.last_writer(bit["a7"]):
+                self._venus = a7 == 0 and a0_fits
+            else:
+                self._venus = a7 == 0 or (a0_fits and (a7 not in _RARS or bool(frame.last_writer(bit["a0"]))))
         return self._venus
 
     def _read(self, register: str) -> int:
