@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import NamedTuple
 
 from callframe.analysis.facts import AlignedAccess, Block, Call, Facts, Need
@@ -48,12 +48,12 @@ def conflict(first: Need, second: Need) -> bool:
     return (first.residue - second.residue) % min(first.alignment, second.alignment) != 0
 
 
-def need_at_entry(facts: Facts) -> Need | None:
+def need_at_entry(facts: Facts, without: Container[int] = ()) -> Need | None:
     """The strongest demand that agrees with the first. A function that masks sp looks after itself."""
     strongest = None
     for demand in demands(facts):
         need = demand.on_entry
-        if need is None or need.alignment <= facts.masks_sp:
+        if need is None or need.alignment <= facts.masks_sp or need.address in without:
             continue
         if strongest is None or (need.alignment > strongest.alignment and not conflict(need, strongest)):
             strongest = need

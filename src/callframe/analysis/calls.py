@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from callframe.analysis.callees import Callees
 from callframe.analysis.conventions import Convention
@@ -14,6 +15,7 @@ from callframe.arch.effects import NONE, Effect, Flow, Instruction, Op
 LONGEST_IN_PLACE = 64
 """The most instructions of a callee that are run as if they were the caller's."""
 _PROBE_SLACK = 16
+_MOST_CONTINUATIONS = 4
 
 
 def any_of(callees: Sequence[Callee], unknown: Callee) -> Callee:
@@ -33,11 +35,34 @@ def any_of(callees: Sequence[Callee], unknown: Callee) -> Callee:
         any(each.returns for each in summaries),
         returning[0].pops if len({each.pops for each in returning}) == 1 else None,
         max(needs, default=None),
+        loses=frozenset().union(*(each.loses for each in summaries)),
         reach=max(each.reach for each in summaries),
         calls_out=any(each.calls_out for each in summaries),
         seen=True,
     )
     return unknown._replace(summary=summary)
+
+
+def _one_after_another(first: Summary, second: Summary) -> Summary:
+    """What `first` does, when it ends with a jump to `second`."""
+    kept = set(first.kept).intersection(second.kept)
+    outputs = {register: None for register in (*first.kept, *dict(first.outputs)) if register in second.kept}
+    outputs.update((each for each in first.outputs if each[0] in second.kept))
+    outputs.update(
+        (register, value if isinstance(value, int) else None) for register, value in second.outputs
+    )
+    return replace(
+        second,
+        kept=tuple(sorted(kept)),
+        outputs=tuple(each for each in outputs.items() if each[0] not in kept),
+        need=max(filter(None, (first.need, second.need)), default=None),
+        reads=first.reads,
+        loses=second.loses | (first.loses & set(second.kept)),
+        reach=max(first.reach, second.reach),
+        overwrites=(*first.overwrites, *second.overwrites),
+        calls_out=first.calls_out or second.calls_out,
+        continuation=None,
+    )
 
 
 class Calls:
@@ -56,10 +81,41 @@ class Calls:
             value = registers[register]
             if isinstance(value, tuple) and value[0].watched:
                 stepper.events.append(Use(stepper.site, register, value))
+        if stepper.taken:
+            self._publish_arguments(callee)
         if summary.calls_out and COPIED in registers:
             for register in self._callees.convention(callee.abi).arguments:
                 if registers[register] is COPIED and register not in summary.reads:
                     stepper.events.append(Use(stepper.site, register, COPIED))
+
+    def _publish_arguments(self, callee: Callee) -> None:
+        stepper = self._stepper
+        if callee.summary.continuation is None:
+            for register in self._convention.arguments:
+                stepper.publish(stepper.registers[register])
+            for value, _ in () if self._convention.arguments else stepper.state.cells.values():
+                stepper.publish(value)
+
+    def continued(self, callee: Callee) -> tuple[Callee, tuple[int, ...]]:
+        """A helper that ends by jumping to an address which this caller has chosen, and the code there, as one."""
+        stepper, summary = self._stepper, callee.summary
+        targets: list[int] = []
+        whole: Summary | None = None
+        while summary.continuation is not None and len(targets) < _MOST_CONTINUATIONS:
+            through, first = summary.continuation
+            register = entry_register(through)
+            if whole is None or register in whole.kept:
+                target = stepper.registers[register]
+            else:
+                target = dict(whole.outputs).get(register)
+            if not isinstance(target, int) or not self._callees.code.is_code(target):
+                break
+            whole = first if whole is None else _one_after_another(whole, first)
+            targets.append(target)
+            summary = self._callees.at(target).summary
+        if whole is None:
+            return callee, ()
+        return callee._replace(summary=_one_after_another(whole, summary)), tuple(targets)
 
     def apply(self, callee: Callee, cfa: Place, return_point: Value, pops: int) -> None:
         """Make the stepper's state that after the return. `cfa` is the callee's."""

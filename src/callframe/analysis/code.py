@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 
+from callframe.analysis.scope_tables import ScopeTables, read_scope_tables
 from callframe.arch import cpu_for
 from callframe.arch.cpu import Decoder, Syntax
 from callframe.arch.effects import NONE, Flow, Instruction
@@ -22,6 +23,7 @@ _COMPILER_MARKS = (b"GCC: (", b"clang version", b"rustc version", b"@comp.id")
 _WRITTEN_AT_START = (".data.rel.ro", ".got")
 """Read-only sections that the loader and start-up code fill with more than their relocations say."""
 _LONGEST_PADDING = 128
+_STOPS = (Flow.TRAP, Flow.BREAK)
 
 
 def is_assembler_label(name: str) -> bool:
@@ -68,6 +70,10 @@ class Code:
         self.starts |= starts
         self.boundaries |= starts
         self._ordered_starts = sorted(self.starts)
+
+    def expect_starts(self, addresses: Iterable[int]) -> None:
+        """Functions may well start here. That bounds the nameless code before them, and no more."""
+        self._ordered_starts = sorted({*self._ordered_starts, *addresses})
 
     @cached_property
     def _extents(self) -> list[tuple[int, int]]:
@@ -125,6 +131,31 @@ class Code:
             return True
         extent = self.stated_extent(address)
         return extent is not None and boundary < extent[1] and not self.is_part(boundary)
+
+    @cached_property
+    def _direct_calls(self) -> dict[int, list[int]]:
+        """By target, the return points of what look like direct calls."""
+        found: dict[int, list[int]] = {}
+        for start, decoder in self._decoders.items():
+            for following, target in decoder.direct_calls():
+                if following != target:
+                    found.setdefault(start + target, []).append(start + following)
+        return found
+
+    def looks_called(self, address: int) -> bool:
+        return address in self._direct_calls
+
+    def ends_functions(self, callee: int) -> bool:
+        """Somewhere a call to it is the last instruction of a function, or is followed by a trap."""
+        for following in self._direct_calls.get(callee, ()):
+            after = self.at(following)
+            if self.past_padding(following) in self.boundaries or (after and after.flow in _STOPS):
+                return True
+        return False
+
+    @cached_property
+    def scope_tables(self) -> ScopeTables:
+        return read_scope_tables(self.program, dict(self.stored_code_addresses))
 
     def is_taken(self, address: int) -> bool:
         return address in self.stored_code_addresses.values()

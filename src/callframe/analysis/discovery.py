@@ -20,6 +20,8 @@ class Outline(NamedTuple):
     ranges: tuple[Range, ...]
     callees: frozenset[int]
     taken: frozenset[int]
+    published: frozenset[int]
+    """Those addresses that may come to be called by code which knows only the convention."""
     labels: frozenset[int]
     data: frozenset[Range]
     plausible: bool
@@ -45,6 +47,7 @@ def outline(facts: Facts, code: Code) -> Outline:
         tuple(_merged((block.addresses[0], block.end) for block in facts.blocks)),
         frozenset(callees),
         facts.taken,
+        facts.taken if code.stated_extent(facts.entry) and code.compiled else facts.published,
         facts.labels,
         facts.data,
         not garbled and not privileged,
@@ -117,47 +120,44 @@ def mark_starts(code: Code) -> None:
         code.exported |= code.starts
 
 
-def discover(code: Code, survey: Callable[[Sequence[int]], Sequence[Outline]]) -> Discovery:
-    """`survey` analyses a batch of candidates."""
+def discover(code: Code, survey: Callable[[Sequence[int], Sequence[int]], Sequence[Outline]]) -> Discovery:
+    """`survey` analyses a batch of candidates, given all the places so far where functions are expected."""
     program = code.program
     outlines: dict[int, Outline] = {}
     rejected: set[int] = set()
-    taken = set(code.stored_code_addresses.values())
-    taken.update(program.initializers, program.exception_handlers)
-    taken.update(funclet for entry in program.unwind for funclet in code.funclets(entry))
-    called: set[int] = set()
+    published = {*code.stored_code_addresses.values(), *program.initializers, *program.exception_handlers}
+    published.update(funclet for entry in program.unwind for funclet in code.funclets(entry))
+    published.difference_update(*code.scope_tables.handlers.values())
+    taken, called = set(published), set[int]()
+    expected: list[int] = []
 
     def accept(found: Iterable[Outline]) -> None:
         for each in found:
             outlines[each.entry] = each
             called.update(each.callees - {each.entry})
             taken.update(each.taken)
+            published.update(each.published)
 
     def close() -> None:
         while fresh := sorted(called - outlines.keys()):
-            accept(survey(fresh))
+            accept(survey(fresh, expected))
 
-    accept(survey(sorted(start for start in code.starts if not code.is_part(start))))
+    accept(survey(sorted(start for start in code.starts if not code.is_part(start)), expected))
     close()
     while True:
         covered = _merged(span for each in outlines.values() for span in (*each.ranges, *each.data))
         candidates = {each for each in taken if _could_start(code, each) and not _inside(each, covered)}
-        if not candidates - rejected:
-            candidates = set(_unnamed_openings(code, covered))
-        candidates -= rejected
+        candidates = (candidates - rejected) or (set(_unnamed_openings(code, covered)) - rejected)
         if not candidates:
             break
-        found = survey(sorted(candidates))
-        labels = {label for each in found if each.plausible for label in each.labels if label != each.entry}
-        good = [
-            each
-            for each in found
-            if (each.plausible or program.source is not None) and each.entry not in labels
-        ]
+        if program.kind != "object":
+            formed = set[int]().union(*(each.published for each in outlines.values()))
+            expected = sorted({*expected, *(candidates & formed)})
+        good = _functions_among(survey(sorted(candidates), expected), code)
         rejected |= candidates - {each.entry for each in good}
         accept(good)
         close()
-    _drop_jumped_to(code, outlines, called, taken)
+    _drop_jumped_to(code, outlines, called, published)
     labels = {label for each in outlines.values() for label in each.labels}
     functions = [
         Function(
@@ -165,14 +165,31 @@ def discover(code: Code, survey: Callable[[Sequence[int]], Sequence[Outline]]) -
             code.label(entry),
             code.function_name(entry) is not None,
             code.is_exported(entry),
-            entry in taken and entry not in labels,
-            entry in called,
+            entry in published and entry not in labels,
+            entry in called or (entry in taken and entry not in published),
         )
         for entry in sorted(outlines)
     ]
-    return Discovery(
-        functions, *_coverage(code, _merged(span for each in outlines.values() for span in each.ranges))
-    )
+    reached = _merged(span for each in outlines.values() for span in each.ranges)
+    return Discovery(functions, *_coverage(code, reached))
+
+
+def _functions_among(candidates: Sequence[Outline], code: Code) -> list[Outline]:
+    """Not data, and not a place inside another candidate that only that one points to."""
+    plausible = [each for each in candidates if each.plausible or code.program.source is not None]
+    inner = {label for each in plausible for label in each.labels if label != each.entry}
+    data = _merged(span for each in plausible for span in each.data)
+    places = sorted(place for place in code.stored_code_addresses if code.is_code(place))
+    for each in plausible:
+        for start, end in each.ranges:
+            targets = map(
+                code.stored_code_addresses.__getitem__,
+                places[bisect_left(places, start) : bisect_left(places, end)],
+            )
+            inner.update(
+                target for target in targets if target != each.entry and _inside(target, each.ranges)
+            )
+    return [each for each in plausible if each.entry not in inner and not _inside(each.entry, data)]
 
 
 def _could_start(code: Code, address: int) -> bool:
@@ -190,9 +207,11 @@ def _unnamed_openings(code: Code, covered: Sequence[Range]) -> Iterator[int]:
         yield from (each.address for each in code.sections[:1] if not _inside(each.address, covered))
 
 
-def _drop_jumped_to(code: Code, outlines: dict[int, Outline], called: set[int], taken: set[int]) -> None:
+def _drop_jumped_to(code: Code, outlines: dict[int, Outline], called: set[int], published: set[int]) -> None:
     """An unwind entry or a label that only the inside of other functions leads to is a part of them."""
-    doubtful = sorted(e for e in outlines if e not in called and e not in taken and not code.is_exported(e))
+    doubtful = sorted(
+        e for e in outlines if e not in called and e not in published and not code.is_exported(e)
+    )
     for each in list(outlines.values()):
         for start, end in each.ranges if each.entry in outlines else ():
             for entry in doubtful[bisect_left(doubtful, start) : bisect_left(doubtful, end)]:

@@ -22,10 +22,11 @@ from callframe.analysis.tables import Tables
 from callframe.analysis.transfers import Transfers
 from callframe.analysis.values import LOST, RAISED, RETURN_ADDRESS, Base
 from callframe.arch.effects import Instruction
+from callframe.unwind import model as unwind
 
 MOST_STEPS = 5_000_000
 """The most instructions that one run steps through, revisits included."""
-_MOST_STEPS_APART = 200_000
+_MOST_STEPS_APART = 12_000
 _PROCESS_ENTRIES = ("_start", "__start")
 
 
@@ -41,19 +42,9 @@ class Explorer:
         self._contract: Literal["function", "process-entry", "interrupt", "private"] = "function"
         if declared == "interrupt":
             self._contract = "interrupt"
-        elif helper is not None or declared == "private":
+        elif helper is not None or declared == "private" or entry in code.scope_tables.funclets:
             self._contract = "private"
-        elif code.program.format == "elf" and (
-            (
-                entry == code.program.entry
-                and (
-                    code.program.kind == "executable"
-                    or not code.program.unwind_at(entry)
-                    or self._is_outermost()
-                )
-            )
-            or any(name in _PROCESS_ENTRIES for name in callees.names(entry))
-        ):
+        elif code.program.format == "elf" and self._is_outermost():
             self._contract = "process-entry"
         self._cfa = Base("cfa", abi.word, step=callees.settings.entry_alignment or abi.call_alignment)
         arithmetic = Arithmetic(code, abi.call_alignment, naming=options.naming)
@@ -66,10 +57,15 @@ class Explorer:
         self._graph.enter(None, entry, self._at_entry())
 
     def _is_outermost(self) -> bool:
-        """A shared library can name a plain function as its entry; unwind tables tell a real start apart."""
-        entry = self._code.program.unwind_at(self.entry)
-        rows = self._code.rows(entry) if entry else ()
-        return any(each.kind == "undefined" for row in rows for each in row.saved.values())
+        """A process or a thread starts here. A shared library can name a plain function as its entry."""
+        program = self._code.program
+        if any(name in _PROCESS_ENTRIES for name in self._callees.names(self.entry)):
+            return True
+        entry = program.unwind_at(self.entry)
+        rows = self._code.rows(entry)[:2] if entry and entry.start == self.entry else ()
+        if any(row.saved[unwind.RETURN_ADDRESS].kind == "undefined" for row in rows):
+            return rows[0].saved[unwind.RETURN_ADDRESS].kind == "undefined" or self.entry == program.entry
+        return self.entry == program.entry and (program.kind == "executable" or not rows)
 
     def _at_entry(self) -> State:
         convention = self._convention
@@ -97,7 +93,9 @@ class Explorer:
 
     def run(self) -> Facts:
         stepper, graph = self._stepper, self._graph
-        limit = _MOST_STEPS_APART if self._options.paths_apart else MOST_STEPS
+        limit = (
+            _MOST_STEPS_APART + 16 * len(self._options.leaders) if self._options.paths_apart else MOST_STEPS
+        )
         while True:
             for block in graph.pending():
                 self._steps += len(block.addresses)
@@ -143,7 +141,8 @@ class Explorer:
             self._replay,
             self._joiner.merges,
             frozenset(filter(code.is_code, stepper.taken)),
-            frozenset(stepper.memory.data),
+            frozenset(stepper.published & stepper.taken),
+            frozenset(stepper.memory.data | self._transfers.tables_in_code),
             frozenset(self._transfers.labels),
             frozenset(stepper.memory.escaped),
             stepper.masks_sp,

@@ -13,7 +13,7 @@ The events of a block are in order of execution. An address can occur in more th
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple, TypeVar
@@ -68,6 +68,8 @@ class Summary:
     """It does not return as a function would. If it is jumped to, it is a part of the code that jumps."""
     probe: Literal["touches", "allocates", "allocates-aligned"] | None = None
     """It is a stack-probe routine, and perhaps lowers sp too."""
+    continuation: tuple[Value, Summary] | None = None
+    """It ends by jumping to an address that its caller left in a register: that value, and what it does first."""
     doubt: str | None = None
     """Why the convention had to be taken on trust although the body is in the file."""
 
@@ -144,6 +146,8 @@ class Call(NamedTuple):
     returns: bool = True
     inlined: bool = False
     """The callee's effects on the frame are among this function's own events."""
+    through: Value = None
+    """What an indirect tail call goes to, where that is not known."""
     probed: int | None = 0
     """The bytes below sp that a probe routine touches; None for a size known only at run time."""
 
@@ -226,6 +230,8 @@ class Facts:
     """For each `merged` base, the stack pointers that met there."""
     taken: frozenset[int] = frozenset()
     """Addresses in executable sections that its instructions form without jumping there."""
+    published: frozenset[int] = frozenset()
+    """Those of them that it stores, returns or passes as arguments."""
     data: frozenset[tuple[int, int]] = frozenset()
     """The start and end of what it reads from executable sections."""
     labels: frozenset[int] = frozenset()
@@ -257,6 +263,16 @@ class Facts:
         for block in self.blocks:
             for successor in block.successors:
                 found[successor].append(block)
+        return found
+
+    @cached_property
+    def leading_to_exits(self) -> Set[Block]:
+        found = {block for block, _ in self.located(Exit)}
+        work = list(found)
+        while work:
+            fresh = [each for each in self.predecessors[work.pop()] if each not in found]
+            found.update(fresh)
+            work += fresh
         return found
 
     def sp(self, state: State) -> Place:

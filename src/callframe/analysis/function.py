@@ -12,7 +12,7 @@ from callframe.analysis.explorer import Explorer
 from callframe.analysis.facts import Access, Block, Call, Exit, Facts, Gap, Use
 from callframe.analysis.graph import TooManyVariants
 from callframe.analysis.options import NeedsNames, Options, Pending
-from callframe.analysis.summaries import is_orderly, is_troubled
+from callframe.analysis.summaries import clashes, is_orderly, is_troubled
 from callframe.analysis.tables import Tables
 from callframe.analysis.values import COPIED, DEAD, LOST
 
@@ -62,7 +62,7 @@ def paths_apart(facts: Facts, options: Options) -> Options:
 
 def _trouble(facts: Facts, callees: Callees) -> int:
     convention = callees.convention(facts.abi)
-    count = sum(len({place for place in met if place[0] is facts.cfa}) > 1 for met in facts.merges.values())
+    count = clashes(facts)
     for each in facts.events(Exit):
         count += not is_orderly(facts, each)
         count += any(each.state.registers[r] != convention.entry[r] for r in convention.preserved)
@@ -107,9 +107,12 @@ def _suspects(facts: Facts, callees: Callees) -> dict[int, bool]:
             and after is not None
             and (before.cfa != after.cfa or before.saved != after.saved)
         )
-        if fatal or (name is not None and name in ending):
+        ends = call.callee.entry is not None and code.ends_functions(call.callee.entry)
+        if fatal or ends or (name is not None and name in ending):
             found[call.address] = True
-        elif moved or (unknown and (name is None or name not in returning)):
+        elif moved or (
+            unknown and not call.callee.abi.callee_may_pop and (name is None or name not in returning)
+        ):
             found[call.address] = moved and unknown and name not in returning
     return found
 

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from callframe.analysis.arithmetic import Arithmetic
 from callframe.analysis.conventions import Convention
-from callframe.analysis.state import State
-from callframe.analysis.values import ABSOLUTE, DEAD, LOST, SPAN, Base, Place, Value, lineage
+from callframe.analysis.state import Cell, State
+from callframe.analysis.values import ABSOLUTE, DEAD, LOST, SPAN, Place, Value, lineage
 
 _WIDEST_CELL = 8
+_HALF_SPAN = SPAN // 2
 
 
 class Memory:
@@ -17,16 +18,17 @@ class Memory:
         self._arithmetic = arithmetic
         self._code = arithmetic.code
         self._shadow_space = convention.abi.shadow_space
-        self._lowest_taken: dict[Base, int] = {}
+        self._lowest_taken: dict[int, int] = {}
+        """For each base, by its key over SPAN, the lowest cell whose address has been taken."""
         self.stack_pointers: set[Place] = set()
         """Every value that sp has had."""
         self.escaped: set[Value] = set()
         self.data: set[tuple[int, int]] = set()
 
     def note_address(self, place: Place) -> None:
-        base, offset = place
-        if offset < self._lowest_taken.get(base, SPAN):
-            self._lowest_taken[base] = offset
+        serial, key = place[0].key // SPAN, place[0].key + place[1]
+        if key < self._lowest_taken.get(serial, key + 1):
+            self._lowest_taken[serial] = key
 
     def load_slot(self, state: State, place: Place, size: int, signed: bool) -> Value:
         base, offset = place
@@ -87,27 +89,31 @@ class Memory:
     def after_call(self, state: State, sp: Place, shadow_space: int) -> None:
         """The callee has used the stack under sp, and may have written where it was given an address."""
         state.compared = None
-        cells, floor = state.cells, sp[0].key + sp[1]
-        bottom = sp[0].key - SPAN // 2
-        reachable = [(base.key + offset, base.key + SPAN // 2) for base, offset in self._lowest_taken.items()]
-        for key, (value, size) in list(cells.items()):
-            if bottom < key < floor + shadow_space:
-                cells[key] = (DEAD, size)
-            elif (
-                value is None
-                or value is DEAD
-                or value is LOST
-                or (isinstance(value, tuple) and value[0].precious)
-            ):
-                continue
-            elif value != self._code.program.got and any(low <= key < high for low, high in reachable):
-                if isinstance(value, tuple) and value[0].stack:
-                    if value not in self.stack_pointers and not self._is_frame_address(value):
-                        cells[key] = (self._arithmetic.somewhere(value, 1), size)
-                elif 0 <= key < SPAN // 2:
-                    cells[key] = (None, size)
-                elif not (isinstance(value, tuple) and value[0].kind == "argument"):
-                    del cells[key]
+        cells, lowest_taken = state.cells, self._lowest_taken
+        top, bottom = sp[0].key + sp[1] + shadow_space, sp[0].key - _HALF_SPAN
+        exposed = []
+        for key, cell in cells.items():
+            value = cell[0]
+            if bottom < key < top:
+                if value is not DEAD:
+                    cells[key] = (DEAD, cell[1])
+            elif value is not None and not (type(value) is tuple and value[0].precious):
+                if key >= lowest_taken.get((key + _HALF_SPAN) // SPAN, key + 1):
+                    exposed.append(key)
+        for key in exposed:
+            self._expose(cells, key)
+
+    def _expose(self, cells: dict[int, Cell], key: int) -> None:
+        value, size = cells[key]
+        if value is DEAD or value is LOST or value == self._code.program.got:
+            return
+        if isinstance(value, tuple) and value[0].stack:
+            if value[0].exact and value not in self.stack_pointers and not self._is_frame_address(value):
+                cells[key] = (self._arithmetic.somewhere(value, 1), size)
+        elif 0 <= key < _HALF_SPAN:
+            cells[key] = (None, size)
+        elif not (isinstance(value, tuple) and value[0].kind == "argument"):
+            del cells[key]
 
     @staticmethod
     def _is_frame_address(place: Place) -> bool:

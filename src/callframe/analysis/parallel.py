@@ -49,6 +49,7 @@ class Survey(Generic[Digest]):
         large = sum(len(section.data) for section in code.sections) >= _WORTH_A_POOL
         self._jobs = jobs if large and sys.platform == "linux" else 1
         self._resources = ExitStack()
+        self._expected = 0
         self.digests: dict[int, Digest] = {}
 
     def __enter__(self) -> Survey[Digest]:
@@ -62,27 +63,33 @@ class Survey(Generic[Digest]):
     def __exit__(self, *error: object) -> None:
         self._resources.__exit__(*error)  # type: ignore[arg-type]
 
-    def _examine(self, entries: Sequence[int]) -> list[tuple[Outline, Digest]]:
+    def _examine(self, entries: Sequence[int], expected: Sequence[int]) -> list[tuple[Outline, Digest]]:
+        if len(expected) != self._expected:
+            self._code.expect_starts(expected)
+            self._expected = len(expected)
         return [(outline(facts, self._code), self._digest(facts)) for facts in map(self._facts_of, entries)]
 
-    def _results(self, entries: Sequence[int]) -> Iterator[list[tuple[Outline, Digest]]]:
+    def _results(
+        self, entries: Sequence[int], expected: Sequence[int]
+    ) -> Iterator[list[tuple[Outline, Digest]]]:
         size = max(min(_CHUNK, len(entries) // (4 * self._jobs)), 1)
         chunks = [entries[start : start + size] for start in range(0, len(entries), size)]
         if self._jobs == 1:
-            yield from map(self._examine, chunks)
+            yield from (self._examine(chunk, expected) for chunk in chunks)
             return
         from concurrent.futures.process import BrokenProcessPool
 
         try:
-            for future in [self._submit(0, chunk) for chunk in chunks]:
+            for future in [self._submit(0, chunk, expected) for chunk in chunks]:
                 yield future.result()
         except BrokenProcessPool as error:
             raise CallframeError("a process that was analysing it crashed or was killed") from error
 
-    def __call__(self, entries: Sequence[int]) -> list[Outline]:
+    def __call__(self, entries: Sequence[int], expected: Sequence[int]) -> list[Outline]:
+        self._examine((), expected)
         outlines = []
         total = len(self.digests) + len(entries)
-        for results in self._results(entries):
+        for results in self._results(entries, expected):
             for found, digest in results:
                 self.digests[found.entry] = digest
                 outlines.append(found)

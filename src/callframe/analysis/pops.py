@@ -139,7 +139,7 @@ def _equations(facts: Facts) -> Iterator[Sum]:
             if successor not in arriving:
                 arriving[successor] = sp  # type: ignore[assignment]
                 work.append(successor)
-            elif sp and (other := arriving[successor]):
+            elif sp and successor in facts.leading_to_exits and (other := arriving[successor]):
                 difference = Counter(sp[1])
                 difference.subtract(other[1])
                 yield sp[0] - other[0], difference

@@ -35,6 +35,8 @@ class Stepper:
         self.site = 0
         """Where its events are placed: at the call, if it belongs to a callee that is run in place."""
         self.taken: set[int] = set()
+        self.constants: set[int] = set()
+        self.published: set[int] = set()
         self.masks_sp = 0
         self._last_sp: Place = LOST
         handlers: dict[Op, Callable[[Effect], None]] = {
@@ -125,7 +127,9 @@ class Stepper:
         _, _, left, right, scale, constant, _ = effect
         arithmetic = self.arithmetic
         value = self.registers[left] if left >= 0 else self.address if left == PC else 0
-        if right != NONE:
+        if right == left != NONE and not (isinstance(value, tuple) and value[0].precious):
+            value = arithmetic.multiply(value, scale + 1)
+        elif right != NONE:
             index = arithmetic.multiply(self.registers[right], scale)
             if type(value) is int:
                 return arithmetic.shift(arithmetic.shift(index, arithmetic.signed(value + constant)), 0)
@@ -135,8 +139,10 @@ class Stepper:
     def _add(self, effect: Effect) -> None:
         value = self._sum(effect)
         if type(value) is int:
-            if value >= self._code.low and self._forms_address(effect):
-                self.taken.add(value)
+            if value >= self._code.low:
+                self.constants.add(value)
+                if self._forms_address(effect):
+                    self.taken.add(value)
         elif effect.right != NONE:
             self._note_indexed(effect, value, "address", 0)
         self._set(effect.target, value)
@@ -229,7 +235,16 @@ class Stepper:
             self._note_indexed(effect, address, "write", size)
         if type(value) is tuple and value[0].watched:
             self.events.append(Use(self.site, source, value))
+        elif value is not None:
+            self.publish(value)
         self.memory.store(self.state, address, size, value)
+
+    def publish(self, value: Value) -> None:
+        """The value is handed to code that is out of sight."""
+        if isinstance(value, int):
+            self.published.add(value)
+        elif value is not None and value[0].kind == "choice":
+            self.published.update(each for each in value[0].members if isinstance(each, int))
 
     def _touch(self, effect: Effect) -> None:
         address = self._sum(effect)

@@ -7,8 +7,10 @@ from dataclasses import replace
 from callframe.analysis.alignment import conflict, need_at_entry
 from callframe.analysis.callees import Callees
 from callframe.analysis.calls import LONGEST_IN_PLACE
+from callframe.analysis.code import Code
 from callframe.analysis.conventions import Convention
 from callframe.analysis.facts import Access, Block, Call, Exit, Facts, Gap, Move, Summary, Use
+from callframe.analysis.state import State
 from callframe.analysis.values import (
     COPIED,
     LOST,
@@ -26,6 +28,11 @@ _LONGEST_PROBE = 48
 
 def switches_stack(event: Exit) -> bool:
     return lineage(event.sp[0])[-1].kind == "switched"
+
+
+def _leaves_for_good(event: Exit) -> bool:
+    """As longjmp and the unwinder do."""
+    return event.target is None and (switches_stack(event) or kind_of(event.sp) == "alloca")
 
 
 def is_orderly(facts: Facts, event: Exit) -> bool:
@@ -49,7 +56,7 @@ def summarize(facts: Facts, callees: Callees) -> Summary:
         )
     orderly = [each for each in exits if is_orderly(facts, each)]
     if len(orderly) < len(exits):
-        if not owes and _is_straight(facts):
+        if not owes and _is_straight(facts) and not all(map(_leaves_for_good, exits)):
             return replace(promised, pops=0, need=None, calls_out=False, seen=True, irregular=True)
         if (
             not all(
@@ -58,24 +65,45 @@ def summarize(facts: Facts, callees: Callees) -> Summary:
             )
             or owes
         ):
-            elsewhere = all(
-                switches_stack(each) or (each.target is None and kind_of(each.sp) == "alloca")
-                for each in exits
-            )
+            elsewhere = all(map(_leaves_for_good, exits))
             returns = promised.returns and (not elsewhere or RETURN_ADDRESS in facts.escaped)
             pops = orderly[0].pops if orderly else promised.pops
             shares = (
                 not orderly and not elsewhere and all(kind_of(each.target) == "argument" for each in exits)
             )
             return replace(promised, returns=returns, pops=pops, shares_frame=shares)
-    kept, outputs = _registers(facts, exits, convention, owes)
+    summary = _of_body(facts, exits, facts.events(Call), callees, owes)
+    onward = [call for call in facts.events(Call) if kind_of(call.through) == "entry"]
+    if owes or not onward or any(call.through != onward[0].through for call in onward):
+        return summary
+    # The same again, as if each of those jumps were a return.
+    states = {call.address: _before_continuation(call) for call in onward}
+    exits = [each._replace(state=states.get(each.address, each.state)) for each in exits]
+    first = _of_body(
+        facts, exits, [call for call in facts.events(Call) if call.address not in states], callees, owes
+    )
+    first = replace(first, need=need_at_entry(facts, without=states.keys()))
+    return replace(summary, continuation=(onward[0].through, first))
+
+
+def _before_continuation(call: Call) -> State:
+    inner = call.callee.summary.continuation
+    state = call.state.copy()
+    for register in set(range(len(state.registers))).difference(inner[1].kept) if inner else ():
+        state.registers[register] = None
+    return state
+
+
+def _of_body(facts: Facts, exits: list[Exit], calls: list[Call], callees: Callees, owes: bool) -> Summary:
+    entry, convention = facts.entry, callees.convention(facts.abi)
+    promised = callees.promised(entry)
+    kept, outputs = _registers(facts, exits, convention, owes, callees.code)
     need = need_at_entry(facts)
     if need is not None and owes and (conflict(need, convention.need) or need.alignment > facts.cfa.step):
         need = convention.need
     pops = {each.pops + each.sp[1] for each in exits if each.pops is not None}
     stated = callees.stated_pops(entry) if owes else None
     accesses = [each for each in facts.events(Access) if each.place[0] is facts.cfa and each.place[1] >= 0]
-    calls = facts.events(Call)
     tails = [call.callee.summary for call in calls if call.tail]
     writes = {(each.place[1], each.size) for each in accesses if each.action == "write" and not each.indexed}
     return Summary(
@@ -103,7 +131,7 @@ def summarize(facts: Facts, callees: Callees) -> Summary:
 
 
 def _registers(
-    facts: Facts, exits: list[Exit], convention: Convention, owes: bool
+    facts: Facts, exits: list[Exit], convention: Convention, owes: bool, code: Code
 ) -> tuple[tuple[int, ...], tuple[tuple[int, Value], ...]]:
     """A function that owes the convention answers for its own faults, so its callers are spared them."""
     if not exits:
@@ -123,6 +151,8 @@ def _registers(
             and not (owes and register not in convention.results)
         ):
             outputs.append((register, value))
+        elif agreed and not owes and isinstance(value, int) and code.is_code(value):
+            outputs.append((register, value))
         elif register in convention.results or register in convention.preserved:
             outputs.append((register, None))
     return tuple(kept), tuple(outputs)
@@ -133,6 +163,20 @@ def _lost_to_others(exits: list[Exit], calls: list[Call]) -> frozenset[int]:
         return frozenset()
     columns = zip(*(each.state.registers for each in exits), strict=True)
     return frozenset(register for register, values in enumerate(columns) if LOST in values)
+
+
+def of_closed_recursion(facts: Facts, summary: Summary) -> Summary | None:
+    """If it calls only itself and code in sight, it keeps every register that none of that code writes."""
+    others = [call.callee.summary for call in facts.events(Call) if call.callee.entry != facts.entry]
+    if not summary.seen or summary.irregular or any(each.calls_out for each in others):
+        return None
+    instructions = {instruction for block in facts.blocks for instruction in block.instructions}
+    registers = range(len(facts.blocks[0].before.registers))
+    written = {register for each in instructions for register in each.written()}
+    unwritten = set(registers).difference(written).intersection(*(each.kept for each in others))
+    kept = unwritten.union(summary.kept)
+    outputs = tuple(each for each in summary.outputs if each[0] not in kept)
+    return replace(summary, kept=tuple(sorted(kept)), outputs=outputs, loses=frozenset(), calls_out=False)
 
 
 def _moves_frame_pointer(outputs: tuple[tuple[int, Value], ...], convention: Convention) -> bool:
@@ -201,6 +245,12 @@ def is_troubled(facts: Facts, convention: Convention) -> bool:
             registers[r] != convention.entry[r] for r in convention.preserved
         ):
             return True
-    return any(
-        len({place for place in met if place[0] is facts.cfa}) > 1 for met in facts.merges.values()
-    ) or any(use.value is LOST or use.value is COPIED for use in facts.events(Use))
+    return bool(clashes(facts)) or any(use.value is LOST or use.value is COPIED for use in facts.events(Use))
+
+
+def clashes(facts: Facts) -> int:
+    """How many meeting points have two fixed depths. Where no exit follows, compilers do not care."""
+    places = {
+        base.address for base, met in facts.merges.items() if sum(each[0] is facts.cfa for each in met) > 1
+    }
+    return sum(block.addresses[0] in places for block in facts.leading_to_exits) if places else 0

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from bisect import bisect_left
+from collections.abc import Set
 from functools import cached_property
+from typing import NamedTuple
 
 from callframe.analysis.code import Code
 from callframe.analysis.values import Base, Value
@@ -14,11 +16,21 @@ _MOST_SKIPPED = 8
 """Code may index a table from a little before its start, where its first indexes never occur."""
 
 
+class _Swept(NamedTuple):
+    """What a pass over a range of code finds, with no regard to its flow."""
+
+    starts: set[int]
+    named: set[int]
+    """The addresses that its instructions spell out."""
+    openings: set[int]
+    """Instructions that follow a jump, a branch, a return or padding."""
+
+
 class Tables:
     def __init__(self, code: Code) -> None:
         self._code = code
         self._mask = (1 << 8 * code.cpu.word) - 1
-        self._swept: dict[tuple[int, int], tuple[frozenset[int], frozenset[int]]] = {}
+        self._swept: dict[tuple[int, int], _Swept] = {}
 
     def targets(self, value: Value, site: int, known_data: set[int]) -> list[int] | None:
         """All the addresses that a value can be; None if that is not known.
@@ -42,14 +54,14 @@ class Tables:
         return None
 
     def callees(self, value: Value, site: int, known_data: set[int]) -> list[int] | None:
-        """The same for a call. A table counts only if its length is known, since a guess might miss one."""
+        """The same for a call. A table of pointers counts only if its length is known: a guess might miss one."""
         if isinstance(value, tuple) and value[0].kind == "table":
             table = value[0]
             sized = any(symbol.size for symbol in self._code.symbols.get(table.address, ()))
             if self._entry(table, 0, 0) is None:
                 return None
             return self._bounded(table, value[1], site) or (
-                self.targets(value, site, known_data) if sized else None
+                self.targets(value, site, known_data) if sized or value[1] else None
             )
         if isinstance(value, tuple) and value[0].kind == "choice":
             found = [
@@ -93,44 +105,78 @@ class Tables:
         symbol = next((each for each in code.symbols.get(table.address, ()) if each.size), None)
         size = symbol.size if symbol else _MOST_ENTRIES * table.step
         count = min(size - 1, size if table.limit is None else table.limit) // table.step + 1
-        stops = known_data | self._sweep(site)[1]
+        if symbol is not None:
+            entries = {self._entry(table, index, offset, writable=True) or 0 for index in range(count)}
+            constant = self._entry(table, 0, offset) is not None
+            return (
+                sorted(
+                    each
+                    for each in entries
+                    if self._belongs(each, site)
+                    or (constant and (each in code.externals or code.is_code(each)))
+                )
+                or None
+            )
+        stops = known_data | self._sweep(site).named
+        found = self._run(table, offset, range(count), stops, site)
+        if not found and table.limit is None:
+            found = self._run(table, offset, range(-1, -_MOST_SKIPPED, -1), stops, site)
+        if not found and offset and code.stated_extent(site) is None:
+            # Hand-written code also borrows the cases of its neighbours.
+            firsts = (
+                self._entry(table, index, offset) or 0 for index in reversed(range(min(count, _MOST_SKIPPED)))
+            )
+            other = next((each for each in firsts if code.is_code(each) and self._opens_a_case(each)), None)
+            found = self._run(table, offset, range(count), stops, other) if other else []
+        return sorted(set(found)) or None
+
+    def _run(self, table: Base, offset: int, indexes: range, stops: Set[int], site: int) -> list[int]:
+        """The first run of entries that lead into the function around `site`."""
+        code = self._code
+        bounded = code.stated_extent(site) is not None or code.program.kind == "object"
         found: list[int] = []
-        for index in range(count):
+        for skipped, index in enumerate(indexes):
             place = table.address + index * table.step
-            if found and not symbol and (place in stops or place in code.symbols or place in found):
+            if found and (place in stops or place in code.symbols or place in found):
                 break
             target = self._entry(table, index, offset, writable=True)
-            if target is not None and self._belongs(target, site):
-                found.append(target)
-            elif symbol and self._entry(table, index, offset) is not None and target is not None:
-                found += [target] if target in code.externals or code.is_code(target) else []
-            elif found or index >= _MOST_SKIPPED:
+            relocated = not bounded and place in code.program.pointers and code.is_code(target or 0)
+            if target is not None and target != offset and (relocated or self._belongs(target, site)):
+                # With no bounds to go by, a stray entry can hit an instruction by chance.
+                if bounded or relocated or self._opens_a_case(target):
+                    found.append(target)
+            elif found or skipped >= _MOST_SKIPPED:
                 break
-        return sorted(set(found)) or None
+        return found
+
+    def _opens_a_case(self, address: int) -> bool:
+        return address in self._sweep(address).openings
 
     def _belongs(self, target: int, site: int) -> bool:
         """It is an instruction of the function around `site`, or of a cold part."""
         code = self._code
         start, end = code.extent(site)
         if start < target < end:
-            return target in self._sweep(site)[0]
+            return target in self._sweep(site).starts
         stated = code.stated_extent(target) if code.is_code(target) else None
         if stated is None or not (code.is_part(stated[0]) or (code.is_part(start) and target != stated[0])):
             return False
-        return target in self._sweep(target)[0]
+        return target in self._sweep(target).starts
 
-    def _sweep(self, address: int) -> tuple[frozenset[int], frozenset[int]]:
-        """Where the instructions around an address start, and the addresses that they name."""
+    def _sweep(self, address: int) -> _Swept:
         extent = self._code.extent(address)
         if extent not in self._swept:
-            starts, named = set(), set()
+            swept = self._swept[extent] = _Swept(set(), set(), set())
+            opens = False
             for place, instruction in self._code.sweep(*extent):
                 if instruction.flow is not Flow.UNSUPPORTED:
-                    starts.add(place)
+                    swept.starts.add(place)
+                if opens and not instruction.padding:
+                    swept.openings.add(place)
+                opens = instruction.padding or instruction.flow in (Flow.JUMP, Flow.RETURN, Flow.BRANCH)
                 for effect in instruction.effects:
                     if effect.left == PC or (effect.left == NONE and effect.op in (Op.ADD, Op.LOAD)):
-                        named.add((effect.constant + (place if effect.left == PC else 0)) & self._mask)
-            self._swept[extent] = (frozenset(starts), frozenset(named))
+                        swept.named.add((effect.constant + (place if effect.left == PC else 0)) & self._mask)
         return self._swept[extent]
 
     @cached_property
@@ -147,4 +193,4 @@ class Tables:
         start, end = extent
         stored = self._stored[bisect_left(self._stored, start + 1) : bisect_left(self._stored, end)]
         candidates = {*stored, *(each for each in formed if start < each < end)}
-        return sorted(each for each in candidates if each in self._sweep(site)[0])
+        return sorted(each for each in candidates if each in self._sweep(site).starts)

@@ -64,6 +64,9 @@ class Transfers:
         self._destinations: dict[int, set[int]] = {}
         self._unresolved: set[int] = set()
         self._has_return_trap = False
+        self._extent = callees.code.stated_extent(entry) or (0, 0)
+        self._handlers: dict[int, list[int]] = {}
+        self.tables_in_code: set[tuple[int, int]] = set()
         source = callees.code.program.source
         self._is_course = callees.settings.profile == "course" or (source is not None and source.course)
         self.labels: set[int] = set()
@@ -131,10 +134,14 @@ class Transfers:
         instruction = code.at(target)
         if state.comparison is not None and (instruction is None or not self._options.naming):
             state = State(state.registers, state.cells, state.relations, None, state.compared)
-        if target not in code.boundaries and instruction is not None and not code.is_foreign(target):
-            self._edges.append((target, state))
-            return
         released = state.registers[self._cpu.stack_pointer] == self._entry_sp
+        if target not in code.boundaries and instruction is not None:
+            start, end = self._extent
+            if start <= target < end or not (
+                code.is_foreign(target) or (released and self._is_elsewhere(target))
+            ):
+                self._edges.append((target, state))
+                return
         extent = code.stated_extent(address)
         if code.compiled and extent and target == extent[1] and not (released and instruction is not None):
             return  # What a compiler knows to be unreachable, it lets run off the end.
@@ -148,6 +155,13 @@ class Transfers:
         ):  # Teaching simulators end a program that runs off its last line.
             self._gap(address, "runs-off", "control runs on from here to where there is no code")
 
+    def _is_elsewhere(self, target: int) -> bool:
+        """Nameless code that a compiler has put outside this function is another function."""
+        code = self._code
+        if not code.compiled or code.stated_extent(target) is not None:
+            return False
+        return self._extent != (0, 0) or code.looks_called(target)
+
     def _is_main(self) -> bool:
         return any(name in ("main", "_start") for name in self._callees.names(self._entry))
 
@@ -155,7 +169,8 @@ class Transfers:
         code = self._code
         if code.is_stub(target):
             return True
-        if target not in code.starts or target == self._entry or code.is_part(target):
+        is_start = target in code.starts or (released and self._is_elsewhere(target))
+        if not is_start or target == self._entry or code.is_part(target):
             return False
         helper = self._callees.identity(target)[2]
         if helper is not None:
@@ -168,12 +183,13 @@ class Transfers:
     def _helper(self, callee: Callee) -> Helper | None:
         return self._callees.helper_named(callee.name) if callee.helper and callee.name else None
 
-    def _tail_call(self, address: int, callee: Callee, state: State, targets: Sequence[int] = ()) -> None:
+    def _tail_call(self, address: int, callee: Callee, state: State, through: Value = None) -> None:
         stepper = self._stepper
         interrupted, events = stepper.state, stepper.events
         stepper.start(state)
         stepper.events = events
         helper = self._helper(callee)
+        targets: Sequence[int] = ()
         if helper is not None and helper.kind in ("restore", "return"):
             if helper.kind == "restore":
                 events.append(Call(address, callee, stepper.sp, state, True, inlined=True))
@@ -184,6 +200,9 @@ class Transfers:
                 callee, targets = self._indirect_callee(
                     stepper.registers[self._cpu.number(helper.register)], address
                 )
+            elif callee.summary.continuation is not None:
+                through = stepper.registers[entry_register(callee.summary.continuation[0])]
+                callee, targets = self._calls.continued(callee)
             summary, target, cfa = callee.summary, self._link_value(), self._above_link()
             self._calls.note_arguments(callee)
             events.append(
@@ -196,6 +215,7 @@ class Transfers:
                     tuple(targets),
                     summary.pops or 0,
                     summary.returns,
+                    through=None if targets else through,
                 )
             )
             if summary.returns:
@@ -214,6 +234,7 @@ class Transfers:
     def _exit(self, address: int, target: Value, sp: Place, pops: int) -> None:
         stepper = self._stepper
         for register in self._convention.first_results:
+            stepper.publish(stepper.registers[register])
             if stepper.registers[register] is COPIED:
                 stepper.events.append(Use(address, register, COPIED))
         if target == RETURN_ADDRESS and self._pushed and sp[0].kind == "cfa" and sp[1] > 0:
@@ -243,6 +264,8 @@ class Transfers:
         if not self._options.naming and (kind_of(target) in _COMPUTED or kind_of(target) == "choice"):
             raise NeedsNames
         found = self._tables.targets(target, address, stepper.taken)
+        if found and isinstance(target, tuple) and self._code.is_code(start := target[0].address):
+            self.tables_in_code.add((start, start + target[0].width))
         computed = isinstance(target, tuple) and target[0].kind in _COMPUTED and not self._is_pointer(target)
         if found is None:
             labels = [] if computed else self._tables.labels(address, stepper.taken)
@@ -251,7 +274,7 @@ class Transfers:
                 self._gap(address, "indirect-jump", "the table behind this jump could not be read")
             elif not found or stepper.sp == self._entry_sp:
                 self._unresolved.add(address)
-                self._tail_call(address, self._callees.unknown, stepper.state)
+                self._tail_call(address, self._callees.unknown, stepper.state, target)
         destinations = self._destinations.setdefault(address, set())
         destinations.update(found)
         for destination in sorted(destinations):
@@ -300,6 +323,8 @@ class Transfers:
             and instruction.link == self._cpu.alternate_link != NONE
         ):
             callee = self._callees.descriptor
+        elif callee.summary.continuation is not None:
+            callee, targets = calls.continued(callee)
         summary, sp = callee.summary, stepper.sp
         call = Call(address, callee, sp, stepper.state.copy(), False, tuple(targets))
         if summary.probe:
@@ -367,17 +392,30 @@ class Transfers:
         self._tidy()
         if returns:
             self._go(address, following, stepper.state)
-        for pad in code.landing_pads(following - 1):
+        for pad in (*code.landing_pads(following - 1), *self._except_handlers(call)):
             state = stepper.state.copy()
             row = code.row_at(following - 1)
             state.registers[self._cpu.stack_pointer] = (
                 call.sp[0],
                 call.sp[1] + (row.pushed_arguments if row else 0),
             )
-            for register in self._convention.results:
+            for register in self._cpu.exception_registers:
                 state.registers[register] = None
             if code.at(pad) is not None:
                 self._edges.append((pad, state))
+
+    def _except_handlers(self, call: Call) -> Sequence[int]:
+        """A function that has registered a scope table may resume at its handlers. One call stands for all."""
+        tables = self._code.scope_tables.handlers
+        named = tables.keys() & self._stepper.constants if tables else ()
+        if (
+            named
+            and not self._handlers
+            and call.state.registers[self._convention.frame_pointer]
+            != self._convention.entry[self._convention.frame_pointer]
+        ):
+            self._handlers[call.address] = [handler for table in sorted(named) for handler in tables[table]]
+        return self._handlers.get(call.address, ())
 
     def _comes_back(self, call: Call, following: int) -> bool:
         """False where the code after a call shows that it was never meant to return."""
@@ -390,7 +428,14 @@ class Transfers:
                 )
             return False
         end = code.past_padding(following)
-        if end not in code.boundaries or code.continues(call.address, end):
+        if end not in code.boundaries:
+            unbounded = code.compiled and code.stated_extent(call.address) is None
+            return not (
+                unbounded
+                and (code.looks_called(end) or end in code.scope_tables.funclets)
+                and self._may_end(call)
+            )
+        if code.continues(call.address, end):
             return True
         if code.compiled or (not call.callee.summary.seen and SOUNDS_FATAL.search(name)):
             return False
@@ -403,6 +448,11 @@ class Transfers:
             return False
         return True
 
+    def _may_end(self, call: Call) -> bool:
+        """MSVC lets a function run on into its own `__finally` block, which it also calls."""
+        code = self._code
+        return not code.scope_tables.funclets or code.ends_functions(call.callee.entry or 0)
+
     def _system_call(self, address: int, following: int) -> None:
         stepper, cpu = self._stepper, self._cpu
         number = stepper.registers[cpu.system_call_number]
@@ -414,6 +464,8 @@ class Transfers:
                 return
         if kind == "exit":
             return
+        if kind == "clone":
+            kind = None if stepper.registers[cpu.thread_stack] in (0, stepper.sp) else "thread"
         if kind is not None:
             self._gap(address, *_SYSTEM_GAPS[kind])
             return
@@ -456,7 +508,8 @@ class Transfers:
             if extent is None and self._code.program.kind == "object":
                 extent = self._code.extent(address)
             released = exits[-1].sp == (self._entry_sp[0], 0)
-            if self._has_unreached_code(*extent) if extent else not released:
+            handed = any(isinstance(each, Call) and kind_of(each.through) == "entry" for each in block.events)
+            if (self._has_unreached_code(*extent) and not (handed and released)) if extent else not released:
                 block.events = [event for event in block.events if not isinstance(event, Exit | Call)]
                 block.events.append(Gap(address, "indirect-jump", "where this jump goes is not known"))
 

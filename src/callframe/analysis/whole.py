@@ -14,7 +14,7 @@ from callframe.analysis.function import Work, analyse, explore, paths_apart
 from callframe.analysis.graph import TooManyVariants
 from callframe.analysis.options import Options, Pending
 from callframe.analysis.parallel import Digest, Progress, Survey, fewer_collections
-from callframe.analysis.summaries import summarize
+from callframe.analysis.summaries import of_closed_recursion, summarize
 from callframe.analysis.tables import Tables
 from callframe.load.program import Program
 from callframe.settings import Settings
@@ -165,7 +165,7 @@ class Analysis:
         if (
             job.consulted
             and self._revisions.get(entry, 0) < _MOST_REVISIONS
-            and (revised := self._revised(entry, summary))
+            and (revised := self._revised(facts, summary))
         ):
             self._assumed[entry] = revised
             self._revisions[entry] = self._revisions.get(entry, 0) + 1
@@ -188,13 +188,13 @@ class Analysis:
         self._finished.append((entry, leans_on))
         return True
 
-    def _revised(self, entry: int, summary: Summary) -> Summary | None:
+    def _revised(self, facts: Facts, summary: Summary) -> Summary | None:
+        entry = facts.entry
         assumed = self._assumed.get(entry) or self.callees.promised(entry)
         convention = self.callees.identity(entry)[0]
         pops = max(summary.pops or 0, 0) if convention.unknown_callee.pops is None else 0
-        if summary.seen and not summary.calls_out and not summary.irregular and not self.code.compiled:
-            # Nothing in the cycle leaves the file, so all that it does is known.
-            return None if assumed.seen else replace(summary, pops=pops)
+        if not assumed.seen and (closed := of_closed_recursion(facts, summary)):
+            return replace(closed, pops=pops)
         if (summary.returns, pops) == (assumed.returns, assumed.pops or 0):
             return None
         return replace(assumed, returns=summary.returns, pops=pops)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, Protocol
@@ -10,13 +10,16 @@ from typing import Literal, Protocol
 from callframe.arch.effects import NONE, Instruction
 
 Syntax = Literal["att", "intel"]
-SystemCall = Literal["exit", "thread", "signal-return"]
+SystemCall = Literal["exit", "clone", "thread", "signal-return"]
 
 
 class Decoder(Protocol):
     """Reads the bytes of one section."""
 
     def decode(self, offset: int) -> Instruction: ...
+    def direct_calls(self) -> Iterator[tuple[int, int]]:
+        """The return point and target of each, as offsets. Found by pattern, so a few are no calls at all."""
+
     def text(self, offset: int, address: int, syntax: Syntax, name: Callable[[int], str | None]) -> str:
         """The instruction as people write it. `name` gives the symbol at an address, if there is one."""
 
@@ -36,6 +39,10 @@ class Cpu:
     instruction_alignment: int
     system_call_number: int
     system_call_results: tuple[int, ...]
+    thread_stack: int
+    """Where the system call that starts a process or a thread takes the new stack."""
+    exception_registers: tuple[int, ...]
+    """What the unwinder sets for a landing pad."""
     system_calls: Mapping[int, SystemCall]
     """The Linux system calls that do not simply come back."""
     constants: tuple[tuple[int, int], ...] = ()

@@ -100,10 +100,12 @@ class Instruction(NamedTuple):
     """A hint for a waiting loop. After a call, it marks a return point that is never used."""
     privileged: bool = False
 
+    def written(self) -> tuple[int, ...]:
+        targets = (effect.target for effect in self.effects if effect.op not in (Op.STORE, Op.PUSH))
+        return (*targets, *self.clobbers, self.link)
+
     def writes(self, register: int) -> bool:
-        return register in self.clobbers or any(
-            effect.target == register and effect.op not in (Op.STORE, Op.PUSH) for effect in self.effects
-        )
+        return register in self.written()
 
     def reads(self, register: int) -> bool:
         return register in self.uses or any(

@@ -29,6 +29,11 @@ class Case:
         return self._owes and self.facts.contract != "private"
 
     @cached_property
+    def is_runtime_routine(self) -> bool:
+        """It works on its caller's frame, and is judged there."""
+        return self.facts.contract == "private" or self.analysis.summary(self.facts.entry).probe is not None
+
+    @cached_property
     def exits(self) -> Sequence[tuple[Block, Exit]]:
         return self.facts.located(Exit)
 
@@ -55,7 +60,7 @@ class Case:
     def callee_name(self, call: Call) -> str:
         if call.callee.entry is not None:
             return self.code.label(call.callee.entry)
-        return call.callee.name or "the callee"
+        return call.callee.name or "an unknown function"
 
     def call_at(self, block: Block, address: int) -> Call | None:
         return next(

@@ -66,7 +66,12 @@ class _Judge:
     def judge(self, facts: Facts, *, owes: bool) -> _Judgement:
         case = Case(self._analysis, facts, owes=owes)
         problems, doubts = self._hear(case)
-        has_joins = (problems or doubts) and any(len(each) > 1 for each in facts.predecessors.values())
+        is_broken = any(
+            (each.severity or RULES[name].severity) == "error" for (name, _), each in problems.items()
+        )
+        has_joins = (is_broken or any(each.kind != "stack-switch" for each in doubts)) and any(
+            len(each) > 1 for each in facts.predecessors.values()
+        )
         if has_joins and not facts.located(Gap) and (closer := self._analysis.facts_with_paths_apart(facts)):
             # Only what also shows on a path that does not contradict itself stands.
             confirmed, closer_doubts = self._hear(Case(self._analysis, closer, owes=owes))
@@ -120,6 +125,9 @@ class _Judge:
     def _reason(self, doubt: Doubt) -> str:
         place = self._program.line_at(doubt.address)
         where = f"line {place.line}" if place else hex(self._program.printed_address(doubt.address))
+        source = self._program.source
+        if doubt.kind == "unknown-instruction" and source and place in source.gaps:
+            return f"{source.gaps[place]} ({where})"
         return f"{doubt.reason} (`{self._code.text(doubt.address, self._syntax)}` at {where})"
 
     @cached_property

@@ -94,7 +94,7 @@ def skipped_pages(case: Case, remedy: str) -> Iterator[Problem]:
         move.after[0] is facts.cfa and -move.after[1] < page for move in moves
     ):
         return
-    if case.analysis.summary(facts.entry).probe:
+    if case.is_runtime_routine or (case.analysis.summary(facts.entry).irregular and not case.owes()):
         return
     arriving, visits = {facts.blocks[0]: _Gap(0)}, dict.fromkeys(facts.blocks, 0)
     work = [facts.blocks[0]]

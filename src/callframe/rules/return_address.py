@@ -22,10 +22,13 @@ def _check(case: Case) -> Iterator[Outcome]:
             yield Problem(
                 "entry", "the entry point of a process has no caller", "end with the exit system call", [mark]
             )
-        if leaving.target == RETURN_ADDRESS or leaving.target is DEAD or switches_stack(leaving):
+        spoiled = link == NONE and (leaving.state.cells.get(-case.abi.word) or (None,))[0] is DEAD
+        if leaving.target == RETURN_ADDRESS or leaving.target is DEAD or spoiled or switches_stack(leaving):
             continue
-        if case.facts.contract in ("process-entry", "private") or (
-            link == NONE and leaving.sp != (case.facts.cfa, 0)
+        if (
+            case.facts.contract == "process-entry"
+            or case.is_runtime_routine
+            or (link == NONE and leaving.sp != (case.facts.cfa, 0))
         ):
             continue
         if entry_register(leaving.target) == case.cpu.alternate_link != NONE and leaving.kind == "return":
@@ -101,10 +104,13 @@ def _lost(case: Case, block: Block, leaving: Exit) -> Outcome | None:
         if written[1] != found.address:
             marks.append(Mark("context", written[1], "this does not load the whole return address back"))
         remedy = f"load {name} from the slot it was saved in, with the width of a register"
-    call = case.call_at(found.path[0], found.address)
+    # A far call takes two instructions, and the first already writes the link register.
+    call = case.call_at(found.path[0], found.address) or case.call_at(
+        found.path[0], found.address + found.instruction.size
+    )
     culprit = f"the call to {case.callee_name(call)}" if call else "an instruction"
     marks = [
-        Mark("cause", found.address, f"overwrites {name}"),
+        Mark("cause", call.address if call else found.address, f"overwrites {name}"),
         *marks,
         Mark("exposure", leaving.address, "does not go back to the caller"),
     ]

@@ -151,7 +151,10 @@ def _body(case: Case) -> Iterator[Problem]:
             for block, move in moves
             if move.after[0] is move.before[0]
             and move.after[1] < move.before[1]
-            and (block in after_calls or (end and entry and end <= move.address < entry.end))
+            and (
+                (block in after_calls and block is not facts.blocks[0])
+                or (end and entry and end <= move.address < entry.end)
+            )
         ]
     for _, move in moves[:1]:
         sp = case.abi.stack_pointer

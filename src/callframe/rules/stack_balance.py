@@ -28,7 +28,7 @@ _MOST_MOVES = 8
 
 def _check(case: Case) -> Iterator[Outcome]:
     facts = case.facts
-    if facts.contract in ("process-entry", "private"):
+    if facts.contract == "process-entry" or case.is_runtime_routine:
         return
     balanced = []
     for block, leaving in case.exits:

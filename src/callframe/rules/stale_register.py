@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from typing import NamedTuple
 
-from callframe.analysis.facts import Block, Call, Use
+from callframe.analysis.facts import Block, Call, Callee, Use
 from callframe.analysis.state import State
 from callframe.analysis.values import COPIED, LOST
 from callframe.arch.effects import NONE, Flow, Op
@@ -39,10 +39,13 @@ class _Reaching(NamedTuple):
 def _check(case: Case) -> Iterator[Outcome]:
     seen: set[tuple[Block, int]] = set()
     reported: set[tuple[int, str]] = set()
+    at_risk = _at_risk(case)
     for block, use in case.facts.located(Use):
         if (use.value is not LOST and use.value is not COPIED) or (block, use.register) in seen:
             continue
         seen.add((block, use.register))
+        if use.value is LOST and use.register not in at_risk:
+            continue
         loss = _loss(case, block, use)
         if loss is None or (loss.call.address, case.name(loss.register)) in reported:
             continue
@@ -51,6 +54,18 @@ def _check(case: Case) -> Iterator[Outcome]:
         ):
             reported.add((loss.call.address, case.name(loss.register)))
             yield _problem(case, loss)
+
+
+def _at_risk(case: Case) -> Container[int]:
+    """Vector code passes its results between helpers all the time, so only real losses count there."""
+    callees = [call.callee for call in case.facts.events(Call) if not call.tail]
+    if not all(_is_private(case, callee) for callee in callees):
+        return range(len(case.cpu.names))
+    return set(case.cpu.general).union(*(callee.summary.loses for callee in callees))
+
+
+def _is_private(case: Case, callee: Callee) -> bool:
+    return callee.summary.seen and not case.code.is_exported(callee.entry or 0)
 
 
 def _loss(case: Case, block: Block, use: Use) -> _Loss | None:
@@ -115,13 +130,13 @@ def _reaching(case: Case, block: Block, address: int, register: int) -> _Reachin
 def _is_meant_to_survive(case: Case, loss: _Loss, *, passed_on: bool) -> bool:
     """Tell the fault from a private result, and from a variable that is simply never set on this path."""
     callee, register, code = loss.call.callee, loss.register, case.code
-    private = callee.summary.seen and not (callee.entry is not None and code.is_exported(callee.entry))
-    if private and register not in callee.summary.loses:
+    if _is_private(case, callee) and register not in callee.summary.loses:
         # What a local helper leaves in a register is its result, unless that undoes the caller's own work.
-        if register in callee.summary.reads or callee.entry is None:
+        if register in callee.summary.reads or callee.entry is None or loss.call.targets:
             return False
-        wasted = _reaching(case, loss.path[0], loss.call.address, register).unused
-        return bool(wasted) and _only_overwrites(case, callee.entry, register)
+        before = _reaching(case, loss.path[0], loss.call.address, register)
+        wasted = bool(before.unused) and before.unused == before.definitions
+        return wasted and register in case.cpu.general and _only_overwrites(case, callee.entry, register)
     if not code.compiled:
         return True
     before = _reaching(case, loss.path[0], loss.call.address, register)

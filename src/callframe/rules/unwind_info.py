@@ -105,7 +105,7 @@ def _is_epilogue(case: Case, wrong: Wrong) -> bool:
                     return False
         if block.instructions[-1].flow is Flow.CALL:
             return False
-        work += [each for each in block.successors if each not in seen]
+        work += [each for each in block.successors if each not in seen and each is not case.facts.blocks[0]]
         seen.update(block.successors)
     return mismatch.subject == CFA or mismatch.stated is not None
 
@@ -130,7 +130,7 @@ def errors(case: Case) -> Iterator[Wrong]:
 
 def _check(case: Case) -> Iterator[Outcome]:
     facts = case.facts
-    if not case.code.program.unwind or facts.contract != "function":
+    if not case.code.program.unwind or facts.contract != "function" or case.is_runtime_routine:
         return
     entry = case.code.program.unwind_at(facts.entry)
     if entry is not None and not case.code.rows(entry):
@@ -145,7 +145,7 @@ def _check(case: Case) -> Iterator[Outcome]:
             )
     for wrong in errors(case):
         # The table of a local helper may describe its caller's frame instead.
-        if (wrong.block is facts.blocks[0] and wrong.index == 0) and not case.owes():
+        if wrong.block is facts.blocks[0] and wrong.index == 0 and (not case.exits or not case.owes()):
             return
         yield _problem(case, wrong)
         return

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterator
 from functools import cache
 
 import capstone
 
 from callframe.arch.cpu import Syntax
-from callframe.arch.effects import Flow, Instruction
+from callframe.arch.effects import NONE, PC, Flow, Instruction
 from callframe.arch.riscv.effects import translate
 
 _EXTENSIONS = ("C", "A", "V", "ZBA", "ZBB", "ZBC", "ZBS", "ZBKB", "ZBKC", "ZBKX")
+_LINKING = re.compile(rb"[\xef\x97]")
+"""The first byte of `jal ra` and of `auipc ra`."""
 ORIGIN = 1 << 24
 """Where every instruction is said to stand, so that no branch target wraps around."""
 
@@ -62,6 +65,28 @@ class RiscvDecoder:
             self._known[encoding] = instruction
         return instruction
 
+    def direct_calls(self) -> Iterator[tuple[int, int]]:
+        for match in _LINKING.finditer(self._data, 0, len(self._data) - 3):
+            offset = match.start()
+            if offset % 2 or self._data[offset + 1] & 0xF:
+                continue
+            instruction = self.decode(offset)
+            if instruction.flow is Flow.CALL:
+                yield offset + 4, offset + instruction.displacement
+            elif (distance := self._far_distance(offset + 4)) is not None:
+                yield offset + 8, offset + 4 + distance
+
+    def _far_distance(self, offset: int) -> int | None:
+        """Where a `jalr` goes, from its own address, if the `auipc` before it has formed the upper part."""
+        if not 4 <= offset < len(self._data):
+            return None
+        upper, jump = self.decode(offset - 4), self.decode(offset)
+        if jump.via == NONE or len(upper.effects) != 1 or upper.effects[0].left != PC:
+            return None
+        if not jump.effects or jump.effects[0].left != upper.effects[0].target:
+            return None
+        return upper.effects[0].constant - 4 + jump.effects[0].constant
+
     def text(self, offset: int, address: int, syntax: Syntax, name: Callable[[int], str | None]) -> str:
         encoding = self._encoding(offset)
         found = _disassemble(self._word, self._zcmp, encoding, ORIGIN, aliases=True)
@@ -72,6 +97,9 @@ class RiscvDecoder:
         if instruction.flow in (Flow.BRANCH, Flow.JUMP, Flow.CALL) and instruction.via < 0:
             target = address + instruction.displacement
             operands[-1] = name(target) or hex(target)
+        elif (distance := self._far_distance(offset)) is not None:
+            pseudo = "call" if instruction.flow is Flow.CALL else "tail"
+            return f"{pseudo} {name(address + distance) or hex(address + distance)}"
         elif mnemonic not in ("lui", "auipc"):
             operands = [_in_decimal(operand) for operand in operands]
         return f"{mnemonic} {', '.join(operands)}".rstrip()

@@ -9,8 +9,8 @@ from callframe.arch.x86 import registers
 from callframe.arch.x86.decoder import X86Decoder
 
 _SYSTEM_CALLS: Mapping[int, Mapping[int, SystemCall]] = {
-    8: {15: "signal-return", 56: "thread", 60: "exit", 231: "exit", 435: "thread"},
-    4: {1: "exit", 119: "signal-return", 120: "thread", 173: "signal-return", 252: "exit", 435: "thread"},
+    8: {15: "signal-return", 56: "clone", 60: "exit", 231: "exit", 435: "thread"},
+    4: {1: "exit", 119: "signal-return", 120: "clone", 173: "signal-return", 252: "exit", 435: "thread"},
 }
 
 
@@ -28,6 +28,8 @@ def x86(word: int) -> Cpu:
         instruction_alignment=1,
         system_call_number=registers.AX,
         system_call_results=(registers.AX,),
+        thread_stack=registers.SI if word == 8 else registers.CX,
+        exception_registers=(registers.AX, registers.DX),
         system_calls=_SYSTEM_CALLS[word],
         segments=(registers.FS, registers.GS),
         direction_flag=registers.DIRECTION_FLAG,

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterator
 from functools import cache
 
 from iced_x86 import Decoder, Formatter, FormatterSyntax, MemorySizeOptions, OpKind
@@ -11,6 +12,7 @@ from callframe.arch.cpu import Syntax
 from callframe.arch.effects import Instruction
 from callframe.arch.x86.effects import translate
 
+_NEAR_CALL = re.compile(rb"\xe8(?=(...[\x00\xff]))", re.DOTALL)
 _NEAR_BRANCHES = (OpKind.NEAR_BRANCH32, OpKind.NEAR_BRANCH64)
 
 
@@ -52,6 +54,11 @@ class X86Decoder:
         if instruction is None:
             instruction = self._known[encoding] = translate(decoded, self._word)
         return instruction
+
+    def direct_calls(self) -> Iterator[tuple[int, int]]:
+        for call in _NEAR_CALL.finditer(self._data):
+            following = call.start() + 5
+            yield following, following + int.from_bytes(call[1], "little", signed=True)
 
     def text(self, offset: int, address: int, syntax: Syntax, name: Callable[[int], str | None]) -> str:
         self._decoder.position = offset

@@ -1,0 +1,60 @@
+"""The scope tables of 32-bit Windows structured exception handling, which no header points to.
+
+A function with `__try` pushes the address of its table. Each record is three words: the enclosing level,
+a filter and a handler. With no filter, the handler is a `__finally` block. Filters and such blocks are called
+with the frame pointer of their function; an `__except` handler resumes the function itself.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from callframe.load.program import Program
+
+_WORD = 4
+_RECORD = 3 * _WORD
+_HEADERS = {-1: 0, -2: 4 * _WORD}
+"""By the level that stands for "none", the bytes before the first record."""
+
+
+class ScopeTables(NamedTuple):
+    handlers: dict[int, list[int]]
+    """By the address of a table, its `__except` handlers."""
+    funclets: set[int]
+
+
+def read_scope_tables(program: Program, code_addresses: dict[int, int]) -> ScopeTables:
+    """`code_addresses` has each place that holds the address of code."""
+    found = ScopeTables({}, set())
+    if program.abi.name != "win32":
+        return found
+
+    def word(address: int) -> int | None:
+        section = program.section_at(address)
+        if section is None or section.writable:
+            return None
+        offset = address - section.address
+        return int.from_bytes(section.data[offset : offset + _WORD], "little", signed=True)
+
+    referenced = set(program.pointers.values())
+    done: set[int] = set()
+    for place in sorted(code_addresses):
+        record = place - 2 * _WORD
+        none = word(record)
+        if place in done or none not in _HEADERS or none is None:
+            continue
+        table = record - _HEADERS[none]
+        if program.position_independent and table not in referenced:
+            continue
+        count = 0
+        while record + 2 * _WORD in code_addresses and (word(record) == none or word(record) in range(count)):
+            handler, test = code_addresses[record + 2 * _WORD], code_addresses.get(record + _WORD)
+            if test is None and word(record + _WORD) != 0:
+                break
+            found.funclets.add(handler if test is None else test)
+            found.handlers.setdefault(table, []).extend([] if test is None else [handler])
+            done.add(record + 2 * _WORD)
+            record, count = record + _RECORD, count + 1
+            if record in referenced:
+                break
+    return found
