@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from callframe.depth.model import DepthReport, EntryDepth
+from callframe.depth.model import Comparison, DepthReport, EntryDepth
 from callframe.frame.model import FileFrames
+from callframe.report.depth_words import cycle_cost, cycle_text, headline
 from callframe.report.html_report import ReportPage
 from callframe.report.names import readable_name
 from callframe.report.terminal import printable
@@ -13,6 +14,8 @@ from callframe.wording import counted
 
 _MOST_STEPS = 200
 _MOST_DOUBTS = 20
+_MOST_CHANGES = 8
+_ARROW = " \u2192 "
 _VERDICTS = {
     "fits": "within its budget of",
     "exceeded": "over its budget of",
@@ -43,10 +46,16 @@ def depth_html(report: DepthReport, files: Sequence[FileFrames]) -> str:
     return page.render(
         "depth",
         (function.path for function in report.functions if function.path),
-        [summary],
+        [summary, *([_changes(report.comparison)] if report.comparison else [])],
         [*report.assumptions, *report.notes],
         [_entry(entry) for entry in report.entries],
     )
+
+
+def _changes(comparison: Comparison) -> str:
+    changes = [f"{readable_name(each.name)} {each.growth:+,}" for each in comparison.entries[:_MOST_CHANGES]]
+    more = len(comparison.entries) - len(changes)
+    return f"Since {comparison.old}: {', '.join(changes) or 'no entry has changed'}{', ...' if more else '.'}"
 
 
 def _entry(entry: EntryDepth) -> dict[str, object]:
@@ -59,6 +68,7 @@ def _entry(entry: EntryDepth) -> dict[str, object]:
         "name": readable_name(entry.name),
         "bytes": entry.bytes,
         "bound": entry.bound,
+        "headline": headline(entry),
         "budget": entry.budget,
         "fits": entry.verdict == "fits",
         "verdict": f"{_VERDICTS[entry.verdict]} {entry.budget:,}" if entry.verdict else "",
@@ -82,8 +92,6 @@ def _shares(entry: EntryDepth) -> Iterator[tuple[str, int, int | None]]:
 
 def _doubts(entry: EntryDepth) -> Iterator[str]:
     for recursion in entry.recursions:
-        names = [readable_name(name) for name in recursion.cycle[:_MOST_DOUBTS]]
-        cycle = " \u2192 ".join([*names, *["..."] * (len(recursion.cycle) > _MOST_DOUBTS), names[0]])
-        yield f"Recursion: {cycle} takes {counted(recursion.bytes_per_level, 'byte')} a level."
+        yield f"Recursion: {cycle_text(recursion, _ARROW)} takes {cycle_cost(recursion)}."
     for unknown in entry.unknowns:
         yield f"Unknown, in {readable_name(unknown.function)}: {unknown.message}"

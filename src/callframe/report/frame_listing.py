@@ -51,6 +51,14 @@ def listing_lines(frame: Frame, syntax: str, terminal: Terminal) -> Iterator[str
             yield from (start + text, f"{margin}  {painted}")
 
 
+def annotated_code(frame: Frame, syntax: str) -> Iterator[str]:
+    """Each instruction, with its callee in a comment where it does not name that itself."""
+    callees = {call.address: call.callee for call in frame.calls}
+    for line in frame.listing:
+        text, callee = line.intel if syntax == "intel" else line.att, callees.get(line.address)
+        yield f"{text}  # {callee}" if callee and callee not in text else text
+
+
 def depth_text(line: ListingLine) -> str:
     if line.depth is None:
         return "?"

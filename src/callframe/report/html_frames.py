@@ -14,7 +14,7 @@ from callframe.abi import find_abi
 from callframe.frame.model import Frame, ListingLine, Pointer
 from callframe.report import frame_words
 from callframe.report.frame_cells import Cell, frame_cells
-from callframe.report.frame_listing import depth_text
+from callframe.report.frame_listing import annotated_code, depth_text
 from callframe.report.frame_rows import pointer_name
 from callframe.report.names import readable_name
 from callframe.report.terminal import printable
@@ -42,13 +42,14 @@ def frame_data(frame: Frame, texts: Texts) -> dict[str, Any]:
     moments: dict[object, int] = {}
     moment_list, lines, headings = [], [], {}
     previous = None
-    for index, line in enumerate(frame.listing):
+    spellings = zip(annotated_code(frame, "att"), annotated_code(frame, "intel"), strict=True)
+    for index, (line, spelled) in enumerate(zip(frame.listing, spellings, strict=True)):
         key = line.depth, line.base, line.saved, line.pointers
         if key not in moments:
             moments[key] = len(moment_list)
             moment_list.append(_moment(frame, line, holders))
         touched = dict.fromkeys(cell for slot in line.slots for cell in holders[slot])
-        code = texts.number(line.att), texts.number(line.intel)
+        code = map(texts.number, spelled)
         lines.append([line.address - frame.address, *code, moments[key], line.line or 0, *touched])
         source = (line.source or "").strip() if (line.file, line.line) != previous else ""
         if line.label or source:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import islice
 
 from callframe.abi import find_abi
 from callframe.frame.convention import passed_values
 from callframe.frame.model import FileFrames, Frame
 from callframe.frame.names import undecorated
 from callframe.report.frame_cells import CALLEE, RED_ZONE, frame_cells
-from callframe.report.frame_listing import depth_text
+from callframe.report.frame_listing import annotated_code, depth_text
 from callframe.report.frame_words import arrivals, size_phrase
 from callframe.report.names import readable_name
 from callframe.report.show_text import same_functions
@@ -85,10 +86,8 @@ def _drawing(file: FileFrames, frame: Frame) -> Canvas:
 def _listing(frame: Frame, syntax: str) -> Canvas:
     """An instruction that touches a slot has that slot's colour."""
     lines = frame.listing[:_MOST_INSTRUCTIONS]
-    code = [
-        "".join(CODE.wrap(line.intel if syntax == "intel" else line.att, _WIDEST_INSTRUCTION, 1))
-        for line in lines
-    ]
+    texts = islice(annotated_code(frame, syntax), _MOST_INSTRUCTIONS)
+    code = ["".join(CODE.wrap(text, _WIDEST_INSTRUCTION, 1)) for text in texts]
     addresses, depths = [f"{line.address:x}" for line in lines], [depth_text(line) for line in lines]
     left = max(map(SMALL_CODE.width, addresses)) + 6
     width = max(NOTE.width("instruction"), *map(CODE.width, code)) + 12

@@ -24,7 +24,8 @@ class Icicle {
   }
 
   showEntry(entry) {
-    byId("entry-bytes").textContent = depthWords(entry.bound, entry.bytes);
+    byId("entry").selectedIndex = DATA.depth.indexOf(entry);
+    byId("entry-bytes").textContent = entry.headline;
     byId("entry-verdict").textContent = entry.verdict;
     byId("entry-verdict").className = entry.fits ? "ok" : "error";
     fill(byId("doubts"), entry.doubts.map((doubt) => element("li", "", doubt)));

@@ -84,5 +84,5 @@ if (DATA.syntax) {
     drawFindings();
   });
 }
-if (DATA.depth?.length) new Icicle(pickFunction).showEntry(DATA.depth[0]);
+if (DATA.depth?.length) new Icicle(pickFunction).showEntry(DATA.depth.find((entry) => entry.verdict && !entry.fits) ?? DATA.depth[0]);
 else if (functions.shown.length) pickFunction(functions.shown[0]);
