@@ -75,8 +75,7 @@ def check_inputs(
         report(index, 1, 1)
         spent += costs[index]
 
-    # A worker has no standard input.
-    pooled = [i for i, each in enumerate(inputs) if each.size < _WORTH_SPLITTING and each.name != "-"]
+    pooled = [index for index, each in enumerate(inputs) if each.size < _WORTH_SPLITTING]
     if jobs > 1 and len(pooled) > 1 and sum(costs[index] for index in pooled) >= _WORTH_A_POOL:
         from callframe.workers import run_jobs
 

@@ -14,7 +14,7 @@ from callframe.api.failures import internal_failure
 from callframe.api.options import Options, StrPath, prepare, strings
 from callframe.errors import CallframeError
 from callframe.findings import FileReport
-from callframe.inputs import expand, program_from_text
+from callframe.inputs import STDIN, expand, program_from_text
 from callframe.load.program import Program
 from callframe.project.selection import Choice, choose_rules
 from callframe.rules import RULES
@@ -128,7 +128,7 @@ def _groups(paths: Sequence[str], text: str | None, options: BuildOptions) -> li
             error = refusal
         except Exception as failure:
             error = internal_failure(failure, path)
-        groups.append(_Group(path, members, error))
+        groups.append(_Group(STDIN if path == "-" else path, members, error))
     if text is not None:
         given = _Text(text, options)
         groups.append(_Group(given.name, [given]))

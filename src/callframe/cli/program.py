@@ -8,6 +8,7 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
+from typing import Any
 
 from callframe.api.failures import internal_failure
 from callframe.cli.commands import COMMANDS, command_parser, load_command, main_parser
@@ -19,6 +20,7 @@ _CANNOT_DO_THE_JOB = 2
 # What shells report for a program that the signal ended.
 _INTERRUPTED = 128 + signal.SIGINT
 _PIPE_CLOSED = 141
+_INPUT_OPTIONS = ("path", "paths", "headers", "config", "baseline", "write_baseline", "compile_commands")
 
 
 class _Terminated(BaseException):
@@ -87,4 +89,16 @@ def _run(name: str, words: list[str]) -> int:
         parser.error(f"unexpected argument '{strays[0]}'{advice}")
     if takes_flags:
         args.flags = tuple(words[split + 1 :])
+    _protect_inputs(vars(args))
     return load_command(name).run(args)
+
+
+def _protect_inputs(given: dict[str, Any]) -> None:
+    output = given.get("output")
+    if output is None or not os.path.isfile(output):
+        return
+    for option in _INPUT_OPTIONS:
+        value = given.get(option) or []
+        for path in value if isinstance(value, list) else [value]:
+            if os.path.exists(path) and os.path.samefile(path, output):
+                raise CallframeError("-o would overwrite this input; choose another name", output)

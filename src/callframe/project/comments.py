@@ -17,9 +17,10 @@ from callframe.load.program import Source
 from callframe.project.suppression import UNDECIDED, Suppressed, set_aside
 from callframe.wording import unknown
 
-_MARK = re.compile(r"callframe\s*:\s*ignore(?:\s*\[(?P<rules>[^\]]*)\])?", re.IGNORECASE)
-_OPENER = re.compile(r"#|//|/\*|;|^\s*\*\s")
-_NOT_CODE = re.compile(r"\s*(#|//|/\*|;|\*\s|\*/|$)")
+_MARK = r"(?i)callframe\s*:\s*ignore(?:\s*\[(?P<rules>[^\[\]]*)\])?"
+_STRING_OR_COMMENT = r"""(?m)("(?:\\.|[^"\\\n])*"?)|/\*(?s:.*?)(?:\*/|\Z)|(?:#|//|^[ \t]*;).*"""
+_PREAMBLE = r"\.(?:p2align|b?align|type|text|section|def|hidden|weak|seh_proc)\b"
+"""Directives that may stand between a comment and the label that it is about."""
 _LARGEST_SOURCE = 64 << 20
 _HEADING_LINES = 4
 """How far above its first instruction's line a function may be named by a declarator or a macro."""
@@ -92,16 +93,18 @@ class _Comments:
 
 
 def _parse(text: str) -> list[_Comment]:
-    if not _MARK.search(text):
+    if "callframe" not in text.lower():
         return []
+    text = re.sub(r"\r\n?", "\n", text)
+    bare = re.sub(_STRING_OR_COMMENT, lambda found: found[1] or "\n" * found[0].count("\n"), text)
     comments = []
     waiting: list[tuple[int, tuple[str, ...]]] = []
-    for number, line in enumerate(re.split(r"\r\n?|\n", text), 1):
-        for mark in _MARK.finditer(line):
-            if _OPENER.search(line, 0, mark.start()):
+    for number, (line, code) in enumerate(zip(text.split("\n"), bare.split("\n"), strict=True), 1):
+        # What is left in the code may be a comment too: after `;`, or in the string of an `asm`.
+        if not re.search(_MARK, re.split("[;#]", code)[0]):
+            for mark in re.finditer(_MARK, line):
                 waiting.append((number, tuple((mark["rules"] or "").lower().replace(",", " ").split())))
-        if not _NOT_CODE.match(line):
-            code = re.split(r"#|//|/\*", line, maxsplit=1)[0].strip()
+        if waiting and (code := code.strip()) and not re.match(_PREAMBLE, code):
             comments += [_Comment(at, rules, number, code) for at, rules in waiting]
             waiting = []
     return comments + [_Comment(at, rules, 0, "") for at, rules in waiting]
@@ -110,7 +113,7 @@ def _parse(text: str) -> list[_Comment]:
 def _heads(comment: _Comment, function: FunctionReport) -> bool:
     """Whether the comment is on the line that names the function, so that it covers all of it."""
     symbol = re.escape(function.name)
-    if re.match(rf'"?{symbol}"?\s*:|\.?globa?l\s+{symbol}(?![\w.$@])', comment.code):
+    if re.match(rf'"?{symbol}"?\s*:|\.?globa?l\s(?:[^;]*[\s,])?{symbol}(?![\w.$@])', comment.code):
         return True
     if function.line is None or not 0 <= function.line - comment.code_line <= _HEADING_LINES:
         return False

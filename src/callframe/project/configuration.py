@@ -16,6 +16,10 @@ FORMAT_VERSION = 1
 PROFILES = ("default", "course")
 CONVENTIONS = (*ABIS, "cdecl", "stdcall", "fastcall", "thiscall", "interrupt", "private")
 _LARGEST_ALIGNMENT = 4096
+_PASTED = {
+    "\xa0": "it has a non-breaking space; type a plain one",
+    **dict.fromkeys("\u2018\u2019\u201c\u201d", 'it has a typographic quote; type a plain "'),
+}
 
 
 class Configuration(NamedTuple):
@@ -76,6 +80,8 @@ def read_configuration(file: str | os.PathLike[str]) -> Configuration:
             values[key.replace("-", "_")] = readers[key](table[key])
         except CallframeError as error:
             raise CallframeError(f"{key}: {error.message}", path, _line_of(key, text)) from None
+        except ValueError:  # Python refuses to print a number of thousands of digits.
+            raise CallframeError(f"{key}: this number is too large", path, _line_of(key, text)) from None
     values.pop("version", None)
     return Configuration(path, **values)
 
@@ -92,7 +98,13 @@ def _parse(text: str, path: str) -> dict[str, Any]:
     try:
         return tomllib.loads(text)
     except (ValueError, RecursionError) as error:
-        raise CallframeError(f"this is not valid TOML: {error}", path) from None
+        place = re.search(r" \(at line (\d+), column (\d+)\)$", str(error))
+        reason, line = str(error), None
+        if place:
+            line = int(place[1])
+            culprit = text.split("\n")[line - 1][int(place[2]) - 1 :][:1]
+            reason = _PASTED.get(culprit, reason[: place.start()])
+        raise CallframeError(f"this is not valid TOML: {reason}", path, line) from None
 
 
 def _tool_table(document: dict[str, Any]) -> dict[str, Any] | None:
@@ -130,7 +142,9 @@ def _readers(folder: str) -> dict[str, Callable[[object], Any]]:
 
 
 def _version(value: object) -> None:
-    if type(value) is not int or value != FORMAT_VERSION:
+    if type(value) is not int:
+        raise CallframeError(f"expected the number {FORMAT_VERSION} with no quotes, not {value!r}")
+    if value != FORMAT_VERSION:
         raise CallframeError(f"this callframe reads format {FORMAT_VERSION}, not {value!r}")
 
 

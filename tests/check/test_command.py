@@ -1,0 +1,125 @@
+"""`callframe check` and `callframe explain` as people use them."""
+
+import io
+import sys
+
+import pytest
+
+import callframe
+from tests.check.sources import build, findings, function, loses, right, switches_stack, write
+
+
+def test_the_exit_status_tells_well_from_wrong_from_not_done(check):
+    assert check(write("a.s", right())).status == 0
+    assert check(write("b.s", loses())).status == 1
+    assert check("missing.s").status == 2
+    assert check(write("c.s", switches_stack())).status == 0
+    assert check("c.s", "--strict").status == 1
+
+
+def test_json_has_the_promised_fields(check):
+    document = check(write("a.s", loses()), "--format", "json").json
+    (file,) = document["files"]
+    (bad,) = file["functions"]
+    assert (document["schema"], file["path"], file["abi"]) == (1, "a.s", "sysv64")
+    assert {"name": "bad", "address": 0, "verdict": "violation", "reason": None}.items() <= bad.items()
+    expected = {"rule": "callee-saved", "severity": "error", "address": 0, "line": 4}
+    assert expected.items() <= bad["findings"][0].items()
+    assert "rbx" in bad["findings"][0]["message"]
+
+
+def test_standard_input_is_read(check, monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(loses().encode())))
+    assert "--> <stdin>:4 in bad" in check("-").out
+
+
+def test_the_instruction_is_added_only_where_the_line_hides_it(check):
+    pseudo = check(write("a.s", "f:\n addi sp, sp, -8\n sd ra, 0(sp)\n call g\n ebreak\n")).out
+    assert "| call g" in pseudo
+    assert "jalr" not in pseudo
+    macro = check(write("b.s", ".macro ZERO\nxor %ebx, %ebx\n.endm\n", function("f", "ZERO"))).out
+    assert "changes rbx (xorl %ebx, %ebx)" in macro
+    several = check(write("c.s", function("f", "nop ; xor %ebx, %ebx"))).out
+    assert "changes rbx (xorl %ebx, %ebx)" in several
+
+
+def test_a_finding_with_a_source_line_still_names_its_binary(check):
+    assert ":4 in bad, in a.o\n" in check(build("a.o", loses(), "-c", "-g")).out
+
+
+def test_the_closing_count_gives_reasons_and_the_share_of_code_reached(check):
+    # ret is 1 byte; after the call-free function come 3 bytes that nothing leads to.
+    hidden = function("f") + ".size f, 1\n.byte 0x06, 0x06, 0x06\n"
+    assert "Reached 25% of 4 bytes of code." in check(build("a.o", hidden, "-c")).out
+    text = check(write("b.s", right(), loses(), switches_stack("one"), switches_stack("two"))).out
+    assert "Checked 4 functions (sysv64): 1 ok, 1 violation, 2 undecided." in text
+    assert "Undecided by reason: 2 stack-switch." in text
+    assert "Reached" not in text
+
+
+def test_a_long_list_of_undecided_functions_is_cut_unless_they_matter(check):
+    write("a.s", *(switches_stack(f"f{number}") for number in range(30)))
+    assert "--verbose lists 10 more undecided functions." in check("a.s").out
+    for flag in ("--verbose", "--strict"):
+        assert check("a.s", flag).out.count("undecided[stack-switch]") == 30
+
+
+def test_a_batch_gives_the_evidence_for_an_abi_only_beside_findings(check):
+    for number in range(3):
+        write(f"{number}.s", right())
+    write("stated.s", "# abi: sysv64\n", loses())
+    write("bad.s", loses())
+    result = check(".")
+    assert result.err.count("note:") == 2
+    assert "sysv64 for 3 files" in result.said
+    assert "bad.s: assumed the ABI sysv64" in result.said
+    assert "stated.s" in check(".", "--verbose").said
+
+
+@pytest.mark.parametrize("name", ["_Z3badv", "bad()", "bad", "ba*", "other_name"])
+def test_a_function_is_chosen_by_any_of_its_names(check, name):
+    write("a.s", loses("r12", "first"), ".globl other_name\nother_name:\n", loses("rbx", "_Z3badv"))
+    result = check("a.s", write("b.s", right()), "--function", name, "--format", "json")
+    assert (result.status, [subject for *_, subject in findings(result.json)]) == (1, ["rbx"])
+
+
+def test_ignoring_a_rule_is_said_in_the_count(check):
+    result = check(write("a.s", loses()), "--ignore", "callee-saved")
+    assert result.status == 0
+    assert "These rules were not checked: callee-saved." in result.out
+
+
+def test_an_optional_rule_adds_to_the_defaults_and_a_default_rule_stands_alone():
+    usual = set(callframe.check(text=right()).rules)
+    assert set(callframe.check(text=right(), select=["stack-clash"]).rules) == usual | {"stack-clash"}
+    assert callframe.check(text=right(), select=["callee-saved"]).rules == ("callee-saved",)
+
+
+@pytest.mark.parametrize(
+    ("words", "advice"),
+    [
+        (["chek", "a.s"], "did you mean 'check'"),
+        (["check", "a.s", "--select", "callee_saved"], "did you mean 'callee-saved'"),
+        (["check", "a.s", "--ignore", "all"], "nothing to check"),
+        (["check", "a.s", "--abi", "arm64"], "arm64"),
+        (["check", "a.s", "--jobs", "0"], "above 0"),
+        (["check", "a.s", "-O2"], "compiler flags go after '--'"),
+        (["check", "a.s", "--function", "nowhere"], "no function is named 'nowhere'"),
+        (["check", "a.s", "-o", "no/such/folder"], "cannot write it"),
+        (["explain", "stack-balanse"], "did you mean 'stack-balance'"),
+    ],
+)
+def test_a_mistake_gets_advice(command, words, advice):
+    write("a.s", right())
+    result = command(*words)
+    assert (result.status, result.out) == (2, "")
+    assert advice in result.said
+
+
+def test_explain_lists_every_rule_and_gives_each_in_full(command):
+    listing = command("explain").out
+    for rule in callframe.explain():
+        assert rule.name in listing
+        text = command("explain", rule.name.upper()).out
+        assert all(line in text for line in (rule.wrong + "\n" + rule.right).splitlines())
+    assert command("explain", "below-stack", "--format", "json").json["rules"][0]["name"] == "below-stack"
