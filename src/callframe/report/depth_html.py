@@ -36,7 +36,7 @@ def depth_html(report: DepthReport, files: Sequence[FileFrames]) -> str:
             frame,
             own=function.frame,
             depth=function.bytes,
-            bound=function.bound,
+            bound=function.bound if function.path or function.stated else "at-least",
             calls=[[call.function, call.offset, call.kind] for call in function.calls],
         )
     failing = sum(entry.verdict not in (None, "fits") for entry in report.entries)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NoReturn
 
 from callframe.api.args import args
@@ -12,7 +13,8 @@ from callframe.api.frames import frames
 from callframe.api.options import split_flag_sets
 from callframe.errors import CallframeError
 from callframe.project.marks import Mark
-from callframe.report.drawing import svg
+from callframe.report.args_svg import args_svg
+from callframe.report.show_svg import show_svg
 from callframe.toolchain.compile_commands import SHAPING_FLAG
 from callframe.wording import unknown
 
@@ -30,7 +32,7 @@ def draw_mark(mark: Mark) -> str:
     try:
         if name not in commands:
             raise CallframeError(unknown("kind of figure", name, commands))
-        return commands[name](mark, words[:split], [_flag(mark, flag) for flag in words[split + 1 :]])
+        return commands[name](mark, words[:split], words[split + 1 :])
     except CallframeError as error:
         raise CallframeError(str(error), mark.document, mark.line) from error
 
@@ -53,7 +55,7 @@ def _show(mark: Mark, words: Sequence[str], flags: Sequence[str]) -> str:
     given = parser.parse_intermixed_args(words)
     if given.PATH == "-":
         raise CallframeError("a mark needs a file, not standard input")
-    shared, compared = split_flag_sets(flags)
+    shared, compared = split_flag_sets(_flags(mark, flags))
     report = frames(
         os.path.normpath(mark.path(given.PATH)),
         given.functions,
@@ -68,7 +70,9 @@ def _show(mark: Mark, words: Sequence[str], flags: Sequence[str]) -> str:
     for frame in report.functions:
         if frame.frame_size is None:
             raise CallframeError(f"the frame of {frame.name} is undecided: {frame.reason}")
-    return svg(report)
+    # Titles have the flags as they are written, since the others depend on the current folder.
+    written = dict(zip(map(tuple, compared), map(tuple, split_flag_sets(flags)[1]), strict=True))
+    return show_svg([replace(file, flags=file.flags and written[file.flags]) for file in report.files])
 
 
 def _args(mark: Mark, words: Sequence[str], flags: Sequence[str]) -> str:
@@ -84,14 +88,18 @@ def _args(mark: Mark, words: Sequence[str], flags: Sequence[str]) -> str:
         varargs=given.varargs,
         headers=_headers(mark, [*given.header, *files]),
         functions=names,
-        flags=flags,
+        flags=_flags(mark, flags),
     )
-    return svg(report)
+    return args_svg(report.abis)
 
 
 def _headers(mark: Mark, names: Sequence[str]) -> list[str]:
     """One that is not beside the document may be a standard header."""
     return [mark.path(name) if os.path.exists(mark.path(name)) else name for name in names]
+
+
+def _flags(mark: Mark, flags: Sequence[str]) -> list[str]:
+    return [_flag(mark, flag) for flag in flags]
 
 
 def _flag(mark: Mark, flag: str) -> str:

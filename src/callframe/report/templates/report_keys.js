@@ -10,7 +10,7 @@ function steerByKeys(list, position, pick) {
   list.addEventListener("keydown", (event) => {
     const [current, count] = position();
     const step = { ArrowUp: -1, ArrowDown: 1, PageUp: -15, PageDown: 15, Home: -count, End: count }[event.key];
-    if (!step || event.altKey || event.ctrlKey || event.metaKey) return;
+    if (!step || !count || event.altKey || event.ctrlKey || event.metaKey) return;
     event.preventDefault();
     pick(Math.max(0, Math.min(count - 1, current + step)));
   });
