@@ -59,7 +59,8 @@ class Layout:
             return True
         if touch.action == "address" and self._is_scaffolding(touch):
             return False
-        if touch.leads_to and touch.leads_to.spot == touch.spot and not touch.leads_to.indexed:
+        goal = touch.leads_to
+        if goal and goal.spot == touch.spot and goal.action != "address" and not goal.indexed:
             return True
         # A copy of sp, from which it is aligned, lowered or later restored.
         moved = (each for each in self._geometry.bases.values() if each.name == ALLOCA or not touch.indexed)

@@ -31,6 +31,9 @@ _EDGES: dict[Edge, tuple[str, str]] = {
     "cfa-end": ("╘═╛", "+=+"),
     "open-end": ("└┄┘", "+.+"),
 }
+Detail = Literal["terse", "none", "first", "all"]
+"""How many of the instructions behind a row are named. A terse figure has no remarks or arrows either."""
+_SHORT_LABELS = {"outgoing argument": "outgoing", "allocated at run time": "run-time part"}
 _ROOMY_BOX = 28
 _NARROWEST_BOX = 8
 _WIDEST_BOX = 56
@@ -75,35 +78,37 @@ class _Columns(NamedTuple):
         return left + self.box + 4 + right
 
 
-def draw_frame(
-    frame: Frame, terminal: Terminal, evidence: Literal["none", "first", "all"] = "first"
-) -> Figure:
-    """`evidence` says how many of the instructions behind each row are named, where there is room."""
-    lines = list(_lines(frame, evidence))
-    columns = _fit(lines, terminal.width, every_use=evidence == "all")
+def draw_frame(frame: Frame, terminal: Terminal, detail: Detail = "first") -> Figure:
+    lines = list(_lines(frame, detail))
+    columns = _fit(lines, terminal.width, every_use=detail == "all")
+    if detail == "terse":
+        lines = [line._replace(label=_SHORT_LABELS.get(line.label, line.label), remark="") for line in lines]
+        widest = max(cells(line.label) for line in lines)
+        columns = _fit(lines, terminal.width, every_use=False)
+        columns = columns._replace(box=min(widest, columns.box), pointers=0)
     if columns.cramped:
         lines = [line._replace(addresses=[each for each in line.addresses if each][-1:]) for line in lines]
-        columns = _fit(lines, terminal.width, every_use=evidence == "all")
+        columns = _fit(lines, terminal.width, every_use=detail == "all")
     drawn: list[str] = []
     cfa_line = 0
     for line in lines:
         if line.edge in ("cfa", "cfa-end"):
             cfa_line = len(drawn)
-        drawn += _draw(line, columns, terminal, every_use=evidence == "all")
+        drawn += _draw(line, columns, terminal, every_use=detail == "all")
     return Figure(drawn, columns.total, cfa_line)
 
 
-def _lines(frame: Frame, evidence: str) -> Iterator[_Line]:
-    rows = frame_rows.rows(frame, fold=evidence != "all")
+def _lines(frame: Frame, detail: Detail) -> Iterator[_Line]:
+    rows = frame_rows.rows(frame, fold=detail != "all")
     above = [row for row in rows if row.slot.base is None and row.slot.offset >= 0]
     below = rows[len(above) :]
     yield _Line("open", label="caller's frame", style="dim")
-    yield from (_row_line(row, frame, evidence) for row in above)
+    yield from (_row_line(row, frame, detail) for row in above)
     at_cfa = [each.register for each in frame.pointers if each.base is None and each.offset == 0]
     closed = not frame.bases and all(row.slot.red_zone for row in below)
     yield _Line("cfa-end" if closed else "cfa", pointers=", ".join(["CFA", *([] if above else at_cfa)]))
     body = [row for row in below if not row.slot.red_zone]
-    yield from _ruled([row for row in body if row.slot.base is None], frame, evidence)
+    yield from _ruled([row for row in body if row.slot.base is None], frame, detail)
     for index, base in enumerate(frame.bases):
         if index or (body and body[0].slot.base is None):
             yield _Line("rule")
@@ -111,16 +116,16 @@ def _lines(frame: Frame, evidence: str) -> Iterator[_Line]:
         yield _gap_line(base, frame, own)
         if own:
             yield _Line("rule")
-            yield from _ruled(own, frame, evidence)
+            yield from _ruled(own, frame, detail)
     if not closed:
         yield _Line("bottom")
     if loose := [row for row in below if row.slot.red_zone]:
         yield _Line("open", label="red zone", style="dim")
-        yield from (_row_line(row, frame, evidence)._replace(edge="open") for row in loose)
+        yield from (_row_line(row, frame, detail)._replace(edge="open") for row in loose)
         yield _Line("open-end")
 
 
-def _ruled(rows: Sequence[Row], frame: Frame, evidence: str) -> Iterator[_Line]:
+def _ruled(rows: Sequence[Row], frame: Frame, detail: Detail) -> Iterator[_Line]:
     """With a rule wherever the kind changes. Padding stays with what lies below it."""
     kind = None
     for index, row in enumerate(rows):
@@ -129,21 +134,21 @@ def _ruled(rows: Sequence[Row], frame: Frame, evidence: str) -> Iterator[_Line]:
         if index and own != kind:
             yield _Line("rule")
         kind = own
-        yield _row_line(row, frame, evidence)
+        yield _row_line(row, frame, detail)
 
 
-def _row_line(row: Row, frame: Frame, evidence: str) -> _Line:
+def _row_line(row: Row, frame: Frame, detail: Detail) -> _Line:
     slot = row.slot
-    uses = slot.uses if evidence == "all" else _telling_use(slot) if evidence == "first" else ()
+    uses = slot.uses if detail == "all" else _telling_use(slot) if detail == "first" else ()
     return _Line(
         "wall",
         frame_rows.addresses(slot, frame),
         str(slot.size),
-        row.label,
+        frame_rows.slot_label(slot, frame, typed=False) if detail == "terse" and slot.name else row.label,
         row.remark,
         KIND_STYLES[slot.kind],
         ", ".join(frame_rows.pointers_into(slot, frame)),
-        [_use_text(use, placed=evidence == "all") for use in uses],
+        [_use_text(use, placed=detail == "all") for use in uses],
     )
 
 

@@ -9,14 +9,13 @@ from callframe.abi import find_abi
 from callframe.frame.model import FileFrames, Frame
 from callframe.frame.names import undecorated
 from callframe.report import frame_words
-from callframe.report.frame_figure import Figure, draw_frame
+from callframe.report.frame_figure import Detail, Figure, draw_frame
 from callframe.report.frame_listing import listing_lines
 from callframe.report.names import readable_name
 from callframe.report.terminal import Terminal, cells, printable
 
 _INDENT = "  "
 _GUTTER = "   "
-_NARROWEST_COLUMN = 30
 _NARROWEST_TEXT = 24
 
 
@@ -90,18 +89,11 @@ def _side_by_side(
     versions: Sequence[tuple[FileFrames, Frame]], terminal: Terminal, verbose: bool
 ) -> Iterator[list[str]]:
     """Bands of as many figures as fit, level at the CFA."""
-    room = terminal.width + len(_GUTTER)
-    most = 1 if verbose else max(room // (_NARROWEST_COLUMN + len(_GUTTER)), 1)
-    for count in range(min(most, len(versions)), 0, -1):
-        column = terminal._replace(width=room // count - len(_GUTTER))
-        figures = [_titled(*version, column, verbose) for version in versions]
-        # A figure that has to wrap its labels grows taller; fewer columns then read better.
-        roomy = [_titled(*version, terminal, verbose) for version in versions]
-        pairs = zip(figures, roomy, strict=True)
-        if all(one.width <= column.width and len(one.lines) <= len(other.lines) + 2 for one, other in pairs):
-            break
-    for start in range(0, len(figures), count):
-        band = figures[start : start + count]
+    figures = [_titled(*version, terminal, "all" if verbose else "none") for version in versions]
+    if not verbose and len(_bands(figures, terminal)) > 1:
+        terse = [_titled(*version, terminal, "terse") for version in versions]
+        figures = min(figures, terse, key=lambda each: len(_bands(each, terminal)))
+    for band in _bands(figures, terminal):
         level = max(figure.cfa_line for figure in band)
         stacks = [
             [figure.lines[0], *[" " * figure.width] * (level - figure.cfa_line), *figure.lines[1:]]
@@ -113,11 +105,20 @@ def _side_by_side(
         ]
 
 
-def _titled(file: FileFrames, frame: Frame, terminal: Terminal, verbose: bool) -> Figure:
+def _bands(figures: Sequence[Figure], terminal: Terminal) -> list[list[Figure]]:
+    bands: list[list[Figure]] = [[]]
+    for figure in figures:
+        if bands[-1] and sum(each.width + len(_GUTTER) for each in bands[-1]) + figure.width > terminal.width:
+            bands.append([])
+        bands[-1].append(figure)
+    return bands
+
+
+def _titled(file: FileFrames, frame: Frame, terminal: Terminal, detail: Detail) -> Figure:
     figure = Figure([], 0, 0)
     title = f"{build_label(file, frame)}: undecided"
     if frame.frame_size is not None:
-        figure = draw_frame(frame, terminal, "all" if verbose else "none")
+        figure = draw_frame(frame, terminal, detail)
         title = f"{build_label(file, frame)}: {frame.frame_size:,}{'+' * frame.dynamic} bytes"
     width = max(figure.width, len(title))
     lines = [line + " " * (width - figure.width) for line in figure.lines]
