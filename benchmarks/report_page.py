@@ -16,12 +16,14 @@ from tests.browser import browser, open_page
 
 _ROUNDS = 3
 _PAINTED = "() => new Promise((done) => requestAnimationFrame(() => setTimeout(done)))"
-_PICK_LONGEST = """() => pickFunction(
-  DATA.functions.reduce((one, other) => (other.frame?.lines.length > (one.frame?.lines.length ?? 0) ? other : one)))"""
+_PICK_LONGEST = """() => {
+  const length = (each) => each.frame?.lines.length ?? 0;
+  pickFunction(DATA.functions.reduce((one, other) => (length(other) > length(one) ? other : one)));
+}"""
 
 
 def _timings(chromium, path: Path) -> tuple[float, float, float]:
-    """Seconds from navigation to the first painted function, for a search, and to paint the longest function."""
+    """Seconds until the first function is painted, for a search, and to paint the longest function."""
     with open_page(chromium, path) as page:
         page.wait_for_selector("#listing .instruction", state="attached")
         page.evaluate(_PAINTED)

@@ -28,11 +28,12 @@ CLASHES = """(font) => [...document.querySelectorAll("svg")].flatMap((svg) => {
   const boxes = [...svg.querySelectorAll("rect")].map((rect) => rect.getBoundingClientRect());
   const meet = (a, b) => Math.min(a.right, b.right) - Math.max(a.left, b.left) > 0.5
     && Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top) > 2.5;
-  const within = (a, b) => a.left >= b.left && a.right <= b.right && a.top >= b.top - 1 && a.bottom <= b.bottom + 1;
-  return placed.flatMap(([text, place], index) => [
-    ...(within(place, boxes[0]) && boxes.every((box) => !meet(place, box) || within(place, box)) ? [] : [text]),
-    ...placed.slice(index + 1).filter(([, other]) => meet(place, other)).map(([other]) => `${text} / ${other}`),
-  ]);
+  const within = (a, b) => a.left >= b.left && a.right <= b.right
+    && a.top >= b.top - 1 && a.bottom <= b.bottom + 1;
+  const cut = (a) => !within(a, boxes[0]) || boxes.some((box) => meet(a, box) && !within(a, box));
+  return placed
+    .filter(([, a], index) => cut(a) || placed.slice(index + 1).some(([, b]) => meet(a, b)))
+    .map(([text]) => text);
 })"""
 
 
