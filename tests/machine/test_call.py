@@ -63,6 +63,13 @@ def test_assembly_needs_no_prototype(abi, code, spelled, value):
     assert callframe.run(text=f"f:\n{code}\nret\n", call=spelled, abi=abi).value == value
 
 
+def test_a_listing_from_compiler_explorer():
+    assert (
+        callframe.run(text="square(int):\n imul edi, edi\n mov eax, edi\n ret\n", call="square(7)").value
+        == 49
+    )
+
+
 def test_a_prototype_types_a_function_in_assembly():
     text = "f:\n lhu a0, 2(a0)\n neg a0, a0\n ret\n"
     run = callframe.run(text=text, call="f([1, 2])", abi="ilp32", prototype="unsigned f(const short *)")

@@ -95,6 +95,14 @@ def test_registers_start_at_zero_and_main_need_restore_nothing():
     assert (run.outcome, run.stdout, run.findings) == ("exited", "4", ())
 
 
+@pytest.mark.parametrize("leave", ["j end", "jal end"])
+def test_a_textbook_program_ends_at_the_bottom_of_its_text(leave):
+    run = callframe.run(
+        text=f"addi x10, x0, 5\njal x1, twice\n{leave}\ntwice: add x10, x10, x10\njalr x0, 0(x1)\nend:\n"
+    )
+    assert (run.outcome, run.instructions) == ("exited", 5)
+
+
 def test_files_are_out_of_reach():
     with pytest.raises(callframe.CallframeError, match="service 1024 in a7") as refusal:
         callframe.run(text="main: li a7, 1\n ecall\n li a7, 1024\n ecall\n")

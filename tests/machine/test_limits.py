@@ -84,6 +84,18 @@ def test_the_limit_on_steps_is_exact(limit):
     assert (run.outcome, run.instructions, run.place.line) == ("step-limit", limit, 2 + limit % 3)
 
 
+def test_a_jump_to_itself_is_not_waited_for():
+    run = assembly("ilp32", "nop; halt: j halt", max_steps=10**14)
+    assert (run.outcome, run.instructions, run.place.line) == ("step-limit", 10**14, 3)
+
+
+def test_the_work_of_the_runtime_is_limited():
+    body = "void *memset(); int main(void) { char *p = malloc(1 << 24); for (;;) memset(p, 0, 1 << 24); }"
+    run = c(body)
+    assert run.outcome == "step-limit"
+    assert run.instructions < 10_000
+
+
 def test_a_run_may_use_its_last_step():
     assert assembly("ilp32", "nop; ret", max_steps=2).outcome == "returned"
 

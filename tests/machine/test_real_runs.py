@@ -12,7 +12,7 @@ from callframe.abi import ABIS
 from callframe.machine.stops import Returned
 from tests.judges import gcc
 from tests.machine.agreement import Comparison
-from tests.machine.corpus import INPUT, PROGRAMS, real_run
+from tests.machine.corpus import INPUT, JUDGED_ABIS, PROGRAMS, real_run
 
 TARGETS = [*ABIS, "mingw64", "mingw32"]
 LEVELS = ["-O0", "-O2", "-Os"]
@@ -37,6 +37,18 @@ def test_every_state_fits_the_analysis(path, abi, level):
     comparison.run()
     assert comparison.misfits == {}
     assert comparison.counts["slots"] > 0
+
+
+@pytest.mark.parametrize("abi", JUDGED_ABIS)
+def test_what_only_a_linker_can_settle(abi, tmp_path):
+    path = tmp_path / "linked.c"
+    path.write_text(
+        "__thread int set = 5; __thread long long zero; int common; int absent(void) __attribute__((weak));\n"
+        'int own __attribute__((section("mine"))) = 9;\n'
+        "int main(int argc, char **argv) { own++; return (set += argc) + ++zero + ++common + own + !absent; }\n"
+    )
+    run = callframe.run(path, cc=shlex.join(gcc(abi)), abi=abi, flags="-fcommon -fPIE")
+    assert (run.stdout, run.value) == real_run(path, tmp_path, abi)
 
 
 def test_the_comparison_notices_a_wrong_analysis(tmp_path):

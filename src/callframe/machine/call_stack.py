@@ -97,7 +97,7 @@ class CallStack:
             return
         if sp + self._return_size != old.cfa and function.routine is None:
             return
-        if function.owes or function.routine:
+        if (function.owes or function.routine) and function is not old.debtor:
             frame = self._succeed(instruction, function, sp)
         else:
             frame, old.function = old, function

@@ -59,6 +59,7 @@ class Code:
         return bool(
             instruction.flow in ("system", "refused", "invalid")
             or instruction.alignment
+            or instruction.spins
             or instruction.mode
             or instruction.writes & self._reserved
             or (abi.body_alignment == "always" and sp and sp.base == SP and sp.offset % abi.call_alignment)

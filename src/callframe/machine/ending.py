@@ -53,6 +53,8 @@ def describe(machine: Machine, stop: Stop, call: str) -> Ending:
         return Ending(
             "step-limit", "the runtime has done as much work for it as it may; --max-steps raises the limit"
         )
+    if machine.place.spins:
+        return Ending("step-limit", "the program never ends: this instruction jumps to itself")
     limit = machine.plan.limits.steps
     return Ending(
         "step-limit", f"still running at the limit of {limit:,} instructions; --max-steps raises it"

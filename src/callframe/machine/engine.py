@@ -86,6 +86,7 @@ class Machine:
         """How many instructions ran before that one."""
         self._next = plan.start.address
         self._until = 0
+        self._stepping = False
         self._last: Segment | None = None
         self._block_end = 0
         self._blocks: dict[int, Segment] = {}
@@ -106,6 +107,7 @@ class Machine:
         for hook in self._hooks:
             uc.hook_del(hook)
         self._splits.clear()
+        self._stepping = True
         self._hooks = [uc.hook_add(unicorn.UC_HOOK_CODE, self._on_instruction)]
         uc.ctl_flush_tb()
 
@@ -194,9 +196,9 @@ class Machine:
         segment = self._splits.get(address)
         if segment is None:
             segment = self._splits[address] = self.code.segment(address, address + 1)
-        self._begin(segment, stepping=True)
+        self._begin(segment)
 
-    def _begin(self, segment: Segment, stepping: bool = False) -> None:
+    def _begin(self, segment: Segment) -> None:
         cpu = self.cpu
         cpu.read_pointers()
         sp = cpu.pointers[0]
@@ -209,7 +211,7 @@ class Machine:
                 self.calls.transfer(last.exit, segment.address, sp)
         frame = self.calls.top
         steps = self.steps
-        if stepping and segment.count and self.observer:
+        if self._stepping and segment.count and self.observer:
             self.observer.stepping(segment.instructions[0])
         if (
             segment.attention
@@ -235,16 +237,25 @@ class Machine:
         self.steps = steps + segment.count
         self._last = segment
 
+    def _may_drop_off(self) -> bool:
+        """A textbook's program ends at the bottom of its text, or jumps to a label there."""
+        unit, top = self.first_call.function.unit, self.calls.top
+        by_hand = self.abi.link_register and unit and unit.source and unit.source.language == "assembly"
+        whole = self.plan.start.arguments is None
+        return bool((self.plan.course or by_hand) and whole and (len(self.calls.frames) == 1 or not top.seen))
+
     def _attend(self, segment: Segment, sp: int) -> None:
         first = segment.instructions[0]
         if not segment.count:
             self.host.serve(segment.address, sp)
             return
         if first.why == PAST_THE_END:
-            if self.plan.course and len(self.calls.frames) == 1:
+            if self._may_drop_off():
                 raise Exited(0, "ran off the end of its code")
             raise Fault(f"{self.calls.top.function.name} {PAST_THE_END}; a return or an exit is missing")
         self.place, self.place_step, self._next = first, self.steps, first.address
+        if first.spins and not self._stepping and first.address not in self.code.breakpoints:
+            self.steps = self.place_step = max(self.steps, self._until)
         room = self._until - self.steps
         if room <= 0 or first.address in self.code.breakpoints:
             raise Paused

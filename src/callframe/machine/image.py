@@ -12,6 +12,7 @@ from typing import NamedTuple
 from callframe.abi import Abi
 from callframe.findings import Step
 from callframe.frame.names import undecorated
+from callframe.load.demangle import demangle
 from callframe.load.program import Program, SourceLine, Symbol
 
 _PRIVATE_LABEL = re.compile(r"\.L|L[\w$]*\d|\$|\.\.@")
@@ -97,7 +98,8 @@ class Image:
         return [address for address, same in self.symbols.items() if not is_private(same[0])]
 
     def plain_name(self, symbol: str) -> str:
-        return undecorated(symbol, self.abi)
+        """As a caller in C or C++ spells it. Compiler Explorer writes labels such as `square(int)`."""
+        return undecorated(demangle(symbol), self.abi).partition("(")[0]
 
     def find(self, name: str) -> Named | None:
         """By its symbol or its name in C. An exported symbol wins over a local one."""

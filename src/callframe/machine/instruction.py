@@ -57,5 +57,10 @@ class Instruction(NamedTuple):
     """Why it is refused or invalid."""
 
     @property
+    def spins(self) -> bool:
+        """It jumps to itself, as programs without a system do to halt."""
+        return self.flow == "jump" and self.target == self.address
+
+    @property
     def end(self) -> int:
         return self.address + self.size

@@ -10,6 +10,9 @@ import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+from elftools.elf.elffile import ELFFile
+from elftools.elf.sections import SymbolTableSection
+
 from callframe.errors import CallframeError
 from callframe.load.program import Program
 from callframe.machine import memory, runtime
@@ -25,13 +28,17 @@ _GLOBAL_POINTER = memory.COURSE_DATA + 0x8000
 _R_RISCV_ALIGN = 43
 _LINKER_DEFINED = re.compile(r"_GLOBAL_OFFSET_TABLE_|__global_pointer\$|__(start|stop)_\w+|_*ImageBase|_?end")
 _MAP_ROW = re.compile(r"^ *([0-9a-f]+) +(?:[0-9a-f]+ +)?([0-9a-f]+) +\d+ +(\d+)\.o:\((.*)\)$", re.MULTILINE)
+# Each AT starts a new segment, so that none spans the gap between code and data.
 _SCRIPT = f"""SECTIONS {{
   .text {memory.TEXT:#x} : {{ *(.text .text.*) . += 16; }}
   . = ALIGN(4096);
   .rodata : {{ *(.rodata .rodata.*) }}
   . = {memory.DATA:#x};
-  .data : {{ *(.data .data.* .sdata .sdata.*) }}
-  .bss : {{ *(.sbss .sbss.* .bss .bss.* COMMON) }}
+  .data : AT(ADDR(.data)) {{ *(.data .data.* .sdata .sdata.*) }}
+  .got : AT(ADDR(.got)) {{ *(.got .got.plt) }}
+  .tdata : AT(ADDR(.tdata)) {{ *(.tdata .tdata.*) }}
+  .tbss : {{ *(.tbss .tbss.*) }}
+  .bss : AT(ADDR(.bss)) {{ *(.sbss .sbss.* .bss .bss.* COMMON) }}
   PROVIDE(_end = .); PROVIDE(end = .);
   /DISCARD/ : {{ *(.eh_frame .note.*) }}
 }}
@@ -79,6 +86,8 @@ def _imports(units: Sequence[Program]) -> dict[str, int]:
     defined = {symbol.name for unit in units for symbol in unit.symbols if symbol.exported}
     wanted = {external.name.removeprefix("__imp_") for unit in units for external in unit.externals.values()}
     names = sorted(name for name in wanted - defined if not _LINKER_DEFINED.fullmatch(name))
+    optional = {name for unit in units for name in _weak_references(unit)}
+    names = [name for name in names if name not in optional or runtime.address_for(name, 0, units[0].abi)]
     if len(names) > _MOST_IMPORTS:
         raise CallframeError(
             f"it has more than the limit of {_MOST_IMPORTS} undefined symbols", units[0].path
@@ -90,6 +99,15 @@ def _imports(units: Sequence[Program]) -> dict[str, int]:
     }
 
 
+def _weak_references(unit: Program) -> Iterator[str]:
+    """The linker makes these null."""
+    if unit.format == "elf":
+        for table in ELFFile(io.BytesIO(unit.image)).iter_sections("SHT_SYMTAB"):
+            for symbol in table.iter_symbols() if isinstance(table, SymbolTableSection) else ():
+                if (symbol["st_shndx"], symbol["st_info"]["bind"]) == ("SHN_UNDEF", "STB_WEAK"):
+                    yield symbol.name
+
+
 def _slots(imports: Mapping[str, int]) -> dict[str, int]:
     return {f"__imp_{name}": _IMPORT_SLOTS + 8 * index for index, name in enumerate(imports)}
 
@@ -98,8 +116,6 @@ def _unshrinkable(unit: Program) -> bytes:
     """The object without R_RISCV_ALIGN, for which lld would delete padding and so move code off its lines."""
     if unit.abi.link_register is None:
         return unit.image
-    from elftools.elf.elffile import ELFFile
-
     image = bytearray(unit.image)
     for section in ELFFile(io.BytesIO(unit.image)).iter_sections("SHT_RELA"):
         start = section["sh_offset"] + unit.abi.word
@@ -119,7 +135,9 @@ def _require(outcome: tools.Outcome, units: Sequence[Program]) -> None:
     if outcome.status:
         text = re.sub(r"(?m)^(ld\.lld|lld-link): (error: )?|^>>> *", "", outcome.messages.strip())
         text = re.sub(r"\b(\d+)\.o\b", lambda name: _path(units, name), text)
-        raise CallframeError(f"cannot link it: {text}", units[0].path)
+        raise CallframeError(
+            f"cannot link it: {text or f'lld ended with status {outcome.status}'}", units[0].path
+        )
 
 
 def _path(units: Sequence[Program], name: re.Match[str]) -> str:
@@ -127,8 +145,6 @@ def _path(units: Sequence[Program], name: re.Match[str]) -> str:
 
 
 def _link_elf(units: Sequence[Program], imports: Mapping[str, int], folder: str) -> tuple[list[Chunk], bytes]:
-    from elftools.elf.elffile import ELFFile
-
     provided = "".join(f'PROVIDE("{name}" = {address:#x});\n' for name, address in imports.items())
     Path(folder, "script").write_text(_SCRIPT + provided, "utf-8")
     options = ["-T", "script", "-Map=map", "-o", "out", "-e", "0", "-static", "--strip-all", "--threads=1"]

@@ -26,7 +26,7 @@ def choose_start(image: Image, call: str | None, *, course: bool) -> tuple[Start
         process = entry.symbol.name in _PROCESS_ENTRIES and not course and not image.abi.windows
         return Start(entry.address, None, process), f"{image.plain_name(entry.symbol.name)}()"
     top = next((placed.start for placed in image.placed if placed.executable), None)
-    if course and top is not None:
+    if top is not None and (course or (image.units[0].source and top not in image.symbols)):
         return Start(top, None), f"{image.name_of(top)}()"
     names = _function_names(image)
     advice = f"name a function and its arguments, as in --call '{names[0]}(1)'" if names else "it has no code"

@@ -146,7 +146,8 @@ class Tracer(Observer):
     def _guessed_arguments(self, noted: Noted) -> Iterator[str]:
         machine, cpu = self._machine, self._machine.cpu
         abi = noted.function.convention.abi
-        for name in (*abi.integer_arguments, *abi.float_arguments):
+        fastcall = ("ecx", "edx") if noted.function.name.startswith("@") else ()
+        for name in dict.fromkeys((*abi.integer_arguments, *fastcall, *abi.float_arguments)):
             if noted.function.inputs & cpu.bit.get(name, 0):
                 bits = cpu.value_in(noted.registers, name)
                 yield f"{name}={guessed_real(bits) if name in cpu.floats else word_text(machine, bits, abi.word)}"
