@@ -4,6 +4,14 @@ import os
 
 import pytest
 
+from tests.browser import browser
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    with browser() as running:
+        yield running
+
 
 def _fail_if_skipped(report):
     if report.skipped and os.environ.get("CALLFRAME_NO_SKIP") and not hasattr(report, "wasxfail"):

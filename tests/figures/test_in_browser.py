@@ -6,7 +6,7 @@ import pytest
 
 import callframe
 from callframe.cli import main
-from tests.browser import browser, open_page
+from tests.browser import open_page
 from tests.figures.drawings import BY_HAND, FRAMES, MARKUP, ROOT, SPELLED_ESCAPE, hostile_source
 
 PICKED = '[aria-selected="true"]'
@@ -35,12 +35,6 @@ CLASHES = """(font) => [...document.querySelectorAll("svg")].flatMap((svg) => {
     .filter(([, a], index) => cut(a) || placed.slice(index + 1).some(([, b]) => meet(a, b)))
     .map(([text]) => text);
 })"""
-
-
-@pytest.fixture(scope="module")
-def chromium():
-    with browser() as running:
-        yield running
 
 
 @pytest.fixture

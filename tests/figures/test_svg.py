@@ -126,6 +126,7 @@ def test_the_bytes_depend_on_the_code_alone(tmp_path):
         environment = {**os.environ, "PYTHONHASHSEED": seed}
         drawn.append(subprocess.check_output([*command, "--listing"], cwd=folder, env=environment))
     assert drawn[0] == drawn[1]
+    assert drawn[0].isascii()
 
 
 def test_notebooks_get_the_figures():

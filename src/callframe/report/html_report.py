@@ -59,7 +59,7 @@ class ReportPage:
     ) -> str:
         first, *others = list(dict.fromkeys(paths)) or [""]
         x86 = [file for file in self._files if not find_abi(file.abi).link_register]
-        return render_page(
+        page = render_page(
             "report.html",
             title=printable(f"{command} {first}") + (f" and {len(others):,} more" if others else ""),
             data={
@@ -75,3 +75,4 @@ class ReportPage:
             notes=[printable(note) for note in dict.fromkeys(notes)],
             kinds=KIND_NAMES,
         )
+        return page.encode("ascii", "xmlcharrefreplace").decode()

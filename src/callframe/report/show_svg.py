@@ -65,7 +65,7 @@ def _captions(frame: Frame) -> list[str]:
     if frame.signature is None:
         return []
     names = [name for name, _ in passed_values(frame.signature)]
-    places = [place for _, place in arrivals(frame)]
+    places = [place.replace("its address", "by address") for _, place in arrivals(frame)]
     text = ", ".join(f"{name} {place}" for name, place in zip([*names, "result"], places, strict=False))
     return [text] if text else []
 
@@ -73,8 +73,9 @@ def _captions(frame: Frame) -> list[str]:
 def _drawing(file: FileFrames, frame: Frame) -> Canvas:
     column = Canvas()
     if frame.frame_size is not None:
-        bound = "\u2265 " if frame.dynamic else "\u2264 " if any(b.largest_gap for b in frame.bases) else ""
-        notes = {CALLEE: bound + counted(frame.frame_size, "byte"), RED_ZONE: counted(frame.red_zone, "byte")}
+        bound = "\u2264 " if any(base.largest_gap for base in frame.bases) else ""
+        size = f"{frame.frame_size:,} + ? bytes" if frame.dynamic else counted(frame.frame_size, "byte")
+        notes = {CALLEE: bound + size, RED_ZONE: counted(frame.red_zone, "byte")}
         column = draw_column(frame_cells(frame), find_abi(frame.abi).word, notes)
     if not frame.listing:
         return column

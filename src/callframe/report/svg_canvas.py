@@ -145,7 +145,8 @@ class Canvas:
             *self._elements,
             "</g>\n</svg>\n",
         ]
-        return "\n".join(lines)
+        # ASCII comes through whatever encoding stdout has.
+        return "\n".join(lines).encode("ascii", "xmlcharrefreplace").decode()
 
     def _path(self, runs: Iterable[Sequence[tuple[int, int]]]) -> str:
         path = ""

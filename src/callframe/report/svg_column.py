@@ -131,8 +131,9 @@ def _brackets(canvas: Canvas, boxes: Sequence[_Box], notes: Mapping[str, str]) -
 def _addresses(canvas: Canvas, boxes: Sequence[_Box], x: int) -> int:
     """An address is that of a cell's lowest byte, so it stands at the lower edge. Returns where they end."""
     rows = [box.cell.addresses for box in boxes]
-    if all(len(list(filter(None, row))) < 2 for row in rows):
-        rows = [["".join(row)] for row in rows]
+    filled = [list(filter(None, row)) for row in rows]
+    if (most := max(map(len, filled))) < max(map(len, rows)):
+        rows = [[""] * (most - len(row)) + row for row in filled]
     for index in range(max(map(len, rows))):
         texts = [(box, "".join(row[index : index + 1])) for box, row in zip(boxes, rows, strict=True)]
         fonts = [SMALL_CODE if box.cell.part in _STACK_PARTS else CODE._replace(bold=True) for box in boxes]
