@@ -35,7 +35,8 @@ SAMPLES = {
     "known.json": '{"callframe_baseline": 1, "accepted": [\n'
     '{"file": "a.s", "abi": "sysv64", "function": "f", "rule": "callee-saved", "subject": "rbx"}]}',
     "a.s": "/* callframe: ignore[undecided] */\n.globl f\nf: // callframe: ignore\n"
-    'mov $1, %rbx # callframe: ignore[callee-saved, below-stack]\n.ascii "a\\"/*"\nret ; callframe: ignore[]\n',
+    "mov $1, %rbx # callframe: ignore[callee-saved, below-stack]\n"
+    '.ascii "a\\"/*"\nret ; callframe: ignore[]\n',
 }
 # fmt: off
 SPLICES = [

@@ -16,11 +16,19 @@ from pathlib import Path
 
 import pytest
 
+import callframe
 from callframe.cli import main
+from callframe.project.configuration import read_configuration
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-CONSOLE = re.compile(r"^```console\n(.*?)^```", re.MULTILINE | re.DOTALL)
+
+
+def blocks(language):
+    return re.compile(rf"^```{language}\n(.*?)^```", re.MULTILINE | re.DOTALL)
+
+
+CONSOLE, PYTHON = blocks("console"), blocks("python")
 
 
 def pages_with(pattern):
@@ -63,8 +71,8 @@ def test_only_an_ellipsis_may_stand_for_lines():
     assert not matches("a\n...\nd\n", "a\nb\nd\ne\n")
 
 
-@pytest.mark.parametrize("page", pages_with(CONSOLE))
-def test_commands_print_what_the_page_shows(page, tmp_path, monkeypatch):
+@pytest.fixture
+def scratch_copy(tmp_path, monkeypatch):
     for folder in ("examples", "docs"):
         shutil.copytree(ROOT / folder, tmp_path / folder)
     shutil.copy(ROOT / "README.md", tmp_path)
@@ -72,6 +80,10 @@ def test_commands_print_what_the_page_shows(page, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     for name in ("COLUMNS", "FORCE_COLOR"):
         monkeypatch.delenv(name, raising=False)
+
+
+@pytest.mark.parametrize("page", pages_with(CONSOLE))
+def test_commands_print_what_the_page_shows(page, scratch_copy):
     wrong = []
     for command, shown in sessions(page.read_text("utf-8")):
         out, err = outputs(command)
@@ -80,6 +92,26 @@ def test_commands_print_what_the_page_shows(page, tmp_path, monkeypatch):
             wrong.append(f"$ {command}\n--- the page shows\n{shown}--- it prints\n{err}{out}")
     if wrong:
         pytest.fail("\n".join(wrong), pytrace=False)
+
+
+@pytest.mark.parametrize("page", pages_with(PYTHON))
+def test_python_examples_run(page, scratch_copy):
+    names = {"callframe": callframe}
+    for block in PYTHON.findall(page.read_text("utf-8")):
+        exec(compile(block, page.name, "exec"), names)
+
+
+def test_the_example_configuration_is_accepted(tmp_path):
+    (example,) = blocks("toml").findall((ROOT / "docs" / "ci.md").read_text("utf-8"))
+    (tmp_path / "callframe.toml").write_text(example)
+    assert read_configuration(tmp_path / "callframe.toml").conventions["isr_*"] == "interrupt"
+
+
+def test_every_option_of_check_is_in_the_manual():
+    manual = "".join((ROOT / "docs" / f"{name}.md").read_text("utf-8") for name in ("check", "ci", "inputs"))
+    options = set(re.findall(r"--[a-z][a-z-]+", outputs("callframe check --help")[0])) - {"--help"}
+    assert "--baseline" in options
+    assert options <= set(re.findall(r"--[a-z][a-z-]+", manual))
 
 
 @pytest.mark.parametrize("page", pages_with(r"\]\("))

@@ -40,8 +40,8 @@ def test_a_comment_above_the_directives_of_a_function_covers_it():
 
 
 def test_a_comment_in_c_covers_a_statement_or_a_function():
-    body = '{\n    __asm__("xor %%ebx, %%ebx" ::: "cc");%s\n}\n'
-    text = f"void f(void) {body.replace('%s', f' // {IGNORE}')}// {IGNORE}\nvoid g(void)\n{body.replace('%s', '')}"
+    statement = '__asm__("xor %ebx, %ebx");'
+    text = f"void f(void) {{\n{statement} // {IGNORE}\n}}\n// {IGNORE}\nvoid g(void)\n{{\n{statement}\n}}\n"
     assert lost(text, language="c") == []
     assert lost(text, language="c", suppressions=False) == ["rbx", "rbx"]
 
