@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Literal
 
 from callframe.analysis import Analysis
@@ -12,21 +13,26 @@ from callframe.errors import CallframeError
 from callframe.frame.model import FileFrames
 from callframe.frame.recover import Recovery
 from callframe.inputs import expand
+from callframe.load.program import Program
+
+_FEW = 100
 
 
 def listings(
     paths: Sequence[str],
-    wanted: Collection[tuple[str | None, int | None]],
+    wanted: Iterable[tuple[str | None, int | None, str]],
     syntax: Literal["att", "intel"] | None,
     options: Options,
 ) -> Iterator[FileFrames]:
-    """`wanted` has the input and the address of each. An input that cannot be read again yields nothing."""
+    """`wanted` has the input, address and name of each. What cannot be read again yields nothing."""
     setup = prepare(options)
-    names = {name for name, _ in wanted}
+    by_input: dict[str | None, list[tuple[int | None, str]]] = defaultdict(list)
+    for path, address, name in wanted:
+        by_input[path].append((address, name))
     # Standard input is kept, but a pipe would wait for a second writer.
     lasting = (path for path in paths if path == "-" or os.path.isfile(path) or os.path.isdir(path))
     for member in expand(dict.fromkeys(lasting), setup.build):
-        if member.name not in names:
+        if member.name not in by_input:
             continue
         try:
             program = member.open()
@@ -35,9 +41,27 @@ def listings(
         analysis = Analysis(program, setup.settings(program))
         spelling = syntax or (program.source and program.source.syntax) or "att"
         recovery = Recovery(program, analysis, spelling)
-        frames = tuple(
-            recovery.frame(function.entry, function.name, listing=True)
-            for function in analysis.functions()
-            if (member.name, program.printed_address(function.entry)) in wanted
-        )
+        entries = _entries(program, analysis, by_input[member.name])
+        frames = tuple(recovery.frame(entry, name, listing=True) for entry, name in entries.items())
         yield FileFrames(member.name, program.abi.name, frames, program.notes, spelling)
+
+
+def _entries(
+    program: Program, analysis: Analysis, wanted: Collection[tuple[int | None, str]]
+) -> dict[int, str]:
+    """A few are found by name, which spares analysing all the others."""
+    if len(wanted) <= _FEW:
+        named = {
+            entry: name
+            for address, name in wanted
+            for entry in analysis.find(name)
+            if program.printed_address(entry) == address
+        }
+        if len(named) == len(wanted):
+            return named
+    addresses = {address for address, _ in wanted}
+    return {
+        each.entry: each.name
+        for each in analysis.functions()
+        if program.printed_address(each.entry) in addresses
+    }

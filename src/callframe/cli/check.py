@@ -60,12 +60,19 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     add_analysis_options(parser)
     add_build_options(parser)
+    parser.add_argument(
+        "--flag",
+        action="append",
+        default=[],
+        help="one compiler flag, as in --flag=-Iinclude, for tools that put the paths last",
+    )
 
 
 def run(args: argparse.Namespace) -> int:
     from callframe.api.check import check
     from callframe.report.check_summary import notes
 
+    args.flags = (*args.flag, *args.flags)
     with progress_bar() as progress:
         report = check(
             args.paths,
@@ -109,7 +116,7 @@ def _render(report: CheckReport, args: argparse.Namespace) -> str:
         from callframe.api.listings import listings
         from callframe.report.check_html import check_html
 
-        wanted = {(file.path, function.address) for file in report.files for function in file.functions}
+        wanted = [(file.path, each.address, each.name) for file in report.files for each in file.functions]
         return check_html(report, list(listings(args.paths, wanted, args.syntax, api_options(args))))
     from callframe.report.check_text import check_text
 

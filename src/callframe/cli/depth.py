@@ -109,7 +109,7 @@ def _render(report: DepthReport, args: argparse.Namespace) -> str:
         from callframe.api.listings import listings
         from callframe.report.depth_html import depth_html
 
-        wanted = {(function.path, function.address) for function in report.functions}
+        wanted = [(each.path, each.address, each.name) for each in report.functions]
         return depth_html(report, list(listings(args.paths, wanted, None, api_options(args))))
     from callframe.report.depth_text import depth_text
 
