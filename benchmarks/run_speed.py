@@ -48,9 +48,7 @@ def bare_seconds(abi, n, *, empty_hook):
 
 
 def speeds(n=24):
-    print(
-        "| ABI | instructions | callframe, a second | empty block hook | no hook | slowdown from the empty hook |"
-    )
+    print("| ABI | instructions | callframe | empty hook | no hook | empty hook / callframe |")
     slowest = float("inf")
     for abi in ABIS:
         run(abi, 1)

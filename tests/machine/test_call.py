@@ -14,7 +14,8 @@ double weigh(char a, unsigned short b, float c, long long d, const char *e, cons
 { return a + b + (double)c + d + strlen(e) + f[1] + g.x + g.y + h.parts[5] + i * j + k; }
 struct big spread(int n) { return (struct big){{n, 0, 0, 0, 0, -n}}; }
 float third(float x) { return x / 3; }
-void reverse(short *v, int n) { for (int i = 0; i < n / 2; i++) { short t = v[i]; v[i] = v[n-1-i]; v[n-1-i] = t; } }
+void reverse(short *v, int n)
+{ for (int i = 0; i < n / 2; i++) { short t = v[i]; v[i] = v[n-1-i]; v[n-1-i] = t; } }
 char *shout(char *s) { return strcat(s, "!"); }
 int negate(int n) { return -n; }
 int apply(int (*f)(int), int n) { return f(n); }
@@ -27,7 +28,8 @@ def call(spelled, abi="sysv64"):
 
 @pytest.mark.parametrize("abi", ABIS)
 def test_every_kind_of_argument(abi):
-    spelled = """weigh('a', 0xffff, 0.5, -5000000000, "a\\tb", [1, 2.25], {1.5, 7}, {{1, 2, 3, 4, 5, 6}}, -3, 4, 1e3)"""
+    scalars = """'a', 0xffff, 0.5, -5000000000, "a\\tb\""""
+    spelled = f"weigh({scalars}, [1, 2.25], " + "{1.5, 7}, {{1, 2, 3, 4, 5, 6}}, -3, 4, 1e3)"
     assert call(spelled, abi).value == 97 + 65535 + 0.5 - 5_000_000_000 + 3 + 2.25 + 1.5 + 7 + 6 - 12 + 1000
 
 

@@ -58,7 +58,8 @@ def test_a_venus_program_in_several_files(tmp_path):
     (tmp_path / "print.s").write_text(".globl print_int\nprint_int:\n mv a1 a0\n li a0 1\n ecall\n jr ra\n")
     (tmp_path / "main.s").write_text(
         '.globl main\n.data\ns: .asciiz "!"\n.text\nmain:\n li a0 9\n li a1 8\n ecall\n mv s0 a0\n li t0 -7\n'
-        " sw t0 4(s0)\n lw a0 4(s0)\n jal print_int\n li a0 4\n la a1 s\n ecall\n li a0 17\n li a1 2\n ecall\n"
+        " sw t0 4(s0)\n lw a0 4(s0)\n jal print_int\n"
+        " li a0 4\n la a1 s\n ecall\n li a0 17\n li a1 2\n ecall\n"
     )
     run = callframe.run([tmp_path / "main.s", tmp_path / "print.s"])
     assert (run.outcome, run.value, run.stdout, run.findings) == ("exited", 2, "-7!", ())
@@ -112,8 +113,10 @@ def test_files_are_out_of_reach():
 @pytest.mark.parametrize(
     ("abi", "code"),
     [
-        ("sysv64", "mov $1, %eax; mov $1, %edi; lea s(%rip), %rsi; mov $2, %edx; syscall; mov (%rsp), %edi; mov $60, %eax; syscall"),
-        ("sysv32", "mov $4, %eax; mov $1, %ebx; mov $s, %ecx; mov $2, %edx; int $0x80; mov (%esp), %ebx; mov $1, %eax; int $0x80"),
+        ("sysv64", "mov $1, %eax; mov $1, %edi; lea s(%rip), %rsi; mov $2, %edx; syscall; "
+                   "mov (%rsp), %edi; mov $60, %eax; syscall"),
+        ("sysv32", "mov $4, %eax; mov $1, %ebx; mov $s, %ecx; mov $2, %edx; int $0x80; "
+                   "mov (%esp), %ebx; mov $1, %eax; int $0x80"),
         ("lp64d", "li a7, 64; li a0, 1; la a1, s; li a2, 2; ecall; ld a0, 0(sp); li a7, 93; ecall"),
     ],
 )  # fmt: skip

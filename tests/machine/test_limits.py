@@ -131,7 +131,8 @@ def test_windows_overflows_in_its_probe(abi):
 
 def test_mutual_recursion_is_folded_as_one_cycle():
     run = c(
-        "int b(int);\nint a(int n) { return b(n) + 1; }\nint b(int n) { return a(n) + 1; }\nint main(void) { return a(0); }",
+        "int b(int);\nint a(int n) { return b(n) + 1; }\n"
+        "int b(int n) { return a(n) + 1; }\nint main(void) { return a(0); }",
         stack_size="8K",
     )
     assert sorted(run.overflow.cycle) == ["a", "b"]

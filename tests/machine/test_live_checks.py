@@ -61,7 +61,8 @@ FAULTS = {
     "red zone across a call": (
         "sysv64",
         intel(
-            "f: push rbp; mov rbp, rsp; mov [rbp-24], rdi; call rand # below-stack; mov rax, [rbp-24]; pop rbp; ret"
+            "f: push rbp; mov rbp, rsp; mov [rbp-24], rdi; call rand # below-stack; "
+            "mov rax, [rbp-24]; pop rbp; ret"
         ),
     ),
     "no shadow space": ("win64", intel("f: sub rsp, 8; call rand # shadow-space; add rsp, 8; ret")),
@@ -164,7 +165,8 @@ def test_every_live_rule_has_a_case():
 
 @pytest.mark.parametrize(("count", "outcome", "output"), [(0, "violation", ""), (1, "returned", "2.5")])
 def test_printf_needs_the_count_of_vector_registers(count, outcome, output):
-    code = f'.data; s: .asciz "%g"; .text; f: push rax; lea rdi, [rip+s]; mov eax, {count}; call printf; pop rcx; ret'
+    call = f"lea rdi, [rip+s]; mov eax, {count}; call printf"
+    code = f'.data; s: .asciz "%g"; .text; f: push rax; {call}; pop rcx; ret'
     run = callframe.run(text=program(intel(code)), call="f(2.5)")
     assert (run.outcome, run.stdout) == (outcome, output)
     assert [each.rule for each in run.findings] == ["variadic-call"] * (count == 0)

@@ -45,7 +45,8 @@ def test_what_only_a_linker_can_settle(abi, tmp_path):
     path.write_text(
         "__thread int set = 5; __thread long long zero; int common; int absent(void) __attribute__((weak));\n"
         'int own __attribute__((section("mine"))) = 9;\n'
-        "int main(int argc, char **argv) { own++; return (set += argc) + ++zero + ++common + own + !absent; }\n"
+        "int main(int argc, char **argv) { own++;\n"
+        "return (set += argc) + ++zero + ++common + own + !absent; }\n"
     )
     run = callframe.run(path, cc=shlex.join(gcc(abi)), abi=abi, flags="-fcommon -fPIE")
     assert (run.stdout, run.value) == real_run(path, tmp_path, abi)

@@ -36,7 +36,7 @@ class CallStack:
 
     def transfer(self, instruction: Instruction, target: int, sp: int, mapped: bool = True) -> None:
         """`instruction` has just sent control to `target`."""
-        flow, frame = instruction.flow, self.top
+        flow = instruction.flow
         if flow == "call":
             if mapped:
                 self._call(instruction, target, sp)

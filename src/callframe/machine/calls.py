@@ -40,8 +40,8 @@ class Kept(NamedTuple):
 
 class Activation:
     __slots__ = (
-        "before_tail_call", "call", "cfa", "debtor", "doomed", "entry", "first_step", "function", "inputs", "low", "made", "opaque",
-        "return_address", "seen", "stale", "tail_calls", "written",
+        "before_tail_call", "call", "cfa", "debtor", "doomed", "entry", "first_step", "function", "inputs",
+        "low", "made", "opaque", "return_address", "seen", "stale", "tail_calls", "written",
     )  # fmt: skip
 
     def __init__(

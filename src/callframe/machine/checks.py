@@ -118,7 +118,7 @@ class Checks:
             if stack.low <= address < stack.end:
                 self._broken("stack-alignment", body.misaligned_access, instruction, address)
             raise Fault(
-                f"{instruction.mnemonic} needs a multiple of {instruction.alignment}, and is given {address:#x}"
+                f"{instruction.mnemonic} needs a multiple of {instruction.alignment}, not {address:#x}"
             )
         if instruction.mode in ("backward", "forward"):
             self._backward = instruction if instruction.mode == "backward" else None
@@ -225,7 +225,7 @@ class Checks:
             self._modes(leaving, None)
 
     def _preserved(self, leaving: Instruction, frame: Activation, debtor: Function) -> None:
-        """A register that was written and never read cannot have been saved, even if its value is the same."""
+        """A register that was written and never read cannot have been saved, whatever it holds."""
         suspects = frame.written & debtor.convention.preserved
         now, entry = self._cpu.snapshot(), frame.entry
         broken = suspects & ~frame.inputs
@@ -235,7 +235,7 @@ class Checks:
             self._broken("callee-saved", exits.unpreserved, leaving, debtor)
 
     def astray(self, leaving: Instruction, target: int, sp: int) -> None:
-        """A return goes to `target`, and not to the caller. With sp wrong, it was read from the wrong slot."""
+        """A return goes to `target`, and not to the caller. With sp wrong, it came from the wrong slot."""
         frame, link = self._machine.calls.top, self._abi.link_register
         last = frame.last_writer(self._cpu.bit[link]) if link else None
         if sp - leaving.pops != frame.cfa and (link is None or (last and last[1].access)):

@@ -48,6 +48,9 @@ class Code:
         )
 
     def text(self, address: int) -> str:
+        instruction = self.at(address)
+        if instruction.mnemonic == "jalr" and instruction.target is not None:
+            return f"{'call' if instruction.link else 'tail'} {self._image.name_of(instruction.target)}"
         code = self._memory.peek(address, _LONGEST)
         return self._cpu.text(address, code, self._image.name_of, intel=self._intel) if code else ""
 

@@ -25,6 +25,9 @@ if TYPE_CHECKING:
     from callframe.machine.engine import Machine
 
 
+_NULL_AREA = 0x10000
+
+
 class Ending(NamedTuple):
     outcome: Outcome
     message: str
@@ -76,30 +79,29 @@ def _bad_access(machine: Machine, access: BadAccess) -> Ending:
         used = "called" if access.action == "jumps to" else "used"
         raise _refusal(
             machine,
-            f"'{image.plain_name(symbol)}' is {used}, but no input defines it and the runtime does not have it; "
-            "add the file that defines it, and declare it global there",
+            f"'{image.plain_name(symbol)}' is {used}, but no input defines it and the runtime does not "
+            "have it; add the file that defines it, and declare it global there",
         )
-    sp = machine.cpu.sp
-    near_sp = sp - memory.PAGE <= address or machine.calls.top.function.helper
-    if access.action != "jumps to" and near_sp and memory.PAGE * 16 < address < stack.low:
-        if address >= stack.guard or (
-            sp < stack.low and stack.origin == stack.top and _is_in_frame(machine, address)
-        ):
-            return _overflow(machine, access)
-    if address < memory.PAGE * 16:
+    if access.action != "jumps to" and _is_overflow(machine, address):
+        return _overflow(machine, access)
+    if address < _NULL_AREA:
         what = "a null pointer" if address < memory.PAGE else "which is not mapped"
     elif machine.memory.region_at(address):
         what = "which is not code" if access.action == "jumps to" else "which is read-only"
-    elif stack.end <= address < stack.end + memory.PAGE * 16:
+    elif 0 <= address - stack.end < memory.CALLER_AREA:
         what = "which is above the top of the stack"
     else:
         what = "which is not mapped"
     return Ending("fault", f"{name} {access.action} {address:#x}, {what}")
 
 
-def _is_in_frame(machine: Machine, address: int) -> bool:
-    """Not through a stack pointer that was loaded with junk, which would leave the heap above it."""
-    return machine.cpu.sp >= memory.PAGE * 16 and address < machine.calls.top.cfa + memory.PAGE
+def _is_overflow(machine: Machine, address: int) -> bool:
+    """The access is under the stack and in a frame, and so no stray pointer's."""
+    stack, sp, top = machine.stack, machine.cpu.sp, machine.calls.top
+    near_sp = sp - memory.PAGE <= address or top.function.helper
+    if not (near_sp and _NULL_AREA < address < stack.low):
+        return False
+    return address >= stack.guard or (_NULL_AREA <= sp < stack.low and stack.origin == stack.top)
 
 
 def _overflow(machine: Machine, access: BadAccess) -> Ending:
@@ -114,13 +116,14 @@ def _overflow(machine: Machine, access: BadAccess) -> Ending:
         cycle = tuple(frame.function.name for frame in frames[own[-2] : own[-1]])
         per_level = round((frames[own[0]].cfa - frames[own[-1]].cfa) / (count - 1))
     skipped = address < stack.guard
+    touch, size = f"{access.action} {address:#x}", size_text(stack.size)
     if skipped:
         message = (
-            f"{name} jumps over the guard page and {access.action} {address:#x}, {stack.guard - address:,} bytes "
-            f"below it, where a real process may have other data; the stack has {size_text(stack.size)}"
+            f"{name} jumps over the guard page and {touch}, {stack.guard - address:,} bytes below it, "
+            f"where a real process may have other data; the stack has {size}"
         )
     else:
-        message = f"{name} {access.action} {address:#x}, in the guard page below the stack of {size_text(stack.size)}"
+        message = f"{name} {touch}, in the guard page below the stack of {size}"
     return Ending(
         "stack-overflow",
         message,

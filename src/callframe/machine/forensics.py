@@ -35,7 +35,7 @@ class Reload(NamedTuple):
 def trace_reload(
     machine: Machine, frame: Activation, register: str | None, step: int, load: Instruction
 ) -> Reload:
-    """The history of the slot that `load` read at `step`. With no `register`, that of a pushed return address."""
+    """The history of the slot that `load` read at `step`. No `register` means a pushed return address."""
     twin = machine.replay(frame.first_step)
     depth = len(twin.calls.frames)
     latest: dict[int, Store] = {}

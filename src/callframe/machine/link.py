@@ -164,7 +164,11 @@ def _link_elf(units: Sequence[Program], imports: Mapping[str, int], folder: str)
                     Chunk(segment["p_vaddr"], size, segment.data(), bool(flags & 2), bool(flags & 1))
                 )
             elif segment["p_type"] == "PT_TLS":
-                thread_data = segment.data().ljust(size + -size % max(segment["p_align"], 1), b"\0")
+                alignment = max(segment["p_align"], 1)
+                lead = segment["p_vaddr"] % alignment
+                thread_data = (bytes(lead) + segment.data()).ljust(
+                    lead + size + -(lead + size) % alignment, b"\0"
+                )
     return chunks, thread_data
 
 

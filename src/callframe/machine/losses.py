@@ -37,7 +37,7 @@ class Losses:
         return None
 
     def _is_fault(self, name: str, frame: Activation, made: Made) -> bool:
-        """One path cannot tell it from a helper's private result, or from a variable that a compiler left unset."""
+        """One path cannot tell it from a helper's result or a compiler's unset variable; `check` can."""
         cpu, unit = self._machine.cpu, frame.function.unit
         if unit is None or (not made.opaque and cpu.get(name) == cpu.value_in(made.before, name)):
             return False

@@ -88,7 +88,7 @@ class Recording:
     layouts: Sequence[Sequence[Row]]
     moments: Sequence[Moment]
     histories: Mapping[str, History]
-    """By register; by `cell_key`; `lost`, the registers that calls have lost; `event`; and `output`, in pieces."""
+    """By register; by `cell_key`; `lost`, the registers lost to calls; `event`; `output`, piecewise."""
     complete: bool
     """It reaches the end of the run."""
 

@@ -44,9 +44,8 @@ def execute(plan: Plan, call: str, views: Views) -> Run:
     findings = _findings(machine, stop)
     notes = list(plan.image.notes)
     if machine.host.heap.exhausted and "--heap-size" not in ending.message:
-        notes.append(
-            f"an allocation failed at the heap's limit of {size_text(plan.limits.heap)}; --heap-size raises it"
-        )
+        limit = size_text(plan.limits.heap)
+        notes.append(f"an allocation failed at the heap's limit of {limit}; --heap-size raises it")
     viewed: Machine | None = None if normal else machine
     if wanted:
         step = vantage.first_arrival(machine, wanted[0])

@@ -150,7 +150,8 @@ class Tracer(Observer):
         for name in dict.fromkeys((*abi.integer_arguments, *fastcall, *abi.float_arguments)):
             if noted.function.inputs & cpu.bit.get(name, 0):
                 bits = cpu.value_in(noted.registers, name)
-                yield f"{name}={guessed_real(bits) if name in cpu.floats else word_text(machine, bits, abi.word)}"
+                value = guessed_real(bits) if name in cpu.floats else word_text(machine, bits, abi.word)
+                yield f"{name}={value}"
         for index in range(self._stack_words.get(noted.function, 0)):
             data = noted.stack[index * abi.word :][: abi.word]
             yield word_text(machine, int.from_bytes(data, "little"), abi.word)

@@ -60,7 +60,8 @@ def unpreserved(machine: Machine, leaving: Instruction, debtor: Function) -> Vio
     if all(mark.role != "cause" for mark in marks):
         marks.insert(int(bool(marks) and marks[0].label.startswith("saves")), cause(*change))
     detail = f"{name} {detail[3:]}" if other else detail
-    claim = f"{names} must be preserved, but {'are' if other else 'is'} not intact at this {_noun(leaving)}: {detail}"
+    verb = "are" if other else "is"
+    claim = f"{names} must be preserved, but {verb} not intact at this {_noun(leaving)}: {detail}"
     values = (
         f"{name} was {register_text(machine, name, frame.entry)} and is now {register_text(machine, name)}"
     )
@@ -159,7 +160,8 @@ def astray(machine: Machine, leaving: Instruction, target: int) -> Violation:
             return _overwritten(machine, leaving, writer, values)
         marks = [context(load, "this does not load the whole return address back")]
         remedy = f"load {link} from the slot it was saved in, with the width of a register"
-    first = next((each for _, each in frame.writers(machine.cpu.bit[link])), leaving)
+    writers = (each for _, each in frame.writers(machine.cpu.bit[link]))
+    first = next((each for each in writers if each.mnemonic != "auipc"), leaving)  # That is half a call.
     made = (frame.made or {}).get(first.address)
     culprit = f"the call to {made.callee.name}" if made else "an instruction"
     claim = f"{link} is lost to {culprit}, and not restored before this {_noun(leaving)}"

@@ -47,7 +47,8 @@ def stale(machine: Machine, use: Instruction, name: str, caller: Activation, mad
         name,
         f"{name} is used after the call to {callee}, which need not preserve it",
         values,
-        "keep the value in a preserved register, or store it in the frame before the call and load it afterwards",
+        "keep the value in a preserved register, "
+        "or store it in the frame before the call and load it afterwards",
         context(setter[1], f"sets {name}") if setter else None,
         cause(made.instruction, f"{callee} {'may change' if made.opaque else 'changes'} {name}"),
         exposure(use, f"uses {name}"),
@@ -119,7 +120,8 @@ def misaligned_access(machine: Machine, access: Instruction, address: int) -> Vi
         machine,
         "stack-alignment",
         "vector access",
-        f"this instruction needs an address that is a multiple of {access.alignment}, and is given one {off} past it",
+        f"this instruction needs an address that is a multiple of {access.alignment}, "
+        f"and is given one {off} past it",
         f"it is {address:#x}",
         "move the slot or resize the frame, or use the unaligned form of the instruction",
         _last_change(machine, machine.calls.top),
@@ -194,7 +196,8 @@ def unprobed(machine: Machine, address: int) -> Violation:
         machine,
         "stack-probe",
         "guard page",
-        f"the stack grows by {stack.committed - address:,} bytes in one step, which can skip the {PAGE:,}-byte guard page",
+        f"the stack grows by {stack.committed - address:,} bytes in one step, "
+        f"which can skip the {PAGE:,}-byte guard page",
         f"{address:#x} is touched, and the guard page ends at {stack.committed - PAGE:#x}",
         "call __chkstk (MinGW: ___chkstk_ms) with the size first, or touch each page on the way down",
         cause(

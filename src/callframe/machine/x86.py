@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import struct
 from collections.abc import Callable
-from typing import Literal
+from typing import Any, Literal
 
 import iced_x86 as iced
 import unicorn
@@ -88,7 +88,7 @@ class X86(Cpu):
     def runs_backward(self) -> bool:
         return bool(self.read_id(_id("eflags")) & _DIRECTION_FLAG)
 
-    def _full(self, register: iced.Register) -> str:
+    def _full(self, register: Any) -> str:
         widen = iced.RegisterExt.full_register if self.abi.word == 8 else iced.RegisterExt.full_register32
         return _REGISTERS[widen(register)].replace("zmm", "xmm")
 
@@ -114,7 +114,9 @@ class X86(Cpu):
             flow = "branch"  # A call of the next instruction, which pops its own address.
         elif raw.is_string_instruction and (raw.has_rep_prefix or raw.has_repne_prefix):
             flow = "branch"
-        mmx = any(iced.RegisterExt.is_mm(use.register) for use in facts.used_registers())
+        mmx = name not in _MODES and any(
+            iced.RegisterExt.is_mm(use.register) for use in facts.used_registers()
+        )
         return plain._replace(
             flow=flow,
             reads=reads,
@@ -125,7 +127,7 @@ class X86(Cpu):
             fp=self._new(raw, name, first, self.abi.frame_pointer, writes),
             access=None if flow in ("call", "return") else self._access(raw, name, facts),
             alignment=self._alignment(raw, name),
-            mode=_MODES.get(name, "mmx" if mmx else None),
+            mode="mmx" if mmx else _MODES.get(name),
             pops=raw.immediate16 if flow == "return" and raw.op_count else 0,
             narrow=bool(first) and iced.RegisterExt.size(raw.op0_register) == 4 < self.abi.word,
         )

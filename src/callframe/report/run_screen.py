@@ -48,11 +48,12 @@ class Screen:
         left = max(width - 46, width // 2) if width < 110 else width - max(54, width * 2 // 5)
         code = list(self._code(moment, breakpoints, room, left))
         stack = self._stack(moment, room, width - left - 1, scroll)
+        blank: Line = []
         middle = [
             self._fitted(one, left)
             + self._terminal.paint(self._bar, "dim")
             + self._fitted(other, width - left - 1)
-            for one, other in islice(zip_longest([*code, *[[]] * room], stack, fillvalue=[]), room)
+            for one, other in islice(zip_longest(code + [blank] * room, stack, fillvalue=blank), room)
         ]
         screen = [self._fitted([(position.ljust(width), "reverse")], width), *middle]
         return [*screen, *(self._fitted(line, width) for line in below)][-self._height :]

@@ -43,11 +43,12 @@ def trace_lines(run: Run, terminal: Terminal) -> Iterator[str]:
             + terminal.paint(remark, "cyan")
         )
     if run.untraced_calls:
-        yield f"... and {counted(run.untraced_calls, 'more call')}; --max-trace raises the limit of {len(run.trace):,}"
+        missed = counted(run.untraced_calls, "more call")
+        yield f"... and {missed}; --max-trace raises the limit of {len(run.trace):,}"
 
 
 def _rows(calls: Sequence[TracedCall], marks: Sequence[str]) -> Iterator[tuple[str, TracedCall, int]]:
-    """Each call with the lines that lead to it. The middle of a long descent that never returns is counted."""
+    """Each call with the lines that lead to it. A long descent that never returns is cut short."""
     branch, last_branch, trunk, tail = marks
     has_sibling = [False] * len(calls)
     latest: dict[int, int] = {}

@@ -1,4 +1,4 @@
-"""Routines of the compiler's runtime that work on their caller's frame: probes, and RISC-V's save routines."""
+"""Routines of the compiler's runtime that work on their caller's frame, such as probes."""
 
 from __future__ import annotations
 
