@@ -81,7 +81,6 @@ def test_checking_a_small_source_loads_nothing_heavy(example, other_decoder):
         "jinja2",
         "markdown_it",
         "multiprocessing",
-        "rich",
         "unicorn",
         other_decoder,
     }

@@ -58,7 +58,7 @@ def pool_of(jobs: Sequence[Callable[..., Result]], workers: int) -> Iterator[Cal
     others = set(multiprocessing.active_children())
     with ProcessPoolExecutor(workers, context, partial(_start_worker, jobs)) as pool:
         try:
-            yield partial(pool.submit, _run_job)
+            yield lambda *task: pool.submit(_run_job, *task)
         except BaseException:
             for worker in set(multiprocessing.active_children()) - others:
                 worker.terminate()

@@ -3,6 +3,7 @@
 import json
 import os
 from pathlib import Path
+from zipfile import ZipFile
 
 import pytest
 
@@ -68,6 +69,15 @@ def test_it_outlasts_a_release_that_moves_and_renumbers_everything(check):
     assert "Accepted by the baseline: 2 findings." in result.out
     third = stripped_library("libx.so.1.4.0", "bad.part.7", loses(name="added"))
     assert check(third, "--baseline", BASELINE).status == 1
+
+
+def test_it_follows_a_member_from_one_release_of_a_wheel_to_the_next(check):
+    for release, before in (("0.9.1", ""), ("1.0.0", right())):
+        with ZipFile(f"pkg-{release}-cp311-abi3-linux_x86_64.whl", "w") as wheel:
+            wheel.write(build("a.so", before + loses(), "-shared"), "pkg/native.abi3.so")
+    old, new = sorted(Path().glob("*.whl"))
+    check(old, "--write-baseline", BASELINE)
+    assert (check(new).status, check(new, "--baseline", BASELINE).status) == (1, 0)
 
 
 def test_a_strict_check_passes_what_was_undecided_before(check):

@@ -5,12 +5,15 @@ import os
 import pty
 import re
 import subprocess
+import sys
 from importlib import metadata
 from pathlib import Path
+from types import SimpleNamespace
 
 import jsonschema
 import pytest
 
+from callframe.cli.progress import progress_bar
 from callframe.report.terminal import cells
 from tests.check.sources import CALLFRAME, build, function, loses, right, switches_stack, write
 from tests.judges import need
@@ -108,6 +111,22 @@ def test_colour_is_for_terminals_that_do_not_refuse_it(check, monkeypatch):
     assert Path("report.txt").read_text() == plain
 
 
+def test_long_work_gets_a_progress_bar_that_fits_and_is_erased(capsys, monkeypatch):
+    with progress_bar() as in_a_pipe:
+        assert in_a_pipe is None
+    clock = iter([0, 0.1, 5, 5])
+    monkeypatch.setattr("callframe.cli.progress.time", SimpleNamespace(monotonic=clock.__next__))
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setenv("COLUMNS", "40")
+    with progress_bar() as draw:
+        draw(0.1, "too soon")
+        draw(0.5, "folder/" * 20 + "libx.so")
+    before, bar, after = capsys.readouterr().err.split("\r\x1b[K")
+    assert (before, after, cells(bar)) == ("", "", 39)
+    assert re.search(r" 50% .*libx\.so$", bar)
+
+
 @pytest.mark.parametrize("words", [["check", "a.s", "--verbose"], ["explain"]])
 def test_text_fits_a_narrow_terminal(command, monkeypatch, words):
     write("a.s", function("f", "\t\tmov $1, %rbx  # " + "幅広い " * 20), switches_stack())
@@ -145,8 +164,8 @@ def test_bash_completes_commands_options_abis_and_rules(command, typed, offered)
 
 def test_the_pre_commit_hook_checks_assembly_files(command):
     hook = dict(re.findall(r"^[- ] (\w+): (.*)", (ROOT / ".pre-commit-hooks.yaml").read_text(), re.MULTILINE))
-    staged = [write("a.s", right()), write("b.S", loses()), write("notes.txt", "words")]
+    staged = [write("a.s", right()), write("b.S", loses("LOST")), write("notes.txt", "words")]
     chosen = [name for name in staged if re.search(hook["files"], name)]
     program, *words = hook["entry"].split()
     assert (program, hook["language"], chosen) == ("callframe", "python", ["a.s", "b.S"])
-    assert command(*words, *chosen).status == 1
+    assert command(*words, "--flag=-DLOST=rbx", *chosen).status == 1

@@ -1,7 +1,9 @@
 """`callframe check` and `callframe explain` as people use them."""
 
 import io
+import re
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -104,6 +106,7 @@ def test_an_optional_rule_adds_to_the_defaults_and_a_default_rule_stands_alone()
         (["check", "a.s", "--abi", "arm64"], "arm64"),
         (["check", "a.s", "--jobs", "0"], "above 0"),
         (["check", "a.s", "-O2"], "compiler flags go after '--'"),
+        (["check", "--", "a.s"], "goes to the compiler"),
         (["check", "a.s", "--function", "nowhere"], "no function is named 'nowhere'"),
         (["check", "a.s", "-o", "no/such/folder"], "cannot write it"),
         (["explain", "stack-balanse"], "did you mean 'stack-balance'"),
@@ -121,5 +124,17 @@ def test_explain_lists_every_rule_and_gives_each_in_full(command):
     for rule in callframe.explain():
         assert rule.name in listing
         text = command("explain", rule.name.upper()).out
-        assert all(line in text for line in (rule.wrong + "\n" + rule.right).splitlines())
+        assert all(line in text for line in f"{rule.header}\n{rule.wrong}\n{rule.right}".splitlines())
     assert command("explain", "below-stack", "--format", "json").json["rules"][0]["name"] == "below-stack"
+
+
+def test_every_reason_for_being_undecided_is_explained(command):
+    package = Path(callframe.__file__).parent
+    code = "".join(
+        path.read_text() for part in ("analysis", "rules") for path in (package / part).glob("*.py")
+    )
+    kinds = set(re.findall(r'\b(?:Doubt|Gap|_gap)\(\s*[^,"\n]+,\s*"([a-z-]+)",', code))
+    assert "stack-switch" in kinds
+    explained = command("explain", "undecided", "--format", "json").json["reasons"]
+    assert kinds - set(explained) == set(), "add it to api/reasons.py"
+    assert "longjmp" in command("explain", "stack-switch").out

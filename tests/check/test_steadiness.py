@@ -130,6 +130,12 @@ def test_a_closed_pipe_ends_quietly():
     assert (done.returncode, done.stderr) == (141, b"")
 
 
+@pytest.mark.parametrize("closing", [">&-", "2>&-"])
+def test_a_closed_stream_does_not_change_the_status(closing):
+    command = ["sh", "-c", f'"$@" {closing}', "sh", *CALLFRAME, "check", write("a.s", right())]
+    assert subprocess.run(command, capture_output=True, check=False).returncode == 0
+
+
 def test_output_is_replaced_whole_and_keeps_its_link_and_mode(check):
     os.chmod(write("real.txt", "old"), 0o640)
     os.symlink("real.txt", "out.txt")

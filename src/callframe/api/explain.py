@@ -24,6 +24,8 @@ class Explanation(NamedTuple):
     """The ABI of the two examples."""
     wrong: str
     right: str
+    header: str
+    """The C declarations that the examples are checked with, if they need any."""
 
 
 def explain(rule: str | None = None) -> tuple[Explanation, ...]:
@@ -43,6 +45,7 @@ def explain(rule: str | None = None) -> tuple[Explanation, ...]:
             each.abi,
             dedent(each.wrong).strip("\n").rstrip(),
             dedent(each.right).strip("\n").rstrip(),
+            dedent(each.header).strip(),
         )
         for each in (RULES.values() if rule is None else [RULES[rule.lower()]])
     )

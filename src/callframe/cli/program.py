@@ -34,6 +34,8 @@ def _terminate(*_: object) -> None:
 def start() -> int:
     """`main` for a process that does nothing else."""
     signal.signal(signal.SIGTERM, _terminate)
+    # A stream that the shell has closed, as by `2>&-`, is None.
+    sys.stdout, sys.stderr = (each or io.StringIO() for each in (sys.stdout, sys.stderr))
     # Imports make many objects and no garbage, and collecting at exit frees nothing that matters.
     gc.set_threshold(100_000)
     try:
@@ -83,6 +85,8 @@ def _run(name: str, words: list[str]) -> int:
     parser = command_parser(name)
     takes_flags = parser.get_default("flags") is not None
     split = words.index("--") if takes_flags and "--" in words else len(words)
+    if split == 0 and words:
+        parser.error("what follows '--' goes to the compiler, so the other arguments come before it")
     args, strays = parser.parse_known_intermixed_args(words[:split])
     if strays:
         advice = "; compiler flags go after '--'" if takes_flags and not strays[0].startswith("--") else ""
