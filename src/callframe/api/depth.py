@@ -14,7 +14,8 @@ from callframe.api.options import Options, Setup, StrPath, prepare, strings
 from callframe.depth.facts_file import StackFacts, read_facts
 from callframe.depth.model import DepthReport
 from callframe.depth.results import Question, answer
-from callframe.depth.unit import Unit, survey, survey_from
+from callframe.depth.shortcut import answer_from_entries
+from callframe.depth.unit import Unit, survey
 from callframe.errors import CallframeError
 from callframe.inputs import Input, expand, program_from_text
 from callframe.load.program import Program
@@ -52,8 +53,8 @@ def stack_depth(
     question = Question(
         strings(entries), StackFacts() if facts is None else read_facts(facts), limit, stack_size
     )
-    surveyor = _Surveyor(setup, question, jobs, progress)
-    report = answer(surveyor.units(given, text), question)
+    surveyor = _Surveyor(setup, jobs, progress)
+    report = surveyor.report(given, text, question)
     if compare is None:
         return report
     from callframe.depth import compare as comparing
@@ -62,74 +63,64 @@ def stack_depth(
     if old.lower().endswith(".json"):
         before = comparing.read_sizes(old)
     else:
-        before = comparing.sizes_of(answer(surveyor.units([old], None), question._replace(lenient=True)))
+        before = comparing.sizes_of(surveyor.report([old], None, question._replace(lenient=True)))
     return replace(report, comparison=comparing.compare(old, before, comparing.sizes_of(report)))
 
 
 class _Surveyor:
-    def __init__(self, setup: Setup, question: Question, jobs: int, progress: Progress | None) -> None:
+    def __init__(self, setup: Setup, jobs: int, progress: Progress | None) -> None:
         self._setup = setup
-        self._question = question
         self._jobs = jobs
         self._progress = progress
 
-    def units(self, paths: Sequence[str], text: str | None) -> list[Unit]:
+    def report(self, paths: Sequence[str], text: str | None, question: Question) -> DepthReport:
         inputs: list[Input] = []
         for path in dict.fromkeys(paths):
             members = list(expand([path], self._setup.build))
             if not members:
                 raise CallframeError("it holds no source, object or binary", path)
             inputs += members
-        alone = len(inputs) + (text is not None) == 1
-        units = self._survey_all(inputs, alone)
+        if len(inputs) == 1 and text is None:
+            analysis = _analysis(inputs[0].open(), self._setup)
+            return answer_from_entries(analysis, question) or answer([self._survey_one(analysis)], question)
+        units = self._survey_many(inputs)
         if text is not None:
-            units.append(self._survey(program_from_text(text, self._setup.build), alone, self._jobs))
-        return units
+            units.append(survey(_analysis(program_from_text(text, self._setup.build), self._setup)))
+        return answer(units, question)
 
-    def _survey_all(self, inputs: Sequence[Input], alone: bool) -> list[Unit]:
-        outcomes: dict[int, Unit] = {}
+    def _survey_one(self, analysis: Analysis) -> Unit:
+        tell, path = self._progress, analysis.program.path
+        return survey(analysis, self._jobs, tell and (lambda done, total: tell(done / max(total, 1), path)))
+
+    def _survey_many(self, inputs: Sequence[Input]) -> list[Unit]:
+        units: dict[int, Unit] = {}
 
         def deliver(index: int, outcome: Unit | CallframeError | None) -> None:
             if not isinstance(outcome, Unit):
                 raise outcome or CallframeError("the process that was reading it crashed", inputs[index].name)
-            outcomes[index] = outcome
+            units[index] = outcome
             if self._progress is not None:
-                self._progress(len(outcomes) / len(inputs), inputs[index].name)
+                self._progress(len(units) / len(inputs), inputs[index].name)
 
         small = [index for index, each in enumerate(inputs) if each.size < _WORTH_SPLITTING]
         if self._jobs > 1 and len(small) >= _WORTH_A_POOL:
             from callframe.workers import run_jobs
 
-            work = [
-                partial(_attempt, _Surveyor(self._setup, Question(), 1, None), inputs[each]) for each in small
-            ]
+            work = [partial(_attempt, inputs[each], self._setup, 1) for each in small]
             run_jobs(work, self._jobs, lambda position, outcome: deliver(small[position], outcome))
         for index, each in enumerate(inputs):
-            if index not in outcomes:
-                deliver(index, _attempt(self, each, alone))
-        return [outcomes[index] for index in range(len(inputs))]
-
-    def read(self, given: Input, alone: bool) -> Unit:
-        return self._survey(given.open(), alone, self._jobs)
-
-    def _survey(self, program: Program, alone: bool, jobs: int) -> Unit:
-        analysis, question = Analysis(program, self._setup.settings(program)), self._question
-        if alone and question.entries and question.facts.path is None and program.kind != "object":
-            found = [analysis.find(name) for name in question.entries]
-            starts = [entry for each in found for entry in each]
-            if (
-                all(found)
-                and analysis.code.starts.issuperset(starts)
-                and (unit := survey_from(analysis, starts))
-            ):
-                return unit
-        tell = self._progress if alone else None
-        return survey(analysis, jobs, tell and (lambda done, total: tell(done / max(total, 1), program.path)))
+            if index not in units:
+                deliver(index, _attempt(each, self._setup, self._jobs))
+        return [units[index] for index in range(len(inputs))]
 
 
-def _attempt(surveyor: _Surveyor, given: Input, alone: bool = False) -> Unit | CallframeError:
+def _analysis(program: Program, setup: Setup) -> Analysis:
+    return Analysis(program, setup.settings(program))
+
+
+def _attempt(given: Input, setup: Setup, jobs: int) -> Unit | CallframeError:
     try:
-        return surveyor.read(given, alone)
+        return survey(_analysis(given.open(), setup), jobs)
     except CallframeError as error:
         return error if error.path else CallframeError(error.message, given.name)
     except Exception as error:

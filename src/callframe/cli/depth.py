@@ -28,7 +28,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "paths",
         metavar="PATH",
         nargs="+",
-        help="assembly, C, objects, binaries, archives or folders, resolved against each other; - reads stdin",
+        help="sources, objects, binaries, archives or folders, resolved against each other; - reads stdin",
     )
     parser.add_argument(
         "--entry",

@@ -1,1 +1,5 @@
-"""Worst-case stack depth: `usage` digests a function, `graph` links them, `routes` finds the deepest paths."""
+"""Worst-case stack depth.
+
+`usage` digests the facts of each function, `graph` links the inputs, `matching` applies the user's facts,
+`weights` turns all that into numbers, `routes` finds the deepest paths, and `results` makes the report.
+"""

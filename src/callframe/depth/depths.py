@@ -20,7 +20,7 @@ _T = TypeVar("_T")
 
 class Depths:
     def __init__(self, weighed: Weighed, first: Iterable[int]) -> None:
-        """The graph is walked from the vertices in `first`, so that cycles are named from where those enter."""
+        """The graph is walked from `first`, so that cycles are named from where those vertices enter."""
         self.nodes, self.vertices, self._unknowns = weighed
         called = {edge.callee for vertex in self.vertices for edge in vertex.edges}
         everything = range(len(self.nodes))
@@ -79,7 +79,7 @@ class Depths:
         return distinct(unknowns[:_SAMPLE]), list(cycles[:_SAMPLE]), max(len(unknowns), len(cycles)) > _SAMPLE
 
     def roots(self) -> list[int]:
-        """What nothing else calls. Of a cycle that nothing enters, the members that can be called from outside."""
+        """What nothing else calls. Of a cycle that nothing enters, the members that outside code can call."""
         entered = {
             self.component[callee]
             for each in range(len(self.nodes))

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from callframe.analysis.facts import Access, Block, Call, Exit, Facts, Move
 from callframe.analysis.joins import came_around
 from callframe.analysis.values import Base, Place, bounds, lineage
+from callframe.arch.effects import Op
 
 
 class Distance(NamedTuple):
@@ -22,6 +23,22 @@ class Descent:
         self._facts = facts
         self._distances = {facts.cfa: Distance(0)}
         self._probe_loops = _probe_loops(facts) if facts.merges else set()
+        self._half_set: set[Place] = set()
+        for block, move in facts.located(Move):
+            if move.after[0].kind == "switched" and move.before[0] is not move.after[0]:
+                self._note_top(block, move)
+
+    def _note_top(self, block: Block, move: Move) -> None:
+        """A new stack starts where sp is once both halves of `la sp, top` have run."""
+        if move.address not in block.addresses:
+            return
+        effects = block.instructions[block.addresses.index(move.address)].effects
+        position = block.addresses.index(move.address) + 1
+        if any(each.op is Op.ADD and each.size for each in effects):
+            for event in block.events:
+                if isinstance(event, Move) and [event.address] == block.addresses[position : position + 1]:
+                    self._half_set.add(move.after)
+                    self._distances[move.after[0]] = Distance(event.after[1])
 
     def of(self, place: Place) -> Distance:
         base, offset = place
@@ -29,8 +46,8 @@ class Descent:
         return Distance(above.bytes - offset, above.allocas)
 
     def passes_through(self, place: Place) -> bool:
-        """It is on the way of a loop that probes the stack down to a place which counts by itself."""
-        return place[0] in self._probe_loops
+        """Sp is there only on its way, as in a probe loop, to a place that counts by itself."""
+        return place[0] in self._probe_loops or place in self._half_set
 
     def _settle(self, base: Base) -> Distance:
         pending, opened = [base], set[Base]()

@@ -44,7 +44,7 @@ class StackFacts(NamedTuple):
 
     def error(self, table: str, key: str, message: str) -> CallframeError:
         """tomllib keeps no positions, so look for the key again, from where its table starts."""
-        header = re.search(rf"^[ \t]*\[?[ \t]*{re.escape(table)}\b", self.text, re.M)
+        header = re.search(rf"^[ \t]*\[*[ \t]*{re.escape(table)}\b", self.text, re.M)
         pattern = rf"""^[ \t]*(\[?{re.escape(table)}\.)?["']?{re.escape(key)}["']?[ \t]*[=.\]]"""
         found = re.compile(pattern, re.M).search(self.text, header.start() if header else 0) or header
         line = self.text.count("\n", 0, found.start()) + 1 if found else None

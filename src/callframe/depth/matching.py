@@ -21,6 +21,10 @@ _ADDRESS = re.compile(r"0x[0-9a-f]+", re.IGNORECASE)
 _MOST_LISTED = 8
 
 
+def is_glob(name: str) -> bool:
+    return not set(name).isdisjoint("*?[")
+
+
 class Names:
     def __init__(self, nodes: list[Node]) -> None:
         self._nodes = nodes
@@ -44,7 +48,7 @@ class Names:
         if _ADDRESS.fullmatch(wanted):
             yield [node for node in self._nodes if node.body and node.body.printed_address == int(wanted, 16)]
         yield self._spellings.get(wanted, [])
-        if set(wanted) & set("*?["):
+        if is_glob(wanted):
             for index in (self._symbols, self._spellings):
                 yield [node for name, nodes in index.items() if fnmatchcase(name, wanted) for node in nodes]
 

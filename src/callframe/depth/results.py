@@ -6,11 +6,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from callframe.analysis.parallel import fewer_collections
 from callframe.depth.depths import Depths
 from callframe.depth.facts_file import EntryFact, HandlerFact, StackFacts
 from callframe.depth.graph import CallGraph
 from callframe.depth.interrupts import able_to_interrupt, worst_nest
-from callframe.depth.matching import Matcher
+from callframe.depth.matching import Matcher, is_glob
 from callframe.depth.model import (
     Bound,
     DepthCall,
@@ -41,6 +42,7 @@ class Question(NamedTuple):
     """Names that match nothing are passed over."""
 
 
+@fewer_collections()
 def answer(units: Sequence[Unit], question: Question) -> DepthReport:
     graph, facts = CallGraph(units), question.facts
     matcher = Matcher(graph, facts, lenient=question.lenient)
@@ -69,7 +71,7 @@ def answer(units: Sequence[Unit], question: Question) -> DepthReport:
 
 def _loosest_first(entries: Mapping[str, EntryFact]) -> list[tuple[str, EntryFact]]:
     """So that a function's own line has the last word over a glob's."""
-    return sorted(entries.items(), key=lambda item: not set(item[0]) & set("*?["))
+    return sorted(entries.items(), key=lambda item: not is_glob(item[0]))
 
 
 class _Builder:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from callframe.abi import Abi
 from callframe.abi.helpers import find_helper
 from callframe.analysis import Analysis
 from callframe.analysis.code import is_assembler_label
+from callframe.analysis.parallel import fewer_collections
 from callframe.depth.usage import Digester, Usage
 from callframe.load.program import Program, SourceLine, Symbol
 
@@ -50,12 +51,13 @@ def survey(analysis: Analysis, jobs: int = 1, progress: Callable[[int, int], Non
     return _unit(analysis, _reached(analysis, digester, [each.entry for each in functions], usages), taken)
 
 
-def survey_from(analysis: Analysis, entries: Iterable[int]) -> Unit | None:
-    """Analyse only what these entries reach. None if that leaves a call which any function might answer."""
-    usages = _reached(analysis, Digester(analysis), [*entries, *analysis.program.resolvers], {})
-    if any(not site.targets for usage in usages.values() for site in usage.sites):
-        return None
-    return _unit(analysis, usages, set())
+def survey_from(analysis: Analysis, entries: Iterable[int], stops: Collection[int]) -> Unit:
+    """Analyse only what these entries reach, and nothing by way of the functions in `stops`."""
+    digester = Digester(analysis)
+    with fewer_collections():
+        known = {each: digester.usage(analysis.facts(each))._replace(sites=()) for each in stops}
+        starts = [*entries, *stops, *analysis.program.resolvers]
+        return _unit(analysis, _reached(analysis, digester, starts, known), set())
 
 
 def _reached(

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from callframe.abi.helpers import find_helper
 from callframe.analysis import Analysis
-from callframe.analysis.facts import Call, Exit, Facts, Gap, Move
+from callframe.analysis.facts import Block, Call, Exit, Facts, Gap, Move
 from callframe.analysis.summaries import is_orderly, switches_stack
 from callframe.analysis.values import Place, kind_of, lineage, misalignment
 from callframe.arch.effects import NONE, Flow
@@ -80,8 +80,10 @@ class Digester:
             opening = [move.address for move in moves if descent.of(move.after).allocas]
             reason = "sp moves by an amount that has no known limit"
             doubts.append(Doubt("alloca", min(opening, default=facts.entry), reason))
-        calls = facts.events(Call)
-        sites = (self._site(call, facts, descent) for call in calls if not self._is_counted(call))
+        calls = facts.located(Call)
+        sites = (
+            self._site(call, block, facts, descent) for block, call in calls if not self._is_counted(call)
+        )
         name = self._code.label(facts.entry)
         return Usage(
             facts.entry,
@@ -130,7 +132,7 @@ class Digester:
             if (helper := find_helper(name, program.abi)) and helper.kind in ("indirect", "return")
         )
 
-    def _site(self, call: Call, facts: Facts, descent: Descent) -> Site:
+    def _site(self, call: Call, block: Block, facts: Facts, descent: Descent) -> Site:
         callee = call.callee
         cfa = (call.sp[0], call.sp[1] + facts.abi.return_address_size * call.tail)
         targets: tuple[Target, ...] = ()
@@ -140,6 +142,9 @@ class Digester:
             bound_later = any(each in self._program.externals for each in call.targets)
         else:
             only = callee.name if callee.entry is None else callee.entry
+            last = block.instructions[-1]
+            if only is None and last.via == NONE and last.flow is Flow.CALL:
+                only = self._nameless(block.addresses[-1] + last.displacement)
             targets = () if only is None else (only,)
             bound_later = not callee.summary.seen and callee.name in self._external_names
         depth = descent.of(cfa)
@@ -158,6 +163,10 @@ class Digester:
     def _external_names(self) -> frozenset[str]:
         """The loader runs nameless resolvers at the start, however it binds the rest."""
         return frozenset(each.name for each in self._program.externals.values() if each.name[:1] != "*")
+
+    def _nameless(self, address: int) -> str | None:
+        """A direct call to where the file has no code goes to an external that is known by its address."""
+        return None if self._code.is_code(address) or address in self._thunks else f"{address:#x}"
 
     def _target(self, address: int) -> Target | None:
         external = self._program.externals.get(address)

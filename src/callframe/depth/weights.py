@@ -45,7 +45,7 @@ def weigh(nodes: Sequence[Node]) -> Weighed:
 def _entered_misaligned(nodes: Sequence[Node]) -> set[Node]:
     """A realignment takes more than the analysis reckons if some caller above has not kept the alignment."""
     pending = [node for node in nodes if node.body and node.body.usage.handles_interrupt and node.unit.pushed]
-    pending += _callees((link.callees for node in nodes for link in node.links if not link.site.aligned))
+    pending += _callees(link.callees for node in nodes for link in node.links if not link.site.aligned)
     found = set()
     while pending:
         node = pending.pop()

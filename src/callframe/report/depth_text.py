@@ -65,7 +65,7 @@ class _Text:
         return self._terminal.wrap(printable(text), "  ", "    ")
 
     def _table(self, rows: Sequence[_Row], alignments: str, *, headed: bool = True) -> Iterator[str]:
-        """A name too long for its column pushes only its own row. Columns with only a heading are left out."""
+        """A name too long for its column pushes only its own row. Empty columns are left out."""
         columns = [index for index in range(len(alignments)) if any(row[index] for row in rows[headed:])]
         widths = [
             min(max(cells(row[index]) for row in rows), _WIDEST_NAME) for index in range(len(alignments))
@@ -90,7 +90,8 @@ class _Text:
             yield from rest
 
     def worst_path(self, entry: EntryDepth) -> Iterator[str]:
-        yield f"{self._title(readable_name(entry.name))} {self._terminal.paint(headline(entry), _STYLES[entry.bound])}"
+        claim = self._terminal.paint(headline(entry), _STYLES[entry.bound])
+        yield f"{self._title(readable_name(entry.name))} {claim}"
         parts = [*self._parts(entry.steps)]
         for each in entry.interrupts:
             parts.append((each.context * each.nesting, "(interrupt)", "context" if each.context else ""))
@@ -120,17 +121,22 @@ class _Text:
             yield step.bytes * times, readable_name(step.name), ", ".join(filter(None, remarks))
 
     def recursions(self) -> Iterator[str]:
-        sized = {frozenset(each.cycle): each for entry in self._entries[::-1] for each in entry.recursions}
-        found = [sized.get(frozenset(each.cycle), each) for each in self._report.recursions]
+        # Each cycle is shown for the entry that leaves it the least room.
+        pairs = [(each, entry.name) for entry in self._entries for each in entry.recursions]
+        pairs.sort(key=lambda pair: -(1 << 64 if pair[0].stack is None else pair[0].levels_that_fit or 0))
+        tightest = {frozenset(each.cycle): (each, name) for each, name in pairs}
+        found = [tightest.get(frozenset(each.cycle), (each, "")) for each in self._report.recursions]
         shown, rest = self._some(found, _MOST_ITEMS)
         if shown:
             yield self._title("Recursion")
-            for each in shown:
+            for each, name in shown:
+                ring = cycle_text(each, most=len(each.cycle) if self._verbose else _MOST_ITEMS)
+                named = each.stack is not None and len(self._entries) > 1
                 yield from self._prose(
-                    f"{cycle_text(each, most=len(each.cycle) if self._verbose else 8)}: {cycle_cost(each)}"
+                    f"{ring}: {cycle_cost(each)}" + f" under {readable_name(name)}" * named
                 )
             yield from rest
-            hint = "--stack-size says how many levels fit; " * any(each.stack is None for each in shown)
+            hint = "--stack-size says how many levels fit; " * any(each.stack is None for each, _ in shown)
             yield from self._hint(f"{hint}a limit under [recursion] in a facts file gives a bound")
 
     def _hint(self, text: str) -> Iterator[str]:

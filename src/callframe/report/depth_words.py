@@ -25,16 +25,16 @@ def headline(entry: EntryDepth) -> str:
     return f"needs {entry.bound.replace('-', ' ')} {size}"
 
 
-def some_names(names: Sequence[str], most: int, separator: str = ", ") -> str:
-    shown = separator.join(map(readable_name, names[:most]))
+def some_names(names: Sequence[str], most: int) -> str:
+    shown = ", ".join(map(readable_name, names[:most]))
     return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
 
 
-def cycle_text(recursion: Recursion, arrow: str = " -> ", most: int = 8) -> str:
+def cycle_text(recursion: Recursion, most: int = 8) -> str:
     names = [readable_name(name) for name in recursion.cycle[:most]]
     if len(recursion.cycle) > most:
         names.append(f"({len(recursion.cycle) - most:,} more)")
-    return arrow.join([*names, names[0]])
+    return " -> ".join([*names, names[0]])
 
 
 def cycle_cost(recursion: Recursion) -> str:

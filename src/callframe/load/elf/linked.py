@@ -30,12 +30,14 @@ from callframe.load.image import (
     memory_of,
     sorted_symbols,
 )
-from callframe.load.program import TLS_DESCRIPTOR, Program, Symbol
+from callframe.load.program import TLS_DESCRIPTOR, External, Program, Symbol
 from callframe.load.tables import unwind_entries
 from callframe.unwind.dwarf import frames_behind_header, read_frames
 from callframe.unwind.memory import corrupt
 
 _PF_X, _PF_W = 0x1, 0x2
+_LOWEST_ROM_ADDRESS = 0x1000
+"""Smaller absolute symbols are sizes and flags."""
 _STUBS = frozenset({".plt", ".plt.got", ".plt.sec", ".plt.bnd", ".iplt"})
 _GOTS = frozenset({".got", ".got.plt", ".igot.plt"})
 
@@ -189,6 +191,18 @@ class _Linked:
                     found.setdefault((symbol.name, symbol.address), symbol)
         return sorted_symbols(found.values())
 
+    def fixed_externals(self) -> dict[int, External]:
+        """What a linker script places outside the image, as it does the routines in a chip's ROM."""
+        return {
+            symbol.value: External(symbol.name)
+            for symbol in (self.static_symbols if self.file.type == elf.ET_EXEC else ())
+            if symbol.section == elf.SHN_ABS
+            and symbol.type in (elf.STT_NOTYPE, elf.STT_FUNC)
+            and symbol.binding != elf.STB_LOCAL
+            and symbol.value >= _LOWEST_ROM_ADDRESS
+            and not self.image.block_at(symbol.value)
+        }
+
     def value_of(self, name: str) -> int | None:
         for symbol in (*self.dynamic_symbols, *self.static_symbols):
             if symbol.name == name and symbol.section != elf.SHN_UNDEF:
@@ -221,7 +235,7 @@ def load_linked(file: ElfFile, path: str, chosen: Abi | None) -> Program:
         abi=abi,
         sections=sections,
         symbols=linked.symbols(),
-        externals=linked.externals.by_address(),
+        externals=linked.fixed_externals() | linked.externals.by_address(),
         pointers=linked.pointers,
         bound_slots=linked.bound_slots,
         position_independent=file.type == elf.ET_DYN,
