@@ -1,66 +1,51 @@
-"""How long the HTML report of a large library takes to write, to open and to answer.
+"""How long HTML reports take to open in headless Chromium.
 
-Run it from the repository's root: python -m benchmarks.report_page [LIBRARY] [--commands show,check,depth]
-The default is the system's x86-64 glibc. Times are by the clock, so run it on an idle machine.
+Run it from the repository's root: python -m benchmarks.report_page PAGE...
+Each figure is the best of five, and the page of a one-function file is measured in the same run.
 """
 
 import argparse
-import statistics
 import tempfile
-import time
 from pathlib import Path
 
 from benchmarks.markdown import print_table
 from callframe.cli import main as callframe
-from tests.browser import browser, open_page
+from tests.browser import browser
 
-_ROUNDS = 3
+_ROUNDS = 5
 _PAINTED = "() => new Promise((done) => requestAnimationFrame(() => setTimeout(done)))"
-_PICK_LONGEST = """() => {
-  const length = (each) => each.frame?.lines.length ?? 0;
-  pickFunction(DATA.functions.reduce((one, other) => (length(other) > length(one) ? other : one)));
-}"""
 
 
-def _timings(chromium, path: Path) -> tuple[float, float, float]:
-    """Seconds until the first function is painted, for a search, and to paint the longest function."""
-    with open_page(chromium, path) as page:
-        page.wait_for_selector("#listing .instruction", state="attached")
-        page.evaluate(_PAINTED)
-        opened = page.evaluate("performance.now()") / 1000
-        start = time.perf_counter()
-        page.fill("#search", "printf")
-        page.evaluate(_PAINTED)
-        searched = time.perf_counter()
-        page.evaluate(_PICK_LONGEST)
-        page.evaluate(_PAINTED)
-        return opened, searched - start, time.perf_counter() - searched
+def _opening(chromium, path: Path) -> tuple[float, float]:
+    """Seconds until the first function is painted: by the clock, and of the page's process's CPU."""
+    page = chromium.new_page()
+    session = page.context.new_cdp_session(page)
+    session.send("Performance.enable")
+    page.goto(path.resolve().as_uri())
+    page.wait_for_selector("#listing .instruction", state="attached")
+    page.evaluate(_PAINTED)
+    clock = page.evaluate("performance.now()") / 1000
+    metrics = {each["name"]: each["value"] for each in session.send("Performance.getMetrics")["metrics"]}
+    page.close()
+    return clock, metrics["ProcessTime"]
 
 
-def _row(chromium, command: str, library: str, folder: Path) -> list[object]:
-    page = folder / f"{command}.html"
-    start = time.process_time()
-    callframe([command, library, "--format=html", f"--output={page}", *(["--jobs=1"] * (command != "show"))])
-    written = time.process_time() - start
-    medians = map(statistics.median, zip(*(_timings(chromium, page) for _ in range(_ROUNDS)), strict=True))
-    return [
-        command,
-        f"{page.stat().st_size / 1e6:.1f}",
-        f"{written:.0f}",
-        *(f"{each:.2f}" for each in medians),
-    ]
+def _row(chromium, path: Path) -> list[object]:
+    best = map(min, zip(*(_opening(chromium, path) for _ in range(_ROUNDS)), strict=True))
+    return [path.stem, f"{path.stat().st_size / 1e6:.1f}", *(f"{seconds:.2f}" for seconds in best)]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("library", nargs="?", default="/usr/lib/x86_64-linux-gnu/libc.so.6")
-    parser.add_argument("--commands", default="show,check,depth")
-    parser.add_argument("--keep", metavar="FOLDER", help="leave the pages in this folder")
+    parser.add_argument("pages", metavar="PAGE", nargs="+", type=Path)
     args = parser.parse_args()
-    header = ["Page", "MB", "CPU to write (s)", "Open (s)", "Search (s)", "Longest function (s)"]
     with tempfile.TemporaryDirectory() as scratch, browser() as chromium:
-        folder = Path(args.keep or scratch)
-        print_table(header, (_row(chromium, each, args.library, folder) for each in args.commands.split(",")))
+        small = Path(scratch, "one function.html")
+        callframe(
+            ["show", "examples/frames/checksum.c", "--abi=sysv64", "--format=html", f"--output={small}"]
+        )
+        rows = (_row(chromium, path) for path in (small, *args.pages))
+        print_table(["Page", "MB", "Opens in (s)", "CPU (s)"], rows)
 
 
 if __name__ == "__main__":

@@ -48,6 +48,7 @@ class FrameView {
       entry.hidden = !frame.cells.some((cell) => cell.label && cell.kind === entry.dataset.kind);
     }
     fill(byId("words"), frame.words.flatMap(([term, words]) => [element("dt", "", text(term)), element("dd", "", text(words))]));
+    this.list.hidden = !this.rows.length;
     this.list.closest(".scroll").scrollTop = 0;
   }
 

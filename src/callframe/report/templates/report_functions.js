@@ -4,6 +4,8 @@
 const STANDINGS = ["ok", "advice", "warning", "undecided", "violation"];
 const BOUND_SIGNS = { "at-most": "", "at-least": "\u2265 ", unbounded: "\u21bb " };
 
+const ownBytes = (each) => each.own ?? each.size;
+
 /** The verdict, or for an `ok` the gravest of its lesser findings. */
 function standing(each) {
   const severities = each.findings.map((finding) => finding.severity);
@@ -17,14 +19,14 @@ class FunctionList {
     this.pick = pick;
     this.list = byId("functions");
     this.current = null;
-    this.mixed = new Set(DATA.functions.map((each) => each.origin)).size > 1;
+    this.mixed = new Set(DATA.functions.filter((each) => each.address).map((each) => each.origin)).size > 1;
     this.columns = [
       { title: "Function", key: (each) => each.name.toLowerCase(), first: 1, cell: (each) => this.nameCell(each) },
       {
-        title: "Frame",
-        key: (each) => each.own ?? each.size ?? -1,
+        title: DATA.command === "depth" ? "Own" : "Frame",
+        key: (each) => ownBytes(each) ?? -1,
         first: -1,
-        cell: (each) => element("span", "", (each.own ?? each.size) === null ? "?" : grouped(each.own ?? each.size) + (each.dynamic ? "+" : "")),
+        cell: (each) => element("span", "", ownBytes(each) === null ? "?" : grouped(ownBytes(each)) + (each.dynamic ? "+" : "")),
       },
       DATA.command === "depth" && {
         title: "Depth",

@@ -1,7 +1,7 @@
 "use strict";
 // The icicle chart of `depth`. The call graph has cycles and diamonds, so only what can be seen is unfolded.
 
-const BOUND_WORDS = { "at-most": "at most", "at-least": "at least", unbounded: "no bound; without recursion," };
+const BOUND_WORDS = { "at-most": "at most", "at-least": "at least", unbounded: "unbounded, and before any recursion" };
 const depthWords = (bound, bytes) => `${BOUND_WORDS[bound]} ${counted(bytes, "byte")}`;
 
 class Icicle {
