@@ -58,7 +58,17 @@ def main(words):
             counts = Counter()
             for source in sources:
                 for style in STYLES:
-                    command = [compiler, *style.split(), *flags, "-w", "-fstack-usage", "-c", source, "-o", path]
+                    command = [
+                        compiler,
+                        *style.split(),
+                        *flags,
+                        "-w",
+                        "-fstack-usage",
+                        "-c",
+                        source,
+                        "-o",
+                        path,
+                    ]
                     if subprocess.run(command, capture_output=True).returncode:
                         counts["builds that failed"] += 1
                         continue

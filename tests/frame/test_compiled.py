@@ -152,3 +152,16 @@ def test_zcmp_saves_the_highest_register_first():
 def test_an_early_exit_is_seen_as_shrink_wrapping():
     frames = by_name(callframe.frames(SHAPES, ["early", "keeps", "nothing"], abi="lp64d", flags="-w"))
     assert [name for name, frame in frames.items() if frame.shrink_wrapped] == ["early"]
+
+
+def test_locals_under_spilled_vectors_count_from_the_lowered_sp():
+    source = """
+        #include <riscv_vector.h>
+        void use(void *);
+        vint32m1_t f(vint32m1_t a) { char text[8]; use(text); return a; }"""
+    (frame,) = callframe.frames(
+        text=source, language="c", abi="lp64", flags="-march=rv64imac_zve32x"
+    ).functions
+    (slot,) = (slot for slot in frame.slots if slot.name == "text")
+    assert (frame.dynamic, slot.base, [use.action for use in slot.uses]) == (True, "alloca", ["address"])
+    assert_whole(frame)

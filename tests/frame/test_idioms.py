@@ -33,6 +33,12 @@ CASES = {
             "-32 4 outgoing-argument",
         ],
     ),
+    "a constant pushed and popped where an argument goes later": (
+        "sysv32",
+        "push $3; pop %eax; push %eax; push %eax; call g; add $8, %esp; ret",
+        {"frame_size": 12},
+        [RETURN32, "-8 4 outgoing-argument", "-12 4 outgoing-argument"],
+    ),
     "the red zone": (
         "sysv64",
         "mov %rbx, -8(%rsp); movl $1, -20(%rsp); mov -20(%rsp), %ebx; mov -8(%rsp), %rbx; ret",

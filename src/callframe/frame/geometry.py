@@ -65,7 +65,7 @@ class Geometry:
         return self.depth(Spot(base.parent, base.parent_offset)) + (base.largest_gap or 0) - spot.offset
 
     def locate(self, value: Value) -> Spot | None:
-        """Its place in the figure. None unless it is a fixed distance from the CFA or from a stack pointer."""
+        """Its place in the figure. None unless it is a fixed distance from the CFA or from sp."""
         spot = self.measure(value)
         return spot and self._sunk(spot)
 

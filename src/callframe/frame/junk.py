@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
+
 from callframe.analysis import values
 from callframe.analysis.facts import Access, Block, Call, Exit, Facts, Move
 from callframe.analysis.values import Value
@@ -66,4 +68,12 @@ class Junk:
         if isinstance(event, Exit):
             signature = self._facts.signature
             return name == self._facts.abi.integer_results[0] and not (signature and signature.result is None)
-        return name in event.callee.abi.integer_arguments or register in event.callee.summary.reads
+        return name in passed_registers(event) or register in event.callee.summary.reads
+
+
+def passed_registers(call: Call) -> Collection[str]:
+    """The registers in which a call may pass an integer or a pointer."""
+    signature = convention.trusted(call.callee.signature)
+    if signature is None or signature.variadic:
+        return call.callee.abi.integer_arguments
+    return convention.argument_registers(signature)

@@ -46,7 +46,9 @@ class Layout:
         base_pointer = anchors.base_pointer(sps[0], self.fp, {variable.register for variable in variables})
         self.pointers: list[Pointer] = [*sps, *filter(None, (self.fp, base_pointer))]
         if variables:
-            self.slots = self._share_out(list(variable_slots(variables, facts, cpu, geometry, self.pointers)))
+            touched = {touch.spot for touch in self._data}
+            named = variable_slots(variables, facts, cpu, geometry, self.pointers, touched)
+            self.slots = self._share_out(list(named))
 
     def holds_data(self, touch: Touch) -> bool:
         if touch.action in ("probe", "discard"):
@@ -115,8 +117,9 @@ class Layout:
         tiling = Tiling(base)
         data = [touch for touch in self._data if touch.spot.base == base]
         if base == ALLOCA:
-            # All else down here is what was allocated.
-            data = [each for each in data if self._geometry.lowest(base) <= each.spot.offset < 0]
+            # All else down here is what was allocated. With no frame pointer, locals move down with sp.
+            end = 0 if self.fp else top
+            data = [each for each in data if self._geometry.lowest(base) <= each.spot.offset < end]
         bottom = min([self._geometry.lowest(base), *(touch.spot.offset for touch in data)])
 
         def claim(slots: Iterable[Slot]) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from callframe.analysis.facts import Facts
@@ -20,14 +20,22 @@ _MOST_NAMES = 3
 
 
 def variable_slots(
-    variables: Sequence[Variable], facts: Facts, cpu: Cpu, geometry: Geometry, pointers: Sequence[Pointer]
+    variables: Sequence[Variable],
+    facts: Facts,
+    cpu: Cpu,
+    geometry: Geometry,
+    pointers: Sequence[Pointer],
+    touched: Container[Spot],
 ) -> Iterator[Slot]:
     """Largest first. Variables that take turns in one place share a slot."""
     sharing: dict[Spot, list[Variable]] = defaultdict(list)
     for variable in variables:
         origin = _origin(variable, facts, cpu, geometry, pointers)
         if origin and variable.size > 0:
-            sharing[Spot(origin.base, origin.offset + variable.offset)].append(variable)
+            spot = Spot(origin.base, origin.offset + variable.offset)
+            # Clang gives places from sp that are off by what it has pushed, so the code must bear them out.
+            if spot in touched or variable.register is None or variable.after_prologue:
+                sharing[spot].append(variable)
     slots = []
     for spot, group in sharing.items():
         group.sort(key=lambda variable: -variable.size)
@@ -44,8 +52,8 @@ def _origin(
     if variable.register is None:
         return Spot(None, 0)
     if variable.after_prologue or variable.start == facts.entry:
-        own = (pointer for pointer in pointers if pointer.register == variable.register)
-        return next((Spot(pointer.base, pointer.offset) for pointer in own), None)
+        own = [Spot(each.base, each.offset) for each in pointers if each.register == variable.register]
+        return own[-1] if own else None
     for block in facts.blocks:
         if block.addresses[0] <= variable.start < block.end and variable.register in cpu.lanes:
             for address, _, state in facts.replay(block):
@@ -109,6 +117,8 @@ def _described(slot: Slot, group: Sequence[Touch], carried: Mapping[str, str]) -
         return replace(slot, register=register, name=name, note=f"from {register}" if name else None)
     if writes and all(touch.instruction.flow is Flow.CALL for touch in writes):
         return replace(slot, note="the code's own address")
+    if all(touch.in_transit for touch in group):
+        return replace(slot, note="pushed and popped at once")
     if writes and all(isinstance(touch.value, tuple) and touch.value[0].stack for touch in writes):
         return replace(slot, note="holds a stack address")
     return slot

@@ -54,7 +54,9 @@ class Outgoing:
         for slot in kept:
             self._own[slot.base].claim(slot)
         self._own[None].claim(Slot(-facts.abi.return_address_size, 1 << 62, "stack-argument"))
-        for spot, size in {(touch.spot, touch.size) for touch in touches.having("read")}:
+        for spot, size in {
+            (touch.spot, touch.size) for touch in touches.having("read") if not touch.in_transit
+        }:
             self._own[spot.base].claim(Slot(spot.offset, size, "local"))
         # The address of an argument is formed only to store it, and is not kept in a preserved register.
         lasting = dict(facts.abi.preserved).keys() - {fp.register if fp else None}
@@ -92,7 +94,11 @@ class Outgoing:
     def _passing(self, block: Block, call: Call, sp: Spot) -> Passing:
         callee = call.callee
         abi, signature = callee.abi, convention.trusted(callee.signature)
-        writes = [touch for touch in self._writes_before(block) if touch.spot.base == sp.base]
+        writes = [
+            touch
+            for touch in self._writes_before(block)
+            if touch.spot.base == sp.base and not touch.in_transit
+        ]
         start = sp.offset + abi.shadow_space
         slots = []
         if signature:

@@ -12,9 +12,8 @@ from callframe.analysis.facts import Access, Block, Call, Facts, Move
 from callframe.analysis.values import Value
 from callframe.arch.cpu import Cpu
 from callframe.arch.effects import NONE, Instruction
-from callframe.frame import convention
 from callframe.frame.geometry import Geometry, Spot, distance
-from callframe.frame.junk import Junk
+from callframe.frame.junk import Junk, passed_registers
 from callframe.frame.probes import inline_probes
 
 
@@ -34,6 +33,8 @@ class Touch:
     moves_sp: bool
     below_sp: int
     """How far under the stack pointer it lies."""
+    in_transit: bool = False
+    """It is one of a push and a pop in a row, which only carry a value into a register."""
     leads_to: Touch | None = None
     """For an address, the next touch if it is made through that address."""
 
@@ -51,6 +52,10 @@ class Touches:
         self.all = [touch for touches in self.by_block.values() for touch in touches]
         for touches in self.by_block.values():
             self._link_addresses(touches)
+        for push, pop in pairwise(self.all):
+            adjacent = push.address + push.instruction.size == pop.address and push.spot == pop.spot
+            if adjacent and push.moves_sp and pop.moves_sp and (push.action, pop.action) == ("write", "read"):
+                push.in_transit = pop.in_transit = True
         self.all += self._stored_addresses()
         self.escaped = {spot for value in self._handed_on() if (spot := self._place(value)[0])}
         """Addresses that go to a callee or into memory."""
@@ -81,16 +86,8 @@ class Touches:
         )
         for call in self._facts.events(Call):
             if not call.callee.helper:
-                signature = convention.trusted(call.callee.signature)
-                exact = signature is not None and not signature.variadic
-                names = (
-                    convention.argument_registers(signature) if exact else call.callee.abi.integer_arguments
-                )
-                passed = (
-                    *(self._cpu.number(name) for name in names if name in self._cpu.lanes),
-                    *call.callee.summary.reads,
-                )
-                yield from (call.state.registers[register] for register in passed)
+                named = (self._cpu.number(name) for name in passed_registers(call) if name in self._cpu.lanes)
+                yield from (call.state.registers[each] for each in (*named, *call.callee.summary.reads))
 
     def _place(self, place: Value) -> tuple[Spot | None, bool]:
         """Also whether it is only the lowest that the place can be, as for a pointer aligned by hand."""
@@ -134,7 +131,7 @@ class Touches:
                 self._cpu.names[access.register] if access.register != NONE else None,
                 access.indexed or inexact,
                 move is not None,
-                0 if move or inexact else self._below_sp(access, spot),
+                0 if move else self._below_sp(access, spot),
             )
             if move and access.action == "read" and self.junk.is_discarded(access, move, block, position):
                 touch.action = "discard"
