@@ -99,7 +99,8 @@ class Comparison(Observer):
         low, high = bounds(place)
         if high is None or sp - call.cfa > high or (low is not None and sp - call.cfa < low):
             return 0, f"sp is CFA{sp - call.cfa:+}, not within {low}..{high}"
-        if (sp - offset) % base.step != base.residue:
+        # GCC does not align the stack for a callee that it knows to need no alignment.
+        if call.cfa % self.machine.abi.call_alignment == 0 and (sp - offset) % base.step != base.residue:
             return 0, f"sp is {sp:#x}, which is not aligned as {base} says"
         compared = 0
         for key, (value, size) in cells.items():

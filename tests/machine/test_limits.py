@@ -38,8 +38,11 @@ def test_a_fault_names_the_line(body, words):
     assert words in run.message
 
 
-def test_running_off_the_end_is_a_fault():
-    assert "a return or an exit is missing" in assembly("sysv64", "mov $1, %eax").message
+@pytest.mark.parametrize("abi", ["sysv64", "win32", "ilp32"])
+def test_running_off_the_end_is_a_fault(abi):
+    run = assembly(abi, "nop; nop")
+    assert "a return or an exit is missing" in run.message
+    assert (run.instructions, run.place.line) == (2, 3)
 
 
 @pytest.mark.parametrize("abi", ["sysv64", "win32", "lp64d"])
@@ -63,12 +66,18 @@ def test_undefined_data_is_an_error_too():
         ("sysv64", "andn %eax, %ebx, %ecx"),
         ("sysv64", "rdtsc"),
         ("sysv32", "fsin"),
+        ("lp64d", "vadd.vv v1, v2, v3"),
+        ("lp64d", "rdcycle a0"),
+        ("lp64d", "c.lbu a0, 0(a0)"),
+        ("lp64d", "flh fa0, 0(sp)"),
         ("lp64d", "sh1add a0, a1, a2"),
         ("lp64d", "vsetvli t0, a0, e8, m1, ta, ma"),
     ],
 )
 def test_an_instruction_that_would_go_wrong_is_refused_by_name(abi, instruction):
-    with pytest.raises(callframe.CallframeError, match=f"cannot run {instruction.split()[0]}") as refusal:
+    with pytest.raises(
+        callframe.CallframeError, match=f"cannot run .*{instruction.split()[0].removeprefix('c.')}"
+    ) as refusal:
         assembly(abi, f"nop; {instruction}; ret")
     assert refusal.value.line == 3
 

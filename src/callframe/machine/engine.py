@@ -7,6 +7,8 @@ registers as they are just then is made the start of a segment.
 
 from __future__ import annotations
 
+from typing import NoReturn
+
 import unicorn
 from unicorn.unicorn_py3.unicorn import Uc, UcError
 
@@ -19,7 +21,6 @@ from callframe.machine.console import Console, Echo
 from callframe.machine.cpu import Cpu
 from callframe.machine.first_call import FirstCall
 from callframe.machine.functions import Functions
-from callframe.machine.instruction import Instruction
 from callframe.machine.interruption import interruptible
 from callframe.machine.plan import Plan
 from callframe.machine.runtime.host import Host
@@ -137,8 +138,8 @@ class Machine:
         except UcError as error:
             bad = self._bad_access
             if bad is None:
-                pc = self.cpu.pc
-                raise Fault(_trap(self.code.at(pc))) from error
+                self._trapped(error)
+
         else:
             bad = BadAccess(_NEVER, "jumps to")
         if bad.action == "jumps to" and self._last:
@@ -149,6 +150,21 @@ class Machine:
             if last.exit:
                 self.calls.transfer(last.exit, bad.address, self.cpu.sp, mapped=False)
         raise bad
+
+    def _trapped(self, error: UcError) -> NoReturn:
+        """On RISC-V, Unicorn leaves zeros that follow a block out of it, and traps on them."""
+        last = self._last.instructions[-1] if self._last else None
+        if (
+            last
+            and self.abi.link_register
+            and last.flow == "next"
+            and self.code.at(last.end).flow == "invalid"
+        ):
+            raise Restart(last.end) from error
+        name = self.code.at(self.cpu.pc).mnemonic
+        if name in ("div", "idiv"):
+            raise Fault(f"{name} divides by zero, or its quotient does not fit") from error
+        raise Fault(f"{name or 'the instruction'} raises an exception in the processor") from error
 
     def _on_bad_access(self, uc: Uc, kind: int, address: int, size: int, value: int, data: None) -> bool:
         self._bad_access = self._bad_access or BadAccess(address, _ACTIONS.get(kind, "reads"))
@@ -267,16 +283,13 @@ class Machine:
             self._watch([split.address])
             raise Restart(segment.address) from None
         if first.flow == "refused":
-            raise Unsupported(f"cannot run {first.mnemonic}: {first.why}")
+            name = (
+                first.mnemonic or f"'{(self.code.step(first.address).source or 'this instruction').strip()}'"
+            )
+            raise Unsupported(f"cannot run {name}: {first.why}")
         if first.flow == "invalid":
             raise Fault(f"{first.mnemonic or 'what lies here'} {first.why}")
         if first.flow == "system":
             self.steps += 1
             self.host.system_call(first)
             raise Restart(first.end)
-
-
-def _trap(instruction: Instruction) -> str:
-    if instruction.mnemonic in ("div", "idiv"):
-        return f"{instruction.mnemonic} divides by zero, or its quotient does not fit"
-    return f"{instruction.mnemonic or 'the instruction'} raises an exception in the processor"

@@ -34,6 +34,14 @@ _FLOAT_CSRS = {"fflags", "frm", "fcsr"}
 _PRIVILEGED = {"mret", "sret", "dret", "wfi", "sfence.vma"}
 _TRAPS = {"ebreak": "is a breakpoint trap", "unimp": "is a trap"}
 _EMULATED = capstone.CS_MODE_RISCV_C | capstone.CS_MODE_RISCV_A | capstone.CS_MODE_RISCV_FD
+# Capstone decodes some later extensions whatever it is told, and Unicorn passes over some of them.
+_RV64GC = re.compile(
+    r"(add|sub|sll|srl|sra)i?w?|(and|x?or)i?|slti?u?|lui|auipc|jalr?|b(eq|ne|ltu?|geu?)|[ls][bhwd]u?|f[ls][wd]"
+    r"|mul(h|hu|hsu|w)?|(div|rem)u?w?|(lr|sc|amo(swap|add|x?or|and|minu?|maxu?))\.[wd](\.\w+)?"
+    r"|f[a-z]+(\.([sdx]|[wl]u?)){1,2}|fence(\.i|\.tso)?|pause|csrr[wsc]i?|ecall|ebreak|unimp|[msd]ret|wfi"
+)
+_ZCB = ((0xE003, 0x8000), (0xFC43, 0x9C41))
+"""Masks and values. These are compressed forms of ordinary instructions, so their names do not tell."""
 _OTHERS = (
     capstone.CS_MODE_RISCV_V
     | capstone.CS_MODE_RISCV_ZBA
@@ -66,16 +74,18 @@ class RiscV(Cpu):
         super().set(name, value | 0xFFFFFFFF << 32 if boxed else value)
 
     def _foreign(self, code: bytes) -> bool:
-        return self._zcmp and int.from_bytes(code[:2], "little") & 0xE003 == 0xA002
+        half = int.from_bytes(code[:2], "little")
+        return any(half & mask == value for mask, value in (*_ZCB, *[(0xE003, 0xA002)] * self._zcmp))
 
     def decode(self, address: int, code: bytes, before: bytes) -> Instruction:
         size = 4 if code[0] & 3 == 3 else 2
         found = None if self._foreign(code) else _first(self._real, code, address)
-        if found is None:
-            other = _first(self._extended, code, address)
+        if found is None or not _RV64GC.fullmatch(found[0]):
+            other = found or _first(self._extended, code, address)
             if other is None and size == 2:
                 return Instruction(address, size, "", "invalid", why="is no instruction")
-            name = other[0] if other else f".insn {int.from_bytes(code[:4], 'little'):#010x}"
+            name = other[0] if other else ""
+            name = f"the compressed form of {name}" if _RV64GC.fullmatch(name) else name
             why = f"the emulator has only RV{8 * self.abi.word}GC"
             return Instruction(address, size, name, "refused", why=why)
         mnemonic, text = found
@@ -86,6 +96,7 @@ class RiscV(Cpu):
         if mnemonic in _TRAPS:
             return plain._replace(flow="invalid", why=_TRAPS[mnemonic])
         if mnemonic in _PRIVILEGED or (mnemonic.startswith("csr") and operands[1] not in _FLOAT_CSRS):
+            plain = plain._replace(mnemonic=self.text(address, code, hex, intel=False).split()[0])
             return plain._replace(flow="refused", why="only user code runs here, with no clock or counters")
         if mnemonic in ("jal", "jalr"):
             return self._jump(plain, operands, before)

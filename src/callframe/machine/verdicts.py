@@ -3,16 +3,22 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from callframe.findings import Finding, Severity
 from callframe.machine.instruction import Instruction
 from callframe.machine.stops import Violation
 from callframe.machine.values import word_text
-from callframe.rules.model import Mark
 
 if TYPE_CHECKING:
     from callframe.machine.engine import Machine
+
+
+class Mark(NamedTuple):
+    role: Literal["cause", "exposure", "context"]
+    address: int
+    """In the linked program."""
+    label: str
 
 
 def cause(instruction: Instruction, label: str) -> Mark:

@@ -9,9 +9,7 @@ from callframe.machine.forensics import Reload, Store, trace_reload
 from callframe.machine.functions import Function
 from callframe.machine.instruction import SP, Instruction
 from callframe.machine.stops import Violation
-from callframe.machine.verdicts import cause, code_text, context, exposure, register_text, violation
-from callframe.rules.case import listed
-from callframe.rules.model import Mark
+from callframe.machine.verdicts import Mark, cause, code_text, context, exposure, register_text, violation
 from callframe.wording import counted
 
 if TYPE_CHECKING:
@@ -54,7 +52,7 @@ def unpreserved(machine: Machine, leaving: Instruction, debtor: Function) -> Vio
     other = next(
         (n for n in changed if n != name and cpu.value_in(frame.entry, n) == cpu.value_in(now, name)), None
     )
-    names = listed([name, other]) if other else name
+    names = f"{name} and {other}" if other else name
     detail, remedy, marks = _diagnosis(machine, name, widths[name], other)
     change = _first_change(frame, cpu.bit[name], names) or (leaving, f"changes {names}")
     if all(mark.role != "cause" for mark in marks):

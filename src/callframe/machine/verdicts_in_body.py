@@ -10,8 +10,7 @@ from callframe.machine.functions import Function
 from callframe.machine.instruction import Instruction
 from callframe.machine.memory import PAGE
 from callframe.machine.stops import Violation
-from callframe.machine.verdicts import cause, context, exposure, register_text, violation
-from callframe.rules.model import Mark
+from callframe.machine.verdicts import Mark, cause, context, exposure, register_text, violation
 from callframe.wording import counted
 
 if TYPE_CHECKING:
