@@ -56,7 +56,7 @@ class CheckReport:
 
     @property
     def passed(self) -> bool:
-        """Every input was checked, with no violation and, if strict, nothing undecided but what is accepted."""
+        """No error, no violation and, if strict, nothing undecided but what is accepted."""
         if self.errors or any(function.verdict == "violation" for function in self.functions):
             return False
         return not (self.strict and any(self.undecided()))

@@ -10,12 +10,13 @@ REASONS = {
     "may-not-return": "It is right only if some callee never returns. If that is so, name the callee with "
     "`--no-return`.",
     "irregular-callee": "It calls a function that does not come back in the usual way.",
+    "undecided-callee": "It may rely on what a local function does, and that function is undecided.",
     "runs-off": "Control runs past the end of the code. A return may be missing.",
     "stack-switch": "It changes stacks, as `longjmp`, context switches and new threads do.",
     "start-up": "It sets up registers that belong to the system, as start-up code does.",
     "signal-trampoline": "It returns from a signal handler, through the kernel.",
     "interrupt-handler": "It returns from an interrupt, and not to a caller.",
     "private-convention": "It is called or left by a convention of its own.",
-    "vector-convention": "It follows a variant convention for vector registers, whose saves are not followed.",
+    "vector-convention": "Its convention preserves vector registers, whose saves are not followed.",
     "too-large": "It needs more than the limit of work for one function.",
 }

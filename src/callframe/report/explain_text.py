@@ -85,13 +85,13 @@ def rule_markdown(rule: Explanation) -> str:
 def reference(rules: Sequence[Explanation]) -> str:
     """The manual's page of rules."""
     rows = "".join(
-        f"| [`{rule.name}`](#{rule.name}) | {rule.severity} | {'by default' if rule.default else 'if selected'} "
-        f"| {rule.summary} |\n"
+        f"| [`{rule.name}`](#{rule.name}) | {rule.severity} | "
+        f"{'by default' if rule.default else 'if selected'} | {rule.summary} |\n"
         for rule in rules
     )
     return "\n".join(
         [
-            "<!-- Written by `callframe explain --format markdown -o docs/rules.md`. Edit the rule's file. -->",
+            "<!-- Written by `callframe explain --format markdown -o docs/rules.md`. Do not edit. -->",
             "# Rules\n",
             "An error makes its function a violation. A warning or advice leaves the verdict alone.",
             "`callframe explain RULE` prints the same text.\n",
