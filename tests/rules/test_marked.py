@@ -1,0 +1,35 @@
+"""Faults and their innocent look-alikes. The marks are model-labelled from the ABI documents."""
+
+from pathlib import Path
+
+import pytest
+
+from callframe.abi import ABIS
+from callframe.rules import RULES
+from tests.rules.marks import cases, disagreements
+
+CASES = [case for path in sorted((Path(__file__).parent / "marked").glob("*.s")) for case in cases(path)]
+X86 = {"sysv64", "win64", "sysv32", "win32"}
+WINDOWS = {"win64", "win32"}
+APPLIES_ONLY_TO = {
+    "shadow-space": {"win64"},
+    "stack-probe": WINDOWS,
+    "direction-flag": X86,
+    "reserved-register": set(ABIS) - X86,
+    "mmx-state": X86,
+    "unwind-missing": {"win64"},
+    "argument-width": {"sysv64", "win64"},
+    "variadic-call": {"sysv64"},
+    "stack-clash": set(ABIS) - WINDOWS,
+}
+
+
+@pytest.mark.parametrize("case", CASES, ids=str)
+def test_findings_are_as_marked(case):
+    assert disagreements(case) == []
+
+
+@pytest.mark.parametrize("rule", RULES)
+def test_rule_has_a_fault_on_every_target_where_it_applies(rule):
+    covered = {case.target for case in CASES if any(mark.rule == rule for mark in case.marks)}
+    assert covered >= APPLIES_ONLY_TO.get(rule, set(ABIS))
