@@ -12,7 +12,7 @@ from callframe.analysis import Analysis
 from callframe.api.options import Options, StrPath, compiler_flags, prepare, strings
 from callframe.errors import CallframeError
 from callframe.frame.model import FileFrames, FrameReport
-from callframe.frame.names import code_symbols, find_functions
+from callframe.frame.names import code_symbols, find_functions, may_define
 from callframe.frame.recover import Recovery
 from callframe.inputs import expand, program_from_text
 from callframe.load.program import Program
@@ -51,13 +51,16 @@ def frames(
     builds = [replace(build, flags=build.flags + flags) for build in builds for flags in compared] or builds
     files, matched, symbols = [], set[str](), list[str]()
     for build, program in _programs(given, text, builds):
+        if wanted:
+            symbols += code_symbols(program)
+            if not any(may_define(program, name) for name in wanted):
+                continue
         analysis = Analysis(program, setup._replace(build=build).settings(program))
         entries = {} if wanted else {each.entry: each.name for each in analysis.functions()}
         for name in wanted:
             if found := find_functions(program, analysis, name):
                 entries |= found
                 matched.add(name)
-        symbols += code_symbols(program) if wanted else ()
         spelling = syntax or (program.source and program.source.syntax) or "att"
         recovery = Recovery(program, analysis, spelling)
         recovered = tuple(recovery.frame(entry, name, listing=listing) for entry, name in entries.items())
@@ -92,7 +95,7 @@ def _not_found(name: str, symbols: Sequence[str]) -> str:
     message = f"no function is named '{name}'"
     known = list(dict.fromkeys(symbols))
     if name in known:
-        return f"'{name}' is a label inside a function, and not the start of one"
+        return f"'{name}' is a label or a cold part inside a function, and not the start of one"
     if nearest := get_close_matches(name, known, n=1):
         return f"{message}; did you mean '{nearest[0]}'?"
     if 0 < len(known) <= _MOST_SUGGESTIONS:

@@ -31,6 +31,11 @@ def code_symbols(program: Program) -> list[str]:
     ]
 
 
+def may_define(program: Program, wanted: str) -> bool:
+    """A quick test, which spares most members of an archive their analysis."""
+    return any(_readings(program, wanted)) or _ADDRESS.fullmatch(wanted) is not None
+
+
 def find_functions(program: Program, analysis: Analysis, wanted: str) -> dict[int, str]:
     """The entry and symbol of each function that a symbol, a source name, a glob or an address stands for."""
     for symbols in _readings(program, wanted):
