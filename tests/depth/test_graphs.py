@@ -117,7 +117,8 @@ def test_start_up_code_counts_from_the_stack_that_it_sets():
         ("lea -8(%rsp), %rcx\n1: movb $0, (%rcx)\ndec %rcx\nshr %edi\njnz 1b", 136),
         ("push %rbp\nmov %rsp, %rbp\nand $-64, %rsp\nsub $64, %rsp\nleave", 16 + 48 + 64),
         (
-            "lea -0x8000(%rsp), %r11\n1: sub $0x1000, %rsp\norq $0, (%rsp)\ncmp %r11, %rsp\njne 1b\nadd $0x8000, %rsp",
+            "lea -0x8000(%rsp), %r11\n1: sub $0x1000, %rsp\norq $0, (%rsp)\n"
+            "cmp %r11, %rsp\njne 1b\nadd $0x8000, %rsp",
             0x8008,
         ),
     ],

@@ -81,7 +81,7 @@ def _unit(analysis: Analysis, usages: Mapping[int, Usage], taken: set[int]) -> U
         symbols = (
             each for each in code.symbols.get(entry, ()) if each.exported or not is_assembler_label(each.name)
         )
-        addresses = (each.address for each in (*usage.sites, *usage.doubts))
+        addresses = [site.address for site in usage.sites] + [doubt.address for doubt in usage.doubts]
         places = {each: (program.printed_address(each), program.line_at(each)) for each in addresses}
         printed = program.printed_address(entry)
         bodies[entry] = Body(

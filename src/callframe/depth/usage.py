@@ -139,14 +139,14 @@ class Digester:
         if call.targets:
             found = [self._target(each) for each in call.targets]
             targets = () if None in found else tuple(each for each in found if each is not None)
-            bound_later = any(each in self._program.externals for each in call.targets)
+            lazy = any(self._code.externals.get(each) in self._bound_lazily for each in call.targets)
         else:
             only = callee.name if callee.entry is None else callee.entry
             last = block.instructions[-1]
             if only is None and last.via == NONE and last.flow is Flow.CALL:
                 only = self._nameless(block.addresses[-1] + last.displacement)
             targets = () if only is None else (only,)
-            bound_later = not callee.summary.seen and callee.name in self._external_names
+            lazy = not callee.summary.seen and callee.name in self._bound_lazily
         depth = descent.of(cfa)
         return Site(
             call.address,
@@ -156,13 +156,17 @@ class Digester:
             bool(call.targets) or not targets,
             misalignment(cfa, facts.abi.call_alignment) == 0,
             call.inlined,
-            bound_later and self._program.binds_lazily,
+            lazy,
         )
 
     @cached_property
-    def _external_names(self) -> frozenset[str]:
-        """The loader runs nameless resolvers at the start, however it binds the rest."""
-        return frozenset(each.name for each in self._program.externals.values() if each.name[:1] != "*")
+    def _bound_lazily(self) -> frozenset[str]:
+        """The loader runs the resolvers that need no lookup at the start, however it binds the rest."""
+        program = self._program
+        at_start = {
+            name for name in program.resolvers.values() if program.kind == "executable" or name[:1] == "*"
+        }
+        return frozenset(each.name for each in program.externals.values() if program.binds_lazily) - at_start
 
     def _nameless(self, address: int) -> str | None:
         """A direct call to where the file has no code goes to an external that is known by its address."""

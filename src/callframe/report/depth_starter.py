@@ -23,6 +23,8 @@ def starter_file(report: DepthReport) -> str:
     for unknown in report.unknowns:
         by_kind.setdefault(unknown.kind, []).append(unknown)
     candidates = f"[{', '.join(map(_quoted, report.address_taken[:_MOST_CANDIDATES]))}]"
+    total = len(report.address_taken)
+    which = "the" if total <= _MOST_CANDIDATES else f"the {_MOST_CANDIDATES} deepest of the {total:,}"
     costly = [each for kind in ("external", "stack-switch", "undecided") for each in by_kind.get(kind, ())]
     lines = [
         "# Facts for `callframe depth --facts`. Take the # from each line that you can vouch for.",
@@ -39,7 +41,7 @@ def starter_file(report: DepthReport) -> str:
         ),
         *_table(
             "indirect",
-            "All that each call can reach. The lists hold functions whose addresses are taken.",
+            f"All that each call can reach. Listed: {which} functions whose addresses are taken.",
             ((each.subject, candidates, _place(each)) for each in by_kind.get("indirect-call", ())),
         ),
         *_table(
@@ -65,7 +67,7 @@ def starter_file(report: DepthReport) -> str:
 
 
 def _table(name: str, meaning: str, rows: Iterable[tuple[str, str, str]]) -> Iterator[str]:
-    lines = {}
+    lines: dict[str, str] = {}
     for key, value, remark in rows:
         spelled = key if re.fullmatch(r"[A-Za-z0-9_-]+", key) else _quoted(key)
         lines.setdefault(key, f"# {spelled} = {value}" + (f"  # {printable(remark)}" if remark else ""))

@@ -61,15 +61,12 @@ def _failure(entry: EntryDepth) -> str:
         least = "" if entry.bound == "at-most" else "at least "
         return f"{name} exceeds {limit} by {least}{entry.bytes - entry.budget:,}"
     if entry.bound == "unbounded":
-        return (
-            f"{name} is unbounded, so it may not keep {limit}: {cycle_text(entry.recursions[0])} is recursive"
-        )
+        cycle = cycle_text(entry.recursions[0])
+        return f"{name} is unbounded, so it may not keep {limit}: it reaches the recursion {cycle}"
     return f"{name} is not bounded, so it may not keep {limit}: {entry.unknowns[0].message}"
 
 
 def reminders(report: DepthReport) -> Iterator[str]:
     if report.unlisted_handlers:
-        yield (
-            f"interrupts are not counted on top of the entries for {some_names(report.unlisted_handlers, 4)}; "
-            "list each handler under [interrupts] in a facts file"
-        )
+        names = some_names(report.unlisted_handlers, 4)
+        yield f"to count {names} on top of the entries, list each handler under [interrupts] in a facts file"
