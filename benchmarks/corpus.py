@@ -1,0 +1,132 @@
+"""Checks shipped binaries, and looks for a known bug in two releases of blake3.
+
+Run it from the repository's root: python -m benchmarks.corpus [NAME...] [--jobs N]
+Violations go to stderr. A name is any part of a row's title, such as t32 or blake3.
+"""
+
+import argparse
+import os
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from importlib.metadata import distribution
+from pathlib import Path
+from typing import NamedTuple
+
+import callframe
+from benchmarks.corpus_unwind import agreement
+from benchmarks.markdown import print_table, share, tally
+from benchmarks.packages import windows_wheel
+from callframe.inputs import expand
+
+
+class Binary(NamedTuple):
+    title: str
+    package: str
+    """Debian's, but for pip."""
+    path: str
+
+
+def _in_pip(name: str) -> str:
+    return str(distribution("pip").locate_file(f"pip/_vendor/distlib/{name}"))
+
+
+_MINGW = "/usr/lib/gcc/{}-w64-mingw32/12-win32/libstdc++-6.dll"
+GLIBC = Binary("glibc, x86-64", "libc6", "/usr/lib/x86_64-linux-gnu/libc.so.6")
+RISCV_GLIBC = Binary("glibc, RISC-V", "libc6-riscv64-cross", "/usr/riscv64-linux-gnu/lib/libc.so.6")
+CORPUS = (
+    GLIBC,
+    Binary("glibc, i386", "libc6-i386-cross", "/usr/i686-linux-gnu/lib/libc.so.6"),
+    RISCV_GLIBC,
+    Binary("libc.a, RISC-V", "libc6-dev-riscv64-cross", "/usr/riscv64-linux-gnu/lib/libc.a"),
+    Binary("libcrypto", "libssl3", "/usr/lib/x86_64-linux-gnu/libcrypto.so.3"),
+    Binary("libdav1d", "libdav1d6", "/usr/lib/x86_64-linux-gnu/libdav1d.so.6"),
+    Binary("libstdc++-6.dll, win64", "gcc-mingw-w64-x86-64-win32-runtime", _MINGW.format("x86_64")),
+    Binary("libstdc++-6.dll, win32", "gcc-mingw-w64-i686-win32-runtime", _MINGW.format("i686")),
+    Binary("t64.exe", "pip", _in_pip("t64.exe")),
+    Binary("t32.exe", "pip", _in_pip("t32.exe")),
+)
+BLAKE3 = {"0.2.1": 2, "0.3.0": 0}
+"""By release, the functions that change xmm10 and never save it."""
+
+
+def require(*binaries: Binary) -> None:
+    if missing := [each.package for each in binaries if not os.path.exists(each.path)]:
+        sys.exit(f"install these packages first: {' '.join(missing)}")
+
+
+def _checked(title: str, path: str | Path, jobs: int) -> callframe.CheckReport:
+    report = callframe.check(path, jobs=jobs)
+    for file in report.files:
+        for function in file.functions:
+            for each in (finding for finding in function.findings if finding.severity == "error"):
+                place = f"{title}: {Path(file.path).name}: {function.name} at {each.address:#x}"
+                print(f"{place}: {each.rule}: {each.message}", file=sys.stderr)
+    return report
+
+
+def _corpus_row(binary: Binary, jobs: int) -> list[object]:
+    report = _checked(binary.title, binary.path, jobs)
+    summary, functions = report.summary, len(report.functions)
+    reached = share(
+        *(sum(getattr(file, size) for file in report.files) for size in ("reached_bytes", "code_bytes"))
+    )
+    programs = (member.open() for member in expand([binary.path]))
+    unwind = sum((agreement(program, jobs) for program in programs if program.unwind), Counter[str]())
+    return [
+        binary.title,
+        functions,
+        summary.ok,
+        summary.violation,
+        f"{summary.undecided:,} ({share(summary.undecided, functions)})",
+        reached,
+        unwind["compared"],
+        share(unwind["at calls"], unwind["compared"]),
+        share(unwind["everywhere"], unwind["compared"]),
+        tally(Counter(dict(summary.reasons))),
+    ]
+
+
+def _blake3_rows(jobs: int, found: dict[str, int]) -> Iterator[list[object]]:
+    for version in BLAKE3:
+        report = _checked(f"blake3 {version}", windows_wheel("blake3", version, "3.9"), jobs)
+        losers = [
+            f"`{function.name}`"
+            for function in report.functions
+            if any(each.rule == "callee-saved" and "xmm10" in each.message for each in function.findings)
+        ]
+        found[version] = len(losers)
+        summary = report.summary
+        yield [
+            version,
+            len(report.functions),
+            summary.violation,
+            summary.undecided,
+            ", ".join(losers) or "none",
+        ]
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", default=[""])
+    parser.add_argument("--jobs", type=int, default=os.cpu_count() or 1)
+    options = parser.parse_args()
+    chosen = [each for each in CORPUS if any(name in each.title for name in options.names)]
+    with_blake3 = any(name in "blake3" for name in options.names)
+    if not (chosen or with_blake3):
+        parser.error("no binary has such a name")
+    require(*chosen)
+    if chosen:
+        verdicts = ("Functions", "`ok`", "Violations", "Undecided", "Code reached")
+        unwind = ("With tables", "sp agrees at calls", "sp agrees everywhere")
+        rows = (_corpus_row(each, options.jobs) for each in chosen)
+        print_table(("Binary", *verdicts, *unwind, "Why undecided"), rows)
+    found: dict[str, int] = {}
+    if with_blake3:
+        columns = ("blake3, win_amd64", "Functions", "Violations", "Undecided", "Lose xmm10")
+        print_table(columns, _blake3_rows(options.jobs, found))
+    return int(with_blake3 and found != BLAKE3)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
