@@ -160,6 +160,7 @@ def test_a_drawing_from_elsewhere_is_kept(figures):
 
 def test_a_missing_or_huge_document_is_refused(figures):
     assert figures(None)[0] == 2
+    assert "too long to read" in figures(f"<div>&#{'9' * 5000};</div>")[1]
     assert figures("x" * (LARGEST_DOCUMENT + 1)) == (
         2,
         "error: manual/page.md: it is larger than the limit of 4 MiB\n",

@@ -49,7 +49,10 @@ def read_marks(document: str) -> list[Mark]:
     """Those in code blocks are examples, and do not count."""
     if os.path.isfile(document) and os.path.getsize(document) > LARGEST_DOCUMENT:
         raise CallframeError(f"it is larger than the limit of {LARGEST_DOCUMENT >> 20} MiB", document)
-    parts = [part for part in _parts(read_text(document)) if part.kind == "image" or part.content.strip()]
+    try:
+        parts = [part for part in _parts(read_text(document)) if part.kind == "image" or part.content.strip()]
+    except ValueError as error:
+        raise CallframeError("its HTML has a character number that is too long to read", document) from error
     marks = []
     for index, part in enumerate(parts):
         if part.kind == "comment" and (found := _MARK.match(part.content)):

@@ -19,7 +19,8 @@ function showFindings(each, instructionAt, pickAddress) {
     node.dataset.severity = severity;
     return node;
   };
-  const remark = (lead, className, words) => element("p", "", element("strong", className, lead), ` ${words}`);
+  const remark = (lead, className, words) =>
+    element("p", "", element("strong", className, lead), ` ${words}`);
 
   const cards = (each.findings ?? []).map((finding) => {
     const claim = remark(`${finding.severity}[${finding.rule}]`, finding.severity, finding.message);
@@ -29,6 +30,7 @@ function showFindings(each, instructionAt, pickAddress) {
     return card(finding.severity, claim, path, finding.remedy && remark("help", "muted", finding.remedy));
   });
   if (each.reason) cards.push(card("warning", remark("undecided", "warning", each.reason)));
-  if (each.assumptions?.length) cards.push(card("", ...each.assumptions.map((words) => remark("assumed", "muted", words))));
+  if (each.assumptions?.length)
+    cards.push(card("", ...each.assumptions.map((words) => remark("assumed", "muted", words))));
   fill(byId("findings"), cards);
 }

@@ -24,7 +24,16 @@ function unpackFrame(each) {
     lines: lines.map(([offset, att, intel, moment, line, ...touches], index) => {
       const [label, source] = (headings[index] ?? [0, 0]).map(text);
       const address = (start + BigInt(offset)).toString(16);
-      return { address, att: text(att), intel: text(intel), moment: instants[moment], line, touches, label, source };
+      return {
+        address,
+        att: text(att),
+        intel: text(intel),
+        moment: instants[moment],
+        line,
+        touches,
+        label,
+        source,
+      };
     }),
   };
 }
@@ -47,7 +56,10 @@ class FrameView {
     for (const entry of byId("key").children) {
       entry.hidden = !frame.cells.some((cell) => cell.label && cell.kind === entry.dataset.kind);
     }
-    fill(byId("words"), frame.words.flatMap(([term, words]) => [element("dt", "", text(term)), element("dd", "", text(words))]));
+    fill(
+      byId("words"),
+      frame.words.flatMap(([term, words]) => [element("dt", "", text(term)), element("dd", "", text(words))]),
+    );
     this.list.hidden = !this.rows.length;
     this.list.closest(".scroll").scrollTop = 0;
   }
@@ -57,11 +69,26 @@ class FrameView {
     const label = cell.label
       ? element("span", "", cell.label, " ", element("small", "", cell.remark))
       : element("small", "muted", "higher addresses \u2191");
-    const box = element("div", cell.label ? `box slot-${cell.kind}` : "box", label, element("span", "", cell.sizeText));
+    const box = element(
+      "div",
+      cell.label ? `box slot-${cell.kind}` : "box",
+      label,
+      element("span", "", cell.sizeText),
+    );
     const words = cell.open ? 2 : Math.ceil(cell.size / this.frame.word);
     box.style.minHeight = `${24 + 6 * Math.min(words - 1, 7)}px`;
-    const parts = [element("span", "part", opens ? cell.part : ""), element("span", "addresses"), box, element("span", "pointers")];
-    const row = option(`slot-${index}`, "slot", () => this.pick(index === this.current ? -1 : index), ...parts);
+    const parts = [
+      element("span", "part", opens ? cell.part : ""),
+      element("span", "addresses"),
+      box,
+      element("span", "pointers"),
+    ];
+    const row = option(
+      `slot-${index}`,
+      "slot",
+      () => this.pick(index === this.current ? -1 : index),
+      ...parts,
+    );
     const classes = { opens, open: cell.open, loose: cell.part === "red zone", cfa: index === this.cfa };
     for (const [name, on] of Object.entries(classes)) row.classList.toggle(name, Boolean(on));
     return row;
@@ -83,7 +110,10 @@ class FrameView {
       row.classList.toggle("absent", lowest >= 0 && index > lowest && cell.part !== "red zone");
       row.classList.toggle("empty", Boolean(line?.moment.empty.includes(index)));
       row.classList.toggle("touched", Boolean(line?.touches.includes(index)));
-      fill(row.querySelector(".addresses"), this.registers.map((name) => element("span", "", this.address(cell, name, pointers))));
+      fill(
+        row.querySelector(".addresses"),
+        this.registers.map((name) => element("span", "", this.address(cell, name, pointers))),
+      );
       fill(row.querySelector(".pointers"), this.arrows(cell, index, pointers));
     });
     const focus = this.rows[line?.touches[0] ?? lowest];
@@ -91,11 +121,15 @@ class FrameView {
   }
 
   holds(cell, pointer) {
-    return pointer.base === cell.base && pointer.offset >= cell.offset && pointer.offset < cell.offset + cell.size;
+    return (
+      pointer.base === cell.base && pointer.offset >= cell.offset && pointer.offset < cell.offset + cell.size
+    );
   }
 
   address(cell, register, pointers) {
-    const pointer = pointers.findLast((each) => each.base === cell.base && each.name.replace("'", "") === register);
+    const pointer = pointers.findLast(
+      (each) => each.base === cell.base && each.name.replace("'", "") === register,
+    );
     const placed = !(cell.open && cell.label && cell.kind === "padding");
     return pointer && placed ? pointer.name + signed(cell.offset - pointer.offset) : "";
   }

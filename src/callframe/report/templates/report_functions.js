@@ -9,7 +9,9 @@ const ownBytes = (each) => each.own ?? each.size;
 /** The verdict, or for an `ok` the gravest of its lesser findings. */
 function standing(each) {
   const severities = each.findings.map((finding) => finding.severity);
-  return each.verdict === "ok" ? ["warning", "advice"].find((one) => severities.includes(one)) ?? "ok" : each.verdict;
+  return each.verdict === "ok"
+    ? (["warning", "advice"].find((one) => severities.includes(one)) ?? "ok")
+    : each.verdict;
 }
 
 class FunctionList {
@@ -21,12 +23,22 @@ class FunctionList {
     this.current = null;
     this.mixed = new Set(DATA.functions.filter((each) => each.address).map((each) => each.origin)).size > 1;
     this.columns = [
-      { title: "Function", key: (each) => each.name.toLowerCase(), first: 1, cell: (each) => this.nameCell(each) },
+      {
+        title: "Function",
+        key: (each) => each.name.toLowerCase(),
+        first: 1,
+        cell: (each) => this.nameCell(each),
+      },
       {
         title: DATA.command === "depth" ? "Own" : "Frame",
         key: (each) => ownBytes(each) ?? -1,
         first: -1,
-        cell: (each) => element("span", "", ownBytes(each) === null ? "?" : grouped(ownBytes(each)) + (each.dynamic ? "+" : "")),
+        cell: (each) =>
+          element(
+            "span",
+            "",
+            ownBytes(each) === null ? "?" : grouped(ownBytes(each)) + (each.dynamic ? "+" : ""),
+          ),
       },
       DATA.command === "depth" && {
         title: "Depth",
@@ -81,7 +93,8 @@ class FunctionList {
     const keyed = DATA.functions.map((each) => [column.key(each), each]);
     this.sorted = keyed.sort(([a], [b]) => this.direction * ((a > b) - (a < b))).map(([, each]) => each);
     for (const each of this.columns) {
-      each.button.textContent = each.title + (each !== column ? "" : this.direction > 0 ? " \u2191" : " \u2193");
+      each.button.textContent =
+        each.title + (each !== column ? "" : this.direction > 0 ? " \u2191" : " \u2193");
     }
     this.search();
   }
@@ -92,9 +105,13 @@ class FunctionList {
     const haystack = (each) => {
       const rules = each.findings?.map((finding) => `${finding.severity} ${finding.rule}`) ?? [];
       const origin = this.mixed ? text(each.origin) : "";
-      return [each.name, each.symbol, origin, `0x${each.address}`, each.verdict, ...rules].join(" ").toLowerCase();
+      return [each.name, each.symbol, origin, `0x${each.address}`, each.verdict, ...rules]
+        .join(" ")
+        .toLowerCase();
     };
-    this.shown = this.sorted.filter((each) => words.every((word) => (each.haystack ??= haystack(each)).includes(word)));
+    this.shown = this.sorted.filter((each) =>
+      words.every((word) => (each.haystack ??= haystack(each)).includes(word)),
+    );
     const all = counted(DATA.functions.length, "function");
     byId("matches").textContent = words.length ? `${grouped(this.shown.length)} of ${all}` : all;
     byId("rows").style.height = `${this.shown.length * FunctionList.ROW_HEIGHT}px`;

@@ -1,7 +1,11 @@
 "use strict";
 // The icicle chart of `depth`. The call graph has cycles and diamonds, so only what can be seen is unfolded.
 
-const BOUND_WORDS = { "at-most": "at most", "at-least": "at least", unbounded: "unbounded, and before any recursion" };
+const BOUND_WORDS = {
+  "at-most": "at most",
+  "at-least": "at least",
+  unbounded: "unbounded, and before any recursion",
+};
 const depthWords = (bound, bytes) => `${BOUND_WORDS[bound]} ${counted(bytes, "byte")}`;
 
 class Icicle {
@@ -15,8 +19,13 @@ class Icicle {
     this.chart = byId("icicle");
     byId("depth").hidden = false;
     const label = (entry) => `${entry.name} (${BOUND_SIGNS[entry.bound]}${grouped(entry.bytes)})`;
-    fill(byId("entry"), DATA.depth.map((entry) => element("option", "", label(entry))));
-    byId("entry").addEventListener("change", (event) => this.showEntry(DATA.depth[event.target.selectedIndex]));
+    fill(
+      byId("entry"),
+      DATA.depth.map((entry) => element("option", "", label(entry))),
+    );
+    byId("entry").addEventListener("change", (event) =>
+      this.showEntry(DATA.depth[event.target.selectedIndex]),
+    );
     byId("zoom-in").addEventListener("click", () => this.zoomIn());
     byId("zoom-out").addEventListener("click", () => this.zoomOut());
     this.chart.addEventListener("dblclick", () => this.zoomIn());
@@ -28,7 +37,10 @@ class Icicle {
     byId("entry-bytes").textContent = entry.headline;
     byId("entry-verdict").textContent = entry.verdict;
     byId("entry-verdict").className = entry.fits ? "ok" : "error";
-    fill(byId("doubts"), entry.doubts.map((doubt) => element("li", "", doubt)));
+    fill(
+      byId("doubts"),
+      entry.doubts.map((doubt) => element("li", "", doubt)),
+    );
     this.drawShares(entry);
     const roots = entry.paths.map((path) => ({ index: path[0], offset: 0, worst: path, level: 0 }));
     this.views = [roots];
@@ -92,9 +104,16 @@ class Icicle {
 
   block(node, number) {
     const each = DATA.functions[node.index];
-    const label = node.repeats ? `\u21bb ${each.name}` : `${each.name} ${BOUND_SIGNS[each.bound]}${grouped(each.depth)}`;
+    const label = node.repeats
+      ? `\u21bb ${each.name}`
+      : `${each.name} ${BOUND_SIGNS[each.bound]}${grouped(each.depth)}`;
     const classes = `block${node.worst ? " worst" : ""}${each.bound === "at-most" ? "" : " doubtful"}`;
-    const block = option(`block-${number}`, classes, () => this.select(node), node.width > 0.015 ? label : "");
+    const block = option(
+      `block-${number}`,
+      classes,
+      () => this.select(node),
+      node.width > 0.015 ? label : "",
+    );
     block.setAttribute("role", "treeitem");
     block.setAttribute("aria-level", node.level + 1);
     block.setAttribute("aria-label", label);
@@ -114,8 +133,15 @@ class Icicle {
     reveal(node.block, byId("icicle-view"));
     const each = DATA.functions[node.index];
     const caller = node.parent && DATA.functions[node.parent.index].name;
-    const how = { call: "a call", tail: "a tail call", indirect: "an indirect call", "indirect-tail": "an indirect tail call" };
-    const reached = caller ? ` Reached by ${how[node.kind]} from ${caller}, which then holds ${counted(node.offset, "byte")}.` : "";
+    const how = {
+      call: "a call",
+      tail: "a tail call",
+      indirect: "an indirect call",
+      "indirect-tail": "an indirect tail call",
+    };
+    const reached = caller
+      ? ` Reached by ${how[node.kind]} from ${caller}, which then holds ${counted(node.offset, "byte")}.`
+      : "";
     byId("block").textContent =
       `${each.name}: ${counted(each.own, "byte")} of its own; with all it calls, ${depthWords(each.bound, each.depth)}.${reached}`;
     this.pick(each);

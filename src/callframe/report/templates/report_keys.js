@@ -9,7 +9,9 @@ const counted = (number, noun) => `${grouped(number)} ${noun}${number === 1 ? ""
 function steerByKeys(list, position, pick) {
   list.addEventListener("keydown", (event) => {
     const [current, count] = position();
-    const step = { ArrowUp: -1, ArrowDown: 1, PageUp: -15, PageDown: 15, Home: -count, End: count }[event.key];
+    const step = { ArrowUp: -1, ArrowDown: 1, PageUp: -15, PageDown: 15, Home: -count, End: count }[
+      event.key
+    ];
     if (!step || !count || event.altKey || event.ctrlKey || event.metaKey) return;
     event.preventDefault();
     pick(Math.max(0, Math.min(count - 1, current + step)));
@@ -38,7 +40,8 @@ function reveal(node, pane = node.closest(".scroll")) {
   const inner = node.getBoundingClientRect();
   const top = pane.getBoundingClientRect().top;
   const margin = Math.min(40, pane.clientHeight / 4);
-  pane.scrollTop += Math.min(inner.top - top - margin, 0) || Math.max(inner.bottom - top - pane.clientHeight + margin, 0);
+  pane.scrollTop +=
+    Math.min(inner.top - top - margin, 0) || Math.max(inner.bottom - top - pane.clientHeight + margin, 0);
 }
 
 /** A loop, because spreading a long list into a call overflows the stack. */

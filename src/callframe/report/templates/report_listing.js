@@ -11,17 +11,30 @@ class ListingView {
 
   show(frame, findings) {
     const { lines } = (this.frame = frame);
-    const steps = Map.groupBy(findings.flatMap((finding) => finding.steps), (step) => step.address);
+    const steps = Map.groupBy(
+      findings.flatMap((finding) => finding.steps),
+      (step) => step.address,
+    );
     this.rows = lines.map((line, index) => this.row(line, index, steps.get(line.address) ?? []));
-    fill(this.list, lines.flatMap((line, index) => [
-      ...(line.label ? [element("div", "label", `${line.label}:`)] : []),
-      ...(line.source ? [element("div", "source", line.source)] : []),
-      this.rows[index],
-    ]));
-    const widest = (least, textOf) => `${lines.reduce((most, line) => Math.max(most, textOf(line).length), least)}ch`;
+    fill(
+      this.list,
+      lines.flatMap((line, index) => [
+        ...(line.label ? [element("div", "label", `${line.label}:`)] : []),
+        ...(line.source ? [element("div", "source", line.source)] : []),
+        this.rows[index],
+      ]),
+    );
+    const widest = (least, textOf) =>
+      `${lines.reduce((most, line) => Math.max(most, textOf(line).length), least)}ch`;
     const style = this.list.parentElement.style;
-    style.setProperty("--address-width", widest("address".length, (line) => line.address));
-    style.setProperty("--depth-width", widest("depth".length, (line) => line.moment.depth));
+    style.setProperty(
+      "--address-width",
+      widest("address".length, (line) => line.address),
+    );
+    style.setProperty(
+      "--depth-width",
+      widest("depth".length, (line) => line.moment.depth),
+    );
     style.setProperty("--line-display", lines.some((line) => line.line) ? "block" : "none");
     this.list.scrollTo(0, 0);
   }
@@ -44,7 +57,9 @@ class ListingView {
 
   setSyntax(syntax) {
     this.syntax = syntax;
-    this.rows?.forEach((row, index) => (row.querySelector(".code").textContent = this.frame.lines[index][syntax]));
+    this.rows?.forEach(
+      (row, index) => (row.querySelector(".code").textContent = this.frame.lines[index][syntax]),
+    );
   }
 
   select(index) {
@@ -55,7 +70,9 @@ class ListingView {
 
   /** Lights the instructions that touch a cell, or none for -1. Returns how many there are. */
   light(cell) {
-    const lit = this.rows.filter((row, index) => row.classList.toggle("lit", this.frame.lines[index].touches.includes(cell)));
+    const lit = this.rows.filter((row, index) =>
+      row.classList.toggle("lit", this.frame.lines[index].touches.includes(cell)),
+    );
     this.list.classList.toggle("lighting", cell >= 0);
     if (lit.length) reveal(lit[0]);
     return lit.length;

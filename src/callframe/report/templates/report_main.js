@@ -18,7 +18,9 @@ function pickFunction(each) {
   byId("verdict").textContent = each.verdict ?? "";
   byId("verdict").className = each.verdict ? `badge ${each.verdict}` : "";
   const origin = text(each.origin) + (each.address ? ` at 0x${each.address}` : "");
-  byId("about").textContent = [each.size !== null && text(each.sizeText), origin].filter(Boolean).join(" \u00b7 ");
+  byId("about").textContent = [each.size !== null && text(each.sizeText), origin]
+    .filter(Boolean)
+    .join(" \u00b7 ");
   drawFindings();
   listing.show(picked.frame, each.findings ?? []);
   frameView.show(picked.frame);
@@ -28,7 +30,8 @@ function pickFunction(each) {
 }
 
 function drawFindings() {
-  const instructionAt = (address) => picked.frame.lines.find((line) => line.address === address)?.[listing.syntax];
+  const instructionAt = (address) =>
+    picked.frame.lines.find((line) => line.address === address)?.[listing.syntax];
   showFindings(picked.function, instructionAt, pickAddress);
 }
 
@@ -47,14 +50,17 @@ function pickSlot(index) {
   frameView.select(index);
   const count = listing.light(index);
   const label = picked.frame.cells[index]?.label;
-  picked.touches = label ? ` ${counted(count, "instruction")} ${count === 1 ? "touches" : "touch"} \u201c${label}\u201d.` : "";
+  picked.touches = label
+    ? ` ${counted(count, "instruction")} ${count === 1 ? "touches" : "touch"} \u201c${label}\u201d.`
+    : "";
   describeMoment();
 }
 
 function describeMoment() {
   const { line, frame } = picked;
   const sp = line?.moment.sp;
-  const origin = sp && (sp.base === null ? "the CFA" : sp.base === "alloca" ? "the allocation" : "the realignment");
+  const origin =
+    sp && (sp.base === null ? "the CFA" : sp.base === "alloca" ? "the allocation" : "the realignment");
   const where = sp
     ? `${sp.name} is ${sp.offset ? `${counted(Math.abs(sp.offset), "byte")} ${sp.offset < 0 ? "below" : "above"}` : "at"} ${origin}`
     : "the stack pointer is at no fixed place";
@@ -84,5 +90,8 @@ if (DATA.syntax) {
     drawFindings();
   });
 }
-if (DATA.depth?.length) new Icicle(pickFunction).showEntry(DATA.depth.find((entry) => entry.verdict && !entry.fits) ?? DATA.depth[0]);
+if (DATA.depth?.length)
+  new Icicle(pickFunction).showEntry(
+    DATA.depth.find((entry) => entry.verdict && !entry.fits) ?? DATA.depth[0],
+  );
 else if (functions.shown.length) pickFunction(functions.shown[0]);
