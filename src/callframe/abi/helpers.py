@@ -138,14 +138,12 @@ def decorated_pops(symbol: str, *, undecorated_is_cdecl: bool) -> int | None:
     name = symbol.removeprefix("__imp_")
     if stdcall := re.fullmatch(r"[^@?]+@(\d+)", name):
         return int(stdcall[1])
-    if re.fullmatch(r"@[^@]+@[04]", name):
-        return 0 if name.endswith("0") else None
     if "@" in name or name.lstrip("_").startswith("Z"):
         return 0 if re.match(r"\?[^@]+@@YA", name) else None
     return 0 if undecorated_is_cdecl else None
 
 
 def fastcall_pops(symbol: str) -> range | None:
-    """What a fastcall function may remove: the size in its name, less up to two arguments in registers."""
+    """What a fastcall function may remove: the size in its name, less two registers, plus a result pointer."""
     fastcall = re.fullmatch(r"@[^@]+@(\d+)", symbol.removeprefix("__imp_"))
-    return range(max(int(fastcall[1]) - 8, 0), int(fastcall[1]) + 1, 4) if fastcall else None
+    return range(max(int(fastcall[1]) - 8, 0), int(fastcall[1]) + 5, 4) if fastcall else None

@@ -72,7 +72,7 @@ class Arithmetic:
         if isinstance(value, int):
             return Numbers(_LARGEST_STEP, 0, self.signed(value))
         base, offset = value
-        if self.relations and base.exact and (found := self._compared(value)):
+        if self.relations and base.exact and (found := self._compared(value) or self._shifted(value)):
             return found
         if base.kind == "table":
             return self._entries(base, offset)
@@ -85,12 +85,37 @@ class Arithmetic:
         best = None
         for (left, right, size), relation in self.relations.items():
             if isinstance(right, int) and right < 1 << (8 * size - 1) and _core(left) == core:
-                if relation & ABOVE and relation & GREATER:
+                wider = size < min(base.width, 4) and (base.limit is None or base.limit >> 8 * size)
+                if wider or (relation & ABOVE and relation & GREATER):
                     continue
                 limit = right if relation & EQUAL else right - 1
                 if limit >= 0 and (best is None or best.limit is None or limit < best.limit):
                     best = Numbers(gcd(base.step, offset), limit, 0, not relation & ABOVE)
         return best
+
+    def _shifted(self, value: Place) -> Numbers | None:
+        """What a comparison shows of a value that is a little more than the one compared."""
+        base, offset = value
+        if base.stack or base.limit is not None or not 0 <= offset < _SMALLEST_ADDRESS:
+            return None
+        if offset and (found := self._compared((base, 0))):
+            return found._replace(offset=offset, checked=False)
+        core = _core((base, 0))
+        for left, _, _ in self.relations:
+            other = _core(left)
+            if isinstance(core, tuple) and isinstance(other, tuple) and other[0] is core[0]:
+                found = self._compared(other) if 0 < core[1] - other[1] < _SMALLEST_ADDRESS else None
+                if found and found.limit is not None:
+                    return Numbers(base.step, found.limit + core[1] - other[1], offset)
+        return None
+
+    def as_compared(self, value: Value, relations: dict[Comparison, int]) -> Value:
+        """The set of numbers to which these relations confine a value, before it meets another."""
+        if not relations or not isinstance(value, tuple) or not value[0].exact or value[0].stack:
+            return value
+        self.relations = relations
+        found = self._compared(value) or self._shifted(value)
+        return self.number(found.step, found.limit, found.offset) if found else value
 
     def _entries(self, table: Base, offset: int) -> Numbers:
         """The range of a table of small numbers, such as the one that MSVC puts before a jump table."""

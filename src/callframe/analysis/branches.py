@@ -4,9 +4,20 @@ from __future__ import annotations
 
 from itertools import islice
 
+from callframe.analysis.facts import Block
 from callframe.analysis.state import Comparison, State
 from callframe.analysis.values import Value, kind_of
-from callframe.arch.effects import ABOVE, AGAINST_ZERO, ANY_RELATION, BELOW, EQUAL, GREATER, LESS
+from callframe.arch.effects import (
+    ABOVE,
+    AGAINST_ZERO,
+    ANY_RELATION,
+    BELOW,
+    EQUAL,
+    GREATER,
+    LESS,
+    Instruction,
+    Op,
+)
 
 _MOST_RELATIONS = 24
 
@@ -32,6 +43,24 @@ def _relation(left: int, right: int, size: int) -> int:
 
 def _exact(value: Value) -> bool:
     return isinstance(value, int) or (value is not None and value[0].exact)
+
+
+def outcome_compared(block: Block, state: State, word: int) -> Comparison | None:
+    """A branch on the flags of an addition, as in `dec ecx; jnz`, compares the sum with zero."""
+    condition = block.instructions[-1].condition
+    if bool(condition & 2) != bool(condition & 4) or bool(condition & 8) != bool(condition & 16):
+        return None  # It asks about the carry.
+    later: list[Instruction] = []
+    for instruction in reversed(block.instructions):
+        if instruction.sets_flags:
+            if not any(effect.op is Op.ADD for effect in instruction.effects):
+                return None
+            last = instruction.effects[-1]
+            if last.op not in (Op.ADD, Op.COPY) or any(each.writes(last.target) for each in later):
+                return None
+            return Comparison(state.registers[last.target], 0, last.size or word)
+        later.append(instruction)
+    return None
 
 
 def refined(state: State, condition: int, *, taken: bool, stack_pointer: int, prune: bool) -> State | None:

@@ -90,7 +90,9 @@ class Calls:
 
     def _publish_arguments(self, callee: Callee) -> None:
         stepper = self._stepper
-        if callee.summary.continuation is None:
+        if callee.summary.continuation is None and (
+            callee.summary.doubt is None or stepper.arithmetic.code.stated_extent(callee.entry or 0)
+        ):
             for register in self._convention.arguments:
                 stepper.publish(stepper.registers[register])
             for value, _ in () if self._convention.arguments else stepper.state.cells.values():

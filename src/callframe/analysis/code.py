@@ -19,7 +19,10 @@ _COLD = re.compile(r"\.cold(\.\d+)?$")
 _ASSEMBLER_LABEL = re.compile(
     r"\.L|L(?:BB|tmp|func_|JTI|CPI|C?\d|F[BE]\d|VL\d|EH[BE]\d|COLD|HOT)|\$|\.?\d|\.\.@"
 )
-_COMPILER_MARKS = (b"GCC: (", b"clang version", b"rustc version", b"@comp.id")
+_COMPILER_MARKS = re.compile(
+    rb"GCC: \(|(?:clang|rustc) version|@comp\.id|\.(?:rodata\.(?:str|cst)|text\.(?:unlikely|startup)|LANCHOR|LC0\0|L\d\d+\0)"
+)
+"""A compiler's signature or, since distributions strip that, names that only compilers make up."""
 _WRITTEN_AT_START = (".data.rel.ro", ".got")
 """Read-only sections that the loader and start-up code fill with more than their relocations say."""
 _LONGEST_PADDING = 128
@@ -94,7 +97,7 @@ class Code:
                 program.source.language == "c"
                 or re.search(r"^\s*\.ident\b", program.source.text, re.M) is not None
             )
-        return program.kind != "object" or any(mark in program.image for mark in _COMPILER_MARKS)
+        return program.kind != "object" or _COMPILER_MARKS.search(program.image) is not None
 
     def is_code(self, address: int) -> bool:
         section = self.program.section_at(address) if self.low <= address < self.high else None

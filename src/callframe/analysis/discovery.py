@@ -7,10 +7,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from callframe.analysis.code import Code, is_assembler_label
-from callframe.analysis.facts import Call, Facts, Function, Gap
+from callframe.analysis.facts import Call, Exit, Facts, Function, Gap
+from callframe.analysis.values import RETURN_ADDRESS
 from callframe.arch.effects import NONE, Flow
 
 Range = tuple[int, int]
+_MOST_POPS = 1024
 
 
 class Outline(NamedTuple):
@@ -42,6 +44,7 @@ def outline(facts: Facts, code: Code) -> Outline:
     privileged = facts.contract != "interrupt" and any(
         each.privileged for block in facts.blocks for each in block.instructions
     )
+    exits = facts.events(Exit)
     return Outline(
         facts.entry,
         tuple(_merged((block.addresses[0], block.end) for block in facts.blocks)),
@@ -50,7 +53,22 @@ def outline(facts: Facts, code: Code) -> Outline:
         facts.taken if code.stated_extent(facts.entry) and code.compiled else facts.published,
         facts.labels,
         facts.data,
-        not garbled and not privileged,
+        not garbled and not privileged and (not exits or any(_could_return(facts, each) for each in exits)),
+    )
+
+
+def _could_return(facts: Facts, leaving: Exit) -> bool:
+    """Data taken for code, and places in the middle of a function, come to exits that make no sense."""
+    if leaving.sp[0].kind == "merged" or RETURN_ADDRESS in facts.escaped or facts.contract != "function":
+        return True
+    pops_fit = not leaving.pops or (
+        facts.abi.word == 4 and leaving.pops < _MOST_POPS and not leaving.pops % 4
+    )
+    return (
+        leaving.sp[0] is facts.cfa
+        and leaving.sp[1] <= 0
+        and pops_fit
+        and (leaving.target == RETURN_ADDRESS or leaving.sp[1] % facts.abi.word == 0)
     )
 
 
@@ -176,7 +194,11 @@ def discover(code: Code, survey: Callable[[Sequence[int], Sequence[int]], Sequen
 
 def _functions_among(candidates: Sequence[Outline], code: Code) -> list[Outline]:
     """Not data, and not a place inside another candidate that only that one points to."""
-    plausible = [each for each in candidates if each.plausible or code.program.source is not None]
+    plausible = [
+        each
+        for each in candidates
+        if each.plausible or (code.program.kind == "object" and code.function_name(each.entry))
+    ]
     inner = {label for each in plausible for label in each.labels if label != each.entry}
     data = _merged(span for each in plausible for span in each.data)
     places = sorted(place for place in code.stored_code_addresses if code.is_code(place))

@@ -15,7 +15,7 @@ from callframe.analysis.callees import Callees
 from callframe.analysis.facts import Block, Facts, Gap
 from callframe.analysis.graph import Graph, TooManyVariants
 from callframe.analysis.joins import Joiner
-from callframe.analysis.options import Options, Pending
+from callframe.analysis.options import Options, Overrun, Pending
 from callframe.analysis.state import State
 from callframe.analysis.stepper import Stepper
 from callframe.analysis.tables import Tables
@@ -110,7 +110,10 @@ class Explorer:
                     raise
             if not self._transfers.resume():
                 break
+        if overrun := self._transfers.overrun() - self._options.known_data:
+            raise Overrun(frozenset(stepper.taken | overrun))
         blocks = graph.reachable()
+        self._joiner.settle()
         self._transfers.settle(blocks)
         return self._facts(blocks)
 
@@ -140,7 +143,7 @@ class Explorer:
             blocks,
             self._replay,
             self._joiner.merges,
-            frozenset(filter(code.is_code, stepper.taken)),
+            frozenset(filter(code.is_code, stepper.taken - stepper.memory.dereferenced)),
             frozenset(stepper.published & stepper.taken),
             frozenset(stepper.memory.data | self._transfers.tables_in_code),
             frozenset(self._transfers.labels),

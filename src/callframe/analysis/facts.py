@@ -147,7 +147,7 @@ class Call(NamedTuple):
     inlined: bool = False
     """The callee's effects on the frame are among this function's own events."""
     through: Value = None
-    """What an indirect tail call goes to, where that is not known."""
+    """What an indirect call goes to, where that is not known."""
     probed: int | None = 0
     """The bytes below sp that a probe routine touches; None for a size known only at run time."""
 

@@ -11,7 +11,7 @@ from callframe.analysis.callees import Callees
 from callframe.analysis.explorer import Explorer
 from callframe.analysis.facts import Access, Block, Call, Exit, Facts, Gap, Use
 from callframe.analysis.graph import TooManyVariants
-from callframe.analysis.options import NeedsNames, Options, Pending
+from callframe.analysis.options import NeedsNames, Options, Overrun, Pending
 from callframe.analysis.summaries import clashes, is_orderly, is_troubled
 from callframe.analysis.tables import Tables
 from callframe.analysis.values import COPIED, DEAD, LOST
@@ -27,12 +27,13 @@ def explore(entry: int, callees: Callees, tables: Tables, options: Options) -> W
         try:
             return explorer.run(), options
         except Pending as pending:
-            needed = pending.entry
+            yield pending.entry
+            continue
         except NeedsNames:
             options = replace(options, naming=True)
-            explorer = Explorer(entry, callees, tables, options)
-            continue
-        yield needed
+        except Overrun as overrun:
+            options = replace(options, known_data=options.known_data | overrun.known_data)
+        explorer = Explorer(entry, callees, tables, options)
 
 
 def analyse(entry: int, callees: Callees, tables: Tables) -> Work:
@@ -110,9 +111,7 @@ def _suspects(facts: Facts, callees: Callees) -> dict[int, bool]:
         ends = call.callee.entry is not None and code.ends_functions(call.callee.entry)
         if fatal or ends or (name is not None and name in ending):
             found[call.address] = True
-        elif moved or (
-            unknown and not call.callee.abi.callee_may_pop and (name is None or name not in returning)
-        ):
+        elif moved or (unknown and not call.callee.abi.windows and (name is None or name not in returning)):
             found[call.address] = moved and unknown and name not in returning
     return found
 

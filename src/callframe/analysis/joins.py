@@ -35,6 +35,9 @@ class Joiner:
                 elif theirs is LOST:
                     registers[number] = ours if ours is COPIED else LOST
                 elif ours is not LOST or theirs is COPIED:
+                    if old.relations or new.relations:
+                        ours = self._arithmetic.as_compared(ours, old.relations)
+                        theirs = self._arithmetic.as_compared(theirs, new.relations)
                     registers[number] = self.values(ours, theirs, widen=widen)
         cells = old.cells if old.cells == new.cells else self._cells(old.cells, new.cells, widen)
         relations = old.relations
@@ -50,6 +53,11 @@ class Joiner:
             old.compared if old.compared == new.compared else None,
         )
         return None if joined == old else joined
+
+    def settle(self) -> None:
+        """The bounds of a merged base depend on those of older ones, which may have grown since."""
+        for merged, met in self.merges.items():
+            _bound(merged, met)
 
     def _cells(self, old: dict[int, Cell], new: dict[int, Cell], widen: bool) -> dict[int, Cell]:
         cells = {}

@@ -9,6 +9,7 @@ from callframe.analysis.values import ABSOLUTE, DEAD, LOST, SPAN, Place, Value, 
 
 _WIDEST_CELL = 8
 _HALF_SPAN = SPAN // 2
+_STACK_GRAIN = 16
 
 
 class Memory:
@@ -24,6 +25,8 @@ class Memory:
         """Every value that sp has had."""
         self.escaped: set[Value] = set()
         self.data: set[tuple[int, int]] = set()
+        self.dereferenced: set[int] = set()
+        """Constants that loads count from."""
 
     def note_address(self, place: Place) -> None:
         serial, key = place[0].key // SPAN, place[0].key + place[1]
@@ -110,6 +113,9 @@ class Memory:
         if isinstance(value, tuple) and value[0].stack:
             if value[0].exact and value not in self.stack_pointers and not self._is_frame_address(value):
                 cells[key] = (self._arithmetic.somewhere(value, 1), size)
+        elif isinstance(value, tuple) and value[0].step >= _STACK_GRAIN and value[0].kind != "table":
+            # Rounded for an alloca: the compiler's own temporary rather than a variable.
+            cells[key] = (self._arithmetic.number(value[0].step, None, value[1]), size)
         elif 0 <= key < _HALF_SPAN:
             cells[key] = (None, size)
         elif not (isinstance(value, tuple) and value[0].kind == "argument"):

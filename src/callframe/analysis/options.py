@@ -18,6 +18,8 @@ class Options:
     """Registers whose loss to a call also keeps paths apart."""
     pops: Mapping[int, int] = field(default_factory=dict)
     """By call site, the bytes that an unseen callee removes."""
+    known_data: frozenset[int] = frozenset()
+    """Addresses that an earlier run found the function to name. Tables end at them."""
     dead_ends: Mapping[int, bool] = field(default_factory=dict)
     """Calls that are taken not to return, and whether the evidence for each is good."""
 
@@ -28,6 +30,14 @@ class Pending(Exception):
     def __init__(self, entry: int) -> None:
         super().__init__(entry)
         self.entry = entry
+
+
+class Overrun(Exception):
+    """A table with no bound was read on into the next, before that one was known."""
+
+    def __init__(self, known_data: frozenset[int]) -> None:
+        super().__init__()
+        self.known_data = known_data
 
 
 class NeedsNames(Exception):

@@ -33,7 +33,7 @@ def _from_unwind_table(call: Call, following: int, callees: Callees) -> int | No
 def choices(call: Call, callees: Callees) -> range:
     """What the callee could remove."""
     abi, (base, offset) = call.callee.abi, call.sp
-    if not abi.callee_may_pop and not (call.callee.entry and callees.declared(call.callee.entry)):
+    if not abi.windows and not (call.callee.entry and callees.declared(call.callee.entry)):
         # Only a hidden result pointer.
         first = (call.state.stored_at(call.sp) or (None,))[0]
         is_pointer = isinstance(first, tuple) and (first[0].stack or first[0].kind == "argument")
@@ -59,7 +59,7 @@ def guess(call: Call, following: int, events: Sequence[Event], callees: Callees)
     stated = _from_unwind_table(call, following, callees)
     if stated is not None and (stated in possible or (code.compiled and stated <= call.callee.abi.word)):
         return stated
-    if not call.callee.abi.callee_may_pop:
+    if not call.callee.abi.windows:
         return 0
     pushed = sum(
         event.size
@@ -105,8 +105,7 @@ def _equations(facts: Facts) -> Iterator[Sum]:
             if isinstance(event, Move):
                 instruction = instructions[event.address]
                 relative = instruction.flow is Flow.CALL or any(
-                    e.target == facts.stack_pointer == e.left
-                    for e in instruction.effects[:1] + instruction.effects[-1:]
+                    e.target == facts.stack_pointer == e.left for e in instruction.effects
                 )
                 absolute = any(
                     e.target == facts.stack_pointer != e.left and e.op in (Op.COPY, Op.ADD)
@@ -202,7 +201,7 @@ def _options(group: Sequence[Call], facts: Facts, callees: Callees) -> Sequence[
         ):
             return [call.pops]
     # With wrong guesses elsewhere, sp at the call says little, so the bound is a generous one.
-    if facts.abi.callee_may_pop and not fastcall_pops(group[0].callee.name or ""):
+    if facts.abi.windows and not fastcall_pops(group[0].callee.name or ""):
         return range(
             0,
             max(-min(move.after[1] for move in facts.events(Move) or [Move(0, group[0].sp, group[0].sp)]), 0)

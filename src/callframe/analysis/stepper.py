@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 
 from callframe.analysis.arithmetic import Arithmetic
+from callframe.analysis.branches import refined
 from callframe.analysis.conventions import Convention
 from callframe.analysis.facts import Access, AlignedAccess, Event, Move, Use
 from callframe.analysis.memory import Memory
@@ -13,6 +14,7 @@ from callframe.analysis.values import COPIED, DEAD, LOST, RAISED, Place, Value
 from callframe.arch.effects import NONE, PC, Effect, Instruction, Op
 
 _LARGEST_ALIGNMENT = 1 << 12
+_NEARBY = 1 << 10
 
 
 class Stepper:
@@ -177,7 +179,7 @@ class Stepper:
             self.registers[target] = self.arithmetic.narrow(value, size, op is Op.EXTEND)
 
     def _load(self, effect: Effect) -> None:
-        op, target, _, right, _, _, size = effect
+        op, target, left, right, _, _, size = effect
         address = self._sum(effect)
         if type(address) is tuple and address[0].stack and address[0].exact:
             value = self.memory.load_slot(self.state, address, size, op is Op.LOAD_SIGNED)
@@ -188,6 +190,8 @@ class Stepper:
                 value = self.arithmetic.symbol(None, self.address, target)
                 self.state.cells[address[0].key + address[1]] = (value, size)
         else:
+            if left >= 0 and type(start := self.registers[left]) is int and abs(effect.constant) < _NEARBY:
+                self.memory.dereferenced.add(start)
             if right != NONE:
                 self._note_indexed(effect, address, "read", size)
             if self._naming and target in self._cpu.temporaries:
@@ -280,6 +284,11 @@ class Stepper:
         else:
             self.state.comparison = None
 
+    def _when(self, value: Value, condition: int, *, taken: bool) -> Value:
+        """What is known of a value on one side of a conditional move."""
+        state = refined(self.state, condition, taken=taken, stack_pointer=self._sp, prune=False)
+        return self.arithmetic.as_compared(value, (state or self.state).relations)
+
     def _compute(self, effect: Effect) -> None:
         op, target, left, right, _, constant, _ = effect
         arithmetic = self.arithmetic
@@ -311,6 +320,11 @@ class Stepper:
         elif op is Op.SHIFT_RIGHT:
             value = arithmetic.shift_right(first, constant)
         elif op is Op.SELECT:
+            if self._naming and constant and first != second:
+                first, second = (
+                    self._when(first, constant, taken=False),
+                    self._when(second, constant, taken=True),
+                )
             value = None if first is LOST or second is LOST else self._join(first, second)
             arithmetic.relations = self.state.relations
         elif op is Op.BOUNDED:

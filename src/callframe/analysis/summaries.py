@@ -40,6 +40,16 @@ def is_orderly(facts: Facts, event: Exit) -> bool:
     return event.target == RETURN_ADDRESS and event.sp == (facts.cfa, 0)
 
 
+def handed_call(facts: Facts, code: Code) -> Call | None:
+    """In hand-written code, a call to an address from the caller that is plainly not held to the convention."""
+    if code.compiled and (code.stated_extent(facts.entry) or not code.program.unwind):
+        return None
+    handed = next(
+        (call for call in facts.events(Call) if not call.tail and kind_of(call.through) == "entry"), None
+    )
+    return handed if handed and any(use.value is LOST for use in facts.events(Use)) else None
+
+
 def summarize(facts: Facts, callees: Callees) -> Summary:
     code, entry = callees.code, facts.entry
     convention = callees.convention(facts.abi)
@@ -48,6 +58,8 @@ def summarize(facts: Facts, callees: Callees) -> Summary:
     promised = callees.promised(entry)
     if probe := _as_probe(facts, convention):
         return probe
+    if not owes and handed_call(facts, code):
+        return replace(promised, pops=0, need=None, doubt="it calls an address that its caller chooses")
     if gaps:
         returns = promised.returns and (bool(exits) or any(gap.kind != "may-not-return" for gap in gaps))
         pops = next((each.pops for each in exits if is_orderly(facts, each)), promised.pops)
@@ -73,7 +85,7 @@ def summarize(facts: Facts, callees: Callees) -> Summary:
             )
             return replace(promised, returns=returns, pops=pops, shares_frame=shares)
     summary = _of_body(facts, exits, facts.events(Call), callees, owes)
-    onward = [call for call in facts.events(Call) if kind_of(call.through) == "entry"]
+    onward = [call for call in facts.events(Call) if call.tail and kind_of(call.through) == "entry"]
     if owes or not onward or any(call.through != onward[0].through for call in onward):
         return summary
     # The same again, as if each of those jumps were a return.

@@ -23,13 +23,15 @@ class _Swept(NamedTuple):
     named: set[int]
     """The addresses that its instructions spell out."""
     openings: set[int]
-    """Instructions that follow a jump, a branch, a return or padding."""
+    """Instructions that follow a jump, a branch, a return or padding, or that one leads to."""
 
 
 class Tables:
     def __init__(self, code: Code) -> None:
         self._code = code
         self._mask = (1 << 8 * code.cpu.word) - 1
+        self.guessed: list[range] = []
+        """The bytes of each unbounded table that has been read, past its first entry."""
         self._swept: dict[tuple[int, int], _Swept] = {}
 
     def targets(self, value: Value, site: int, known_data: set[int]) -> list[int] | None:
@@ -135,6 +137,7 @@ class Tables:
         code = self._code
         bounded = code.stated_extent(site) is not None or code.program.kind == "object"
         found: list[int] = []
+        first, span = 0, range(0)
         for skipped, index in enumerate(indexes):
             place = table.address + index * table.step
             if found and (place in stops or place in code.symbols or place in found):
@@ -145,8 +148,11 @@ class Tables:
                 # With no bounds to go by, a stray entry can hit an instruction by chance.
                 if bounded or relocated or self._opens_a_case(target):
                     found.append(target)
+                    span = range(first or place + 1, place + 1)
+                    first = span.start
             elif found or skipped >= _MOST_SKIPPED:
                 break
+        self.guessed += [span] if found else []
         return found
 
     def _opens_a_case(self, address: int) -> bool:
@@ -173,6 +179,8 @@ class Tables:
                     swept.starts.add(place)
                 if opens and not instruction.padding:
                     swept.openings.add(place)
+                if instruction.flow in (Flow.JUMP, Flow.BRANCH) and instruction.via == NONE:
+                    swept.openings.add(place + instruction.displacement)
                 opens = instruction.padding or instruction.flow in (Flow.JUMP, Flow.RETURN, Flow.BRANCH)
                 for effect in instruction.effects:
                     if effect.left == PC or (effect.left == NONE and effect.op in (Op.ADD, Op.LOAD)):

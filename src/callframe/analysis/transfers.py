@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from callframe.abi.helpers import SOUNDS_FATAL, Helper
 from callframe.analysis import pops as callee_pops
-from callframe.analysis.branches import refined
+from callframe.analysis.branches import outcome_compared, refined
 from callframe.analysis.callees import Callees
 from callframe.analysis.calls import Calls, any_of
 from callframe.analysis.facts import Block, Call, Callee, Exit, Gap, Use
@@ -26,7 +26,7 @@ from callframe.analysis.values import (
     entry_register,
     kind_of,
 )
-from callframe.arch.effects import NONE, Flow, Instruction
+from callframe.arch.effects import NONE, Flow, Instruction, Op
 
 _COMPUTED = ("table", "number")
 _SYSTEM_GAPS = {
@@ -65,6 +65,8 @@ class Transfers:
         self._unresolved: set[int] = set()
         self._has_return_trap = False
         self._extent = callees.code.stated_extent(entry) or (0, 0)
+        self._after_helpers: set[int] = set()
+        self._guessed: list[range] = []
         self._handlers: dict[int, list[int]] = {}
         self.tables_in_code: set[tuple[int, int]] = set()
         source = callees.code.program.source
@@ -80,7 +82,7 @@ class Transfers:
         flow, following = instruction.flow, address + instruction.size
         direct = (address + instruction.displacement) & stepper.arithmetic.mask
         target = direct if instruction.via == NONE else stepper.registers[instruction.via]
-        self._edges = []
+        self._block, self._edges = block, []
         self._tidy()
         if flow is Flow.BRANCH:
             self._branch(instruction, address, direct)
@@ -123,6 +125,8 @@ class Transfers:
 
     def _branch(self, instruction: Instruction, address: int, target: int) -> None:
         state, sp, prune = self._stepper.state, self._cpu.stack_pointer, self._options.paths_apart
+        if prune and state.comparison is None:
+            state.comparison = outcome_compared(self._block, state, self._cpu.word)
         for taken, destination in ((False, address + instruction.size), (True, target)):
             edge = refined(state, instruction.condition, taken=taken, stack_pointer=sp, prune=prune)
             if edge is not None:
@@ -145,6 +149,8 @@ class Transfers:
         extent = code.stated_extent(address)
         if code.compiled and extent and target == extent[1] and not (released and instruction is not None):
             return  # What a compiler knows to be unreachable, it lets run off the end.
+        if code.compiled and not released and self._is_empty_part(target):
+            return
         forwarded = self._callees.forwarded(target)
         if forwarded != target or target in code.externals or self._is_tail_call(target, released):
             self._tail_call(address, self._callees.at(target), state)
@@ -154,6 +160,29 @@ class Transfers:
             self._is_course and self._is_main()
         ):  # Teaching simulators end a program that runs off its last line.
             self._gap(address, "runs-off", "control runs on from here to where there is no code")
+
+    def _is_empty_part(self, target: int) -> bool:
+        """A case that cannot happen may be sent to a cold part with no code, and so to whatever comes next."""
+        code, last = self._code, self._block.instructions[-1]
+        if (
+            not (last.flow is Flow.BRANCH or (last.flow is Flow.JUMP and last.via != NONE))
+            or target in code.externals
+        ):
+            return False
+        if code.at(target) is None:
+            return code.program.kind == "object"
+        if (
+            self._extent == (0, 0)
+            or target not in code.starts
+            or code.is_part(target)
+            or code.is_exported(target)
+        ):
+            return False
+        return (
+            target != self._entry
+            and not self._callees.at(target).summary.shares_frame
+            and self._callees.at(target).summary.seen
+        )
 
     def _is_elsewhere(self, target: int) -> bool:
         """Nameless code that a compiler has put outside this function is another function."""
@@ -263,14 +292,15 @@ class Transfers:
             return
         if not self._options.naming and (kind_of(target) in _COMPUTED or kind_of(target) == "choice"):
             raise NeedsNames
-        found = self._tables.targets(target, address, stepper.taken)
+        self._tables.guessed = self._guessed
+        found = self._tables.targets(target, address, stepper.taken | self._options.known_data)
         if found and isinstance(target, tuple) and self._code.is_code(start := target[0].address):
             self.tables_in_code.add((start, start + target[0].width))
         computed = isinstance(target, tuple) and target[0].kind in _COMPUTED and not self._is_pointer(target)
         if found is None:
             labels = [] if computed else self._tables.labels(address, stepper.taken)
             found = [label for label in labels if label not in self._code.starts]
-            if computed:
+            if computed or (not found and self._is_computed(released=stepper.sp == self._entry_sp)):
                 self._gap(address, "indirect-jump", "the table behind this jump could not be read")
             elif not found or stepper.sp == self._entry_sp:
                 self._unresolved.add(address)
@@ -280,6 +310,15 @@ class Transfers:
         for destination in sorted(destinations):
             self._go(address, destination, stepper.state)
         self.labels.update(start for start, _ in self._edges)
+
+    def _is_computed(self, *, released: bool) -> bool:
+        """The destination is the outcome of a sum, so it is no pointer to a function."""
+        *earlier, jump = self._block.instructions
+        register = jump.effects[0].left if jump.effects and jump.effects[0].op is Op.ADD else jump.via
+        writer = next((each for each in reversed(earlier) if each.writes(register)), None)
+        if writer is None or jump.via == NONE or (jump.effects and jump.effects[-1].op is Op.LOAD):
+            return not released and self._block.addresses[0] in self._after_helpers
+        return any(each.op in (Op.ADD, Op.SUBTRACT) and each.right != NONE for each in writer.effects)
 
     def _is_pointer(self, value: Place) -> bool:
         return value[0].kind == "table" and value[0].width == self._cpu.word and not value[1]
@@ -326,7 +365,8 @@ class Transfers:
         elif callee.summary.continuation is not None:
             callee, targets = calls.continued(callee)
         summary, sp = callee.summary, stepper.sp
-        call = Call(address, callee, sp, stepper.state.copy(), False, tuple(targets))
+        through = target if callee.entry is None and callee.name is None and not targets else None
+        call = Call(address, callee, sp, stepper.state.copy(), False, tuple(targets), through=through)
         if summary.probe:
             position = len(stepper.events)
             size = self._cpu.number(helper.register) if helper and helper.register else self._cpu.probe_size
@@ -390,6 +430,8 @@ class Transfers:
             stepper.registers[instruction.link] = LOST
         self._calls.apply(callee, call.sp, following, pops if returns else 0)
         self._tidy()
+        if not callee.summary.calls_out:
+            self._after_helpers.add(following)
         if returns:
             self._go(address, following, stepper.state)
         for pad in (*code.landing_pads(following - 1), *self._except_handlers(call)):
@@ -468,10 +510,23 @@ class Transfers:
             kind = None if stepper.registers[cpu.thread_stack] in (0, stepper.sp) else "thread"
         if kind is not None:
             self._gap(address, *_SYSTEM_GAPS[kind])
-            return
+            if kind == "signal-return":
+                return
+            before = stepper.sp
+            stepper.registers[cpu.stack_pointer] = None
+            stepper.moved(before)
         for register in cpu.system_call_results:
             stepper.registers[register] = None
         self._go(address, following, stepper.state)
+
+    def overrun(self) -> frozenset[int]:
+        """Addresses that turned out to be named by the function, inside what was taken for one table."""
+        spans = set(self._guessed)
+        return (
+            frozenset(each for each in self._stepper.taken for span in spans if each in span)
+            if spans
+            else frozenset()
+        )
 
     def resume(self) -> bool:
         """Go on after each breakpoint that is followed by code which nothing else reaches."""

@@ -30,7 +30,7 @@ class Op(IntEnum):
     XOR = 13
     MULTIPLY = 14
     SHIFT_RIGHT = 15
-    SELECT = 16  # target = left or right
+    SELECT = 16  # target = left, or right on the relations in `constant` (0 if they are not known)
     COMPARE = 17  # left with operand, for the next branch
     BOUNDED = 18  # target = some number from 0 to constant
     RAISE = 19  # target, a mode flag, is switched on

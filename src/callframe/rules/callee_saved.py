@@ -6,9 +6,10 @@ from collections.abc import Iterator
 
 from callframe.analysis.facts import Access, Block, Exit
 from callframe.analysis.values import DEAD, Value, entry_register, kind_of
-from callframe.arch.effects import NONE, Op
+from callframe.arch.effects import Op
 from callframe.rules.case import Case, exit_noun, listed
 from callframe.rules.model import Doubt, Mark, Outcome, Problem, Rule
+from callframe.rules.spoiled import spoiled_slots
 from callframe.rules.witness import Origin, branches, last_write, origin
 
 
@@ -58,7 +59,7 @@ def _trace(case: Case, block: Block, leaving: Exit, register: int) -> Origin | D
     reads = [
         each for each in case.accesses_at(*written[:2]) if each.register == register and not each.indexed
     ]
-    if reads and reads[0].value is DEAD:
+    if reads and reads[0].value is DEAD and any(each.place == reads[0].place for each in spoiled_slots(case)):
         return None  # below-stack or shadow-space names the cause.
     unsure = reads[0].place[0].kind in ("merged", "switched") if reads else initial in case.facts.escaped
     if unsure and leaving.state.registers[register] is None:
@@ -86,7 +87,7 @@ def _diagnosis(case: Case, register: int, value: Value, found: Origin) -> tuple[
             f"save and restore all {width} bytes of {name}",
             "restores only a part",
         )
-    if other not in (NONE, register) and case.name(other) != name:
+    if other in case.convention.preserved and case.name(other) != name and save is not None:
         remedy = "restore each register from the slot it was saved in: pops go in the reverse order of pushes"
         return (
             f"it holds the caller's {case.name(other)}",

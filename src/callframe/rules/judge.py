@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from callframe.analysis import Analysis
 from callframe.analysis.facts import Facts, Function, Gap
+from callframe.analysis.summaries import handed_call
 from callframe.arch.cpu import Syntax
 from callframe.findings import FileReport, Finding, FunctionReport, Step
 from callframe.load.program import Program
@@ -19,6 +20,7 @@ from callframe.settings import Settings
 
 _FRAME_FAULTS = frozenset({"callee-saved", "return-address", "stack-balance"})
 _FOLLOW_FROM_THOSE = frozenset({"unwind-info", "argument-access"})
+_REST_ON_CALLEES = frozenset({"stale-register", "stack-balance", "stack-alignment"})
 _MOST_FINGERPRINTED = 400
 Key = tuple[str, str]
 """A rule and a subject."""
@@ -61,7 +63,34 @@ class _Judge:
                     doubts.append(outcome)
                 else:
                     problems.setdefault((rule.name, outcome.subject), outcome)
+        if any(name in _REST_ON_CALLEES for name, _ in problems) and (unsure := self._unsure_callee(case)):
+            problems = {key: each for key, each in problems.items() if key[0] not in _REST_ON_CALLEES}
+            doubts.append(unsure)
         return problems, doubts
+
+    def _unsure_callee(self, case: Case) -> Doubt | None:
+        """A callee that may have a private convention, and whose effects are not known."""
+        code = self._code
+        if (handed := handed_call(case.facts, code)) and not case.owes():
+            return Doubt(
+                handed.address,
+                "private-convention",
+                "it calls code that its local callers choose, by a private convention",
+            )
+        for _, call in case.calls:
+            entry = call.callee.entry
+            if (
+                call.callee.summary.doubt
+                and entry is not None
+                and not code.is_exported(entry)
+                and not case.course
+            ):
+                return Doubt(
+                    call.address,
+                    "undecided-callee",
+                    f"it may rely on what {code.label(entry)} does, which is not known",
+                )
+        return None
 
     def judge(self, facts: Facts, *, owes: bool) -> _Judgement:
         case = Case(self._analysis, facts, owes=owes)
@@ -197,6 +226,10 @@ def check_program(
     """With `functions`, only those are reported."""
     analysis = Analysis(program, settings)
     judge = _Judge(analysis, rules, syntax)
+    entries = sorted({entry for name in functions for entry in analysis.find(name)})
+    if entries and all(map(analysis.code.is_exported, entries)):
+        chosen = tuple(judge.first_look(analysis.facts(entry)).report for entry in entries)
+        return FileReport(program.path, program.abi.name, chosen, program.notes, settings.profile)
     found, judgements = analysis.survey(judge.first_look, jobs, progress)
     reports = []
     for function in found.functions:

@@ -23,10 +23,26 @@ class Spoiled(NamedTuple):
         return self.place[1] - self.call.sp[1]
 
 
+def _was_left_at_risk(case: Case, read: Access) -> bool:
+    """Otherwise the slot was an argument once, and what is read now is only padding."""
+    for each in (read, *case.facts.events(Access)):
+        if each.place == read.place and each.action != "address" and (each is read or each.action != "read"):
+            floor = each.sp[1] + (0 if each is read else case.abi.shadow_space)
+            saves = (
+                isinstance(each.value, tuple)
+                and each.value[0].precious
+                and read.register in (*case.convention.preserved, case.convention.link)
+                and each.register == read.register
+            )
+            if saves or (each.place[0] is each.sp[0] and each.place[1] < floor):
+                return True
+    return False
+
+
 def spoiled_slots(case: Case) -> Iterator[Spoiled]:
     facts = case.facts
     for block, read in facts.located(Access):
-        if read.value is not DEAD:
+        if read.value is not DEAD or not _was_left_at_risk(case, read):
             continue
         key = read.place[0].key + read.place[1]
         found = origin(

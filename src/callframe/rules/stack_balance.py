@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from callframe.abi.helpers import fastcall_pops
-from callframe.analysis.facts import Access, Block, Exit, Move
+from callframe.analysis.facts import Access, Block, Exit, Move, Use
 from callframe.analysis.joins import came_around
 from callframe.analysis.values import (
     COPIED,
@@ -42,6 +42,8 @@ def _check(case: Case) -> Iterator[Outcome]:
                 yield Doubt(
                     leaving.address, "interrupt-handler", "it returns from an interrupt to another context"
                 )
+        elif case.analysis.summary(facts.entry).irregular and _is_private_frame_change(case, leaving):
+            continue
         elif bases[-1].kind == "switched":
             yield _switched(case, block, leaving, bases[-1])
         elif any(base.kind == "alloca" and base.unit is None for base in bases):
@@ -65,6 +67,7 @@ def _is_private_frame_change(case: Case, leaving: Exit) -> bool:
     links = (
         leaving.target == RETURN_ADDRESS or entry_register(leaving.target) == case.cpu.alternate_link != NONE
     )
+    links |= kind_of(leaving.target) == "argument" and lineage(leaving.sp[0])[-1].kind == "switched"
     alike = all(other.sp == leaving.sp for _, other in case.exits)
     return links and alike and case.analysis.summary(case.facts.entry).seen and not case.owes()
 
@@ -132,11 +135,12 @@ def _switched(case: Case, block: Block, leaving: Exit, base: Base) -> Outcome:
         each.action == "address" and each.register == source for each in facts.events(Access)
     )
     unset = isinstance(value, tuple) and entry_register((value[0], 0)) in case.convention.preserved
+    overwritten = written is not None and not case.accesses_at(*written[:2])
     returns = leaving.kind == "return" and source in case.cpu.general
     if not returns or not (
         value in (LOST, COPIED)
         or (unset and case.owes() and not case.code.compiled)
-        or (was_frame_pointer and not loaded)
+        or (was_frame_pointer and overwritten and not loaded)
     ):
         return Doubt(
             base.address, "stack-switch", "it switches to another stack, as longjmp and context switches do"
@@ -249,6 +253,16 @@ def _wrong_pops(case: Case, leaving: Exit, wanted: int, why: str = "the conventi
     )
 
 
+def _likely(case: Case, allowed: range) -> Sequence[int]:
+    """Without a prototype, a fastcall function at least removes every stack argument that it reads."""
+    reach = case.analysis.summary(case.facts.entry).reach
+    if case.code.compiled or case.facts.signature is not None:
+        return allowed
+    in_registers = {entry_register(use.value) for use in case.facts.events(Use)} & set(case.cpu.general)
+    most = allowed[-1] - case.abi.word * (1 + len(in_registers))
+    return [pops for pops in allowed if reach <= pops <= max(most, reach)]
+
+
 def _pops(case: Case, exits: Sequence[Exit]) -> Iterator[Outcome]:
     """On 32-bit x86 the callee may remove its arguments."""
     callees, entry, word = case.analysis.callees, case.facts.entry, case.abi.word
@@ -260,11 +274,11 @@ def _pops(case: Case, exits: Sequence[Exit]) -> Iterator[Outcome]:
         if stated is not None and not optimised:
             if each.pops != stated and case.owes():
                 yield _wrong_pops(case, each, stated, "its prototype" if case.facts.signature else "its name")
-        elif fastcall is not None and each.pops not in fastcall and not optimised:
-            yield _wrong_pops(case, each, fastcall[0], "its name")
+        elif fastcall is not None and not optimised and each.pops not in _likely(case, fastcall):
+            yield _wrong_pops(case, each, next(iter(_likely(case, fastcall)), fastcall[0]), "its name")
         elif each.pops != known[0].pops:
             yield _wrong_pops(case, each, known[0].pops or 0, "another of its exits")
-        elif each.pops and not case.abi.callee_may_pop and not optimised and callees.declared(entry) is None:
+        elif each.pops and not case.abi.windows and not optimised and callees.declared(entry) is None:
             result = each.state.registers[case.convention.results[0]]
             hands_back = kind_of(result) == "argument" or (
                 result is None and (case.code.compiled or not case.is_leaf)

@@ -5,22 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable
 
 import iced_x86
-from iced_x86 import Code, ConditionCode, FlowControl, InstructionInfoFactory, OpAccess, OpKind, Register
+from iced_x86 import Code, FlowControl, InstructionInfoFactory, OpAccess, OpKind, Register
 
 from callframe.arch.effects import (
-    ABOVE,
-    AGAINST_ZERO,
-    ANY_RELATION,
-    BELOW,
-    EQUAL,
-    GREATER,
-    LESS,
     NONE,
     Flow,
     Instruction,
     Op,
 )
 from callframe.arch.x86 import integers, vectors
+from callframe.arch.x86.conditions import RELATIONS
 from callframe.arch.x86.mnemonics import NAMES
 from callframe.arch.x86.operands import Operands, signed
 from callframe.arch.x86.registers import CX, DI, HIGH_BYTES, MM, OPERANDS, SP, VALUE, XMM
@@ -28,20 +22,6 @@ from callframe.arch.x86.registers import CX, DI, HIGH_BYTES, MM, OPERANDS, SP, V
 _INFO = InstructionInfoFactory()
 _READS = (OpAccess.READ, OpAccess.COND_READ, OpAccess.READ_WRITE, OpAccess.READ_COND_WRITE)
 _WRITES = (OpAccess.WRITE, OpAccess.COND_WRITE, OpAccess.READ_WRITE, OpAccess.READ_COND_WRITE)
-_CONDITIONS = {
-    ConditionCode.E: EQUAL,
-    ConditionCode.NE: ANY_RELATION ^ EQUAL,
-    ConditionCode.B: BELOW,
-    ConditionCode.BE: BELOW | EQUAL,
-    ConditionCode.A: ABOVE,
-    ConditionCode.AE: ABOVE | EQUAL,
-    ConditionCode.L: LESS,
-    ConditionCode.LE: LESS | EQUAL,
-    ConditionCode.G: GREATER,
-    ConditionCode.GE: GREATER | EQUAL,
-    ConditionCode.S: LESS | AGAINST_ZERO,
-    ConditionCode.NS: GREATER | EQUAL | AGAINST_ZERO,
-}
 _HANDLERS: dict[str, Callable[[Operands, str], bool]] = {**integers.HANDLERS, **vectors.HANDLERS}
 """Each says whether it has dealt with the instruction. If not, it has added nothing."""
 _FAST_FAIL, _BREAKPOINT = 0x29, 3
@@ -75,7 +55,7 @@ def _transfer(operands: Operands, name: str) -> Instruction:
         if name in ("call", "jmp"):
             return operands.finish(flow=Flow.CALL if name == "call" else Flow.JUMP, displacement=displacement)
         _any_other(operands, name)
-        condition = _CONDITIONS.get(decoded.condition_code, 0) if decoded.is_jcc_short_or_near else 0
+        condition = RELATIONS.get(decoded.condition_code, 0) if decoded.is_jcc_short_or_near else 0
         return operands.finish(flow=Flow.BRANCH, displacement=displacement, condition=condition)
     if name in ("call", "jmp") and operands.sizes[0] == word and not decoded.is_call_far_indirect:
         if (

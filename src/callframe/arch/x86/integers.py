@@ -7,6 +7,7 @@ from collections.abc import Callable
 from iced_x86 import Register
 
 from callframe.arch.effects import NONE, Op
+from callframe.arch.x86.conditions import RELATIONS
 from callframe.arch.x86.operands import Operands
 from callframe.arch.x86.registers import AX, BP, CX, DIRECTION_FLAG, HIGH_BYTES, SECOND, SP, VALUE
 
@@ -171,7 +172,9 @@ def _select(operands: Operands, name: str) -> bool:
     size, target = operands.sizes[0], operands.registers[0]
     source = operands.read(1, size)
     operands.uses += [source] if source not in (VALUE, SP) else []
-    operands.emit(Op.SELECT, target, target, source)
+    operands.emit(
+        Op.SELECT, target, target, source, constant=RELATIONS.get(operands.decoded.condition_code, 0)
+    )
     if size < operands.word:
         operands.write(0, target, size)
     return True
