@@ -105,6 +105,13 @@ def test_the_work_of_the_runtime_is_limited():
     assert run.instructions < 10_000
 
 
+def test_a_program_may_bring_its_own_stack():
+    text = ".globl _start\n_start: la sp, top\n call f\n li a7, 93\n ecall\n"
+    text += "f: addi sp, sp, -32\n addi sp, sp, 32\n ret\n.bss\n.balign 16\n.space 256\ntop:\n"
+    run = callframe.run(text=text, abi="ilp32")
+    assert (run.outcome, run.peak_stack, run.findings) == ("exited", 32, ())
+
+
 def test_a_run_may_use_its_last_step():
     assert assembly("ilp32", "nop; ret", max_steps=2).outcome == "returned"
 

@@ -43,6 +43,7 @@ FAULTS = {
     "frame not freed": ("ilp32", "f: addi sp, sp, -32; addi sp, sp, 16; ret # stack-balance"),
     "pops arguments": ("sysv64", intel("f: ret 8 # stack-balance")),
     "misaligned call": ("sysv64", intel("f: call rand # stack-alignment; ret")),
+    "misaligned call of an undefined function": ("sysv64", intel("f: call absent # stack-alignment; ret")),
     "misaligned by a caller": (
         "sysv64",
         intel("f: call g # stack-alignment; ret; g: push rax; call rand; pop rcx; ret"),

@@ -38,8 +38,7 @@ class CallStack:
         """`instruction` has just sent control to `target`."""
         flow = instruction.flow
         if flow == "call":
-            if mapped:
-                self._call(instruction, target, sp)
+            self._call(instruction, target, sp, mapped)
         elif flow == "return" or target == EXIT:
             self._return(instruction, target, sp)
         elif target in self._functions.starts or instruction.tail:
@@ -55,7 +54,7 @@ class CallStack:
             return False
         return sp >= frame.cfa or (frame.call is not None and frame.call.link != self._link)
 
-    def _call(self, instruction: Instruction, target: int, sp: int) -> None:
+    def _call(self, instruction: Instruction, target: int, sp: int, mapped: bool) -> None:
         function = self._functions.known.get(target) or self._functions.at(target)
         cfa = sp + self._return_size
         frame = Activation(
@@ -68,8 +67,10 @@ class CallStack:
             if function.routine is None and (function.owes or frame.opaque):
                 frame.debtor = function
             self._machine.checks.calling(instruction, frame)
-            if len(self.frames) >= self.max_depth:
+            if len(self.frames) >= self.max_depth and mapped:
                 self._go_deeper()
+        if not mapped:
+            return
         frame.stale, self.stale = self.stale, self.stale & function.convention.arguments
         self.frames.append(frame)
         self.top = frame

@@ -130,7 +130,12 @@ class Checks:
         lowers = (
             move is not None and move.base == SP and move.offset < 0 and self._abi.body_alignment == "always"
         )
-        if move and lowers and (frame.cfa - sp - move.offset) % self._alignment:
+        if (
+            move
+            and lowers
+            and frame.return_address is not None
+            and (frame.cfa - sp - move.offset) % self._alignment
+        ):
             self._broken("stack-alignment", body.misaligned_body, instruction, sp + move.offset)
 
     def _touch(self, segment: Segment, pointers: tuple[int, int]) -> None:

@@ -244,8 +244,8 @@ class Machine:
             )
         ):
             self._attend(segment, sp)
-        if sp + segment.lowest < self.stack.lowest:
-            self.stack.sinks(sp + segment.lowest, steps)
+        if sp + segment.lowest < self.stack.lowest and not (self.place.partial and self.place.sp):
+            self.stack.sinks(sp, sp + segment.lowest, steps)
         self.calls.stale &= segment.kept
         frame.inputs |= segment.reads & ~frame.written
         frame.written |= segment.writes

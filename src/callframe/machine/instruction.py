@@ -51,6 +51,8 @@ class Instruction(NamedTuple):
     pops: int = 0
     narrow: bool = False
     """It writes only the low 32 bits of a 64-bit register."""
+    partial: bool = False
+    """It sets only the upper part of a number, which the next instruction completes."""
     tail: bool = False
     """It is spelled as a tail call."""
     why: str = ""

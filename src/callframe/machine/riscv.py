@@ -143,6 +143,7 @@ class RiscV(Cpu):
             sp=result if written == "sp" else None,
             fp=result if written == "s0" else None,
             access=access,
+            partial=plain.mnemonic in ("auipc", "lui"),
         )
 
     def text(self, address: int, code: bytes, name_of: Callable[[int], str], *, intel: bool) -> str:

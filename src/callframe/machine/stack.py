@@ -7,7 +7,8 @@ from collections.abc import Callable
 import unicorn
 from unicorn.unicorn_py3.unicorn import Uc
 
-from callframe.machine.memory import CALLER_AREA, PAGE, STACK_TOP, Memory
+from callframe.machine.limits import MOST_HEAP
+from callframe.machine.memory import CALLER_AREA, HEAP, PAGE, STACK_TOP, Memory
 
 
 class Stack:
@@ -35,17 +36,22 @@ class Stack:
     def peak(self) -> int:
         return self.origin - self.lowest
 
-    def sinks(self, sp: int, step: int) -> None:
-        """A segment that begins at `step` takes sp to a new low."""
-        if sp < self.guard and self.origin == self.top and self._memory.region_at(sp - 1):
-            self.origin = sp  # The program has moved to a stack of its own.
+    def sinks(self, start: int, sp: int, step: int) -> None:
+        """A segment that begins at `step` takes sp from `start` to a new low."""
+        if (
+            sp < HEAP + MOST_HEAP
+        ):  # No frame reaches this far: sp is junk, or in a stack of the program's own.
+            region = self._memory.region_at(sp - 1)
+            if region is None or not region.writable:
+                return
+            self.origin = start if self.origin == self.top else self.origin
         self._earlier = (self.lowest, step)
         self.lowest = sp
 
     def stopped(self, sp: int, step: int) -> None:
         """The segment that began at `step` did not run to its end."""
         if self._earlier[1] == step:
-            self.lowest = min(self._earlier[0], sp)
+            self.lowest = min(self._earlier[0], max(sp, self.lowest))
 
     def commit_by_page(self, word: int, skipped: Callable[[int], None]) -> None:
         """As Windows does. The first call finds the least room that it could: the guard is right below it."""

@@ -174,7 +174,7 @@ class Tracer(Observer):
                 result=noted.result,
                 depth=noted.depth,
                 sp=noted.sp,
-                stack=self._machine.stack.origin - noted.sp,
+                stack=max(self._machine.stack.origin - noted.sp, 0),
                 tail=noted.replaces is not None,
                 returned=noted.returned,
             )

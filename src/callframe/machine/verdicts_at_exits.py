@@ -159,7 +159,7 @@ def astray(machine: Machine, leaving: Instruction, target: int) -> Violation:
         marks = [context(load, "this does not load the whole return address back")]
         remedy = f"load {link} from the slot it was saved in, with the width of a register"
     writers = (each for _, each in frame.writers(machine.cpu.bit[link]))
-    first = next((each for each in writers if each.mnemonic != "auipc"), leaving)  # That is half a call.
+    first = next((each for each in writers if not each.partial), leaving)
     made = (frame.made or {}).get(first.address)
     culprit = f"the call to {made.callee.name}" if made else "an instruction"
     claim = f"{link} is lost to {culprit}, and not restored before this {_noun(leaving)}"

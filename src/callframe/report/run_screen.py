@@ -34,7 +34,7 @@ class Screen:
         now = recording.moments[moment]
         last = recording.start + len(recording.moments) - 1
         position = f" step {recording.start + moment:,} of {last:,}   depth {recording.depth(moment):,}"
-        position += f"   {counted(recording.top - now.sp, 'byte')} of stack"
+        position += f"   {counted(max(recording.top - now.sp, 0), 'byte')} of stack"
         below: list[Line] = [self._heading("registers", width), *self._registers(moment)]
         if "output" in recording.histories:
             printed = (
