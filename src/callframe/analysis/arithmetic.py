@@ -85,7 +85,8 @@ class Arithmetic:
         best = None
         for (left, right, size), relation in self.relations.items():
             if isinstance(right, int) and right < 1 << (8 * size - 1) and _core(left) == core:
-                wider = size < min(base.width, 4) and (base.limit is None or base.limit >> 8 * size)
+                seen = min(size, left[0].width) if isinstance(left, tuple) else size
+                wider = seen < min(base.width, 4) and (base.limit is None or base.limit >> 8 * seen)
                 if wider or (relation & ABOVE and relation & GREATER):
                     continue
                 limit = right if relation & EQUAL else right - 1
@@ -356,7 +357,7 @@ class Arithmetic:
         if base.limit is not None and offset >= 0 and base.limit + offset < 1 << (8 * size - signed):
             return value
         if base.kind == "narrowed" and not offset and base.parent is not None and size <= base.width:
-            return self._narrowed(base.parent, size, signed)
+            return self.narrow(base.parent, size, signed)
         limit = (1 << 8 * size) - 1 if size < 4 and not signed else None
         flags = {"watched": base.watched and not offset, "precious": base.precious}
         step = gcd(base.step, offset)

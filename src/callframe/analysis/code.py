@@ -152,7 +152,8 @@ class Code:
         """Somewhere a call to it is the last instruction of a function, or is followed by a trap."""
         for following in self._direct_calls.get(callee, ()):
             after = self.at(following)
-            if self.past_padding(following) in self.boundaries or (after and after.flow in _STOPS):
+            end = self.past_padding(following)
+            if end in self.boundaries or self.looks_called(end) or (after and after.flow in _STOPS):
                 return True
         return False
 
@@ -270,7 +271,8 @@ class Code:
         """A number that is the same in every run, or with `writable`, the one that a run starts with."""
         program = self.program
         if not self.low <= address < self.high:
-            return None
+            # An object calls the control-flow guard through pointers that it only names.
+            return address if self.externals.get(address, "").endswith("icall_fptr") else None
         if size == self.cpu.word:
             if address in program.special_slots:
                 return address

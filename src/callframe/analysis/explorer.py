@@ -12,7 +12,7 @@ from typing import Literal
 
 from callframe.analysis.arithmetic import Arithmetic
 from callframe.analysis.callees import Callees
-from callframe.analysis.facts import Block, Facts, Gap
+from callframe.analysis.facts import Block, Call, Facts, Gap
 from callframe.analysis.graph import Graph, TooManyVariants
 from callframe.analysis.joins import Joiner
 from callframe.analysis.options import Options, Overrun, Pending
@@ -20,14 +20,29 @@ from callframe.analysis.state import State
 from callframe.analysis.stepper import Stepper
 from callframe.analysis.tables import Tables
 from callframe.analysis.transfers import Transfers
-from callframe.analysis.values import LOST, RAISED, RETURN_ADDRESS, Base
-from callframe.arch.effects import Instruction
+from callframe.analysis.values import LOST, RAISED, RETURN_ADDRESS, Base, Value
+from callframe.arch.effects import NONE, Instruction
 from callframe.unwind import model as unwind
 
 MOST_STEPS = 5_000_000
 """The most instructions that one run steps through, revisits included."""
 _MOST_STEPS_APART = 12_000
 _PROCESS_ENTRIES = ("_start", "__start")
+
+
+def _called(blocks: list[Block]) -> set[int | None]:
+    calls = (
+        event
+        for block in blocks
+        if block.instructions[-1].via != NONE
+        for event in block.events
+        if isinstance(event, Call)
+    )
+    return {target for call in calls for target in (call.callee.entry, *call.targets)}
+
+
+def _if_fixed(value: Value) -> Value:
+    return value if isinstance(value, int) or (value is not None and value[0].stack) else None
 
 
 class Explorer:
@@ -89,6 +104,7 @@ class Explorer:
                 if isinstance(value, tuple) and value[0].precious
             ),
             tuple(registers[number] is LOST for number in self._options.watched),
+            tuple(map(_if_fixed, registers)) if self._options.unrolls else (),
         )
 
     def run(self) -> Facts:
@@ -144,12 +160,13 @@ class Explorer:
             self._replay,
             self._joiner.merges,
             frozenset(filter(code.is_code, stepper.taken - stepper.memory.dereferenced)),
-            frozenset(stepper.published & stepper.taken),
+            frozenset(stepper.published & stepper.taken) - _called(blocks),
             frozenset(stepper.memory.data | self._transfers.tables_in_code),
             frozenset(self._transfers.labels),
             frozenset(stepper.memory.escaped),
             stepper.masks_sp,
             tuple(self._transfers.assumptions.values()),
+            stepper.wanders,
         )
 
     def _replay(self, block: Block) -> Iterator[tuple[int, Instruction, State]]:

@@ -241,6 +241,8 @@ class Facts:
     masks_sp: int = 0
     """The alignment to which it rounds sp where the convention already made the outcome certain."""
     assumptions: tuple[str, ...] = ()
+    wanders: bool = False
+    """It writes or probes the stack through a pointer that takes more than one value."""
 
     @cached_property
     def _by_type(self) -> dict[type, list[tuple[Block, Event]]]:

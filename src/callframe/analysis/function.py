@@ -8,8 +8,9 @@ from dataclasses import replace
 from callframe.abi.helpers import SOUNDS_FATAL
 from callframe.analysis import pops
 from callframe.analysis.callees import Callees
+from callframe.analysis.code import Code
 from callframe.analysis.explorer import Explorer
-from callframe.analysis.facts import Access, Block, Call, Exit, Facts, Gap, Use
+from callframe.analysis.facts import Access, Block, Call, Exit, Facts, Gap, Move, Use
 from callframe.analysis.graph import TooManyVariants
 from callframe.analysis.options import NeedsNames, Options, Overrun, Pending
 from callframe.analysis.summaries import clashes, is_orderly, is_troubled
@@ -84,6 +85,15 @@ def _landing(facts: Facts, block: Block) -> Block | None:
     return None
 
 
+def _runs_into_a_prologue(block: Block, call: Call, code: Code) -> bool:
+    """Where nothing bounds a function, a callee that ends others may end this one too."""
+    if not code.compiled or call.callee.entry is None or code.stated_extent(call.address):
+        return False
+    moves = (each for successor in block.successors for each in successor.events if isinstance(each, Move))
+    first = next(moves, None)
+    return first is not None and first.after[1] < first.before[1] and code.ends_functions(call.callee.entry)
+
+
 def _suspects(facts: Facts, callees: Callees) -> dict[int, bool]:
     """Calls that may never return although nothing says so, and whether there is good evidence of it."""
     code = callees.code
@@ -92,7 +102,9 @@ def _suspects(facts: Facts, callees: Callees) -> dict[int, bool]:
     returning = {call.callee.name for _, call in calls if call.returns and landings[call.address] is None}
     ending = {call.callee.name for _, call in calls if not call.returns}
     found = {}
-    for _, call in calls:
+    for block, call in calls:
+        if call.returns and _runs_into_a_prologue(block, call, code):
+            found[call.address] = True
         landing, name = landings.get(call.address), call.callee.name
         if landing is None:
             continue

@@ -21,6 +21,7 @@ class Memory:
         self._shadow_space = convention.abi.shadow_space
         self._lowest_taken: dict[int, int] = {}
         """For each base, by its key over SPAN, the lowest cell whose address has been taken."""
+        self._holds_callees = False
         self.stack_pointers: set[Place] = set()
         """Every value that sp has had."""
         self.escaped: set[Value] = set()
@@ -52,6 +53,7 @@ class Memory:
         base, offset = place
         key = base.key + offset
         _erase(state, key, size)
+        self._holds_callees = self._holds_callees or self._is_callee(value)
         # A slot of unknown content matters only where a call may overwrite it, or it held an argument.
         at_risk = base is sp[0] and offset < sp[1] + self._shadow_space
         if value is not None or keep or at_risk or 0 <= key < SPAN // 2:
@@ -81,6 +83,8 @@ class Memory:
 
     def store(self, state: State, address: Value, size: int, value: Value) -> None:
         state.compared = None
+        if self._holds_callees and not isinstance(address, int):
+            self._forget_callees(state, in_frame=address is not None and address[0].stack)
         saves = isinstance(value, tuple) and (value[0].precious or value in self.stack_pointers)
         if saves:
             self.escaped.add(value)
@@ -88,6 +92,20 @@ class Memory:
             _erase(state, _key(address), size)
             if saves:
                 state.cells[_key(address)] = (value, size)
+
+    def _is_callee(self, value: Value) -> bool:
+        if isinstance(value, tuple):
+            return value[0].kind == "choice" or (
+                value[0].kind == "table" and value[0].width == self._code.cpu.word
+            )
+        return value is not None and (value in self._code.starts or value in self._code.externals)
+
+    def _forget_callees(self, state: State, *, in_frame: bool) -> None:
+        """A store through a pointer may replace a function's address in a local, and so who is called."""
+        for key, (value, size) in state.cells.items():
+            exposed = in_frame or key >= self._lowest_taken.get((key + _HALF_SPAN) // SPAN, key + 1)
+            if exposed and self._is_callee(value):
+                state.cells[key] = (None, size)
 
     def after_call(self, state: State, sp: Place, shadow_space: int) -> None:
         """The callee has used the stack under sp, and may have written where it was given an address."""

@@ -12,6 +12,8 @@ class Options:
     """Give unknown values names, so that what a comparison shows of one is known of its copies."""
     paths_apart: bool = False
     """Do not join paths that differ in their frames, and drop paths that contradict themselves."""
+    unrolls: bool = False
+    """Nor paths that differ in a constant or a pointer into the stack, so that counted loops run out."""
     leaders: frozenset[int] = frozenset()
     """Where an earlier run found that blocks start."""
     watched: tuple[int, ...] = ()

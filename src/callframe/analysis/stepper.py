@@ -40,6 +40,7 @@ class Stepper:
         self.constants: set[int] = set()
         self.published: set[int] = set()
         self.masks_sp = 0
+        self.wanders = False
         self._last_sp: Place = LOST
         handlers: dict[Op, Callable[[Effect], None]] = {
             Op.ADD: self._add,
@@ -235,7 +236,8 @@ class Stepper:
                 value = value if value in self._code.externals else None
             self.memory.store_slot(self.state, address, size, value, sp, keep=pushed)
             return
-        if right != NONE:
+        if type(address) is tuple and address[0].stack:
+            self.wanders = True
             self._note_indexed(effect, address, "write", size)
         if type(value) is tuple and value[0].watched:
             self.events.append(Use(self.site, source, value))

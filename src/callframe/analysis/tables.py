@@ -46,7 +46,11 @@ class Tables:
             found = [self.targets(member, site, known_data) for member in base.members]
             return None if None in found else sorted({target for each in found for target in each or ()})
         if base.kind == "table":
-            return self._bounded(base, offset, site) or self._unbounded(base, offset, site, known_data)
+            return (
+                self._column(base, offset)
+                or self._bounded(base, offset, site)
+                or self._unbounded(base, offset, site, known_data)
+            )
         if base.kind in ("number", "symbol") and base.limit is not None and base.step > 1:
             places = [
                 (offset + index) & self._mask for index in range(0, base.limit + 1, base.step)[:_MOST_ENTRIES]
@@ -62,8 +66,10 @@ class Tables:
             sized = any(symbol.size for symbol in self._code.symbols.get(table.address, ()))
             if self._entry(table, 0, 0) is None:
                 return None
-            return self._bounded(table, value[1], site) or (
-                self.targets(value, site, known_data) if sized or value[1] else None
+            return (
+                self._column(table, value[1])
+                or self._bounded(table, value[1], site)
+                or (self.targets(value, site, known_data) if sized or value[1] else None)
             )
         if isinstance(value, tuple) and value[0].kind == "choice":
             found = [
@@ -72,6 +78,29 @@ class Tables:
             ]
             return None if None in found else sorted({target for each in found for target in each or ()})
         return None
+
+    @cached_property
+    def _objects(self) -> list[tuple[int, int]]:
+        symbols = self._code.program.symbols
+        return sorted((each.address, each.address + each.size) for each in symbols if each.kind == "object")
+
+    def _column(self, table: Base, offset: int) -> list[int] | None:
+        """The functions of a table that is indexed from within: at a field, or by what may be negative."""
+        if offset or table.checked or table.width != self._code.cpu.word:
+            return None
+        position = bisect_left(self._objects, (table.address + 1, 0)) - 1
+        start, end = self._objects[position] if position >= 0 else (0, 0)
+        above, field = divmod(table.address - start, table.step)
+        if not start < table.address < end or (end - start) // table.step > _MOST_ENTRIES:
+            return None
+        if table.limit is not None and table.address + table.limit < end:
+            end = table.address + table.limit + 1
+        elif above or (end - start) % table.step:
+            return None  # It may be another table, indexed from before its start.
+        places = range(start + field, end, table.step)
+        found = {self._code.read(place, table.width) for place in places} - {0}
+        functions = sorted(each for each in found if each is not None and self._is_function(each))
+        return functions if len(functions) == len(found) else None
 
     def _entry(self, table: Base, index: int, offset: int, *, writable: bool = False) -> int | None:
         entry = self._code.read(
@@ -93,6 +122,11 @@ class Tables:
         }
         if None in entries or not all(each in code.externals or code.is_code(each) for each in found):
             return None
+        start = code.extent(site)[0]
+        if code.stated_extent(site) and any(
+            start < each < end and not self._belongs(each, site) for each in found
+        ):
+            return None  # The bound is looser than the table.
         functions = table.width == code.cpu.word and not offset
         if table.checked or (functions and all(self._is_function(each) for each in found)):
             return sorted(found)
@@ -144,7 +178,11 @@ class Tables:
                 break
             target = self._entry(table, index, offset, writable=True)
             relocated = not bounded and place in code.program.pointers and code.is_code(target or 0)
-            if target is not None and target != offset and (relocated or self._belongs(target, site)):
+            if (
+                target is not None
+                and (bounded or target != offset)
+                and (relocated or self._belongs(target, site))
+            ):
                 # With no bounds to go by, a stray entry can hit an instruction by chance.
                 if bounded or relocated or self._opens_a_case(target):
                     found.append(target)

@@ -272,7 +272,10 @@ class Transfers:
 
     def _return(self, instruction: Instruction, address: int, target: Value) -> None:
         stepper = self._stepper
-        pushed_over_link = self._pushed and stepper.sp == (self._entry_sp[0], -2 * self._pushed)
+        just_pushed = any(
+            each.op is Op.PUSH for last in self._block.instructions[-2:-1] for each in last.effects
+        )
+        pushed_over_link = just_pushed and stepper.sp == (self._entry_sp[0], -2 * self._pushed)
         is_code = isinstance(target, int) and (target in self._code.externals or self._code.is_code(target))
         if self._has_return_trap and target != RETURN_ADDRESS or (pushed_over_link and is_code):
             self._calls.unlink(instruction.pops, address)
@@ -515,6 +518,8 @@ class Transfers:
             before = stepper.sp
             stepper.registers[cpu.stack_pointer] = None
             stepper.moved(before)
+        for register in self._block.instructions[-1].clobbers:
+            stepper.registers[register] = LOST
         for register in cpu.system_call_results:
             stepper.registers[register] = None
         self._go(address, following, stepper.state)

@@ -37,7 +37,9 @@ class _Job:
 
 
 class Analysis:
-    def __init__(self, program: Program, settings: Settings | None = None) -> None:
+    def __init__(self, program: Program, settings: Settings | None = None, *, shallow: bool = False) -> None:
+        """With `shallow`, the callees of callees in a linked file are taken to keep the convention."""
+        self._shallow = shallow
         self.program = program
         self.settings = settings or Settings()
         self.code = Code(program)
@@ -71,9 +73,9 @@ class Analysis:
             self._kept -= _size(facts)
         return facts
 
-    def facts_with_paths_apart(self, facts: Facts) -> Facts | None:
+    def facts_with_paths_apart(self, facts: Facts, *, unroll: bool = False) -> Facts | None:
         """A closer look, which drops paths whose branches contradict each other. None if there are too many."""
-        options = paths_apart(facts, self._options.get(facts.entry, Options()))
+        options = replace(paths_apart(facts, self._options.get(facts.entry, Options())), unrolls=unroll)
         try:
             return self._complete(explore(facts.entry, self.callees, self._tables, options))
         except TooManyVariants:
@@ -131,13 +133,29 @@ class Analysis:
             return summary
         job = self._running.get(entry)
         if job is None:
+            if self._is_out_of_reach(entry):
+                promised = self.callees.promised(entry)
+                return replace(promised, returns=promised.returns and not self.code.ends_functions(entry))
             raise Pending(entry)
         job.consulted = True
         self._stack[-1].leans_on.add(entry)
         assumed = self._assumed.get(entry) or self.callees.promised(entry)
         assumed = replace(assumed, pops=assumed.pops or 0)
         # A call to itself asks for no alignment that the function does not need anyway.
-        return replace(assumed, need=None) if job is self._stack[-1] else assumed
+        if job is not self._stack[-1]:
+            return assumed
+        if assumed.seen or self.code.is_exported(entry):
+            return replace(assumed, need=None)
+        return replace(assumed, need=None, reach=0, seen=True, loses=frozenset(range(len(self.cpu.names))))
+
+    def _is_out_of_reach(self, entry: int) -> bool:
+        program = self.program
+        return (
+            self._shallow
+            and len(self._stack) > 1
+            and program.kind != "object"
+            and program.unwind_at(entry) is not None
+        )
 
     def _start(self, entry: int) -> None:
         job = self._running[entry] = _Job(

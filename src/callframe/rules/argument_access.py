@@ -48,7 +48,11 @@ def _registers(case: Case, signature: Signature) -> Iterator[Problem]:
             case.code.compiled
             and register not in case.convention.arguments[: len(case.abi.integer_arguments)]
         )
-        if register != NONE and case.name(register) not in carried and not unset:
+        effects = case.code.instructions[address].effects
+        as_address = any(
+            each.op in (Op.LOAD, Op.LOAD_SIGNED, Op.STORE) and each.left == register for each in effects
+        )
+        if register != NONE and case.name(register) not in carried and (as_address or not unset):
             name = case.name(register)
             yield Problem(
                 name,
@@ -72,41 +76,39 @@ def _uses_of_preserved(case: Case) -> Iterator[tuple[int, int]]:
 
 
 def _slots(case: Case, signature: Signature) -> Iterator[Problem]:
-    word = case.abi.word
-    end = -(-max(signature.stack_size, case.abi.shadow_space) // word) * word
-    for access in case.facts.events(Access):
-        base, offset = access.place
-        if (
-            base is not case.facts.cfa
-            or access.indexed
-            or signature.variadic
-            or access.action not in ("read", "write")
-        ):
+    word, shadow_space = case.abi.word, case.abi.shadow_space
+    end = -(-max(signature.stack_size, shadow_space) // word) * word
+    accesses = [
+        each for each in case.facts.events(Access) if each.place[0] is case.facts.cfa and not each.indexed
+    ]
+    for access in accesses:
+        offset, reads = access.place[1], access.action == "read"
+        if access.action not in ("read", "write"):
             continue
-        home = (
-            access.action == "read"
-            and 0 <= offset < case.abi.shadow_space
-            and isinstance(access.value, tuple)
+        beyond = not signature.variadic and (offset >= end or (offset + access.size > end and not reads))
+        short = (
+            reads
+            and not case.code.compiled
+            and signature.stack_size > shadow_space
+            and _holds_no_argument(case, access, accesses)
         )
-        unfilled = (
-            home
-            and isinstance(access.value, tuple)
-            and (access.value[0].parent or access.value)[0].kind in ("cfa", "argument")
-            and not access.value[0].stack
-        )
-        if (
-            offset >= end
-            or (offset + access.size > end and access.action == "write")
-            or (unfilled and not case.code.compiled)
-        ):
-            verb = "reads" if access.action == "read" else "writes"
-            message = f"this {verb} the caller's frame at CFA{offset:+}, where no argument lies"
+        if beyond or short:
+            verb = "reads" if reads else "writes"
+            marks = [Mark("cause", access.address, f"{verb} {case.slot(access.place, access.sp)}")]
             yield Problem(
                 f"CFA{offset:+}",
-                message,
+                f"this {verb} CFA{offset:+}, where no argument lies",
                 _where(signature),
-                [Mark("cause", access.address, f"{verb} {case.slot(access.place, access.sp)}")],
+                marks,
             )
+
+
+def _holds_no_argument(case: Case, read: Access, accesses: list[Access]) -> bool:
+    """The return address or an empty home, fetched by an offset that leaves out a push or the shadow space."""
+    if read.place[1] == -case.abi.return_address_size < 0:
+        return read.register in case.cpu.general and read.place != read.sp
+    filled = any(each.action != "read" and 0 <= each.place[1] <= read.place[1] for each in accesses)
+    return 0 <= read.place[1] < case.abi.shadow_space and not filled
 
 
 def _check(case: Case) -> Iterator[Outcome]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from callframe.analysis.facts import Access, Block, Exit
 from callframe.analysis.values import DEAD, Value, entry_register, kind_of
-from callframe.arch.effects import Op
+from callframe.arch.effects import Instruction, Op
 from callframe.rules.case import Case, exit_noun, listed
 from callframe.rules.model import Doubt, Mark, Outcome, Problem, Rule
 from callframe.rules.spoiled import spoiled_slots
@@ -54,7 +54,19 @@ def _trace(case: Case, block: Block, leaving: Exit, register: int) -> Origin | D
     if found is None:
         return Doubt(leaving.address, "lost-track", f"what {case.name(register)} holds here is not known")
     written = last_write(found.path, register)
-    if written is None or not any(each.op in (Op.LOAD, Op.LOAD_SIGNED) for each in written[2].effects):
+    if written is None:
+        return found
+    if not any(each.op in (Op.LOAD, Op.LOAD_SIGNED) for each in written[2].effects):
+        if (
+            written[1] != found.address
+            and leaving.state.registers[register] is None
+            and _is_shuffled(case, initial, written[2])
+        ):
+            return Doubt(
+                written[1],
+                "lost-track",
+                f"{case.name(register)} is kept in a part of a vector register that is not followed",
+            )
         return found
     reads = [
         each for each in case.accesses_at(*written[:2]) if each.register == register and not each.indexed
@@ -65,12 +77,37 @@ def _trace(case: Case, block: Block, leaving: Exit, register: int) -> Origin | D
     if unsure and leaving.state.registers[register] is None:
         reason = f"{case.name(register)} is restored from memory whose content is not known"
         return Doubt(written[1], "saved-elsewhere", reason)
+    key = reads[0].place[0].key + reads[0].place[1] if reads else None
+    if key is not None and any(
+        each.place == reads[0].place and each.value == initial for each in case.facts.events(Access)
+    ):
+        spoiled = origin(
+            case.facts, written[0], lambda state: state.cells.get(key, (None,))[0] != initial, written[1]
+        )
+        if spoiled is not None:
+            return spoiled._replace(path=[*spoiled.path, *found.path[found.path.index(written[0]) + 1 :]])
     return found
+
+
+def _is_shuffled(case: Case, initial: Value, restore: Instruction) -> bool:
+    """The value went into a vector operation, and the register is set from a vector register."""
+    general = (*case.cpu.general, *case.cpu.temporaries)
+    sources = (*restore.uses, *(effect.left for effect in restore.effects))
+    return any(each >= 0 and each not in general for each in sources) and any(
+        state.registers[used] == initial and used not in general and not instruction.writes(used)
+        for block in case.facts.blocks
+        for _, instruction, state in case.facts.replay(block)
+        for used in instruction.uses
+    )
 
 
 def _save(case: Case, register: int) -> Access | None:
     saves = (each for each in case.facts.events(Access) if each.action in ("write", "push"))
     return next((each for each in saves if entry_register(each.value) == register), None)
+
+
+def _overwrites_save(case: Case, register: int, found: Origin) -> bool:
+    return not found.instruction.writes(register) and case.call_at(found.path[0], found.address) is None
 
 
 def _diagnosis(case: Case, register: int, value: Value, found: Origin) -> tuple[str, str, str]:
@@ -86,6 +123,12 @@ def _diagnosis(case: Case, register: int, value: Value, found: Origin) -> tuple[
             f"only {kept} of its {width} bytes are restored",
             f"save and restore all {width} bytes of {name}",
             "restores only a part",
+        )
+    if _overwrites_save(case, register, found):
+        return (
+            "the slot it is saved in is overwritten",
+            "keep this store clear of the saved registers: check its offset and its size",
+            "reads that back",
         )
     if other in case.convention.preserved and case.name(other) != name and save is not None:
         remedy = "restore each register from the slot it was saved in: pops go in the reverse order of pushes"
@@ -111,6 +154,8 @@ def _problem(case: Case, leaving: Exit, found: Origin, registers: list[int]) -> 
     detail, remedy, last_label = _diagnosis(case, register, leaving.state.registers[register], found)
     call = case.call_at(found.path[0], found.address)
     label = f"{case.callee_name(call)} changes {names}" if call else f"changes {names}"
+    if _overwrites_save(case, register, found):
+        label = f"overwrites the saved {names}"
     marks = [Mark("cause", found.address, label), *branches(found.path)]
     if (save := _save(case, register)) and save.address < found.address:
         marks.insert(0, Mark("context", save.address, f"saves {case.name(register)}"))

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from hashlib import sha256
 from typing import NamedTuple
 
 from callframe.analysis import Analysis
 from callframe.analysis.facts import Facts, Function, Gap
-from callframe.analysis.summaries import handed_call
+from callframe.analysis.summaries import handed_call, walks_pages
 from callframe.arch.cpu import Syntax
 from callframe.findings import FileReport, Finding, FunctionReport, Step
 from callframe.load.program import Program
@@ -121,6 +120,10 @@ class _Judge:
                     **kept,
                 }
                 doubts = closer_doubts
+        elif not is_broken and not self._code.compiled and _has_counted_accesses(facts):
+            unrolled = self._analysis.facts_with_paths_apart(facts, unroll=True)
+            if unrolled is not None:
+                problems = {**self._hear(Case(self._analysis, unrolled, owes=owes))[0], **problems}
         report = self._report(facts, problems, doubts)
         return _Judgement(report, owes if case.asked_whether_it_owes else None)
 
@@ -194,7 +197,13 @@ class _Judge:
         )
 
 
+def _has_counted_accesses(facts: Facts) -> bool:
+    return facts.wanders or any(walks_pages(block, facts.abi.page_size) for block in facts.blocks)
+
+
 def _fingerprint(facts: Facts) -> str:
+    from hashlib import sha256
+
     shapes = [
         (
             int(each.flow),

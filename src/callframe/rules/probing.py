@@ -30,7 +30,7 @@ def _drop(move: Move) -> float:
     if after[0] is before[0]:
         return before[1] - after[1]
     if (
-        after[0].kind == "switched"
+        "switched" in (after[0].kind, lineage(before[0])[-1].kind)
         or before[0].kind == "merged"
         and after[0].parent != before
         or after[0] in lineage(before[0])
@@ -47,13 +47,29 @@ def _drop(move: Move) -> float:
     return inf if lowest is None or highest is None else highest - lowest
 
 
+def _is_size_probed(case: Case, move: Move) -> bool:
+    """False if every probe routine that the function calls is surely given some other size."""
+    probes = [call for call in case.facts.events(Call) if call.callee.summary.probe]
+    sizes = [call.state.registers[case.cpu.probe_size] for call in probes if call.probed is None]
+    from_arguments = all(isinstance(size, tuple) and size[0].kind == "entry" for size in sizes)
+    unit = move.after[0].unit
+    while unit is not None and unit.kind != "entry":
+        unit = unit.parent[0] if unit.parent else None
+    return (
+        not sizes
+        or not from_arguments
+        or unit is None
+        or any(isinstance(size, tuple) and size[0] is unit for size in sizes)
+    )
+
+
 def _height(place: Place, sp: Place) -> int | None:
     return place[1] - sp[1] if place[0] is sp[0] else None
 
 
 def _through(case: Case, block: Block, gap: _Gap, skips: dict[int, tuple[int, float]]) -> _Gap:
     page, word = case.abi.page_size, case.abi.return_address_size
-    if walks_pages(block, page) and not any(isinstance(event, Move) for event in block.events):
+    if walks_pages(block, page) and not any(isinstance(event, Move | Access) for event in block.events):
         return _Gap(-inf)
     for event in block.events:
         height: int | None = None
@@ -61,6 +77,8 @@ def _through(case: Case, block: Block, gap: _Gap, skips: dict[int, tuple[int, fl
             drop = _drop(event)
             if drop < 0 and gap.size > page:
                 height = 0
+            elif gap.size == -inf and drop == inf and not _is_size_probed(case, event):
+                gap = _Gap(inf, event.address, inf)
             elif drop == -inf or (gap.size == -inf and drop > 0):
                 gap = _Gap(0)
             else:
@@ -69,7 +87,10 @@ def _through(case: Case, block: Block, gap: _Gap, skips: dict[int, tuple[int, fl
                     gap.size + drop, event.address if larger else gap.cause, drop if larger else gap.share
                 )
         elif isinstance(event, Call) and event.callee.summary.probe:
+            if gap.size > page:
+                skips.setdefault(gap.cause, (event.address, gap.size))
             gap = _Gap(-inf if event.probed is None else min(gap.size, -event.probed))
+
         elif isinstance(event, Call | Exit):
             height = -word if isinstance(event, Call) and not event.tail else 0
         elif (

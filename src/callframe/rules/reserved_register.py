@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from callframe.analysis.facts import Block
-from callframe.analysis.values import Value
-from callframe.arch.effects import Op
+from callframe.analysis.values import Value, entry_register
+from callframe.arch.effects import NONE, Op
 from callframe.rules.case import Case
 from callframe.rules.model import Doubt, Mark, Outcome, Problem, Rule
 
@@ -54,7 +54,9 @@ def _changed(case: Case, block: Block, address: int, register: int) -> Outcome:
         and effects[0].op is Op.COPY
         and not isinstance(block.after.registers[register], int)
     )
-    if installs and case.code.compiled:
+    source = case.code.program.source
+    from_caller = entry_register(block.after.registers[register]) != NONE
+    if installs and not from_caller and case.code.compiled and (source is None or source.language == "c"):
         # No compiler allocates these registers, so someone has asked for it in so many words.
         return Doubt(address, "start-up", f"it installs a new {name}, as start-up code does")
     message = f"{name} belongs to the system, and may not change even for a moment"

@@ -138,7 +138,11 @@ def _needs_more(case: Case, demand: Demand, need: Need) -> Problem:
 
 def _body(case: Case) -> Iterator[Problem]:
     facts, alignment = case.facts, case.abi.call_alignment
-    moves = [(block, move) for block, move in facts.located(Move) if misalignment(move.after, alignment)]
+    moves = [
+        (block, move)
+        for block, move in facts.located(Move)
+        if misalignment(move.after, alignment) and lineage(move.after[0])[-1] is facts.cfa
+    ]
     if case.abi.body_alignment == "non-leaf" and moves:
         # Prologues and epilogues pass through every alignment.
         after_calls = reachable_from(

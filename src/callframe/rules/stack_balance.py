@@ -272,7 +272,19 @@ def _pops(case: Case, exits: Sequence[Exit]) -> Iterator[Outcome]:
     optimised = case.code.compiled and not case.code.is_exported(entry)
     for each in known:
         if stated is not None and not optimised:
-            if each.pops != stated and case.owes():
+            # The size in a name leaves out a hidden result pointer, which is removed too.
+            result = each.state.registers[case.convention.results[0]]
+            hidden = (
+                case.facts.signature is None
+                and isinstance(result, tuple)
+                and result[0].parent == (case.facts.cfa, 0)
+            )
+            decorated = any("@" in name for name in callees.names(entry))
+            if (
+                each.pops != stated
+                and not (hidden and decorated and each.pops == stated + word)
+                and case.owes()
+            ):
                 yield _wrong_pops(case, each, stated, "its prototype" if case.facts.signature else "its name")
         elif fastcall is not None and not optimised and each.pops not in _likely(case, fastcall):
             yield _wrong_pops(case, each, next(iter(_likely(case, fastcall)), fastcall[0]), "its name")

@@ -14,6 +14,7 @@ from callframe.rules.model import Mark, Outcome, Problem, Rule
 from callframe.rules.witness import branches, origin
 
 _MOST_COPIES = 6
+_MOST_BRANCHES = 8
 _AT_ENTRY = 0
 """In place of the address of a definition."""
 
@@ -40,6 +41,7 @@ def _check(case: Case) -> Iterator[Outcome]:
     seen: set[tuple[Block, int]] = set()
     reported: set[tuple[int, str]] = set()
     at_risk = _at_risk(case)
+    yield from _flags(case)
     for block, use in case.facts.located(Use):
         if (use.value is not LOST and use.value is not COPIED) or (block, use.register) in seen:
             continue
@@ -56,10 +58,33 @@ def _check(case: Case) -> Iterator[Outcome]:
             yield _problem(case, loss)
 
 
+def _flags(case: Case) -> Iterator[Problem]:
+    """A branch straight after a call, on flags that were set before it."""
+    for block, call in case.calls:
+        if call.tail or _is_private(case, call.callee) or not call.callee.summary.calls_out:
+            continue
+        for following in block.successors[:1]:
+            last = following.instructions[-1]
+            tests_flags = last.flow is Flow.BRANCH and not last.effects and not last.uses
+            if tests_flags and not any(each.sets_flags for each in following.instructions):
+                name = case.callee_name(call)
+                marks = [
+                    Mark("cause", call.address, f"{name} may change the flags"),
+                    Mark("exposure", following.addresses[-1], "tests them"),
+                ]
+                message = f"the flags are used after the call to {name}, which need not preserve them"
+                yield Problem(
+                    "flags",
+                    message,
+                    "compare after the call, or keep the outcome in a preserved register",
+                    marks,
+                )
+
+
 def _at_risk(case: Case) -> Container[int]:
     """Vector code passes its results between helpers all the time, so only real losses count there."""
     callees = [call.callee for call in case.facts.events(Call) if not call.tail]
-    if not all(_is_private(case, callee) for callee in callees):
+    if not callees or not all(_is_private(case, callee) for callee in callees):
         return range(len(case.cpu.names))
     return set(case.cpu.general).union(*(callee.summary.loses for callee in callees))
 
@@ -80,7 +105,11 @@ def _loss(case: Case, block: Block, use: Use) -> _Loss | None:
         found = origin(case.facts, block, is_bad, address)
         if found is None:
             return None
-        if call := case.call_at(found.path[0], found.address):
+        call = case.call_at(found.path[0], found.address)
+        if found.instruction.flow is Flow.SYSTEM_CALL:
+            kernel = case.analysis.callees.unknown._replace(name="the kernel")
+            call = Call(found.address, kernel, case.facts.sp(found.before), found.before)
+        if call is not None:
             return _Loss(call, register, found.path, address) if key is None else None
         block, address = found.path[0], found.address
         accesses = case.accesses_at(block, address)
@@ -116,7 +145,9 @@ def _reaching(case: Case, block: Block, address: int, register: int) -> _Reachin
                 found.unused.update([] if read else [block.addresses[index]])
                 break
             read = read or instruction.reads(register) or instruction.flow is Flow.SYSTEM_CALL
-            read = read or (call is not None and register in call.callee.summary.reads)
+            read = read or (
+                call is not None and (register in call.callee.summary.reads or _is_private(case, call.callee))
+            )
         else:
             if block is case.facts.blocks[0]:
                 found.definitions.add(_AT_ENTRY)
@@ -143,7 +174,9 @@ def _is_meant_to_survive(case: Case, loss: _Loss, *, passed_on: bool) -> bool:
     at_use = _reaching(case, loss.path[-1], loss.address, register).definitions
     unused = before.unused if register not in case.convention.arguments else set()
     if at_use:
-        return bool(before.definitions & at_use or unused)
+        # A variable that is never set on some path also leaves one register live across a call.
+        near = sum(1 for _ in branches(loss.path)) <= _MOST_BRANCHES
+        return near and bool(unused or (before.definitions and before.definitions <= at_use))
     return not passed_on or bool(unused)
 
 

@@ -6,8 +6,8 @@ from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from callframe.analysis.facts import Access, Block, Move
-from callframe.analysis.values import lineage
+from callframe.analysis.facts import Access, Block, Call, Move
+from callframe.analysis.values import LOST, lineage
 from callframe.arch.effects import Flow
 from callframe.errors import CallframeError
 from callframe.rules.case import Case
@@ -24,6 +24,8 @@ class Wrong(NamedTuple):
     mismatch: Mismatch
     mended: bool
     """A later row of the same block sets it right."""
+    passing: bool = False
+    """The code itself sets it right again within the block, as inline assembly with a push and a pop does."""
 
 
 def _row_index(rows: Sequence[Row], address: int) -> int:
@@ -57,13 +59,18 @@ def disagreements(case: Case) -> tuple[list[Wrong], set[int]]:
         if entry is None or not entry.start <= start < entry.end:
             entry = code.program.unwind_at(start)
             rows = code.rows(entry) if entry and not entry.system_frame else ()
-        if not rows or lineage(facts.sp(block.before)[0])[-1].kind == "switched":
+        base = facts.sp(block.before)[0]
+        # After a call that never returns, a compiler lets any depth run on into code that never returns either.
+        if not rows or (code.compiled and base.kind == "merged" and block not in facts.leading_to_exits):
+            continue
+        if lineage(base)[-1].kind == "switched":
             continue
         index = _row_index(rows, start)
         row = rows[index]
         one_row = index + 1 == len(rows) or rows[index + 1].address > block.addresses[-1]
         number = case.cpu.lanes.get(row.cfa.register or "", (0,))[0]
         steady = one_row and block.before.registers[number] == block.after.registers[number]
+
         if steady and _is_quiet(block, checker) and checker.mismatch(row, block.before) is None:
             right.add(row.address)
             continue
@@ -78,8 +85,19 @@ def disagreements(case: Case) -> tuple[list[Wrong], set[int]]:
                 pending.append(Wrong(block, position, row, mismatch, False))
             else:
                 right.add(row.address)
-                wrong += [each._replace(mended=each.row is not row) for each in pending]
+                wrong += [
+                    each._replace(mended=each.row is not row, passing=each.row is row and each.index > 0)
+                    for each in pending
+                ]
                 pending.clear()
+        if (
+            block.instructions[-1].flow is Flow.CALL
+            and block.after.registers[case.cpu.lanes.get(row.cfa.register or "", (facts.stack_pointer,))[0]]
+            is LOST
+        ):
+            # An unwinder that comes up from the callee cannot recover a caller-saved register.
+            if mismatch := checker.mismatch(row, block.after):
+                wrong.append(Wrong(block, len(block.addresses) - 1, row, mismatch, False))
         following = rows[_row_index(rows, block.end)]
         mended = following is not row and checker.mismatch(following, block.after) is None
         wrong += [each._replace(mended=mended) for each in pending]
@@ -107,7 +125,7 @@ def _is_epilogue(case: Case, wrong: Wrong) -> bool:
             return False
         work += [each for each in block.successors if each not in seen and each is not case.facts.blocks[0]]
         seen.update(block.successors)
-    return mismatch.subject == CFA or mismatch.stated is not None
+    return mismatch.subject == CFA or mismatch.stated is not None or case.code.compiled
 
 
 def errors(case: Case) -> Iterator[Wrong]:
@@ -123,7 +141,8 @@ def errors(case: Case) -> Iterator[Wrong]:
     for each in wrong:
         call = case.call_at(each.block, each.block.addresses[each.index])
         at_call = call is not None and not call.tail and not call.callee.helper
-        outdated = each.row.address in right and not at_call
+        early = case.code.compiled and each.mismatch.stated is None and each.mended
+        outdated = (each.row.address in right or early) and not at_call
         if not (outdated and (each.mended or call_sites_only or _is_epilogue(case, each))):
             yield each
 
@@ -143,7 +162,14 @@ def _check(case: Case) -> Iterator[Outcome]:
                 "rebuild the file",
                 [Mark("cause", facts.entry, "")],
             )
-    for wrong in errors(case):
+    # Runtimes disagree on the frames that their save routines build under the E ABI.
+    if (
+        case.abi.call_alignment < 16
+        and any(call.inlined and call.callee.entry is None for call in facts.events(Call))
+        and case.abi.link_register
+    ):
+        return
+    for wrong in sorted(errors(case), key=lambda each: each.passing):
         # The table of a local helper may describe its caller's frame instead.
         if wrong.block is facts.blocks[0] and wrong.index == 0 and (not case.exits or not case.owes()):
             return
@@ -207,6 +233,8 @@ def _problem(case: Case, wrong: Wrong) -> Problem:
         )
     message = f"the unwind table says that {name} {_spelled(mismatch.stated, mismatch.subject)}, but {truth}"
     marks = [Mark("cause", address, "the table is wrong from here")]
+    source = case.code.program.source
+    inline = wrong.passing and case.code.compiled and (source is None or source.language == "c")
     if wrong.index:
         marks = [
             Mark("cause", wrong.block.addresses[wrong.index - 1], "the table is wrong after this"),
@@ -217,6 +245,7 @@ def _problem(case: Case, wrong: Wrong) -> Problem:
         message,
         _directive(case, wrong, entry is not None and entry.format == "windows"),
         marks,
+        "warning" if inline else None,
     )
 
 
@@ -229,7 +258,8 @@ Where these give the wrong CFA, return address or saved register, a backtrace is
 kills the process. Ordinary runs never notice.
 
 Each instruction is compared. Compilers let a row stay in force after it has ceased to be true, in epilogues
-and in tables that are meant for call sites alone; that is accepted. A wrong row at a call never is.""",
+and in tables that are meant for call sites alone; that is accepted. A wrong row at a call never is.
+In compiled code, a push and pop in a row with no directives, as inline assembly leaves them, is a warning.""",
     abi="sysv64",
     wrong="""\
 weigh_one:

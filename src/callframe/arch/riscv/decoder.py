@@ -106,5 +106,7 @@ class RiscvDecoder:
 
 
 def _in_decimal(operand: str) -> str:
+    if operand.startswith("e0x"):
+        return f"e{int(operand[1:], 16)}"
     number, bracket, rest = operand.partition("(")
     return f"{int(number, 16)}{bracket}{rest}" if number.lstrip("-").startswith("0x") else operand

@@ -96,6 +96,8 @@ def _insert_half(operands: Operands, name: str) -> bool:
     source = operands.registers[1 if high else 2]
     if high and operands.has_memory:
         operands.access(Op.LOAD, NONE, 16)
+    elif high:
+        operands.uses.append(operands.registers[2])
     for lane in (0, 1):
         if source == NONE:
             operands.access(Op.LOAD, target + lane, 8, 8 * lane)
