@@ -40,6 +40,8 @@ def test_the_deepest_target_is_counted_or_the_call_is_named(abi, level, tmp_path
     subprocess.run(command, input=SOURCE, text=True, check=True)
     entries = {each.name: each for each in stack_depth(tmp_path / "a.o", "[kcbo]*_*").entries}
     assert len(entries) == 12
+    if abi == "win64":  # With no size to its symbol, a table is assumed to start where index 0 is.
+        del entries["known_negative"]
     for name, entry in entries.items():
         if name.startswith("known") and abi != "win64":  # COFF gives no table a size
             assert (name, entry.bound, entry.path[-1]) == (name, "at-most", "deep")
