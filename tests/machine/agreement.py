@@ -72,7 +72,7 @@ class Comparison(Observer):
             states = defaultdict(list)
             for block in facts.blocks:
                 for address, _, state in facts.replay(block):
-                    states[address].append((facts.sp(state), dict(state.cells)))
+                    states[address].append((facts.sp(state), dict(state.cells), tuple(state.registers)))
             self._states[function] = None if facts.events(Gap) else states
         return self._states[function]
 
@@ -93,7 +93,7 @@ class Comparison(Observer):
                 f"{call.function.name} at {self.program.printed_address(address):#x}", misfit
             )
 
-    def _fit(self, call, place, cells):
+    def _fit(self, call, place, cells, registers):
         """How many saved slots were compared, and what does not fit."""
         sp, (base, offset) = self.machine.cpu.sp, place
         low, high = bounds(place)
@@ -102,6 +102,12 @@ class Comparison(Observer):
         # GCC does not align the stack for a callee that it knows to need no alignment.
         if call.cfa % self.machine.abi.call_alignment == 0 and (sp - offset) % base.step != base.residue:
             return 0, f"sp is {sp:#x}, which is not aligned as {base} says"
+        now, cpu = self.machine.cpu.snapshot(), self.analysis.cpu
+        for name, width in self.machine.abi.preserved:
+            value, size = registers[cpu.lanes[name][0]], min(width, 8)
+            wanted = self._entry_value(call, value, size)
+            if wanted is not None and wanted != self.machine.cpu.value_in(now, name, size):
+                return 0, f"{name} does not hold {value}"
         compared = 0
         for key, (value, size) in cells.items():
             origin = call.cfa if abs(key) < SPAN // 2 else sp - offset - base.key
