@@ -49,6 +49,8 @@ class Arithmetic:
         self._grain = grain
         self._bases: dict[Hashable, Base] = {}
         self._lowest_address = max(code.low, _SMALLEST_ADDRESS)
+        self.variant = 0
+        """Tells apart the blocks that stand at one address: a loop must not take an old value for a new one."""
         self.relations: dict[Comparison, int] = {}
         """Those of the state at hand."""
 
@@ -149,7 +151,13 @@ class Arithmetic:
             return value
         step, limit, offset, checked = self.numbers(value)
         return self.intern(
-            "symbol", address=address, register=register, step=step, limit=limit, checked=checked
+            "symbol",
+            address=address,
+            register=register,
+            factor=self.variant,
+            step=step,
+            limit=limit,
+            checked=checked,
         ), offset
 
     def vector_lengths(self, factor: int) -> Value:

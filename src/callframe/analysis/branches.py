@@ -20,6 +20,7 @@ from callframe.arch.effects import (
 )
 
 _MOST_RELATIONS = 24
+_MOST_BOUNDS = 6
 
 
 def _mirrored(relations: int) -> int:
@@ -93,8 +94,9 @@ def refined(state: State, condition: int, *, taken: bool, stack_pointer: int, pr
         possible &= state.relations.get(key, ANY_RELATION)
         if not possible:
             return None
-    elif not isinstance(right, int) or (possible & ABOVE and possible & GREATER):
+    elif not isinstance(right, int) or possible == EQUAL or (possible & ABOVE and possible & GREATER):
         return state
-    relations = dict(islice(state.relations.items(), int(len(state.relations) >= _MOST_RELATIONS), None))
+    most = _MOST_RELATIONS if prune else _MOST_BOUNDS
+    relations = dict(islice(state.relations.items(), int(len(state.relations) >= most), None))
     relations[key] = possible
     return State(state.registers, state.cells, relations, state.comparison, state.compared)

@@ -29,7 +29,8 @@ class Callees:
         self.settings = settings
         self._summary_of = summary_of
         self._conventions: dict[str, Convention] = {}
-        self._externals: dict[int, Callee] = {}
+        self._settled: dict[int, Callee] = {}
+        self._seen: dict[int, Callee] = {}
         self._forwards: dict[int, int] = {}
         self._identities: dict[int, tuple[Convention, Signature | None, Helper | None]] = {}
         self.default = self.convention(code.program.abi)
@@ -105,8 +106,10 @@ class Callees:
     def promised(self, address: int) -> Summary:
         """What may be expected of a function without looking at its body."""
         convention, signature, _ = self.identity(address)
-        returns = not self.never_returns(address)
-        return convention.summary(pops=self.stated_pops(address), returns=returns, signature=signature)
+        returns, pops = not self.never_returns(address), self.stated_pops(address)
+        if returns and signature is None and pops == convention.unknown_callee.pops:
+            return convention.unknown_callee
+        return convention.summary(pops=pops, returns=returns, signature=signature)
 
     @cached_property
     def unknown(self) -> Callee:
@@ -125,9 +128,11 @@ class Callees:
     def at(self, target: int) -> Callee:
         """Raises `Pending` if a body has to be analysed first."""
         code = self.code
-        target = self.forwarded(target)
-        if target in self._externals:
-            return self._externals[target]
+        target = self._forwards.get(target) or self.forwarded(target)
+        if target in self._settled:
+            return self._settled[target]
+        if (known := self._seen.get(target)) and known.summary is self._summary_of(target):
+            return known
         convention, signature, helper = self.identity(target)
         name, abi = code.function_name(target), convention.abi
         is_external = target in code.externals
@@ -142,8 +147,13 @@ class Callees:
         external = code.program.externals.get(target)
         entry = target if external is None and not is_external else external.definition if external else None
         if entry is None or not code.is_code(entry):
-            self._externals[target] = Callee(name, None, self.promised(target), abi, signature)
-            return self._externals[target]
+            self._settled[target] = Callee(name, None, self.promised(target), abi, signature)
+            return self._settled[target]
+        if not self._needs_body(target, entry):
+            promised = self.promised(target)
+            returns = promised.returns and not any(map(never_returns, self.names(entry)))
+            self._settled[target] = Callee(name, entry, replace(promised, returns=returns), abi, signature)
+            return self._settled[target]
         summary = self._summary_of(entry)
         weak = code.program.kind == "object" and any(
             each.interposable for each in code.symbols.get(entry, ())
@@ -153,7 +163,19 @@ class Callees:
             # A weak body that never returns is often a placeholder for one that does.
             returns = summary.returns or (weak and not self.never_returns(entry))
             summary = self._by_convention(summary, convention, returns)
-        return Callee(name, entry, summary, abi, signature, runtime or summary.irregular)
+        callee = self._seen[entry] = Callee(
+            name, entry, summary, abi, signature, runtime or summary.irregular
+        )
+        return callee
+
+    def _needs_body(self, target: int, entry: int) -> bool:
+        """In a shared library, an interposable name promises no more than an import of that name."""
+        code = self.code
+        if code.program.kind != "shared" or code.program.format != "elf":
+            return True
+        if code.is_exported(entry) and any(map(never_returns, self.names(entry))):
+            return False
+        return target == entry or self.default.unknown_callee.pops is None or code.ends_functions(entry)
 
     def _by_convention(self, seen: Summary, convention: Convention, returns: bool) -> Summary:
         pops = seen.pops if convention.unknown_callee.pops is None and (seen.pops or 0) >= 0 else 0

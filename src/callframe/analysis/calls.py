@@ -66,7 +66,10 @@ def _one_after_another(first: Summary, second: Summary) -> Summary:
 
 
 class Calls:
-    def __init__(self, stepper: Stepper, convention: Convention, callees: Callees) -> None:
+    def __init__(
+        self, stepper: Stepper, convention: Convention, callees: Callees, *, keeps_relations: bool
+    ) -> None:
+        self._keeps_relations = keeps_relations
         self._stepper = stepper
         self._convention = convention
         self._callees = callees
@@ -131,6 +134,8 @@ class Calls:
         new[self._cpu.stack_pointer] = (cfa[0], cfa[1] + pops)
         state.registers = stepper.registers = new
         state.comparison = None
+        if state.relations and summary.calls_out and not self._keeps_relations:
+            state.relations = {}
         if return_point is RETURN_ADDRESS:
             return
         floor = cfa if not summary.seen or summary.uses_stack else (cfa[0], cfa[1] - (1 << 62))

@@ -26,6 +26,7 @@ _COMPILER_MARKS = re.compile(
 _WRITTEN_AT_START = (".data.rel.ro", ".got")
 """Read-only sections that the loader and start-up code fill with more than their relocations say."""
 _LONGEST_PADDING = 128
+_MOST_CALLS_TRIED = 40
 _STOPS = (Flow.TRAP, Flow.BREAK)
 
 
@@ -49,6 +50,7 @@ class Code:
         self._rows: dict[int, Sequence[Row]] = {}
         self._pads: dict[int, Sequence[LandingPad]] = {}
         self.low = min((each.address for each in program.sections), default=0)
+        self.lowest_code = min((*(each.address for each in self.sections), *self.externals), default=0)
         self.high = max((each.address + each.size for each in program.sections), default=0)
         self.symbols: dict[int, list[Symbol]] = {}
         for symbol in program.symbols:
@@ -150,7 +152,7 @@ class Code:
 
     def ends_functions(self, callee: int) -> bool:
         """Somewhere a call to it is the last instruction of a function, or is followed by a trap."""
-        for following in self._direct_calls.get(callee, ()):
+        for following in self._direct_calls.get(callee, ())[:_MOST_CALLS_TRIED]:
             after = self.at(following)
             end = self.past_padding(following)
             if end in self.boundaries or self.looks_called(end) or (after and after.flow in _STOPS):

@@ -63,7 +63,7 @@ class Explorer:
             self._contract = "process-entry"
         self._cfa = Base("cfa", abi.word, step=callees.settings.entry_alignment or abi.call_alignment)
         arithmetic = Arithmetic(code, abi.call_alignment, naming=options.naming)
-        self._joiner = Joiner(arithmetic)
+        self._joiner = Joiner(arithmetic, sizes=options.sizes)
         self._stepper = Stepper(arithmetic, self._convention, self._joiner.values)
         variant = self._variant if options.paths_apart else None
         self._graph = Graph(code, self._joiner, set(options.leaders), variant)
@@ -108,7 +108,7 @@ class Explorer:
         )
 
     def run(self) -> Facts:
-        stepper, graph = self._stepper, self._graph
+        stepper, graph, apart = self._stepper, self._graph, self._options.paths_apart
         limit = (
             _MOST_STEPS_APART + 16 * len(self._options.leaders) if self._options.paths_apart else MOST_STEPS
         )
@@ -117,6 +117,8 @@ class Explorer:
                 self._steps += len(block.addresses)
                 if self._steps > limit:
                     return self._give_up(block)
+                if apart:
+                    stepper.arithmetic.variant = id(block)
                 stepper.start(block.before)
                 stepper.run(zip(block.addresses, block.instructions, strict=True))
                 try:
@@ -171,6 +173,7 @@ class Explorer:
 
     def _replay(self, block: Block) -> Iterator[tuple[int, Instruction, State]]:
         stepper = self._stepper
+        stepper.arithmetic.variant = id(block) if self._options.paths_apart else 0
         state = block.before.copy()
         for address, instruction in zip(block.addresses, block.instructions, strict=True):
             yield address, instruction, state

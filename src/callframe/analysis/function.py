@@ -30,8 +30,8 @@ def explore(entry: int, callees: Callees, tables: Tables, options: Options) -> W
         except Pending as pending:
             yield pending.entry
             continue
-        except NeedsNames:
-            options = replace(options, naming=True)
+        except NeedsNames as needed:
+            options = replace(options, naming=True, sizes=options.sizes or needed.sizes)
         except Overrun as overrun:
             options = replace(options, known_data=options.known_data | overrun.known_data)
         explorer = Explorer(entry, callees, tables, options)
@@ -59,7 +59,9 @@ def analyse(entry: int, callees: Callees, tables: Tables) -> Work:
 def paths_apart(facts: Facts, options: Options) -> Options:
     leaders = frozenset(block.addresses[0] for block in facts.blocks)
     stale = sorted({use.register for use in facts.events(Use) if use.value is LOST or use.value is COPIED})
-    return replace(options, naming=True, paths_apart=True, leaders=leaders, watched=tuple(stale[:2]))
+    return replace(
+        options, naming=True, sizes=True, paths_apart=True, leaders=leaders, watched=tuple(stale[:2])
+    )
 
 
 def _trouble(facts: Facts, callees: Callees) -> int:

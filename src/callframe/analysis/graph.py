@@ -10,7 +10,6 @@ from callframe.analysis.code import Code
 from callframe.analysis.facts import Block
 from callframe.analysis.joins import Joiner
 from callframe.analysis.state import State
-from callframe.arch.effects import Flow
 
 _VISITS_BEFORE_WIDENING = 4
 _MOST_VARIANTS = 300
@@ -64,7 +63,9 @@ class Graph:
         block = node.block
         node.sources.add(origin)
         if len(node.sources) == 1:
-            changed = None if state == block.before else state
+            before = block.before
+            same = state.registers == before.registers and state == before
+            changed = None if same else state
         else:
             changed = self._joiner.states(
                 block.before, state, address, widen=node.changes > _VISITS_BEFORE_WIDENING
@@ -88,17 +89,22 @@ class Graph:
         self.leaders.add(start)
         node = _Node(Block([], [], state, state), (start, len(self._ordered)))
         self._ordered.append(node)
-        at, leaders, boundaries, owners = self._code.at, self.leaders, self._code.boundaries, self._owners
+        code, leaders, owners = self._code, self.leaders, self._owners
+        known, boundaries, overlaps = code.instructions, code.boundaries, self._variant is not None
+        addresses, instructions = node.block.addresses, node.block.instructions
         address = start
-        while (instruction := at(address)) is not None:
-            node.block.addresses.append(address)
-            node.block.instructions.append(instruction)
+        while instruction := known.get(address) or code.at(address):
+            addresses.append(address)
+            instructions.append(instruction)
             owners[address] = node
             address += instruction.size
-            if instruction.flow is not Flow.NEXT or address in leaders or address in boundaries:
-                break
             # Overlapping instructions can fall into step with those of another block.
-            if address in owners and owners[address].block.addresses[-1] >= address and self._variant is None:
+            if (
+                instruction.flow
+                or address in leaders
+                or address in boundaries
+                or (address in owners and not overlaps and owners[address].block.addresses[-1] >= address)
+            ):
                 break
         return node
 

@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from itertools import compress, count
 from math import gcd
+from operator import is_not
 
 from callframe.analysis.arithmetic import Arithmetic
 from callframe.analysis.state import Cell, State
 from callframe.analysis.values import COPIED, DEAD, LOST, RAISED, SPAN, Base, Place, Value, bounds, lineage
 
 _MARKS = (COPIED, LOST, DEAD, RAISED)
+_ANY_MARK = frozenset(_MARKS)
 _MOST_CHOICES = 64
 
 
 class Joiner:
-    def __init__(self, arithmetic: Arithmetic) -> None:
+    def __init__(self, arithmetic: Arithmetic, *, sizes: bool) -> None:
+        self._sizes = sizes
         self._arithmetic = arithmetic
         self._code = arithmetic.code
         self._sp = arithmetic.code.cpu.stack_pointer
@@ -23,36 +27,42 @@ class Joiner:
     def states(self, old: State, new: State, address: int, *, widen: bool) -> State | None:
         """A state that covers both; None if `old` does. With `widen`, sets of numbers stop growing."""
         registers = old.registers
-        if registers != new.registers:
-            registers = registers[:]
-            for number, theirs in enumerate(new.registers):
-                ours = registers[number]
-                if ours is theirs or ours == theirs:
-                    continue
-                if number == self._sp:
-                    assert isinstance(ours, tuple) and isinstance(theirs, tuple)
-                    registers[number] = self._stack_pointers(ours, theirs, address)
-                elif theirs is LOST:
-                    registers[number] = ours if ours is COPIED else LOST
-                elif ours is not LOST or theirs is COPIED:
-                    if old.relations or new.relations:
-                        ours = self._arithmetic.as_compared(ours, old.relations)
-                        theirs = self._arithmetic.as_compared(theirs, new.relations)
-                    registers[number] = self.values(ours, theirs, widen=widen)
+        for number in compress(count(), map(is_not, registers, new.registers)):
+            ours, theirs = old.registers[number], new.registers[number]
+            if theirs is LOST:
+                value: Value = ours if ours is COPIED else LOST
+            elif (ours is LOST and theirs is not COPIED) or ours == theirs:
+                continue
+            elif number == self._sp:
+                assert isinstance(ours, tuple) and isinstance(theirs, tuple)
+                value = self._stack_pointers(ours, theirs, address)
+            elif self._sizes and (old.relations or new.relations):
+                compared = self._arithmetic.as_compared
+                value = self.values(
+                    compared(ours, old.relations), compared(theirs, new.relations), widen=widen
+                )
+            else:
+                value = self.values(ours, theirs, widen=widen)
+            if value != ours:
+                if registers is old.registers:
+                    registers = registers[:]
+                registers[number] = value
         cells = old.cells if old.cells == new.cells else self._cells(old.cells, new.cells, widen)
         relations = old.relations
         if relations and relations != new.relations:
             relations = {
                 key: mask | new.relations[key] for key, mask in relations.items() if key in new.relations
             }
-        joined = State(
-            registers,
-            cells,
-            relations,
-            old.comparison if old.comparison == new.comparison else None,
-            old.compared if old.compared == new.compared else None,
+        comparison = old.comparison if old.comparison == new.comparison else None
+        compared_memory = old.compared if old.compared == new.compared else None
+        same = (
+            registers is old.registers
+            and (cells is old.cells or cells == old.cells)
+            and relations == old.relations
         )
-        return None if joined == old else joined
+        if same and comparison is old.comparison and compared_memory is old.compared:
+            return None
+        return State(registers, cells, relations, comparison, compared_memory)
 
     def settle(self) -> None:
         """The bounds of a merged base depend on those of older ones, which may have grown since."""
@@ -81,9 +91,8 @@ class Joiner:
     def values(self, ours: Value, theirs: Value, *, widen: bool = False) -> Value:
         if ours == theirs:
             return ours
-        for mark in _MARKS:
-            if ours is mark or theirs is mark:
-                return mark
+        if ours in _ANY_MARK or theirs in _ANY_MARK:
+            return next(mark for mark in _MARKS if ours is mark or theirs is mark)
         if ours is None or theirs is None:
             return None
         arithmetic = self._arithmetic
@@ -95,7 +104,7 @@ class Joiner:
             return (
                 (arithmetic.intern("choice", members=members), 0) if len(members) <= _MOST_CHOICES else None
             )
-        if not arithmetic.naming:
+        if not arithmetic.naming or not (self._sizes or _is_index(ours) or _is_index(theirs)):
             return None
         arithmetic.relations = {}
         one, other = arithmetic.numbers(ours), arithmetic.numbers(theirs)
@@ -115,7 +124,11 @@ class Joiner:
         """The value as a set of places that code may jump to; empty if it is none."""
         if isinstance(value, int):
             code = self._code
-            return frozenset([value] if value in code.externals or code.is_code(value) else [])
+            return frozenset(
+                [value]
+                if value >= code.lowest_code and (value in code.externals or code.is_code(value))
+                else []
+            )
         if (
             value is not None
             and value[0].kind == "table"
@@ -139,6 +152,13 @@ class Joiner:
             self.merges[merged].append(theirs)
         _bound(merged, self.merges[merged])
         return merged, 0
+
+
+def _is_index(value: int | Place) -> bool:
+    """It has been bounded or scaled, as for a table."""
+    return isinstance(value, tuple) and (
+        value[0].checked or (value[0].step > 1 and value[0].limit is not None)
+    )
 
 
 def came_around(place: Place, merged: Base) -> Base | None:

@@ -53,7 +53,10 @@ class Memory:
         base, offset = place
         key = base.key + offset
         _erase(state, key, size)
-        self._holds_callees = self._holds_callees or self._is_callee(value)
+        if base.kind == "realigned" and offset + size > 0:
+            _erase_saves_in_reach(state, place, size)
+        if isinstance(value, int) or (value is not None and value[0].kind in ("table", "choice")):
+            self._holds_callees = self._holds_callees or self._is_callee(value)
         # A slot of unknown content matters only where a call may overwrite it, or it held an argument.
         at_risk = base is sp[0] and offset < sp[1] + self._shadow_space
         if value is not None or keep or at_risk or 0 <= key < SPAN // 2:
@@ -154,6 +157,16 @@ class Memory:
 
 def _key(address: int | Place) -> int:
     return ABSOLUTE + address if isinstance(address, int) else address[0].key + address[1]
+
+
+def _erase_saves_in_reach(state: State, place: Place, size: int) -> None:
+    """The gap above a realigned base may be of any size, so a store up there can land on several slots."""
+    base, offset = place
+    if base.parent is not None and base.limit is not None:
+        top = base.parent[0].key + base.parent[1] + offset
+        for key, (value, _) in list(state.cells.items()):
+            if top - base.limit <= key < top + size and isinstance(value, tuple) and value[0].precious:
+                del state.cells[key]
 
 
 def _erase(state: State, key: int, size: int) -> None:

@@ -10,6 +10,8 @@ from dataclasses import dataclass, field
 class Options:
     naming: bool = False
     """Give unknown values names, so that what a comparison shows of one is known of its copies."""
+    sizes: bool = False
+    """Keep the ranges of numbers where paths meet, to bound an alloca."""
     paths_apart: bool = False
     """Do not join paths that differ in their frames, and drop paths that contradict themselves."""
     unrolls: bool = False
@@ -44,3 +46,7 @@ class Overrun(Exception):
 
 class NeedsNames(Exception):
     """A jump table or an alloca has been met, and its bounds are wanted."""
+
+    def __init__(self, *, sizes: bool = False) -> None:
+        super().__init__()
+        self.sizes = sizes

@@ -29,6 +29,8 @@ class Stepper:
         self._sp = convention.cpu.stack_pointer
         self._word = convention.cpu.word
         self._naming = arithmetic.naming
+        self._mask = arithmetic.mask
+        self._general = frozenset(convention.cpu.general)
         self.state = State([], {}, {})
         self.registers = self.state.registers
         self.events: list[Event] = []
@@ -54,6 +56,7 @@ class Stepper:
             Op.ALIGNED: self._touch,
             Op.FILL: self._fill,
             Op.COMPARE: self._compare,
+            Op.FORGET: self._forget,
         }
         self._handlers = [handlers.get(op, self._compute) for op in Op]
 
@@ -130,6 +133,14 @@ class Stepper:
         _, _, left, right, scale, constant, _ = effect
         arithmetic = self.arithmetic
         value = self.registers[left] if left >= 0 else self.address if left == PC else 0
+        if right == NONE:
+            if type(value) is int:
+                return (value + constant) & self._mask
+            if -_NEARBY < constant < _NEARBY:
+                if value is None:
+                    return None
+                if type(value) is tuple and value[0].exact:
+                    return value[0], value[1] + constant
         if right == left != NONE and not (isinstance(value, tuple) and value[0].precious):
             value = arithmetic.multiply(value, scale + 1)
         elif right != NONE:
@@ -171,8 +182,10 @@ class Stepper:
 
     def _copy(self, effect: Effect) -> None:
         op, target, left, _, _, _, size = effect
-        value = self._named(left) if self._naming and left in self._cpu.general else self.registers[left]
-        if value is LOST:
+        value = self._named(left) if self._naming and left in self._general else self.registers[left]
+        if value is None and size >= 4:
+            self.registers[target] = None
+        elif value is LOST:
             self.registers[target] = COPIED
         elif size >= self._word and (size == 8 or self._cpu.widths[left] == size):
             self._set(target, value)
@@ -182,7 +195,9 @@ class Stepper:
     def _load(self, effect: Effect) -> None:
         op, target, left, right, _, _, size = effect
         address = self._sum(effect)
-        if type(address) is tuple and address[0].stack and address[0].exact:
+        if address is None and size >= 4 and not self._naming:
+            value = None
+        elif type(address) is tuple and address[0].stack and address[0].exact:
             value = self.memory.load_slot(self.state, address, size, op is Op.LOAD_SIGNED)
             self.events.append(Access(self.site, "read", address, size, value, self.sp, target))
             if value is DEAD:
@@ -223,7 +238,7 @@ class Stepper:
             pushed = op is Op.PUSH
             if value is LOST and not pushed:
                 value = COPIED
-            elif self._naming and value is None and source in self._cpu.general:
+            elif self._naming and value is None and source in self._general:
                 value = self._named(source)
             if value is not None and size < 8 and size != self._cpu.widths[source]:
                 value = self.arithmetic.narrow(value, size)
@@ -290,6 +305,9 @@ class Stepper:
         """What is known of a value on one side of a conditional move."""
         state = refined(self.state, condition, taken=taken, stack_pointer=self._sp, prune=False)
         return self.arithmetic.as_compared(value, (state or self.state).relations)
+
+    def _forget(self, effect: Effect) -> None:
+        self.registers[effect.target] = None
 
     def _compute(self, effect: Effect) -> None:
         op, target, left, right, _, constant, _ = effect

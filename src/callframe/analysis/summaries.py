@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from itertools import compress, count
+from operator import is_not
 
 from callframe.analysis.alignment import conflict, need_at_entry
 from callframe.analysis.callees import Callees
@@ -148,10 +150,23 @@ def _registers(
     """A function that owes the convention answers for its own faults, so its callers are spared them."""
     if not exits:
         return (*convention.preserved, *convention.untouched), ()
-    kept, outputs = [], []
+    kept: list[int] = []
+    outputs: list[tuple[int, Value]] = []
     sure = {*convention.untouched, *(convention.preserved if owes else ())}
-    columns = zip(convention.entry, *(each.state.registers for each in exits), strict=True)
-    for register, (initial, value, *others) in enumerate(columns):
+    initials = convention.entry
+    touched = {
+        number for each in exits for number in compress(count(), map(is_not, initials, each.state.registers))
+    }
+    kept += (number for number in range(len(initials)) if number not in touched)
+    for register in sorted(touched):
+        initial, value, *others = initials[register], *(each.state.registers[register] for each in exits)
+        if (
+            value is LOST
+            and register not in sure
+            and register not in convention.results
+            and register not in convention.preserved
+        ):
+            continue
         agreed = not others or all(other == value for other in others)
         if register in sure or (agreed and value == initial):
             kept.append(register)

@@ -28,6 +28,7 @@ from callframe.analysis.values import (
 )
 from callframe.arch.effects import NONE, Flow, Instruction, Op
 
+_LONGEST_TRAP = 16
 _COMPUTED = ("table", "number")
 _SYSTEM_GAPS = {
     "thread": ("stack-switch", "it starts a thread, which goes on from here on a stack of its own"),
@@ -57,7 +58,7 @@ class Transfers:
         self._convention = callees.identity(entry)[0]
         self._pushed = self._convention.abi.return_address_size
         self._entry_sp = (cfa, -self._pushed)
-        self._calls = Calls(stepper, self._convention, callees)
+        self._calls = Calls(stepper, self._convention, callees, keeps_relations=options.sizes)
         self._edges: list[tuple[int, State]] = []
         self._breaks: set[Block] = set()
         self._resumed: set[int] = set()
@@ -65,6 +66,8 @@ class Transfers:
         self._unresolved: set[int] = set()
         self._has_return_trap = False
         self._extent = callees.code.stated_extent(entry) or (0, 0)
+        self._temporaries = slice(self._cpu.temporaries[0], None)
+        self._blanks = [None] * len(self._cpu.temporaries)
         self._after_helpers: set[int] = set()
         self._guessed: list[range] = []
         self._handlers: dict[int, list[int]] = {}
@@ -105,16 +108,15 @@ class Transfers:
             )
         elif flow is Flow.UNSUPPORTED:
             self._gap(address, "unknown-instruction", "the instruction is not one that callframe knows")
-        if not self._options.naming and kind_of(stepper.sp) == "alloca":
-            raise NeedsNames
-        self._tidy()
+        if not self._options.sizes and stepper.sp[0].kind == "alloca":
+            raise NeedsNames(sizes=True)
         block.after, block.events = stepper.state, stepper.events
         enter = self._graph.enter
-        block.successors = list(dict.fromkeys([enter(block, start, state) for start, state in self._edges]))
+        successors = [enter(block, start, state) for start, state in self._edges]
+        block.successors = successors if len(successors) < 2 else list(dict.fromkeys(successors))
 
     def _tidy(self) -> None:
-        for temporary in self._cpu.temporaries:
-            self._stepper.registers[temporary] = None
+        self._stepper.registers[self._temporaries] = self._blanks
 
     def _gap(self, address: int, kind: str, reason: str) -> None:
         self._stepper.events.append(Gap(address, kind, reason))
@@ -127,6 +129,10 @@ class Transfers:
         state, sp, prune = self._stepper.state, self._cpu.stack_pointer, self._options.paths_apart
         if prune and state.comparison is None:
             state.comparison = outcome_compared(self._block, state, self._cpu.word)
+        if state.comparison is None:
+            self._go(address, address + instruction.size, state)
+            self._go(address, target, state)
+            return
         for taken, destination in ((False, address + instruction.size), (True, target)):
             edge = refined(state, instruction.condition, taken=taken, stack_pointer=sp, prune=prune)
             if edge is not None:
@@ -135,8 +141,17 @@ class Transfers:
     def _go(self, address: int, target: int, state: State) -> None:
         """Control passes to a known address with no link: within the function, or by a tail call."""
         code = self._code
+        if (
+            state.comparison is None
+            and self._extent[0] < target < self._extent[1]
+            and target not in code.boundaries
+        ):
+            self._edges.append((target, state))
+            return
         instruction = code.at(target)
-        if state.comparison is not None and (instruction is None or not self._options.naming):
+        if state.comparison is not None and (
+            instruction is None or instruction.sets_flags or not self._options.naming
+        ):
             state = State(state.registers, state.cells, state.relations, None, state.compared)
         released = state.registers[self._cpu.stack_pointer] == self._entry_sp
         if target not in code.boundaries and instruction is not None:
@@ -342,10 +357,8 @@ class Transfers:
     def _call(self, instruction: Instruction, address: int, target: Value) -> None:
         stepper, calls = self._stepper, self._calls
         following = address + instruction.size
-        after = self._code.at(following)
-        trapped = (
-            after is not None and after.spins and isinstance(target, int) and 0 < target - following <= 16
-        )
+        near = isinstance(target, int) and 0 < target - following <= _LONGEST_TRAP
+        trapped = near and (after := self._code.at(following)) is not None and after.spins
         if isinstance(target, int) and (trapped or (target == following and not self._is_function(target))):
             # The call is there for the address that it leaves, or to mislead the branch predictor.
             self._has_return_trap |= trapped
@@ -428,7 +441,7 @@ class Transfers:
                 f"{code.label(callee.entry or 0)} keeps the convention ({callee.summary.doubt})"
             )
         self._calls.note_arguments(callee)
-        stepper.events.append(call._replace(pops=pops, returns=returns))
+        stepper.events.append(call._replace(pops=pops, returns=returns) if pops or not returns else call)
         if instruction.link != NONE:
             stepper.registers[instruction.link] = LOST
         self._calls.apply(callee, call.sp, following, pops if returns else 0)

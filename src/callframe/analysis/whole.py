@@ -13,7 +13,7 @@ from callframe.analysis.facts import Facts, Function, Summary
 from callframe.analysis.function import Work, analyse, explore, paths_apart
 from callframe.analysis.graph import TooManyVariants
 from callframe.analysis.options import Options, Pending
-from callframe.analysis.parallel import Digest, Progress, Survey, fewer_collections
+from callframe.analysis.parallel import Digest, Progress, Survey
 from callframe.analysis.summaries import of_closed_recursion, summarize
 from callframe.analysis.tables import Tables
 from callframe.load.program import Program
@@ -67,8 +67,7 @@ class Analysis:
                 return self._complete(
                     explore(entry, self.callees, self._tables, self._options.get(entry, Options()))
                 )
-            with fewer_collections():
-                facts = self._analyse(entry)
+            facts = self._analyse(entry)
         if not keep and self._facts.pop(entry, None):
             self._kept -= _size(facts)
         return facts
@@ -134,12 +133,11 @@ class Analysis:
         job = self._running.get(entry)
         if job is None:
             if self._is_out_of_reach(entry):
-                promised = self.callees.promised(entry)
-                return replace(promised, returns=promised.returns and not self.code.ends_functions(entry))
+                return self._assumption(entry)
             raise Pending(entry)
         job.consulted = True
         self._stack[-1].leans_on.add(entry)
-        assumed = self._assumed.get(entry) or self.callees.promised(entry)
+        assumed = self._assumption(entry)
         assumed = replace(assumed, pops=assumed.pops or 0)
         # A call to itself asks for no alignment that the function does not need anyway.
         if job is not self._stack[-1]:
@@ -147,6 +145,17 @@ class Analysis:
         if assumed.seen or self.code.is_exported(entry):
             return replace(assumed, need=None)
         return replace(assumed, need=None, reach=0, seen=True, loses=frozenset(range(len(self.cpu.names))))
+
+    def _assumption(self, entry: int) -> Summary:
+        """What a function is taken to do while that is not known. A good guess saves a revision."""
+        if entry in self._assumed:
+            return self._assumed[entry]
+        promised = self.callees.promised(entry)
+        return (
+            replace(promised, returns=False)
+            if self.code.compiled and self.code.ends_functions(entry)
+            else promised
+        )
 
     def _is_out_of_reach(self, entry: int) -> bool:
         program = self.program
@@ -208,7 +217,7 @@ class Analysis:
 
     def _revised(self, facts: Facts, summary: Summary) -> Summary | None:
         entry = facts.entry
-        assumed = self._assumed.get(entry) or self.callees.promised(entry)
+        assumed = self._assumption(entry)
         convention = self.callees.identity(entry)[0]
         pops = max(summary.pops or 0, 0) if convention.unknown_callee.pops is None else 0
         if not assumed.seen and (closed := of_closed_recursion(facts, summary)):

@@ -55,7 +55,7 @@ def frames(
             symbols += code_symbols(program)
             if not any(may_define(program, name) for name in wanted):
                 continue
-        analysis = Analysis(program, setup._replace(build=build).settings(program))
+        analysis = Analysis(program, setup._replace(build=build).settings(program), shallow=bool(wanted))
         entries = {} if wanted else {each.entry: each.name for each in analysis.functions()}
         for name in wanted:
             if found := find_functions(program, analysis, name):

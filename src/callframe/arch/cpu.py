@@ -34,7 +34,7 @@ class Cpu:
     """The integer registers, without the stack pointer."""
     stack_pointer: int
     temporaries: tuple[int, ...]
-    """They carry values between the effects of one instruction."""
+    """The last registers. They carry values between the effects of one instruction."""
     decoder: Callable[[bytes], Decoder]
     instruction_alignment: int
     system_call_number: int

@@ -71,10 +71,14 @@ def _through(case: Case, block: Block, gap: _Gap, skips: dict[int, tuple[int, fl
     page, word = case.abi.page_size, case.abi.return_address_size
     if walks_pages(block, page) and not any(isinstance(event, Move | Access) for event in block.events):
         return _Gap(-inf)
+    pushes = {each.address for each in block.events if isinstance(each, Access) and each.action == "push"}
     for event in block.events:
+        if isinstance(event, Access) and event.action == "push":
+            gap = gap._replace(size=gap.size + event.size)
         height: int | None = None
         if isinstance(event, Move):
-            drop = _drop(event)
+            # A push touches the stack before its move is listed.
+            drop = _drop(event) if event.address not in pushes else 0
             if drop < 0 and gap.size > page:
                 height = 0
             elif gap.size == -inf and drop == inf and not _is_size_probed(case, event):
