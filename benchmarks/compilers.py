@@ -86,7 +86,7 @@ def builds(everything: bool) -> Iterator[tuple[str, Build]]:
                 yield row, Build(compiler, target, tuple(flags.split()), source)
 
 
-def compare_size(frame: callframe.Frame, size: int, qualifiers: str) -> str:
+def compare_size(build: Build, frame: callframe.Frame, size: int, qualifiers: str) -> str:
     """`equal`, or why the two figures are not meant to be."""
     if frame.frame_size == size:
         return _EQUAL
@@ -96,6 +96,8 @@ def compare_size(frame: callframe.Frame, size: int, qualifiers: str) -> str:
         return "realigned"
     if qualifiers == "dynamic":
         return "dynamic"
+    if "-msave-restore" in build.flags and [call.kind for call in frame.calls][:1] == ["tail"]:
+        return "save routine dropped" if frame.frame_size == 0 else _UNEXPLAINED
     return _UNEXPLAINED
 
 
@@ -105,7 +107,10 @@ def _sizes(build: Build) -> Iterator[tuple[str, str]]:
         name = undecorated(frame.name, build.abi)
         # A clone such as f.isra.0 is listed without its number. PC thunks are not listed.
         if stated := usage.get(name) or usage.get(name.rstrip("0123456789").rstrip(".")):
-            yield compare_size(frame, *stated), f"{frame.name}: frame_size {frame.frame_size}, GCC {stated}"
+            yield (
+                compare_size(build, frame, *stated),
+                f"{frame.name}: frame_size {frame.frame_size}, GCC {stated}",
+            )
 
 
 def measure(build: Build) -> tuple[Counter[str], Counter[str], list[str]]:

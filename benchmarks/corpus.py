@@ -46,8 +46,8 @@ CORPUS = (
     Binary("t64.exe", "pip", _in_pip("t64.exe")),
     Binary("t32.exe", "pip", _in_pip("t32.exe")),
 )
-BLAKE3 = {"0.2.1": 2, "0.3.0": 0}
-"""By release, the functions that change xmm10 and never save it."""
+BLAKE3 = {"0.2.1": {0x180045BB8, 0x180045E20}, "0.3.0": set()}
+"""By release, the functions that change xmm10 and never save it, as `objdump -d` shows."""
 
 
 def require(*binaries: Binary) -> None:
@@ -55,18 +55,18 @@ def require(*binaries: Binary) -> None:
         sys.exit(f"install these packages first: {' '.join(missing)}")
 
 
-def _checked(title: str, path: str | Path, jobs: int) -> callframe.CheckReport:
+def _checked(path: str | Path, jobs: int) -> callframe.CheckReport:
     report = callframe.check(path, jobs=jobs)
     for file in report.files:
         for function in file.functions:
             for each in (finding for finding in function.findings if finding.severity == "error"):
-                place = f"{title}: {Path(file.path).name}: {function.name} at {each.address:#x}"
+                place = f"{file.path}: {function.name} at {each.address:#x}"
                 print(f"{place}: {each.rule}: {each.message}", file=sys.stderr)
     return report
 
 
 def _corpus_row(binary: Binary, jobs: int) -> list[object]:
-    report = _checked(binary.title, binary.path, jobs)
+    report = _checked(binary.path, jobs)
     summary, functions = report.summary, len(report.functions)
     reached = share(
         *(sum(getattr(file, size) for file in report.files) for size in ("reached_bytes", "code_bytes"))
@@ -87,23 +87,16 @@ def _corpus_row(binary: Binary, jobs: int) -> list[object]:
     ]
 
 
-def _blake3_rows(jobs: int, found: dict[str, int]) -> Iterator[list[object]]:
+def _blake3_rows(jobs: int, found: dict[str, set[int]]) -> Iterator[list[object]]:
     for version in BLAKE3:
-        report = _checked(f"blake3 {version}", windows_wheel("blake3", version, "3.9"), jobs)
-        losers = [
-            f"`{function.name}`"
+        report = _checked(windows_wheel("blake3", version, "3.9"), jobs)
+        found[version] = {
+            function.address
             for function in report.functions
             if any(each.rule == "callee-saved" and "xmm10" in each.message for each in function.findings)
-        ]
-        found[version] = len(losers)
-        summary = report.summary
-        yield [
-            version,
-            len(report.functions),
-            summary.violation,
-            summary.undecided,
-            ", ".join(losers) or "none",
-        ]
+        }
+        blamed = ", ".join(map(hex, sorted(found[version]))) or "none"
+        yield [version, len(report.functions), report.summary.violation, report.summary.undecided, blamed]
 
 
 def main() -> int:
@@ -121,9 +114,9 @@ def main() -> int:
         unwind = ("With tables", "sp agrees at calls", "sp agrees everywhere")
         rows = (_corpus_row(each, options.jobs) for each in chosen)
         print_table(("Binary", *verdicts, *unwind, "Why undecided"), rows)
-    found: dict[str, int] = {}
+    found: dict[str, set[int]] = {}
     if with_blake3:
-        columns = ("blake3, win_amd64", "Functions", "Violations", "Undecided", "Lose xmm10")
+        columns = ("blake3, win_amd64", "Functions", "Violations", "Undecided", "Blamed for xmm10")
         print_table(columns, _blake3_rows(options.jobs, found))
     return int(with_blake3 and found != BLAKE3)
 

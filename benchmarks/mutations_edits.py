@@ -159,10 +159,10 @@ def misalign_a_call(victim: Victim) -> Iterator[Edit]:
 
 
 def misalign_a_vector(victim: Victim) -> Iterator[Edit]:
+    base = "[sb]p" if re.search(r"mov[lq] %[re]sp, %[re]bp", victim.function.text) else "sp"
     for each in victim.code:
-        if found := re.fullmatch(r"(mov(?:aps|dqa) %xmm\d+, )(-?\d*)(\(%[re][sb]p\))", str(each)):
-            if "bp" not in found[3] or re.search(r"mov[lq] %[re]sp, %[re]bp", victim.function.text):
-                yield {each.line: f"{found[1]}{int(found[2] or 0) - 8}{found[3]}"}
+        if found := re.fullmatch(rf"(mov(?:aps|dqa) %xmm\d+, )(-?\d*)(\(%[re]{base}\))", str(each)):
+            yield {each.line: f"{found[1]}{int(found[2] or 0) - 8}{found[3]}"}
 
 
 def spill_below_sp(victim: Victim) -> Iterator[Edit]:
@@ -257,7 +257,7 @@ def _parameters(victim: Victim) -> list[str] | None:
 
 
 def use_what_is_no_argument(victim: Victim) -> Iterator[Edit]:
-    if _parameters(victim) is not None:
+    if _parameters(victim) is not None and victim.code[0] in victim.places:
         yield around(victim.code[0], victim.load(victim.scratch, 0, victim.scratch))
         yield around(victim.code[0], victim.store(victim.sp, 512))
 

@@ -1,6 +1,7 @@
 """Times callframe against `objdump -d` and a bare Python, as ratios in one run. Use a quiet machine.
 
-Run it from the repository's root: python -m benchmarks.speed [glibc|riscv|small|show|scaling...] [--repeats N]
+Run it from the repository's root: python -m benchmarks.speed [PART...] [--repeats N]
+The parts are glibc, riscv, small, show and scaling.
 """
 
 import argparse

@@ -30,6 +30,13 @@ writes_above:
 	movq 8(%rsp), %rax
 	ret
 
+forgets_its_push:  #! not ok
+	pushq %rbx
+	movq 8(%rsp), %rax
+	addq $1, %rax
+	popq %rbx
+	ret
+
 counts_its_push:
 	pushq %rbx
 	movq 16(%rsp), %rax

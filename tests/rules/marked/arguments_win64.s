@@ -27,6 +27,10 @@ first_vector:
 	cvttsd2si eax, xmm0  #! argument-access
 	ret
 
+forgets_the_homes:
+	mov eax, [rsp+8]  #! argument-access
+	ret
+
 counts_the_homes:
 	mov eax, [rsp+40]
 	ret

@@ -631,6 +631,13 @@ trap_handler_swaps_stacks:  #! ok or undecided
 	csrrw sp, mscratch, sp
 	mret
 
+_start:  #! ok or undecided
+	lla gp, global_pointer
+	lla sp, stack_top
+	call work
+.L_start_halt:
+	j .L_start_halt
+
 unknown_instruction:  #! undecided
 	.insn r 0x0b, 0, 0, s0, a0, a1
 	ret

@@ -20,3 +20,9 @@ saved_as_a_double:
 	fld fs1, 8(sp)
 	addi sp, sp, 16
 	ret
+
+saved_in_an_integer_register:
+	fmv.x.w t0, fs0
+	fmv.s fs0, fa0
+	fmv.w.x fs0, t0
+	ret

@@ -50,6 +50,13 @@ save_in_the_red_zone:
 	movq -8(%rsp), %rbx
 	ret
 
+save_in_the_red_zone_under_a_push:
+	movq %rbx, -8(%rsp)
+	pushq %rdi  #! callee-saved
+	popq %rax
+	movq -8(%rsp), %rbx
+	ret
+
 red_zone_under_a_call_of_a_helper:  #! not ok
 	movq %rdi, -8(%rsp)
 	call local_nothing
@@ -165,6 +172,15 @@ lost_value_goes_to_a_helper:
 	ret
 local_load:
 	movq (%rdi), %rax
+	ret
+
+rcx_lost_to_syscall:  #! not ok
+	movl $4, %ecx
+.Lrcx_lost_to_syscall_next:
+	movl $24, %eax
+	syscall
+	decl %ecx
+	jnz .Lrcx_lost_to_syscall_next
 	ret
 
 saved_in_r11_across_syscall:  #! not ok

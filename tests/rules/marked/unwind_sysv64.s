@@ -133,6 +133,17 @@ realigned_but_described_from_sp:  #! not ok
 	ret
 	.cfi_endproc
 
+described_from_a_volatile_register:  #! not ok
+	.cfi_startproc
+	movq %rsp, %r11
+	.cfi_def_cfa_register %r11
+	pushq %rax
+	call work
+	popq %rcx
+	.cfi_def_cfa_register %rsp
+	ret
+	.cfi_endproc
+
 described_by_an_expression:
 	.cfi_startproc
 	movq %rsp, %rax

@@ -16,6 +16,11 @@ _stdcall_pops_too_much@4:
 	mov eax, [esp+4]
 	ret 12  #! stack-balance
 
+_stdcall_with_a_result_pointer@4:
+	mov eax, [esp+4]
+	mov dword ptr [eax], 0
+	ret 8
+
 _stdcall_pops_one_too_many@4:  #! not ok
 	xor eax, eax
 	ret 8
@@ -97,6 +102,11 @@ _leaves_cdecl_arguments:
 	push 1
 	call _plain
 	ret  #! stack-balance
+
+_leaves_arguments_of_an_undecorated_name:  #! not ok
+	push offset _text
+	call _puts
+	ret
 
 _calls_a_method_through_a_table:
 	push esi
@@ -220,6 +230,20 @@ _aligned_alloca:
 	leave
 	ret
 
+_probed_by_a_loop:
+	push ebp
+	mov ebp, esp
+	lea eax, [esp-16384]
+.L_probed_by_a_loop_page:
+	sub esp, 4096
+	or dword ptr [esp], 0
+	cmp esp, eax
+	jne .L_probed_by_a_loop_page
+	sub esp, 40
+	mov [esp], ecx
+	leave
+	ret
+
 _checks_its_cookie:
 	push ecx
 	mov eax, 1
@@ -251,6 +275,15 @@ _links_a_handler_by_hand:
 	mov dword ptr fs:[0], esp
 	pop dword ptr fs:[0]
 	add esp, 4
+	ret
+
+_guarded_call:
+	push esi
+	mov esi, [esp+8]
+	mov ecx, esi
+	call dword ptr [___guard_check_icall_fptr]
+	call ecx
+	pop esi
 	ret
 
 _exits:

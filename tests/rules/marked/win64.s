@@ -80,6 +80,12 @@ xmm6_saved_in_xmm16:
 	vmovdqa64 xmm6, xmm16
 	ret
 
+xmm6_saved_in_an_upper_half:  #! ok or undecided
+	vinsertf128 ymm0, ymm0, xmm6, 1
+	vpxor xmm6, xmm6, xmm6
+	vextractf128 xmm6, ymm0, 1
+	ret
+
 upper_half_cleared_before_the_restore:  #! not ok
 	vinsertf128 ymm0, ymm0, xmm6, 1
 	vzeroupper
@@ -321,6 +327,14 @@ probed_too_little:
 	add rsp, 16392
 	ret
 
+probed_too_late:
+	sub rsp, 16392  #! stack-probe
+	mov eax, 16392
+	call __chkstk
+	call work
+	add rsp, 16392
+	ret
+
 chkstk_does_not_allocate:  #! not ok
 	mov eax, 8200
 	call __chkstk
@@ -395,6 +409,19 @@ probed_by_a_counted_loop:
 	add rsp, 32776
 	ret
 
+counted_loop_stops_short:  #! not ok
+	mov rax, rsp
+	mov r10d, 2
+.Lcounted_loop_stops_short_page:
+	sub rax, 4096
+	test [rax], eax
+	dec r10d
+	jnz .Lcounted_loop_stops_short_page
+	sub rsp, 32776
+	call work
+	add rsp, 32776
+	ret
+
 alloca_unprobed:
 	push rbp
 	mov rbp, rsp
@@ -412,6 +439,18 @@ alloca_probed:
 	and rax, -16
 	call __chkstk
 	sub rsp, rax
+	sub rsp, 32
+	call work
+	leave
+	ret
+
+alloca_probed_for_another_size:  #! not ok
+	push rbp
+	mov rbp, rsp
+	mov rax, rdx
+	call __chkstk
+	and rcx, -16
+	sub rsp, rcx
 	sub rsp, 32
 	call work
 	leave

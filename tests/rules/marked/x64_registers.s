@@ -75,6 +75,61 @@ saved_in_32_bits:
 	add rsp, 8
 	ret
 
+save_half_overwritten:
+	push rbx
+	mov dword ptr [rsp+4], 0  #! callee-saved
+	pop rbx
+	ret
+
+save_overlapped_by_a_vector:
+	push rbx
+	sub rsp, 8
+	movups [rsp], xmm0  #! callee-saved
+	add rsp, 8
+	pop rbx
+	ret
+
+save_incremented:
+	push rbx
+	inc qword ptr [rsp]  #! callee-saved
+	pop rbx
+	ret
+
+save_overwritten_through_a_copy_of_sp:
+	push rbx
+	mov rax, rsp
+	mov [rax], rcx  #! callee-saved
+	pop rbx
+	ret
+
+save_overwritten_by_x87:
+	push rbx
+	sub rsp, 8
+	fldz
+	fstp tbyte ptr [rsp]  #! callee-saved
+	add rsp, 8
+	pop rbx
+	ret
+
+save_overwritten_by_stmxcsr:
+	push rbx
+	stmxcsr [rsp]  #! callee-saved
+	pop rbx
+	ret
+
+save_overwritten_by_a_loop:  #! not ok
+	push rbx
+	sub rsp, 32
+	xor eax, eax
+.Lsave_overwritten_by_a_loop_next:
+	mov qword ptr [rsp+rax*8], 0
+	inc eax
+	cmp eax, 5
+	jne .Lsave_overwritten_by_a_loop_next
+	add rsp, 32
+	pop rbx
+	ret
+
 buffer_filled_by_a_loop:
 	push rbx
 	sub rsp, 32
@@ -112,6 +167,19 @@ buffer_filled_by_rep_stos:
 	add rsp, 32
 	pop rbx
 	pop rdi
+	ret
+
+save_overwritten_through_one_of_two_pointers:  #! not ok
+	push rbx
+	sub rsp, 16
+	mov rax, rsp
+	test ecx, ecx
+	jz .Lsave_overwritten_through_one_of_two_pointers_store
+	lea rax, [rsp+16]
+.Lsave_overwritten_through_one_of_two_pointers_store:
+	mov [rax], rdx
+	add rsp, 16
+	pop rbx
 	ret
 
 cpuid_writes_rbx:
@@ -221,6 +289,14 @@ saved_by_unpacking:
 	movq rbx, xmm0
 	movhlps xmm0, xmm0
 	movq rbp, xmm0
+	ret
+
+saved_by_shuffling:  #! ok or undecided
+	movq xmm0, rbx
+	pshufd xmm1, xmm0, 0x4e
+	xor ebx, ebx
+	psrldq xmm1, 8
+	movq rbx, xmm1
 	ret
 
 saved_in_a_vector_that_is_reused:
@@ -618,6 +694,32 @@ local_scratch:
 	mov rbx, rcx
 	ret
 
+helper_through_a_register:
+	push rbx
+	lea rax, [rip+local_pass]
+	call rax
+	pop rbx
+	ret
+local_pass:
+	xor ebx, ebx
+	ret
+
+one_of_two_helpers_through_a_register:
+	push rbx
+	lea rax, [rip+local_narrow]
+	lea rdx, [rip+local_wide]
+	test ecx, ecx
+	cmovnz rax, rdx
+	call rax
+	pop rbx
+	ret
+local_narrow:  #! ok or undecided
+	xor ebx, ebx
+	ret
+local_wide:  #! ok or undecided
+	mov ebx, 1
+	ret
+
 hands_out_a_callback:
 	lea rax, [rip+local_callback]
 	ret
@@ -701,6 +803,16 @@ lost_on_one_path:
 	call work
 .Llost_on_one_path_use:
 	mov rax, [r8]  #! stale-register
+	add rsp, 40
+	ret
+
+flags_lost_to_a_call:  #! not ok
+	sub rsp, 40
+	cmp ecx, 3
+	call work
+	je .Lflags_lost_to_a_call_out
+	xor eax, eax
+.Lflags_lost_to_a_call_out:
 	add rsp, 40
 	ret
 

@@ -284,6 +284,15 @@ realigned_and_freed_by_a_constant:  #! not ok
 	add rsp, 72
 	ret
 
+realigned_store_may_reach_the_save:  #! not ok
+	push rbp
+	mov rbp, rsp
+	sub rsp, 32
+	and rsp, -32
+	vmovaps [rsp+32], ymm0
+	leave
+	ret
+
 aligned_pointer_into_the_frame:
 	sub rsp, 104
 	lea rax, [rsp+31]
@@ -551,6 +560,17 @@ recursive:
 	pop rbx
 	ret
 
+recursive_helper_changes_a_register:
+	call local_descend  #! callee-saved
+	ret
+local_descend:
+	dec ecx
+	jz .Lrecursive_helper_changes_a_register_out
+	call local_descend
+	inc rbx
+.Lrecursive_helper_changes_a_register_out:
+	ret
+
 calls_the_next_instruction:
 	call .Lcalls_the_next_instruction_here
 .Lcalls_the_next_instruction_here:
@@ -621,6 +641,15 @@ saves_a_context:
 	mov rdx, [rsp]
 	mov [rcx+32], rdx
 	xor eax, eax
+	ret
+
+calls_on_another_stack:  #! ok or undecided
+	push rbp
+	mov rbp, rsp
+	mov rsp, rdx
+	call rcx
+	mov rsp, rbp
+	pop rbp
 	ret
 
 interrupt_handler:  #! ok or undecided

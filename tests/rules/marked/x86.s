@@ -59,6 +59,14 @@ exchanged_with_an_argument:
 	mov ebx, [esp+4]
 	ret
 
+sp_as_a_general_register:  #! ok or undecided
+	movd mm0, esp
+	mov esp, [esp+4]
+	add eax, esp
+	movd esp, mm0
+	emms
+	ret
+
 return_address_overwritten:
 	push ebp
 	mov ebp, esp
