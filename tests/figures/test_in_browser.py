@@ -156,7 +156,7 @@ def test_a_check_that_fails_to_start_still_gives_a_page(report):
 def test_the_icicle_has_every_call_and_marks_the_worst_path(report):
     with report("depth", CALLS, "--entry", "f", "--entry", "loop", "--limit", "256", status=1) as page:
         assert contents(page, ".block") == ["loop \u21bb 24", "\u21bb loop", "outside \u2265 8"]
-        assert "Recursion: loop \u2192 loop takes 16 bytes a level" in page.inner_text("#doubts")
+        assert "Recursion: loop -> loop takes 16 bytes a level" in page.inner_text("#doubts")
         page.select_option("#entry", index=0)
         assert contents(page, ".share") == ["f 32", "g 208"]
         assert contents(page, ".block.worst") == ["f 240", "g 208"]

@@ -78,7 +78,7 @@ def _argument_registers(signature: Signature, abi: Abi) -> Iterator[Cell]:
     for bank in (abi.integer_arguments, abi.float_arguments):
         count = max((index + 1 for index, register in enumerate(bank) if register in used), default=0)
         for register in bank[:count]:
-            yield used.pop(register, None) or _register(register, _REGISTERS, "unused", "", 0, "padding")
+            yield used.pop(register, _register(register, _REGISTERS, "unused", "", 0, "padding"))
     yield from used.values()
     if signature.al is not None:
         yield _register("al", _REGISTERS, str(signature.al), "vector registers used", 1, "stack-argument")

@@ -15,7 +15,6 @@ from callframe.wording import counted
 _MOST_STEPS = 200
 _MOST_DOUBTS = 20
 _MOST_CHANGES = 8
-_ARROW = " \u2192 "
 _VERDICTS = {
     "fits": "within its budget of",
     "exceeded": "over its budget of",
@@ -92,6 +91,6 @@ def _shares(entry: EntryDepth) -> Iterator[tuple[str, int, int | None]]:
 
 def _doubts(entry: EntryDepth) -> Iterator[str]:
     for recursion in entry.recursions:
-        yield f"Recursion: {cycle_text(recursion, _ARROW)} takes {cycle_cost(recursion)}."
+        yield f"Recursion: {cycle_text(recursion)} takes {cycle_cost(recursion)}."
     for unknown in entry.unknowns:
         yield f"Unknown, in {readable_name(unknown.function)}: {unknown.message}"

@@ -40,7 +40,8 @@ def frame_data(frame: Frame, texts: Texts) -> dict[str, Any]:
     cells = frame_cells(frame, fold=len(frame.slots) > _MOST_UNFOLDED) if decided else []
     holders = _holders(frame, cells)
     moments: dict[object, int] = {}
-    moment_list, lines, headings = [], [], {}
+    moment_list: list[list[object]] = []
+    lines, headings = [], {}
     previous = None
     spellings = zip(annotated_code(frame, "att"), annotated_code(frame, "intel"), strict=True)
     for index, (line, spelled) in enumerate(zip(frame.listing, spellings, strict=True)):
