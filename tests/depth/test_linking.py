@@ -80,3 +80,13 @@ def test_an_ifunc_in_another_object_costs_what_its_resolver_can_pick(tmp_path):
     )
     (entry,) = stack_depth([tmp_path / "a.o", tmp_path / "b.o"], "f").entries
     assert (entry.bound, entry.path) == ("at-most", ("f", "slow"))
+
+
+def test_several_processes_give_the_same_report(tmp_path):
+    for number in range(20):
+        source = function(f"f{number}", 16, f"call f{number + 1}")
+        command = [*gcc("ilp32"), "-x", "assembler", "-c", "-", "-o", tmp_path / f"{number}.o"]
+        subprocess.run(command, input=source, text=True, check=True)
+    report = stack_depth(tmp_path, jobs=2)
+    assert [(each.name, each.bytes) for each in report.entries] == [("f0", 320)]
+    assert report == stack_depth(tmp_path)
