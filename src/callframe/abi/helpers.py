@@ -76,7 +76,7 @@ _BY_CPU: dict[str, dict[str, Helper]] = {
 _FAMILIES = re.compile(
     r"__(?:x86|i686)\.get_pc_thunk\.(?P<thunk>[abcd]x|[sd]i|bp)"
     r"|__riscv_(?P<millicode>save|restore)_(?P<count>\d|1[0-2])"
-    r"|__(?:x86_indirect_thunk|llvm_retpoline|llvm_external_retpoline)_(?P<through>[er](?:[abcd]x|[sd]i|bp|[89]|1[0-5]))"
+    r"|__(?:x86_(?:indirect|return)_thunk|llvm_retpoline|llvm_external_retpoline)_(?P<through>[er](?:[abcd]x|[sd]i|bp|[89]|1[0-5]))"
     r"|__S?EH_(?:prolog|epilog)\w*"
 )
 
@@ -131,6 +131,20 @@ SOUNDS_FATAL = re.compile(
 def never_returns(symbol: str) -> bool:
     name = symbol.removeprefix("__imp_").lstrip("_")
     return name.partition("@")[0] in _NEVER_RETURN or _NEVER_RETURN_FAMILIES.match(name) is not None
+
+
+_TAKE_AN_ARGUMENT = frozenset(
+    """
+    printf fprintf sprintf snprintf scanf fscanf sscanf puts fputs putchar putc fputc fgets fopen fclose perror
+    malloc calloc realloc free atoi atol strtol strlen strcmp strncmp strcpy strncpy strcat strchr strstr strdup
+    memcpy memmove memset memcmp qsort srand exit open close read write
+    """.split()  # noqa: SIM905
+)
+
+
+def takes_an_argument(symbol: str) -> bool:
+    """It is a function of the C library whose first argument is an integer or a pointer."""
+    return symbol.removeprefix("_") in _TAKE_AN_ARGUMENT
 
 
 def decorated_pops(symbol: str, *, undecorated_is_cdecl: bool) -> int | None:

@@ -21,7 +21,9 @@ class Demand(NamedTuple):
     @property
     def rests_on_entry(self) -> bool:
         """No realignment stands between the place and the CFA."""
-        return all(base.kind in ("cfa", "alloca", "merged") for base in lineage(self.place[0]))
+        return self.place[0].kind == "cfa" or all(
+            base.kind in ("cfa", "alloca", "merged") for base in lineage(self.place[0])
+        )
 
     @property
     def on_entry(self) -> Need | None:

@@ -86,7 +86,11 @@ class Arithmetic:
         core, (base, offset) = _core(value), value
         best = None
         for (left, right, size), relation in self.relations.items():
-            if isinstance(right, int) and right < 1 << (8 * size - 1) and _core(left) == core:
+            if (
+                isinstance(right, int)
+                and (left == core or (isinstance(left, tuple) and left[0].parent and _core(left) == core))
+                and right < 1 << (8 * size - 1)
+            ):
                 seen = min(size, left[0].width) if isinstance(left, tuple) else size
                 wider = seen < min(base.width, 4) and (base.limit is None or base.limit >> 8 * seen)
                 if wider or (relation & ABOVE and relation & GREATER):

@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 
 from callframe.abi import Abi, find_abi
-from callframe.abi.helpers import Helper, decorated_pops, find_helper, never_returns
+from callframe.abi.helpers import Helper, decorated_pops, find_helper, never_returns, takes_an_argument
 from callframe.abi.signature import Signature
 from callframe.analysis.code import Code
 from callframe.analysis.conventions import Convention
@@ -147,7 +147,10 @@ class Callees:
         external = code.program.externals.get(target)
         entry = target if external is None and not is_external else external.definition if external else None
         if entry is None or not code.is_code(entry):
-            self._settled[target] = Callee(name, None, self.promised(target), abi, signature)
+            promised = self.promised(target)
+            if signature is None and not code.compiled and takes_an_argument(name or ""):
+                promised = replace(promised, reads=frozenset(convention.lanes(abi.integer_arguments[:1])))
+            self._settled[target] = Callee(name, None, promised, abi, signature)
             return self._settled[target]
         if not self._needs_body(target, entry):
             promised = self.promised(target)

@@ -45,6 +45,8 @@ class Code:
         self.sections = [each for each in program.sections if each.executable and each.data]
         self._decoders = {each.address: self.cpu.decoder(each.data) for each in self.sections}
         self._current: tuple[int, int, Decoder | None] = (0, 0, None)
+        self._far_branches = program.branch_targets
+        self._alignment = self.cpu.instruction_alignment
         self._stubs = [(each.address, each.address + each.size) for each in self.sections if each.stubs]
         self._data = sorted(program.data_in_code)
         self._rows: dict[int, Sequence[Row]] = {}
@@ -182,11 +184,11 @@ class Code:
                 self._decoders[section.address],
             )
             self._current = (start, end, decoder)
-        if address >= end or address % self.cpu.instruction_alignment:
+        if address >= end or address % self._alignment:
             return None
         instruction = decoder.decode(address - start)
-        if address in self.program.branch_targets and instruction.via == NONE:
-            instruction = instruction._replace(displacement=self.program.branch_targets[address] - address)
+        if self._far_branches and address in self._far_branches and instruction.via == NONE:
+            instruction = instruction._replace(displacement=self._far_branches[address] - address)
         self.instructions[address] = instruction
         return instruction
 

@@ -11,7 +11,7 @@ from callframe.analysis.facts import Block
 from callframe.analysis.joins import Joiner
 from callframe.analysis.state import State
 
-_VISITS_BEFORE_WIDENING = 4
+_VISITS_BEFORE_WIDENING = 2
 _MOST_VARIANTS = 300
 
 

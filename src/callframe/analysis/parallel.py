@@ -17,7 +17,7 @@ Digest = TypeVar("Digest")
 Progress = Callable[[int, int], None]
 _WORTH_A_POOL = 100_000
 """Bytes of code."""
-_CHUNK = 48
+_CHUNK = 96
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 
@@ -11,6 +12,7 @@ from callframe.analysis.facts import Access, Block, Call, Event, Exit, Facts, Mo
 from callframe.analysis.values import SPAN, entry_register, kind_of
 from callframe.arch.effects import NONE, Flow, Op
 
+_POPPING = re.compile("(?:std|fast|this)call")
 _LOOKAHEAD = 24
 _PASSES = 4
 Sum = tuple[int, Counter[Hashable]]
@@ -27,7 +29,9 @@ def _from_unwind_table(call: Call, following: int, callees: Callees) -> int | No
         or not before.cfa.register == after.cfa.register == call.callee.abi.stack_pointer
     ):
         return None
-    return max(before.cfa.offset - after.cfa.offset, 0)
+    # Clang leaves out the row for the one instruction that takes the bytes back.
+    change = max(before.cfa.offset - after.cfa.offset, 0)
+    return None if not change and _takes_back(following, callees) else change
 
 
 def choices(call: Call, callees: Callees) -> range:
@@ -37,12 +41,17 @@ def choices(call: Call, callees: Callees) -> range:
         # Only a hidden result pointer.
         first = (call.state.stored_at(call.sp) or (None,))[0]
         is_pointer = isinstance(first, tuple) and (first[0].stack or first[0].kind == "argument")
-        plausible = (
-            not isinstance(first, int)
-            if callees.code.compiled
-            else is_pointer and call.callee.name is not None
+        name = call.callee.name
+        # C++ builds results in any memory; C does so in a temporary, or where its own caller asked.
+        plausible = is_pointer and (name is not None or callees.code.compiled)
+        plausible |= (
+            callees.code.compiled and not isinstance(first, int) and (name is None or name.startswith("_Z"))
         )
-        return range(0, abi.word + 1 if plausible else 1, abi.word)
+        source = callees.code.program.source
+        if not (
+            call.callee.name is None and source and source.language == "c" and _POPPING.search(source.text)
+        ):
+            return range(0, abi.word + 1 if plausible else 1, abi.word)
     if stated := fastcall_pops(call.callee.name or ""):
         return stated
     floor = base.key + offset
@@ -54,13 +63,60 @@ def choices(call: Call, callees: Callees) -> range:
     return range(0, min(saves, default=256) + 1, abi.word)
 
 
+def _takes_back(address: int, callees: Callees) -> bool:
+    instruction, sp = callees.code.at(address), callees.code.cpu.stack_pointer
+    return instruction is not None and any(
+        (each.op, each.target) == (Op.SUBTRACT, sp) for each in instruction.effects
+    )
+
+
+def _is_local(target: int, callees: Callees) -> bool:
+    return callees.code.is_code(target) and not callees.code.is_stub(target)
+
+
+def _keeping_alignment(call: Call, following: int, possible: range, callees: Callees) -> int:
+    """System V code keeps sp aligned at its next call or, with none in sight, once it has tidied up."""
+    sp, alignment = callees.code.cpu.stack_pointer, call.callee.abi.call_alignment
+    changes: list[int] = []
+    for address, instruction in callees.code.sweep(following, following + 4 * _LOOKAHEAD):
+        moves = [
+            each for each in instruction.effects if each.target == sp and each.op not in (Op.STORE, Op.PUSH)
+        ]
+        if any(
+            each.left != sp or each.right != NONE or each.op not in (Op.ADD, Op.SUBTRACT) for each in moves
+        ):
+            break
+        changes += [each.constant if each.op is Op.ADD else -each.constant for each in moves]
+        if instruction.flow is Flow.CALL:
+            wanted = -sum(changes) % alignment
+            if (
+                changes
+                and changes[0] < 0
+                and -changes[0] in possible
+                and -changes[0] % alignment == wanted != 0
+            ):
+                return -changes[0]
+            # A call to code in sight may be misaligned on purpose.
+            local = instruction.via == NONE and _is_local(address + instruction.displacement, callees)
+            return wanted if wanted in possible and not local else 0
+        if instruction.flow is not Flow.NEXT:
+            break
+    if changes and changes[0] < 0 and -changes[0] in possible and -changes[0] % alignment:
+        return -changes[0]
+    return (
+        call.callee.abi.word if changes and changes[0] % alignment == alignment - call.callee.abi.word else 0
+    )
+
+
 def guess(call: Call, following: int, events: Sequence[Event], callees: Callees) -> int:
     code, possible = callees.code, choices(call, callees)
     stated = _from_unwind_table(call, following, callees)
-    if stated is not None and (stated in possible or (code.compiled and stated <= call.callee.abi.word)):
+    if stated is not None and (
+        stated in possible or (code.compiled and (stated <= call.callee.abi.word or call.callee.name is None))
+    ):
         return stated
     if not call.callee.abi.windows:
-        return 0
+        return _keeping_alignment(call, following, possible, callees) if len(possible) > 1 else 0
     pushed = sum(
         event.size
         for event in events

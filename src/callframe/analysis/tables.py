@@ -113,21 +113,24 @@ class Tables:
         if table.limit is None or table.limit // table.step >= _MOST_ENTRIES:
             return None
         entries = [self._entry(table, index, offset) for index in range(table.limit // table.step + 1)]
-        end = code.extent(site)[1]
+        start, end = code.extent(site)
+        functions = (
+            table.width == code.cpu.word
+            and not offset
+            and not any(start < (each or 0) < end for each in entries)
+        )
         # A case that cannot happen may point just past the function, or hold nothing.
         found = {
             each
             for each in entries
-            if each is not None and each != 0 and (each != end or each in code.starts)
+            if each is not None and each != 0 and (each != end or (each in code.starts and functions))
         }
         if None in entries or not all(each in code.externals or code.is_code(each) for each in found):
             return None
-        start = code.extent(site)[0]
         if code.stated_extent(site) and any(
             start < each < end and not self._belongs(each, site) for each in found
         ):
             return None  # The bound is looser than the table.
-        functions = table.width == code.cpu.word and not offset
         if table.checked or (functions and all(self._is_function(each) for each in found)):
             return sorted(found)
         return None
@@ -153,7 +156,8 @@ class Tables:
                 )
                 or None
             )
-        stops = known_data | self._sweep(site).named
+        # A sweep takes a table that lies in code for instructions, and finds addresses that are none.
+        stops = known_data if code.is_code(table.address) else known_data | self._sweep(site).named
         found = self._run(table, offset, range(count), stops, site)
         if not found and table.limit is None:
             found = self._run(table, offset, range(-1, -_MOST_SKIPPED, -1), stops, site)

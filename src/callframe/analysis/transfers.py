@@ -68,6 +68,7 @@ class Transfers:
         self._extent = callees.code.stated_extent(entry) or (0, 0)
         self._temporaries = slice(self._cpu.temporaries[0], None)
         self._blanks = [None] * len(self._cpu.temporaries)
+        self._links: set[Value] = set()
         self._after_helpers: set[int] = set()
         self._guessed: list[range] = []
         self._handlers: dict[int, list[int]] = {}
@@ -161,10 +162,21 @@ class Transfers:
             ):
                 self._edges.append((target, state))
                 return
-        extent = code.stated_extent(address)
+        extent = code.stated_extent(address) or (
+            code.extent(address) if code.program.kind == "object" else None
+        )
         if code.compiled and extent and target == extent[1] and not (released and instruction is not None):
             return  # What a compiler knows to be unreachable, it lets run off the end.
         if code.compiled and not released and self._is_empty_part(target):
+            return
+        helper = self._callees.identity(target)[2]
+        if (
+            helper is not None
+            and helper.kind == "indirect"
+            and helper.register
+            and state is self._stepper.state
+        ):
+            self._jump(address, state.registers[self._cpu.number(helper.register)])
             return
         forwarded = self._callees.forwarded(target)
         if forwarded != target or target in code.externals or self._is_tail_call(target, released):
@@ -292,7 +304,12 @@ class Transfers:
         )
         pushed_over_link = just_pushed and stepper.sp == (self._entry_sp[0], -2 * self._pushed)
         is_code = isinstance(target, int) and (target in self._code.externals or self._code.is_code(target))
-        if self._has_return_trap and target != RETURN_ADDRESS or (pushed_over_link and is_code):
+        if (
+            self._has_return_trap
+            and target != RETURN_ADDRESS
+            or (pushed_over_link and is_code)
+            or target in self._links
+        ):
             self._calls.unlink(instruction.pops, address)
             self._jump(address, target)
         elif not self._pushed and isinstance(target, int) and target in self._stepper.taken and is_code:
@@ -362,6 +379,7 @@ class Transfers:
         if isinstance(target, int) and (trapped or (target == following and not self._is_function(target))):
             # The call is there for the address that it leaves, or to mislead the branch predictor.
             self._has_return_trap |= trapped
+            self._links.update([] if trapped or not self._pushed else [following])
             calls.link(instruction, following, address)
             self._edges.append((target, stepper.state))
             return

@@ -59,6 +59,8 @@ class Cpu:
     """Where stack-probe routines take their size."""
     vector_count: int = NONE
     """Where a System V variadic callee is told how many vector registers carry arguments."""
+    pair_results: tuple[int, ...] = ()
+    """Where LLVM returns the second of two scalars under any ABI, as Rust has it do."""
     variant_vectors: int = NONE
     """Stands for all the vector registers that only a variant convention preserves."""
     console_exits: tuple[tuple[int, int], ...] = ()

@@ -10,7 +10,7 @@ from callframe.arch.effects import Instruction, Op
 from callframe.rules.case import Case, exit_noun, listed
 from callframe.rules.model import Doubt, Mark, Outcome, Problem, Rule
 from callframe.rules.spoiled import spoiled_slots
-from callframe.rules.witness import Origin, branches, last_write, origin
+from callframe.rules.witness import Origin, Where, branches, last_write, origin
 
 
 def _check(case: Case) -> Iterator[Outcome]:
@@ -50,7 +50,7 @@ def _check(case: Case) -> Iterator[Outcome]:
 
 def _trace(case: Case, block: Block, leaving: Exit, register: int) -> Origin | Doubt | None:
     initial = case.convention.entry[register]
-    found = origin(case.facts, block, lambda state: state.registers[register] != initial)
+    found = origin(case.facts, block, Where(register), lambda value: value != initial)
     if found is None:
         return Doubt(leaving.address, "lost-track", f"what {case.name(register)} holds here is not known")
     written = last_write(found.path, register)
@@ -60,12 +60,15 @@ def _trace(case: Case, block: Block, leaving: Exit, register: int) -> Origin | D
         if (
             written[1] != found.address
             and leaving.state.registers[register] is None
-            and _is_shuffled(case, initial, written[2])
+            and (
+                _is_shuffled(case, initial, written[2])
+                or _is_turned_back(register, found.instruction, written[2])
+            )
         ):
             return Doubt(
                 written[1],
                 "lost-track",
-                f"{case.name(register)} is kept in a part of a vector register that is not followed",
+                f"{case.name(register)} passes through operations that are not followed",
             )
         return found
     reads = [
@@ -81,12 +84,22 @@ def _trace(case: Case, block: Block, leaving: Exit, register: int) -> Origin | D
     if key is not None and any(
         each.place == reads[0].place and each.value == initial for each in case.facts.events(Access)
     ):
-        spoiled = origin(
-            case.facts, written[0], lambda state: state.cells.get(key, (None,))[0] != initial, written[1]
-        )
+        spoiled = origin(case.facts, written[0], Where(key=key), lambda value: value != initial, written[1])
         if spoiled is not None:
             return spoiled._replace(path=[*spoiled.path, *found.path[found.path.index(written[0]) + 1 :]])
     return found
+
+
+def _is_turned_back(register: int, first: Instruction, last: Instruction) -> bool:
+    """Both work on the register alone, as a rotation and its inverse do, or two negations."""
+    return all(
+        each.uses == (register,)
+        and (
+            each.clobbers == (register,)
+            or any(effect.op is Op.MULTIPLY and effect.constant == -1 for effect in each.effects)
+        )
+        for each in (first, last)
+    )
 
 
 def _is_shuffled(case: Case, initial: Value, restore: Instruction) -> bool:

@@ -12,6 +12,7 @@ from callframe.analysis.summaries import handed_call, walks_pages
 from callframe.arch.cpu import Syntax
 from callframe.findings import FileReport, Finding, FunctionReport, Step
 from callframe.load.program import Program
+from callframe.rules.blame import move_blame
 from callframe.rules.case import Case
 from callframe.rules.catalog import RULES
 from callframe.rules.model import Doubt, Mark, Problem
@@ -19,7 +20,8 @@ from callframe.settings import Settings
 
 _FRAME_FAULTS = frozenset({"callee-saved", "return-address", "stack-balance"})
 _FOLLOW_FROM_THOSE = frozenset({"unwind-info", "argument-access"})
-_REST_ON_CALLEES = frozenset({"stale-register", "stack-balance", "stack-alignment"})
+_REST_ON_CALLEES = frozenset({"stale-register", "stack-balance", "stack-alignment", "shadow-space"})
+_MOST_BLOCKS_APART = 60
 _MOST_FINGERPRINTED = 400
 Key = tuple[str, str]
 """A rule and a subject."""
@@ -39,6 +41,12 @@ class _Judge:
         self._rules = [rule for name, rule in RULES.items() if name in rules]
         self._syntax = syntax
         self._pointed_at = set(self._code.stored_code_addresses.values())
+
+    @cached_property
+    def _mixes_conventions(self) -> bool:
+        source = self._program.source
+        other = "sysv_abi" if self._program.abi.shadow_space else "ms_abi"
+        return source is not None and source.language == "c" and other in source.text
 
     def first_look(self, facts: Facts) -> _Judgement:
         """Whether a local function owes the convention is certain only once all functions are known."""
@@ -78,6 +86,12 @@ class _Judge:
             )
         for _, call in case.calls:
             entry = call.callee.entry
+            if call.callee.name is None and entry is None and self._mixes_conventions:
+                return Doubt(
+                    call.address,
+                    "private-convention",
+                    "the source uses two conventions, and which one this pointer has is not known",
+                )
             if (
                 call.callee.summary.doubt
                 and entry is not None
@@ -100,7 +114,13 @@ class _Judge:
         has_joins = (is_broken or any(each.kind != "stack-switch" for each in doubts)) and any(
             len(each) > 1 for each in facts.predecessors.values()
         )
-        if has_joins and not facts.located(Gap) and (closer := self._analysis.facts_with_paths_apart(facts)):
+        small = len(facts.blocks) <= _MOST_BLOCKS_APART
+        if (
+            has_joins
+            and (small or is_broken)
+            and not facts.located(Gap)
+            and (closer := self._analysis.facts_with_paths_apart(facts))
+        ):
             # Only what also shows on a path that does not contradict itself stands.
             confirmed, closer_doubts = self._hear(Case(self._analysis, closer, owes=owes))
             standing = {name for name, _ in confirmed}
@@ -240,19 +260,19 @@ def check_program(
         chosen = tuple(judge.first_look(analysis.facts(entry)).report for entry in entries)
         return FileReport(program.path, program.abi.name, chosen, program.notes, settings.profile)
     found, judgements = analysis.survey(judge.first_look, jobs, progress)
-    reports = []
+    reports = {}
     for function in found.functions:
-        if functions and not _is_chosen(analysis, function, functions):
-            continue
         report, assumed = judgements[function.entry]
         owes = function.owes_convention or settings.profile == "course"
         if assumed is not None and assumed != owes:
             report = judge.judge(analysis.facts(function.entry, keep=False), owes=owes).report
-        reports.append(report)
+        reports[function.entry] = report
+    move_blame(analysis, reports, lambda entry: judge.judge(analysis.facts(entry), owes=True).report)
+    wanted = (each for each in found.functions if not functions or _is_chosen(analysis, each, functions))
     return FileReport(
         program.path,
         program.abi.name,
-        tuple(reports),
+        tuple(reports[each.entry] for each in wanted),
         program.notes,
         settings.profile,
         found.code_bytes,

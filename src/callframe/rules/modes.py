@@ -8,7 +8,7 @@ from callframe.analysis.values import RAISED
 from callframe.arch.effects import NONE
 from callframe.rules.case import Case
 from callframe.rules.model import Mark, Problem
-from callframe.rules.witness import branches, origin
+from callframe.rules.witness import Where, branches, origin
 
 
 def left_on(case: Case, flag: int, claim: str, label: str, remedy: str) -> Iterator[Problem]:
@@ -26,7 +26,7 @@ def left_on(case: Case, flag: int, claim: str, label: str, remedy: str) -> Itera
         if each.state.registers[flag] is RAISED and each.kind != "interrupt" and case.owes()
     ]
     for block, address, where in places[:1]:
-        found = origin(case.facts, block, lambda state: state.registers[flag] is RAISED, address)
+        found = origin(case.facts, block, Where(flag), lambda value: value is RAISED, address)
         marks = [Mark("cause", found.address, label), *branches(found.path)] if found else []
         marks.append(Mark("exposure" if found else "cause", address, "it is still so here"))
         yield Problem(case.name(flag), f"{claim} at {where}", remedy, marks)

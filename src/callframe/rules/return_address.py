@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from callframe.analysis.facts import Block, Exit
-from callframe.analysis.state import State
+from callframe.analysis.facts import Access, Block, Exit
 from callframe.analysis.summaries import switches_stack
 from callframe.analysis.values import DEAD, RETURN_ADDRESS, entry_register, kind_of
 from callframe.arch.effects import NONE, Op
 from callframe.rules.case import Case, exit_noun
 from callframe.rules.model import Doubt, Mark, Outcome, Problem, Rule
-from callframe.rules.witness import branches, last_write, origin
+from callframe.rules.witness import Where, branches, last_write, origin
 
 
 def _check(case: Case) -> Iterator[Outcome]:
@@ -49,10 +48,7 @@ def _check(case: Case) -> Iterator[Outcome]:
 def _overwritten(case: Case, block: Block, leaving: Exit, slot: int | None = None) -> Outcome | None:
     key = -case.abi.return_address_size if slot is None else slot
 
-    def is_bad(state: State) -> bool:
-        return state.cells.get(key, (None,))[0] != RETURN_ADDRESS
-
-    found = origin(case.facts, block, is_bad)
+    found = origin(case.facts, block, Where(key=key), lambda value: value != RETURN_ADDRESS)
     if found is None:
         return None
     if (
@@ -83,7 +79,7 @@ def _overwritten(case: Case, block: Block, leaving: Exit, slot: int | None = Non
 def _lost(case: Case, block: Block, leaving: Exit) -> Outcome | None:
     link = case.convention.link
     name = case.name(link)
-    found = origin(case.facts, block, lambda state: state.registers[link] != RETURN_ADDRESS, leaving.address)
+    found = origin(case.facts, block, Where(link), lambda value: value != RETURN_ADDRESS, leaving.address)
     if found is None:
         return Doubt(leaving.address, "lost-track", f"what {name} holds here is not known")
     marks = list(branches(found.path))
@@ -98,7 +94,12 @@ def _lost(case: Case, block: Block, leaving: Exit) -> Outcome | None:
                 written[1], "saved-elsewhere", f"{name} is restored from memory whose content is not known"
             )
         key = reads[0].place[0].key + reads[0].place[1] if reads else None
-        if key is not None and kind_of(leaving.target) != "narrowed":
+        saves = (
+            each
+            for each in case.facts.events(Access)
+            if each.action == "write" and each.value == RETURN_ADDRESS
+        )
+        if key is not None and any(each.place == reads[0].place for each in saves):
             if overwritten := _overwritten(case, written[0], leaving, key):
                 return overwritten
         if written[1] != found.address:

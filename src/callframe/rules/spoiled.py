@@ -9,7 +9,7 @@ from callframe.analysis.facts import Access, Call
 from callframe.analysis.values import DEAD, Place
 from callframe.rules.case import Case
 from callframe.rules.model import Mark
-from callframe.rules.witness import branches, origin
+from callframe.rules.witness import Where, branches, origin
 
 
 class Spoiled(NamedTuple):
@@ -45,9 +45,7 @@ def spoiled_slots(case: Case) -> Iterator[Spoiled]:
         if read.value is not DEAD or not _was_left_at_risk(case, read):
             continue
         key = read.place[0].key + read.place[1]
-        found = origin(
-            facts, block, lambda state, key=key: state.cells.get(key, (None,))[0] is DEAD, read.address
-        )  # type: ignore[misc]
+        found = origin(facts, block, Where(key=key), lambda value: value is DEAD, read.address)
         call = found and case.call_at(found.path[0], found.address)
         if found and call:
             stores = (

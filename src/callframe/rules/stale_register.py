@@ -6,15 +6,14 @@ from collections.abc import Container, Iterator, Sequence
 from typing import NamedTuple
 
 from callframe.analysis.facts import Block, Call, Callee, Use
-from callframe.analysis.state import State
 from callframe.analysis.values import COPIED, LOST
 from callframe.arch.effects import NONE, Flow, Op
 from callframe.rules.case import Case
 from callframe.rules.model import Mark, Outcome, Problem, Rule
-from callframe.rules.witness import branches, origin
+from callframe.rules.witness import Where, branches, origin
 
 _MOST_COPIES = 6
-_MOST_BRANCHES = 8
+_MOST_BRANCHES = 3
 _AT_ENTRY = 0
 """In place of the address of a definition."""
 
@@ -97,12 +96,9 @@ def _loss(case: Case, block: Block, use: Use) -> _Loss | None:
     """Follow the value back through registers and slots to the call."""
     register, key, address = use.register, None, use.address
     for _ in range(_MOST_COPIES):
-
-        def is_bad(state: State, register: int = register, key: int | None = key) -> bool:
-            value = state.registers[register] if key is None else state.cells.get(key, (None,))[0]
-            return value is LOST or value is COPIED
-
-        found = origin(case.facts, block, is_bad, address)
+        found = origin(
+            case.facts, block, Where(register, key), lambda value: value in (LOST, COPIED), address
+        )
         if found is None:
             return None
         call = case.call_at(found.path[0], found.address)
@@ -163,21 +159,43 @@ def _is_meant_to_survive(case: Case, loss: _Loss, *, passed_on: bool) -> bool:
     callee, register, code = loss.call.callee, loss.register, case.code
     if _is_private(case, callee) and register not in callee.summary.loses:
         # What a local helper leaves in a register is its result, unless that undoes the caller's own work.
-        if register in callee.summary.reads or callee.entry is None or loss.call.targets:
+        if (
+            register in callee.summary.reads
+            or callee.entry is None
+            or loss.call.targets
+            or (code.compiled and code.program.source is None)
+        ):
             return False
         before = _reaching(case, loss.path[0], loss.call.address, register)
         wasted = bool(before.unused) and before.unused == before.definitions
         return wasted and register in case.cpu.general and _only_overwrites(case, callee.entry, register)
     if not code.compiled:
         return True
+    return _shows_in_compiled_code(case, loss, passed_on=passed_on)
+
+
+def _shows_in_compiled_code(case: Case, loss: _Loss, *, passed_on: bool) -> bool:
+    """Compilers copy and store variables that are never set, and read others on paths that cannot be taken."""
+    register, has_text = loss.register, case.code.program.source is not None
+    if not has_text and register in case.cpu.pair_results:
+        return False
     before = _reaching(case, loss.path[0], loss.call.address, register)
-    at_use = _reaching(case, loss.path[-1], loss.address, register).definitions
-    unused = before.unused if register not in case.convention.arguments else set()
-    if at_use:
-        # A variable that is never set on some path also leaves one register live across a call.
-        near = sum(1 for _ in branches(loss.path)) <= _MOST_BRANCHES
-        return near and bool(unused or (before.definitions and before.definitions <= at_use))
-    return not passed_on or bool(unused)
+    otherwise = _reaching(case, loss.path[-1], loss.address, register).definitions
+    near = sum(1 for _ in branches(loss.path)) <= _MOST_BRANCHES
+    if before.unused and register not in case.convention.arguments:
+        return near or not otherwise
+    use = case.code.instructions[loss.address]
+    depends = not passed_on and (register in use.uses or has_text)
+    if not otherwise:
+        return depends
+    is_argument = before.definitions == {_AT_ENTRY} and register in case.convention.arguments
+    return (
+        near
+        and (depends or is_argument)
+        and not passed_on
+        and bool(before.definitions)
+        and before.definitions <= otherwise
+    )
 
 
 def _only_overwrites(case: Case, entry: int, register: int) -> bool:

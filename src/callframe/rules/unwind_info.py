@@ -34,17 +34,19 @@ def _row_index(rows: Sequence[Row], address: int) -> int:
 
 def _is_quiet(block: Block, checker: RowChecker) -> bool:
     """Nothing that a row describes changes within the block."""
-    before, after = block.before.registers, block.after.registers
     for event in block.events:
         if type(event) is Move or (
-            type(event) is Access and isinstance(event.value, tuple) and event.value[0].precious
+            type(event) is Access
+            and event.action != "read"
+            and isinstance(event.value, tuple)
+            and event.value[0].precious
         ):
             return False
-    return block.before.cells.get(-8) == block.after.cells.get(-8) and all(
-        (before[number] == initial) == (after[number] == initial)
-        for _, number, initial in checker.watched
-        if number >= 0
-    )
+    before, after = block.before.registers, block.after.registers
+    for _, number, initial in checker.watched:
+        if before[number] is not after[number] and initial in (before[number], after[number]):
+            return False
+    return True
 
 
 def disagreements(case: Case) -> tuple[list[Wrong], set[int]]:
@@ -52,6 +54,8 @@ def disagreements(case: Case) -> tuple[list[Wrong], set[int]]:
     facts, code, checker = case.facts, case.code, RowChecker(case)
     wrong: list[Wrong] = []
     right: set[int] = set()
+    verified: dict[int, Row] = {}
+    """By the identity of a state, a row that is known to fit it."""
     entry: UnwindEntry | None = None
     rows: Sequence[Row] = ()
     for block in facts.blocks:
@@ -71,15 +75,21 @@ def disagreements(case: Case) -> tuple[list[Wrong], set[int]]:
         number = case.cpu.lanes.get(row.cfa.register or "", (0,))[0]
         steady = one_row and block.before.registers[number] == block.after.registers[number]
 
-        if steady and _is_quiet(block, checker) and checker.mismatch(row, block.before) is None:
+        if (
+            steady
+            and _is_quiet(block, checker)
+            and (verified.get(id(block.before)) is row or checker.mismatch(row, block.before) is None)
+        ):
             right.add(row.address)
+            verified[id(block.after)] = row
             continue
         pending: list[Wrong] = []
         for position, (address, instruction, state) in enumerate(facts.replay(block)):
             while index + 1 < len(rows) and rows[index + 1].address <= address:
                 index += 1
             row = rows[index]
-            if instruction.padding or lineage(facts.sp(state)[0])[-1].kind == "switched":
+            base = facts.sp(state)[0]
+            if instruction.padding or (base is not facts.cfa and lineage(base)[-1].kind == "switched"):
                 continue
             if mismatch := checker.mismatch(row, state):
                 pending.append(Wrong(block, position, row, mismatch, False))
@@ -128,6 +138,11 @@ def _is_epilogue(case: Case, wrong: Wrong) -> bool:
     return mismatch.subject == CFA or mismatch.stated is not None or case.code.compiled
 
 
+def _ends_with_popping_call(case: Case, block: Block) -> bool:
+    call = case.call_at(block, block.addresses[-1])
+    return call is not None and call.pops > 0
+
+
 def errors(case: Case) -> Iterator[Wrong]:
     """Compilers let a row outlive its truth where no exception can come. A row that is never true is wrong."""
     wrong, right = disagreements(case)
@@ -143,7 +158,10 @@ def errors(case: Case) -> Iterator[Wrong]:
         at_call = call is not None and not call.tail and not call.callee.helper
         early = case.code.compiled and each.mismatch.stated is None and each.mended
         outdated = (each.row.address in right or early) and not at_call
-        if not (outdated and (each.mended or call_sites_only or _is_epilogue(case, each))):
+        after_pop = (each.index == 0 or case.code.compiled) and any(
+            _ends_with_popping_call(case, block) for block in case.facts.predecessors[each.block]
+        )
+        if not (outdated and (each.mended or after_pop or call_sites_only or _is_epilogue(case, each))):
             yield each
 
 

@@ -7,10 +7,23 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from callframe.analysis.facts import Block, Facts
+from callframe.analysis.facts import Access, Block, Call, Facts
 from callframe.analysis.state import State
-from callframe.arch.effects import Flow, Instruction
+from callframe.analysis.values import Value
+from callframe.arch.effects import NONE, Flow, Instruction
 from callframe.rules.model import Mark
+
+_WIDEST_SLOT = 8
+
+
+class Where(NamedTuple):
+    """A register, or else a cell."""
+
+    register: int = NONE
+    key: int | None = None
+
+    def value(self, state: State) -> Value:
+        return state.registers[self.register] if self.key is None else state.cells.get(self.key, (None,))[0]
 
 
 class Origin(NamedTuple):
@@ -28,37 +41,75 @@ def _unwound(block: Block, came_from: dict[Block, Block | None]) -> list[Block]:
     return path
 
 
+def _writes(block: Block, address: int, instruction: Instruction, where: Where) -> bool:
+    register, key = where
+    for event in block.events:
+        if isinstance(event, Call) and event.address == address and not event.inlined:
+            below = key is not None and key < event.sp[0].key + event.sp[1] + event.callee.abi.shadow_space
+            return below or (key is None and register not in event.callee.summary.kept)
+        if (
+            key is not None
+            and isinstance(event, Access)
+            and event.address == address
+            and event.action in ("write", "push")
+        ):
+            start = event.place[0].key + event.place[1]
+            if start - _WIDEST_SLOT < key < start + event.size and not event.indexed:
+                return True
+    return key is None and instruction.writes(register)
+
+
 def _turning_point(
-    facts: Facts, block: Block, is_bad: Callable[[State], bool], until: int | None
+    facts: Facts, block: Block, is_bad: Callable[[Value], bool], where: Where, until: int | None
 ) -> tuple[int, Instruction, State] | None:
     """The last instruction of the block, before `until`, that starts from a good state."""
     found = None
     for address, instruction, state in facts.replay(block):
         if address == until:
             break
-        if not is_bad(state):
+        if not is_bad(where.value(state)):
+            found = (address, instruction, state.copy())
+    return found
+
+
+def _last_writer(
+    facts: Facts, block: Block, where: Where, until: int | None
+) -> tuple[int, Instruction, State] | None:
+    found = None
+    for address, instruction, state in facts.replay(block):
+        if address == until:
+            break
+        if _writes(block, address, instruction, where):
             found = (address, instruction, state.copy())
     return found
 
 
 def origin(
-    facts: Facts, block: Block, is_bad: Callable[[State], bool], until: int | None = None
+    facts: Facts, block: Block, where: Where, is_bad: Callable[[Value], bool], until: int | None = None
 ) -> Origin | None:
-    """The nearest instruction that makes a good state bad, given that it is bad at `until` or the block's end."""
-    if found := _turning_point(facts, block, is_bad, until):
-        return Origin(*found, [block])
-    end = Block([], [], block.before, block.before)
-    came_from: dict[Block, Block | None] = {end: None}
-    work = deque([(block, end)])
-    while work:
-        current, key = work.popleft()
-        for earlier in facts.predecessors[current]:
-            if earlier in came_from or not is_bad(earlier.after):
-                continue
-            came_from[earlier] = key
-            if found := _turning_point(facts, earlier, is_bad, None):
-                return Origin(*found, [*_unwound(earlier, came_from)[:-1], block])
-            work.append((earlier, earlier))
+    """The nearest instruction that makes a good value bad, given that it is bad at `until` or the block's end.
+
+    All round a loop the value may be bad, from the turn before. Then it is the nearest that writes it.
+    """
+    searches: tuple[Callable[[Block, int | None], tuple[int, Instruction, State] | None], ...] = (
+        lambda each, end: _turning_point(facts, each, is_bad, where, end),
+        lambda each, end: _last_writer(facts, each, where, end),
+    )
+    for search in searches:
+        if found := search(block, until):
+            return Origin(*found, [block])
+        end = Block([], [], block.before, block.before)
+        came_from: dict[Block, Block | None] = {end: None}
+        work = deque([(block, end)])
+        while work:
+            current, key = work.popleft()
+            for earlier in facts.predecessors[current]:
+                if earlier in came_from or not is_bad(where.value(earlier.after)):
+                    continue
+                came_from[earlier] = key
+                if found := search(earlier, None):
+                    return Origin(*found, [*_unwound(earlier, came_from)[:-1], block])
+                work.append((earlier, earlier))
     return None
 
 

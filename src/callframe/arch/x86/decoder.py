@@ -47,12 +47,12 @@ class X86Decoder:
         decoder.position = offset
         decoder.ip = 0
         decoded = decoder.decode()
-        if decoded.is_invalid:
-            return translate(decoded, self._word)
         encoding = self._data[offset : offset + decoded.len]
         instruction = self._known.get(encoding)
         if instruction is None:
-            instruction = self._known[encoding] = translate(decoded, self._word)
+            instruction = translate(decoded, self._word)
+            if not decoded.is_invalid:
+                self._known[encoding] = instruction
         return instruction
 
     def direct_calls(self) -> Iterator[tuple[int, int]]:

@@ -16,7 +16,7 @@ from callframe.arch.effects import (
 from callframe.arch.x86 import integers, vectors
 from callframe.arch.x86.conditions import RELATIONS
 from callframe.arch.x86.mnemonics import NAMES
-from callframe.arch.x86.operands import Operands, signed
+from callframe.arch.x86.operands import Operands, memory_size, signed
 from callframe.arch.x86.registers import CX, DI, HIGH_BYTES, MM, OPERANDS, SP, VALUE, XMM
 
 _INFO = InstructionInfoFactory()
@@ -24,6 +24,8 @@ _READS = (OpAccess.READ, OpAccess.COND_READ, OpAccess.READ_WRITE, OpAccess.READ_
 _WRITES = (OpAccess.WRITE, OpAccess.COND_WRITE, OpAccess.READ_WRITE, OpAccess.READ_COND_WRITE)
 _HANDLERS: dict[str, Callable[[Operands, str], bool]] = {**integers.HANDLERS, **vectors.HANDLERS}
 """Each says whether it has dealt with the instruction. If not, it has added nothing."""
+_NEAR = (OpKind.NEAR_BRANCH32, OpKind.NEAR_BRANCH64)
+_DIRECT = {"call": Flow.CALL, "jmp": Flow.JUMP}
 _FAST_FAIL, _BREAKPOINT = 0x29, 3
 _SYSTEM_CALL_SLOT = 0x10
 """i386 Linux enters the kernel by a call through this offset in gs."""
@@ -36,6 +38,14 @@ def translate(decoded: iced_x86.Instruction, word: int) -> Instruction:
     name = NAMES[decoded.mnemonic]
     if name in ("nop", "endbr64", "endbr32", "pause", "lfence", "reservednop"):
         return Instruction(decoded.len, padding=name == "nop", spins=name == "pause")
+    if decoded.op0_kind in _NEAR and (name in _DIRECT or decoded.is_jcc_short_or_near):
+        displacement, condition = (
+            signed(decoded.near_branch_target, word),
+            RELATIONS.get(decoded.condition_code, 0),
+        )
+        return Instruction(
+            decoded.len, (), (), (), False, _DIRECT.get(name, Flow.BRANCH), NONE, displacement, condition
+        )
     operands = Operands(decoded, word)
     if decoded.flow_control != FlowControl.NEXT or name == "hlt":
         return _transfer(operands, name)
@@ -50,13 +60,9 @@ def translate(decoded: iced_x86.Instruction, word: int) -> Instruction:
 
 def _transfer(operands: Operands, name: str) -> Instruction:
     decoded, word = operands.decoded, operands.word
-    if decoded.op0_kind in (OpKind.NEAR_BRANCH32, OpKind.NEAR_BRANCH64) and operands.count:
-        displacement = signed(decoded.near_branch_target, word)
-        if name in ("call", "jmp"):
-            return operands.finish(flow=Flow.CALL if name == "call" else Flow.JUMP, displacement=displacement)
+    if decoded.op0_kind in _NEAR:
         _any_other(operands, name)
-        condition = RELATIONS.get(decoded.condition_code, 0) if decoded.is_jcc_short_or_near else 0
-        return operands.finish(flow=Flow.BRANCH, displacement=displacement, condition=condition)
+        return operands.finish(flow=Flow.BRANCH, displacement=signed(decoded.near_branch_target, word))
     if name in ("call", "jmp") and operands.sizes[0] == word and not decoded.is_call_far_indirect:
         if (
             word == 4
@@ -117,7 +123,7 @@ def _any_other(operands: Operands, name: str) -> None:
 
 def _string(operands: Operands, name: str) -> None:
     decoded = operands.decoded
-    size = iced_x86.MemorySizeExt.size(decoded.memory_size)
+    size = memory_size(decoded.memory_size)
     if decoded.has_rep_prefix or decoded.has_repne_prefix:
         # With a count of zero they would not be read, but no one relies on that.
         operands.uses += [each for each in operands.clobbers if each not in operands.uses]

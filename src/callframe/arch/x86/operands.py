@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cache
 from typing import Any
 
 import iced_x86
@@ -12,6 +13,7 @@ from callframe.arch.x86.registers import ADDRESS, FS, GS, MM, MMX_STATE, OPERAND
 
 _IMMEDIATES = frozenset(value for name, value in vars(OpKind).items() if name.startswith("IMMEDIATE"))
 _SEGMENTS = {Register.FS: FS, Register.GS: GS}
+memory_size = cache(MemorySizeExt.size)
 Address = tuple[int, int, int, int]
 """The left, right, scale and constant of an effect."""
 
@@ -29,21 +31,23 @@ class Operands:
         self.uses: list[int] = []
         self.clobbers: list[int] = []
         self.count = decoded.op_count
-        self._kinds = [decoded.op_kind(index) for index in range(self.count)]
-        self.has_memory = OpKind.MEMORY in self._kinds
-        self.memory_size = MemorySizeExt.size(decoded.memory_size) if self.has_memory else 0
-        self.registers: list[int] = []
+        self._kinds = kinds = list(map(decoded.op_kind, range(self.count)))
+        self.has_memory = OpKind.MEMORY in kinds
+        self.memory_size = memory_size(decoded.memory_size) if self.has_memory else 0
+        self.registers = registers = [NONE] * self.count
         """For each operand, our number for it; NONE for memory, immediates and registers not tracked."""
-        self.sizes: list[int] = []
-        for index, kind in enumerate(self._kinds):
+        self.sizes = sizes = [0] * self.count
+        self.tracked = True
+        """Each operand is memory, an immediate, or the low part of a register that has a number."""
+        for index, kind in enumerate(kinds):
             if kind == OpKind.REGISTER:
-                number, size = OPERANDS.get(decoded.op_register(index), (NONE, 0))
-            else:
-                number, size = NONE, self.memory_size if kind == OpKind.MEMORY else 0
-            self.registers.append(number)
-            self.sizes.append(size)
-            if MM <= number < MM + 8:
-                self.effects.append(Effect(Op.RAISE, MMX_STATE))
+                registers[index], sizes[index] = OPERANDS.get(decoded.op_register(index), (NONE, 0))
+                if MM <= registers[index] < MM + 8:
+                    self.effects.append(Effect(Op.RAISE, MMX_STATE))
+            elif kind == OpKind.MEMORY:
+                sizes[index] = self.memory_size
+            if not sizes[index] and kind not in _IMMEDIATES:
+                self.tracked = False
         self._address: Address | None = None
 
     def is_memory(self, index: int) -> bool:
@@ -55,16 +59,20 @@ class Operands:
     def is_vector(self, index: int) -> bool:
         return XMM <= self.registers[index] < MM
 
-    @property
-    def tracked(self) -> bool:
-        """Each operand is memory, an immediate, or the low part of a register that has a number."""
-        return all(size or kind in _IMMEDIATES for size, kind in zip(self.sizes, self._kinds, strict=True))
-
     def immediate(self, index: int, size: int) -> int:
         return signed(self.decoded.immediate(index), size)
 
-    def emit(self, op: Op, target: int = NONE, left: int = NONE, right: int = NONE, **rest: int) -> None:
-        self.effects.append(Effect(op, target, left, right, **rest))
+    def emit(
+        self,
+        op: Op,
+        target: int = NONE,
+        left: int = NONE,
+        right: int = NONE,
+        scale: int = 1,
+        constant: int = 0,
+        size: int = 0,
+    ) -> None:
+        self.effects.append(Effect(op, target, left, right, scale, constant, size))
 
     def address(self, *, segmented: bool = True) -> Address:
         if self._address is not None:
