@@ -80,13 +80,9 @@ def test_a_venus_program_in_several_files(tmp_path):
     ],
 )
 def test_console_services(code, printed):
-    text = (
-        '.data\n.asciz "first"\n.text\nmain:\n'
-        + code.replace("; ", "\n")
-        + "\necall\nli a0, 10\nli a7, 11\necall\n"
-    )
+    text = '.data\n.asciz "first"\n.text\nmain:\n' + code.replace("; ", "\n") + "\necall\n"
     run = callframe.run(text=text, stdin="0.1\n")
-    assert (run.outcome, run.stdout) == ("exited", printed + "\n"), run.message
+    assert (run.outcome, run.stdout) == ("exited", printed), run.message
 
 
 def test_registers_start_at_zero_and_main_need_restore_nothing():

@@ -36,7 +36,7 @@ _USER_CSRS = {
     "utval": "0x43",
     "uip": "0x44",
 }
-_RARS_CONSOLE = range(1, 13)
+_RARS_CONSOLE = (*range(1, 13), 34, 35, 36)
 _VENUS_CONSOLE = (1, 4, 9, 10, 11, 17, 34)
 _OF_A_REAL_SYSTEM = (".type", ".size", ".cfi_startproc", ".attribute")
 _GAP = re.compile(rf"""{STRING}|(?<=[\w)'"])\s+(?=[\w'".]|[-+]\d|%\w+\()""")
