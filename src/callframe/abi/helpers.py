@@ -17,7 +17,7 @@ class Helper(NamedTuple):
         "allocates",  # probes, and lowers sp by the size
         "allocates-aligned",  # the same, by a little more
         "pc-thunk",  # puts its return address in `register`
-        "save",  # lowers sp and saves the return address and `count` preserved registers
+        "save",  # lowers sp and saves the return address and `saved` preserved registers
         "restore",  # undoes that, and returns for its caller
         "seh-prolog",
         "seh-epilog",
@@ -27,7 +27,7 @@ class Helper(NamedTuple):
     ]
     changes: tuple[str, ...] = ()
     register: str | None = None
-    count: int = 0
+    saved: int = 0
     pops: int = 0
 
 
@@ -91,7 +91,7 @@ def find_helper(name: str, abi: Abi) -> Helper | None:
         return Helper("pc-thunk", register=f"e{match['thunk']}") if abi.word == 4 else None
     if match["millicode"]:
         kind: Literal["save", "restore"] = "save" if match["millicode"] == "save" else "restore"
-        return Helper(kind, ("t1",), count=int(match["count"]))
+        return Helper(kind, ("t1",), saved=int(match["count"]))
     if match["through"]:
         fits = match["through"][0] == abi.stack_pointer[0]
         return Helper("indirect", register=match["through"]) if fits else None

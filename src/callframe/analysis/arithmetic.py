@@ -262,6 +262,9 @@ class Arithmetic:
         step, limit, offset, checked = self.numbers(value)
         if factor <= 0:
             return self.number(_alignment(step * factor), None, offset * factor) if factor else 0
+        if limit is not None and -limit <= offset < 0:
+            # What is scaled is an index or a size, and not negative by then.
+            limit, offset = limit + offset - offset % step, offset % step
         limit = None if limit is None else limit * factor
         return self.number(min(step * factor, _LARGEST_STEP), limit, self.signed(offset * factor), checked)
 

@@ -46,7 +46,9 @@ def any_of(callees: Sequence[Callee], unknown: Callee) -> Callee:
 def _one_after_another(first: Summary, second: Summary) -> Summary:
     """What `first` does, when it ends with a jump to `second`."""
     kept = set(first.kept).intersection(second.kept)
-    outputs = {register: None for register in (*first.kept, *dict(first.outputs)) if register in second.kept}
+    outputs: dict[int, Value] = {
+        register: None for register in (*first.kept, *dict(first.outputs)) if register in second.kept
+    }
     outputs.update((each for each in first.outputs if each[0] in second.kept))
     outputs.update(
         (register, value if isinstance(value, int) else None) for register, value in second.outputs

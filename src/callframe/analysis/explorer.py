@@ -12,6 +12,7 @@ from typing import Literal
 
 from callframe.analysis.arithmetic import Arithmetic
 from callframe.analysis.callees import Callees
+from callframe.analysis.departures import Departures
 from callframe.analysis.facts import Block, Call, Facts, Gap
 from callframe.analysis.graph import Graph, TooManyVariants
 from callframe.analysis.joins import Joiner
@@ -67,7 +68,8 @@ class Explorer:
         self._stepper = Stepper(arithmetic, self._convention, self._joiner.values)
         variant = self._variant if options.paths_apart else None
         self._graph = Graph(code, self._joiner, set(options.leaders), variant)
-        self._transfers = Transfers(entry, self._cfa, self._stepper, self._graph, callees, tables, options)
+        departures = Departures(entry, self._cfa, self._stepper, callees, tables, options)
+        self._transfers = Transfers(departures, self._graph)
         self._steps = 0
         self._graph.enter(None, entry, self._at_entry())
 
@@ -128,11 +130,11 @@ class Explorer:
                     raise
             if not self._transfers.resume():
                 break
-        if overrun := self._transfers.overrun() - self._options.known_data:
+        if overrun := self._transfers.jumps.overrun() - self._options.known_data:
             raise Overrun(frozenset(stepper.taken | overrun))
         blocks = graph.reachable()
         self._joiner.settle()
-        self._transfers.settle(blocks)
+        self._transfers.jumps.settle(blocks, graph.covers)
         return self._facts(blocks)
 
     def _give_up(self, block: Block) -> Facts:
@@ -163,11 +165,11 @@ class Explorer:
             self._joiner.merges,
             frozenset(filter(code.is_code, stepper.taken - stepper.memory.dereferenced)),
             frozenset(stepper.published & stepper.taken) - _called(blocks),
-            frozenset(stepper.memory.data | self._transfers.tables_in_code),
-            frozenset(self._transfers.labels),
+            frozenset(stepper.memory.data | self._transfers.jumps.tables_in_code),
+            frozenset(self._transfers.jumps.labels),
             frozenset(stepper.memory.escaped),
             stepper.masks_sp,
-            tuple(self._transfers.assumptions.values()),
+            tuple(self._transfers.departures.assumptions.values()),
             stepper.wanders,
         )
 

@@ -6,13 +6,13 @@ from collections.abc import Generator
 from dataclasses import replace
 
 from callframe.abi.helpers import SOUNDS_FATAL
-from callframe.analysis import pops
 from callframe.analysis.callees import Callees
 from callframe.analysis.code import Code
 from callframe.analysis.explorer import Explorer
 from callframe.analysis.facts import Access, Block, Call, Exit, Facts, Gap, Move, Use
 from callframe.analysis.graph import TooManyVariants
 from callframe.analysis.options import NeedsNames, Options, Overrun, Pending
+from callframe.analysis.pop_balance import balancing_pops
 from callframe.analysis.summaries import clashes, is_orderly, is_troubled
 from callframe.analysis.tables import Tables
 from callframe.analysis.values import COPIED, DEAD, LOST
@@ -43,7 +43,7 @@ def analyse(entry: int, callees: Callees, tables: Tables) -> Work:
     if not is_troubled(facts, convention):
         return facts, options
     for _ in range(2):
-        if convention.unknown_callee.pops is None and (balanced := pops.balancing(facts, callees)):
+        if convention.unknown_callee.pops is None and (balanced := balancing_pops(facts, callees)):
             facts, options = yield from explore(entry, callees, tables, replace(options, pops=balanced))
     facts, options = yield from _without_false_returns(facts, options, callees, tables)
     if facts.merges and not all(is_orderly(facts, each) for each in facts.events(Exit)):

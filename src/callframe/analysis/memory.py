@@ -10,6 +10,7 @@ from callframe.analysis.values import ABSOLUTE, DEAD, LOST, SPAN, Place, Value, 
 _WIDEST_CELL = 8
 _HALF_SPAN = SPAN // 2
 _STACK_GRAIN = 16
+_MOST_CELLS = 96
 
 
 class Memory:
@@ -59,7 +60,12 @@ class Memory:
             self._holds_callees = self._holds_callees or self._is_callee(value)
         # A slot of unknown content matters only where a call may overwrite it, or it held an argument.
         at_risk = base is sp[0] and offset < sp[1] + self._shadow_space
-        if value is not None or keep or at_risk or 0 <= key < SPAN // 2:
+        # Every block has a copy of the cells, so a frame with very many keeps only those that matter.
+        if len(state.cells) > _MOST_CELLS and not (
+            isinstance(value, tuple) and (value[0].precious or value[0].stack)
+        ):
+            value, keep = None, False
+        if value is not None or keep or at_risk or 0 <= key < _HALF_SPAN:
             for start in range(0, min(size, 8 * _WIDEST_CELL), _WIDEST_CELL):
                 state.cells[key + start] = (value, min(size - start, _WIDEST_CELL))
 

@@ -16,7 +16,7 @@ def stand_in(helper: Helper, convention: Convention, locals_size: int = 0) -> li
     sp, fp = cpu.stack_pointer, convention.frame_pointer
     if helper.kind in ("save", "restore"):
         candidates = [convention.link, *(number for number in convention.preserved if number in cpu.general)]
-        needed = 3 if len(candidates) == 3 else helper.count + 1
+        needed = 3 if len(candidates) == 3 else helper.saved + 1
         size = -(-needed * word // convention.abi.call_alignment) * convention.abi.call_alignment
         # Runtimes differ in whether they fill the padding with more registers, so only these are sure.
         saves = helper.kind == "save"

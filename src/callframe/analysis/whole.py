@@ -68,7 +68,7 @@ class Analysis:
                     explore(entry, self.callees, self._tables, self._options.get(entry, Options()))
                 )
             facts = self._analyse(entry)
-        if not keep and self._facts.pop(entry, None):
+        if not keep and self._facts.pop(entry, None) is not None:
             self._kept -= _size(facts)
         return facts
 

@@ -178,7 +178,7 @@ class _Judge:
         place = self._program.line_at(doubt.address)
         where = f"line {place.line}" if place else hex(self._program.printed_address(doubt.address))
         source = self._program.source
-        if doubt.kind == "unknown-instruction" and source and place in source.gaps:
+        if doubt.kind == "unknown-instruction" and source and place and place in source.gaps:
             return f"{source.gaps[place]} ({where})"
         return f"{doubt.reason} (`{self._code.text(doubt.address, self._syntax)}` at {where})"
 

@@ -19,7 +19,7 @@ from callframe.unwind.model import Location, Row, UnwindEntry
 
 class Wrong(NamedTuple):
     block: Block
-    index: int
+    position: int
     row: Row
     mismatch: Mismatch
     mended: bool
@@ -96,7 +96,7 @@ def disagreements(case: Case) -> tuple[list[Wrong], set[int]]:
             else:
                 right.add(row.address)
                 wrong += [
-                    each._replace(mended=each.row is not row, passing=each.row is row and each.index > 0)
+                    each._replace(mended=each.row is not row, passing=each.row is row and each.position > 0)
                     for each in pending
                 ]
                 pending.clear()
@@ -123,7 +123,7 @@ def _is_epilogue(case: Case, wrong: Wrong) -> bool:
         and (mismatch.actual or 0) > stated.offset
     ):
         return False
-    address = wrong.block.addresses[wrong.index]
+    address = wrong.block.addresses[wrong.position]
     seen, work = {wrong.block}, [wrong.block]
     while work:
         block = work.pop()
@@ -151,14 +151,14 @@ def errors(case: Case) -> Iterator[Wrong]:
         entry := case.code.program.unwind_at(case.facts.entry)
     ) is not None and entry.format == "dwarf"
     call_sites_only = (
-        is_dwarf and not case.is_leaf and any(each.block.addresses[each.index] in exits for each in wrong)
+        is_dwarf and not case.is_leaf and any(each.block.addresses[each.position] in exits for each in wrong)
     )
     for each in wrong:
-        call = case.call_at(each.block, each.block.addresses[each.index])
+        call = case.call_at(each.block, each.block.addresses[each.position])
         at_call = call is not None and not call.tail and not call.callee.helper
         early = case.code.compiled and each.mismatch.stated is None and each.mended
         outdated = (each.row.address in right or early) and not at_call
-        after_pop = (each.index == 0 or case.code.compiled) and any(
+        after_pop = (each.position == 0 or case.code.compiled) and any(
             _ends_with_popping_call(case, block) for block in case.facts.predecessors[each.block]
         )
         if not (outdated and (each.mended or after_pop or call_sites_only or _is_epilogue(case, each))):
@@ -189,7 +189,7 @@ def _check(case: Case) -> Iterator[Outcome]:
         return
     for wrong in sorted(errors(case), key=lambda each: each.passing):
         # The table of a local helper may describe its caller's frame instead.
-        if wrong.block is facts.blocks[0] and wrong.index == 0 and (not case.exits or not case.owes()):
+        if wrong.block is facts.blocks[0] and wrong.position == 0 and (not case.exits or not case.owes()):
             return
         yield _problem(case, wrong)
         return
@@ -229,14 +229,14 @@ def _directive(case: Case, wrong: Wrong, windows: bool) -> str:
     if name == CFA:
         size = mismatch.actual - case.abi.return_address_size
         return f"`.seh_pushreg` and `.seh_stackalloc` should add up to {size} bytes here; after the prologue, {case.abi.stack_pointer} may move only under a `.seh_setframe`"
-    sp = case.facts.stack_pointers()[wrong.block.addresses[wrong.index]]
+    sp = case.facts.stack_pointers()[wrong.block.addresses[wrong.position]]
     if case.cpu.number(name) in case.cpu.general if name in case.cpu.lanes else False:
         return f"the directive should be `.seh_pushreg {name}` after its push, or `.seh_savereg {name}, {mismatch.actual - sp[1]}`"
     return f"the directive should be `.seh_savexmm {name}, {mismatch.actual - sp[1]}`"
 
 
 def _problem(case: Case, wrong: Wrong) -> Problem:
-    mismatch, address = wrong.mismatch, wrong.block.addresses[wrong.index]
+    mismatch, address = wrong.mismatch, wrong.block.addresses[wrong.position]
     entry = case.code.program.unwind_at(address)
     name = {CFA: "the CFA", unwind.RETURN_ADDRESS: "the return address"}.get(
         mismatch.subject, f"the caller's {mismatch.subject}"
@@ -253,9 +253,9 @@ def _problem(case: Case, wrong: Wrong) -> Problem:
     marks = [Mark("cause", address, "the table is wrong from here")]
     source = case.code.program.source
     inline = wrong.passing and case.code.compiled and (source is None or source.language == "c")
-    if wrong.index:
+    if wrong.position:
         marks = [
-            Mark("cause", wrong.block.addresses[wrong.index - 1], "the table is wrong after this"),
+            Mark("cause", wrong.block.addresses[wrong.position - 1], "the table is wrong after this"),
             Mark("exposure", address, "an unwinder here would go astray"),
         ]
     return Problem(

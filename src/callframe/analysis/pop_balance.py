@@ -1,0 +1,131 @@
+"""Corrects the guesses at what unseen callees remove, so that the stack balances."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from callframe.analysis.callees import Callees
+from callframe.analysis.facts import Access, Block, Call, Exit, Facts, Move
+from callframe.analysis.pop_guesses import possible_pops, stated_by_unwind_table
+from callframe.analysis.values import entry_register
+from callframe.arch.effects import Op
+
+_PASSES = 4
+
+
+class _Sum(NamedTuple):
+    """A number of bytes, plus so many times the correction to each unknown."""
+
+    constant: int
+    terms: Mapping[Hashable, int] = {}
+
+    def plus(self, constant: int = 0, terms: Mapping[Hashable, int] | None = None, sign: int = 1) -> _Sum:
+        total = Counter(self.terms)
+        total.update({name: sign * times for name, times in (terms or {}).items()})
+        return _Sum(self.constant + sign * constant, {name: times for name, times in total.items() if times})
+
+    def value(self, corrections: Mapping[Hashable, int]) -> int:
+        return self.constant + sum(times * corrections[name] for name, times in self.terms.items())
+
+
+def _is_open(call: Call) -> bool:
+    return not call.tail and call.returns and call.callee.summary.pops is None
+
+
+def _unknown(call: Call) -> Hashable:
+    return call.callee.name or call.callee.entry or call.address
+
+
+def _moved(sp: _Sum | None, move: Move, block: Block, facts: Facts) -> _Sum | None:
+    effects = block.instructions[block.addresses.index(move.address)].effects
+    is_set = any(
+        each.target == facts.stack_pointer != each.left and each.op in (Op.COPY, Op.ADD) for each in effects
+    )
+    if sp is not None and not is_set and move.after[0] is move.before[0]:
+        return sp.plus(move.after[1] - move.before[1])
+    return _Sum(move.after[1]) if move.after[0] is facts.cfa else None
+
+
+def _equations(facts: Facts, preserved: Sequence[int]) -> Iterator[_Sum]:
+    """Sums that are zero if the stack balances: at meetings of paths, at restores and at exits."""
+    saved_at: dict[int, int] = {}
+    for access in facts.events(Access):
+        if (
+            access.action == "push"
+            and access.place[0] is facts.cfa
+            and entry_register(access.value) in preserved
+        ):
+            saved_at.setdefault(entry_register(access.value), access.place[1])
+    first = facts.blocks[0]
+    arriving: dict[Block, _Sum | None] = {first: _Sum(facts.sp(first.before)[1])}
+    work = [first]
+    while work:
+        block = work.pop()
+        sp = arriving[block]
+        leaves = any(isinstance(event, Exit) for event in block.events)
+        for event in block.events:
+            if isinstance(event, Move):
+                sp = _moved(sp, event, block, facts)
+            elif sp is None:
+                continue
+            elif isinstance(event, Call) and _is_open(event):
+                sp = sp.plus(terms={_unknown(event): 1})
+            elif isinstance(event, Exit):
+                yield sp.plus(facts.abi.word)
+            elif leaves and isinstance(event, Access) and (event.action, event.place) == ("read", event.sp):
+                yield from [sp.plus(-saved_at[event.register])] if event.register in saved_at else []
+        for successor in block.successors:
+            if successor not in arriving:
+                arriving[successor] = sp
+                work.append(successor)
+            elif sp and successor in facts.leading_to_exits and (other := arriving[successor]):
+                yield sp.plus(*other, sign=-1)
+
+
+def _options(group: Sequence[Call], callees: Callees) -> Sequence[int]:
+    code = callees.code
+    if code.compiled and any(stated_by_unwind_table(call, code) is not None for call in group):
+        return [group[0].pops]
+    return min((possible_pops(call, callees) for call in group), key=len)
+
+
+def balancing_pops(facts: Facts, callees: Callees) -> dict[int, int] | None:
+    """Other pops, by call site, to try next; None if there are none."""
+    calls = list(filter(_is_open, facts.events(Call)))
+    groups: dict[Hashable, list[Call]] = {}
+    for call in calls:
+        groups.setdefault(_unknown(call), []).append(call)
+    # One callee removes the same at every call: start from the least that was guessed for it.
+    guessed = {name: min(call.pops for call in group) for name, group in groups.items()}
+    if not calls or any(call.pops != guessed[_unknown(call)] for call in calls):
+        return {call.address: guessed[_unknown(call)] for call in calls} or None
+    options = {
+        name: [pops - guessed[name] for pops in _options(group, callees)] for name, group in groups.items()
+    }
+    equations = sorted(_equations(facts, callees.default.preserved), key=lambda equation: len(equation.terms))
+    corrections = _solved(equations, options)
+    if corrections is None or not any(corrections.values()):
+        return None
+    return {call.address: call.pops + corrections[_unknown(call)] for call in calls}
+
+
+def _solved(
+    equations: Sequence[_Sum], options: Mapping[Hashable, Sequence[int]]
+) -> dict[Hashable, int] | None:
+    """Each equation, the shortest first, adjusts the unknowns that no earlier one has settled."""
+    corrections = dict.fromkeys(options, 0)
+    for turn in range(_PASSES):
+        settled: set[Hashable] = set()
+        for equation in equations:
+            reopened = [
+                name for name in equation.terms if name in settled and turn and len(equation.terms) > 1
+            ]
+            for name in (*(name for name in equation.terms if name not in settled), *reopened):
+                wanted = corrections[name] - equation.value(corrections) / equation.terms[name]
+                corrections[name] = min((abs(option - wanted), option) for option in options[name])[1]
+            settled.update(equation.terms)
+        if not any(equation.value(corrections) for equation in equations):
+            return corrections
+    return None

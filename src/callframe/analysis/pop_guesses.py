@@ -1,0 +1,120 @@
+"""How many bytes an unseen callee removes on 32-bit x86, as the code around one call suggests."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+
+from callframe.abi.helpers import fastcall_pops
+from callframe.analysis.callees import Callees
+from callframe.analysis.code import Code
+from callframe.analysis.facts import Access, Call, Event
+from callframe.arch.effects import NONE, Flow, Instruction, Op
+
+_POPPING = re.compile("(?:std|fast|this)call")
+_LOOKAHEAD = 96
+_MOST_POPS = 256
+
+
+def _rise(instruction: Instruction, sp: int) -> int | None:
+    """The constant by which an instruction raises sp; None if it sets sp some other way."""
+    total = 0
+    for effect in instruction.effects:
+        if effect.target == sp and effect.op not in (Op.STORE, Op.PUSH):
+            if effect.left != sp or effect.right != NONE or effect.op not in (Op.ADD, Op.SUBTRACT):
+                return None
+            total += effect.constant if effect.op is Op.ADD else -effect.constant
+    return total
+
+
+def _ahead(code: Code, start: int) -> Iterator[tuple[int, Instruction, int]]:
+    """The straight run from a return point, with how each instruction raises sp."""
+    for address, instruction in code.sweep(start, start + _LOOKAHEAD):
+        rise = _rise(instruction, code.cpu.stack_pointer)
+        if rise is None:
+            return
+        yield address, instruction, rise
+        if instruction.flow is not Flow.NEXT:
+            return
+
+
+def _pushes(instruction: Instruction) -> bool:
+    return any(effect.op is Op.PUSH for effect in instruction.effects)
+
+
+def stated_by_unwind_table(call: Call, code: Code) -> int | None:
+    """The table tells what its author knew of the callee. The caller's own balance is still checked."""
+    following = call.address + code.instructions[call.address].size
+    before, after = code.row_at(call.address), code.row_at(following)
+    if (
+        not before
+        or not after
+        or not before.cfa.register == after.cfa.register == call.callee.abi.stack_pointer
+    ):
+        return None
+    change = max(before.cfa.offset - after.cfa.offset, 0)
+    # Clang leaves out the row for the one instruction that takes the bytes back.
+    first = next(_ahead(code, following), None)
+    return None if not change and first and first[2] < 0 and not _pushes(first[1]) else change
+
+
+def possible_pops(call: Call, callees: Callees) -> range:
+    abi, name, code = call.callee.abi, call.callee.name, callees.code
+    source = code.program.source
+    by_attribute = (
+        name is None and source is not None and source.language == "c" and _POPPING.search(source.text)
+    )
+    if abi.windows or by_attribute or (call.callee.entry and callees.declared(call.callee.entry)):
+        return fastcall_pops(name or "") or range(0, _MOST_POPS + 1, abi.word)
+    # Only a hidden result pointer. C points it at a temporary or hands its own on; C++ may point it anywhere.
+    first = (call.state.stored_at(call.sp) or (None,))[0]
+    if isinstance(first, tuple) and (first[0].stack or first[0].kind == "argument"):
+        plausible = name is not None or code.compiled
+    else:
+        plausible = code.compiled and not isinstance(first, int) and (name is None or name.startswith("_Z"))
+    return range(0, abi.word + 1 if plausible else 1, abi.word)
+
+
+def guess_pops(call: Call, following: int, events: Sequence[Event], callees: Callees) -> int:
+    """`events` are those of the call's block so far."""
+    code, possible = callees.code, possible_pops(call, callees)
+    stated = stated_by_unwind_table(call, code)
+    is_credible = code.compiled and (call.callee.name is None or stated == call.callee.abi.word)
+    if stated is not None and (stated in possible or is_credible):
+        return stated
+    if call.callee.abi.windows:
+        pushed = _left_to_callee(following, events, callees)
+        return min(possible, key=lambda choice: abs(choice - pushed))
+    return _keeping_alignment(call, following, possible, code) if len(possible) > 1 else 0
+
+
+def _left_to_callee(following: int, events: Sequence[Event], callees: Callees) -> int:
+    """The bytes just pushed, unless the caller goes on to remove them itself."""
+    pushes = (event for event in events if isinstance(event, Access) and event.action == "push")
+    pushed = sum(
+        each.size for each in pushes if not (isinstance(each.value, tuple) and each.value[0].precious)
+    )
+    for _, instruction, rise in _ahead(callees.code, following):
+        if rise > 0:
+            return pushed if any(map(instruction.writes, callees.default.preserved)) else 0
+        if rise < 0:
+            # With arguments stored rather than pushed, the caller takes back what the callee removed.
+            return pushed if pushed or _pushes(instruction) else -rise
+    return pushed
+
+
+def _keeping_alignment(call: Call, following: int, possible: range, code: Code) -> int:
+    """System V code keeps sp aligned at its next call or, with none in sight, once it has tidied up."""
+    word, alignment = call.callee.abi.word, call.callee.abi.call_alignment
+    run = list(_ahead(code, following))
+    rises = [rise for _, _, rise in run if rise]
+    taken_back = -rises[0] if rises and -rises[0] in possible and rises[0] % alignment else 0
+    if run and run[-1][1].flow is Flow.CALL:
+        address, instruction, _ = run[-1]
+        wanted, target = -sum(rises) % alignment, address + instruction.displacement
+        if taken_back and taken_back % alignment == wanted:
+            return taken_back
+        # A call to code in sight may be misaligned on purpose.
+        in_sight = instruction.via == NONE and code.is_code(target) and not code.is_stub(target)
+        return wanted if wanted in possible and not in_sight else 0
+    return taken_back or (word if rises and rises[0] % alignment == alignment - word else 0)
