@@ -17,12 +17,12 @@ FUNCTIONS = {
     "args": ["declarations"],
     "check": ["paths"],
     "conventions": ["abis"],
+    "depth": ["paths", "entries"],
     "emit": ["name"],
     "explain": ["rule"],
     "figures": ["paths"],
     "frames": ["paths", "functions"],
     "run": ["paths", "call"],
-    "stack_depth": ["paths", "entries"],
     "svg": ["result"],
 }
 RESULTS = dict(re.findall(r"^\| `([A-Z]\w+)` \|.*\|(.*)\|$", MANUAL, re.MULTILINE))

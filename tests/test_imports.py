@@ -18,7 +18,7 @@ LAYERS = [
     "cli",
     "report",
     "api",
-    "project depth emitter machine",
+    "project stack_use emitter machine",
     "rules frame",
     "analysis",
     "arch",
@@ -84,5 +84,5 @@ def test_checking_a_small_source_loads_nothing_heavy(example, other_decoder):
         "unicorn",
         other_decoder,
     }
-    heavy |= {f"callframe.{part}" for part in ("depth", "emitter", "frame", "machine")}
+    heavy |= {f"callframe.{part}" for part in ("stack_use", "emitter", "frame", "machine")}
     assert heavy.isdisjoint(printed.splitlines()[-1].split())

@@ -36,9 +36,9 @@ _EXPORTS = {
     "Slot": "callframe.frame.model",
     "FrameReport": "callframe.frame.model",
     "frames": "callframe.api.frames",
-    "DepthReport": "callframe.depth.model",
-    "EntryDepth": "callframe.depth.model",
-    "stack_depth": "callframe.api.depth",
+    "DepthReport": "callframe.stack_use.model",
+    "EntryDepth": "callframe.stack_use.model",
+    "depth": "callframe.api.depth",
     "Figure": "callframe.report.figures",
     "figures": "callframe.report.figures",
     "svg": "callframe.report.drawing",
@@ -57,14 +57,12 @@ if TYPE_CHECKING:
     from callframe.api.check_report import CheckReport as CheckReport
     from callframe.api.conventions import Convention as Convention
     from callframe.api.conventions import conventions as conventions
-    from callframe.api.depth import stack_depth as stack_depth
+    from callframe.api.depth import depth as depth
     from callframe.api.emit import emit as emit
     from callframe.api.explain import Explanation as Explanation
     from callframe.api.explain import explain as explain
     from callframe.api.frames import frames as frames
     from callframe.api.run import run as run
-    from callframe.depth.model import DepthReport as DepthReport
-    from callframe.depth.model import EntryDepth as EntryDepth
     from callframe.emitter.model import EmittedFunction as EmittedFunction
     from callframe.emitter.model import Place as Place
     from callframe.errors import CallframeError as CallframeError
@@ -81,9 +79,12 @@ if TYPE_CHECKING:
     from callframe.report.drawing import svg as svg
     from callframe.report.figures import Figure as Figure
     from callframe.report.figures import figures as figures
+    from callframe.stack_use.model import DepthReport as DepthReport
+    from callframe.stack_use.model import EntryDepth as EntryDepth
 else:
 
     def __getattr__(name):
+        name = {"stack_depth": "depth"}.get(name, name)
         if name not in _EXPORTS:
             raise AttributeError(f"module 'callframe' has no attribute '{name}'")
         return getattr(import_module(_EXPORTS[name]), name)

@@ -1,6 +1,6 @@
 """Small RV32 programs whose depths can be added up by eye."""
 
-from callframe import stack_depth
+from callframe import depth
 
 
 def function(name, frame, *body, last="ret", binding="globl"):
@@ -12,7 +12,7 @@ def function(name, frame, *body, last="ret", binding="globl"):
 
 
 def report_of(*parts, entries=(), abi="ilp32", **options):
-    return stack_depth(text="".join(parts), entries=entries, abi=abi, language="assembly", **options)
+    return depth(text="".join(parts), entries=entries, abi=abi, language="assembly", **options)
 
 
 def entry_of(*parts, name="main", **options):

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from benchmarks.depth_speed import chain, diamonds
-from callframe import stack_depth
+from callframe import depth
 from tests.depth.listings import entry_of, function, report_of
 from tests.judges import gcc
 
@@ -148,7 +148,7 @@ def test_frames_behind_runtime_routines_agree_with_gcc(abi, tmp_path):
     flags = ["-msave-restore"] * (abi == "ilp32")
     subprocess.run([*gcc(abi), *flags, "-Os", "-fstack-usage", "-c", "a.c"], cwd=tmp_path, check=True)
     frames = [int(line.split("\t")[1]) for line in (tmp_path / "a.su").read_text().splitlines()]
-    (entry,) = stack_depth(tmp_path / "a.o", "top").entries
+    (entry,) = depth(tmp_path / "a.o", "top").entries
     assert entry.bound == "at-most"
     assert sum(frames) - 16 <= entry.bytes <= sum(frames) + 16
 
@@ -164,3 +164,14 @@ def test_many_entries_list_some_of_their_unknowns_and_the_report_all():
     report = report_of(hub, *(function(f"root{n}", 16, "call hub") for n in range(40)))
     assert len(report.unknowns) == 30
     assert all(each.abridged and each.bound == "at-least" and each.unknowns for each in report.entries)
+
+
+def test_an_external_of_unknown_cost_has_no_bound():
+    report = report_of(function("main", 16, "call absent"))
+    assert {each.name: each.bound for each in report.functions} == {"main": "at-least", "absent": "at-least"}
+
+
+def test_a_return_address_counts_for_the_callee_alone():
+    text = ".globl f, g\nf: pushq %rax\n call g\n popq %rax\n ret\ng: ret\n"
+    report = depth(text=text, entries="f", abi="sysv64")
+    assert [(each.name, each.frame, each.bytes) for each in report.functions] == [("f", 16, 24), ("g", 8, 8)]

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from callframe import stack_depth
+from callframe import depth
 from tests.judges import gcc
 
 SOURCE = """
@@ -38,7 +38,7 @@ int only_low_byte(unsigned n) { return (unsigned char)n > 5 ? 0 : USE(__builtin_
 def test_the_deepest_target_is_counted_or_the_call_is_named(abi, level, tmp_path):
     command = [*gcc(abi), level, "-fno-stack-protector", "-x", "c", "-c", "-", "-o", tmp_path / "a.o"]
     subprocess.run(command, input=SOURCE, text=True, check=True)
-    entries = {each.name: each for each in stack_depth(tmp_path / "a.o", "[kcbo]*_*").entries}
+    entries = {each.name: each for each in depth(tmp_path / "a.o", "[kcbo]*_*").entries}
     assert len(entries) == 12
     if abi == "win64":  # With no size to its symbol, a table is assumed to start where index 0 is.
         del entries["known_negative"]

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from callframe import stack_depth
+from callframe import depth
 from tests.depth.listings import function
 from tests.judges import gcc, need
 
@@ -20,7 +20,7 @@ def depth_of(tmp_path):
         if archive:
             subprocess.run([need("ar"), "rc", tmp_path / "lib.a", *paths[1:]], check=True)
             paths[1:] = [tmp_path / "lib.a"]
-        return stack_depth(paths, "main")
+        return depth(paths, "main")
 
     return measure
 
@@ -63,7 +63,7 @@ def test_lazy_binding_runs_the_dynamic_linker_on_the_stack(binding, bound, tmp_p
     for name in "ab":
         flags = ["-O1", "-shared", "-fPIC", "-nostdlib", "-fno-stack-protector", f"-Wl,-z,{binding}"]
         subprocess.run([*gcc("sysv64"), *flags, f"{name}.c", "-o", f"{name}.so"], cwd=tmp_path, check=True)
-    (entry,) = stack_depth([tmp_path / "a.so", tmp_path / "b.so"], "f").entries
+    (entry,) = depth([tmp_path / "a.so", tmp_path / "b.so"], "f").entries
     assert (entry.bound, entry.path) == (bound, ("f", "g"))
     assert [each.subject for each in entry.unknowns] == ["_dl_runtime_resolve"] * (binding == "lazy")
 
@@ -78,7 +78,7 @@ def test_an_ifunc_in_another_object_costs_what_its_resolver_can_pick(tmp_path):
     subprocess.run(
         [*gcc("sysv64"), "-O1", "-fno-stack-protector", "-c", "a.c", "b.c"], cwd=tmp_path, check=True
     )
-    (entry,) = stack_depth([tmp_path / "a.o", tmp_path / "b.o"], "f").entries
+    (entry,) = depth([tmp_path / "a.o", tmp_path / "b.o"], "f").entries
     assert (entry.bound, entry.path) == ("at-most", ("f", "slow"))
 
 
@@ -87,6 +87,6 @@ def test_several_processes_give_the_same_report(tmp_path):
         source = function(f"f{number}", 16, f"call f{number + 1}")
         command = [*gcc("ilp32"), "-x", "assembler", "-c", "-", "-o", tmp_path / f"{number}.o"]
         subprocess.run(command, input=source, text=True, check=True)
-    report = stack_depth(tmp_path, jobs=2)
+    report = depth(tmp_path, jobs=2)
     assert [(each.name, each.bytes) for each in report.entries] == [("f0", 320)]
-    assert report == stack_depth(tmp_path)
+    assert report == depth(tmp_path)

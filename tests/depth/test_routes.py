@@ -5,8 +5,8 @@ from functools import cache
 
 import pytest
 
-from callframe.depth.components import components
-from callframe.depth.routes import Edge, Solution, Vertex
+from callframe.stack_use.components import components
+from callframe.stack_use.routes import Edge, Solution, Vertex
 
 
 def random_graph(rng, size):

@@ -1,4 +1,4 @@
-"""`callframe.stack_depth`."""
+"""`callframe.depth`."""
 
 from __future__ import annotations
 
@@ -11,21 +11,21 @@ from typing import Unpack
 from callframe.analysis import Analysis
 from callframe.api.failures import internal_failure
 from callframe.api.options import Options, Setup, StrPath, prepare, strings
-from callframe.depth.facts_file import StackFacts, read_facts
-from callframe.depth.model import DepthReport
-from callframe.depth.results import Question, answer
-from callframe.depth.shortcut import answer_from_entries
-from callframe.depth.unit import Unit, survey
 from callframe.errors import CallframeError
 from callframe.inputs import Input, expand, program_from_text
 from callframe.load.program import Program
+from callframe.stack_use.facts_file import StackFacts, read_facts
+from callframe.stack_use.model import DepthReport
+from callframe.stack_use.results import Question, answer
+from callframe.stack_use.shortcut import answer_from_entries
+from callframe.stack_use.unit import Unit, survey
 
 Progress = Callable[[float, str], None]
 _WORTH_A_POOL = 16
 _WORTH_SPLITTING = 1 << 19
 
 
-def stack_depth(
+def depth(
     paths: StrPath | Iterable[StrPath] = (),
     entries: str | Iterable[str] = (),
     *,
@@ -57,7 +57,7 @@ def stack_depth(
     report = surveyor.report(given, text, question)
     if compare is None:
         return report
-    from callframe.depth import compare as comparing
+    from callframe.stack_use import compare as comparing
 
     old = os.fspath(compare)
     if old.lower().endswith(".json"):

@@ -89,7 +89,8 @@ def prepare(options: Options) -> Setup:
 
 def strings(given: StrPath | Iterable[StrPath]) -> tuple[str, ...]:
     """One name or path, or several, as a tuple."""
-    return (os.fspath(given),) if isinstance(given, str | os.PathLike) else tuple(map(os.fspath, given))
+    several = [given] if isinstance(given, str | os.PathLike) else given
+    return tuple(os.fspath(each) for each in several)
 
 
 def compiler_flags(given: Iterable[str]) -> tuple[str, ...]:

@@ -20,7 +20,7 @@ from callframe.cli.progress import progress_bar
 from callframe.errors import CallframeError
 
 if TYPE_CHECKING:
-    from callframe.depth.model import DepthReport
+    from callframe.stack_use.model import DepthReport
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -61,7 +61,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from callframe.api.depth import stack_depth
+    from callframe.api.depth import depth
     from callframe.report.depth_words import failures, reminders
 
     if args.starter and args.format != "text":
@@ -69,7 +69,7 @@ def run(args: argparse.Namespace) -> int:
     if args.facts and args.output and os.path.realpath(args.facts) == os.path.realpath(args.output):
         raise CallframeError("the output would replace the facts file; name another", args.output)
     with progress_bar() as progress:
-        report = stack_depth(
+        report = depth(
             args.paths,
             args.entries,
             facts=args.facts,

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from itertools import pairwise
 
-from callframe.depth.model import DepthCall, DepthReport, FunctionDepth
 from callframe.report.depth_words import amount
 from callframe.report.names import readable_name
+from callframe.stack_use.model import DepthCall, DepthReport, FunctionDepth
 
 _MOST_NODES = 300
 """Graphviz takes minutes over many more, and nobody can read the result."""

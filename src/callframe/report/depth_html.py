@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from callframe.depth.model import Comparison, DepthReport, EntryDepth
 from callframe.frame.model import FileFrames
 from callframe.report.depth_words import cycle_cost, cycle_text, headline
 from callframe.report.html_report import ReportPage
 from callframe.report.names import readable_name
 from callframe.report.terminal import printable
+from callframe.stack_use.model import Comparison, DepthReport, EntryDepth
 from callframe.wording import counted
 
 _MOST_STEPS = 200
@@ -35,7 +35,7 @@ def depth_html(report: DepthReport, files: Sequence[FileFrames]) -> str:
             frame,
             own=function.frame,
             depth=function.bytes,
-            bound=function.bound if function.path or function.stated else "at-least",
+            bound=function.bound,
             calls=[[call.function, call.offset, call.kind] for call in function.calls],
         )
     failing = sum(entry.verdict not in (None, "fits") for entry in report.entries)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from callframe.depth.model import DepthReport, EntryDepth
 from callframe.report.document import json_document
+from callframe.stack_use.model import DepthReport, EntryDepth
 
 
 def depth_json(report: DepthReport) -> str:

@@ -6,11 +6,11 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 
-from callframe.depth.facts_file import FORMAT_VERSION
-from callframe.depth.model import DepthReport, Unknown
 from callframe.report.depth_words import amount, cycle_cost, cycle_text
 from callframe.report.locations import from_here
 from callframe.report.terminal import printable
+from callframe.stack_use.facts_file import FORMAT_VERSION
+from callframe.stack_use.model import DepthReport, Unknown
 
 _MOST_CANDIDATES = 24
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import TypeVar
 
-from callframe.depth.model import Change, Comparison, DepthReport, EntryDepth, PathStep, Unknown
 from callframe.report.depth_words import amount, cycle_cost, cycle_text, failures, headline, some_names
 from callframe.report.locations import from_here
 from callframe.report.names import readable_name
 from callframe.report.terminal import Terminal, cells, printable
+from callframe.stack_use.model import Change, Comparison, DepthReport, EntryDepth, PathStep, Unknown
 from callframe.wording import counted
 
 _MOST_ENTRIES, _MOST_PATHS, _MOST_STEPS, _MOST_ITEMS, _MOST_FRAMES = 20, 3, 40, 8, 5

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from callframe.depth.model import Bound, DepthReport, EntryDepth, Recursion
 from callframe.report.names import readable_name
+from callframe.stack_use.model import Bound, DepthReport, EntryDepth, Recursion
 from callframe.wording import counted
 
 _MOST_FAILURES = 10

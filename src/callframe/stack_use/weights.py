@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from callframe.depth.descent import Distance
-from callframe.depth.graph import LAZY_BINDER, Node
-from callframe.depth.model import Transfer, Unknown, UnknownKind
-from callframe.depth.routes import Edge, Vertex
-from callframe.depth.usage import Site
+from callframe.stack_use.descent import Distance
+from callframe.stack_use.graph import LAZY_BINDER, Node
+from callframe.stack_use.model import Transfer, Unknown, UnknownKind
+from callframe.stack_use.routes import Edge, Vertex
+from callframe.stack_use.usage import Site
 
 _ALLOCA_GRAIN = 16
 """Compilers round an allocation up to this, and may add as much again to align it."""
@@ -30,15 +30,19 @@ def weigh(nodes: Sequence[Node]) -> Weighed:
     for node in nodes:
         realigns = node in askew and node.body is not None and node.body.usage.realigns
         slack = node.unit.alignment - node.unit.word if realigns else 0
+        frame = max(_frame(node) + slack, node.cost or 0)
         edges: dict[int, Edge] = {}
         for link in node.links if node.cost is None else ():
             offset = _bytes(node, link.site.depth)
             offset += slack if offset else 0
+            if link.callees is None:
+                # Of an unknown callee, the return address is all that is certain.
+                frame = max(frame, offset + node.unit.pushed)
             for callee in link.callees or ():
                 number = index[callee]
                 if number not in edges or offset > edges[number].offset:
                     edges[number] = Edge(number, offset, link.site.address, _transfer(link.site))
-        vertices.append(Vertex(max(_frame(node) + slack, node.cost or 0), list(edges.values())))
+        vertices.append(Vertex(frame, list(edges.values())))
     return Weighed(nodes, vertices, [list(_unknowns(node)) if node.cost is None else [] for node in nodes])
 
 

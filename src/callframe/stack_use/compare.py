@@ -6,9 +6,9 @@ import json
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple, get_args
 
-from callframe.depth.model import Bound, Change, Comparison, DepthReport
 from callframe.errors import CallframeError
 from callframe.files import read_text
+from callframe.stack_use.model import Bound, Change, Comparison, DepthReport
 
 _SCHEMA = 1
 _Sizes = Mapping[str, tuple[int, Bound | None]]

@@ -7,12 +7,13 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from callframe.analysis.parallel import fewer_collections
-from callframe.depth.depths import Depths
-from callframe.depth.facts_file import EntryFact, HandlerFact, StackFacts
-from callframe.depth.graph import CallGraph
-from callframe.depth.interrupts import able_to_interrupt, worst_nest
-from callframe.depth.matching import Matcher, is_glob
-from callframe.depth.model import (
+from callframe.errors import CallframeError
+from callframe.stack_use.depths import Depths
+from callframe.stack_use.facts_file import EntryFact, HandlerFact, StackFacts
+from callframe.stack_use.graph import CallGraph
+from callframe.stack_use.interrupts import able_to_interrupt, worst_nest
+from callframe.stack_use.matching import Matcher, is_glob
+from callframe.stack_use.model import (
     Bound,
     DepthCall,
     DepthReport,
@@ -23,10 +24,9 @@ from callframe.depth.model import (
     Recursion,
     Unknown,
 )
-from callframe.depth.routes import Cycle, Route
-from callframe.depth.unit import Unit
-from callframe.depth.weights import weigh
-from callframe.errors import CallframeError
+from callframe.stack_use.routes import Cycle, Route
+from callframe.stack_use.unit import Unit
+from callframe.stack_use.weights import weigh
 
 _MOST_ENTRIES_IN_FULL = 32
 _MOST_CANDIDATES = 16
@@ -192,7 +192,7 @@ class _Builder:
             node.body.printed_address if node.body else None,
             frame,
             depths.routes[vertex].bytes,
-            depths.bound(vertex),
+            depths.bound(vertex) if node.body or node.cost is not None else "at-least",
             tuple(calls),
             node.cost is not None,
         )

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from callframe.analysis import Analysis
-from callframe.depth.model import DepthReport
-from callframe.depth.results import Question, answer
-from callframe.depth.unit import survey_from
 from callframe.errors import CallframeError
+from callframe.stack_use.model import DepthReport
+from callframe.stack_use.results import Question, answer
+from callframe.stack_use.unit import survey_from
 
 _WORTH_IT = 1 << 18
 """Bytes of code."""

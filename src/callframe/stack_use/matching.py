@@ -9,11 +9,11 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 
 from callframe.abi import find_abi
-from callframe.depth.facts_file import StackFacts
-from callframe.depth.graph import CallGraph, Link, Node
 from callframe.errors import CallframeError
 from callframe.frame.names import undecorated
 from callframe.load.demangle import demangle
+from callframe.stack_use.facts_file import StackFacts
+from callframe.stack_use.graph import CallGraph, Link, Node
 
 _CLONE = re.compile(r"(?:\.(?:part|isra|constprop|lto_priv|llvm|specialized)(?:\.\d+)*)+$")
 _SITE = re.compile(r"(.+?)\s*([+-])\s*0x([0-9a-f]+)", re.IGNORECASE)

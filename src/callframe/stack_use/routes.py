@@ -12,8 +12,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
 
-from callframe.depth.components import components, postorder
-from callframe.depth.model import Transfer
+from callframe.stack_use.components import components, postorder
+from callframe.stack_use.model import Transfer
 
 _LARGEST_SEARCHED = 8
 

@@ -10,8 +10,8 @@ from callframe.abi.helpers import find_helper
 from callframe.analysis import Analysis
 from callframe.analysis.code import is_assembler_label
 from callframe.analysis.parallel import fewer_collections
-from callframe.depth.usage import Digester, Usage
 from callframe.load.program import Program, SourceLine, Symbol
+from callframe.stack_use.usage import Digester, Usage
 
 
 class Body(NamedTuple):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 
-from callframe.depth.facts_file import HandlerFact
+from callframe.stack_use.facts_file import HandlerFact
 
 
 def able_to_interrupt(entry: int, handlers: Mapping[int, HandlerFact]) -> dict[int, HandlerFact]:

@@ -12,9 +12,9 @@ from callframe.analysis.facts import Block, Call, Exit, Facts, Gap, Move
 from callframe.analysis.summaries import is_orderly, switches_stack
 from callframe.analysis.values import Place, kind_of, lineage, misalignment
 from callframe.arch.effects import NONE, Flow
-from callframe.depth.descent import Descent, Distance
-from callframe.depth.model import UnknownKind
-from callframe.depth.red_zone import places_below
+from callframe.stack_use.descent import Descent, Distance
+from callframe.stack_use.model import UnknownKind
+from callframe.stack_use.red_zone import places_below
 
 Target = int | str
 """An entry in the same program, or the name of an external."""
@@ -111,7 +111,7 @@ class Digester:
             base, offset = call.sp
             if call.callee.summary.probe:
                 yield base, offset - max(call.probed or 0, _PROBE_WORDS * word)
-            elif not call.tail:
+            elif not call.tail and (call.inlined or self._is_counted(call)):
                 yield base, offset - pushed
         # A retpoline thunk makes one call of its own before it goes on.
         for block in facts.blocks if self._thunks else ():

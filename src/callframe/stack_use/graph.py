@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from callframe.depth.descent import Distance
-from callframe.depth.unit import Body, Unit
-from callframe.depth.usage import Doubt, Site, Target
+from callframe.stack_use.descent import Distance
+from callframe.stack_use.unit import Body, Unit
+from callframe.stack_use.usage import Doubt, Site, Target
 
 LAZY_BINDER = "_dl_runtime_resolve"
 _MOST_NESTED_IN_PLACE = 4

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import TypeVar
 
-from callframe.depth.components import components, postorder
-from callframe.depth.model import Bound, Unknown
-from callframe.depth.routes import Cycle, Solution
-from callframe.depth.weights import Weighed
+from callframe.stack_use.components import components, postorder
+from callframe.stack_use.model import Bound, Unknown
+from callframe.stack_use.routes import Cycle, Solution
+from callframe.stack_use.weights import Weighed
 
 _SAMPLE = 12
 """How many unknowns and cycles each component remembers. All of them would take quadratic time."""
