@@ -178,6 +178,20 @@ def test_data_of_a_listing_without_sections_leaves_the_code():
     assert program.section_at(address(program, "n")).writable
 
 
+@pytest.mark.parametrize(
+    "data",
+    [
+        ".Lt: .word .Lt-.La, .Lt-.Lb",
+        ".Lt: .byte .La-.Lt, .Lb-.Lt",
+        '.Lt: .ascii "hello"\nlength = . - .Lt\n.globl h\nh: movl $length, %eax',
+        '.Lt: .ascii "hello"\n.Lend:\n.p2align 2\n.globl h\nh: movl $.Lend-.Lt, %eax',
+    ],
+)
+def test_data_stays_among_the_code_where_its_distance_counts(data, tmp_path):
+    text = f".globl f\nf: leaq .Lt(%rip), %rdx\n.La: ret\n.Lb: ret\n{data}\n.globl g\ng: ret\n"
+    assert section(build(text)).data == gnu_code(text, "sysv64", tmp_path)
+
+
 def test_data_in_code_is_marked_and_hand_encoded_instructions_are_not():
     program = build(
         '.text\nf: .byte 0xf3, 0x0f, 0x1e, 0xfa\n nop\n .byte 0xc3\ng: ret\ns: .asciz "abc"\nt: .long 1'

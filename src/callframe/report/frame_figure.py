@@ -200,7 +200,7 @@ def _fit(lines: Sequence[_Line], width: int, *, every_use: bool) -> _Columns:
 
 
 def _draw(line: _Line, columns: _Columns, terminal: Terminal, *, every_use: bool) -> Iterator[str]:
-    left, fill, right = _EDGES[line.edge][0 if terminal.unicode else 1]
+    left, fill, right = list(_EDGES[line.edge][0 if terminal.unicode else 1])
     inside = [fill * (columns.box + 2)]
     if fill == " ":
         listed = line.evidence if every_use and not columns.evidence else ()

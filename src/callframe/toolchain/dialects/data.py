@@ -18,22 +18,27 @@ _NUMBERS = (
 _DATA = STRINGS | frozenset(_NUMBERS.split())
 _ALIGNMENTS = (".align", ".balign", ".p2align")
 _SECTIONS = (".text", ".data", ".bss", ".section", ".pushsection")
+_RELOCATABLE = (".int", ".long", ".4byte", ".quad", ".8byte")
+_DIFFERENCE = re.compile(r"(?<![\w.$])\$?([A-Za-z_.][\w.$]*)\s*-\s*(?=([A-Za-z_.][\w.$]*))")
 _MARK = ".Lcallframe_data_"
 
 
 def set_data_apart(statements: Sequence[Statement], family: Family, constant_section: str) -> list[Statement]:
     """Brackets data with labels that `with_data_ranges` reads.
 
-    A listing with no section directives has lost them to a filter, so its labelled data gets a section.
+    A listing with no section directives has lost them to a filter, so its labelled data gets a section,
+    unless the text measures a distance to it that holds only where it stands.
     """
     if not any(each.word in _DATA for each in statements):
         return list(statements)
     sectionless = not any(each.word in _SECTIONS for each in statements)
+    distances = _distances(statements) if sectionless else {}
     result: list[Statement] = []
     position = 0
     for start, end in _data_runs(statements, family):
         first = statements[start]
-        if sectionless and first.word == LABEL and not first.operands.isdigit():
+        named = first.word == LABEL and not first.operands.isdigit()
+        if sectionless and named and not _is_measured(start, end, statements, distances):
             section = constant_section if re.match(r"\.?L[A-Z.\d_]", first.operands) else ".data"
             opening, closing = first.becomes(".section", section), first.becomes(".text")
         else:
@@ -41,6 +46,30 @@ def set_data_apart(statements: Sequence[Statement], family: Family, constant_sec
         result += [*statements[position:start], opening, *statements[start:end], closing]
         position = end
     return result + list(statements[position:])
+
+
+def _distances(statements: Sequence[Statement]) -> dict[str, list[tuple[int, str, str]]]:
+    """Each `a - b` of two names with the index of its statement, under both names."""
+    found: dict[str, list[tuple[int, str, str]]] = {}
+    for index, each in enumerate(statements):
+        if each.word not in STRINGS and each.word != ".size" and "-" in each.operands:
+            for left, right in _DIFFERENCE.findall(each.operands):
+                for name in (left, right):
+                    found.setdefault(name, []).append((index, left, right))
+    return found
+
+
+def _is_measured(
+    start: int, end: int, statements: Sequence[Statement], distances: dict[str, list[tuple[int, str, str]]]
+) -> bool:
+    """Across sections there are relocations only for a wide entry that counts from its own table."""
+    own = {each.operands for each in statements[start:end] if each.word == LABEL}
+    return any(
+        not (start <= index < end and right in own and statements[index].word in _RELOCATABLE)
+        and not {left, right} <= own
+        for name in own
+        for index, left, right in distances.get(name, ())
+    )
 
 
 def _data_runs(statements: Sequence[Statement], family: Family) -> Iterator[tuple[int, int]]:
