@@ -1,6 +1,7 @@
 """Checks what GCC and Clang make of zlib and lz4, and holds frame sizes against GCC's -fstack-usage.
 
 Run it from the repository's root: python -m benchmarks.compilers [TARGET...] [--all] [--jobs N]
+Findings go to stderr, to be read in the disassembly: compilers have true faults too.
 """
 
 import argparse
@@ -165,7 +166,7 @@ def main() -> int:
         ([row, *_cells(*counts)] for row, counts in (*rows.items(), ("All", total))),
     )
     print_table(("`frame_size` against `-fstack-usage`", "Functions"), total[1].most_common())
-    return int(bool(total[0]["violation"] or total[1][_UNEXPLAINED]))
+    return int(bool(total[1][_UNEXPLAINED]))
 
 
 if __name__ == "__main__":

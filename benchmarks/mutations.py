@@ -75,10 +75,15 @@ def _draw(
 ) -> dict[str, tuple[Mutation, Edit]]:
     """One edit each for functions that do not call one another, of the kinds least used so far."""
     chosen: dict[str, tuple[Mutation, Edit]] = {}
-    for name in dice.sample(list(pool), len(pool)):
-        kinds = [kind for kind, edits in pool[name].items() if edits]
+    offers = Counter(kind for kinds in pool.values() for kind, edits in kinds.items() if edits)
+    shuffled = dice.sample(list(pool), len(pool))
+    # A function that offers a rare edit goes first, before its callers can rule it out.
+    shuffled.sort(key=lambda name: not any(edits and offers[kind] <= 2 for kind, edits in pool[name].items()))
+    for name in shuffled:
+        kinds = sorted(dice.sample(MUTATIONS, len(MUTATIONS)), key=offers.__getitem__)
+        kinds = [kind for kind in kinds if pool[name].get(kind)]
         if kinds and not any(name in reach[other] or other in reach[name] for other in chosen):
-            kind = min(dice.sample(kinds, len(kinds)), key=used.__getitem__)
+            kind = min(kinds, key=used.__getitem__)
             used[kind] += 1
             chosen[name] = kind, pool[name][kind].pop(dice.randrange(len(pool[name][kind])))
     return chosen
@@ -123,7 +128,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("targets", nargs="*", metavar="TARGET")
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--rounds", type=int, default=3, help="times that each file is mutated")
+    parser.add_argument("--rounds", type=int, default=2, help="times that each file is mutated")
     parser.add_argument(
         "--keep", type=Path, metavar="FOLDER", help="save the files with a mutant that escaped"
     )

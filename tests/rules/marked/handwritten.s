@@ -105,6 +105,12 @@ calls_its_own_inner_label:
 	inc ebx
 	ret
 
+last_pass_falls_into_the_subroutine:
+	call .Llast_pass_falls_into_the_subroutine_pass
+.Llast_pass_falls_into_the_subroutine_pass:
+	add eax, 1
+	ret
+
 fall_into_the_subroutine_changes_rbx:  #! not ok
 	push rbx
 	call .Lfall_into_the_subroutine_changes_rbx_pass
@@ -200,6 +206,18 @@ swapped_by_three_xors:  #! ok or undecided
 	xor rbx, rax
 	inc rbx
 	mov rbx, rax
+	ret
+
+rotated_and_rotated_back:  #! ok or undecided
+	rol rbx, 16
+	mov eax, ebx
+	ror rbx, 16
+	ret
+
+negated_twice:  #! ok or undecided
+	neg rbp
+	mov rax, [rdi+rbp]
+	neg rbp
 	ret
 
 advanced_and_wound_back:  #! ok or undecided

@@ -1,5 +1,6 @@
 # All seven RISC-V conventions. Only the registers of ilp32e are used.
 # targets: ilp32 ilp32e ilp32f ilp32d lp64 lp64f lp64d
+	.text
 
 never_saved:
 	mv s1, a0  #! callee-saved

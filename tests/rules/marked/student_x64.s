@@ -30,6 +30,13 @@ prints_with_two_pushes:
 	pop rbp
 	ret
 
+passes_a_lost_argument_again:  #! not ok
+	push rax
+	call strlen
+	call puts
+	pop rcx
+	ret
+
 pushes_without_popping_under_leave:
 	push rbp
 	mov rbp, rsp

@@ -1,6 +1,7 @@
 # Both 32-bit x86 conventions. Calls are aligned to 16, which suits either.
 # targets: sysv32 win32
 	.intel_syntax noprefix
+	.text
 
 never_saved:
 	mov esi, [esp+4]  #! callee-saved
