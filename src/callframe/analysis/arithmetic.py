@@ -153,16 +153,15 @@ class Arithmetic:
         """The value, told apart from all others if it was not yet."""
         if value is not None and (isinstance(value, int) or value[0].kind != "number"):
             return value
-        step, limit, offset, checked = self.numbers(value)
-        return self.intern(
-            "symbol",
-            address=address,
-            register=register,
-            factor=self.variant,
-            step=step,
-            limit=limit,
-            checked=checked,
-        ), offset
+        kind, offset = value or (None, 0)
+        key = (address, register, self.variant, kind)
+        base = self._bases.get(key)
+        if base is None:
+            step, limit, _, checked = self.numbers(value)
+            base = self._bases[key] = Base(
+                "symbol", self.word, address=address, step=step, limit=limit, checked=checked
+            )
+        return base, offset
 
     def vector_lengths(self, factor: int) -> Value:
         if factor == 0:

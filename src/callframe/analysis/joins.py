@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from itertools import compress, count
 from math import gcd
-from operator import is_not
+from operator import ne
 
 from callframe.analysis.arithmetic import Arithmetic
 from callframe.analysis.state import Cell, State
@@ -27,16 +27,18 @@ class Joiner:
     def states(self, old: State, new: State, address: int, *, widen: bool) -> State | None:
         """A state that covers both; None if `old` does. With `widen`, sets of numbers stop growing."""
         registers = old.registers
-        for number in compress(count(), map(is_not, registers, new.registers)):
+        for number in compress(count(), map(ne, registers, new.registers)):
             ours, theirs = old.registers[number], new.registers[number]
             if theirs is LOST:
                 value: Value = ours if ours is COPIED else LOST
-            elif (ours is LOST and theirs is not COPIED) or ours == theirs:
+            elif ours is LOST and theirs is not COPIED:
                 continue
             elif number == self._sp:
                 assert isinstance(ours, tuple) and isinstance(theirs, tuple)
                 value = self._stack_pointers(ours, theirs, address)
-            elif self._sizes and (old.relations or new.relations):
+            elif (ours is None or theirs is None) and ours not in _ANY_MARK and theirs not in _ANY_MARK:
+                value = None
+            elif self._sizes and not widen and (old.relations or new.relations):
                 compared = self._arithmetic.as_compared
                 value = self.values(
                     compared(ours, old.relations), compared(theirs, new.relations), widen=widen
@@ -148,9 +150,9 @@ class Joiner:
             met = self.merges[merged]
             merged = replace(merged, step=step, residue=residue)
             self.merges[merged] = met
-        if theirs not in self.merges[merged]:
-            self.merges[merged].append(theirs)
-        _bound(merged, self.merges[merged])
+        if theirs not in self.merges[merged] or merged is not ours[0]:
+            self.merges[merged] += [] if theirs in self.merges[merged] else [theirs]
+            _bound(merged, self.merges[merged])
         return merged, 0
 
 

@@ -24,7 +24,7 @@ _CHUNK = 96
 def fewer_collections() -> Iterator[None]:
     """States are many, small and long-lived, and looking through them for cycles doubles the time."""
     thresholds = gc.get_threshold()
-    gc.set_threshold(400_000, 1_000, 1_000)
+    gc.set_threshold(30_000, 300, 10)
     try:
         yield
     finally:

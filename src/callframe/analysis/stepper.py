@@ -80,17 +80,18 @@ class Stepper:
         registers, handlers, state, sp = self.registers, self._handlers, self.state, self._sp
         before = self._last_sp = self.sp
         for address, instruction in code:
+            _, effects, uses, clobbers, sets_flags = instruction[:5]
+            for register in uses:
+                value = registers[register]
+                if value is not None and type(value) is tuple and value[0].watched:
+                    self.events.append(Use(site or address, register, value))
+            if sets_flags:
+                state.comparison = None
             self.address = address
             self.site = site or address
-            for register in instruction.uses:
-                value = registers[register]
-                if type(value) is tuple and value[0].watched:
-                    self.events.append(Use(self.site, register, value))
-            if instruction.sets_flags:
-                state.comparison = None
-            for effect in instruction.effects:
+            for effect in effects:
                 handlers[effect[0]](effect)
-            for register in instruction.clobbers:
+            for register in clobbers:
                 registers[register] = None
             if registers[sp] is not before:
                 self.moved(before)
@@ -292,6 +293,8 @@ class Stepper:
             self.memory.store_slot(self.state, start, count * effect.size, None, self.sp, keep=False)
 
     def _compare(self, effect: Effect) -> None:
+        if not self._naming and effect[3] == NONE:
+            return
         _, _, left, right, _, constant, size = effect
         if self._naming:
             second = constant & self.arithmetic.mask if right == NONE else self._named(right)
@@ -315,7 +318,9 @@ class Stepper:
         first = None if left == NONE else self.registers[left]
         second = constant & arithmetic.mask if right == NONE else self.registers[right]
         value: Value = None
-        if op is Op.SUBTRACT:
+        if first is None and second is None:
+            value = None
+        elif op is Op.SUBTRACT:
             if right != NONE and isinstance(first, tuple) and (first[0].stack or first[0].precious):
                 second = self._named(right)
             value = arithmetic.subtract(first, second)

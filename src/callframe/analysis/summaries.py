@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 from itertools import compress, count
-from operator import is_not
+from operator import ne
 
 from callframe.analysis.alignment import conflict, need_at_entry
 from callframe.analysis.callees import Callees
@@ -155,18 +155,15 @@ def _registers(
     sure = {*convention.untouched, *(convention.preserved if owes else ())}
     initials = convention.entry
     touched = {
-        number for each in exits for number in compress(count(), map(is_not, initials, each.state.registers))
+        number for each in exits for number in compress(count(), map(ne, initials, each.state.registers))
     }
     kept += (number for number in range(len(initials)) if number not in touched)
+    first, relevant = exits[0].state.registers, {*sure, *convention.results, *convention.preserved}
     for register in sorted(touched):
-        initial, value, *others = initials[register], *(each.state.registers[register] for each in exits)
-        if (
-            value is LOST
-            and register not in sure
-            and register not in convention.results
-            and register not in convention.preserved
-        ):
+        value = first[register]
+        if value is LOST and register not in relevant:
             continue
+        initial, others = initials[register], [each.state.registers[register] for each in exits[1:]]
         agreed = not others or all(other == value for other in others)
         if register in sure or (agreed and value == initial):
             kept.append(register)

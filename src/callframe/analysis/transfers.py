@@ -18,6 +18,7 @@ class Transfers:
         self.jumps = Jumps(departures)
         self._calls = CallSites(departures, self.jumps)
         self._graph = graph
+        self._wants_sizes = not departures.options.sizes
         self._breaks: set[Block] = set()
         self._resumed: set[int] = set()
         self.returns_from_interrupt = False
@@ -50,7 +51,7 @@ class Transfers:
             stepper.events.append(Exit(address, "interrupt", stepper.state, run.above_link(), RETURN_ADDRESS))
         elif flow is Flow.UNSUPPORTED:
             run.gap(address, "unknown-instruction", "the instruction is not one that callframe knows")
-        if not run.options.sizes and stepper.sp[0].kind == "alloca":
+        if self._wants_sizes and stepper.sp[0].kind == "alloca":
             raise NeedsNames(sizes=True)
         block.after, block.events = stepper.state, stepper.events
         block.successors = successors = []

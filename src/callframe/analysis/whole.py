@@ -20,6 +20,8 @@ from callframe.load.program import Program
 from callframe.settings import Settings
 
 _MOST_REVISIONS = 3
+_DEEP = 500
+_FIXED_COST = 20
 _MOST_KEPT = 150_000
 """Instructions whose facts are kept for a later request. Others are worked out again."""
 
@@ -32,6 +34,7 @@ class _Job:
     """How many functions were finished when it started."""
     consulted: bool = False
     """A callee has called it back, and has had to assume what it does."""
+    restarted: bool = False
     leans_on: set[int] = field(default_factory=set)
     """Unfinished functions whose assumed summaries went into this one."""
 
@@ -177,7 +180,11 @@ class Analysis:
         while True:
             job = self._stack[-1]
             try:
-                self._start(next(job.work))
+                needed = next(job.work)
+                if len(self._stack) > _DEEP and not job.restarted:
+                    # In a very long chain of calls, starting again later costs less than keeping each run.
+                    job.work, job.restarted = analyse(job.entry, self.callees, self._tables), True
+                self._start(needed)
             except StopIteration as done:
                 facts: Facts = done.value[0]
                 del self._running[self._stack.pop().entry]
@@ -235,4 +242,4 @@ class Analysis:
 
 
 def _size(facts: Facts) -> int:
-    return sum(len(block.addresses) for block in facts.blocks)
+    return _FIXED_COST + sum(len(block.addresses) for block in facts.blocks)
