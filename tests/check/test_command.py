@@ -138,3 +138,24 @@ def test_every_reason_for_being_undecided_is_explained(command):
     explained = command("explain", "undecided", "--format", "json").json["reasons"]
     assert kinds - set(explained) == set(), "add it to api/reasons.py"
     assert "longjmp" in command("explain", "stack-switch").out
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ("check", "a.s", "--abi", "win64", "--abi", "sysv64"),
+        ("emit", "--name", "f", "--abi", "win64", "--abi", "sysv64"),
+        ("run", "a.s", "--call", "bad(1)", "--call", "bad(2)"),
+    ],
+)
+def test_a_second_value_does_not_silently_replace_the_first(command, words):
+    write("a.s", loses("rsi"))
+    result = command(*words)
+    assert (result.status, result.out) == (2, "")
+    assert "run the command once for each" in result.said
+
+
+def test_a_missing_cpp_library_is_named(check):
+    result = check(write("a.cpp", "#include <vector>\nint f() { return 1; }\n"))
+    assert "a.cpp:1: 'vector' file not found" in result.said
+    assert "--cc g++" in result.said

@@ -86,7 +86,7 @@ def test_the_command_writes_json_with_places_and_the_frame(capsys):
     assert "ret     $8" in document["after_body"]
 
 
-@pytest.mark.parametrize("size", ["4k", "8,16", "a:1,a:2"])
+@pytest.mark.parametrize("size", ["4x", "8,16", "a:1,a:2"])
 def test_the_command_refuses_locals_it_cannot_read(size, capsys):
     assert main(["emit", "--name", "f", "--locals", size]) == 2
     assert "--locals" in capsys.readouterr().err

@@ -224,3 +224,17 @@ def test_a_figure_follows_dark_mode_on_screen_only(chromium):
         assert max(map(int, re.findall(r"\d+", page.evaluate(background)))) < 64
         page.emulate_media(media="print")
         assert page.evaluate(background) == "rgb(255, 255, 255)"
+
+
+@pytest.mark.parametrize(
+    ("words", "drawn", "said"),
+    [
+        (["args", "void f(double scale)", "--abi", "win64"], "scale", "position 1"),
+        (["emit", "--name", "f", "--locals", "line:1K", "--saves", "rbx"], "line", "BODY"),
+    ],
+)
+def test_a_single_figure_has_a_page_with_its_text(chromium, tmp_path, words, drawn, said):
+    assert main([*words, "--format", "html", "-o", str(tmp_path / "page.html")]) == 0
+    with open_page(chromium, tmp_path / "page.html") as page:
+        assert drawn in page.locator("figure svg").text_content()
+        assert said in page.locator("pre").inner_text()

@@ -41,7 +41,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--brief", action="store_true", help="print the places without the reasons")
     add_syntax_option(parser)
-    add_output_options(parser, "svg")
+    add_output_options(parser, "svg", "html")
     parser.set_defaults(flags=())
 
 
@@ -83,6 +83,12 @@ def run(args: argparse.Namespace) -> int:
         from callframe.report.args_svg import args_svg
 
         write_result(args, args_svg(report.abis))
+    elif args.format == "html":
+        from callframe.report.drawing import svg_page
+        from callframe.report.terminal import Terminal
+
+        reasons = args_text(report, Terminal(), intel=intel, brief=args.brief)
+        write_result(args, svg_page("args", report, reasons))
     else:
         write_result(args, args_text(report, terminal_for(args), intel=intel, brief=args.brief))
     return 0

@@ -10,6 +10,7 @@ from callframe.cli.options import (
     add_analysis_options,
     add_build_options,
     add_output_options,
+    add_syntax_option,
     api_options,
     byte_count,
     cores,
@@ -52,6 +53,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--compare", metavar="OLD", help="show what has changed since this build, or this .json report"
     )
     add_output_options(parser, "dot", "html")
+    add_syntax_option(parser)
     parser.add_argument("-v", "--verbose", action="store_true", help="leave out no entry, frame or unknown")
     parser.add_argument(
         "-j", "--jobs", metavar="N", type=positive_integer, help="processes (default: one a core)"
@@ -110,7 +112,7 @@ def _render(report: DepthReport, args: argparse.Namespace) -> str:
         from callframe.report.depth_html import depth_html
 
         wanted = [(each.path, each.address, each.name) for each in report.functions]
-        return depth_html(report, list(listings(args.paths, wanted, None, api_options(args))))
+        return depth_html(report, list(listings(args.paths, wanted, args.syntax, api_options(args))))
     from callframe.report.depth_text import depth_text
 
     return depth_text(report, terminal_for(args), verbose=args.verbose)

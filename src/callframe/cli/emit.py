@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import argparse
 
-from callframe.cli.options import ABI_HELP, add_output_options, comma_list
+from callframe.cli.options import ABI_HELP, Once, add_output_options, byte_count, comma_list
 from callframe.cli.output import write_result
 from callframe.errors import CallframeError
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--abi", default="sysv64", help=f"{ABI_HELP} (default: sysv64)")
+    parser.add_argument("--abi", action=Once, help=f"{ABI_HELP} (default: sysv64)")
     parser.add_argument(
         "--syntax", choices=("att", "intel", "nasm"), help="how x86 is spelled (default: att)"
     )
-    add_output_options(parser)
+    add_output_options(parser, "svg", "html")
 
     own = parser.add_argument_group("the function")
     own.add_argument("--name", metavar="F", help="its name")
@@ -30,7 +30,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         default=[],
         help="room for locals: a number of bytes, or NAME:BYTES,... for a named offset each",
     )
-    needs.add_argument("--align", metavar="BYTES", type=_number, help="the alignment of the locals")
+    needs.add_argument("--align", metavar="BYTES", type=byte_count, help="the alignment of the locals")
     needs.add_argument(
         "--saves",
         metavar="REG,...",
@@ -67,7 +67,7 @@ def run(args: argparse.Namespace) -> int:
 
     function = emit(
         args.name,
-        abi=args.abi,
+        abi=args.abi or "sysv64",
         prototype=args.prototype,
         locals=_locals(args.locals),
         align=args.align,
@@ -83,15 +83,14 @@ def run(args: argparse.Namespace) -> int:
         unwind=not args.no_unwind,
         syntax=args.syntax,
     )
-    write_result(args, emit_document(function) if args.format == "json" else function.text)
+    if args.format in ("svg", "html"):
+        from callframe.report.drawing import svg, svg_page
+
+        result = svg(function) if args.format == "svg" else svg_page("emit", function, function.text)
+    else:
+        result = emit_document(function) if args.format == "json" else function.text
+    write_result(args, result)
     return 0
-
-
-def _number(text: str) -> int:
-    try:
-        return int(text, 16 if text.strip().lower().startswith("0x") else 10)
-    except ValueError:
-        raise argparse.ArgumentTypeError(f"expected a number of bytes, not '{text}'") from None
 
 
 def _locals(items: list[str]) -> int | dict[str, int]:
@@ -102,7 +101,7 @@ def _locals(items: list[str]) -> int | dict[str, int]:
         if name in sizes or (not name and len(items) > 1):
             raise CallframeError("--locals takes one number, or NAME:BYTES for each local with no name twice")
         try:
-            sizes[name] = _number(size)
+            sizes[name] = byte_count(size)
         except argparse.ArgumentTypeError as error:
             raise CallframeError(f"--locals: {error}") from None
     return sizes.get("", sizes)

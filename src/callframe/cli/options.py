@@ -13,6 +13,17 @@ if TYPE_CHECKING:
 ABI_HELP = "sysv64, win64, sysv32, win32, ilp32, ilp32e, ilp32f, ilp32d, lp64, lp64f or lp64d"
 
 
+class Once(argparse.Action):
+    """For an option whose second value would silently take the place of the first."""
+
+    def __call__(
+        self, parser: argparse.ArgumentParser, args: argparse.Namespace, value: object, flag: object = None
+    ) -> None:
+        if getattr(args, self.dest) not in (None, value):
+            raise argparse.ArgumentError(self, "it takes one value here; run the command once for each")
+        setattr(args, self.dest, value)
+
+
 def add_output_options(parser: argparse.ArgumentParser, *more_formats: str) -> None:
     """`--format` (text, json and any more) and `-o`."""
     formats = ("text", "json", *more_formats)
@@ -37,7 +48,7 @@ def add_build_options(parser: argparse.ArgumentParser, *, many_abis: bool = Fals
             "--abi", dest="abis", metavar="ABI", type=comma_list, action="extend", default=[], help=ABI_HELP
         )
     else:
-        group.add_argument("--abi", help=ABI_HELP)
+        group.add_argument("--abi", action=Once, help=ABI_HELP)
     group.add_argument("--cc", metavar="COMMAND", help="build with this compiler, not the embedded clang")
     group.add_argument("--language", help="the language of the source, where its name does not tell")
     group.add_argument("--compile-commands", metavar="FILE", help="take flags from a compile_commands.json")

@@ -10,6 +10,7 @@ from io import BufferedIOBase
 from typing import TYPE_CHECKING, cast
 
 from callframe.cli.options import (
+    Once,
     add_analysis_options,
     add_build_options,
     add_output_options,
@@ -30,7 +31,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "paths", metavar="PATH", nargs="+", help="assembly, C or objects to link; - reads stdin"
     )
-    parser.add_argument("--call", metavar="'F(ARG, ...)'", help="call this function, not main or _start")
+    parser.add_argument(
+        "--call", action=Once, metavar="'F(ARG, ...)'", help="call this function, not main or _start"
+    )
     parser.add_argument("--prototype", metavar="C", help="declare functions that are written in assembly")
     parser.add_argument("--arg", dest="args", metavar="TEXT", action="append", default=[], help="add to argv")
     parser.add_argument("--stdin", metavar="FILE", help="take the program's input from FILE")

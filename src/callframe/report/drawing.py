@@ -1,4 +1,4 @@
-"""`callframe.svg`."""
+"""`callframe.svg`, and a page for one such figure."""
 
 from __future__ import annotations
 
@@ -29,3 +29,10 @@ def svg(result: Drawable) -> str:
         case Signature():
             return args_svg([AbiSignatures(result.abi, False, (result,))])
     raise TypeError(f"a {type(result).__name__} has no figure")
+
+
+def svg_page(command: str, result: Drawable, text: str) -> str:
+    """The figure of `result`, above the text that the command prints."""
+    from callframe.report.page import render_page
+
+    return render_page("figure.html", title=command, styles=["figure.css"], figure=svg(result), text=text)

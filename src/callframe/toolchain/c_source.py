@@ -36,7 +36,11 @@ def compile_c(text: str, name: str, options: BuildOptions) -> Program:
         with confine.inline_assembly_guard(options.confine) as guard:
             built = build_object([*command, *guard, "-c", path], name, piped=not options.cc)
         if built.status:
-            raise build_error(built, path, name)
+            error = build_error(built, path, name)
+            if not options.cc and re.match(r"'[a-z_]+' file not found", error.message):
+                advice = "the embedded compiler has no C++ library, so name another, as in --cc g++"
+                error = CallframeError(f"{error.message}; {advice}", error.path, error.line)
+            raise error
         own_line = renaming(path, name)
     if not identify(built.output):
         raise CallframeError("the compiler made no object file; look at the flags after '--'", name)
