@@ -135,9 +135,9 @@ def never_returns(symbol: str) -> bool:
 
 _TAKE_AN_ARGUMENT = frozenset(
     """
-    printf fprintf sprintf snprintf scanf fscanf sscanf puts fputs putchar putc fputc fgets fopen fclose perror
-    malloc calloc realloc free atoi atol strtol strlen strcmp strncmp strcpy strncpy strcat strchr strstr strdup
-    memcpy memmove memset memcmp qsort srand exit open close read write
+    printf fprintf sprintf snprintf scanf fscanf sscanf puts fputs putchar putc fputc fgets fopen fclose
+    perror malloc calloc realloc free atoi atol strtol strlen strcmp strncmp strcpy strncpy strcat strchr
+    strstr strdup memcpy memmove memset memcmp qsort srand exit open close read write
     """.split()  # noqa: SIM905
 )
 
@@ -158,6 +158,6 @@ def decorated_pops(symbol: str, *, undecorated_is_cdecl: bool) -> int | None:
 
 
 def fastcall_pops(symbol: str) -> range | None:
-    """What a fastcall function may remove: the size in its name, less two registers, plus a result pointer."""
+    """What a fastcall function may remove: the size in its name, less registers, plus a result pointer."""
     fastcall = re.fullmatch(r"@[^@]+@(\d+)", symbol.removeprefix("__imp_"))
     return range(max(int(fastcall[1]) - 8, 0), int(fastcall[1]) + 5, 4) if fastcall else None

@@ -50,7 +50,7 @@ class Arithmetic:
         self._bases: dict[Hashable, Base] = {}
         self._lowest_address = max(code.low, _SMALLEST_ADDRESS)
         self.variant = 0
-        """Tells apart the blocks that stand at one address: a loop must not take an old value for a new one."""
+        """Tells apart the blocks at one address, so that a loop does not take an old value for a new one."""
         self.relations: dict[Comparison, int] = {}
         """Those of the state at hand."""
 

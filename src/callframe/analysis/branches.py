@@ -77,13 +77,16 @@ def refined(state: State, condition: int, *, taken: bool, stack_pointer: int, pr
     possible = (condition if taken else ~condition) & ANY_RELATION
     sp = state.registers[stack_pointer]
     if isinstance(left, tuple) and isinstance(right, tuple) and left[0].stack and right[0].stack:
-        if sp not in (left, right):
+        if sp not in (left, right) and not (prune and left[0] is right[0]):
             return state
         if left[0] is right[0]:
             return state if possible & _relation((1 << 62) + left[1], (1 << 62) + right[1], 8) else None
-        if possible == EQUAL and kind_of(sp) == "merged":
+        other = right if sp == left else left
+        if possible == EQUAL and (
+            kind_of(sp) == "merged" or (other[0].kind, other[0].parent) == ("realigned", sp)
+        ):
             state = state.copy()
-            state.registers[stack_pointer] = right if sp == left else left
+            state.registers[stack_pointer] = other
         return state
     if isinstance(left, int):
         if isinstance(right, int):

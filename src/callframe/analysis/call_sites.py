@@ -141,7 +141,7 @@ class CallSites:
         run.edges.append((pad, state))
 
     def _except_handlers(self, call: Call) -> Sequence[int]:
-        """A function that has registered a scope table may resume at its handlers. One call stands for all."""
+        """A function with a scope table may resume at its handlers. One call stands for all."""
         tables, convention = self._code.scope_tables.handlers, self._run.convention
         if tables and not self._handlers:
             named = sorted(tables.keys() & self._run.stepper.constants)

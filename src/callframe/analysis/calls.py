@@ -49,7 +49,7 @@ def _one_after_another(first: Summary, second: Summary) -> Summary:
     outputs: dict[int, Value] = {
         register: None for register in (*first.kept, *dict(first.outputs)) if register in second.kept
     }
-    outputs.update((each for each in first.outputs if each[0] in second.kept))
+    outputs.update(each for each in first.outputs if each[0] in second.kept)
     outputs.update(
         (register, value if isinstance(value, int) else None) for register, value in second.outputs
     )
@@ -104,7 +104,7 @@ class Calls:
                 stepper.publish(value)
 
     def continued(self, callee: Callee) -> tuple[Callee, tuple[int, ...]]:
-        """A helper that ends by jumping to an address which this caller has chosen, and the code there, as one."""
+        """A helper that ends by jumping where this caller has chosen, and the code there, as one callee."""
         stepper, summary = self._stepper, callee.summary
         targets: list[int] = []
         whole: Summary | None = None

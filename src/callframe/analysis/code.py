@@ -20,7 +20,8 @@ _ASSEMBLER_LABEL = re.compile(
     r"\.L|L(?:BB|tmp|func_|JTI|CPI|C?\d|F[BE]\d|VL\d|EH[BE]\d|COLD|HOT)|\$|\.?\d|\.\.@"
 )
 _COMPILER_MARKS = re.compile(
-    rb"GCC: \(|(?:clang|rustc) version|@comp\.id|\.(?:rodata\.(?:str|cst)|text\.(?:unlikely|startup)|LANCHOR|LC0\0|L\d\d+\0)"
+    rb"GCC: \(|(?:clang|rustc) version|@comp\.id"
+    rb"|\.(?:rodata\.(?:str|cst)|text\.(?:unlikely|startup)|LANCHOR|LC0\0|L\d\d+\0)"
 )
 """A compiler's signature or, since distributions strip that, names that only compilers make up."""
 _WRITTEN_AT_START = (".data.rel.ro", ".got")
@@ -121,10 +122,8 @@ class Code:
         """A jump leaves for a PLT entry or an import thunk."""
         if self.program.kind == "object":
             return False
-        return (
-            self.program.format == "pe"
-            and self._is_indirect_jump(target)
-            or any(low <= target < high for low, high in self._stubs)
+        return (self.program.format == "pe" and self._is_indirect_jump(target)) or any(
+            low <= target < high for low, high in self._stubs
         )
 
     def _is_indirect_jump(self, address: int) -> bool:

@@ -16,13 +16,16 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal, NamedTuple, TypeVar
+from typing import Literal, NamedTuple, TypeVar, cast
 
 from callframe.abi import Abi
 from callframe.abi.signature import Signature
 from callframe.analysis.state import State
 from callframe.analysis.values import Base, Place, Value
 from callframe.arch.effects import NONE, Instruction
+
+Probe = Literal["touches", "allocates", "allocates-aligned"]
+Action = Literal["read", "write", "push", "probe", "address"]
 
 
 class Need(NamedTuple):
@@ -66,10 +69,10 @@ class Summary:
     """It builds or drops its caller's frame, so its body is run in place at each call."""
     shares_frame: bool = False
     """It does not return as a function would. If it is jumped to, it is a part of the code that jumps."""
-    probe: Literal["touches", "allocates", "allocates-aligned"] | None = None
+    probe: Probe | None = None
     """It is a stack-probe routine, and perhaps lowers sp too."""
     continuation: tuple[Value, Summary] | None = None
-    """It ends by jumping to an address that its caller left in a register: that value, and what it does first."""
+    """It ends by jumping to an address from its caller: that value, and what it does before the jump."""
     doubt: str | None = None
     """Why the convention had to be taken on trust although the body is in the file."""
 
@@ -102,7 +105,7 @@ class Access(NamedTuple):
     """
 
     address: int
-    action: Literal["read", "write", "push", "probe", "address"]
+    action: Action
     """An update in place is a read and then a write."""
     place: Place
     size: int
@@ -254,7 +257,7 @@ class Facts:
 
     def located(self, kind: type[_E]) -> Sequence[tuple[Block, _E]]:
         """The events of one type, each with its block."""
-        return self._by_type.get(kind, ())  # type: ignore[return-value]
+        return cast("Sequence[tuple[Block, _E]]", self._by_type.get(kind, ()))
 
     def events(self, kind: type[_E]) -> list[_E]:
         return [event for _, event in self.located(kind)]

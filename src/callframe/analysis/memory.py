@@ -54,7 +54,8 @@ class Memory:
         base, offset = place
         key = base.key + offset
         _erase(state, key, size)
-        if base.kind == "realigned" and offset + size > 0:
+        # A zero at the base itself is a probe, which compilers make only where the gap is not empty.
+        if base.kind == "realigned" and offset + size > 0 and (offset, value) != (0, 0):
             _erase_saves_in_reach(state, place, size)
         if isinstance(value, int) or (value is not None and value[0].kind in ("table", "choice")):
             self._holds_callees = self._holds_callees or self._is_callee(value)
@@ -127,9 +128,10 @@ class Memory:
             if bottom < key < top:
                 if value is not DEAD:
                     cells[key] = (DEAD, cell[1])
-            elif value is not None and not (type(value) is tuple and value[0].precious):
-                if key >= lowest_taken.get((key + _HALF_SPAN) // SPAN, key + 1):
-                    exposed.append(key)
+            elif value is None or (type(value) is tuple and value[0].precious):
+                continue
+            elif key >= lowest_taken.get((key + _HALF_SPAN) // SPAN, key + 1):
+                exposed.append(key)
         for key in exposed:
             self._expose(cells, key)
 

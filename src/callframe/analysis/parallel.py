@@ -6,6 +6,7 @@ import gc
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from types import TracebackType
 from typing import Generic, TypeVar
 
 from callframe.analysis.code import Code
@@ -60,8 +61,10 @@ class Survey(Generic[Digest]):
             self._submit = self._resources.enter_context(pool_of([self._examine], self._jobs))
         return self
 
-    def __exit__(self, *error: object) -> None:
-        self._resources.__exit__(*error)  # type: ignore[arg-type]
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        self._resources.__exit__(kind, error, trace)
 
     def _examine(self, entries: Sequence[int], expected: Sequence[int]) -> list[tuple[Outline, Digest]]:
         if len(expected) != self._expected:

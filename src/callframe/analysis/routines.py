@@ -11,7 +11,7 @@ _SEH_SAVES = -20
 
 
 def stand_in(helper: Helper, convention: Convention, locals_size: int = 0) -> list[Instruction]:
-    """The effects of a call to the routine, from before the call to after it; for `restore`, to its return."""
+    """The effects of a call to the routine, the call included; for `restore`, up to its return."""
     cpu, word = convention.cpu, convention.abi.word
     sp, fp = cpu.stack_pointer, convention.frame_pointer
     if helper.kind in ("save", "restore"):

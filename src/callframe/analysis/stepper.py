@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from callframe.analysis.arithmetic import Arithmetic
 from callframe.analysis.branches import refined
 from callframe.analysis.conventions import Convention
-from callframe.analysis.facts import Access, AlignedAccess, Event, Move, Use
+from callframe.analysis.facts import Access, Action, AlignedAccess, Event, Move, Use
 from callframe.analysis.memory import Memory
 from callframe.analysis.state import Comparison, State
 from callframe.analysis.values import COPIED, DEAD, LOST, RAISED, Place, Value
@@ -171,7 +171,7 @@ class Stepper:
             return True
         return effect.left >= 0 and self.registers[effect.left] != 0
 
-    def _note_indexed(self, effect: Effect, address: Value, action: str, size: int) -> None:
+    def _note_indexed(self, effect: Effect, address: Value, action: Action, size: int) -> None:
         if not isinstance(address, tuple) or address[0].kind != "somewhere":
             return
         for register in (effect.left, effect.right):
@@ -179,7 +179,7 @@ class Stepper:
             if isinstance(start, tuple) and start[0].stack and start[0].exact:
                 place = (start[0], start[1] + effect.constant)
                 self.memory.note_address(place)
-                self.events.append(Access(self.site, action, place, size, None, self.sp, NONE, True))  # type: ignore[arg-type]
+                self.events.append(Access(self.site, action, place, size, None, self.sp, NONE, True))
 
     def _copy(self, effect: Effect) -> None:
         op, target, left, _, _, _, size = effect
@@ -230,7 +230,7 @@ class Stepper:
         return value
 
     def _store(self, effect: Effect) -> None:
-        op, source, _, right, _, _, size = effect
+        op, source, _, _, _, _, size = effect
         address = self._sum(effect)
         value = None if source == NONE else self.registers[source]
         if type(value) is int and not self._code.program.position_independent:
@@ -248,7 +248,12 @@ class Stepper:
                 Access(self.site, "push" if pushed else "write", address, size, value, sp, source)
             )
             # A small number in a slot may be changed through a pointer, unseen.
-            if type(value) is int and not pushed and not self.arithmetic.is_address(value):
+            if (
+                type(value) is int
+                and not pushed
+                and (value or address[0].kind != "realigned")
+                and not self.arithmetic.is_address(value)
+            ):
                 value = value if value in self._code.externals else None
             self.memory.store_slot(self.state, address, size, value, sp, keep=pushed)
             return

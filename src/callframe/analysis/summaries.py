@@ -11,10 +11,9 @@ from callframe.analysis.callees import Callees
 from callframe.analysis.calls import LONGEST_IN_PLACE
 from callframe.analysis.code import Code
 from callframe.analysis.conventions import Convention
-from callframe.analysis.facts import Access, Block, Call, Exit, Facts, Gap, Move, Summary, Use
+from callframe.analysis.facts import Access, Block, Call, Exit, Facts, Gap, Move, Probe, Summary, Use
 from callframe.analysis.state import State
 from callframe.analysis.values import (
-    COPIED,
     LOST,
     RAISED,
     RETURN_ADDRESS,
@@ -43,7 +42,7 @@ def is_orderly(facts: Facts, event: Exit) -> bool:
 
 
 def handed_call(facts: Facts, code: Code) -> Call | None:
-    """In hand-written code, a call to an address from the caller that is plainly not held to the convention."""
+    """In hand-written code, a call to an address from the caller that plainly has a private convention."""
     if code.compiled and (code.stated_extent(facts.entry) or not code.program.unwind):
         return None
     handed = next(
@@ -68,33 +67,40 @@ def summarize(facts: Facts, callees: Callees) -> Summary:
         return replace(
             promised, returns=returns, pops=pops, need=need_at_entry(facts), doubt="it is undecided"
         )
-    orderly = [each for each in exits if is_orderly(facts, each)]
-    if len(orderly) < len(exits):
+    if not all(is_orderly(facts, each) for each in exits):
         if not owes and _is_straight(facts) and not all(map(_leaves_for_good, exits)):
             return replace(promised, pops=0, need=None, calls_out=False, seen=True, irregular=True)
-        if (
-            not all(
-                each.target == RETURN_ADDRESS and each.sp == exits[0].sp and each.sp[0] is facts.cfa
-                for each in exits
-            )
-            or owes
-        ):
-            elsewhere = all(map(_leaves_for_good, exits))
-            returns = promised.returns and (not elsewhere or RETURN_ADDRESS in facts.escaped)
-            pops = orderly[0].pops if orderly else promised.pops
-            shares = (
-                not orderly and not elsewhere and all(kind_of(each.target) == "argument" for each in exits)
-            )
-            return replace(promised, returns=returns, pops=pops, shares_frame=shares)
+        moves_sp_alike = exits[0].sp[0] is facts.cfa and all(
+            (each.target, each.sp) == (RETURN_ADDRESS, exits[0].sp) for each in exits
+        )
+        if owes or not moves_sp_alike:
+            return _of_disorderly(facts, exits, promised)
     summary = _of_body(facts, exits, facts.events(Call), callees, owes)
+    return summary if owes else _with_continuation(summary, facts, callees)
+
+
+def _of_disorderly(facts: Facts, exits: list[Exit], promised: Summary) -> Summary:
+    """It is broken, and answers for that itself; or it switches contexts; or it is the tail of others."""
+    orderly = [each for each in exits if is_orderly(facts, each)]
+    elsewhere = all(map(_leaves_for_good, exits))
+    return replace(
+        promised,
+        returns=promised.returns and (not elsewhere or RETURN_ADDRESS in facts.escaped),
+        pops=orderly[0].pops if orderly else promised.pops,
+        shares_frame=all(kind_of(each.target) == "argument" for each in exits),
+    )
+
+
+def _with_continuation(summary: Summary, facts: Facts, callees: Callees) -> Summary:
+    exits = facts.events(Exit)
     onward = [call for call in facts.events(Call) if call.tail and kind_of(call.through) == "entry"]
-    if owes or not onward or any(call.through != onward[0].through for call in onward):
+    if not onward or any(call.through != onward[0].through for call in onward):
         return summary
     # The same again, as if each of those jumps were a return.
     states = {call.address: _before_continuation(call) for call in onward}
     exits = [each._replace(state=states.get(each.address, each.state)) for each in exits]
     first = _of_body(
-        facts, exits, [call for call in facts.events(Call) if call.address not in states], callees, owes
+        facts, exits, [call for call in facts.events(Call) if call.address not in states], callees, owes=False
     )
     first = replace(first, need=need_at_entry(facts, without=states.keys()))
     return replace(summary, continuation=(onward[0].through, first))
@@ -169,17 +175,20 @@ def _registers(
             kept.append(register)
         elif register in convention.modes:
             outputs.append((register, RAISED if not owes and RAISED in (value, *others) else 0))
-        elif (
-            agreed
-            and kind_of(value) in ("entry", "return-address", "cfa")
-            and not (owes and register not in convention.results)
-        ):
-            outputs.append((register, value))
-        elif agreed and not owes and isinstance(value, int) and code.is_code(value):
+        elif agreed and (not owes or register in convention.results) and _is_telling(value, code):
             outputs.append((register, value))
         elif register in convention.results or register in convention.preserved:
             outputs.append((register, None))
     return tuple(kept), tuple(outputs)
+
+
+def _is_telling(value: Value, code: Code) -> bool:
+    """The caller can make something of it: it is one of its own values, or the address of code."""
+    return (
+        code.is_code(value)
+        if isinstance(value, int)
+        else kind_of(value) in ("entry", "return-address", "cfa")
+    )
 
 
 def _lost_to_others(exits: list[Exit], calls: list[Call]) -> frozenset[int]:
@@ -245,7 +254,7 @@ def _as_probe(facts: Facts, convention: Convention) -> Summary | None:
     if not any(walks_pages(block, abi.page_size) for block in facts.blocks):
         return None
     exits = facts.events(Exit)
-    kind = "touches" if all(is_orderly(facts, each) for each in exits) else "allocates"
+    kind: Probe = "touches" if all(is_orderly(facts, each) for each in exits) else "allocates"
     changed = {
         register
         for each in exits
@@ -258,23 +267,4 @@ def _as_probe(facts: Facts, convention: Convention) -> Summary | None:
         if any(instruction.flow is Flow.JUMP for instruction in facts.blocks[0].instructions):
             kind = "allocates-aligned"
     kept = tuple(register for register in range(len(cpu.names)) if register not in changed)
-    return Summary(kept, (), calls_out=False, seen=True, probe=kind)  # type: ignore[arg-type]
-
-
-def is_troubled(facts: Facts, convention: Convention) -> bool:
-    """Something is amiss that a wrong guess about a callee could explain."""
-    for each in facts.events(Exit):
-        registers = each.state.registers
-        if not is_orderly(facts, each) or any(
-            registers[r] != convention.entry[r] for r in convention.preserved
-        ):
-            return True
-    return bool(clashes(facts)) or any(use.value is LOST or use.value is COPIED for use in facts.events(Use))
-
-
-def clashes(facts: Facts) -> int:
-    """How many meeting points have two fixed depths. Where no exit follows, compilers do not care."""
-    places = {
-        base.address for base, met in facts.merges.items() if sum(each[0] is facts.cfa for each in met) > 1
-    }
-    return sum(block.addresses[0] in places for block in facts.leading_to_exits) if places else 0
+    return Summary(kept, (), calls_out=False, seen=True, probe=kind)

@@ -60,7 +60,7 @@ class Tables:
         return None
 
     def callees(self, value: Value, site: int, known_data: set[int]) -> list[int] | None:
-        """The same for a call. A table of pointers counts only if its length is known: a guess might miss one."""
+        """The same for a call. A table of pointers must be of known length: a guess might miss one."""
         if isinstance(value, tuple) and value[0].kind == "table":
             table = value[0]
             sized = any(symbol.size for symbol in self._code.symbols.get(table.address, ()))

@@ -76,7 +76,7 @@ class Analysis:
         return facts
 
     def facts_with_paths_apart(self, facts: Facts, *, unroll: bool = False) -> Facts | None:
-        """A closer look, which drops paths whose branches contradict each other. None if there are too many."""
+        """A closer look, which drops paths that contradict themselves. None if there are too many."""
         options = replace(paths_apart(facts, self._options.get(facts.entry, Options())), unrolls=unroll)
         try:
             return self._complete(explore(facts.entry, self.callees, self._tables, options))
@@ -102,7 +102,7 @@ class Analysis:
         *,
         keep: bool = False,
     ) -> tuple[discovery.Discovery, Mapping[int, Digest]]:
-        """Find all functions, and give what `digest` makes of each. With several jobs it must be picklable."""
+        """Find all functions, and give what `digest` makes of each, which must be picklable."""
         with Survey(self.code, partial(self.facts, keep=keep), digest, jobs, progress) as survey:
             found = discovery.discover(self.code, survey)
         self._functions = found.functions
@@ -194,7 +194,7 @@ class Analysis:
                     return facts
 
     def _finish(self, job: _Job, facts: Facts, options: Options) -> bool:
-        """False if the function is in a cycle of calls that assumed something untrue of it, and starts again."""
+        """False if a cycle of calls assumed something untrue of the function, which then starts again."""
         entry, summary = job.entry, summarize(facts, self.callees)
         if (
             job.consulted

@@ -1,4 +1,4 @@
-"""The effects of x86 instructions. Those that move values of interest are spelled out; iced knows the rest."""
+"""The effects of x86 instructions. Those that move values are spelled out; iced knows the rest."""
 
 from __future__ import annotations
 
