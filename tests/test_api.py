@@ -59,3 +59,8 @@ def test_a_result_is_immutable_and_has_its_documented_attributes(name):
 def test_a_misspelled_keyword_is_refused():
     with pytest.raises(TypeError, match="did you mean 'profile'"):
         callframe.check(text="f: ret", profil="course")
+
+
+def test_several_abis_in_the_place_of_one_are_refused():
+    with pytest.raises(TypeError, match="as abis"):
+        callframe.frames(text="f: ret", abi=["sysv64", "win64"])

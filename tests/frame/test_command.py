@@ -127,3 +127,25 @@ def test_a_slot_that_reaches_into_the_red_zone_is_drawn_on_both_sides():
     text = drawn([callframe.emit("f", locals={"table": 200}).frame], Terminal())
     assert re.search(r"rsp\+0 +72 │ table.*red zone.*rsp-128 +128 ┆ table", text, re.DOTALL)
     assert "8 (return address) + 72 (locals) = 80 bytes" in text
+
+
+@pytest.mark.parametrize(
+    ("abi", "syntax", "written"),
+    [
+        ("sysv32", "att", "movl $table+4, %eax"),
+        ("win32", "att", "movl $table, absent"),
+        ("sysv64", "att", "movq table(,%rdi,8), %rax"),
+        ("sysv32", "intel", "mov eax, offset table"),
+        ("sysv32", "intel", "mov eax, dword ptr [table+8]"),
+    ],
+)
+def test_a_listing_names_an_address_as_the_source_does(abi, syntax, written):
+    text = f"f: {written}\n ret\n.data\ntable: .zero 16\n"
+    (frame,) = callframe.frames(text=text, abi=abi, listing=True).functions
+    assert getattr(frame.listing[0], syntax) == written
+
+
+def test_a_listing_names_an_address_that_is_built_in_halves():
+    text = "f: lla a0, table\n lui a1, %hi(absent)\n ret\n.data\ntable: .zero 16\n"
+    (frame,) = callframe.frames(text=text, abi="ilp32", listing=True).functions
+    assert [line.att.partition("# ")[2] for line in frame.listing] == ["table", "", "absent", ""]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Literal, Unpack
@@ -80,11 +79,7 @@ def _programs(
     paths: Sequence[str], text: str | None, builds: Sequence[BuildOptions]
 ) -> Iterator[tuple[BuildOptions, Program]]:
     for path in dict.fromkeys(paths):
-        if path == "-" and len(builds) > 1:
-            piped = sys.stdin.buffer.read().decode("utf-8-sig", "replace")
-            yield from ((build, program_from_text(piped, build, "<stdin>")) for build in builds)
-        else:
-            yield from ((build, member.open()) for build in builds for member in expand([path], build))
+        yield from ((build, member.open()) for build in builds for member in expand([path], build))
     if text is not None:
         yield from ((build, program_from_text(text, build, "<text>")) for build in builds)
 

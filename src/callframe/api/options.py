@@ -61,6 +61,8 @@ def prepare(options: Options) -> Setup:
     for keyword in options:
         if keyword not in Options.__annotations__:
             raise TypeError(unknown("keyword argument", keyword, Options.__annotations__))
+    if not isinstance(options.get("abi") or "", str):
+        raise TypeError("abi is the name of one ABI; only frames takes several, as abis")
     profile = options.get("profile")
     if profile is not None and profile not in PROFILES:
         raise CallframeError(unknown("profile", profile, PROFILES))

@@ -17,6 +17,7 @@ from callframe.frame.geometry import Geometry
 from callframe.frame.layout import Layout
 from callframe.frame.model import Action, Call, Frame, ListingLine, Slot, Use
 from callframe.frame.moments import Moment, moments
+from callframe.frame.operands import instruction_text
 from callframe.frame.tiling import Tiling
 from callframe.frame.touches import Touches
 from callframe.load.program import Program
@@ -95,7 +96,7 @@ class Recovery:
 
     def _use(self, address: int, action: Action) -> Use:
         line = self._program.line_at(address)
-        text = self._analysis.code.text(address, self._syntax)
+        text = instruction_text(self._program, self._analysis.code, address, self._syntax)
         return Use(self._program.printed_address(address), action, text, line and line.line)
 
     def _calls(self, facts: Facts) -> Iterator[Call]:
@@ -123,8 +124,8 @@ class Recovery:
             spot, origin = geometry.measure(sps[address]), program.line_at(address)
             yield ListingLine(
                 program.printed_address(address),
-                code.text(address, "att"),
-                code.text(address, "intel"),
+                instruction_text(program, code, address, "att"),
+                instruction_text(program, code, address, "intel"),
                 -spot.offset if spot else None,
                 spot.base if spot else None,
                 tuple(touched.get(address, ())),

@@ -119,6 +119,7 @@ class Linker:
             bound_slots=self.bound_slots,
             image=data,
             branch_targets=self.branch_targets,
+            references=references,
             taken={place: target for place, target in references.items() if image.is_code(target)},
         )
 

@@ -144,8 +144,10 @@ class Program:
     """The file itself, for the linker and for readers of debug information."""
     branch_targets: Mapping[int, int] = field(default_factory=dict)
     """In an object, each branch whose field is too narrow for its relocation, and where it really goes."""
+    references: Mapping[int, int] = field(default_factory=dict)
+    """In an object, where a relocation takes an address other than to branch, and that address."""
     taken: Mapping[int, int] = field(default_factory=dict)
-    """In an object, where a relocation takes the address of code other than to branch, and that address."""
+    """Those of `references` that lead to code."""
     exception_handlers: Sequence[int] = ()
     """The SafeSEH handlers of a 32-bit PE image: functions, or stubs that load a table and jump to one."""
     resolvers: Mapping[int, str] = field(default_factory=dict)

@@ -120,7 +120,8 @@ class FunctionDepth:
     """The input that holds it; None for an external, which has no address either."""
     address: int | None
     frame: int
-    """The most that it uses by itself, with the red zone and the allocas that are bounded."""
+    """The most that it uses by itself: with the red zone, the allocas that are bounded, and the return
+    address of a call whose targets are not known."""
     bytes: int
     """The same with all that it calls."""
     bound: Bound
