@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from callframe.abi.signature import Signature
+from callframe.abi.signature import Placement, Signature
 from callframe.analysis.facts import Access, Use
 from callframe.analysis.values import entry_register
 from callframe.arch.effects import NONE, Op
@@ -15,51 +15,56 @@ from callframe.rules.witness import last_write, path_from_entry
 
 def _where(signature: Signature) -> str:
     places = [
-        f"{each.name or f'argument {number}'} in {listed(piece.register or f'CFA{piece.stack:+}' for piece in each.pieces)}"
+        f"{each.name or f'argument {number}'} in {_pieces(each)}"
         for number, each in enumerate(signature.parameters, 1)
         if each.pieces
     ]
     return f"{signature.name} gets {', '.join(places)}" if places else f"{signature.name} takes no arguments"
 
 
-def _registers(case: Case, signature: Signature) -> Iterator[Problem]:
+def _pieces(placement: Placement) -> str:
+    return listed(piece.register or f"CFA{piece.stack:+}" for piece in placement.pieces)
+
+
+def _carriers(case: Case, signature: Signature) -> set[str | None]:
+    """The registers that may carry an argument."""
     hidden = [signature.result] if signature.result and signature.result.by_reference else []
-    carried = {piece.register for each in (*signature.parameters, *hidden) for piece in each.pieces}
+    carriers = {piece.register for each in (*signature.parameters, *hidden) for piece in each.pieces}
     if signature.variadic:
-        carried.update(map(case.name, case.convention.arguments))
-        carried.update([case.name(case.cpu.vector_count)] if case.cpu.vector_count != NONE else [])
+        carriers.update(map(case.name, case.convention.arguments))
+        carriers.update([case.name(case.cpu.vector_count)] if case.cpu.vector_count != NONE else [])
+    return carriers
+
+
+def _registers(case: Case, signature: Signature) -> Iterator[Problem]:
+    carriers = _carriers(case, signature)
+    integer_arguments = case.convention.arguments[: len(case.abi.integer_arguments)]
     uses = [(use.address, entry_register(use.value)) for use in case.facts.events(Use)]
-    results = (
-        case.convention.lanes(piece.register or "" for piece in signature.result.pieces)
-        if signature.result and not hidden
-        else ()
-    )
-    uses += _uses_of_preserved(case)
-    for block, leaving in case.exits:
-        for result in results[:1]:
-            source = entry_register(leaving.state.registers[result])
-            if source not in (NONE, result) and (
-                copy := last_write(path_from_entry(case.facts, block), result)
-            ):
-                uses.append((copy[1], source))
-    for address, register in uses:
+    for address, register in (*uses, *_uses_of_preserved(case), *_copies_to_result(case, signature)):
+        if register == NONE or (name := case.name(register)) in carriers:
+            continue
         # Compilers compute with whatever is in a register when they know that the outcome is dropped.
-        unset = (
-            case.code.compiled
-            and register not in case.convention.arguments[: len(case.abi.integer_arguments)]
-        )
+        may_be_dropped = case.code.compiled and register not in integer_arguments
         effects = case.code.instructions[address].effects
         as_address = any(
             each.op in (Op.LOAD, Op.LOAD_SIGNED, Op.STORE) and each.left == register for each in effects
         )
-        if register != NONE and case.name(register) not in carried and (as_address or not unset):
-            name = case.name(register)
-            yield Problem(
-                name,
-                f"{name} is read, but carries no argument",
-                _where(signature),
-                [Mark("cause", address, f"uses what the caller left in {name}")],
-            )
+        if as_address or not may_be_dropped:
+            mark = Mark("cause", address, f"uses what the caller left in {name}")
+            yield Problem(name, f"{name} is read, but carries no argument", _where(signature), [mark])
+
+
+def _copies_to_result(case: Case, signature: Signature) -> Iterator[tuple[int, int]]:
+    """To return what a register held at entry is a use of it."""
+    if signature.result is None or signature.result.by_reference:
+        return
+    for result in case.convention.lanes(piece.register or "" for piece in signature.result.pieces)[:1]:
+        for block, leaving in case.exits:
+            source = entry_register(leaving.state.registers[result])
+            if source in (NONE, result):
+                continue
+            if copy := last_write(path_from_entry(case.facts, block), result):
+                yield copy.address, source
 
 
 def _uses_of_preserved(case: Case) -> Iterator[tuple[int, int]]:
@@ -104,7 +109,7 @@ def _slots(case: Case, signature: Signature) -> Iterator[Problem]:
 
 
 def _holds_no_argument(case: Case, read: Access, accesses: list[Access]) -> bool:
-    """The return address or an empty home, fetched by an offset that leaves out a push or the shadow space."""
+    """The return address or an empty home, read by an offset that forgets a push or the shadow space."""
     if read.place[1] == -case.abi.return_address_size < 0:
         return read.register in case.cpu.general and read.place != read.sp
     filled = any(each.action != "read" and 0 <= each.place[1] <= read.place[1] for each in accesses)
@@ -122,7 +127,8 @@ RULE = Rule(
     summary="A register or stack slot that carries no argument is read, or the caller's frame is written.",
     explanation="""\
 This usually means that the code was written for another convention, or that a stack offset was not updated
-when a push was added. The rule needs a prototype: from the C source, from debug information or from `--header`.""",
+when a push was added. The rule needs a prototype: from the C source, from debug information or \
+from `--header`.""",
     abi="win64",
     header="long long first(long long *items);",
     wrong="""\

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from callframe.abi.signature import Placement
 from callframe.analysis.facts import Block
 from callframe.arch.effects import NONE, Flow, Instruction, Op
-from callframe.rules.case import Case
+from callframe.rules.case import Case, call_at
 from callframe.rules.model import Mark, Outcome, Problem, Rule
 
 _ACCESSES = (Op.LOAD, Op.LOAD_SIGNED, Op.STORE, Op.TOUCH)
@@ -81,7 +81,7 @@ def _check(case: Case) -> Iterator[Outcome]:
                 yield _problem(address, *used)
         if counter := _counts_down(block, tainted):
             yield _problem(*counter, "a count")
-        if call := case.call_at(block, block.addresses[-1]):
+        if call := call_at(block, block.addresses[-1]):
             tainted = {
                 register: source
                 for register, source in tainted.items()

@@ -24,7 +24,7 @@ def _depth(access: Access) -> int:
 
 def _check(case: Case) -> Iterator[Outcome]:
     abi, accesses = case.abi, case.facts.events(Access)
-    red_zone = 0 if case.facts.contract == "interrupt" and not abi.red_zone else abi.red_zone
+    red_zone = abi.red_zone
     below = [
         each
         for each in accesses
@@ -36,11 +36,8 @@ def _check(case: Case) -> Iterator[Outcome]:
         # A store of zero that nothing reads, or a read whose result is dropped, only probes the stack.
         if access.action == "write" and access.value == 0 and access.place not in read:
             continue
-        if (
-            access.action == "read"
-            and access.place not in written
-            and access.register in (NONE, *case.cpu.temporaries)
-        ):
+        dropped = access.register in (NONE, *case.cpu.temporaries)
+        if access.action == "read" and dropped and access.place not in written:
             continue
         if access.value is DEAD and red_zone:
             continue
@@ -56,7 +53,8 @@ def _check(case: Case) -> Iterator[Outcome]:
         return
     for spoiled in spoiled_slots(case):
         if spoiled.height < 0:
-            message = f"data at {case.slot(spoiled.place, spoiled.call.sp)} lies below the stack pointer across the call to {case.callee_name(spoiled.call)}"
+            slot, callee = case.slot(spoiled.place, spoiled.call.sp), case.callee_name(spoiled.call)
+            message = f"data at {slot} lies below the stack pointer across the call to {callee}"
             yield Problem(
                 "across a call",
                 message,

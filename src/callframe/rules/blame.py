@@ -13,6 +13,7 @@ from callframe.analysis import Analysis
 from callframe.analysis.facts import Access, Call, Exit, Facts
 from callframe.analysis.values import entry_register
 from callframe.findings import Finding, FunctionReport
+from callframe.rules.reporter import verdict
 
 _RULE = "callee-saved"
 
@@ -54,32 +55,41 @@ def _registers(analysis: Analysis, finding: Finding) -> list[int]:
     return [analysis.cpu.number(name) for name in names if name in analysis.cpu.lanes]
 
 
+def _culprits(analysis: Analysis, entry: int, finding: Finding) -> list[int]:
+    """The functions under this one that forgot a save; none if the loss is this function's to prevent."""
+    registers = _registers(analysis, finding)
+    if any(_changes(analysis.facts(entry), register) for register in registers):
+        return []
+    writers = [(facts, register) for register in registers for facts in _writers(analysis, entry, register)]
+    if not all(_saves_others(analysis, facts, register) for facts, register in writers):
+        return []
+    return list(dict.fromkeys(facts.entry for facts, _ in writers))
+
+
+def _charged(report: FunctionReport, as_owing: FunctionReport) -> FunctionReport:
+    owed = tuple(each for each in as_owing.findings if each.rule == _RULE)
+    others = tuple(each for each in report.findings if each.rule != _RULE)
+    return replace(as_owing, findings=owed + others)
+
+
+def _cleared(report: FunctionReport, finding: Finding, culprits: str) -> FunctionReport:
+    rest = tuple(each for each in report.findings if each is not finding)
+    return replace(
+        report,
+        findings=rest,
+        verdict=verdict(rest, in_doubt=report.reason is not None),
+        assumptions=(*report.assumptions, f"{finding.subject} is mended in {culprits}"),
+    )
+
+
 def move_blame(
     analysis: Analysis, reports: dict[int, FunctionReport], judge_as_owing: Callable[[int], FunctionReport]
 ) -> None:
     for entry, report in list(reports.items()):
         for finding in [each for each in report.findings if each.rule == _RULE]:
-            registers = _registers(analysis, finding)
-            if any(_changes(analysis.facts(entry), register) for register in registers):
-                continue
-            writers = [
-                (facts, register) for register in registers for facts in _writers(analysis, entry, register)
-            ]
-            if not writers or not all(
-                facts.entry in reports and _saves_others(analysis, facts, register)
-                for facts, register in writers
-            ):
-                continue
-            for facts, _ in writers:
-                owed = tuple(each for each in judge_as_owing(facts.entry).findings if each.rule == _RULE)
-                others = tuple(each for each in reports[facts.entry].findings if each.rule != _RULE)
-                reports[facts.entry] = replace(judge_as_owing(facts.entry), findings=owed + others)
-            rest = tuple(each for each in reports[entry].findings if each is not finding)
-            broken = any(each.severity == "error" for each in rest)
-            culprits = ", ".join(dict.fromkeys(analysis.code.label(facts.entry) for facts, _ in writers))
-            reports[entry] = replace(
-                reports[entry],
-                findings=rest,
-                verdict="violation" if broken else "undecided" if report.reason else "ok",
-                assumptions=(*reports[entry].assumptions, f"{finding.subject} is mended in {culprits}"),
-            )
+            culprits = _culprits(analysis, entry, finding)
+            if culprits and all(each in reports for each in culprits):
+                for culprit in culprits:
+                    reports[culprit] = _charged(reports[culprit], judge_as_owing(culprit))
+                names = ", ".join(dict.fromkeys(map(analysis.code.label, culprits)))
+                reports[entry] = _cleared(reports[entry], finding, names)

@@ -7,8 +7,8 @@ from functools import cached_property
 
 from callframe.abi.signature import Signature
 from callframe.analysis import Analysis
-from callframe.analysis.facts import Access, Block, Call, Exit, Facts
-from callframe.analysis.values import Place
+from callframe.analysis.facts import Access, Block, Call, Callee, Exit, Facts, Move
+from callframe.analysis.values import Place, Value
 
 
 class Case:
@@ -54,27 +54,47 @@ class Case:
             return None
         return signature if self.code.is_exported(self.facts.entry) or not self.code.compiled else None
 
+    @property
+    def is_from_compiler(self) -> bool:
+        """Compiled, and not from assembly text that someone may have edited since."""
+        source = self.code.program.source
+        return self.code.compiled and (source is None or source.language == "c")
+
     def name(self, register: int) -> str:
         return self.cpu.names[register]
+
+    def is_private(self, callee: Callee) -> bool:
+        """Its body is in sight and it is not exported, so it may have a convention of its own."""
+        return callee.summary.seen and not self.code.is_exported(callee.entry or 0)
 
     def callee_name(self, call: Call) -> str:
         if call.callee.entry is not None:
             return self.code.label(call.callee.entry)
         return call.callee.name or "an unknown function"
 
-    def call_at(self, block: Block, address: int) -> Call | None:
-        return next(
-            (each for each in block.events if isinstance(each, Call) and each.address == address), None
-        )
-
-    def accesses_at(self, block: Block, address: int) -> list[Access]:
-        return [each for each in block.events if isinstance(each, Access) and each.address == address]
-
     def slot(self, place: Place, sp: Place) -> str:
         """A place as the programmer would write it."""
         if place[0] is sp[0]:
             return f"{self.abi.stack_pointer}{place[1] - sp[1]:+}"
         return f"CFA{place[1]:+}" if place[0] is self.facts.cfa else "the stack"
+
+
+def call_at(block: Block, address: int) -> Call | None:
+    return next((each for each in block.events if isinstance(each, Call) and each.address == address), None)
+
+
+def accesses_at(block: Block, address: int) -> list[Access]:
+    return [each for each in block.events if isinstance(each, Access) and each.address == address]
+
+
+def is_precious(value: Value) -> bool:
+    """The caller may want it back."""
+    return isinstance(value, tuple) and value[0].precious
+
+
+def takes_stack(move: Move) -> bool:
+    """It lowers sp by a known amount."""
+    return move.after[0] is move.before[0] and move.after[1] < move.before[1]
 
 
 def exit_noun(event: Exit) -> str:

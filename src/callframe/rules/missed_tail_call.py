@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from callframe.analysis.facts import Access, Block, Call, Exit
 from callframe.arch.effects import Flow, Instruction, Op
-from callframe.rules.case import Case
+from callframe.rules.case import Case, is_precious
 from callframe.rules.model import Mark, Outcome, Problem, Rule
 
 
@@ -16,13 +16,8 @@ def _check(case: Case) -> Iterator[Outcome]:
     if any(each.action == "address" and each.register != case.convention.frame_pointer for each in accesses):
         return
     for block, call in case.calls:
-        if (
-            call.tail
-            or not call.returns
-            or call.pops
-            or call.callee.abi is not case.abi
-            or len(block.successors) != 1
-        ):
+        is_plain = call.returns and not call.tail and not call.pops and call.callee.abi is case.abi
+        if not is_plain or len(block.successors) != 1:
             continue
         if not _passes_on_stack(call, accesses) and (leaving := _only_epilogue(case, block.successors[0])):
             name = case.callee_name(call)
@@ -43,7 +38,7 @@ def _passes_on_stack(call: Call, accesses: list[Access]) -> bool:
     return any(
         each.place == first
         and each.action in ("write", "push")
-        and not (isinstance(each.value, tuple) and each.value[0].precious)
+        and not is_precious(each.value)
         and not any(read.place == first and read.action == "read" for read in accesses)
         for each in accesses
     )
@@ -79,7 +74,8 @@ RULE = Rule(
     summary="A call could be a jump.",
     explanation="""\
 When all that follows a call is the epilogue, the epilogue can come first and the call become a jump. The
-callee then reuses the stack and returns straight to the caller. Recursion of this form needs no stack at all.""",
+callee then reuses the stack and returns straight to the caller. Recursion of this form needs \
+no stack at all.""",
     abi="sysv64",
     wrong="""\
 forward:

@@ -42,6 +42,8 @@ class Doubt(NamedTuple):
 
 
 Outcome = Problem | Doubt
+Key = tuple[str, str]
+"""The name of a rule, and the subject of a problem."""
 
 
 @dataclass(frozen=True, slots=True)

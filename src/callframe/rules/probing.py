@@ -29,18 +29,12 @@ def _drop(move: Move) -> float:
     before, after = move.before, move.after
     if after[0] is before[0]:
         return before[1] - after[1]
-    if (
-        "switched" in (after[0].kind, lineage(before[0])[-1].kind)
-        or before[0].kind == "merged"
-        and after[0].parent != before
-        or after[0] in lineage(before[0])
-    ):
+    switches = "switched" in (after[0].kind, lineage(before[0])[-1].kind)
+    derived = after[0].parent == before
+    goes_back_up = after[0] in lineage(before[0]) or (before[0].kind == "merged" and not derived)
+    if switches or goes_back_up:
         return -inf
-    if (
-        after[0].kind == "realigned"
-        and (after[0].limit or 0) <= _SMALL_REALIGNMENT
-        and after[0].parent == before
-    ):
+    if derived and after[0].kind == "realigned" and (after[0].limit or 0) <= _SMALL_REALIGNMENT:
         return 0
     root = before[0] if before[0] in lineage(after[0]) else None
     lowest, highest = bounds(after, root)[0], bounds(before, root)[1]
@@ -94,7 +88,6 @@ def _through(case: Case, block: Block, gap: _Gap, skips: dict[int, tuple[int, fl
             if gap.size > page:
                 skips.setdefault(gap.cause, (event.address, gap.size))
             gap = _Gap(-inf if event.probed is None else min(gap.size, -event.probed))
-
         elif isinstance(event, Call | Exit):
             height = -word if isinstance(event, Call) and not event.tail else 0
         elif (

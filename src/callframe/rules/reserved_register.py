@@ -35,7 +35,8 @@ def _check(case: Case) -> Iterator[Outcome]:
             yield Doubt(
                 block.addresses[0],
                 "vector-convention",
-                "it changes vector registers that its variant convention preserves, and their saves are not followed",
+                "it changes vector registers that its variant convention preserves, "
+                "and their saves are not followed",
             )
 
 
@@ -54,9 +55,8 @@ def _changed(case: Case, block: Block, address: int, register: int) -> Outcome:
         and effects[0].op is Op.COPY
         and not isinstance(block.after.registers[register], int)
     )
-    source = case.code.program.source
     from_caller = entry_register(block.after.registers[register]) != NONE
-    if installs and not from_caller and case.code.compiled and (source is None or source.language == "c"):
+    if installs and not from_caller and case.is_from_compiler:
         # No compiler allocates these registers, so someone has asked for it in so many words.
         return Doubt(address, "start-up", f"it installs a new {name}, as start-up code does")
     message = f"{name} belongs to the system, and may not change even for a moment"

@@ -7,61 +7,55 @@ from collections.abc import Iterator
 from callframe.analysis.facts import Access, Block, Exit
 from callframe.analysis.summaries import switches_stack
 from callframe.analysis.values import DEAD, RETURN_ADDRESS, entry_register, kind_of
-from callframe.arch.effects import NONE, Op
-from callframe.rules.case import Case, exit_noun
+from callframe.arch.effects import NONE
+from callframe.rules.case import Case, call_at, exit_noun
 from callframe.rules.model import Doubt, Mark, Outcome, Problem, Rule
-from callframe.rules.witness import Where, branches, last_write, origin
+from callframe.rules.witness import Where, branches, cell_key, last_write, origin
 
 
 def _check(case: Case) -> Iterator[Outcome]:
-    link = case.convention.link
     for block, leaving in case.exits:
-        if case.facts.contract == "process-entry" and leaving.kind == "return" and not case.course:
-            mark = Mark("cause", leaving.address, "there is nothing to return to")
-            yield Problem(
-                "entry", "the entry point of a process has no caller", "end with the exit system call", [mark]
-            )
-        spoiled = link == NONE and (leaving.state.cells.get(-case.abi.word) or (None,))[0] is DEAD
-        if leaving.target == RETURN_ADDRESS or leaving.target is DEAD or spoiled or switches_stack(leaving):
-            continue
-        if (
-            case.facts.contract == "process-entry"
-            or case.is_runtime_routine
-            or (link == NONE and leaving.sp != (case.facts.cfa, 0))
+        if case.facts.contract == "process-entry":
+            if leaving.kind == "return" and not case.course:
+                mark = Mark("cause", leaving.address, "there is nothing to return to")
+                remedy = "end with the exit system call"
+                yield Problem("entry", "the entry point of a process has no caller", remedy, [mark])
+        elif (
+            leaving.target == RETURN_ADDRESS or _is_for_another_rule(case, leaving) or case.is_runtime_routine
         ):
             continue
-        if entry_register(leaving.target) == case.cpu.alternate_link != NONE and leaving.kind == "return":
-            if case.owes():
-                yield Doubt(
-                    leaving.address,
-                    "private-convention",
-                    f"it returns through {case.name(case.cpu.alternate_link)}",
-                )
-        elif kind_of(leaving.target) == "return-address":
-            yield Doubt(
-                leaving.address, "private-convention", "it returns to a place near the call, on purpose"
-            )
-        elif outcome := (_overwritten(case, block, leaving) if link == NONE else _lost(case, block, leaving)):
+        elif outcome := _astray(case, block, leaving):
             yield outcome
 
 
-def _overwritten(case: Case, block: Block, leaving: Exit, slot: int | None = None) -> Outcome | None:
-    key = -case.abi.return_address_size if slot is None else slot
+def _is_for_another_rule(case: Case, leaving: Exit) -> bool:
+    """A wrong sp, or a slot that was left open to a call, is the cause."""
+    if leaving.target is DEAD or switches_stack(leaving):
+        return True
+    is_pushed = case.convention.link == NONE
+    slot = Where(key=-case.abi.word)
+    return is_pushed and (leaving.sp != (case.facts.cfa, 0) or slot.value(leaving.state) is DEAD)
 
+
+def _astray(case: Case, block: Block, leaving: Exit) -> Outcome | None:
+    if entry_register(leaving.target) == case.cpu.alternate_link != NONE and leaving.kind == "return":
+        reason = f"it returns through {case.name(case.cpu.alternate_link)}"
+        return Doubt(leaving.address, "private-convention", reason) if case.owes() else None
+    if kind_of(leaving.target) == "return-address":
+        return Doubt(leaving.address, "private-convention", "it returns to a place near the call, on purpose")
+    return _overwritten(case, block, leaving) if case.convention.link == NONE else _lost(case, block, leaving)
+
+
+def _overwritten(case: Case, block: Block, leaving: Exit, slot: int | None = None) -> Outcome | None:
+    """The slot is the one that the call pushed, unless another is given."""
+    key = -case.abi.return_address_size if slot is None else slot
     found = origin(case.facts, block, Where(key=key), lambda value: value != RETURN_ADDRESS)
     if found is None:
         return None
-    if (
-        RETURN_ADDRESS in case.facts.escaped
-        and found.instruction.effects[-1:]
-        and leaving.target is None
-        and slot is None
-    ):
-        return Doubt(
-            found.address,
-            "saved-elsewhere",
-            "the return address is put back from memory whose content is not known",
-        )
+    may_be_put_back = RETURN_ADDRESS in case.facts.escaped and leaving.target is None
+    if may_be_put_back and slot is None and found.instruction.effects:
+        reason = "the return address is put back from memory whose content is not known"
+        return Doubt(found.address, "saved-elsewhere", reason)
     marks = [
         Mark("cause", found.address, "overwrites the return address"),
         *branches(found.path),
@@ -85,28 +79,27 @@ def _lost(case: Case, block: Block, leaving: Exit) -> Outcome | None:
     marks = list(branches(found.path))
     remedy = f"save {name} in the frame first, and load it back before leaving"
     written = last_write(found.path, link)
-    if written and any(each.op in (Op.LOAD, Op.LOAD_SIGNED) for each in written[2].effects):
-        reads = [each for each in case.accesses_at(*written[:2]) if each.register == link]
-        if leaving.sp != (case.facts.cfa, 0) or (reads and reads[0].value is DEAD):
+    if written and written.loads:
+        read = next((each for each in written.accesses if each.register == link), None)
+        if leaving.sp != (case.facts.cfa, 0) or (read and read.value is DEAD):
             return None
-        if (reads[0].place[0].kind == "merged") if reads else RETURN_ADDRESS in case.facts.escaped:
-            return Doubt(
-                written[1], "saved-elsewhere", f"{name} is restored from memory whose content is not known"
-            )
-        key = reads[0].place[0].key + reads[0].place[1] if reads else None
+        unsure = read.place[0].kind == "merged" if read else RETURN_ADDRESS in case.facts.escaped
+        if unsure:
+            reason = f"{name} is restored from memory whose content is not known"
+            return Doubt(written.address, "saved-elsewhere", reason)
         saves = (
             each
             for each in case.facts.events(Access)
             if each.action == "write" and each.value == RETURN_ADDRESS
         )
-        if key is not None and any(each.place == reads[0].place for each in saves):
-            if overwritten := _overwritten(case, written[0], leaving, key):
-                return overwritten
-        if written[1] != found.address:
-            marks.append(Mark("context", written[1], "this does not load the whole return address back"))
+        slot = cell_key(read.place) if read and any(each.place == read.place for each in saves) else None
+        if slot is not None and (overwritten := _overwritten(case, written.block, leaving, slot)):
+            return overwritten
+        if written.address != found.address:
+            marks.append(Mark("context", written.address, "this does not load the whole return address back"))
         remedy = f"load {name} from the slot it was saved in, with the width of a register"
     # A far call takes two instructions, and the first already writes the link register.
-    call = case.call_at(found.path[0], found.address) or case.call_at(
+    call = call_at(found.path[0], found.address) or call_at(
         found.path[0], found.address + found.instruction.size
     )
     culprit = f"the call to {case.callee_name(call)}" if call else "an instruction"

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from callframe.analysis.facts import Call
 from callframe.analysis.values import RETURN_ADDRESS, entry_register
-from callframe.rules.case import Case
+from callframe.rules.case import Case, is_precious
 from callframe.rules.model import Mark, Outcome, Problem, Rule
 from callframe.rules.spoiled import spoiled_slots
 
@@ -29,7 +29,7 @@ def _check(case: Case) -> Iterator[Outcome]:
         victims = [
             value
             for key, (value, size) in sorted(call.state.cells.items())
-            if isinstance(value, tuple) and value[0].precious and _is_at_risk(call, key - floor, size)
+            if is_precious(value) and _is_at_risk(call, key - floor, size)
         ]
         if RETURN_ADDRESS in victims or (victims and call.returns):
             victim = (
@@ -37,7 +37,10 @@ def _check(case: Case) -> Iterator[Outcome]:
                 if RETURN_ADDRESS in victims
                 else f"the saved {case.name(entry_register(victims[0]))}"
             )
-            message = f"the call to {case.callee_name(call)} has no shadow space of its own: {victim} lies in those 32 bytes"
+            message = (
+                f"the call to {case.callee_name(call)} has no shadow space of its own: "
+                f"{victim} lies in those 32 bytes"
+            )
             missing = True
             yield Problem(
                 "missing",
@@ -47,7 +50,8 @@ def _check(case: Case) -> Iterator[Outcome]:
             )
     for spoiled in spoiled_slots(case) if calls and not missing else ():
         if spoiled.height >= 0:
-            message = f"data at {case.slot(spoiled.place, spoiled.call.sp)} lies in the shadow space of the call to {case.callee_name(spoiled.call)}"
+            slot, callee = case.slot(spoiled.place, spoiled.call.sp), case.callee_name(spoiled.call)
+            message = f"data at {slot} lies in the shadow space of the call to {callee}"
             yield Problem("live data", message, remedy, spoiled.marks)
 
 

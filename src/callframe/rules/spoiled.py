@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from callframe.analysis.facts import Access, Call
+from callframe.analysis.facts import Access, Block, Call
 from callframe.analysis.values import DEAD, Place
-from callframe.rules.case import Case
+from callframe.rules.case import Case, call_at, is_precious
 from callframe.rules.model import Mark
-from callframe.rules.witness import Where, branches, origin
+from callframe.rules.witness import Where, branches, cell_key, origin
 
 
 class Spoiled(NamedTuple):
@@ -29,8 +29,7 @@ def _was_left_at_risk(case: Case, read: Access) -> bool:
         if each.place == read.place and each.action != "address" and (each is read or each.action != "read"):
             floor = each.sp[1] + (0 if each is read else case.abi.shadow_space)
             saves = (
-                isinstance(each.value, tuple)
-                and each.value[0].precious
+                is_precious(each.value)
                 and read.register in (*case.convention.preserved, case.convention.link)
                 and each.register == read.register
             )
@@ -44,9 +43,9 @@ def spoiled_slots(case: Case) -> Iterator[Spoiled]:
     for block, read in facts.located(Access):
         if read.value is not DEAD or not _was_left_at_risk(case, read):
             continue
-        key = read.place[0].key + read.place[1]
+        key = cell_key(read.place)
         found = origin(facts, block, Where(key=key), lambda value: value is DEAD, read.address)
-        call = found and case.call_at(found.path[0], found.address)
+        call = found and call_at(found.path[0], found.address)
         if found and call:
             stores = (
                 each
@@ -57,32 +56,27 @@ def spoiled_slots(case: Case) -> Iterator[Spoiled]:
             marks += [Mark("cause", call.address, "may overwrite it"), *branches(found.path)]
             yield Spoiled(call, read.place, [*marks, Mark("exposure", read.address, "reads it afterwards")])
     for block, call in case.calls:
-        if not call.tail and call.callee.summary.calls_out:
-            yield from _buffers(case, block.events, call)
+        if not call.tail and call.callee.summary.calls_out and not case.code.compiled:
+            yield from _buffers(case, block, call)
 
 
-def _buffers(case: Case, events: list, call: Call) -> Iterator[Spoiled]:  # type: ignore[type-arg]
+def _buffers(case: Case, block: Block, call: Call) -> Iterator[Spoiled]:
     """An address that is formed just for the call, and lies where the callee's own data goes."""
-    shadow = 0 if call.callee.summary.seen else call.callee.abi.shadow_space
-    for event in events:
-        if (
-            not isinstance(event, Access)
-            or event.action != "address"
-            or event.indexed
-            or event.place[0] is not call.sp[0]
-        ):
+    base, floor = call.sp[0], call.sp[1] + (0 if call.callee.summary.seen else call.callee.abi.shadow_space)
+    for event in block.events:
+        if not isinstance(event, Access) or event.action != "address" or event.indexed:
             continue
-        if event.place[1] >= call.sp[1] + shadow or event.register not in case.convention.arguments:
-            continue
-        later = (
-            each for address, each in case.code.sweep(event.address, call.address) if address != event.address
-        )
-        if call.state.registers[event.register] == event.place and not any(
-            each.reads(event.register) for each in later
-        ):
+        if event.place[0] is base and event.place[1] < floor and _is_only_passed(case, event, call):
             marks = [
                 Mark("context", event.address, "takes its address"),
                 Mark("cause", call.address, "may overwrite it"),
             ]
-            if not case.code.compiled:
-                yield Spoiled(call, event.place, marks)
+            yield Spoiled(call, event.place, marks)
+
+
+def _is_only_passed(case: Case, formed: Access, call: Call) -> bool:
+    register = formed.register
+    if register not in case.convention.arguments or call.state.registers[register] != formed.place:
+        return False
+    between = case.code.sweep(formed.address, call.address)
+    return not any(each.reads(register) for address, each in between if address != formed.address)

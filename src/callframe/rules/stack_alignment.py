@@ -8,7 +8,7 @@ from callframe.analysis.alignment import Demand, conflict, demands
 from callframe.analysis.facts import Call, Move, Need
 from callframe.analysis.values import Base, Place, lineage, misalignment
 from callframe.findings import Severity
-from callframe.rules.case import Case
+from callframe.rules.case import Case, takes_stack
 from callframe.rules.model import Doubt, Mark, Outcome, Problem, Rule
 from callframe.rules.witness import path_from_entry, reachable_from
 from callframe.wording import counted
@@ -37,11 +37,8 @@ def _demands(case: Case) -> Iterator[Outcome]:
             yield from _below_a_moving_base(case, demand)
         elif conflict(need, given):
             # A local function may be called at any alignment, as long as one suits all of it.
-            if (
-                any(conflict(need, other) for other in needs)
-                or need.alignment <= facts.masks_sp
-                or case.owes()
-            ):
+            none_suits = any(conflict(need, other) for other in needs) or need.alignment <= facts.masks_sp
+            if none_suits or case.owes():
                 yield _misaligned(case, demand, -need.residue % min(need.alignment, given.alignment))
         elif conflict(need, strongest):
             yield _misaligned(case, demand, (strongest.residue - need.residue) % need.alignment)
@@ -103,7 +100,10 @@ def _misaligned(case: Case, demand: Demand, off: int) -> Problem:
     severity: Severity | None = None
     marks = [*_last_move(case, demand), Mark("cause", event.address, f"off by {counted(off, 'byte')} here")]
     if not isinstance(event, Call):
-        message = f"this instruction needs an address that is a multiple of {alignment}, and is given one {counted(off, 'byte')} past it"
+        message = (
+            f"this instruction needs an address that is a multiple of {alignment}, "
+            f"and is given one {counted(off, 'byte')} past it"
+        )
         return Problem(
             "vector access",
             message,
@@ -115,10 +115,16 @@ def _misaligned(case: Case, demand: Demand, off: int) -> Problem:
     if need is not None and need.address:
         marks.append(Mark("exposure", need.address, f"{name} relies on the alignment here"))
     if demand.residue:
-        message = f"{name} works only if {sp} is {demand.residue} past a multiple of {alignment} when it is called, and here it is not"
+        message = (
+            f"{name} works only if {sp} is {demand.residue} past a multiple of {alignment} "
+            "when it is called, and here it is not"
+        )
         remedy = f"resize the frame of {name} so that its own calls and vector accesses are aligned"
     else:
-        message = f"{sp} must be a multiple of {alignment} at the call to {name}, but is {counted(off, 'byte')} past one"
+        message = (
+            f"{sp} must be a multiple of {alignment} at the call to {name}, "
+            f"but is {counted(off, 'byte')} past one"
+        )
     if case.course and case.abi.link_register and off % _TEXTBOOK_ALIGNMENT == 0:
         severity = "warning"
     return Problem(f"call, off by {off}", message, remedy, marks, severity)
@@ -130,8 +136,14 @@ def _needs_more(case: Case, demand: Demand, need: Need) -> Problem:
         if need.residue
         else f"a multiple of {need.alignment}"
     )
-    message = f"this needs the caller's {case.abi.stack_pointer} to be {wanted}, but the convention gives only {case.facts.cfa.step}"
-    remedy = f"realign the stack in this function, or state what all callers give with --entry-alignment {need.alignment}"
+    message = (
+        f"this needs the caller's {case.abi.stack_pointer} to be {wanted}, "
+        f"but the convention gives only {case.facts.cfa.step}"
+    )
+    remedy = (
+        "realign the stack in this function, "
+        f"or state what all callers give with --entry-alignment {need.alignment}"
+    )
     marks = [Mark("cause", demand.event.address, f"needs {need.alignment}-byte alignment")]
     return Problem("entry", message, remedy, marks, "warning", f"the CFA is {wanted}")
 
@@ -149,16 +161,14 @@ def _body(case: Case) -> Iterator[Problem]:
             [each for block, call in case.calls if not call.tail for each in block.successors]
         )
         entry = case.code.program.unwind_at(facts.entry)
-        end = entry.prologue_end if entry and entry.prologue_end and not case.is_leaf else None
+        after_calls.discard(facts.blocks[0])
+        body = (
+            range(entry.prologue_end, entry.end) if entry and entry.prologue_end and not case.is_leaf else ()
+        )
         moves = [
             (block, move)
             for block, move in moves
-            if move.after[0] is move.before[0]
-            and move.after[1] < move.before[1]
-            and (
-                (block in after_calls and block is not facts.blocks[0])
-                or (end and entry and end <= move.address < entry.end)
-            )
+            if takes_stack(move) and (block in after_calls or move.address in body)
         ]
     for _, move in moves[:1]:
         sp = case.abi.stack_pointer

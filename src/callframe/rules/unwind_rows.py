@@ -1,4 +1,4 @@
-"""Holds one row of an unwind table against one state."""
+"""For unwind-info: holds one row of an unwind table against one state."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ class Mismatch(NamedTuple):
     """CFA, the return address or a register."""
     stated: Location | None
     actual: int | None
-    """For the CFA, its distance from the stated register or else from sp; otherwise the slot, from the CFA."""
+    """For the CFA, its distance from `register`; otherwise the slot, counted from the CFA."""
     register: str | None = None
     """For the CFA, the register that `actual` counts from."""
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from callframe.analysis.facts import Block, Call
 from callframe.arch.effects import NONE
-from callframe.rules.case import Case
+from callframe.rules.case import Case, call_at
 from callframe.rules.model import Mark, Outcome, Problem, Rule
 
 
@@ -17,7 +17,7 @@ def _is_left_over(case: Case, block: Block, call: Call, register: int) -> bool:
     seen, work = {block}, [block]
     while work:
         current = work.pop()
-        earlier = case.call_at(current, current.addresses[-1]) if current is not block else None
+        earlier = call_at(current, current.addresses[-1]) if current is not block else None
         if earlier is not None and register not in earlier.callee.summary.kept:
             return True
         # A compiler that has just tested a result for zero knows that it need not set it.
@@ -37,21 +37,16 @@ def _check(case: Case) -> Iterator[Outcome]:
     register = case.cpu.vector_count
     for block, call in case.calls if register != NONE else ():
         callee = call.callee
-        if (
-            callee.signature is None
-            or not callee.signature.variadic
-            or callee.abi.shadow_space
-            or callee.signature.presumed
-        ):
+        is_variadic = (
+            callee.signature is not None and callee.signature.variadic and not callee.signature.presumed
+        )
+        if not is_variadic or callee.abi.shadow_space:
             continue
         if callee.summary.seen and register not in callee.summary.reads:
             continue
         count = call.state.registers[register]
-        if (
-            count % 256 > len(callee.abi.float_arguments)
-            if isinstance(count, int)
-            else _is_left_over(case, block, call, register)
-        ):
+        too_many = isinstance(count, int) and count % 256 > len(callee.abi.float_arguments)
+        if too_many or (not isinstance(count, int) and _is_left_over(case, block, call, register)):
             name = case.callee_name(call)
             remedy = (
                 "put the number of vector registers that carry arguments in AL; with none, `xor eax, eax`"

@@ -7,13 +7,16 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from callframe.analysis.facts import Access, Block, Call, Facts
+from callframe.analysis.facts import Access, Block, Call, Facts, Move
 from callframe.analysis.state import State
-from callframe.analysis.values import Value
-from callframe.arch.effects import NONE, Flow, Instruction
+from callframe.analysis.values import Place, Value
+from callframe.arch.effects import NONE, Flow, Instruction, Op
+from callframe.rules.case import accesses_at
 from callframe.rules.model import Mark
+from callframe.wording import counted
 
 _WIDEST_SLOT = 8
+_MOST_MOVES = 16
 
 
 class Where(NamedTuple):
@@ -34,6 +37,26 @@ class Origin(NamedTuple):
     """From the block of that instruction to the block where the search began."""
 
 
+class Write(NamedTuple):
+    """An instruction that sets a register."""
+
+    block: Block
+    address: int
+    instruction: Instruction
+
+    @property
+    def loads(self) -> bool:
+        return any(each.op in (Op.LOAD, Op.LOAD_SIGNED) for each in self.instruction.effects)
+
+    @property
+    def accesses(self) -> list[Access]:
+        return accesses_at(self.block, self.address)
+
+
+def cell_key(place: Place) -> int:
+    return place[0].key + place[1]
+
+
 def _unwound(block: Block, came_from: dict[Block, Block | None]) -> list[Block]:
     path = [block]
     while (following := came_from[path[-1]]) is not None:
@@ -45,7 +68,7 @@ def _writes(block: Block, address: int, instruction: Instruction, where: Where) 
     register, key = where
     for event in block.events:
         if isinstance(event, Call) and event.address == address and not event.inlined:
-            below = key is not None and key < event.sp[0].key + event.sp[1] + event.callee.abi.shadow_space
+            below = key is not None and key < cell_key(event.sp) + event.callee.abi.shadow_space
             return below or (key is None and register not in event.callee.summary.kept)
         if (
             key is not None
@@ -53,7 +76,7 @@ def _writes(block: Block, address: int, instruction: Instruction, where: Where) 
             and event.address == address
             and event.action in ("write", "push")
         ):
-            start = event.place[0].key + event.place[1]
+            start = cell_key(event.place)
             if start - _WIDEST_SLOT < key < start + event.size and not event.indexed:
                 return True
     return key is None and instruction.writes(register)
@@ -87,9 +110,9 @@ def _last_writer(
 def origin(
     facts: Facts, block: Block, where: Where, is_bad: Callable[[Value], bool], until: int | None = None
 ) -> Origin | None:
-    """The nearest instruction that makes a good value bad, given that it is bad at `until` or the block's end.
+    """The nearest instruction that turns a value bad, given that it is bad at `until` or the block's end.
 
-    All round a loop the value may be bad, from the turn before. Then it is the nearest that writes it.
+    All round a loop the value may be bad, from the turn before. Then it is the nearest to write it.
     """
     searches: tuple[Callable[[Block, int | None], tuple[int, Instruction, State] | None], ...] = (
         lambda each, end: _turning_point(facts, each, is_bad, where, end),
@@ -138,11 +161,34 @@ def branches(path: Sequence[Block]) -> Iterator[Mark]:
             yield Mark("branch", block.addresses[-1], "through this jump")
 
 
-def last_write(path: Sequence[Block], register: int) -> tuple[Block, int, Instruction] | None:
+def sp_moves(path: Sequence[Block], sp: str) -> list[Mark]:
+    """How sp changes along a path, with the branches that choose it."""
+    marks = []
+    choices = {mark.address: mark for mark in branches(path)}
+    for block in path:
+        marks += [
+            Mark("context", each.address, _effect(each, sp))
+            for each in block.events
+            if isinstance(each, Move)
+        ]
+        if block.addresses[-1] in choices:
+            marks.append(choices[block.addresses[-1]])
+    half = _MOST_MOVES // 2
+    return marks if len(marks) <= _MOST_MOVES else marks[:half] + marks[-half:]
+
+
+def _effect(move: Move, sp: str) -> str:
+    if move.after[0] is not move.before[0]:
+        return f"sets {sp}"
+    change = move.after[1] - move.before[1]
+    return f"{'frees' if change > 0 else 'takes'} {counted(abs(change), 'byte')}"
+
+
+def last_write(path: Sequence[Block], register: int) -> Write | None:
     for block in reversed(path):
         for address, instruction in zip(reversed(block.addresses), reversed(block.instructions), strict=True):
             if instruction.writes(register):
-                return block, address, instruction
+                return Write(block, address, instruction)
     return None
 
 
