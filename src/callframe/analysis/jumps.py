@@ -119,7 +119,9 @@ class Jumps:
 
     def _is_tail_call(self, target: int, released: bool) -> bool:
         run, code = self._run, self._code
-        if target in code.externals or code.is_stub(target):
+        # A weak function that was never defined stands at address 0, and one in ROM outside the image.
+        absent = released and code.program.kind != "object" and not code.low <= target <= code.high
+        if absent or target in code.externals or code.is_stub(target):
             return True
         nameless = released and target != run.entry and code.is_code(target) and self._is_elsewhere(target)
         if not nameless and not self._is_other_function(target):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from callframe.analysis.arithmetic import Arithmetic
 from callframe.analysis.conventions import Convention
 from callframe.analysis.state import Cell, State
-from callframe.analysis.values import ABSOLUTE, DEAD, LOST, SPAN, Place, Value, lineage
+from callframe.analysis.values import ABSOLUTE, DEAD, LOST, SPAN, Place, Value, lineage, misalignment
 
 _WIDEST_CELL = 8
 _HALF_SPAN = SPAN // 2
@@ -171,9 +171,16 @@ def _erase_saves_in_reach(state: State, place: Place, size: int) -> None:
     """The gap above a realigned base may be of any size, so a store up there can land on several slots."""
     base, offset = place
     if base.parent is not None and base.limit is not None:
-        top = base.parent[0].key + base.parent[1] + offset
+        top, least = (
+            base.parent[0].key + base.parent[1] + offset,
+            misalignment(base.parent, base.parent[0].step) or 0,
+        )
         for key, (value, _) in list(state.cells.items()):
-            if top - base.limit <= key < top + size and isinstance(value, tuple) and value[0].precious:
+            if (
+                top - base.limit <= key < top - least + size
+                and isinstance(value, tuple)
+                and value[0].precious
+            ):
                 del state.cells[key]
 
 

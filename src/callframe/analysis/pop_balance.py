@@ -48,6 +48,11 @@ def _moved(sp: _Sum | None, move: Move, block: Block, facts: Facts) -> _Sum | No
     return _Sum(move.after[1]) if move.after[0] is facts.cfa else None
 
 
+def _is_pop(access: Access, block: Block) -> bool:
+    first = block.instructions[block.addresses.index(access.address)].effects[:1]
+    return access.action == "read" and access.place == access.sp and any(each.op is Op.LOAD for each in first)
+
+
 def _equations(facts: Facts, preserved: Sequence[int]) -> Iterator[_Sum]:
     """Sums that are zero if the stack balances: at meetings of paths, at restores and at exits."""
     saved_at: dict[int, int] = {}
@@ -74,8 +79,10 @@ def _equations(facts: Facts, preserved: Sequence[int]) -> Iterator[_Sum]:
                 sp = sp.plus(terms={_unknown(event): 1})
             elif isinstance(event, Exit):
                 yield sp.plus(facts.abi.word)
-            elif leaves and isinstance(event, Access) and (event.action, event.place) == ("read", event.sp):
-                yield from [sp.plus(-saved_at[event.register])] if event.register in saved_at else []
+            elif (
+                leaves and isinstance(event, Access) and event.register in saved_at and _is_pop(event, block)
+            ):
+                yield sp.plus(-saved_at[event.register])
         for successor in block.successors:
             if successor not in arriving:
                 arriving[successor] = sp
@@ -104,7 +111,9 @@ def balancing_pops(facts: Facts, callees: Callees) -> dict[int, int] | None:
     options = {
         name: [pops - guessed[name] for pops in _options(group, callees)] for name, group in groups.items()
     }
-    equations = sorted(_equations(facts, callees.default.preserved), key=lambda equation: len(equation.terms))
+    # What no unknown can mend is for the rules to report.
+    mendable = (each for each in _equations(facts, callees.default.preserved) if each.terms)
+    equations = sorted(mendable, key=lambda equation: len(equation.terms))
     corrections = _solved(equations, options)
     if corrections is None or not any(corrections.values()):
         return None

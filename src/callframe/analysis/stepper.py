@@ -251,7 +251,7 @@ class Stepper:
             if (
                 type(value) is int
                 and not pushed
-                and (value or address[0].kind != "realigned")
+                and (value, address[0].kind, address[1]) != (0, "realigned", 0)
                 and not self.arithmetic.is_address(value)
             ):
                 value = value if value in self._code.externals else None
