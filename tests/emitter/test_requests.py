@@ -90,3 +90,8 @@ def test_the_command_writes_json_with_places_and_the_frame(capsys):
 def test_the_command_refuses_locals_it_cannot_read(size, capsys):
     assert main(["emit", "--name", "f", "--locals", size]) == 2
     assert "--locals" in capsys.readouterr().err
+
+
+def test_a_script_may_give_an_empty_list_of_saves(capsys):
+    assert main(["emit", "--name", "f", "--saves", ""]) == 0
+    assert "It needs no frame" in capsys.readouterr().out

@@ -34,7 +34,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     needs.add_argument(
         "--saves",
         metavar="REG,...",
-        type=comma_list,
+        type=lambda text: comma_list(text) if text.strip() else [],
         action="extend",
         default=[],
         help="preserved registers that it changes; ranges such as s0-s3, and 'all', are understood",

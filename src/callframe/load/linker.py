@@ -12,7 +12,7 @@ from callframe.load.program import Program, Symbol
 from callframe.unwind.memory import corrupt
 
 FIRST_SECTION = 0x1D3A0000
-"""Far from the round numbers at which firmware finds its devices, so that a read of one is no read of code."""
+"""Far from the round numbers at which firmware finds its devices, so that none is taken for code."""
 IMAGE_BASE = FIRST_SECTION - 0x10000
 _GAP = 0x100
 _WIDEST_ALIGNMENT = 0x10000
