@@ -17,6 +17,6 @@ class Settings:
     no_return: frozenset[str] = frozenset()
     """Further functions that never return, by symbol."""
     conventions: Mapping[str, str] = field(default_factory=dict)
-    """By symbol or glob: an ABI's name, `cdecl`, `stdcall`, `fastcall`, `thiscall`, `interrupt`, `private`."""
+    """By symbol or glob: an ABI, `cdecl`, `stdcall`, `fastcall`, `thiscall`, `interrupt`, `private`."""
     signatures: Mapping[str, Signature] = field(default_factory=dict)
     """Prototypes of defined and of called functions, by symbol."""
