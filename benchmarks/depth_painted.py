@@ -20,7 +20,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.depth_programs import GLIBC, NO_FATAL_ERROR, OTHER_LIBRARIES, call_graph
-from callframe import stack_depth
+from callframe import depth
 from tests.judges import GCC
 
 TOLERANCE = 16
@@ -138,7 +138,7 @@ def measure(case: Case, folder: Path) -> Outcome:
     if case.facts is not None:
         facts = folder / "facts.toml"
         facts.write_text(case.facts)
-    (entry,) = stack_depth(program, "entry", facts=facts).entries
+    (entry,) = depth(program, "entry", facts=facts).entries
     realigning = re.findall(r"(\w+)\(int x\) \{ _Alignas", case.source)
     realignments = sum(name in realigning for name in entry.path)
     return Outcome(entry.bound, entry.bytes, int.from_bytes(ran.stdout, "little"), realignments)

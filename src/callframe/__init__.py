@@ -84,7 +84,6 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name):
-        name = {"stack_depth": "depth"}.get(name, name)
         if name not in _EXPORTS:
             raise AttributeError(f"module 'callframe' has no attribute '{name}'")
         return getattr(import_module(_EXPORTS[name]), name)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -28,7 +28,7 @@ class Callees:
         self.code = code
         self.settings = settings
         self._summary_of = summary_of
-        self._conventions: dict[str, Convention] = {}
+        self._conventions: dict[Hashable, Convention] = {}
         self._settled: dict[int, Callee] = {}
         self._seen: dict[int, Callee] = {}
         self._forwards: dict[int, int] = {}
@@ -36,9 +36,10 @@ class Callees:
         self.default = self.convention(code.program.abi)
 
     def convention(self, abi: Abi) -> Convention:
-        if abi.name not in self._conventions:
-            self._conventions[abi.name] = Convention(abi, self.code.cpu)
-        return self._conventions[abi.name]
+        key = (abi.name, abi.preserved)
+        if key not in self._conventions:
+            self._conventions[key] = Convention(abi, self.code.cpu)
+        return self._conventions[key]
 
     def names(self, address: int) -> Sequence[str]:
         if address in self.code.externals:
@@ -65,6 +66,10 @@ class Callees:
             stated = signature.abi if signature else None
             name = declared if declared not in (None, *_POP_RULES, *_OWN_CONTRACTS) else stated
             own = find_abi(name) if name else abi
+            if helper is not None and helper.kind == "pc-thunk":
+                own = replace(
+                    abi, preserved=tuple(each for each in abi.preserved if each[0] != helper.register)
+                )
             convention = self.convention(own) if own.cpu == abi.cpu else self.default
             self._identities[address] = (convention, signature, helper)
         return self._identities[address]

@@ -56,9 +56,13 @@ class Explorer:
         abi = self._convention.abi
         declared = callees.declared(entry)
         self._contract: Literal["function", "process-entry", "interrupt", "private"] = "function"
-        if declared == "interrupt":
+        if declared == "interrupt" or options.interrupt:
             self._contract = "interrupt"
-        elif helper is not None or declared == "private" or entry in code.scope_tables.funclets:
+        elif (
+            (helper and helper.kind != "pc-thunk")
+            or declared == "private"
+            or entry in code.scope_tables.funclets
+        ):
             self._contract = "private"
         elif code.program.format == "elf" and self._is_outermost():
             self._contract = "process-entry"
@@ -66,6 +70,7 @@ class Explorer:
         arithmetic = Arithmetic(code, abi.call_alignment, naming=options.naming)
         self._joiner = Joiner(arithmetic, sizes=options.sizes)
         self._stepper = Stepper(arithmetic, self._convention, self._joiner.values)
+        self._stepper.memory.saves_all = self._contract == "interrupt"
         variant = self._variant if options.paths_apart else None
         self._graph = Graph(code, self._joiner, set(options.leaders), variant)
         departures = Departures(entry, self._cfa, self._stepper, callees, tables, options)
@@ -156,7 +161,7 @@ class Explorer:
         return Facts(
             self.entry,
             self._convention.abi,
-            "interrupt" if self._transfers.returns_from_interrupt else self._contract,
+            self._contract,
             self._signature,
             self._cfa,
             code.cpu.stack_pointer,

@@ -10,7 +10,7 @@ from callframe.analysis.explorer import Explorer
 from callframe.analysis.facts import Exit, Facts, Use
 from callframe.analysis.false_returns import is_troubled, suspect_calls, trouble_count
 from callframe.analysis.graph import TooManyVariants
-from callframe.analysis.options import NeedsNames, Options, Overrun, Pending
+from callframe.analysis.options import IsInterrupt, NeedsNames, Options, Overrun, Pending
 from callframe.analysis.pop_balance import balancing_pops
 from callframe.analysis.summaries import is_orderly
 from callframe.analysis.tables import Tables
@@ -31,6 +31,8 @@ def explore(entry: int, callees: Callees, tables: Tables, options: Options) -> W
             continue
         except NeedsNames as needed:
             options = replace(options, naming=True, sizes=options.sizes or needed.sizes)
+        except IsInterrupt:
+            options = replace(options, interrupt=True)
         except Overrun as overrun:
             options = replace(options, known_data=options.known_data | overrun.known_data)
         explorer = Explorer(entry, callees, tables, options)

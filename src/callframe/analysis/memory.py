@@ -5,7 +5,18 @@ from __future__ import annotations
 from callframe.analysis.arithmetic import Arithmetic
 from callframe.analysis.conventions import Convention
 from callframe.analysis.state import Cell, State
-from callframe.analysis.values import ABSOLUTE, DEAD, LOST, SPAN, Place, Value, lineage, misalignment
+from callframe.analysis.values import (
+    ABSOLUTE,
+    DEAD,
+    LOST,
+    SPAN,
+    Place,
+    Value,
+    entry_register,
+    lineage,
+    misalignment,
+)
+from callframe.arch.effects import NONE
 
 _WIDEST_CELL = 8
 _HALF_SPAN = SPAN // 2
@@ -25,6 +36,8 @@ class Memory:
         self._holds_callees = False
         self.stack_pointers: set[Place] = set()
         """Every value that sp has had."""
+        self.saves_all = False
+        """Whatever a register held at entry is a save, as in an interrupt handler."""
         self.escaped: set[Value] = set()
         self.data: set[tuple[int, int]] = set()
         self.dereferenced: set[int] = set()
@@ -137,7 +150,12 @@ class Memory:
 
     def _expose(self, cells: dict[int, Cell], key: int) -> None:
         value, size = cells[key]
-        if value is DEAD or value is LOST or value == self._code.program.got:
+        if (
+            value is DEAD
+            or value is LOST
+            or value == self._code.program.got
+            or (self.saves_all and entry_register(value) != NONE)
+        ):
             return
         if isinstance(value, tuple) and value[0].stack:
             if value[0].exact and value not in self.stack_pointers and not self._is_frame_address(value):

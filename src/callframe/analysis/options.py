@@ -16,6 +16,8 @@ class Options:
     """Do not join paths that differ in their frames, and drop paths that contradict themselves."""
     unrolls: bool = False
     """Nor paths that differ in a constant or a pointer into the stack, so that counted loops run out."""
+    interrupt: bool = False
+    """It returns from an interrupt, and so has to keep every register."""
     leaders: frozenset[int] = frozenset()
     """Where an earlier run found that blocks start."""
     watched: tuple[int, ...] = ()
@@ -34,6 +36,10 @@ class Pending(Exception):
     def __init__(self, entry: int) -> None:
         super().__init__(entry)
         self.entry = entry
+
+
+class IsInterrupt(Exception):
+    """The function has turned out to be an interrupt handler."""
 
 
 class Overrun(Exception):

@@ -7,7 +7,7 @@ from callframe.analysis.departures import Departures
 from callframe.analysis.facts import Block, Exit
 from callframe.analysis.graph import Graph
 from callframe.analysis.jumps import Jumps
-from callframe.analysis.options import NeedsNames
+from callframe.analysis.options import IsInterrupt, NeedsNames
 from callframe.analysis.values import LOST, RETURN_ADDRESS, Value
 from callframe.arch.effects import NONE, Flow, Instruction, Op
 
@@ -21,7 +21,6 @@ class Transfers:
         self._wants_sizes = not departures.options.sizes
         self._breaks: set[Block] = set()
         self._resumed: set[int] = set()
-        self.returns_from_interrupt = False
 
     def leave(self, block: Block) -> None:
         """Finish a block whose instructions the stepper has just run."""
@@ -47,7 +46,8 @@ class Transfers:
         elif flow is Flow.BREAK:
             self._breaks.add(block)
         elif flow is Flow.INTERRUPT_RETURN:
-            self.returns_from_interrupt = True
+            if not run.options.interrupt:
+                raise IsInterrupt
             stepper.events.append(Exit(address, "interrupt", stepper.state, run.above_link(), RETURN_ADDRESS))
         elif flow is Flow.UNSUPPORTED:
             run.gap(address, "unknown-instruction", "the instruction is not one that callframe knows")
