@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Mapping
+from operator import itemgetter
 from typing import NamedTuple
 
 from callframe.analysis.state import State
@@ -24,24 +26,38 @@ class Mismatch(NamedTuple):
     """For the CFA, the register that `actual` counts from."""
 
 
+class _Expected(NamedTuple):
+    """The saves of a row as register numbers and cell keys, so that a state is quickly seen to fit."""
+
+    unsaved: Callable[[list[Value]], object]
+    """Picks out the registers that the row leaves in place."""
+    initial: object
+    """What it picks out at entry."""
+    slots: list[tuple[int, Value]]
+
+
 class RowChecker:
     def __init__(self, case: Case) -> None:
         self._case = case
         self._cfa = (case.facts.cfa, 0)
-        self._numbers = {name: lanes[0] for name, lanes in case.cpu.lanes.items()}
+        self._lanes = case.cpu.lanes
+        self._expected: dict[int, _Expected | None] = {}
+        """By the identity of a row's saves, which the program keeps alive."""
         convention = case.convention
         self.watched = [
-            (name, self._numbers[name], convention.entry[self._numbers[name]])
+            (name, self._lanes[name][0], convention.entry[self._lanes[name][0]])
             for name, _ in case.abi.preserved
         ]
         self.watched.append((unwind.RETURN_ADDRESS, convention.link, RETURN_ADDRESS))
 
+    def _register(self, name: str | None, state: State) -> Value:
+        lanes = self._lanes.get(name or "")
+        return state.registers[lanes[0]] if lanes else None
+
     def _address(self, location: Location, state: State) -> Value:
         if location.register is None:
             return self._cfa[0], location.offset
-        value = (
-            state.registers[self._numbers[location.register]] if location.register in self._numbers else None
-        )
+        value = self._register(location.register, state)
         return (value[0], value[1] + location.offset) if isinstance(value, tuple) else None
 
     def _content(self, location: Location, state: State) -> Value:
@@ -54,6 +70,43 @@ class RowChecker:
         )
 
     def mismatch(self, row: Row, state: State) -> Mismatch | None:
+        return None if self._plainly_fits(row, state) else self._first_mismatch(row, state)
+
+    def _plainly_fits(self, row: Row, state: State) -> bool:
+        """Nearly every row has the usual form and is right. False only asks for a closer look."""
+        cfa, registers, cells = row.cfa, state.registers, state.cells
+        if cfa.kind != "value" or self._register(cfa.register, state) != (self._cfa[0], -cfa.offset):
+            return False
+        try:
+            expected = self._expected[id(row.saved)]
+        except KeyError:
+            expected = self._expected[id(row.saved)] = self._expect(row.saved)
+        if expected is None or expected.unsaved(registers) != expected.initial:
+            return False
+        for key, initial in expected.slots:
+            cell = cells.get(key)
+            if cell is None or cell[0] != initial:
+                return False
+        return True
+
+    def _expect(self, saved: Mapping[str, Location]) -> _Expected | None:
+        """None unless every register is in place or in a slot at a fixed distance from the CFA."""
+        unsaved: dict[int, Value] = {}
+        slots = []
+        for name, number, initial in self.watched:
+            location = saved.get(name)
+            if location is None or (
+                number != NONE and location == ("value", self._case.name(number), 0, None)
+            ):
+                unsaved[number] = initial
+            elif location.kind == "at" and location.register is None:
+                slots.append((location.offset, initial))
+            else:
+                return None
+        pick = itemgetter(*unsaved) if unsaved else itemgetter(slice(0))
+        return _Expected(pick, pick(unsaved) if unsaved else [], slots)
+
+    def _first_mismatch(self, row: Row, state: State) -> Mismatch | None:
         cfa, saved = row.cfa, row.saved
         if saved[unwind.RETURN_ADDRESS].kind == "undefined" or (cfa.kind == "opaque" and cfa.addend is None):
             return None
@@ -88,7 +141,7 @@ class RowChecker:
             abi.stack_pointer,
             abi.frame_pointer,
         ):
-            value = state.registers[self._numbers[name]] if name in self._numbers and name else None
+            value = self._register(name, state)
             if isinstance(value, tuple) and value[0] is self._cfa[0]:
                 return Mismatch(CFA, stated, -value[1], name)
         return Mismatch(CFA, stated, None)

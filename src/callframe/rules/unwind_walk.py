@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections.abc import Sequence
+from operator import attrgetter, itemgetter
 from typing import NamedTuple
 
 from callframe.analysis.facts import Access, Block, Move
@@ -13,6 +14,8 @@ from callframe.arch.effects import Flow
 from callframe.rules.case import Case, is_precious
 from callframe.rules.unwind_rows import Mismatch, RowChecker
 from callframe.unwind.model import Row, UnwindEntry
+
+_ADDRESS = attrgetter("address")
 
 
 class Wrong(NamedTuple):
@@ -48,7 +51,7 @@ def compare_table(case: Case) -> tuple[list[Wrong], set[int]]:
 
 
 def _row_index(rows: Sequence[Row], address: int) -> int:
-    return bisect_right(rows, address, key=lambda row: row.address) - 1
+    return bisect_right(rows, address, key=_ADDRESS) - 1
 
 
 class _Walk:
@@ -56,13 +59,15 @@ class _Walk:
         self._case = case
         self._facts = case.facts
         self._checker = RowChecker(case)
+        self._watched = itemgetter(*(number for _, number, _ in self._checker.watched))
         self._verified: dict[int, Row] = {}
         """By the identity of a state, a row that is known to fit it."""
         self.wrong: list[Wrong] = []
         self.right_rows: set[int] = set()
 
     def compare(self, block: Block, rows: Sequence[Row]) -> None:
-        if self._is_past_a_final_call(block) or self._is_on_another_stack(block.before):
+        is_plain = self._facts.sp(block.before)[0] is self._facts.cfa
+        if not is_plain and (self._is_past_a_final_call(block) or self._is_on_another_stack(block.before)):
             return
         index = _row_index(rows, block.addresses[0])
         row = rows[index]
@@ -97,9 +102,10 @@ class _Walk:
             if type(event) is Access and event.action != "read" and is_precious(event.value):
                 return False
         before, after = block.before.registers, block.after.registers
-        for _, number, initial in self._checker.watched:
-            if before[number] is not after[number] and initial in (before[number], after[number]):
-                return False
+        if self._watched(before) != self._watched(after):
+            for _, number, initial in self._checker.watched:
+                if before[number] is not after[number] and initial in (before[number], after[number]):
+                    return False
         number = self._cfa_register(row)
         return before[number] == after[number]
 
