@@ -224,6 +224,15 @@ class Arithmetic:
         if isinstance(left, tuple) and right is not None and left[0].exact and right[0].exact:
             if left[0] is right[0]:
                 return (left[1] - right[1]) & self.mask
+            if (
+                right[0].kind == "masked"
+                and right[0].parent
+                and right[0].parent[0] is left[0]
+                and left[0].stack
+            ):
+                # Taking away the remainder is another way to round down.
+                rounded = self._round_down(right[0].parent, right[0].factor + 1)
+                return self.shift(rounded, left[1] - right[0].parent[1] - right[1])
             if (left[0].stack or left[0].precious) and not right[0].stack:
                 amount = self.numbers(right)
                 limit = None if amount.limit is None else amount.limit + amount.offset - right[1]
@@ -295,6 +304,16 @@ class Arithmetic:
         bits, lowest = self.signed(mask), _alignment(mask)
         if isinstance(value, tuple) and value[0].stack and bits < 0:
             return self._round_down(value, lowest) if bits == -lowest else self.somewhere(value, 1)
+        if (
+            isinstance(value, tuple)
+            and value[0].stack
+            and value[0].exact
+            and bits + 1 == _alignment(bits + 1)
+        ):
+            known = misalignment(value, bits + 1)
+            return (
+                (self.intern("masked", parent=value, factor=bits, limit=bits), 0) if known is None else known
+            )
         step, limit, offset, _ = self.numbers(value)
         limit = None if limit is None or offset < 0 else limit + offset
         if bits >= 0:

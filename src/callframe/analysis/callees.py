@@ -183,7 +183,9 @@ class Callees:
             return True
         if code.is_exported(entry) and any(map(never_returns, self.names(entry))):
             return False
-        return target == entry or self.default.unknown_callee.pops is None or code.ends_functions(entry)
+        if target == entry or self.default.unknown_callee.pops is None or code.ends_functions(entry):
+            return True
+        return all(instruction.flow is not Flow.RETURN for _, instruction in code.sweep(*code.extent(entry)))
 
     def _by_convention(self, seen: Summary, convention: Convention, returns: bool) -> Summary:
         pops = seen.pops if convention.unknown_callee.pops is None and (seen.pops or 0) >= 0 else 0

@@ -231,9 +231,13 @@ class Code:
             return False
         if entry.parent is not None:
             return True
-        rows, abi = self.rows(entry), self.program.abi
+        # GCC puts a `nop` before a landing pad that would open a cold part.
+        row, abi = (
+            self.row_at(address + (first.size if (first := self.at(address)) and first.padding else 0)),
+            self.program.abi,
+        )
         at_entry = ("value", abi.stack_pointer, abi.return_address_size)
-        return bool(rows) and rows[0].cfa[:3] != at_entry and not entry.system_frame
+        return row is not None and row.cfa[:3] != at_entry and not entry.system_frame
 
     def is_exported(self, address: int) -> bool:
         return address in self.exported
@@ -286,7 +290,11 @@ class Code:
             return None
         if size == self.cpu.word and address in program.pointers:
             return program.pointers[address]
-        return None if self._written_at_start(section) else _number(section, address, size, signed)
+        return (
+            None
+            if not writable and self._written_at_start(section)
+            else _number(section, address, size, signed)
+        )
 
     def _written_at_start(self, section: Section) -> bool:
         program = self.program

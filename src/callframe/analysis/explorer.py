@@ -13,7 +13,7 @@ from typing import Literal
 from callframe.analysis.arithmetic import Arithmetic
 from callframe.analysis.callees import Callees
 from callframe.analysis.departures import Departures
-from callframe.analysis.facts import Block, Call, Facts, Gap
+from callframe.analysis.facts import Block, Call, Exit, Facts, Gap
 from callframe.analysis.graph import Graph, TooManyVariants
 from callframe.analysis.joins import Joiner
 from callframe.analysis.options import Options, Overrun, Pending
@@ -21,7 +21,7 @@ from callframe.analysis.state import State
 from callframe.analysis.stepper import Stepper
 from callframe.analysis.tables import Tables
 from callframe.analysis.transfers import Transfers
-from callframe.analysis.values import LOST, RAISED, RETURN_ADDRESS, Base, Value
+from callframe.analysis.values import LOST, RAISED, RETURN_ADDRESS, Base, Value, entry_register
 from callframe.arch.effects import NONE, Instruction
 from callframe.unwind import model as unwind
 
@@ -161,7 +161,7 @@ class Explorer:
         return Facts(
             self.entry,
             self._convention.abi,
-            self._contract,
+            "private" if self._returns_by_alternate_link(blocks) else self._contract,
             self._signature,
             self._cfa,
             code.cpu.stack_pointer,
@@ -177,6 +177,14 @@ class Explorer:
             tuple(self._transfers.departures.assumptions.values()),
             stepper.wanders,
         )
+
+    def _returns_by_alternate_link(self, blocks: list[Block]) -> bool:
+        """Only a runtime's own routines do, and they stay local."""
+        link = self._code.cpu.alternate_link
+        if link == NONE or self._code.is_exported(self.entry):
+            return False
+        exits = [event for block in blocks for event in block.events[-1:] if isinstance(event, Exit)]
+        return bool(exits) and all(entry_register(each.target) == link for each in exits)
 
     def _replay(self, block: Block) -> Iterator[tuple[int, Instruction, State]]:
         stepper = self._stepper

@@ -92,6 +92,10 @@ def suspect_calls(facts: Facts, callees: Callees) -> dict[int, bool]:
         ends = call.callee.entry is not None and code.ends_functions(call.callee.entry)
         if fatal or ends or (name is not None and name in ending):
             found[call.address] = True
+        elif (
+            code.program.kind != "object" and before is None and facts.sp(landing.before)[0].kind == "merged"
+        ):
+            found.setdefault(call.address, False)
         elif moved or (unknown and not call.callee.abi.windows and (name is None or name not in returning)):
             found[call.address] = moved and unknown and name not in returning
     return found

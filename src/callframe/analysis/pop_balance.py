@@ -10,7 +10,7 @@ from callframe.analysis.callees import Callees
 from callframe.analysis.facts import Access, Block, Call, Exit, Facts, Move
 from callframe.analysis.pop_guesses import possible_pops, stated_by_unwind_table
 from callframe.analysis.values import entry_register
-from callframe.arch.effects import Op
+from callframe.arch.effects import Flow, Op
 
 _PASSES = 4
 
@@ -43,14 +43,20 @@ def _moved(sp: _Sum | None, move: Move, block: Block, facts: Facts) -> _Sum | No
     is_set = any(
         each.target == facts.stack_pointer != each.left and each.op in (Op.COPY, Op.ADD) for each in effects
     )
+    # A routine that is run in place, and moves sp by more than a pop, takes it from the frame pointer.
+    in_place = any(isinstance(event, Call) and event.inlined for event in block.events)
+    is_set |= (
+        in_place and move.address == block.addresses[-1] and move.after[1] - move.before[1] > facts.abi.word
+    )
     if sp is not None and not is_set and move.after[0] is move.before[0]:
         return sp.plus(move.after[1] - move.before[1])
     return _Sum(move.after[1]) if move.after[0] is facts.cfa else None
 
 
 def _is_pop(access: Access, block: Block) -> bool:
-    first = block.instructions[block.addresses.index(access.address)].effects[:1]
-    return access.action == "read" and access.place == access.sp and any(each.op is Op.LOAD for each in first)
+    instruction = block.instructions[block.addresses.index(access.address)]
+    loads = instruction.flow is Flow.CALL or any(each.op is Op.LOAD for each in instruction.effects[:1])
+    return loads and access.action == "read" and access.place == access.sp
 
 
 def _equations(facts: Facts, preserved: Sequence[int]) -> Iterator[_Sum]:
@@ -69,7 +75,7 @@ def _equations(facts: Facts, preserved: Sequence[int]) -> Iterator[_Sum]:
     while work:
         block = work.pop()
         sp = arriving[block]
-        leaves = any(isinstance(event, Exit) for event in block.events)
+        leaves = any(isinstance(event, Exit) for each in (block, *block.successors) for event in each.events)
         for event in block.events:
             if isinstance(event, Move):
                 sp = _moved(sp, event, block, facts)

@@ -11,10 +11,11 @@ from callframe.analysis.facts import Access, Action, AlignedAccess, Event, Move,
 from callframe.analysis.memory import Memory
 from callframe.analysis.state import Comparison, State
 from callframe.analysis.values import COPIED, DEAD, LOST, RAISED, Place, Value
-from callframe.arch.effects import NONE, PC, Effect, Instruction, Op
+from callframe.arch.effects import NONE, PC, Effect, Flow, Instruction, Op
 
 _LARGEST_ALIGNMENT = 1 << 12
 _NEARBY = 1 << 10
+_LONGEST_LEAVING = 8
 
 
 class Stepper:
@@ -110,13 +111,19 @@ class Stepper:
 
     def _new_stack(self, value: Value, before: Place) -> Place:
         intern = self.arithmetic.intern
-        if isinstance(value, tuple) and value[0].stack:
+        if isinstance(value, tuple) and value[0].stack and not self._is_about_to_leave():
             return intern("alloca", address=self.site, parent=before, step=value[0].step, residue=value[1]), 0
         step, _, offset, _ = self.arithmetic.numbers(value)
         step = min(step & -step, _LARGEST_ALIGNMENT)
         return intern(
             "switched", address=self.site, step=step, residue=offset % step, members=frozenset([value])
         ), 0
+
+    def _is_about_to_leave(self) -> bool:
+        """An unwinder computes the sp of some caller, and returns on that. Nobody allocates at this point."""
+        ahead = self._code.sweep(self.address, self.address + _LONGEST_LEAVING)
+        last = next((instruction for _, instruction in ahead if instruction.flow), None)
+        return last is not None and last.flow in (Flow.RETURN, Flow.JUMP) and last.via != NONE
 
     def _named(self, register: int) -> Value:
         value = self.registers[register] = self.arithmetic.symbol(
@@ -339,6 +346,13 @@ class Stepper:
                 and value[0] is self.sp[0]
             ):
                 self.masks_sp = max(self.masks_sp, second & -second)
+            elif (
+                isinstance(value, int)
+                and isinstance(first, tuple)
+                and first[0].stack
+                and isinstance(second, int)
+            ):
+                self.masks_sp = max(self.masks_sp, second + 1)
         elif op is Op.OR:
             value = first | second if isinstance(first, int) and isinstance(second, int) else None
         elif op is Op.XOR:
