@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from callframe.analysis.facts import Block
 from callframe.analysis.values import Value, entry_register
 from callframe.arch.effects import NONE, Op
-from callframe.rules.case import Case
+from callframe.rules.case import Case, call_at
 from callframe.rules.model import Doubt, Mark, Outcome, Problem, Rule
 
 _GLOBAL_POINTER = "__global_pointer$"
@@ -42,9 +42,22 @@ def _check(case: Case) -> Iterator[Outcome]:
 
 def _is_global_pointer(case: Case, value: Value) -> bool:
     """Start-up code gives gp the value that the linker meant it to have."""
-    return isinstance(value, int) and (
-        value == case.code.program.global_pointer or case.code.name_at(value) == _GLOBAL_POINTER
-    )
+    if not isinstance(value, int):
+        return False
+    stated = case.code.program.global_pointer
+    if value == stated or case.code.name_at(value) == _GLOBAL_POINTER:
+        return True
+    # Stripping removes the symbol, but glibc's `_start` still begins by calling the routine that loads it.
+    return stated is None and _is_called_first(case)
+
+
+def _is_called_first(case: Case) -> bool:
+    entry = case.code.program.entry
+    if entry is None or not case.code.is_code(entry):
+        return False
+    start = case.analysis.facts(entry)
+    call = call_at(start.blocks[0], start.blocks[0].addresses[-1])
+    return start.contract == "process-entry" and call is not None and call.callee.entry == case.facts.entry
 
 
 def _changed(case: Case, block: Block, address: int, register: int) -> Outcome:
