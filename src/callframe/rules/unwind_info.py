@@ -58,7 +58,7 @@ def _errors(case: Case) -> Iterator[Wrong]:
         excused = only_outdated and (
             each.mended or for_calls_only or _follows_popping_call(case, each) or _is_epilogue(case, each)
         )
-        if not excused:
+        if not excused and not _anticipates_restore_routine(case, each):
             yield each
 
 
@@ -83,6 +83,22 @@ def _is_epilogue(case: Case, wrong: Wrong) -> bool:
     else:
         could_be = mismatch.stated is not None or case.code.compiled
     return could_be and _only_unwinds(case, wrong.block, wrong.address)
+
+
+def _anticipates_restore_routine(case: Case, wrong: Wrong) -> bool:
+    """With -msave-restore, GCC's epilogue counts the frame of the save routine as gone already.
+
+    addi sp, sp, 256
+    .cfi_def_cfa_offset 0       # 16 are left
+    tail __riscv_restore_1
+    """
+    stated, mismatch = wrong.row.cfa, wrong.mismatch
+    if mismatch.subject != CFA or mismatch.register != stated.register or stated.offset != 0:
+        return False
+    routines = {call.address for call in case.facts.events(Call) if call.inlined and call.callee.helper}
+    built = (move.after for move in case.facts.events(Move) if move.address in routines and takes_stack(move))
+    left = (case.facts.cfa, -(mismatch.actual or 0))
+    return left in built and _only_unwinds(case, wrong.block, wrong.address)
 
 
 def _only_unwinds(case: Case, start: Block, address: int) -> bool:
