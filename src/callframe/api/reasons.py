@@ -10,7 +10,7 @@ REASONS = {
     "may-not-return": "It is right only if some callee never returns. If that is so, name the callee with "
     "`--no-return`.",
     "irregular-callee": "It calls a function that does not come back in the usual way.",
-    "undecided-callee": "It may rely on what a local function does, and that function is undecided.",
+    "undecided-callee": "It may rely on what a local function does, and that one is undecided or broken.",
     "runs-off": "Control runs past the end of the code. A return may be missing.",
     "stack-switch": "It changes stacks, as `longjmp`, context switches and new threads do.",
     "start-up": "It sets up registers that belong to the system, as start-up code does.",

@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import NamedTuple
 
 from callframe.analysis import Analysis
 from callframe.analysis.facts import Facts, Gap
-from callframe.analysis.summaries import handed_call, walks_pages
+from callframe.analysis.summaries import walks_pages
 from callframe.arch.cpu import Syntax
 from callframe.findings import FunctionReport
 from callframe.rules.case import Case
 from callframe.rules.catalog import RULES
 from callframe.rules.model import Doubt, Key, Problem, Rule
 from callframe.rules.reporter import Reporter
+from callframe.rules.unsure_callees import unsure_callee
 
-_FRAME_FAULTS = frozenset({"callee-saved", "return-address", "stack-balance"})
+_FAULTS_OF_RETURN = frozenset({"return-address", "stack-balance"})
+_FRAME_FAULTS = _FAULTS_OF_RETURN | {"callee-saved"}
 _FOLLOW_FROM_FRAME_FAULTS = frozenset({"unwind-info", "argument-access"})
 _REST_ON_CALLEES = frozenset({"stale-register", "stack-balance", "stack-alignment", "shadow-space"})
 _ABOUT_ONE_REGISTER = frozenset({"callee-saved", "stale-register"})
@@ -76,26 +77,35 @@ class Judge:
         self._rules = [rule for name, rule in RULES.items() if name in rules]
         self._reporter = Reporter(analysis.code, syntax)
         self._pointed_at = set(self._code.stored_code_addresses.values())
+        self._failing: dict[int, bool] = {}
 
     def first_look(self, facts: Facts) -> Judgement:
         """Whether a local function owes the convention is certain only once all functions are known."""
+        return self.judge(facts, owes=self._surely_owes(facts.entry))
+
+    def _surely_owes(self, entry: int) -> bool:
         course = self._analysis.settings.profile == "course"
-        owes = course or self._code.is_exported(facts.entry) or facts.entry in self._pointed_at
-        return self.judge(facts, owes=owes)
+        return course or self._code.is_exported(entry) or entry in self._pointed_at
 
     def judge(self, facts: Facts, *, owes: bool) -> Judgement:
-        analysis = self._analysis
-        case = Case(analysis, facts, owes=owes)
+        case = Case(self._analysis, facts, owes=owes)
+        hearing = self._hear_closely(case, owes=owes)
+        if not hearing.has_error and not hearing.doubts and (doubt := self._broken_helper(case)):
+            hearing.doubts.append(doubt)
+        report = self._reporter.report(facts, hearing.problems, hearing.doubts)
+        return Judgement(report, owes if case.asked_whether_it_owes else None)
+
+    def _hear_closely(self, case: Case, *, owes: bool) -> _Hearing:
+        analysis, facts = self._analysis, case.facts
         hearing = self._hear(case)
         if _may_come_from_joins(facts, hearing) and (closer := analysis.facts_with_paths_apart(facts)):
-            hearing = hearing.confirmed_by(self._hear(Case(analysis, closer, owes=owes)))
-        elif self._loops_may_hide_a_fault(facts, hearing) and (
+            return hearing.confirmed_by(self._hear(Case(analysis, closer, owes=owes)))
+        if self._loops_may_hide_a_fault(facts, hearing) and (
             unrolled := analysis.facts_with_paths_apart(facts, unroll=True)
         ):
             hidden = self._hear(Case(analysis, unrolled, owes=owes)).problems
-            hearing = hearing._replace(problems=hidden | hearing.problems)
-        report = self._reporter.report(facts, hearing.problems, hearing.doubts)
-        return Judgement(report, owes if case.asked_whether_it_owes else None)
+            return hearing._replace(problems=hidden | hearing.problems)
+        return hearing
 
     def _hear(self, case: Case) -> _Hearing:
         hearing = _Hearing({}, [Doubt(*gap) for gap in case.facts.events(Gap)])
@@ -107,7 +117,7 @@ class Judge:
                     hearing.doubts.append(outcome)
                 else:
                     hearing.problems.setdefault((rule.name, outcome.subject), outcome)
-        if hearing.broken_rules & _REST_ON_CALLEES and (unsure := self._unsure_callee(case)):
+        if hearing.broken_rules & _REST_ON_CALLEES and (unsure := unsure_callee(case)):
             certain = {key: each for key, each in hearing.problems.items() if key[0] not in _REST_ON_CALLEES}
             return _Hearing(certain, [*hearing.doubts, unsure])
         return hearing
@@ -118,28 +128,26 @@ class Judge:
             return False
         return facts.wanders or any(walks_pages(block, facts.abi.page_size) for block in facts.blocks)
 
-    @cached_property
-    def _mixes_conventions(self) -> bool:
-        program = self._code.program
-        other = "sysv_abi" if program.abi.shadow_space else "ms_abi"
-        return program.source is not None and program.source.language == "c" and other in program.source.text
-
-    def _unsure_callee(self, case: Case) -> Doubt | None:
-        """A callee that may have a private convention, and whose effects are not known."""
-        code = self._code
-        if (handed := handed_call(case.facts, code)) and not case.owes():
-            reason = "it calls code that its local callers choose, by a private convention"
-            return Doubt(handed.address, "private-convention", reason)
+    def _broken_helper(self, case: Case) -> Doubt | None:
+        """Callers answer for what a hand-written helper does, and of a broken one that is not known."""
+        if self._code.compiled or case.course:
+            return None
         for _, call in case.calls:
             entry = call.callee.entry
-            if entry is None:
-                if call.callee.name is None and self._mixes_conventions:
-                    reason = "the source uses two conventions, and which one this pointer has is not known"
-                    return Doubt(call.address, "private-convention", reason)
-            elif call.callee.summary.doubt and not code.is_exported(entry) and not case.course:
-                reason = f"it may rely on what {code.label(entry)} does, which is not known"
+            if entry is None or call.callee.summary.seen or self._surely_owes(entry):
+                continue
+            if self._fails_to_return(entry):
+                reason = f"it relies on {self._code.label(entry)}, which does not return as it should"
                 return Doubt(call.address, "undecided-callee", reason)
         return None
+
+    def _fails_to_return(self, entry: int) -> bool:
+        if entry not in self._failing:
+            hearing = self._hear_closely(
+                Case(self._analysis, self._analysis.facts(entry), owes=False), owes=False
+            )
+            self._failing[entry] = bool(hearing.broken_rules & _FAULTS_OF_RETURN)
+        return self._failing[entry]
 
 
 def _may_come_from_joins(facts: Facts, hearing: _Hearing) -> bool:
