@@ -1,0 +1,44 @@
+"""Several processes give the report that one gives."""
+
+import subprocess
+import sys
+
+from tests.analysis.tools import build, stripped
+
+FUNCTIONS = 300
+PADDING = 400
+"""Bytes after each function, so that the file is large enough to be shared out."""
+
+
+def _function(number):
+    """It calls a local helper of its own. Every seventh lets that change rbx, and does not save it."""
+    save, restore = ("push %rax", "pop %rcx") if number % 7 == 0 else ("push %rbx", "pop %rbx")
+    return f"""
+        .globl outer{number}
+        .type outer{number}, @function
+    outer{number}:
+        {save}
+        call helper{number}
+        {restore}
+        ret
+    helper{number}:
+        mov ${number}, %ebx
+        ret
+        .fill {PADDING}, 1, 0xcc
+    """
+
+
+def _report(path, jobs):
+    command = [sys.executable, "-m", "callframe", "check", "--format", "json", "--jobs", str(jobs), path]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 1, done.stderr
+    return done.stdout
+
+
+def test_one_job_and_two_give_the_same_report(tmp_path):
+    source = tmp_path / "many.s"
+    source.write_text("".join(map(_function, range(FUNCTIONS))))
+    path = stripped("sysv64", build("sysv64", tmp_path / "many.so", "-shared", "-nostdlib", source))
+    alone = _report(path, 1)
+    assert alone.count('"verdict": "violation"') == len(range(0, FUNCTIONS, 7))
+    assert _report(path, 2) == alone
