@@ -12,7 +12,7 @@ from concurrent.futures import ProcessPoolExecutor
 from itertools import product
 
 import callframe
-from benchmarks.builds import COMPILERS, Build, source_flags, source_path
+from benchmarks.builds import COMPILERS, Build, Compiler, source_flags, source_path
 from benchmarks.markdown import print_table, share
 from callframe.abi import ABIS
 from callframe.frame.names import undecorated
@@ -38,7 +38,7 @@ OTHER_SOURCES = (
     "zlib/deflate.c",
     "zlib/inftrees.c",
 )
-EXTRAS = (
+EXTRAS: tuple[tuple[str, Compiler, str, str], ...] = (
     ("-msave-restore", "GCC", "ilp32 ilp32e lp64d", "-Os -msave-restore"),
     ("-msave-restore", "Clang", "ilp32 ilp32e lp64d", "-Os -msave-restore"),
     ("Zcmp", "Clang", "ilp32", "-Os -march=rv32imac_zcmp"),
@@ -76,9 +76,9 @@ def builds(everything: bool) -> Iterator[tuple[str, Build]]:
             for hardening, source in product(
                 HARDENING if everything else rotated, _sources(turn, everything)
             ):
-                if (compiler, target) == ("GCC", "win64"):
-                    hardening = hardening[:1]  # GCC 12 crashes on stack-clash protection here.
-                yield target, Build(compiler, target, (level, *hardening, *debug), source)
+                # GCC 12 crashes on stack-clash protection for win64.
+                usable = hardening[:1] if (compiler, target) == ("GCC", "win64") else hardening
+                yield target, Build(compiler, target, (level, *usable, *debug), source)
     turn = 0
     for row, compiler, targets, flags in EXTRAS:
         for target in targets.split():

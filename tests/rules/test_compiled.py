@@ -20,6 +20,7 @@ BUILDS = [
     ("gcc", "win64", "-O2 -fexceptions"),
     ("gcc", "win32", HARDENED),
     ("gcc", "lp64d", "-O2 -fexceptions"),
+    ("gcc", "lp64d", "-Os -msave-restore -fexceptions"),
     ("clang", "sysv64", HARDENED),
     ("clang", "sysv32", "-O2 -mretpoline"),
     ("clang", "sysv32", "-O0"),

@@ -65,6 +65,21 @@ wipes_its_frame_after_use:
 	pop rbx
 	ret
 
+wipes_the_save_as_well:  #! not ok
+	push rbx
+	sub rsp, 64
+	pxor xmm0, xmm0
+	mov rax, rsp
+	lea rdx, [rsp+72]
+.Lwipes_the_save_as_well_wipe:
+	movq [rax], xmm0
+	add rax, 8
+	cmp rax, rdx
+	jb .Lwipes_the_save_as_well_wipe
+	add rsp, 64
+	pop rbx
+	ret
+
 wipes_below_sp:
 	sub rsp, 256
 	mov [rsp], rdi

@@ -642,3 +642,13 @@ _start:  #! ok or undecided
 unknown_instruction:  #! undecided
 	.insn r 0x0b, 0, 0, s0, a0, a1
 	ret
+
+aligned_buffer_ends_at_a_save:
+	addi sp, sp, -48
+	sd s1, 40(sp)
+	addi t1, sp, 31
+	andi t1, t1, -32
+	sw zero, 8(t1)
+	ld s1, 40(sp)
+	addi sp, sp, 48
+	ret

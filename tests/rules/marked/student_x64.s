@@ -91,6 +91,16 @@ calls_where_it_should_jump:  #! not ok
 	pop rbx
 	ret
 
+loops_by_calling:  #! not ok
+	push rbx
+.Lloops_by_calling_again:
+	dec edi
+	jz .Lloops_by_calling_out
+	call .Lloops_by_calling_again
+.Lloops_by_calling_out:
+	pop rbx
+	ret
+
 reads_a_value_it_popped:
 	push rdi
 	pop rax
