@@ -6,7 +6,7 @@ from callframe.abi.helpers import SOUNDS_FATAL
 from callframe.analysis.callees import Callees
 from callframe.analysis.code import Code
 from callframe.analysis.conventions import Convention
-from callframe.analysis.facts import Access, Block, Call, Exit, Facts, Gap, Move, Use
+from callframe.analysis.facts import Access, Block, Call, Exit, Facts, Gap, Use
 from callframe.analysis.summaries import is_orderly
 from callframe.analysis.values import COPIED, DEAD, LOST
 
@@ -54,13 +54,15 @@ def _landing(facts: Facts, block: Block) -> Block | None:
     return None
 
 
-def _runs_into_a_prologue(block: Block, call: Call, code: Code) -> bool:
+def _may_run_into_the_next(call: Call, code: Code) -> bool:
     """Where nothing bounds a function, a callee that ends others may end this one too."""
-    if not code.compiled or call.callee.entry is None or code.stated_extent(call.address):
-        return False
-    moves = (each for successor in block.successors for each in successor.events if isinstance(each, Move))
-    first = next(moves, None)
-    return first is not None and first.after[1] < first.before[1] and code.ends_functions(call.callee.entry)
+    entry = call.callee.entry
+    return (
+        entry is not None
+        and code.program.kind != "object"
+        and not code.stated_extent(call.address)
+        and code.ends_functions(entry)
+    )
 
 
 def suspect_calls(facts: Facts, callees: Callees) -> dict[int, bool]:
@@ -71,8 +73,8 @@ def suspect_calls(facts: Facts, callees: Callees) -> dict[int, bool]:
     returning = {call.callee.name for _, call in calls if call.returns and landings[call.address] is None}
     ending = {call.callee.name for _, call in calls if not call.returns}
     found = {}
-    for block, call in calls:
-        if call.returns and _runs_into_a_prologue(block, call, code):
+    for _, call in calls:
+        if call.returns and _may_run_into_the_next(call, code):
             found[call.address] = True
         landing, name = landings.get(call.address), call.callee.name
         if landing is None:
@@ -93,7 +95,10 @@ def suspect_calls(facts: Facts, callees: Callees) -> dict[int, bool]:
         if fatal or ends or (name is not None and name in ending):
             found[call.address] = True
         elif (
-            code.program.kind != "object" and before is None and facts.sp(landing.before)[0].kind == "merged"
+            code.program.kind != "object"
+            and call.callee.summary.seen
+            and before is None
+            and facts.sp(landing.before)[0].kind == "merged"
         ):
             found.setdefault(call.address, False)
         elif moved or (unknown and not call.callee.abi.windows and (name is None or name not in returning)):

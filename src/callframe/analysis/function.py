@@ -43,10 +43,10 @@ def analyse(entry: int, callees: Callees, tables: Tables) -> Work:
     facts, options = yield from explore(entry, callees, tables, Options())
     if not is_troubled(facts, convention):
         return facts, options
-    for _ in range(2):
-        if convention.unknown_callee.pops is None and (balanced := balancing_pops(facts, callees)):
-            facts, options = yield from explore(entry, callees, tables, replace(options, pops=balanced))
+    facts, options = yield from _balanced(facts, options, callees, tables)
     facts, options = yield from _without_false_returns(facts, options, callees, tables)
+    if options.dead_ends and is_troubled(facts, convention):
+        facts, options = yield from _balanced(facts, options, callees, tables)
     if facts.merges and not all(is_orderly(facts, each) for each in facts.events(Exit)):
         try:
             apart = yield from explore(entry, callees, tables, paths_apart(facts, options))
@@ -54,6 +54,14 @@ def analyse(entry: int, callees: Callees, tables: Tables) -> Work:
             return facts, options
         if all(is_orderly(apart[0], each) for each in apart[0].events(Exit)):
             return apart
+    return facts, options
+
+
+def _balanced(facts: Facts, options: Options, callees: Callees, tables: Tables) -> Work:
+    """One run makes the guesses for each callee agree, and another corrects them."""
+    for _ in range(2):
+        if pops := balancing_pops(facts, callees):
+            facts, options = yield from explore(facts.entry, callees, tables, replace(options, pops=pops))
     return facts, options
 
 
