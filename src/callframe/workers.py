@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import multiprocessing
 import os
+import pickle
 import signal
 import sys
 import threading
@@ -12,9 +13,12 @@ from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
 from functools import partial
-from typing import Any, TypeVar
+from io import BytesIO
+from tempfile import TemporaryFile
+from typing import Any, Generic, Self, TypeVar
 
 Result = TypeVar("Result")
+Item = TypeVar("Item")
 
 _jobs: Sequence[Callable[..., Any]] = ()
 """In a worker: all the jobs, so that a task is only an index and a fork copies nothing."""
@@ -63,6 +67,32 @@ def pool_of(jobs: Sequence[Callable[..., Result]], workers: int) -> Iterator[Cal
             for worker in set(multiprocessing.active_children()) - others:
                 worker.terminate()
             raise
+
+
+class Bulletin(Generic[Item]):
+    """What the parent posts, for each forked worker to read once. Use it in a `with`."""
+
+    def __init__(self) -> None:
+        self._file = TemporaryFile()  # noqa: SIM115
+        self._read = 0
+        self.end = 0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._file.close()
+
+    def post(self, item: Item) -> None:
+        self.end += self._file.write(pickle.dumps(item))
+        self._file.flush()
+
+    def read(self, end: int) -> Iterator[Item]:
+        """`end` is the parent's. The position of the file is shared, and so is left alone."""
+        unread = BytesIO(os.pread(self._file.fileno(), end - self._read, self._read))
+        while unread.tell() < end - self._read:
+            yield pickle.load(unread)
+        self._read = end
 
 
 def _start_worker(jobs: Sequence[Callable[..., Any]]) -> None:

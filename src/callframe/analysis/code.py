@@ -139,7 +139,7 @@ class Code:
         return extent is not None and boundary < extent[1] and not self.is_part(boundary)
 
     @cached_property
-    def _direct_calls(self) -> dict[int, list[int]]:
+    def direct_calls(self) -> dict[int, list[int]]:
         """By target, the return points of what look like direct calls."""
         found: dict[int, list[int]] = {}
         for start, decoder in self._decoders.items():
@@ -149,11 +149,11 @@ class Code:
         return found
 
     def looks_called(self, address: int) -> bool:
-        return address in self._direct_calls
+        return address in self.direct_calls
 
     def ends_functions(self, callee: int) -> bool:
         """Somewhere a call to it is the last instruction of a function, or is followed by a trap."""
-        for following in self._direct_calls.get(callee, ())[:_MOST_CALLS_TRIED]:
+        for following in self.direct_calls.get(callee, ())[:_MOST_CALLS_TRIED]:
             after = self.at(following)
             end = self.past_padding(following)
             if end in self.boundaries or self.looks_called(end) or (after and after.flow in _STOPS):
@@ -241,6 +241,10 @@ class Code:
 
     def is_exported(self, address: int) -> bool:
         return address in self.exported
+
+    def precedence(self, entry: int) -> tuple[bool, int]:
+        """Where to enter a cycle of calls: best at a function that is known to owe the convention."""
+        return entry not in self.exported, entry
 
     def funclets(self, entry: UnwindEntry) -> Sequence[int]:
         try:

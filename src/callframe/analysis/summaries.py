@@ -79,6 +79,14 @@ def summarize(facts: Facts, callees: Callees) -> Summary:
     return summary if owes else _with_continuation(summary, facts, callees)
 
 
+def with_own_marks(summary: Summary) -> Summary:
+    """A summary from another process. Its other values are read by their kind, but marks by identity."""
+    marks = {kind_of(mark): mark for mark in (LOST, RAISED)}
+    outputs = tuple((register, marks.get(kind_of(value), value)) for register, value in summary.outputs)
+    onward = summary.continuation and (summary.continuation[0], with_own_marks(summary.continuation[1]))
+    return replace(summary, outputs=outputs, continuation=onward)
+
+
 def _of_disorderly(facts: Facts, exits: list[Exit], promised: Summary) -> Summary:
     """It is broken, and answers for that itself; or it switches contexts; or it is the tail of others."""
     orderly = [each for each in exits if is_orderly(facts, each)]
