@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 from callframe.analysis.scope_tables import ScopeTables, read_scope_tables
@@ -187,7 +188,7 @@ class Code:
             return None
         instruction = decoder.decode(address - start)
         if self._far_branches and address in self._far_branches and instruction.via == NONE:
-            instruction = instruction._replace(displacement=self._far_branches[address] - address)
+            instruction = replace(instruction, displacement=self._far_branches[address] - address)
         self.instructions[address] = instruction
         return instruction
 

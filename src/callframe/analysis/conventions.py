@@ -2,17 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+from typing import NamedTuple
 
 from callframe.abi import Abi
 from callframe.abi.signature import Signature
 from callframe.analysis.facts import Need, Summary
-from callframe.analysis.values import RETURN_ADDRESS, Base, Value
+from callframe.analysis.values import LOST, RETURN_ADDRESS, Base, Value
 from callframe.arch import Cpu
 from callframe.arch.effects import NONE
 
 _VECTOR_RESULTS = ("xmm0", "mm0")
 """Where vector types come back even if an ABI returns its reals elsewhere."""
+
+
+class Idle(NamedTuple):
+    """The longest run of registers that a call loses. Most code never names them, so they change as one."""
+
+    span: slice
+    untouched: list[Value]
+    lost: list[Value]
+    others: Sequence[int]
 
 
 class Convention:
@@ -46,6 +57,16 @@ class Convention:
             self.entry[self.link] = RETURN_ADDRESS
         self.need = Need(abi.call_alignment, 0)
         self.unknown_callee = self.summary(pops=None if cpu.word == 4 and self.link == NONE else 0)
+        self.idle = self._idle()
+
+    def _idle(self) -> Idle:
+        busy = {*self.unknown_callee.kept, *dict(self.unknown_callee.outputs), *self.cpu.temporaries}
+        numbers = range(len(self.entry))
+        run = max(
+            (list(each) for is_busy, each in groupby(numbers, busy.__contains__) if not is_busy), key=len
+        )
+        span = slice(run[0], run[-1] + 1)
+        return Idle(span, self.entry[span], [LOST] * len(run), [each for each in numbers if each not in run])
 
     def lanes(self, names: Iterable[str]) -> tuple[int, ...]:
         return tuple(lane for name in names for lane in self.cpu.lanes.get(name, ()))

@@ -68,7 +68,7 @@ class Explorer:
             self._contract = "process-entry"
         self._cfa = Base("cfa", abi.word, step=callees.settings.entry_alignment or abi.call_alignment)
         arithmetic = Arithmetic(code, abi.call_alignment, naming=options.naming)
-        self._joiner = Joiner(arithmetic, sizes=options.sizes)
+        self._joiner = Joiner(arithmetic, self._convention, sizes=options.sizes)
         self._stepper = Stepper(arithmetic, self._convention, self._joiner.values)
         self._stepper.memory.saves_all = self._contract == "interrupt"
         variant = self._variant if options.paths_apart else None

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from itertools import compress, count
 from math import gcd
-from operator import ne
 
 from callframe.analysis.arithmetic import Arithmetic
+from callframe.analysis.conventions import Convention
 from callframe.analysis.state import Cell, State
 from callframe.analysis.values import COPIED, DEAD, LOST, RAISED, SPAN, Base, Place, Value, bounds, lineage
 
@@ -17,7 +16,8 @@ _MOST_CHOICES = 64
 
 
 class Joiner:
-    def __init__(self, arithmetic: Arithmetic, *, sizes: bool) -> None:
+    def __init__(self, arithmetic: Arithmetic, convention: Convention, *, sizes: bool) -> None:
+        self._idle = convention.idle
         self._sizes = sizes
         self._arithmetic = arithmetic
         self._code = arithmetic.code
@@ -26,9 +26,19 @@ class Joiner:
 
     def states(self, old: State, new: State, address: int, *, widen: bool) -> State | None:
         """A state that covers both; None if `old` does. With `widen`, sets of numbers stop growing."""
-        registers = old.registers
-        for number in compress(count(), map(ne, registers, new.registers)):
-            ours, theirs = old.registers[number], new.registers[number]
+        registers = first = old.registers
+        second = new.registers
+        span, untouched, lost, numbers = self._idle
+        idle, also_idle = first[span], second[span]
+        if idle == untouched and also_idle == lost:
+            registers = first[:]
+            registers[span] = lost
+        elif idle != also_idle and not (idle == lost and also_idle == untouched):
+            numbers = range(len(first))
+        for number in numbers:
+            ours, theirs = first[number], second[number]
+            if ours is theirs or ours == theirs:
+                continue
             if theirs is LOST:
                 value: Value = ours if ours is COPIED else LOST
             elif ours is LOST and theirs is not COPIED:
@@ -46,7 +56,7 @@ class Joiner:
             else:
                 value = self.values(ours, theirs, widen=widen)
             if value != ours:
-                if registers is old.registers:
+                if registers is first:
                     registers = registers[:]
                 registers[number] = value
         cells = old.cells if old.cells == new.cells else self._cells(old.cells, new.cells, widen)
@@ -58,9 +68,7 @@ class Joiner:
         comparison = old.comparison if old.comparison == new.comparison else None
         compared_memory = old.compared if old.compared == new.compared else None
         same = (
-            registers is old.registers
-            and (cells is old.cells or cells == old.cells)
-            and relations == old.relations
+            registers is first and (cells is old.cells or cells == old.cells) and relations == old.relations
         )
         if same and comparison is old.comparison and compared_memory is old.compared:
             return None

@@ -103,6 +103,8 @@ class Survey(Generic[Digest]):
                 if entry not in found and entry not in self._outlines:
                     facts = self._solver.facts(entry, keep=self._keep)
                     found[entry] = outline(facts, self._code), self._digest(facts)
+                    if not self._keep:
+                        facts.dismantle()
         return found
 
     def _accept(self, found: Mapping[int, tuple[Outline, Digest]]) -> None:

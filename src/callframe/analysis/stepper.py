@@ -45,21 +45,6 @@ class Stepper:
         self.masks_sp = 0
         self.wanders = False
         self._last_sp: Place = LOST
-        handlers: dict[Op, Callable[[Effect], None]] = {
-            Op.ADD: self._add,
-            Op.COPY: self._copy,
-            Op.EXTEND: self._copy,
-            Op.LOAD: self._load,
-            Op.LOAD_SIGNED: self._load,
-            Op.STORE: self._store,
-            Op.PUSH: self._store,
-            Op.TOUCH: self._touch,
-            Op.ALIGNED: self._touch,
-            Op.FILL: self._fill,
-            Op.COMPARE: self._compare,
-            Op.FORGET: self._forget,
-        }
-        self._handlers = [handlers.get(op, self._compute) for op in Op]
 
     def start(self, state: State) -> State:
         """Work on a copy of `state`, with no events so far."""
@@ -78,21 +63,20 @@ class Stepper:
         return place if isinstance(place, tuple) else self._last_sp
 
     def run(self, code: Iterable[tuple[int, Instruction]], site: int | None = None) -> None:
-        registers, handlers, state, sp = self.registers, self._handlers, self.state, self._sp
+        registers, state, sp = self.registers, self.state, self._sp
         before = self._last_sp = self.sp
         for address, instruction in code:
-            _, effects, uses, clobbers, sets_flags = instruction[:5]
-            for register in uses:
+            for register in instruction.uses:
                 value = registers[register]
                 if value is not None and type(value) is tuple and value[0].watched:
                     self.events.append(Use(site or address, register, value))
-            if sets_flags:
+            if instruction.sets_flags:
                 state.comparison = None
             self.address = address
             self.site = site or address
-            for effect in effects:
-                handlers[effect[0]](effect)
-            for register in clobbers:
+            for effect in instruction.effects:
+                _HANDLERS[effect.op](self, effect)
+            for register in instruction.clobbers:
                 registers[register] = None
             if registers[sp] is not before:
                 self.moved(before)
@@ -138,8 +122,7 @@ class Stepper:
             self.events.append(Access(self.site, "address", value, 0, None, self.sp, target))
 
     def _sum(self, effect: Effect) -> Value:
-        _, _, left, right, scale, constant, _ = effect
-        arithmetic = self.arithmetic
+        left, right, constant = effect.left, effect.right, effect.constant
         value = self.registers[left] if left >= 0 else self.address if left == PC else 0
         if right == NONE:
             if type(value) is int:
@@ -149,6 +132,7 @@ class Stepper:
                     return None
                 if type(value) is tuple and value[0].exact:
                     return value[0], value[1] + constant
+        arithmetic, scale = self.arithmetic, effect.scale
         if right == left != NONE and not (isinstance(value, tuple) and value[0].precious):
             value = arithmetic.multiply(value, scale + 1)
         elif right != NONE:
@@ -189,7 +173,7 @@ class Stepper:
                 self.events.append(Access(self.site, action, place, size, None, self.sp, NONE, True))
 
     def _copy(self, effect: Effect) -> None:
-        op, target, left, _, _, _, size = effect
+        target, left, size = effect.target, effect.left, effect.size
         value = self._named(left) if self._naming and left in self._general else self.registers[left]
         if value is None and size >= 4:
             self.registers[target] = None
@@ -198,15 +182,15 @@ class Stepper:
         elif size >= self._word and (size == 8 or self._cpu.widths[left] == size):
             self._set(target, value)
         else:
-            self.registers[target] = self.arithmetic.narrow(value, size, op is Op.EXTEND)
+            self.registers[target] = self.arithmetic.narrow(value, size, effect.op is Op.EXTEND)
 
     def _load(self, effect: Effect) -> None:
-        op, target, left, right, _, _, size = effect
+        target, size, signed = effect.target, effect.size, effect.op is Op.LOAD_SIGNED
         address = self._sum(effect)
         if address is None and size >= 4 and not self._naming:
             value = None
         elif type(address) is tuple and address[0].stack and address[0].exact:
-            value = self.memory.load_slot(self.state, address, size, op is Op.LOAD_SIGNED)
+            value = self.memory.load_slot(self.state, address, size, signed)
             self.events.append(Access(self.site, "read", address, size, value, self.sp, target))
             if value is DEAD:
                 value = None
@@ -214,14 +198,15 @@ class Stepper:
                 value = self.arithmetic.symbol(None, self.address, target)
                 self.state.cells[address[0].key + address[1]] = (value, size)
         else:
-            if left >= 0 and type(start := self.registers[left]) is int and abs(effect.constant) < _NEARBY:
+            start = self.registers[effect.left] if effect.left >= 0 else None
+            if type(start) is int and abs(effect.constant) < _NEARBY:
                 self.memory.dereferenced.add(start)
-            if right != NONE:
+            if effect.right != NONE:
                 self._note_indexed(effect, address, "read", size)
             if self._naming and target in self._cpu.temporaries:
                 value = self._load_to_compare(effect)
             else:
-                value = self.memory.load(self.state, address, size, op is Op.LOAD_SIGNED)
+                value = self.memory.load(self.state, address, size, signed)
         if target != NONE:
             self.registers[target] = value
 
@@ -237,13 +222,13 @@ class Stepper:
         return value
 
     def _store(self, effect: Effect) -> None:
-        op, source, _, _, _, _, size = effect
+        source, size = effect.target, effect.size
         address = self._sum(effect)
         value = None if source == NONE else self.registers[source]
         if type(value) is int and not self._code.program.position_independent:
             self.taken.add(value)
         if type(address) is tuple and address[0].stack and address[0].exact:
-            pushed = op is Op.PUSH
+            pushed = effect.op is Op.PUSH
             if value is LOST and not pushed:
                 value = COPIED
             elif self._naming and value is None and source in self._general:
@@ -305,11 +290,11 @@ class Stepper:
             self.memory.store_slot(self.state, start, count * effect.size, None, self.sp, keep=False)
 
     def _compare(self, effect: Effect) -> None:
-        if not self._naming and effect[3] == NONE:
+        if not self._naming and effect.right == NONE:
             return
-        _, _, left, right, _, constant, size = effect
+        left, right, size = effect.left, effect.right, effect.size
         if self._naming:
-            second = constant & self.arithmetic.mask if right == NONE else self._named(right)
+            second = effect.constant & self._mask if right == NONE else self._named(right)
             self.state.comparison = Comparison(self._named(left), second, size)
         elif self._sp in (left, right) and right != NONE:
             self.state.comparison = Comparison(self.registers[left], self.registers[right], size)
@@ -325,7 +310,8 @@ class Stepper:
         self.registers[effect.target] = None
 
     def _compute(self, effect: Effect) -> None:
-        op, target, left, right, _, constant, _ = effect
+        op, target, constant = effect.op, effect.target, effect.constant
+        left, right = effect.left, effect.right
         arithmetic = self.arithmetic
         first = None if left == NONE else self.registers[left]
         second = constant & arithmetic.mask if right == NONE else self.registers[right]
@@ -378,3 +364,29 @@ class Stepper:
         elif op is Op.VECTOR_LENGTH:
             value = arithmetic.vector_lengths(1)
         self._set(target, value)
+
+
+_HANDLERS: dict[Op, Callable[[Stepper, Effect], None]] = {
+    Op.ADD: Stepper._add,
+    Op.COPY: Stepper._copy,
+    Op.EXTEND: Stepper._copy,
+    Op.LOAD: Stepper._load,
+    Op.LOAD_SIGNED: Stepper._load,
+    Op.STORE: Stepper._store,
+    Op.PUSH: Stepper._store,
+    Op.TOUCH: Stepper._touch,
+    Op.ALIGNED: Stepper._touch,
+    Op.FILL: Stepper._fill,
+    Op.SUBTRACT: Stepper._compute,
+    Op.AND: Stepper._compute,
+    Op.OR: Stepper._compute,
+    Op.XOR: Stepper._compute,
+    Op.MULTIPLY: Stepper._compute,
+    Op.SHIFT_RIGHT: Stepper._compute,
+    Op.SELECT: Stepper._compute,
+    Op.COMPARE: Stepper._compare,
+    Op.BOUNDED: Stepper._compute,
+    Op.RAISE: Stepper._compute,
+    Op.FORGET: Stepper._forget,
+    Op.VECTOR_LENGTH: Stepper._compute,
+}

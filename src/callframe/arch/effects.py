@@ -2,8 +2,14 @@
 
 from __future__ import annotations
 
-from enum import IntEnum
-from typing import Final, NamedTuple
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Final
+
+if TYPE_CHECKING:
+    from enum import IntEnum
+else:
+    # The members are plain numbers when it runs: those of a real enum take ten times as long to look up.
+    IntEnum = object
 
 NONE: Final = -1
 """In place of a register: there is none."""
@@ -38,7 +44,8 @@ class Op(IntEnum):
     VECTOR_LENGTH = 21  # target = the bytes in a vector register: unknown, but always the same
 
 
-class Effect(NamedTuple):
+@dataclass(slots=True, unsafe_hash=True)
+class Effect:
     op: Op
     target: int = NONE
     left: int = NONE
@@ -74,8 +81,9 @@ AGAINST_ZERO: Final = 32
 """The set holds only if the comparison was with zero."""
 
 
-class Instruction(NamedTuple):
-    """The same wherever it stands: `displacement` and PC count from its own address."""
+@dataclass(slots=True, unsafe_hash=True)
+class Instruction:
+    """Shared by all places with the same bytes: `displacement` and PC count from its own address."""
 
     size: int
     effects: tuple[Effect, ...] = ()
