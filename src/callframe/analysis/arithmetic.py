@@ -391,12 +391,20 @@ class Arithmetic:
             return value
         if base.kind == "narrowed" and not offset and base.parent is not None and size <= base.width:
             return self.narrow(base.parent, size, signed)
-        limit = (1 << 8 * size) - 1 if size < 4 and not signed else None
-        flags = {"watched": base.watched and not offset, "precious": base.precious}
-        step = gcd(base.step, offset)
-        return self.intern(
-            "narrowed", parent=value, width=size, signed=signed, step=step, limit=limit, **flags
-        ), 0
+        key = (value, size, signed)
+        narrowed = self._bases.get(key)
+        if narrowed is None:
+            narrowed = self._bases[key] = Base(
+                "narrowed",
+                size,
+                parent=value,
+                signed=signed,
+                step=gcd(base.step, offset),
+                limit=(1 << 8 * size) - 1 if size < 4 and not signed else None,
+                watched=base.watched and not offset,
+                precious=base.precious,
+            )
+        return narrowed, 0
 
 
 def _terms(base: Base) -> tuple[Base, int]:

@@ -102,7 +102,7 @@ class CallSites:
         stepper.events.append(call._replace(inlined=True))
         if instruction.link != NONE:
             stepper.registers[instruction.link] = LOST
-        stepper.run((call.address, each) for each in stand_in(helper, run.convention, size))
+        stepper.run(call.address, stand_in(helper, run.convention, size))
         self._jumps.go(call.address, call.address + instruction.size, stepper.state)
 
     def _ordinary(self, call: Call, instruction: Instruction) -> None:

@@ -187,14 +187,14 @@ class Calls:
         self._stepper.registers[holder] = return_point
         if instruction.link == NONE:
             push = (Effect(Op.ADD, sp, sp, constant=-word), Effect(Op.PUSH, holder, sp, size=word))
-            self._stepper.run([(site, Instruction(0, push))])
+            self._stepper.run(site, [Instruction(0, push)])
 
     def unlink(self, pops: int, site: int) -> None:
         """Remove what a return does."""
         sp = self._cpu.stack_pointer
         size = self._convention.abi.return_address_size + pops
         if size:
-            self._stepper.run([(site, Instruction(0, (Effect(Op.ADD, sp, sp, constant=size),)))])
+            self._stepper.run(site, [Instruction(0, (Effect(Op.ADD, sp, sp, constant=size),))])
 
     def run_in_place(self, address: int, site: int, return_point: int) -> Value:
         """Step through a callee that has no branches, and give the address that it goes back to."""
@@ -203,7 +203,7 @@ class Calls:
             instruction = code.at(address)
             if instruction is None:
                 break
-            stepper.run([(address, instruction)], site)
+            stepper.run(address, [instruction], site)
             following = address + instruction.size
             direct = address + instruction.displacement
             target = direct if instruction.via == NONE else stepper.registers[instruction.via]

@@ -28,6 +28,7 @@ _COMPILER_MARKS = re.compile(
 _WRITTEN_AT_START = (".data.rel.ro", ".got")
 """Read-only sections that the loader and start-up code fill with more than their relocations say."""
 _LONGEST_PADDING = 128
+_DECODED_AHEAD = 96
 _MOST_CALLS_TRIED = 40
 _STOPS = (Flow.TRAP, Flow.BREAK)
 
@@ -62,6 +63,7 @@ class Code:
         self.exported = {symbol.address for symbol in program.symbols if symbol.exported}
         self.starts = self._known_starts()
         """Where the file says that a function, or a part of one, starts."""
+        self._extent_starts = [start for start, _ in self._extents]
         self.boundaries = {*self.starts, *(end for _, end in self._extents)}
         self.boundaries.update(each.address + len(each.data) for each in self.sections)
         self._ordered_starts = sorted(self.starts)
@@ -186,11 +188,13 @@ class Code:
             self._current = (start, end, decoder)
         if address >= end or address % self._alignment:
             return None
-        instruction = decoder.decode(address - start)
-        if self._far_branches and address in self._far_branches and instruction.via == NONE:
-            instruction = replace(instruction, displacement=self._far_branches[address] - address)
-        self.instructions[address] = instruction
-        return instruction
+        known, far_branches, place = self.instructions, self._far_branches, address
+        for instruction in decoder.straight(address - start, min(address + _DECODED_AHEAD, end) - start):
+            known[place] = instruction
+            if far_branches and place in far_branches and instruction.via == NONE:
+                known[place] = replace(instruction, displacement=far_branches[place] - place)
+            place += instruction.size
+        return known[address]
 
     def sweep(self, start: int, end: int) -> Iterator[tuple[int, Instruction]]:
         """One instruction after another, whatever their flow."""
@@ -210,7 +214,7 @@ class Code:
 
     def stated_extent(self, address: int) -> tuple[int, int] | None:
         """The range around an address that a symbol or an unwind entry gives."""
-        index = bisect_right(self._extents, (address, 1 << 64)) - 1
+        index = bisect_right(self._extent_starts, address) - 1
         return self._extents[index] if index >= 0 and address < self._extents[index][1] else None
 
     def extent(self, address: int) -> tuple[int, int]:

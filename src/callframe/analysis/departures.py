@@ -94,7 +94,7 @@ class Departures:
         helper = self.helper(callee)
         if helper is not None and helper.kind == "restore":
             events.append(Call(address, callee, stepper.sp, state, tail=True, inlined=True))
-            stepper.run((address, each) for each in stand_in(helper, self.convention))
+            stepper.run(address, stand_in(helper, self.convention))
         if helper is not None and helper.kind in ("restore", "return"):
             self.exit(address, self._link_value(), self.above_link(), 0)
         elif helper is not None and helper.kind == "indirect":

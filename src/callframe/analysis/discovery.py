@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain
+from operator import attrgetter
 from typing import NamedTuple
 
 from callframe.analysis.code import Code, is_assembler_label
@@ -41,9 +43,8 @@ def outline(facts: Facts, code: Code) -> Outline:
     callees = {call.callee.entry for call in calls if call.callee.entry is not None}
     callees.update(target for call in calls for target in call.targets if code.is_code(target))
     garbled = any(gap.kind in ("unknown-instruction", "runs-off") for gap in facts.events(Gap))
-    privileged = facts.contract != "interrupt" and any(
-        each.privileged for block in facts.blocks for each in block.instructions
-    )
+    instructions = chain.from_iterable(map(attrgetter("instructions"), facts.blocks))
+    privileged = facts.contract != "interrupt" and any(map(attrgetter("privileged"), instructions))
     exits = facts.events(Exit)
     return Outline(
         facts.entry,
@@ -74,12 +75,14 @@ def _could_return(facts: Facts, leaving: Exit) -> bool:
 
 def _merged(ranges: Iterable[Range]) -> list[Range]:
     merged: list[Range] = []
+    low = high = -1
     for start, end in sorted(ranges):
-        if merged and start <= merged[-1][1]:
-            merged[-1] = (merged[-1][0], max(end, merged[-1][1]))
-        else:
-            merged.append((start, end))
-    return merged
+        if start > high:
+            merged.append((low, high))
+            low, high = start, end
+        elif end > high:
+            high = end
+    return [*merged, (low, high)][1:]
 
 
 def _inside(address: int, ranges: Sequence[Range]) -> bool:

@@ -127,7 +127,7 @@ class Explorer:
                 if apart:
                     stepper.arithmetic.variant = id(block)
                 stepper.start(block.before)
-                stepper.run(zip(block.addresses, block.instructions, strict=True))
+                stepper.run(block.addresses[0], block.instructions)
                 try:
                     self._transfers.leave(block)
                 except Pending:
@@ -193,4 +193,4 @@ class Explorer:
         for address, instruction in zip(block.addresses, block.instructions, strict=True):
             yield address, instruction, state
             stepper.resume(state)
-            stepper.run([(address, instruction)])
+            stepper.run(address, (instruction,))

@@ -13,6 +13,7 @@ The events of a block are in order of execution. An address can occur in more th
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -249,10 +250,10 @@ class Facts:
 
     @cached_property
     def _by_type(self) -> dict[type, list[tuple[Block, Event]]]:
-        found: dict[type, list[tuple[Block, Event]]] = {}
+        found: dict[type, list[tuple[Block, Event]]] = defaultdict(list)
         for block in self.blocks:
             for event in block.events:
-                found.setdefault(type(event), []).append((block, event))
+                found[type(event)].append((block, event))
         return found
 
     def located(self, kind: type[_E]) -> Sequence[tuple[Block, _E]]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from heapq import heapify, heappop, heappush
 
 from callframe.analysis.code import Code
@@ -13,6 +13,7 @@ from callframe.analysis.state import State
 
 _VISITS_BEFORE_WIDENING = 2
 _MOST_VARIANTS = 300
+_SEVERAL = object()
 
 
 class TooManyVariants(Exception):
@@ -23,7 +24,8 @@ class TooManyVariants(Exception):
 class _Node:
     block: Block
     order: tuple[int, int]
-    sources: set[Hashable] = field(default_factory=set)
+    source: Hashable
+    """Where the first state came from, or `_SEVERAL`."""
     changes: int = 0
     queued: bool = False
 
@@ -56,17 +58,16 @@ class Graph:
         origin = source if self._variant or source is None else source.addresses[-1]
         node = self._nodes.get(key)
         if node is None:
-            node = self._nodes[key] = self._create(address, state)
-            node.sources.add(origin)
+            node = self._nodes[key] = self._create(address, state, origin)
             self._queue(node)
             return node.block
         block = node.block
-        node.sources.add(origin)
-        if len(node.sources) == 1:
+        if node.source == origin:
             before = block.before
             same = state.registers == before.registers and state == before
             changed = None if same else state
         else:
+            node.source = _SEVERAL
             changed = self._joiner.states(
                 block.before, state, address, widen=node.changes > _VISITS_BEFORE_WIDENING
             )
@@ -76,7 +77,7 @@ class Graph:
             self._queue(node)
         return block
 
-    def _create(self, start: int, state: State) -> _Node:
+    def _create(self, start: int, state: State, source: Hashable) -> _Node:
         if self._variant is not None:
             self._variants[start] = self._variants.get(start, 0) + 1
             if self._variants[start] > _MOST_VARIANTS:
@@ -87,7 +88,7 @@ class Graph:
             owner.block.instructions = owner.block.instructions[:cut]
             self._queue(owner)
         self.leaders.add(start)
-        node = _Node(Block([], [], state, state), (start, len(self._ordered)))
+        node = _Node(Block([], [], state, state, [], []), (start, len(self._ordered)), source)
         self._ordered.append(node)
         code, leaders, owners = self._code, self.leaders, self._owners
         known, boundaries, overlaps = code.instructions, code.boundaries, self._variant is not None

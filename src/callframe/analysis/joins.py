@@ -8,7 +8,18 @@ from math import gcd
 from callframe.analysis.arithmetic import Arithmetic
 from callframe.analysis.conventions import Convention
 from callframe.analysis.state import Cell, State
-from callframe.analysis.values import COPIED, DEAD, LOST, RAISED, SPAN, Base, Place, Value, bounds, lineage
+from callframe.analysis.values import (
+    COPIED,
+    DEAD,
+    HALF_SPAN,
+    LOST,
+    RAISED,
+    Base,
+    Place,
+    Value,
+    bounds,
+    lineage,
+)
 
 _MARKS = (COPIED, LOST, DEAD, RAISED)
 _ANY_MARK = frozenset(_MARKS)
@@ -80,22 +91,21 @@ class Joiner:
             _bound(merged, met)
 
     def _cells(self, old: dict[int, Cell], new: dict[int, Cell], widen: bool) -> dict[int, Cell]:
-        cells = {}
+        cells, shared = old.copy(), len(old)
         for key, ours in old.items():
             theirs = new.get(key)
             if ours == theirs:
-                cells[key] = ours
-            elif theirs is not None:
+                continue
+            if theirs is not None:
                 same_size = ours[1] == theirs[1] or DEAD in (ours[0], theirs[0])
                 value = self.values(ours[0], theirs[0], widen=widen) if same_size else None
                 cells[key] = (value, max(ours[1], theirs[1]))
-        for one, other in ((old, new), (new, old)):
-            for key in one.keys() - other.keys():
-                if one[key][0] is DEAD:
-                    cells[key] = one[key]
-                elif 0 <= key < SPAN // 2:
-                    # Without a cell it would read as the argument that the caller left there.
-                    cells[key] = (None, one[key][1])
+                continue
+            shared -= 1
+            del cells[key]
+            _keep_lone_cell(cells, key, ours)
+        for key in new.keys() - old.keys() if shared < len(new) else ():
+            _keep_lone_cell(cells, key, new[key])
         return cells
 
     def values(self, ours: Value, theirs: Value, *, widen: bool = False) -> Value:
@@ -162,6 +172,15 @@ class Joiner:
             self.merges[merged] += [] if theirs in self.merges[merged] else [theirs]
             _bound(merged, self.merges[merged])
         return merged, 0
+
+
+def _keep_lone_cell(cells: dict[int, Cell], key: int, cell: Cell) -> None:
+    """What is left of a cell that only one of two paths has."""
+    if cell[0] is DEAD:
+        cells[key] = cell
+    elif 0 <= key < HALF_SPAN:
+        # Without a cell it would read as the argument that the caller left there.
+        cells[key] = (None, cell[1])
 
 
 def _is_index(value: int | Place) -> bool:

@@ -36,11 +36,12 @@ class Jumps:
         state, prune = run.stepper.state, run.options.paths_apart
         if prune and state.comparison is None:
             state.comparison = outcome_compared(run.block, state, run.cpu.word)
+        following = address + instruction.size
         if state.comparison is None:
-            self.go(address, address + instruction.size, state)
+            self.go(address, following, state)
             self.go(address, target, state)
             return
-        for taken, destination in ((False, address + instruction.size), (True, target)):
+        for taken, destination in ((False, following), (True, target)):
             if edge := refined(
                 state, instruction.condition, taken=taken, stack_pointer=self._sp, prune=prune
             ):

@@ -8,6 +8,7 @@ from callframe.analysis.state import Cell, State
 from callframe.analysis.values import (
     ABSOLUTE,
     DEAD,
+    HALF_SPAN,
     LOST,
     SPAN,
     Place,
@@ -19,7 +20,6 @@ from callframe.analysis.values import (
 from callframe.arch.effects import NONE
 
 _WIDEST_CELL = 8
-_HALF_SPAN = SPAN // 2
 _STACK_GRAIN = 16
 _MOST_CELLS = 96
 
@@ -79,7 +79,7 @@ class Memory:
             isinstance(value, tuple) and (value[0].precious or value[0].stack)
         ):
             value, keep = None, False
-        if value is not None or keep or at_risk or 0 <= key < _HALF_SPAN:
+        if value is not None or keep or at_risk or 0 <= key < HALF_SPAN:
             for start in range(0, min(size, 8 * _WIDEST_CELL), _WIDEST_CELL):
                 state.cells[key + start] = (value, min(size - start, _WIDEST_CELL))
 
@@ -126,7 +126,7 @@ class Memory:
     def _forget_callees(self, state: State, *, in_frame: bool) -> None:
         """A store through a pointer may replace a function's address in a local, and so who is called."""
         for key, (value, size) in state.cells.items():
-            exposed = in_frame or key >= self._lowest_taken.get((key + _HALF_SPAN) // SPAN, key + 1)
+            exposed = in_frame or key >= self._lowest_taken.get((key + HALF_SPAN) // SPAN, key + 1)
             if exposed and self._is_callee(value):
                 state.cells[key] = (None, size)
 
@@ -134,7 +134,7 @@ class Memory:
         """The callee has used the stack under sp, and may have written where it was given an address."""
         state.compared = None
         cells, lowest_taken = state.cells, self._lowest_taken
-        top, bottom = sp[0].key + sp[1] + shadow_space, sp[0].key - _HALF_SPAN
+        top, bottom = sp[0].key + sp[1] + shadow_space, sp[0].key - HALF_SPAN
         exposed = []
         for key, cell in cells.items():
             value = cell[0]
@@ -143,7 +143,7 @@ class Memory:
                     cells[key] = (DEAD, cell[1])
             elif value is None or (type(value) is tuple and value[0].precious):
                 continue
-            elif key >= lowest_taken.get((key + _HALF_SPAN) // SPAN, key + 1):
+            elif key >= lowest_taken.get((key + HALF_SPAN) // SPAN, key + 1):
                 exposed.append(key)
         for key in exposed:
             self._expose(cells, key)
@@ -163,7 +163,7 @@ class Memory:
         elif isinstance(value, tuple) and value[0].step >= _STACK_GRAIN and value[0].kind != "table":
             # Rounded for an alloca: the compiler's own temporary rather than a variable.
             cells[key] = (self._arithmetic.number(value[0].step, None, value[1]), size)
-        elif 0 <= key < _HALF_SPAN:
+        elif 0 <= key < HALF_SPAN:
             cells[key] = (None, size)
         elif not (isinstance(value, tuple) and value[0].kind == "argument"):
             del cells[key]
@@ -177,7 +177,7 @@ class Memory:
         """Forget the slots of areas that sp has left for good."""
         for base in set(lineage(before[0])) - set(lineage(after[0])):
             if base.kind in ("alloca", "merged"):
-                for key in [key for key in state.cells if abs(key - base.key) < SPAN // 2]:
+                for key in [key for key in state.cells if abs(key - base.key) < HALF_SPAN]:
                     del state.cells[key]
 
 

@@ -62,10 +62,10 @@ class Stepper:
         place = self.registers[self._sp]
         return place if isinstance(place, tuple) else self._last_sp
 
-    def run(self, code: Iterable[tuple[int, Instruction]], site: int | None = None) -> None:
+    def run(self, address: int, instructions: Iterable[Instruction], site: int | None = None) -> None:
         registers, state, sp = self.registers, self.state, self._sp
         before = self._last_sp = self.sp
-        for address, instruction in code:
+        for instruction in instructions:
             for register in instruction.uses:
                 value = registers[register]
                 if value is not None and type(value) is tuple and value[0].watched:
@@ -81,6 +81,7 @@ class Stepper:
             if registers[sp] is not before:
                 self.moved(before)
                 before = self._last_sp = self.sp
+            address += instruction.size
 
     def moved(self, before: Place) -> None:
         """Record a change of sp. It always stays one exact place, if need be on a base of its own."""

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from itertools import compress, count
-from operator import ne
 
 from callframe.analysis.alignment import conflict, need_at_entry
 from callframe.analysis.callees import Callees
@@ -168,17 +166,20 @@ def _registers(
     outputs: list[tuple[int, Value]] = []
     sure = {*convention.untouched, *(convention.preserved if owes else ())}
     initials = convention.entry
-    touched = {
-        number for each in exits for number in compress(count(), map(ne, initials, each.state.registers))
-    }
-    kept += (number for number in range(len(initials)) if number not in touched)
+    span, untouched, lost, numbers = convention.idle
+    idle = [each.state.registers[span] for each in exits]
+    if idle.count(untouched) == len(idle):
+        kept += range(len(initials))[span]
+    elif idle[0] != lost:
+        numbers = range(len(initials))
     first, relevant = exits[0].state.registers, {*sure, *convention.results, *convention.preserved}
-    for register in sorted(touched):
+    later = [each.state.registers for each in exits[1:]]
+    for register in numbers:
         value = first[register]
         if value is LOST and register not in relevant:
             continue
-        initial, others = initials[register], [each.state.registers[register] for each in exits[1:]]
-        agreed = not others or all(other == value for other in others)
+        initial, others = initials[register], [each[register] for each in later] if later else []
+        agreed = others.count(value) == len(others)
         if register in sure or (agreed and value == initial):
             kept.append(register)
         elif register in convention.modes:
@@ -187,7 +188,7 @@ def _registers(
             outputs.append((register, value))
         elif register in convention.results or register in convention.preserved:
             outputs.append((register, None))
-    return tuple(kept), tuple(outputs)
+    return tuple(sorted(kept)), tuple(outputs)
 
 
 def _is_telling(value: Value, code: Code) -> bool:

@@ -41,6 +41,7 @@ _STACK: Final = frozenset({"cfa", "realigned", "alloca", "merged", "switched", "
 _INEXACT: Final = frozenset({"somewhere", "number", "table", "choice", "lost", "copied", "dead", "raised"})
 SPAN: Final = 1 << 66
 """The distance between the cell keys of two bases: more than any offset."""
+HALF_SPAN: Final = SPAN // 2
 ABSOLUTE: Final = SPAN
 """The cell key of address 0."""
 _serials = count(2)

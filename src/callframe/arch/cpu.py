@@ -16,7 +16,9 @@ SystemCall = Literal["exit", "clone", "thread", "signal-return"]
 class Decoder(Protocol):
     """Reads the bytes of one section."""
 
-    def decode(self, offset: int) -> Instruction: ...
+    def straight(self, offset: int, end: int) -> list[Instruction]:
+        """The instructions that start in this range, up to the first that passes control elsewhere."""
+
     def direct_calls(self) -> Iterator[tuple[int, int]]:
         """The return point and target of each, as offsets. Found by pattern, so a few are no calls at all."""
 

@@ -7,7 +7,7 @@ from operator import itemgetter
 from typing import NamedTuple
 
 from callframe.analysis.state import State
-from callframe.analysis.values import DEAD, RETURN_ADDRESS, SPAN, Value
+from callframe.analysis.values import DEAD, HALF_SPAN, RETURN_ADDRESS, Value
 from callframe.arch.effects import NONE
 from callframe.rules.case import Case
 from callframe.unwind import model as unwind
@@ -126,7 +126,7 @@ class RowChecker:
             elif content is DEAD and number != NONE and registers[number] == initial:
                 continue  # It has been restored, and the row was not withdrawn.
             slot = next(
-                (key for key, (value, _) in state.cells.items() if value == initial and abs(key) < SPAN // 2),
+                (key for key, (value, _) in state.cells.items() if value == initial and abs(key) < HALF_SPAN),
                 None,
             )
             # A value that is nowhere at all is for other rules to report, if it is ever missed.

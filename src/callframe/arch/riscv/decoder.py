@@ -65,6 +65,15 @@ class RiscvDecoder:
             self._known[encoding] = instruction
         return instruction
 
+    def straight(self, offset: int, end: int) -> list[Instruction]:
+        found = []
+        while offset < end:
+            found.append(instruction := self.decode(offset))
+            if instruction.flow:
+                break
+            offset += instruction.size
+        return found
+
     def direct_calls(self) -> Iterator[tuple[int, int]]:
         for match in _LINKING.finditer(self._data, 0, len(self._data) - 3):
             offset = match.start()

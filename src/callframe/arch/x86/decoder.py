@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterator
 from functools import cache
 
+import iced_x86
 from iced_x86 import Decoder, Formatter, FormatterSyntax, MemorySizeOptions, OpKind
 
 from callframe.arch.cpu import Syntax
@@ -40,20 +41,26 @@ class X86Decoder:
         self._word = word
         self._data = data
         self._decoder = Decoder(8 * word, data)
+        self._decoded = iced_x86.Instruction()
         self._known = _translations(word)
 
-    def decode(self, offset: int) -> Instruction:
-        decoder = self._decoder
+    def straight(self, offset: int, end: int) -> list[Instruction]:
+        decoder, decoded, data, known = self._decoder, self._decoded, self._data, self._known
         decoder.position = offset
-        decoder.ip = 0
-        decoded = decoder.decode()
-        encoding = self._data[offset : offset + decoded.len]
-        instruction = self._known.get(encoding)
-        if instruction is None:
-            instruction = translate(decoded, self._word)
-            if not decoded.is_invalid:
-                self._known[encoding] = instruction
-        return instruction
+        found = []
+        while offset < end:
+            decoder.ip = 0
+            decoder.decode_out(decoded)
+            encoding = data[offset : (offset := offset + decoded.len)]
+            instruction = known.get(encoding)
+            if instruction is None:
+                instruction = translate(decoded, self._word)
+                if not decoded.is_invalid:
+                    known[encoding] = instruction
+            found.append(instruction)
+            if instruction.flow:
+                break
+        return found
 
     def direct_calls(self) -> Iterator[tuple[int, int]]:
         for call in _NEAR_CALL.finditer(self._data):
