@@ -54,21 +54,38 @@ def _moved(sp: _Sum | None, move: Move, block: Block, facts: Facts) -> _Sum | No
 
 
 def _is_pop(access: Access, block: Block) -> bool:
+    if access.action != "read" or access.place != access.sp:
+        return False
     instruction = block.instructions[block.addresses.index(access.address)]
-    loads = instruction.flow is Flow.CALL or any(each.op is Op.LOAD for each in instruction.effects[:1])
-    return loads and access.action == "read" and access.place == access.sp
+    return instruction.flow is Flow.CALL or any(each.op is Op.LOAD for each in instruction.effects[:1])
 
 
-def _equations(facts: Facts, preserved: Sequence[int]) -> Iterator[_Sum]:
-    """Sums that are zero if the stack balances: at meetings of paths, at restores and at exits."""
-    saved_at: dict[int, int] = {}
+def _first_pushes(facts: Facts, preserved: Sequence[int]) -> dict[int, Access]:
+    pushes: dict[int, Access] = {}
     for access in facts.events(Access):
         if (
             access.action == "push"
             and access.place[0] is facts.cfa
             and entry_register(access.value) in preserved
         ):
-            saved_at.setdefault(entry_register(access.value), access.place[1])
+            pushes.setdefault(entry_register(access.value), access)
+    return pushes
+
+
+def _room_under_saves(facts: Facts, pushes: Mapping[int, Access]) -> dict[Hashable, int]:
+    """A register that is pushed just before a call, and popped later, is no argument for it to remove."""
+    popped = {each.register for block, each in facts.located(Access) if _is_pop(each, block)}
+    saves = [push for register, push in pushes.items() if register in popped]
+    return {
+        _unknown(call): min(push.place[1] for push in own) - call.sp[1]
+        for block, call in facts.located(Call)
+        if call.sp[0] is facts.cfa and (own := [push for push in saves if push in block.events])
+    }
+
+
+def _equations(facts: Facts, pushes: Mapping[int, Access]) -> Iterator[_Sum]:
+    """Sums that are zero if the stack balances: at meetings of paths, at restores and at exits."""
+    saved_at = {register: push.place[1] for register, push in pushes.items()}
     first = facts.blocks[0]
     arriving: dict[Block, _Sum | None] = {first: _Sum(facts.sp(first.before)[1])}
     work = [first]
@@ -97,11 +114,12 @@ def _equations(facts: Facts, preserved: Sequence[int]) -> Iterator[_Sum]:
                 yield sp.plus(*other, sign=-1)
 
 
-def _options(group: Sequence[Call], callees: Callees) -> Sequence[int]:
+def _options(group: Sequence[Call], callees: Callees, room: int | None) -> Sequence[int]:
     code = callees.code
     if code.compiled and any(stated_by_unwind_table(call, code) is not None for call in group):
         return [group[0].pops]
-    return min((possible_pops(call, callees) for call in group), key=len)
+    possible = min((possible_pops(call, callees) for call in group), key=len)
+    return [pops for pops in possible if room is None or pops <= room] or possible
 
 
 def balancing_pops(facts: Facts, callees: Callees) -> dict[int, int] | None:
@@ -114,11 +132,14 @@ def balancing_pops(facts: Facts, callees: Callees) -> dict[int, int] | None:
     guessed = {name: min(call.pops for call in group) for name, group in groups.items()}
     if not calls or any(call.pops != guessed[_unknown(call)] for call in calls):
         return {call.address: guessed[_unknown(call)] for call in calls} or None
+    pushes = _first_pushes(facts, callees.default.preserved)
+    rooms = _room_under_saves(facts, pushes)
     options = {
-        name: [pops - guessed[name] for pops in _options(group, callees)] for name, group in groups.items()
+        name: [pops - guessed[name] for pops in _options(group, callees, rooms.get(name))]
+        for name, group in groups.items()
     }
     # What no unknown can mend is for the rules to report.
-    mendable = (each for each in _equations(facts, callees.default.preserved) if each.terms)
+    mendable = (each for each in _equations(facts, pushes) if each.terms)
     equations = sorted(mendable, key=lambda equation: len(equation.terms))
     corrections = _solved(equations, options)
     if corrections is None or not any(corrections.values()):

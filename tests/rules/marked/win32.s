@@ -290,3 +290,21 @@ _exits:
 	mov ebx, 1
 	push 0
 	call _ExitProcess@4
+
+# The balance alone would also let the first callee remove the saved edi, and the second nothing.
+_saves_just_before_a_call:
+	push esi
+	push edi
+	call dword ptr [eax]
+	push 7
+	mov edi, eax
+	call pointer_in_eax
+	call eax
+	push edi
+	call dword ptr [edi]
+	pop edi
+	pop esi
+	ret
+pointer_in_eax:
+	mov eax, [_handler]
+	ret
