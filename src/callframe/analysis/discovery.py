@@ -247,17 +247,27 @@ def _drop_jumped_to(code: Code, outlines: dict[int, Outline], called: set[int], 
 def _coverage(code: Code, reached: Sequence[Range]) -> tuple[int, int]:
     """The bytes of code, without padding and PLT entries, and how many of them were reached."""
     total = found = 0
+    paddings: dict[bytes, int] = {}
     for section in code.sections:
         if section.stubs:
             continue
         position, end = section.address, section.address + len(section.data)
         spans = reached[bisect_left(reached, (position, 0)) : bisect_left(reached, (end, 0))]
         for start, stop in (*spans, (end, end)):
-            for address, instruction in code.sweep(position, start):
-                if not instruction.padding and section.data[address - section.address] != 0:
-                    break
-                position = address + instruction.size
+            gap = section.data[position - section.address : start - section.address]
+            if gap not in paddings:
+                paddings[gap] = _leading_padding(code, position, gap)
+            position += paddings[gap]
             total += max(start - position, 0) + stop - start
             found += stop - start
             position = stop
     return total, found
+
+
+def _leading_padding(code: Code, start: int, gap: bytes) -> int:
+    length = 0
+    for _, instruction in code.sweep(start, start + len(gap)):
+        if not instruction.padding and gap[length] != 0:
+            break
+        length += instruction.size
+    return length

@@ -8,10 +8,12 @@ In: an entry, and `Options` that say how closely to look. Out: `Facts`.
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator
+from functools import partial
 from typing import Literal
 
 from callframe.analysis.arithmetic import Arithmetic
 from callframe.analysis.callees import Callees
+from callframe.analysis.conventions import Convention
 from callframe.analysis.departures import Departures
 from callframe.analysis.facts import Block, Call, Exit, Facts, Gap
 from callframe.analysis.graph import Graph, TooManyVariants
@@ -46,6 +48,22 @@ def _if_fixed(value: Value) -> Value:
     return value if isinstance(value, int) or (value is not None and value[0].stack) else None
 
 
+def _variant(convention: Convention, options: Options, state: State) -> Hashable:
+    """Paths stay apart while they differ in anything that a rule asks about."""
+    registers = state.registers
+    watched = (*convention.preserved, convention.link)
+    return (
+        registers[convention.cpu.stack_pointer],
+        tuple(registers[number] == convention.entry[number] for number in watched),
+        tuple(registers[number] is RAISED for number in convention.modes),
+        frozenset(
+            key for key, (value, _) in state.cells.items() if isinstance(value, tuple) and value[0].precious
+        ),
+        tuple(registers[number] is LOST for number in options.watched),
+        tuple(map(_if_fixed, registers)) if options.unrolls else (),
+    )
+
+
 class Explorer:
     def __init__(self, entry: int, callees: Callees, tables: Tables, options: Options) -> None:
         self.entry = entry
@@ -71,7 +89,7 @@ class Explorer:
         self._joiner = Joiner(arithmetic, self._convention, sizes=options.sizes)
         self._stepper = Stepper(arithmetic, self._convention, self._joiner.values)
         self._stepper.memory.saves_all = self._contract == "interrupt"
-        variant = self._variant if options.paths_apart else None
+        variant = partial(_variant, self._convention, options) if options.paths_apart else None
         self._graph = Graph(code, self._joiner, set(options.leaders), variant)
         departures = Departures(entry, self._cfa, self._stepper, callees, tables, options)
         self._transfers = Transfers(departures, self._graph)
@@ -96,23 +114,6 @@ class Explorer:
         sp = state.registers[convention.cpu.stack_pointer] = (self._cfa, -pushed)
         self._stepper.memory.stack_pointers.add(sp)
         return state
-
-    def _variant(self, state: State) -> Hashable:
-        """Paths stay apart while they differ in anything that a rule asks about."""
-        convention, registers = self._convention, state.registers
-        watched = (*convention.preserved, convention.link)
-        return (
-            registers[convention.cpu.stack_pointer],
-            tuple(registers[number] == convention.entry[number] for number in watched),
-            tuple(registers[number] is RAISED for number in convention.modes),
-            frozenset(
-                key
-                for key, (value, _) in state.cells.items()
-                if isinstance(value, tuple) and value[0].precious
-            ),
-            tuple(registers[number] is LOST for number in self._options.watched),
-            tuple(map(_if_fixed, registers)) if self._options.unrolls else (),
-        )
 
     def run(self) -> Facts:
         stepper, graph, apart = self._stepper, self._graph, self._options.paths_apart

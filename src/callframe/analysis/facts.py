@@ -281,11 +281,6 @@ class Facts:
             work += fresh
         return found
 
-    def dismantle(self) -> None:
-        """After its last use. With no loops among the blocks, their states are freed at once."""
-        for block in self.blocks:
-            block.successors.clear()
-
     def sp(self, state: State) -> Place:
         place = state.registers[self.stack_pointer]
         assert isinstance(place, tuple)

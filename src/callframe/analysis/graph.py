@@ -49,6 +49,11 @@ class Graph:
         self._next_pass: list[tuple[int, int]] = []
         self._position = -1
 
+    def __del__(self) -> None:
+        """It lives as long as its `Facts`. With no loops among the blocks, their states are freed at once."""
+        for node in self._ordered:
+            node.block.successors.clear()
+
     def covers(self, address: int) -> bool:
         return address in self._owners
 

@@ -28,9 +28,9 @@ _WORTH_A_POOL = 100_000
 
 @contextmanager
 def fewer_collections() -> Iterator[None]:
-    """States are many, small and long-lived, and looking through them for cycles doubles the time."""
+    """States and instructions are many and form no cycles, and looking through them doubles the time."""
     thresholds = gc.get_threshold()
-    gc.set_threshold(30_000, 300, 10)
+    gc.set_threshold(700_000, 10, 10)
     try:
         yield
     finally:
@@ -103,8 +103,6 @@ class Survey(Generic[Digest]):
                 if entry not in found and entry not in self._outlines:
                     facts = self._solver.facts(entry, keep=self._keep)
                     found[entry] = outline(facts, self._code), self._digest(facts)
-                    if not self._keep:
-                        facts.dismantle()
         return found
 
     def _accept(self, found: Mapping[int, tuple[Outline, Digest]]) -> None:
