@@ -155,6 +155,13 @@ def test_dwarf_leaves_out_classes_that_go_by_pointer(compiled, compiler):
     }
 
 
+def test_dwarf_leaves_out_a_destructor_that_a_dll_exports(compiled):
+    source = "struct s { ~s(); int get(); int a; }; s::~s() { a = 0; } int s::get() { return a; }"
+    program = compiled(source, "-shared", abi="win32", language="c++")
+    assert "_ZN1sD1Ev" in {symbol.name for symbol in program.symbols}
+    assert {name.lstrip("_") for name in signatures_for(program) if "ZN1s" in name} == {"ZN1s3getEv"}
+
+
 @pytest.mark.parametrize("language", ["c", "c++"])
 def test_dwarf_without_types_gives_nothing(compiled, language):
     assert not signatures_for(compiled("int f(int a) { return a; }", "-c", "-g1", language=language))

@@ -30,7 +30,7 @@ _CONVENTIONS = {_NORMAL: "cdecl", 0xB1: "stdcall", 0xB3: "fastcall", 0xB5: "this
 _OTHER_ABIS = {0xC1: "win64", 0xC2: "sysv64"}
 _DECORATED = re.compile(r"(?P<prefix>[_@])(?P<name>[^@]+)(?P<suffix>@\d+)?")
 _MANGLED = re.compile(r"_?_Z[LN]\w+")
-_STRUCTOR = re.compile(r"_Z.*[CD]I?[0-5](E|I|B\d|N)")
+_STRUCTOR = re.compile(r"_?_Z.*[CD]I?[0-5](E|I|B\d|N)")
 """Constructors and destructors have parameters that the source does not show."""
 _PARAMETER, _ELLIPSIS = "DW_TAG_formal_parameter", "DW_TAG_unspecified_parameters"
 
@@ -122,7 +122,7 @@ class Described:
 
     def _describe(self, function: DIE, symbol: str) -> Found | None:
         stated, producer = _stated_convention(function), _producer(_origin(function))
-        if not _has_prototype(function, self._plain_name(symbol)) or stated not in _CONVENTIONS | _OTHER_ABIS:
+        if not _has_prototype(function, symbol) or stated not in _CONVENTIONS | _OTHER_ABIS:
             return None
         abi = self._abi
         if stated in _OTHER_ABIS:
