@@ -1,6 +1,8 @@
-"""For stack-balance: says why paths that meet disagree on sp."""
+"""Where paths meet and disagree on sp: what it may be, and why."""
 
 from __future__ import annotations
+
+from collections.abc import Iterator
 
 from callframe.analysis.facts import Exit, Facts, Move
 from callframe.analysis.joins import came_around
@@ -9,6 +11,17 @@ from callframe.rules.case import Case
 from callframe.rules.model import Doubt, Mark, Outcome, Problem
 from callframe.rules.witness import path_from_entry, sp_moves
 from callframe.wording import counted
+
+
+def candidates(facts: Facts, place: Place, seen: set[Base]) -> Iterator[Place]:
+    """The places that a merged stack pointer stands for."""
+    base, offset = place
+    if base.kind != "merged":
+        yield place
+    elif base not in seen:
+        seen.add(base)
+        for met in facts.merges[base]:
+            yield from candidates(facts, (met[0], met[1] + offset), seen)
 
 
 def drift(case: Case, merged: Base) -> int:

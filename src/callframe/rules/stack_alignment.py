@@ -6,10 +6,11 @@ from collections.abc import Iterator
 
 from callframe.analysis.alignment import Demand, conflict, demands
 from callframe.analysis.facts import Call, Move, Need
-from callframe.analysis.values import Base, Place, lineage, misalignment
+from callframe.analysis.values import lineage, misalignment
 from callframe.findings import Severity
 from callframe.rules.case import Case, takes_stack
 from callframe.rules.model import Doubt, Mark, Outcome, Problem, Rule
+from callframe.rules.sp_merges import candidates
 from callframe.rules.witness import path_from_entry, reachable_from
 from callframe.wording import counted
 
@@ -46,23 +47,12 @@ def _demands(case: Case) -> Iterator[Outcome]:
             yield _needs_more(case, demand, need)
 
 
-def _candidates(case: Case, place: Place, seen: set[Base]) -> Iterator[Place]:
-    """The places that a merged stack pointer stands for."""
-    base, offset = place
-    if base.kind != "merged":
-        yield place
-    elif base not in seen:
-        seen.add(base)
-        for met in case.facts.merges[base]:
-            yield from _candidates(case, (met[0], met[1] + offset), seen)
-
-
 def _below_a_moving_base(case: Case, demand: Demand) -> Iterator[Outcome]:
     base = demand.place[0]
     is_call = isinstance(demand.event, Call)
     if not is_call and not any(base in lineage(move.after[0]) for move in case.facts.events(Move)):
         return  # A pointer into an array, less an index.
-    for place in _candidates(case, demand.place, set()):
+    for place in candidates(case.facts, demand.place, set()):
         known = min(place[0].step, demand.alignment)
         if off := ((misalignment(place, known) or 0) - demand.residue) % known:
             if not demand.rests_on_entry or base.kind == "merged" or case.owes():

@@ -11,7 +11,7 @@ from callframe.arch.effects import NONE, Op
 from callframe.rules.argument_pops import wrong_pops
 from callframe.rules.case import Case, exit_noun
 from callframe.rules.model import Doubt, Mark, Outcome, Problem, Rule
-from callframe.rules.sp_merges import disagreement, drift
+from callframe.rules.sp_merges import candidates, disagreement, drift
 from callframe.rules.witness import Write, last_write, path_from_entry, sp_moves
 from callframe.wording import counted
 
@@ -42,8 +42,11 @@ def _astray(case: Case, block: Block, leaving: Exit) -> Outcome | None:
         return Doubt(leaving.address, "interrupt-handler", "it returns from an interrupt to another context")
     if case.analysis.summary(facts.entry).irregular and _is_private_frame_change(case, leaving):
         return None
-    if bases[-1].kind == "switched":
-        return _switched(case, block, leaving, bases[-1])
+    astray = [
+        lineage(place[0])[-1] for place in candidates(facts, leaving.sp, set()) if place != (facts.cfa, 0)
+    ]
+    if astray and all(root.kind == "switched" for root in astray):
+        return _switched(case, block, leaving, astray[0])
     if any(base.kind == "alloca" and base.unit is None for base in bases):
         reason = "the stack pointer has moved by an amount that is not known"
         return Doubt(leaving.address, "unknown-sp", reason)

@@ -95,3 +95,14 @@ vector_spill_half_freed:  #! not ok
 	csrr t0, vlenb
 	add sp, sp, t0
 	ret
+
+starts_a_thread: #! undecided
+	beqz a1, .Lno_stack
+	li a7, 220
+	ecall
+	bltz a0, .Lno_thread
+	ret
+.Lno_stack:
+	li a0, -22
+.Lno_thread:
+	tail report_error
