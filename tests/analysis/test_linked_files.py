@@ -146,6 +146,31 @@ def test_data_in_code_is_no_function(tmp_path, abi):
         assert [address for address in found if symbols["table"] <= address < symbols["after"]] == []
 
 
+FALLS_INTO_A_HELPER = """
+    .text
+    .globl broken, other
+broken:
+    call helper
+    mov $1, %ebx
+    ret
+other:
+    call second
+    call helper
+second:
+    ret
+helper:
+    lea 1(%rdi), %eax
+    ret
+"""
+
+
+def test_a_helper_that_plainly_returns_is_never_taken_for_a_dead_end(tmp_path):
+    source = tmp_path / "falls.s"
+    source.write_text(FALLS_INTO_A_HELPER)
+    path = build("sysv64", tmp_path / "falls.so", "-shared", source)
+    assert reports(stripped("sysv64", path))[code_symbols("sysv64", path)["broken"]].verdict == "violation"
+
+
 @pytest.mark.parametrize("name", ["t32.exe", "t64.exe"])
 def test_pips_launchers_from_msvc_have_no_violation(name):
     summary = callframe.check(distribution("pip").locate_file(f"pip/_vendor/distlib/{name}")).summary

@@ -24,6 +24,7 @@ from callframe.analysis.stepper import Stepper
 from callframe.analysis.tables import Tables
 from callframe.analysis.transfers import Transfers
 from callframe.analysis.values import LOST, RAISED, RETURN_ADDRESS, Base, Value, entry_register
+from callframe.analysis.visit_order import visit_ranks
 from callframe.arch.effects import NONE, Instruction
 from callframe.unwind import model as unwind
 
@@ -90,7 +91,8 @@ class Explorer:
         self._stepper = Stepper(arithmetic, self._convention, self._joiner.values)
         self._stepper.memory.saves_all = self._contract == "interrupt"
         variant = partial(_variant, self._convention, options) if options.paths_apart else None
-        self._graph = Graph(code, self._joiner, set(options.leaders), variant)
+        ranks = {} if options.paths_apart else visit_ranks(code, entry)
+        self._graph = Graph(code, self._joiner, set(options.leaders), variant, ranks)
         departures = Departures(entry, self._cfa, self._stepper, callees, tables, options)
         self._transfers = Transfers(departures, self._graph)
         self._steps = 0

@@ -24,10 +24,22 @@ def is_troubled(facts: Facts, convention: Convention) -> bool:
 
 def _clashes(facts: Facts) -> int:
     """How many meeting points have two fixed depths. Where no exit follows, compilers do not care."""
-    places = {
-        base.address for base, met in facts.merges.items() if sum(each[0] is facts.cfa for each in met) > 1
-    }
+    clashing = [base for base, met in facts.merges.items() if sum(each[0] is facts.cfa for each in met) > 1]
+    # An alloca looks like a fixed depth until the loop that counts its size has been run again.
+    places = {base.address for base in clashing} - _meetings_under_alloca(facts) if clashing else set()
     return sum(block.addresses[0] in places for block in facts.leading_to_exits) if places else 0
+
+
+def _meetings_under_alloca(facts: Facts) -> set[int]:
+    found: set[int] = set()
+    while more := {
+        base.address
+        for base, met in facts.merges.items()
+        if base.address not in found
+        and any(each.kind == "alloca" or (each.kind == "merged" and each.address in found) for each, _ in met)
+    }:
+        found |= more
+    return found
 
 
 def trouble_count(facts: Facts, callees: Callees) -> int:
@@ -74,6 +86,8 @@ def suspect_calls(facts: Facts, callees: Callees) -> dict[int, bool]:
     ending = {call.callee.name for _, call in calls if not call.returns}
     found = {}
     for _, call in calls:
+        if not call.callee.summary.calls_out:
+            continue  # All that it runs is in sight, and leads back here.
         if call.returns and _may_run_into_the_next(call, code):
             found[call.address] = True
         landing, name = landings.get(call.address), call.callee.name

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass
 from heapq import heapify, heappop, heappush
 
@@ -34,8 +34,14 @@ class Graph:
     """With `variant`, states that it tells apart get blocks of their own instead of being joined."""
 
     def __init__(
-        self, code: Code, joiner: Joiner, leaders: set[int], variant: Callable[[State], Hashable] | None
+        self,
+        code: Code,
+        joiner: Joiner,
+        leaders: set[int],
+        variant: Callable[[State], Hashable] | None,
+        ranks: Mapping[int, int],
     ) -> None:
+        self._ranks = ranks
         self._code = code
         self._joiner = joiner
         self._variant = variant
@@ -44,10 +50,10 @@ class Graph:
         self._ordered: list[_Node] = []
         self._owners: dict[int, _Node] = {}
         self._variants: dict[int, int] = {}
-        # Passes run upward through the addresses, so that an edge back costs one more pass, not one each.
+        # Passes run upward through the ranks, so that an edge back costs one more pass, not one each.
         self._this_pass: list[tuple[int, int]] = []
         self._next_pass: list[tuple[int, int]] = []
-        self._position = -1
+        self._position = min(ranks.values(), default=0) - 1
 
     def __del__(self) -> None:
         """It lives as long as its `Facts`. With no loops among the blocks, their states are freed at once."""
@@ -93,7 +99,8 @@ class Graph:
             owner.block.instructions = owner.block.instructions[:cut]
             self._queue(owner)
         self.leaders.add(start)
-        node = _Node(Block([], [], state, state, [], []), (start, len(self._ordered)), source)
+        rank = self._ranks.get(start, self._position + 1) if self._ranks else start
+        node = _Node(Block([], [], state, state, [], []), (rank, len(self._ordered)), source)
         self._ordered.append(node)
         code, leaders, owners = self._code, self.leaders, self._owners
         known, boundaries, overlaps = code.instructions, code.boundaries, self._variant is not None
@@ -148,7 +155,5 @@ class Graph:
                 if successor not in found:
                     found.add(successor)
                     work.append(successor)
-        rest = sorted(
-            (node for node in self._ordered[1:] if node.block in found), key=lambda node: node.order
-        )
-        return [first, *(node.block for node in rest)]
+        rest = [node.block for node in self._ordered[1:] if node.block in found]
+        return [first, *sorted(rest, key=lambda block: block.addresses[0])]

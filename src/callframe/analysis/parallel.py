@@ -42,7 +42,7 @@ def fewer_collections() -> Iterator[None]:
 
 
 class Survey(Generic[Digest]):
-    """Call it with sorted entries, inside a `with`. Digests must be picklable."""
+    """Call it with entries, inside a `with`. Digests must be picklable."""
 
     def __init__(
         self,
@@ -88,7 +88,8 @@ class Survey(Generic[Digest]):
                 self._bulletin.post(({}, expected))
         if wanted := [each for each in entries if each not in self._outlines]:
             self._total = len(self._outlines) + len(wanted)
-            (self._run_alone if self._jobs == 1 else self._run_in_pool)(Schedule(self._code, wanted))
+            run = self._run_alone if self._jobs == 1 else self._run_in_pool
+            run(Schedule(self._code, wanted, self._outlines))
         return [self._outlines[each] for each in entries]
 
     def _entries(self, schedule: Schedule, batch: Sequence[int]) -> list[int]:

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from heapq import heapify, heappop, heappush
 
 from callframe.analysis.code import Code
@@ -16,12 +16,17 @@ from callframe.analysis.components import components
 _BATCH_BYTES = 4096
 
 
+def _could_be_called(code: Code, address: int) -> bool:
+    return code.stated_extent(address) is None and code.is_code(address) and not code.is_stub(address)
+
+
 def _sizes(code: Code, entries: Sequence[int]) -> dict[int, int]:
     limits = zip(entries, (*entries[1:], code.high), strict=True)
     return {entry: min(limit, code.extent(entry)[1]) - entry for entry, limit in limits}
 
 
-def _likely_callees(code: Code, entries: Sequence[int], sizes: dict[int, int]) -> dict[int, list[int]]:
+def _likely_callees(code: Code, sizes: dict[int, int]) -> dict[int, list[int]]:
+    entries = list(sizes)
     callees: dict[int, list[int]] = {entry: [] for entry in entries}
     for callee in entries:
         for following in code.direct_calls.get(callee, ()):
@@ -34,16 +39,18 @@ def _likely_callees(code: Code, entries: Sequence[int], sizes: dict[int, int]) -
 class Schedule:
     """Hands out groups by number. A group is one function, or a cycle of them."""
 
-    def __init__(self, code: Code, entries: Sequence[int]) -> None:
-        """`entries` is sorted, and not empty."""
-        sizes = _sizes(code, entries)
-        callees = _likely_callees(code, entries, sizes)
-        self.groups = [sorted(each, key=code.precedence) for each in components(entries, callees.__getitem__)]
-        numbers = {entry: number for number, group in enumerate(self.groups) for entry in group}
-        self._sizes = [sum(map(sizes.__getitem__, group)) for group in self.groups]
-        self._callers: list[list[int]] = [[] for _ in self.groups]
+    def __init__(self, code: Code, entries: Sequence[int], done: Container[int]) -> None:
+        nameless = (each for each in code.direct_calls if each not in done and _could_be_called(code, each))
+        wanted = set(entries)
+        sizes = _sizes(code, sorted(wanted.union(nameless)))
+        callees = _likely_callees(code, sizes)
+        groups = components(entries, callees.__getitem__)
+        self.groups = [sorted(wanted.intersection(each), key=code.precedence) for each in groups]
+        numbers = {entry: number for number, group in enumerate(groups) for entry in group}
+        self._sizes = [sum(map(sizes.__getitem__, group)) for group in groups]
+        self._callers: list[list[int]] = [[] for _ in groups]
         self._awaited: list[int] = []
-        for number, group in enumerate(self.groups):
+        for number, group in enumerate(groups):
             needed = {numbers[callee] for entry in group for callee in callees[entry]} - {number}
             self._awaited.append(len(needed))
             for each in needed:
