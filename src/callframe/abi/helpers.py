@@ -122,6 +122,8 @@ _NEVER_RETURN_FAMILIES = re.compile(
     r"|std::(?:__1::)?(?:__throw_|terminate\(|__glibcxx_assert_fail)|core::panicking::"
     r"|ubsan_handle_\w+_abort$|asan_report_(?:load|store)(?:\d+|_n)$"
 )
+EXIT_UNLESS_ZERO = frozenset({"error", "error_at_line"})
+"""Functions of glibc that return only if their first argument is 0."""
 SOUNDS_FATAL = re.compile(
     r"panic|fatal|abort|(?<![a-z])(?:die|bail|halt|oom)(?![a-z])|throw|fail|exit|noret", re.I
 )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from callframe.abi.helpers import SOUNDS_FATAL, Helper
+from callframe.abi.helpers import EXIT_UNLESS_ZERO, SOUNDS_FATAL, Helper
 from callframe.analysis.departures import Departures
 from callframe.analysis.facts import Call, Callee
 from callframe.analysis.jumps import Jumps
@@ -14,6 +14,7 @@ from callframe.analysis.values import LOST, RETURN_ADDRESS, Value
 from callframe.arch.effects import NONE, Instruction
 
 _LONGEST_TRAP = 16
+_HIGHEST_STATUS = 255
 _FRAME_BUILDERS = ("save", "seh-prolog", "seh-epilog", "unknown")
 
 
@@ -164,6 +165,8 @@ class CallSites:
                     call.address, "may-not-return", f"the code is right only if {name} does not return here"
                 )
             return False
+        if callee.name in EXIT_UNLESS_ZERO and self._passes_exit_status(call):
+            return False
         end = code.past_padding(following)
         if end not in code.boundaries:
             return not (
@@ -175,6 +178,15 @@ class CallSites:
             reason = f"the function ends here, which is right only if {self._name(callee)} never returns"
             run.gap(call.address, "may-not-return", reason)
         return False
+
+    def _passes_exit_status(self, call: Call) -> bool:
+        """Only an import of a linked file is surely the C library's function of that name."""
+        registers, program = self._run.convention.arguments, self._code.program
+        first = (
+            call.state.registers[registers[0]] if registers else (call.state.stored_at(call.sp) or (0,))[0]
+        )
+        imported = call.callee.entry is None and program.kind != "object" and program.format == "elf"
+        return imported and isinstance(first, int) and 0 < first <= _HIGHEST_STATUS
 
     def _name(self, callee: Callee) -> str:
         return (callee.name or "the callee") if callee.entry is None else self._code.label(callee.entry)

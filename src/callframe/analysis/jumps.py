@@ -167,6 +167,8 @@ class Jumps:
         )
         labels = run.tables.labels(address, stepper.taken) if is_pointer else []
         labels = [label for label in labels if label not in self._code.starts]
+        if released and self._code.compiled and not self._is_released(run.block.before):
+            labels = []  # No compiler drops its frame to jump within the function.
         may_be_tail = released and self._own_range(address) is not None
         if not is_pointer or (not labels and not may_be_tail and self._is_computed(released)):
             run.gap(address, "indirect-jump", "the table behind this jump could not be read")

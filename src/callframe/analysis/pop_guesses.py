@@ -114,7 +114,9 @@ def _keeping_alignment(call: Call, following: int, possible: range, code: Code) 
         wanted, target = -sum(rises) % alignment, address + instruction.displacement
         if taken_back and taken_back % alignment == wanted:
             return taken_back
-        # A call to code in sight may be misaligned on purpose.
+        # A call to code in sight may be misaligned on purpose. Then it is not tidied up in aligned steps.
         in_sight = instruction.via == NONE and code.is_code(target) and not code.is_stub(target)
-        return wanted if wanted in possible and not in_sight else 0
+        tidied = next((rise for _, _, rise in _ahead(code, address + instruction.size) if rise), 0)
+        is_aligned = not in_sight or (tidied > 0 and tidied % alignment == 0)
+        return wanted if wanted in possible and is_aligned else 0
     return taken_back or (word if rises and rises[0] % alignment == alignment - word else 0)

@@ -134,6 +134,9 @@ class Solver:
         if entry in self._assumed:
             return self._assumed[entry]
         promised, code = self.callees.promised(entry), self._code
+        if promised.pops is None:
+            run = code.sweep(entry, code.extent(entry)[1])
+            promised = replace(promised, pops=next((each.pops for _, each in run if each.pops), None))
         return replace(promised, returns=False) if code.compiled and code.ends_functions(entry) else promised
 
     def _is_out_of_reach(self, entry: int) -> bool:

@@ -89,10 +89,12 @@ def _of_disorderly(facts: Facts, exits: list[Exit], promised: Summary) -> Summar
     """It is broken, and answers for that itself; or it switches contexts; or it is the tail of others."""
     orderly = [each for each in exits if is_orderly(facts, each)]
     elsewhere = all(map(_leaves_for_good, exits))
+    written = next((each.pops for each in exits if each.pops), None)
+    meant = written if promised.pops is None else promised.pops
     return replace(
         promised,
         returns=promised.returns and (not elsewhere or RETURN_ADDRESS in facts.escaped),
-        pops=orderly[0].pops if orderly else promised.pops,
+        pops=orderly[0].pops if orderly else meant,
         shares_frame=all(kind_of(each.target) == "argument" for each in exits),
     )
 

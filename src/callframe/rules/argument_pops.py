@@ -56,7 +56,8 @@ def _fits_stated(case: Case, leaving: Exit, stated: int) -> bool:
 def _pops_result_pointer(case: Case, leaving: Exit) -> bool:
     """A System V function removes a hidden result pointer, and returns it."""
     result = _result(case, leaving)
-    may_be_an_argument = result is None and (case.code.compiled or not case.is_leaf)
+    is_unknown = result is None or kind_of(result) == "symbol"
+    may_be_an_argument = is_unknown and (case.code.compiled or not case.is_leaf)
     return leaving.pops == case.abi.word and (kind_of(result) == "argument" or may_be_an_argument)
 
 

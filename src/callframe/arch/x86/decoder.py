@@ -15,6 +15,11 @@ from callframe.arch.x86.effects import translate
 
 _NEAR_CALL = re.compile(rb"\xe8(?=(...[\x00\xff]))", re.DOTALL)
 _NEAR_BRANCHES = (OpKind.NEAR_BRANCH32, OpKind.NEAR_BRANCH64)
+_FULL_TURN = {
+    4: [b"\xc1\xc7" + bytes([bits]) for bits in (3, 13, 29, 19)],
+    8: [b"\x48\xc1\xc7" + bytes([bits]) for bits in (3, 13, 61, 51)],
+}
+"""Four rotations of di that leave it as it was. Libraries mark requests to Valgrind so."""
 
 
 @cache
@@ -55,12 +60,20 @@ class X86Decoder:
             instruction = known.get(encoding)
             if instruction is None:
                 instruction = translate(decoded, self._word)
-                if not decoded.is_invalid:
+                if encoding in _FULL_TURN[self._word]:
+                    instruction = self._in_full_turn(encoding, offset) or instruction
+                elif not decoded.is_invalid:
                     known[encoding] = instruction
             found.append(instruction)
             if instruction.flow:
                 break
         return found
+
+    def _in_full_turn(self, encoding: bytes, following: int) -> Instruction | None:
+        steps = _FULL_TURN[self._word]
+        start = following - len(encoding) * (steps.index(encoding) + 1)
+        is_whole = start >= 0 and self._data.startswith(b"".join(steps), start)
+        return Instruction(len(encoding), sets_flags=True) if is_whole else None
 
     def direct_calls(self) -> Iterator[tuple[int, int]]:
         for call in _NEAR_CALL.finditer(self._data):

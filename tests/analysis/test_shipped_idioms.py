@@ -1,0 +1,99 @@
+"""Right code, in shapes that compilers leave in shipped files. Each has a broken twin that must not pass."""
+
+import pytest
+
+import callframe
+from tests.analysis.tools import build
+
+EXITS_THROUGH_ERROR = """
+    push %rbx
+    test %rdi, %rdi
+    js 1f
+    mov $CHOICE, %edi
+    call error@PLT
+1:  jne 2f
+    xor %eax, %eax
+2:  pop %rbx
+    ret
+"""
+VALGRIND_REQUEST = """
+    rol $3, %edi
+    rol $13, %edi
+    rol $29, %edi
+    rol $CHOICE, %edi
+    xchg %ebx, %ebx
+    ret
+"""
+TAIL_CALL_BESIDE_A_TABLE = """
+    push %rbx
+    mov %rsi, %rbx
+    and $1, %edi
+    jmp *3f(,%rdi,8)
+1:  mov (%rbx), %rax
+    pop %CHOICE
+    jmp *%rax
+2:  pop %rbx
+    ret
+    .pushsection .rodata
+    .balign 8
+3:  .quad 1b, 2b
+    .popsection
+"""
+RESULT_POINTER_BEFORE_A_LOCAL_CALL = """
+    push %ebp
+    mov %esp, %ebp
+    sub $36, %esp
+    lea -8(%ebp), %eax
+    push %eax
+    call *8(%ebp)
+    push %eax
+    call main
+    add $16, %esp
+    test %eax, %eax
+    je 1f
+    sub $CHOICE, %esp
+    call puts@PLT
+    add $CHOICE, %esp
+1:  leave
+    ret
+"""
+RETURNS_A_STRUCT_THROUGH_ITSELF = """
+    push %ebx
+    sub $8, %esp
+    mov 16(%esp), %ebx
+    cmpl $0, 20(%esp)
+    je 1f
+    sub $8, %esp
+    push $0
+    push %ebx
+    call subject
+    add $CHOICE, %esp
+1:  mov %ebx, %eax
+    add $8, %esp
+    pop %ebx
+    ret $4
+"""
+
+
+@pytest.mark.parametrize(
+    ("abi", "body", "right", "wrong"),
+    [
+        pytest.param("sysv64", EXITS_THROUGH_ERROR, "1", "0", id="error"),
+        pytest.param("sysv32", VALGRIND_REQUEST, "19", "18", id="valgrind"),
+        pytest.param("sysv64", TAIL_CALL_BESIDE_A_TABLE, "rbx", "rcx", id="tail-call"),
+        pytest.param("sysv32", RESULT_POINTER_BEFORE_A_LOCAL_CALL, "16", "8", id="result-pointer"),
+        pytest.param("sysv32", RETURNS_A_STRUCT_THROUGH_ITSELF, "12", "16", id="recursion"),
+    ],
+)
+def test_the_right_one_is_ok_and_its_twin_is_not(tmp_path, abi, body, right, wrong):
+    def verdict(choice):
+        source = tmp_path / "subject.s"
+        source.write_text(
+            ".globl subject, main\n.type subject, @function\n"
+            f"subject: {body.replace('CHOICE', choice)}\n.size subject, .-subject\nmain: ret\n"
+        )
+        path = build(abi, tmp_path / "subject", "-no-pie", source)
+        return next(each.verdict for each in callframe.check(path).functions if each.name == "subject")
+
+    assert verdict(right) == "ok"
+    assert verdict(wrong) == ("undecided" if body is VALGRIND_REQUEST else "violation")
