@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from callframe.abi.helpers import EXIT_UNLESS_ZERO, SOUNDS_FATAL, Helper
 from callframe.analysis.departures import Departures
-from callframe.analysis.facts import Call, Callee
+from callframe.analysis.facts import Call, Callee, Event
 from callframe.analysis.jumps import Jumps
 from callframe.analysis.pop_guesses import guess_pops
 from callframe.analysis.routines import stand_in
@@ -24,6 +24,8 @@ class CallSites:
         self._jumps = jumps
         self._code = departures.code
         self._handlers: dict[int, list[int]] = {}
+        self._before_helper: dict[int, Sequence[Event]] = {}
+        """By return point. Control Flow Guard checks a pointer after the arguments for it are pushed."""
         self.links: set[Value] = set()
         """Return addresses that the function pushes by a call to its own next instruction."""
 
@@ -111,7 +113,10 @@ class CallSites:
         address, following = call.address, call.address + instruction.size
         pops = run.options.pops.get(address) if summary.pops is None else summary.pops
         if pops is None:
-            pops = guess_pops(call, following, stepper.events, run.callees)
+            earlier = self._before_helper.get(run.block.addresses[0], ())
+            pops = guess_pops(call, following, (*earlier, *stepper.events), run.callees)
+        elif call.callee.helper and not pops:
+            self._before_helper[following] = tuple(stepper.events)
         returns = summary.returns and self._comes_back(call, following)
         if summary.doubt and not self._code.is_exported(call.callee.entry or 0):
             name = self._code.label(call.callee.entry or 0)

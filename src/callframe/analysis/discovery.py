@@ -15,6 +15,8 @@ from callframe.arch.effects import NONE, Flow
 
 Range = tuple[int, int]
 _MOST_POPS = 1024
+_LONGEST_SWITCH = 1 << 16
+_FUNCTION_ALIGNMENT = 16
 
 
 class Outline(NamedTuple):
@@ -44,7 +46,7 @@ def outline(facts: Facts, code: Code) -> Outline:
     callees.update(target for call in calls for target in call.targets if code.is_code(target))
     garbled = any(gap.kind in ("unknown-instruction", "runs-off") for gap in facts.events(Gap))
     instructions = chain.from_iterable(map(attrgetter("instructions"), facts.blocks))
-    privileged = facts.contract != "interrupt" and any(map(attrgetter("privileged"), instructions))
+    unlikely = facts.contract != "interrupt" and any(map(attrgetter("unlikely"), instructions))
     exits = facts.events(Exit)
     return Outline(
         facts.entry,
@@ -54,7 +56,7 @@ def outline(facts: Facts, code: Code) -> Outline:
         facts.taken if code.stated_extent(facts.entry) and code.compiled else facts.published,
         facts.labels,
         facts.data,
-        not garbled and not privileged and (not exits or any(_could_return(facts, each) for each in exits)),
+        not garbled and not unlikely and (not exits or any(_could_return(facts, each) for each in exits)),
     )
 
 
@@ -147,6 +149,7 @@ def discover(code: Code, survey: Callable[[Sequence[int], Sequence[int]], Sequen
     outlines: dict[int, Outline] = {}
     rejected: set[int] = set()
     published = {*code.stored_code_addresses.values(), *program.initializers, *program.exception_handlers}
+    published -= _cases_of_switches(code)
     published.update(funclet for entry in program.unwind for funclet in code.funclets(entry))
     published.difference_update(*code.scope_tables.handlers.values())
     taken, called = set(published), set[int]()
@@ -168,7 +171,9 @@ def discover(code: Code, survey: Callable[[Sequence[int], Sequence[int]], Sequen
     while True:
         covered = _merged(span for each in outlines.values() for span in (*each.ranges, *each.data))
         candidates = {each for each in taken if _could_start(code, each) and not _inside(each, covered)}
-        candidates = (candidates - rejected) or (set(_unnamed_openings(code, covered)) - rejected)
+        candidates = (
+            _likeliest(code, candidates - rejected) or set(_unnamed_openings(code, covered)) - rejected
+        )
         if not candidates:
             break
         if program.kind != "object":
@@ -193,6 +198,25 @@ def discover(code: Code, survey: Callable[[Sequence[int], Sequence[int]], Sequen
     ]
     reached = _merged(span for each in outlines.values() for span in each.ranges)
     return Discovery(functions, *_coverage(code, reached))
+
+
+def _cases_of_switches(code: Code) -> set[int]:
+    """In 32 bits MSVC puts a table of addresses after its function, and nothing says where that ends."""
+    stored = code.stored_code_addresses if code.program.abi.name == "win32" else {}
+    return {
+        target
+        for place, target in stored.items()
+        if 0 < place - target < _LONGEST_SWITCH
+        and (place - code.cpu.word in stored or place + code.cpu.word in stored)
+        and code.is_code(place)
+    }
+
+
+def _likeliest(code: Code, candidates: set[int]) -> set[int]:
+    """With no unwind entries, many are cases of a switch. Its function, if tried first, covers them."""
+    if code.program.abi.name != "win32" or code.program.kind == "object":
+        return candidates
+    return {each for each in candidates if each % _FUNCTION_ALIGNMENT == 0} or candidates
 
 
 def _functions_among(candidates: Sequence[Outline], code: Code) -> list[Outline]:
@@ -220,7 +244,9 @@ def _functions_among(candidates: Sequence[Outline], code: Code) -> list[Outline]
 def _could_start(code: Code, address: int) -> bool:
     if not code.is_code(address) or code.is_stub(address) or code.at(address) is None:
         return False
-    if any(symbol.kind == "object" for symbol in code.symbols.get(address, ())):
+    if address in code.stored_code_addresses or any(
+        symbol.kind == "object" for symbol in code.symbols.get(address, ())
+    ):
         return False
     extent = code.stated_extent(address)
     return extent is None or (extent[0] == address and not code.is_part(address))

@@ -107,7 +107,13 @@ class Explorer:
         rows = self._code.rows(entry)[:2] if entry and entry.start == self.entry else ()
         if any(row.saved[unwind.RETURN_ADDRESS].kind == "undefined" for row in rows):
             return rows[0].saved[unwind.RETURN_ADDRESS].kind == "undefined" or self.entry == program.entry
-        return self.entry == program.entry and (program.kind == "executable" or not rows)
+        return self.entry == program.entry and (
+            program.kind == "executable" or not (rows or self._opens_text())
+        )
+
+    def _opens_text(self) -> bool:
+        """Older linkers give every library an entry point: whatever comes first in its code."""
+        return any(section.address == self.entry for section in self._code.sections)
 
     def _at_entry(self) -> State:
         convention = self._convention

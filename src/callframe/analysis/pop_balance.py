@@ -2,32 +2,14 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Hashable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Container, Hashable, Iterable, Sequence
 
 from callframe.analysis.callees import Callees
+from callframe.analysis.equations import Sum, solved
 from callframe.analysis.facts import Access, Block, Call, Exit, Facts, Move
 from callframe.analysis.pop_guesses import possible_pops, stated_by_unwind_table
-from callframe.analysis.values import entry_register
+from callframe.analysis.values import HALF_SPAN, entry_register
 from callframe.arch.effects import Flow, Op
-
-_PASSES = 4
-
-
-class _Sum(NamedTuple):
-    """A number of bytes, plus so many times the correction to each unknown."""
-
-    constant: int
-    terms: Mapping[Hashable, int] = {}
-
-    def plus(self, constant: int = 0, terms: Mapping[Hashable, int] | None = None, sign: int = 1) -> _Sum:
-        total = Counter(self.terms)
-        total.update({name: sign * times for name, times in (terms or {}).items()})
-        return _Sum(self.constant + sign * constant, {name: times for name, times in total.items() if times})
-
-    def value(self, corrections: Mapping[Hashable, int]) -> int:
-        return self.constant + sum(times * corrections[name] for name, times in self.terms.items())
 
 
 def _is_open(call: Call) -> bool:
@@ -38,7 +20,7 @@ def _unknown(call: Call) -> Hashable:
     return call.callee.name or call.callee.entry or call.address
 
 
-def _moved(sp: _Sum | None, move: Move, block: Block, facts: Facts) -> _Sum | None:
+def _moved(sp: Sum | None, move: Move, block: Block, facts: Facts) -> Sum | None:
     effects = block.instructions[block.addresses.index(move.address)].effects
     is_set = any(
         each.target == facts.stack_pointer != each.left and each.op in (Op.COPY, Op.ADD) for each in effects
@@ -50,7 +32,8 @@ def _moved(sp: _Sum | None, move: Move, block: Block, facts: Facts) -> _Sum | No
     )
     if sp is not None and not is_set and move.after[0] is move.before[0]:
         return sp.plus(move.after[1] - move.before[1])
-    return _Sum(move.after[1]) if move.after[0] is facts.cfa else None
+    base, offset = move.after
+    return Sum(base.key + offset) if base.kind in ("cfa", "realigned") else None
 
 
 def _is_pop(access: Access, block: Block) -> bool:
@@ -60,37 +43,20 @@ def _is_pop(access: Access, block: Block) -> bool:
     return instruction.flow is Flow.CALL or any(each.op is Op.LOAD for each in instruction.effects[:1])
 
 
-def _first_pushes(facts: Facts, preserved: Sequence[int]) -> dict[int, Access]:
-    pushes: dict[int, Access] = {}
-    for access in facts.events(Access):
-        if (
-            access.action == "push"
-            and access.place[0] is facts.cfa
-            and entry_register(access.value) in preserved
-        ):
-            pushes.setdefault(entry_register(access.value), access)
-    return pushes
+def _is_save(access: Access, preserved: Container[int]) -> bool:
+    return access.action == "push" and entry_register(access.value) in preserved
 
 
-def _room_under_saves(facts: Facts, pushes: Mapping[int, Access]) -> dict[Hashable, int]:
-    """A register that is pushed just before a call, and popped later, is no argument for it to remove."""
+def _conditions(facts: Facts, preserved: Container[int]) -> tuple[list[Sum], list[Sum]]:
+    """Sums that are 0 if the stack balances, and sums that are at most 0 if no callee removes a save."""
+    equations: list[Sum] = []
+    limits: list[Sum] = []
     popped = {each.register for block, each in facts.located(Access) if _is_pop(each, block)}
-    saves = [push for register, push in pushes.items() if register in popped]
-    return {
-        _unknown(call): min(push.place[1] for push in own) - call.sp[1]
-        for block, call in facts.located(Call)
-        if call.sp[0] is facts.cfa and (own := [push for push in saves if push in block.events])
-    }
-
-
-def _equations(facts: Facts, pushes: Mapping[int, Access]) -> Iterator[_Sum]:
-    """Sums that are zero if the stack balances: at meetings of paths, at restores and at exits."""
-    saved_at = {register: push.place[1] for register, push in pushes.items()}
     first = facts.blocks[0]
-    arriving: dict[Block, _Sum | None] = {first: _Sum(facts.sp(first.before)[1])}
-    work = [first]
+    arriving: dict[Block, Sum | None] = {first: Sum(facts.sp(first.before)[1])}
+    work: list[tuple[Block, dict[int, Sum]]] = [(first, {})]
     while work:
-        block = work.pop()
+        block, saved_at = work.pop()
         sp = arriving[block]
         leaves = any(isinstance(event, Exit) for each in (block, *block.successors) for event in each.events)
         for event in block.events:
@@ -100,26 +66,35 @@ def _equations(facts: Facts, pushes: Mapping[int, Access]) -> Iterator[_Sum]:
                 continue
             elif isinstance(event, Call) and _is_open(event):
                 sp = sp.plus(terms={_unknown(event): 1})
+                live = [place for register, place in saved_at.items() if register in popped]
+                limits += [sp.plus(event.pops).plus(*place, sign=-1) for place in live[:1]]
             elif isinstance(event, Exit):
-                yield sp.plus(facts.abi.word)
-            elif (
-                leaves and isinstance(event, Access) and event.register in saved_at and _is_pop(event, block)
-            ):
-                yield sp.plus(-saved_at[event.register])
+                equations.append(sp.plus(facts.abi.word))
+            elif isinstance(event, Access) and _is_save(event, preserved):
+                saved_at = {entry_register(event.value): sp.plus(-event.size)} | saved_at
+            elif isinstance(event, Access) and event.register in saved_at and _is_pop(event, block):
+                equations += [sp.plus(*saved_at[event.register], sign=-1)] if leaves else []
+                saved_at = {each: place for each, place in saved_at.items() if each != event.register}
         for successor in block.successors:
             if successor not in arriving:
                 arriving[successor] = sp
-                work.append(successor)
+                work.append((successor, saved_at))
             elif sp and successor in facts.leading_to_exits and (other := arriving[successor]):
-                yield sp.plus(*other, sign=-1)
+                equations.append(sp.plus(*other, sign=-1))
+    return _mendable(equations), _mendable(limits)
 
 
-def _options(group: Sequence[Call], callees: Callees, room: int | None) -> Sequence[int]:
+def _mendable(sums: Iterable[Sum]) -> list[Sum]:
+    """What no unknown can mend is for the rules to report. Nor do places on two bases compare."""
+    kept = (each for each in sums if each.terms and abs(each.constant) < HALF_SPAN)
+    return sorted(kept, key=lambda each: len(each.terms))
+
+
+def _options(group: Sequence[Call], callees: Callees) -> Sequence[int]:
     code = callees.code
     if code.compiled and any(stated_by_unwind_table(call, code) is not None for call in group):
         return [group[0].pops]
-    possible = min((possible_pops(call, callees) for call in group), key=len)
-    return [pops for pops in possible if room is None or pops <= room] or possible
+    return min((possible_pops(call, callees) for call in group), key=len)
 
 
 def balancing_pops(facts: Facts, callees: Callees) -> dict[int, int] | None:
@@ -132,36 +107,10 @@ def balancing_pops(facts: Facts, callees: Callees) -> dict[int, int] | None:
     guessed = {name: min(call.pops for call in group) for name, group in groups.items()}
     if not calls or any(call.pops != guessed[_unknown(call)] for call in calls):
         return {call.address: guessed[_unknown(call)] for call in calls} or None
-    pushes = _first_pushes(facts, callees.default.preserved)
-    rooms = _room_under_saves(facts, pushes)
     options = {
-        name: [pops - guessed[name] for pops in _options(group, callees, rooms.get(name))]
-        for name, group in groups.items()
+        name: [pops - guessed[name] for pops in _options(group, callees)] for name, group in groups.items()
     }
-    # What no unknown can mend is for the rules to report.
-    mendable = (each for each in _equations(facts, pushes) if each.terms)
-    equations = sorted(mendable, key=lambda equation: len(equation.terms))
-    corrections = _solved(equations, options)
+    corrections = solved(*_conditions(facts, callees.default.preserved), options)
     if corrections is None or not any(corrections.values()):
         return None
     return {call.address: call.pops + corrections[_unknown(call)] for call in calls}
-
-
-def _solved(
-    equations: Sequence[_Sum], options: Mapping[Hashable, Sequence[int]]
-) -> dict[Hashable, int] | None:
-    """Each equation, the shortest first, adjusts the unknowns that no earlier one has settled."""
-    corrections = dict.fromkeys(options, 0)
-    for turn in range(_PASSES):
-        settled: set[Hashable] = set()
-        for equation in equations:
-            reopened = [
-                name for name in equation.terms if name in settled and turn and len(equation.terms) > 1
-            ]
-            for name in (*(name for name in equation.terms if name not in settled), *reopened):
-                wanted = corrections[name] - equation.value(corrections) / equation.terms[name]
-                corrections[name] = min((abs(option - wanted), option) for option in options[name])[1]
-            settled.update(equation.terms)
-        if not any(equation.value(corrections) for equation in equations):
-            return corrections
-    return None

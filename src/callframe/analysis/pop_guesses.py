@@ -9,6 +9,7 @@ from callframe.abi.helpers import fastcall_pops
 from callframe.analysis.callees import Callees
 from callframe.analysis.code import Code
 from callframe.analysis.facts import Access, Call, Event
+from callframe.analysis.values import entry_register
 from callframe.arch.effects import NONE, Flow, Instruction, Op
 
 _POPPING = re.compile("(?:std|fast|this)call")
@@ -76,7 +77,7 @@ def possible_pops(call: Call, callees: Callees) -> range:
 
 
 def guess_pops(call: Call, following: int, events: Sequence[Event], callees: Callees) -> int:
-    """`events` are those of the call's block so far."""
+    """`events` are those since the last call of a function."""
     code, possible = callees.code, possible_pops(call, callees)
     stated = stated_by_unwind_table(call, code)
     is_credible = code.compiled and (call.callee.name is None or stated == call.callee.abi.word)
@@ -88,12 +89,20 @@ def guess_pops(call: Call, following: int, events: Sequence[Event], callees: Cal
     return _keeping_alignment(call, following, possible, code) if len(possible) > 1 else 0
 
 
+def _pushed_arguments(events: Sequence[Event]) -> int:
+    """What was pushed since the last save. A prologue also pushes an unset register to make room."""
+    pushed = 0
+    for each in events:
+        if isinstance(each, Access) and each.action == "push":
+            is_save = isinstance(each.value, tuple) and each.value[0].precious
+            makes_room = not pushed and entry_register(each.value) == each.register != NONE
+            pushed = 0 if is_save or makes_room else pushed + each.size
+    return pushed
+
+
 def _left_to_callee(following: int, events: Sequence[Event], callees: Callees) -> int:
     """The bytes just pushed, unless the caller goes on to remove them itself."""
-    pushes = (event for event in events if isinstance(event, Access) and event.action == "push")
-    pushed = sum(
-        each.size for each in pushes if not (isinstance(each.value, tuple) and each.value[0].precious)
-    )
+    pushed = _pushed_arguments(events)
     for _, instruction, rise in _ahead(callees.code, following):
         if rise > 0:
             return pushed if any(map(instruction.writes, callees.default.preserved)) else 0

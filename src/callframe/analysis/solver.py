@@ -8,6 +8,7 @@ from __future__ import annotations
 import pickle
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from itertools import count, islice
 
 from callframe.analysis.callees import Callees
@@ -17,6 +18,7 @@ from callframe.analysis.function import Work, analyse, explore
 from callframe.analysis.options import Options, Pending
 from callframe.analysis.summaries import of_closed_recursion, summarize, with_own_marks
 from callframe.analysis.tables import Tables
+from callframe.arch.effects import Flow
 from callframe.settings import Settings
 
 _MOST_REVISIONS = 3
@@ -59,6 +61,7 @@ class Solver:
         self._assumed: dict[int, Summary] = {}
         self._revisions: dict[int, int] = {}
         self._fresh: list[int] = []
+        self._first_pops = cache(partial(_removed_by_first_return, code))
         self.packed: dict[int, bytes] = {}
         """What `pack` has given in other processes."""
 
@@ -135,8 +138,7 @@ class Solver:
             return self._assumed[entry]
         promised, code = self.callees.promised(entry), self._code
         if promised.pops is None:
-            run = code.sweep(entry, code.extent(entry)[1])
-            promised = replace(promised, pops=next((each.pops for _, each in run if each.pops), None))
+            promised = replace(promised, pops=self._first_pops(entry))
         return replace(promised, returns=False) if code.compiled and code.ends_functions(entry) else promised
 
     def _is_out_of_reach(self, entry: int) -> bool:
@@ -232,6 +234,11 @@ class Solver:
         if facts := self._facts.pop(entry, None):
             self._kept -= _size(facts)
         return facts
+
+
+def _removed_by_first_return(code: Code, entry: int) -> int | None:
+    run = code.sweep(entry, code.extent(entry)[1])
+    return next((each.pops for _, each in run if each.flow is Flow.RETURN), None) or None
 
 
 def _size(facts: Facts) -> int:

@@ -106,7 +106,8 @@ class Instruction:
     """It does nothing, and assemblers fill gaps with it."""
     spins: bool = False
     """A hint for a waiting loop. After a call, it marks a return point that is never used."""
-    privileged: bool = False
+    unlikely: bool = False
+    """In a program it is more often data than code: it is privileged, or all zeros."""
 
     def written(self) -> tuple[int, ...]:
         targets = (effect.target for effect in self.effects if effect.op not in (Op.STORE, Op.PUSH))

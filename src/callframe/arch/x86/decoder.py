@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import cache
 
 import iced_x86
@@ -60,6 +61,8 @@ class X86Decoder:
             instruction = known.get(encoding)
             if instruction is None:
                 instruction = translate(decoded, self._word)
+                if not any(encoding):
+                    instruction = replace(instruction, unlikely=True)
                 if encoding in _FULL_TURN[self._word]:
                     instruction = self._in_full_turn(encoding, offset) or instruction
                 elif not decoded.is_invalid:

@@ -55,7 +55,7 @@ def translate(decoded: iced_x86.Instruction, word: int) -> Instruction:
     if handler is not None and handler(operands, name):
         return operands.finish()
     _any_other(operands, name)
-    return operands.finish(privileged=decoded.is_privileged)
+    return operands.finish(unlikely=decoded.is_privileged)
 
 
 def _transfer(operands: Operands, name: str) -> Instruction:

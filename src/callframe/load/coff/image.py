@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from struct import Struct
 from typing import NamedTuple
 
@@ -18,6 +19,8 @@ from callframe.unwind.memory import Cursor, corrupt
 from callframe.unwind.windows import read_function_table
 
 _OPTIONAL_HEADERS = {4: (0x10B, Struct("<HB13xI8xI60xI")), 8: (0x20B, Struct("<HB13xI4xQ76xI"))}
+_MSVC_DATA = re.compile(r"\?(?!\?_9|\?@).*[A-D@]$")
+"""The mangled name of a variable or a vtable. That of a function ends in Z, but for thunks and hashes."""
 _DIRECTORY = Struct("<II")
 _RELOCATIONS_STRIPPED, _DLL = 0x1, 0x2000
 _GNU_LINKER_VERSION = 2
@@ -74,11 +77,11 @@ def _image(file: CoffFile, base: int) -> Image:
 
 
 def _symbols(file: CoffFile, directories: Directories, image: Image, base: int) -> list[Symbol]:
-    """An export has no type: what lies in code is taken for a function."""
-    found = {
-        (name, address): Symbol(name, address, 0, "function" if image.is_code(address) else "object", True)
-        for name, address in directories.exports()
-    }
+    """An export has no type: what lies in code is taken for a function, unless its name says otherwise."""
+    found = {}
+    for name, address in directories.exports():
+        is_function = image.is_code(address) and not _MSVC_DATA.match(name)
+        found[name, address] = Symbol(name, address, 0, "function" if is_function else "object", True)
     exports = set(found)
     for entry in file.symbols().values():
         if entry.names_a_place and entry.section <= len(file.sections):
