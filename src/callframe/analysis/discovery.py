@@ -149,7 +149,7 @@ def discover(code: Code, survey: Callable[[Sequence[int], Sequence[int]], Sequen
     outlines: dict[int, Outline] = {}
     rejected: set[int] = set()
     published = {*code.stored_code_addresses.values(), *program.initializers, *program.exception_handlers}
-    published -= _cases_of_switches(code)
+    published.difference_update(_parts_of_switches(code))
     published.update(funclet for entry in program.unwind for funclet in code.funclets(entry))
     published.difference_update(*code.scope_tables.handlers.values())
     taken, called = set(published), set[int]()
@@ -200,16 +200,15 @@ def discover(code: Code, survey: Callable[[Sequence[int], Sequence[int]], Sequen
     return Discovery(functions, *_coverage(code, reached))
 
 
-def _cases_of_switches(code: Code) -> set[int]:
-    """In 32 bits MSVC puts a table of addresses after its function, and nothing says where that ends."""
-    stored = code.stored_code_addresses if code.program.abi.name == "win32" else {}
-    return {
-        target
-        for place, target in stored.items()
-        if 0 < place - target < _LONGEST_SWITCH
-        and (place - code.cpu.word in stored or place + code.cpu.word in stored)
-        and code.is_code(place)
-    }
+def _parts_of_switches(code: Code) -> Iterator[int]:
+    """32-bit MSVC follows a function with a table of its cases, and often with one of indexes into that."""
+    stored, word = code.stored_code_addresses if code.program.abi.name == "win32" else {}, code.cpu.word
+    for place, target in stored.items():
+        if abs(place - target) < _LONGEST_SWITCH and code.is_code(place):
+            is_case = target < place and (place - word in stored or place + word in stored)
+            is_index_table = target - word in stored and code.read(target, 1) == 0
+            if is_case or is_index_table:
+                yield target
 
 
 def _likeliest(code: Code, candidates: set[int]) -> set[int]:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Hashable, Mapping, Sequence
+from collections import Counter, deque
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import NamedTuple
 
+Values = dict[Hashable, int]
 Options = Mapping[Hashable, Sequence[int]]
 """The values that each unknown may have."""
 _PASSES = 4
@@ -27,15 +28,16 @@ class Sum(NamedTuple):
         return self.constant + sum(times * corrections[name] for name, times in self.terms.items())
 
 
-def solved(equations: Sequence[Sum], limits: Sequence[Sum], options: Options) -> dict[Hashable, int] | None:
+def solved(equations: Sequence[Sum], limits: Sequence[Sum], options: Options) -> Values | None:
     """Equations must come to 0, and limits had better not pass it. None does not prove that none can."""
-    plain = _greedily(equations, options)
-    if plain and all(limit.value(plain) <= 0 for limit in limits):
-        return plain
-    return _by_search(equations, limits, options) or plain or _by_search(equations, (), options)
+    return (
+        _by_search(equations, limits, options, deque.popleft)
+        or _by_search(equations, limits, options, deque.pop)
+        or _greedily(equations, options)
+    )
 
 
-def _greedily(equations: Sequence[Sum], options: Options) -> dict[Hashable, int] | None:
+def _greedily(equations: Sequence[Sum], options: Options) -> Values | None:
     """Each equation, the shortest first, adjusts the unknowns that no earlier one has settled."""
     corrections = dict.fromkeys(options, 0)
     for turn in range(_PASSES):
@@ -54,22 +56,25 @@ def _greedily(equations: Sequence[Sum], options: Options) -> dict[Hashable, int]
 
 
 def _by_search(
-    equations: Sequence[Sum], limits: Sequence[Sum], options: Options
-) -> dict[Hashable, int] | None:
-    """Mend the equation that is least off by one more unknown, and try another where that leads nowhere."""
+    equations: Sequence[Sum], limits: Sequence[Sum], options: Options, take: Callable[[deque[Values]], Values]
+) -> Values | None:
+    """Mend the equation that is least off by one more unknown, and so on.
+
+    Taking the oldest attempt finds the fewest changes; taking the newest gets further when many are needed.
+    """
     start = {name: min(allowed, key=abs) for name, allowed in options.items()}
-    work: list[dict[Hashable, int]] = [{}]
+    work: deque[Values] = deque([{}])
     for _ in range(_MOST_TRIES):
         if not work:
             break
-        changed = work.pop()
+        changed = take(work)
         corrections = start | changed
         wrong = [(each, error) for each in limits if (error := each.value(corrections)) > 0]
         wrong = wrong or [(each, error) for each in equations if (error := each.value(corrections))]
         if not wrong:
             return corrections
         equation, error = min(wrong, key=lambda each: abs(each[1]))
-        for name, times in reversed(list(equation.terms.items())):
+        for name, times in equation.terms.items():
             wanted = corrections[name] - error // times
             if name not in changed and error % times == 0 and wanted in options[name]:
                 work.append(changed | {name: wanted})

@@ -77,6 +77,13 @@ def _may_run_into_the_next(call: Call, code: Code) -> bool:
     )
 
 
+def _is_marked_as_final(call: Call, code: Code) -> bool:
+    """Without optimisation, 32-bit MSVC puts a `nop` where it would tidy up if the callee could return."""
+    after = code.at(call.address + code.instructions[call.address].size)
+    is_linked_win32 = code.program.abi.name == "win32" and code.program.kind != "object"
+    return is_linked_win32 and after is not None and after.padding and not code.stated_extent(call.address)
+
+
 def suspect_calls(facts: Facts, callees: Callees) -> dict[int, bool]:
     """Calls that may never return although nothing says so, and whether there is good evidence of it."""
     code = callees.code
@@ -90,6 +97,8 @@ def suspect_calls(facts: Facts, callees: Callees) -> dict[int, bool]:
             continue  # All that it runs is in sight, and leads back here.
         if call.returns and _may_run_into_the_next(call, code):
             found[call.address] = True
+        elif call.returns and _is_marked_as_final(call, code):
+            found[call.address] = False
         landing, name = landings.get(call.address), call.callee.name
         if landing is None:
             continue

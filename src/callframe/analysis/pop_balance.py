@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Hashable, Iterable, Sequence
+from collections.abc import Container, Hashable, Iterable, Mapping, Sequence
 
 from callframe.analysis.callees import Callees
 from callframe.analysis.equations import Sum, solved
@@ -40,7 +40,8 @@ def _is_pop(access: Access, block: Block) -> bool:
     if access.action != "read" or access.place != access.sp:
         return False
     instruction = block.instructions[block.addresses.index(access.address)]
-    return instruction.flow is Flow.CALL or any(each.op is Op.LOAD for each in instruction.effects[:1])
+    loads = any(each.op is Op.LOAD and instruction.writes(each.left) for each in instruction.effects[:1])
+    return loads or instruction.flow is Flow.CALL
 
 
 def _is_save(access: Access, preserved: Container[int]) -> bool:
@@ -66,12 +67,13 @@ def _conditions(facts: Facts, preserved: Container[int]) -> tuple[list[Sum], lis
                 continue
             elif isinstance(event, Call) and _is_open(event):
                 sp = sp.plus(terms={_unknown(event): 1})
-                live = [place for register, place in saved_at.items() if register in popped]
-                limits += [sp.plus(event.pops).plus(*place, sign=-1) for place in live[:1]]
+                limits += _above_saves(sp.plus(event.pops), saved_at, popped)
             elif isinstance(event, Exit):
                 equations.append(sp.plus(facts.abi.word))
             elif isinstance(event, Access) and _is_save(event, preserved):
                 saved_at = {entry_register(event.value): sp.plus(-event.size)} | saved_at
+            elif isinstance(event, Access) and event.action == "push":
+                limits += _above_saves(sp, saved_at, popped)
             elif isinstance(event, Access) and event.register in saved_at and _is_pop(event, block):
                 equations += [sp.plus(*saved_at[event.register], sign=-1)] if leaves else []
                 saved_at = {each: place for each, place in saved_at.items() if each != event.register}
@@ -84,9 +86,15 @@ def _conditions(facts: Facts, preserved: Container[int]) -> tuple[list[Sum], lis
     return _mendable(equations), _mendable(limits)
 
 
+def _above_saves(sp: Sum, saved_at: Mapping[int, Sum], popped: Container[int]) -> list[Sum]:
+    """How far sp is above the latest save, if there is one. A push that is never popped is none."""
+    return [sp.plus(*place, sign=-1) for register, place in saved_at.items() if register in popped][:1]
+
+
 def _mendable(sums: Iterable[Sum]) -> list[Sum]:
     """What no unknown can mend is for the rules to report. Nor do places on two bases compare."""
-    kept = (each for each in sums if each.terms and abs(each.constant) < HALF_SPAN)
+    distinct = {(each.constant, *each.terms.items()): each for each in sums}.values()
+    kept = (each for each in distinct if each.terms and abs(each.constant) < HALF_SPAN)
     return sorted(kept, key=lambda each: len(each.terms))
 
 

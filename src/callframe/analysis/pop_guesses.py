@@ -14,6 +14,7 @@ from callframe.arch.effects import NONE, Flow, Instruction, Op
 
 _POPPING = re.compile("(?:std|fast|this)call")
 _LOOKAHEAD = 96
+_LONGEST_DELAY = 256
 _MOST_POPS = 256
 
 
@@ -100,9 +101,24 @@ def _pushed_arguments(events: Sequence[Event]) -> int:
     return pushed
 
 
+def _removed_with_later_ones(code: Code, start: int) -> int:
+    """MSVC may tidy up once for several calls. What that removes, beyond what is pushed from here on."""
+    total = 0
+    for _, instruction in code.sweep(start, start + _LONGEST_DELAY):
+        rise = _rise(instruction, code.cpu.stack_pointer)
+        if rise is None or instruction.flow not in (Flow.NEXT, Flow.CALL):
+            break
+        if rise > 0:
+            return total + rise if total else 0
+        total += rise
+    return 0
+
+
 def _left_to_callee(following: int, events: Sequence[Event], callees: Callees) -> int:
     """The bytes just pushed, unless the caller goes on to remove them itself."""
     pushed = _pushed_arguments(events)
+    if pushed and _removed_with_later_ones(callees.code, following) == pushed:
+        return 0
     for _, instruction, rise in _ahead(callees.code, following):
         if rise > 0:
             return pushed if any(map(instruction.writes, callees.default.preserved)) else 0

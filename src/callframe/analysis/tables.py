@@ -209,7 +209,13 @@ class Tables:
         stated = code.stated_extent(target) if code.is_code(target) else None
         if stated is None or not (code.is_part(stated[0]) or (code.is_part(start) and target != stated[0])):
             return False
-        return target in self._sweep(target).starts
+        return not self._is_chained_elsewhere(target, site) and target in self._sweep(target).starts
+
+    def _is_chained_elsewhere(self, target: int, site: int) -> bool:
+        theirs, own = map(self._code.program.unwind_at, (target, site))
+        if theirs is None or own is None or theirs.parent is None:
+            return False
+        return theirs.parent not in (own.start, own.parent)
 
     def _sweep(self, address: int) -> _Swept:
         extent = self._code.extent(address)

@@ -88,7 +88,8 @@ class _Object:
             if symbol.section not in self.starts:
                 raise corrupt(f"the symbol {symbol.name} lies in a section that does not exist")
             return self.starts[symbol.section] + symbol.value
-        if symbol.value:
+        # In an import library, the value of an undefined section symbol holds flags and no size.
+        if symbol.value and symbol.storage == coff.EXTERNAL:
             return linker.common(symbol.value)
         if symbol.name in ("__ImageBase", "___ImageBase"):
             return IMAGE_BASE

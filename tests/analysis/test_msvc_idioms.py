@@ -1,0 +1,126 @@
+"""Right code in the shapes that MSVC gives it, in a stripped DLL. Each has a twin that must not pass."""
+
+import struct
+
+import pytest
+
+import callframe
+from callframe.inputs import open_program
+from tests.analysis.tools import build, code_symbols, stripped
+
+ROOM_BY_PUSHING = """
+    push ecx
+    push ebx
+    call [__imp__rand]
+    test eax, eax
+    jz 1f
+    push edi
+    push eax
+    call [__imp__abs]
+    add esp, 4
+    pop edi
+1:  pop CHOICE
+    pop ecx
+    ret
+"""
+PUSHED_BEFORE_A_BRANCH = """
+    push ebp
+    mov ebp, esp
+    and esp, -16
+    push esi
+    push 1
+    call [__imp__abs]
+    add esp, 4
+    push eax
+    test eax, eax
+    jz 1f
+    call [ebp+8]
+    jmp 2f
+1:  call [ebp+12]
+2:  push eax
+    call [ebp+16]
+    pop CHOICE
+    leave
+    ret
+"""
+TIDIED_UP_LATER = """
+    push ebp
+    mov ebp, esp
+    sub esp, 4
+    push 5
+    call [__imp__abs]
+    push eax
+    mov dword ptr [esp+CHOICE], 0
+    call [__imp__labs]
+    add esp, 8
+    leave
+    ret
+"""
+SWITCH_WITH_INDEXES = """
+    ret
+    .p2align 4
+    push esi  # Nothing leads here, so nothing says that the tables are tables.
+    movzx eax, byte ptr [eax+4f]
+    jmp [eax*4+3f]
+1:  xor esi, esi
+2:  pop esi
+    ret
+    .p2align 2
+3:  .long 1b, 2b
+4:  .byte 0, 1, 6, 6, 0xc3
+    .p2align 4
+5:  xor CHOICE, CHOICE
+    ret
+    .data
+    .long 5b
+"""
+CPP_CLEAN_UP = """
+    ret
+    .p2align 4
+1:  mov esi, [ebp-16]
+    ret
+    .section .rdata, "dr"
+    .long CHOICE, 1, 2f, 0, 0
+2:  .long -1, 1b
+"""
+
+
+def _library(tmp_path, abi, text):
+    source = tmp_path / "subject.s"
+    source.write_text(f".intel_syntax noprefix\n.text\n{text}\n")
+    return build(abi, tmp_path / "subject.dll", "-shared", "-nostartfiles", "-e0", source)
+
+
+@pytest.mark.parametrize(
+    ("body", "right", "wrong"),
+    [
+        pytest.param(ROOM_BY_PUSHING, "ebx", "esi", id="room"),
+        pytest.param(PUSHED_BEFORE_A_BRANCH, "esi", "edi", id="realigned"),
+        pytest.param(TIDIED_UP_LATER, "8", "12", id="tidied-later"),
+        pytest.param(SWITCH_WITH_INDEXES, "eax", "ebx", id="switch"),
+        pytest.param(CPP_CLEAN_UP, "0x19930522", "0", id="funclet"),
+    ],
+)
+def test_the_right_one_is_ok_and_its_twin_is_not(tmp_path, body, right, wrong):
+    def summary(choice):
+        path = _library(tmp_path, "win32", f".globl _subject\n_subject: {body.replace('CHOICE', choice)}")
+        return callframe.check(stripped("win32", path)).summary
+
+    assert summary(right)[1:3] == (0, 0)
+    assert summary(wrong).violation == 1
+
+
+def test_an_exported_vtable_in_the_code_section_is_no_function(tmp_path):
+    text = '.globl "?get@s@@QEAAHXZ", "??_7s@@6B@"\n"?get@s@@QEAAHXZ": ret\n"??_7s@@6B@": .byte 0x5b, 0xc3'
+    path = _library(tmp_path, "win64", text)
+    found = {each.address: each.verdict for each in callframe.check(stripped("win64", path)).functions}
+    assert found == {code_symbols("win64", path)["?get@s@@QEAAHXZ"]: "ok"}
+
+
+def test_the_descriptor_in_an_import_library_is_no_error(tmp_path):
+    """It names sections of other members, by undefined symbols whose values are section flags."""
+    header = struct.pack("<HHIIIHH", 0x14C, 1, 0, 60, 2, 0, 0)
+    section = struct.pack("<8s28xI", b".idata$2", 0xC0000040)
+    symbols = [struct.pack("<8sIhHBB", name, 0xC0000040, 0, 0, 104, 0) for name in (b".idata$4", b".idata$5")]
+    (tmp_path / "descriptor.obj").write_bytes(b"".join([header, section, *symbols, struct.pack("<I", 4)]))
+    assert open_program(tmp_path / "descriptor.obj").abi.name == "win32"
