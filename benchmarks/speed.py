@@ -7,12 +7,12 @@ The parts are glibc, riscv, small, show and scaling.
 import argparse
 import os
 import sys
-import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from hashlib import sha256
 from pathlib import Path
-from subprocess import DEVNULL, PIPE, Popen, run
+from statistics import median_low
+from subprocess import DEVNULL, PIPE, run
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
@@ -20,6 +20,13 @@ from benchmarks.corpus import GLIBC, RISCV_GLIBC, require
 from benchmarks.markdown import print_table
 
 CALLFRAME = str(Path(sys.executable).with_name("callframe"))
+_METER = """
+import os, sys, time
+quiet = [(os.POSIX_SPAWN_OPEN, stream, os.devnull, os.O_WRONLY, 0) for stream in (1, 2)]
+start = time.perf_counter()
+_, status, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ, file_actions=quiet), 0)
+print(time.perf_counter() - start, usage.ru_maxrss, os.waitstatus_to_exitcode(status))
+"""
 _FUNCTION = ".globl f{0}\nf{0}:\npush %rbx\nmov %rdi, %rbx\n{1}pop %rbx\nret\n"
 _BRANCH = "cmpl ${0}, (%rbx)\nje 1f\nlea {0}(%rbx), %rdi\ncall work\nadd %eax, {0}(%rbx)\n1:\n"
 
@@ -38,18 +45,17 @@ class Result(NamedTuple):
 
 
 def _once(command: tuple[str, ...]) -> Cost:
-    start = time.perf_counter()
-    with Popen(command, stdout=DEVNULL, stderr=DEVNULL) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    if os.waitstatus_to_exitcode(status) not in (0, 1):
+    """A child starts with its parent's peak size, so a bare Python starts it."""
+    seconds, kibibytes, status = run([sys.executable, "-Sc", _METER, *command], stdout=PIPE).stdout.split()
+    if int(status) not in (0, 1):
         sys.exit(f"this failed: {' '.join(command)}")
-    return Cost(time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6)
+    return Cost(float(seconds), int(kibibytes) * 1024 / 1e6)
 
 
 def costs(repeats: int, *commands: tuple[str, ...]) -> list[Cost]:
-    """The quickest run of each. They take turns, so that a busy moment hits them alike."""
+    """The median run of each. They take turns, so that a busy moment hits them alike."""
     turns = [[_once(command) for command in commands] for _ in range(repeats)]
-    return [min(runs) for runs in zip(*turns, strict=True)]
+    return [median_low(runs) for runs in zip(*turns, strict=True)]
 
 
 def _ratio(work: str, ours: Cost, theirs: Cost, yardstick: str, most: int) -> Result:
@@ -121,7 +127,7 @@ PARTS: dict[str, Callable[[int], Iterator[Result]]] = {
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART")
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=5)
     options = parser.parse_args()
     if set(options.parts) - set(PARTS):
         parser.error(f"the parts are {', '.join(PARTS)}")
