@@ -69,7 +69,9 @@ def _library(title: str, path: str, objdump: str, most: int, repeats: int) -> It
     ours, theirs = costs(repeats, command, (objdump, "-d", path))
     yield _ratio(f"`check` of {title}", ours, theirs, "`objdump -d`", most)
     yield Result("Its largest process", f"{ours.megabytes:.0f} MB", "500 MB", ours.megabytes < 500)
-    outputs = (run([*command, "--format=json", f"--jobs={jobs}"], stdout=PIPE).stdout for jobs in (1, 2, 3))
+    outputs = (
+        run([*command, "--format=json", f"--jobs={jobs}"], capture_output=True).stdout for jobs in (1, 2, 3)
+    )
     same = len({sha256(output).digest() for output in outputs}) == 1
     yield Result("Its JSON with `--jobs` 1, 2 and 3", "the same" if same else "differs", "the same", same)
 
@@ -109,7 +111,7 @@ def _scaling(repeats: int) -> Iterator[Result]:
                 continue
             slower, larger = (
                 (large - least) / max(small - least, 1e-3)
-                for least, small, large in zip(*costs(repeats, *commands), strict=True)
+                for least, small, large in zip(*costs(3 * repeats, *commands), strict=True)
             )
             measured = f"{slower:.1f} times the time, {larger:.1f} times the memory"
             yield Result(work, measured, "12 times", max(slower, larger) <= 12)
