@@ -146,6 +146,14 @@ def test_data_in_code_is_no_function(tmp_path, abi):
         assert [address for address in found if symbols["table"] <= address < symbols["after"]] == []
 
 
+@pytest.mark.parametrize("first", ["lla a0, give", "lui a0, %hi(give)"])
+def test_a_callback_may_begin_by_forming_the_address_of_code(tmp_path, first):
+    source = tmp_path / "callback.s"
+    source.write_text(f".globl give\ngive: lla a0, inner\nret\nj inner\ninner: {first}\nli s1, 0\nret\n")
+    report = callframe.check(build("lp64d", tmp_path / "callback.o", "-c", source))
+    assert {each.name: each.verdict for each in report.functions} == {"give": "ok", "inner": "violation"}
+
+
 FALLS_INTO_A_HELPER = """
     .text
     .globl broken, other

@@ -243,9 +243,11 @@ def _functions_among(candidates: Sequence[Outline], code: Code) -> list[Outline]
 def _could_start(code: Code, address: int) -> bool:
     if not code.is_code(address) or code.is_stub(address) or code.at(address) is None:
         return False
-    if address in code.stored_code_addresses or any(
-        symbol.kind == "object" for symbol in code.symbols.get(address, ())
-    ):
+    if any(symbol.kind == "object" for symbol in code.symbols.get(address, ())):
+        return False
+    # A table starts with an address spelled out. A RISC-V instruction that forms one is listed too.
+    stored = code.stored_code_addresses.get(address)
+    if stored is not None and stored == code.read(address, code.cpu.word):
         return False
     extent = code.stated_extent(address)
     return extent is None or (extent[0] == address and not code.is_part(address))
