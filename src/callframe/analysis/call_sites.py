@@ -187,9 +187,7 @@ class CallSites:
     def _passes_exit_status(self, call: Call) -> bool:
         """Only an import of a linked file is surely the C library's function of that name."""
         registers, program = self._run.convention.arguments, self._code.program
-        first = (
-            call.state.registers[registers[0]] if registers else (call.state.stored_at(call.sp) or (0,))[0]
-        )
+        first = call.state.registers[registers[0]] if registers else call.state.stored_at(call.sp)
         imported = call.callee.entry is None and program.kind != "object" and program.format == "elf"
         return imported and isinstance(first, int) and 0 < first <= _HIGHEST_STATUS
 

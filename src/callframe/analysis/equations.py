@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import NamedTuple
 
 Values = dict[Hashable, int]
-Options = Mapping[Hashable, Sequence[int]]
+Allowed = Mapping[Hashable, Sequence[int]]
 """The values that each unknown may have."""
 _PASSES = 4
 _MOST_TRIES = 400
@@ -28,7 +28,7 @@ class Sum(NamedTuple):
         return self.constant + sum(times * corrections[name] for name, times in self.terms.items())
 
 
-def solved(equations: Sequence[Sum], limits: Sequence[Sum], options: Options) -> Values | None:
+def solved(equations: Sequence[Sum], limits: Sequence[Sum], options: Allowed) -> Values | None:
     """Equations must come to 0, and limits had better not pass it. None does not prove that none can."""
     return (
         _by_search(equations, limits, options, deque.popleft)
@@ -37,7 +37,7 @@ def solved(equations: Sequence[Sum], limits: Sequence[Sum], options: Options) ->
     )
 
 
-def _greedily(equations: Sequence[Sum], options: Options) -> Values | None:
+def _greedily(equations: Sequence[Sum], options: Allowed) -> Values | None:
     """Each equation, the shortest first, adjusts the unknowns that no earlier one has settled."""
     corrections = dict.fromkeys(options, 0)
     for turn in range(_PASSES):
@@ -56,7 +56,7 @@ def _greedily(equations: Sequence[Sum], options: Options) -> Values | None:
 
 
 def _by_search(
-    equations: Sequence[Sum], limits: Sequence[Sum], options: Options, take: Callable[[deque[Values]], Values]
+    equations: Sequence[Sum], limits: Sequence[Sum], options: Allowed, take: Callable[[deque[Values]], Values]
 ) -> Values | None:
     """Mend the equation that is least off by one more unknown, and so on.
 

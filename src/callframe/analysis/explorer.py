@@ -23,7 +23,7 @@ from callframe.analysis.state import State
 from callframe.analysis.stepper import Stepper
 from callframe.analysis.tables import Tables
 from callframe.analysis.transfers import Transfers
-from callframe.analysis.values import LOST, RAISED, RETURN_ADDRESS, Base, Value, entry_register
+from callframe.analysis.values import LOST, RAISED, RETURN_ADDRESS, Base, Value, entry_register, is_precious
 from callframe.analysis.visit_order import visit_ranks
 from callframe.arch.effects import NONE, Instruction
 from callframe.unwind import model as unwind
@@ -57,9 +57,7 @@ def _variant(convention: Convention, options: Options, state: State) -> Hashable
         registers[convention.cpu.stack_pointer],
         tuple(registers[number] == convention.entry[number] for number in watched),
         tuple(registers[number] is RAISED for number in convention.modes),
-        frozenset(
-            key for key, (value, _) in state.cells.items() if isinstance(value, tuple) and value[0].precious
-        ),
+        frozenset(key for key, (value, _) in state.cells.items() if is_precious(value)),
         tuple(registers[number] is LOST for number in options.watched),
         tuple(map(_if_fixed, registers)) if options.unrolls else (),
     )

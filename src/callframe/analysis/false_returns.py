@@ -79,9 +79,10 @@ def _may_run_into_the_next(call: Call, code: Code) -> bool:
 
 def _is_marked_as_final(call: Call, code: Code) -> bool:
     """Without optimisation, 32-bit MSVC puts a `nop` where it would tidy up if the callee could return."""
+    if code.program.abi.name != "win32" or code.program.kind == "object" or code.stated_extent(call.address):
+        return False
     after = code.at(call.address + code.instructions[call.address].size)
-    is_linked_win32 = code.program.abi.name == "win32" and code.program.kind != "object"
-    return is_linked_win32 and after is not None and after.padding and not code.stated_extent(call.address)
+    return after is not None and after.padding
 
 
 def suspect_calls(facts: Facts, callees: Callees) -> dict[int, bool]:

@@ -9,7 +9,7 @@ from callframe.abi.helpers import fastcall_pops
 from callframe.analysis.callees import Callees
 from callframe.analysis.code import Code
 from callframe.analysis.facts import Access, Call, Event
-from callframe.analysis.values import entry_register
+from callframe.analysis.values import entry_register, is_precious
 from callframe.arch.effects import NONE, Flow, Instruction, Op
 
 _POPPING = re.compile("(?:std|fast|this)call")
@@ -69,7 +69,7 @@ def possible_pops(call: Call, callees: Callees) -> range:
     if abi.windows or by_attribute or (call.callee.entry and callees.declared(call.callee.entry)):
         return fastcall_pops(name or "") or range(0, _MOST_POPS + 1, abi.word)
     # Only a hidden result pointer. C points it at a temporary or hands its own on; C++ may point it anywhere.
-    first = (call.state.stored_at(call.sp) or (None,))[0]
+    first = call.state.stored_at(call.sp)
     if isinstance(first, tuple) and (first[0].stack or first[0].kind == "argument"):
         plausible = name is not None or code.compiled
     else:
@@ -95,9 +95,8 @@ def _pushed_arguments(events: Sequence[Event]) -> int:
     pushed = 0
     for each in events:
         if isinstance(each, Access) and each.action == "push":
-            is_save = isinstance(each.value, tuple) and each.value[0].precious
             makes_room = not pushed and entry_register(each.value) == each.register != NONE
-            pushed = 0 if is_save or makes_room else pushed + each.size
+            pushed = 0 if is_precious(each.value) or makes_room else pushed + each.size
     return pushed
 
 

@@ -34,5 +34,6 @@ class State:
     def copy(self) -> State:
         return State(self.registers[:], self.cells.copy(), self.relations, self.comparison, self.compared)
 
-    def stored_at(self, place: Place) -> Cell | None:
-        return self.cells.get(place[0].key + place[1])
+    def stored_at(self, place: Place) -> Value:
+        cell = self.cells.get(place[0].key + place[1])
+        return cell[0] if cell else None

@@ -101,6 +101,11 @@ def kind_of(value: Value) -> Kind | None:
     return value[0].kind if isinstance(value, tuple) else None
 
 
+def is_precious(value: Value) -> bool:
+    """The caller may want it back."""
+    return isinstance(value, tuple) and value[0].precious
+
+
 def entry_register(value: Value) -> int:
     """The register whose value at entry this is, whole or narrowed; else NONE."""
     while isinstance(value, tuple) and value[1] == 0:

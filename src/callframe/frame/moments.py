@@ -26,7 +26,7 @@ def moments(frame: Frame, facts: Facts, cpu: Cpu, geometry: Geometry) -> dict[in
     found: dict[int, Moment] = {}
     for block in facts.blocks if saves or anchors else ():
         for address, _, state in facts.replay(block):
-            held = (index for index, place, value in saves if (state.stored_at(place) or [None])[0] == value)
+            held = (index for index, place, value in saves if state.stored_at(place) == value)
             placed = (
                 pointer.register
                 for pointer, number in anchors

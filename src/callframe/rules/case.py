@@ -8,7 +8,7 @@ from functools import cached_property
 from callframe.abi.signature import Signature
 from callframe.analysis import Analysis
 from callframe.analysis.facts import Access, Block, Call, Callee, Exit, Facts, Move
-from callframe.analysis.values import Place, Value
+from callframe.analysis.values import Place
 
 
 class Case:
@@ -85,11 +85,6 @@ def call_at(block: Block, address: int) -> Call | None:
 
 def accesses_at(block: Block, address: int) -> list[Access]:
     return [each for each in block.events if isinstance(each, Access) and each.address == address]
-
-
-def is_precious(value: Value) -> bool:
-    """The caller may want it back."""
-    return isinstance(value, tuple) and value[0].precious
 
 
 def takes_stack(move: Move) -> bool:

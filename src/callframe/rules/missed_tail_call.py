@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from callframe.analysis.facts import Access, Block, Call, Exit
+from callframe.analysis.values import is_precious
 from callframe.arch.effects import Flow, Instruction, Op
-from callframe.rules.case import Case, is_precious
+from callframe.rules.case import Case
 from callframe.rules.model import Mark, Outcome, Problem, Rule
 
 

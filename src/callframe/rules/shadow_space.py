@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from callframe.analysis.facts import Call
-from callframe.analysis.values import RETURN_ADDRESS, entry_register
-from callframe.rules.case import Case, is_precious
+from callframe.analysis.values import RETURN_ADDRESS, entry_register, is_precious
+from callframe.rules.case import Case
 from callframe.rules.model import Mark, Outcome, Problem, Rule
 from callframe.rules.spoiled import spoiled_slots
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from callframe.analysis.facts import Access, Block, Call
-from callframe.analysis.values import DEAD, Place
-from callframe.rules.case import Case, call_at, is_precious
+from callframe.analysis.values import DEAD, Place, is_precious
+from callframe.rules.case import Case, call_at
 from callframe.rules.model import Mark
 from callframe.rules.witness import Where, branches, cell_key, origin
 

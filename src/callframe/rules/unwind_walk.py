@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from callframe.analysis.facts import Access, Block, Move
 from callframe.analysis.state import State
-from callframe.analysis.values import LOST, lineage
+from callframe.analysis.values import LOST, is_precious, lineage
 from callframe.arch.effects import Flow
-from callframe.rules.case import Case, is_precious
+from callframe.rules.case import Case
 from callframe.rules.unwind_rows import Mismatch, RowChecker
 from callframe.unwind.model import Row, UnwindEntry
 
