@@ -27,6 +27,9 @@ class Numbers(NamedTuple):
     checked: bool = False
 
 
+_ANY_NUMBER = Numbers()
+
+
 def _alignment(number: int) -> int:
     return number & -number if number else _LARGEST_STEP
 
@@ -70,7 +73,7 @@ class Arithmetic:
     def numbers(self, value: Value) -> Numbers:
         """What is known of a value as a number."""
         if value is None:
-            return Numbers()
+            return _ANY_NUMBER
         if isinstance(value, int):
             return Numbers(_LARGEST_STEP, 0, self.signed(value))
         base, offset = value
@@ -79,7 +82,7 @@ class Arithmetic:
         if base.kind == "table":
             return self._entries(base, offset)
         if base.stack or (base.step == 1 and base.limit is None):
-            return Numbers(offset=offset if self.is_address(offset & self.mask) else 0)
+            return Numbers(1, None, offset) if offset and self.is_address(offset & self.mask) else _ANY_NUMBER
         return Numbers(base.step, base.limit, offset, base.checked)
 
     def _compared(self, value: Place) -> Numbers | None:

@@ -126,7 +126,7 @@ class CallSites:
         if instruction.link != NONE:
             stepper.registers[instruction.link] = LOST
         run.calls.apply(call.callee, call.sp, following, pops if returns else 0)
-        run.clear_temporaries()
+        stepper.registers[run.temporaries] = run.blanks
         if not summary.calls_out:
             self._jumps.after_helpers.add(following)
         if returns:

@@ -84,11 +84,11 @@ class Calls:
         registers = stepper.registers
         for register in sorted(summary.reads):
             value = registers[register]
-            if isinstance(value, tuple) and value[0].watched:
+            if type(value) is tuple and value[0].watched:
                 stepper.events.append(Use(stepper.site, register, value))
         if stepper.taken:
             self._publish_arguments(callee)
-        if summary.calls_out and COPIED in registers:
+        if summary.calls_out and stepper.copies_lost:
             for register in self._callees.convention(callee.abi).arguments:
                 if registers[register] is COPIED and register not in summary.reads:
                     stepper.events.append(Use(stepper.site, register, COPIED))
@@ -99,7 +99,8 @@ class Calls:
             callee.summary.doubt is None or stepper.arithmetic.code.stated_extent(callee.entry or 0)
         ):
             for register in self._convention.arguments:
-                stepper.publish(stepper.registers[register])
+                if (value := stepper.registers[register]) is not LOST:
+                    stepper.publish(value)
             for value, _ in () if self._convention.arguments else stepper.state.cells.values():
                 stepper.publish(value)
 
@@ -132,7 +133,7 @@ class Calls:
         for register in summary.kept:
             new[register] = old[register]
         for register, value in summary.outputs:
-            new[register] = self._translated(value, cfa, return_point) if isinstance(value, tuple) else value
+            new[register] = self._translated(value, cfa, return_point) if type(value) is tuple else value
         new[self._cpu.stack_pointer] = (cfa[0], cfa[1] + pops)
         state.registers = stepper.registers = new
         state.comparison = None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -28,7 +28,7 @@ _COMPILER_MARKS = re.compile(
 _WRITTEN_AT_START = (".data.rel.ro", ".got")
 """Read-only sections that the loader and start-up code fill with more than their relocations say."""
 _LONGEST_PADDING = 128
-_DECODED_AHEAD = 96
+_DECODED_AHEAD = 256
 _MOST_CALLS_TRIED = 40
 _STOPS = (Flow.TRAP, Flow.BREAK)
 
@@ -144,9 +144,17 @@ class Code:
     @cached_property
     def direct_calls(self) -> dict[int, list[int]]:
         """By target, the return points of what look like direct calls."""
+        return self._by_target(lambda decoder: decoder.direct_calls())
+
+    @cached_property
+    def direct_jumps(self) -> dict[int, list[int]]:
+        """By target, the ends of what look like long jumps."""
+        return self._by_target(lambda decoder: decoder.direct_jumps())
+
+    def _by_target(self, find: Callable[[Decoder], Iterable[tuple[int, int]]]) -> dict[int, list[int]]:
         found: dict[int, list[int]] = {}
         for start, decoder in self._decoders.items():
-            for following, target in decoder.direct_calls():
+            for following, target in find(decoder):
                 if following != target:
                     found.setdefault(start + target, []).append(start + following)
         return found
@@ -170,8 +178,8 @@ class Code:
     def is_taken(self, address: int) -> bool:
         return address in self.stored_code_addresses.values()
 
-    def at(self, address: int) -> Instruction | None:
-        """None where there is no code."""
+    def at(self, address: int, ahead: int = _DECODED_AHEAD) -> Instruction | None:
+        """None where there is no code. So many bytes are decoded while at it."""
         instruction = self.instructions.get(address)
         if instruction is not None:
             return instruction
@@ -188,17 +196,20 @@ class Code:
             self._current = (start, end, decoder)
         if address >= end or address % self._alignment:
             return None
-        known, far_branches, place = self.instructions, self._far_branches, address
-        for instruction in decoder.straight(address - start, min(address + _DECODED_AHEAD, end) - start):
+        known, place = self.instructions, address
+        for instruction in decoder.straight(address - start, min(address + ahead, end) - start):
             known[place] = instruction
-            if far_branches and place in far_branches and instruction.via == NONE:
-                known[place] = replace(instruction, displacement=far_branches[place] - place)
             place += instruction.size
+        if far_branches := self._far_branches:
+            for each in far_branches.keys() & range(address, place):
+                if each in known and known[each].via == NONE:
+                    known[each] = replace(known[each], displacement=far_branches[each] - each)
         return known[address]
 
     def sweep(self, start: int, end: int) -> Iterator[tuple[int, Instruction]]:
         """One instruction after another, whatever their flow."""
-        while start < end and (instruction := self.at(start)) is not None:
+        known = self.instructions
+        while start < end and (instruction := known.get(start) or self.at(start)):
             yield start, instruction
             start += instruction.size
 
@@ -237,10 +248,8 @@ class Code:
         if entry.parent is not None:
             return True
         # GCC puts a `nop` before a landing pad that would open a cold part.
-        row, abi = (
-            self.row_at(address + (first.size if (first := self.at(address)) and first.padding else 0)),
-            self.program.abi,
-        )
+        first, abi = self.at(address, ahead=1), self.program.abi
+        row = self.row_at(address + (first.size if first and first.padding else 0))
         at_entry = ("value", abi.stack_pointer, abi.return_address_size)
         return row is not None and row.cfa[:3] != at_entry and not entry.system_frame
 
@@ -332,7 +341,9 @@ class Code:
         if address in self.externals:
             return self.externals[address]
         symbols = self.symbols.get(address)
-        return min(symbols, key=_rank).name if symbols else None
+        if not symbols:
+            return None
+        return (symbols[0] if len(symbols) == 1 else min(symbols, key=_rank)).name
 
     def function_name(self, address: int) -> str | None:
         name = self.name_at(address)

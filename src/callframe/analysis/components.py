@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from itertools import groupby
 
 Successors = Callable[[int], Iterable[int]]
 
@@ -22,21 +23,26 @@ def postorder(starts: Iterable[int], successors: Successors) -> list[int]:
     return order[:-1]
 
 
-def components(starts: Iterable[int], successors: Successors) -> list[list[int]]:
-    """Kosaraju's strongly connected components, callees first. Each starts where it was first entered."""
-    order = postorder(starts, successors)
+def components_of(order: Sequence[int], successors: Successors) -> dict[int, int]:
+    """Numbers the strongly connected components, callers first, from a postorder. This is Kosaraju's way."""
     callers: dict[int, list[int]] = {vertex: [] for vertex in order}
     for vertex in order:
         for callee in successors(vertex):
             callers[callee].append(vertex)
-    found, placed = [], set[int]()
-    for root in reversed(order):
-        if root not in placed:
-            placed.add(root)
+    numbers: dict[int, int] = {}
+    for number, root in enumerate(reversed(order)):
+        if root not in numbers:
+            numbers[root] = number
             members = [root]
             for member in members:
-                fresh = [each for each in callers[member] if each not in placed]
-                placed.update(fresh)
-                members += fresh
-            found.append(members)
-    return found[::-1]
+                for caller in callers[member]:
+                    if caller not in numbers:
+                        numbers[caller] = number
+                        members.append(caller)
+    return numbers
+
+
+def components(starts: Iterable[int], successors: Successors) -> list[list[int]]:
+    """The strongly connected components, callees first. Each starts where it was first entered."""
+    numbers = components_of(postorder(starts, successors), successors)
+    return [list(members) for _, members in groupby(numbers, numbers.__getitem__)][::-1]

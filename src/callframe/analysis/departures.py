@@ -42,11 +42,8 @@ class Departures:
         self.edges: list[tuple[int, State]] = []
         """Where control goes from the block, within the function."""
         self.assumptions: dict[int, str] = {}
-        self._temporaries = slice(self.cpu.temporaries[0], None)
-        self._blanks = [None] * len(self.cpu.temporaries)
-
-    def clear_temporaries(self) -> None:
-        self.stepper.registers[self._temporaries] = self._blanks
+        self.temporaries = slice(self.cpu.temporaries[0], None)
+        self.blanks = [None] * len(self.cpu.temporaries)
 
     def gap(self, address: int, kind: str, reason: str) -> None:
         self.stepper.events.append(Gap(address, kind, reason))
@@ -64,7 +61,7 @@ class Departures:
     def callee(self, target: Value, address: int) -> tuple[Callee, Sequence[int]]:
         """Who is called, and for a call through a table, all whom it can reach."""
         callees = self.callees
-        if isinstance(target, int):
+        if type(target) is int:
             return callees.at(target), ()
         if kind_of(target) == "table" and not self.options.naming:
             raise NeedsNames

@@ -170,7 +170,7 @@ def discover(code: Code, survey: Callable[[Sequence[int], Sequence[int]], Sequen
     close()
     while True:
         covered = _merged(span for each in outlines.values() for span in (*each.ranges, *each.data))
-        candidates = {each for each in taken if _could_start(code, each) and not _inside(each, covered)}
+        candidates = {each for each in taken if not _inside(each, covered) and _could_start(code, each)}
         candidates = (
             _likeliest(code, candidates - rejected) or set(_unnamed_openings(code, covered)) - rejected
         )

@@ -16,6 +16,7 @@ from callframe.analysis.callees import Callees
 from callframe.analysis.conventions import Convention
 from callframe.analysis.departures import Departures
 from callframe.analysis.facts import Block, Call, Exit, Facts, Gap
+from callframe.analysis.glance import Glance
 from callframe.analysis.graph import Graph, TooManyVariants
 from callframe.analysis.joins import Joiner
 from callframe.analysis.options import Options, Overrun, Pending
@@ -24,7 +25,6 @@ from callframe.analysis.stepper import Stepper
 from callframe.analysis.tables import Tables
 from callframe.analysis.transfers import Transfers
 from callframe.analysis.values import LOST, RAISED, RETURN_ADDRESS, Base, Value, entry_register, is_precious
-from callframe.analysis.visit_order import visit_ranks
 from callframe.arch.effects import NONE, Instruction
 from callframe.unwind import model as unwind
 
@@ -64,7 +64,9 @@ def _variant(convention: Convention, options: Options, state: State) -> Hashable
 
 
 class Explorer:
-    def __init__(self, entry: int, callees: Callees, tables: Tables, options: Options) -> None:
+    def __init__(
+        self, entry: int, callees: Callees, tables: Tables, options: Options, glance: Glance
+    ) -> None:
         self.entry = entry
         self._callees = callees
         self._options = options
@@ -89,8 +91,7 @@ class Explorer:
         self._stepper = Stepper(arithmetic, self._convention, self._joiner.values)
         self._stepper.memory.saves_all = self._contract == "interrupt"
         variant = partial(_variant, self._convention, options) if options.paths_apart else None
-        ranks = {} if options.paths_apart else visit_ranks(code, entry)
-        self._graph = Graph(code, self._joiner, set(options.leaders), variant, ranks)
+        self._graph = Graph(code, self._joiner, options.leaders, variant, glance.order)
         departures = Departures(entry, self._cfa, self._stepper, callees, tables, options)
         self._transfers = Transfers(departures, self._graph)
         self._steps = 0

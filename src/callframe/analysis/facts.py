@@ -17,7 +17,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal, NamedTuple, TypeVar, cast
+from operator import itemgetter
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from callframe.abi import Abi
 from callframe.abi.signature import Signature
@@ -90,7 +91,8 @@ class Callee(NamedTuple):
     """A routine of the compiler's runtime with a contract of its own: a probe, a PC thunk, a save routine."""
 
 
-class Move(NamedTuple):
+@dataclass(slots=True)
+class Move:
     """The instruction changes the stack pointer. It follows the instruction's other events."""
 
     address: int
@@ -98,7 +100,8 @@ class Move(NamedTuple):
     after: Place
 
 
-class Access(NamedTuple):
+@dataclass(slots=True)
+class Access:
     """An instruction touches the stack, or puts the address of a place in it into `register`.
 
     What a routine such as `__riscv_save_2` does to its caller's frame is listed at the call.
@@ -127,7 +130,8 @@ class AlignedAccess(NamedTuple):
     alignment: int
 
 
-class Use(NamedTuple):
+@dataclass(slots=True)
+class Use:
     """The instruction depends on a value that a call lost, or that a volatile register held at entry."""
 
     address: int
@@ -182,6 +186,7 @@ class Gap(NamedTuple):
 
 Event = Move | Access | AlignedAccess | Use | Call | Exit | Gap
 _E = TypeVar("_E", bound=Event)
+_EVENT = itemgetter(1)
 
 
 @dataclass(slots=True, eq=False)
@@ -216,7 +221,7 @@ class Function(NamedTuple):
         return self.exported or self.address_taken or not self.called
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Facts:
     entry: int
     abi: Abi
@@ -247,21 +252,20 @@ class Facts:
     assumptions: tuple[str, ...] = ()
     wanders: bool = False
     """It writes or probes the stack through a pointer that takes more than one value."""
+    _by_type: dict[type, list[tuple[Block, Any]]] = field(init=False)
 
-    @cached_property
-    def _by_type(self) -> dict[type, list[tuple[Block, Event]]]:
-        found: dict[type, list[tuple[Block, Event]]] = defaultdict(list)
+    def __post_init__(self) -> None:
+        self._by_type = defaultdict(list)
         for block in self.blocks:
             for event in block.events:
-                found[type(event)].append((block, event))
-        return found
+                self._by_type[type(event)].append((block, event))
 
     def located(self, kind: type[_E]) -> Sequence[tuple[Block, _E]]:
         """The events of one type, each with its block."""
-        return cast("Sequence[tuple[Block, _E]]", self._by_type.get(kind, ()))
+        return self._by_type.get(kind, ())
 
     def events(self, kind: type[_E]) -> list[_E]:
-        return [event for _, event in self.located(kind)]
+        return list(map(_EVENT, self._by_type.get(kind, ())))
 
     @cached_property
     def predecessors(self) -> Mapping[Block, Sequence[Block]]:

@@ -9,6 +9,7 @@ from callframe.analysis.callees import Callees
 from callframe.analysis.explorer import Explorer
 from callframe.analysis.facts import Exit, Facts, Use
 from callframe.analysis.false_returns import is_troubled, suspect_calls, trouble_count
+from callframe.analysis.glance import Glance, glance_at
 from callframe.analysis.graph import TooManyVariants
 from callframe.analysis.options import IsInterrupt, NeedsNames, Options, Overrun, Pending
 from callframe.analysis.pop_balance import balancing_pops
@@ -22,7 +23,10 @@ _MOST_SUSPECTS = 12
 
 
 def explore(entry: int, callees: Callees, tables: Tables, options: Options) -> Work:
-    explorer = Explorer(entry, callees, tables, options)
+    glance = Glance() if options.paths_apart else glance_at(callees.code, entry)
+    if glance.has_table or glance.has_alloca:
+        options = replace(options, naming=True, sizes=options.sizes or glance.has_alloca)
+    explorer = Explorer(entry, callees, tables, options, glance)
     while True:
         try:
             return explorer.run(), options
@@ -35,7 +39,7 @@ def explore(entry: int, callees: Callees, tables: Tables, options: Options) -> W
             options = replace(options, interrupt=True)
         except Overrun as overrun:
             options = replace(options, known_data=options.known_data | overrun.known_data)
-        explorer = Explorer(entry, callees, tables, options)
+        explorer = Explorer(entry, callees, tables, options, glance)
 
 
 def analyse(entry: int, callees: Callees, tables: Tables) -> Work:

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from heapq import heapify, heappop, heappush
+from heapq import heappop, heappush
 
 from callframe.analysis.code import Code
 from callframe.analysis.facts import Block
 from callframe.analysis.joins import Joiner
 from callframe.analysis.state import State
+from callframe.arch.effects import Instruction
 
 _VISITS_BEFORE_WIDENING = 2
 _MOST_VARIANTS = 300
 _SEVERAL = object()
+_Turn = tuple[int, int, int, int]
+"""A loop, a pass through it, a rank and a node. Edges back cost one more pass between them, not one each."""
 
 
 class TooManyVariants(Exception):
@@ -23,7 +26,9 @@ class TooManyVariants(Exception):
 @dataclass(slots=True)
 class _Node:
     block: Block
-    order: tuple[int, int]
+    index: int
+    loop: int
+    rank: int
     source: Hashable
     """Where the first state came from, or `_SEVERAL`."""
     changes: int = 0
@@ -37,23 +42,21 @@ class Graph:
         self,
         code: Code,
         joiner: Joiner,
-        leaders: set[int],
+        leaders: Iterable[int],
         variant: Callable[[State], Hashable] | None,
-        ranks: Mapping[int, int],
+        order: Mapping[int, tuple[int, int]],
     ) -> None:
-        self._ranks = ranks
+        self._order = order
         self._code = code
         self._joiner = joiner
         self._variant = variant
-        self.leaders = leaders
+        self._leaders = {*leaders, *order}
         self._nodes: dict[Hashable, _Node] = {}
         self._ordered: list[_Node] = []
         self._owners: dict[int, _Node] = {}
         self._variants: dict[int, int] = {}
-        # Passes run upward through the ranks, so that an edge back costs one more pass, not one each.
-        self._this_pass: list[tuple[int, int]] = []
-        self._next_pass: list[tuple[int, int]] = []
-        self._position = min(ranks.values(), default=0) - 1
+        self._turns: list[_Turn] = []
+        self._turn: _Turn = (0, 0, -1, 0)
 
     def __del__(self) -> None:
         """It lives as long as its `Facts`. With no loops among the blocks, their states are freed at once."""
@@ -98,13 +101,16 @@ class Graph:
             owner.block.addresses = owner.block.addresses[:cut]
             owner.block.instructions = owner.block.instructions[:cut]
             self._queue(owner)
-        self.leaders.add(start)
-        rank = self._ranks.get(start, self._position + 1) if self._ranks else start
-        node = _Node(Block([], [], state, state, [], []), (rank, len(self._ordered)), source)
+        code, leaders, owners = self._code, self._leaders, self._owners
+        leaders.add(start)
+        loop, rank = self._order.get(start) or (self._turn[0], self._turn[2] + 1 if self._order else start)
+        addresses: list[int] = []
+        instructions: list[Instruction] = []
+        node = _Node(
+            Block(addresses, instructions, state, state, [], []), len(self._ordered), loop, rank, source
+        )
         self._ordered.append(node)
-        code, leaders, owners = self._code, self.leaders, self._owners
         known, boundaries, overlaps = code.instructions, code.boundaries, self._variant is not None
-        addresses, instructions = node.block.addresses, node.block.instructions
         address = start
         while instruction := known.get(address) or code.at(address):
             addresses.append(address)
@@ -124,27 +130,25 @@ class Graph:
     def _queue(self, node: _Node) -> None:
         if not node.queued:
             node.queued = True
-            if node.order[0] > self._position:
-                heappush(self._this_pass, node.order)
-            else:
-                self._next_pass.append(node.order)
+            loop, passes, rank, _ = self._turn
+            passes = passes + (node.rank <= rank) if node.loop == loop else 0
+            heappush(self._turns, (node.loop, passes, node.rank, node.index))
 
     def pending(self) -> Iterator[Block]:
-        """Each block whose state has changed. One whose visit raises an exception is given again."""
-        while self._this_pass or self._next_pass:
-            if not self._this_pass:
-                self._this_pass, self._next_pass = self._next_pass, []
-                heapify(self._this_pass)
-            self._position, index = heappop(self._this_pass)
-            node = self._current = self._ordered[index]
+        """Each block whose state has changed."""
+        turns, ordered = self._turns, self._ordered
+        while turns:
+            self._turn = turn = heappop(turns)
+            node = ordered[turn[3]]
             node.queued = False
             yield node.block
 
     def postpone(self) -> None:
-        """The block given last could not be finished."""
-        if not self._current.queued:
-            self._current.queued = True
-            heappush(self._this_pass, self._current.order)
+        """The block given last could not be finished, and is given again."""
+        node = self._ordered[self._turn[3]]
+        if not node.queued:
+            node.queued = True
+            heappush(self._turns, self._turn)
 
     def reachable(self) -> list[Block]:
         """The first block, then the others by address."""

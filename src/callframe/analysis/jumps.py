@@ -38,8 +38,16 @@ class Jumps:
             state.comparison = outcome_compared(run.block, state, run.cpu.word)
         following = address + instruction.size
         if state.comparison is None:
-            self.go(address, following, state)
-            self.go(address, target, state)
+            (start, end), boundaries = self._extent, self._code.boundaries
+            if (
+                start < target < end
+                and start < following < end
+                and boundaries.isdisjoint((following, target))
+            ):
+                run.edges += (following, state), (target, state)
+            else:
+                self.go(address, following, state)
+                self.go(address, target, state)
             return
         for taken, destination in ((False, following), (True, target)):
             if edge := refined(
@@ -51,8 +59,8 @@ class Jumps:
         """Control passes to a known address with no link."""
         run, code = self._run, self._code
         if state.comparison is not None:
-            following = code.at(target)
-            if following is None or following.sets_flags or not run.options.naming:
+            following = code.at(target) if run.options.naming else None
+            if following is None or following.sets_flags:
                 state = State(state.registers, state.cells, state.relations, None, state.compared)
         if target not in code.boundaries and (
             self._extent[0] < target < self._extent[1] or self._is_own_code(target, state)

@@ -70,18 +70,21 @@ class Memory:
         # A zero at the base itself is a probe, which compilers make only where the gap is not empty.
         if base.kind == "realigned" and offset + size > 0 and (offset, value) != (0, 0):
             _erase_saves_in_reach(state, place, size)
-        if isinstance(value, int) or (value is not None and value[0].kind in ("table", "choice")):
+        if type(value) is int or (type(value) is tuple and value[0].kind in ("table", "choice")):
             self._holds_callees = self._holds_callees or self._is_callee(value)
+        # Every block has a copy of the cells, so a frame with very many keeps only those that matter.
+        cells = state.cells
+        if len(cells) > _MOST_CELLS and not (type(value) is tuple and (value[0].precious or value[0].stack)):
+            value, keep = None, False
         # A slot of unknown content matters only where a call may overwrite it, or it held an argument.
         at_risk = base is sp[0] and offset < sp[1] + self._shadow_space
-        # Every block has a copy of the cells, so a frame with very many keeps only those that matter.
-        if len(state.cells) > _MOST_CELLS and not (
-            isinstance(value, tuple) and (value[0].precious or value[0].stack)
-        ):
-            value, keep = None, False
-        if value is not None or keep or at_risk or 0 <= key < HALF_SPAN:
+        if value is None and not (keep or at_risk or 0 <= key < HALF_SPAN):
+            return
+        if 0 < size <= _WIDEST_CELL:
+            cells[key] = (value, size)
+        else:
             for start in range(0, min(size, 8 * _WIDEST_CELL), _WIDEST_CELL):
-                state.cells[key + start] = (value, min(size - start, _WIDEST_CELL))
+                cells[key + start] = (value, min(size - start, _WIDEST_CELL))
 
     def load(self, state: State, address: Value, size: int, signed: bool) -> Value:
         """From anywhere but a known slot of the stack."""
@@ -204,9 +207,10 @@ def _erase_saves_in_reach(state: State, place: Place, size: int) -> None:
 
 def _erase(state: State, key: int, size: int) -> None:
     cells = state.cells
-    overlapping = range(key - _WIDEST_CELL + 1, key + size)
-    for other in (
-        [each for each in cells if each in overlapping] if size > len(cells) else cells.keys() & overlapping
-    ):
-        if other + cells[other][1] > key:
-            del cells[other]
+    low, high = key - _WIDEST_CELL, key + size
+    overlapping = []
+    for other in cells if len(cells) < _WIDEST_CELL + size else cells.keys() & range(low + 1, high):
+        if low < other < high and other + cells[other][1] > key:
+            overlapping.append(other)
+    for other in overlapping:
+        del cells[other]

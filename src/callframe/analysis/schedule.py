@@ -1,6 +1,6 @@
 """An order in which to analyse functions, so that workers seldom need a callee that is not finished.
 
-It rests on a glance at the calls in the bytes. A wrong guess costs time, and changes no result.
+It rests on a search for calls and jumps in the bytes. A wrong guess costs time, and changes no result.
 """
 
 from __future__ import annotations
@@ -13,7 +13,9 @@ from heapq import heapify, heappop, heappush
 from callframe.analysis.code import Code
 from callframe.analysis.components import components
 
-_BATCH_BYTES = 4096
+_BATCH_BYTES = 8192
+_FIXED_COST = 100
+"""What any function costs, in bytes of code."""
 
 
 def _could_be_called(code: Code, address: int) -> bool:
@@ -29,7 +31,7 @@ def _likely_callees(code: Code, sizes: dict[int, int]) -> dict[int, list[int]]:
     entries = list(sizes)
     callees: dict[int, list[int]] = {entry: [] for entry in entries}
     for callee in entries:
-        for following in code.direct_calls.get(callee, ()):
+        for following in (*code.direct_calls.get(callee, ()), *code.direct_jumps.get(callee, ())):
             caller = entries[bisect_right(entries, following - 1) - 1]
             if caller < following <= caller + sizes[caller]:
                 callees[caller].append(callee)
@@ -47,7 +49,7 @@ class Schedule:
         groups = components(entries, callees.__getitem__)
         self.groups = [sorted(wanted.intersection(each), key=code.precedence) for each in groups]
         numbers = {entry: number for number, group in enumerate(groups) for entry in group}
-        self._sizes = [sum(map(sizes.__getitem__, group)) for group in groups]
+        self._sizes = [sum(map(sizes.__getitem__, group)) + _FIXED_COST for group in groups]
         self._callers: list[list[int]] = [[] for _ in groups]
         self._awaited: list[int] = []
         for number, group in enumerate(groups):

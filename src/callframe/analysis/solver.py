@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import count, islice
+from operator import attrgetter
 
 from callframe.analysis.callees import Callees
 from callframe.analysis.code import Code
@@ -242,4 +243,4 @@ def _removed_by_first_return(code: Code, entry: int) -> int | None:
 
 
 def _size(facts: Facts) -> int:
-    return _FIXED_COST + sum(len(block.addresses) for block in facts.blocks)
+    return _FIXED_COST + sum(map(len, map(attrgetter("addresses"), facts.blocks)))

@@ -32,7 +32,7 @@ class State:
     """The address, size and value of memory outside the stack that was just compared."""
 
     def copy(self) -> State:
-        return State(self.registers[:], self.cells.copy(), self.relations, self.comparison, self.compared)
+        return State(self.registers.copy(), self.cells.copy(), self.relations, self.comparison, self.compared)
 
     def stored_at(self, place: Place) -> Value:
         cell = self.cells.get(place[0].key + place[1])

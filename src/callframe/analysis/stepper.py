@@ -16,6 +16,7 @@ from callframe.arch.effects import NONE, PC, Effect, Flow, Instruction, Op
 _LARGEST_ALIGNMENT = 1 << 12
 _NEARBY = 1 << 10
 _LONGEST_LEAVING = 8
+_ADD, _COMPARE = Op.ADD, Op.COMPARE
 
 
 class Stepper:
@@ -44,12 +45,16 @@ class Stepper:
         self.published: set[int] = set()
         self.masks_sp = 0
         self.wanders = False
+        self.copies_lost = False
+        """Somewhere a value has become COPIED."""
         self._last_sp: Place = LOST
 
-    def start(self, state: State) -> State:
+    def start(self, state: State) -> None:
         """Work on a copy of `state`, with no events so far."""
-        self.resume(state.copy())
-        return self.state
+        self.registers = registers = state.registers.copy()
+        self.state = State(registers, state.cells.copy(), state.relations, state.comparison, state.compared)
+        self.arithmetic.relations = state.relations
+        self.events = []
 
     def resume(self, state: State) -> None:
         self.state = state
@@ -63,27 +68,44 @@ class Stepper:
         return place if isinstance(place, tuple) else self._last_sp
 
     def run(self, address: int, instructions: Iterable[Instruction], site: int | None = None) -> None:
-        registers, state, sp = self.registers, self.state, self._sp
-        before = self._last_sp = self.sp
+        """Most of the time goes here, so the commonest cases are settled without a call."""
+        registers, state, sp, quick = self.registers, self.state, self._sp, not self._naming
+        before = registers[sp]
+        self._last_sp = before = before if type(before) is tuple else self._last_sp
         for instruction in instructions:
-            for register in instruction.uses:
-                value = registers[register]
-                if value is not None and type(value) is tuple and value[0].watched:
-                    self.events.append(Use(site or address, register, value))
-            if instruction.sets_flags:
-                state.comparison = None
             self.address = address
             self.site = site or address
+            for register in instruction.uses:
+                value = registers[register]
+                if type(value) is tuple and value[0].watched:
+                    self.events.append(Use(self.site, register, value))
+            if instruction.sets_flags:
+                state.comparison = None
             for effect in instruction.effects:
-                _HANDLERS[effect.op](self, effect)
+                op, left = effect.op, effect.left
+                if op in _ON_OPERANDS:
+                    if not (op == _COMPARE and quick and effect.right == NONE):
+                        _ON_OPERANDS[op](self, effect)
+                    continue
+                value = registers[left] if left >= 0 else address if left == PC else 0
+                if effect.right != NONE or not -_NEARBY < effect.constant < _NEARBY:
+                    value = self._sum(effect, value)
+                elif value is None:
+                    if op == _ADD:
+                        registers[effect.target] = None
+                        continue
+                elif type(value) is tuple and value[0].exact:
+                    value = value[0], value[1] + effect.constant
+                else:
+                    value = self._sum(effect, value)
+                _ON_SUM[op](self, effect, value)
             for register in instruction.clobbers:
                 registers[register] = None
             if registers[sp] is not before:
-                self.moved(before)
-                before = self._last_sp = self.sp
+                self._last_sp = before = self.moved(before)
             address += instruction.size
 
-    def moved(self, before: Place) -> None:
+    def moved(self, before: Place) -> Place:
         """Record a change of sp. It always stays one exact place, if need be on a base of its own."""
         after = self.registers[self._sp]
         if not isinstance(after, tuple) or not after[0].stack or not after[0].exact:
@@ -93,6 +115,7 @@ class Stepper:
             self.memory.stack_pointers.add(after)
             if after[0] is not before[0]:
                 self.memory.release(self.state, before, after)
+        return after
 
     def _new_stack(self, value: Value, before: Place) -> Place:
         intern = self.arithmetic.intern
@@ -122,17 +145,14 @@ class Stepper:
             self.memory.note_address(value)
             self.events.append(Access(self.site, "address", value, 0, None, self.sp, target))
 
-    def _sum(self, effect: Effect) -> Value:
+    def _sum(self, effect: Effect, value: Value) -> Value:
+        """`value` is that of `left`."""
         left, right, constant = effect.left, effect.right, effect.constant
-        value = self.registers[left] if left >= 0 else self.address if left == PC else 0
         if right == NONE:
             if type(value) is int:
                 return (value + constant) & self._mask
-            if -_NEARBY < constant < _NEARBY:
-                if value is None:
-                    return None
-                if type(value) is tuple and value[0].exact:
-                    return value[0], value[1] + constant
+            if -_NEARBY < constant < _NEARBY and type(value) is tuple and value[0].exact:
+                return value[0], value[1] + constant
         arithmetic, scale = self.arithmetic, effect.scale
         if right == left != NONE and not (isinstance(value, tuple) and value[0].precious):
             value = arithmetic.multiply(value, scale + 1)
@@ -143,8 +163,7 @@ class Stepper:
             value = arithmetic.add(value, index)
         return arithmetic.shift(value, constant)
 
-    def _add(self, effect: Effect) -> None:
-        value = self._sum(effect)
+    def _add(self, effect: Effect, value: Value) -> None:
         if type(value) is int:
             if value >= self._code.low:
                 self.constants.add(value)
@@ -152,7 +171,10 @@ class Stepper:
                     self.taken.add(value)
         elif effect.right != NONE:
             self._note_indexed(effect, value, "address", 0)
-        self._set(effect.target, value)
+        if type(value) is tuple and effect.target != self._sp:
+            self._set(effect.target, value)
+        else:
+            self.registers[effect.target] = value
 
     def _forms_address(self, effect: Effect) -> bool:
         """A constant is an address if it is relative to pc or the GOT, or if addresses need no relocation."""
@@ -179,15 +201,14 @@ class Stepper:
         if value is None and size >= 4:
             self.registers[target] = None
         elif value is LOST:
-            self.registers[target] = COPIED
+            self.registers[target], self.copies_lost = COPIED, True
         elif size >= self._word and (size == 8 or self._cpu.widths[left] == size):
             self._set(target, value)
         else:
             self.registers[target] = self.arithmetic.narrow(value, size, effect.op is Op.EXTEND)
 
-    def _load(self, effect: Effect) -> None:
+    def _load(self, effect: Effect, address: Value) -> None:
         target, size, signed = effect.target, effect.size, effect.op is Op.LOAD_SIGNED
-        address = self._sum(effect)
         if address is None and size >= 4 and not self._naming:
             value = None
         elif type(address) is tuple and address[0].stack and address[0].exact:
@@ -205,33 +226,31 @@ class Stepper:
             if effect.right != NONE:
                 self._note_indexed(effect, address, "read", size)
             if self._naming and target in self._cpu.temporaries:
-                value = self._load_to_compare(effect)
+                value = self._load_to_compare(effect, address)
             else:
                 value = self.memory.load(self.state, address, size, signed)
         if target != NONE:
             self.registers[target] = value
 
-    def _load_to_compare(self, effect: Effect) -> Value:
+    def _load_to_compare(self, effect: Effect, address: Value) -> Value:
         """A bound on a value in memory should hold when it is loaded again."""
         if effect.left >= 0 and effect.right == NONE:
-            self._named(effect.left)
-        address = self._sum(effect)
+            address = self._sum(effect, self._named(effect.left))
         value = self.memory.load(self.state, address, effect.size, False)
         if isinstance(address, int) or (address is not None and address[0].exact):
             value = self.arithmetic.symbol(value, self.address, effect.target)
             self.state.compared = (address, effect.size, value)
         return value
 
-    def _store(self, effect: Effect) -> None:
+    def _store(self, effect: Effect, address: Value) -> None:
         source, size = effect.target, effect.size
-        address = self._sum(effect)
         value = None if source == NONE else self.registers[source]
         if type(value) is int and not self._code.program.position_independent:
             self.taken.add(value)
         if type(address) is tuple and address[0].stack and address[0].exact:
             pushed = effect.op is Op.PUSH
             if value is LOST and not pushed:
-                value = COPIED
+                value, self.copies_lost = COPIED, True
             elif self._naming and value is None and source in self._general:
                 value = self._named(source)
             if value is not None and size < 8 and size != self._cpu.widths[source]:
@@ -261,13 +280,12 @@ class Stepper:
 
     def publish(self, value: Value) -> None:
         """The value is handed to code that is out of sight."""
-        if isinstance(value, int):
+        if type(value) is int:
             self.published.add(value)
-        elif value is not None and value[0].kind == "choice":
+        elif type(value) is tuple and value[0].kind == "choice":
             self.published.update(each for each in value[0].members if isinstance(each, int))
 
-    def _touch(self, effect: Effect) -> None:
-        address = self._sum(effect)
+    def _touch(self, effect: Effect, address: Value) -> None:
         if isinstance(address, tuple) and address[0].stack and address[0].exact:
             if effect.op is Op.ALIGNED:
                 self.events.append(AlignedAccess(self.site, address, effect.size))
@@ -291,8 +309,6 @@ class Stepper:
             self.memory.store_slot(self.state, start, count * effect.size, None, self.sp, keep=False)
 
     def _compare(self, effect: Effect) -> None:
-        if not self._naming and effect.right == NONE:
-            return
         left, right, size = effect.left, effect.right, effect.size
         if self._naming:
             second = effect.constant & self._mask if right == NONE else self._named(right)
@@ -367,16 +383,18 @@ class Stepper:
         self._set(target, value)
 
 
-_HANDLERS: dict[Op, Callable[[Stepper, Effect], None]] = {
+_ON_SUM: dict[Op, Callable[[Stepper, Effect, Value], None]] = {
     Op.ADD: Stepper._add,
-    Op.COPY: Stepper._copy,
-    Op.EXTEND: Stepper._copy,
     Op.LOAD: Stepper._load,
     Op.LOAD_SIGNED: Stepper._load,
     Op.STORE: Stepper._store,
     Op.PUSH: Stepper._store,
     Op.TOUCH: Stepper._touch,
     Op.ALIGNED: Stepper._touch,
+}
+_ON_OPERANDS: dict[Op, Callable[[Stepper, Effect], None]] = {
+    Op.COPY: Stepper._copy,
+    Op.EXTEND: Stepper._copy,
     Op.FILL: Stepper._fill,
     Op.SUBTRACT: Stepper._compute,
     Op.AND: Stepper._compute,

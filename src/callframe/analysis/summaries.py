@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from itertools import compress, count, repeat
+from operator import is_, itemgetter
 
 from callframe.analysis.alignment import conflict, need_at_entry
 from callframe.analysis.callees import Callees
@@ -164,9 +166,9 @@ def _registers(
     """A function that owes the convention answers for its own faults, so its callers are spared them."""
     if not exits:
         return (*convention.preserved, *convention.untouched), ()
-    kept: list[int] = []
-    outputs: list[tuple[int, Value]] = []
     sure = {*convention.untouched, *(convention.preserved if owes else ())}
+    kept: list[int] = [*sure]
+    outputs: list[tuple[int, Value]] = []
     initials = convention.entry
     span, untouched, lost, numbers = convention.idle
     idle = [each.state.registers[span] for each in exits]
@@ -174,21 +176,21 @@ def _registers(
         kept += range(len(initials))[span]
     elif idle[0] != lost:
         numbers = range(len(initials))
-    first, relevant = exits[0].state.registers, {*sure, *convention.results, *convention.preserved}
+    first, relevant = exits[0].state.registers, {*convention.results, *convention.preserved}
     later = [each.state.registers for each in exits[1:]]
     for register in numbers:
         value = first[register]
-        if value is LOST and register not in relevant:
+        if register in sure or (value is LOST and register not in relevant):
             continue
-        initial, others = initials[register], [each[register] for each in later] if later else []
+        others = list(map(itemgetter(register), later)) if later else []
         agreed = others.count(value) == len(others)
-        if register in sure or (agreed and value == initial):
+        if agreed and value == initials[register]:
             kept.append(register)
         elif register in convention.modes:
             outputs.append((register, RAISED if not owes and RAISED in (value, *others) else 0))
         elif agreed and (not owes or register in convention.results) and _is_telling(value, code):
             outputs.append((register, value))
-        elif register in convention.results or register in convention.preserved:
+        elif register in relevant:
             outputs.append((register, None))
     return tuple(sorted(kept)), tuple(outputs)
 
@@ -205,8 +207,10 @@ def _is_telling(value: Value, code: Code) -> bool:
 def _lost_to_others(exits: list[Exit], calls: list[Call]) -> frozenset[int]:
     if not exits or not any(call.callee.summary.calls_out for call in calls):
         return frozenset()
-    columns = zip(*(each.state.registers for each in exits), strict=True)
-    return frozenset(register for register, values in enumerate(columns) if LOST in values)
+    lost: set[int] = set()
+    for each in exits:
+        lost.update(compress(count(), map(is_, each.state.registers, repeat(LOST))))
+    return frozenset(lost)
 
 
 def of_closed_recursion(facts: Facts, summary: Summary) -> Summary | None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections.abc import Set
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from callframe.analysis.code import Code
@@ -12,6 +12,7 @@ from callframe.analysis.values import Base, Value
 from callframe.arch.effects import NONE, PC, Flow, Op
 
 _MOST_ENTRIES = 1 << 14
+_MOST_REMEMBERED = 32
 _MOST_SKIPPED = 8
 """Code may index a table from a little before its start, where its first indexes never occur."""
 
@@ -32,6 +33,8 @@ class Tables:
         self._mask = (1 << 8 * code.cpu.word) - 1
         self.guessed: list[range] = []
         """The bytes of each unbounded table that has been read, past its first entry."""
+        self._bounded = lru_cache(_MOST_REMEMBERED)(self._read_bounded)
+        """A jump in a loop asks again at each visit. A `Base` lasts for one run, and so does an answer."""
         self._swept: dict[tuple[int, int], _Swept] = {}
 
     def targets(self, value: Value, site: int, known_data: set[int]) -> list[int] | None:
@@ -108,11 +111,11 @@ class Tables:
         )
         return None if entry is None else (entry + offset) & self._mask
 
-    def _bounded(self, table: Base, offset: int, site: int) -> list[int] | None:
+    def _read_bounded(self, table: Base, offset: int, site: int) -> list[int] | None:
         code = self._code
         if table.limit is None or table.limit // table.step >= _MOST_ENTRIES:
             return None
-        entries = [self._entry(table, index, offset) for index in range(table.limit // table.step + 1)]
+        entries = {self._entry(table, index, offset) for index in range(table.limit // table.step + 1)}
         start, end = code.extent(site)
         functions = (
             table.width == code.cpu.word

@@ -18,6 +18,7 @@ class Transfers:
         self.jumps = Jumps(departures)
         self._calls = CallSites(departures, self.jumps)
         self._graph = graph
+        self._mask = departures.stepper.arithmetic.mask
         self._wants_sizes = not departures.options.sizes
         self._breaks: set[Block] = set()
         self._resumed: set[int] = set()
@@ -26,17 +27,17 @@ class Transfers:
         """Finish a block whose instructions the stepper has just run."""
         run, jumps, stepper = self.departures, self.jumps, self.departures.stepper
         address, instruction = block.addresses[-1], block.instructions[-1]
-        flow, following = instruction.flow, address + instruction.size
-        direct = (address + instruction.displacement) & stepper.arithmetic.mask
-        target = direct if instruction.via == NONE else stepper.registers[instruction.via]
+        flow, via = instruction.flow, instruction.via
+        direct = (address + instruction.displacement) & self._mask
+        target = direct if via == NONE else stepper.registers[via]
         run.block, run.edges = block, []
-        run.clear_temporaries()
+        stepper.registers[run.temporaries] = run.blanks
         if flow is Flow.BRANCH:
             jumps.branch(instruction, address, direct)
         elif flow is Flow.CALL:
             self._calls.call(instruction, address, target)
         elif flow is Flow.NEXT or (flow is Flow.BREAK and address in self._resumed):
-            jumps.go(address, following, stepper.state)
+            jumps.go(address, address + instruction.size, stepper.state)
         elif flow is Flow.JUMP:
             jumps.jump(address, target)
         elif flow is Flow.RETURN:
@@ -51,7 +52,7 @@ class Transfers:
             stepper.events.append(Exit(address, "interrupt", stepper.state, run.above_link(), RETURN_ADDRESS))
         elif flow is Flow.UNSUPPORTED:
             run.gap(address, "unknown-instruction", "the instruction is not one that callframe knows")
-        if self._wants_sizes and stepper.sp[0].kind == "alloca":
+        if self._wants_sizes and stepper.events and stepper.sp[0].kind == "alloca":
             raise NeedsNames(sizes=True)
         block.after, block.events = stepper.state, stepper.events
         block.successors = successors = []

@@ -17,10 +17,13 @@ class Decoder(Protocol):
     """Reads the bytes of one section."""
 
     def straight(self, offset: int, end: int) -> list[Instruction]:
-        """The instructions that start in this range, up to the first that passes control elsewhere."""
+        """The instructions that start in this range, up to the first that does not go on to the next."""
 
     def direct_calls(self) -> Iterator[tuple[int, int]]:
         """The return point and target of each, as offsets. Found by pattern, so a few are no calls at all."""
+
+    def direct_jumps(self) -> Iterator[tuple[int, int]]:
+        """The same for jumps that can reach far enough to be tail calls."""
 
     def text(self, offset: int, address: int, syntax: Syntax, name: Callable[[int], str | None]) -> str:
         """The instruction as people write it. `name` gives the symbol at an address, if there is one."""

@@ -17,6 +17,7 @@ PC: Final = -2
 """In place of `left`: the address of the instruction itself."""
 
 
+# Users' baselines know a nameless function by a hash of the numbers of `Op` and `Flow`: add, never renumber.
 class Op(IntEnum):
     """Below, `sum` is left + right * scale + constant, and `operand` is right, or else the constant."""
 
@@ -69,6 +70,9 @@ class Flow(IntEnum):
     INTERRUPT_RETURN = 8
     UNSUPPORTED = 9
 
+
+GOES_ON: Final = frozenset({Flow.NEXT, Flow.BRANCH, Flow.CALL})
+"""The next instruction is as a rule reached too."""
 
 # How two numbers can relate, as bits; a branch is taken on a set of them.
 EQUAL: Final = 1

@@ -110,7 +110,7 @@ class Judge:
     def _hear(self, case: Case) -> _Hearing:
         hearing = _Hearing({}, [Doubt(*gap) for gap in case.facts.events(Gap)])
         for rule in self._rules:
-            if hearing.would_only_echo(rule):
+            if (hearing.problems or hearing.doubts) and hearing.would_only_echo(rule):
                 continue
             for outcome in rule.check(case):
                 if isinstance(outcome, Doubt):

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from operator import itemgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from callframe.analysis.state import State
+from callframe.analysis.state import Cell, State
 from callframe.analysis.values import DEAD, HALF_SPAN, RETURN_ADDRESS, Value
 from callframe.arch.effects import NONE
 from callframe.rules.case import Case
@@ -27,13 +27,19 @@ class Mismatch(NamedTuple):
 
 
 class _Expected(NamedTuple):
-    """The saves of a row as register numbers and cell keys, so that a state is quickly seen to fit."""
+    """The saves of a row as pickers and what they should pick, so that a state is quickly seen to fit."""
 
-    unsaved: Callable[[list[Value]], object]
+    unsaved: Callable[[Any], object]
     """Picks out the registers that the row leaves in place."""
     initial: object
-    """What it picks out at entry."""
-    slots: list[tuple[int, Value]]
+    saved: Callable[[Any], object]
+    """Picks out the cells that it names."""
+    cells: object
+
+
+def _picker(wanted: Mapping[int, object]) -> tuple[Callable[[Any], object], object]:
+    pick: Callable[[Any], object] = itemgetter(*wanted) if wanted else lambda _: None
+    return pick, pick(wanted)
 
 
 class RowChecker:
@@ -70,41 +76,35 @@ class RowChecker:
         )
 
     def mismatch(self, row: Row, state: State) -> Mismatch | None:
-        return None if self._plainly_fits(row, state) else self._first_mismatch(row, state)
-
-    def _plainly_fits(self, row: Row, state: State) -> bool:
-        """Nearly every row has the usual form and is right. False only asks for a closer look."""
-        cfa, registers, cells = row.cfa, state.registers, state.cells
-        if cfa.kind != "value" or self._register(cfa.register, state) != (self._cfa[0], -cfa.offset):
-            return False
-        try:
-            expected = self._expected[id(row.saved)]
-        except KeyError:
-            expected = self._expected[id(row.saved)] = self._expect(row.saved)
-        if expected is None or expected.unsaved(registers) != expected.initial:
-            return False
-        for key, initial in expected.slots:
-            cell = cells.get(key)
-            if cell is None or cell[0] != initial:
-                return False
-        return True
+        """Nearly every row has the usual form and is right, which takes no search to see."""
+        _, (kind, register, offset, _), saved, _ = row
+        registers, lanes = state.registers, self._lanes.get(register or "")
+        if lanes and kind == "value" and registers[lanes[0]] == (self._cfa[0], -offset):
+            if id(saved) not in self._expected:
+                self._expected[id(saved)] = self._expect(saved)
+            if expected := self._expected[id(saved)]:
+                unsaved, initial, slots, cells = expected
+                try:
+                    if unsaved(registers) == initial and slots(state.cells) == cells:
+                        return None
+                except KeyError:
+                    pass
+        return self._first_mismatch(row, state)
 
     def _expect(self, saved: Mapping[str, Location]) -> _Expected | None:
         """None unless every register is in place or in a slot at a fixed distance from the CFA."""
         unsaved: dict[int, Value] = {}
-        slots = []
+        slots: dict[int, Cell] = {}
+        cpu = self._case.cpu
         for name, number, initial in self.watched:
             location = saved.get(name)
-            if location is None or (
-                number != NONE and location == ("value", self._case.name(number), 0, None)
-            ):
+            if location is None or (number != NONE and location == ("value", cpu.names[number], 0, None)):
                 unsaved[number] = initial
-            elif location.kind == "at" and location.register is None:
-                slots.append((location.offset, initial))
+            elif location.kind == "at" and location.register is None and location.offset not in slots:
+                slots[location.offset] = (initial, cpu.word if number == NONE else cpu.widths[number])
             else:
                 return None
-        pick = itemgetter(*unsaved) if unsaved else itemgetter(slice(0))
-        return _Expected(pick, pick(unsaved) if unsaved else [], slots)
+        return _Expected(*_picker(unsaved), *_picker(slots))
 
     def _first_mismatch(self, row: Row, state: State) -> Mismatch | None:
         cfa, saved = row.cfa, row.saved

@@ -13,7 +13,7 @@ from callframe.analysis.values import LOST, is_precious, lineage
 from callframe.arch.effects import Flow
 from callframe.rules.case import Case
 from callframe.rules.unwind_rows import Mismatch, RowChecker
-from callframe.unwind.model import Row, UnwindEntry
+from callframe.unwind.model import Row
 
 _ADDRESS = attrgetter("address")
 
@@ -37,16 +37,24 @@ class Wrong(NamedTuple):
 
 def compare_table(case: Case) -> tuple[list[Wrong], set[int]]:
     """Where the table is wrong, and the addresses of the rows that are right somewhere."""
-    walk = _Walk(case)
-    entry: UnwindEntry | None = None
+    walk, code = _Walk(case), case.code
     rows: Sequence[Row] = ()
+    index = low = high = entry_end = 0
+    """The row at `index` holds from `low` to `high`. Blocks come by address, and most share it."""
     for block in case.facts.blocks:
         start = block.addresses[0]
-        if entry is None or not entry.start <= start < entry.end:
-            entry = case.code.program.unwind_at(start)
-            rows = case.code.rows(entry) if entry and not entry.system_frame else ()
-        if rows:
-            walk.compare(block, rows)
+        if not low <= start < high:
+            if not rows or not rows[0].address <= start < entry_end:
+                entry = code.program.unwind_at(start)
+                rows, entry_end = (
+                    (code.rows(entry), entry.end) if entry and not entry.system_frame else ((), 0)
+                )
+            if not rows:
+                low = high = 0
+                continue
+            index = _row_index(rows, start)
+            low, high = rows[index].address, rows[index + 1].address if index + 1 < len(rows) else entry_end
+        walk.compare(block, rows, index, has_one_row=block.addresses[-1] < high)
     return walk.wrong, walk.right_rows
 
 
@@ -58,6 +66,9 @@ class _Walk:
     def __init__(self, case: Case) -> None:
         self._case = case
         self._facts = case.facts
+        self._sp = case.facts.stack_pointer
+        self._lanes = case.cpu.lanes
+        self._may_switch = any(move.after[0] is not case.facts.cfa for move in case.facts.events(Move))
         self._checker = RowChecker(case)
         self._watched = itemgetter(*(number for _, number, _ in self._checker.watched))
         self._verified: dict[int, Row] = {}
@@ -65,18 +76,27 @@ class _Walk:
         self.wrong: list[Wrong] = []
         self.right_rows: set[int] = set()
 
-    def compare(self, block: Block, rows: Sequence[Row]) -> None:
-        is_plain = self._facts.sp(block.before)[0] is self._facts.cfa
-        if not is_plain and (self._is_past_a_final_call(block) or self._is_on_another_stack(block.before)):
+    def compare(self, block: Block, rows: Sequence[Row], index: int, *, has_one_row: bool) -> None:
+        before, row = block.before, rows[index]
+        sp = before.registers[self._sp]
+        is_plain = type(sp) is tuple and sp[0] is self._facts.cfa
+        if not is_plain and (self._is_past_a_final_call(block) or self._is_on_another_stack(before)):
             return
-        index = _row_index(rows, block.addresses[0])
-        row = rows[index]
-        has_one_row = index + 1 == len(rows) or rows[index + 1].address > block.addresses[-1]
-        if has_one_row and self._is_quiet(block, row) and self._fits(row, block.before):
+        calm = 0 if has_one_row else rows[_row_index(rows, block.addresses[-1])].address
+        for event in block.events:
+            if type(event) is Move or (
+                type(event) is Access and event.action != "read" and is_precious(event.value)
+            ):
+                calm = max(calm, event.address + 1)
+        if (
+            not calm
+            and self._keeps_registers(before, block.after, row)
+            and (self._verified.get(id(before)) is row or self._checker.mismatch(row, before) is None)
+        ):
             self.right_rows.add(row.address)
             self._verified[id(block.after)] = row
         else:
-            self._compare_each_instruction(block, rows, index)
+            self._compare_each_instruction(block, rows, index, calm)
 
     def _is_past_a_final_call(self, block: Block) -> bool:
         """After a call that never returns, a compiler lets any depth run on into code that never does."""
@@ -87,21 +107,13 @@ class _Walk:
         base = self._facts.sp(state)[0]
         return base is not self._facts.cfa and lineage(base)[-1].kind == "switched"
 
-    def _fits(self, row: Row, state: State) -> bool:
-        return self._verified.get(id(state)) is row or self._checker.mismatch(row, state) is None
-
     def _cfa_register(self, row: Row) -> int:
-        lanes = self._case.cpu.lanes.get(row.cfa.register or "")
-        return lanes[0] if lanes else self._facts.stack_pointer
+        lanes = self._lanes.get(row.cfa.register or "")
+        return lanes[0] if lanes else self._sp
 
-    def _is_quiet(self, block: Block, row: Row) -> bool:
-        """Nothing that the row describes changes within the block."""
-        for event in block.events:
-            if type(event) is Move:
-                return False
-            if type(event) is Access and event.action != "read" and is_precious(event.value):
-                return False
-        before, after = block.before.registers, block.after.registers
+    def _keeps_registers(self, first: State, last: State, row: Row) -> bool:
+        """Those that the row describes are as they were."""
+        before, after = first.registers, last.registers
         if self._watched(before) != self._watched(after):
             for _, number, initial in self._checker.watched:
                 if before[number] is not after[number] and initial in (before[number], after[number]):
@@ -109,14 +121,15 @@ class _Walk:
         number = self._cfa_register(row)
         return before[number] == after[number]
 
-    def _compare_each_instruction(self, block: Block, rows: Sequence[Row], index: int) -> None:
+    def _compare_each_instruction(self, block: Block, rows: Sequence[Row], index: int, calm: int) -> None:
+        """From the address `calm` on, there is no new row, save or change of sp."""
         checker = self._checker
         pending: list[Wrong] = []
         for position, (address, instruction, state) in enumerate(self._facts.replay(block)):
             while index + 1 < len(rows) and rows[index + 1].address <= address:
                 index += 1
             row = rows[index]
-            if instruction.padding or self._is_on_another_stack(state):
+            if instruction.padding or (self._may_switch and self._is_on_another_stack(state)):
                 continue
             if mismatch := checker.mismatch(row, state):
                 pending.append(Wrong(block, position, row, mismatch))
@@ -128,6 +141,8 @@ class _Walk:
                     for each in pending
                 ]
                 pending.clear()
+            if calm <= address and self._keeps_registers(state, block.after, row):
+                return
         self._compare_during_call(block, rows[index])
         if pending:
             following = rows[_row_index(rows, block.end)]

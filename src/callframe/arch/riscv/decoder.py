@@ -9,12 +9,14 @@ from functools import cache
 import capstone
 
 from callframe.arch.cpu import Syntax
-from callframe.arch.effects import NONE, PC, Flow, Instruction
+from callframe.arch.effects import GOES_ON, NONE, PC, Flow, Instruction
 from callframe.arch.riscv.effects import translate
 
 _EXTENSIONS = ("C", "A", "V", "ZBA", "ZBB", "ZBC", "ZBS", "ZBKB", "ZBKC", "ZBKX")
 _LINKING = re.compile(rb"[\xef\x97]")
 """The first byte of `jal ra` and of `auipc ra`."""
+_JUMPING = re.compile(rb"\x6f")
+"""The first byte of `jal zero`."""
 ORIGIN = 1 << 24
 """Where every instruction is said to stand, so that no branch target wraps around."""
 
@@ -69,7 +71,7 @@ class RiscvDecoder:
         found = []
         while offset < end:
             found.append(instruction := self.decode(offset))
-            if instruction.flow:
+            if instruction.flow not in GOES_ON:
                 break
             offset += instruction.size
         return found
@@ -84,6 +86,12 @@ class RiscvDecoder:
                 yield offset + 4, offset + instruction.displacement
             elif (distance := self._far_distance(offset + 4)) is not None:
                 yield offset + 8, offset + 4 + distance
+
+    def direct_jumps(self) -> Iterator[tuple[int, int]]:
+        for match in _JUMPING.finditer(self._data, 0, len(self._data) - 3):
+            offset = match.start()
+            if not offset % 2 and not self._data[offset + 1] & 0xF:
+                yield offset + 4, offset + self.decode(offset).displacement
 
     def _far_distance(self, offset: int) -> int | None:
         """Where a `jalr` goes, from its own address, if the `auipc` before it has formed the upper part."""

@@ -11,10 +11,11 @@ import iced_x86
 from iced_x86 import Decoder, Formatter, FormatterSyntax, MemorySizeOptions, OpKind
 
 from callframe.arch.cpu import Syntax
-from callframe.arch.effects import Instruction
+from callframe.arch.effects import GOES_ON, Flow, Instruction
 from callframe.arch.x86.effects import translate
 
 _NEAR_CALL = re.compile(rb"\xe8(?=(...[\x00\xff]))", re.DOTALL)
+_NEAR_JUMP = re.compile(rb"\xe9(?=(...[\x00\xff]))", re.DOTALL)
 _NEAR_BRANCHES = (OpKind.NEAR_BRANCH32, OpKind.NEAR_BRANCH64)
 _FULL_TURN = {
     4: [b"\xc1\xc7" + bytes([bits]) for bits in (3, 13, 29, 19)],
@@ -52,25 +53,26 @@ class X86Decoder:
 
     def straight(self, offset: int, end: int) -> list[Instruction]:
         decoder, decoded, data, known = self._decoder, self._decoded, self._data, self._known
-        decoder.position = offset
-        found = []
+        decoder.position = decoder.ip = offset
+        decode, found = decoder.decode_out, []
         while offset < end:
-            decoder.ip = 0
-            decoder.decode_out(decoded)
-            encoding = data[offset : (offset := offset + decoded.len)]
-            instruction = known.get(encoding)
-            if instruction is None:
-                instruction = translate(decoded, self._word)
-                if not any(encoding):
-                    instruction = replace(instruction, unlikely=True)
-                if encoding in _FULL_TURN[self._word]:
-                    instruction = self._in_full_turn(encoding, offset) or instruction
-                elif not decoded.is_invalid:
-                    known[encoding] = instruction
+            decode(decoded)
+            encoding = data[offset : (offset := decoded.next_ip)]
+            instruction = known.get(encoding) or self._translate(encoding, offset)
             found.append(instruction)
-            if instruction.flow:
+            if instruction.flow not in GOES_ON:
                 break
         return found
+
+    def _translate(self, encoding: bytes, following: int) -> Instruction:
+        instruction = translate(self._decoded, self._word)
+        if encoding == b"\0\0":
+            instruction = replace(instruction, unlikely=True)
+        if encoding in _FULL_TURN[self._word]:
+            return self._in_full_turn(encoding, following) or instruction
+        if instruction.flow is not Flow.UNSUPPORTED:
+            self._known[encoding] = instruction
+        return instruction
 
     def _in_full_turn(self, encoding: bytes, following: int) -> Instruction | None:
         steps = _FULL_TURN[self._word]
@@ -79,9 +81,15 @@ class X86Decoder:
         return Instruction(len(encoding), sets_flags=True) if is_whole else None
 
     def direct_calls(self) -> Iterator[tuple[int, int]]:
-        for call in _NEAR_CALL.finditer(self._data):
-            following = call.start() + 5
-            yield following, following + int.from_bytes(call[1], "little", signed=True)
+        return self._transfers(_NEAR_CALL)
+
+    def direct_jumps(self) -> Iterator[tuple[int, int]]:
+        return self._transfers(_NEAR_JUMP)
+
+    def _transfers(self, pattern: re.Pattern[bytes]) -> Iterator[tuple[int, int]]:
+        for match in pattern.finditer(self._data):
+            following = match.start() + 5
+            yield following, following + int.from_bytes(match[1], "little", signed=True)
 
     def text(self, offset: int, address: int, syntax: Syntax, name: Callable[[int], str | None]) -> str:
         self._decoder.position = offset

@@ -32,17 +32,13 @@ _SYSTEM_CALL_SLOT = 0x10
 
 
 def translate(decoded: iced_x86.Instruction, word: int) -> Instruction:
-    """`decoded` stands at address 0."""
     if decoded.is_invalid:
         return Instruction(1, flow=Flow.UNSUPPORTED)
     name = NAMES[decoded.mnemonic]
     if name in ("nop", "endbr64", "endbr32", "pause", "lfence", "reservednop"):
         return Instruction(decoded.len, padding=name == "nop", spins=name == "pause")
     if decoded.op0_kind in _NEAR and (name in _DIRECT or decoded.is_jcc_short_or_near):
-        displacement, condition = (
-            signed(decoded.near_branch_target, word),
-            RELATIONS.get(decoded.condition_code, 0),
-        )
+        displacement, condition = _distance(decoded, word), RELATIONS.get(decoded.condition_code, 0)
         return Instruction(
             decoded.len, (), (), (), False, _DIRECT.get(name, Flow.BRANCH), NONE, displacement, condition
         )
@@ -58,11 +54,15 @@ def translate(decoded: iced_x86.Instruction, word: int) -> Instruction:
     return operands.finish(unlikely=decoded.is_privileged)
 
 
+def _distance(branch: iced_x86.Instruction, word: int) -> int:
+    return signed(branch.near_branch_target - branch.ip, word)
+
+
 def _transfer(operands: Operands, name: str) -> Instruction:
     decoded, word = operands.decoded, operands.word
     if decoded.op0_kind in _NEAR:
         _any_other(operands, name)
-        return operands.finish(flow=Flow.BRANCH, displacement=signed(decoded.near_branch_target, word))
+        return operands.finish(flow=Flow.BRANCH, displacement=_distance(decoded, word))
     if name in ("call", "jmp") and operands.sizes[0] == word and not decoded.is_call_far_indirect:
         if (
             word == 4

@@ -30,22 +30,24 @@ class Operands:
         self.effects: list[Effect] = []
         self.uses: list[int] = []
         self.clobbers: list[int] = []
-        self.count = decoded.op_count
-        self._kinds = kinds = list(map(decoded.op_kind, range(self.count)))
-        self.has_memory = OpKind.MEMORY in kinds
-        self.memory_size = memory_size(decoded.memory_size) if self.has_memory else 0
-        self.registers = registers = [NONE] * self.count
+        self.count = count = decoded.op_count
+        self.has_memory = False
+        self.memory_size = 0
+        self.registers = registers = [NONE] * count
         """For each operand, our number for it; NONE for memory, immediates and registers not tracked."""
-        self.sizes = sizes = [0] * self.count
+        self.sizes = sizes = [0] * count
         self.tracked = True
         """Each operand is memory, an immediate, or the low part of a register that has a number."""
-        for index, kind in enumerate(kinds):
+        self._kinds = kinds = sizes.copy()
+        for index in range(count):
+            kind = kinds[index] = decoded.op_kind(index)
             if kind == OpKind.REGISTER:
                 registers[index], sizes[index] = OPERANDS.get(decoded.op_register(index), (NONE, 0))
                 if MM <= registers[index] < MM + 8:
                     self.effects.append(Effect(Op.RAISE, MMX_STATE))
             elif kind == OpKind.MEMORY:
-                sizes[index] = self.memory_size
+                self.has_memory = True
+                self.memory_size = sizes[index] = memory_size(decoded.memory_size)
             if not sizes[index] and kind not in _IMMEDIATES:
                 self.tracked = False
         self._address: Address | None = None
@@ -78,19 +80,24 @@ class Operands:
         if self._address is not None:
             return self._address
         decoded = self.decoded
-        constant = signed(decoded.memory_displacement, self.word)
-        left, left_size = OPERANDS.get(decoded.memory_base, (NONE, self.word))
+        base, constant = decoded.memory_base, decoded.memory_displacement
+        left, left_size = OPERANDS.get(base, (NONE, self.word))
         right, right_size = OPERANDS.get(decoded.memory_index, (NONE, self.word))
-        self.uses += [register for register in (left, right) if register not in (NONE, SP)]
-        if decoded.memory_base == Register.RIP:
-            left = PC
+        for register in (left, right):
+            if register != NONE and register != SP:
+                self.uses.append(register)
+        if base == Register.RIP:
+            left, constant = PC, constant - decoded.ip
+        elif base == Register.EIP:
+            self.emit(Op.FORGET, ADDRESS)
+            left, constant = ADDRESS, 0
         elif right >= XMM or (segmented and min(left_size, right_size) < self.word):
             self.emit(Op.FORGET, ADDRESS)
             left, right = (left, ADDRESS) if left_size == self.word else (ADDRESS, NONE)
         elif segmented and decoded.segment_prefix in _SEGMENTS:
             self.emit(Op.ADD, ADDRESS, _SEGMENTS[decoded.segment_prefix], left)
             left = ADDRESS
-        self._address = (left, right, decoded.memory_index_scale, constant)
+        self._address = (left, right, decoded.memory_index_scale, signed(constant, self.word))
         return self._address
 
     def access(self, op: Op, register: int, size: int, skip: int = 0) -> None:
