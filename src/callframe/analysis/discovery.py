@@ -8,6 +8,7 @@ from itertools import chain
 from operator import attrgetter
 from typing import NamedTuple
 
+from callframe.analysis import msvc
 from callframe.analysis.code import Code, is_assembler_label
 from callframe.analysis.facts import Call, Exit, Facts, Function, Gap
 from callframe.analysis.values import RETURN_ADDRESS
@@ -15,8 +16,6 @@ from callframe.arch.effects import NONE, Flow
 
 Range = tuple[int, int]
 _MOST_POPS = 1024
-_LONGEST_SWITCH = 1 << 16
-_FUNCTION_ALIGNMENT = 16
 
 
 class Outline(NamedTuple):
@@ -149,7 +148,7 @@ def discover(code: Code, survey: Callable[[Sequence[int], Sequence[int]], Sequen
     outlines: dict[int, Outline] = {}
     rejected: set[int] = set()
     published = {*code.stored_code_addresses.values(), *program.initializers, *program.exception_handlers}
-    published.difference_update(_parts_of_switches(code))
+    published.difference_update(msvc.parts_of_switches(code))
     published.update(funclet for entry in program.unwind for funclet in code.funclets(entry))
     published.difference_update(*code.scope_tables.handlers.values())
     taken, called = set(published), set[int]()
@@ -172,7 +171,8 @@ def discover(code: Code, survey: Callable[[Sequence[int], Sequence[int]], Sequen
         covered = _merged(span for each in outlines.values() for span in (*each.ranges, *each.data))
         candidates = {each for each in taken if not _inside(each, covered) and _could_start(code, each)}
         candidates = (
-            _likeliest(code, candidates - rejected) or set(_unnamed_openings(code, covered)) - rejected
+            msvc.likeliest_starts(code, candidates - rejected)
+            or set(_unnamed_openings(code, covered)) - rejected
         )
         if not candidates:
             break
@@ -198,24 +198,6 @@ def discover(code: Code, survey: Callable[[Sequence[int], Sequence[int]], Sequen
     ]
     reached = _merged(span for each in outlines.values() for span in each.ranges)
     return Discovery(functions, *_coverage(code, reached))
-
-
-def _parts_of_switches(code: Code) -> Iterator[int]:
-    """32-bit MSVC follows a function with a table of its cases, and often with one of indexes into that."""
-    stored, word = code.stored_code_addresses if code.program.abi.name == "win32" else {}, code.cpu.word
-    for place, target in stored.items():
-        if abs(place - target) < _LONGEST_SWITCH and code.is_code(place):
-            is_case = target < place and (place - word in stored or place + word in stored)
-            is_index_table = target - word in stored and code.read(target, 1) == 0
-            if is_case or is_index_table:
-                yield target
-
-
-def _likeliest(code: Code, candidates: set[int]) -> set[int]:
-    """With no unwind entries, many are cases of a switch. Its function, if tried first, covers them."""
-    if code.program.abi.name != "win32" or code.program.kind == "object":
-        return candidates
-    return {each for each in candidates if each % _FUNCTION_ALIGNMENT == 0} or candidates
 
 
 def _functions_among(candidates: Sequence[Outline], code: Code) -> list[Outline]:

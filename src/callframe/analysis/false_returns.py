@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from callframe.abi.helpers import SOUNDS_FATAL
+from callframe.analysis import msvc
 from callframe.analysis.callees import Callees
 from callframe.analysis.code import Code
 from callframe.analysis.conventions import Convention
@@ -77,14 +78,6 @@ def _may_run_into_the_next(call: Call, code: Code) -> bool:
     )
 
 
-def _is_marked_as_final(call: Call, code: Code) -> bool:
-    """Without optimisation, 32-bit MSVC puts a `nop` where it would tidy up if the callee could return."""
-    if code.program.abi.name != "win32" or code.program.kind == "object" or code.stated_extent(call.address):
-        return False
-    after = code.at(call.address + code.instructions[call.address].size)
-    return after is not None and after.padding
-
-
 def suspect_calls(facts: Facts, callees: Callees) -> dict[int, bool]:
     """Calls that may never return although nothing says so, and whether there is good evidence of it."""
     code = callees.code
@@ -98,7 +91,7 @@ def suspect_calls(facts: Facts, callees: Callees) -> dict[int, bool]:
             continue  # All that it runs is in sight, and leads back here.
         if call.returns and _may_run_into_the_next(call, code):
             found[call.address] = True
-        elif call.returns and _is_marked_as_final(call, code):
+        elif call.returns and msvc.marks_as_final(code, call.address):
             found[call.address] = False
         landing, name = landings.get(call.address), call.callee.name
         if landing is None:
