@@ -1,8 +1,11 @@
-"""Several processes give the report that one gives."""
+"""Several processes give the report that one gives, in whatever order they come to the functions."""
 
 import subprocess
 import sys
+from itertools import permutations
 
+from callframe.analysis import Analysis
+from callframe.inputs import open_program
 from tests.analysis.tools import build, stripped
 
 FUNCTIONS = 300
@@ -42,3 +45,23 @@ def test_one_job_and_two_give_the_same_report(tmp_path):
     alone = _report(path, 1)
     assert alone.count('"verdict": "violation"') == len(range(0, FUNCTIONS, 7))
     assert _report(path, 2) == alone
+
+
+CYCLE = """
+first:  push %rax; test %edi, %edi; jz 1f; call second; 1: pop %rcx; ret
+second: push %rax; mov $1, %ebx; call third; pop %rdx; ret
+third:  push %rax; mov $2, %r12d; call first; pop %rsi; ret
+"""
+
+
+def test_a_cycle_of_calls_gives_the_same_whichever_member_is_asked_for_first(tmp_path):
+    source = tmp_path / "cycle.s"
+    source.write_text(CYCLE)
+    program = open_program(build("sysv64", tmp_path / "cycle.o", "-c", source))
+
+    def kept(order):
+        analysis = Analysis(program)
+        return sorted((name, analysis.summary(*analysis.find(name)).kept) for name in order)
+
+    first, *others = map(kept, permutations(["first", "second", "third"]))
+    assert others == [first] * 5

@@ -83,6 +83,56 @@ CPP_CLEAN_UP = """
     .long CHOICE, 1, 2f, 0, 0
 2:  .long -1, 1b
 """
+FINAL_CALL = """
+    push ebp
+    mov ebp, esp
+    cmp dword ptr [ebp+8], 0
+    jz 1f
+    pop ebp
+    ret
+1:  call [ebp+12]
+    CHOICE
+    xor esi, esi  # The next function, to which nothing leads.
+    pop ebp
+    ret
+"""
+# The early return skips the prolog, and its entry is chained to one that describes the whole frame.
+SHARED_RETURN = """
+subject:
+    test ecx, ecx
+    jz 2f
+    push rbx
+1:  mov ebx, ecx
+    pop rbx
+2:  CHOICE
+3:  .section .pdata, "dr"
+    .rva subject, 2b, 4f, 2b, 3b, 5f
+    .section .xdata, "dr"
+4:  .byte 1, 1b - subject, 1, 0, 1b - subject, 0x30, 0, 0
+5:  .byte 0x21, 0, 0, 0
+    .rva subject, 2b, 4b
+"""
+# Nothing bounds the table, and what follows it leads into a chained entry.
+TABLE_BEFORE_ANOTHER = """
+subject:
+    lea rdx, [rip+6f]
+    movsxd rax, dword ptr [rdx+rcx*4]
+    add rax, rdx
+    jmp rax
+1:  ret
+other:
+    ret
+2:  xor ebx, ebx
+    ret
+3:  .section .rdata, "dr"
+6:  .long 1b - 6b, 2b - 6b
+    .section .pdata, "dr"
+    .rva subject, other, 4f, other, 2b, 4f, 2b, 3b, 5f
+    .section .xdata, "dr"
+4:  .byte 1, 0, 0, 0
+5:  .byte 0x21, 0, 0, 0
+    .rva CHOICE, 4b
+"""
 
 
 def _library(tmp_path, abi, text):
@@ -108,6 +158,29 @@ def test_the_right_one_is_ok_and_its_twin_is_not(tmp_path, body, right, wrong):
 
     assert summary(right)[1:3] == (0, 0)
     assert summary(wrong).violation == 1
+
+
+def _verdict(tmp_path, abi, text):
+    path = stripped(abi, _library(tmp_path, abi, text))
+    return next(each.verdict for each in callframe.check(path).functions if each.name == "subject")
+
+
+@pytest.mark.parametrize(("after", "verdict"), [("nop", "undecided"), ("inc eax", "violation")])
+def test_a_nop_after_a_call_may_mean_that_it_never_returns(tmp_path, after, verdict):
+    text = f".globl _subject\n_subject: {FINAL_CALL.replace('CHOICE', after)}"
+    assert _verdict(tmp_path, "win32", text) == verdict
+
+
+@pytest.mark.parametrize(
+    ("body", "right", "wrong"),
+    [
+        pytest.param(SHARED_RETURN, "ret", "sub rsp, 40; call rdx; add rsp, 40; ret", id="shared-return"),
+        pytest.param(TABLE_BEFORE_ANOTHER, "other, 2b", "subject, other", id="table"),
+    ],
+)
+def test_a_chained_entry_is_read_as_the_unwinder_reads_it(tmp_path, body, right, wrong):
+    assert _verdict(tmp_path, "win64", f".globl subject\n{body.replace('CHOICE', right)}") == "ok"
+    assert _verdict(tmp_path, "win64", f".globl subject\n{body.replace('CHOICE', wrong)}") == "violation"
 
 
 def test_an_exported_vtable_in_the_code_section_is_no_function(tmp_path):

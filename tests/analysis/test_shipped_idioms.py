@@ -97,3 +97,12 @@ def test_the_right_one_is_ok_and_its_twin_is_not(tmp_path, abi, body, right, wro
 
     assert verdict(right) == "ok"
     assert verdict(wrong) == ("undecided" if body is VALGRIND_REQUEST else "violation")
+
+
+@pytest.mark.parametrize(("body", "verdict"), [("ret", "ok"), ("xor %ebx, %ebx; ret", "violation")])
+def test_a_function_that_opens_a_library_is_no_process_entry(tmp_path, body, verdict):
+    """Older linkers make the start of .text the entry point of every library."""
+    source = tmp_path / "subject.s"
+    source.write_text(f".globl subject\nsubject: {body}\n")
+    path = build("sysv64", tmp_path / "subject.so", "-shared", "-nostdlib", "-Wl,-e,subject", source)
+    assert [each.verdict for each in callframe.check(path).functions] == [verdict]

@@ -71,6 +71,22 @@ def test_it_outlasts_a_release_that_moves_and_renumbers_everything(check):
     assert check(third, "--baseline", BASELINE).status == 1
 
 
+EVERY_KIND_OF_INSTRUCTION = """
+    push %rbx; sub $16, %rsp; movaps %xmm0, (%rsp); orq $0, (%rsp); movslq (%rdi), %rax; movslq %eax, %rbx
+    and $7, %ebx; or %rsi, %rbx; xor %rdx, %rbx; imul %rsi, %rbx; shr $2, %rbx; cmp %rsi, %rbx
+    cmove %rsi, %r12; popcnt %rsi, %rcx; mov $1, %al; je 1f; std; rep stosb; cld; call *%rdx; syscall; jmp 2f
+1:  ud2
+2:  add $16, %rsp; pop %rbx; ret
+"""
+
+
+def test_a_nameless_function_keeps_the_name_that_format_1_gave_it(check):
+    build("a.so", f".Lhidden: {EVERY_KIND_OF_INSTRUCTION}.data\n.quad .Lhidden\n", "-shared", "-s")
+    released = FORMAT_1.replace("a.s", "a.so").replace("bad", "code:96dff2700b048e69").replace("rbx", "r12")
+    result = check("a.so", "--baseline", write(BASELINE, released))
+    assert "Accepted by the baseline: 1 finding." in result.out
+
+
 def test_it_follows_a_member_from_one_release_of_a_wheel_to_the_next(check):
     for release, before in (("0.9.1", ""), ("1.0.0", right())):
         with ZipFile(f"pkg-{release}-cp311-abi3-linux_x86_64.whl", "w") as wheel:
