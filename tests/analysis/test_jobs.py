@@ -2,9 +2,10 @@
 
 import subprocess
 import sys
+import weakref
 from itertools import permutations
 
-from callframe.analysis import Analysis
+from callframe.analysis import Analysis, collector
 from callframe.inputs import open_program
 from tests.analysis.tools import build, stripped
 
@@ -65,3 +66,16 @@ def test_a_cycle_of_calls_gives_the_same_whichever_member_is_asked_for_first(tmp
 
     first, *others = map(kept, permutations(["first", "second", "third"]))
     assert others == [first] * 5
+
+
+def test_an_earlier_analysis_is_freed_once_memory_has_grown(tmp_path, monkeypatch):
+    source = tmp_path / "cycle.s"
+    source.write_text(CYCLE)
+    program = open_program(build("sysv64", tmp_path / "cycle.o", "-c", source))
+    earlier = Analysis(program)
+    earlier.functions()
+    code = weakref.ref(earlier.code)
+    del earlier
+    monkeypatch.setattr(collector, "_collect_at", 0)
+    Analysis(program)
+    assert code() is None

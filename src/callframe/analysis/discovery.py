@@ -9,10 +9,10 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from callframe.analysis import msvc
-from callframe.analysis.code import Code, is_assembler_label
+from callframe.analysis.code import Code
 from callframe.analysis.facts import Call, Exit, Facts, Function, Gap
+from callframe.analysis.labels import holds_text, is_bare_label
 from callframe.analysis.values import RETURN_ADDRESS
-from callframe.arch.effects import NONE, Flow
 
 Range = tuple[int, int]
 _MOST_POPS = 1024
@@ -91,57 +91,6 @@ def _inside(address: int, ranges: Sequence[Range]) -> bool:
     return index >= 0 and address < ranges[index][1]
 
 
-def mark_starts(code: Code) -> None:
-    """In an object, labels need no type. One starts a function if it is called, or if nothing leads to it."""
-    program = code.program
-    if program.kind != "object":
-        return
-    labels = [each for each in program.symbols if each.kind == "label" and code.is_code(each.address)]
-    named = {each.address for each in labels if not is_assembler_label(each.name)} - code.starts
-    named = {address for address in named if code.stated_extent(address) is None}
-    openings = {section.address for section in code.sections if code.is_code(section.address)}
-    if not named:
-        return
-    called, branched, jumped, fallen_into = set[int](), set[int](), set[int](), set[int]()
-    for section in code.sections:
-        upper: dict[int, int] = {}
-        falls = False
-        for address, instruction in code.sweep(section.address, section.address + len(section.data)):
-            if falls:
-                fallen_into.add(address)
-            target = address + instruction.displacement
-            if instruction.via != NONE:
-                # Two instructions reach a far target: the first forms its upper part.
-                effect = instruction.effects[0] if instruction.effects else None
-                target = upper[effect.left] + effect.constant if effect and effect.left in upper else 0
-            {Flow.CALL: called, Flow.BRANCH: branched, Flow.JUMP: jumped}.get(instruction.flow, set()).add(
-                target
-            )
-            if (
-                instruction.flow is Flow.CALL
-                and target == address + instruction.size
-                and code.cpu.alternate_link == NONE
-            ):
-                called.discard(target)
-            upper = {
-                each.target: address + each.constant
-                for each in instruction.effects
-                if each.size and each.left < NONE
-            }
-            ends = instruction.flow in (Flow.JUMP, Flow.RETURN, Flow.TRAP, Flow.INTERRUPT_RETURN)
-            falls = falls if instruction.padding else not ends
-    # Where branch labels are spelled as a compiler would, every other label is a function.
-    by_compiler = any(
-        each.name.startswith((".L", "LBB")) and each.address in branched | jumped for each in labels
-    )
-    by_compiler &= not (named & branched) and program.source is not None and program.source.listing
-    pointed_at = set(code.stored_code_addresses.values())
-    unreached = named - fallen_into - branched - jumped - pointed_at
-    code.add_starts((named if by_compiler else named & (called | openings)) | unreached)
-    if program.source is not None and program.source.listing:
-        code.exported |= code.starts
-
-
 def discover(code: Code, survey: Callable[[Sequence[int], Sequence[int]], Sequence[Outline]]) -> Discovery:
     """`survey` analyses a batch of candidates, given all the places so far where functions are expected."""
     program = code.program
@@ -183,6 +132,7 @@ def discover(code: Code, survey: Callable[[Sequence[int], Sequence[int]], Sequen
         rejected |= candidates - {each.entry for each in good}
         accept(good)
         close()
+    _drop_data(code, outlines, called)
     _drop_jumped_to(code, outlines, called, published)
     labels = {label for each in outlines.values() for label in each.labels}
     functions = [
@@ -239,6 +189,15 @@ def _unnamed_openings(code: Code, covered: Sequence[Range]) -> Iterator[int]:
     """A course program may begin with instructions under no label at all."""
     if code.program.source is not None and code.program.source.course:
         yield from (each.address for each in code.sections[:1] if not _inside(each.address, covered))
+
+
+def _drop_data(code: Code, outlines: dict[int, Outline], called: set[int]) -> None:
+    """A label that nothing calls names data if it is read from or holds text, unless it may be a routine."""
+    read = _merged(span for each in outlines.values() for span in each.data)
+    for entry in [each for each in outlines if each not in called and is_bare_label(code, each)]:
+        may_be_routine = code.is_exported(entry) and outlines[entry].plausible
+        if not may_be_routine and (_inside(entry, read) or holds_text(code, entry)):
+            del outlines[entry]
 
 
 def _drop_jumped_to(code: Code, outlines: dict[int, Outline], called: set[int], published: set[int]) -> None:

@@ -10,7 +10,7 @@ from callframe.analysis.code import Code
 from callframe.analysis.facts import Block
 from callframe.analysis.joins import Joiner
 from callframe.analysis.state import State
-from callframe.arch.effects import Instruction
+from callframe.arch.effects import Flow, Instruction
 
 _VISITS_BEFORE_WIDENING = 2
 _MOST_VARIANTS = 300
@@ -67,7 +67,6 @@ class Graph:
         return address in self._owners
 
     def enter(self, source: Block | None, address: int, state: State) -> Block:
-        """Let a state flow to an address at which there is an instruction."""
         key = address if self._variant is None else (address, self._variant(state))
         origin = source if self._variant or source is None else source.addresses[-1]
         node = self._nodes.get(key)
@@ -125,6 +124,9 @@ class Graph:
                 or (address in owners and not overlaps and owners[address].block.addresses[-1] >= address)
             ):
                 break
+        if not addresses:
+            addresses.append(start)
+            instructions.append(Instruction(1, flow=Flow.UNSUPPORTED))
         return node
 
     def _queue(self, node: _Node) -> None:

@@ -40,6 +40,7 @@ class Memory:
         """Whatever a register held at entry is a save, as in an interrupt handler."""
         self.escaped: set[Value] = set()
         self.data: set[tuple[int, int]] = set()
+        """What is read from executable sections. Of a table, only the first byte is sure."""
         self.dereferenced: set[int] = set()
         """Constants that loads count from."""
 
@@ -102,6 +103,8 @@ class Memory:
             return arithmetic.narrow(None, size, signed) if number is None else number & arithmetic.mask
         base, start = address[0], address[1] & arithmetic.mask
         if base.kind in ("number", "symbol") and size <= arithmetic.word and arithmetic.is_address(start):
+            if self._code.is_code(start):
+                self.data.add((start, start + 1))
             step = base.step if base.step >= size else size
             fields = {"step": step, "limit": base.limit, "checked": base.checked and step == base.step}
             return arithmetic.intern("table", width=size, signed=signed, address=start, **fields), 0

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import gc
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
 from itertools import chain
 from types import TracebackType
 from typing import Generic, TypeVar
 
+from callframe.analysis.collector import fewer_collections
 from callframe.analysis.discovery import Outline, outline
 from callframe.analysis.facts import Facts
 from callframe.analysis.schedule import Schedule
@@ -24,21 +24,6 @@ _Done = tuple[dict[int, tuple[Outline, Digest]], dict[int, bytes]]
 """From a worker: what the parent wants of each function, and what the other workers do."""
 _WORTH_A_POOL = 100_000
 """Bytes of code."""
-
-
-@contextmanager
-def fewer_collections() -> Iterator[None]:
-    """States and instructions are many and form no cycles, and looking through them doubles the time."""
-    thresholds = gc.get_threshold()
-    gc.set_threshold(700_000, 10, 10)
-    try:
-        yield
-    finally:
-        if not gc.get_freeze_count():
-            # This files all that is left as old, or the very next collection would go through it.
-            gc.freeze()
-            gc.unfreeze()
-        gc.set_threshold(*thresholds)
 
 
 class Survey(Generic[Digest]):

@@ -50,6 +50,8 @@ class Transfers:
             if not run.options.interrupt:
                 raise IsInterrupt
             stepper.events.append(Exit(address, "interrupt", stepper.state, run.above_link(), RETURN_ADDRESS))
+        elif address % run.cpu.instruction_alignment:
+            run.gap(address, "unknown-instruction", "no instruction can start at an odd address")
         elif flow is Flow.UNSUPPORTED:
             run.gap(address, "unknown-instruction", "the instruction is not one that callframe knows")
         if self._wants_sizes and stepper.events and stepper.sp[0].kind == "alloca":

@@ -7,9 +7,11 @@ from dataclasses import replace
 
 from callframe.analysis import discovery
 from callframe.analysis.code import Code
+from callframe.analysis.collector import free_earlier_analyses
 from callframe.analysis.facts import Facts, Function
 from callframe.analysis.function import paths_apart
 from callframe.analysis.graph import TooManyVariants
+from callframe.analysis.labels import mark_starts
 from callframe.analysis.parallel import Digest, Progress, Survey
 from callframe.analysis.solver import Solver
 from callframe.load.program import Program
@@ -19,6 +21,7 @@ from callframe.settings import Settings
 class Analysis:
     def __init__(self, program: Program, settings: Settings | None = None, *, shallow: bool = False) -> None:
         """With `shallow`, the callees of callees in a linked file are taken to keep the convention."""
+        free_earlier_analyses()
         self.program = program
         self.settings = settings or Settings()
         self.code = Code(program)
@@ -28,7 +31,7 @@ class Analysis:
         self.facts = self._solver.facts
         self.summary = self._solver.summary
         self._functions: Sequence[Function] | None = None
-        discovery.mark_starts(self.code)
+        mark_starts(self.code)
 
     def facts_with_paths_apart(self, facts: Facts, *, unroll: bool = False) -> Facts | None:
         """A closer look, which drops paths that contradict themselves. None if there are too many."""

@@ -9,7 +9,7 @@ from callframe.abi import Abi
 from callframe.abi.helpers import find_helper
 from callframe.analysis import Analysis
 from callframe.analysis.code import is_assembler_label
-from callframe.analysis.parallel import fewer_collections
+from callframe.analysis.collector import fewer_collections
 from callframe.load.program import Program, SourceLine, Symbol
 from callframe.stack_use.usage import Digester, Usage
 

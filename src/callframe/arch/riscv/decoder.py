@@ -11,6 +11,7 @@ import capstone
 from callframe.arch.cpu import Syntax
 from callframe.arch.effects import GOES_ON, NONE, PC, Flow, Instruction
 from callframe.arch.riscv.effects import translate
+from callframe.arch.translations import translations
 
 _EXTENSIONS = ("C", "A", "V", "ZBA", "ZBB", "ZBC", "ZBS", "ZBKB", "ZBKC", "ZBKX")
 _LINKING = re.compile(rb"[\xef\x97]")
@@ -40,17 +41,12 @@ def _disassemble(
     return next((found[2:] for found in disassembler.disasm_lite(encoding, address, 1)), None)
 
 
-@cache
-def _translations(word: int, zcmp: bool) -> dict[bytes, Instruction]:
-    return {}
-
-
 class RiscvDecoder:
     def __init__(self, word: int, zcmp: bool, data: bytes) -> None:
         self._word = word
         self._zcmp = zcmp
         self._data = data
-        self._known = _translations(word, zcmp)
+        self._known = translations("riscv", word, zcmp)
 
     def _encoding(self, offset: int) -> bytes:
         return self._data[offset : offset + (4 if self._data[offset] & 3 == 3 else 2)]

@@ -12,6 +12,7 @@ from iced_x86 import Decoder, Formatter, FormatterSyntax, MemorySizeOptions, OpK
 
 from callframe.arch.cpu import Syntax
 from callframe.arch.effects import GOES_ON, Flow, Instruction
+from callframe.arch.translations import translations
 from callframe.arch.x86.effects import translate
 
 _NEAR_CALL = re.compile(rb"\xe8(?=(...[\x00\xff]))", re.DOTALL)
@@ -22,11 +23,6 @@ _FULL_TURN = {
     8: [b"\x48\xc1\xc7" + bytes([bits]) for bits in (3, 13, 61, 51)],
 }
 """Four rotations of di that leave it as it was. Libraries mark requests to Valgrind so."""
-
-
-@cache
-def _translations(word: int) -> dict[bytes, Instruction]:
-    return {}
 
 
 @cache
@@ -49,7 +45,7 @@ class X86Decoder:
         self._data = data
         self._decoder = Decoder(8 * word, data)
         self._decoded = iced_x86.Instruction()
-        self._known = _translations(word)
+        self._known = translations("x86", word)
 
     def straight(self, offset: int, end: int) -> list[Instruction]:
         decoder, decoded, data, known = self._decoder, self._decoded, self._data, self._known

@@ -1,0 +1,53 @@
+"""Tables and strings among the code of an object, under labels with no type."""
+
+import pytest
+
+import callframe
+from tests.analysis.tools import build
+
+BROKEN_AS_CODE = {
+    "sysv64": ".byte 0x5b, 0x5d, 0xc3",
+    "win64": ".byte 0x5b, 0x5d, 0xc3",
+    "lp64d": "addi sp, sp, 16; ret",
+}
+X86 = {
+    "indexes": "lea thing(%rip), %rax; movzbl (%rax,%rcx), %eax; ret",
+    "loads": "mov thing(%rip), %al; ret",
+    "returns": "lea thing(%rip), %rax; ret",
+}
+RISCV = {
+    "indexes": "lla a1, thing; add a1, a1, a0; lbu a0, 0(a1); ret",
+    "loads": "lla a1, thing; lbu a0, 0(a1); ret",
+    "returns": "lla a0, thing; ret",
+}
+
+
+def verdicts(tmp_path, abi, use, content):
+    source = tmp_path / "subject.s"
+    body = (RISCV if abi == "lp64d" else X86)[use]
+    source.write_text(
+        f".globl user, last\nuser: {body}\n.p2align 3\nthing: {content}\n.p2align 4\nlast: ret\n"
+    )
+    report = callframe.check(build(abi, tmp_path / "subject.o", "-c", source))
+    return {each.name: each.verdict for each in report.functions}
+
+
+@pytest.mark.parametrize("abi", BROKEN_AS_CODE)
+class TestALabelThatNothingCalls:
+    @pytest.mark.parametrize("use", ["indexes", "loads"])
+    def test_is_data_if_it_is_read(self, tmp_path, abi, use):
+        assert verdicts(tmp_path, abi, use, BROKEN_AS_CODE[abi]) == {"user": "ok", "last": "ok"}
+
+    def test_is_data_if_it_holds_text(self, tmp_path, abi):
+        assert verdicts(tmp_path, abi, "returns", r'.asciz "[a] [b] %d\n"') == {"user": "ok", "last": "ok"}
+
+    def test_is_a_callback_if_it_is_only_handed_on(self, tmp_path, abi):
+        assert verdicts(tmp_path, abi, "returns", BROKEN_AS_CODE[abi])["thing"] == "violation"
+
+
+def test_a_function_that_a_string_has_put_at_an_odd_address_is_undecided(tmp_path):
+    source = tmp_path / "subject.s"
+    source.write_text('.globl first, odd\nfirst: ret\n.asciz "ab"\nodd: ret\n')
+    first, odd = callframe.check(build("lp64d", tmp_path / "subject.o", "-c", source)).functions
+    assert (first.verdict, odd.verdict) == ("ok", "undecided")
+    assert "odd address" in odd.reason
