@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from callframe.analysis.components import components
 from callframe.analysis.facts import Access, Block, Call, Exit, Facts, Move
 from callframe.analysis.joins import came_around
-from callframe.analysis.values import Base, Place, bounds, lineage
+from callframe.analysis.values import Base, Place, lineage
 from callframe.arch.effects import Op
 
 
@@ -50,39 +52,51 @@ class Descent:
         return place[0] in self._probe_loops or place in self._half_set
 
     def _settle(self, base: Base) -> Distance:
-        pending, opened = [base], set[Base]()
-        while pending:
-            current = pending[-1]
-            sources = self._sources(current)
-            if current not in opened:
-                opened.add(current)
-                pending += [each for each, _ in sources if each not in self._distances and each not in opened]
-                continue
-            pending.pop()
-            known = [self.of(source) for source in sources if source[0] in self._distances]
-            deepest = max((each.bytes for each in known), default=0)
-            allocas = max((each.allocas for each in known), default=0)
-            if current.limit is not None:
-                deepest += max(current.limit, 0)
-            elif self._is_open(current):
-                allocas += 1
-            self._distances[current] = Distance(deepest, allocas)
+        bases = {base.key: base}
+
+        def unsettled_sources(key: int) -> list[int]:
+            found = {each.key: each for each, _ in self._sources(bases[key]) if each not in self._distances}
+            bases.update(found)
+            return list(found)
+
+        for keys in components([base.key], unsettled_sources):
+            # Keys count up as bases are born, so this is the order of the first time round a loop.
+            self._settle_together([bases[key] for key in sorted(keys)])
         return self._distances[base]
 
-    def _sources(self, base: Base) -> list[Place]:
-        if base.kind == "merged" and base.limit is None:
-            return [place for place in self._facts.merges.get(base, ()) if not came_around(place, base)]
-        return [base.parent] if base.parent is not None and base.parent[0].stack else []
+    def _settle_together(self, bases: list[Base]) -> None:
+        """One base, or those of a loop. A loop that sinks counts once, and as an allocation."""
+        for base in bases:
+            entering = (each for each in self._sources(base) if not came_around(each, base))
+            self._distances[base] = self._below(base, entering)
+        first_round = [self._distances[base] for base in bases]
+        # Unless the loop sinks, the longest way to a base passes each of the others at most once.
+        if all(self._deepen(bases) for _ in range(len(bases) + 1)):
+            for base, distance in zip(bases, first_round, strict=True):
+                self._distances[base] = distance._replace(allocas=distance.allocas + 1)
 
-    def _is_open(self, base: Base) -> bool:
-        """Paths that merely meet take no more than the deeper one; a loop may take more each time round."""
-        if base.kind != "merged":
-            return base.kind != "switched"
-        met = self._facts.merges.get(base)
-        met = self._facts.merges.get(base)
-        return not met or any(
-            bounds(place, root)[0] != 0 for place in met if (root := came_around(place, base)) is not None
-        )
+    def _deepen(self, bases: list[Base]) -> bool:
+        """Go round once more. Whether that took any of them lower."""
+        before = [self._distances[base] for base in bases]
+        for base in bases:
+            self._distances[base] = self._below(base, self._sources(base))
+        return before != [self._distances[base] for base in bases]
+
+    def _below(self, base: Base, sources: Iterable[Place]) -> Distance:
+        known = [self.of(source) for source in sources if source[0] in self._distances]
+        deepest = max((each.bytes for each in known), default=0)
+        allocas = max((each.allocas for each in known), default=0)
+        if base.kind == "switched" or base in self._facts.merges:
+            return Distance(deepest, allocas)
+        if base.limit is None:
+            return Distance(deepest, allocas + 1)
+        return Distance(deepest + max(base.limit, 0), allocas)
+
+    def _sources(self, base: Base) -> Sequence[Place]:
+        """A merged base has a limit too, but in nested loops that may be from before the last time round."""
+        if base in self._facts.merges:
+            return self._facts.merges[base]
+        return [base.parent] if base.parent is not None and base.parent[0].stack else []
 
 
 def _probe_loops(facts: Facts) -> set[Base]:
