@@ -158,3 +158,9 @@ def test_a_function_that_cannot_be_followed_has_no_size_and_says_why():
     frame = frame_of("sysv64", "push %rbx; .byte 0x06; pop %rbx; ret")
     assert (frame.frame_size, frame.slots) == (None, ())
     assert "0x1" in frame.reason
+
+
+def test_a_loop_that_pushes_by_hand_is_no_probe_loop():
+    pushing = "1: addi sp, sp, -16; sw a0, 0(sp); addi a0, a0, -1; bnez a0, 1b"
+    popping = "2: lw a0, 0(sp); addi sp, sp, 16; bne sp, t6, 2b"
+    assert frame_of("ilp32", f"mv t6, sp; {pushing}; {popping}; ret").dynamic

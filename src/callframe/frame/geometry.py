@@ -111,7 +111,7 @@ class Geometry:
             known = [spot for spot in met if spot]
             if base.limit is not None and all(met) and len({spot.base for spot in known}) == 1:
                 return min(known, key=lambda spot: spot.offset)
-            if all(map(_only_probes, self._blocks[base])):
+            if not any(_uses_stack(block, self.facts.abi.page_size) for block in self._blocks[base]):
                 self.probe_loops.update(self._blocks[base])
                 return None
             if known:
@@ -145,9 +145,12 @@ class Geometry:
         return None
 
 
-def _only_probes(block: Block) -> bool:
-    return not any(
-        isinstance(event, Call | Exit) or (isinstance(event, Access) and event.action == "push")
+def _uses_stack(block: Block, page: int) -> bool:
+    """It does more than probe. A store that goes with a step far short of a page is a push in two parts."""
+    steps = (distance(each.before, each.after) for each in block.events if isinstance(each, Move))
+    pushes = ("push", "write") if any(0 < step < page // 4 for step in steps) else ("push",)
+    return any(
+        isinstance(event, Call | Exit) or (isinstance(event, Access) and event.action in pushes)
         for event in block.events
     )
 
