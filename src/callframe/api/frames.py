@@ -30,12 +30,14 @@ def frames(
     flag_sets: Iterable[Iterable[str]] = (),
     listing: bool = False,
     syntax: Literal["att", "intel"] | None = None,
+    jobs: int = 1,
     **options: Unpack[Options],
 ) -> FrameReport:
     """Recover what is in the frame of each function, or of those named.
 
     `paths` are sources, objects, binaries, archives or folders; `text` is source given directly.
     Each input is built once for each of `abis`, and for each of `flag_sets` (which add to `flags`).
+    Up to `jobs` processes share the functions of a large input.
     The other keywords are the options of `callframe show`.
     An input that cannot be read, or a name that is in none, raises CallframeError.
     """
@@ -55,17 +57,21 @@ def frames(
             if not any(may_define(program, name) for name in wanted):
                 continue
         analysis = Analysis(program, setup._replace(build=build).settings(program), shallow=bool(wanted))
-        entries = {} if wanted else {each.entry: each.name for each in analysis.functions()}
+        entries: dict[int, str] = {}
         for name in wanted:
             if found := find_functions(program, analysis, name):
                 entries |= found
                 matched.add(name)
-        spelling = syntax or (program.source and program.source.syntax) or "att"
-        recovery = Recovery(program, analysis, spelling)
-        recovered = tuple(recovery.frame(entry, name, listing=listing) for entry, name in entries.items())
+        recovery = Recovery(program, analysis, syntax)
+        if wanted:
+            recovered = tuple(recovery.frame(entry, name, listing=listing) for entry, name in entries.items())
+        else:
+            recovered = recovery.survey(listing=listing, jobs=jobs)
         if recovered:
             own = build.flags[len(setup.build.flags) :] if compared else None
-            files.append(FileFrames(program.path, program.abi.name, recovered, program.notes, spelling, own))
+            files.append(
+                FileFrames(program.path, program.abi.name, recovered, program.notes, recovery.syntax, own)
+            )
     place = given[0] if len(given) == 1 else None
     for name in wanted:
         if name not in matched:

@@ -23,6 +23,7 @@ def listings(
     wanted: Iterable[tuple[str | None, int | None, str]],
     syntax: Literal["att", "intel"] | None,
     options: Options,
+    jobs: int = 1,
 ) -> Iterator[FileFrames]:
     """`wanted` has the input, address and name of each. What cannot be read again yields nothing."""
     setup = prepare(options)
@@ -39,29 +40,25 @@ def listings(
         except CallframeError:
             continue
         analysis = Analysis(program, setup.settings(program))
-        spelling = syntax or (program.source and program.source.syntax) or "att"
-        recovery = Recovery(program, analysis, spelling)
-        entries = _entries(program, analysis, by_input[member.name])
-        frames = tuple(recovery.frame(entry, name, listing=True) for entry, name in entries.items())
-        yield FileFrames(member.name, program.abi.name, frames, program.notes, spelling)
+        recovery = Recovery(program, analysis, syntax)
+        own = by_input[member.name]
+        if entries := _entries_by_name(program, analysis, own):
+            frames = tuple(recovery.frame(entry, name, listing=True) for entry, name in entries.items())
+        else:
+            frames = recovery.survey(listing=True, jobs=jobs, only={address for address, _ in own})
+        yield FileFrames(member.name, program.abi.name, frames, program.notes, recovery.syntax)
 
 
-def _entries(
+def _entries_by_name(
     program: Program, analysis: Analysis, wanted: Collection[tuple[int | None, str]]
-) -> dict[int, str]:
-    """A few are found by name, which spares analysing all the others."""
-    if len(wanted) <= _FEW:
-        named = {
-            entry: name
-            for address, name in wanted
-            for entry in analysis.find(name)
-            if program.printed_address(entry) == address
-        }
-        if len(named) == len(wanted):
-            return named
-    addresses = {address for address, _ in wanted}
-    return {
-        each.entry: each.name
-        for each in analysis.functions()
-        if program.printed_address(each.entry) in addresses
+) -> dict[int, str] | None:
+    """Where they are few and all are found so, that spares analysing the others."""
+    if len(wanted) > _FEW:
+        return None
+    named = {
+        entry: name
+        for address, name in wanted
+        for entry in analysis.find(name)
+        if program.printed_address(entry) == address
     }
+    return named if len(named) == len(wanted) else None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -27,13 +27,34 @@ if TYPE_CHECKING:
 
 
 class Recovery:
-    """Recovers the frames of one program."""
+    """Recovers the frames of one program. Without a `syntax`, x86 is spelled as in its source."""
 
-    def __init__(self, program: Program, analysis: Analysis, syntax: Syntax) -> None:
-        self._program, self._analysis, self._syntax = program, analysis, syntax
+    def __init__(self, program: Program, analysis: Analysis, syntax: Syntax | None = None) -> None:
+        self._program, self._analysis = program, analysis
+        self.syntax: Syntax = syntax or (program.source and program.source.syntax) or "att"
 
     def frame(self, entry: int, name: str, *, listing: bool = False) -> Frame:
-        program, facts = self._program, self._analysis.facts(entry, keep=False)
+        return self._frame(self._analysis.facts(entry, keep=False), name, listing)
+
+    def survey(
+        self, *, listing: bool, jobs: int, only: Container[int | None] | None = None
+    ) -> tuple[Frame, ...]:
+        """The frames of all functions, or of those at the printed addresses in `only`.
+
+        Each is recovered while its facts are at hand: those of a whole library are too many to keep.
+        """
+
+        def digest(facts: Facts) -> Frame | None:
+            wanted = only is None or self._program.printed_address(facts.entry) in only
+            return self._frame(facts, "", listing) if wanted else None
+
+        discovered, frames = self._analysis.survey(digest, jobs)
+        return tuple(
+            replace(frame, name=each.name) for each in discovered.functions if (frame := frames[each.entry])
+        )
+
+    def _frame(self, facts: Facts, name: str, listing: bool) -> Frame:
+        program, entry = self._program, facts.entry
         geometry = Geometry(facts)
         origin = program.line_at(entry)
         calls = tuple(self._calls(facts))
@@ -96,7 +117,7 @@ class Recovery:
 
     def _use(self, address: int, action: Action) -> Use:
         line = self._program.line_at(address)
-        text = instruction_text(self._program, self._analysis.code, address, self._syntax)
+        text = instruction_text(self._program, self._analysis.code, address, self.syntax)
         return Use(self._program.printed_address(address), action, text, line and line.line)
 
     def _calls(self, facts: Facts) -> Iterator[Call]:
