@@ -85,7 +85,7 @@ def find_helper(name: str, abi: Abi) -> Helper | None:
     if helper := _BY_CPU.get(abi.cpu, {}).get(name):
         return helper
     match = _FAMILIES.fullmatch(name)
-    if match is None or bool(match["millicode"]) != abi.cpu.startswith("riscv"):
+    if match is None or bool(match["millicode"]) != (abi.family == "riscv"):
         return None
     if match["thunk"]:
         return Helper("pc-thunk", register=f"e{match['thunk']}") if abi.word == 4 else None

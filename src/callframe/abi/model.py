@@ -10,6 +10,9 @@ from callframe.abi.ctype import Prototype
 from callframe.abi.signature import Signature
 
 Cpu = Literal["x86-64", "x86", "riscv32", "riscv64"]
+Family = Literal["x86", "riscv"]
+
+_FAMILIES: dict[Cpu, Family] = {"x86-64": "x86", "x86": "x86", "riscv32": "riscv", "riscv64": "riscv"}
 
 
 class Facts(NamedTuple):
@@ -57,6 +60,7 @@ class Abi:
     windows: bool = False
     """Stack is committed through one guard page, so large frames must probe."""
     callee_may_pop: bool = False
+    """Some functions remove their own arguments from the stack."""
     mingw: bool = False
     """C types are laid out and passed as by MinGW, where it differs from MSVC."""
     classifier: Callable[[Prototype, Abi], Signature] = field(kw_only=True, repr=False)
@@ -65,6 +69,11 @@ class Abi:
     def classify(self, prototype: Prototype) -> Signature:
         """Where the arguments and the result of `prototype` travel."""
         return self.classifier(prototype, self)
+
+    @property
+    def family(self) -> Family:
+        """The instruction set, whatever the width. Code that is written for one asks this."""
+        return _FAMILIES[self.cpu]
 
     @property
     def return_address_size(self) -> int:

@@ -11,9 +11,9 @@ def _numbered(prefix: str, count: int, first: int = 0) -> tuple[str, ...]:
 
 def volatile_registers(abi: Abi) -> tuple[str, ...]:
     """What a call may change, of the registers that every CPU for `abi` has."""
-    if abi.link_register:
+    if abi.family == "riscv":
         embedded = len(abi.integer_arguments) < 8
-        names = (abi.link_register, *_numbered("t", 3 if embedded else 7), *abi.integer_arguments)
+        names = ("ra", *_numbered("t", 3 if embedded else 7), *abi.integer_arguments)
         names += (*_numbered("ft", 12), *abi.float_arguments) if abi.float_arguments else ()
     elif abi.word == 8:
         names = ("rax", "rcx", "rdx", "rsi", "rdi", *_numbered("r", 12, 8), *_numbered("xmm", 16))
@@ -26,7 +26,7 @@ def volatile_registers(abi: Abi) -> tuple[str, ...]:
 
 def register_operand(register: str, size: int, abi: Abi, *, intel: bool) -> str:
     """The smallest part of a register that holds `size` bytes: `%edi` for 4 bytes of rdi."""
-    if abi.link_register:
+    if abi.family != "x86":
         return register
     stem = register[1:]
     if register.startswith("st"):
@@ -42,6 +42,6 @@ def register_operand(register: str, size: int, abi: Abi, *, intel: bool) -> str:
 def entry_operand(offset: int, abi: Abi, *, intel: bool) -> str:
     """How a function's first instruction names the place `offset` bytes from the CFA."""
     distance = offset + abi.return_address_size
-    if abi.link_register:
+    if abi.family == "riscv":
         return f"{distance}({abi.stack_pointer})"
     return f"[{abi.stack_pointer}{distance:+}]" if intel else f"{distance}(%{abi.stack_pointer})"

@@ -49,7 +49,7 @@ def _own_values(plan: Plan, signature: Signature, places: tuple[Place, ...]) -> 
     result = signature.result
     if result and result.pieces and not result.by_reference:
         rows.append(("the result", _where(result, "")))
-    elif result and result.by_reference and not plan.request.abi.link_register:
+    elif result and result.by_reference and plan.request.abi.family == "x86":
         rows.append(("the result", f"its address in {plan.request.abi.integer_results[0]}"))
     if rows:
         yield ""
@@ -81,7 +81,7 @@ def _passing(plan: Plan, callee: Signature, register: str, start: int) -> Iterat
 def _call(plan: Plan, callee: Signature) -> Iterator[str]:
     request = plan.request
     abi = request.abi
-    target = callee.symbol if abi.link_register else x86_spelling.callee(callee.symbol, request).text
+    target = x86_spelling.callee(callee.symbol, request).text if abi.family == "x86" else callee.symbol
     yield f"call {target}"
     yield from _passing(plan, callee, abi.stack_pointer, 0)
     if callee.callee_pops:

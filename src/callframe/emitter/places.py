@@ -63,12 +63,12 @@ def _place(plan: Plan, name: str, slot: Slot) -> Place:
 def _reaches(plan: Plan, pointer: Pointer, slot: Slot) -> bool:
     distance = slot.offset - pointer.offset
     return (
-        not plan.request.abi.link_register
+        plan.request.abi.family != "riscv"
         or -riscv.LARGEST_IMMEDIATE - 1 <= distance <= riscv.LARGEST_IMMEDIATE
     )
 
 
 def memory(plan: Plan, register: str, displacement: int | str) -> str:
-    if plan.request.abi.link_register:
+    if plan.request.abi.family == "riscv":
         return f"{displacement}({register})"
     return x86_spelling.memory(register, displacement, plan.request)

@@ -20,7 +20,7 @@ _COMMENT_COLUMN = 40
 
 def emit_function(request: Request) -> EmittedFunction:
     plan = plan_frame(request)
-    code = riscv.write(plan) if request.abi.link_register else x86.write(plan)
+    code = riscv.write(plan) if request.abi.family == "riscv" else x86.write(plan)
     if not request.unwind:
         code = Code(_without_directives(code.prologue), _without_directives(code.epilogue), code.probe)
     named = places(plan)
@@ -57,13 +57,13 @@ def _usage(place: Place) -> str:
 
 def _gnu(request: Request, code: Code, named: tuple[Place, ...]) -> tuple[list[Line], list[Line]]:
     abi = request.abi
-    name = request.symbol if abi.link_register else x86_spelling.symbol(request.symbol, request)
+    name = x86_spelling.symbol(request.symbol, request) if abi.family == "x86" else request.symbol
     before: list[Line] = [Instruction(".intel_syntax", "noprefix")] if request.syntax == "intel" else []
     before += [Instruction(".set", f"{place.symbol}, {place.offset}", _usage(place)) for place in named]
     before += [
         *([""] if before else []),
         Instruction(".text"),
-        Instruction(".p2align", "2" if abi.link_register else "4"),
+        Instruction(".p2align", "4" if abi.family == "x86" else "2"),
         Instruction(".globl", name),
         Instruction(".def", f"{name}; .scl 2; .type 32; .endef")
         if abi.windows
@@ -92,7 +92,7 @@ def _gnu_steps(request: Request, steps: list[Step]) -> Iterator[Line]:
             yield f"{request.local_label(step.name)}:"
         else:
             register = step.register
-            if register and not request.abi.link_register:
+            if register and request.abi.family == "x86":
                 register = x86_spelling.register(register, request)
             operands = ", ".join(str(part) for part in (register, step.offset) if part is not None)
             yield Instruction(f".{'cfi' if isinstance(step, Cfi) else 'seh'}_{step.operation}", operands)

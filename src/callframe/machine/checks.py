@@ -50,7 +50,7 @@ class Checks:
         self._rules = machine.plan.rules
         self._losses = Losses(machine)
         self._alignment = abi.call_alignment
-        self._lenient = machine.plan.course and abi.link_register is not None
+        self._lenient = machine.plan.course and abi.family == "riscv"
         self._backward: Instruction | None = None
         self._mmx: Instruction | None = None
         self._warned: set[tuple[str, int]] = set()

@@ -50,7 +50,7 @@ _ACTIONS = {
 
 
 def _cpu_for(plan: Plan) -> Cpu:
-    if plan.image.abi.link_register:
+    if plan.image.abi.family == "riscv":
         from callframe.machine.riscv import RiscV
 
         return RiscV(plan.image.abi, frozenset().union(*(unit.features for unit in plan.image.units)))
@@ -156,7 +156,7 @@ class Machine:
         last = self._last.instructions[-1] if self._last else None
         if (
             last
-            and self.abi.link_register
+            and self.abi.family == "riscv"
             and last.flow == "next"
             and self.code.at(last.end).flow == "invalid"
         ):
@@ -256,7 +256,7 @@ class Machine:
     def _may_drop_off(self) -> bool:
         """A textbook's program ends at the bottom of its text, or jumps to a label there."""
         unit, top = self.first_call.function.unit, self.calls.top
-        by_hand = self.abi.link_register and unit and unit.source and unit.source.language == "assembly"
+        by_hand = self.abi.family == "riscv" and unit and unit.source and unit.source.language == "assembly"
         whole = self.plan.start.arguments is None
         return bool((self.plan.course or by_hand) and whole and (len(self.calls.frames) == 1 or not top.seen))
 

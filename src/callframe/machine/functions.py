@@ -168,7 +168,7 @@ class Functions:
 
 
 def _decorated_pops(name: str, abi: Abi, stated: str | None) -> int | None:
-    if abi.cpu != "x86" or stated == "cdecl":
+    if not abi.callee_may_pop or stated == "cdecl":
         return 0
     stdcall = re.fullmatch(r"_[^@]+@(\d+)", name)
     return int(stdcall[1]) if stdcall else None

@@ -77,7 +77,7 @@ def link(units: Sequence[Program]) -> Image:
         imports={address: name for name, address in imports.items()},
         words=dict(zip(_slots(imports).values(), imports.values(), strict=True)),
         thread_data=thread_data,
-        global_pointer=_GLOBAL_POINTER if first.abi.link_register else None,
+        global_pointer=_GLOBAL_POINTER if first.abi.family == "riscv" else None,
         notes=("the program has constructors, which are not run",) if has_constructors else (),
     )
 
@@ -114,7 +114,7 @@ def _slots(imports: Mapping[str, int]) -> dict[str, int]:
 
 def _unshrinkable(unit: Program) -> bytes:
     """The object without R_RISCV_ALIGN, for which lld would delete padding and so move code off its lines."""
-    if unit.abi.link_register is None:
+    if unit.abi.family != "riscv":
         return unit.image
     image = bytearray(unit.image)
     for section in ELFFile(io.BytesIO(unit.image)).iter_sections("SHT_RELA"):
@@ -152,7 +152,7 @@ def _link_elf(units: Sequence[Program], imports: Mapping[str, int], folder: str)
         "-z",
         "norelro",
         "--no-dependent-libraries",
-        *(["--no-relax"] if units[0].abi.link_register else []),
+        *(["--no-relax"] if units[0].abi.family == "riscv" else []),
     ]
     _require(tools.ld_lld([*options, *_objects(units)], cwd=folder), units)
     chunks, thread_data = [], b""

@@ -32,7 +32,7 @@ def guessed_result(machine: Machine, frame: Activation, *, always: bool = False)
         real = to_float(EXTENDED.decode(cpu.get("st0")))
         return Result(real, repr(real))
     integer = abi.integer_results[0]
-    floating = "fa0" if abi.link_register else "xmm0"
+    floating = "fa0" if abi.family == "riscv" else "xmm0"
     live = frame.written & ~machine.calls.stale
     has_integer, has_real = live & cpu.bit[integer], live & cpu.bit[floating] and abi.cpu != "x86"
     if has_real and (not has_integer or _is_real(frame, cpu.bit[floating], cpu.bit[integer])):

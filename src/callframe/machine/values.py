@@ -81,7 +81,7 @@ def shown(machine: Machine, ctype: CType, data: bytes) -> str:
 def word_text(machine: Machine, bits: int, size: int) -> str:
     """A value of unknown type: small ones in decimal, addresses and the rest in hex."""
     number = signed(bits, 8 * size)
-    if size == 8 and bits >> 32 == 0 and abs(signed(bits, 32)) < _SMALL and machine.abi.link_register is None:
+    if size == 8 and bits >> 32 == 0 and abs(signed(bits, 32)) < _SMALL and machine.abi.family == "x86":
         number = signed(bits, 32)
     marked = is_marker(bits) or bits == machine.image.global_pointer
     return f"{bits:#x}" if marked or abs(number) >> 40 or machine.memory.region_at(bits) else str(number)

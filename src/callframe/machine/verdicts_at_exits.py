@@ -131,8 +131,9 @@ def _move_text(instruction: Instruction, sp: str) -> str:
 
 def wrong_pops(machine: Machine, leaving: Instruction, debtor: Function) -> Violation:
     wanted = debtor.pops or 0
-    why = "the convention" if machine.abi.cpu != "x86" else "its name"
-    why = "its prototype" if debtor.signature and why == "its name" else why
+    why = "the convention"
+    if machine.abi.callee_may_pop:
+        why = "its prototype" if debtor.signature else "its name"
     claim = f"this return removes {counted(leaving.pops, 'byte')} of arguments, but {why} says {wanted}"
     remedy = (
         f"return with `ret {wanted}`"

@@ -64,7 +64,7 @@ def _by_frame_pointer(machine: Machine) -> _Found:
     abi, memory = machine.abi, machine.memory
     pointer, floor = machine.cpu.get(abi.frame_pointer), machine.cpu.sp
     while True:
-        cfa = pointer if abi.link_register else pointer + 2 * abi.word
+        cfa = pointer if abi.family == "riscv" else pointer + 2 * abi.word
         if cfa - 2 * abi.word < floor or not memory.region_at(cfa - 1):
             raise _Stuck(f"{abi.frame_pointer} holds {pointer:#x}, which points to no frame record")
         yield cfa, memory.number(cfa - abi.word)

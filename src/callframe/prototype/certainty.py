@@ -19,7 +19,7 @@ def _places(signature: Signature) -> object:
 def _depends_on_build(prototype: Prototype, abi: Abi, file_abi: Abi, signature: Signature) -> bool:
     """Vectors move with the instruction set, and on Windows some types differ between MSVC and MinGW."""
     parts = list(prototype.parts())
-    if abi.link_register is None and any(part.kind == "vector" and part.size > 16 for part in parts):
+    if abi.family == "x86" and any(part.kind == "vector" and part.size > 16 for part in parts):
         return True
     if abi.cpu == "x86" and any(part.kind == "vector" for part in parts):
         return True

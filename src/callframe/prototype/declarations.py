@@ -104,7 +104,7 @@ def _own_attributes(function: Type) -> str:
 
 def functions_in(unit: TranslationUnit, abi: Abi, flags: Sequence[str], *, pointees: bool) -> list[Function]:
     """In the order of their first declarations."""
-    types = Types(abi, x87=abi.link_register is None and "-mlong-double-128" not in flags, pointees=pointees)
+    types = Types(abi, x87=abi.family == "x86" and "-mlong-double-128" not in flags, pointees=pointees)
     functions: dict[Cursor, Function] = {}
     for cursor in unit.cursor.get_children():
         if libclang.kind(cursor) == _FUNCTION_DECLARATION:

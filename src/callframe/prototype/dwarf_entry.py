@@ -74,7 +74,7 @@ def _agrees(placement: Placement, arrival: Arrival, abi: Abi) -> bool | None:
     if arrival.offset >= 0:
         return arrival.offset == slot
     # Compilers leave an int or a pointer in its slot, if it has one, but copy other values into the frame.
-    stays = abi.link_register is None and placement.kind != "float" and placement.size in (4, abi.word)
+    stays = abi.family == "x86" and placement.kind != "float" and placement.size in (4, abi.word)
     return False if slot is not None and stays else None
 
 

@@ -134,7 +134,7 @@ class Types:
 
     def _scalar(self, kind: Kind, size: int, name: str) -> CType:
         abi = self._abi
-        if kind == "float" and size > 8 and abi.link_register is None and "128" not in name:
+        if kind == "float" and size > 8 and abi.family == "x86" and "128" not in name:
             kind = "x87"
         four_aligned = size == 12 or (size == 8 and abi.cpu == "x86" and not abi.windows)
         return CType(kind, size, 4 if four_aligned else size, name)

@@ -79,10 +79,10 @@ def prelude(names: Collection[str], abi: Abi, hidden: Collection[str], *, window
     for name in wanted:
         if name in _MACROS:
             lines.append(_macro(name))
-        elif (vector := _VECTOR.fullmatch(name)) and abi.link_register is None:
+        elif (vector := _VECTOR.fullmatch(name)) and abi.family == "x86":
             element = {"d": "double", "i": "long long", "": "float"}["i" if name == "__m64" else vector[2]]
             size = int(vector[1]) // 8
             lines.append(f"typedef {element} {name} __attribute__((vector_size({size}), aligned({size})));")
         elif name == "_Float128":
-            lines.append(f"typedef {'long double' if abi.link_register else '__float128'} _Float128;")
+            lines.append(f"typedef {'long double' if abi.family == 'riscv' else '__float128'} _Float128;")
     return "".join(f"{line}\n" for line in lines)

@@ -58,7 +58,7 @@ class ReportPage:
         depth: object = None,
     ) -> str:
         first, *others = list(dict.fromkeys(paths)) or [""]
-        x86 = [file for file in self._files if not find_abi(file.abi).link_register]
+        x86 = [file for file in self._files if find_abi(file.abi).family == "x86"]
         page = render_page(
             "report.html",
             title=printable(f"{command} {first}") + (f" and {len(others):,} more" if others else ""),

@@ -28,7 +28,7 @@ def _in_a_row(host: Host, cursor: int, types: list[CType]) -> list[int]:
     for ctype in types:
         by_reference = ctype.size > (8 if abi.name == "win64" else 2 * abi.word) and abi.cpu != "x86"
         size = abi.word if by_reference else ctype.size + -ctype.size % abi.word
-        if abi.link_register and not by_reference:
+        if abi.family == "riscv" and not by_reference:
             cursor += -cursor % min(ctype.alignment, abi.call_alignment)
         addresses.append(host.memory.number(cursor) if by_reference else cursor)
         cursor += size

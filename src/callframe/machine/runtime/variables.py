@@ -52,7 +52,7 @@ def _install_thread(image: Image, memory: Memory, cpu: Cpu) -> None:
     """Thread-local data follows the thread pointer on RISC-V. On x86 it comes before, and a header after."""
     data, word = image.thread_data, image.abi.word
     memory.map(THREAD - len(data), 2 * len(data) + PAGE)
-    if image.abi.link_register:
+    if image.abi.family == "riscv":
         memory.write(THREAD, data)
     else:
         memory.write(THREAD - len(data), data)
