@@ -8,17 +8,20 @@ import pickle
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
 from functools import partial
 from io import BytesIO
+from multiprocessing.process import BaseProcess
 from tempfile import TemporaryFile
 from typing import Any, Generic, Self, TypeVar
 
 Result = TypeVar("Result")
 Item = TypeVar("Item")
+
+_SECONDS_TO_UNWIND = 2
 
 _jobs: Sequence[Callable[..., Any]] = ()
 """In a worker: all the jobs, so that a task is only an index and a fork copies nothing."""
@@ -64,9 +67,20 @@ def pool_of(jobs: Sequence[Callable[..., Result]], workers: int) -> Iterator[Cal
         try:
             yield lambda *task: pool.submit(_run_job, *task)
         except BaseException:
-            for worker in set(multiprocessing.active_children()) - others:
-                worker.terminate()
+            _end(set(multiprocessing.active_children()) - others)
             raise
+
+
+def _end(workers: Collection[BaseProcess]) -> None:
+    """A worker can miss the request, as the pool's own code catches every exception in places."""
+    try:
+        for worker in workers:
+            worker.terminate()
+        for worker in workers:
+            worker.join(_SECONDS_TO_UNWIND)
+    finally:
+        for worker in workers:
+            worker.kill()
 
 
 class Bulletin(Generic[Item]):
@@ -99,7 +113,10 @@ def _start_worker(jobs: Sequence[Callable[..., Any]]) -> None:
     global _jobs
     _jobs = jobs
     # Ctrl-C is the parent's to handle. It then terminates us, and unwinding removes temporary files.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # A handler does not pass to the compilers that we start, as SIG_IGN would.
+    for number in (signal.SIGINT, getattr(signal, "SIGHUP", signal.SIGINT)):
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
     signal.signal(signal.SIGTERM, _unwind)
     threading.Thread(target=_end_with_parent, daemon=True).start()
 

@@ -14,7 +14,7 @@ import pytest
 import callframe
 from callframe.errors import CallframeError
 from callframe.files import replace_file
-from callframe.workers import run_jobs
+from callframe.workers import pool_of, run_jobs
 from tests.check.sources import CALLFRAME, build, function, loses, right, switches_stack, write
 
 
@@ -70,10 +70,28 @@ def test_a_job_that_kills_its_process_costs_only_its_own_result():
     assert results == {0: "a", 1: None, 2: "c", 3: "d"}
 
 
+def test_a_worker_that_misses_the_request_to_end_is_killed():
+    def deaf():
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        write("started", "")
+        time.sleep(30)
+        write("finished", "")
+
+    with pytest.raises(KeyboardInterrupt), pool_of([deaf], 1) as submit:
+        submit(0)
+        wait_for(Path("started").exists)
+        raise KeyboardInterrupt
+    assert not Path("finished").exists()
+
+
 SLOW_COMPILER = """#!/bin/sh
 case "$*" in *-dumpmachine*|*--version*) echo x86_64-linux-gnu; exit;; esac
+# As gcc does, it starts another program, and has a temporary file that it removes if it gets the chance.
+trap 'trap "" INT TERM HUP; kill $!; rm "$TMPDIR/pass.$$"; exit 1' INT TERM HUP
+touch "$TMPDIR/pass.$$"
+sleep 60 &
 touch "started.$$"
-exec sleep 60
+wait
 """
 
 
@@ -95,7 +113,9 @@ def living_members(group):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 @pytest.mark.parametrize("jobs", [1, 2])
-@pytest.mark.parametrize(("send", "number"), [(os.killpg, signal.SIGINT), (os.kill, signal.SIGTERM)])
+@pytest.mark.parametrize(
+    ("send", "number"), [(os.killpg, signal.SIGINT), (os.kill, signal.SIGTERM), (os.killpg, signal.SIGHUP)]
+)
 def test_an_interrupted_check_leaves_nothing_behind(project, tmp_path, jobs, send, number):
     os.chmod(write("slow-cc", SLOW_COMPILER), 0o755)
     sources = [write(f"{each}.c", "int f(void) { return 0; }\n") for each in range(12)]
@@ -107,7 +127,7 @@ def test_an_interrupted_check_leaves_nothing_behind(project, tmp_path, jobs, sen
         stderr=subprocess.PIPE,
         start_new_session=True,
         # A shell's background job starts with Ctrl-C ignored.
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        preexec_fn=lambda: signal.signal(number, signal.SIG_DFL),
     ) as process:
         try:
             wait_for(lambda: len(list(project.glob("started.*"))) == jobs)
@@ -161,3 +181,18 @@ def test_an_interrupted_write_keeps_the_old_file_and_no_draft(monkeypatch):
 def test_the_output_never_replaces_an_input(check, words):
     result = check(write("a.s", loses()), *words)
     assert (result.status, Path("a.s").read_text()) == (2, loses())
+
+
+@pytest.mark.parametrize(
+    ("words", "text"),
+    [
+        (["args", "own.h"], "int f(int);\n"),
+        (["depth", "a.s", "--facts", "own.h"], "version = 1\n"),
+        (["run", "a.s", "--stdin", "own.h"], "5\n"),
+    ],
+)
+def test_no_other_command_replaces_an_input(command, words, text):
+    write("a.s", right("main"))
+    result = command(*words, "-o", write("own.h", text))
+    assert (result.status, Path("own.h").read_text()) == (2, text)
+    assert "overwrite" in result.err

@@ -20,28 +20,33 @@ _CANNOT_DO_THE_JOB = 2
 # What shells report for a program that the signal ended.
 _INTERRUPTED = 128 + signal.SIGINT
 _PIPE_CLOSED = 141
-_INPUT_OPTIONS = ("path", "paths", "headers", "config", "baseline", "write_baseline", "compile_commands")
+_INPUT_OPTIONS = (
+    *("path", "paths", "words", "headers", "config", "compile_commands"),
+    *("baseline", "write_baseline", "facts", "stdin"),
+)
 
 
 class _Terminated(BaseException):
-    """SIGTERM, as when a CI job is cancelled. Unwinding removes temporary files and ends the workers."""
+    """A cancelled CI job or a closed terminal. Unwinding removes temporary files and ends the workers."""
 
 
-def _terminate(*_: object) -> None:
-    raise _Terminated
+def _terminate(number: int, _: object) -> None:
+    raise _Terminated(number)
 
 
 def start() -> int:
     """`main` for a process that does nothing else."""
     signal.signal(signal.SIGTERM, _terminate)
+    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # As under nohup.
+        signal.signal(signal.SIGHUP, _terminate)
     # A stream that the shell has closed, as by `2>&-`, is None.
     sys.stdout, sys.stderr = (each or io.StringIO() for each in (sys.stdout, sys.stderr))
     # Imports make many objects and no garbage, and collecting at exit frees nothing that matters.
     gc.set_threshold(100_000)
     try:
         return main()
-    except _Terminated:
-        return 128 + signal.SIGTERM
+    except _Terminated as ending:
+        return 128 + int(ending.args[0])
     finally:
         gc.freeze()
 

@@ -71,8 +71,7 @@ def run(
         _limit(process.pid, seconds, memory)
         streams = _exchange(process, stdin, seconds)
     finally:
-        process.kill()
-        process.wait()
+        _end(process)
     if streams is None:
         raise CallframeError(f"building it takes more than the limit of {seconds:g} s", path)
     output, messages = streams[0], streams[1].decode(errors="replace")
@@ -81,6 +80,17 @@ def run(
     if process.returncode and any(sign in messages for sign in _OUT_OF_MEMORY):
         raise CallframeError(f"building it takes more than the limit of {memory >> 20} MiB of memory", path)
     return Outcome(process.returncode, output, messages)
+
+
+def _end(process: subprocess.Popen[bytes]) -> None:
+    """It is asked first, so that a driver such as gcc removes its temporary files."""
+    try:
+        process.terminate()
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(1)
+    finally:
+        process.kill()
+        process.wait()
 
 
 def _exchange(process: subprocess.Popen[bytes], stdin: bytes, seconds: float) -> list[bytes] | None:
