@@ -6,8 +6,9 @@ Microsoft's rules hold for MSVC. On Linux and MinGW, where no document speaks, G
 from __future__ import annotations
 
 from callframe.abi.ctype import CType, Parameter, Prototype
-from callframe.abi.layout import Layout, round_up
+from callframe.abi.layout import Layout
 from callframe.abi.model import Abi
+from callframe.abi.rounding import round_up
 from callframe.abi.signature import Piece, Signature, VaStart
 
 _REGISTER_SIZES = (1, 2, 4, 8)

@@ -6,15 +6,12 @@ from typing import Literal
 
 from callframe.abi.ctype import CType, Parameter, Prototype
 from callframe.abi.model import Abi
+from callframe.abi.rounding import round_up
 from callframe.abi.signature import Piece, Placement, Signature, VaStart
 
 Extension = Literal["sign", "zero"] | None
 
 _COMPILERS = {"gcc": "GCC", "clang": "Clang"}
-
-
-def round_up(size: int, alignment: int) -> int:
-    return -(-size // alignment) * alignment
 
 
 def _placement(

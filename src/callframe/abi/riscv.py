@@ -1,8 +1,9 @@
 """The seven RISC-V conventions, which differ in XLEN, in ABI_FLEN and in the reduced E register set."""
 
 from callframe.abi.ctype import CType, Parameter, Prototype
-from callframe.abi.layout import Extension, Layout, round_up
+from callframe.abi.layout import Extension, Layout
 from callframe.abi.model import Abi, Facts
+from callframe.abi.rounding import round_up
 from callframe.abi.signature import Piece, Signature, VaStart
 
 _Member = tuple[bool, int, int]

@@ -1,8 +1,9 @@
 """System V x86-64: Linux, the BSDs and macOS."""
 
 from callframe.abi.ctype import CType, Parameter, Prototype
-from callframe.abi.layout import Layout, round_up
+from callframe.abi.layout import Layout
 from callframe.abi.model import Abi, Facts
+from callframe.abi.rounding import round_up
 from callframe.abi.signature import Piece, Signature, VaStart
 
 # The classes of the psABI, section 3.2.3. Each eight bytes of a value get one.

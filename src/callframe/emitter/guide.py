@@ -134,7 +134,7 @@ def _va_list(plan: Plan, places: dict[str, Place]) -> Iterator[str]:
 def _alloca_advice(plan: Plan) -> str:
     request = plan.request
     abi = request.abi
-    reserved = max((convention.stack_bytes(callee, abi) for callee in request.calls), default=0)
+    reserved = request.outgoing_size
     text = f"It may lower {abi.stack_pointer} by multiples of {abi.call_alignment}"
     if abi.windows:
         text += ", probing each page"

@@ -9,11 +9,12 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import NamedTuple
 
+from callframe.abi.rounding import round_down, round_up
 from callframe.emitter.request import Local, Request
 from callframe.errors import CallframeError
 from callframe.frame import convention
 from callframe.frame.model import ALIGNED, ALLOCA, Base, Call, Frame, Pointer, Slot, SlotKind
-from callframe.frame.tiling import Tiling, round_down, round_up
+from callframe.frame.tiling import Tiling
 
 _SAVE_AREA = "register save area"
 _LARGEST_SEH_FRAME_OFFSET = 128
@@ -81,7 +82,7 @@ def plan_frame(request: Request) -> Plan:
 
     # Windows allocates its vector saves together with the locals, so they touch nothing beforehand.
     if not realigned and abi.windows:
-        unprobed = saves_depth - abi.word * (1 + sum(slot.size == abi.word for slot in saves))
+        unprobed = saves_depth - _pushed_size(saves, abi.word)
     probed = (abi.windows or request.probe is not None) and unprobed + allocation >= abi.page_size
     pointers = [Pointer(abi.stack_pointer, "stack", sp, lower.base)]
     if has_fp:
@@ -118,9 +119,7 @@ def plan_frame(request: Request) -> Plan:
 def _with_alloca(frame: Frame, request: Request) -> Frame:
     """The room for calls stays at sp, so it ends up below what is allocated at run time."""
     sp, *others = frame.pointers
-    top = sp.offset + max(
-        (convention.stack_bytes(callee, request.abi) for callee in request.calls), default=0
-    )
+    top = sp.offset + request.outgoing_size
     slots = tuple(
         replace(slot, offset=slot.offset - sp.offset, base=ALLOCA) if slot.offset + slot.size <= top else slot
         for slot in frame.slots
@@ -140,6 +139,11 @@ def _cannot_describe_pops(request: Request) -> bool:
 def _saves_vectors(request: Request) -> bool:
     abi = request.abi
     return not abi.link_register and any(dict(abi.preserved)[name] > abi.word for name in request.saves)
+
+
+def _pushed_size(saves: tuple[Slot, ...], word: int) -> int:
+    """On x86: the return address, and the saves that are no vectors."""
+    return word * (1 + sum(slot.size == word for slot in saves))
 
 
 def _outgoing_alignment(request: Request) -> int:
@@ -201,7 +205,7 @@ def _place_body(request: Request, tiling: Tiling, top: int, least_depth: int, re
     packings = (_pack(order, tiling) for order in (blocks, blocks[::-1]))
     trial, offsets = max(packings, key=lambda packing: packing[0].bottom())
 
-    outgoing = max((convention.stack_bytes(callee, abi) for callee in request.calls), default=0)
+    outgoing = request.outgoing_size
     depth = max(round_up(outgoing - trial.bottom(top) - red_zone, _sp_alignment(request)), least_depth)
 
     # Spare bytes go above the locals, which then start at sp or right above the outgoing arguments.
@@ -256,7 +260,7 @@ def _frame_pointer(request: Request, saves: tuple[Slot, ...], record_top: int, f
     if not abi.shadow_space:
         return saves[0].offset
     # The unwinder of 64-bit Windows wants it a multiple of 16 above the end of the fixed allocation.
-    pushed = abi.word * (1 + sum(slot.size == abi.word for slot in saves))
+    pushed = _pushed_size(saves, abi.word)
     return -fixed_depth + round_down(min(fixed_depth - pushed, _LARGEST_SEH_FRAME_OFFSET), abi.call_alignment)
 
 

@@ -53,6 +53,11 @@ class Request(NamedTuple):
         return self.signature.callee_pops if self.signature else 0
 
     @property
+    def outgoing_size(self) -> int:
+        """The bytes at the bottom of the frame that its calls need."""
+        return max((stack_bytes(callee, self.abi) for callee in self.calls), default=0)
+
+    @property
     def plain_name(self) -> str:
         """The function's name with no decoration, fit to be part of another symbol."""
         symbol = (

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from callframe.abi import Abi
+from callframe.abi.rounding import round_up
 from callframe.abi.signature import Placement, Signature
 from callframe.frame.model import Slot, SlotKind
-from callframe.frame.tiling import round_up
 
 _SAVED_VECTOR_SIZE = 16
 RESULT_POINTER = "result pointer"

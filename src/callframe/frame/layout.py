@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 
+from callframe.abi.rounding import round_down, round_up
 from callframe.analysis.facts import Exit, Facts
 from callframe.arch.cpu import Cpu
 from callframe.frame import convention
@@ -15,7 +16,7 @@ from callframe.frame.model import ALLOCA, Pointer, Slot
 from callframe.frame.outgoing import Outgoing
 from callframe.frame.pointers import Anchors, stack_pointers
 from callframe.frame.saves import Variadic, saved_slots
-from callframe.frame.tiling import Tiling, round_down, round_up
+from callframe.frame.tiling import Tiling
 from callframe.frame.touches import Touch, Touches
 from callframe.load.program import Program
 

@@ -7,13 +7,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
+from callframe.abi.rounding import round_down, round_up
 from callframe.analysis import values
 from callframe.analysis.facts import Block, Call, Facts
 from callframe.arch.cpu import Cpu
 from callframe.frame import convention
 from callframe.frame.geometry import Geometry, Spot
 from callframe.frame.model import Pointer, Slot
-from callframe.frame.tiling import Tiling, round_down, round_up
+from callframe.frame.tiling import Tiling
 from callframe.frame.touches import Touch, Touches
 
 _MOST_BLOCKS = 64

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Container, Iterator, Sequence
 from contextlib import suppress
 
+from callframe.abi.rounding import round_up
 from callframe.analysis.facts import Access, Facts, Move
 from callframe.arch.cpu import Cpu
 from callframe.errors import CallframeError
 from callframe.frame.geometry import Geometry, Spot
 from callframe.frame.model import ALLOCA, Pointer, Slot
 from callframe.frame.outgoing import Passing
-from callframe.frame.tiling import round_up
 from callframe.frame.touches import Touches
 from callframe.load.program import Program
 

@@ -6,15 +6,8 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from dataclasses import replace
 
+from callframe.abi.rounding import round_down
 from callframe.frame.model import Slot
-
-
-def round_up(size: int, alignment: int) -> int:
-    return size + -size % alignment
-
-
-def round_down(offset: int, alignment: int) -> int:
-    return offset - offset % alignment
 
 
 class Tiling:

@@ -13,6 +13,7 @@ from pathlib import Path
 from elftools.elf.elffile import ELFFile
 from elftools.elf.sections import SymbolTableSection
 
+from callframe.abi.rounding import round_up
 from callframe.errors import CallframeError
 from callframe.load.program import Program
 from callframe.machine import memory, runtime
@@ -166,9 +167,7 @@ def _link_elf(units: Sequence[Program], imports: Mapping[str, int], folder: str)
             elif segment["p_type"] == "PT_TLS":
                 alignment = max(segment["p_align"], 1)
                 lead = segment["p_vaddr"] % alignment
-                thread_data = (bytes(lead) + segment.data()).ljust(
-                    lead + size + -(lead + size) % alignment, b"\0"
-                )
+                thread_data = (bytes(lead) + segment.data()).ljust(round_up(lead + size, alignment), b"\0")
     return chunks, thread_data
 
 

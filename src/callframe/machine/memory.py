@@ -8,6 +8,7 @@ from typing import NamedTuple
 import unicorn
 from unicorn.unicorn_py3.unicorn import Uc
 
+from callframe.abi.rounding import round_down, round_up
 from callframe.machine.stops import BadAccess
 
 PAGE = 4096
@@ -46,7 +47,7 @@ class Memory:
 
     def map(self, start: int, size: int, *, writable: bool = True, executable: bool = False) -> None:
         """Maps those pages of a range that are not mapped yet."""
-        start, end = start & -PAGE, start + size + PAGE - 1 & -PAGE
+        start, end = round_down(start, PAGE), round_up(start + size, PAGE)
         rights = unicorn.UC_PROT_READ | unicorn.UC_PROT_WRITE * writable | unicorn.UC_PROT_EXEC * executable
         for other in [*sorted(self._regions), Region(end, end, False)]:
             if start < min(other.start, end):

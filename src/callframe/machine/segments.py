@@ -24,7 +24,7 @@ class Segment:
 
     __slots__ = (
         "address", "attention", "count", "exit", "fp_reach", "instructions", "kept", "limit", "lowest",
-        "lowest_after", "reads", "sp_reach", "touches", "uses", "writes",
+        "reads", "sp_reach", "touches", "uses", "writes",
     )  # fmt: skip
 
     def __init__(
@@ -44,8 +44,8 @@ class Segment:
             self.uses |= instruction.uses & ~self.writes
             self.writes |= instruction.writes
         self.kept = ~self.writes
-        self.lowest = self.lowest_after = 0
-        """How far sp sinks, and after how many instructions it is last that low."""
+        self.lowest = 0
+        """How far sp sinks."""
         self.touches: list[Touch] = []
         self._follow_pointers()
         self.sp_reach = min((_height(t) for t in self.touches if t.at.base == t.sp.base), default=_FAR)
@@ -55,7 +55,7 @@ class Segment:
 
     def _follow_pointers(self) -> None:
         pointers = (Sum(SP), Sum(FP), Sum(UNKNOWN))
-        for index, instruction in enumerate(self.instructions, 1):
+        for instruction in self.instructions:
             sp = _applied(instruction.sp, pointers, SP)
             if access := instruction.access:
                 at = _applied(access.at, pointers, UNKNOWN)
@@ -66,8 +66,8 @@ class Segment:
                 if UNKNOWN not in (at.base, during.base):
                     self.touches.append(Touch(instruction, access, at, during))
             pointers = (sp, _applied(instruction.fp, pointers, FP), pointers[UNKNOWN])
-            if sp.base == SP and sp.offset <= self.lowest and instruction.flow != "call":
-                self.lowest, self.lowest_after = sp.offset, index
+            if sp.base == SP and instruction.flow != "call":
+                self.lowest = min(self.lowest, sp.offset)
 
     def index_of(self, address: int) -> int | None:
         return next((index for index, each in enumerate(self.instructions) if each.address == address), None)

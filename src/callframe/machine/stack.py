@@ -7,6 +7,7 @@ from collections.abc import Callable
 import unicorn
 from unicorn.unicorn_py3.unicorn import Uc
 
+from callframe.abi.rounding import round_down, round_up
 from callframe.machine.limits import MOST_HEAP
 from callframe.machine.memory import CALLER_AREA, HEAP, PAGE, STACK_TOP, Memory
 
@@ -15,8 +16,8 @@ class Stack:
     """Nothing is mapped for a long way below the guard, so that a frame that jumps over it is noticed."""
 
     def __init__(self, uc: Uc, memory: Memory, size: int, alignment: int) -> None:
-        self.size = size - size % alignment
-        self.low = STACK_TOP - self.size & -max(PAGE, alignment)
+        self.size = round_down(size, alignment)
+        self.low = round_down(STACK_TOP - self.size, max(PAGE, alignment))
         self.top = self.low + self.size
         """The CFA of the first call."""
         self.end = STACK_TOP + CALLER_AREA
@@ -74,7 +75,7 @@ class Stack:
         if self._skipped and address < self.committed - PAGE:
             self._skipped(address)
         if self._skipped and address < self.committed:
-            self._commit(self.committed - (self.committed - address + PAGE - 1 & -PAGE))
+            self._commit(self.committed - round_up(self.committed - address, PAGE))
 
     def probe(self, address: int) -> None:
         """The runtime touches the stack on the guest's behalf."""

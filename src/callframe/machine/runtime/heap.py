@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from callframe.abi.rounding import round_up
 from callframe.machine.memory import HEAP, Memory
 from callframe.machine.stops import Fault
 
@@ -20,7 +21,7 @@ class Heap:
 
     def grow(self, size: int, alignment: int = 1) -> int:
         """The start of `size` new bytes; 0 if there is no room."""
-        start = self.end + -self.end % alignment
+        start = round_up(self.end, alignment)
         if not HEAP <= start + size <= HEAP + self.size:
             self.exhausted = True
             return 0

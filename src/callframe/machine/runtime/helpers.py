@@ -6,6 +6,7 @@ import re
 from functools import partial
 from typing import TYPE_CHECKING
 
+from callframe.abi.rounding import round_up
 from callframe.machine.memory import PAGE
 from callframe.machine.runtime import variables
 from callframe.machine.runtime.routine import Routine
@@ -37,7 +38,7 @@ def _saved(host: Host, highest: int) -> tuple[list[str], int]:
     """As many registers as fit in the bytes that are taken, from the top down."""
     abi = host.abi
     every = ["ra", *(name for name, _ in abi.preserved if name.startswith("s"))]
-    size = 12 if abi.name == "ilp32e" else (highest + 1) * abi.word + 15 & -16
+    size = 12 if abi.name == "ilp32e" else round_up((highest + 1) * abi.word, 16)
     return every[: size // abi.word], size
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from callframe.abi.ctype import CType
+from callframe.abi.rounding import round_up
 from callframe.machine.passing import to_number
 from callframe.machine.scalars import scalar
 
@@ -27,9 +28,9 @@ def _in_a_row(host: Host, cursor: int, types: list[CType]) -> list[int]:
     abi, addresses = host.abi, []
     for ctype in types:
         by_reference = ctype.size > (8 if abi.name == "win64" else 2 * abi.word) and abi.cpu != "x86"
-        size = abi.word if by_reference else ctype.size + -ctype.size % abi.word
+        size = abi.word if by_reference else round_up(ctype.size, abi.word)
         if abi.family == "riscv" and not by_reference:
-            cursor += -cursor % min(ctype.alignment, abi.call_alignment)
+            cursor = round_up(cursor, min(ctype.alignment, abi.call_alignment))
         addresses.append(host.memory.number(cursor) if by_reference else cursor)
         cursor += size
     return addresses
@@ -48,7 +49,7 @@ def _system_v(host: Host, va_list: int, types: list[CType]) -> list[int]:
             addresses.append(saved + integers)
             integers += 8
         else:
-            overflow += -overflow % ctype.alignment
+            overflow = round_up(overflow, ctype.alignment)
             addresses.append(overflow)
             overflow += max(ctype.size, 8)
     return addresses
