@@ -3,10 +3,23 @@
 from __future__ import annotations
 
 import os
+import re
 import stat
 from contextlib import suppress
 
 from callframe.errors import CallframeError
+
+LOOK_ALIKES = {
+    **dict.fromkeys([0xA0, 0x1680, *range(0x2000, 0x200B), 0x202F, 0x205F, 0x3000], " "),
+    **dict.fromkeys([0xAD, *range(0x200B, 0x2010), 0x2060, 0xFEFF], ""),
+    **dict.fromkeys([*range(0x2010, 0x2016), 0x2212], "-"),
+    **dict.fromkeys([0x2018, 0x2019], "'"),
+    **dict.fromkeys([0x201C, 0x201D], '"'),
+}
+"""What web pages and word processors put in the place of plain characters."""
+
+_STRING_OR_COMMENT = r"""(?s:"{3}(?:\\.|[^\\])*?"{3,5}|'{3}.*?'{3,5})|"(?:\\.|[^"\\\n])*+"|'[^'\n]*'|#.*"""
+_PASTED = r"(?P<fence>^[ \t]*```.*)|(?P<foreign>[^\x00-\x7f]+)"
 
 
 def read_text(path: str | os.PathLike[str]) -> str:
@@ -19,6 +32,21 @@ def read_text(path: str | os.PathLike[str]) -> str:
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise CallframeError("this is not UTF-8; save the file as UTF-8", os.fspath(path), line) from error
+
+
+def read_structured(path: str | os.PathLike[str]) -> str:
+    """The text of a JSON or TOML file, without the look-alikes and Markdown fences of a paste.
+
+    Strings and comments are left alone, so a valid file never changes.
+    """
+    text = read_text(path)
+    if text.isascii() and "```" not in text:
+        return text
+    return re.sub(f"{_STRING_OR_COMMENT}|{_PASTED}", _plain, text, flags=re.MULTILINE)
+
+
+def _plain(found: re.Match[str]) -> str:
+    return "" if found["fence"] else found[0].translate(LOOK_ALIKES) if found["foreign"] else found[0]
 
 
 def replace_file(path: str | os.PathLike[str], text: str) -> None:

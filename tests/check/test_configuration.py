@@ -84,8 +84,6 @@ def test_paths_count_from_the_file(check, monkeypatch):
         ('[conventions]\nf.cold = "private"', ":2: conventions: a symbol with a dot needs quotes"),
         ("future = 1\nversion = 2", ":3: version: this callframe reads format 1, not 2"),
         ("abi = win64", ":2: this is not valid TOML"),
-        ("abi = \u201cwin64\u201d", ":2: this is not valid TOML: it has a typographic quote"),
-        ('abi\xa0= "win64"', ":2: this is not valid TOML: it has a non-breaking space"),
     ],
 )
 def test_a_mistake_is_refused_with_its_line(check, line, message):

@@ -11,6 +11,7 @@ from callframe.abi.signature import Signature
 from callframe.drawable import Drawable
 from callframe.errors import CallframeError
 from callframe.prototype import parse_signatures
+from callframe.toolchain.text import inside_fences
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +47,7 @@ def args(
     """
     from callframe.api.options import compiler_flags, strings
 
+    declarations = inside_fences(declarations, prefer_c=True)
     asked = strings(abi or ())
     paths, names, words = strings(headers), strings(functions), compiler_flags(flags)
     if not declarations.strip() and not paths:

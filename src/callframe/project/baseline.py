@@ -13,7 +13,7 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from callframe.errors import CallframeError
-from callframe.files import read_text, replace_file
+from callframe.files import read_structured, replace_file
 from callframe.findings import FileReport, Finding, FunctionReport
 from callframe.project.suppression import UNDECIDED, Suppressed, set_aside
 
@@ -119,7 +119,7 @@ def read_baseline(path: str, *, may_be_missing: bool = False) -> Baseline:
     if not os.path.exists(path):
         raise CallframeError("there is no such baseline; create it with --write-baseline", path)
     try:
-        document = json.loads(read_text(path))
+        document = json.loads(read_structured(path))
     except (ValueError, RecursionError) as error:
         line = getattr(error, "lineno", None)
         reason = getattr(error, "msg", error)

@@ -9,17 +9,13 @@ from typing import Any, Literal, NamedTuple
 
 from callframe.abi import ABIS, find_abi
 from callframe.errors import CallframeError
-from callframe.files import read_text
+from callframe.files import read_structured
 from callframe.wording import unknown
 
 FORMAT_VERSION = 1
 PROFILES = ("default", "course")
 CONVENTIONS = (*ABIS, "cdecl", "stdcall", "fastcall", "thiscall", "interrupt", "private")
 _LARGEST_ALIGNMENT = 4096
-_PASTED = {
-    "\xa0": "it has a non-breaking space; type a plain one",
-    **dict.fromkeys("\u2018\u2019\u201c\u201d", 'it has a typographic quote; type a plain "'),
-}
 
 
 class Configuration(NamedTuple):
@@ -55,7 +51,7 @@ def find_configuration() -> str | None:
 
 def _has_our_table(path: str) -> bool:
     # Most pyproject.toml files have none, and need not be parsed.
-    text = read_text(path)
+    text = read_structured(path)
     mentioned = re.search(r"""^\s*(\[+\s*)?(tool\s*\.\s*)?["']?callframe["']?\s*(\]|\.|=\s*\{)""", text, re.M)
     return mentioned is not None and _tool_table(_parse(text, path)) is not None
 
@@ -63,7 +59,7 @@ def _has_our_table(path: str) -> bool:
 def read_configuration(file: str | os.PathLike[str]) -> Configuration:
     """Read and check one file. An unknown key is an error, since a misspelt one would do nothing."""
     path = os.fspath(file)
-    text = read_text(path)
+    text = read_structured(path)
     document = _parse(text, path)
     table = _tool_table(document)
     if table is None and os.path.basename(path) == "pyproject.toml":
@@ -98,12 +94,8 @@ def _parse(text: str, path: str) -> dict[str, Any]:
     try:
         return tomllib.loads(text)
     except (ValueError, RecursionError) as error:
-        place = re.search(r" \(at line (\d+), column (\d+)\)$", str(error))
-        reason, line = str(error), None
-        if place:
-            line = int(place[1])
-            culprit = text.split("\n")[line - 1][int(place[2]) - 1 :][:1]
-            reason = _PASTED.get(culprit, reason[: place.start()])
+        place = re.search(r" \(at line (\d+), column \d+\)$", str(error))
+        reason, line = (str(error)[: place.start()], int(place[1])) if place else (str(error), None)
         raise CallframeError(f"this is not valid TOML: {reason}", path, line) from None
 
 

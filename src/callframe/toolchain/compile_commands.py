@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from callframe.abi import find_abi
 from callframe.errors import CallframeError
-from callframe.files import read_text
+from callframe.files import read_structured
 from callframe.toolchain.options import BuildOptions
 
 _WITH_PATH = ("-isystem", "-iquote", "-idirafter", "-include", "-imacros", "-I")
@@ -76,7 +76,7 @@ def with_recorded_flags(options: BuildOptions, name: str, nasm: bool) -> tuple[B
 def _entries(path: str, changed: int, name: str) -> dict[str, _Entry]:
     """By the real path of each source. `changed` keeps the cache fresh."""
     try:
-        records = json.loads(read_text(name))
+        records = json.loads(read_structured(name))
     except json.JSONDecodeError as error:
         raise CallframeError(f"this is not JSON: {error.msg}", name, error.lineno) from error
     except (RecursionError, ValueError) as error:
@@ -97,6 +97,8 @@ def _entries(path: str, changed: int, name: str) -> dict[str, _Entry]:
 
 
 def _split(command: str) -> list[str]:
+    # A pasted command may have non-breaking spaces before its flags, which would then be dropped unseen.
+    command = re.sub("\xa0(?=-)", " ", command)
     return shlex.split(command.replace("\\", "\\\\") if os.name == "nt" else command)
 
 

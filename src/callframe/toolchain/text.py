@@ -7,16 +7,11 @@ import re
 import stat
 
 from callframe.errors import CallframeError
+from callframe.files import LOOK_ALIKES
+from callframe.toolchain.options import C_SUFFIXES
 
 SOURCE_BYTES = 32 << 20
 
-_LOOK_ALIKES = {
-    **dict.fromkeys([0xA0, 0x1680, *range(0x2000, 0x200B), 0x202F, 0x205F, 0x3000], " "),
-    **dict.fromkeys([0xAD, *range(0x200B, 0x2010), 0x2060, 0xFEFF], ""),
-    **dict.fromkeys([*range(0x2010, 0x2016), 0x2212], "-"),
-    **dict.fromkeys([0x2018, 0x2019], "'"),
-    **dict.fromkeys([0x201C, 0x201D], '"'),
-}
 _STRING_OR_FOREIGN = r'"(?:\\.|[^"\\\n])*+"|[^\x00-\x7f]+'
 _COLOUR = r"\x1b\[[\d;]*[mK]"
 _FENCE = r"(?m)^[ \t]*(?:`{3,}|~{3,}(?=[\w+-]*[ \t]*$))[ \t]*([\w+#-]*)[^`\n]*$"
@@ -60,16 +55,16 @@ def clean(text: str, name: str) -> str:
         text = text.encode(errors="replace").decode()  # A lone surrogate could not be passed on.
         text = re.sub(_STRING_OR_FOREIGN, _plain, text)
     if "```" in text or "~~~" in text:
-        text = _inside_fences(text, prefer_c=name.endswith(".c"))
+        text = inside_fences(text, prefer_c=name.endswith(C_SUFFIXES))
     return _without_line_numbers(text)
 
 
 def _plain(found: re.Match[str]) -> str:
-    return found[0] if found[0][0] == '"' else found[0].translate(_LOOK_ALIKES)
+    return found[0] if found[0][0] == '"' else found[0].translate(LOOK_ALIKES)
 
 
-def _inside_fences(text: str, prefer_c: bool) -> str:
-    """Where C and assembly stand side by side, the assembly is meant."""
+def inside_fences(text: str, prefer_c: bool) -> str:
+    """The code of a Markdown text, on its own lines. `prefer_c` chooses where there is C and assembly."""
     fences = list(re.finditer(_FENCE, text))
     if not fences or text.rfind("/*", 0, fences[0].start()) > text.rfind("*/", 0, fences[0].start()):
         return text
