@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import stat
 import sys
 from collections.abc import Iterable, Iterator
@@ -13,6 +14,7 @@ from typing import IO, NamedTuple
 from callframe.abi import find_abi
 from callframe.errors import CallframeError
 from callframe.load import CONTAINERS, identify, load
+from callframe.load.formats import CUT_SHORT, is_cut_short, named_as_binary, refusal
 from callframe.load.program import Program
 from callframe.toolchain.options import ASSEMBLY_SUFFIXES, BuildOptions
 
@@ -43,9 +45,25 @@ class Input(NamedTuple):
         if identify(data) is not None:
             abi = find_abi(self.options.abi) if self.options.abi else None
             return _confined(load(data, self.name, abi), self.options)
+        if is_cut_short(self.name, data):
+            raise CallframeError(CUT_SHORT, self.name)
         from callframe.toolchain.text import decode
 
-        return program_from_text(decode(data, self.name), self.options, self.name)
+        try:
+            return program_from_text(decode(data, self.name), self.options, self.name)
+        except CallframeError as error:
+            if self.options.language or not named_as_binary(self.name):
+                raise
+            raise CallframeError(_not_a_binary(data), self.name) from error
+
+
+def _not_a_binary(data: bytes) -> str:
+    """Why a file that is named as a binary is none."""
+    if data.startswith(b"version https://git-lfs"):
+        return "this is a Git LFS pointer; fetch the file with 'git lfs pull'"
+    if re.search(rb"\b(?:GROUP|INPUT)\s*\(", data[:4096]):
+        return "this is a linker script; check the libraries that it names"
+    return refusal(None)
 
 
 def expand(paths: Iterable[str | os.PathLike[str]], options: BuildOptions = _DEFAULTS) -> Iterator[Input]:
@@ -124,7 +142,8 @@ def _may_hold_code(path: str) -> bool:
         head = _read(path, _HEAD_BYTES)
     except CallframeError:
         return True  # So that it is reported.
-    return path.lower().endswith((".c", ".o", *ASSEMBLY_SUFFIXES)) or identify(head) not in _WITHOUT_CODE
+    by_name = path.lower().endswith((".c", ".o", *ASSEMBLY_SUFFIXES)) or is_cut_short(path, head)
+    return by_name or identify(head) not in _WITHOUT_CODE
 
 
 def _regular_size(path: str) -> int | None:

@@ -250,3 +250,51 @@ def test_a_small_source_costs_one_run_of_clang(monkeypatch):
     )
     build("f: push rbx ; save it\n pop rbx\n ret\n")
     assert len(commands) == 1
+
+
+@pytest.mark.parametrize("cc", [None, "sysv64"])
+def test_the_preprocessor_keeps_accents_in_paths(cc, tmp_path):
+    main = write(tmp_path / "José", {"m.S": 'f: nop\n#include "é.h"\n', "é.h": "ret\n"})
+    program = open_program(main, BuildOptions(cc=cc and gcc(cc)[0]))
+    files = [program.line_at(at).file for at, _ in instructions(program)]
+    assert files == [str(main), str(main.with_name("é.h"))]
+
+
+def test_a_non_breaking_space_that_breaks_a_header_is_named(tmp_path):
+    error = failure(write(tmp_path, {"m.S": '#include "h.h"\n', "h.h": "\n#define\xa0N\xa03\n"}))
+    assert error.line == 2
+    assert "non-breaking space" in error.message
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("generate", "#!/usr/bin/perl -w\nif ($x) {\n}\n", "a script for perl,"),
+        ("build", "#! /usr/bin/env -S bash -e\necho\n", "a script for bash,"),
+        ("libc.so", "/* GNU ld script */\nGROUP ( libc.so.6 )\n", "a linker script"),
+        ("x.dll", "version https://git-lfs.github.com/spec/v1\n", "Git LFS"),
+        ("libx.so.1", bytes(100), "not an ELF"),
+    ],
+)
+def test_a_file_of_another_kind_is_named(name, content, cause, tmp_path):
+    assert cause in failure(write(tmp_path, {name: content})).message
+
+
+def test_a_binary_cut_inside_its_signature_does_not_pass_unseen(tmp_path, an_object, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    cut = {"a.o": b"", "b.so.1": an_object[:3], "c.a": b"!<arch", "d.dll": b"MZ"}
+    files = {**cut, "whole.o": an_object, "empty.txt": b"", "script.so": b"INPUT(a.o)"}
+    write(tmp_path / "d", files)
+    with zipfile.ZipFile("w.whl", "w") as wheel:
+        for name, data in files.items():
+            wheel.writestr(name, data)
+    for container, member in (("d", "d/{}"), ("w.whl", "w.whl({})")):
+        expected = {member.format(name): "error" for name in cut} | {member.format("whole.o"): "ret"}
+        assert outcomes(expand([container])) == expected
+
+
+def test_space_is_limited_among_instructions_but_not_as_data():
+    assert "limit of 2 MiB" in refusal("f: nop\n.space 3000000\nret\n").message
+    assert build(".text\nf: ret\nbuffer: .space 3000000\n").data_in_code
+    need("nasm")
+    assert "limit of 2 MiB" in refusal("global f\nf: resb 3000000\nret\n", "f.asm").message

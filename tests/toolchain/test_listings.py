@@ -286,3 +286,20 @@ def test_objdump_output_for_riscv_is_read(tmp_path):
 @pytest.mark.parametrize("abi", ["sysv64", "sysv32", "lp64d"])
 def test_objdump_output_without_its_relocations_is_refused_with_advice(abi, tmp_path):
     assert "objdump -dr" in refusal(disassembly(abi, tmp_path, "-d")[1]).message
+
+
+def test_a_few_lines_of_objdump_copied_from_a_terminal_are_read():
+    text = "    1060:\tbb 01 00 00 00       \tmov    $0x1,%ebx\n    1065:\tc3                   \tret\n"
+    assert mnemonics(build(text.expandtabs())) == "mov ret"
+
+
+@pytest.mark.parametrize("flag", ["--no-addresses", "--prefix-addresses", "--visualize-jumps"])
+def test_other_layouts_of_objdump_are_refused_with_advice(flag, tmp_path):
+    message = refusal(disassembly("sysv64", tmp_path, "-dr", flag)[1]).message
+    assert "plain 'objdump -dr'" in message
+    assert "'.L" not in message
+
+
+@pytest.mark.parametrize("word", ["add  eax, 1", "dec  ecx", "fadd  dword ptr [rax]"])
+def test_a_label_and_a_mnemonic_that_read_as_hexadecimal_are_no_disassembly(word):
+    assert mnemonics(build(f"f:\tnop\n1:\t{word}\n ret\n")) == f"nop {word.split()[0]} ret"

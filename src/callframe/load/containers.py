@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from callframe.errors import CallframeError
 from callframe.load.ar import read_archive
-from callframe.load.formats import CONTAINERS, identify, refusal
+from callframe.load.formats import CONTAINERS, CUT_SHORT, identify, is_cut_short, refusal
 from callframe.unwind.memory import corrupt
 
 MOST_NESTING = 4
@@ -90,6 +90,8 @@ class _Walk:
         kind = identify(data)
         if kind not in _WITHOUT_MACHINE_CODE:
             yield Member(self._path(container, name), data)
+        elif is_cut_short(name, data):
+            yield _failed(self._path(container, name), CUT_SHORT)
         elif kind is None and name.endswith((".o", ".obj")):
             yield _failed(self._path(container, name), refusal(kind))
 
@@ -152,6 +154,8 @@ class _Walk:
             try:
                 with archive.open(entry) as stream:
                     head = stream.read(64)
+                    if is_cut_short(entry.filename, head):
+                        yield _failed(self._path(path, entry.filename), CUT_SHORT)
                     if identify(head) in _WITHOUT_MACHINE_CODE:
                         continue
                     if entry.file_size > LARGEST_MEMBER:

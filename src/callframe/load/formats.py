@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 
 from callframe.errors import CallframeError
 
 CONTAINERS = frozenset({"archive", "thin archive", "zip"})
 """The kinds that `containers.members` opens."""
+
+CUT_SHORT = "it is empty or cut short"
 
 COFF_MACHINES = {
     0x014C: "x86",
@@ -45,6 +48,7 @@ _MAGIC = {
     b"\x01\xdf\0": "XCOFF",
     b"\x01\xf7\0": "XCOFF",
 }
+_BINARY_NAME = r"(?i)\.(?:o|obj|ko|a|lib|so(?:\.\d+)*|dll|exe|pyd|elf|efi|whl|zip)$"
 _ADVICE = {
     "LLVM bitcode": "it holds no machine code yet; build without -flto, or check the linked file",
     "MSVC link-time code": "it holds no machine code yet; build without /GL, or check the linked file",
@@ -74,6 +78,16 @@ def identify(data: bytes) -> str | None:
     if machine in COFF_MACHINES and b"\0" in data[2:20] and not any(data[16:18]):
         return "coff"
     return None
+
+
+def is_cut_short(name: str, head: bytes) -> bool:
+    """Whether a file is named as a binary, and ends before `identify` could know it as one."""
+    too_short = len(head) < 4 or any(magic.startswith(head) for magic in _MAGIC)
+    return too_short and named_as_binary(name) and identify(head) is None
+
+
+def named_as_binary(name: str) -> bool:
+    return re.search(_BINARY_NAME, name) is not None
 
 
 def refusal(kind: str | None) -> str:

@@ -22,7 +22,7 @@ from callframe.toolchain.lexer import Line, lex
 from callframe.toolchain.lines import with_lines
 from callframe.toolchain.options import BuildOptions
 from callframe.toolchain.statements import LABEL, Statement, in_context
-from callframe.toolchain.target import Choice, assumed, build_object, compiler, stated_abi
+from callframe.toolchain.target import Choice, assumed, build_object, compiler, require_code_size, stated_abi
 from callframe.toolchain.translation import Unit, translate
 
 _INPUT_NAMES = ("<stdin>", "{standard input}")
@@ -50,7 +50,12 @@ def assemble(text: str, name: str, options: BuildOptions, disassembly: bool = Fa
         lines = lex(text, name)
     includer = Includer(name, options.flags, options.confine)
     lines = includer.expand(lines)
-    unit, statements, image, lacking = _assemble(lines, stated, includer.imported, name, options)
+    try:
+        unit, statements, image, lacking = _assemble(lines, stated, includer.imported, name, options)
+    except CallframeError as error:
+        if not disassembly:
+            raise
+        raise CallframeError(f"{error.message}; {objdump.PLAIN_ADVICE}", error.path, error.line) from None
     gaps |= unit.gaps
     gaps |= {
         each.place: f"callframe does not know the extension of '{each.word}'" for each in sorted(lacking)
@@ -58,6 +63,7 @@ def assemble(text: str, name: str, options: BuildOptions, disassembly: bool = Fa
 
     # The loader is asked for the format's own convention, which may not be the one that the code keeps.
     program = with_data_ranges(load(image, name, _native(unit)))
+    require_code_size(program, len(statements), name)
     places = [each.place for each in statements]
     program = with_lines(
         program, lambda line: places[line.line - 1] if 0 < line.line <= len(places) else None
@@ -197,8 +203,8 @@ def _error(
     direct = len(complaint.places) == 1
     if direct and reason.startswith("invalid operand") and not unit.family.is_mnemonic(culprit.word):
         reason = "unknown instruction" if culprit.is_instruction else reason
-    # The user knows the line as written, not as it was rewritten.
-    parts = next((line.parts for line in lines if line.place == culprit.place), [""])
+    # The user knows the line as written, not as it was rewritten. In a disassembly, our label comes first.
+    parts = next((line.parts for line in reversed(lines) if line.place == culprit.place), [""])
     written = culprit if culprit.after_semicolon or not parts[0] else culprit.becomes(parts[0])
     message = f"cannot assemble {written.quoted()}: {reason}{and_more(len(errors))}"
     family = family_of(written_for(lines) or unit.abi.cpu)

@@ -78,5 +78,8 @@ def build_error(outcome: tools.Outcome, path: str, name: str) -> CallframeError:
     errors = complaints(outcome)
     message, places = errors[0]
     own = [place for place in places if not place.file.startswith((tools.header_root(), "<"))]
+    # A header reaches the compiler as it was saved, and the compiler quotes the line.
+    if own and re.search(rf"(?m)^ *{own[0].line} \| .*(\xa0|<U\+00A0>)", outcome.messages):
+        message += "; this line has a non-breaking space, so type a plain one"
     message += and_more(len(errors))
     return CallframeError(message, *renaming(path, name)(own[0])) if own else CallframeError(message, name)

@@ -15,8 +15,9 @@ Kind = Literal["assembly", "c", "nasm", "objdump"]
 _NAMED: dict[str, Kind] = {"assembly": "assembly", "asm": "assembly", "c": "c", "nasm": "nasm"}
 _GDB = r"(?m)^(?:=>)?[ \t]*0x[0-9a-f]+ <[^\n+]*\+\d+>:"
 _OBJDUMP = (
-    r"(?m)^[0-9a-f]{4,16} <.+>:[ \t]*$"
-    r"|^[ \t]*[0-9a-f]+:[ \t]+[0-9a-f]{2,8}(?: [0-9a-f]{2})* {2,}\t?[a-z]"
+    r"(?m)^[0-9a-f]{4,16} <.+>:[ \t]*$|^Disassembly of section \S+:$"
+    # `1:  add  a0, a0, a1` and `a:  dd  table` are no address and encoding.
+    r"|^[ \t]*[0-9a-f]+:[ \t]+(?!(?:d[bd]|fadd)  )(?:[0-9a-f]{2}){1,4}(?: [0-9a-f]{2})* {2,}\t?[a-z]"
 )
 _NASM = (
     r"(?im)^[ \t]*(?:\[?(?:(?:section|segment)[ \t]+\.?\w+|global[ \t]+[\w.$@?]+"
@@ -24,6 +25,7 @@ _NASM = (
     r"(?=[ \t]*(?:$|[;,:\]]|align|exec|code|data|progbits))|%(?:i?define|i?macro|include|assign|if\w*)\b"
     r"|extern[ \t]+[\w.$@?]+[ \t]*(?:$|,)|\w+:?[ \t]+(?:d[bwdq]|res[bwdq]|equ)[ \t]+\S)"
 )
+_SCRIPT = r"#![ \t]*/(?:\S*/)?(?:env[ \t]+(?:-\S+[ \t]+)*)?(\S+)"
 _MASM = r"(?m)^[\w?@$]+[ \t]+(?:ENDP|endp)\b"
 # In AVX-512, a mask or a broadcast in braces may follow a bracket.
 _C = (
@@ -43,8 +45,14 @@ def language_of(text: str, name: str, stated: str | None) -> Kind:
         return "c"
     if suffix == ".nasm":
         return "nasm"
+    if suffix not in ASSEMBLY_SUFFIXES and (script := re.match(_SCRIPT, text)):
+        message = (
+            f"this is a script for {script[1]}, not assembly or C; if it writes assembly, give its output"
+        )
+        raise CallframeError(message, name, 1)
     # The plain tests spare most texts the cost of compiling the patterns.
-    if (">:" in text or ":\t" in text) and (re.search(_OBJDUMP, text) or re.search(_GDB, text)):
+    hints = (">:", ":\t", ":   ", "Disassembly")
+    if any(hint in text for hint in hints) and (re.search(_OBJDUMP, text) or re.search(_GDB, text)):
         return "objdump"
     code = re.sub(_COMMENT, "", text) if "/" in text or "#" in text else text
     if suffix not in ASSEMBLY_SUFFIXES and re.search(_C, re.sub(r";[ \t]*\S.*", ";", code), re.MULTILINE):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from typing import NamedTuple
 
@@ -29,7 +30,7 @@ def lex(text: str, name: str, markers: dict[str, str] | None = None) -> list[Lin
     for raw in text.split("\n"):
         number += 1
         if markers is not None and (marker := re.match(_MARKER, raw)):
-            file = re.sub(r"\\(.)", r"\1", marker[2])
+            file = _unescaped(marker[2])
             name, number = markers.get(file, file), int(marker[1]) - 1
             continue
         if opened:
@@ -44,6 +45,12 @@ def lex(text: str, name: str, markers: dict[str, str] | None = None) -> list[Lin
     if opened:
         raise CallframeError("this /* comment is never closed", *opened)
     return lines
+
+
+def _unescaped(path: str) -> str:
+    """Clang spells each byte beyond ASCII in octal."""
+    escape = rb"\\([0-3][0-7]{2})|\\(.)"
+    return os.fsdecode(re.sub(escape, lambda found: found[2] or bytes([int(found[1], 8)]), os.fsencode(path)))
 
 
 def _cut(raw: str) -> tuple[list[str], bool]:

@@ -18,7 +18,7 @@ from callframe.toolchain.dialects.x86_evidence import guess_abi
 from callframe.toolchain.lines import renaming, with_lines
 from callframe.toolchain.options import BuildOptions
 from callframe.toolchain.statements import Statement, parse
-from callframe.toolchain.target import Choice, assumed, build_object, on_disk, stated_abi
+from callframe.toolchain.target import Choice, assumed, build_object, on_disk, require_code_size, stated_abi
 
 _FORMATS = {"elf64": "sysv64", "elf32": "sysv32", "elf": "sysv32", "win64": "win64", "win32": "win32"}
 _ELF_ONLY = r"(?i)wrt\s+\.\.(?:plt|got)|:\s*(?:function|data)\b|\.note\.GNU-stack|\.eh_frame"
@@ -46,6 +46,7 @@ def assemble_nasm(text: str, name: str, options: BuildOptions) -> Program:
         if built.status:
             raise build_error(built, path, name)
         program = with_lines(load(built.output, name, native), renaming(path, name))
+    require_code_size(program, text.count("\n"), name)
     data = set(re.findall(_DATA_LABEL, text))
     listing = not any(each.exported for each in program.symbols)
     return replace(

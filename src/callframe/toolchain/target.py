@@ -11,11 +11,14 @@ from typing import NamedTuple
 
 from callframe.abi import ABIS, Abi, find_abi
 from callframe.errors import CallframeError
+from callframe.load.program import Program
 from callframe.toolchain import tools
 from callframe.toolchain.dialects import Guess
 from callframe.toolchain.options import BuildOptions
 
 DEFAULT_ABI = "sysv64"
+REPEATED_CODE_BYTES = 2 << 20
+_LONGEST_INSTRUCTION = 15
 
 _COMMENT = (
     r"(?im)(?:#|//|;|/\*|^[ \t]*\*)(?:[^\n(]{0,200}\()?[ \t]*+"
@@ -150,6 +153,15 @@ def on_disk(text: str, name: str, suffix: str) -> Iterator[str]:
         with open(path, "wb") as copy:
             copy.write(data)
         yield path
+
+
+def require_code_size(program: Program, statements: int, name: str) -> None:
+    """One line of `.space` or `.rept` can make more code than the analysis has time or memory for."""
+    size = sum(len(section.data) for section in program.sections if section.executable)
+    size -= sum(end - start for start, end in program.data_in_code)
+    if size > REPEATED_CODE_BYTES + _LONGEST_INSTRUCTION * statements:
+        message = f"it repeats or reserves more than the limit of {REPEATED_CODE_BYTES >> 20} MiB in its code"
+        raise CallframeError(f"{message}; space for data belongs in .data or .bss", name)
 
 
 def build_object(

@@ -22,6 +22,7 @@ _PADDING = re.compile(r"\bnop|xchg +%?ax, ?%?ax|eiz")
 NOTE = "read as a disassembly, so addresses may differ from its own; give the binary itself to keep them"
 _SOMEWHERE = ".Lnot_in_the_listing"
 _ADVICE = "give the object or binary itself"
+PLAIN_ADVICE = f"paste the output of plain 'objdump -dr', or {_ADVICE}"
 
 
 @dataclass
@@ -42,7 +43,7 @@ def read_disassembly(text: str, name: str) -> tuple[list[Line], dict[SourceLine,
     rows = _rows(text, name)
     lines = [Line(row.place, [row.text]) for row in rows if not row.is_label]
     if not lines:
-        raise CallframeError(f"this disassembly has no instructions; {_ADVICE}", name)
+        raise CallframeError(f"no instruction of this disassembly could be read; {PLAIN_ADVICE}", name)
     rebuilder = _Rebuilder(rows, family_of(written_for(lines) or "x86"))
     lines = [
         Line(row.place, [part])
