@@ -83,6 +83,37 @@ CPP_CLEAN_UP = """
     .long CHOICE, 1, 2f, 0, 0
 2:  .long -1, 1b
 """
+HANDLER_RECORD = """
+    push ebp
+    mov ebp, esp
+    push -1
+    push 0
+    push dword ptr fs:[0]
+    push dword ptr [ebp+8]
+    lea eax, [ebp-12]
+    mov fs:[0], eax
+    call [ebp+12]
+    mov ecx, [ebp-CHOICE]
+    mov fs:[0], ecx
+    mov [ebp-CHOICE], eax
+    leave
+    ret
+"""
+RESULT_OVER_A_COPY_OF_SP = """
+    push ebp
+    mov ebp, esp
+    sub esp, 20
+    mov [ebp-4], esp
+    lea ecx, [ebp-4]
+    lea edx, [ebp-8]
+    CHOICE
+    call [__imp__rand]
+    add esp, 12
+    mov eax, [ebp-4]
+    mov dword ptr [eax], 1
+    leave
+    ret
+"""
 FINAL_CALL = """
     push ebp
     mov ebp, esp
@@ -148,6 +179,8 @@ def _library(tmp_path, abi, text):
         pytest.param(PUSHED_BEFORE_A_BRANCH, "esi", "edi", id="realigned"),
         pytest.param(TIDIED_UP_LATER, "8", "12", id="tidied-later"),
         pytest.param(SWITCH_WITH_INDEXES, "eax", "ebx", id="switch"),
+        pytest.param(HANDLER_RECORD, "12", "20", id="handler-record"),
+        pytest.param(RESULT_OVER_A_COPY_OF_SP, "", "xor ecx, ecx", id="result"),
         pytest.param(CPP_CLEAN_UP, "0x19930522", "0", id="funclet"),
     ],
 )

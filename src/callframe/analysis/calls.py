@@ -143,7 +143,7 @@ class Calls:
             return
         floor = cfa if not summary.seen or summary.uses_stack else (cfa[0], cfa[1] - (1 << 62))
         shadow = 0 if summary.seen and not summary.reach_by_convention else callee.abi.shadow_space
-        stepper.memory.after_call(state, floor, 0 if callee.helper else shadow)
+        stepper.memory.after_call(state, floor, 0 if callee.helper else shadow, old)
         for offset, size in summary.overwrites:
             spoiled = offset < callee.abi.shadow_space and self._callees.code.is_exported(callee.entry or 0)
             stepper.memory.store_slot(

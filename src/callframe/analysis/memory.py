@@ -136,8 +136,11 @@ class Memory:
             if exposed and self._is_callee(value):
                 state.cells[key] = (None, size)
 
-    def after_call(self, state: State, sp: Place, shadow_space: int) -> None:
-        """The callee has used the stack under sp, and may have written where it was given an address."""
+    def after_call(self, state: State, sp: Place, shadow_space: int, given: list[Value]) -> None:
+        """The callee has used the stack under sp, and may have written where it was given an address.
+
+        `given` is what the registers held at the call.
+        """
         state.compared = None
         cells, lowest_taken = state.cells, self._lowest_taken
         top, bottom = sp[0].key + sp[1] + shadow_space, sp[0].key - HALF_SPAN
@@ -152,9 +155,10 @@ class Memory:
             elif key >= lowest_taken.get((key + HALF_SPAN) // SPAN, key + 1):
                 exposed.append(key)
         for key in exposed:
-            self._expose(cells, key)
+            self._expose(state, key, given)
 
-    def _expose(self, cells: dict[int, Cell], key: int) -> None:
+    def _expose(self, state: State, key: int, given: list[Value]) -> None:
+        cells = state.cells
         value, size = cells[key]
         if (
             value is DEAD
@@ -164,7 +168,9 @@ class Memory:
         ):
             return
         if isinstance(value, tuple) and value[0].stack:
-            if value[0].exact and value not in self.stack_pointers and not self._is_frame_address(value):
+            if self._code.compiled and _is_handed_over(key, given, state.registers):
+                cells[key] = (None, size)
+            elif value[0].exact and value not in self.stack_pointers and not self._is_frame_address(value):
                 cells[key] = (self._arithmetic.somewhere(value, 1), size)
         elif isinstance(value, tuple) and value[0].step >= _STACK_GRAIN and value[0].kind != "table":
             # Rounded for an alloca: the compiler's own temporary rather than a variable.
@@ -189,6 +195,15 @@ class Memory:
 
 def _key(address: int | Place) -> int:
     return ABSOLUTE + address if isinstance(address, int) else address[0].key + address[1]
+
+
+def _is_handed_over(key: int, given: list[Value], left: list[Value]) -> bool:
+    """A register that the call does not keep pointed at this very cell, so it holds no saved sp."""
+    return any(
+        type(before) is tuple and _key(before) == key
+        for before, after in zip(given, left, strict=True)
+        if not (type(after) is tuple and after[0].stack)
+    )
 
 
 def _erase_saves_in_reach(state: State, place: Place, size: int) -> None:

@@ -97,6 +97,9 @@ def _pushed_arguments(events: Sequence[Event]) -> int:
         if isinstance(each, Access) and each.action == "push":
             makes_room = not pushed and entry_register(each.value) == each.register != NONE
             pushed = 0 if is_precious(each.value) or makes_room else pushed + each.size
+        elif isinstance(each, Access) and each.action == "address" and each.place[0] is each.sp[0]:
+            # Pushes that are pointed into have built a record, such as that of an exception handler.
+            pushed = 0 if 0 < each.place[1] - each.sp[1] < pushed else pushed
     return pushed
 
 
