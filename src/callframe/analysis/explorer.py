@@ -131,7 +131,7 @@ class Explorer:
             for block in graph.pending():
                 self._steps += len(block.addresses)
                 if self._steps > limit:
-                    return self._give_up(block)
+                    return self._give_up()
                 if apart:
                     stepper.arithmetic.variant = id(block)
                 stepper.start(block.before)
@@ -146,11 +146,11 @@ class Explorer:
         if overrun := self._transfers.jumps.overrun() - self._options.known_data:
             raise Overrun(frozenset(stepper.taken | overrun))
         blocks = graph.reachable()
-        self._joiner.settle()
+        self._joiner.merges.settle()
         self._transfers.jumps.settle(blocks, graph.covers)
         return self._facts(blocks)
 
-    def _give_up(self, block: Block) -> Facts:
+    def _give_up(self) -> Facts:
         if self._options.paths_apart:
             raise TooManyVariants
         first = self._graph.reachable()[0]
@@ -175,7 +175,7 @@ class Explorer:
             code.cpu.stack_pointer,
             blocks,
             self._replay,
-            self._joiner.merges,
+            self._joiner.merges.met,
             frozenset(filter(code.is_code, stepper.taken - stepper.memory.dereferenced)),
             frozenset(stepper.published & stepper.taken) - _called(blocks),
             frozenset(stepper.memory.data | self._transfers.jumps.tables_in_code),

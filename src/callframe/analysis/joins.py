@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from math import gcd
 
 from callframe.analysis.arithmetic import Arithmetic
 from callframe.analysis.conventions import Convention
+from callframe.analysis.merges import Merges
 from callframe.analysis.state import Cell, State
 from callframe.analysis.values import (
     COPIED,
@@ -14,11 +14,8 @@ from callframe.analysis.values import (
     HALF_SPAN,
     LOST,
     RAISED,
-    Base,
     Place,
     Value,
-    bounds,
-    lineage,
 )
 
 _MARKS = (COPIED, LOST, DEAD, RAISED)
@@ -33,7 +30,7 @@ class Joiner:
         self._arithmetic = arithmetic
         self._code = arithmetic.code
         self._sp = arithmetic.code.cpu.stack_pointer
-        self.merges: dict[Base, list[Place]] = {}
+        self.merges = Merges()
 
     def states(self, old: State, new: State, address: int, *, widen: bool) -> State | None:
         """A state that covers both; None if `old` does. With `widen`, sets of numbers stop growing."""
@@ -56,7 +53,7 @@ class Joiner:
                 continue
             elif number == self._sp:
                 assert isinstance(ours, tuple) and isinstance(theirs, tuple)
-                value = self._stack_pointers(ours, theirs, address)
+                value = self.merges.join(ours, theirs, address)
             elif (ours is None or theirs is None) and ours not in _ANY_MARK and theirs not in _ANY_MARK:
                 value = None
             elif self._sizes and not widen and (old.relations or new.relations):
@@ -84,11 +81,6 @@ class Joiner:
         if same and comparison is old.comparison and compared_memory is old.compared:
             return None
         return State(registers, cells, relations, comparison, compared_memory)
-
-    def settle(self) -> None:
-        """The bounds of a merged base depend on those of older ones, which may have grown since."""
-        for merged, met in self.merges.items():
-            _bound(merged, met)
 
     def _cells(self, old: dict[int, Cell], new: dict[int, Cell], widen: bool) -> dict[int, Cell]:
         cells, shared = old.copy(), len(old)
@@ -157,22 +149,6 @@ class Joiner:
             return frozenset([value])
         return value[0].members if value is not None and value[0].kind == "choice" else frozenset()
 
-    def _stack_pointers(self, ours: Place, theirs: Place, address: int) -> Place:
-        merged = ours[0]
-        step = gcd(merged.step, theirs[0].step, merged.residue + ours[1] - theirs[0].residue - theirs[1])
-        residue = (merged.residue + ours[1]) % step
-        if merged.kind != "merged" or merged.address != address or ours[1]:
-            merged = Base("merged", merged.width, address=address, step=step, residue=residue)
-            self.merges[merged] = [ours]
-        elif step != merged.step:
-            met = self.merges[merged]
-            merged = replace(merged, step=step, residue=residue)
-            self.merges[merged] = met
-        if theirs not in self.merges[merged] or merged is not ours[0]:
-            self.merges[merged] += [] if theirs in self.merges[merged] else [theirs]
-            _bound(merged, self.merges[merged])
-        return merged, 0
-
 
 def _keep_lone_cell(cells: dict[int, Cell], key: int, cell: Cell) -> None:
     """What is left of a cell that only one of two paths has."""
@@ -188,29 +164,3 @@ def _is_index(value: int | Place) -> bool:
     return isinstance(value, tuple) and (
         value[0].checked or (value[0].step > 1 and value[0].limit is not None)
     )
-
-
-def came_around(place: Place, merged: Base) -> Base | None:
-    """If `place` was derived from the stack pointer at this same meeting point, the base it had there."""
-    return next(
-        (each for each in lineage(place[0]) if each.kind == "merged" and each.address == merged.address), None
-    )
-
-
-def _bound(merged: Base, met: list[Place]) -> None:
-    """Hang the merged base from the nearest base that all the stack pointers share."""
-    merged.parent = merged.limit = None
-    looped = [(place, root) for place in met[1:] if (root := came_around(place, merged))]
-    if any((bounds(place, root)[1] or 0) > 0 for place, root in looped):
-        return
-    entering = [met[0], *(place for place in met[1:] if not came_around(place, merged))]
-    lineages = [lineage(place[0]) for place in entering]
-    root = next((base for base in lineages[0] if all(base in other for other in lineages)), None)
-    if root is None:
-        return
-    spans = [bounds(place, root) for place in entering]
-    highest = max(high for _, high in spans if high is not None)
-    merged.parent = (root, highest)
-    lows = [low for low, _ in spans if low is not None]
-    if len(lows) == len(spans) and all(bounds(place, root)[0] == 0 for place, root in looped):
-        merged.limit = highest - min(lows)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from callframe.analysis.arithmetic import Arithmetic
 from callframe.analysis.conventions import Convention
-from callframe.analysis.state import Cell, State
+from callframe.analysis.state import State
 from callframe.analysis.values import (
     ABSOLUTE,
     DEAD,

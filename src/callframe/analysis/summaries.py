@@ -127,7 +127,7 @@ def _before_continuation(call: Call) -> State:
 def _of_body(facts: Facts, exits: list[Exit], calls: list[Call], callees: Callees, owes: bool) -> Summary:
     entry, convention = facts.entry, callees.convention(facts.abi)
     promised = callees.promised(entry)
-    kept, outputs = _registers(facts, exits, convention, owes, callees.code)
+    kept, outputs = _registers(exits, convention, owes, callees.code)
     need = need_at_entry(facts)
     if need is not None and owes and (conflict(need, convention.need) or need.alignment > facts.cfa.step):
         need = convention.need
@@ -161,7 +161,7 @@ def _of_body(facts: Facts, exits: list[Exit], calls: list[Call], callees: Callee
 
 
 def _registers(
-    facts: Facts, exits: list[Exit], convention: Convention, owes: bool, code: Code
+    exits: list[Exit], convention: Convention, owes: bool, code: Code
 ) -> tuple[tuple[int, ...], tuple[tuple[int, Value], ...]]:
     """A function that owes the convention answers for its own faults, so its callers are spared them."""
     if not exits:

@@ -14,6 +14,7 @@ from callframe.rules.case import Case
 from callframe.rules.catalog import RULES
 from callframe.rules.model import Doubt, Key, Problem, Rule
 from callframe.rules.reporter import Reporter
+from callframe.rules.stray_stores import stray_store
 from callframe.rules.unsure_callees import unsure_callee
 
 _FAULTS_OF_RETURN = frozenset({"return-address", "stack-balance"})
@@ -117,6 +118,8 @@ class Judge:
                     hearing.doubts.append(outcome)
                 else:
                     hearing.problems.setdefault((rule.name, outcome.subject), outcome)
+        if not hearing.has_error and (stray := stray_store(case)):
+            hearing.doubts.append(stray)
         if hearing.broken_rules & _REST_ON_CALLEES and (unsure := unsure_callee(case)):
             certain = {key: each for key, each in hearing.problems.items() if key[0] not in _REST_ON_CALLEES}
             return _Hearing(certain, [*hearing.doubts, unsure])

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from callframe.analysis.facts import Exit, Facts, Move
-from callframe.analysis.joins import came_around
+from callframe.analysis.merges import came_around
 from callframe.analysis.values import Base, Place, bounds, lineage
 from callframe.rules.case import Case
 from callframe.rules.model import Doubt, Mark, Outcome, Problem

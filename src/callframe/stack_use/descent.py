@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from callframe.analysis.components import components
 from callframe.analysis.facts import Access, Block, Call, Exit, Facts, Move
-from callframe.analysis.joins import came_around
+from callframe.analysis.merges import came_around
 from callframe.analysis.values import Base, Place, lineage
 from callframe.arch.effects import Op
 
@@ -93,7 +93,7 @@ class Descent:
         return Distance(deepest + max(base.limit, 0), allocas)
 
     def _sources(self, base: Base) -> Sequence[Place]:
-        """A merged base has a limit too, but in nested loops that may be from before the last time round."""
+        """A merged base has a limit too, but none where one of the paths has an alloca."""
         if base in self._facts.merges:
             return self._facts.merges[base]
         return [base.parent] if base.parent is not None and base.parent[0].stack else []
