@@ -1,13 +1,31 @@
-"""Small pieces of English that messages share."""
+"""Small pieces of English that messages and options share."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
+
+_SIZE = r"(0x[0-9a-f]{1,16}|[0-9]{1,3}(?:,[0-9]{3}){1,5}|[0-9](?:_?[0-9]){0,20})\s*(?:([kmg])i?)?b?"
 
 
 def counted(number: int, noun: str) -> str:
     """`1 function`, `2,048 functions`."""
     return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
+
+
+def read_size(text: str) -> int | None:
+    """Bytes, as reports and linker scripts write them: `1024`, `1,024`, `0x400`, `1K`, `8 MiB`."""
+    found = re.fullmatch(_SIZE, text.strip().lower())
+    if found is None:
+        return None
+    number = int(found[1].replace(",", ""), 16 if found[1].startswith("0x") else 10)
+    return number << 10 * " kmg".index(found[2] or " ")
+
+
+def listed(names: Iterable[str]) -> str:
+    """`a`, `a and b`, `a, b and c`."""
+    *others, last = names
+    return f"{', '.join(others)} and {last}" if others else last
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> str:

@@ -34,6 +34,11 @@ def measure(tmp_path):
     return with_facts
 
 
+def test_a_pasted_file_gives_the_same(measure):
+    pasted = WHOLE.replace(" = ", "\xa0= ").replace('"on_*"', "“on_*”") + "```\n"
+    assert measure(pasted, "task", header="```toml\nversion = 1\n").entries == measure(WHOLE, "task").entries
+
+
 def test_facts_turn_unknowns_into_a_bound(measure):
     (entry,) = measure(WHOLE, "task").entries
     assert (entry.bytes, entry.bound) == (16 + 96 + 160 + 100, "at-most")

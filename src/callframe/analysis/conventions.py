@@ -13,9 +13,6 @@ from callframe.analysis.values import LOST, RETURN_ADDRESS, Base, Value
 from callframe.arch import Cpu
 from callframe.arch.effects import NONE
 
-_VECTOR_RESULTS = ("xmm0", "mm0")
-"""Where vector types come back even if an ABI returns its reals elsewhere."""
-
 
 class Idle(NamedTuple):
     """The longest run of registers that a call loses. Most code never names them, so they change as one."""
@@ -36,9 +33,7 @@ class Convention:
         self.link = cpu.number(abi.link_register) if abi.link_register else NONE
         self.frame_pointer = cpu.number(abi.frame_pointer)
         self.arguments = tuple(cpu.number(name) for name in (*abi.integer_arguments, *abi.float_arguments))
-        self.results = self.lanes(
-            (*abi.integer_results, *abi.float_results, *_VECTOR_RESULTS[: 2 * (cpu.word == 4)])
-        )
+        self.results = self.lanes((*abi.integer_results, *abi.float_results, *cpu.vector_results))
         self.first_results = self.lanes((*abi.integer_results[:1], *abi.float_results[:1]))
         self.modes = tuple(each for each in (cpu.direction_flag, cpu.mmx_state) if each != NONE)
         fixed = (*(number for number, _ in cpu.constants), *cpu.segments, cpu.variant_vectors)
@@ -56,7 +51,7 @@ class Convention:
         if self.link != NONE:
             self.entry[self.link] = RETURN_ADDRESS
         self.need = Need(abi.call_alignment, 0)
-        self.unknown_callee = self.summary(pops=None if cpu.word == 4 and self.link == NONE else 0)
+        self.unknown_callee = self.summary(pops=None if abi.callee_may_pop else 0)
         self.idle = self._idle()
 
     def _idle(self) -> Idle:

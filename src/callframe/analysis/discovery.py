@@ -16,6 +16,7 @@ from callframe.analysis.values import RETURN_ADDRESS
 
 Range = tuple[int, int]
 _MOST_POPS = 1024
+_LONGEST_PADDING = 1 << 16
 
 
 class Outline(NamedTuple):
@@ -234,8 +235,13 @@ def _coverage(code: Code, reached: Sequence[Range]) -> tuple[int, int]:
 
 def _leading_padding(code: Code, start: int, gap: bytes) -> int:
     length = 0
-    for _, instruction in code.sweep(start, start + len(gap)):
+    for _, instruction in code.sweep(start, start + min(len(gap), _LONGEST_PADDING)):
         if not instruction.padding and gap[length] != 0:
             break
         length += instruction.size
-    return length
+    # A long run is one filler over and over.
+    return (
+        length
+        if length < _LONGEST_PADDING
+        else max(length, len(gap) - len(gap.lstrip(gap[length - 1 : length])))
+    )

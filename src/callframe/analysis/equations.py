@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, deque
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import NamedTuple
 
 Values = dict[Hashable, int]
@@ -30,15 +30,14 @@ class Sum(NamedTuple):
 
 def solved(equations: Sequence[Sum], limits: Sequence[Sum], options: Allowed) -> Values | None:
     """Equations must come to 0, and limits had better not pass it. None does not prove that none can."""
-    return (
-        _by_search(equations, limits, options, deque.popleft)
-        or _by_search(equations, limits, options, deque.pop)
-        or _greedily(equations, options)
-    )
+    return _with_fewest_changes(equations, limits, options) or _greedily(equations, options)
 
 
 def _greedily(equations: Sequence[Sum], options: Allowed) -> Values | None:
-    """Each equation, the shortest first, adjusts the unknowns that no earlier one has settled."""
+    """For when the limits cannot be kept, or one equation needs several changes.
+
+    Each equation, the shortest first, adjusts the unknowns that no earlier one has settled.
+    """
     corrections = dict.fromkeys(options, 0)
     for turn in range(_PASSES):
         settled: set[Hashable] = set()
@@ -55,19 +54,14 @@ def _greedily(equations: Sequence[Sum], options: Allowed) -> Values | None:
     return None
 
 
-def _by_search(
-    equations: Sequence[Sum], limits: Sequence[Sum], options: Allowed, take: Callable[[deque[Values]], Values]
-) -> Values | None:
-    """Mend the equation that is least off by one more unknown, and so on.
-
-    Taking the oldest attempt finds the fewest changes; taking the newest gets further when many are needed.
-    """
+def _with_fewest_changes(equations: Sequence[Sum], limits: Sequence[Sum], options: Allowed) -> Values | None:
+    """Mend the equation that is least off by one more unknown, and so on, breadth first."""
     start = {name: min(allowed, key=abs) for name, allowed in options.items()}
     work: deque[Values] = deque([{}])
     for _ in range(_MOST_TRIES):
         if not work:
             break
-        changed = take(work)
+        changed = work.popleft()
         corrections = start | changed
         wrong = [(each, error) for each in limits if (error := each.value(corrections)) > 0]
         wrong = wrong or [(each, error) for each in equations if (error := each.value(corrections))]

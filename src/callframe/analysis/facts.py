@@ -205,6 +205,16 @@ class Block:
         return self.addresses[-1] + self.instructions[-1].size
 
 
+def reachable_from(starts: Sequence[Block]) -> set[Block]:
+    found, work = set(starts), list(starts)
+    while work:
+        for successor in work.pop().successors:
+            if successor not in found:
+                found.add(successor)
+                work.append(successor)
+    return found
+
+
 class Function(NamedTuple):
     entry: int
     name: str

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from heapq import heappop, heappush
 
 from callframe.analysis.code import Code
-from callframe.analysis.facts import Block
+from callframe.analysis.facts import Block, reachable_from
 from callframe.analysis.joins import Joiner
 from callframe.analysis.state import State
 from callframe.arch.effects import Flow, Instruction
@@ -155,11 +155,6 @@ class Graph:
     def reachable(self) -> list[Block]:
         """The first block, then the others by address."""
         first = self._ordered[0].block
-        found, work = {first}, [first]
-        while work:
-            for successor in work.pop().successors:
-                if successor not in found:
-                    found.add(successor)
-                    work.append(successor)
+        found = reachable_from([first])
         rest = [node.block for node in self._ordered[1:] if node.block in found]
         return [first, *sorted(rest, key=lambda block: block.addresses[0])]

@@ -32,7 +32,7 @@ class Merges:
         return merged, 0
 
     def settle(self) -> None:
-        """Bounds depend on each other, and in nested loops on themselves. Those that keep moving have none."""
+        """Bounds depend on each other, and in nested loops on themselves. What keeps moving has none."""
         moving, rounds = dict(self.met), 0
         while True:
             rounds += 1

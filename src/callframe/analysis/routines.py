@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from callframe.abi.helpers import Helper
+from callframe.abi.rounding import round_up
 from callframe.analysis.conventions import Convention
 from callframe.arch.effects import NONE, Effect, Instruction, Op
 
@@ -17,7 +18,7 @@ def stand_in(helper: Helper, convention: Convention, locals_size: int = 0) -> li
     if helper.kind in ("save", "restore"):
         candidates = [convention.link, *(number for number in convention.preserved if number in cpu.general)]
         needed = 3 if len(candidates) == 3 else helper.saved + 1
-        size = -(-needed * word // convention.abi.call_alignment) * convention.abi.call_alignment
+        size = round_up(needed * word, convention.abi.call_alignment)
         # Runtimes differ in whether they fill the padding with more registers, so only these are sure.
         saves = helper.kind == "save"
         op = Op.STORE if saves else Op.LOAD

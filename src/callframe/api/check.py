@@ -11,7 +11,7 @@ from callframe.abi import find_abi
 from callframe.api.batch import Checked, Openable, Outcome, Progress, Request, check_inputs
 from callframe.api.check_report import CheckReport, FileError
 from callframe.api.failures import internal_failure
-from callframe.api.options import Options, StrPath, prepare, strings
+from callframe.api.options import Options, StrPath, prepare, require_syntax, strings
 from callframe.errors import CallframeError
 from callframe.findings import FileReport
 from callframe.inputs import STDIN, expand, program_from_text
@@ -19,7 +19,7 @@ from callframe.load.program import Program
 from callframe.project.selection import Choice, choose_rules
 from callframe.rules import RULES
 from callframe.toolchain.options import BuildOptions
-from callframe.wording import counted, unknown
+from callframe.wording import counted
 
 
 def check(
@@ -46,8 +46,7 @@ def check(
     nor a baseline hide anything. An input that cannot be checked raises CallframeError or, with
     `keep_going`, is listed in the report's `errors`.
     """
-    if syntax not in (None, "att", "intel"):
-        raise CallframeError(unknown("syntax", str(syntax), ("att", "intel")))
+    require_syntax(syntax)
     setup = prepare(options)
     if setup.build.abi is not None:
         find_abi(setup.build.abi)

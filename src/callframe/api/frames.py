@@ -8,7 +8,7 @@ from typing import Literal, Unpack
 
 from callframe.abi import find_abi
 from callframe.analysis import Analysis
-from callframe.api.options import Options, StrPath, compiler_flags, prepare, strings
+from callframe.api.options import Options, StrPath, compiler_flags, prepare, require_syntax, strings
 from callframe.errors import CallframeError
 from callframe.frame.model import FileFrames, FrameReport
 from callframe.frame.names import code_symbols, find_functions, may_define
@@ -16,7 +16,6 @@ from callframe.frame.recover import Recovery
 from callframe.inputs import expand, program_from_text
 from callframe.load.program import Program
 from callframe.toolchain.options import BuildOptions
-from callframe.wording import unknown
 
 _MOST_SUGGESTIONS = 12
 
@@ -41,8 +40,7 @@ def frames(
     The other keywords are the options of `callframe show`.
     An input that cannot be read, or a name that is in none, raises CallframeError.
     """
-    if syntax not in (None, "att", "intel"):
-        raise CallframeError(unknown("syntax", str(syntax), ("att", "intel")))
+    require_syntax(syntax)
     setup, given, wanted = prepare(options), strings(paths), strings(functions)
     if not given and text is None:
         raise CallframeError("there is nothing to show: give a path or a text")

@@ -89,6 +89,11 @@ def prepare(options: Options) -> Setup:
     return Setup(build, merged)
 
 
+def require_syntax(syntax: str | None) -> None:
+    if syntax not in (None, "att", "intel"):
+        raise CallframeError(unknown("syntax", str(syntax), ("att", "intel")))
+
+
 def strings(given: StrPath | Iterable[StrPath]) -> tuple[str, ...]:
     """One name or path, or several, as a tuple."""
     several = [given] if isinstance(given, str | os.PathLike) else given

@@ -10,7 +10,7 @@ from importlib.util import find_spec
 from io import BufferedIOBase
 from typing import TYPE_CHECKING, Literal, Unpack
 
-from callframe.api.options import Options, Setup, StrPath, prepare, strings
+from callframe.api.options import Options, Setup, StrPath, prepare, require_syntax, strings
 from callframe.errors import CallframeError
 from callframe.inputs import open_program, program_from_text
 from callframe.load.program import Program
@@ -68,8 +68,7 @@ def run(
     from callframe.machine.session import Views, execute
     from callframe.machine.start import choose_start
 
-    if syntax not in (None, "att", "intel"):
-        raise CallframeError(unknown("syntax", str(syntax), ("att", "intel")))
+    require_syntax(syntax)
     bounds = Limits(
         stack=byte_count(stack_size, "--stack-size", _LEAST_STACK, limits.MOST_STACK),
         heap=byte_count(heap_size, "--heap-size", 4 * limits.KIB, limits.MOST_HEAP),

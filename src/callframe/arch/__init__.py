@@ -7,10 +7,12 @@ __all__ = ["Cpu", "cpu_for"]
 
 
 def cpu_for(program: Program) -> Cpu:
-    if program.abi.cpu.startswith("riscv"):
-        from callframe.arch.riscv import riscv
+    match program.abi.family:
+        case "riscv":
+            from callframe.arch.riscv import riscv
 
-        return riscv(program.abi.word, "zcmp" in program.features)
-    from callframe.arch.x86 import x86
+            return riscv(program.abi.word, "zcmp" in program.features)
+        case "x86":
+            from callframe.arch.x86 import x86
 
-    return x86(program.abi.word)
+            return x86(program.abi.word)

@@ -66,6 +66,8 @@ class Cpu:
     """Where a System V variadic callee is told how many vector registers carry arguments."""
     pair_results: tuple[int, ...] = ()
     """Where LLVM returns the second of two scalars under any ABI, as Rust has it do."""
+    vector_results: tuple[str, ...] = ()
+    """Where vector types come back even if an ABI returns its reals elsewhere."""
     variant_vectors: int = NONE
     """Stands for all the vector registers that only a variant convention preserves."""
     console_exits: tuple[tuple[int, int], ...] = ()

@@ -8,12 +8,11 @@ from typing import TYPE_CHECKING
 from callframe.cli.options import (
     add_analysis_options,
     add_build_options,
+    add_jobs_option,
     add_output_options,
     add_syntax_option,
     api_options,
     comma_list,
-    cores,
-    positive_integer,
 )
 from callframe.cli.output import complain, note, terminal_for, write_result
 from callframe.cli.progress import progress_bar
@@ -33,9 +32,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_output_options(parser, "sarif", "github", "html")
     add_syntax_option(parser)
     parser.add_argument("-v", "--verbose", action="store_true", help="list every function and assumption")
-    parser.add_argument(
-        "-j", "--jobs", metavar="N", type=positive_integer, help="processes (default: one a core)"
-    )
+    add_jobs_option(parser)
 
     rules = parser.add_argument_group("what is checked", "'callframe explain' lists the rules.")
     for flag, meaning in (
@@ -84,7 +81,7 @@ def run(args: argparse.Namespace) -> int:
             write_baseline=args.write_baseline,
             suppressions=not args.no_suppressions,
             syntax=args.syntax,
-            jobs=args.jobs or cores(),
+            jobs=args.jobs,
             keep_going=True,
             progress=progress,
             **api_options(args),
@@ -117,7 +114,9 @@ def _render(report: CheckReport, args: argparse.Namespace) -> str:
         from callframe.report.check_html import check_html
 
         wanted = [(file.path, each.address, each.name) for file in report.files for each in file.functions]
-        return check_html(report, list(listings(args.paths, wanted, args.syntax, api_options(args))))
+        return check_html(
+            report, list(listings(args.paths, wanted, args.syntax, api_options(args), args.jobs))
+        )
     from callframe.report.check_text import check_text
 
     return check_text(report, terminal_for(args), verbose=args.verbose)

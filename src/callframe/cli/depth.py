@@ -9,12 +9,11 @@ from typing import TYPE_CHECKING
 from callframe.cli.options import (
     add_analysis_options,
     add_build_options,
+    add_jobs_option,
     add_output_options,
     add_syntax_option,
     api_options,
     byte_count,
-    cores,
-    positive_integer,
 )
 from callframe.cli.output import note, terminal_for, write_result
 from callframe.cli.progress import progress_bar
@@ -55,9 +54,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_output_options(parser, "dot", "html")
     add_syntax_option(parser)
     parser.add_argument("-v", "--verbose", action="store_true", help="leave out no entry, frame or unknown")
-    parser.add_argument(
-        "-j", "--jobs", metavar="N", type=positive_integer, help="processes (default: one a core)"
-    )
+    add_jobs_option(parser)
     add_analysis_options(parser)
     add_build_options(parser)
 
@@ -78,7 +75,7 @@ def run(args: argparse.Namespace) -> int:
             limit=args.limit,
             stack_size=args.stack_size,
             compare=args.compare,
-            jobs=args.jobs or cores(),
+            jobs=args.jobs,
             progress=progress,
             **api_options(args),
         )
@@ -112,7 +109,9 @@ def _render(report: DepthReport, args: argparse.Namespace) -> str:
         from callframe.report.depth_html import depth_html
 
         wanted = [(each.path, each.address, each.name) for each in report.functions]
-        return depth_html(report, list(listings(args.paths, wanted, args.syntax, api_options(args))))
+        return depth_html(
+            report, list(listings(args.paths, wanted, args.syntax, api_options(args), args.jobs))
+        )
     from callframe.report.depth_text import depth_text
 
     return depth_text(report, terminal_for(args), verbose=args.verbose)

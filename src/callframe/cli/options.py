@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import argparse
 import os
-import re
 from typing import TYPE_CHECKING, cast
+
+from callframe.wording import read_size
 
 if TYPE_CHECKING:
     from callframe.api.options import Options
@@ -95,6 +96,11 @@ def api_options(args: argparse.Namespace) -> Options:
     return cast(Options, options)
 
 
+def add_jobs_option(parser: argparse.ArgumentParser) -> None:
+    meaning = "processes (default: one a core)"
+    parser.add_argument("-j", "--jobs", metavar="N", type=positive_integer, default=cores(), help=meaning)
+
+
 def comma_list(text: str) -> list[str]:
     """`a, b` as two items. Use it with `action="extend"`."""
     items = [item.strip() for item in text.split(",") if item.strip()]
@@ -116,12 +122,7 @@ def cores() -> int:
 
 
 def byte_count(text: str) -> int:
-    """As sizes are written in reports and linker scripts: `1024`, `1,024`, `0x400`, `1K`."""
-    found = re.fullmatch(
-        r"(0x[0-9a-f]{1,16}|[0-9]{1,3}(?:[,_][0-9]{3}){1,5}|[0-9]{1,18}) ?([km]?)",
-        text.strip().lower().removesuffix("ib"),
-    )
-    if found is None:
+    count = read_size(text)
+    if count is None:
         raise argparse.ArgumentTypeError(f"expected bytes, such as 1024, 0x400 or 8K, not '{text}'")
-    number = int(found[1].replace(",", ""), 16 if found[1].startswith("0x") else 10)
-    return number << {"": 0, "k": 10, "m": 20}[found[2]]
+    return count

@@ -12,6 +12,7 @@ from callframe.cli.options import (
     add_output_options,
     add_syntax_option,
     api_options,
+    cores,
 )
 from callframe.cli.output import note, terminal_for, write_result
 
@@ -55,6 +56,7 @@ def run(args: argparse.Namespace) -> int:
         flag_sets=compared,
         listing=args.listing or args.format == "html",
         syntax=args.syntax,
+        jobs=cores(),
         **options,
     )
     for message in dict.fromkeys(message for file in report.files for message in file.notes):

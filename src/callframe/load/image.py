@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from operator import attrgetter
 
 from callframe.abi import Abi
+from callframe.abi.rounding import round_up
 from callframe.errors import CallframeError
 from callframe.load.program import External, Section, Symbol
 from callframe.unwind.memory import Memory, Region, corrupt
@@ -25,10 +26,6 @@ def choose_abi(implied: Abi, chosen: Abi | None) -> Abi:
             f"leave out --abi, or use --abi {implied.name}"
         )
     return chosen or implied
-
-
-def align_up(value: int, alignment: int) -> int:
-    return value + -value % alignment
 
 
 def check_total_size(sizes: Iterable[int], data: bytes) -> None:
@@ -72,7 +69,7 @@ class Externals:
 
     def __init__(self, start: int, most: int) -> None:
         self._spacing = min(_WIDEST_SPACING, max(16, _EXTERNAL_SPACE >> most.bit_length()))
-        self._start = align_up(start, _WIDEST_SPACING) + _WIDEST_SPACING
+        self._start = round_up(start, _WIDEST_SPACING) + _WIDEST_SPACING
         self._addresses: dict[External, int] = {}
         self.end = self._start + (most + 1) * self._spacing
 

@@ -7,7 +7,8 @@ from itertools import groupby
 from typing import Literal
 
 from callframe.abi import Abi
-from callframe.load.image import Block, Externals, Image, align_up, sorted_symbols
+from callframe.abi.rounding import round_up
+from callframe.load.image import Block, Externals, Image, sorted_symbols
 from callframe.load.program import Program, Symbol
 from callframe.unwind.memory import corrupt
 
@@ -46,7 +47,7 @@ class Linker:
         for block, alignment in sections:
             if block.data or not block.size:
                 self.place(block, alignment)
-        self.got = Block(".got", align_up(self._next, _GAP), 0, bytearray())
+        self.got = Block(".got", round_up(self._next, _GAP), 0, bytearray())
         self.externals = Externals(self.got.address + (symbol_count + 1) * word, symbol_count + 1)
         self._next = self.externals.end
         for block, alignment in sections:
@@ -54,7 +55,7 @@ class Linker:
                 self.place(block, alignment)
 
     def place(self, block: Block, alignment: int) -> int:
-        block.address = align_up(self._next, min(max(alignment, _GAP), _WIDEST_ALIGNMENT))
+        block.address = round_up(self._next, min(max(alignment, _GAP), _WIDEST_ALIGNMENT))
         self._next = block.address + block.size + _GAP
         if self._next >> 8 * self.word:
             raise corrupt(f"{block.name} does not fit in the address space")

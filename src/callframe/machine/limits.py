@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import re
 from typing import NamedTuple
 
 from callframe.errors import CallframeError
+from callframe.wording import read_size
 
 KIB, MIB = 1 << 10, 1 << 20
 MOST_STACK = 64 * MIB
@@ -31,12 +31,9 @@ class Limits(NamedTuple):
 
 
 def byte_count(given: int | str, option: str, least: int, most: int) -> int:
-    """A number of bytes such as 4096, `0x1000`, `64K` or `8 MiB`."""
-    parts = re.fullmatch(r"(0x[0-9a-f]{1,16}|\d[\d_,]{0,20})\s*(?:([kmg])i?)?b?", str(given).strip().lower())
-    if parts is None:
+    count = read_size(str(given))
+    if count is None:
         raise CallframeError(f"{option} takes a number of bytes such as 4096, 64K or 8M, not '{given}'")
-    digits = re.sub("[_,]", "", parts[1])
-    count = int(digits, 16 if digits.startswith("0x") else 10) << 10 * " kmg".index(parts[2] or " ")
     if not least <= count <= most:
         raise CallframeError(f"{option} must be between {size_text(least)} and {size_text(most)}")
     return count

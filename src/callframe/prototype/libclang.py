@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import os
 import re
 from collections.abc import Mapping, Sequence
 from functools import cache
@@ -61,8 +62,11 @@ def parse(
     arguments = ["-xc", *tools.target_flags(abi), *_STRICT, *flags, *tools.include_flags(abi)]
     options = cindex.TranslationUnit.PARSE_SKIP_FUNCTION_BODIES
     contents = text.encode(errors="replace")
+    unsaved = [(os.fsencode(name), data) for name, data in ((path, contents), *files.items())]
     try:
-        return cindex.Index.create().parse(path, arguments, [(path, contents), *files.items()], options)
+        return cindex.Index.create().parse(
+            os.fsencode(path), list(map(os.fsencode, arguments)), unsaved, options
+        )
     except cindex.TranslationUnitLoadError as error:
         given = f" with the flags {' '.join(flags)}" if flags else ""
         raise CallframeError(f"cannot read C for {abi.name}{given}") from error

@@ -86,7 +86,9 @@ def _message(problem: Problem) -> str:
     if problem.word and message.startswith(_IMPLICIT_INT):
         no_result = problem.after.removeprefix(problem.word).lstrip().startswith("(")
         message = f"{problem.word} has no result type" if no_result else f"{_UNKNOWN_TYPE} '{problem.word}'"
-    if _CPP.search(line):
+    if line.lstrip().startswith("```"):
+        message += "; a header is read as it is, so remove this Markdown fence"
+    elif _CPP.search(line):
         message += "; this looks like C++, and only C is read"
     elif message.startswith(_UNKNOWN_TYPE):
         message += "; define it first, or name the header that does with --header"

@@ -12,7 +12,7 @@ from callframe.frame.model import Call, Frame
 from callframe.report.frame_rows import KIND_NAMES, rows
 from callframe.report.names import readable_name
 from callframe.report.terminal import printable
-from callframe.wording import counted
+from callframe.wording import counted, listed
 
 _MOST_NAMES = 8
 _TERMS = KIND_NAMES | {
@@ -79,7 +79,7 @@ def explanations(frame: Frame) -> Iterator[tuple[str, str]]:
 def _listed(names: Sequence[str]) -> str:
     if len(names) > _MOST_NAMES:
         names = [*names[: _MOST_NAMES - 1], f"{len(names) - _MOST_NAMES + 1} more"]
-    return " and ".join(filter(None, (", ".join(names[:-1]), names[-1])))
+    return listed(names)
 
 
 def _callees(frame: Frame, kind: str) -> list[str]:

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from callframe.abi.rounding import round_up
 from callframe.abi.signature import Placement, Signature
 from callframe.analysis.facts import Access, Use
 from callframe.analysis.values import entry_register
 from callframe.arch.effects import NONE, Op
-from callframe.rules.case import Case, listed
+from callframe.rules.case import Case
 from callframe.rules.model import Mark, Outcome, Problem, Rule
 from callframe.rules.witness import last_write, path_from_entry
+from callframe.wording import listed
 
 
 def _where(signature: Signature) -> str:
@@ -23,7 +25,7 @@ def _where(signature: Signature) -> str:
 
 
 def _pieces(placement: Placement) -> str:
-    return listed(piece.register or f"CFA{piece.stack:+}" for piece in placement.pieces)
+    return listed(dict.fromkeys(piece.register or f"CFA{piece.stack:+}" for piece in placement.pieces))
 
 
 def _carriers(case: Case, signature: Signature) -> set[str | None]:
@@ -82,7 +84,7 @@ def _uses_of_preserved(case: Case) -> Iterator[tuple[int, int]]:
 
 def _slots(case: Case, signature: Signature) -> Iterator[Problem]:
     word, shadow_space = case.abi.word, case.abi.shadow_space
-    end = -(-max(signature.stack_size, shadow_space) // word) * word
+    end = round_up(max(signature.stack_size, shadow_space), word)
     accesses = [
         each for each in case.facts.events(Access) if each.place[0] is case.facts.cfa and not each.indexed
     ]

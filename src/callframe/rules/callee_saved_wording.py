@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from callframe.analysis.facts import Access, Exit
 from callframe.analysis.values import Value, entry_register, kind_of
-from callframe.rules.case import Case, call_at, exit_noun, listed
+from callframe.rules.case import Case, call_at, exit_noun
 from callframe.rules.model import Mark, Problem
 from callframe.rules.witness import Origin, branches, last_write
+from callframe.wording import listed
 
 
 def _save(case: Case, register: int) -> Access | None:
@@ -14,7 +15,7 @@ def _save(case: Case, register: int) -> Access | None:
     return next((each for each in saves if entry_register(each.value) == register), None)
 
 
-def _overwrites_save(case: Case, register: int, found: Origin) -> bool:
+def _overwrites_save(register: int, found: Origin) -> bool:
     return not found.instruction.writes(register) and call_at(found.path[0], found.address) is None
 
 
@@ -32,7 +33,7 @@ def _diagnosis(case: Case, register: int, value: Value, found: Origin) -> tuple[
             f"save and restore all {width} bytes of {name}",
             "restores only a part",
         )
-    if _overwrites_save(case, register, found):
+    if _overwrites_save(register, found):
         return (
             "the slot it is saved in is overwritten",
             "keep this store clear of the saved registers: check its offset and its size",
@@ -58,11 +59,12 @@ def _diagnosis(case: Case, register: int, value: Value, found: Origin) -> tuple[
 
 def described(case: Case, leaving: Exit, found: Origin, registers: list[int]) -> Problem:
     register = registers[0]
-    names, several = listed(map(case.name, registers)), len({case.name(each) for each in registers}) > 1
+    distinct = dict.fromkeys(map(case.name, registers))
+    names, several = listed(distinct), len(distinct) > 1
     detail, remedy, last_label = _diagnosis(case, register, leaving.state.registers[register], found)
     call = call_at(found.path[0], found.address)
     label = f"{case.callee_name(call)} changes {names}" if call else f"changes {names}"
-    if _overwrites_save(case, register, found):
+    if _overwrites_save(register, found):
         label = f"overwrites the saved {names}"
     marks = [Mark("cause", found.address, label), *branches(found.path)]
     if (save := _save(case, register)) and save.address < found.address:

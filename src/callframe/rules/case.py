@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 
 from callframe.abi.signature import Signature
@@ -94,8 +94,3 @@ def takes_stack(move: Move) -> bool:
 
 def exit_noun(event: Exit) -> str:
     return "tail call" if event.kind == "tail" else "return"
-
-
-def listed(names: Iterable[str]) -> str:
-    *others, last = dict.fromkeys(names)
-    return f"{', '.join(others)} and {last}" if others else last

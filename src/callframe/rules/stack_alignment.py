@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from callframe.analysis.alignment import Demand, conflict, demands
-from callframe.analysis.facts import Call, Move, Need
+from callframe.analysis.facts import Call, Move, Need, reachable_from
 from callframe.analysis.values import lineage, misalignment
 from callframe.findings import Severity
 from callframe.rules.case import Case, takes_stack
 from callframe.rules.model import Doubt, Mark, Outcome, Problem, Rule
 from callframe.rules.sp_merges import candidates
-from callframe.rules.witness import path_from_entry, reachable_from
+from callframe.rules.witness import path_from_entry
 from callframe.wording import counted
 
 _TEXTBOOK_ALIGNMENT = 4
@@ -115,7 +115,7 @@ def _misaligned(case: Case, demand: Demand, off: int) -> Problem:
             f"{sp} must be a multiple of {alignment} at the call to {name}, "
             f"but is {counted(off, 'byte')} past one"
         )
-    if case.course and case.abi.link_register and off % _TEXTBOOK_ALIGNMENT == 0:
+    if case.course and case.abi.family == "riscv" and off % _TEXTBOOK_ALIGNMENT == 0:
         severity = "warning"
     return Problem(f"call, off by {off}", message, remedy, marks, severity)
 

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from callframe.analysis.facts import Access, Move
+from callframe.analysis.facts import Access, Move, reachable_from
 from callframe.analysis.values import bounds, is_precious, lineage
 from callframe.rules.case import Case
 from callframe.rules.model import Doubt
-from callframe.rules.witness import reachable_from
 
 
 def stray_store(case: Case) -> Doubt | None:

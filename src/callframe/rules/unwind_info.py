@@ -36,7 +36,7 @@ def _check(case: Case) -> Iterator[Outcome]:
 
 def _uses_unknown_save_routine(case: Case) -> bool:
     """Runtimes disagree on the frames that their save routines build under the RISC-V E ABI."""
-    is_e_abi = case.abi.link_register is not None and case.abi.call_alignment < _FULL_ALIGNMENT
+    is_e_abi = case.abi.family == "riscv" and case.abi.call_alignment < _FULL_ALIGNMENT
     return is_e_abi and any(call.inlined and call.callee.entry is None for call in case.facts.events(Call))
 
 

@@ -190,13 +190,3 @@ def last_write(path: Sequence[Block], register: int) -> Write | None:
             if instruction.writes(register):
                 return Write(block, address, instruction)
     return None
-
-
-def reachable_from(starts: Sequence[Block]) -> set[Block]:
-    found, work = set(starts), list(starts)
-    while work:
-        for successor in work.pop().successors:
-            if successor not in found:
-                found.add(successor)
-                work.append(successor)
-    return found

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple, get_args
 
 from callframe.errors import CallframeError
-from callframe.files import read_text
+from callframe.files import read_structured
 from callframe.stack_use.model import Bound, Change, Comparison, DepthReport
 
 _SCHEMA = 1
@@ -29,7 +29,7 @@ def sizes_of(report: DepthReport) -> Sizes:
 def read_sizes(path: str) -> Sizes:
     """From the output of `callframe depth --format json`."""
     try:
-        document = json.loads(read_text(path))
+        document = json.loads(read_structured(path))
         if document["schema"] != _SCHEMA:
             raise CallframeError(f"this callframe reads schema {_SCHEMA}, not {document['schema']!r}", path)
         entries = [(each["name"], each["bytes"], each["bound"]) for each in document["entries"]]

@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, TypeVar
 
 from callframe.errors import CallframeError
-from callframe.files import read_text
+from callframe.files import read_structured
 from callframe.wording import unknown
 
 FORMAT_VERSION = 1
@@ -54,7 +54,7 @@ class StackFacts(NamedTuple):
 def read_facts(file: str | os.PathLike[str]) -> StackFacts:
     """Check the form of a facts file. Whether its names exist is seen when it is applied."""
     path = os.fspath(file)
-    source = StackFacts(path, read_text(path))
+    source = StackFacts(path, read_structured(path))
     try:
         document = tomllib.loads(source.text)
     except (ValueError, RecursionError) as error:

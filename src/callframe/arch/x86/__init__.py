@@ -35,6 +35,7 @@ def x86(word: int) -> Cpu:
         direction_flag=registers.DIRECTION_FLAG,
         mmx_state=registers.MMX_STATE,
         got_register=registers.BX if word == 4 else NONE,
+        vector_results=("xmm0", "mm0") if word == 4 else (),
         pair_results=(registers.DX, registers.XMM + 2, registers.XMM + 3),
         probe_size=registers.AX,
         vector_count=registers.AX if word == 8 else NONE,

@@ -12,7 +12,7 @@ from callframe.load.names import StringTable
 from callframe.unwind.memory import Cursor, corrupt
 
 EXTERNAL, STATIC, LABEL, WEAK_EXTERNAL = 2, 3, 6, 105
-UNDEFINED, ABSOLUTE = 0, -1
+UNDEFINED = 0
 
 RELOCATION = Struct("<IIH")
 _HEADER = Struct("<HH4xIIHH")
