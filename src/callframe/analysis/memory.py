@@ -168,10 +168,10 @@ class Memory:
         ):
             return
         if isinstance(value, tuple) and value[0].stack:
-            if self._code.compiled and _is_handed_over(key, given, state.registers):
-                cells[key] = (None, size)
-            elif value[0].exact and value not in self.stack_pointers and not self._is_frame_address(value):
+            if value[0].exact and value not in self.stack_pointers and not self._is_frame_address(value):
                 cells[key] = (self._arithmetic.somewhere(value, 1), size)
+            elif value[0].exact and self._code.compiled and self._is_handed_over(key, given, state.registers):
+                cells[key] = (None, size)
         elif isinstance(value, tuple) and value[0].step >= _STACK_GRAIN and value[0].kind != "table":
             # Rounded for an alloca: the compiler's own temporary rather than a variable.
             cells[key] = (self._arithmetic.number(value[0].step, None, value[1]), size)
@@ -179,6 +179,14 @@ class Memory:
             cells[key] = (None, size)
         elif not (isinstance(value, tuple) and value[0].kind == "argument"):
             del cells[key]
+
+    def _is_handed_over(self, key: int, given: list[Value], left: list[Value]) -> bool:
+        """A register that the call does not keep pointed at this very cell, so it holds no saved sp."""
+        for register in self._code.cpu.general:
+            before = given[register]
+            if type(before) is tuple and before != left[register] and _key(before) == key:
+                return True
+        return False
 
     @staticmethod
     def _is_frame_address(place: Place) -> bool:
@@ -195,15 +203,6 @@ class Memory:
 
 def _key(address: int | Place) -> int:
     return ABSOLUTE + address if isinstance(address, int) else address[0].key + address[1]
-
-
-def _is_handed_over(key: int, given: list[Value], left: list[Value]) -> bool:
-    """A register that the call does not keep pointed at this very cell, so it holds no saved sp."""
-    return any(
-        type(before) is tuple and _key(before) == key
-        for before, after in zip(given, left, strict=True)
-        if not (type(after) is tuple and after[0].stack)
-    )
 
 
 def _erase_saves_in_reach(state: State, place: Place, size: int) -> None:
