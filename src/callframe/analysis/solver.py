@@ -26,7 +26,7 @@ _MOST_REVISIONS = 3
 _DEEP = 500
 _FIXED_COST = 20
 _MOST_KEPT = 150_000
-"""Instructions whose facts are kept for a later request. Others are worked out again."""
+"""Facts are kept for a later request until they hold this many instructions, and then worked out again."""
 _QUICK = Options()
 
 
@@ -182,7 +182,7 @@ class Solver:
         if options != _QUICK:
             self._options[entry] = options
         # Another run over a member of a cycle would see summaries where this one saw assumptions.
-        if job.consulted or not closes or self._kept + _size(facts) <= _MOST_KEPT:
+        if job.consulted or not closes or self._kept < _MOST_KEPT:
             self._facts[entry] = facts
             self._kept += _size(facts)
         if closes:

@@ -88,8 +88,10 @@ class Stepper:
                         _ON_OPERANDS[op](self, effect)
                     continue
                 value = registers[left] if left >= 0 else address if left == PC else 0
-                if effect.right != NONE or not -_NEARBY < effect.constant < _NEARBY:
+                if effect.right != NONE:
                     value = self._sum(effect, value)
+                elif not -_NEARBY < effect.constant < _NEARBY:
+                    value = self.arithmetic.shift(value, effect.constant)
                 elif value is None:
                     if op == _ADD:
                         registers[effect.target] = None
