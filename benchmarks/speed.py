@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from hashlib import sha256
 from pathlib import Path
-from statistics import median_low
+from statistics import fmean, median_low
 from subprocess import DEVNULL, PIPE, run
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -20,6 +20,7 @@ from benchmarks.corpus import GLIBC, RISCV_GLIBC, require
 from benchmarks.markdown import print_table
 
 CALLFRAME = str(Path(sys.executable).with_name("callframe"))
+_Command = tuple[str, ...]
 _METER = """
 import os, sys, time
 quiet = [(os.POSIX_SPAWN_OPEN, stream, os.devnull, os.O_WRONLY, 0) for stream in (1, 2)]
@@ -44,7 +45,7 @@ class Result(NamedTuple):
     met: bool
 
 
-def _once(command: tuple[str, ...]) -> Cost:
+def _once(command: _Command) -> Cost:
     """A child starts with its parent's peak size, so a bare Python starts it."""
     seconds, kibibytes, status = run([sys.executable, "-Sc", _METER, *command], stdout=PIPE).stdout.split()
     if int(status) not in (0, 1):
@@ -52,7 +53,7 @@ def _once(command: tuple[str, ...]) -> Cost:
     return Cost(float(seconds), int(kibibytes) * 1024 / 1e6)
 
 
-def costs(repeats: int, *commands: tuple[str, ...]) -> list[Cost]:
+def costs(repeats: int, *commands: _Command) -> list[Cost]:
     """The median run of each. They take turns, so that a busy moment hits them alike."""
     turns = [[_once(command) for command in commands] for _ in range(repeats)]
     return [median_low(runs) for runs in zip(*turns, strict=True)]
@@ -89,12 +90,20 @@ def _show(repeats: int) -> Iterator[Result]:
     yield _ratio("`show` of `getaddrinfo` in glibc", ours, theirs, "`objdump -d`", 3)
 
 
-def _check_of_generated(folder: str, functions: int, branches: int) -> tuple[str, ...]:
+def _check_of_generated(folder: str, functions: int, branches: int) -> _Command:
     path = os.path.join(folder, f"{functions}x{branches}.o")
     body = "".join(_BRANCH.format(4 * step) for step in range(branches))
     text = "".join(_FUNCTION.format(number, body) for number in range(functions))
     run(["as", "-o", path], input=text, text=True, check=True)
     return CALLFRAME, "check", path, "--jobs=1", "--strict"
+
+
+def _mean_costs(repeats: int, least: _Command, small: _Command, large: _Command) -> list[Cost]:
+    """The short ones run ten times as often. A median would spare them the busy moments that hit the long."""
+    runs: dict[_Command, list[Cost]] = {least: [], small: [], large: []}
+    for command in [*[least, small] * 5, large, *[small, least] * 5] * repeats:
+        runs[command].append(_once(command))
+    return [Cost(*map(fmean, zip(*each, strict=True))) for each in runs.values()]
 
 
 def _scaling(repeats: int) -> Iterator[Result]:
@@ -111,7 +120,7 @@ def _scaling(repeats: int) -> Iterator[Result]:
                 continue
             slower, larger = (
                 (large - least) / max(small - least, 1e-3)
-                for least, small, large in zip(*costs(3 * repeats, *commands), strict=True)
+                for least, small, large in zip(*_mean_costs(4 * repeats, *commands), strict=True)
             )
             measured = f"{slower:.1f} times the time, {larger:.1f} times the memory"
             yield Result(work, measured, "12 times", max(slower, larger) <= 12)
