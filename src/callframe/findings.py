@@ -38,6 +38,8 @@ class Finding:
     """What it is about, such as a register or a callee. It holds no address, so it outlasts a rebuild."""
     steps: tuple[Step, ...] = ()
     """In the order of execution."""
+    repeats: tuple[Finding, ...] = ()
+    """The same rule and subject with other causes. The next takes this one's place if it is accepted."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +61,8 @@ class FunctionReport:
     """Identifies a nameless function across rebuilds: a hash of its code without its addresses."""
     file: str | None = None
     line: int | None = None
+    other_reasons: tuple[tuple[str, str], ...] = ()
+    """The kind and reason of each further doubt. The next takes the place of one that is accepted."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -26,6 +26,7 @@ _ABOUT_ONE_REGISTER = frozenset({"callee-saved", "stale-register"})
 _LEAVE_THE_FRAME = frozenset({"stack-switch", "saved-elsewhere"})
 """Doubts about code that no unwind table could describe."""
 _MOST_BLOCKS_APART = 60
+_MOST_CAUSES = 256
 
 
 class Judgement(NamedTuple):
@@ -37,7 +38,7 @@ class Judgement(NamedTuple):
 class _Hearing(NamedTuple):
     """What the rules say of one set of facts."""
 
-    problems: dict[Key, Problem]
+    problems: dict[Key, list[Problem]]
     doubts: list[Doubt]
 
     @property
@@ -48,8 +49,16 @@ class _Hearing(NamedTuple):
     def has_error(self) -> bool:
         return any(
             (problem.severity or RULES[name].severity) == "error"
-            for (name, _), problem in self.problems.items()
+            for (name, _), problems in self.problems.items()
+            for problem in problems
         )
+
+    def add(self, rule: Rule, problem: Problem) -> None:
+        """One problem for each cause, and the gravest first."""
+        alike = self.problems.setdefault((rule.name, problem.subject), [])
+        if len(alike) < _MOST_CAUSES and all(each.cause != problem.cause for each in alike):
+            alike.append(problem)
+            alike.sort(key=lambda each: (each.severity or rule.severity) != "error")
 
     def would_only_echo(self, rule: Rule) -> bool:
         """The rule would report a consequence of what has been said already."""
@@ -117,7 +126,7 @@ class Judge:
                 if isinstance(outcome, Doubt):
                     hearing.doubts.append(outcome)
                 else:
-                    hearing.problems.setdefault((rule.name, outcome.subject), outcome)
+                    hearing.add(rule, outcome)
         if not hearing.has_error and (stray := stray_store(case)):
             hearing.doubts.append(stray)
         if hearing.broken_rules & _REST_ON_CALLEES and (unsure := unsure_callee(case)):

@@ -24,13 +24,17 @@ class Problem(NamedTuple):
     """It is placed at its `cause` mark."""
 
     subject: str
-    """What it is about. A function has one finding for each rule and subject."""
+    """What it is about. Of the problems with one rule and subject, only the first is shown."""
     message: str
     remedy: str
     marks: Sequence[Mark]
     severity: Severity | None = None
     """Where it is less than the rule's."""
     assumption: str | None = None
+
+    @property
+    def cause(self) -> int:
+        return next(mark.address for mark in self.marks if mark.role == "cause")
 
 
 class Doubt(NamedTuple):

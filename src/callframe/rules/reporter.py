@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 from callframe.analysis.code import Code
@@ -28,17 +29,18 @@ class Reporter:
         self._syntax = syntax
 
     def report(
-        self, facts: Facts, problems: Mapping[Key, Problem], doubts: Sequence[Doubt]
+        self, facts: Facts, problems: Mapping[Key, Sequence[Problem]], doubts: Sequence[Doubt]
     ) -> FunctionReport:
         findings = sorted(
-            (self._finding(name, each) for (name, _), each in problems.items()), key=lambda each: each.address
+            (self._with_repeats(name, each) for (name, _), each in problems.items()),
+            key=lambda each: each.address,
         )
-        doubt = min(doubts, default=None)
+        doubt, *further = sorted(set(doubts)) or (None,)
         place = self._program.line_at(facts.entry) if self._program.source or findings or doubt else None
         named = self._code.function_name(facts.entry) is not None
         assumptions = (
             *facts.assumptions,
-            *(each.assumption for each in problems.values() if each.assumption),
+            *(first.assumption for first, *_ in problems.values() if first.assumption),
         )
         return FunctionReport(
             name=self._code.label(facts.entry),
@@ -53,6 +55,7 @@ class Reporter:
             fingerprint=_fingerprint(facts) if not named and (findings or doubt) else "",
             file=place and place.file,
             line=place and place.line,
+            other_reasons=tuple((each.kind, self._reason(each)) for each in further if each),
         )
 
     def _reason(self, doubt: Doubt) -> str:
@@ -80,6 +83,10 @@ class Reporter:
             place and place.line,
             lines[0].rstrip("\r") if lines else None,
         )
+
+    def _with_repeats(self, rule: str, problems: Sequence[Problem]) -> Finding:
+        first, *repeats = (self._finding(rule, each) for each in problems)
+        return replace(first, repeats=tuple(repeats))
 
     def _finding(self, rule: str, problem: Problem) -> Finding:
         steps = tuple(map(self._step, problem.marks))
