@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Collection
 from typing import Literal, NamedTuple
 
 from callframe.abi.model import Abi
@@ -98,6 +99,12 @@ def find_helper(name: str, abi: Abi) -> Helper | None:
     return Helper("unknown")
 
 
+def has_contract_of_helper(abi: Abi, changes: set[str], pops: int | None) -> bool:
+    """A nameless routine that removes and changes just this is one of the runtime's."""
+    known = _BY_CPU.get(abi.cpu, {}).values() if abi.windows and pops else ()
+    return any((set(each.changes), each.pops) == (changes, pops) for each in known)
+
+
 _NEVER_RETURN = frozenset(
     """
     abort exit Exit quick_exit thrd_exit pthread_exit longjmp siglongjmp longjmp_chk err errx verr verrx
@@ -122,10 +129,10 @@ _NEVER_RETURN_FAMILIES = re.compile(
     r"|std::(?:__1::)?(?:__throw_|terminate\(|__glibcxx_assert_fail)|core::panicking::"
     r"|ubsan_handle_\w+_abort$|asan_report_(?:load|store)(?:\d+|_n)$"
 )
-EXIT_UNLESS_ZERO = frozenset({"error", "error_at_line"})
-"""Functions of glibc that return only if their first argument is 0."""
 SOUNDS_FATAL = re.compile(
-    r"panic|fatal|abort|(?<![a-z])(?:die|bail|halt|oom)(?![a-z])|throw|fail|exit|noret", re.I
+    r"panic|fatal|abort|(?<![a-z])(?:die|bail|halt|oom)(?![a-z])|throw|fail|exit|noret|croak|raise|assert"
+    r"|terminat|unreach|longjmp",
+    re.I,
 )
 """Names that suggest, and no more, that a function does not return."""
 
@@ -135,18 +142,22 @@ def never_returns(symbol: str) -> bool:
     return name.partition("@")[0] in _NEVER_RETURN or _NEVER_RETURN_FAMILIES.match(name) is not None
 
 
-_TAKE_AN_ARGUMENT = frozenset(
-    """
-    printf fprintf sprintf snprintf scanf fscanf sscanf puts fputs putchar putc fputc fgets fopen fclose
-    perror malloc calloc realloc free atoi atol strtol strlen strcmp strncmp strcpy strncpy strcat strchr
-    strstr strdup memcpy memmove memset memcmp qsort srand exit open close read write
-    """.split()  # noqa: SIM905
-)
+def _windows_name(symbol: str) -> str:
+    return symbol.removeprefix("__imp_").lstrip("_").partition("@")[0]
 
 
-def takes_an_argument(symbol: str) -> bool:
-    """It is a function of the C library whose first argument is an integer or a pointer."""
-    return symbol.removeprefix("_") in _TAKE_AN_ARGUMENT
+def constant_result(symbol: str, abi: Abi) -> int | None:
+    """What a library function always returns: on Windows, the handle by which a process names itself."""
+    return (1 << 8 * abi.word) - 1 if abi.windows and _windows_name(symbol) == "GetCurrentProcess" else None
+
+
+def fatal_arguments(symbol: str, abi: Abi) -> Collection[int | None]:
+    """The first arguments with which a library function ends the process."""
+    if abi.windows:
+        return (
+            [constant_result("GetCurrentProcess", abi)] if _windows_name(symbol) == "TerminateProcess" else ()
+        )
+    return range(1, 256) if symbol in ("error", "error_at_line") else ()
 
 
 def decorated_pops(symbol: str, *, undecorated_is_cdecl: bool) -> int | None:

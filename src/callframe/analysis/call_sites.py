@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from callframe.abi.helpers import EXIT_UNLESS_ZERO, SOUNDS_FATAL, Helper
+from callframe.abi.helpers import Helper
 from callframe.analysis.departures import Departures
 from callframe.analysis.facts import Call, Callee, Event
 from callframe.analysis.jumps import Jumps
 from callframe.analysis.pop_guesses import guess_pops
+from callframe.analysis.returns import Returns
 from callframe.analysis.routines import stand_in
 from callframe.analysis.values import LOST, RETURN_ADDRESS, Value
 from callframe.arch.effects import NONE, Instruction
 
 _LONGEST_TRAP = 16
-_HIGHEST_STATUS = 255
 _FRAME_BUILDERS = ("save", "seh-prolog", "seh-epilog", "unknown")
 
 
@@ -23,6 +23,7 @@ class CallSites:
         self._run = departures
         self._jumps = jumps
         self._code = departures.code
+        self.returns = Returns(departures)
         self._handlers: dict[int, list[int]] = {}
         self._before_helper: dict[int, Sequence[Event]] = {}
         """By return point. Control Flow Guard checks a pointer after the arguments for it are pushed."""
@@ -52,7 +53,7 @@ class CallSites:
         elif helper is not None and helper.kind in _FRAME_BUILDERS:
             self._run_stand_in(call, helper, instruction)
         else:
-            self._ordinary(call, instruction)
+            self._ordinary(call, instruction, target)
 
     def _only_links(self, instruction: Instruction, address: int, target: int) -> bool:
         """Follow a call that is there for the address it leaves, or to mislead the branch predictor."""
@@ -108,19 +109,20 @@ class CallSites:
         stepper.run(call.address, stand_in(helper, run.convention, size))
         self._jumps.go(call.address, call.address + instruction.size, stepper.state)
 
-    def _ordinary(self, call: Call, instruction: Instruction) -> None:
+    def _ordinary(self, call: Call, instruction: Instruction, target: Value) -> None:
         run, stepper, summary = self._run, self._run.stepper, call.callee.summary
         address, following = call.address, call.address + instruction.size
         pops = run.options.pops.get(address) if summary.pops is None else summary.pops
         if pops is None:
             earlier = self._before_helper.get(run.block.addresses[0], ())
-            pops = guess_pops(call, following, (*earlier, *stepper.events), run.callees)
+            pops = guess_pops(call, following, (*earlier, *stepper.events), run.callees, run.author)
         elif call.callee.helper and not pops:
             self._before_helper[following] = tuple(stepper.events)
-        returns = summary.returns and self._comes_back(call, following)
+        direct = target if type(target) is int else None
+        returns = summary.returns and self.returns.comes_back(call, direct, following)
         if summary.doubt and not self._code.is_exported(call.callee.entry or 0):
-            name = self._code.label(call.callee.entry or 0)
-            run.assumptions[address] = f"{name} keeps the convention ({summary.doubt})"
+            claim = f"{self._code.label(call.callee.entry or 0)} keeps the convention"
+            run.guess(address, "keeps-convention", claim, "its body is not understood")
         run.calls.note_arguments(call.callee)
         stepper.events.append(call._replace(pops=pops, returns=returns) if pops or not returns else call)
         if instruction.link != NONE:
@@ -131,7 +133,10 @@ class CallSites:
             self._jumps.after_helpers.add(following)
         if returns:
             self._jumps.go(address, following, stepper.state)
+        else:
+            run.stop(address, "no-return")
         for pad in (*self._code.landing_pads(following - 1), *self._except_handlers(call)):
+            run.ways_out += 1
             if self._code.at(pad) is not None:
                 self._land(call, pad, following)
 
@@ -158,46 +163,3 @@ class CallSites:
             ):
                 self._handlers[call.address] = [handler for table in named for handler in tables[table]]
         return self._handlers.get(call.address, ())
-
-    def _comes_back(self, call: Call, following: int) -> bool:
-        """False where the code after a call shows that it was never meant to return."""
-        run, code, callee = self._run, self._code, call.callee
-        if call.address in run.options.dead_ends:
-            name = self._name(callee)
-            run.assumptions[call.address] = f"{name} does not return to one of its calls"
-            if not run.options.dead_ends[call.address]:
-                run.gap(
-                    call.address, "may-not-return", f"the code is right only if {name} does not return here"
-                )
-            return False
-        if callee.name in EXIT_UNLESS_ZERO and self._passes_exit_status(call):
-            return False
-        end = code.past_padding(following)
-        if end not in code.boundaries:
-            return not (
-                code.compiled and code.stated_extent(call.address) is None and self._ends_at(callee, end)
-            )
-        if code.continues(call.address, end) or (callee.summary.seen and not code.compiled):
-            return True
-        if not code.compiled and not SOUNDS_FATAL.search(callee.name or ""):
-            reason = f"the function ends here, which is right only if {self._name(callee)} never returns"
-            run.gap(call.address, "may-not-return", reason)
-        return False
-
-    def _passes_exit_status(self, call: Call) -> bool:
-        """Only an import of a linked file is surely the C library's function of that name."""
-        registers, program = self._run.convention.arguments, self._code.program
-        first = call.state.registers[registers[0]] if registers else call.state.stored_at(call.sp)
-        imported = call.callee.entry is None and program.kind != "object" and program.format == "elf"
-        return imported and isinstance(first, int) and 0 < first <= _HIGHEST_STATUS
-
-    def _name(self, callee: Callee) -> str:
-        return (callee.name or "the callee") if callee.entry is None else self._code.label(callee.entry)
-
-    def _ends_at(self, callee: Callee, end: int) -> bool:
-        """Nothing bounds this function, but what follows the call is called from elsewhere."""
-        code, funclets = self._code, self._code.scope_tables.funclets
-        if not code.looks_called(end) and end not in funclets:
-            return False
-        # MSVC lets a function run on into its own `__finally` block, which it also calls.
-        return not funclets or code.ends_functions(callee.entry or 0)

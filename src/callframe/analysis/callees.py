@@ -8,7 +8,8 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 
 from callframe.abi import Abi, find_abi
-from callframe.abi.helpers import Helper, decorated_pops, find_helper, never_returns, takes_an_argument
+from callframe.abi.c_library import library_signature
+from callframe.abi.helpers import Helper, constant_result, decorated_pops, find_helper, never_returns
 from callframe.abi.signature import Signature
 from callframe.analysis.code import Code
 from callframe.analysis.conventions import Convention
@@ -61,6 +62,8 @@ class Callees:
         if address not in self._identities:
             names, abi = self.names(address), self.code.program.abi
             signature = next(filter(None, map(self.settings.signatures.get, names)), None)
+            if signature is None or signature.presumed:
+                signature = self._from_c_library(address) or signature
             helper = next(filter(None, (find_helper(name, abi) for name in names)), None)
             declared = self.declared(address)
             stated = signature.abi if signature else None
@@ -73,6 +76,13 @@ class Callees:
             convention = self.convention(own) if own.cpu == abi.cpu else self.default
             self._identities[address] = (convention, signature, helper)
         return self._identities[address]
+
+    def _from_c_library(self, address: int) -> Signature | None:
+        """Only for what the program leaves undefined: a body of its own may mean anything by the name."""
+        external = self.code.program.externals.get(address)
+        if external is None or external.definition is not None or self.declared(address):
+            return None
+        return library_signature(external.name, self.code.program.abi)
 
     def stated_pops(self, address: int) -> int | None:
         """The bytes of arguments that a function must remove, where its name or prototype says."""
@@ -114,7 +124,8 @@ class Callees:
         returns, pops = not self.never_returns(address), self.stated_pops(address)
         if returns and signature is None and pops == convention.unknown_callee.pops:
             return convention.unknown_callee
-        return convention.summary(pops=pops, returns=returns, signature=signature)
+        summary = convention.summary(pops=pops, returns=returns, signature=signature)
+        return replace(summary, known_to_return=returns and self._from_c_library(address) is not None)
 
     @cached_property
     def unknown(self) -> Callee:
@@ -153,8 +164,8 @@ class Callees:
         entry = target if external is None and not is_external else external.definition if external else None
         if entry is None or not code.is_code(entry):
             promised = self.promised(target)
-            if signature is None and not code.compiled and takes_an_argument(name or ""):
-                promised = replace(promised, reads=frozenset(convention.lanes(abi.integer_arguments[:1])))
+            if (constant := constant_result(name or "", abi)) is not None:
+                promised = replace(promised, outputs=(*promised.outputs, (convention.results[0], constant)))
             self._settled[target] = Callee(name, None, promised, abi, signature)
             return self._settled[target]
         if not self._needs_body(target, entry):
@@ -190,10 +201,11 @@ class Callees:
     def _by_convention(self, seen: Summary, convention: Convention, returns: bool) -> Summary:
         pops = seen.pops if convention.unknown_callee.pops is None and (seen.pops or 0) >= 0 else 0
         promised = convention.summary(pops=pops, returns=returns)
+        promised = replace(promised, known_to_return=seen.known_to_return)
         if self.settings.profile != "course" or not seen.seen:
             return promised
         # A second result register that the callee never sets holds no result.
-        unset = set(seen.kept).intersection(convention.results).difference(convention.first_results)
+        unset = set(seen.kept).intersection(convention.second_results)
         return replace(
             promised,
             outputs=tuple(each for each in promised.outputs if each[0] not in unset),

@@ -8,10 +8,11 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
+from callframe.analysis.authorship import Authors
 from callframe.analysis.scope_tables import ScopeTables, read_scope_tables
 from callframe.arch import cpu_for
 from callframe.arch.cpu import Decoder, Syntax
-from callframe.arch.effects import NONE, Flow, Instruction
+from callframe.arch.effects import NONE, Flow, Instruction, Op
 from callframe.errors import CallframeError
 from callframe.load.program import Program, Section, Symbol
 from callframe.unwind.model import LandingPad, Row, UnwindEntry
@@ -20,11 +21,6 @@ _COLD = re.compile(r"\.cold(\.\d+)?$")
 _ASSEMBLER_LABEL = re.compile(
     r"\.L|L(?:BB|tmp|func_|JTI|CPI|C?\d|F[BE]\d|VL\d|EH[BE]\d|COLD|HOT)|\$|\.?\d|\.\.@"
 )
-_COMPILER_MARKS = re.compile(
-    rb"GCC: \(|(?:clang|rustc) version|@comp\.id"
-    rb"|\.(?:rodata\.(?:str|cst)|text\.(?:unlikely|startup)|LANCHOR|LC0\0|L\d\d+\0)"
-)
-"""A compiler's signature or, since distributions strip that, names that only compilers make up."""
 _WRITTEN_AT_START = (".data.rel.ro", ".got")
 """Read-only sections that the loader and start-up code fill with more than their relocations say."""
 _LONGEST_PADDING = 128
@@ -42,6 +38,7 @@ class Code:
     def __init__(self, program: Program) -> None:
         self.program = program
         self.cpu = cpu_for(program)
+        self.author = Authors(program).of
         self.instructions: dict[int, Instruction] = {}
         self.externals = {address: external.name for address, external in program.externals.items()}
         self.externals.update(program.special_slots)
@@ -52,6 +49,8 @@ class Code:
         self._alignment = self.cpu.instruction_alignment
         self._stubs = [(each.address, each.address + each.size) for each in self.sections if each.stubs]
         self._data = sorted(program.data_in_code)
+        self._ends_functions: dict[int, bool] = {}
+        self._operands: dict[int, tuple[Instruction, tuple[frozenset[int], frozenset[int]]]] = {}
         self._rows: dict[int, Sequence[Row]] = {}
         self._pads: dict[int, Sequence[LandingPad]] = {}
         self.low = min((each.address for each in program.sections), default=0)
@@ -60,7 +59,8 @@ class Code:
         self.symbols: dict[int, list[Symbol]] = {}
         for symbol in program.symbols:
             self.symbols.setdefault(symbol.address, []).append(symbol)
-        self.exported = {symbol.address for symbol in program.symbols if symbol.exported}
+        self.exported = {symbol.address for symbol in program.symbols if symbol.exported or symbol.is_global}
+        """What other source files can name, and so call with nothing but the convention in mind."""
         self.starts = self._known_starts()
         """Where the file says that a function, or a part of one, starts."""
         self._extent_starts = [start for start, _ in self._extents]
@@ -97,23 +97,16 @@ class Code:
         return sorted(ends.items())
 
     @cached_property
-    def compiled(self) -> bool:
-        """Most of it comes from a compiler, which drops what cannot happen and so leaves loose ends."""
-        program = self.program
-        if program.source is not None:
-            return (
-                program.source.language == "c"
-                or re.search(r"^\s*\.ident\b", program.source.text, re.M) is not None
-            )
-        return program.kind != "object" or _COMPILER_MARKS.search(program.image) is not None
+    def has_rust(self) -> bool:
+        return b"rustc" in self.program.image
 
     def is_code(self, address: int) -> bool:
         section = self.program.section_at(address) if self.low <= address < self.high else None
         if section is None or not section.executable or address >= section.address + len(section.data):
             return False
-        return not self._is_marked_data(address)
+        return not self.is_marked_data(address)
 
-    def _is_marked_data(self, address: int) -> bool:
+    def is_marked_data(self, address: int) -> bool:
         index = bisect_right(self._data, (address, 1 << 64)) - 1
         return index >= 0 and address < self._data[index][1]
 
@@ -135,9 +128,9 @@ class Code:
 
     def continues(self, address: int, boundary: int) -> bool:
         """The function around `address` goes on past a boundary, as it does into a chained unwind entry."""
-        entry = self.program.unwind_at(boundary)
+        entry, own = self.program.unwind_at(boundary), self.program.unwind_at(address)
         if entry is not None and entry.start == boundary and entry.parent is not None:
-            return True
+            return own is None or entry.parent in (own.start, own.parent)
         extent = self.stated_extent(address)
         return extent is not None and boundary < extent[1] and not self.is_part(boundary)
 
@@ -162,21 +155,38 @@ class Code:
     def looks_called(self, address: int) -> bool:
         return address in self.direct_calls
 
+    def looks_like_start(self, address: int) -> bool:
+        return address in self.direct_calls or address in self.direct_jumps or self.is_taken(address)
+
     def ends_functions(self, callee: int) -> bool:
         """Somewhere a call to it is the last instruction of a function, or is followed by a trap."""
-        for following in self.direct_calls.get(callee, ())[:_MOST_CALLS_TRIED]:
-            after = self.at(following)
-            end = self.past_padding(following)
-            if end in self.boundaries or self.looks_called(end) or (after and after.flow in _STOPS):
-                return True
-        return False
+        if callee not in self._ends_functions:
+            sites = self.direct_calls.get(callee, ())[:_MOST_CALLS_TRIED]
+            self._ends_functions[callee] = any(map(self._is_past_the_end, sites))
+        return self._ends_functions[callee]
+
+    def is_trap(self, address: int) -> bool:
+        instruction = self.at(address)
+        return instruction is not None and instruction.flow in _STOPS
+
+    def _is_past_the_end(self, following: int) -> bool:
+        end = self.past_padding(following)
+        if self.is_trap(following):
+            return True
+        if self.stated_extent(following - 1):
+            return end in self.boundaries and not self.continues(following - 1, end)
+        return end in self.boundaries or self.looks_called(end)
 
     @cached_property
     def scope_tables(self) -> ScopeTables:
         return read_scope_tables(self.program, dict(self.stored_code_addresses))
 
     def is_taken(self, address: int) -> bool:
-        return address in self.stored_code_addresses.values()
+        return address in self._taken
+
+    @cached_property
+    def _taken(self) -> set[int]:
+        return set(self.stored_code_addresses.values())
 
     def at(self, address: int, ahead: int = _DECODED_AHEAD) -> Instruction | None:
         """None where there is no code. So many bytes are decoded while at it."""
@@ -206,6 +216,15 @@ class Code:
                     known[each] = replace(known[each], displacement=far_branches[each] - each)
         return known[address]
 
+    def operands(self, instruction: Instruction) -> tuple[frozenset[int], frozenset[int]]:
+        """The registers that it reads, and those that it writes."""
+        if id(instruction) not in self._operands:
+            stored = (each.target for each in instruction.effects if each.op in (Op.STORE, Op.PUSH))
+            sources = (register for each in instruction.effects for register in (each.left, each.right))
+            read = frozenset(each for each in (*instruction.uses, *stored, *sources) if each >= 0)
+            self._operands[id(instruction)] = instruction, (read, frozenset(instruction.written()))
+        return self._operands[id(instruction)][1]
+
     def sweep(self, start: int, end: int) -> Iterator[tuple[int, Instruction]]:
         """One instruction after another, whatever their flow."""
         known = self.instructions
@@ -213,10 +232,13 @@ class Code:
             yield start, instruction
             start += instruction.size
 
-    def past_padding(self, address: int) -> int:
-        """The first place from here on that is a boundary, or holds an instruction that does something."""
-        limit = address + _LONGEST_PADDING
-        while address < limit and address not in self.boundaries:
+    def past_padding(self, address: int, *, also_here: bool = False) -> int:
+        """The first place from here on that is a boundary, or holds an instruction that does something.
+
+        With `also_here`, a boundary at the address itself is passed.
+        """
+        limit, start = address + _LONGEST_PADDING, address if also_here else None
+        while address < limit and (address == start or address not in self.boundaries):
             instruction = self.at(address)
             if instruction is None or not instruction.padding or instruction.flow is not Flow.NEXT:
                 break

@@ -35,6 +35,7 @@ class Convention:
         self.arguments = tuple(cpu.number(name) for name in (*abi.integer_arguments, *abi.float_arguments))
         self.results = self.lanes((*abi.integer_results, *abi.float_results, *cpu.vector_results))
         self.first_results = self.lanes((*abi.integer_results[:1], *abi.float_results[:1]))
+        self.second_results = tuple(each for each in self.results if each not in self.first_results)
         self.modes = tuple(each for each in (cpu.direction_flag, cpu.mmx_state) if each != NONE)
         fixed = (*(number for number, _ in cpu.constants), *cpu.segments, cpu.variant_vectors)
         self.untouched = (cpu.stack_pointer, *self.reserved, *(each for each in fixed if each != NONE))
@@ -74,8 +75,7 @@ class Convention:
         if signature is not None and not signature.disputed_by and not signature.presumed:
             pieces = signature.result.pieces if signature.result and not signature.result.by_reference else ()
             names = (*(piece.register for piece in pieces if piece.register), signature.result_pointer or "")
-            # Compilers know more than prototypes say: that `memcpy` hands back its first argument, for one.
-            results = (*self.lanes(names), *self.first_results)
+            results = self.lanes(names)
             used = (piece.register for each in signature.parameters for piece in each.pieces)
             reads = frozenset(self.cpu.number(name) for name in used if name and name in self.cpu.lanes)
         outputs: tuple[tuple[int, Value], ...] = (

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Literal
 
 from callframe.abi.helpers import Helper
+from callframe.analysis.authorship import Author
 from callframe.analysis.callees import Callees
 from callframe.analysis.calls import Calls, any_of
-from callframe.analysis.facts import Block, Call, Callee, Exit, Gap, Use
+from callframe.analysis.facts import Block, Call, Callee, Exit, Gap, GuessKind, Stop, Use
+from callframe.analysis.guesses import Evidence, guess
 from callframe.analysis.options import NeedsNames, Options
 from callframe.analysis.routines import stand_in
 from callframe.analysis.state import State
@@ -41,12 +44,23 @@ class Departures:
         self.is_course = callees.settings.profile == "course" or (source is not None and source.course)
         self.edges: list[tuple[int, State]] = []
         """Where control goes from the block, within the function."""
-        self.assumptions: dict[int, str] = {}
+        self.ways_out = 0
+        """How many paths leave the block. Each needs an edge, an `Exit`, a `Stop` or a `Gap`."""
         self.temporaries = slice(self.cpu.temporaries[0], None)
         self.blanks = [None] * len(self.cpu.temporaries)
 
     def gap(self, address: int, kind: str, reason: str) -> None:
         self.stepper.events.append(Gap(address, kind, reason))
+
+    @property
+    def author(self) -> Author:
+        return self.code.author(self.entry)
+
+    def stop(self, address: int, kind: Literal["trap", "no-return", "exit", "not-taken"]) -> None:
+        self.stepper.events.append(Stop(address, kind))
+
+    def guess(self, address: int, kind: GuessKind, claim: str, evidence: Evidence) -> None:
+        self.stepper.events.append(guess(address, kind, claim, evidence, self.author))
 
     def above_link(self) -> Place:
         base, offset = self.stepper.sp
@@ -117,6 +131,8 @@ class Departures:
         if summary.returns:
             self.calls.apply(callee, cfa, RETURN_ADDRESS, 0)
             stepper.events.append(Exit(address, "tail", stepper.state, cfa, target, summary.pops))
+        else:
+            self.stop(address, "no-return")
 
     def _link_value(self) -> Value:
         """Where a callee that is jumped to now will return."""

@@ -53,7 +53,7 @@ def outline(facts: Facts, code: Code) -> Outline:
         tuple(_merged((block.addresses[0], block.end) for block in facts.blocks)),
         frozenset(callees),
         facts.taken,
-        facts.taken if code.stated_extent(facts.entry) and code.compiled else facts.published,
+        facts.taken if code.stated_extent(facts.entry) and facts.author != "person" else facts.published,
         facts.labels,
         facts.data,
         not garbled and not unlikely and (not exits or any(_could_return(facts, each) for each in exits)),
@@ -62,15 +62,14 @@ def outline(facts: Facts, code: Code) -> Outline:
 
 def _could_return(facts: Facts, leaving: Exit) -> bool:
     """Data taken for code, and places in the middle of a function, come to exits that make no sense."""
+    pops = leaving.pops
+    if pops and not (facts.abi.callee_may_pop and pops < _MOST_POPS and not pops % facts.abi.word):
+        return False
     if leaving.sp[0].kind == "merged" or RETURN_ADDRESS in facts.escaped or facts.contract != "function":
         return True
-    pops_fit = not leaving.pops or (
-        facts.abi.word == 4 and leaving.pops < _MOST_POPS and not leaving.pops % 4
-    )
     return (
         leaving.sp[0] is facts.cfa
         and leaving.sp[1] <= 0
-        and pops_fit
         and (leaving.target == RETURN_ADDRESS or leaving.sp[1] % facts.abi.word == 0)
     )
 
@@ -136,6 +135,7 @@ def discover(code: Code, survey: Callable[[Sequence[int], Sequence[int]], Sequen
     _drop_data(code, outlines, called)
     _drop_jumped_to(code, outlines, called, published)
     labels = {label for each in outlines.values() for label in each.labels}
+    unlisted = sorted((called | published) - labels - code.starts)
     functions = [
         Function(
             entry,
@@ -144,11 +144,17 @@ def discover(code: Code, survey: Callable[[Sequence[int], Sequence[int]], Sequen
             code.is_exported(entry),
             entry in published and entry not in labels,
             entry in called or (entry in taken and entry not in published),
+            frozenset(_within(unlisted, outlines[entry].ranges)) - {entry},
         )
         for entry in sorted(outlines)
     ]
     reached = _merged(span for each in outlines.values() for span in each.ranges)
     return Discovery(functions, *_coverage(code, reached))
+
+
+def _within(addresses: Sequence[int], ranges: Iterable[Range]) -> Iterator[int]:
+    for start, end in ranges:
+        yield from addresses[bisect_right(addresses, start) : bisect_left(addresses, end)]
 
 
 def _functions_among(candidates: Sequence[Outline], code: Code) -> list[Outline]:
@@ -178,6 +184,8 @@ def _could_start(code: Code, address: int) -> bool:
         return False
     if any(symbol.kind == "object" for symbol in code.symbols.get(address, ())):
         return False
+    if (end := code.past_padding(address, also_here=True)) != address and end in code.boundaries:
+        return False  # A compiler sends the cases that cannot happen there.
     # A table starts with an address spelled out. A RISC-V instruction that forms one is listed too.
     stored = code.stored_code_addresses.get(address)
     if stored is not None and stored == code.read(address, code.cpu.word):

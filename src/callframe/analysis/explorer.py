@@ -90,6 +90,7 @@ class Explorer:
         self._joiner = Joiner(arithmetic, self._convention, sizes=options.sizes)
         self._stepper = Stepper(arithmetic, self._convention, self._joiner.values)
         self._stepper.memory.saves_all = self._contract == "interrupt"
+        self._stepper.memory.is_compiled = code.author(entry) != "person"
         variant = partial(_variant, self._convention, options) if options.paths_apart else None
         self._graph = Graph(code, self._joiner, options.leaders, variant, glance.order)
         departures = Departures(entry, self._cfa, self._stepper, callees, tables, options)
@@ -170,6 +171,7 @@ class Explorer:
             self.entry,
             self._convention.abi,
             "private" if self._returns_by_alternate_link(blocks) else self._contract,
+            code.author(self.entry),
             self._signature,
             self._cfa,
             code.cpu.stack_pointer,
@@ -182,7 +184,6 @@ class Explorer:
             frozenset(self._transfers.jumps.labels),
             frozenset(stepper.memory.escaped),
             stepper.masks_sp,
-            tuple(self._transfers.departures.assumptions.values()),
             stepper.wanders,
         )
 

@@ -22,6 +22,7 @@ from typing import Any, Literal, NamedTuple, TypeVar
 
 from callframe.abi import Abi
 from callframe.abi.signature import Signature
+from callframe.analysis.authorship import Author
 from callframe.analysis.state import State
 from callframe.analysis.values import Base, Place, Value
 from callframe.arch.effects import NONE, Instruction
@@ -75,6 +76,8 @@ class Summary:
     """It is a stack-probe routine, and perhaps lowers sp too."""
     continuation: tuple[Value, Summary] | None = None
     """It ends by jumping to an address from its caller: that value, and what it does before the jump."""
+    known_to_return: bool = False
+    """Its body or the C standard says that it can, so no layout is evidence to the contrary."""
     doubt: str | None = None
     """Why the convention had to be taken on trust although the body is in the file."""
 
@@ -147,7 +150,7 @@ class Call(NamedTuple):
     state: State
     """Just before control leaves."""
     tail: bool = False
-    """A jump; an `Exit` follows unless the callee never returns."""
+    """A jump. An `Exit` follows, or a `Stop` if the callee never returns."""
     targets: tuple[int, ...] = ()
     """All that an indirect call can reach (entries, or addresses of externals); empty if not known."""
     pops: int = 0
@@ -184,7 +187,29 @@ class Gap(NamedTuple):
     reason: str
 
 
-Event = Move | Access | AlignedAccess | Use | Call | Exit | Gap
+class Stop(NamedTuple):
+    """A path ends here, and not at the caller."""
+
+    address: int
+    kind: Literal["trap", "no-return", "exit", "not-taken"]
+
+
+GuessKind = Literal["no-return", "unreachable", "callee-pops", "table-extent", "keeps-convention"]
+
+
+class Guess(NamedTuple):
+    """Something that is not proved, and that the verdict rests on. `guesses.py` makes them."""
+
+    address: int
+    kind: GuessKind
+    claim: str
+    evidence: str
+
+    def __str__(self) -> str:
+        return f"{self.claim} ({self.evidence})"
+
+
+Event = Move | Access | AlignedAccess | Use | Call | Exit | Gap | Stop | Guess
 _E = TypeVar("_E", bound=Event)
 _EVENT = itemgetter(1)
 
@@ -224,6 +249,8 @@ class Function(NamedTuple):
     address_taken: bool
     called: bool
     """Something in this program calls it, or jumps to it, directly."""
+    inner_entries: frozenset[int] = frozenset()
+    """Other functions that start within its code, and that the file does not list."""
 
     @property
     def owes_convention(self) -> bool:
@@ -238,6 +265,7 @@ class Facts:
     """The function's own, which may differ from its file's."""
     contract: Literal["function", "process-entry", "interrupt", "private"]
     """A process entry has no return address, and sp starts at its CFA. Private: a runtime helper."""
+    author: Author
     signature: Signature | None
     cfa: Base
     stack_pointer: int
@@ -259,7 +287,6 @@ class Facts:
     """Values of the caller that it stores outside the stack, or at an unknown place in it."""
     masks_sp: int = 0
     """The alignment to which it rounds sp where the convention already made the outcome certain."""
-    assumptions: tuple[str, ...] = ()
     wanders: bool = False
     """It writes or probes the stack through a pointer that takes more than one value."""
     _by_type: dict[type, list[tuple[Block, Any]]] = field(init=False)
@@ -276,6 +303,10 @@ class Facts:
 
     def events(self, kind: type[_E]) -> list[_E]:
         return list(map(_EVENT, self._by_type.get(kind, ())))
+
+    @property
+    def assumptions(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(map(str, self.events(Guess))))
 
     @cached_property
     def predecessors(self) -> Mapping[Block, Sequence[Block]]:

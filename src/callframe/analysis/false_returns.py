@@ -10,6 +10,7 @@ from callframe.analysis.conventions import Convention
 from callframe.analysis.facts import Access, Block, Call, Exit, Facts, Gap, Use
 from callframe.analysis.summaries import is_orderly
 from callframe.analysis.values import COPIED, DEAD, LOST
+from callframe.arch.effects import NONE
 
 
 def is_troubled(facts: Facts, convention: Convention) -> bool:
@@ -67,57 +68,38 @@ def _landing(facts: Facts, block: Block) -> Block | None:
     return None
 
 
-def _may_run_into_the_next(call: Call, code: Code) -> bool:
-    """Where nothing bounds a function, a callee that ends others may end this one too."""
-    entry = call.callee.entry
-    return (
-        entry is not None
-        and code.program.kind != "object"
-        and not code.stated_extent(call.address)
-        and code.ends_functions(entry)
-    )
-
-
-def suspect_calls(facts: Facts, callees: Callees) -> dict[int, bool]:
-    """Calls that may never return although nothing says so, and whether there is good evidence of it."""
-    code = callees.code
+def suspect_calls(facts: Facts, callees: Callees) -> list[int]:
+    """Calls that show some sign of never returning. That is no evidence: it can only put a fault in doubt."""
     calls = [(block, call) for block, call in facts.located(Call) if not call.tail and not call.callee.helper]
     landings = {call.address: _landing(facts, block) for block, call in calls if call.returns}
     returning = {call.callee.name for _, call in calls if call.returns and landings[call.address] is None}
-    ending = {call.callee.name for _, call in calls if not call.returns}
-    found = {}
-    for _, call in calls:
-        if not call.callee.summary.calls_out:
-            continue  # All that it runs is in sight, and leads back here.
-        if call.returns and _may_run_into_the_next(call, code):
-            found[call.address] = True
-        elif call.returns and msvc.marks_as_final(code, call.address):
-            found[call.address] = False
-        landing, name = landings.get(call.address), call.callee.name
-        if landing is None:
-            continue
-        fatal = name is not None and call.callee.signature is None and SOUNDS_FATAL.search(name) is not None
-        unknown = call.callee.entry is None and call.callee.signature is None
-        if not code.compiled:
-            if fatal and unknown and name not in returning:
-                found[call.address] = False
-            continue
-        before, after = code.row_at(call.address), code.row_at(landing.addresses[0])
-        moved = (
-            before is not None
-            and after is not None
-            and (before.cfa != after.cfa or before.saved != after.saved)
-        )
-        ends = call.callee.entry is not None and code.ends_functions(call.callee.entry)
-        if fatal or ends or (name is not None and name in ending):
-            found[call.address] = True
-        elif (
-            code.program.kind != "object"
-            and call.callee.summary.seen
-            and before is None
-            and facts.sp(landing.before)[0].kind == "merged"
-        ):
-            found.setdefault(call.address, False)
-        elif moved or (unknown and not call.callee.abi.windows and (name is None or name not in returning)):
-            found[call.address] = moved and unknown and name not in returning
-    return found
+    return [
+        call.address
+        for block, call in calls
+        # If all that it runs is in sight, that leads back here.
+        if call.returns and call.callee.summary.calls_out
+        if _is_suspect(facts, callees.code, block, landings[call.address], call.callee.name in returning)
+    ]
+
+
+def _is_suspect(facts: Facts, code: Code, block: Block, landing: Block | None, returns_nearby: bool) -> bool:
+    call = next(each for each in reversed(block.events) if isinstance(each, Call))
+    callee, name = call.callee, call.callee.name
+    is_unknown = not callee.summary.known_to_return and callee.signature is None
+    returns_nearby = returns_nearby and name is not None
+    sounds_fatal = is_unknown and not returns_nearby and SOUNDS_FATAL.search(name or "") is not None
+    if facts.author == "person":
+        return landing is not None and sounds_fatal
+    last = block.instructions[-1]
+    target = call.address + last.displacement if last.via == NONE else callee.entry
+    ends_others = target is not None and code.ends_functions(target)
+    if not code.stated_extent(call.address) and (ends_others or msvc.marks_as_final(code, call.address)):
+        return True
+    if landing is None:
+        return False
+    if sounds_fatal or ends_others:
+        return True
+    before, after = code.row_at(call.address), code.row_at(landing.addresses[0])
+    if before is not None and after is not None and (before.cfa, before.saved) != (after.cfa, after.saved):
+        return is_unknown
+    return is_unknown and facts.author == "compiler" and not callee.abi.windows and not returns_nearby

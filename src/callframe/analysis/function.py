@@ -78,18 +78,20 @@ def paths_apart(facts: Facts, options: Options) -> Options:
 
 
 def _without_false_returns(facts: Facts, options: Options, callees: Callees, tables: Tables) -> Work:
-    """After a call that does not return, a compiler puts whatever block comes next. Find such calls."""
+    """After a call that does not return, a compiler puts whatever block comes next.
+
+    Faults that may have come about so are put in doubt. No run that this tries can be `ok`.
+    """
     trouble = trouble_count(facts, callees)
-    suspects = suspect_calls(facts, callees) if trouble else {}
+    suspects = suspect_calls(facts, callees) if trouble else []
     if not suspects:
         return facts, options
-    best = yield from explore(facts.entry, callees, tables, replace(options, dead_ends=suspects))
+    best = yield from explore(facts.entry, callees, tables, replace(options, dead_ends=frozenset(suspects)))
     least = trouble_count(best[0], callees)
     if least >= trouble:
         return facts, options
-    for address in sorted(suspects, key=suspects.__getitem__)[:_MOST_SUSPECTS]:
-        fewer = {site: sure for site, sure in best[1].dead_ends.items() if site != address}
-        if fewer:
+    for address in suspects[:_MOST_SUSPECTS]:
+        if fewer := best[1].dead_ends - {address}:
             tried = yield from explore(facts.entry, callees, tables, replace(options, dead_ends=fewer))
             best = tried if trouble_count(tried[0], callees) <= least else best
     return best

@@ -145,6 +145,12 @@ class Graph:
             node.queued = False
             yield node.block
 
+    def revisit(self, address: int) -> None:
+        """The blocks that end at this instruction have another way out now."""
+        for node in self._ordered if self._variant else [self._owners[address]]:
+            if node.block.addresses[-1] == address:
+                self._queue(node)
+
     def postpone(self) -> None:
         """The block given last could not be finished, and is given again."""
         node = self._ordered[self._turn[3]]

@@ -23,6 +23,9 @@ class Jumps:
         self._extent = self._code.stated_extent(departures.entry) or _UNBOUNDED
         self._destinations: dict[int, set[int]] = {}
         self._unresolved: set[int] = set()
+        self._open: set[int] = set()
+        """Jumps that can also go where it is not known."""
+        self._tables: set[int] = set()
         self._guessed: list[range] = []
         self.after_helpers: set[int] = set()
         """The return points of calls to routines that call nothing out of sight."""
@@ -53,7 +56,9 @@ class Jumps:
             if edge := refined(
                 state, instruction.condition, taken=taken, stack_pointer=self._sp, prune=prune
             ):
-                self.go(address, destination, edge)
+                self.go(address, destination, edge if following != target else state)
+            else:
+                run.stop(address, "not-taken")
 
     def go(self, address: int, target: int, state: State) -> None:
         """Control passes to a known address with no link."""
@@ -81,7 +86,9 @@ class Jumps:
     def _cross_boundary(self, address: int, target: int, state: State) -> None:
         run, code = self._run, self._code
         released, has_code = self._is_released(state), code.at(target) is not None
-        if code.compiled and not (released and has_code) and self._is_dead_end(address, target, released):
+        if not (released and has_code) and self._is_dead_end(address, target):
+            run.guess(address, "unreachable", "a branch is never taken", "no code of the function is there")
+            run.stop(address, "not-taken")
             return
         helper = run.callees.identity(target)[2]
         if helper is not None and helper.kind == "indirect" and state is run.stepper.state:
@@ -91,35 +98,45 @@ class Jumps:
         elif has_code:
             run.edges.append((target, state))
         # Teaching simulators end a program that runs off its last line.
-        elif not (run.is_course and {"main", "_start"}.intersection(run.callees.names(run.entry))):
+        elif run.is_course and {"main", "_start"}.intersection(run.callees.names(run.entry)):
+            run.stop(address, "exit")
+        else:
             run.gap(address, "runs-off", "control runs on from here to where there is no code")
 
     def _own_range(self, address: int) -> tuple[int, int] | None:
         code = self._code
         return code.extent(address) if code.program.kind == "object" else code.stated_extent(address)
 
-    def _is_dead_end(self, address: int, target: int, released: bool) -> bool:
-        """A compiler sends what cannot happen off the end, or to a cold part with no code in it.
+    def _is_dead_end(self, address: int, target: int) -> bool:
+        """A compiler sends a case that cannot happen off the end, or to a cold part with no code in it.
 
         Either way it lands on whatever comes next.
         """
         run, code = self._run, self._code
-        if (extent := self._own_range(address)) and target == extent[1]:
-            return True
         last = run.block.instructions[-1]
         chooses = last.flow is Flow.BRANCH or (last.flow is Flow.JUMP and last.via != NONE)
-        if released or not chooses or target in code.externals:
+        if last.flow is Flow.BRANCH and target == address + last.size and run.stepper.sp == run.entry_sp:
+            return False  # That is where its return would stand.
+        if not chooses or run.author == "person" or target in code.externals:
             return False
+        if (extent := self._own_range(address)) and target == extent[1]:
+            return not code.continues(address, target) and not self._shares_frame(target)
         if code.at(target) is None:
             return code.program.kind == "object"
         if self._extent == _UNBOUNDED or not self._is_other_function(target) or code.is_exported(target):
             return False
-        return run.callees.at(target).summary.seen
+        return run.callees.at(target).summary.seen and not self._shares_frame(target)
+
+    def _shares_frame(self, target: int) -> bool:
+        if not self._is_other_function(target):
+            return False
+        summary = self._run.callees.at(target).summary
+        return summary.irregular or summary.shares_frame
 
     def _is_elsewhere(self, target: int) -> bool:
         """Nameless code that a compiler has put outside this function is another function."""
         code = self._code
-        if not code.compiled or code.stated_extent(target) is not None:
+        if self._run.author == "person" or code.stated_extent(target) is not None:
             return False
         return self._extent != _UNBOUNDED or code.looks_called(target)
 
@@ -153,16 +170,27 @@ class Jumps:
         else:
             destinations = self._destinations.setdefault(address, set())
             destinations.update(self._resolve(address, target))
+            run.ways_out = max(len(destinations) + (address in self._open), 1)
             for destination in sorted(destinations):
-                self.go(address, destination, stepper.state)
+                self.go(address, self._past_trailing_padding(destination), stepper.state)
             self.labels.update(start for start, _ in run.edges)
+
+    def _past_trailing_padding(self, case: int) -> int:
+        """With no size to say where a function ends, a case that cannot happen leads to its padding."""
+        end = case if self._extent != _UNBOUNDED else self._code.past_padding(case)
+        return (
+            end if end in self._code.boundaries and not self._is_released(self._run.stepper.state) else case
+        )
 
     def _resolve(self, address: int, target: Value) -> Sequence[int]:
         """The known destinations of an indirect jump. An unknown one is a tail call, or else a gap."""
         run, stepper = self._run, self._run.stepper
         run.tables.guessed = self._guessed
-        found = run.tables.targets(target, address, stepper.taken | run.options.known_data)
+        self._open.discard(address)
         base, offset = target if isinstance(target, tuple) else (None, 0)
+        if base is not None and base.kind == "table":
+            self._tables.add(base.address)
+        found = run.tables.targets(target, address, self._named() | run.options.known_data)
         if found is not None:
             if base is not None and base.kind == "table" and self._code.is_code(base.address):
                 self.tables_in_code.add((base.address, base.address + base.width))
@@ -175,12 +203,14 @@ class Jumps:
         )
         labels = run.tables.labels(address, stepper.taken) if is_pointer else []
         labels = [label for label in labels if label not in self._code.starts]
-        if released and self._code.compiled and not self._is_released(run.block.before):
-            labels = []  # No compiler drops its frame to jump within the function.
+        if released and not self._is_released(run.block.before):
+            labels = []  # It has just dropped its frame. `settle` sees whether that leaves code over.
         may_be_tail = released and self._own_range(address) is not None
         if not is_pointer or (not labels and not may_be_tail and self._is_computed(released)):
+            self._open.add(address)
             run.gap(address, "indirect-jump", "the table behind this jump could not be read")
         elif released or not labels:
+            self._open.add(address)
             self._unresolved.add(address)
             run.tail_call(address, run.callees.unknown, stepper.state, target)
         return labels
@@ -198,7 +228,11 @@ class Jumps:
     def overrun(self) -> frozenset[int]:
         """Addresses that the function turned out to name, inside what was taken for one table."""
         spans = set(self._guessed)
-        return frozenset(each for span in spans for each in self._run.stepper.taken if each in span)
+        named = self._named() if spans else ()
+        return frozenset(each for span in spans for each in named if each in span)
+
+    def _named(self) -> set[int]:
+        return self._run.stepper.taken | self._tables
 
     def settle(self, blocks: Sequence[Block], covers: Callable[[int], bool]) -> None:
         """A jump to an unknown address was taken for a tail call. That is in doubt if code is left over."""

@@ -36,6 +36,7 @@ class Memory:
         self._holds_callees = False
         self.stack_pointers: set[Place] = set()
         """Every value that sp has had."""
+        self.is_compiled = False
         self.saves_all = False
         """Whatever a register held at entry is a save, as in an interrupt handler."""
         self.escaped: set[Value] = set()
@@ -170,7 +171,7 @@ class Memory:
         if isinstance(value, tuple) and value[0].stack:
             if value[0].exact and value not in self.stack_pointers and not self._is_frame_address(value):
                 cells[key] = (self._arithmetic.somewhere(value, 1), size)
-            elif value[0].exact and self._code.compiled and self._is_handed_over(key, given, state.registers):
+            elif value[0].exact and self.is_compiled and self._is_handed_over(key, given, state.registers):
                 cells[key] = (None, size)
         elif isinstance(value, tuple) and value[0].step >= _STACK_GRAIN and value[0].kind != "table":
             # Rounded for an alloca: the compiler's own temporary rather than a variable.

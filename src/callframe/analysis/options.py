@@ -26,8 +26,8 @@ class Options:
     """By call site, the bytes that an unseen callee removes."""
     known_data: frozenset[int] = frozenset()
     """Addresses that an earlier run found the function to name. Tables end at them."""
-    dead_ends: Mapping[int, bool] = field(default_factory=dict)
-    """Calls that are taken not to return, and whether the evidence for each is good."""
+    dead_ends: frozenset[int] = frozenset()
+    """Calls after which there are only faults if they return. Each makes the function undecided."""
 
 
 class Pending(Exception):

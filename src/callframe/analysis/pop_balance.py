@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Container, Hashable, Iterable, Mapping, Sequence
 
+from callframe.analysis.authorship import Author
 from callframe.analysis.callees import Callees
 from callframe.analysis.equations import Sum, solved
 from callframe.analysis.facts import Access, Block, Call, Exit, Facts, Move
@@ -98,11 +99,11 @@ def _mendable(sums: Iterable[Sum]) -> list[Sum]:
     return sorted(kept, key=lambda each: len(each.terms))
 
 
-def _options(group: Sequence[Call], callees: Callees) -> Sequence[int]:
+def _options(group: Sequence[Call], callees: Callees, author: Author) -> Sequence[int]:
     code = callees.code
-    if code.compiled and any(stated_by_unwind_table(call, code) is not None for call in group):
+    if author != "person" and any(stated_by_unwind_table(call, code) is not None for call in group):
         return [group[0].pops]
-    return min((possible_pops(call, callees) for call in group), key=len)
+    return min((possible_pops(call, callees, author) for call in group), key=len)
 
 
 def balancing_pops(facts: Facts, callees: Callees) -> dict[int, int] | None:
@@ -116,7 +117,8 @@ def balancing_pops(facts: Facts, callees: Callees) -> dict[int, int] | None:
     if not calls or any(call.pops != guessed[_unknown(call)] for call in calls):
         return {call.address: guessed[_unknown(call)] for call in calls} or None
     options = {
-        name: [pops - guessed[name] for pops in _options(group, callees)] for name, group in groups.items()
+        name: [pops - guessed[name] for pops in _options(group, callees, facts.author)]
+        for name, group in groups.items()
     }
     corrections = solved(*_conditions(facts, callees.default.preserved), options)
     if corrections is None or not any(corrections.values()):

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from callframe.abi.helpers import fastcall_pops
+from callframe.analysis.authorship import Author
 from callframe.analysis.callees import Callees
 from callframe.analysis.code import Code
 from callframe.analysis.facts import Access, Call, Event
@@ -60,7 +61,7 @@ def stated_by_unwind_table(call: Call, code: Code) -> int | None:
     return None if not change and first and first[2] < 0 and not _pushes(first[1]) else change
 
 
-def possible_pops(call: Call, callees: Callees) -> range:
+def possible_pops(call: Call, callees: Callees, author: Author) -> range:
     abi, name, code = call.callee.abi, call.callee.name, callees.code
     source = code.program.source
     by_attribute = (
@@ -71,17 +72,19 @@ def possible_pops(call: Call, callees: Callees) -> range:
     # Only a hidden result pointer. C points it at a temporary or hands its own on; C++ may point it anywhere.
     first = call.state.stored_at(call.sp)
     if isinstance(first, tuple) and (first[0].stack or first[0].kind == "argument"):
-        plausible = name is not None or code.compiled
+        plausible = name is not None or author != "person"
     else:
-        plausible = code.compiled and not isinstance(first, int) and (name is None or name.startswith("_Z"))
+        plausible = (
+            author != "person" and not isinstance(first, int) and (name is None or name.startswith("_Z"))
+        )
     return range(0, abi.word + 1 if plausible else 1, abi.word)
 
 
-def guess_pops(call: Call, following: int, events: Sequence[Event], callees: Callees) -> int:
+def guess_pops(call: Call, following: int, events: Sequence[Event], callees: Callees, author: Author) -> int:
     """`events` are those since the last call of a function."""
-    code, possible = callees.code, possible_pops(call, callees)
+    code, possible = callees.code, possible_pops(call, callees, author)
     stated = stated_by_unwind_table(call, code)
-    is_credible = code.compiled and (call.callee.name is None or stated == call.callee.abi.word)
+    is_credible = author != "person" and (call.callee.name is None or stated == call.callee.abi.word)
     if stated is not None and (stated in possible or is_credible):
         return stated
     if call.callee.abi.windows:

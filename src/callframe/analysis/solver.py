@@ -140,7 +140,8 @@ class Solver:
         promised, code = self.callees.promised(entry), self._code
         if promised.pops is None:
             promised = replace(promised, pops=self._first_pops(entry))
-        return replace(promised, returns=False) if code.compiled and code.ends_functions(entry) else promised
+        is_final = code.ends_functions(entry) and code.author(entry) != "person"
+        return replace(promised, returns=False) if is_final else promised
 
     def _is_out_of_reach(self, entry: int) -> bool:
         program = self._code.program

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import replace
 from itertools import compress, count, repeat
 from operator import is_, itemgetter
@@ -12,6 +13,7 @@ from callframe.analysis.calls import LONGEST_IN_PLACE
 from callframe.analysis.code import Code
 from callframe.analysis.conventions import Convention
 from callframe.analysis.facts import Access, Block, Call, Exit, Facts, Gap, Move, Probe, Summary, Use
+from callframe.analysis.promises import broken_promises
 from callframe.analysis.state import State
 from callframe.analysis.values import (
     LOST,
@@ -43,7 +45,7 @@ def is_orderly(facts: Facts, event: Exit) -> bool:
 
 def handed_call(facts: Facts, code: Code) -> Call | None:
     """In hand-written code, a call to an address from the caller that plainly has a private convention."""
-    if code.compiled and (code.stated_extent(facts.entry) or not code.program.unwind):
+    if facts.author != "person" and (code.stated_extent(facts.entry) or not code.program.unwind):
         return None
     handed = next(
         (call for call in facts.events(Call) if not call.tail and kind_of(call.through) == "entry"), None
@@ -68,13 +70,9 @@ def summarize(facts: Facts, callees: Callees) -> Summary:
             promised, returns=returns, pops=pops, need=need_at_entry(facts), doubt="it is undecided"
         )
     if not all(is_orderly(facts, each) for each in exits):
-        if not owes and _is_straight(facts) and not all(map(_leaves_for_good, exits)):
+        if not owes and _works_on_its_callers_frame(facts, exits):
             return replace(promised, pops=0, need=None, calls_out=False, seen=True, irregular=True)
-        moves_sp_alike = exits[0].sp[0] is facts.cfa and all(
-            (each.target, each.sp) == (RETURN_ADDRESS, exits[0].sp) for each in exits
-        )
-        if owes or not moves_sp_alike:
-            return _of_disorderly(facts, exits, promised)
+        return _of_disorderly(facts, exits, promised)
     summary = _of_body(facts, exits, facts.events(Call), callees, owes)
     return summary if owes else _with_continuation(summary, facts, callees)
 
@@ -127,11 +125,12 @@ def _before_continuation(call: Call) -> State:
 def _of_body(facts: Facts, exits: list[Exit], calls: list[Call], callees: Callees, owes: bool) -> Summary:
     entry, convention = facts.entry, callees.convention(facts.abi)
     promised = callees.promised(entry)
-    kept, outputs = _registers(exits, convention, owes, callees.code)
+    answers_for = convention.preserved if owes else broken_promises(facts, convention)
+    kept, outputs = _registers(exits, convention, answers_for, callees.code, owes=owes)
     need = need_at_entry(facts)
     if need is not None and owes and (conflict(need, convention.need) or need.alignment > facts.cfa.step):
         need = convention.need
-    pops = {each.pops + each.sp[1] for each in exits if each.pops is not None}
+    pops = {each.pops for each in exits if each.pops is not None}
     stated = callees.stated_pops(entry) if owes else None
     accesses = [each for each in facts.events(Access) if each.place[0] is facts.cfa and each.place[1] >= 0]
     tails = [call.callee.summary for call in calls if call.tail]
@@ -156,17 +155,19 @@ def _of_body(facts: Facts, exits: list[Exit], calls: list[Call], callees: Callee
         overwrites=tuple(sorted(writes.union(*(each.overwrites for each in tails)))),
         calls_out=any(call.callee.summary.calls_out for call in calls),
         seen=True,
+        known_to_return=any(each.kind != "tail" for each in exits)
+        or any(each.known_to_return for each in tails),
         irregular=not owes and _moves_frame_pointer(outputs, convention) and _is_straight(facts),
     )
 
 
 def _registers(
-    exits: list[Exit], convention: Convention, owes: bool, code: Code
+    exits: list[Exit], convention: Convention, answers_for: Collection[int], code: Code, *, owes: bool
 ) -> tuple[tuple[int, ...], tuple[tuple[int, Value], ...]]:
-    """A function that owes the convention answers for its own faults, so its callers are spared them."""
+    """A function is blamed itself for the registers that it answers for, so its callers are spared them."""
     if not exits:
         return (*convention.preserved, *convention.untouched), ()
-    sure = {*convention.untouched, *(convention.preserved if owes else ())}
+    sure = {*convention.untouched, *answers_for}
     kept: list[int] = [*sure]
     outputs: list[tuple[int, Value]] = []
     initials = convention.entry
@@ -190,7 +191,9 @@ def _registers(
             outputs.append((register, RAISED if not owes and RAISED in (value, *others) else 0))
         elif agreed and (not owes or register in convention.results) and _is_telling(value, code):
             outputs.append((register, value))
-        elif register in relevant:
+        elif register in relevant and not (
+            agreed and value is LOST and register in convention.second_results
+        ):
             outputs.append((register, None))
     return tuple(sorted(kept)), tuple(outputs)
 
@@ -231,6 +234,17 @@ def _moves_frame_pointer(outputs: tuple[tuple[int, Value], ...], convention: Con
     return any(
         register == convention.frame_pointer and kind_of(value) == "cfa" for register, value in outputs
     )
+
+
+def _works_on_its_callers_frame(facts: Facts, exits: list[Exit]) -> bool:
+    """Rather than on one of its own, which it builds, and then frees with the wrong size or not at all."""
+    if not _is_straight(facts) or all(map(_leaves_for_good, exits)):
+        return False
+    if facts.abi.return_address_size or any(each.target != RETURN_ADDRESS for each in exits):
+        return True
+    steps = {each.after[1] > each.before[1] for each in facts.events(Move)}
+    reads_back = any(each.action == "read" and each.place[1] < 0 for each in facts.events(Access))
+    return len(steps) == 1 and not reads_back
 
 
 def _is_straight(facts: Facts) -> bool:

@@ -1,15 +1,20 @@
-"""The last instruction of a block: where control goes from there, and in what state."""
+"""The last instruction of a block: where control goes from there, and in what state.
+
+No path ends in silence. `leave` counts the ways out of each block, and makes a gap of any that is left over.
+"""
 
 from __future__ import annotations
 
 from callframe.analysis.call_sites import CallSites
 from callframe.analysis.departures import Departures
-from callframe.analysis.facts import Block, Exit
+from callframe.analysis.facts import Block, Exit, Gap, Stop
 from callframe.analysis.graph import Graph
 from callframe.analysis.jumps import Jumps
 from callframe.analysis.options import IsInterrupt, NeedsNames
 from callframe.analysis.values import LOST, RETURN_ADDRESS, Value
 from callframe.arch.effects import NONE, Flow, Instruction, Op
+
+_ENDS = (Exit, Stop, Gap)
 
 
 class Transfers:
@@ -30,7 +35,7 @@ class Transfers:
         flow, via = instruction.flow, instruction.via
         direct = (address + instruction.displacement) & self._mask
         target = direct if via == NONE else stepper.registers[via]
-        run.block, run.edges = block, []
+        run.block, run.edges, run.ways_out = block, [], 1 + (flow is Flow.BRANCH)
         stepper.registers[run.temporaries] = run.blanks
         if flow is Flow.BRANCH:
             jumps.branch(instruction, address, direct)
@@ -44,8 +49,8 @@ class Transfers:
             self._return(instruction, address, target)
         elif flow is Flow.SYSTEM_CALL:
             self._system_call(instruction, address)
-        elif flow is Flow.BREAK:
-            self._breaks.add(block)
+        elif flow is Flow.BREAK or flow is Flow.TRAP:
+            self._trap(block)
         elif flow is Flow.INTERRUPT_RETURN:
             if not run.options.interrupt:
                 raise IsInterrupt
@@ -54,6 +59,8 @@ class Transfers:
             run.gap(address, "unknown-instruction", "no instruction can start at an odd address")
         elif flow is Flow.UNSUPPORTED:
             run.gap(address, "unknown-instruction", "the instruction is not one that callframe knows")
+        if len(run.edges) < run.ways_out:
+            self._account_for_ends(address)
         if self._wants_sizes and stepper.events and stepper.sp[0].kind == "alloca":
             raise NeedsNames(sizes=True)
         block.after, block.events = stepper.state, stepper.events
@@ -62,6 +69,22 @@ class Transfers:
             successors.append(self._graph.enter(block, start, state))
         if len(successors) > 2 or (len(successors) == 2 and successors[0] is successors[1]):
             block.successors = list(dict.fromkeys(successors))
+
+    def _account_for_ends(self, address: int) -> None:
+        run = self.departures
+        ends = sum(type(event) in _ENDS for event in run.stepper.events)
+        if len(run.edges) + ends < run.ways_out:
+            run.gap(address, "lost-track", "where control goes from here is not known")
+
+    def _trap(self, block: Block) -> None:
+        run, address, last = self.departures, block.addresses[-1], block.instructions[-1]
+        # Where nothing bounds a function, the filler after it is no trap that anyone meant.
+        ran_into_filler = last.padding and len(block.addresses) > 1 and not self._is_breakpoint(block)
+        if ran_into_filler and run.stepper.sp == run.entry_sp and not run.code.stated_extent(address):
+            run.gap(block.addresses[-2], "runs-off", "control runs on from here into the filler after it")
+        else:
+            run.stop(address, "trap")
+            self._breaks.update([block] if last.flow is Flow.BREAK else [])
 
     def _return(self, instruction: Instruction, address: int, target: Value) -> None:
         run = self.departures
@@ -103,6 +126,7 @@ class Transfers:
         if kind == "exit" or (
             run.is_course and any(registers[register] == code for register, code in console)
         ):
+            run.stop(address, "exit")
             return
         if kind == "signal-return":
             run.gap(address, "signal-trampoline", "it returns from a signal handler")
@@ -121,18 +145,26 @@ class Transfers:
         self.jumps.go(address, address + instruction.size, stepper.state)
 
     def resume(self) -> bool:
-        """Go on after each breakpoint that is followed by code which nothing else reaches."""
-        blocks = sorted(filter(self._is_breakpoint, self._breaks), key=lambda block: block.end)
+        """Go on after each breakpoint or doubtful call if nothing else reaches the code that follows it."""
+        covers = self._graph.covers
+        breaks = [each for each in self._breaks if self._is_breakpoint(each) and not covers(each.end)]
         self._breaks.clear()
-        for block in blocks:
-            self._resumed.add(block.addresses[-1])
-            block.successors = [self._graph.enter(block, block.end, block.after)]
-        return bool(blocks)
+        self._resumed.update(block.addresses[-1] for block in breaks)
+        again = sorted({*(block.addresses[-1] for block in breaks), *self._calls.returns.release(covers)})
+        for address in again:
+            self._graph.revisit(address)
+        return bool(again)
 
     def _is_breakpoint(self, block: Block) -> bool:
-        code = self.departures.code
-        after = code.at(block.end)
-        if after is None or after.padding or block.end in code.boundaries or self._graph.covers(block.end):
+        """Code of the same function follows the instruction, which may stop a debugger and no more."""
+        run, code = self.departures, self.departures.code
+        end = code.past_padding(block.end)
+        after = code.at(end)
+        if after is None or after.padding or (end in code.boundaries and not code.continues(end - 1, end)):
             return False
+        if run.author == "person":
+            return True
         fills_gap = block.instructions[-1].padding and len(block.addresses) == 1
-        return not code.compiled or (not fills_gap and code.stated_extent(block.end) is not None)
+        if code.stated_extent(block.addresses[-1]):
+            return not fills_gap
+        return not block.instructions[-1].padding and end == block.end and not code.looks_like_start(end)

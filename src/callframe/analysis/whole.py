@@ -30,6 +30,7 @@ class Analysis:
         self.callees = self._solver.callees
         self.facts = self._solver.facts
         self.summary = self._solver.summary
+        self.first_reads: dict[tuple[int, int], bool] = {}
         self._functions: Sequence[Function] | None = None
         mark_starts(self.code)
 

@@ -18,5 +18,7 @@ REASONS = {
     "interrupt-handler": "It returns from an interrupt, and not to a caller.",
     "private-convention": "It is called or left by a convention of its own.",
     "vector-convention": "Its convention preserves vector registers, whose saves are not followed.",
+    "unknown-author": "It would be a fault in hand-written code, and nothing shows that a compiler wrote it.",
+    "unset-variable": "It reads a register that a call may change, perhaps for a variable that is not set.",
     "too-large": "It needs more than the limit of work for one function.",
 }

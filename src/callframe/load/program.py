@@ -43,6 +43,8 @@ class Symbol(NamedTuple):
     """Another definition may take its place: weak in an object; preemptible in a shared library."""
     variant_convention: bool = False
     """STO_RISCV_VARIANT_CC."""
+    is_global: bool = False
+    """In a linked file, it was exported by its object."""
 
 
 class External(NamedTuple):

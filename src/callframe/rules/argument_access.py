@@ -46,7 +46,7 @@ def _registers(case: Case, signature: Signature) -> Iterator[Problem]:
         if register == NONE or (name := case.name(register)) in carriers:
             continue
         # Compilers compute with whatever is in a register when they know that the outcome is dropped.
-        may_be_dropped = case.code.compiled and register not in integer_arguments
+        may_be_dropped = register not in integer_arguments and case.grants("dropped-outcome")
         effects = case.code.instructions[address].effects
         as_address = any(
             each.op in (Op.LOAD, Op.LOAD_SIGNED, Op.STORE) and each.left == register for each in effects
@@ -71,7 +71,7 @@ def _copies_to_result(case: Case, signature: Signature) -> Iterator[tuple[int, i
 
 def _uses_of_preserved(case: Case) -> Iterator[tuple[int, int]]:
     """Code written for System V finds its first arguments in registers that Microsoft x64 preserves."""
-    if case.code.compiled:
+    if case.grants("dropped-outcome"):
         return
     for block in case.facts.blocks:
         for address, instruction, state in case.facts.replay(block):
@@ -95,7 +95,7 @@ def _slots(case: Case, signature: Signature) -> Iterator[Problem]:
         beyond = not signature.variadic and (offset >= end or (offset + access.size > end and not reads))
         short = (
             reads
-            and not case.code.compiled
+            and not case.grants("dropped-outcome")
             and signature.stack_size > shadow_space
             and _holds_no_argument(case, access, accesses)
         )

@@ -23,7 +23,7 @@ def _where_callees_may_pop(case: Case, exits: Sequence[Exit]) -> Iterator[Proble
     callees, entry = case.analysis.callees, case.facts.entry
     known = [each for each in exits if each.pops is not None and each.kind != "interrupt"]
     # An optimiser may change how a local function is called, whatever its name or its prototype says.
-    as_declared = not case.code.compiled or case.code.is_exported(entry)
+    as_declared = case.code.is_exported(entry) or not case.grants("changed-prototype")
     stated = callees.stated_pops(entry) if as_declared else None
     fastcall = next(filter(None, map(fastcall_pops, callees.names(entry))), None) if as_declared else None
     plain_system_v = as_declared and not case.abi.windows and callees.declared(entry) is None
@@ -57,13 +57,13 @@ def _pops_result_pointer(case: Case, leaving: Exit) -> bool:
     """A System V function removes a hidden result pointer, and returns it."""
     result = _result(case, leaving)
     is_unknown = result is None or kind_of(result) == "symbol"
-    may_be_an_argument = is_unknown and (case.code.compiled or not case.is_leaf)
+    may_be_an_argument = is_unknown and (not case.is_leaf or case.grants("changed-prototype"))
     return leaving.pops == case.abi.word and (kind_of(result) == "argument" or may_be_an_argument)
 
 
 def _likely(case: Case, allowed: range) -> Sequence[int]:
     """Without a prototype, a fastcall function at least removes every stack argument that it reads."""
-    if case.code.compiled or case.facts.signature is not None:
+    if case.facts.signature is not None or case.grants("changed-prototype"):
         return allowed
     reach = case.analysis.summary(case.facts.entry).reach
     in_registers = {entry_register(use.value) for use in case.facts.events(Use)} & set(case.cpu.general)

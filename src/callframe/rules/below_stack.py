@@ -32,6 +32,7 @@ def _check(case: Case) -> Iterator[Outcome]:
     ]
     written = {each.place for each in accesses if each.action in ("write", "push")} if below else set()
     read = {each.place for each in accesses if each.action == "read"} if below else set()
+    found = False
     for access in below:
         # A store of zero that nothing reads, or a read whose result is dropped, only probes the stack.
         if access.action == "write" and access.value == 0 and access.place not in read:
@@ -50,8 +51,8 @@ def _check(case: Case) -> Iterator[Outcome]:
             remedy,
             [Mark("cause", access.address, "a signal or interrupt may overwrite this slot")],
         )
-        return
-    for spoiled in spoiled_slots(case):
+        found = True
+    for spoiled in () if found else spoiled_slots(case):
         if spoiled.height < 0:
             slot, callee = case.slot(spoiled.place, spoiled.call.sp), case.callee_name(spoiled.call)
             message = f"data at {slot} lies below the stack pointer across the call to {callee}"

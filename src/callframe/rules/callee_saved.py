@@ -5,55 +5,78 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from callframe.analysis.facts import Access, Block, Exit
+from callframe.analysis.promises import broken_promises
 from callframe.analysis.values import DEAD, Value, entry_register
 from callframe.arch.effects import Instruction, Op
 from callframe.rules.callee_saved_wording import described
 from callframe.rules.case import Case
+from callframe.rules.helper_results import destroyed_by_helpers
 from callframe.rules.model import Doubt, Outcome, Rule
 from callframe.rules.spoiled import spoiled_slots
-from callframe.rules.witness import Origin, Where, Write, cell_key, last_write, origin
+from callframe.rules.witness import Origin, Where, Write, cell_key, last_write, origin, origins
 
 
 def _check(case: Case) -> Iterator[Outcome]:
-    entry, reported = case.convention.entry, set[str]()
-    if case.facts.contract == "process-entry":
-        return
+    if case.facts.contract != "process-entry":
+        lost = list(_at_exits(case))
+        yield from lost or destroyed_by_helpers(case)
+
+
+def _at_exits(case: Case) -> Iterator[Outcome]:
+    subjects: dict[str, str] = {}
     for block, leaving in case.exits:
         # With sp astray, every restore reads the wrong slot; stack-balance names the cause.
-        if leaving.sp != (case.facts.cfa, 0):
+        if leaving.sp != (case.facts.cfa, 0) or not (changed := _owed_and_changed(case, leaving)):
             continue
-        interrupt = case.facts.contract == "interrupt"
-        owed = case.cpu.general if interrupt else case.convention.preserved
-        changed = [each for each in owed if leaving.state.registers[each] != entry[each]]
-        if not changed or not (interrupt or case.owes()):
-            continue
-        if (
-            interrupt
-            and case.code.compiled
-            and case.analysis.callees.declared(case.facts.entry) != "interrupt"
-        ):
-            yield Doubt(
-                leaving.address, "interrupt-handler", "it returns from an interrupt with registers changed"
-            )
+        declared = case.analysis.callees.declared(case.facts.entry)
+        if case.facts.contract == "interrupt" and declared != "interrupt" and case.grants("system-code"):
+            reason = "it returns from an interrupt with registers changed"
+            yield Doubt(leaving.address, "interrupt-handler", reason)
             continue
         by_cause: dict[int, tuple[Origin, list[int]]] = {}
+        repeats: list[tuple[Origin, int]] = []
+        fresh: set[str] = set()
         for register in changed:
-            if case.name(register) not in reported and (found := _trace(case, block, leaving, register)):
-                reported.add(case.name(register))
+            name = case.name(register)
+            is_upper_lane = case.cpu.number(name) != register and register - 1 in changed
+            for found in () if is_upper_lane else _trace(case, block, leaving, register):
                 if isinstance(found, Doubt):
                     yield found
+                elif name in subjects or name in fresh:
+                    repeats.append((found, register))
                 else:
+                    fresh.add(name)
                     swapped = entry_register(leaving.state.registers[register]) in changed
                     by_cause.setdefault(0 if swapped else found.address, (found, []))[1].append(register)
         for found, registers in by_cause.values():
-            yield described(case, leaving, found, registers)
+            yield (problem := described(case, leaving, found, registers))
+            subjects.update(dict.fromkeys(map(case.name, registers), problem.subject))
+        for found, register in repeats:
+            yield described(case, leaving, found, [register])._replace(subject=subjects[case.name(register)])
 
 
-def _trace(case: Case, block: Block, leaving: Exit, register: int) -> Origin | Doubt | None:
+def _owed_and_changed(case: Case, leaving: Exit) -> list[int]:
+    facts, entry = case.facts, case.convention.entry
+    interrupt = facts.contract == "interrupt"
+    owed = case.cpu.general if interrupt else case.convention.preserved
+    changed = [each for each in owed if leaving.state.registers[each] != entry[each]]
+    if not changed or interrupt or case.owes():
+        return changed
+    if case.analysis.summary(facts.entry).irregular:
+        return []
+    promised = broken_promises(facts, case.convention)
+    return [each for each in changed if each in promised]
+
+
+def _trace(case: Case, block: Block, leaving: Exit, register: int) -> Iterator[Origin | Doubt]:
     initial = case.convention.entry[register]
-    found = origin(case.facts, block, Where(register), lambda value: value != initial)
-    if found is None:
-        return Doubt(leaving.address, "lost-track", f"what {case.name(register)} holds here is not known")
+    causes = list(origins(case.facts, block, Where(register), lambda value: value != initial))
+    if not causes:
+        yield Doubt(leaving.address, "lost-track", f"what {case.name(register)} holds here is not known")
+    yield from filter(None, (_examine(case, leaving, register, found) for found in causes))
+
+
+def _examine(case: Case, leaving: Exit, register: int, found: Origin) -> Origin | Doubt | None:
     written = last_write(found.path, register)
     if written is None:
         return found
@@ -61,7 +84,7 @@ def _trace(case: Case, block: Block, leaving: Exit, register: int) -> Origin | D
         return _trace_restore(case, leaving, register, found, written)
     may_be_put_back = written.address != found.address and leaving.state.registers[register] is None
     if may_be_put_back and (
-        _is_shuffled(case, initial, written.instruction)
+        _is_shuffled(case, case.convention.entry[register], written.instruction)
         or _is_turned_back(register, found.instruction, written.instruction)
     ):
         reason = f"{case.name(register)} passes through operations that are not followed"
@@ -123,7 +146,8 @@ The usual causes are an early exit that skips the restores, pops in the wrong or
 64-bit register, an instruction with hidden outputs such as `cpuid`, and System V code moved to Windows,
 where rsi, rdi and xmm6 to xmm15 are preserved too.
 
-A local helper may change these registers. It is then the functions that call it that must save them.""",
+A local helper may change one that it does not save. The functions that call it must then save that register,
+and cannot keep a value of their own in it across the call.""",
     abi="sysv64",
     wrong="""\
 vendor:

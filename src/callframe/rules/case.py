@@ -9,10 +9,11 @@ from callframe.abi.signature import Signature
 from callframe.analysis import Analysis
 from callframe.analysis.facts import Access, Block, Call, Callee, Exit, Facts, Move
 from callframe.analysis.values import Place
+from callframe.rules.leniency import Leniency
 
 
 class Case:
-    def __init__(self, analysis: Analysis, facts: Facts, *, owes: bool) -> None:
+    def __init__(self, analysis: Analysis, facts: Facts, *, owes: bool, lenient: bool) -> None:
         self.analysis = analysis
         self.facts = facts
         self.code = analysis.code
@@ -20,6 +21,9 @@ class Case:
         self.abi = facts.abi
         self.convention = analysis.callees.convention(facts.abi)
         self.course = analysis.settings.profile == "course"
+        self.lenient = lenient
+        self.leniencies: set[Leniency] = set()
+        """Those that the rules have asked for."""
         self._owes = owes
         self.asked_whether_it_owes = False
 
@@ -27,6 +31,15 @@ class Case:
         """Whether it must keep the convention. Ask last: the answer may have to be revised later."""
         self.asked_whether_it_owes = True
         return self._owes and self.facts.contract != "private"
+
+    def grants(self, leniency: Leniency) -> bool:
+        self.leniencies.add(leniency)
+        return self.lenient
+
+    def grants_to_asm_statements(self, leniency: Leniency) -> bool:
+        """Not in assembly text, which someone may have edited since a compiler wrote it."""
+        source = self.code.program.source
+        return (source is None or source.language == "c") and self.grants(leniency)
 
     @cached_property
     def is_runtime_routine(self) -> bool:
@@ -52,13 +65,11 @@ class Case:
         signature = self.facts.signature
         if signature is None or signature.presumed or signature.disputed_by:
             return None
-        return signature if self.code.is_exported(self.facts.entry) or not self.code.compiled else None
-
-    @property
-    def is_from_compiler(self) -> bool:
-        """Compiled, and not from assembly text that someone may have edited since."""
-        source = self.code.program.source
-        return self.code.compiled and (source is None or source.language == "c")
+        return (
+            signature
+            if self.code.is_exported(self.facts.entry) or not self.grants("changed-prototype")
+            else None
+        )
 
     def name(self, register: int) -> str:
         return self.cpu.names[register]

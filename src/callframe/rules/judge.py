@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from callframe.analysis import Analysis
-from callframe.analysis.facts import Facts, Gap
+from callframe.analysis.facts import Access, Facts, Gap
 from callframe.analysis.summaries import walks_pages
 from callframe.arch.cpu import Syntax
 from callframe.findings import FunctionReport
 from callframe.rules.case import Case
 from callframe.rules.catalog import RULES
-from callframe.rules.model import Doubt, Key, Problem, Rule
+from callframe.rules.missing_return import missing_returns
+from callframe.rules.model import Doubt, Excuse, Key, Outcome, Problem, Rule
 from callframe.rules.reporter import Reporter
 from callframe.rules.stray_stores import stray_store
 from callframe.rules.unsure_callees import unsure_callee
@@ -26,7 +28,7 @@ _ABOUT_ONE_REGISTER = frozenset({"callee-saved", "stale-register"})
 _LEAVE_THE_FRAME = frozenset({"stack-switch", "saved-elsewhere"})
 """Doubts about code that no unwind table could describe."""
 _MOST_BLOCKS_APART = 60
-_MOST_CAUSES = 256
+_MOST_BLOCKS_UNROLLED = 12
 
 
 class Judgement(NamedTuple):
@@ -40,6 +42,7 @@ class _Hearing(NamedTuple):
 
     problems: dict[Key, list[Problem]]
     doubts: list[Doubt]
+    excuses: list[Excuse]
 
     @property
     def broken_rules(self) -> set[str]:
@@ -53,12 +56,17 @@ class _Hearing(NamedTuple):
             for problem in problems
         )
 
-    def add(self, rule: Rule, problem: Problem) -> None:
-        """One problem for each cause, and the gravest first."""
-        alike = self.problems.setdefault((rule.name, problem.subject), [])
-        if len(alike) < _MOST_CAUSES and all(each.cause != problem.cause for each in alike):
-            alike.append(problem)
-            alike.sort(key=lambda each: (each.severity or rule.severity) != "error")
+    def add(self, rule: Rule, outcomes: Iterable[Outcome]) -> None:
+        problems: dict[tuple[str, tuple[int, ...]], Problem] = {}
+        for outcome in outcomes:
+            if isinstance(outcome, Doubt):
+                self.doubts.append(outcome)
+            elif isinstance(outcome, Excuse):
+                self.excuses.append(outcome)
+            else:
+                problems.setdefault((outcome.subject, outcome.site), outcome)
+        for each in sorted(problems.values(), key=lambda each: (each.severity or rule.severity) != "error"):
+            self.problems.setdefault((rule.name, each.subject), []).append(each)
 
     def would_only_echo(self, rule: Rule) -> bool:
         """The rule would report a consequence of what has been said already."""
@@ -77,7 +85,7 @@ class _Hearing(NamedTuple):
             return self
         kept_rules = {name for name, _ in kept}
         fresh = {key: each for key, each in closer.problems.items() if key[0] not in kept_rules}
-        return _Hearing(fresh | kept, closer.doubts)
+        return _Hearing(fresh | kept, closer.doubts, closer.excuses)
 
 
 class Judge:
@@ -97,56 +105,64 @@ class Judge:
         course = self._analysis.settings.profile == "course"
         return course or self._code.is_exported(entry) or entry in self._pointed_at
 
-    def judge(self, facts: Facts, *, owes: bool) -> Judgement:
-        case = Case(self._analysis, facts, owes=owes)
+    def judge(self, facts: Facts, *, owes: bool, inner_entries: Collection[int] = ()) -> Judgement:
+        case = Case(self._analysis, facts, owes=owes, lenient=facts.author == "compiler")
         hearing = self._hear_closely(case, owes=owes)
+        asked = case.asked_whether_it_owes
+        if facts.author == "unknown" and hearing.has_error and case.leniencies:
+            case = Case(self._analysis, facts, owes=owes, lenient=True)
+            hearing = _with_author_in_doubt(hearing, self._hear_closely(case, owes=owes))
+        hearing.doubts.extend(missing_returns(case, inner_entries))
         if not hearing.has_error and not hearing.doubts and (doubt := self._broken_helper(case)):
             hearing.doubts.append(doubt)
         report = self._reporter.report(facts, hearing.problems, hearing.doubts)
-        return Judgement(report, owes if case.asked_whether_it_owes else None)
+        if hearing.excuses:
+            excuses = dict.fromkeys(each.assumption for each in hearing.excuses)
+            report = replace(report, assumptions=(*report.assumptions, *excuses))
+        return Judgement(report, owes if asked or case.asked_whether_it_owes else None)
 
     def _hear_closely(self, case: Case, *, owes: bool) -> _Hearing:
         analysis, facts = self._analysis, case.facts
         hearing = self._hear(case)
         if _may_come_from_joins(facts, hearing) and (closer := analysis.facts_with_paths_apart(facts)):
-            return hearing.confirmed_by(self._hear(Case(analysis, closer, owes=owes)))
-        if self._loops_may_hide_a_fault(facts, hearing) and (
+            return hearing.confirmed_by(self._hear(Case(analysis, closer, owes=owes, lenient=case.lenient)))
+        if _loops_may_hide_a_fault(case, hearing) and (
             unrolled := analysis.facts_with_paths_apart(facts, unroll=True)
         ):
-            hidden = self._hear(Case(analysis, unrolled, owes=owes)).problems
+            hidden = self._hear(Case(analysis, unrolled, owes=owes, lenient=case.lenient)).problems
+            # Which turns of a loop read a slot may depend on data, and reading it does no harm by itself.
+            if (below := hidden.get(("below-stack", "below"))) and _only_reads(unrolled, below):
+                del hidden["below-stack", "below"]
+                hearing.doubts.append(
+                    Doubt(below[0].site[0], "unknown-sp", f"on some turn, {below[0].message}")
+                )
             return hearing._replace(problems=hidden | hearing.problems)
         return hearing
 
     def _hear(self, case: Case) -> _Hearing:
-        hearing = _Hearing({}, [Doubt(*gap) for gap in case.facts.events(Gap)])
+        hearing = _Hearing({}, [Doubt(*gap) for gap in case.facts.events(Gap)], [])
         for rule in self._rules:
-            if (hearing.problems or hearing.doubts) and hearing.would_only_echo(rule):
-                continue
-            for outcome in rule.check(case):
-                if isinstance(outcome, Doubt):
-                    hearing.doubts.append(outcome)
-                else:
-                    hearing.add(rule, outcome)
+            if not ((hearing.problems or hearing.doubts) and hearing.would_only_echo(rule)):
+                hearing.add(rule, rule.check(case))
         if not hearing.has_error and (stray := stray_store(case)):
             hearing.doubts.append(stray)
         if hearing.broken_rules & _REST_ON_CALLEES and (unsure := unsure_callee(case)):
             certain = {key: each for key, each in hearing.problems.items() if key[0] not in _REST_ON_CALLEES}
-            return _Hearing(certain, [*hearing.doubts, unsure])
+            return hearing._replace(problems=certain, doubts=[*hearing.doubts, unsure])
         return hearing
 
-    def _loops_may_hide_a_fault(self, facts: Facts, hearing: _Hearing) -> bool:
-        """Hand-written code walks over the stack in a loop, and how far depends on the count."""
-        if hearing.has_error or self._code.compiled:
-            return False
-        return facts.wanders or any(walks_pages(block, facts.abi.page_size) for block in facts.blocks)
-
     def _broken_helper(self, case: Case) -> Doubt | None:
-        """Callers answer for what a hand-written helper does, and of a broken one that is not known."""
-        if self._code.compiled or case.course:
+        """Callers answer for what a local helper does, and of a broken one that is not known."""
+        if case.course:
             return None
         for _, call in case.calls:
             entry = call.callee.entry
-            if entry is None or call.callee.summary.seen or self._surely_owes(entry):
+            if (
+                entry is None
+                or call.callee.summary.seen
+                or call.callee.summary.doubt
+                or self._surely_owes(entry)
+            ):
                 continue
             if self._fails_to_return(entry):
                 reason = f"it relies on {self._code.label(entry)}, which does not return as it should"
@@ -156,7 +172,7 @@ class Judge:
     def _fails_to_return(self, entry: int) -> bool:
         if entry not in self._failing:
             hearing = self._hear_closely(
-                Case(self._analysis, self._analysis.facts(entry), owes=False), owes=False
+                Case(self._analysis, self._analysis.facts(entry), owes=False, lenient=True), owes=False
             )
             self._failing[entry] = bool(hearing.broken_rules & _FAULTS_OF_RETURN)
         return self._failing[entry]
@@ -173,3 +189,28 @@ def _may_come_from_joins(facts: Facts, hearing: _Hearing) -> bool:
         and not facts.located(Gap)
         and any(len(each) > 1 for each in facts.predecessors.values())
     )
+
+
+def _loops_may_hide_a_fault(case: Case, hearing: _Hearing) -> bool:
+    """Hand-written code walks over the stack in a loop, and how far depends on the count."""
+    facts = case.facts
+    is_too_long = facts.author == "unknown" and len(facts.blocks) > _MOST_BLOCKS_UNROLLED
+    if hearing.has_error or case.lenient or is_too_long:
+        return False
+    walks = facts.wanders or any(walks_pages(block, facts.abi.page_size) for block in facts.blocks)
+    return walks and not case.grants("sized-frame")
+
+
+def _only_reads(facts: Facts, problems: Iterable[Problem]) -> bool:
+    sites = {address for each in problems for address in each.site}
+    return all(each.action == "read" for each in facts.events(Access) if each.address in sites)
+
+
+def _with_author_in_doubt(strict: _Hearing, lenient: _Hearing) -> _Hearing:
+    """What is a fault only in hand-written code leaves a function undecided, if nothing says who wrote it."""
+    doubts = [
+        Doubt(problem.site[0], "unknown-author", f"unless a compiler wrote it, {problem.message}")
+        for key, (problem, *_) in strict.problems.items()
+        if key not in lenient.problems and (problem.severity or RULES[key[0]].severity) == "error"
+    ]
+    return _Hearing(lenient.problems, [*lenient.doubts, *doubts], [])

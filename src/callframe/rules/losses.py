@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from callframe.analysis.facts import Block, Call, Use
-from callframe.analysis.values import COPIED, LOST
+from callframe.analysis.values import COPIED, LOST, Value
 from callframe.arch.effects import NONE, Flow, Op
 from callframe.rules.case import Case, accesses_at, call_at
-from callframe.rules.witness import Where, cell_key, origin
+from callframe.rules.register_use import is_deliberate, is_read
+from callframe.rules.witness import Origin, Where, cell_key, origins
 
 AT_ENTRY = 0
 """In place of the address of a definition."""
-_MOST_COPIES = 6
 
 
 class Loss(NamedTuple):
@@ -25,70 +26,86 @@ class Loss(NamedTuple):
     address: int
 
 
-class Reaching(NamedTuple):
-    """What reaches a point of a function in one register."""
-
-    definitions: set[int]
-    """The instructions that set it, with no call in between that loses it."""
-    unused: set[int]
-    """Those that nothing reads on the way."""
-
-
-def trace_loss(case: Case, block: Block, use: Use) -> Loss | None:
-    """Follow the value back through registers and slots to the call."""
-    register, key, address = use.register, None, use.address
-    for _ in range(_MOST_COPIES):
-        found = origin(
-            case.facts, block, Where(register, key), lambda value: value in (LOST, COPIED), address
-        )
-        if found is None:
-            return None
-        call = call_at(found.path[0], found.address)
-        if found.instruction.flow is Flow.SYSTEM_CALL:
-            kernel = case.analysis.callees.unknown._replace(name="the kernel")
-            call = Call(found.address, kernel, case.facts.sp(found.before), found.before)
-        if call is not None:
-            return Loss(call, register, found.path, address) if key is None else None
-        block, address = found.path[0], found.address
-        accesses = accesses_at(block, address)
-        if key is not None:
-            register, key = next((each.register for each in accesses if each.action != "read"), NONE), None
-        elif reads := [each for each in accesses if each.action == "read" and each.register == register]:
-            key = cell_key(reads[0].place)
-        else:
-            copies = (each.left for each in found.instruction.effects if each.op in (Op.COPY, Op.EXTEND))
-            register = next((each for each in copies if found.before.registers[each] in (LOST, COPIED)), NONE)
-        if register == NONE:
-            return None
-    return None
-
-
-def reaching(case: Case, block: Block, address: int, register: int) -> Reaching:
-    found = Reaching(set(), set())
-    work = [(block, block.addresses.index(address) if address in block.addresses else 0, False)]
-    seen: set[tuple[Block, bool]] = set()
+def trace_losses(case: Case, block: Block, use: Use) -> Iterator[Loss]:
+    """Follow the value back through registers and slots to each call that can have lost it."""
+    work = deque([(block, Where(use.register), use.address)])
+    seen = set(work)
     while work:
-        block, end, read = work.pop()
+        block, where, address = work.popleft()
+        for found in origins(case.facts, block, where, _is_lost, address, last_writers=True):
+            call = call_at(found.path[0], found.address)
+            if found.instruction.flow is Flow.SYSTEM_CALL:
+                kernel = case.analysis.callees.unknown._replace(name="the kernel")
+                call = Call(found.address, kernel, case.facts.sp(found.before), found.before)
+            if call is not None and where.key is None:
+                yield Loss(call, where.register, found.path, address)
+            elif call is None and (source := _source(found, where)):
+                earlier = (found.path[0], source, found.address)
+                work += [] if earlier in seen else [earlier]
+                seen.add(earlier)
+
+
+def _is_lost(value: Value) -> bool:
+    return value is LOST or value is COPIED
+
+
+def _source(copy: Origin, target: Where) -> Where | None:
+    accesses = accesses_at(copy.path[0], copy.address)
+    if target.key is not None:
+        register = next((each.register for each in accesses if each.action != "read"), NONE)
+    elif reads := [each for each in accesses if each.action == "read" and each.register == target.register]:
+        return Where(key=cell_key(reads[0].place))
+    else:
+        copies = (each.left for each in copy.instruction.effects if each.op in (Op.COPY, Op.EXTEND))
+        register = next((each for each in copies if _is_lost(copy.before.registers[each])), NONE)
+    return None if register == NONE else Where(register)
+
+
+def definitions(case: Case, block: Block, address: int, register: int) -> dict[int, Block]:
+    """The instructions whose values reach a point in one register, with no call between that loses it."""
+    found: dict[int, Block] = {}
+    work = [(block, block.addresses.index(address) if address in block.addresses else 0)]
+    seen: set[Block] = set()
+    for block, end in work:
         for index in reversed(range(end)):
             instruction = block.instructions[index]
             call = call_at(block, block.addresses[index]) if instruction.flow is Flow.CALL else None
             changed_by_call = call is not None and register not in call.callee.summary.kept
             if changed_by_call and block.after.registers[register] is LOST:
                 break
-            if changed_by_call or instruction.writes(register):
-                found.definitions.add(block.addresses[index])
-                if not read:
-                    found.unused.add(block.addresses[index])
+            if changed_by_call or register in case.code.operands(instruction)[1]:
+                found[block.addresses[index]] = block
                 break
-            read_by_call = call is not None and (
-                register in call.callee.summary.reads or case.is_private(call.callee)
-            )
-            read = read or read_by_call or instruction.reads(register) or instruction.flow is Flow.SYSTEM_CALL
         else:
             if block is case.facts.blocks[0]:
-                found.definitions.add(AT_ENTRY)
-            for earlier in case.facts.predecessors[block]:
-                if (earlier, read) not in seen:
-                    seen.add((earlier, read))
-                    work.append((earlier, len(earlier.addresses), read))
+                found[AT_ENTRY] = block
+            work += [
+                (each, len(each.addresses)) for each in case.facts.predecessors[block] if each not in seen
+            ]
+            seen.update(case.facts.predecessors[block])
     return found
+
+
+def values_held(case: Case, loss: Loss) -> dict[int, Block]:
+    """What the function itself had put in the register before the call, or was given in it."""
+    register = loss.register
+    return {
+        address: block
+        for address, block in definitions(case, loss.path[0], loss.call.address, register).items()
+        if (register in case.convention.arguments if address == AT_ENTRY else _sets(case, address, register))
+    }
+
+
+def _sets(case: Case, address: int, register: int) -> bool:
+    instruction = case.code.instructions.get(address)
+    return instruction is not None and instruction.flow is Flow.NEXT and instruction.writes(register)
+
+
+def is_set_in_vain(case: Case, loss: Loss) -> bool:
+    """Some value that the call destroys was put there for nothing, unless it was meant to survive."""
+    return any(
+        address != AT_ENTRY
+        and is_deliberate(case, case.code.instructions[address])
+        and not is_read(case, block, address, loss.register)
+        for address, block in values_held(case, loss).items()
+    )

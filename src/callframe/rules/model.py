@@ -33,8 +33,9 @@ class Problem(NamedTuple):
     assumption: str | None = None
 
     @property
-    def cause(self) -> int:
-        return next(mark.address for mark in self.marks if mark.role == "cause")
+    def site(self) -> tuple[int, ...]:
+        """Where it is caused and where it shows."""
+        return tuple(mark.address for mark in self.marks if mark.role in ("cause", "exposure"))
 
 
 class Doubt(NamedTuple):
@@ -45,7 +46,13 @@ class Doubt(NamedTuple):
     reason: str
 
 
-Outcome = Problem | Doubt
+class Excuse(NamedTuple):
+    """A leniency has let something pass. It is printed as an assumption."""
+
+    assumption: str
+
+
+Outcome = Problem | Doubt | Excuse
 Key = tuple[str, str]
 """The name of a rule, and the subject of a problem."""
 

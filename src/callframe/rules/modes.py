@@ -25,7 +25,7 @@ def left_on(case: Case, flag: int, claim: str, label: str, remedy: str) -> Itera
         for block, each in case.exits
         if each.state.registers[flag] is RAISED and each.kind != "interrupt" and case.owes()
     ]
-    for block, address, where in places[:1]:
+    for block, address, where in places:
         found = origin(case.facts, block, Where(flag), lambda value: value is RAISED, address)
         marks = [Mark("cause", found.address, label), *branches(found.path)] if found else []
         marks.append(Mark("exposure" if found else "cause", address, "it is still so here"))

@@ -129,7 +129,7 @@ def skipped_pages(case: Case, remedy: str) -> Iterator[Problem]:
                 )
                 arriving[successor] = gap._replace(size=inf) if grows and gap.size > 0 else gap
                 work.append(successor)
-    for cause, (exposure, distance) in list(skips.items())[:1]:
+    for cause, (exposure, distance) in skips.items():
         amount = "an amount known only at run time" if distance == inf else f"{distance:,.0f} bytes"
         marks = [
             Mark("cause", cause, f"lowers {case.abi.stack_pointer} without touching the pages in between")

@@ -1,66 +1,64 @@
-"""For stale-register: whether the code really relies on a value that a call loses."""
+"""For stale-register: the loose ends for which a compiler reads a register that a call has lost."""
 
 from __future__ import annotations
 
-from callframe.arch.effects import Flow
-from callframe.rules.case import Case
-from callframe.rules.losses import AT_ENTRY, Loss, reaching
+from typing import Literal
+
+from callframe.rules.case import Case, call_at
+from callframe.rules.losses import AT_ENTRY, Loss, definitions, is_set_in_vain, values_held
+from callframe.rules.model import Doubt, Excuse
+from callframe.rules.register_use import may_take
 from callframe.rules.witness import branches
 
 _MOST_BRANCHES = 3
 
 
-def is_meant_to_survive(case: Case, loss: Loss, *, passed_on: bool) -> bool:
-    """Tell the fault from a private result, and from a variable that is simply never set on this path."""
-    if case.is_private(loss.call.callee) and loss.register not in loss.call.callee.summary.loses:
-        return _undoes_the_callers_work(case, loss)
-    return not case.code.compiled or _shows_in_compiled_code(case, loss, passed_on=passed_on)
+def loose_end(case: Case, loss: Loss) -> Excuse | Doubt | None:
+    """None if the read is a fault, whoever wrote it."""
+    name, callee = case.name(loss.register), case.callee_name(loss.call)
+    if is_set_in_vain(case, loss):
+        return None
+    if _may_be_half_of_a_pair(case, loss) and case.grants("scalar-pair"):
+        return Excuse(f"{name} can hold a second result, as Rust has it")
+    variable = _variable(case, loss)
+    if variable == "set" or not case.grants("unset-variable"):
+        return None
+    if variable == "unset":
+        return Excuse(f"after a call to {callee}, {name} stands for a variable that is not set")
+    reason = f"{name} is read after the call to {callee}, which is right only if it stands for no value there"
+    return Doubt(loss.call.address, "unset-variable", reason)
 
 
-def _undoes_the_callers_work(case: Case, loss: Loss) -> bool:
-    """Otherwise, what a local helper leaves in a register is its result."""
-    callee, register = loss.call.callee, loss.register
-    compiled_binary = case.code.compiled and case.code.program.source is None
-    if callee.entry is None or loss.call.targets or compiled_binary or register in callee.summary.reads:
-        return False
-    before = reaching(case, loss.path[0], loss.call.address, register)
-    wasted = bool(before.unused) and before.unused == before.definitions
-    return wasted and register in case.cpu.general and _only_overwrites(case, callee.entry, register)
+def _may_be_half_of_a_pair(case: Case, loss: Loss) -> bool:
+    is_unknown = loss.call.callee.signature is None and loss.register in case.cpu.pair_results
+    return is_unknown and case.code.has_rust
 
 
-def _shows_in_compiled_code(case: Case, loss: Loss, *, passed_on: bool) -> bool:
-    """Compilers copy and store variables that are never set, and read others on impossible paths."""
-    register, has_text = loss.register, case.code.program.source is not None
-    if not has_text and register in case.cpu.pair_results:
-        return False
-    before = reaching(case, loss.path[0], loss.call.address, register)
-    otherwise = reaching(case, loss.path[-1], loss.address, register).definitions
-    near = sum(1 for _ in branches(loss.path)) <= _MOST_BRANCHES
-    if before.unused and register not in case.convention.arguments:
-        return near or not otherwise
-    use = case.code.instructions[loss.address]
-    depends = not passed_on and (register in use.uses or has_text)
+def _variable(case: Case, loss: Loss) -> Literal["set", "unset", "unsure"]:
+    """Whether the function had a value in the register that it meant to keep."""
+    register, held = loss.register, values_held(case, loss).keys()
+    if _is_no_argument(case, loss):
+        return "unset"
+    is_needed = register in case.code.instructions[loss.address].uses
+    otherwise = definitions(case, loss.path[-1], loss.address, register)
     if not otherwise:
-        return depends
-    is_argument = before.definitions == {AT_ENTRY} and register in case.convention.arguments
-    survives_on_another_path = bool(before.definitions) and before.definitions <= otherwise
-    return near and survives_on_another_path and not passed_on and (depends or is_argument)
+        return "set" if held or is_needed else "unset"
+    # Another path sets it. If that is no value that the call destroys, the variable is set only there.
+    surviving = held & otherwise.keys()
+    if not surviving:
+        return "unset"
+    is_near = sum(1 for _ in branches(loss.path)) <= _MOST_BRANCHES
+    is_plain = is_needed or AT_ENTRY in surviving or case.code.program.source is not None
+    return "set" if is_near and is_plain else "unsure"
 
 
-def _only_overwrites(case: Case, entry: int, register: int) -> bool:
-    """On every path through a function, the register is set before it is read or handed on."""
-    first = case.analysis.facts(entry).blocks[0]
-    seen, work = {first}, [first]
-    while work:
-        block = work.pop()
-        for instruction in block.instructions:
-            if instruction.reads(register) or instruction.flow in (Flow.CALL, Flow.RETURN, Flow.SYSTEM_CALL):
-                return False
-            if instruction.writes(register):
-                break
-        else:
-            if not block.successors:
-                return False
-            work += [each for each in block.successors if each not in seen]
-            seen.update(block.successors)
-    return True
+def _is_no_argument(case: Case, loss: Loss) -> bool:
+    """A later callee reads the register, but not as an argument: it has a variable that is not set itself."""
+    call = call_at(loss.path[-1], loss.address)
+    if call is None or not call.callee.summary.seen:
+        return False
+    abi, name = call.callee.abi, case.name(loss.register)
+    kin = abi.integer_arguments if name in abi.integer_arguments else abi.float_arguments
+    if name not in kin:
+        return True
+    return not all(may_take(case, call, case.cpu.number(each)) for each in kin[: kin.index(name)])

@@ -69,7 +69,7 @@ def _changed(case: Case, block: Block, address: int, register: int) -> Outcome:
         and not isinstance(block.after.registers[register], int)
     )
     from_caller = entry_register(block.after.registers[register]) != NONE
-    if installs and not from_caller and case.is_from_compiler:
+    if installs and not from_caller and case.grants_to_asm_statements("system-code"):
         # No compiler allocates these registers, so someone has asked for it in so many words.
         return Doubt(address, "start-up", f"it installs a new {name}, as start-up code does")
     message = f"{name} belongs to the system, and may not change even for a moment"

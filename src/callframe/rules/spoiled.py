@@ -56,7 +56,7 @@ def spoiled_slots(case: Case) -> Iterator[Spoiled]:
             marks += [Mark("cause", call.address, "may overwrite it"), *branches(found.path)]
             yield Spoiled(call, read.place, [*marks, Mark("exposure", read.address, "reads it afterwards")])
     for block, call in case.calls:
-        if not call.tail and call.callee.summary.calls_out and not case.code.compiled:
+        if not call.tail and call.callee.summary.calls_out and not case.grants("biased-address"):
             yield from _buffers(case, block, call)
 
 

@@ -160,7 +160,7 @@ def _body(case: Case) -> Iterator[Problem]:
             for block, move in moves
             if takes_stack(move) and (block in after_calls or move.address in body)
         ]
-    for _, move in moves[:1]:
+    for _, move in moves:
         sp = case.abi.stack_pointer
         message = f"{sp} should stay a multiple of {alignment} between calls too"
         remedy = (

@@ -113,7 +113,7 @@ def _is_false_frame_pointer(case: Case, base: Base, register: int, written: Writ
     if value in (LOST, COPIED):
         return True
     never_set = isinstance(value, tuple) and entry_register((value[0], 0)) in case.convention.preserved
-    if never_set and case.owes() and not case.code.compiled:
+    if never_set and case.owes() and not case.grants("system-code"):
         return True
     reused = written is not None and not written.accesses and not written.loads
     return reused and any(

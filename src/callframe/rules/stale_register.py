@@ -7,31 +7,41 @@ from collections.abc import Container, Iterator
 from callframe.analysis.facts import Block, Call, Use
 from callframe.analysis.values import COPIED, LOST
 from callframe.arch.effects import Flow
-from callframe.rules.case import Case, call_at
-from callframe.rules.losses import AT_ENTRY, Loss, reaching, trace_loss
+from callframe.rules.case import Case
+from callframe.rules.helper_results import doubt_about, marks_of, reading, suspect_reads
+from callframe.rules.losses import Loss, trace_losses
 from callframe.rules.model import Mark, Outcome, Problem, Rule
-from callframe.rules.reliance import is_meant_to_survive
-from callframe.rules.witness import branches
+from callframe.rules.reliance import loose_end
 
 
 def _check(case: Case) -> Iterator[Outcome]:
-    seen: set[tuple[Block, int]] = set()
-    reported: set[tuple[int, str]] = set()
-    at_risk = _at_risk(case)
     yield from _flags(case)
+    for loss in _losses(case):
+        callee = loss.call.callee
+        is_changed_by_helper = case.is_private(callee) and loss.register not in callee.summary.loses
+        how = reading(case, loss) if is_changed_by_helper else "destroyed"
+        if how == "unsure":
+            yield doubt_about(case, loss)
+        elif how == "destroyed":
+            yield loose_end(case, loss) or _problem(case, loss)
+    for loss, how in suspect_reads(case, case.convention.second_results):
+        yield doubt_about(case, loss) if how == "unsure" else _problem(case, loss)
+
+
+def _losses(case: Case) -> Iterator[Loss]:
+    seen: set[tuple[Block, int]] = set()
+    found: set[tuple[int, str, int]] = set()
+    at_risk = _at_risk(case)
     for block, use in case.facts.located(Use):
         if (use.value is not LOST and use.value is not COPIED) or (block, use.register) in seen:
             continue
         seen.add((block, use.register))
         if use.value is LOST and use.register not in at_risk:
             continue
-        loss = trace_loss(case, block, use)
-        if loss is None or (loss.call.address, case.name(loss.register)) in reported:
-            continue
-        passed_on = use.value is COPIED or call_at(block, use.address) is not None
-        if is_meant_to_survive(case, loss, passed_on=passed_on):
-            reported.add((loss.call.address, case.name(loss.register)))
-            yield _problem(case, loss)
+        for loss in trace_losses(case, block, use):
+            if (key := (loss.call.address, case.name(loss.register), loss.address)) not in found:
+                found.add(key)
+                yield loss
 
 
 def _flags(case: Case) -> Iterator[Problem]:
@@ -67,17 +77,15 @@ def _at_risk(case: Case) -> Container[int]:
 
 def _problem(case: Case, loss: Loss) -> Problem:
     name, callee = case.name(loss.register), case.callee_name(loss.call)
-    definitions = reaching(case, loss.path[0], loss.call.address, loss.register).definitions - {AT_ENTRY}
-    marks = [Mark("context", address, f"sets {name}") for address in sorted(definitions)[:1]]
-    verb = "changes" if loss.call.callee.summary.seen else "may change"
-    marks += [Mark("cause", loss.call.address, f"{callee} {verb} {name}"), *branches(loss.path)]
-    marks.append(Mark("exposure", loss.address, f"uses {name}"))
     remedy = (
         "keep the value in a preserved register, "
         "or store it in the frame before the call and load it afterwards"
     )
     return Problem(
-        name, f"{name} is used after the call to {callee}, which need not preserve it", remedy, marks
+        name,
+        f"{name} is used after the call to {callee}, which need not preserve it",
+        remedy,
+        marks_of(case, loss),
     )
 
 

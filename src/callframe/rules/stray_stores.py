@@ -11,7 +11,7 @@ from callframe.rules.model import Doubt
 def stray_store(case: Case) -> Doubt | None:
     """Compilers leave room on every path, and an alloca is trusted to be large enough."""
     facts = case.facts
-    if not facts.merges or case.code.compiled:
+    if not facts.merges or case.grants("sized-frame"):
         return None
     if any(move.after[0].kind == "alloca" for move in facts.events(Move)):
         return None

@@ -29,9 +29,13 @@ def _check(case: Case) -> Iterator[Outcome]:
             yield Problem("corrupt", message, "rebuild the file", [Mark("cause", facts.entry, "")])
     if _uses_unknown_save_routine(case):
         return
-    wrong = min(_errors(case), key=lambda each: each.passing, default=None)
-    if wrong is not None and not _describes_its_callers_frame(case, wrong):
-        yield described(case, wrong)
+    by_row: dict[int, Wrong] = {}
+    for each in sorted(_errors(case), key=lambda each: each.passing):
+        by_row.setdefault(each.row.address, each)
+    wrong = list(by_row.values())
+    if wrong and not _describes_its_callers_frame(case, wrong[0]):
+        subject = described(case, wrong[0]).subject
+        yield from (described(case, each)._replace(subject=subject) for each in wrong)
 
 
 def _uses_unknown_save_routine(case: Case) -> bool:
@@ -53,7 +57,7 @@ def _errors(case: Case) -> Iterator[Wrong]:
     for each in wrong:
         call = call_at(each.block, each.address)
         may_throw = call is not None and not call.tail and not call.callee.helper
-        save_described_late = case.code.compiled and each.mismatch.stated is None and each.mended
+        save_described_late = each.mismatch.stated is None and each.mended and case.grants("late-unwind-row")
         only_outdated = (each.row.address in right_rows or save_described_late) and not may_throw
         excused = only_outdated and (
             each.mended or for_calls_only or _follows_popping_call(case, each) or _is_epilogue(case, each)
@@ -79,7 +83,9 @@ def _is_for_calls_only(case: Case, wrong: list[Wrong]) -> bool:
 
 def _follows_popping_call(case: Case, wrong: Wrong) -> bool:
     calls = (call_at(block, block.addresses[-1]) for block in case.facts.predecessors[wrong.block])
-    return (wrong.position == 0 or case.code.compiled) and any(call and call.pops > 0 for call in calls)
+    return (wrong.position == 0 or case.grants("late-unwind-row")) and any(
+        call and call.pops > 0 for call in calls
+    )
 
 
 def _is_epilogue(case: Case, wrong: Wrong) -> bool:
@@ -88,7 +94,7 @@ def _is_epilogue(case: Case, wrong: Wrong) -> bool:
     if mismatch.subject == CFA:
         could_be = mismatch.register != stated.register or (mismatch.actual or 0) <= stated.offset
     else:
-        could_be = mismatch.stated is not None or case.code.compiled
+        could_be = mismatch.stated is not None or case.grants("late-unwind-row")
     return could_be and _only_unwinds(case, wrong.block, wrong.address)
 
 

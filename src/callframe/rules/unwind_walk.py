@@ -101,7 +101,7 @@ class _Walk:
     def _is_past_a_final_call(self, block: Block) -> bool:
         """After a call that never returns, a compiler lets any depth run on into code that never does."""
         merged = self._facts.sp(block.before)[0].kind == "merged"
-        return merged and self._case.code.compiled and block not in self._facts.leading_to_exits
+        return merged and block not in self._facts.leading_to_exits and self._case.grants("shared-dead-end")
 
     def _is_on_another_stack(self, state: State) -> bool:
         base = self._facts.sp(state)[0]

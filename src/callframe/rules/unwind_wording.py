@@ -22,7 +22,7 @@ def described(case: Case, wrong: Wrong) -> Problem:
         ]
     else:
         marks = [Mark("cause", wrong.address, "the table is wrong from here")]
-    inline_assembly = wrong.passing and case.is_from_compiler
+    inline_assembly = wrong.passing and case.grants_to_asm_statements("undescribed-push")
     return Problem(
         mismatch.subject, message, _remedy(case, wrong), marks, "warning" if inline_assembly else None
     )

@@ -22,7 +22,7 @@ def _is_left_over(case: Case, block: Block, call: Call, register: int) -> bool:
             return True
         # A compiler that has just tested a result for zero knows that it need not set it.
         if any(
-            each.writes(register) or (case.code.compiled and each.reads(register))
+            each.writes(register) or (each.reads(register) and case.grants("known-zero"))
             for each in current.instructions
         ):
             continue

@@ -40,8 +40,9 @@ def check_program(
     for function in found.functions:
         report, assumed = judgements[function.entry]
         owes = function.owes_convention or settings.profile == "course"
-        if assumed is not None and assumed != owes:
-            report = judge.judge(analysis.facts(function.entry, keep=False), owes=owes).report
+        if function.inner_entries or (assumed is not None and assumed != owes):
+            facts = analysis.facts(function.entry, keep=False)
+            report = judge.judge(facts, owes=owes, inner_entries=function.inner_entries).report
         reports[function.entry] = report
     move_blame(analysis, reports, lambda entry: judge.judge(analysis.facts(entry), owes=True).report)
     wanted = (each for each in found.functions if not functions or _is_chosen(analysis, each, functions))

@@ -107,23 +107,30 @@ def _last_writer(
     return found
 
 
-def origin(
-    facts: Facts, block: Block, where: Where, is_bad: Callable[[Value], bool], until: int | None = None
-) -> Origin | None:
-    """The nearest instruction that turns a value bad, given that it is bad at `until` or the block's end.
+def origins(
+    facts: Facts,
+    block: Block,
+    where: Where,
+    is_bad: Callable[[Value], bool],
+    until: int | None = None,
+    *,
+    last_writers: bool = False,
+) -> Iterator[Origin]:
+    """The instructions that turn a value bad, nearest first, given that it is at `until` or the block's end.
 
-    All round a loop the value may be bad, from the turn before. Then it is the nearest to write it.
+    All round a loop the value may be bad, from the turn before. Then they are the last to write it.
     """
     searches: tuple[Callable[[Block, int | None], tuple[int, Instruction, State] | None], ...] = (
         lambda each, end: _turning_point(facts, each, is_bad, where, end),
         lambda each, end: _last_writer(facts, each, where, end),
     )
-    for search in searches:
+    for search in searches[last_writers:]:
         if found := search(block, until):
-            return Origin(*found, [block])
+            yield Origin(*found, [block])
+            return
         end = Block([], [], block.before, block.before)
         came_from: dict[Block, Block | None] = {end: None}
-        work = deque([(block, end)])
+        work, any_found = deque([(block, end)]), False
         while work:
             current, key = work.popleft()
             for earlier in facts.predecessors[current]:
@@ -131,9 +138,18 @@ def origin(
                     continue
                 came_from[earlier] = key
                 if found := search(earlier, None):
-                    return Origin(*found, [*_unwound(earlier, came_from)[:-1], block])
-                work.append((earlier, earlier))
-    return None
+                    any_found = True
+                    yield Origin(*found, [*_unwound(earlier, came_from)[:-1], block])
+                else:
+                    work.append((earlier, earlier))
+        if any_found:
+            return
+
+
+def origin(
+    facts: Facts, block: Block, where: Where, is_bad: Callable[[Value], bool], until: int | None = None
+) -> Origin | None:
+    return next(origins(facts, block, where, is_bad, until), None)
 
 
 def path_from_entry(facts: Facts, block: Block) -> list[Block]:

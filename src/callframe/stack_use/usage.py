@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from callframe.abi.helpers import find_helper
 from callframe.analysis import Analysis
-from callframe.analysis.facts import Block, Call, Exit, Facts, Gap, Move
+from callframe.analysis.facts import Block, Call, Exit, Facts, Gap, Guess, Move
 from callframe.analysis.summaries import is_orderly, switches_stack
 from callframe.analysis.values import Place, kind_of, lineage, misalignment
 from callframe.arch.effects import NONE, Flow
@@ -70,7 +70,7 @@ class Digester:
         descent, moves = Descent(facts), facts.events(Move)
         stack_pointers = {facts.sp(block.before) for block in facts.blocks} | {move.after for move in moves}
         stack_pointers = {place for place in stack_pointers if not descent.passes_through(place)}
-        places = stack_pointers | places_below(facts, stack_pointers, compiled=self._code.compiled)
+        places = stack_pointers | places_below(facts, stack_pointers, compiled=facts.author != "person")
         distances = [descent.of(place) for place in (*places, *self._used_by_helpers(facts))]
         below_allocas = [each for each in distances if each.allocas]
         doubts = list(_doubts(facts))
@@ -94,7 +94,7 @@ class Digester:
             bool(facts.masks_sp) or any(base.kind == "realigned" for base, _ in stack_pointers),
             facts.contract == "interrupt",
             self._choices(facts) if facts.entry in self._program.resolvers else (),
-            tuple(f"in {name}, {each}" for each in facts.assumptions if "keeps the convention" not in each),
+            tuple(f"in {name}, {each}" for each in facts.events(Guess) if each.kind != "keeps-convention"),
         )
 
     def _is_counted(self, call: Call) -> bool:

@@ -188,7 +188,8 @@ class _Linked:
                 exported = table is self.dynamic_symbols and entry.binding != elf.STB_LOCAL
                 interposable = exported and self._interposable(entry)
                 if symbol := to_symbol(entry, entry.value, exported=exported, interposable=interposable):
-                    found.setdefault((symbol.name, symbol.address), symbol)
+                    is_global = entry.binding != elf.STB_LOCAL and not entry.other & elf.STV_MASK
+                    found.setdefault((symbol.name, symbol.address), symbol._replace(is_global=is_global))
         return sorted_symbols(found.values())
 
     def fixed_externals(self) -> dict[int, External]:

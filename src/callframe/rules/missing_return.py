@@ -1,0 +1,93 @@
+"""Control runs on into other code, where a return may have been lost."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+
+from callframe.analysis.facts import Block, Move
+from callframe.arch.effects import Flow, Op
+from callframe.rules.case import Case
+from callframe.rules.model import Doubt
+
+_STORES = (Op.STORE, Op.PUSH, Op.FILL)
+
+
+def missing_returns(case: Case, entries: Collection[int]) -> Iterator[Doubt]:
+    """`entries` are the functions that start inside its code, with nothing in the file to say so."""
+    facts, code = case.facts, case.code
+    released = (facts.cfa, -case.abi.return_address_size)
+    for block in facts.blocks if facts.contract == "function" else ():
+        last, end = block.instructions[-1], block.end
+        if last.flow in (Flow.NEXT, Flow.BRANCH, Flow.CALL) and facts.sp(block.after) == released:
+            if (end in code.boundaries or end in entries) and _leaves_by_accident(case, block):
+                yield _doubt(case, block.addresses[-1], code.past_padding(end))
+            elif last.flow is Flow.NEXT and _falls_into_a_frame(case, block):
+                reason = "an epilogue runs on into code that has a frame; a return may be missing"
+                yield Doubt(block.addresses[-1], "runs-off", reason)
+        if facts.author != "person" and not code.stated_extent(end - 1):
+            yield from _within(case, block, entries)
+
+
+def _doubt(case: Case, address: int, target: int) -> Doubt:
+    reason = f"control runs on into {case.code.label(target)}; a return may be missing"
+    return Doubt(address, "runs-off", reason)
+
+
+def _leaves_by_accident(case: Case, block: Block) -> bool:
+    code, address = case.code, block.addresses[-1]
+    target = code.past_padding(block.end)
+    if code.continues(address, target) or code.is_part(target) or not code.is_code(target):
+        return False
+    if not any(each.addresses[0] == block.end for each in block.successors) and block not in dict(case.exits):
+        return False
+    if code.past_padding(case.facts.entry) == target and not code.stated_extent(address):
+        return False  # A jump has led to the padding before a function.
+    if case.facts.author == "person" and not code.stated_extent(address):
+        return _ends_with_epilogue(block)  # Bare labels may be several entries to one routine.
+    return not _only_prepares(case, block)
+
+
+def _ends_with_epilogue(block: Block) -> bool:
+    pairs = zip(block.addresses, block.instructions, strict=True)
+    real = [address for address, instruction in pairs if not instruction.padding]
+    return any(isinstance(each, Move) and [each.address] == real[-1:] for each in block.events)
+
+
+def _only_prepares(case: Case, last: Block) -> bool:
+    """It has only tested or set registers for what follows, as a checking variant of `memcpy` does."""
+    facts, code = case.facts, case.code
+    way = [each for each in facts.blocks if facts.entry <= each.addresses[0] <= last.addresses[0]]
+    unread: set[int] = set()
+    for instruction in (each for block in way for each in block.instructions):
+        if instruction.flow in (Flow.CALL, Flow.RETURN) or any(
+            each.op in _STORES for each in instruction.effects
+        ):
+            return False
+        read, written = code.operands(instruction)
+        unread = (unread - read) | written
+    branch = last.instructions[-1]
+    if branch.flow is Flow.BRANCH:
+        return not facts.entry <= last.addresses[-1] + branch.displacement < last.end
+    return unread.isdisjoint(case.convention.first_results) and not unread.isdisjoint(case.cpu.general)
+
+
+def _falls_into_a_frame(case: Case, block: Block) -> bool:
+    """If that code returned, stack-balance would see it."""
+    facts = case.facts
+    return any(
+        facts.sp(each.before)[0].kind == "merged" and each not in facts.leading_to_exits
+        for each in block.successors
+    ) and bool(facts.located(Move))
+
+
+def _within(case: Case, block: Block, entries: Collection[int]) -> Iterator[Doubt]:
+    """With no bounds, nothing ends a block where its function ends."""
+    released = (case.facts.cfa, -case.abi.return_address_size)
+    for position, address in enumerate(block.addresses[1:]) if entries else ():
+        if address in entries and case.facts.stack_pointers()[address] == released:
+            yield _doubt(case, block.addresses[position], address)
+    for move in block.events:
+        if isinstance(move, Move) and move.after == released and move.address in block.addresses[:-1]:
+            following = block.instructions[block.addresses.index(move.address) + 1]
+            if following.padding and following.flow is Flow.NEXT:
+                yield Doubt(move.address, "runs-off", "padding follows an epilogue; a return may be missing")
