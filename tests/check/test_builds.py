@@ -42,7 +42,7 @@ def test_sarif_fits_the_published_schema(check, sarif_validator):
     place = {"artifactLocation": {"uri": "my%20src/%C3%A9.s"}, "region": {"startLine": 9}}
     assert (in_source["level"], in_source["locations"][0]["physicalLocation"]) == ("error", place)
     assert in_object["locations"][0]["physicalLocation"]["address"] == {"absoluteAddress": 0}
-    assert (undecided["ruleId"], undecided["level"]) == ("undecided", "note")
+    assert (undecided["ruleId"], undecided["level"]) == ("undecided", "error")
     assert {each["ruleId"] for each in run["results"]} <= {
         each["id"] for each in run["tool"]["driver"]["rules"]
     }

@@ -15,8 +15,17 @@ def test_the_exit_status_tells_well_from_wrong_from_not_done(check):
     assert check(write("a.s", right())).status == 0
     assert check(write("b.s", loses())).status == 1
     assert check("missing.s").status == 2
-    assert check(write("c.s", switches_stack())).status == 0
-    assert check("c.s", "--strict").status == 1
+    assert check(write("c.s", switches_stack())).status == 1
+    assert check("c.s", "--no-strict").status == 0
+
+
+def test_an_undecided_function_fails_everywhere_and_the_way_to_accept_it_is_told(check):
+    assert "'callframe: ignore[undecided]'" in " ".join(check(write("a.s", switches_stack())).out.split())
+    assert not callframe.check("a.s").passed
+    assert callframe.check("a.s", strict=False).passed
+    for flags, sarif, github in (((), "error", "::error "), (("--no-strict",), "note", "::notice ")):
+        assert check("a.s", "--format", "sarif", *flags).json["runs"][0]["results"][0]["level"] == sarif
+        assert check("a.s", "--format", "github", *flags).out.startswith(github)
 
 
 def test_json_has_the_promised_fields(check):
@@ -61,9 +70,9 @@ def test_the_closing_count_gives_reasons_and_the_share_of_code_reached(check):
 
 def test_a_long_list_of_undecided_functions_is_cut_unless_they_matter(check):
     write("a.s", *(switches_stack(f"f{number}") for number in range(30)))
-    assert "--verbose lists 10 more undecided functions." in check("a.s").out
-    for flag in ("--verbose", "--strict"):
-        assert check("a.s", flag).out.count("undecided[stack-switch]") == 30
+    assert "--verbose lists 10 more undecided functions." in check("a.s", "--no-strict").out
+    for flags in ((), ("--no-strict", "--verbose")):
+        assert check("a.s", *flags).out.count("undecided[stack-switch]") == 30
 
 
 def test_a_batch_gives_the_evidence_for_an_abi_only_beside_findings(check):

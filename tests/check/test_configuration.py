@@ -42,7 +42,7 @@ def test_the_search_ends_at_the_repository_and_the_api_does_not_search(check):
     ("setting", "text", "before", "after"),
     [
         ('abi = "win64"', loses("rsi"), 0, 1),
-        ("strict = true", switches_stack(), 0, 1),
+        ("strict = false", switches_stack(), 1, 0),
         ('no-return = ["die"]', function("f", "push %rax", "call die", "nop"), 1, 0),
         ('[conventions]\n"ms_*" = "win64"', loses("rsi", "ms_copy"), 0, 1),
         ('[conventions]\nbad = "private"', loses(), 1, 0),

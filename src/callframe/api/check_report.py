@@ -38,7 +38,7 @@ class CheckReport:
     """The rules that ran. An `ok` says nothing of any other."""
     rules_left_out: tuple[str, ...] = ()
     """Rules that are on by default and did not run."""
-    strict: bool = False
+    strict: bool = True
     errors: tuple[FileError, ...] = ()
     suppressed: tuple[Suppressed, ...] = ()
     notes: tuple[str, ...] = ()

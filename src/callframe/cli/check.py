@@ -47,7 +47,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
         default=[],
         help="report only this symbol, glob or address",
     )
-    rules.add_argument("--strict", action=argparse.BooleanOptionalAction, help="undecided functions fail too")
+    rules.add_argument(
+        "--strict",
+        action=argparse.BooleanOptionalAction,
+        help="whether undecided functions fail (they do by default)",
+    )
 
     accepted = parser.add_argument_group("accepted findings").add_mutually_exclusive_group()
     accepted.add_argument("--baseline", metavar="FILE", help="report only what this baseline does not accept")

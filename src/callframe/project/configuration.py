@@ -27,7 +27,7 @@ class Configuration(NamedTuple):
     entry_alignment: int | None = None
     select: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
-    strict: bool = False
+    strict: bool = True
     no_return: tuple[str, ...] = ()
     conventions: Mapping[str, str] = {}
     headers: tuple[str, ...] = ()

@@ -29,7 +29,7 @@ _LEVELS = {"error": "error", "warning": "warning", "advice": "note"}
 _UNDECIDED_RULE = {
     "id": UNDECIDED,
     "shortDescription": {"text": "The analysis lost track of this function, so it is neither ok nor wrong."},
-    "defaultConfiguration": {"level": "note"},
+    "defaultConfiguration": {"level": "error"},
 }
 
 

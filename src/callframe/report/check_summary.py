@@ -82,7 +82,11 @@ def _qualifications(report: CheckReport) -> Iterator[str]:
     if reasons := report.summary.reasons:
         yield f"Undecided by reason: {', '.join(f'{number:,} {kind}' for kind, number in reasons)}."
     if report.strict and any(report.undecided()):
-        yield "The check is strict, so undecided functions fail it."
+        yield (
+            "Undecided functions fail the check. To accept one, put the comment "
+            "'callframe: ignore[undecided]' above its label, or use --write-baseline FILE. "
+            "--no-strict lets them all pass."
+        )
     sources = set(report.sources)
     if binaries := [file for file in report.files if file.path not in sources and file.code_bytes]:
         yield reach(binaries)

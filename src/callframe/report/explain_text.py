@@ -13,8 +13,8 @@ from callframe.report.terminal import Terminal
 _READABLE_WIDTH = 88
 _UNDECIDED = (
     "An undecided function is shown to be neither right nor wrong: the analysis lost track, or the code "
-    "leaves the convention on purpose. It fails only a check with `--strict`. A baseline, or the comment "
-    "`callframe: ignore[undecided]` above its label, accepts it."
+    "leaves the convention on purpose. It fails the check, unless `--no-strict` is given. A baseline, or "
+    "the comment `callframe: ignore[undecided]` above its label, accepts it."
 )
 
 
