@@ -32,10 +32,12 @@ conventions = { "isr_*" = "interrupt", f = "private" }
 SAMPLES = {
     "callframe.toml": SETTINGS,
     "pyproject.toml": f'[project]\nname = "x"\n[tool.callframe]\n{SETTINGS}',
-    "known.json": '{"callframe_baseline": 1, "accepted": [\n'
-    '{"file": "a.s", "abi": "sysv64", "function": "f", "rule": "callee-saved", "subject": "rbx"}]}',
+    "known.json": '{"callframe_baseline": 2, "accepted": [\n'
+    '{"file": "a.s", "abi": "sysv64", "function": "f", "rule": "callee-saved", "subject": "rbx", '
+    '"severity": "error", "cause": "mov rbx, 1", "path": ["je taken"]},\n'
+    '{"file": "a.s", "abi": "sysv64", "function": "f", "rule": "undecided", "subject": "", "version": 1}]}',
     "a.s": "/* callframe: ignore[undecided] */\n.globl f\nf: // callframe: ignore\n"
-    "mov $1, %rbx # callframe: ignore[callee-saved, below-stack]\n"
+    "mov $1, %rbx # callframe: ignore[callee-saved:rbx, below-stack] rbx\n"
     '.ascii "a\\"/*"\nret ; callframe: ignore[]\n',
 }
 # fmt: off

@@ -2,11 +2,51 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
 
 Severity = Literal["error", "warning", "advice"]
 Verdict = Literal["ok", "violation", "undecided"]
+
+
+INTERNAL = {"internal": True}
+"""Marks a field that serves comments and baselines, and is left out of the JSON."""
+
+
+class Landmark(NamedTuple):
+    """Tells a cause from the others of its function, with no address or line."""
+
+    instruction: str = ""
+    path: tuple[str, ...] = ()
+    """The nearest branch that leads to the cause, and to where it shows."""
+    conditions: frozenset[str] = frozenset()
+    """Those, and the branches before them."""
+
+
+class Reason(NamedTuple):
+    """One doubt about a function."""
+
+    kind: str
+    text: str
+    address: int
+    file: str | None = None
+    line: int | None = None
+    landmark: Landmark = Landmark()
+    accepted: bool = False
+
+
+class FormerFingerprint(NamedTuple):
+    """A hash by which a version 1 baseline may know a nameless function."""
+
+    digest: str
+    whole: bool = True
+    unreached: frozenset[int] = frozenset()
+    """The causes that lie outside the hashed part, and so cannot be what an entry was written for."""
+
+
+def subjects_of(rule: str, subject: str) -> list[str]:
+    """One instruction can lose several registers, as in `rbx and r12`."""
+    return subject.replace(" and ", ", ").split(", ") if rule == "callee-saved" else [subject]
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +80,11 @@ class Finding:
     """In the order of execution."""
     repeats: tuple[Finding, ...] = ()
     """The same rule and subject with other causes. The next takes this one's place if it is accepted."""
+    landmark: Landmark = field(default=Landmark(), repr=False, metadata=INTERNAL)
+
+    @property
+    def subjects(self) -> list[str]:
+        return subjects_of(self.rule, self.subject)
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,11 +103,12 @@ class FunctionReport:
     assumptions: tuple[str, ...] = ()
     """What the verdict rests on, beyond the standing assumptions."""
     fingerprint: str = ""
-    """Identifies a nameless function across rebuilds: a hash of its code without its addresses."""
+    """Identifies a nameless function across rebuilds: a hash of the mnemonics that it starts with."""
     file: str | None = None
     line: int | None = None
-    other_reasons: tuple[tuple[str, str], ...] = ()
-    """The kind and reason of each further doubt. The next takes the place of one that is accepted."""
+    reasons: tuple[Reason, ...] = field(default=(), repr=False, metadata=INTERNAL)
+    """Every doubt, where there are instructions to name. `reason` is the first that is not accepted."""
+    former_fingerprints: tuple[FormerFingerprint, ...] = field(default=(), repr=False, metadata=INTERNAL)
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,12 +2,14 @@
 
 import json
 import os
+import subprocess
 from pathlib import Path
 from zipfile import ZipFile
 
 import pytest
 
 from tests.check.sources import build, findings, function, loses, right, switches_stack, write
+from tests.judges import gcc
 
 BASELINE = "baseline.json"
 FORMAT_1 = """{
@@ -17,14 +19,129 @@ FORMAT_1 = """{
   ]
 }
 """
+FORMAT_2 = FORMAT_1.replace(": 1,", ": 2,").replace(
+    '"rbx"', '"rbx", "severity": "error", "cause": "mov rbx, 1", "path": []'
+)
 
 
-def test_format_1_is_what_is_written_and_is_still_read(check):
-    assert check(write("a.s", loses()), "--write-baseline", "new.json").status == 0
-    assert Path("new.json").read_text() == FORMAT_1
-    result = check("a.s", "--baseline", write(BASELINE, FORMAT_1))
+def test_format_2_is_what_is_written(check):
+    assert check(write("a.s", loses()), "--write-baseline", BASELINE).status == 0
+    assert Path(BASELINE).read_text() == FORMAT_2
+    result = check("a.s", "--baseline", BASELINE)
     assert result.status == 0
     assert "Accepted by the baseline: 1 finding." in result.out
+
+
+def test_an_accepted_warning_does_not_accept_an_error(check):
+    write(BASELINE, FORMAT_2.replace("error", "warning"))
+    assert check(write("a.s", loses()), "--baseline", BASELINE).status == 1
+    source = 'void g(void); void f(void) {{ __asm__("{}" ::: "rax", "rcx", "rdx"); }}'
+    check(write("a.c", source.format("push %%rbx; cpuid; pop %%rbx")), "--write-baseline", "c.json")
+    assert '"warning"' in Path("c.json").read_text()
+    write("a.c", source.format("sub $16, %%rsp; call g; add $16, %%rsp"))
+    assert check("a.c", "--baseline", "c.json").status == 1
+
+
+def on_paths(*bodies, before=()):
+    """Takes each body if edi is its number."""
+    tests = [f"cmp ${number}, %edi; je {number + 1}f" for number in range(len(bodies))]
+    return function("f", *before, *tests, "ret", *(f"{n + 1}: {body}; ret" for n, body in enumerate(bodies)))
+
+
+MISALIGNED = "call g"
+
+
+@pytest.mark.parametrize(
+    ("text", "status"),
+    [
+        (right() + "\n\n" + on_paths(MISALIGNED, "nop", before=["nop"] * 300), 0),
+        (on_paths(MISALIGNED, "nop", before=["test %esi, %esi", "jnz 9f", "ret", "9:"]), 0),
+        (on_paths("test %esi, %esi; jz 9f; inc %eax; 9: call g", "nop"), 0),
+        (on_paths(MISALIGNED, MISALIGNED), 1),
+        (on_paths("call g; call g", "nop"), 1),
+        (on_paths("nop", MISALIGNED), 1),
+        (on_paths("call h", "nop"), 1),
+    ],
+)
+def test_a_new_or_swapped_cause_fails_and_another_edit_does_not(check, text, status):
+    check(write("a.s", on_paths(MISALIGNED, "nop")), "--write-baseline", BASELINE)
+    assert check(write("a.s", text), "--baseline", BASELINE, "--syntax", "intel").status == status
+
+
+def test_the_new_cause_is_the_one_that_is_shown(check):
+    check(write("a.s", on_paths(MISALIGNED, "nop")), "--write-baseline", BASELINE)
+    result = check(write("a.s", on_paths(MISALIGNED, "call h")), "--baseline", BASELINE, "--format", "json")
+    (finding,) = result.json["files"][0]["functions"][0]["findings"]
+    assert "the call to h" in finding["message"]
+
+
+def test_an_entry_for_one_register_leaves_the_other(check):
+    check(write("a.s", function("f", "xchg %rbx, %r12")), "--write-baseline", BASELINE)
+    document = json.loads(Path(BASELINE).read_text())
+    document["accepted"] = [each for each in document["accepted"] if each["subject"] == "rbx"]
+    result = check("a.s", "--baseline", write(BASELINE, json.dumps(document)), "--format", "json")
+    assert findings(result.json) == [("f", "callee-saved", "r12")]
+
+
+def test_a_new_doubt_takes_the_place_of_the_accepted_one(check):
+    check(write("a.s", on_paths("mov (%rdi), %rsp", "nop")), "--write-baseline", BASELINE)
+    result = check(write("a.s", on_paths("mov (%rdi), %rsp", ".byte 6")), "--baseline", BASELINE)
+    assert result.status == 1
+    assert "undecided[unknown-instruction]" in result.out
+
+
+def test_writing_for_some_rules_keeps_the_doubts_that_others_raise(check):
+    check(write("a.s", on_paths("mov (%rdi), %rsp", ".byte 6")), "--write-baseline", BASELINE)
+    before = Path(BASELINE).read_text()
+    check("a.s", "--select", "callee-saved", "--write-baseline", BASELINE)
+    assert Path(BASELINE).read_text() == before
+
+
+@pytest.mark.parametrize("pattern", ["sse-{}.s", "sse-{}.o", "sse-{}/a.s"])
+def test_a_number_in_the_name_of_a_source_or_an_object_is_no_release(check, pattern):
+    first, second = (
+        build(name, loses(), "-c") if name.endswith(".o") else write(name, loses())
+        for name in map(pattern.format, ("4.1", "4.2"))
+    )
+    check(first, "--write-baseline", BASELINE)
+    assert check(second, "--baseline", BASELINE).status == 1
+    check(second, "--write-baseline", BASELINE)
+    assert check(first, second, "--baseline", BASELINE).status == 0
+
+
+def test_two_libraries_in_one_check_are_not_releases_of_each_other(check):
+    check(build("libx.so.1", loses(), "-shared"), "--write-baseline", BASELINE)
+    paths = build("libx.so.1", right(), "-shared"), build("libx.so.2", loses(), "-shared")
+    assert check(*paths, "--baseline", BASELINE).status == 1
+
+
+def test_a_release_that_is_gone_hands_its_entries_over(check):
+    text = loses() + loses(name="other")
+    check(build("libx.so.1.2", text, "-shared"), "--write-baseline", BASELINE)
+    os.rename("libx.so.1.2", "libx.so.1.3")
+    check("libx.so.1.3", "--function", "bad", "--write-baseline", BASELINE)
+    assert [each["file"] for each in json.loads(Path(BASELINE).read_text())["accepted"]] == [
+        "libx.so.1.3"
+    ] * 2
+
+
+@pytest.mark.parametrize(
+    ("abi", "body"),
+    [
+        ("sysv64", "mov $datum, %ebx; mov datum(%rip), %r12; push %rax; call far; pop %rax; ret"),
+        ("sysv32", "mov datum, %ebx; sub $12, %esp; call far; add $12, %esp; ret"),
+        ("lp64d", "lla s0, datum; ld s1, datum; mv s2, ra; call far; mv ra, s2; ret"),
+    ],
+)
+def test_a_nameless_function_outlasts_linking_at_other_distances(check, abi, body):
+    for gap, option in ((8, "--write-baseline"), (3 << 20, "--baseline")):
+        text = f'.Lf: {body}\n.section .far, "ax"\nfar: ret\n.data\n.skip {gap % 1000}\ndatum: .dc.a .Lf\n'
+        places = f"-Wl,-Ttext=0x20000,--section-start=.far={0x21000 + gap:#x},-Tdata={0x800000 + gap:#x},-e0"
+        command = [*gcc(abi), "-nostdlib", "-static", "-s", places, write("a.s", text), "-o", "a.out"]
+        subprocess.run(command, check=True)
+        result = check("a.out", option, BASELINE)
+        assert result.status == 0
+        assert "Accepted by the baseline" in result.out
 
 
 @pytest.mark.parametrize(
@@ -34,8 +151,9 @@ def test_format_1_is_what_is_written_and_is_still_read(check):
         (loses() + loses(name="other"), ("other", "callee-saved", "rbx")),
     ],
 )
-def test_a_new_finding_fails_and_is_reported_alone(check, text, new):
-    result = check(write("a.s", text), "--baseline", write(BASELINE, FORMAT_1), "--format", "json")
+@pytest.mark.parametrize("baseline", [FORMAT_1, FORMAT_2])
+def test_a_new_finding_fails_and_is_reported_alone(check, text, new, baseline):
+    result = check(write("a.s", text), "--baseline", write(BASELINE, baseline), "--format", "json")
     assert (result.status, findings(result.json)) == (1, [new])
 
 
@@ -121,7 +239,9 @@ def test_it_is_not_written_from_an_incomplete_check(check):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (FORMAT_1.replace(": 1,", ": 2,"), "reads baseline format 1, not 2"),
+        (FORMAT_1.replace(": 1,", ": 3,"), "reads baseline formats 1 and 2, not 3"),
+        (FORMAT_2.replace("error", "eror"), "did you mean 'error'"),
+        (FORMAT_2.replace("[]", "[1]"), 'needs a list of strings for "path"'),
         (FORMAT_1.replace('"rule"', '"rules"'), 'entry 1 of "accepted" needs a string for "rule"'),
         (FORMAT_1.replace("[\n", "[\n<<<<<<< HEAD\n"), "baseline.json:4: this is not a baseline"),
         ('{"schema": 1, "files": []}', "this is not a baseline"),

@@ -68,7 +68,7 @@ def test_github_gets_one_line_for_each_annotation(check, project):
     finding, undecided, error, count, *_ = result.out.splitlines()
     assert finding.startswith("::error file=src/a%2Cb.s,line=4,title=callframe%3A callee-saved in bad::rbx ")
     assert "%0Aline 4: movq $1, %25rbx: " in finding
-    assert undecided.startswith("::notice file=src/a%2Cb.s,line=")
+    assert undecided.startswith("::error file=src/a%2Cb.s,line=")
     assert error.startswith("::error file=missing.s,")
     assert count.startswith("Checked 2 functions")
 

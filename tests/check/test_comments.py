@@ -86,3 +86,114 @@ def test_suppressing_a_finding_does_not_settle_a_doubt():
     text = text.replace("callee-saved", "direction-flag")
     assert callframe.check(text=text, suppressions=False).functions[0].verdict == "violation"
     assert callframe.check(text=text).functions[0].verdict == "undecided"
+
+
+def at_return(comment, *body):
+    return function("f", *(body or ("mov $1, %rbx", "mov $1, %r12")), f"ret # callframe: {comment}")
+
+
+@pytest.mark.parametrize("body", [(), ("xchg %rbx, %r12",)])
+@pytest.mark.parametrize(
+    "form",
+    [":rbx", "(rbx)", " rbx", "=rbx", ": rbx", " = %RBX", ':"rbx"', ":rbx, below-stack", " (rbx) undecided"],
+)
+def test_a_comment_can_name_its_subject(form, body):
+    assert lost(at_return(f"ignore[callee-saved{form}]", *body)) == ["r12"]
+
+
+@pytest.mark.parametrize(
+    "comment",
+    [
+        "ignore[callee-saved:rbx, r12]",
+        "ignore[callee-saved(rbx,r12)]",
+        "ignore[callee-saved:rbx, callee-saved:r12]",
+        "ignore[callee-saved: rbx and r12]",
+        "ignore[callee-saved] rbx and r12 are results",
+    ],
+)
+def test_a_comment_can_name_several_subjects(comment):
+    report = callframe.check(text=at_return(comment), abi="sysv64")
+    assert (report.findings, report.files[0].notes) == ((), ())
+
+
+def test_a_subject_on_the_label_covers_only_that_subject():
+    text = "# callframe: ignore[callee-saved:r12, stack-alignment:call, off by 8]\n"
+    assert lost(text + function("f", "call g", "call h", "mov $1, %rbx", "mov $1, %r12")) == ["rbx"]
+
+
+@pytest.mark.parametrize(
+    ("line", "left"),
+    [
+        (f"xchg %rbx, %r12 # {IGNORE} rbx is a second result", ["r12"]),
+        (f"xchg %rbx, %r12 # r12 is a result; {IGNORE}", ["rbx"]),
+        (f"xchg %rbx, %r12 ; r12 is a result, {IGNORE}", ["rbx"]),
+        (f"xchg %rbx, %r12 # {IGNORE}", ["rbx and r12"]),
+        (f"/* {IGNORE} */ xchg %rbx, %r12", ["rbx and r12"]),
+        (f"xchg %rbx, %r12 # {IGNORE} rbx is a result, but r12 is not", ["rbx and r12"]),
+    ],
+)
+def test_where_subjects_meet_only_the_prose_can_choose(line, left):
+    assert lost(function("f", line)) == left
+
+
+@pytest.mark.parametrize(
+    ("text", "note"),
+    [
+        (at_return("ignore[callee-saved]"), "as in 'callframe: ignore[callee-saved:rbx]'"),
+        (at_return("ignore[callee-saved] rbx is a result", "mov $1, %r12"), "not clear that it means r12"),
+        (
+            at_return("ignore[callee-saved:ebx]"),
+            "callee-saved:ebx, which was not found there; it has rbx and r12",
+        ),
+    ],
+)
+def test_an_unclear_comment_takes_nothing_and_says_what_to_write(check, text, note):
+    result = check(write("a.s", text), "--format", "json")
+    assert (result.status, result.json["suppressed"]) == (1, [])
+    assert note in result.said
+
+
+def test_the_next_cause_takes_the_place_of_the_accepted_one():
+    ignore = " # callframe: ignore[stack-alignment]"
+    for marks, lines in (("  ", [4]), ("x ", [5]), (" x", [4]), ("xx", [])):
+        text = function("f", *("call g" + ignore * (mark == "x") for mark in marks))
+        assert [finding.line for finding in callframe.check(text=text).findings] == lines
+
+
+@pytest.mark.parametrize("subject", ["", ":rcx"])
+def test_a_line_where_two_causes_show_covers_neither(check, subject):
+    first = "mov $1, %ecx; call g; jmp 2f"
+    second = "1: mov $2, %ecx; call h; jmp 3f"
+    uses = f"2: add %ecx, %eax; jmp 4f; 3: sub %ecx, %eax # callframe: ignore[stale-register{subject}]"
+    result = check(
+        write("a.s", function("f", "push %rax; test %edi, %edi; jz 1f", first, second, uses, "4: pop %rdx"))
+    )
+    assert (result.status, "Suppressed" in result.out) == (1, False)
+    assert "has several causes; put the comment on the one that is meant (lines 5 and 6)" in result.said
+
+
+@pytest.mark.parametrize(
+    ("above", "beside", "left"),
+    [
+        ("undecided:stack-switch", "", ["unknown-instruction"]),
+        ("undecided(unknown-instruction)", "", ["stack-switch"]),
+        ("", "undecided", ["unknown-instruction"]),
+        ("undecided unknown-instruction", "undecided", []),
+        ("undecided", "", []),
+    ],
+)
+def test_accepting_one_doubt_leaves_the_others(above, beside, left):
+    switch = f"mov (%rdi), %rsp # callframe: ignore[{beside}]"
+    text = f"# callframe: ignore[{above}]\n" + function(
+        "f", "test %edi, %edi; jz 1f", switch, "ret", "1: .byte 6"
+    )
+    report = callframe.check(text=text)
+    assert [each.reason_kind for _, each in report.undecided()] == left
+    assert report.passed == (not left)
+
+
+def test_a_comment_and_a_baseline_can_each_accept_one_doubt(check):
+    body = function("f", "test %edi, %edi; jz 1f; mov (%rdi), %rsp; ret", "1: .byte 6")
+    write("a.s", "# callframe: ignore[undecided:stack-switch]\n", body)
+    assert check("a.s", "--write-baseline", "b.json").status == 0
+    assert check(write("a.s", body), "--baseline", "b.json").status == 1

@@ -16,7 +16,7 @@ from callframe.errors import CallframeError
 from callframe.findings import FileReport
 from callframe.inputs import STDIN, expand, program_from_text
 from callframe.load.program import Program
-from callframe.project.selection import Choice, choose_rules
+from callframe.project.selection import Choice, choose_rules, chosen_rules
 from callframe.rules import RULES
 from callframe.toolchain.options import BuildOptions
 from callframe.wording import counted
@@ -52,11 +52,8 @@ def check(
         find_abi(setup.build.abi)
     stored = setup.configuration
     on_by_default = {name: rule.default for name, rule in RULES.items()}
-    rules = choose_rules(
-        on_by_default,
-        Choice(stored.select, stored.ignore, stored.path),
-        Choice(strings(select), strings(ignore)),
-    )
+    configured = Choice(stored.select, stored.ignore, stored.path)
+    rules = choose_rules(on_by_default, configured, Choice(strings(select), strings(ignore)))
     accepted = None
     baseline_path = write_baseline or ((baseline or stored.baseline) if suppressions else None)
     if baseline_path is not None:
@@ -73,7 +70,8 @@ def check(
 
     notes = []
     if accepted is not None:
-        scope = Scope(files, rules, every_function=not request.functions)
+        usual = chosen_rules(on_by_default, configured)
+        scope = Scope(files, rules, every_function=not request.functions, every_doubt=usual.issubset(rules))
         if write_baseline is not None and errors:
             notes.append(f"{accepted.path} was not written, because some input could not be checked")
         elif write_baseline is not None:

@@ -1,36 +1,21 @@
-"""The findings that a project has accepted, so that only new ones fail.
-
-An entry holds nothing that a rebuild changes: no address, line, version number or symbol hash.
-"""
+"""The findings that a project has accepted, so that only new ones fail."""
 
 from __future__ import annotations
 
-import json
 import os
-import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import partial
+from typing import NamedTuple, get_args
 
-from callframe.errors import CallframeError
-from callframe.files import read_structured, replace_file
-from callframe.findings import FileReport, Finding, FunctionReport
-from callframe.project.suppression import UNDECIDED, Suppressed, set_aside
+from callframe.findings import FileReport, Finding, FunctionReport, Severity
+from callframe.project import baseline_v1, releases
+from callframe.project.baseline_file import Entry, EntryV1, lasting, read_entries, write_entries
+from callframe.project.suppression import UNDECIDED, Complaint, Suppressed, complaints, set_aside
 
-FORMAT_VERSION = 1
-_VERSION_KEY = "callframe_baseline"
-_RELEASE_NUMBER = re.compile(r"(?<=\.so)(\.\d+)+|(?<=[-_])v?\d+(\.\d+)+")
-# Rust's hash of the crate; the numbers that GCC and LLVM give to clones; a made-up name's address.
-_BUILD_SUFFIX = re.compile(r"17h[0-9a-f]{16}(?=E)|\.llvm\.\d+|(?<=[a-z])\.\d+(?=\.|$)|(?<=\bsub_)[0-9a-f]+\b")
-
-
-class Entry(NamedTuple):
-    file: str
-    """From the baseline's own folder, so that it does not matter where the check is run."""
-    abi: str
-    function: str
-    rule: str
-    subject: str
+_GRAVEST_FIRST = get_args(Severity)
+_Unspent = dict[tuple[str, ...], list[Entry]]
+"""By file, ABI, function, rule and subject."""
 
 
 class Scope(NamedTuple):
@@ -39,58 +24,112 @@ class Scope(NamedTuple):
     files: Sequence[FileReport]
     rules: Collection[str]
     every_function: bool
+    every_doubt: bool = True
+    """Rules raise doubts too, so a check that leaves some out does not see them all."""
+
+    def has_rule(self, rule: str) -> bool:
+        return self.every_doubt if rule == UNDECIDED else rule in self.rules
+
+
+class _Outcome(NamedTuple):
+    files: list[FileReport]
+    suppressed: list[Suppressed]
+    unspent: Counter[Entry]
+    unspent_v1: Counter[EntryV1]
 
 
 class Baseline:
-    def __init__(self, path: str, entries: Counter[Entry]) -> None:
+    def __init__(self, path: str, entries: Counter[Entry], older: Counter[EntryV1]) -> None:
         self.path = path
         self._entries = entries
+        self._older = older
         self._folder = os.path.realpath(os.path.dirname(path))
 
     def apply(self, scope: Scope) -> tuple[list[FileReport], list[Suppressed], int]:
         """The files without their accepted findings; those findings; and how many entries matched none."""
-        unspent = self._entries.copy()
-        files = []
-        suppressed = []
-        for file in scope.files:
-            name = self._file_name(file)
-
-            def accepts(function: FunctionReport, finding: Finding | None, name: str = name) -> bool:
-                entry = Entry(name, *identity(function, finding))
-                unspent[entry] -= 1
-                return unspent[entry] >= 0
-
-            remaining, accepted = set_aside(file, "baseline", accepts)
-            files.append(remaining)
-            suppressed += accepted
-        return files, suppressed, sum(max(unspent[entry], 0) for entry in self._within(scope))
+        outcome = self._match(scope)
+        gone = sum(outcome.unspent[entry] for entry in self._within(scope))
+        gone += sum(outcome.unspent_v1[entry] for entry in self._within_v1(scope))
+        return outcome.files, outcome.suppressed, gone
 
     def rewrite(self, scope: Scope) -> None:
         """Accept all that the check found, in place of the entries within its scope."""
+        doubts = Counter(
+            old for old in self._older.elements() if old.rule == UNDECIDED and not scope.every_doubt
+        )
+        self._older = self._match(scope).unspent_v1 | doubts
+        for old in list(self._within_v1(scope)):
+            del self._older[old]
+        self._carry_over(scope)
         for entry in list(self._within(scope)):
             del self._entries[entry]
+        self._entries |= Counter(
+            _entry_for(self._file_name(file), function, each)
+            for file in scope.files
+            for function in file.functions
+            for each in complaints(function)
+        )
+        write_entries(self.path, self._entries, self._older)
+
+    def _carry_over(self, scope: Scope) -> None:
+        """A new release takes over the entries of the earlier one, which keeps them if it is still there."""
+        successors = {earlier: name for name, earlier in self._predecessors(scope).items()}
+        for entry, count in list(self._entries.items()):
+            if entry.file in successors:
+                self._entries[entry._replace(file=successors[entry.file])] += count
+                if not releases.exists(entry.file, self._folder):
+                    del self._entries[entry]
+
+    def _match(self, scope: Scope) -> _Outcome:
+        unspent: _Unspent = {}
+        for entry in self._entries.elements():
+            unspent.setdefault(entry[:5], []).append(entry)
+        migrated = {entry[:4] for entry in self._entries if entry.rule != UNDECIDED}
+        older, earlier = baseline_v1.Matcher(self._older), self._predecessors(scope)
+
+        def choose(name: str, function: FunctionReport, every: Sequence[Complaint]) -> Iterator[Complaint]:
+            yield from _spend(unspent, {each: _entry_for(name, function, each) for each in every})
+            key = (name, function.abi, _function_name(function))
+            yield from older.choose(function, [each for each in every if (*key, each.rule) not in migrated])
+
+        files, suppressed = [], []
         for file in scope.files:
             name = self._file_name(file)
-            for function in file.functions:
-                accepted = [*function.findings, *([] if function.reason is None else [None])]
-                self._entries.update(Entry(name, *identity(function, finding)) for finding in accepted)
-        # One entry a line makes diffs and merges easy to read.
-        lines = ",".join(f"\n    {json.dumps(entry._asdict())}" for entry in sorted(self._entries.elements()))
-        replace_file(
-            self.path, f'{{\n  "{_VERSION_KEY}": {FORMAT_VERSION},\n  "accepted": [{lines}\n  ]\n}}\n'
+            older.start(name, file)
+            remaining, accepted = set_aside(file, "baseline", partial(choose, earlier.get(name, name)))
+            files.append(remaining)
+            suppressed += accepted
+        return _Outcome(
+            files, suppressed, Counter(e for each in unspent.values() for e in each), older.unspent
         )
 
+    def _predecessors(self, scope: Scope) -> Mapping[str, str]:
+        checked = [self._file_name(file) for file in scope.files]
+        return releases.predecessors(checked, {entry.file for entry in self._entries}, self._folder)
+
     def _within(self, scope: Scope) -> Iterator[Entry]:
+        """An earlier release that is still there may be checked by another job."""
+        earlier = self._predecessors(scope)
         checked: dict[tuple[str, str], set[str]] = {}
         for file in scope.files:
             name = self._file_name(file)
+            if name in earlier and not releases.exists(earlier[name], self._folder):
+                name = earlier[name]
             for function in file.functions:
                 checked.setdefault((name, function.abi), set()).add(_function_name(function))
-        for entry in self._entries:
-            functions = checked.get((entry.file, entry.abi), ())
-            seen = entry.function in functions or (scope.every_function and functions)
-            if seen and (entry.rule in scope.rules or entry.rule == UNDECIDED):
-                yield entry
+        return (entry for entry in self._entries if _is_checked(entry, checked, scope))
+
+    def _within_v1(self, scope: Scope) -> Iterator[EntryV1]:
+        """An entry for `sse-.s` may be about another file than the one that was checked."""
+        checked: dict[tuple[str, str], set[str]] = {}
+        names = [self._file_name(file) for file in scope.files] if self._older else []
+        every = set(names)
+        for name, file in zip(names, scope.files, strict=False):
+            if every.issuperset(baseline_v1.namesakes(name, self._folder)):
+                for function in file.functions:
+                    key = (baseline_v1.file_name(name), function.abi)
+                    checked.setdefault(key, set()).update(baseline_v1.names_of(function))
+        return (entry for entry in self._older if _is_checked(entry, checked, scope))
 
     def _file_name(self, file: FileReport) -> str:
         folder, name = os.path.split(file.path)
@@ -99,46 +138,65 @@ class Baseline:
         path = os.path.join(os.path.realpath(folder), name)
         if os.path.splitdrive(path)[0] == os.path.splitdrive(self._folder)[0]:
             path = os.path.relpath(path, self._folder)
-        return _RELEASE_NUMBER.sub("", path.replace(os.sep, "/"))
-
-
-def identity(function: FunctionReport, finding: Finding | None) -> tuple[str, str, str, str]:
-    """The ABI, function, rule and subject by which a finding is known from one build to the next."""
-    rule, subject = (finding.rule, finding.subject) if finding else (UNDECIDED, function.reason_kind or "")
-    return function.abi, _function_name(function), rule, _BUILD_SUFFIX.sub("", subject)
-
-
-def _function_name(function: FunctionReport) -> str:
-    return _BUILD_SUFFIX.sub("", function.name) if function.named else f"code:{function.fingerprint}"
+        return path.replace(os.sep, "/")
 
 
 def read_baseline(path: str, *, may_be_missing: bool = False) -> Baseline:
-    """The baseline at `path`. Any other file is refused, so that it is never overwritten."""
-    if may_be_missing and not (os.path.exists(path) and os.path.getsize(path)):
-        return Baseline(path, Counter())
-    if not os.path.exists(path):
-        raise CallframeError("there is no such baseline; create it with --write-baseline", path)
-    try:
-        document = json.loads(read_structured(path))
-    except (ValueError, RecursionError) as error:
-        line = getattr(error, "lineno", None)
-        reason = getattr(error, "msg", error)
-        raise CallframeError(f"this is not a baseline: it is not valid JSON ({reason})", path, line) from None
-    if not isinstance(document, dict) or _VERSION_KEY not in document:
-        raise CallframeError(f'this is not a baseline: it has no "{_VERSION_KEY}" key', path)
-    if document[_VERSION_KEY] != FORMAT_VERSION:
-        found = document[_VERSION_KEY]
-        raise CallframeError(f"this callframe reads baseline format {FORMAT_VERSION}, not {found!r}", path)
-    accepted = document.get("accepted")
-    if not isinstance(accepted, list):
-        raise CallframeError('"accepted" must be a list', path)
-    return Baseline(path, Counter(_entry(item, number, path) for number, item in enumerate(accepted, 1)))
+    return Baseline(path, *read_entries(path, may_be_missing=may_be_missing))
 
 
-def _entry(item: object, number: int, path: str) -> Entry:
-    if not isinstance(item, dict):
-        raise CallframeError(f'entry {number} of "accepted" must be an object', path)
-    for field in Entry._fields:
-        if not isinstance(item.get(field), str):
-            raise CallframeError(f'entry {number} of "accepted" needs a string for "{field}"', path)
-    return Entry(*(item[field] for field in Entry._fields))
+def identity(function: FunctionReport, finding: Finding | None) -> tuple[str, ...]:
+    """What a finding, or else the doubt that is shown, is known by from one build to the next."""
+    rule, subject = (finding.rule, finding.subject) if finding else (UNDECIDED, function.reason_kind or "")
+    cause = finding or next((each for each in function.reasons if not each.accepted), None)
+    instruction = cause.landmark.instruction if cause else ""
+    return function.abi, _function_name(function), rule, lasting(subject), lasting(instruction)
+
+
+def _entry_for(file: str, function: FunctionReport, complaint: Complaint) -> Entry:
+    landmark = complaint.cause.landmark
+    return Entry(
+        file,
+        function.abi,
+        _function_name(function),
+        complaint.rule,
+        lasting(complaint.subject),
+        complaint.severity,
+        lasting(landmark.instruction),
+        landmark.path,
+    )
+
+
+def _function_name(function: FunctionReport) -> str:
+    return lasting(function.name) if function.named else f"code:{function.fingerprint}"
+
+
+def _is_checked(entry: Entry | EntryV1, checked: Mapping[tuple[str, str], set[str]], scope: Scope) -> bool:
+    functions = checked.get((entry.file, entry.abi))
+    seen = functions is not None and (scope.every_function or entry.function in functions)
+    return seen and scope.has_rule(entry.rule)
+
+
+def _spend(unspent: _Unspent, found: Mapping[Complaint, Entry]) -> Iterator[Complaint]:
+    """Each entry takes one complaint: its very own, or else one that fits."""
+    left = []
+    for complaint, own in found.items():
+        if own in unspent.get(own[:5], ()):
+            unspent[own[:5]].remove(own)
+            yield complaint
+        else:
+            left.append((complaint, own))
+    for complaint, own in left:
+        entries = unspent.get(own[:5], [])
+        if fitting := [each for each in entries if _fits(each, own, complaint)]:
+            entries.remove(max(fitting, key=lambda each: len(each.path)))
+            yield complaint
+
+
+def _fits(entry: Entry, own: Entry, complaint: Complaint) -> bool:
+    """It is no graver, and is still reached only by the same branches, whatever others have been added."""
+    return (
+        entry.cause == own.cause
+        and _GRAVEST_FIRST.index(entry.severity) <= _GRAVEST_FIRST.index(own.severity)
+        and complaint.cause.landmark.conditions.issuperset(entry.path)
+    )

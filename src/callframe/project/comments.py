@@ -1,36 +1,31 @@
-"""Suppression by a comment in the source: `callframe: ignore[rule, ...]`.
+"""Suppression by a comment in the source.
 
-A comment belongs to the code on its line or, if it stands alone, to the next line of code.
+On a function's name, a comment covers the whole function. On any other line it covers only what it clearly
+means: where several subjects or causes meet and it does not say which, it covers none and gets a note.
 """
 
 from __future__ import annotations
 
 import os
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import NamedTuple
 
+from callframe.abi import find_abi
 from callframe.findings import FileReport, Finding, FunctionReport
 from callframe.load.program import Source
-from callframe.project.suppression import UNDECIDED, Suppressed, set_aside
-from callframe.wording import unknown
+from callframe.project.comment_syntax import Comment, Target, read_comments, words_of
+from callframe.project.suppression import UNDECIDED, Complaint, Suppressed, set_aside
+from callframe.wording import listed, unknown
 
-_MARK = r"(?i)callframe\s*:\s*ignore(?:\s*\[(?P<rules>[^\[\]]*)\])?"
-_STRING_OR_COMMENT = r"""(?m)("(?:\\.|[^"\\\n])*"?)|/\*(?s:.*?)(?:\*/|\Z)|(?:#|//|^[ \t]*;).*"""
-_PREAMBLE = r"\.(?:p2align|b?align|type|text|section|def|hidden|weak|seh_proc)\b"
-"""Directives that may stand between a comment and the label that it is about."""
 _LARGEST_SOURCE = 64 << 20
 _HEADING_LINES = 4
 """How far above its first instruction's line a function may be named by a declarator or a macro."""
 
-
-class _Comment(NamedTuple):
-    line: int
-    rules: tuple[str, ...]
-    code_line: int
-    code: str
+_Place = tuple[str | None, int | None]
+_Key = tuple[str | None, int, Target]
+"""A file, the line of a comment in it, and one of that comment's targets."""
 
 
 def apply_comments(
@@ -40,77 +35,129 @@ def apply_comments(
 
     `known` names every rule, and `ran` those that were checked in every function.
     """
-    comments = _Comments(source, confine)
-    file, suppressed = set_aside(file, "comment", comments.accepts)
-    return replace(file, notes=(*file.notes, *comments.notes(known, ran))), suppressed
+    comments = _Comments(source, [*known, UNDECIDED], confine)
+    file, suppressed = set_aside(file, "comment", comments.choose)
+    return replace(file, notes=(*file.notes, *comments.notes(ran))), suppressed
 
 
 class _Comments:
-    def __init__(self, source: Source | None, confine: bool) -> None:
+    def __init__(self, source: Source | None, rules: Collection[str], confine: bool) -> None:
         self._confine = confine
+        self._rules = rules
         self._main = source.path if source else None
-        self._by_file = {self._main: _parse(source.text) if source else []}
-        self._used: set[tuple[int, str]] = set()
+        self._by_file = {self._main: read_comments(source.text, rules) if source else []}
+        self._met: dict[_Key, dict[str, None]] = {}
+        """The subjects of the target's rule that were found where it stands."""
+        self._unclear: list[str] = []
 
-    def accepts(self, function: FunctionReport, finding: Finding | None) -> bool:
-        rule = finding.rule if finding else UNDECIDED
-        covering = [(path, each) for path, each in self._covering(function, finding) if rule in each.rules]
-        self._used.update((comment.line, rule) for path, comment in covering if path == self._main)
-        return bool(covering)
+    def choose(self, function: FunctionReport, complaints: Sequence[Complaint]) -> Iterator[Complaint]:
+        home = function.file or self._main
+        at: dict[_Place, list[Complaint]] = {}
+        for each in complaints:
+            for place in {self._cause(each), *self._exposures(each)}:
+                at.setdefault(place, []).append(each)
+        for path in dict.fromkeys([home, *(path for path, _ in at)]):
+            for comment in self._in(path):
+                heads = path == home and _heads(comment, function)
+                covered = complaints if heads else at.get((path, comment.code_line), ())
+                for target in comment.targets:
+                    if here := [each for each in covered if each.rule == target.rule]:
+                        met = self._met.setdefault((path, comment.line, target), {})
+                        met.update(dict.fromkeys(each.subject for each in here))
+                        named = [
+                            each for each in here if not target.words or _span(each.subject, target.words)
+                        ]
+                        yield from (
+                            named if heads else self._on_line(named, path, comment, target, function.abi)
+                        )
 
-    def notes(self, known: Collection[str], ran: Collection[str]) -> Iterator[str]:
+    def _on_line(
+        self, here: Sequence[Complaint], path: str | None, comment: Comment, target: Target, abi: str
+    ) -> Iterator[Complaint]:
+        lead = f"the comment on line {comment.line}{'' if path == self._main else f' of {path}'}"
+        caused = [each for each in here if self._cause(each) == (path, comment.code_line)]
+        subjects = list(dict.fromkeys(each.subject for each in here))
+        if not target.words:
+            subjects = list(dict.fromkeys(each.subject for each in caused or here))
+            # A return is where any later fault will show too, so there the prose is always heard.
+            rivals = (
+                []
+                if caused or target.rule != "callee-saved"
+                else [name for name, _ in find_abi(abi).preserved]
+            )
+            meant = _meant(subjects, rivals, comment.prose)
+            if not meant:
+                self._unclear.append(
+                    f"{lead} suppresses nothing: it is not clear that it means {' or '.join(subjects)}; "
+                    f"name the subject, as in 'callframe: ignore[{target.rule}:{subjects[0]}]'"
+                )
+            subjects = meant
+        for subject in subjects:
+            about = [each for each in caused if each.subject == subject]
+            about = about or [each for each in here if each.subject == subject]
+            causes = sorted({self._cause(each)[1] or each.cause.address for each in about})
+            if len({self._cause(each) for each in about}) == 1:
+                yield from about
+            else:
+                self._unclear.append(
+                    f"{lead} does not suppress {subject}, which has several causes; put the comment on the "
+                    f"one that is meant (lines {listed(map(str, causes))}), or on the function's label"
+                )
+
+    def notes(self, ran: Collection[str]) -> Iterator[str]:
+        yield from dict.fromkeys(self._unclear)
         for comment in self._by_file[self._main]:
             lead = f"the comment on line {comment.line} suppresses"
-            if not comment.rules:
+            if not comment.targets:
                 yield f"{lead} nothing: name a rule in brackets, as in 'callframe: ignore[callee-saved]'"
-            for rule in comment.rules:
-                if rule != UNDECIDED and rule not in known:
-                    yield f"{lead} an {unknown('rule', rule, known)}"
-                elif rule in ran and (comment.line, rule) not in self._used:
+            for target in comment.targets:
+                rule, met = target.rule, self._met.get((self._main, comment.line, target), {})
+                named = {index for subject in met for index in _span(subject, target.words)}
+                rest = [
+                    word for index, word in enumerate(target.words) if index not in named and word != "and"
+                ]
+                if rule not in self._rules:
+                    yield f"{lead} an {unknown('rule', rule, self._rules)}"
+                elif met and rest and (ran or not named):
+                    yield f"{lead} {rule}:{' '.join(rest)}, which was not found there; it has {listed(met)}"
+                elif not met and rule in ran:
                     yield f"{lead} {rule}, which was not found there"
 
-    def _covering(
-        self, function: FunctionReport, finding: Finding | None
-    ) -> Iterator[tuple[str | None, _Comment]]:
-        home = function.file or self._main
-        for comment in self._in(home):
-            if _heads(comment, function):
-                yield home, comment
-        if finding is not None:
-            places = {(step.file, step.line) for step in finding.steps if step.role in ("cause", "exposure")}
-            for file, line in places | {(finding.file, finding.line)}:
-                path = file or self._main
-                yield from ((path, comment) for comment in self._in(path) if comment.code_line == line)
+    def _cause(self, complaint: Complaint) -> _Place:
+        return complaint.cause.file or self._main, complaint.cause.line
 
-    def _in(self, path: str | None) -> list[_Comment]:
+    def _exposures(self, complaint: Complaint) -> list[_Place]:
+        steps = complaint.cause.steps if isinstance(complaint.cause, Finding) else ()
+        return [(step.file or self._main, step.line) for step in steps if step.role in ("cause", "exposure")]
+
+    def _in(self, path: str | None) -> list[Comment]:
         """The comments of the source, or of a file that debug information names."""
         if path not in self._by_file:
             self._by_file[path] = []
             if path and not self._confine and os.path.isfile(path):
                 with suppress(OSError), open(path, encoding="utf-8-sig", errors="replace") as file:
-                    self._by_file[path] = _parse(file.read(_LARGEST_SOURCE))
+                    self._by_file[path] = read_comments(file.read(_LARGEST_SOURCE), self._rules)
         return self._by_file[path]
 
 
-def _parse(text: str) -> list[_Comment]:
-    if "callframe" not in text.lower():
-        return []
-    text = re.sub(r"\r\n?", "\n", text)
-    bare = re.sub(_STRING_OR_COMMENT, lambda found: found[1] or "\n" * found[0].count("\n"), text)
-    comments = []
-    waiting: list[tuple[int, tuple[str, ...]]] = []
-    for number, (line, code) in enumerate(zip(text.split("\n"), bare.split("\n"), strict=True), 1):
-        # What is left in the code may be a comment too: after `;`, or in the string of an `asm`.
-        if not re.search(_MARK, re.split("[;#]", code)[0]):
-            for mark in re.finditer(_MARK, line):
-                waiting.append((number, tuple((mark["rules"] or "").lower().replace(",", " ").split())))
-        if waiting and (code := code.strip()) and not re.match(_PREAMBLE, code):
-            comments += [_Comment(at, rules, number, code) for at, rules in waiting]
-            waiting = []
-    return comments + [_Comment(at, rules, 0, "") for at, rules in waiting]
+def _span(subject: str, words: tuple[str, ...]) -> range:
+    """Where the words name the subject; empty if they do not."""
+    wanted = words_of(subject)
+    starts = (at for at in range(len(words)) if words[at : at + len(wanted)] == wanted)
+    return next((range(at, at + len(wanted)) for at in starts), range(0))
 
 
-def _heads(comment: _Comment, function: FunctionReport) -> bool:
+def _meant(subjects: list[str], rivals: Sequence[str], prose: tuple[str, ...]) -> list[str]:
+    """Those that the prose names in one list, as in `rbx and r12 are results`; or else the only one."""
+    spans = {name: span for name in (*subjects, *rivals) if (span := _span(name, prose))}
+    if not spans:
+        return subjects if len(subjects) == 1 else []
+    taken = {index for span in spans.values() for index in span}
+    is_list = all(index in taken or prose[index] == "and" for index in range(min(taken), max(taken)))
+    return [each for each in subjects if each in spans] if is_list or len(subjects) == 1 else []
+
+
+def _heads(comment: Comment, function: FunctionReport) -> bool:
     """Whether the comment is on the line that names the function, so that it covers all of it."""
     symbol = re.escape(function.name)
     if re.match(rf'"?{symbol}"?\s*:|\.?globa?l\s(?:[^;]*[\s,])?{symbol}(?![\w.$@])', comment.code):

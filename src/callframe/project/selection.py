@@ -18,7 +18,15 @@ class Choice(NamedTuple):
 
 
 def choose_rules(on_by_default: Mapping[str, bool], *choices: Choice) -> tuple[str, ...]:
-    """The rules to run. A later choice overrides an earlier one, and within one, ignoring wins.
+    """The rules to run, in order."""
+    chosen = chosen_rules(on_by_default, *choices)
+    if not chosen:
+        raise CallframeError("every rule is ignored, so there is nothing to check")
+    return tuple(name for name in on_by_default if name in chosen)
+
+
+def chosen_rules(on_by_default: Mapping[str, bool], *choices: Choice) -> set[str]:
+    """A later choice overrides an earlier one, and within one, ignoring wins.
 
     Selecting an optional rule adds it. Selecting a rule that is on by default would add nothing, so
     it means the selected rules alone.
@@ -30,9 +38,7 @@ def choose_rules(on_by_default: Mapping[str, bool], *choices: Choice) -> tuple[s
         selected = _expand(choice.select, groups, choice.path)
         chosen = selected if selected & defaults else chosen | selected
         chosen = chosen - _expand(choice.ignore, groups, choice.path)
-    if not chosen:
-        raise CallframeError("every rule is ignored, so there is nothing to check")
-    return tuple(name for name in on_by_default if name in chosen)
+    return chosen
 
 
 def _expand(names: Iterable[str], groups: Mapping[str, set[str]], path: str | None) -> set[str]:

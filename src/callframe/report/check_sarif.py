@@ -16,6 +16,7 @@ from callframe.api.check_report import CheckReport
 from callframe.api.explain import Explanation, explain
 from callframe.findings import FileReport, Finding, FunctionReport
 from callframe.project.baseline import identity
+from callframe.project.baseline_v1 import identity as identity_v1
 from callframe.project.suppression import UNDECIDED
 from callframe.report.explain_text import rule_markdown
 from callframe.report.locations import from_here
@@ -67,20 +68,25 @@ def _notices(report: CheckReport) -> Iterator[Object]:
 def _results(report: CheckReport) -> Iterator[Object]:
     seen: Counter[tuple[str, ...]] = Counter()
 
+    def digest(*key: str) -> str:
+        seen[key] += 1
+        return hashlib.sha256(json.dumps([*key, seen[key]]).encode()).hexdigest()[:32]
+
     def result(file: FileReport, function: FunctionReport, finding: Finding | None, text: str) -> Object:
         place = finding or function
         location = _location((place.line and place.file) or file.path, place.line, place.address)
         name = readable_name(function.name)
         location["logicalLocations"] = [{"name": name, "decoratedName": function.name, "kind": "function"}]
-        key = (from_here(file.path), *identity(function, finding))
-        seen[key] += 1
-        digest = hashlib.sha256(json.dumps([*key, seen[key]]).encode()).hexdigest()
+        path = from_here(file.path)
         return {
             "ruleId": finding.rule if finding else UNDECIDED,
             "level": _LEVELS[finding.severity] if finding else "error" if report.strict else "note",
             "message": _message(f"In {name}: {text}"),
             "locations": [location],
-            "partialFingerprints": {"callframe/v1": digest[:32]},
+            "partialFingerprints": {
+                "callframe/v1": digest(path, *identity_v1(function, finding)),
+                "callframe/v2": digest(path, *identity(function, finding)),
+            },
         }
 
     for file in report.files:

@@ -9,11 +9,12 @@ from functools import cached_property
 from callframe.analysis.code import Code
 from callframe.analysis.facts import Facts
 from callframe.arch.cpu import Syntax
-from callframe.findings import Finding, FunctionReport, Step, Verdict
+from callframe.findings import Finding, FunctionReport, Reason, Step, Verdict
 from callframe.rules.catalog import RULES
+from callframe.rules.fingerprint import fingerprint
+from callframe.rules.fingerprint_v1 import former_fingerprints
+from callframe.rules.landmarks import Landmarks
 from callframe.rules.model import Doubt, Key, Mark, Problem
-
-_MOST_FINGERPRINTED = 400
 
 
 def verdict(findings: Iterable[Finding], *, in_doubt: bool) -> Verdict:
@@ -31,13 +32,20 @@ class Reporter:
     def report(
         self, facts: Facts, problems: Mapping[Key, Sequence[Problem]], doubts: Sequence[Doubt]
     ) -> FunctionReport:
+        landmarks = Landmarks(self._code, facts)
         findings = sorted(
-            (self._with_repeats(name, each) for (name, _), each in problems.items()),
+            (self._with_repeats(name, each, landmarks) for (name, _), each in problems.items()),
             key=lambda each: each.address,
         )
-        doubt, *further = sorted(set(doubts)) or (None,)
+        reasons = tuple(self._reason(each, landmarks) for each in sorted(set(doubts)))
+        doubt = reasons[0] if reasons else None
         place = self._program.line_at(facts.entry) if self._program.source or findings or doubt else None
         named = self._code.function_name(facts.entry) is not None
+        causes = [
+            *(each.cause for alike in problems.values() for each in alike),
+            *(each.address for each in doubts),
+        ]
+        needs_a_name = not named and bool(causes)
         assumptions = (
             *facts.assumptions,
             *(first.assumption for first, *_ in problems.values() if first.assumption),
@@ -46,25 +54,30 @@ class Reporter:
             name=self._code.label(facts.entry),
             address=self._program.printed_address(facts.entry),
             verdict=verdict(findings, in_doubt=doubt is not None),
-            reason=doubt and self._reason(doubt),
+            reason=doubt and doubt.text,
             findings=tuple(findings),
             abi=facts.abi.name,
             reason_kind=doubt and doubt.kind,
             named=named,
             assumptions=tuple(dict.fromkeys(assumptions)),
-            fingerprint=_fingerprint(facts) if not named and (findings or doubt) else "",
+            fingerprint=fingerprint(self._code, facts.entry) if needs_a_name else "",
             file=place and place.file,
             line=place and place.line,
-            other_reasons=tuple((each.kind, self._reason(each)) for each in further if each),
+            reasons=reasons,
+            former_fingerprints=former_fingerprints(self._code, facts, causes) if needs_a_name else (),
         )
 
-    def _reason(self, doubt: Doubt) -> str:
-        place = self._program.line_at(doubt.address)
-        where = f"line {place.line}" if place else hex(self._program.printed_address(doubt.address))
+    def _reason(self, doubt: Doubt, landmarks: Landmarks) -> Reason:
+        place, address = self._program.line_at(doubt.address), self._program.printed_address(doubt.address)
+        where = f"line {place.line}" if place else hex(address)
         source = self._program.source
         if doubt.kind == "unknown-instruction" and source and place and place in source.gaps:
-            return f"{source.gaps[place]} ({where})"
-        return f"{doubt.reason} (`{self._code.text(doubt.address, self._syntax)}` at {where})"
+            text = f"{source.gaps[place]} ({where})"
+        else:
+            text = f"{doubt.reason} (`{self._code.text(doubt.address, self._syntax)}` at {where})"
+        return Reason(
+            doubt.kind, text, address, place and place.file, place and place.line, landmarks.of(doubt.address)
+        )
 
     @cached_property
     def _source_lines(self) -> list[str]:
@@ -84,14 +97,15 @@ class Reporter:
             lines[0].rstrip("\r") if lines else None,
         )
 
-    def _with_repeats(self, rule: str, problems: Sequence[Problem]) -> Finding:
-        first, *repeats = (self._finding(rule, each) for each in problems)
+    def _with_repeats(self, rule: str, problems: Sequence[Problem], landmarks: Landmarks) -> Finding:
+        first, *repeats = (self._finding(rule, each, landmarks) for each in problems)
         return replace(first, repeats=tuple(repeats))
 
-    def _finding(self, rule: str, problem: Problem) -> Finding:
+    def _finding(self, rule: str, problem: Problem, landmarks: Landmarks) -> Finding:
         steps = tuple(map(self._step, problem.marks))
         cause = next(step for step in steps if step.role == "cause")
         severity = problem.severity or RULES[rule].severity
+        exposures = [mark.address for mark in problem.marks if mark.role == "exposure"]
         return Finding(
             rule,
             severity,
@@ -102,21 +116,5 @@ class Reporter:
             problem.remedy,
             problem.subject,
             steps,
+            landmark=landmarks.of(problem.cause, exposures),
         )
-
-
-def _fingerprint(facts: Facts) -> str:
-    from hashlib import sha256
-
-    shapes = [
-        (
-            int(each.flow),
-            each.uses,
-            each.clobbers,
-            [(int(effect.op), effect.target) for effect in each.effects],
-        )
-        for block in facts.blocks
-        for each in block.instructions
-        if not each.padding
-    ]
-    return sha256(repr(shapes[:_MOST_FINGERPRINTED]).encode()).hexdigest()[:16]
