@@ -176,7 +176,7 @@ def test_two_static_functions_of_one_name_must_agree(compiled, tmp_path):
     assert prototypes_for(built)["h"].parameters[0].type.pointee.size == 2
 
 
-def test_corrupt_dwarf_raises_nothing(compiled):
+def test_corrupt_dwarf_is_read_or_refused(compiled):
     built = compiled(
         "struct s { int a; float b[2]; }; int f(struct s x, int y) { return x.a + y; }", "-c", "-O2"
     )
@@ -185,5 +185,15 @@ def test_corrupt_dwarf_raises_nothing(compiled):
     for _ in range(60):
         image = bytearray(built.image)
         image[random.randrange(start - 150, start + len(abbreviations))] = random.randrange(256)
-        outcomes.add("f" in signatures_for(load(bytes(image), "a.o")))
-    assert outcomes == {True, False}
+        try:
+            outcomes.add("f" in signatures_for(load(bytes(image), "a.o")))
+        except CallframeError:
+            outcomes.add("refused")
+    assert outcomes == {True, False, "refused"}
+
+
+@pytest.mark.parametrize("version", [4, 5])
+def test_a_type_in_a_unit_of_its_own_is_found(compiled, version):
+    source = "struct s { int a; float b[2]; }; int f(struct s x) { return x.a; }"
+    built = compiled(source, "-c", f"-gdwarf-{version}", "-fdebug-types-section")
+    assert prototypes_for(built)["f"].parameters[0].type.size == 12

@@ -17,6 +17,11 @@ if TYPE_CHECKING:
     from callframe.load.variables import VariableTable
 
 
+def unreadable(what: str, reason: str, path: str | None = None) -> CallframeError:
+    advice = "rebuild the file, or do without it by 'objcopy --strip-debug'"
+    return CallframeError(f"cannot read {what}, on which results depend: {reason}; {advice}", path)
+
+
 class Dwarf:
     def __init__(
         self,
@@ -32,28 +37,35 @@ class Dwarf:
         self._sections: dict[str, bytes] = {}
 
     def section(self, name: str) -> bytes:
-        """Uncompressed and relocated; empty if it is missing or broken."""
+        """Uncompressed and relocated; empty if it is missing. Raises CallframeError if it cannot be read."""
         if name not in self._sections:
             try:
                 self._sections[name] = self._read_section(name)
-            except CallframeError:
-                self._sections[name] = b""
+            except CallframeError as error:
+                raise unreadable(name, error.message) from None
         return self._sections[name]
+
+    def section_if_readable(self, name: str) -> bytes:
+        """For lines and the names of variables, on which no verdict rests."""
+        try:
+            return self.section(name)
+        except CallframeError:
+            return b""
 
     @cached_property
     def _lines(self) -> LineTable:
         from callframe.load.lines import LineTable, dwarf_sequences
 
-        return LineTable(chain(dwarf_sequences(self.section), self._other_lines), self.memory)
+        return LineTable(chain(dwarf_sequences(self.section_if_readable), self._other_lines), self.memory)
 
     @cached_property
     def _variables(self) -> VariableTable | None:
-        if not self.section(".debug_info"):
+        if not self.section_if_readable(".debug_info"):
             return None
         from callframe.load.dwarf import read_info
         from callframe.load.variables import VariableTable
 
-        info = read_info(self)
+        info = read_info(self.section_if_readable, self.abi)
         return VariableTable(info, self.abi) if info else None
 
     def line_at(self, address: int) -> SourceLine | None:

@@ -2,10 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cached_property
 from io import BytesIO
 
+from elftools.dwarf.compileunit import CompileUnit
+from elftools.dwarf.die import DIE
 from elftools.dwarf.dwarfinfo import DebugSectionDescriptor, DwarfConfig, DWARFInfo
 
+from callframe.abi import Abi
+from callframe.abi.ctype import UnplaceableError
 from callframe.load.debug import Dwarf
 from callframe.load.program import Program
 
@@ -25,29 +32,50 @@ _SECTIONS = (
     "types",
 )
 _UNUSED = ("debug_frame", "eh_frame", "debug_pubtypes", "debug_pubnames", "debug_sup", "gnu_debugaltlink")
+_ONLY_FOR_LINES = (".debug_line", ".debug_aranges")
 _MACHINES = {"x86-64": "x64", "x86": "x86", "riscv32": "RISC-V", "riscv64": "RISC-V"}
 
 
-def read_info(debug: Dwarf) -> DWARFInfo | None:
-    if not debug.section(".debug_info"):
+class _Info(DWARFInfo):
+    """pyelftools looks for a type unit only in .debug_types, and DWARF 5 has them in .debug_info."""
+
+    @cached_property
+    def _type_units(self) -> dict[int, CompileUnit]:
+        return {each["type_signature"]: each for each in self.iter_CUs() if "type_signature" in each.header}
+
+    def get_DIE_by_sig8(self, sig8: int) -> DIE:
+        with suppress(KeyError):
+            return super().get_DIE_by_sig8(sig8)
+        unit = self._type_units.get(sig8)
+        if unit is None:
+            raise UnplaceableError("the type is described in another file")
+        return unit.get_DIE_from_refaddr(unit.cu_offset + unit["type_offset"])
+
+
+def read_info(section: Callable[[str], bytes], abi: Abi) -> DWARFInfo | None:
+    if not section(".debug_info"):
         return None
     sections: dict[str, DebugSectionDescriptor | None] = {f"{name}_sec": None for name in _UNUSED}
     for suffix in _SECTIONS:
         name = f".debug_{suffix}"
-        data = debug.section(name)
+        data = section(name)
         sections[f"{name[1:]}_sec"] = (
             DebugSectionDescriptor(BytesIO(data), name, None, len(data), 0) if data else None
         )
-    return DWARFInfo(DwarfConfig(True, _MACHINES[debug.abi.cpu], debug.abi.word), **sections)
+    return _Info(DwarfConfig(True, _MACHINES[abi.cpu], abi.word), **sections)
 
 
 def dwarf_info(program: Program) -> DWARFInfo | None:
     """None if the file has no DWARF. Its addresses are the program's own.
 
-    On corrupt DWARF, pyelftools raises errors of any type while the result is read.
+    A section that cannot be unpacked raises CallframeError. On corrupt DWARF, pyelftools raises errors of any
+    type while the result is read.
     """
     debug = program.debug
     # A program built from text wraps its debug information, to give the lines of that text.
     while debug is not None and not isinstance(debug, Dwarf):
         debug = getattr(debug, "debug", None)
-    return read_info(debug) if debug else None
+    if debug is None:
+        return None
+    section, lenient = debug.section, debug.section_if_readable
+    return read_info(lambda name: (lenient if name in _ONLY_FOR_LINES else section)(name), debug.abi)

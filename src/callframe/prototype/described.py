@@ -7,13 +7,15 @@ against where its parameters arrive, and what cannot be told that way is marked 
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from elftools.dwarf.die import DIE
 
 from callframe.abi import find_abi
 from callframe.abi.ctype import Parameter, Prototype, UnplaceableError
+from callframe.errors import CallframeError
+from callframe.load.debug import unreadable
 from callframe.load.dwarf import dwarf_info
 from callframe.load.dwarf_types import name_of, owner_of, type_of
 from callframe.load.program import Program
@@ -32,6 +34,8 @@ _DECORATED = re.compile(r"(?P<prefix>[_@])(?P<name>[^@]+)(?P<suffix>@\d+)?")
 _MANGLED = re.compile(r"_?_Z[LN]\w+")
 _STRUCTOR = re.compile(r"_?_Z.*[CD]I?[0-5](E|I|B\d|N)")
 """Constructors and destructors have parameters that the source does not show."""
+_SUPPLEMENTS = (b".gnu_debugaltlink\0", b".debug_sup\0")
+"""With one of these sections, as dwz leaves them, some entries are in another file."""
 _PARAMETER, _ELLIPSIS = "DW_TAG_formal_parameter", "DW_TAG_unspecified_parameters"
 
 
@@ -70,12 +74,27 @@ class Described:
     def __init__(self, program: Program, *, pointees: bool) -> None:
         self._abi = program.abi
         self._types = Types(program.abi, pointees=pointees)
+        self._path = program.path
+        self._is_partial = any(name in program.image for name in _SUPPLEMENTS)
         info = dwarf_info(program)
-        self._index = Index(info) if info else None
+        self._index = Index(info, self._reading) if info else None
         self._addresses: dict[str, set[int]] = {}
         for symbol in program.symbols:
             if symbol.kind != "object":
                 self._addresses.setdefault(symbol.name, set()).add(symbol.address)
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        """A prototype that is lost in silence could hide a fault."""
+        try:
+            yield
+        except UnplaceableError:
+            pass
+        except (CallframeError, MemoryError):
+            raise
+        except Exception as error:  # Corrupt DWARF makes pyelftools raise errors of any type.
+            if not self._is_partial:
+                raise unreadable(".debug_info", "it is corrupt or of an unknown form", self._path) from error
 
     def _plain_name(self, symbol: str) -> str:
         if not self._abi.windows:
@@ -102,7 +121,7 @@ class Described:
 
     def find(self, symbol: str) -> Found | None:
         """Static functions of one name, and the declarations of one function, must all agree."""
-        with suppress(Exception):  # Corrupt DWARF makes pyelftools raise errors of any type.
+        with self._reading():
             described = [self._describe(each, symbol) if each else None for each in self._entries(symbol)]
             first, *others = described or [None]
             return first if all(other == first for other in others) else None
@@ -111,7 +130,7 @@ class Described:
     def contradicts(self, found: Found) -> bool:
         """The code of this function, known from elsewhere, takes its arguments in another way."""
         symbol = found.prototype.symbol
-        with suppress(Exception):
+        with self._reading():
             for address in self._addresses.get(symbol, ()):
                 function = self._definition(symbol, address)
                 if function and (

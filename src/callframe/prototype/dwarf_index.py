@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
 from functools import cached_property
 
 from elftools.dwarf.compileunit import CompileUnit
@@ -42,17 +42,18 @@ def _functions_under(scope: DIE) -> Iterator[DIE]:
 
 
 class Index:
-    """pyelftools raises errors of any type on corrupt DWARF, so each part that fails is left out."""
+    """Each part is read within `reading()`, which says what becomes of an error."""
 
-    def __init__(self, info: DWARFInfo) -> None:
+    def __init__(self, info: DWARFInfo, reading: Callable[[], AbstractContextManager[None]]) -> None:
+        self._reading = reading
         self._size = info.debug_info_sec.size if info.debug_info_sec else 0
         self._units: list[CompileUnit] = []
         self._spans: list[tuple[int, int, int]] = []
         self._functions: dict[int, list[DIE]] = {}
         self._definitions: dict[int, dict[int, list[DIE]]] = {}
-        with suppress(Exception):
+        with self._reading():
             for unit in info.iter_CUs():
-                with suppress(Exception):
+                with self._reading():
                     if language_of(unit.get_top_DIE()) in C_LANGUAGES + _CPP_LANGUAGES:
                         self._spans += [(*span, len(self._units)) for span in code_ranges(unit.get_top_DIE())]
                         self._units.append(unit)
@@ -61,7 +62,7 @@ class Index:
     def _functions_in(self, number: int) -> list[DIE]:
         if number not in self._functions:
             self._functions[number] = []
-            with suppress(Exception):
+            with self._reading():
                 self._functions[number].extend(_functions_under(self._units[number].get_top_DIE()))
         return self._functions[number]
 
@@ -74,7 +75,7 @@ class Index:
         if number not in self._definitions:
             starts = self._definitions[number] = {}
             for function in self._functions_in(number):
-                with suppress(Exception):
+                with self._reading():
                     for start, _ in code_ranges(function)[:1]:
                         starts.setdefault(start, []).append(function)
         return self._definitions[number].get(address, [])
@@ -86,6 +87,6 @@ class Index:
         for number in range(len(self._units) if self._size <= _MOST_BYTES_FOR_DECLARATIONS else 0):
             for function in self._functions_in(number):
                 if {"DW_AT_declaration", "DW_AT_external"} <= function.attributes.keys():
-                    with suppress(Exception):
+                    with self._reading():
                         found.setdefault(linkage_name(function), []).append(function)
         return found

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import partial
 from struct import Struct
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from callframe.abi import Abi
 from callframe.errors import CallframeError
 from callframe.load.coff.directories import CERTIFICATES, CLR, EXCEPTIONS, Directories
 from callframe.load.coff.file import CoffFile, SectionHeader
+from callframe.load.compression import packed_by_name, plain_section_name, unpack
 from callframe.load.debug import Dwarf
 from callframe.load.formats import only_debug_information
 from callframe.load.image import Block, Externals, Image, choose_abi, memory_of, sorted_symbols
@@ -57,6 +59,11 @@ def _read_header(file: CoffFile) -> _Header:
 def _contents(file: CoffFile, section: SectionHeader) -> bytes:
     """Without the padding up to the file's alignment."""
     return file.contents(section)[: section.virtual_size or None]
+
+
+def _debug_section(file: CoffFile, name: str) -> bytes:
+    found = (each for each in file.sections if plain_section_name(each.name) == name)
+    return b"".join(unpack([packed_by_name(each.name, _contents(file, each)) for each in found]))
 
 
 def _image(file: CoffFile, base: int) -> Image:
@@ -119,10 +126,7 @@ def load_image(data: bytes, path: str, chosen: Abi | None) -> Program:
         image.holding(slot, word).write(slot, word, target)
         pointers[slot] = target
     sections = image.sections()
-    debug_sections = {section.name: section for section in file.sections if section.is_debug}
-    debug = Dwarf(
-        lambda name: _contents(file, debug_sections[name]) if name in debug_sections else b"", abi, memory
-    )
+    debug = Dwarf(partial(_debug_section, file), abi, memory)
     functions = []
     if word == 8:
         functions = read_function_table(directories.table(EXCEPTIONS, "the function table"), memory, base)

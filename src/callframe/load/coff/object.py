@@ -10,6 +10,7 @@ from callframe.errors import CallframeError
 from callframe.load.coff import file as coff
 from callframe.load.coff.codeview import codeview_sequences
 from callframe.load.coff.file import RELOCATION, CoffFile, CoffSymbol, SectionHeader
+from callframe.load.compression import Packed, packed_by_name, plain_section_name, unpack
 from callframe.load.debug import Dwarf
 from callframe.load.formats import refuse_gcc_link_time_code
 from callframe.load.image import Block, choose_abi, memory_of
@@ -44,6 +45,10 @@ _I386 = {
 }
 
 
+def _debug_name(section: SectionHeader) -> str:
+    return plain_section_name(section.name).partition("$")[0]
+
+
 class _Object:
     def __init__(self, file: CoffFile) -> None:
         self.file = file
@@ -55,20 +60,23 @@ class _Object:
         for number, section in enumerate(file.sections, 1):
             if section.is_debug or section.flags & (_LINK_INFO | _LINK_REMOVE):
                 # Debug sections of one name are read as one, so each counts from the end of the one before.
-                name = section.name.partition("$")[0]
+                name = _debug_name(section)
                 self.starts[number] = ends.get(name, 0)
-                ends[name] = self.starts[number] + section.stored_size
+                ends[name] = self.starts[number] + self._packed(section).size
             else:
-                self.blocks[number] = self._block(section, 0)
+                self.blocks[number] = self._block(section)
                 placed.append((self.blocks[number], 1 << (section.flags >> 20 & 0xF) >> 1))
         self.linker = Linker(placed, len(self.symbols), file.word)
         self.starts.update((number, block.address) for number, block in self.blocks.items())
         self.definitions = {index: self._definition(symbol) for index, symbol in self.symbols.items()}
         self.addresses = {index: self._address(symbol) for index, symbol in self.definitions.items()}
 
-    def _block(self, section: SectionHeader, address: int) -> Block:
+    def _packed(self, section: SectionHeader) -> Packed:
+        return packed_by_name(section.name, self.file.contents(section))
+
+    def _block(self, section: SectionHeader) -> Block:
         data = bytearray(self.file.contents(section))
-        return Block(section.name, address, section.stored_size, data, section.executable, section.writable)
+        return Block(section.name, 0, section.stored_size, data, section.executable, section.writable)
 
     def _definition(self, symbol: CoffSymbol) -> CoffSymbol:
         """A weak symbol is undefined, and names another that stands in for it."""
@@ -128,12 +136,14 @@ class _Object:
                 block.write(place, size, target - (self.starts[home] if home in self.blocks else 0))
 
     def debug_section(self, name: str) -> bytes:
+        found = {
+            number: each for number, each in enumerate(self.file.sections, 1) if _debug_name(each) == name
+        }
         parts = []
-        for number, section in enumerate(self.file.sections, 1):
-            if name in (section.name, section.name.partition("$")[0]):
-                block = self._block(section, self.starts[number])
-                self.relocate(section, block)
-                parts.append(block.data)
+        for number, data in zip(found, unpack(list(map(self._packed, found.values()))), strict=True):
+            block = Block(name, self.starts[number], len(data), bytearray(data))
+            self.relocate(found[number], block)
+            parts.append(block.data)
         return b"".join(parts)
 
     def codeview_sections(self) -> Iterator[tuple[bytes, dict[int, int]]]:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from callframe.abi import ABIS, Abi
 from callframe.errors import CallframeError
+from callframe.load.compression import Packed, packed_by_name, plain_section_name, unpack
 from callframe.load.formats import unsupported_cpu
 from callframe.load.image import Block, check_total_size
 from callframe.load.names import StringTable
@@ -49,7 +50,6 @@ _OTHER_MACHINES = {
     0x9026: "Alpha",
 }
 _RISCV_RVE = 0x8
-_MOST_INFLATED = 256 << 20
 
 
 class SectionHeader(NamedTuple):
@@ -185,27 +185,17 @@ class ElfFile:
         data = bytearray(self.contents(section))
         return Block(section.name, section.address, section.size, data, executable, writable)
 
-    def uncompressed_size(self, section: SectionHeader) -> int:
-        if section.flags & SHF_COMPRESSED:
-            return Cursor(self.data, section.name, section.offset + self.word).unsigned(self.word)
-        if section.name.startswith(".zdebug"):
-            return int.from_bytes(self.data[section.offset + 4 : section.offset + 12], "big")
-        return section.size
+    def packed(self, section: SectionHeader) -> Packed:
+        data = self.contents(section)
+        if not section.flags & SHF_COMPRESSED:
+            return packed_by_name(section.name, data)
+        method, size = data[:4], data[self.word : 2 * self.word]
+        return Packed(int.from_bytes(method, "little"), int.from_bytes(size, "little"), data[3 * self.word :])
 
     def debug_sections(self, name: str) -> Iterator[tuple[int, bytes]]:
         """The index and the uncompressed contents of each section of this name."""
-        room = _MOST_INFLATED
-        for index, section in enumerate(self.sections):
-            if section.name not in (name, ".z" + name[1:]):
-                continue
-            data = self.contents(section)
-            if section.name != name or section.flags & SHF_COMPRESSED:
-                size = self.uncompressed_size(section)
-                room -= size
-                if room < 0 or not size:
-                    raise corrupt(f"{name} expands past the limit")
-                data = _inflate(data[3 * self.word if section.name == name else 12 :], size, name)
-            yield index, data
+        indexes = [index for index, each in enumerate(self.sections) if plain_section_name(each.name) == name]
+        return zip(indexes, unpack([self.packed(self.sections[index]) for index in indexes]), strict=True)
 
     def symbol_table(self, kind: int) -> list[ElfSymbol]:
         """The symbols of the section of type `kind`, if there is one."""
@@ -251,12 +241,3 @@ def _rows(layout: Struct, table: bytes) -> Iterator[tuple[int, ...]]:
     if len(table) % layout.size:
         raise corrupt("a table of symbols or relocations ends within an entry")
     return layout.iter_unpack(table)
-
-
-def _inflate(data: bytes, size: int, name: str) -> bytes:
-    import zlib
-
-    try:
-        return zlib.decompressobj().decompress(data, size)
-    except zlib.error:
-        raise corrupt(f"{name} is not compressed with zlib") from None

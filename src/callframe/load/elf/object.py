@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from callframe.abi import Abi
 from callframe.errors import CallframeError
+from callframe.load.compression import plain_section_name
 from callframe.load.debug import Dwarf
 from callframe.load.elf import file as elf
 from callframe.load.elf import riscv, x86
@@ -45,10 +46,12 @@ class _Object:
                 raise CallframeError("compact relocations (CREL) are not supported; assemble without --crel")
             if section.type in (elf.SHT_REL, elf.SHT_RELA):
                 self.relocations.setdefault(section.info, []).append(section)
-            self.starts[index] = (
-                self.blocks[index].address if index in self.blocks else ends.get(section.name, 0)
-            )
-            ends[section.name] = ends.get(section.name, 0) + file.uncompressed_size(section)
+            if index in self.blocks:
+                self.starts[index] = self.blocks[index].address
+            else:
+                name = plain_section_name(section.name)
+                self.starts[index] = ends.get(name, 0)
+                ends[name] = self.starts[index] + file.packed(section).size
         self.addresses = [self._address(symbol) for symbol in self.symbols]
 
     def _address(self, symbol: ElfSymbol) -> int:
