@@ -1,11 +1,12 @@
-"""Reading and replacing the text files that users keep."""
+"""Reading and replacing the files that users keep."""
 
 from __future__ import annotations
 
 import os
 import re
 import stat
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 from callframe.errors import CallframeError
 
@@ -20,10 +21,43 @@ LOOK_ALIKES = {
 
 _STRING_OR_COMMENT = r"""(?s:"{3}(?:\\.|[^\\])*?"{3,5}|'{3}.*?'{3,5})|"(?:\\.|[^"\\\n])*+"|'[^'\n]*'|#.*"""
 _PASTED = r"(?P<fence>^[ \t]*```.*)|(?P<foreign>[^\x00-\x7f]+)"
+_OUTPUT = "_CALLFRAME_OUTPUT"
+"""The output's path is kept in the environment, which worker processes inherit however they are started."""
+
+
+class OutputInUse(BaseException):
+    """It ends the command. An ordinary error would go into the report, and that would replace the file."""
+
+
+@contextmanager
+def guarding_output(path: str | None) -> Iterator[None]:
+    """Within this, `use` refuses the file at `path`. A device or a pipe needs no guard."""
+    if path is not None and (os.path.isfile(path) or not os.path.exists(path)):
+        os.environ[_OUTPUT] = os.path.realpath(path)
+    try:
+        yield
+    finally:
+        os.environ.pop(_OUTPUT, None)
+
+
+def output_exists() -> bool:
+    return os.path.isfile(os.environ.get(_OUTPUT, ""))
+
+
+def use(file: str | os.PathLike[str] | int) -> None:
+    """Call it for each file of the user's, by path or descriptor, before that is read or written."""
+    output = os.environ.get(_OUTPUT)
+    if output is None:
+        return
+    with suppress(OSError, ValueError):
+        same_path = not isinstance(file, int) and os.path.realpath(file) == output
+        if same_path or os.path.samestat(os.stat(file), os.stat(output)):
+            raise OutputInUse
 
 
 def read_text(path: str | os.PathLike[str]) -> str:
     """The text of a UTF-8 file."""
+    use(path)
     try:
         with open(path, encoding="utf-8-sig") as file:
             return file.read()
@@ -51,6 +85,12 @@ def _plain(found: re.Match[str]) -> str:
 
 def replace_file(path: str | os.PathLike[str], text: str) -> None:
     """Write `text` so that a reader sees the whole old file or the whole new one, whatever happens."""
+    use(path)
+    write_output(path, text)
+
+
+def write_output(path: str | os.PathLike[str], text: str) -> None:
+    """The same for the command's result, which alone may go to the guarded file."""
     data = text.encode("utf-8", "backslashreplace")
     try:
         if os.path.exists(path) and not os.path.isfile(path):

@@ -13,6 +13,7 @@ from typing import IO, NamedTuple
 
 from callframe.abi import find_abi
 from callframe.errors import CallframeError
+from callframe.files import use
 from callframe.load import CONTAINERS, identify, load
 from callframe.load.formats import CUT_SHORT, is_cut_short, named_as_binary, refusal
 from callframe.load.program import Program
@@ -102,6 +103,7 @@ def _confined(program: Program, options: BuildOptions) -> Program:
 
 def _file(path: str, options: BuildOptions) -> Iterator[Input]:
     name = STDIN if path == "-" else path
+    use(0 if path == "-" else path)
     try:
         size = _regular_size(path)
         data = _read(path, None if size is None else _HEAD_BYTES)

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Literal, NamedTuple, TypedDict
 
 from callframe.errors import CallframeError
+from callframe.files import use
 from callframe.project.configuration import PROFILES, Configuration, read_configuration, require_alignment
 from callframe.settings import Settings
 from callframe.toolchain.options import BuildOptions
@@ -71,6 +72,8 @@ def prepare(options: Options) -> Setup:
         require_alignment(alignment)
     config = options.get("config")
     stored = Configuration() if config is None else read_configuration(config)
+    for named in filter(None, (stored.baseline, stored.compile_commands, *stored.headers)):
+        use(named)
     database = options.get("compile_commands")
     build = BuildOptions(
         abi=options.get("abi") or stored.abi,

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import os
 from typing import TYPE_CHECKING
 
 from callframe.cli.options import (
@@ -65,8 +64,6 @@ def run(args: argparse.Namespace) -> int:
 
     if args.starter and args.format != "text":
         raise CallframeError(f"--starter prints TOML, so it cannot go with --format {args.format}")
-    if args.facts and args.output and os.path.realpath(args.facts) == os.path.realpath(args.output):
-        raise CallframeError("the output would replace the facts file; name another", args.output)
     with progress_bar() as progress:
         report = depth(
             args.paths,

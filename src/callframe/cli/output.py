@@ -6,7 +6,7 @@ import argparse
 import sys
 
 from callframe.errors import CallframeError
-from callframe.files import replace_file
+from callframe.files import write_output
 from callframe.report.terminal import Terminal, printable, terminal_of
 
 
@@ -23,7 +23,7 @@ def write_result(args: argparse.Namespace, text: str) -> None:
         sys.stdout.write(text)
         sys.stdout.flush()
     else:
-        replace_file(args.output, text)
+        write_output(args.output, text)
 
 
 def note(message: str) -> None:

@@ -14,15 +14,16 @@ from callframe.api.failures import internal_failure
 from callframe.cli.commands import COMMANDS, command_parser, load_command, main_parser
 from callframe.cli.output import complain
 from callframe.errors import CallframeError
+from callframe.files import OutputInUse, guarding_output, use
 from callframe.wording import unknown
 
 _CANNOT_DO_THE_JOB = 2
 # What shells report for a program that the signal ended.
 _INTERRUPTED = 128 + signal.SIGINT
 _PIPE_CLOSED = 141
-_INPUT_OPTIONS = (
+_FILE_OPTIONS = (
     *("path", "paths", "words", "headers", "config", "compile_commands"),
-    *("baseline", "write_baseline", "facts", "stdin"),
+    *("baseline", "write_baseline", "facts", "compare", "stdin"),
 )
 
 
@@ -98,16 +99,20 @@ def _run(name: str, words: list[str]) -> int:
         parser.error(f"unexpected argument '{strays[0]}'{advice}")
     if takes_flags:
         args.flags = tuple(words[split + 1 :])
-    _protect_inputs(vars(args))
-    return load_command(name).run(args)
+    output = getattr(args, "output", None)
+    try:
+        with guarding_output(None if output == "-" else output):
+            _use_named_files(vars(args))
+            return load_command(name).run(args)
+    except OutputInUse:
+        message = "-o would overwrite this input, or a file that the command writes; choose another name"
+        raise CallframeError(message, output) from None
 
 
-def _protect_inputs(given: dict[str, Any]) -> None:
-    output = given.get("output")
-    if output is None or not os.path.isfile(output):
-        return
-    for option in _INPUT_OPTIONS:
+def _use_named_files(given: dict[str, Any]) -> None:
+    """Before any work is done, and even if the command would not come to read them."""
+    for option in _FILE_OPTIONS:
         value = given.get(option) or []
         for path in value if isinstance(value, list) else [value]:
-            if os.path.exists(path) and os.path.samefile(path, output):
-                raise CallframeError("-o would overwrite this input; choose another name", output)
+            if path == "-" or os.path.exists(path):
+                use(0 if path == "-" else path)

@@ -21,6 +21,7 @@ from callframe.cli.options import (
 )
 from callframe.cli.output import note, terminal_for, write_result
 from callframe.errors import CallframeError
+from callframe.files import use
 from callframe.machine.limits import Limits, size_text
 
 if TYPE_CHECKING:
@@ -158,6 +159,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _input(args: argparse.Namespace, cleanup: ExitStack) -> BufferedIOBase | bytes:
     if args.stdin in (None, "-"):
+        use(0)
         return b"" if sys.stdin is None or "-" in args.paths else cast(BufferedIOBase, sys.stdin.buffer)
     try:
         return cleanup.enter_context(open(args.stdin, "rb"))

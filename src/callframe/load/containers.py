@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from callframe.errors import CallframeError
+from callframe.files import use
 from callframe.load.ar import read_archive
 from callframe.load.formats import CONTAINERS, CUT_SHORT, identify, is_cut_short, refusal
 from callframe.unwind.memory import corrupt
@@ -107,6 +108,7 @@ class _Walk:
         self._count(len(names))
         for name in names:
             file = os.path.join(os.path.dirname(path), name)
+            use(file)
             if not os.path.isfile(file):
                 yield _failed(
                     self._path(path, name), f"the thin archive needs the file {file}, which is missing"

@@ -13,6 +13,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from callframe.abi import find_abi
+from callframe.files import use
 from callframe.findings import FileReport, Finding, FunctionReport
 from callframe.load.program import Source
 from callframe.project.comment_syntax import Comment, Target, read_comments, words_of
@@ -135,6 +136,7 @@ class _Comments:
         if path not in self._by_file:
             self._by_file[path] = []
             if path and not self._confine and os.path.isfile(path):
+                use(path)
                 with suppress(OSError), open(path, encoding="utf-8-sig", errors="replace") as file:
                     self._by_file[path] = read_comments(file.read(_LARGEST_SOURCE), self._rules)
         return self._by_file[path]

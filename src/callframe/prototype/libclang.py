@@ -13,6 +13,7 @@ from clang import cindex
 
 from callframe.abi import Abi
 from callframe.errors import CallframeError
+from callframe.files import output_exists, use
 from callframe.toolchain import tools
 
 # The binding has no type information.
@@ -64,12 +65,15 @@ def parse(
     contents = text.encode(errors="replace")
     unsaved = [(os.fsencode(name), data) for name, data in ((path, contents), *files.items())]
     try:
-        return cindex.Index.create().parse(
+        unit = cindex.Index.create().parse(
             os.fsencode(path), list(map(os.fsencode, arguments)), unsaved, options
         )
     except cindex.TranslationUnitLoadError as error:
         given = f" with the flags {' '.join(flags)}" if flags else ""
         raise CallframeError(f"cannot read C for {abi.name}{given}") from error
+    for inclusion in unit.get_includes() if output_exists() else ():
+        use(inclusion.include.name)
+    return unit
 
 
 def problems(unit: TranslationUnit) -> list[Problem]:

@@ -11,6 +11,7 @@ from callframe.errors import CallframeError
 from callframe.load import identify, load
 from callframe.load.program import Program, Source, SourceLine
 from callframe.toolchain import tools
+from callframe.toolchain.dependencies import use_embedded
 from callframe.toolchain.diagnostics import Complaint, and_more, complaints
 from callframe.toolchain.dialects import Guess, family_of
 from callframe.toolchain.dialects.cpus import written_for
@@ -162,6 +163,7 @@ def _run(unit: Unit, statements: Sequence[Statement], name: str, options: BuildO
     command += [f"-I{folder}" for folder in search_path(name, ()) if folder]
     command += [*options.flags, "-g", "-gdwarf-4", "-Wa,-L", "-c", "-x", "assembler", "-"]
     text = "".join(f"{each}\n" for each in statements) if options.cc else _numbered(statements, unit)
+    use_embedded(text, search_path(name, options.flags))
     return build_object(command, name, text.encode(), piped=not options.cc, assembling=True)
 
 

@@ -12,6 +12,7 @@ from callframe.errors import CallframeError
 from callframe.load import identify, load
 from callframe.load.program import Program, Source
 from callframe.toolchain import confine, tools
+from callframe.toolchain.dependencies import use_headers
 from callframe.toolchain.diagnostics import and_more, complaints
 from callframe.toolchain.dialects import Guess
 from callframe.toolchain.lexer import Line, lex
@@ -33,6 +34,7 @@ def compile_c(text: str, name: str, options: BuildOptions) -> Program:
         command += ["-x", language]
         if options.confine:
             confine.check_headers(command, path, name)
+        use_headers(command, path, name)
         with confine.inline_assembly_guard(options.confine) as guard:
             built = build_object([*command, *guard, "-c", path], name, piped=not options.cc)
         if built.status:
@@ -55,6 +57,7 @@ def preprocess(text: str, name: str, abi: Abi, options: BuildOptions) -> list[Li
         command = [*_front_end(abi, name, options), *options.flags, "-x", "assembler-with-cpp"]
         if options.confine:
             confine.check_headers(command, path, name)
+        use_headers(command, path, name)
         done = tools.run([*command, "-E", path], seconds=tools.ASSEMBLER_SECONDS, path=name)
         if done.status:
             raise build_error(done, path, name)

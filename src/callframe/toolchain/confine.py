@@ -10,8 +10,10 @@ from functools import cache
 from itertools import product
 
 from callframe.errors import CallframeError
+from callframe.files import use
 from callframe.load.program import Program, SourceLine
 from callframe.toolchain import tools
+from callframe.toolchain.dependencies import headers_of
 from callframe.toolchain.includes import find_file
 from callframe.toolchain.lines import with_lines
 from callframe.toolchain.statements import Statement, split_operands
@@ -42,19 +44,9 @@ def without_outside_lines(program: Program) -> Program:
 
 
 def check_headers(command: Sequence[str], path: str, name: str) -> None:
-    """Runs the preprocessor to learn what it reads. Its messages, which could quote that, are not shown."""
-    # -H names each header even if an error follows; -M adds the files of #embed and __has_include.
-    done = tools.run([*command, "-M", "-MT", "x", "-H", path], seconds=tools.ASSEMBLER_SECONDS, path=name)
-    entered = [re.sub(r"\\(.)", r"\1", file) for file in re.findall(r"(?m)^\.+ (.+)$", done.messages)]
-    for file in entered + prerequisites(done.output):
+    for file in headers_of(command, path, name):
         if os.path.realpath(file) != os.path.realpath(path):
             require_inside(file, name)
-
-
-def prerequisites(rule: bytes) -> list[str]:
-    """The files after the colon of a rule for make."""
-    words = re.findall(r"(?:\\[ #]|\S)+", os.fsdecode(rule).replace("\\\n", " ").partition(":")[2])
-    return [re.sub(r"\\([ #])|\$(\$)", r"\1\2", word) for word in words]
 
 
 def assembler_guard() -> str:
@@ -93,6 +85,7 @@ def inline_binaries(statements: Sequence[Statement], name: str, folders: Sequenc
             if path is None:
                 raise CallframeError(f"cannot find the file {file}", *each.place)
             skip, count = [*map(int, numbers), *(0, SOURCE_BYTES)[len(numbers) :]][:2]
+            use(path)
             with open(path, "rb") as binary:
                 binary.seek(skip)
                 data = binary.read(min(count, SOURCE_BYTES))

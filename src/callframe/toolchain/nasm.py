@@ -13,6 +13,7 @@ from callframe.load import load
 from callframe.load.program import Program, Source, SourceLine
 from callframe.toolchain import confine, tools
 from callframe.toolchain.c_source import build_error
+from callframe.toolchain.dependencies import prerequisites, use_nasm_includes
 from callframe.toolchain.dialects import Guess
 from callframe.toolchain.dialects.x86_evidence import guess_abi
 from callframe.toolchain.lines import renaming, with_lines
@@ -41,6 +42,7 @@ def assemble_nasm(text: str, name: str, options: BuildOptions) -> Program:
         command = [nasm, "-f", output, f"-I{folder}", *options.flags, path]
         if options.confine:
             _check_includes(command, path, name)
+        use_nasm_includes(command, path, name)
         debug = ["-g", "-F", "cv8" if native.windows else "dwarf"]
         built = build_object([*command, *debug], name, piped=False, assembling=True)
         if built.status:
@@ -129,7 +131,7 @@ def _check_includes(command: list[str], path: str, name: str) -> None:
         line = build_error(listed if listed.status else expanded, path, name)
         message = "NASM's preprocessor refuses it; without --confine the reason is shown"
         raise CallframeError(message, name, line.line if line.path == name else None)
-    for file in confine.prerequisites(listed.output):
+    for file in prerequisites(listed.output):
         if os.path.realpath(file) != os.path.realpath(path):
             confine.require_inside(file, name)
     if re.search(rb"(?i)\bincbin\b", expanded.output):

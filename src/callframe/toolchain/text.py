@@ -7,7 +7,7 @@ import re
 import stat
 
 from callframe.errors import CallframeError
-from callframe.files import LOOK_ALIKES
+from callframe.files import LOOK_ALIKES, use
 from callframe.toolchain.options import C_SUFFIXES
 
 SOURCE_BYTES = 32 << 20
@@ -21,6 +21,7 @@ _OTHER_FENCES = ("console", "sh", "bash", "shell", "python", "make", "makefile",
 
 def read_source(path: str) -> str:
     """The text of a file that a source or an option names."""
+    use(path)
     try:
         if not stat.S_ISREG(os.stat(path).st_mode):
             raise CallframeError("cannot read it: it is not a regular file", path)

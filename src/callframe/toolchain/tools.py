@@ -14,6 +14,7 @@ from typing import IO, NamedTuple
 
 from callframe.abi import Abi
 from callframe.errors import CallframeError
+from callframe.files import use
 
 ASSEMBLER_SECONDS = 20
 COMPILER_SECONDS = 300
@@ -61,6 +62,8 @@ def run(
     path: str | None = None,
 ) -> Outcome:
     """Runs a program to its end. `path` is the file to blame when it cannot start or passes a limit."""
+    for file in (command[0], *(word[1:] for word in command if word.startswith("@"))):
+        use(file)
     pipe = subprocess.PIPE
     try:
         process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, cwd=cwd)

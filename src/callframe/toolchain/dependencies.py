@@ -1,0 +1,56 @@
+"""Finds the files that a compiler or an assembler reads by itself."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+
+from callframe.files import output_exists, use
+from callframe.toolchain import tools
+from callframe.toolchain.includes import find_file, search_path
+from callframe.toolchain.text import SOURCE_BYTES
+
+
+def headers_of(command: Sequence[str], path: str, name: str) -> list[str]:
+    """Runs the preprocessor to learn what it reads. Its messages, which could quote that, are not shown."""
+    # -H names each header even if an error follows; -M adds the files of #embed and __has_include.
+    done = tools.run([*command, "-M", "-MT", "x", "-H", path], seconds=tools.ASSEMBLER_SECONDS, path=name)
+    entered = [re.sub(r"\\(.)", r"\1", file) for file in re.findall(r"(?m)^\.+ (.+)$", done.messages)]
+    return entered + prerequisites(done.output)
+
+
+def prerequisites(rule: bytes) -> list[str]:
+    """The files after the colon of a rule for make."""
+    words = re.findall(r"(?:\\[ #]|\S)+", os.fsdecode(rule).replace("\\\n", " ").partition(":")[2])
+    return [re.sub(r"\\([ #])|\$(\$)", r"\1\2", word) for word in words]
+
+
+def use_headers(command: Sequence[str], path: str, name: str) -> None:
+    """That takes another run of the preprocessor, so it is done only where an output could replace one."""
+    if output_exists():
+        _use_all([path, *headers_of(command, path, name)], search_path(name, command))
+
+
+def use_nasm_includes(command: Sequence[str], path: str, name: str) -> None:
+    if output_exists():
+        # With -MG it goes on past a file that is missing.
+        listed = tools.run([*command, "-M", "-MG", "-MT", "x"], seconds=tools.ASSEMBLER_SECONDS, path=name)
+        _use_all([path, *prerequisites(listed.output)], search_path(name, command))
+
+
+def use_embedded(text: str, folders: Sequence[str]) -> None:
+    """The files of `.incbin` and `.include`. A macro may be given the name, so any string counts."""
+    if output_exists() and re.search(r"(?i)incbin|\.include", text):
+        for word in set(re.findall(r"""(?<=["'])[^"'\\\n\0]+(?=\\?["'])""", text)):
+            if path := find_file(word, folders):
+                use(path)
+
+
+def _use_all(paths: Iterable[str], folders: Sequence[str]) -> None:
+    for path in dict.fromkeys(paths):
+        use(path)
+        if os.path.isfile(path):
+            with suppress(OSError), open(path, errors="replace", encoding="utf-8") as file:
+                use_embedded(file.read(SOURCE_BYTES), folders)
