@@ -2,6 +2,16 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
+
+class FileError(NamedTuple):
+    """Why an input could not be read, in the result of a job that went on without it."""
+
+    path: str | None
+    line: int | None
+    message: str
+
 
 class CallframeError(Exception):
     """The job could not be done. The command line prints it and exits with status 2."""

@@ -9,8 +9,8 @@ from typing import Literal, NamedTuple, Unpack
 
 from callframe.abi import find_abi
 from callframe.api.batch import Checked, Openable, Outcome, Progress, Request, check_inputs
-from callframe.api.check_report import CheckReport, FileError
-from callframe.api.failures import internal_failure
+from callframe.api.check_report import CheckReport
+from callframe.api.failures import as_file_errors, internal_failure
 from callframe.api.options import Options, StrPath, prepare, require_syntax, strings
 from callframe.errors import CallframeError
 from callframe.findings import FileReport
@@ -89,7 +89,7 @@ def check(
         rules=rules,
         rules_left_out=tuple(name for name, on in on_by_default.items() if on and name not in rules),
         strict=stored.strict if strict is None else strict,
-        errors=tuple(FileError(error.path, error.line, error.message) for error in errors),
+        errors=as_file_errors(errors),
         suppressed=tuple(suppressed),
         notes=tuple(notes),
         sources=tuple(each.report.path for each in checked if each.from_source),

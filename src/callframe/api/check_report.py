@@ -7,16 +7,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from callframe.errors import FileError
 from callframe.findings import FileReport, Finding, FunctionReport
 from callframe.project.suppression import Suppressed
-
-
-class FileError(NamedTuple):
-    """Why an input could not be checked."""
-
-    path: str | None
-    line: int | None
-    message: str
 
 
 class Summary(NamedTuple):

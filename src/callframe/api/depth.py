@@ -9,13 +9,13 @@ from functools import partial
 from typing import Unpack
 
 from callframe.analysis import Analysis
-from callframe.api.failures import internal_failure
+from callframe.api.failures import Failures, internal_failure
 from callframe.api.options import Options, Setup, StrPath, prepare, strings
-from callframe.errors import CallframeError
+from callframe.errors import CallframeError, FileError
 from callframe.inputs import Input, expand, program_from_text
 from callframe.load.program import Program
 from callframe.stack_use.facts_file import StackFacts, read_facts
-from callframe.stack_use.model import DepthReport
+from callframe.stack_use.model import Bound, DepthReport, Unknown
 from callframe.stack_use.results import Question, answer
 from callframe.stack_use.shortcut import answer_from_entries
 from callframe.stack_use.unit import Unit, survey
@@ -35,6 +35,7 @@ def depth(
     stack_size: int | None = None,
     compare: StrPath | None = None,
     jobs: int = 1,
+    keep_going: bool = False,
     progress: Progress | None = None,
     **options: Unpack[Options],
 ) -> DepthReport:
@@ -43,6 +44,7 @@ def depth(
     `paths` are sources, objects, binaries, archives or folders, which are resolved against each other;
     `text` is source given directly. The other keywords are the options of `callframe depth`.
     An input that cannot be read, or a name or a fact that matches nothing, raises CallframeError.
+    With `keep_going` such an input is listed in the report's `errors`, and no bound is `at-most`.
     """
     for name, size in (("limit", limit), ("stack_size", stack_size)):
         if size is not None and (type(size) is not int or size < 0):
@@ -53,8 +55,10 @@ def depth(
     question = Question(
         strings(entries), StackFacts() if facts is None else read_facts(facts), limit, stack_size
     )
-    surveyor = _Surveyor(setup, jobs, progress)
-    report = surveyor.report(given, text, question)
+    failures = Failures(keep_going)
+    report = _Surveyor(setup, jobs, progress, failures).report(given, text, question)
+    if failures.errors:
+        return _incomplete(report, failures.errors)
     if compare is None:
         return report
     from callframe.stack_use import compare as comparing
@@ -63,29 +67,70 @@ def depth(
     if old.lower().endswith(".json"):
         before = comparing.read_sizes(old)
     else:
+        surveyor = _Surveyor(setup, jobs, progress, Failures(keep_going=False))
         before = comparing.sizes_of(surveyor.report([old], None, question._replace(lenient=True)))
     return replace(report, comparison=comparing.compare(old, before, comparing.sizes_of(report)))
 
 
+def _incomplete(report: DepthReport, errors: tuple[FileError, ...]) -> DepthReport:
+    """An input that was not read may override any function, add to any table or hold an interrupt handler."""
+    unread = tuple(
+        Unknown("unread-input", "", path, f"{path} could not be read, and may change any path", 0)
+        for path in dict.fromkeys(each.path or "an input" for each in errors)
+    )
+
+    def opened(bound: Bound) -> Bound:
+        return "at-least" if bound == "at-most" else bound
+
+    entries = (
+        replace(
+            entry,
+            bound=opened(entry.bound),
+            unknowns=unread + entry.unknowns,
+            recursions=tuple(replace(each, levels_that_fit=None) for each in entry.recursions),
+        )
+        for entry in report.entries
+    )
+    return replace(
+        report,
+        entries=tuple(entries),
+        functions=tuple(replace(each, bound=opened(each.bound)) for each in report.functions),
+        unknowns=unread + report.unknowns,
+        errors=errors,
+    )
+
+
 class _Surveyor:
-    def __init__(self, setup: Setup, jobs: int, progress: Progress | None) -> None:
+    def __init__(self, setup: Setup, jobs: int, progress: Progress | None, failures: Failures) -> None:
         self._setup = setup
         self._jobs = jobs
         self._progress = progress
+        self._failures = failures
 
     def report(self, paths: Sequence[str], text: str | None, question: Question) -> DepthReport:
+        failures = self._failures
         inputs: list[Input] = []
         for path in dict.fromkeys(paths):
-            members = list(expand([path], self._setup.build))
-            if not members:
-                raise CallframeError("it holds no source, object or binary", path)
-            inputs += members
-        if len(inputs) == 1 and text is None:
-            analysis = _analysis(inputs[0].open(), self._setup)
-            return answer_from_entries(analysis, question) or answer([self._survey_one(analysis)], question)
-        units = self._survey_many(inputs)
+            with failures.of(path):
+                members = list(expand([path], self._setup.build))
+                if not members:
+                    raise CallframeError("it holds no source, object or binary", path)
+                inputs += members
+        units: list[Unit] = []
+        if len(inputs) == 1 and text is None and not failures.errors:
+            with failures.of(inputs[0].name):
+                analysis = _analysis(inputs[0].open(), self._setup)
+                if quick := answer_from_entries(analysis, question):
+                    return quick
+                units.append(self._survey_one(analysis))
+        else:
+            units += self._survey_many(inputs)
         if text is not None:
-            units.append(survey(_analysis(program_from_text(text, self._setup.build), self._setup)))
+            with failures.of("<text>"):
+                units.append(survey(_analysis(program_from_text(text, self._setup.build), self._setup)))
+        if failures.errors:
+            # A name that matches nothing may be in an input that could not be read.
+            return answer(units, question._replace(lenient=True)) if units else DepthReport((), ())
         return answer(units, question)
 
     def _survey_one(self, analysis: Analysis) -> Unit:
@@ -93,14 +138,15 @@ class _Surveyor:
         return survey(analysis, self._jobs, tell and (lambda done, total: tell(done / max(total, 1), path)))
 
     def _survey_many(self, inputs: Sequence[Input]) -> list[Unit]:
-        units: dict[int, Unit] = {}
+        outcomes: dict[int, Unit | CallframeError] = {}
 
         def deliver(index: int, outcome: Unit | CallframeError | None) -> None:
-            if not isinstance(outcome, Unit):
-                raise outcome or CallframeError("the process that was reading it crashed", inputs[index].name)
-            units[index] = outcome
+            outcome = outcome or CallframeError("the process that was reading it crashed", inputs[index].name)
+            outcomes[index] = outcome
+            if isinstance(outcome, CallframeError):
+                self._failures.add(outcome)
             if self._progress is not None:
-                self._progress(len(units) / len(inputs), inputs[index].name)
+                self._progress(len(outcomes) / len(inputs), inputs[index].name)
 
         small = [index for index, each in enumerate(inputs) if each.size < _WORTH_SPLITTING]
         if self._jobs > 1 and len(small) >= _WORTH_A_POOL:
@@ -109,9 +155,9 @@ class _Surveyor:
             work = [partial(_attempt, inputs[each], self._setup, 1) for each in small]
             run_jobs(work, self._jobs, lambda position, outcome: deliver(small[position], outcome))
         for index, each in enumerate(inputs):
-            if index not in units:
+            if index not in outcomes:
                 deliver(index, _attempt(each, self._setup, self._jobs))
-        return [units[index] for index in range(len(inputs))]
+        return [each for _, each in sorted(outcomes.items()) if isinstance(each, Unit)]
 
 
 def _analysis(program: Program, setup: Setup) -> Analysis:

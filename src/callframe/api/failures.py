@@ -1,10 +1,43 @@
-"""Turns an exception that nobody expected into a message."""
+"""Turns what goes wrong with one input into a message, so that a job can go on with the others."""
 
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
-from callframe.errors import CallframeError
+from callframe.errors import CallframeError, FileError
+
+
+class Failures:
+    """Those of one job. Unless it is to keep going, the first is raised."""
+
+    def __init__(self, keep_going: bool) -> None:
+        self._keep_going = keep_going
+        self._errors: list[CallframeError] = []
+
+    @property
+    def errors(self) -> tuple[FileError, ...]:
+        return as_file_errors(self._errors)
+
+    def add(self, error: CallframeError) -> None:
+        if not self._keep_going:
+            raise error
+        self._errors.append(error)
+
+    @contextmanager
+    def of(self, path: str) -> Iterator[None]:
+        """Around the work on one input."""
+        try:
+            yield
+        except CallframeError as error:
+            self.add(error if error.path else CallframeError(error.message, path))
+        except Exception as error:
+            self.add(internal_failure(error, path))
+
+
+def as_file_errors(errors: Iterable[CallframeError]) -> tuple[FileError, ...]:
+    return tuple(dict.fromkeys(FileError(each.path, each.line, each.message) for each in errors))
 
 
 def internal_failure(error: Exception, path: str | None = None) -> CallframeError:

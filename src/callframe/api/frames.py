@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Literal, Unpack
 
 from callframe.abi import find_abi
 from callframe.analysis import Analysis
+from callframe.api.failures import Failures
 from callframe.api.options import Options, StrPath, compiler_flags, prepare, require_syntax, strings
 from callframe.errors import CallframeError
 from callframe.frame.model import FileFrames, FrameReport
@@ -30,6 +32,7 @@ def frames(
     listing: bool = False,
     syntax: Literal["att", "intel"] | None = None,
     jobs: int = 1,
+    keep_going: bool = False,
     **options: Unpack[Options],
 ) -> FrameReport:
     """Recover what is in the frame of each function, or of those named.
@@ -38,7 +41,8 @@ def frames(
     Each input is built once for each of `abis`, and for each of `flag_sets` (which add to `flags`).
     Up to `jobs` processes share the functions of a large input.
     The other keywords are the options of `callframe show`.
-    An input that cannot be read, or a name that is in none, raises CallframeError.
+    An input that cannot be read, or a name that is in none, raises CallframeError or, with `keep_going`,
+    is listed in the report's `errors`.
     """
     require_syntax(syntax)
     setup, given, wanted = prepare(options), strings(paths), strings(functions)
@@ -48,12 +52,13 @@ def frames(
     builds = [replace(setup.build, abi=name) for name in chosen.values()] or [setup.build]
     compared = list(dict.fromkeys(map(compiler_flags, flag_sets)))
     builds = [replace(build, flags=build.flags + flags) for build in builds for flags in compared] or builds
-    files, matched, symbols = [], set[str](), list[str]()
-    for build, program in _programs(given, text, builds):
+    matched, symbols = set[str](), list[str]()
+
+    def recover(program: Program, build: BuildOptions) -> Iterator[FileFrames]:
         if wanted:
-            symbols += code_symbols(program)
+            symbols.extend(code_symbols(program))
             if not any(may_define(program, name) for name in wanted):
-                continue
+                return
         analysis = Analysis(program, setup._replace(build=build).settings(program), shallow=bool(wanted))
         entries: dict[int, str] = {}
         for name in wanted:
@@ -67,25 +72,32 @@ def frames(
             recovered = recovery.survey(listing=listing, jobs=jobs)
         if recovered:
             own = build.flags[len(setup.build.flags) :] if compared else None
-            files.append(
-                FileFrames(program.path, program.abi.name, recovered, program.notes, recovery.syntax, own)
-            )
-    place = given[0] if len(given) == 1 else None
-    for name in wanted:
-        if name not in matched:
-            raise CallframeError(_not_found(name, symbols), place)
-    if not files:
-        raise CallframeError("no function was found in it", place)
-    return FrameReport(tuple(files))
+            yield FileFrames(program.path, program.abi.name, recovered, program.notes, recovery.syntax, own)
+
+    files: list[FileFrames] = []
+    failures = Failures(keep_going)
+    for path, build, opened in _inputs(given, text, builds, failures):
+        with failures.of(path):
+            files += recover(opened(), build)
+    # What is missing may well be in an input that could not be read.
+    if not failures.errors:
+        place = given[0] if len(given) == 1 else None
+        for name in wanted:
+            if name not in matched:
+                failures.add(CallframeError(_not_found(name, symbols), place))
+        if not files and not failures.errors:
+            failures.add(CallframeError("no function was found in it", place))
+    return FrameReport(tuple(files), failures.errors)
 
 
-def _programs(
-    paths: Sequence[str], text: str | None, builds: Sequence[BuildOptions]
-) -> Iterator[tuple[BuildOptions, Program]]:
+def _inputs(
+    paths: Sequence[str], text: str | None, builds: Sequence[BuildOptions], failures: Failures
+) -> Iterator[tuple[str, BuildOptions, Callable[[], Program]]]:
     for path in dict.fromkeys(paths):
-        yield from ((build, member.open()) for build in builds for member in expand([path], build))
+        with failures.of(path):
+            yield from ((each.name, build, each.open) for build in builds for each in expand([path], build))
     if text is not None:
-        yield from ((build, program_from_text(text, build, "<text>")) for build in builds)
+        yield from (("<text>", build, partial(program_from_text, text, build)) for build in builds)
 
 
 def _not_found(name: str, symbols: Sequence[str]) -> str:

@@ -6,9 +6,13 @@ import argparse
 import os
 import re
 import sys
+from typing import TYPE_CHECKING
 
 from callframe.cli.options import ABI_HELP, add_output_options, add_syntax_option, comma_list
-from callframe.cli.output import note, terminal_for, write_result
+from callframe.cli.output import deliver, note, terminal_for
+
+if TYPE_CHECKING:
+    from callframe.api.args import ArgsReport
 
 _FILE_NAME = re.compile(r"[^(){};\n]+\.\w+")
 
@@ -45,7 +49,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.set_defaults(flags=())
 
 
-def _sort(words: list[str]) -> tuple[str, list[str], list[str]]:
+def _sort(words: list[str]) -> tuple[list[str], list[str], list[str]]:
     """The declarations, the headers and the names of functions."""
     texts, headers, names = [], [], []
     for word in words:
@@ -57,38 +61,43 @@ def _sort(words: list[str]) -> tuple[str, list[str], list[str]]:
             headers.append(word)
         else:
             texts.append(word)
-    return "\n;".join(texts), headers, names
+    return texts, headers, names
 
 
 def run(args: argparse.Namespace) -> int:
     from callframe.api.args import args as place
-    from callframe.report.args_json import args_document
-    from callframe.report.args_text import args_text
 
-    text, headers, names = _sort(args.words)
+    texts, headers, names = _sort(args.words)
     report = place(
-        text,
+        texts,
         abi=args.abis,
         varargs=args.varargs,
         headers=[*args.headers, *headers],
         functions=names,
         flags=args.flags,
+        keep_going=True,
     )
     for reason in dict.fromkeys(reason for _, reason in report.left_out):
         note(f"not shown for {', '.join(abi for abi, why in report.left_out if why == reason)}: {reason}")
+    worth_writing = bool(report.abis) or args.format == "json"
+    deliver(args, lambda: _render(report, args), report.errors, worth_writing=worth_writing)
+    return 2 if report.errors else 0
+
+
+def _render(report: ArgsReport, args: argparse.Namespace) -> str:
+    from callframe.report.args_json import args_document
+    from callframe.report.args_text import args_text
+
     intel = args.syntax == "intel"
     if args.format == "json":
-        write_result(args, args_document(report, intel=intel))
-    elif args.format == "svg":
+        return args_document(report, intel=intel)
+    if args.format == "svg":
         from callframe.report.args_svg import args_svg
 
-        write_result(args, args_svg(report.abis))
-    elif args.format == "html":
+        return args_svg(report.abis)
+    if args.format == "html":
         from callframe.report.drawing import svg_page
         from callframe.report.terminal import Terminal
 
-        reasons = args_text(report, Terminal(), intel=intel, brief=args.brief)
-        write_result(args, svg_page("args", report, reasons))
-    else:
-        write_result(args, args_text(report, terminal_for(args), intel=intel, brief=args.brief))
-    return 0
+        return svg_page("args", report, args_text(report, Terminal(), intel=intel, brief=args.brief))
+    return args_text(report, terminal_for(args), intel=intel, brief=args.brief)

@@ -14,9 +14,8 @@ from callframe.cli.options import (
     api_options,
     comma_list,
 )
-from callframe.cli.output import complain, note, terminal_for, write_result
+from callframe.cli.output import deliver, note, terminal_for
 from callframe.cli.progress import progress_bar
-from callframe.errors import CallframeError
 
 if TYPE_CHECKING:
     from callframe.api.check_report import CheckReport
@@ -93,10 +92,8 @@ def run(args: argparse.Namespace) -> int:
     for message in notes(report, every=args.verbose):
         note(message)
     # With nothing checked, a count of zero would only bury the error. Programs still get their document.
-    if report.files or args.format != "text":
-        write_result(args, _render(report, args))
-    for error in report.errors:
-        complain(CallframeError(error.message, error.path, error.line))
+    worth_writing = bool(report.files) or args.format != "text"
+    deliver(args, lambda: _render(report, args), report.errors, worth_writing=worth_writing)
     return 2 if report.errors else 0 if report.passed else 1
 
 

@@ -14,7 +14,7 @@ from callframe.cli.options import (
     api_options,
     byte_count,
 )
-from callframe.cli.output import note, terminal_for, write_result
+from callframe.cli.output import deliver, note, terminal_for
 from callframe.cli.progress import progress_bar
 from callframe.errors import CallframeError
 
@@ -73,12 +73,17 @@ def run(args: argparse.Namespace) -> int:
             stack_size=args.stack_size,
             compare=args.compare,
             jobs=args.jobs,
+            keep_going=True,
             progress=progress,
             **api_options(args),
         )
     for message in (*report.notes, *(() if args.starter else reminders(report))):
         note(message)
-    write_result(args, _render(report, args))
+    # A facts file that is started from some of the inputs would ask the wrong questions.
+    worth_writing = (bool(report.entries) and not args.starter) or args.format == "json"
+    deliver(args, lambda: _render(report, args), report.errors, worth_writing=worth_writing)
+    if report.errors:
+        return 2
     if args.starter:
         return 0
     # Whoever reads the log of a failed job should see why, wherever the report went.

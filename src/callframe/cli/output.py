@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import argparse
 import sys
+from collections.abc import Callable, Sequence
 
-from callframe.errors import CallframeError
+from callframe.errors import CallframeError, FileError
 from callframe.files import write_output
 from callframe.report.terminal import Terminal, printable, terminal_of
 
@@ -24,6 +25,16 @@ def write_result(args: argparse.Namespace, text: str) -> None:
         sys.stdout.flush()
     else:
         write_output(args.output, text)
+
+
+def deliver(
+    args: argparse.Namespace, render: Callable[[], str], errors: Sequence[FileError], *, worth_writing: bool
+) -> None:
+    """The result, and then why some inputs are not in it."""
+    if worth_writing or not errors:
+        write_result(args, render())
+    for error in errors:
+        complain(CallframeError(error.message, error.path, error.line))
 
 
 def note(message: str) -> None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from callframe.cli.options import (
@@ -14,10 +13,10 @@ from callframe.cli.options import (
     api_options,
     cores,
 )
-from callframe.cli.output import note, terminal_for, write_result
+from callframe.cli.output import deliver, note, terminal_for
 
 if TYPE_CHECKING:
-    from callframe.frame.model import FileFrames
+    from callframe.frame.model import FrameReport
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -57,19 +56,22 @@ def run(args: argparse.Namespace) -> int:
         listing=args.listing or args.format == "html",
         syntax=args.syntax,
         jobs=cores(),
+        keep_going=True,
         **options,
     )
     for message in dict.fromkeys(message for file in report.files for message in file.notes):
         note(message)
-    write_result(args, _render(report.files, args))
-    return 0
+    worth_writing = bool(report.files) or args.format == "json"
+    deliver(args, lambda: _render(report, args), report.errors, worth_writing=worth_writing)
+    return 2 if report.errors else 0
 
 
-def _render(files: Sequence[FileFrames], args: argparse.Namespace) -> str:
+def _render(report: FrameReport, args: argparse.Namespace) -> str:
+    files = report.files
     if args.format == "json":
         from callframe.report.show_json import show_document
 
-        return show_document(files)
+        return show_document(files, report.errors)
     if args.format == "svg":
         from callframe.report.show_svg import show_svg
 

@@ -11,6 +11,7 @@ from typing import Literal
 
 from callframe.abi.signature import Signature
 from callframe.drawable import Drawable
+from callframe.errors import FileError
 
 SlotKind = Literal[
     "stack-argument",
@@ -189,6 +190,7 @@ class FrameReport(Drawable):
     """What `show` returns: a file for each input and ABI."""
 
     files: tuple[FileFrames, ...]
+    errors: tuple[FileError, ...] = ()
 
     @property
     def functions(self) -> tuple[Frame, ...]:

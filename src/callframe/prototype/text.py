@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from callframe.abi import Abi, find_abi
@@ -17,6 +17,10 @@ from callframe.prototype.libclang import TranslationUnit
 from callframe.prototype.reading import MAIN, VARARGS, VARARGS_FUNCTION, read
 
 
+def _raise(error: CallframeError) -> None:
+    raise error
+
+
 def parse_signatures(
     text: str,
     abi: Abi | str,
@@ -25,18 +29,26 @@ def parse_signatures(
     headers: Sequence[str] = (),
     names: Sequence[str] = (),
     flags: Sequence[str] = (),
+    on_error: Callable[[CallframeError], None] = _raise,
 ) -> list[Signature]:
     """The functions that `text` declares, after `headers`; without text, those that the headers declare.
 
     `names` picks functions, from included files too. `varargs` lists the types that one call passes for
-    the `...` of each variadic function. Anything that cannot be placed raises `CallframeError`.
+    the `...` of each variadic function. Anything that cannot be placed raises `CallframeError`, but
+    the error of a single name or function goes to `on_error`.
     """
     abi = find_abi(abi)
     unit, functions = _read(text, abi, headers, flags, varargs, pointees=False)
     unnamed = _take_unnamed(functions)
-    chosen = _named(functions, names) if names else _own(functions, unit, text, headers)
+    chosen = _named(functions, names, on_error) if names else _own(functions, unit, text, headers)
     switches = switches_in(flags, abi.name)
-    return [_signature(function, abi, switches, unnamed) for function in chosen]
+    signatures = []
+    for function in chosen:
+        try:
+            signatures.append(_signature(function, abi, switches, unnamed))
+        except CallframeError as error:
+            on_error(error)
+    return signatures
 
 
 def parse_prototypes(text: str, abi: Abi | str) -> list[Prototype]:
@@ -75,16 +87,19 @@ def _promoted(parameter: Parameter) -> Parameter:
     return Parameter(parameter.name, ctype, variadic=True)
 
 
-def _named(functions: list[Function], names: Sequence[str]) -> list[Function]:
+def _named(
+    functions: list[Function], names: Sequence[str], on_error: Callable[[CallframeError], None]
+) -> Iterator[Function]:
     by_name = {function.name: function for function in functions}
-    for name in names:
-        if name not in by_name:
+    for name in dict.fromkeys(names):
+        if name in by_name:
+            yield by_name[name]
+        else:
             from difflib import get_close_matches
 
             nearest = get_close_matches(name, by_name, n=1)
             advice = f"; did you mean '{nearest[0]}'?" if nearest else ""
-            raise CallframeError(f"no function '{name}' is declared{advice}")
-    return [by_name[name] for name in dict.fromkeys(names)]
+            on_error(CallframeError(f"no function '{name}' is declared{advice}"))
 
 
 def _own(

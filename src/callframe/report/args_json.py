@@ -34,4 +34,4 @@ def args_document(report: ArgsReport, *, intel: bool = False) -> str:
         for entry in report.abis
     ]
     left_out = [{"abi": abi, "reason": reason} for abi, reason in report.left_out]
-    return json_document({"abis": abis, "left_out": left_out})
+    return json_document({"abis": abis, "left_out": left_out, "errors": report.errors})

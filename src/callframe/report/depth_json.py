@@ -18,6 +18,7 @@ def depth_json(report: DepthReport) -> str:
             "unlisted_handlers": report.unlisted_handlers,
             "assumptions": report.assumptions,
             "comparison": report.comparison,
+            "errors": report.errors,
         }
     )
 

@@ -212,6 +212,8 @@ def _change_row(change: Change) -> _Row:
 
 def _located(unknown: Unknown) -> str:
     message = unknown.message
+    if unknown.kind == "unread-input":
+        return message
     for symbol in sorted({unknown.function, unknown.subject}, key=len, reverse=True):
         message = message.replace(symbol, readable_name(symbol))
     place = f"{from_here(unknown.file)}:{unknown.line}" if unknown.file else f"{unknown.address:#x}"

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
+from callframe.errors import FileError
 from callframe.frame.model import FileFrames, Frame
 from callframe.report.document import json_document, plain
 
 
-def show_document(files: Iterable[FileFrames]) -> str:
+def show_document(files: Iterable[FileFrames], errors: Sequence[FileError] = ()) -> str:
     return json_document(
         {
             "files": [
@@ -21,7 +22,8 @@ def show_document(files: Iterable[FileFrames]) -> str:
                     "functions": [frame_object(frame) for frame in file.functions],
                 }
                 for file in files
-            ]
+            ],
+            "errors": errors,
         }
     )
 

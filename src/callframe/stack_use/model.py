@@ -5,9 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
+from callframe.errors import FileError
+
 Bound = Literal["at-most", "at-least", "unbounded"]
 Transfer = Literal["call", "tail", "indirect", "indirect-tail"]
-UnknownKind = Literal["indirect-call", "external", "alloca", "stack-switch", "undecided"]
+UnknownKind = Literal["indirect-call", "external", "alloca", "stack-switch", "undecided", "unread-input"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -169,10 +171,11 @@ class DepthReport:
     unlisted_handlers: tuple[str, ...] = ()
     """Functions that return from an interrupt, and that no fact puts on top of the entries."""
     assumptions: tuple[str, ...] = ()
+    errors: tuple[FileError, ...] = ()
     notes: tuple[str, ...] = ()
     comparison: Comparison | None = None
 
     @property
     def passed(self) -> bool:
-        """Every entry that has a budget is known to keep it."""
-        return all(entry.verdict in (None, "fits") for entry in self.entries)
+        """Every input was read, and every entry that has a budget is known to keep it."""
+        return not self.errors and all(entry.verdict in (None, "fits") for entry in self.entries)
