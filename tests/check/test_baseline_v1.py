@@ -124,3 +124,8 @@ def test_migrating_drops_what_is_mended_and_renames_nameless_functions(check):
     check(library(), "--write-baseline", "nameless.json")
     assert entries("nameless.json") == [("libnameless.so.1.0", None)] * 4
     assert check(library(), "--baseline", "nameless.json").status == 0
+
+
+def test_a_paste_may_change_the_spaces_of_a_subject(check):
+    write("named.json", Path("named.json").read_text().replace(" ", "\xa0"))
+    assert check(*NAMED, "--baseline", "named.json").status == 0

@@ -101,7 +101,7 @@ def _string(item: dict[str, Any], field: str) -> str:
     value = item.get(field)
     if not isinstance(value, str):
         raise CallframeError(f'needs a string for "{field}"')
-    return value
+    return value.translate(LOOK_ALIKES) if field in ("subject", "cause") else value
 
 
 def _entry(item: dict[str, Any]) -> Entry:
@@ -111,5 +111,5 @@ def _entry(item: dict[str, Any]) -> Entry:
     path = item.get("path")
     if not isinstance(path, list) or not all(isinstance(each, str) for each in path):
         raise CallframeError('needs a list of strings for "path"')
-    subject, cause, *path = (each.translate(LOOK_ALIKES) for each in (subject, cause, *path))
+    path = [each.translate(LOOK_ALIKES) for each in path]
     return Entry(file, abi, function, rule, subject, severity, cause, tuple(path))
