@@ -42,7 +42,7 @@ def test_sarif_fits_the_published_schema(check, sarif_validator):
     place = {"artifactLocation": {"uri": "my%20src/%C3%A9.s"}, "region": {"startLine": 9}}
     assert (in_source["level"], in_source["locations"][0]["physicalLocation"]) == ("error", place)
     assert in_object["locations"][0]["physicalLocation"]["address"] == {"absoluteAddress": 0}
-    assert (undecided["ruleId"], undecided["level"]) == ("undecided", "note")
+    assert (undecided["ruleId"], undecided["level"]) == ("undecided", "error")
     assert {each["ruleId"] for each in run["results"]} <= {
         each["id"] for each in run["tool"]["driver"]["rules"]
     }
@@ -68,7 +68,7 @@ def test_github_gets_one_line_for_each_annotation(check, project):
     finding, undecided, error, count, *_ = result.out.splitlines()
     assert finding.startswith("::error file=src/a%2Cb.s,line=4,title=callframe%3A callee-saved in bad::rbx ")
     assert "%0Aline 4: movq $1, %25rbx: " in finding
-    assert undecided.startswith("::notice file=src/a%2Cb.s,line=")
+    assert undecided.startswith("::error file=src/a%2Cb.s,line=")
     assert error.startswith("::error file=missing.s,")
     assert count.startswith("Checked 2 functions")
 

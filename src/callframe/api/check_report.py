@@ -7,16 +7,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from callframe.errors import FileError
 from callframe.findings import FileReport, Finding, FunctionReport
 from callframe.project.suppression import Suppressed
-
-
-class FileError(NamedTuple):
-    """Why an input could not be checked."""
-
-    path: str | None
-    line: int | None
-    message: str
 
 
 class Summary(NamedTuple):
@@ -38,7 +31,7 @@ class CheckReport:
     """The rules that ran. An `ok` says nothing of any other."""
     rules_left_out: tuple[str, ...] = ()
     """Rules that are on by default and did not run."""
-    strict: bool = False
+    strict: bool = True
     errors: tuple[FileError, ...] = ()
     suppressed: tuple[Suppressed, ...] = ()
     notes: tuple[str, ...] = ()

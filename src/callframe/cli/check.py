@@ -14,9 +14,8 @@ from callframe.cli.options import (
     api_options,
     comma_list,
 )
-from callframe.cli.output import complain, note, terminal_for, write_result
+from callframe.cli.output import deliver, note, terminal_for
 from callframe.cli.progress import progress_bar
-from callframe.errors import CallframeError
 
 if TYPE_CHECKING:
     from callframe.api.check_report import CheckReport
@@ -47,7 +46,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
         default=[],
         help="report only this symbol, glob or address",
     )
-    rules.add_argument("--strict", action=argparse.BooleanOptionalAction, help="undecided functions fail too")
+    rules.add_argument(
+        "--strict",
+        action=argparse.BooleanOptionalAction,
+        help="whether undecided functions fail (they do by default)",
+    )
 
     accepted = parser.add_argument_group("accepted findings").add_mutually_exclusive_group()
     accepted.add_argument("--baseline", metavar="FILE", help="report only what this baseline does not accept")
@@ -89,10 +92,8 @@ def run(args: argparse.Namespace) -> int:
     for message in notes(report, every=args.verbose):
         note(message)
     # With nothing checked, a count of zero would only bury the error. Programs still get their document.
-    if report.files or args.format != "text":
-        write_result(args, _render(report, args))
-    for error in report.errors:
-        complain(CallframeError(error.message, error.path, error.line))
+    worth_writing = bool(report.files) or args.format != "text"
+    deliver(args, lambda: _render(report, args), report.errors, worth_writing=worth_writing)
     return 2 if report.errors else 0 if report.passed else 1
 
 

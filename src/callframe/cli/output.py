@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import argparse
 import sys
+from collections.abc import Callable, Sequence
 
-from callframe.errors import CallframeError
-from callframe.files import replace_file
+from callframe.errors import CallframeError, FileError
+from callframe.files import write_output
 from callframe.report.terminal import Terminal, printable, terminal_of
 
 
@@ -23,7 +24,17 @@ def write_result(args: argparse.Namespace, text: str) -> None:
         sys.stdout.write(text)
         sys.stdout.flush()
     else:
-        replace_file(args.output, text)
+        write_output(args.output, text)
+
+
+def deliver(
+    args: argparse.Namespace, render: Callable[[], str], errors: Sequence[FileError], *, worth_writing: bool
+) -> None:
+    """The result, and then why some inputs are not in it."""
+    if worth_writing or not errors:
+        write_result(args, render())
+    for error in errors:
+        complain(CallframeError(error.message, error.path, error.line))
 
 
 def note(message: str) -> None:
