@@ -16,9 +16,9 @@ PROGRAM = "".join(
         function("scratch.part.0", 16, "mv t0, sp", "sub sp, sp, a0", "mv sp, t0", binding="local"),
         function("on_read", 160, "call rom_crc"),
         function("on_write", 208),
-        function("timer", 64, last="mret"),
-        function("uart", 80, last="mret"),
-        function("fault", 16, last="mret"),
+        function("timer", 64),
+        function("uart", 80),
+        function("fault", 16),
         ".data\n.word on_read, on_write\n",
     ]
 )

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Final
 
 if TYPE_CHECKING:
     from enum import IntEnum
+
+    from callframe.arch.traps import Control
 else:
     # The members are plain numbers when it runs: those of a real enum take ten times as long to look up.
     IntEnum = object
@@ -112,6 +114,7 @@ class Instruction:
     """A hint for a waiting loop. After a call, it marks a return point that is never used."""
     unlikely: bool = False
     """In a program it is more often data than code: it is privileged, or all zeros."""
+    control: Control | None = None
 
     def written(self) -> tuple[int, ...]:
         targets = (effect.target for effect in self.effects if effect.op not in (Op.STORE, Op.PUSH))

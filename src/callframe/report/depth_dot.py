@@ -19,6 +19,7 @@ def depth_dot(report: DepthReport, *, everything: bool = False) -> str:
         steps
         for entry in report.entries
         for steps in (entry.steps, *(each.steps for each in entry.interrupts))
+        if steps
     ]
     worst = {(caller.function, callee.function) for steps in paths for caller, callee in pairwise(steps)}
     starts = {steps[0].function for steps in paths}

@@ -5,16 +5,25 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from callframe.frame.model import FileFrames
-from callframe.report.depth_words import cycle_cost, cycle_text, headline
+from callframe.report.depth_words import (
+    amount,
+    cycle_cost,
+    cycle_text,
+    handler_remarks,
+    headline,
+    reminders,
+    some_names,
+)
 from callframe.report.html_report import ReportPage
 from callframe.report.names import readable_name
 from callframe.report.terminal import printable
-from callframe.stack_use.model import Comparison, DepthReport, EntryDepth
+from callframe.stack_use.model import Comparison, DepthReport, EntryDepth, HandlerDepth
 from callframe.wording import counted
 
 _MOST_STEPS = 200
 _MOST_DOUBTS = 20
 _MOST_CHANGES = 8
+_MOST_HANDLERS = 4
 _VERDICTS = {
     "fits": "within its budget of",
     "exceeded": "over its budget of",
@@ -45,10 +54,20 @@ def depth_html(report: DepthReport, files: Sequence[FileFrames]) -> str:
     return page.render(
         "depth",
         (function.path for function in report.functions if function.path),
-        [summary, *([_changes(report.comparison)] if report.comparison else [])],
-        [*report.assumptions, *report.notes],
+        [summary, *_handlers(report), *([_changes(report.comparison)] if report.comparison else [])],
+        [*reminders(report), *report.assumptions, *map(_handler, report.handlers), *report.notes],
         [_entry(entry) for entry in report.entries],
     )
+
+
+def _handlers(report: DepthReport) -> Iterator[str]:
+    if names := [each.name for each in report.handlers]:
+        yield f"{counted(len(names), 'interrupt handler')}: {some_names(names, _MOST_HANDLERS)}."
+
+
+def _handler(handler: HandlerDepth) -> str:
+    size = amount(handler.bytes, handler.bound)
+    return f"{readable_name(handler.name)} is a handler that takes {size} bytes: {handler_remarks(handler)}"
 
 
 def _changes(comparison: Comparison) -> str:

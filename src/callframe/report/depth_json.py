@@ -15,6 +15,7 @@ def depth_json(report: DepthReport) -> str:
             "unknowns": report.unknowns,
             "recursions": report.recursions,
             "address_taken": report.address_taken,
+            "handlers": report.handlers,
             "unlisted_handlers": report.unlisted_handlers,
             "assumptions": report.assumptions,
             "comparison": report.comparison,

@@ -5,7 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import TypeVar
 
-from callframe.report.depth_words import amount, cycle_cost, cycle_text, failures, headline, some_names
+from callframe.report.depth_words import (
+    amount,
+    cycle_cost,
+    cycle_text,
+    failures,
+    handler_remarks,
+    headline,
+    some_names,
+)
 from callframe.report.locations import from_here
 from callframe.report.names import readable_name
 from callframe.report.terminal import Terminal, cells, printable
@@ -13,6 +21,7 @@ from callframe.stack_use.model import Change, Comparison, DepthReport, EntryDept
 from callframe.wording import counted
 
 _MOST_ENTRIES, _MOST_PATHS, _MOST_STEPS, _MOST_ITEMS, _MOST_FRAMES = 20, 3, 40, 8, 5
+_MOST_ASSUMPTIONS = 5
 _WIDEST_NAME = 44
 _BAR = 12
 _STYLES = {"at-most": "green", "at-least": "yellow", "unbounded": "red"}
@@ -31,6 +40,7 @@ def depth_text(report: DepthReport, terminal: Terminal, *, verbose: bool = False
     sections = [
         text.entries(),
         *map(text.worst_path, text.detailed),
+        text.handlers(),
         text.recursions(),
         text.unknowns(),
         text.largest_frames(),
@@ -94,7 +104,12 @@ class _Text:
         yield f"{self._title(readable_name(entry.name))} {claim}"
         parts = [*self._parts(entry.steps)]
         for each in entry.interrupts:
-            parts.append((each.context * each.nesting, "(interrupt)", "context" if each.context else ""))
+            remark = "context" if each.context else ""
+            if not each.steps:
+                remark = f"context of {readable_name(each.name)}"
+            elif each.restarts:
+                remark = "sp is set back to the top"
+            parts.append((each.context * each.nesting, "(interrupt)", remark))
             parts += self._parts(each.steps, each.nesting)
         rows, total = [("bytes", "total", "", "function", "")], 0
         for size, name, remark in parts:
@@ -119,6 +134,21 @@ class _Text:
                 f"{printable(from_here(step.file))}:{step.line}" if step.file else "",
             ]
             yield step.bytes * times, readable_name(step.name), ", ".join(filter(None, remarks))
+
+    def handlers(self) -> Iterator[str]:
+        shown, rest = self._some(self._report.handlers, _MOST_ITEMS)
+        if shown:
+            rows = [
+                (readable_name(each.name), each.bound, f"{each.bytes:,}", handler_remarks(each))
+                for each in shown
+            ]
+            yield self._title("Interrupt handlers")
+            yield from self._table(rows, "<<><", headed=False)
+            yield from rest
+            if self._report.unlisted_handlers:
+                yield from self._hint(
+                    "[interrupts] in a facts file can say which nest, or that one is no handler"
+                )
 
     def recursions(self) -> Iterator[str]:
         # Each cycle is shown for the entry that leaves it the least room.
@@ -166,7 +196,7 @@ class _Text:
             yield from self._table(rows if self._verbose else rows[:_MOST_FRAMES], "><", headed=False)
 
     def assumptions(self) -> Iterator[str]:
-        shown, rest = self._some(self._report.assumptions, _MOST_PATHS)
+        shown, rest = self._some(self._report.assumptions, _MOST_ASSUMPTIONS)
         if shown:
             yield self._title("Assumed")
             yield from (line for each in shown for line in self._prose(each))

@@ -5,10 +5,32 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from callframe.report.names import readable_name
-from callframe.stack_use.model import Bound, DepthReport, EntryDepth, Recursion
+from callframe.stack_use.model import (
+    Bound,
+    DepthReport,
+    EntryDepth,
+    Evidence,
+    HandlerDepth,
+    HandlerStack,
+    Recursion,
+)
 from callframe.wording import counted
 
 _MOST_FAILURES = 10
+_EVIDENCE: dict[Evidence, str] = {
+    "stated": "stated",
+    "vector": "in a trap vector",
+    "return": "returns from an interrupt",
+    "table": "in a table with a handler",
+    "saves": "saves scratch registers",
+    "cause": "reads the cause of a trap",
+}
+_STACKS: dict[HandlerStack, str] = {
+    "interrupted": "",
+    "own": "runs on its own stack",
+    "restarted": "starts the stack afresh",
+    "unknown": "switches stacks",
+}
 
 
 def amount(size: int, bound: Bound | None) -> str:
@@ -66,7 +88,22 @@ def _failure(entry: EntryDepth) -> str:
     return f"{name} is not bounded, so it may not keep {limit}: {entry.unknowns[0].message}"
 
 
+def handler_remarks(handler: HandlerDepth) -> str:
+    """Why it counts, and how."""
+    remarks = [_EVIDENCE[handler.evidence], _STACKS[handler.stack]]
+    if handler.priority_overruled:
+        remarks.append("enables interrupts despite its priority")
+    elif handler.masked:
+        remarks.append(
+            "may let other interrupts in" if handler.enables_interrupts else "keeps other interrupts out"
+        )
+    return "; ".join(filter(None, remarks))
+
+
 def reminders(report: DepthReport) -> Iterator[str]:
-    if report.unlisted_handlers:
-        names = some_names(report.unlisted_handlers, 4)
-        yield f"to count {names} on top of the entries, list each handler under [interrupts] in a facts file"
+    """Where the code contradicts the facts."""
+    if names := [each.name for each in report.handlers if each.priority_overruled]:
+        yield (
+            f"interrupts are enabled again in {some_names(names, 4)}, so handlers of the same priority are "
+            "counted on top; if the interrupt controller holds those back, state masks = true"
+        )

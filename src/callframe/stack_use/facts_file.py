@@ -26,8 +26,13 @@ class EntryFact(NamedTuple):
 class HandlerFact(NamedTuple):
     priority: int | None = None
     """Handlers of one priority never nest. One that has none may nest with any other."""
-    context: int = 0
-    nesting: int = 1
+    context: int | None = None
+    """None for what the CPU itself pushes."""
+    nesting: int | None = None
+    """None for once, unless the code shows otherwise."""
+    own_stack: bool = False
+    masks: bool = False
+    """Its priority holds although it enables interrupts."""
 
 
 class StackFacts(NamedTuple):
@@ -36,7 +41,9 @@ class StackFacts(NamedTuple):
     path: str | None = None
     text: str = ""
     entries: Mapping[str, EntryFact] = {}
-    interrupts: Mapping[str, HandlerFact] = {}
+    interrupts: Mapping[str, HandlerFact | None] = {}
+    """None for a function that is no handler."""
+    vectors: Mapping[str, tuple[str, ...]] = {}
     indirect: Mapping[str, tuple[str, ...]] = {}
     recursion: Mapping[str, int] = {}
     alloca: Mapping[str, int] = {}
@@ -121,9 +128,19 @@ def _entry(value: object) -> EntryFact:
     return _record(EntryFact, "{ budget = 1024 }", value, budget=_BYTES, interrupts=_boolean)
 
 
-def _handler(value: object) -> HandlerFact:
-    priority, nesting = _number(0, "a priority"), _number(1, "a count")
-    return _record(HandlerFact, "{ priority = 1 }", value, priority=priority, context=_BYTES, nesting=nesting)
+def _handler(value: object) -> HandlerFact | None:
+    if value is False:
+        return None
+    return _record(
+        HandlerFact,
+        "{ priority = 1 }, or false",
+        value,
+        priority=_number(0, "a priority"),
+        context=_BYTES,
+        nesting=_number(1, "a count"),
+        own_stack=_boolean,
+        masks=_boolean,
+    )
 
 
 def _targets(value: object) -> tuple[str, ...]:
@@ -136,6 +153,7 @@ _BYTES = _number(0, "bytes")
 _READERS: dict[str, Callable[[object], object]] = {
     "entries": _entry,
     "interrupts": _handler,
+    "vectors": _targets,
     "indirect": _targets,
     "recursion": _number(1, "the most nested calls"),
     "alloca": _BYTES,

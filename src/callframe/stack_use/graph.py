@@ -110,6 +110,9 @@ class CallGraph:
                 if each.targets or not each.tail:
                     yield each._replace(address=site.address, depth=depth, tail=site.tail)
 
+    def resolve(self, caller: Node, target: Target) -> list[Node]:
+        return self._resolve(caller, target)
+
     def _resolve(self, caller: Node, target: Target) -> list[Node]:
         """Every function that a call may reach."""
         unit = caller.unit

@@ -7,18 +7,25 @@ from collections.abc import Callable, Iterable, Iterator
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from callframe.abi import find_abi
 from callframe.errors import CallframeError
 from callframe.frame.names import undecorated
 from callframe.load.demangle import demangle
-from callframe.stack_use.facts_file import StackFacts
+from callframe.stack_use.facts_file import HandlerFact, StackFacts
 from callframe.stack_use.graph import CallGraph, Link, Node
+from callframe.stack_use.origins import Origin
+from callframe.wording import counted
+
+if TYPE_CHECKING:
+    from callframe.load.inlined import SourceFunction
 
 _CLONE = re.compile(r"(?:\.(?:part|isra|constprop|lto_priv|llvm|specialized)(?:\.\d+)*)+$")
 _SITE = re.compile(r"(.+?)\s*([+-])\s*0x([0-9a-f]+)", re.IGNORECASE)
 _ADDRESS = re.compile(r"0x[0-9a-f]+", re.IGNORECASE)
 _MOST_LISTED = 8
+_BLIND_CALL = "indirect call with unknown targets"
 
 
 def is_glob(name: str) -> bool:
@@ -99,6 +106,9 @@ class Matcher:
         self._nodes = graph.nodes
         self._facts = facts
         self._lenient = lenient
+        self.notes: list[str] = []
+        self.assumptions: list[tuple[Node, str]] = []
+        """What is taken on trust if the function is reached."""
 
     def defined(self, table: str, key: str) -> list[Node]:
         """The functions with a body that a key names."""
@@ -124,63 +134,158 @@ class Matcher:
     ) -> list[Node]:
         found = self.names.find(wanted, clones=True)
         fitting = [node for node in found if has(node)]
-        if not found:
+        if not fitting:
+            self._refuse(
+                table, key, wanted, what, [node.name for node in self._nodes if has(node)] if found else None
+            )
+        return fitting
+
+    def _refuse(self, table: str, key: str, wanted: str, what: str, others: list[str] | None) -> None:
+        """`others` have what the function lacks. They are None if there is no such function."""
+        if others is None:
             self._fail(table, key, self.names.missing(wanted))
-        elif not fitting:
-            others = (node.name for node in self._nodes if has(node))
+        else:
             advice = (
                 suggestion(wanted, others, "these do:") or ", nor does any other function; remove the fact"
             )
             self._fail(table, key, f"'{wanted}' has no {what}{advice}")
-        return fitting
 
     def apply(self) -> None:
-        """All but the recursion limits, which can be matched only once the calls are known."""
+        """The targets of calls, and the sizes of allocations."""
         self._apply_targets()
         for key, limit in self._facts.alloca.items():
             for node in self._having("alloca", key, key, "alloca of unknown size", _allocates):
                 node.alloca_limit = max(limit, node.alloca_limit or 0)
+
+    def apply_costs(self) -> None:
+        """Once all the functions outside the inputs that facts and vectors name have their nodes."""
+        if self._facts.costs:
+            self.names = Names(self._nodes)
         for key, cost in self._facts.costs.items():
             for node in self._having("costs", key, key, "cost", lambda node: True):
                 node.cost = max(cost, node.cost or 0)
+
+    def handlers(self, found: Iterable[Node]) -> dict[Node, HandlerFact | None]:
+        """Where a line and a glob disagree on whether a function is a handler, the line is right."""
+        stated: dict[Node, HandlerFact | None] = {}
+        outside = {node.name: node for node in found if node.body is None}
+        for key, fact in self._facts.interrupts.items():
+            for node in [outside[key]] if key in outside else self.defined("interrupts", key):
+                if node not in stated or not is_glob(key) or (fact and stated[node]):
+                    stated[node] = fact
+        return stated
+
+    def vectors(self) -> dict[Node, list[Node]]:
+        stated: dict[Node, list[Node]] = {}
+        for key, wanted in self._facts.vectors.items():
+            targets = self._targets("vectors", key, wanted)
+            for node in self._having("vectors", key, key, "write to a trap vector", _sets_vector):
+                stated.setdefault(node, []).extend(targets)
+        return stated
 
     def apply_recursion(self, is_recursive: Callable[[Node], bool]) -> None:
         for key, limit in self._facts.recursion.items():
             for node in self._having("recursion", key, key, "way to call itself", is_recursive):
                 node.recursion_limit = max(limit, node.recursion_limit or 0)
 
-    def _apply_targets(self) -> None:
-        """A fact about one call goes before one about all the calls of its function."""
-        stated: dict[tuple[bool, Link], list[Node]] = {}
-        for key, wanted in self._facts.indirect.items():
-            targets = []
-            for name in wanted:
-                targets += self.names.find(name) or self._absent_target(key, name)
-            for link in self._links(key):
-                stated.setdefault((_SITE.fullmatch(key) is not None, link), []).extend(targets)
-        for (_, link), targets in sorted(stated.items(), key=lambda item: item[0][0]):
-            link.callees = list(dict.fromkeys(targets))
+    def _targets(self, table: str, key: str, wanted: Iterable[str]) -> list[Node]:
+        return [
+            node for name in wanted for node in self.names.find(name) or self._absent_target(table, key, name)
+        ]
 
-    def _absent_target(self, key: str, name: str) -> list[Node]:
+    def _absent_target(self, table: str, key: str, name: str) -> list[Node]:
         """A function outside the inputs can be a target if its cost is stated."""
         if name not in self._facts.costs:
-            self._fail("indirect", key, f"{key}: {self.names.missing(name)}")
+            self._fail(table, key, f"{key}: {self.names.missing(name)}")
             return []
         return [self.names.add(Node(name, self._nodes[0].unit, is_entry_material=False))]
 
-    def _links(self, key: str) -> list[Link]:
-        site = _SITE.fullmatch(key)
-        wanted = site[1] if site else key
-        callers = self._having("indirect", key, wanted, "indirect call with unknown targets", _calls_blindly)
+    def _apply_targets(self) -> None:
+        """A fact about one call goes before one about all the calls of a source function."""
+        by_call: dict[Link, list[Node]] = {}
+        by_maker: dict[Node | SourceFunction, list[Node]] = {}
+        for key, wanted in self._facts.indirect.items():
+            targets = self._targets("indirect", key, wanted)
+            if site := _SITE.fullmatch(key):
+                for link in self._links_at(key, site):
+                    by_call.setdefault(link, []).extend(targets)
+            else:
+                for maker in self._makers_named(key):
+                    by_maker.setdefault(maker, []).extend(targets)
+        unverified: dict[Node, set[int]] = {}
+        for node, link, origin in self._blind_calls if by_maker else ():
+            makers = _makers(node, origin)
+            if link not in by_call and makers and all(each in by_maker for each in makers):
+                by_call[link] = [target for each in makers for target in by_maker[each]]
+                if origin is None:
+                    unverified.setdefault(node, set()).add(link.site.address)
+        for link, targets in by_call.items():
+            link.callees = list(dict.fromkeys(targets))
+        for node, calls in unverified.items():
+            covers = f"the fact about {node.name} covers {counted(len(calls), 'indirect call')}"
+            doubt = "without debug information, those of inlined functions cannot be told from its own"
+            self.assumptions.append((node, f"{covers}; {doubt}"))
+
+    @cached_property
+    def _blind_calls(self) -> list[tuple[Node, Link, Origin | None]]:
+        return [
+            (node, link, node.unit.origins.of(node.body.usage.entry, link.site.address))
+            for node in self._nodes
+            for link in node.links
+            if link.callees is None and node.body
+        ]
+
+    @cached_property
+    def _inlined(self) -> dict[str, set[SourceFunction]]:
+        """By each of their names, the inlined functions that make calls whose targets are not known."""
+        index: dict[str, set[SourceFunction]] = {}
+        for function in {each for *_, origin in self._blind_calls if origin for each in origin.inlined}:
+            readable = demangle(function.symbol or function.name)
+            for name in (
+                function.name,
+                function.symbol or function.name,
+                readable,
+                readable.partition("(")[0],
+            ):
+                index.setdefault(name, set()).add(function)
+        return index
+
+    def _makers_named(self, key: str) -> list[Node | SourceFunction]:
+        """The functions of that name, and their inlined copies."""
+        names = [name for name in self._inlined if name == key or (is_glob(key) and fnmatchcase(name, key))]
+        inlined = {each for name in names for each in self._inlined[name]}
+        found = self.names.find(key, clones=True)
+        if not inlined and not any(map(_calls_blindly, found)):
+            known = (node.name for node in self._nodes if _calls_blindly(node))
+            if not found and (nearest := get_close_matches(key, self._inlined, n=1)):
+                self._fail("indirect", key, f"no function is named '{key}'; did you mean '{nearest[0]}'?")
+            others = [*known, *(each.name for copies in self._inlined.values() for each in copies)]
+            self._refuse("indirect", key, key, _BLIND_CALL, others if found else None)
+        elif not inlined:
+            makers = {each for node, _, origin in self._blind_calls for each in _makers(node, origin)}
+            if makers.isdisjoint(found):
+                why = "its indirect calls all come from functions that were inlined into it"
+                self.notes.append(f"the fact about {key} under [indirect] covers no call: {why}")
+        return [*found, *inlined]
+
+    def _links_at(self, key: str, site: re.Match[str]) -> list[Link]:
+        callers = self._having("indirect", key, site[1], _BLIND_CALL, _calls_blindly)
         blind = [(node, link) for node in callers for link in node.links if link.callees is None]
-        if site is None:
-            return [link for _, link in blind]
         offset = f"{int(site[2] + site[3], 16):+#x}"
         found = [link for node, link in blind if node.label(link.site.address) == node.name + offset]
         if blind and not found:
             labels = ", ".join(f"'{node.label(link.site.address)}'" for node, link in blind[:_MOST_LISTED])
             self._fail("indirect", key, f"there is no unresolved call at '{key}'; did you mean {labels}?")
         return found
+
+
+def _makers(node: Node, origin: Origin | None) -> list[Node | SourceFunction]:
+    """A call is covered once there is a fact about each of these."""
+    return [node] if origin is None else [*([node] if origin.own else []), *origin.inlined]
+
+
+def _sets_vector(node: Node) -> bool:
+    return node.body is not None and bool(node.body.traps.vectors)
 
 
 def _allocates(node: Node) -> bool:

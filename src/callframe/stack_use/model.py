@@ -7,7 +7,18 @@ from typing import Literal
 
 Bound = Literal["at-most", "at-least", "unbounded"]
 Transfer = Literal["call", "tail", "indirect", "indirect-tail"]
-UnknownKind = Literal["indirect-call", "external", "alloca", "stack-switch", "undecided"]
+UnknownKind = Literal[
+    "indirect-call",
+    "external",
+    "alloca",
+    "stack-switch",
+    "undecided",
+    "trap-vector",
+    "handler-stack",
+    "handler-nesting",
+]
+Evidence = Literal["stated", "vector", "return", "table", "saves", "cause"]
+HandlerStack = Literal["interrupted", "own", "restarted", "unknown"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,7 +29,8 @@ class Unknown:
     function: str
     """The function in which it was met."""
     subject: str
-    """What a facts file calls it: the external, the call as `function+0x1c`, or else the function."""
+    """What a facts file calls it: the external, the call as `function+0x1c`, the inlined function that makes
+    the call, or else the function."""
     message: str
     address: int
     file: str | None = None
@@ -68,6 +80,32 @@ class InterruptDepth:
     """What is put on the stack before the handler starts."""
     nesting: int
     steps: tuple[PathStep, ...]
+    """Of a handler that switches to another stack, what it does before that."""
+    restarts: bool = False
+    """It sets sp back to the top of the stack, so the entry's own frames do not count."""
+
+
+@dataclass(frozen=True, slots=True)
+class HandlerDepth:
+    """An interrupt handler or an exception handler."""
+
+    name: str
+    bytes: int
+    """What one run of it takes of the interrupted stack, with its context."""
+    bound: Bound
+    evidence: Evidence
+    """Only a facts file says so; a trap vector leads to it; it returns from an interrupt; or it never
+    returns, and shares a table with a handler, saves scratch registers, or reads the cause of a trap."""
+    listed: bool
+    """Under [interrupts]."""
+    stack: HandlerStack
+    """Where it runs. `restarted`: it sets sp back to the top of the program's stack, and never returns."""
+    masked: bool = False
+    """It is an interrupt that has to wait for other handlers, until one of them enables interrupts."""
+    enables_interrupts: bool = False
+    """It may do so."""
+    priority_overruled: bool = False
+    """It has a stated priority, but is seen to enable interrupts, so every other handler is put on top."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -167,10 +205,12 @@ class DepthReport:
     address_taken: tuple[str, ...] = ()
     """What an unresolved indirect call may reach, deepest first; empty if there is no such call."""
     unlisted_handlers: tuple[str, ...] = ()
-    """Functions that return from an interrupt, and that no fact puts on top of the entries."""
+    """Those of `handlers` that no fact lists. They count all the same."""
     assumptions: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     comparison: Comparison | None = None
+    handlers: tuple[HandlerDepth, ...] = ()
+    """The deepest first."""
 
     @property
     def passed(self) -> bool:

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from callframe.analysis.collector import fewer_collections
 from callframe.errors import CallframeError
 from callframe.stack_use.depths import Depths
-from callframe.stack_use.facts_file import EntryFact, HandlerFact, StackFacts
-from callframe.stack_use.graph import CallGraph
-from callframe.stack_use.interrupts import able_to_interrupt, worst_nest
+from callframe.stack_use.facts_file import EntryFact, StackFacts
+from callframe.stack_use.graph import CallGraph, Node
+from callframe.stack_use.handlers import find_handlers
+from callframe.stack_use.interrupts import Layer, describe
 from callframe.stack_use.matching import Matcher, is_glob
 from callframe.stack_use.model import (
     Bound,
@@ -24,7 +25,9 @@ from callframe.stack_use.model import (
     Recursion,
     Unknown,
 )
+from callframe.stack_use.origins import Origin, attributed
 from callframe.stack_use.routes import Cycle, Route
+from callframe.stack_use.trap_load import NO_LOAD, Traps
 from callframe.stack_use.unit import Unit
 from callframe.stack_use.weights import weigh
 
@@ -47,26 +50,35 @@ def answer(units: Sequence[Unit], question: Question) -> DepthReport:
     graph, facts = CallGraph(units), question.facts
     matcher = Matcher(graph, facts, lenient=question.lenient)
     matcher.apply()
-    index = {node: number for number, node in enumerate(graph.nodes)}
+    found = find_handlers(graph, matcher.vectors())
+    matcher.apply_costs()
+    handlers = describe(graph, found, matcher.handlers(found.handlers))
+    nodes = list(dict.fromkeys([*graph.nodes, *(each.on_top for each in handlers if each.on_top)]))
+    index = {node: number for number, node in enumerate(nodes)}
 
     def find(table: str, key: str) -> list[int]:
         return [index[node] for node in matcher.defined(table, key)]
 
     stated = {vertex: fact for key, fact in _loosest_first(facts.entries) for vertex in find("entries", key)}
-    handlers = {vertex: fact for key, fact in facts.interrupts.items() for vertex in find("interrupts", key)}
     asked = [vertex for name in question.entries for vertex in find("", name)]
     entries = list(dict.fromkeys(asked or stated))
-    depths = Depths(weigh(graph.nodes), entries)
+    depths = Depths(weigh(nodes), entries)
     matcher.apply_recursion(lambda node: depths.is_recursive(index[node]))
     depths.solve()
     if not question.entries and not facts.entries:
-        entries = [each for each in depths.roots() if each not in handlers] or list(handlers)
-        entries.sort(key=lambda each: (-depths.routes[each].bytes, graph.nodes[each].name))
+        # A handler that leaves the stack of the others has one of its own to fill.
+        on_top = {index[each.node] for each in handlers if each.listed and each.stack == "interrupted"}
+        entries = [each for each in depths.roots() if each not in on_top]
+        entries = entries or [index[each.node] for each in handlers]
+        entries.sort(key=lambda each: (-depths.routes[each].bytes, nodes[each].name))
     if not entries and not question.lenient:
         raise CallframeError("no function was found", units[0].path if len(units) == 1 else None)
     taken = sorted((index[node] for node in graph.address_taken), key=lambda each: -depths.routes[each].bytes)
-    report = _Builder(depths, entries, handlers, taken).report(stated, question)
-    return replace(report, notes=tuple(dict.fromkeys(note for unit in units for note in unit.notes)))
+    traps = Traps(depths, handlers, found.unknowns)
+    asked_facts = {each: stated.get(each, EntryFact()) for each in entries}
+    report = _Builder(depths, asked_facts, traps, taken).report(question, matcher.assumptions)
+    notes = (*(note for unit in units for note in unit.notes), *matcher.notes)
+    return replace(report, notes=tuple(dict.fromkeys(notes)))
 
 
 def _loosest_first(entries: Mapping[str, EntryFact]) -> list[tuple[str, EntryFact]]:
@@ -76,78 +88,102 @@ def _loosest_first(entries: Mapping[str, EntryFact]) -> list[tuple[str, EntryFac
 
 class _Builder:
     def __init__(
-        self,
-        depths: Depths,
-        entries: Sequence[int],
-        handlers: Mapping[int, HandlerFact],
-        taken: Sequence[int],
+        self, depths: Depths, entries: Mapping[int, EntryFact], traps: Traps, taken: Sequence[int]
     ) -> None:
         self._depths = depths
         self._nodes = depths.nodes
         self._entries = entries
-        self._handlers = handlers
+        self._traps = traps
+        self._loads = {
+            vertex: traps.load_on(vertex) if fact.interrupts else NO_LOAD for vertex, fact in entries.items()
+        }
         self._taken = tuple(dict.fromkeys(self._nodes[each].name for each in taken))
-        self._reached = depths.reached([*entries, *handlers][::-1])
+        above = dict.fromkeys(each for load in self._loads.values() for each in load.vertices)
+        self._reached = depths.reached([*entries, *above][::-1])
         self._positions = {vertex: position for position, vertex in enumerate(self._reached)}
         self._steps: dict[int, PathStep] = {}
         self._completed: dict[int, Unknown] = {}
+        self._reached_by_name: dict[str, list[Node]] = {}
+        for vertex in self._reached:
+            self._reached_by_name.setdefault(self._nodes[vertex].name, []).append(self._nodes[vertex])
 
-    def report(self, stated: Mapping[int, EntryFact], question: Question) -> DepthReport:
+    def report(self, question: Question, trusted: Sequence[tuple[Node, str]]) -> DepthReport:
         unknowns, cycles = self._depths.obstacles(self._reached)
-        reached = [self._nodes[each] for each in self._reached]
-        unlisted = (
-            node.name
-            for number, node in enumerate(self._nodes)
-            if node.body and node.body.usage.handles_interrupt and number not in self._handlers
+        unknowns += dict.fromkeys(each for load in self._loads.values() for each in load.unknowns)
+        reached = dict.fromkeys(self._nodes[each] for each in self._reached if self._nodes[each].cost is None)
+        counted = {each for load in self._loads.values() for each in load.handlers}
+        handlers = self._traps.summaries()
+        assumptions = (
+            *self._traps.assumptions(counted),
+            *(text for node, text in trusted if node in reached),
+            *(each for node in reached for each in node.assumptions),
         )
         return DepthReport(
-            tuple(self._entry(each, stated.get(each, EntryFact()), question) for each in self._entries),
+            tuple(self._entry(vertex, fact, question) for vertex, fact in self._entries.items()),
             tuple(map(self._function, self._reached)),
-            tuple(map(self._with_candidates, unknowns)),
+            self._complete_all(unknowns),
             tuple(Recursion(self._names(each.vertices), each.bytes) for each in cycles),
             self._taken if any(each.kind == "indirect-call" for each in unknowns) else (),
-            tuple(unlisted),
-            tuple(dict.fromkeys(each for node in reached if node.cost is None for each in node.assumptions)),
+            tuple(each.name for each in handlers if not each.listed),
+            tuple(dict.fromkeys(assumptions)),
+            handlers=handlers,
         )
 
     def _names(self, vertices: Sequence[int]) -> tuple[str, ...]:
         return tuple(self._nodes[each].name for each in vertices)
 
-    def _with_candidates(self, unknown: Unknown) -> Unknown:
+    def _complete_all(self, unknowns: Iterable[Unknown]) -> tuple[Unknown, ...]:
+        return tuple(map(self._complete, unknowns))
+
+    def _complete(self, unknown: Unknown) -> Unknown:
+        """An indirect call gets its candidates, and the name of the source function that makes it."""
         if unknown.kind != "indirect-call":
             return unknown
         if id(unknown) not in self._completed:
-            self._completed[id(unknown)] = replace(unknown, candidates=self._taken[:_MOST_CANDIDATES])
+            origin = self._origin_of(unknown)
+            named = attributed(unknown, origin) if origin else unknown
+            self._completed[id(unknown)] = replace(named, candidates=self._taken[:_MOST_CANDIDATES])
         return self._completed[id(unknown)]
 
+    def _origin_of(self, unknown: Unknown) -> Origin | None:
+        for node in self._reached_by_name[unknown.function]:
+            for link in node.links:
+                if link.callees is None and node.body:
+                    address, line = node.body.places[link.site.address]
+                    if (address, *(line or (None, None))) == (unknown.address, unknown.file, unknown.line):
+                        return node.unit.origins.of(node.body.usage.entry, link.site.address)
+        return None
+
     def _entry(self, vertex: int, fact: EntryFact, question: Question) -> EntryDepth:
-        depths = self._depths
-        above = able_to_interrupt(vertex, self._handlers) if fact.interrupts else {}
-        interrupts = tuple(
-            InterruptDepth(
-                self._nodes[each].name, size, above[each].context, above[each].nesting, self._path(each)
-            )
-            for each, size in worst_nest(above, lambda each: depths.routes[each].bytes)
-        )
-        on_top = sum(each.bytes for each in interrupts)
-        starts, abridged = [vertex, *above], False
+        depths, load = self._depths, self._loads[vertex]
+        on_top = sum(map(self._traps.size_of, load.nest))
+        steps, nest, size = self._path(vertex), load.nest, depths.routes[vertex].bytes + on_top
+        if (restarted := sum(map(self._traps.size_of, load.restart))) > size:
+            steps, nest, size = (PathStep(steps[0].name, 0, steps[0].function),), load.restart, restarted
+        starts, abridged = [vertex, *load.vertices], False
         if len(self._entries) <= _MOST_ENTRIES_IN_FULL:
             unknowns, cycles = depths.obstacles(depths.reached(starts[::-1]))
         else:
             unknowns, cycles, abridged = depths.some_obstacles(starts)
         budget = min((each for each in (fact.budget, question.limit) if each is not None), default=None)
         stack = budget if question.stack_size is None else question.stack_size
+        bounds = (*map(depths.bound, starts), _BY_DOUBT[bool(load.unknowns)])
         return EntryDepth(
             self._nodes[vertex].name,
-            depths.routes[vertex].bytes + on_top,
-            max(map(depths.bound, starts), key=_BY_DOUBT.index),
-            self._path(vertex),
-            tuple(map(self._with_candidates, unknowns)),
+            size,
+            max(bounds, key=_BY_DOUBT.index),
+            steps,
+            self._complete_all((*unknowns, *load.unknowns)),
             tuple(self._recursion(each, vertex, stack, on_top) for each in cycles),
-            interrupts,
+            tuple(map(self._interrupt, nest)),
             budget,
             abridged,
         )
+
+    def _interrupt(self, layer: Layer) -> InterruptDepth:
+        steps = self._path(self._traps.vertex_of(layer.node)) if layer.node else ()
+        name, size = layer.handler.node.name, self._traps.size_of(layer)
+        return InterruptDepth(name, size, layer.context, layer.times, steps, layer.restarts)
 
     def _recursion(self, cycle: Cycle, entry: int, stack: int | None, on_top: int) -> Recursion:
         first = cycle.vertices.index(entry) if entry in cycle.vertices else 0

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import NamedTuple
 
 from callframe.abi import Abi
@@ -10,8 +10,13 @@ from callframe.abi.helpers import find_helper
 from callframe.analysis import Analysis
 from callframe.analysis.code import is_assembler_label
 from callframe.analysis.collector import fewer_collections
+from callframe.analysis.facts import Facts
 from callframe.load.program import Program, SourceLine, Symbol
+from callframe.stack_use.origins import Origins, has_dwarf, pointer_sources
+from callframe.stack_use.stack_switch import name_of_top
+from callframe.stack_use.trap_use import TrapUse, read_trap_use
 from callframe.stack_use.usage import Digester, Usage
+from callframe.stack_use.vector_tables import Wiring, read_wiring, unreached_handlers
 
 
 class Body(NamedTuple):
@@ -21,9 +26,10 @@ class Body(NamedTuple):
     printed_address: int
     address_taken: bool
     is_runtime: bool
-    """A helper of the compiler's, which is no entry even if nothing is seen to call it."""
+    """A helper of the compiler's, or code that only a trap leads to: no entry, even if nothing calls it."""
     places: Mapping[int, tuple[int, SourceLine | None]]
     """The printed address and the line of each of its sites and doubts."""
+    traps: TrapUse
 
 
 class Unit(NamedTuple):
@@ -40,53 +46,88 @@ class Unit(NamedTuple):
     pointed_at: frozenset[str]
     """Externals whose addresses it takes."""
     notes: tuple[str, ...]
+    wiring: Wiring
+    stack_tops: Mapping[int, str]
+    """The symbol of each stack that its code switches to, where there is one."""
+    origins: Origins
+
+
+class _Digest(NamedTuple):
+    usage: Usage
+    traps: TrapUse
+    pointer_sources: Mapping[int, tuple[int, ...]]
+
+
+class _Reader:
+    def __init__(self, analysis: Analysis) -> None:
+        self._analysis = analysis
+        self._digester = Digester(analysis)
+        self._has_dwarf = has_dwarf(analysis.program)
+
+    def digest(self, facts: Facts) -> _Digest:
+        usage, traps = self._digester.usage(facts), read_trap_use(facts, self._analysis.code)
+        blind = {site.address for site in usage.sites if not site.targets}
+        sources = pointer_sources(facts, blind) if blind and self._has_dwarf else {}
+        return _Digest(usage._replace(handles_interrupt=traps.sign is not None), traps, sources)
+
+    def add_reached(
+        self, digests: dict[int, _Digest], entries: Iterable[int], known: Mapping[int, _Digest]
+    ) -> None:
+        pending = list(entries)
+        while pending:
+            entry = pending.pop()
+            if entry not in digests:
+                digests[entry] = known.get(entry) or self.digest(self._analysis.facts(entry, keep=False))
+                usage = digests[entry].usage
+                targets = (*usage.choices, *(target for site in usage.sites for target in site.targets))
+                pending += [each for each in targets if isinstance(each, int) and each not in digests]
 
 
 def survey(analysis: Analysis, jobs: int = 1, progress: Callable[[int, int], None] | None = None) -> Unit:
-    """Analyse every function."""
-    digester = Digester(analysis)
-    found, usages = analysis.survey(digester.usage, jobs, progress)
-    functions = found.functions
-    taken = {each.entry for each in functions if each.address_taken}
-    return _unit(analysis, _reached(analysis, digester, [each.entry for each in functions], usages), taken)
+    """Analyse every function, and all else that the CPU can enter on a trap."""
+    reader, digests = _Reader(analysis), dict[int, _Digest]()
+    found, known = analysis.survey(reader.digest, jobs, progress)
+    reader.add_reached(digests, (each.entry for each in found.functions), known)
+    functions = set(digests)
+    while True:
+        uses = {entry: each.traps for entry, each in digests.items()}
+        wiring = read_wiring(analysis.code, uses)
+        fresh = wiring.entries() - digests.keys() or {*unreached_handlers(analysis, uses.values())}
+        if fresh <= digests.keys():
+            break
+        reader.add_reached(digests, sorted(fresh), known)
+    taken = {each.entry for each in found.functions if each.address_taken}
+    return _unit(analysis, digests, taken, digests.keys() - functions, wiring)
 
 
 def survey_from(analysis: Analysis, entries: Iterable[int], stops: Collection[int]) -> Unit:
     """Analyse only what these entries reach, and nothing by way of the functions in `stops`."""
-    digester = Digester(analysis)
+    reader, digests = _Reader(analysis), dict[int, _Digest]()
     with fewer_collections():
-        known = {each: digester.usage(analysis.facts(each))._replace(sites=()) for each in stops}
-        starts = [*entries, *stops, *analysis.program.resolvers]
-        return _unit(analysis, _reached(analysis, digester, starts, known), set())
+        whole = {each: reader.digest(analysis.facts(each)) for each in stops}
+        known = {entry: each._replace(usage=each.usage._replace(sites=())) for entry, each in whole.items()}
+        reader.add_reached(digests, [*entries, *stops, *analysis.program.resolvers], known)
+        return _unit(analysis, digests, set(), set(), Wiring())
 
 
-def _reached(
-    analysis: Analysis, digester: Digester, entries: Sequence[int], known: Mapping[int, Usage]
-) -> dict[int, Usage]:
-    usages, pending = dict[int, Usage](), list(entries)
-    while pending:
-        entry = pending.pop()
-        if entry not in usages:
-            usage = usages[entry] = known.get(entry) or digester.usage(analysis.facts(entry, keep=False))
-            targets = (*usage.choices, *(target for site in usage.sites for target in site.targets))
-            pending += [each for each in targets if isinstance(each, int) and each not in usages]
-    return usages
-
-
-def _unit(analysis: Analysis, usages: Mapping[int, Usage], taken: set[int]) -> Unit:
+def _unit(
+    analysis: Analysis, digests: Mapping[int, _Digest], taken: set[int], parts: set[int], wiring: Wiring
+) -> Unit:
     program, code, abi = analysis.program, analysis.code, analysis.program.abi
     bodies = {}
-    for entry, usage in sorted(usages.items()):
+    for entry, (usage, traps, _) in sorted(digests.items()):
         name = code.label(entry)
         symbols = (
             each for each in code.symbols.get(entry, ()) if each.exported or not is_assembler_label(each.name)
         )
         addresses = [site.address for site in usage.sites] + [doubt.address for doubt in usage.doubts]
+        addresses += [each.address for each in traps.vectors]
+        addresses += [traps.switch.address] if traps.switch else []
         places = {each: (program.printed_address(each), program.line_at(each)) for each in addresses}
-        printed = program.printed_address(entry)
-        bodies[entry] = Body(
-            name, usage, tuple(symbols), printed, entry in taken, _is_runtime(name, abi), places
-        )
+        printed, is_part = program.printed_address(entry), entry in parts or _is_runtime(name, abi)
+        bodies[entry] = Body(name, usage, tuple(symbols), printed, entry in taken, is_part, places, traps)
+    switches = filter(None, (each.traps.switch for each in digests.values()))
+    tops = {top for each in switches for top in (*(each.tops or ()), each.first) if top is not None}
     return Unit(
         program.path,
         program.kind,
@@ -97,8 +138,11 @@ def _unit(analysis: Analysis, usages: Mapping[int, Usage], taken: set[int]) -> U
         abi.word,
         bodies,
         program.resolvers,
-        _pointed_at(program, usages.values()),
+        _pointed_at(program, [each.usage for each in digests.values()]),
         program.notes,
+        wiring,
+        {top: symbol for top in tops if (symbol := name_of_top(code, top))},
+        Origins(program, {entry: each.pointer_sources for entry, each in digests.items()}),
     )
 
 

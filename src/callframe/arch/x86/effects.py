@@ -13,6 +13,7 @@ from callframe.arch.effects import (
     Instruction,
     Op,
 )
+from callframe.arch.traps import Control
 from callframe.arch.x86 import integers, vectors
 from callframe.arch.x86.conditions import RELATIONS
 from callframe.arch.x86.mnemonics import NAMES
@@ -26,6 +27,7 @@ _HANDLERS: dict[str, Callable[[Operands, str], bool]] = {**integers.HANDLERS, **
 """Each says whether it has dealt with the instruction. If not, it has added nothing."""
 _NEAR = (OpKind.NEAR_BRANCH32, OpKind.NEAR_BRANCH64)
 _DIRECT = {"call": Flow.CALL, "jmp": Flow.JUMP}
+_CONTROLS = {"lidt": Control("vector", "load"), "sti": Control("status", "set", constant=1, enables=1)}
 _FAST_FAIL, _BREAKPOINT = 0x29, 3
 _SYSTEM_CALL_SLOT = 0x10
 """i386 Linux enters the kernel by a call through this offset in gs."""
@@ -51,7 +53,7 @@ def translate(decoded: iced_x86.Instruction, word: int) -> Instruction:
     if handler is not None and handler(operands, name):
         return operands.finish()
     _any_other(operands, name)
-    return operands.finish(unlikely=decoded.is_privileged)
+    return operands.finish(unlikely=decoded.is_privileged, control=_CONTROLS.get(name))
 
 
 def _distance(branch: iced_x86.Instruction, word: int) -> int:

@@ -1,0 +1,187 @@
+"""Finds the interrupt and exception handlers among the linked inputs, whether or not a fact lists them."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from callframe.stack_use.graph import CallGraph, Node
+from callframe.stack_use.model import Evidence, Unknown, UnknownKind
+from callframe.stack_use.trap_use import TrapUse
+from callframe.stack_use.usage import Target
+from callframe.stack_use.vector_tables import Vector
+
+_EXTERNAL = TrapUse()
+
+
+@dataclass(slots=True)
+class Sighting:
+    """How one function came to be taken for a handler."""
+
+    evidence: Evidence
+    level: str = ""
+    takes_exceptions: bool = False
+    """It stands at the base of a trap vector."""
+    causes: int = 0
+    """How many slots of a vector lead to it; more than one for a vector that has no table."""
+
+
+@dataclass(slots=True)
+class Found:
+    handlers: dict[Node, Sighting] = field(default_factory=dict)
+    unknowns: list[tuple[Node, Unknown]] = field(default_factory=list)
+    """Vectors that lead out of sight, each with the function that writes it."""
+    externals: dict[Node, Unknown] = field(default_factory=dict)
+    """Handlers that no input defines."""
+    mapped_levels: set[tuple[object, str]] = field(default_factory=set)
+    """The families and privilege levels of which it is known where exceptions go."""
+
+
+def traps_of(node: Node) -> TrapUse:
+    return node.body.traps if node.body else _EXTERNAL
+
+
+def callees_of(node: Node) -> Iterator[Node]:
+    return (callee for link in node.links for callee in link.callees or ())
+
+
+def reached_from(starts: Iterable[Node], edges: Callable[[Node], Iterable[Node]] = callees_of) -> set[Node]:
+    found, pending = set[Node](), list(starts)
+    while pending:
+        if (node := pending.pop()) not in found:
+            found.add(node)
+            pending += edges(node)
+    return found
+
+
+def unknown_at(node: Node, kind: UnknownKind, subject: str, address: int, message: str) -> Unknown:
+    assert node.body is not None
+    printed, line = node.body.places.get(address, (node.body.printed_address, None))
+    return Unknown(kind, node.name, subject, message, printed, *(line or ()))
+
+
+def find_handlers(graph: CallGraph, stated_vectors: Mapping[Node, Sequence[Node]]) -> Found:
+    """`stated_vectors` has, for a function, what a fact says of the vectors that are not known."""
+    finder = _Finder(graph)
+    finder.follow_vectors(stated_vectors)
+    finder.add_marked()
+    return finder.found
+
+
+class _Finder:
+    def __init__(self, graph: CallGraph) -> None:
+        self.found = Found()
+        self._graph = graph
+        self._nodes = [node for node in graph.nodes if node.body]
+        self._passed: set[Node] = set()
+        """Tables and stubs, which only lead on to handlers."""
+
+    def follow_vectors(self, stated: Mapping[Node, Sequence[Node]]) -> None:
+        written, unmapped = set(), set()
+        for node in self._nodes:
+            assert node.body is not None
+            for vector in node.unit.wiring.vectors.get(node.body.usage.entry, ()):
+                level = (node.unit.family, vector.level)
+                written.add(level)
+                if not self._follow(node, vector, stated.get(node)):
+                    unmapped.add(level)
+                    message = f"the trap vector set at {node.label(vector.address)} has no known target"
+                    unknown = unknown_at(node, "trap-vector", node.name, vector.address, message)
+                    self.found.unknowns.append((node, unknown))
+        self.found.mapped_levels = {each for each in written - unmapped if each[1]}
+
+    def _follow(self, writer: Node, vector: Vector, stated: Sequence[Node] | None) -> bool:
+        bases = [] if vector.base is None else self._graph.resolve(writer, vector.base)
+        known = bool(bases) and (not vector.vectored or all(map(self._table_of, bases)))
+        for base in bases if known else stated or ():
+            table = self._table_of(base) if vector.vectored or not known else ()
+            if table:
+                self._passed.add(base)
+                slots = [self._handlers_at(base, each) for each in table]
+                for handler, count in Counter(each for slot in slots for each in slot).items():
+                    self._enter(handler, vector.level, handler in slots[0], count)
+            else:
+                for handler in self._past_stubs(base):
+                    self._enter(handler, vector.level, True, 2 if vector.level else 1)
+        for node in self.found.handlers.keys() - self.found.externals.keys():
+            if node.body is None:
+                message = f"{writer.name} sends traps to {node.name}, which no input defines"
+                self.found.externals[node] = unknown_at(
+                    writer, "external", node.name, vector.address, message
+                )
+        return known or stated is not None
+
+    def _enter(self, node: Node, level: str, takes_exceptions: bool, causes: int) -> None:
+        sighting = self.found.handlers.setdefault(node, Sighting("vector", level))
+        sighting.level = level if level == sighting.level else ""
+        sighting.takes_exceptions |= takes_exceptions
+        sighting.causes = max(sighting.causes, causes)
+
+    @staticmethod
+    def _table_of(node: Node) -> tuple[Target, ...]:
+        return node.unit.wiring.jump_tables.get(node.body.usage.entry, ()) if node.body else ()
+
+    def _handlers_at(self, holder: Node, target: Target) -> list[Node]:
+        found = (each for node in self._graph.resolve(holder, target) for each in self._past_stubs(node))
+        # Some cores start at one of the slots.
+        return [each for each in found if not traps_of(each).starts_program]
+
+    def _past_stubs(self, start: Node) -> list[Node]:
+        def onward(node: Node) -> list[Node]:
+            target = node.unit.wiring.stubs.get(node.body.usage.entry) if node.body else None
+            if target is None or (isinstance(target, int) and target not in node.unit.bodies):
+                return []
+            return self._graph.resolve(node, target)
+
+        reached = reached_from([start], onward)
+        ends = [node for node in reached if not onward(node)] or [start]
+        self._passed |= reached.difference(ends)
+        return sorted(ends, key=lambda node: node.name)
+
+    def add_marked(self) -> None:
+        """First what returns from an interrupt, then what has only the looks or the company of a handler."""
+        marked = [node for node in self._nodes if traps_of(node).sign and self._is_candidate(node)]
+        for node in marked:
+            if traps_of(node).sign == "return":
+                self.found.handlers.setdefault(node, Sighting("return", traps_of(node).level))
+        if not marked and not self.found.handlers:
+            return
+        starts = [node for node in self._nodes if traps_of(node).starts_program]
+        called = {
+            callee
+            for node in self._nodes
+            for link in node.links
+            for callee in link.callees or ()
+            if not link.site.tail
+        }
+        for node in marked:
+            others = (each for each in (*marked, *self.found.handlers, *starts) if each is not node)
+            sign = traps_of(node).sign
+            if sign and sign != "return" and node not in called and node not in reached_from(others):
+                self.found.handlers.setdefault(node, Sighting(sign))
+        self._add_neighbours(reached_from(starts, _jumped_to))
+
+    def _is_candidate(self, node: Node) -> bool:
+        """It is no start-up code, no table, and no weak body that another input replaces."""
+        assert node.body is not None
+        if traps_of(node).starts_program or node in self._passed or self._table_of(node):
+            return False
+        is_weak = bool(node.body.symbols) and all(each.interposable for each in node.body.symbols)
+        return not is_weak or node in self._graph.resolve(node, node.body.usage.entry)
+
+    def _add_neighbours(self, start_up: set[Node]) -> None:
+        """What never returns, and stands in one table with a handler."""
+        for unit in {id(node.unit): node.unit for node in self._graph.nodes}.values():
+            holder = Node(unit.path, unit)
+            for table in (*unit.wiring.jump_tables.values(), *unit.wiring.address_tables):
+                present = (each for each in table if isinstance(each, str) or each in unit.bodies)
+                members = [node for each in present for node in self._handlers_at(holder, each)]
+                if any(node in self.found.handlers for node in members):
+                    for node in members:
+                        if not traps_of(node).leaves and node not in start_up:
+                            self.found.handlers.setdefault(node, Sighting("table"))
+
+
+def _jumped_to(node: Node) -> Iterator[Node]:
+    return (callee for link in node.links if link.site.tail for callee in link.callees or ())

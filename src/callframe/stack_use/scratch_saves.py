@@ -1,0 +1,64 @@
+"""A handler that never returns still has a handler's prologue: it saves registers that no caller needs."""
+
+from __future__ import annotations
+
+from itertools import islice
+
+from callframe.abi import Abi
+from callframe.analysis.code import Code
+from callframe.analysis.facts import Access, Call, Facts, Use
+from callframe.analysis.values import entry_register
+from callframe.arch.effects import Flow, Op
+
+_LONGEST_PROLOGUE = 96
+"""Instructions."""
+_LONGEST_INSTRUCTION = 16
+
+
+def scratch_registers(code: Code, abi: Abi) -> frozenset[int]:
+    """The integer registers that a function may change."""
+    cpu = code.cpu
+    others = (*(name for name, _ in abi.preserved), *abi.reserved, *filter(None, [abi.link_register]))
+    return frozenset(cpu.general) - set(map(cpu.number, others)) - dict(cpu.constants).keys()
+
+
+def saved_at_once(code: Code, entry: int, scratch: frozenset[int]) -> dict[int, int]:
+    """The scratch registers that are stored through sp as they came in, before any branch, and where."""
+    saved, unchanged = {}, set(scratch)
+    run = code.sweep(entry, entry + _LONGEST_PROLOGUE * _LONGEST_INSTRUCTION)
+    for address, instruction in islice(run, _LONGEST_PROLOGUE):
+        if instruction.flow is not Flow.NEXT:
+            break
+        for effect in instruction.effects:
+            stores = effect.op in (Op.STORE, Op.PUSH) and effect.left == code.cpu.stack_pointer
+            if stores and effect.target in unchanged:
+                saved[effect.target] = address
+        unchanged.difference_update(instruction.written())
+    return saved
+
+
+def saves_scratch_registers(facts: Facts, code: Code) -> bool:
+    """A handler that calls saves them all. One that does not saves just those that it changes."""
+    scratch = scratch_registers(code, facts.abi)
+    saved = saved_at_once(code, facts.entry, scratch)
+    if not saved:
+        return False
+    # More than the arguments, which a variadic function stores, and all three where there are only three.
+    if len(saved) > max(len(facts.abi.integer_arguments), 2):
+        return True
+    if facts.located(Call):
+        return False
+    changed = {each for block in facts.blocks for step in block.instructions for each in step.written()}
+    used = {entry_register(use.value) for use in facts.events(Use)}
+    accesses = facts.events(Access)
+    slots = [each for each in accesses if saved.get(each.register) == each.address]
+    return (
+        saved.keys() <= changed - used
+        and bool(slots)
+        and not any(_overlap(slot, each) for slot in slots for each in accesses if each is not slot)
+    )
+
+
+def _overlap(slot: Access, other: Access) -> bool:
+    (base, start), (other_base, other_start) = slot.place, other.place
+    return base is other_base and other_start < start + slot.size and start < other_start + max(other.size, 1)

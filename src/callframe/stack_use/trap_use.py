@@ -1,0 +1,155 @@
+"""What one function has to do with traps: it may handle them, say where they go, or let interrupts in."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import chain
+from operator import attrgetter
+from typing import Literal, NamedTuple
+
+from callframe.analysis.code import Code
+from callframe.analysis.facts import Block, Call, Exit, Facts
+from callframe.analysis.values import Value, kind_of
+from callframe.arch.effects import NONE, Effect, Flow, Instruction, Op
+from callframe.arch.traps import Control
+from callframe.stack_use.scratch_saves import saves_scratch_registers
+from callframe.stack_use.stack_switch import Switch, read_switch
+
+_CONTROL = attrgetter("control")
+
+
+class VectorWrite(NamedTuple):
+    address: int
+    level: str
+    values: tuple[int, ...] | None
+    """None if they are not known."""
+    adds_bits: bool = False
+
+
+class TrapUse(NamedTuple):
+    sign: Literal["return", "saves", "cause"] | None = None
+    """What marks it as a handler."""
+    level: str = ""
+    """The one privilege level that it returns from."""
+    returns_at: tuple[int, ...] = ()
+    """Its returns from a trap."""
+    vectors: tuple[VectorWrite, ...] = ()
+    enables: Literal["surely", "perhaps"] | None = None
+    calls_system: bool = False
+    leaves: bool = True
+    """Some path goes back to a caller, or to the interrupted code."""
+    starts_program: bool = False
+    switch: Switch | None = None
+
+
+def read_trap_use(facts: Facts, code: Code) -> TrapUse:
+    instructions = chain.from_iterable(block.instructions for block in facts.blocks)
+    controls = set(filter(None, map(_CONTROL, instructions)))
+    exits, switch = facts.events(Exit), read_switch(facts)
+    # Start-up code may return from a trap that never was, to drop its privilege.
+    starts = facts.contract == "process-entry" or (
+        switch is not None
+        and not switch.before
+        and (facts.entry == code.program.entry or code.name_at(facts.entry) == "_start")
+    )
+    levels = {each.level for each in controls if each.action == "return"}
+    use = TrapUse(
+        level=levels.pop() if len(levels) == 1 else "",
+        returns_at=tuple(each.address for each in exits if each.kind == "interrupt"),
+        calls_system=any(block.instructions[-1].flow is Flow.SYSTEM_CALL for block in facts.blocks),
+        leaves=bool(exits),
+        starts_program=starts,
+        switch=switch,
+    )
+    if facts.contract == "interrupt":
+        use = use._replace(sign="return")
+    elif not exits and saves_scratch_registers(facts, code):
+        use = use._replace(sign="saves")
+    elif not exits and any(each.register == "cause" and each.action == "read" for each in controls):
+        use = use._replace(sign="cause")
+    return _with_writes(use, facts) if any(map(_changes, controls)) else use
+
+
+def _changes(control: Control) -> bool:
+    return control.register != "cause" and control.action not in ("read", "return")
+
+
+def _with_writes(use: TrapUse, facts: Facts) -> TrapUse:
+    vectors, enables = [], set()
+    for address, control, values in _writes(facts):
+        if control.register == "vector":
+            # Clearing the bits of the mode leaves the base, which counts in either mode.
+            if control.action != "clear" or values is None or max(values) > 3:
+                values = None if control.action == "clear" else values
+                vectors.append(VectorWrite(address, control.level, values, control.action == "set"))
+        elif control.action != "clear":
+            if values is None:
+                enables.add("perhaps")
+            elif any(value & control.enables for value in values):
+                enables.add("surely")
+    how: Literal["surely", "perhaps"] = "surely" if "surely" in enables else "perhaps"
+    return use._replace(vectors=tuple(dict.fromkeys(vectors)), enables=how if enables else None)
+
+
+def _writes(facts: Facts) -> Iterator[tuple[int, Control, tuple[int, ...] | None]]:
+    """Each write with its operands, but for those that put back what the function has read."""
+    copies = _copies_of_controls(facts)
+    for block in facts.blocks:
+        if not any(map(_CONTROL, block.instructions)):
+            continue
+        held = dict(copies.get(block, {}))
+        for address, instruction, state in facts.replay(block):
+            control = instruction.control
+            if control is not None and _changes(control):
+                if control.source is None:
+                    yield address, control, None if control.action == "load" else (control.constant,)
+                elif held.get(control.source) != (control.register, control.level):
+                    yield address, control, _constants(state.registers[control.source])
+            _step(held, instruction)
+
+
+def _constants(value: Value) -> tuple[int, ...] | None:
+    members = value[0].members if isinstance(value, tuple) and kind_of(value) == "choice" else [value]
+    offset = value[1] if isinstance(value, tuple) else 0
+    numbers = sorted(each + offset for each in members if isinstance(each, int))
+    return tuple(numbers) if len(numbers) == len(members) else None
+
+
+_Held = dict[int, tuple[str, str]]
+"""Registers that hold what was read from a control register, with its kind and its level."""
+
+
+def _copies_of_controls(facts: Facts) -> dict[Block, _Held]:
+    """What holds at the start of each block, on every path to it."""
+    before: dict[Block, _Held] = {facts.blocks[0]: {}}
+    pending = [facts.blocks[0]]
+    while pending:
+        block = pending.pop()
+        held = dict(before[block])
+        for instruction in block.instructions:
+            _step(held, instruction)
+        for call in (event for event in block.events if isinstance(event, Call)):
+            held = {number: what for number, what in held.items() if number in call.callee.summary.kept}
+        for successor in block.successors:
+            common = dict(held.items() & before.get(successor, held).items())
+            if common != before.get(successor):
+                before[successor] = common
+                pending.append(successor)
+    return before
+
+
+def _step(held: _Held, instruction: Instruction) -> None:
+    control = instruction.control
+    derived = {effect.target: _derived(held, effect) for effect in instruction.effects}
+    for register in instruction.written():
+        held.pop(register, None)
+        if what := (control.register, control.level) if control else derived.get(register):
+            held |= {} if register == NONE else {register: what}
+
+
+def _derived(held: _Held, effect: Effect) -> tuple[str, str] | None:
+    """A copy, or a status with some bits masked off: that enables nothing that was not enabled."""
+    if effect.op is Op.COPY:
+        return held.get(effect.left)
+    masked = held.get(effect.left) or held.get(effect.right) if effect.op is Op.AND else None
+    return masked if masked and masked[0] == "status" else None
