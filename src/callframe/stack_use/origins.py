@@ -111,8 +111,12 @@ class Origins:
         if place is None:
             return None
         # Clang gives a call that stands for several no line, and the scope that they have in common.
-        if place.has_inlined and program.line_at(call) is None and program.line_at(entry) is not None:
-            return Origin()
+        # It drops the record of an inlined function of which nothing else is left.
+        if program.line_at(call) is None and program.line_at(entry) is not None:
+            if place.has_inlined:
+                return Origin()
+            if place.inlined is None:
+                return None
         # GCC gives it to one of them. The others show only in the paths that lead to it.
         others = {
             each.inlined for source in sources if (each := self._table.attribution(source, entry, names))

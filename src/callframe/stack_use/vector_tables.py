@@ -133,18 +133,20 @@ def _slots(code: Code, start: int) -> Iterator[Target]:
     end = stated[1] if stated and stated[1] > start + size else start + _MOST_SLOTS * size
     section = code.program.section_at(start)
     assert section is not None
-    for slot in range(start, min(end, section.address + len(section.data)), size):
+    slots = iter(range(start, min(end, section.address + len(section.data)), size))
+    for slot in slots:
         if (target := _jump_target(code, slot)) is not None:
             yield target
         elif slot == start or not _is_empty(code, slot):
             if slot != start and slot in code.starts and not (stated and slot < stated[1]):
                 return
             yield slot
-            # A far jump takes only the next slot with it.
-            if all(
-                each.flow in GOES_ON and not each.padding for _, each in code.sweep(slot, slot + 2 * size)
-            ):
+            run = code.sweep(slot, slot + 2 * size)
+            last = next((address for address, each in run if each.flow not in GOES_ON or each.padding), None)
+            if last is None:
                 return
+            if last >= slot + size:
+                next(slots, None)  # A far jump takes the next slot with it.
 
 
 def _address_tables(code: Code) -> Iterator[tuple[Target, ...]]:
