@@ -170,6 +170,13 @@ def test_code_that_only_the_cpu_knows_of_is_found(tmp_path, flags):
     assert max(each.bytes for each in report.entries) == 16 + 96
 
 
+def test_the_reset_slot_of_a_table_is_no_handler(tmp_path):
+    slots = table("j reset", "j quiet", "j stuck").replace("vectors", "_start")
+    reset = "reset: la sp, top\ncall task\n1: j 1b\n"
+    text = slots + reset + TASK + handler("quiet", 0) + handler("stuck", 160, last="1: j 1b") + STACKS
+    assert depth(link(tmp_path, text), "task").unlisted_handlers == ("stuck", "quiet")
+
+
 def test_start_up_code_that_drops_its_privilege_is_no_handler(measure):
     assert not measure(function("_start", 0, "la sp, top", "call task", last="mret")).handlers
 

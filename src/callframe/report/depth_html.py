@@ -105,7 +105,8 @@ def _shares(entry: EntryDepth) -> Iterator[tuple[str, int, int | None]]:
         yield counted(len(rest), "more function"), sum(step.bytes * step.times for step in rest), None
     for interrupt in entry.interrupts:
         function = interrupt.steps[0].function if interrupt.steps else None
-        yield f"interrupt {readable_name(interrupt.name)}", interrupt.bytes, function
+        afresh = ", from the top of the stack" * interrupt.restarts
+        yield f"interrupt {readable_name(interrupt.name)}{afresh}", interrupt.bytes, function
 
 
 def _doubts(entry: EntryDepth) -> Iterator[str]:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from callframe.stack_use.graph import Node
-from callframe.stack_use.handlers import reached_from, traps_of, unknown_at
+from callframe.stack_use.handlers import reached_from, start_up_code, traps_of, unknown_at
 from callframe.stack_use.model import HandlerStack, Unknown
 from callframe.stack_use.unit import Unit
 
@@ -26,7 +26,8 @@ def settle_stack(handler: Node, nodes: Sequence[Node], *, stated_own: bool) -> F
     switch = traps_of(handler).switch
     if switch is None or handler.body is None or (handler.cost is not None and not stated_own):
         return Footing("own", None) if stated_own else Footing("interrupted", handler)
-    first = [(node.unit, top) for node in nodes if (top := _first_top(node)) is not None]
+    switches = ((node.unit, traps_of(node).switch) for node in start_up_code(nodes))
+    first = [(unit, each.first) for unit, each in switches if each and each.first is not None]
     stack = "own" if stated_own else _judge(handler, switch.tops, first)
     doubts = tuple(each for each in handler.doubts if each.kind != "stack-switch")
     usage = handler.body.usage._replace(fixed=switch.before, dynamic=None, realigns=False)
@@ -64,9 +65,3 @@ def _is_among(unit: Unit, tops: Sequence[int], first: Sequence[tuple[Unit, int]]
         for top in tops
         for other, theirs in first
     )
-
-
-def _first_top(node: Node) -> int | None:
-    """Where start-up code puts sp."""
-    traps = traps_of(node)
-    return traps.switch.first if traps.starts_program and traps.switch else None

@@ -30,8 +30,8 @@ class Sighting:
 @dataclass(slots=True)
 class Found:
     handlers: dict[Node, Sighting] = field(default_factory=dict)
-    unknowns: list[tuple[Node, Unknown]] = field(default_factory=list)
-    """Vectors that lead out of sight, each with the function that writes it."""
+    unknowns: dict[Node, Unknown] = field(default_factory=dict)
+    """By the function that writes it, the first vector that leads out of sight."""
     externals: dict[Node, Unknown] = field(default_factory=dict)
     """Handlers that no input defines."""
     mapped_levels: set[tuple[object, str]] = field(default_factory=set)
@@ -88,7 +88,7 @@ class _Finder:
                     unmapped.add(level)
                     message = f"the trap vector set at {node.label(vector.address)} has no known target"
                     unknown = unknown_at(node, "trap-vector", node.name, vector.address, message)
-                    self.found.unknowns.append((node, unknown))
+                    self.found.unknowns.setdefault(node, unknown)
         self.found.mapped_levels = {each for each in written - unmapped if each[1]}
 
     def _follow(self, writer: Node, vector: Vector, stated: Sequence[Node] | None) -> bool:
@@ -160,7 +160,7 @@ class _Finder:
             sign = traps_of(node).sign
             if sign and sign != "return" and node not in called and node not in reached_from(others):
                 self.found.handlers.setdefault(node, Sighting(sign))
-        self._add_neighbours(reached_from(starts, _jumped_to))
+        self._add_neighbours(start_up_code(self._nodes))
 
     def _is_candidate(self, node: Node) -> bool:
         """It is no start-up code, no table, and no weak body that another input replaces."""
@@ -183,5 +183,14 @@ class _Finder:
                             self.found.handlers.setdefault(node, Sighting("table"))
 
 
-def _jumped_to(node: Node) -> Iterator[Node]:
-    return (callee for link in node.links if link.site.tail for callee in link.callees or ())
+def start_up_code(nodes: Sequence[Node]) -> set[Node]:
+    """Where a program starts, and all that this jumps to."""
+    bodies = {(id(node.unit), node.body.usage.entry): node for node in nodes if node.body}
+
+    def onward(node: Node) -> Iterator[Node]:
+        yield from (callee for link in node.links if link.site.tail for callee in link.callees or ())
+        stub = node.unit.wiring.stubs.get(node.body.usage.entry) if node.body else None
+        if isinstance(stub, int) and (id(node.unit), stub) in bodies:
+            yield bodies[id(node.unit), stub]
+
+    return reached_from((node for node in nodes if traps_of(node).starts_program), onward)

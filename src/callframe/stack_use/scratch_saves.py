@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sized
 from itertools import islice
 
 from callframe.abi import Abi
 from callframe.analysis.code import Code
 from callframe.analysis.facts import Access, Call, Facts, Use
 from callframe.analysis.values import entry_register
-from callframe.arch.effects import Flow, Op
+from callframe.arch.effects import GOES_ON, NONE, Flow, Op
 
 _LONGEST_PROLOGUE = 96
 """Instructions."""
@@ -22,7 +23,7 @@ def scratch_registers(code: Code, abi: Abi) -> frozenset[int]:
     return frozenset(cpu.general) - set(map(cpu.number, others)) - dict(cpu.constants).keys()
 
 
-def saved_at_once(code: Code, entry: int, scratch: frozenset[int]) -> dict[int, int]:
+def _saved_at_once(code: Code, entry: int, scratch: frozenset[int]) -> dict[int, int]:
     """The scratch registers that are stored through sp as they came in, before any branch, and where."""
     saved, unchanged = {}, set(scratch)
     run = code.sweep(entry, entry + _LONGEST_PROLOGUE * _LONGEST_INSTRUCTION)
@@ -37,14 +38,36 @@ def saved_at_once(code: Code, entry: int, scratch: frozenset[int]) -> dict[int, 
     return saved
 
 
+def _are_many(saved: Sized, abi: Abi) -> bool:
+    """More than the arguments, which a variadic function stores; all three where there are only three."""
+    return len(saved) > max(len(abi.integer_arguments), 2)
+
+
+def may_save_scratch_registers(code: Code, entry: int, scratch: frozenset[int]) -> bool:
+    """False if the instructions alone, with no analysis, rule out what the next function looks for."""
+    saved = _saved_at_once(code, entry, scratch)
+    if not saved or _are_many(saved, code.program.abi):
+        return bool(saved)
+    seen, pending = set[int](), [entry]
+    while pending:
+        address = pending.pop()
+        if address not in seen and (instruction := code.at(address)):
+            seen.add(address)
+            if instruction.flow in (Flow.CALL, Flow.RETURN):
+                return False
+            if instruction.flow in (Flow.BRANCH, Flow.JUMP) and instruction.via == NONE:
+                pending.append(address + instruction.displacement)
+            pending += [address + instruction.size] if instruction.flow in GOES_ON else ()
+    return True
+
+
 def saves_scratch_registers(facts: Facts, code: Code) -> bool:
     """A handler that calls saves them all. One that does not saves just those that it changes."""
     scratch = scratch_registers(code, facts.abi)
-    saved = saved_at_once(code, facts.entry, scratch)
+    saved = _saved_at_once(code, facts.entry, scratch)
     if not saved:
         return False
-    # More than the arguments, which a variadic function stores, and all three where there are only three.
-    if len(saved) > max(len(facts.abi.integer_arguments), 2):
+    if _are_many(saved, facts.abi):
         return True
     if facts.located(Call):
         return False

@@ -11,7 +11,7 @@ from callframe.arch.traps import TRAP_MODELS
 from callframe.errors import CallframeError
 from callframe.stack_use.model import DepthReport
 from callframe.stack_use.results import Question, answer
-from callframe.stack_use.scratch_saves import saved_at_once, scratch_registers
+from callframe.stack_use.scratch_saves import may_save_scratch_registers, scratch_registers
 from callframe.stack_use.trap_use import read_trap_use
 from callframe.stack_use.unit import survey_from
 
@@ -52,11 +52,11 @@ def _may_take_traps(analysis: Analysis) -> bool:
     for start in {*code.starts, *code.stored_code_addresses.values()}:
         if analysis.callees.declared(start) == "interrupt":
             return True
-        if saved_at_once(code, start, scratch):
-            returns = any(each.flow is Flow.RETURN for _, each in code.sweep(start, code.extent(start)[1]))
-            sure = returns and code.stated_extent(start) is not None
-            if not sure and read_trap_use(analysis.facts(start), code).sign:
-                return True
+        if (
+            may_save_scratch_registers(code, start, scratch)
+            and read_trap_use(analysis.facts(start), code).sign
+        ):
+            return True
     return False
 
 

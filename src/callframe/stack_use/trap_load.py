@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from callframe.stack_use.depths import Depths
@@ -30,9 +30,7 @@ NO_LOAD = Load()
 
 
 class Traps:
-    def __init__(
-        self, depths: Depths, handlers: Sequence[Handler], vectors: Sequence[tuple[Node, Unknown]]
-    ) -> None:
+    def __init__(self, depths: Depths, handlers: Sequence[Handler], vectors: Mapping[Node, Unknown]) -> None:
         self._depths = depths
         self._handlers = {each.node: each for each in handlers}
         self._vectors = vectors
@@ -67,7 +65,7 @@ class Traps:
         ]
         afresh = (layer for each in restarts for layer in able_to_interrupt(each[0].handler.node, handlers))
         nodes = (each.node for each in (*layers, *(nest[0] for nest in restarts), *afresh) if each.node)
-        unknowns = [each for writer, each in self._vectors if writer.unit.family == entry.unit.family]
+        unknowns = [each for writer, each in self._vectors.items() if writer.unit.family == entry.unit.family]
         unknowns += (each for handler in handlers for each in handler.unknowns)
         unknowns += (each for each in running.unknowns if each.kind == "handler-nesting") if running else ()
         return Load(

@@ -64,7 +64,8 @@ def read_trap_use(facts: Facts, code: Code) -> TrapUse:
     if facts.contract == "interrupt":
         use = use._replace(sign="return")
     elif not exits and saves_scratch_registers(facts, code):
-        use = use._replace(sign="saves")
+        # Given no entry point, a linker takes the first function, whatever that is.
+        use = use._replace(sign="saves", starts_program=False)
     elif not exits and any(each.register == "cause" and each.action == "read" for each in controls):
         use = use._replace(sign="cause")
     return _with_writes(use, facts) if any(map(_changes, controls)) else use
