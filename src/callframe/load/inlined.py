@@ -20,6 +20,7 @@ _NAMED_SCOPES = (
     "DW_TAG_union_type",
     "DW_TAG_subprogram",
 )
+_BLOCKS = ("DW_TAG_lexical_block", "DW_TAG_try_block", "DW_TAG_catch_block")
 _Ranges = list[tuple[int, int]]
 
 
@@ -42,7 +43,6 @@ class _Scope(NamedTuple):
 
     die: DIE
     ranges: _Ranges
-    inner: list[_Scope]
 
 
 def _covers(ranges: _Ranges, address: int) -> bool:
@@ -57,7 +57,8 @@ class InlineTable:
 
     def __init__(self, info: DWARFInfo) -> None:
         self._units: list[tuple[CompileUnit, _Ranges]] = []
-        self._functions: dict[int, list[_Scope]] = {}
+        self._functions: dict[tuple[int, bool], list[_Scope]] = {}
+        self._inlined: dict[int, list[_Scope]] = {}
         with suppress(Exception):
             for unit in info.iter_CUs():
                 with suppress(Exception):
@@ -66,28 +67,36 @@ class InlineTable:
     def attribution(self, address: int, entry: int, names: Collection[str]) -> Attribution | None:
         """Of an instruction that the function of these names, which starts at `entry`, runs."""
         with suppress(Exception):
-            around = [
-                function
-                for unit, ranges in self._units
-                if _covers(ranges, address)
-                for function in self._functions_of(unit)
-                if _covers(function.ranges, address)
-            ]
+            around = self._around(address, everywhere=False) or self._around(address, everywhere=True)
             # Linkers leave the records of dropped code behind at address 0, where firmware has live code.
             outer = max(around, key=lambda each: _likelihood(each, entry, names))
             scope = outer
-            while deeper := [each for each in scope.inner if _covers(each.ranges, address)]:
+            while deeper := [each for each in self._inlined_in(scope.die) if _covers(each.ranges, address)]:
                 scope = deeper[0]
             function = _source_function(scope.die)
             is_own = _covers(outer.ranges, entry) and function == _source_function(outer.die)
-            return Attribution(None if is_own else function, bool(scope.inner))
+            return Attribution(None if is_own else function, bool(self._inlined_in(scope.die)))
         return None
 
-    def _functions_of(self, unit: CompileUnit) -> list[_Scope]:
-        if unit.cu_offset not in self._functions:
-            self._functions[unit.cu_offset] = []
-            self._functions[unit.cu_offset] = list(_functions(unit))
-        return self._functions[unit.cu_offset]
+    def _around(self, address: int, *, everywhere: bool) -> list[_Scope]:
+        """Few functions are defined inside types or other functions, which make up most of a unit."""
+        found = []
+        for unit in (unit for unit, ranges in self._units if _covers(ranges, address)):
+            key = (unit.cu_offset, everywhere)
+            if key not in self._functions:
+                self._functions[key] = []
+                top = unit.get_top_DIE()
+                dies = unit.iter_DIEs() if everywhere else _within(top, "DW_TAG_namespace")
+                scopes = (_Scope(die, code_ranges(die)) for die in dies if die.tag == "DW_TAG_subprogram")
+                self._functions[key] = [each for each in scopes if each.ranges]
+            found += [each for each in self._functions[key] if _covers(each.ranges, address)]
+        return found
+
+    def _inlined_in(self, function: DIE) -> list[_Scope]:
+        if function.offset not in self._inlined:
+            copies = (die for die in _within(function, *_BLOCKS) if die.tag == "DW_TAG_inlined_subroutine")
+            self._inlined[function.offset] = [_Scope(die, code_ranges(die)) for die in copies]
+        return self._inlined[function.offset]
 
 
 def _likelihood(function: _Scope, entry: int, names: Collection[str]) -> tuple[bool, bool, int]:
@@ -96,20 +105,9 @@ def _likelihood(function: _Scope, entry: int, names: Collection[str]) -> tuple[b
     return named, any(start == entry for start, _ in function.ranges), min(function.ranges)[0]
 
 
-def _functions(unit: CompileUnit) -> Iterator[_Scope]:
-    enclosing: list[_Scope | None] = [None]
-    for die in unit.iter_DIEs():
-        if die.is_null():
-            del enclosing[max(len(enclosing) - 1, 1) :]
-            continue
-        scope = enclosing[-1]
-        if die.tag == "DW_TAG_subprogram":
-            scope = _Scope(die, code_ranges(die), [])
-            yield from [scope] if scope.ranges else ()
-        elif die.tag == "DW_TAG_inlined_subroutine" and scope is not None:
-            scope.inner.append(scope := _Scope(die, code_ranges(die), []))
-        if die.has_children:
-            enclosing.append(scope)
+def _within(parent: DIE, *transparent: str) -> Iterator[DIE]:
+    for child in parent.iter_children():
+        yield from _within(child, *transparent) if child.tag in transparent else [child]
 
 
 def _source_function(die: DIE) -> SourceFunction:
