@@ -6,30 +6,48 @@ import sys
 import tarfile
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from zipfile import ZipFile
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "callframe-benchmarks"
 
 
-def download(name: str, version: str, *options: str) -> Path:
-    """The one file that `pip download` gives."""
-    folder = CACHE / "downloads" / f"{name}-{version}"
+def download(name: str, version: str, kind: str, *options: str) -> Path:
+    """The one file that `pip download` gives. `kind` tells apart the files of one release."""
+    folder = CACHE / "downloads" / f"{name}-{version}-{kind}"
     if not any(folder.glob("*")):
         command = [sys.executable, "-m", "pip", "download", "--quiet", "--no-deps", "--dest", str(folder)]
         subprocess.run([*command, *options, f"{name}=={version}"], check=True)
     return next(folder.iterdir())
 
 
-def windows_wheel(name: str, version: str, python: str) -> Path:
-    return download(
-        name, version, "--only-binary=:all:", "--platform=win_amd64", f"--python-version={python}"
-    )
+def windows_wheel(name: str, version: str, python: str, platform: str = "win_amd64") -> Path:
+    options = ("--only-binary=:all:", f"--platform={platform}", f"--python-version={python}")
+    return download(name, version, f"{python}-{platform}", *options)
+
+
+def extension_module(name: str, version: str, python: str, platform: str) -> Path:
+    """The one `.pyd` file of a wheel, unpacked."""
+    module = CACHE / "modules" / f"{name}-{version}-{python}-{platform}.pyd"
+    if not module.exists():
+        with ZipFile(windows_wheel(name, version, python, platform)) as wheel:
+            (member,) = (each for each in wheel.namelist() if each.endswith(".pyd"))
+            store(module, wheel.read(member))
+    return module
+
+
+def store(path: Path, content: bytes) -> None:
+    """Whole or not at all, since runs may be interrupted or share the cache."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f"{path.name}.{os.getpid()}")
+    partial.write_bytes(content)
+    partial.replace(path)
 
 
 def source_tree(name: str, version: str) -> Path:
     """The unpacked source distribution."""
     tree = CACHE / f"{name}-{version}"
     if not tree.exists():
-        archive = download(name, version, f"--no-binary={name}")
+        archive = download(name, version, "source", f"--no-binary={name}")
         with TemporaryDirectory(dir=CACHE) as scratch, tarfile.open(archive) as members:
             members.extraction_filter = getattr(tarfile, "data_filter", None)
             members.extractall(scratch)
