@@ -1,11 +1,12 @@
 """Edits of a compiler's function that surely break a rule, whatever the rest of the function does.
 
 They rest on two things that hold of these sources: each instruction can be reached, and leads to a return.
+In a helper, whose callers are all known, an edit counts only if some caller does not make up for it.
 """
 
 import re
 from collections.abc import Callable, Iterator
-from itertools import pairwise
+from itertools import pairwise, starmap
 from typing import NamedTuple
 
 from benchmarks.mutations_listing import Function, Instruction, Listing
@@ -45,6 +46,14 @@ class Victim:
             return each.mnemonic in ("mv", "li", "add", "addi") and each.operands[0] == register
         return each.mnemonic.startswith(("mov", "lea")) and self.mentions(register, _plain(each.operands[-1]))
 
+    def reads(self, register: str, each: Instruction) -> bool:
+        """As an address, or as the source of a copy, a sum or a comparison."""
+        if any(self.mentions(register, operand) for operand in each.operands if "(" in operand):
+            return True
+        sources = each.operands[1:] if self.riscv else each.operands[:-1]
+        plain = re.match(r"mov|mv|add|cmp|test|b(eq|ne|lt|ge)", each.mnemonic)
+        return bool(plain) and self.mentions(register, " ".join(sources))
+
     def restores(self, register: str) -> list[Instruction]:
         if not self.riscv:
             return [each for each in self.code if re.fullmatch(rf"pop[lq] {register}", str(each))]
@@ -76,14 +85,40 @@ def around(each: Instruction, before: str, after: str = "") -> Edit:
     return {each.line: f"{before}\n{each}\n{after}"}
 
 
-def change_an_unsaved_register(victim: Victim) -> Iterator[Edit]:
+def _changes(victim: Victim, shows: Callable[[str], bool]) -> Iterator[Edit]:
     for register in victim.preserved:
-        if not victim.mentions(register, victim.function.text):
+        if not victim.mentions(register, victim.function.text) and shows(register):
             spellings = {"%x": "pxor {0}, {0}", "fs": "fmv.w.x {0}, zero"}
-            text = spellings.get(register[:2], "li {0}, 7" if victim.riscv else "mov $7, {0}").format(
-                register
-            )
-            yield from (around(each, text) for each in victim.places)
+            text = spellings.get(register[:2], "li {0}, 7" if victim.riscv else "mov $7, {0}")
+            yield from (around(each, text.format(register)) for each in victim.places)
+
+
+def _comes_up(victim: Victim, register: str) -> bool:
+    """Whether a change goes up, past callers that never save the register, to one that owes it."""
+
+    def passes(caller: Function, call: Instruction) -> bool:
+        return not (call.calls and victim.mentions(register, caller.text))
+
+    return not all(each.helper for each in victim.listing.above(victim.function, passes))
+
+
+def _is_kept(victim: Victim, register: str) -> bool:
+    """Whether the first thing that some caller does with the register after the call is to read it."""
+    for caller, call in victim.function.callers:
+        later = caller.straight_after(call) if call.calls else ()
+        use = next((each for each in later if victim.mentions(register, str(each))), None)
+        if use and victim.reads(register, use):
+            return True
+    return False
+
+
+def change_an_unsaved_register(victim: Victim) -> Iterator[Edit]:
+    return _changes(victim, lambda register: _comes_up(victim, register))
+
+
+def change_what_a_caller_keeps(victim: Victim) -> Iterator[Edit]:
+    """The callers save the register for their own, so that only the loss of their value is at fault."""
+    return _changes(victim, lambda register: not _comes_up(victim, register) and _is_kept(victim, register))
 
 
 def drop_the_restores(victim: Victim) -> Iterator[Edit]:
@@ -150,7 +185,12 @@ def leak_before_a_return(victim: Victim) -> Iterator[Edit]:
 
 
 def remove_arguments(victim: Victim) -> Iterator[Edit]:
-    yield from ({each.line: "ret $8"} for each in victim.returns if not victim.riscv)
+    def notices(caller: Function, call: Instruction) -> bool:
+        resets_sp = re.search(r"leave|(mov|lea)[lq] .*%[re]bp\)?, %[re]sp", caller.text)
+        return call.calls and not resets_sp
+
+    if not victim.riscv and (not victim.function.helper or any(starmap(notices, victim.function.callers))):
+        yield from ({each.line: "ret $8"} for each in victim.returns if not each.operands)
 
 
 def misalign_a_call(victim: Victim) -> Iterator[Edit]:
@@ -281,12 +321,27 @@ class Mutation(NamedTuple):
     rule: str
     edits: Callable[[Victim], Iterator[Edit]]
 
+    @property
+    def right_rules(self) -> set[str]:
+        """A value that a caller loses is the fault of either side."""
+        return {self.rule, "stale-register"} if self.edits is change_what_a_caller_keeps else {self.rule}
+
+    @property
+    def needs_prototype(self) -> bool:
+        return self.rule in ("argument-access", "argument-width")
+
     def __str__(self) -> str:
         return self.edits.__name__.replace("_", " ")
 
 
 _BY_RULE = {
-    "callee-saved": (change_an_unsaved_register, drop_the_restores, swap_two_restores, restore_half),
+    "callee-saved": (
+        change_an_unsaved_register,
+        change_what_a_caller_keeps,
+        drop_the_restores,
+        swap_two_restores,
+        restore_half,
+    ),
     "return-address": (drop_the_reloads_of_ra, overwrite_the_return_address),
     "stack-balance": (free_another_size, leak_before_a_return, remove_arguments),
     "stack-alignment": (misalign_a_call, misalign_a_vector),

@@ -1,7 +1,7 @@
 """A compiler's assembly text, read without callframe's help: functions, instructions and their CFI."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -44,6 +44,14 @@ class Instruction(NamedTuple):
         return self.mnemonic in ("ret", "retq", "retl") or str(self) == "jr ra"
 
     @property
+    def callee(self) -> str | None:
+        """The symbol that it calls or jumps to."""
+        if not self.operands or not re.fullmatch(r"call[lq]?|tail|j\w*", self.mnemonic):
+            return None
+        name = self.operands[0].partition("@")[0].removesuffix(".localalias")
+        return name if self.mnemonic not in ("jr", "jalr") and re.fullmatch(r"\w[\w.]*", name) else None
+
+    @property
     def branches(self) -> bool:
         return self.calls or self.returns or bool(re.match(r"j|b(eq|ne|lt|le|gt|ge)|tail", self.mnemonic))
 
@@ -53,6 +61,14 @@ class Function:
     name: str
     exported: bool
     code: list[Instruction] = field(default_factory=list)
+    address_taken: bool = False
+    callers: list[tuple["Function", Instruction]] = field(default_factory=list, repr=False, compare=False)
+    """Its direct calls, and the jumps to it."""
+
+    @property
+    def helper(self) -> bool:
+        """Its callers are all known, so the compiler may give it a convention of its own."""
+        return not (self.exported or self.address_taken)
 
     @property
     def text(self) -> str:
@@ -68,6 +84,10 @@ class Function:
                 return
 
 
+def _symbols(text: str) -> set[str]:
+    return {each.removesuffix(".localalias") for each in re.findall(r"[\w.]+", text)}
+
+
 class Listing:
     def __init__(self, text: str, abi: Abi) -> None:
         self.abi = abi
@@ -78,10 +98,11 @@ class Listing:
         self.functions: list[Function] = []
         self._remembered: list[Unwind] = []
         self._read(text)
+        self._connect(text)
 
     def _read(self, text: str) -> None:
         names = set(re.findall(r"\.type\s+(\S+),\s*@function", text) + re.findall(r"\.def\s+([^;]+);", text))
-        exported = set(re.findall(r"\.globl\s+(\S+)", text))
+        exported = set(re.findall(r"\.globl\s+(\S+)", text)) - set(re.findall(r"\S*get_pc_thunk\S*", text))
         unwind, labelled = Unwind(), False
         for number, line in enumerate(self.lines):
             if line.endswith(":"):
@@ -96,6 +117,18 @@ class Listing:
                 else:
                     self.functions[-1].code.append(Instruction(number, word, operands, labelled, unwind))
                     labelled = False
+
+    def _connect(self, text: str) -> None:
+        named = {function.name: function for function in self.functions}
+        pointers = re.findall(r"\.(?:quad|long|d?word)\s+(.*)", text)
+        for function in self.functions:
+            for each in function.code:
+                if each.callee in named:
+                    named[each.callee].callers.append((function, each))
+                else:
+                    pointers += each.operands
+        for name in named.keys() & _symbols(" ".join(pointers)):
+            named[name].address_taken = True
 
     def _after(self, unwind: Unwind, line: int, directive: str, operands: tuple[str, ...]) -> Unwind:
         match directive, unwind.depth:
@@ -137,9 +170,22 @@ class Listing:
     def reach(self) -> dict[str, set[str]]:
         """For each function, itself and all that it mentions, directly or through others."""
         names = {function.name for function in self.functions}
-        found = {each.name: names & {each.name, *re.findall(r"[\w.]+", each.text)} for each in self.functions}
+        found = {each.name: names & {each.name, *_symbols(each.text)} for each in self.functions}
         for middle in names:
             for reached in found.values():
                 if middle in reached:
                     reached |= found[middle]
         return found
+
+    def above(
+        self, function: Function, passes: Callable[[Function, Instruction], bool] = lambda *_: True
+    ) -> list[Function]:
+        """It and its callers, at any distance, through the calls that `passes` accepts."""
+        found = {function.name: function}
+        waiting = [function]
+        while waiting:
+            for caller, call in waiting.pop().callers:
+                if caller.name not in found and passes(caller, call):
+                    found[caller.name] = caller
+                    waiting.append(caller)
+        return list(found.values())
