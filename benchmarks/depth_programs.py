@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import random
 
-_PRELUDE = """
+PRELUDE = """
 #define KEPT __attribute__((noinline, used))
 #define FILL(b, n) for (unsigned i = 0; i < (n); i++) ((volatile char *)(b))[i] = 1
 #define USE(b) __asm__ volatile("" : : "r"(b) : "memory")
@@ -21,7 +21,7 @@ _LEVELS, _WIDTH = 5, 3
 def call_graph(seed: int, attribute: str = "") -> str:
     """Layers of functions that pick their callees by a roll of dice, so that enough runs take every path."""
     rng = random.Random(seed)
-    parts, below = [_PRELUDE], []
+    parts, below = [PRELUDE], []
     for level in range(_LEVELS):
         names = [f"f{level}_{number}" for number in range(_WIDTH)]
         for name in names:
@@ -136,3 +136,18 @@ OTHER_LIBRARIES = {
         "",
     ),
 }
+
+_STREAM = """
+#include <stdio.h>
+static int put(char c, FILE *file) { entry(); return c; }
+static FILE console = FDEV_SETUP_STREAM(put, NULL, NULL, _FDEV_SETUP_WRITE);
+FILE *const stdout = &console;
+"""
+_RUN = "static void run(void) { for (int i = 0; i < 64; i++) entry(); }\n"
+WAYS_IN = {
+    "main": _RUN + "static void work(void) { run(); }",
+    "a constructor": "__attribute__((constructor)) " + _RUN + "static void work(void) {}",
+    "atexit": "int atexit(void (*)(void));\n" + _RUN + "static void work(void) { atexit(run); }",
+    "printf": _STREAM + 'static void work(void) { printf("%64d", 1); }',
+}
+"""How a program that starts in its C library comes to call `entry`. Its `main` calls `work`."""
