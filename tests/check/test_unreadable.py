@@ -12,7 +12,7 @@ from elftools.elf.elffile import ELFFile
 from callframe.load.compression import ZSTD, Packed, unpack
 from tests.check.sources import build, findings, function, write
 from tests.judges import gcc
-from tests.load.building import binutil, opened
+from tests.load.building import binutil
 
 # The push has no directive. There are enough of them that compression pays, or binutils would leave it out.
 WRONG_TABLE = (
@@ -150,11 +150,9 @@ def with_landing_pad(table):
     return build("a.o", f'{code}.cfi_endproc\n.section .gcc_except_table, "a"\n.Ltable: {table}\n', "-c")
 
 
-def test_the_program_tells_which_exception_tables_cannot_be_read(check):
+def test_a_function_whose_exception_table_cannot_be_read_is_undecided(check):
     sound = with_landing_pad(".byte 255, 255, 1, 4, 1, 5, .Lpad - f, 0")
     assert ("f", "callee-saved", "rbx") in findings(check(sound, "--format", "json").json)
-    program = opened(sound)
-    assert program.unwind_fault(program.unwind[0]) is None
     for table in (".byte 255, 255, 1, 99, 1, 5", ".byte 255, 255, 1, 4, 1, 5, 127, 0"):
-        program = opened(with_landing_pad(table))
-        assert program.unwind_fault(program.unwind[0])
+        (function,) = check(with_landing_pad(table), "--format", "json").json["files"][0]["functions"]
+        assert (function["verdict"], function["reason_kind"]) == ("undecided", "unreadable-table")

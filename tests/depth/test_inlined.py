@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+import callframe
 from callframe import CallframeError, depth
 from callframe.abi import find_abi
 from callframe.report.depth_starter import starter_file
@@ -157,11 +158,12 @@ def test_without_debug_information_the_report_says_what_a_fact_covered(measure, 
     assert "the fact about task covers 2 indirect calls" in report.assumptions[0]
 
 
-def test_broken_debug_information_counts_as_none(measure, tmp_path):
+def test_broken_debug_information_is_an_error(measure, tmp_path):
     path = build(tmp_path, "sysv64", "-g", "-O2", *LINKED)
     (tmp_path / "junk").write_bytes(bytes(range(255, 0, -1)))
     subprocess.run([need("objcopy"), f"--update-section=.debug_abbrev={tmp_path / 'junk'}", path], check=True)
-    assert "covers 2 indirect calls" in measure(path, OWN).assumptions[0]
+    with pytest.raises(callframe.CallframeError, match="debug_info"):
+        measure(path, OWN)
 
 
 def test_the_starter_offers_no_list_that_cannot_be_the_answer():

@@ -135,10 +135,13 @@ class CallSites:
             self._jumps.go(address, following, stepper.state)
         else:
             run.stop(address, "no-return")
-        for pad in (*self._code.landing_pads(following - 1), *self._except_handlers(call)):
+        pads = self._code.landing_pads(following - 1)
+        if pads is None or not all(map(self._code.at, pads)):
+            run.gap(address, "unreadable-table", "the table of where exceptions land cannot be read")
+            return
+        for pad in (*pads, *self._except_handlers(call)):
             run.ways_out += 1
-            if self._code.at(pad) is not None:
-                self._land(call, pad, following)
+            self._land(call, pad, following)
 
     def _land(self, call: Call, pad: int, following: int) -> None:
         run, row = self._run, self._code.row_at(following - 1)

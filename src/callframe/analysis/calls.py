@@ -186,6 +186,7 @@ class Calls:
         sp, word = self._cpu.stack_pointer, self._cpu.word
         holder = self._cpu.temporaries[1] if instruction.link == NONE else instruction.link
         self._stepper.registers[holder] = return_point
+        self._stepper.memory.return_points.add(return_point)
         if instruction.link == NONE:
             push = (Effect(Op.ADD, sp, sp, constant=-word), Effect(Op.PUSH, holder, sp, size=word))
             self._stepper.run(site, [Instruction(0, push)])

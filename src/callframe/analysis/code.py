@@ -9,6 +9,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from callframe.analysis.authorship import Authors
+from callframe.analysis.ranges import inside, merged
 from callframe.analysis.scope_tables import ScopeTables, read_scope_tables
 from callframe.arch import cpu_for
 from callframe.arch.cpu import Decoder, Syntax
@@ -23,6 +24,9 @@ _ASSEMBLER_LABEL = re.compile(
 )
 _WRITTEN_AT_START = (".data.rel.ro", ".got")
 """Read-only sections that the loader and start-up code fill with more than their relocations say."""
+_FOR_THE_LOADER = (".eh_frame", ".got.plt", ".dyn", ".rel")
+_LONGEST_RECORD = 64
+"""In words."""
 _LONGEST_PADDING = 128
 _DECODED_AHEAD = 256
 _MOST_CALLS_TRIED = 40
@@ -48,11 +52,12 @@ class Code:
         self._far_branches = program.branch_targets
         self._alignment = self.cpu.instruction_alignment
         self._stubs = [(each.address, each.address + each.size) for each in self.sections if each.stubs]
-        self._data = sorted(program.data_in_code)
+        self._data = _data_in_code(program)
         self._ends_functions: dict[int, bool] = {}
         self._operands: dict[int, tuple[Instruction, tuple[frozenset[int], frozenset[int]]]] = {}
+        self._leads: dict[int, bool] = {}
         self._rows: dict[int, Sequence[Row]] = {}
-        self._pads: dict[int, Sequence[LandingPad]] = {}
+        self._pads: dict[int, Sequence[LandingPad] | None] = {}
         self.low = min((each.address for each in program.sections), default=0)
         self.lowest_code = min((*(each.address for each in self.sections), *self.externals), default=0)
         self.high = max((each.address + each.size for each in program.sections), default=0)
@@ -107,8 +112,7 @@ class Code:
         return not self.is_marked_data(address)
 
     def is_marked_data(self, address: int) -> bool:
-        index = bisect_right(self._data, (address, 1 << 64)) - 1
-        return index >= 0 and address < self._data[index][1]
+        return inside(address, self._data)
 
     def is_stub(self, address: int) -> bool:
         section = self.program.section_at(address)
@@ -221,7 +225,9 @@ class Code:
         if id(instruction) not in self._operands:
             stored = (each.target for each in instruction.effects if each.op in (Op.STORE, Op.PUSH))
             sources = (register for each in instruction.effects for register in (each.left, each.right))
-            read = frozenset(each for each in (*instruction.uses, *stored, *sources) if each >= 0)
+            read = frozenset(
+                each for each in (*instruction.uses, *instruction.merges, *stored, *sources) if each >= 0
+            )
             self._operands[id(instruction)] = instruction, (read, frozenset(instruction.written()))
         return self._operands[id(instruction)][1]
 
@@ -302,17 +308,19 @@ class Code:
         rows = self.rows(entry) if entry else ()
         return rows[bisect_right(rows, address, key=lambda row: row.address) - 1] if rows else None
 
-    def landing_pads(self, address: int) -> list[int]:
-        """Where an exception resumes, from a call whose last byte is at this address."""
+    def landing_pads(self, address: int) -> list[int] | None:
+        """Where an exception resumes, from a call whose last byte is at this address. None if unreadable."""
         entry = self.program.unwind_at(address)
         if entry is None:
             return []
         if entry.start not in self._pads:
             try:
+                entry.funclets()
                 self._pads[entry.start] = entry.landing_pads()
             except CallframeError:
-                self._pads[entry.start] = ()
-        return [pad.target for pad in self._pads[entry.start] if pad.start <= address < pad.end]
+                self._pads[entry.start] = None
+        pads = self._pads[entry.start]
+        return None if pads is None else [pad.target for pad in pads if pad.start <= address < pad.end]
 
     def read(self, address: int, size: int, *, signed: bool = False, writable: bool = False) -> int | None:
         """A number that is the same in every run, or with `writable`, the one that a run starts with."""
@@ -326,7 +334,7 @@ class Code:
             if address in program.bound_slots:
                 return program.bound_slots[address]
         section = program.section_at(address)
-        if section is None or (section.writable and not writable):
+        if section is None or (not writable and (section.writable or inside(address, self._replaceable))):
             return None
         if size == self.cpu.word and address in program.pointers:
             return program.pointers[address]
@@ -335,6 +343,17 @@ class Code:
             if not writable and self._written_at_start(section)
             else _number(section, address, size, signed)
         )
+
+    @cached_property
+    def _replaceable(self) -> list[tuple[int, int]]:
+        """Weak and preemptible data, which another file may define otherwise."""
+        symbols = self.program.symbols
+        ends = [*(each.address for each in symbols[1:]), self.high]
+        return [
+            (each.address, each.address + each.size if each.size else max(end, each.address + 1))
+            for each, end in zip(symbols, ends, strict=False)
+            if each.interposable and not self.is_code(each.address)
+        ]
 
     def _written_at_start(self, section: Section) -> bool:
         program = self.program
@@ -347,16 +366,43 @@ class Code:
         program = self.program
         stored = {**program.pointers, **program.bound_slots, **program.taken}
         if not program.position_independent:
-            word = self.cpu.word
+            for start, end in self._data:
+                stored.update(self.words(start, end))
             for section in program.sections:
-                if not section.executable and not section.name.startswith(
-                    (".eh_frame", ".got.plt", ".dyn", ".rel")
-                ):
-                    for offset in range(0, len(section.data) - word + 1, word):
-                        stored[section.address + offset] = int.from_bytes(
-                            section.data[offset : offset + word], "little"
-                        )
+                if not section.executable and not section.name.startswith(_FOR_THE_LOADER):
+                    stored.update(self.words(section.address, section.address + len(section.data)))
         return {place: target for place, target in stored.items() if self.is_code(target)}
+
+    def leads_to_a_function(self, address: int) -> bool:
+        """It is a function, or constant data that may point to one, directly or not."""
+        if address not in self._leads:
+            section = self.program.section_at(address) if self.low <= address < self.high else None
+            self._leads[address] = (
+                section is not None and address != self.program.got and self._leads_on(address, section)
+            )
+        return self._leads[address]
+
+    def _leads_on(self, address: int, section: Section) -> bool:
+        if address in self.starts or (self.is_code(address) and not self.stated_extent(address)):
+            return True
+        word = self.cpu.word
+        places = () if section.writable else range(address, address + _LONGEST_RECORD * word, word)
+        pointers = (self.read(place, word) for place in places)
+        return any(
+            each in self.externals or (self.low <= each < self.high and not self._is_a_case(each))
+            for each in pointers
+            if each
+        )
+
+    def _is_a_case(self, address: int) -> bool:
+        return address not in self.starts and self.stated_extent(address) is not None
+
+    def words(self, start: int, end: int) -> Iterator[tuple[int, int]]:
+        """The aligned words in a range of one section, each with its address."""
+        section, word = self.program.section_at(start), self.cpu.word
+        data, base = (section.data, section.address) if section else (b"", 0)
+        for place in range(start + (base - start) % word, min(end, base + len(data)) - word + 1, word):
+            yield place, int.from_bytes(data[place - base : place - base + word], "little")
 
     def name_at(self, address: int) -> str | None:
         """The best of the symbols at an address: exported, a function, and not an alias in underscores."""
@@ -386,6 +432,17 @@ class Code:
     def _operand(self, address: int) -> str:
         slot = self.program.bound_slots.get(address, address)
         return self.name_at(slot) or hex(self.program.printed_address(address))
+
+
+def _data_in_code(program: Program) -> list[tuple[int, int]]:
+    """What the file marks as data, and the objects that a linker script has put among the code."""
+    objects = (
+        (each.address, each.address + each.size)
+        for each in program.symbols
+        if each.kind == "object" and each.size and (section := program.section_at(each.address))
+        if section.executable
+    )
+    return merged((*program.data_in_code, *objects))
 
 
 def _rank(symbol: Symbol) -> tuple[bool, bool, bool, int]:

@@ -9,13 +9,13 @@ from callframe.abi.helpers import Helper
 from callframe.analysis.authorship import Author
 from callframe.analysis.callees import Callees
 from callframe.analysis.calls import Calls, any_of
-from callframe.analysis.facts import Block, Call, Callee, Exit, Gap, GuessKind, Stop, Use
+from callframe.analysis.facts import Block, Call, Callee, Exit, Gap, Guess, GuessKind, Stop, Use
 from callframe.analysis.guesses import Evidence, guess
 from callframe.analysis.options import NeedsNames, Options
 from callframe.analysis.routines import stand_in
 from callframe.analysis.state import State
 from callframe.analysis.stepper import Stepper
-from callframe.analysis.tables import Tables
+from callframe.analysis.tables import Tables, open_tables
 from callframe.analysis.values import COPIED, RETURN_ADDRESS, Base, Place, Value, entry_register, kind_of
 from callframe.arch.effects import NONE
 
@@ -82,8 +82,18 @@ class Departures:
         found = self.tables.callees(target, address, self.stepper.taken)
         if not found:
             return callees.unknown, ()
+        self.note_open_tables(address, target)
         several = any_of([callees.at(each) for each in found], callees.unknown)
         return several, [callees.forwarded(each) for each in found]
+
+    def note_open_tables(self, address: int, target: Value) -> bool:
+        """Record each table behind a transfer whose extent is not proved. Whether there is one."""
+        tables = [each for each in open_tables(target) if not self.tables.is_read_in_full(each)]
+        for table in tables:
+            claim = "the index of a table of targets stays inside it"
+            made = guess(address, "table-extent", claim, "no comparison limits it", self.author)
+            self.stepper.events.append(made._replace(table=table) if isinstance(made, Guess) else made)
+        return bool(tables)
 
     def exit(self, address: int, target: Value, sp: Place, pops: int) -> None:
         stepper = self.stepper

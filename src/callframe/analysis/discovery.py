@@ -10,13 +10,13 @@ from typing import NamedTuple
 
 from callframe.analysis import msvc
 from callframe.analysis.code import Code
+from callframe.analysis.coverage import Coverage, coverage, gaps
 from callframe.analysis.facts import Call, Exit, Facts, Function, Gap
-from callframe.analysis.labels import holds_text, is_bare_label
+from callframe.analysis.labels import holds_text, is_bare_label, opens_with_text
+from callframe.analysis.ranges import Range, inside, merged
 from callframe.analysis.values import RETURN_ADDRESS
 
-Range = tuple[int, int]
 _MOST_POPS = 1024
-_LONGEST_PADDING = 1 << 16
 
 
 class Outline(NamedTuple):
@@ -32,12 +32,14 @@ class Outline(NamedTuple):
     data: frozenset[Range]
     plausible: bool
     """It decodes as the code of a program would, rather than as data does."""
+    calls_into_data: frozenset[int]
 
 
 class Discovery(NamedTuple):
     functions: Sequence[Function]
-    code_bytes: int
-    reached_bytes: int
+    coverage: Coverage
+    misplaced: Sequence[int]
+    """Symbols that are typed or called as functions, and lie outside executable code."""
 
 
 def outline(facts: Facts, code: Code) -> Outline:
@@ -50,13 +52,14 @@ def outline(facts: Facts, code: Code) -> Outline:
     exits = facts.events(Exit)
     return Outline(
         facts.entry,
-        tuple(_merged((block.addresses[0], block.end) for block in facts.blocks)),
+        tuple(merged((block.addresses[0], block.end) for block in facts.blocks)),
         frozenset(callees),
         facts.taken,
         facts.taken if code.stated_extent(facts.entry) and facts.author != "person" else facts.published,
         facts.labels,
         facts.data,
         not garbled and not unlikely and (not exits or any(_could_return(facts, each) for each in exits)),
+        frozenset(target for call in calls if isinstance(target := call.through, int)),
     )
 
 
@@ -72,23 +75,6 @@ def _could_return(facts: Facts, leaving: Exit) -> bool:
         and leaving.sp[1] <= 0
         and (leaving.target == RETURN_ADDRESS or leaving.sp[1] % facts.abi.word == 0)
     )
-
-
-def _merged(ranges: Iterable[Range]) -> list[Range]:
-    merged: list[Range] = []
-    low = high = -1
-    for start, end in sorted(ranges):
-        if start > high:
-            merged.append((low, high))
-            low, high = start, end
-        elif end > high:
-            high = end
-    return [*merged, (low, high)][1:]
-
-
-def _inside(address: int, ranges: Sequence[Range]) -> bool:
-    index = bisect_right(ranges, (address, 1 << 64)) - 1
-    return index >= 0 and address < ranges[index][1]
 
 
 def discover(code: Code, survey: Callable[[Sequence[int], Sequence[int]], Sequence[Outline]]) -> Discovery:
@@ -117,14 +103,18 @@ def discover(code: Code, survey: Callable[[Sequence[int], Sequence[int]], Sequen
     accept(survey(sorted(start for start in code.starts if not code.is_part(start)), expected))
     close()
     while True:
-        covered = _merged(span for each in outlines.values() for span in (*each.ranges, *each.data))
-        candidates = {each for each in taken if not _inside(each, covered) and _could_start(code, each)}
+        covered = merged(span for each in outlines.values() for span in (*each.ranges, *each.data))
+        candidates = {each for each in taken if not inside(each, covered) and _could_start(code, each)}
         candidates = (
             msvc.likeliest_starts(code, candidates - rejected)
             or set(_unnamed_openings(code, covered)) - rejected
         )
         if not candidates:
-            break
+            if not (hidden := _pointed_at_from_gaps(code, merged(_spans(outlines))) - published):
+                break
+            published |= hidden
+            taken |= hidden
+            continue
         if program.kind != "object":
             formed = set[int]().union(*(each.published for each in outlines.values()))
             expected = sorted({*expected, *(candidates & formed)})
@@ -148,8 +138,32 @@ def discover(code: Code, survey: Callable[[Sequence[int], Sequence[int]], Sequen
         )
         for entry in sorted(outlines)
     ]
-    reached = _merged(span for each in outlines.values() for span in each.ranges)
-    return Discovery(functions, *_coverage(code, reached))
+    reached = merged(_spans(outlines))
+    data = merged(span for each in outlines.values() for span in each.data)
+    return Discovery(functions, coverage(code, reached, data), _misplaced(code, outlines.values()))
+
+
+def _spans(outlines: dict[int, Outline]) -> Iterator[Range]:
+    return (span for each in outlines.values() for span in each.ranges)
+
+
+def _misplaced(code: Code, outlines: Iterable[Outline]) -> list[int]:
+    called = {target for each in outlines for target in each.calls_into_data}
+    found = {
+        each.address for each in code.program.symbols if each.kind == "function" or each.address in called
+    }
+    sections = {address: code.program.section_at(address) for address in found}
+    return sorted(address for address, section in sections.items() if section and not section.executable)
+
+
+def _pointed_at_from_gaps(code: Code, covered: Sequence[Range]) -> set[int]:
+    """A linker script may put constant data among the code, where no relocation or symbol shows it."""
+    if code.program.position_independent:
+        return set()
+    words = (word for gap in gaps(code, covered) for _, word in code.words(*gap))
+    return {
+        word for word in words if word in code.starts or (code.is_code(word) and not code.stated_extent(word))
+    }
 
 
 def _within(addresses: Sequence[int], ranges: Iterable[Range]) -> Iterator[int]:
@@ -165,7 +179,7 @@ def _functions_among(candidates: Sequence[Outline], code: Code) -> list[Outline]
         if each.plausible or (code.program.kind == "object" and code.function_name(each.entry))
     ]
     inner = {label for each in plausible for label in each.labels if label != each.entry}
-    data = _merged(span for each in plausible for span in each.data)
+    data = merged(span for each in plausible for span in each.data)
     places = sorted(place for place in code.stored_code_addresses if code.is_code(place))
     for each in plausible:
         for start, end in each.ranges:
@@ -173,10 +187,8 @@ def _functions_among(candidates: Sequence[Outline], code: Code) -> list[Outline]
                 code.stored_code_addresses.__getitem__,
                 places[bisect_left(places, start) : bisect_left(places, end)],
             )
-            inner.update(
-                target for target in targets if target != each.entry and _inside(target, each.ranges)
-            )
-    return [each for each in plausible if each.entry not in inner and not _inside(each.entry, data)]
+            inner.update(target for target in targets if target != each.entry and inside(target, each.ranges))
+    return [each for each in plausible if each.entry not in inner and not inside(each.entry, data)]
 
 
 def _could_start(code: Code, address: int) -> bool:
@@ -186,6 +198,8 @@ def _could_start(code: Code, address: int) -> bool:
         return False
     if (end := code.past_padding(address, also_here=True)) != address and end in code.boundaries:
         return False  # A compiler sends the cases that cannot happen there.
+    if code.program.kind != "object" and address not in code.symbols and _is_constant_data(code, address):
+        return False
     # A table starts with an address spelled out. A RISC-V instruction that forms one is listed too.
     stored = code.stored_code_addresses.get(address)
     if stored is not None and stored == code.read(address, code.cpu.word):
@@ -194,18 +208,27 @@ def _could_start(code: Code, address: int) -> bool:
     return extent is None or (extent[0] == address and not code.is_part(address))
 
 
+def _is_constant_data(code: Code, address: int) -> bool:
+    """It opens with a string, or with the address of a function."""
+    first = code.read(address, code.cpu.word) or 0
+    is_pointer = not code.program.position_independent and address % code.cpu.word == 0
+    return opens_with_text(code, address) or (
+        is_pointer and (first in code.starts or code.looks_called(first))
+    )
+
+
 def _unnamed_openings(code: Code, covered: Sequence[Range]) -> Iterator[int]:
     """A course program may begin with instructions under no label at all."""
     if code.program.source is not None and code.program.source.course:
-        yield from (each.address for each in code.sections[:1] if not _inside(each.address, covered))
+        yield from (each.address for each in code.sections[:1] if not inside(each.address, covered))
 
 
 def _drop_data(code: Code, outlines: dict[int, Outline], called: set[int]) -> None:
     """A label that nothing calls names data if it is read from or holds text, unless it may be a routine."""
-    read = _merged(span for each in outlines.values() for span in each.data)
+    read = merged(span for each in outlines.values() for span in each.data)
     for entry in [each for each in outlines if each not in called and is_bare_label(code, each)]:
         may_be_routine = code.is_exported(entry) and outlines[entry].plausible
-        if not may_be_routine and (_inside(entry, read) or holds_text(code, entry)):
+        if not may_be_routine and (inside(entry, read) or holds_text(code, entry)):
             del outlines[entry]
 
 
@@ -219,37 +242,3 @@ def _drop_jumped_to(code: Code, outlines: dict[int, Outline], called: set[int], 
             for entry in doubtful[bisect_left(doubtful, start) : bisect_left(doubtful, end)]:
                 if entry != each.entry and entry != code.program.entry:
                     outlines.pop(entry, None)
-
-
-def _coverage(code: Code, reached: Sequence[Range]) -> tuple[int, int]:
-    """The bytes of code, without padding and PLT entries, and how many of them were reached."""
-    total = found = 0
-    paddings: dict[bytes, int] = {}
-    for section in code.sections:
-        if section.stubs:
-            continue
-        position, end = section.address, section.address + len(section.data)
-        spans = reached[bisect_left(reached, (position, 0)) : bisect_left(reached, (end, 0))]
-        for start, stop in (*spans, (end, end)):
-            gap = section.data[position - section.address : start - section.address]
-            if gap not in paddings:
-                paddings[gap] = _leading_padding(code, position, gap)
-            position += paddings[gap]
-            total += max(start - position, 0) + stop - start
-            found += stop - start
-            position = stop
-    return total, found
-
-
-def _leading_padding(code: Code, start: int, gap: bytes) -> int:
-    length = 0
-    for _, instruction in code.sweep(start, start + min(len(gap), _LONGEST_PADDING)):
-        if not instruction.padding and gap[length] != 0:
-            break
-        length += instruction.size
-    # A long run is one filler over and over.
-    return (
-        length
-        if length < _LONGEST_PADDING
-        else max(length, len(gap) - len(gap.lstrip(gap[length - 1 : length])))
-    )

@@ -132,7 +132,7 @@ class Explorer:
             for block in graph.pending():
                 self._steps += len(block.addresses)
                 if self._steps > limit:
-                    return self._give_up()
+                    return self._give_up(f"it takes more than {MOST_STEPS:,} steps to analyse")
                 if apart:
                     stepper.arithmetic.variant = id(block)
                 stepper.start(block.before)
@@ -146,16 +146,17 @@ class Explorer:
                 break
         if overrun := self._transfers.jumps.overrun() - self._options.known_data:
             raise Overrun(frozenset(stepper.taken | overrun))
+        if stepper.memory.misses_a_save:
+            return self._give_up("it restores from a frame with more saved values than are followed")
         blocks = graph.reachable()
         self._joiner.merges.settle()
         self._transfers.jumps.settle(blocks, graph.covers)
         return self._facts(blocks)
 
-    def _give_up(self) -> Facts:
+    def _give_up(self, reason: str) -> Facts:
         if self._options.paths_apart:
             raise TooManyVariants
         first = self._graph.reachable()[0]
-        reason = f"it takes more than {MOST_STEPS:,} steps to analyse"
         only = Block(
             first.addresses,
             first.instructions,

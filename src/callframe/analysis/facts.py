@@ -204,6 +204,8 @@ class Guess(NamedTuple):
     kind: GuessKind
     claim: str
     evidence: str
+    table: Base | None = None
+    """For the extent of a table, the entries that were loaded."""
 
     def __str__(self) -> str:
         return f"{self.claim} ({self.evidence})"

@@ -9,7 +9,7 @@ from callframe.analysis.code import Code
 from callframe.analysis.conventions import Convention
 from callframe.analysis.facts import Access, Block, Call, Exit, Facts, Gap, Use
 from callframe.analysis.summaries import is_orderly
-from callframe.analysis.values import COPIED, DEAD, LOST
+from callframe.analysis.values import COPIED, DEAD, LOST, lineage
 from callframe.arch.effects import NONE
 
 
@@ -21,7 +21,9 @@ def is_troubled(facts: Facts, convention: Convention) -> bool:
             registers[r] != convention.entry[r] for r in convention.preserved
         ):
             return True
-    return bool(_clashes(facts)) or any(use.value is LOST or use.value is COPIED for use in facts.events(Use))
+    return bool(facts.merges and _clashes(facts)) or any(
+        use.value is LOST or use.value is COPIED for use in facts.events(Use)
+    )
 
 
 def _clashes(facts: Facts) -> int:
@@ -29,7 +31,14 @@ def _clashes(facts: Facts) -> int:
     clashing = [base for base, met in facts.merges.items() if sum(each[0] is facts.cfa for each in met) > 1]
     # An alloca looks like a fixed depth until the loop that counts its size has been run again.
     places = {base.address for base in clashing} - _meetings_under_alloca(facts) if clashing else set()
-    return sum(block.addresses[0] in places for block in facts.leading_to_exits) if places else 0
+    if not places:
+        return 0
+    # It does no harm if sp is taken from the frame pointer before anything relies on it.
+    used = {base.address for call in facts.events(Call) for base in lineage(call.sp[0])}
+    used.update(base.address for each in facts.events(Exit) for base in lineage(each.sp[0]))
+    used.update(base.address for each in facts.events(Access) for base in lineage(each.place[0]))
+    places &= used
+    return sum(block.addresses[0] in places for block in facts.leading_to_exits)
 
 
 def _meetings_under_alloca(facts: Facts) -> set[int]:

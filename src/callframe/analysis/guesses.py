@@ -20,7 +20,7 @@ Evidence = Literal[
     "the unwind table says so",
     "the code around the call suggests it",
     "the stack balances with that",
-    "an index is taken to stay inside it",
+    "no comparison limits it",
     "its body is not understood",
     "nothing but the faults that would follow",
 ]
@@ -35,7 +35,7 @@ _COUNTS_FOR: dict[Evidence, frozenset[Author]] = {
     "the unwind table says so": _ANYONE,
     "the code around the call suggests it": _ANYONE,
     "the stack balances with that": _ANYONE,
-    "an index is taken to stay inside it": _ANYONE,
+    "no comparison limits it": _ANYONE,
     "its body is not understood": _ANYONE,
     "nothing but the faults that would follow": frozenset(),
 }

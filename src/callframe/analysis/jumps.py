@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from callframe.analysis.branches import outcome_compared, refined
 from callframe.analysis.departures import Departures
@@ -26,6 +26,7 @@ class Jumps:
         self._open: set[int] = set()
         """Jumps that can also go where it is not known."""
         self._tables: set[int] = set()
+        self._unproved: dict[int, Value] = {}
         self._guessed: list[range] = []
         self.after_helpers: set[int] = set()
         """The return points of calls to routines that call nothing out of sight."""
@@ -194,6 +195,8 @@ class Jumps:
         if found is not None:
             if base is not None and base.kind == "table" and self._code.is_code(base.address):
                 self.tables_in_code.add((base.address, base.address + base.width))
+            if run.note_open_tables(address, target):
+                self._unproved[address] = target
             return found
         released = self._is_released(stepper.state)
         is_pointer = (
@@ -235,7 +238,16 @@ class Jumps:
         return self._run.stepper.taken | self._tables
 
     def settle(self, blocks: Sequence[Block], covers: Callable[[int], bool]) -> None:
-        """A jump to an unknown address was taken for a tail call. That is in doubt if code is left over."""
+        """A guess at where a jump goes does not stand if it leaves code of the function over.
+
+        An unknown target was taken for a tail call, and a table to end where its entries stop fitting.
+        """
+        for block in blocks if self._unproved else ():
+            address = block.addresses[-1]
+            extent = self._own_range(address) if address in self._unproved else None
+            left = set(self._unreached(extent, covers)) if extent else set()
+            if left and self._run.tables.may_lead_to(self._unproved[address], left, address):
+                block.events.append(Gap(address, "indirect-jump", "the length of its table is not known"))
         for block in blocks if self._unresolved else ():
             address = block.addresses[-1]
             exits = [event for event in block.events if isinstance(event, Exit)]
@@ -253,8 +265,15 @@ class Jumps:
 
     def _has_unreached_code(self, extent: tuple[int, int], covers: Callable[[int], bool]) -> bool:
         code = self._code
-        for address, instruction in code.sweep(*extent):
+        first = next(self._unreached(extent, covers), None)
+        if first is None or self.has_return_trap:
+            return False
+        return code.program.source is None or code.function_name(first) is None or code.is_taken(first)
+
+    def _unreached(self, extent: tuple[int, int], covers: Callable[[int], bool]) -> Iterator[int]:
+        """MSVC puts its tables after the code."""
+        data = (*self.tables_in_code, *self._run.stepper.memory.data)
+        end = min([extent[1], *(start for start, _ in data if extent[0] < start)])
+        for address, instruction in self._code.sweep(extent[0], end):
             if not (covers(address) or instruction.padding or instruction.flow in (Flow.TRAP, Flow.BREAK)):
-                named = code.program.source is not None and code.function_name(address) is not None
-                return not self.has_return_trap and not (named and not code.is_taken(address))
-        return False
+                yield address

@@ -21,7 +21,9 @@ from callframe.arch.effects import NONE
 
 _WIDEST_CELL = 8
 _STACK_GRAIN = 16
-_MOST_CELLS = 96
+_NUMBERS = ("number", "symbol", "masked", "narrowed")
+_MANY_CELLS = 96
+_MOST_CELLS = 256
 
 
 class Memory:
@@ -33,7 +35,12 @@ class Memory:
         self._shadow_space = convention.abi.shadow_space
         self._lowest_taken: dict[int, int] = {}
         """For each base, by its key over SPAN, the lowest cell whose address has been taken."""
-        self._holds_callees = False
+        self._steers = False
+        """Some cell has held a value that can decide who is called, or how much is allocated."""
+        self._dropped: dict[int, bool] = {}
+        """Cells for which there was no room, and whether the caller may want what they held."""
+        self.misses_a_save = False
+        self.return_points: set[int] = set()
         self.stack_pointers: set[Place] = set()
         """Every value that sp has had."""
         self.is_compiled = False
@@ -54,6 +61,9 @@ class Memory:
         base, offset = place
         cell = state.cells.get(base.key + offset)
         if cell is None:
+            if base.key + offset in self._dropped:
+                self.misses_a_save |= self._dropped[base.key + offset]
+                return None
             if base.key or offset < 0 or size > _WIDEST_CELL:
                 return None
             argument = self._arithmetic.intern("argument", parent=place), 0
@@ -72,15 +82,18 @@ class Memory:
         # A zero at the base itself is a probe, which compilers make only where the gap is not empty.
         if base.kind == "realigned" and offset + size > 0 and (offset, value) != (0, 0):
             _erase_saves_in_reach(state, place, size)
-        if type(value) is int or (type(value) is tuple and value[0].kind in ("table", "choice")):
-            self._holds_callees = self._holds_callees or self._is_callee(value)
+        self._steers = self._steers or (value is not None and self._can_steer(value))
         # Every block has a copy of the cells, so a frame with very many keeps only those that matter.
         cells = state.cells
-        if len(cells) > _MOST_CELLS and not (type(value) is tuple and (value[0].precious or value[0].stack)):
+        matters = type(value) is tuple and (value[0].precious or value[0].stack)
+        if len(cells) > _MANY_CELLS and not matters:
             value, keep = None, False
         # A slot of unknown content matters only where a call may overwrite it, or it held an argument.
         at_risk = base is sp[0] and offset < sp[1] + self._shadow_space
         if value is None and not (keep or at_risk or 0 <= key < HALF_SPAN):
+            return
+        if len(cells) > _MOST_CELLS:
+            self._dropped[key] = matters or self._dropped.get(key, False)
             return
         if 0 < size <= _WIDEST_CELL:
             cells[key] = (value, size)
@@ -113,8 +126,8 @@ class Memory:
 
     def store(self, state: State, address: Value, size: int, value: Value) -> None:
         state.compared = None
-        if self._holds_callees and not isinstance(address, int):
-            self._forget_callees(state, in_frame=address is not None and address[0].stack)
+        if self._steers and not isinstance(address, int):
+            self._forget_what_steers(state, in_frame=address is not None and address[0].stack)
         saves = isinstance(value, tuple) and (value[0].precious or value in self.stack_pointers)
         if saves:
             self.escaped.add(value)
@@ -123,19 +136,25 @@ class Memory:
             if saves:
                 state.cells[_key(address)] = (value, size)
 
-    def _is_callee(self, value: Value) -> bool:
+    def _can_steer(self, value: Value) -> bool:
+        """It is a function, a constant that points to one, or a number that a comparison may limit."""
         if isinstance(value, tuple):
-            return value[0].kind == "choice" or (
-                value[0].kind == "table" and value[0].width == self._code.cpu.word
-            )
-        return value is not None and (value in self._code.starts or value in self._code.externals)
+            base = value[0]
+            return base.kind in ("choice", "table") or (base.kind in _NUMBERS and not base.precious)
+        if value is None or value < self._code.lowest_code or value in self.return_points:
+            return False
+        return value in self._code.externals or self._code.leads_to_a_function(value)
 
-    def _forget_callees(self, state: State, *, in_frame: bool) -> None:
-        """A store through a pointer may replace a function's address in a local, and so who is called."""
-        for key, (value, size) in state.cells.items():
-            exposed = in_frame or key >= self._lowest_taken.get((key + HALF_SPAN) // SPAN, key + 1)
-            if exposed and self._is_callee(value):
-                state.cells[key] = (None, size)
+    def _forget_what_steers(self, state: State, *, in_frame: bool) -> None:
+        """A store through a pointer can reach any local, once an address in the frame has been taken."""
+        for key, (value, size) in state.cells.items() if in_frame or self._lowest_taken else ():
+            if self._can_steer(value):
+                state.cells[key] = (self._unbounded(value), size)
+
+    def _unbounded(self, value: Value) -> Value:
+        """A size that is rounded for an alloca is the compiler's own temporary, rather than a variable."""
+        is_rounded = isinstance(value, tuple) and value[0].step >= _STACK_GRAIN and value[0].kind != "table"
+        return value if is_rounded else None
 
     def after_call(self, state: State, sp: Place, shadow_space: int, given: list[Value]) -> None:
         """The callee has used the stack under sp, and may have written where it was given an address.
@@ -157,6 +176,9 @@ class Memory:
                 exposed.append(key)
         for key in exposed:
             self._expose(state, key, given)
+        # From a pointer to one field, a callee can reach those before it.
+        if self._steers:
+            self._forget_what_steers(state, in_frame=False)
 
     def _expose(self, state: State, key: int, given: list[Value]) -> None:
         cells = state.cells

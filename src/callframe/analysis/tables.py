@@ -27,6 +27,20 @@ class _Swept(NamedTuple):
     """Instructions that follow a jump, a branch, a return or padding, or that one leads to."""
 
 
+def open_tables(value: Value) -> list[Base]:
+    """The tables that a value may come from whose index no comparison has limited."""
+    if not isinstance(value, tuple):
+        return []
+    if value[0].kind == "choice":
+        found = (table for member in value[0].members for table in open_tables(member))
+        return sorted(found, key=lambda table: table.address)
+    return [value[0]] if value[0].kind == "table" and not value[0].checked else []
+
+
+def _union(first: list[int] | None, second: list[int] | None) -> list[int]:
+    return sorted({*(first or ()), *(second or ())})
+
+
 class Tables:
     def __init__(self, code: Code) -> None:
         self._code = code
@@ -49,10 +63,8 @@ class Tables:
             found = [self.targets(member, site, known_data) for member in base.members]
             return None if None in found else sorted({target for each in found for target in each or ()})
         if base.kind == "table":
-            return (
-                self._column(base, offset)
-                or self._bounded(base, offset, site)
-                or self._unbounded(base, offset, site, known_data)
+            return _union(self._column(base, offset), self._bounded(base, offset, site)) or self._unbounded(
+                base, offset, site, known_data
             )
         if base.kind in ("number", "symbol") and base.limit is not None and base.step > 1:
             places = [
@@ -69,10 +81,8 @@ class Tables:
             sized = any(symbol.size for symbol in self._code.symbols.get(table.address, ()))
             if self._entry(table, 0, 0) is None:
                 return None
-            return (
-                self._column(table, value[1])
-                or self._bounded(table, value[1], site)
-                or (self.targets(value, site, known_data) if sized or value[1] else None)
+            return _union(self._column(table, value[1]), self._bounded(table, value[1], site)) or (
+                self.targets(value, site, known_data) if sized or value[1] else None
             )
         if isinstance(value, tuple) and value[0].kind == "choice":
             found = [
@@ -81,6 +91,29 @@ class Tables:
             ]
             return None if None in found else sorted({target for each in found for target in each or ()})
         return None
+
+    def may_lead_to(self, value: Value, unreached: set[int], site: int) -> bool:
+        """Some entry, beyond those that were read, could take a jump to code that nothing else reaches."""
+        if not isinstance(value, tuple):
+            return False
+        table, offset = value
+        if table.kind != "table":
+            return any(self.may_lead_to(member, unreached, site) for member in table.members)
+        wanted = unreached & self._sweep(site).openings
+        most = _MOST_ENTRIES if table.limit is None else min(table.limit // table.step + 1, _MOST_ENTRIES)
+        indexes = range(-_MOST_SKIPPED if table.limit is None else 0, most) if wanted else ()
+        return any(self._entry(table, index, offset, writable=True) in wanted for index in indexes)
+
+    def is_read_in_full(self, table: Base) -> bool:
+        """A mask limits the index, and every entry up to there holds the address of a function."""
+        if (
+            table.limit is None
+            or table.width != self._code.cpu.word
+            or table.limit // table.step >= _MOST_ENTRIES
+        ):
+            return False
+        entries = {self._entry(table, index, 0) for index in range(table.limit // table.step + 1)}
+        return all(each is not None and self._is_function(each) for each in entries)
 
     @cached_property
     def _objects(self) -> list[tuple[int, int]]:
@@ -184,6 +217,8 @@ class Tables:
             if found and (place in stops or place in code.symbols or place in found):
                 break
             target = self._entry(table, index, offset, writable=True)
+            if found and target is not None and self._is_past_the_code(target, site):
+                continue
             relocated = not bounded and place in code.program.pointers and code.is_code(target or 0)
             if (
                 target is not None
@@ -199,6 +234,10 @@ class Tables:
                 break
         self.guessed += [span] if found else []
         return found
+
+    def _is_past_the_code(self, target: int, site: int) -> bool:
+        """A case that cannot happen leads to the end of its function."""
+        return target == self._code.extent(site)[1] and self._code.stated_extent(site) is not None
 
     def _opens_a_case(self, address: int) -> bool:
         return address in self._sweep(address).openings

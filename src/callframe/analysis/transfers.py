@@ -15,6 +15,8 @@ from callframe.analysis.values import LOST, RETURN_ADDRESS, Value
 from callframe.arch.effects import NONE, Flow, Instruction, Op
 
 _ENDS = (Exit, Stop, Gap)
+_MANY_CELLS = 32
+"""Blocks that change none of more than these share them."""
 
 
 class Transfers:
@@ -63,6 +65,8 @@ class Transfers:
             self._account_for_ends(address)
         if self._wants_sizes and stepper.events and stepper.sp[0].kind == "alloca":
             raise NeedsNames(sizes=True)
+        if len(stepper.state.cells) > _MANY_CELLS and stepper.state.cells == block.before.cells:
+            stepper.state.cells = block.before.cells
         block.after, block.events = stepper.state, stepper.events
         block.successors = successors = []
         for start, state in run.edges:

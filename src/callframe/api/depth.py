@@ -95,6 +95,7 @@ def _incomplete(report: DepthReport, errors: tuple[FileError, ...]) -> DepthRepo
         report,
         entries=tuple(entries),
         functions=tuple(replace(each, bound=opened(each.bound)) for each in report.functions),
+        handlers=tuple(replace(each, bound=opened(each.bound)) for each in report.handlers),
         unknowns=unread + report.unknowns,
         errors=errors,
     )

@@ -116,6 +116,9 @@ class Instruction:
     """In a program it is more often data than code: it is privileged, or all zeros."""
     control: Control | None = None
 
+    merges: tuple[int, ...] = ()
+    """Registers of which it keeps a part that may not matter, so that they are not among `uses`."""
+
     def written(self) -> tuple[int, ...]:
         targets = (effect.target for effect in self.effects if effect.op not in (Op.STORE, Op.PUSH))
         return (*targets, *self.clobbers, self.link)

@@ -9,7 +9,6 @@ from functools import cached_property
 from typing import Literal, NamedTuple, Protocol
 
 from callframe.abi import Abi
-from callframe.errors import CallframeError
 from callframe.unwind.model import UnwindEntry
 
 TLS_DESCRIPTOR = "_dl_tlsdesc"
@@ -176,16 +175,6 @@ class Program:
     def unwind_at(self, address: int) -> UnwindEntry | None:
         index = bisect_right(self._unwind_starts, address) - 1
         return self.unwind[index] if index >= 0 and address < self.unwind[index].end else None
-
-    def unwind_fault(self, entry: UnwindEntry) -> str | None:
-        """Why the entry's rows or landing pads cannot be read, so that paths or faults may go unseen."""
-        try:
-            entry.rows()
-            targets = [*(pad.target for pad in entry.landing_pads()), *entry.funclets()]
-        except CallframeError as error:
-            return error.message
-        sections = map(self.section_at, targets)
-        return None if all(each and each.executable for each in sections) else "a landing pad is not in code"
 
     def printed_address(self, address: int) -> int:
         """The address as `objdump -d` prints it: in an object, the offset into its section."""

@@ -7,7 +7,7 @@ from typing import Literal
 
 from callframe.abi.helpers import has_contract_of_helper
 from callframe.analysis.facts import Call
-from callframe.rules.case import Case
+from callframe.rules.case import Case, call_at
 from callframe.rules.losses import AT_ENTRY, Loss, is_set_in_vain, values_held
 from callframe.rules.model import Doubt, Mark, Outcome, Problem
 from callframe.rules.register_use import is_read, may_take, next_read, treatments
@@ -43,7 +43,8 @@ def reading(case: Case, loss: Loss) -> Reading:
         return "unsure" if is_worked_out and _is_read_before(case, loss) else "destroyed"
     if is_result_register or (is_worked_out and not is_preserved):
         return "result"
-    if _has_private_convention(case, call) or _divides(case, call):
+    reader = call_at(loss.path[-1], loss.address)
+    if any(_has_private_convention(case, each) for each in (call, reader) if each) or _divides(case, call):
         return "result"
     unsaved = set(convention.preserved).intersection(case.cpu.general).difference(call.callee.summary.kept)
     return "unsure" if is_worked_out or len(unsaved) > _MOST_FORGOTTEN else "destroyed"
@@ -64,8 +65,9 @@ def _divides(case: Case, call: Call) -> bool:
 
 def _has_private_convention(case: Case, call: Call) -> bool:
     """The callee takes an input where the convention has none, so its results may be anywhere too."""
-    unusual = (each for each in case.cpu.general if each not in case.convention.arguments)
-    return any(may_take(case, call, each) for each in unusual if each not in case.convention.untouched)
+    usual = {*case.convention.arguments, *case.convention.untouched}
+    unusual = {*case.cpu.general, *call.callee.summary.reads} - usual
+    return any(may_take(case, call, each) for each in unusual if case.cpu.number(case.name(each)) == each)
 
 
 def suspect_reads(case: Case, registers: Iterable[int]) -> Iterator[tuple[Loss, Reading]]:

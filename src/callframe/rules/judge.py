@@ -134,7 +134,7 @@ class Judge:
             if (below := hidden.get(("below-stack", "below"))) and _only_reads(unrolled, below):
                 del hidden["below-stack", "below"]
                 hearing.doubts.append(
-                    Doubt(below[0].site[0], "unknown-sp", f"on some turn, {below[0].message}")
+                    Doubt(below[0].cause, "unknown-sp", f"on some turn, {below[0].message}")
                 )
             return hearing._replace(problems=hidden | hearing.problems)
         return hearing
@@ -209,7 +209,7 @@ def _only_reads(facts: Facts, problems: Iterable[Problem]) -> bool:
 def _with_author_in_doubt(strict: _Hearing, lenient: _Hearing) -> _Hearing:
     """What is a fault only in hand-written code leaves a function undecided, if nothing says who wrote it."""
     doubts = [
-        Doubt(problem.site[0], "unknown-author", f"unless a compiler wrote it, {problem.message}")
+        Doubt(problem.cause, "unknown-author", f"unless a compiler wrote it, {problem.message}")
         for key, (problem, *_) in strict.problems.items()
         if key not in lenient.problems and (problem.severity or RULES[key[0]].severity) == "error"
     ]

@@ -24,23 +24,26 @@ class Loss(NamedTuple):
     register: int
     path: Sequence[Block]
     address: int
+    is_joined: bool = False
+    """That instruction only copies it, to where other paths may put something else before it is used."""
 
 
 def trace_losses(case: Case, block: Block, use: Use) -> Iterator[Loss]:
     """Follow the value back through registers and slots to each call that can have lost it."""
-    work = deque([(block, Where(use.register), use.address)])
+    work = deque([(block, Where(use.register), use.address, False)])
     seen = set(work)
     while work:
-        block, where, address = work.popleft()
+        block, where, address, is_joined = work.popleft()
         for found in origins(case.facts, block, where, _is_lost, address, last_writers=True):
             call = call_at(found.path[0], found.address)
             if found.instruction.flow is Flow.SYSTEM_CALL:
                 kernel = case.analysis.callees.unknown._replace(name="the kernel")
                 call = Call(found.address, kernel, case.facts.sp(found.before), found.before)
             if call is not None and where.key is None:
-                yield Loss(call, where.register, found.path, address)
+                yield Loss(call, where.register, found.path, address, is_joined)
             elif call is None and (source := _source(found, where)):
-                earlier = (found.path[0], source, found.address)
+                joins = any(len(case.facts.predecessors[each]) > 1 for each in found.path[1:])
+                earlier = (found.path[0], source, found.address, is_joined or joins)
                 work += [] if earlier in seen else [earlier]
                 seen.add(earlier)
 

@@ -40,7 +40,7 @@ def _leaves_by_accident(case: Case, block: Block) -> bool:
         return False
     if not any(each.addresses[0] == block.end for each in block.successors) and block not in dict(case.exits):
         return False
-    if code.past_padding(case.facts.entry) == target and not code.stated_extent(address):
+    if code.past_padding(case.facts.entry, also_here=True) == target and not code.stated_extent(address):
         return False  # A jump has led to the padding before a function.
     if case.facts.author == "person" and not code.stated_extent(address):
         return _ends_with_epilogue(block)  # Bare labels may be several entries to one routine.

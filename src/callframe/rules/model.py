@@ -33,6 +33,10 @@ class Problem(NamedTuple):
     assumption: str | None = None
 
     @property
+    def cause(self) -> int:
+        return next(mark.address for mark in self.marks if mark.role == "cause")
+
+    @property
     def site(self) -> tuple[int, ...]:
         """Where it is caused and where it shows."""
         return tuple(mark.address for mark in self.marks if mark.role in ("cause", "exposure"))

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from itertools import takewhile
 from typing import Literal
 
+from callframe.abi import Abi
 from callframe.rules.case import Case, call_at
 from callframe.rules.losses import AT_ENTRY, Loss, definitions, is_set_in_vain, values_held
 from callframe.rules.model import Doubt, Excuse
@@ -41,6 +43,8 @@ def _variable(case: Case, loss: Loss) -> Literal["set", "unset", "unsure"]:
         return "unset"
     is_needed = register in case.code.instructions[loss.address].uses
     otherwise = definitions(case, loss.path[-1], loss.address, register)
+    if not otherwise and loss.is_joined and case.code.program.source is None:
+        return "unsure" if AT_ENTRY in held and _is_given(case, register) else "unset"
     if not otherwise:
         return "set" if held or is_needed else "unset"
     # Another path sets it. If that is no value that the call destroys, the variable is set only there.
@@ -52,13 +56,24 @@ def _variable(case: Case, loss: Loss) -> Literal["set", "unset", "unsure"]:
     return "set" if is_near and is_plain else "unsure"
 
 
+def _is_given(case: Case, register: int) -> bool:
+    """Arguments take their registers in order, so the function would have a use for those before it too."""
+    used = case.analysis.summary(case.facts.entry).reads
+    return all(each in used for each in _earlier_arguments(case, case.abi, register))
+
+
+def _earlier_arguments(case: Case, abi: Abi, register: int) -> list[int]:
+    name = case.name(register)
+    kin = abi.integer_arguments if name in abi.integer_arguments else abi.float_arguments
+    return [case.cpu.number(each) for each in takewhile(name.__ne__, kin)]
+
+
 def _is_no_argument(case: Case, loss: Loss) -> bool:
     """A later callee reads the register, but not as an argument: it has a variable that is not set itself."""
     call = call_at(loss.path[-1], loss.address)
     if call is None or not call.callee.summary.seen:
         return False
-    abi, name = call.callee.abi, case.name(loss.register)
-    kin = abi.integer_arguments if name in abi.integer_arguments else abi.float_arguments
-    if name not in kin:
+    if loss.register not in case.analysis.callees.convention(call.callee.abi).arguments:
         return True
-    return not all(may_take(case, call, case.cpu.number(each)) for each in kin[: kin.index(name)])
+    earlier = _earlier_arguments(case, call.callee.abi, loss.register)
+    return not all(may_take(case, call, each) for each in earlier)

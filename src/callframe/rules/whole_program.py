@@ -11,6 +11,7 @@ from callframe.findings import FileReport
 from callframe.load.program import Program
 from callframe.rules.blame import move_blame
 from callframe.rules.judge import Judge
+from callframe.rules.unchecked import unchecked
 from callframe.settings import Settings
 
 
@@ -45,13 +46,17 @@ def check_program(
             report = judge.judge(facts, owes=owes, inner_entries=function.inner_entries).report
         reports[function.entry] = report
     move_blame(analysis, reports, lambda entry: judge.judge(analysis.facts(entry), owes=True).report)
+    unseen = unchecked(analysis.code, found)
     wanted = (each for each in found.functions if not functions or _is_chosen(analysis, each, functions))
     return FileReport(
         program.path,
         program.abi.name,
-        tuple(reports[each.entry] for each in wanted),
+        (
+            *(reports[each.entry] for each in wanted),
+            *(each for each in unseen if not functions or each.name in functions),
+        ),
         program.notes,
         settings.profile,
-        found.code_bytes,
-        found.reached_bytes,
+        found.coverage.code_bytes,
+        found.coverage.reached_bytes,
     )

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+from callframe.analysis.components import components_of, postorder
 from callframe.stack_use.descent import Distance
 from callframe.stack_use.unit import Body, Unit
 from callframe.stack_use.usage import Doubt, Site, Target
@@ -67,6 +68,7 @@ class CallGraph:
                 self._define(unit, entry, body)
         for node in list(self.nodes):
             self._link(node)
+        _open_doubtful_cycles(self.nodes)
         taken = dict.fromkeys(node for node in self.nodes if node.body and node.body.address_taken)
         for unit in units:
             for name in sorted(unit.pointed_at):
@@ -157,6 +159,22 @@ class CallGraph:
             self._externals[unit.family, name] = Node(name, unit, is_entry_material=False)
             self.nodes.append(self._externals[unit.family, name])
         return self._externals[unit.family, name]
+
+
+def _open_doubtful_cycles(nodes: Sequence[Node]) -> None:
+    """A recursion that only another table's entries would make is no finding. That call is left unknown."""
+    doubtful = [(node, link) for node in nodes for link in node.links if link.site.in_doubt]
+    if not doubtful:
+        return
+    index = {node: number for number, node in enumerate(nodes)}
+
+    def callees(number: int) -> Iterator[int]:
+        return (index[each] for link in nodes[number].links for each in link.callees or ())
+
+    groups = components_of(postorder((index[node] for node, _ in doubtful), callees), callees)
+    for node, link in doubtful:
+        if any(groups[index[each]] == groups[index[node]] for each in link.callees or ()):
+            link.callees = None
 
 
 def _winners(definitions: Sequence[tuple[Node, bool]]) -> list[Node]:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from callframe.analysis.facts import Access, Call, Facts, Gap
+from callframe.analysis.state import State
 from callframe.analysis.values import Place, Value, kind_of
 from callframe.arch.effects import NONE, Effect, Op
+from callframe.stack_use.signs import is_never_negative
 
 _ADDRESSING = (Op.ADD, Op.STORE, Op.LOAD, Op.LOAD_SIGNED)
 
@@ -43,7 +45,8 @@ def _under_what_is_named(facts: Facts, floors: set[Place]) -> set[Place]:
      1: movb $0, (%rsp,%rax)             1: movb %dl, (%rcx)
         inc %rax                            dec %rcx
 
-    The first index tells how far the one goes. The other is charged the whole red zone.
+    The first index tells how far the one goes. The other is charged the whole red zone, and so is any index
+    that may be negative.
     """
     sign = 1 << 8 * facts.abi.word - 1
     first_indexes: dict[int, int] = {}
@@ -53,13 +56,22 @@ def _under_what_is_named(facts: Facts, floors: set[Place]) -> set[Place]:
                 first_indexes[register] = min(first_indexes.get(register, 0), value - 2 * sign)
     found = set()
     for block in facts.blocks:
-        for _, instruction, state in facts.replay(block):
+        for address, instruction, state in facts.replay(block):
             for effect in instruction.effects:
                 start = state.registers[effect.left] if effect.left >= 0 else None
+                other = state.registers[effect.right] if effect.right >= 0 else None
+                if not _is_in_stack(start):
+                    start, other = other, start
                 if not isinstance(start, tuple) or not start[0].stack:
                     continue
-                other = state.registers[effect.right] if effect.right >= 0 else None
                 if effect.target != facts.stack_pointer and _walks_down(effect, start, other):
+                    return floors
+                index = _index(effect, state)
+                if (
+                    index != NONE
+                    and index not in first_indexes
+                    and not is_never_negative(facts, block, address, index)
+                ):
                     return floors
                 if effect.op in _ADDRESSING and effect.right in first_indexes and start[0].exact:
                     offset = start[1] + effect.constant + first_indexes[effect.right] * effect.scale
@@ -72,3 +84,15 @@ def _walks_down(effect: Effect, start: Place, other: Value) -> bool:
         return not (isinstance(other, tuple) and other[0].stack)  # that would be a length
     step = -effect.constant if effect.op is Op.SUBTRACT else effect.constant if effect.op is Op.ADD else 0
     return step < 0 and kind_of(start) == "somewhere"
+
+
+def _is_in_stack(value: Value) -> bool:
+    return isinstance(value, tuple) and value[0].stack
+
+
+def _index(effect: Effect, state: State) -> int:
+    """The register with a number, not known, that the effect adds to a place in the stack."""
+    if effect.op not in _ADDRESSING or effect.left < 0 or effect.right < 0:
+        return NONE
+    others = (each for each in (effect.left, effect.right) if not _is_in_stack(state.registers[each]))
+    return next((each for each in others if not isinstance(state.registers[each], int)), NONE)

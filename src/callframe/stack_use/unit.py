@@ -66,7 +66,7 @@ class _Reader:
 
     def digest(self, facts: Facts) -> _Digest:
         usage, traps = self._digester.usage(facts), read_trap_use(facts, self._analysis.code)
-        blind = {site.address for site in usage.sites if not site.targets}
+        blind = {site.address for site in usage.sites if not site.targets or site.in_doubt}
         sources = pointer_sources(facts, blind) if blind and self._has_dwarf else {}
         return _Digest(usage._replace(handles_interrupt=traps.sign is not None), traps, sources)
 

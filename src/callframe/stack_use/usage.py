@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -14,10 +14,13 @@ from callframe.analysis.values import Place, kind_of, lineage, misalignment
 from callframe.arch.effects import NONE, Flow
 from callframe.stack_use.descent import Descent, Distance
 from callframe.stack_use.model import UnknownKind
+from callframe.stack_use.open_tables import possible_targets
 from callframe.stack_use.red_zone import places_below
 
 Target = int | str
 """An entry in the same program, or the name of an external."""
+_WEIGHED_HERE = ("keeps-convention", "table-extent")
+"""Guesses that no bound rests on, as the call graph takes the worse reading."""
 _PROBE_WORDS = 3
 """What a probe routine takes for itself: a return address and two saved registers."""
 
@@ -37,6 +40,8 @@ class Site(NamedTuple):
     """The callee's own use of the stack is part of the caller's."""
     lazy: bool = False
     """It may run the dynamic linker first."""
+    in_doubt: bool = False
+    """The targets are those of other tables, which the index is not proved to stay clear of."""
 
 
 class Doubt(NamedTuple):
@@ -80,10 +85,9 @@ class Digester:
             opening = [move.address for move in moves if descent.of(move.after).allocas]
             reason = "sp moves by an amount that has no known limit"
             doubts.append(Doubt("alloca", min(opening, default=facts.entry), reason))
-        calls = facts.located(Call)
-        sites = (
-            self._site(call, block, facts, descent) for block, call in calls if not self._is_counted(call)
-        )
+        calls = [(block, call) for block, call in facts.located(Call) if not self._is_counted(call)]
+        sites = [self._site(call, block, facts, descent) for block, call in calls]
+        sites += list(self._beyond_tables(facts, sites, descent))
         name = self._code.label(facts.entry)
         return Usage(
             facts.entry,
@@ -94,8 +98,29 @@ class Digester:
             bool(facts.masks_sp) or any(base.kind == "realigned" for base, _ in stack_pointers),
             facts.contract == "interrupt",
             self._choices(facts) if facts.entry in self._program.resolvers else (),
-            tuple(f"in {name}, {each}" for each in facts.events(Guess) if each.kind != "keeps-convention"),
+            tuple(f"in {name}, {each}" for each in facts.events(Guess) if each.kind not in _WEIGHED_HERE),
         )
+
+    def _beyond_tables(self, facts: Facts, sites: Sequence[Site], descent: Descent) -> Iterator[Site]:
+        for block, guess in facts.located(Guess):
+            if guess.table is None or self._is_switch(block):
+                continue
+            known = [each for each in sites if each.address == guess.address]
+            sp = facts.sp(block.after)
+            depth = descent.of((sp[0], sp[1] + facts.abi.return_address_size))
+            site = (known[0] if known else Site(guess.address, depth, (), tail=True))._replace(indirect=True)
+            possible = possible_targets(self._code, guess.table)
+            targets = {self._target(self._analysis.callees.forwarded(each)) for each in possible or ()}
+            if possible is None or None in targets:
+                yield site._replace(targets=())
+            elif others := targets.difference(*(each.targets for each in known)):
+                yield site._replace(targets=tuple(sorted(filter(None, others), key=str)), in_doubt=True)
+
+    def _is_switch(self, block: Block) -> bool:
+        """Its targets are the function's own code, and the analysis has seen to it that none is left over."""
+        code = self._code
+        is_bounded = code.program.kind == "object" or code.stated_extent(block.addresses[-1]) is not None
+        return is_bounded and not any(isinstance(each, Call) for each in block.events)
 
     def _is_counted(self, call: Call) -> bool:
         """The callee is a routine of the compiler's runtime, and its use is known from its contract."""
@@ -137,7 +162,9 @@ class Digester:
         cfa = (call.sp[0], call.sp[1] + facts.abi.return_address_size * call.tail)
         targets: tuple[Target, ...] = ()
         if call.targets:
-            found = [self._target(each) for each in call.targets]
+            # A callee that ends by jumping to its argument is listed with where that leads.
+            first = () if callee.entry is None else (callee.entry,)
+            found = [self._target(each) for each in (*first, *call.targets)]
             targets = () if None in found else tuple(each for each in found if each is not None)
             lazy = any(self._code.externals.get(each) in self._bound_lazily for each in call.targets)
         else:
@@ -153,7 +180,7 @@ class Digester:
             Distance(max(depth.bytes, 0), depth.allocas),
             targets,
             call.tail,
-            bool(call.targets) or not targets,
+            (bool(call.targets) and callee.entry is None) or not targets,
             misalignment(cfa, facts.abi.call_alignment) == 0,
             call.inlined,
             lazy,

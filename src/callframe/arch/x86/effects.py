@@ -53,7 +53,11 @@ def translate(decoded: iced_x86.Instruction, word: int) -> Instruction:
     if handler is not None and handler(operands, name):
         return operands.finish()
     _any_other(operands, name)
-    return operands.finish(unlikely=decoded.is_privileged, control=_CONTROLS.get(name))
+    return operands.finish(
+        merges=vectors.merged_registers(operands, name),
+        unlikely=decoded.is_privileged,
+        control=_CONTROLS.get(name),
+    )
 
 
 def _distance(branch: iced_x86.Instruction, word: int) -> int:

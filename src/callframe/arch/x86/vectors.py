@@ -56,6 +56,12 @@ def unread_registers(operands: Operands, name: str) -> set[int]:
     return unread
 
 
+def merged_registers(operands: Operands, name: str) -> tuple[int, ...]:
+    """Those of the unread registers that can still carry something into the result."""
+    is_constant = name.removeprefix("v").startswith(_CONSTANT_WITH_ITSELF)
+    return () if is_constant else tuple(sorted(unread_registers(operands, name)))
+
+
 def require_alignment(operands: Operands, name: str) -> None:
     size = operands.memory_size
     if name.startswith(("xsave", "xrstor", "fxsave", "fxrstor")):

@@ -1,0 +1,57 @@
+"""Whether an index can be negative, from the instructions that set it."""
+
+from __future__ import annotations
+
+from callframe.analysis.facts import Block, Facts
+from callframe.arch.effects import NONE, Effect, Flow, Instruction, Op
+
+
+def is_never_negative(facts: Facts, block: Block, address: int, register: int) -> bool:
+    """On every path it comes from zero-extended values, masks and constants, by adding and scaling."""
+    work = [(block, block.addresses.index(address), register)]
+    seen = set(work)
+    for block, end, register in work:
+        position = next(
+            (each for each in reversed(range(end)) if _sets(block.instructions[each], register)), None
+        )
+        if position is not None:
+            sources = _sources(block.instructions[position], register, facts.abi.word)
+            if sources is None:
+                return False
+            earlier = [(block, position, each) for each in sources]
+        elif block is facts.blocks[0]:
+            return False
+        else:
+            earlier = [(each, len(each.addresses), register) for each in facts.predecessors[block]]
+        work += [each for each in earlier if each not in seen]
+        seen.update(earlier)
+    return True
+
+
+def _sets(instruction: Instruction, register: int) -> bool:
+    return instruction.writes(register) or instruction.flow in (Flow.CALL, Flow.SYSTEM_CALL)
+
+
+def _sources(instruction: Instruction, register: int, word: int) -> list[int] | None:
+    """The registers that must not be negative before it, for this one not to be after it."""
+    if instruction.flow is not Flow.NEXT or register in instruction.clobbers:
+        return None
+    wanted = {register}
+    for effect in reversed(instruction.effects):
+        if effect.target in wanted and effect.op not in (Op.STORE, Op.PUSH):
+            operands = _operands(effect, word)
+            if operands is None:
+                return None
+            wanted = (wanted - {effect.target}).union(operands) - {NONE}
+    return sorted(wanted)
+
+
+def _operands(effect: Effect, word: int) -> tuple[int, ...] | None:
+    op, is_positive = effect.op, 0 <= effect.constant < 1 << 8 * word - 1
+    if op is Op.BOUNDED or (op in (Op.COPY, Op.LOAD) and effect.size < word):
+        return ()
+    if effect.right == NONE and is_positive and (op is Op.AND or (op is Op.SHIFT_RIGHT and effect.constant)):
+        return ()
+    if op in (Op.ADD, Op.MULTIPLY, Op.COPY) and is_positive and effect.left >= NONE:
+        return effect.left, effect.right
+    return None
