@@ -21,6 +21,7 @@ from callframe.arch.effects import (
 
 _MOST_RELATIONS = 24
 _MOST_BOUNDS = 6
+_LOWEST_ADDRESS = 1 << 16
 
 
 def _mirrored(relations: int) -> int:
@@ -90,7 +91,10 @@ def refined(state: State, condition: int, *, taken: bool, stack_pointer: int, pr
         return state
     if isinstance(left, int):
         if isinstance(right, int):
-            return None if prune and not possible & _relation(left, right, size) else state
+            # Which of two addresses is the greater depends on the link, and another link may differ.
+            are_addresses = min(left, right) >= _LOWEST_ADDRESS and max(left, right) < 1 << (8 * size - 1)
+            is_settled = prune and not are_addresses
+            return None if is_settled and not possible & _relation(left, right, size) else state
         left, right, possible = right, left, _mirrored(possible)
     key = Comparison(left, right, size)
     if prune:

@@ -97,8 +97,12 @@ class Code:
             each.address: each.address + each.size for each in self.program.symbols if each.kind == "function"
         }
         ends = {start: end for start, end in sized.items() if end > start}
+        start = root = -1
         for entry in self.program.unwind:
-            ends[entry.start] = max(entry.end, ends.get(entry.start, 0))
+            # A chained entry that adjoins its function is more of the same range.
+            if entry.parent != root or entry.start != ends.get(start):
+                start, root = entry.start, entry.start if entry.parent is None else entry.parent
+            ends[start] = max(entry.end, ends.get(start, 0))
         return sorted(ends.items())
 
     @cached_property

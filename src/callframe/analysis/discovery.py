@@ -4,19 +4,15 @@ from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain
-from operator import attrgetter
 from typing import NamedTuple
 
 from callframe.analysis import msvc
 from callframe.analysis.code import Code
 from callframe.analysis.coverage import Coverage, coverage, gaps
-from callframe.analysis.facts import Call, Exit, Facts, Function, Gap
+from callframe.analysis.facts import Call, Facts, Function
 from callframe.analysis.labels import holds_text, is_bare_label, opens_with_text
+from callframe.analysis.plausibility import is_plausible
 from callframe.analysis.ranges import Range, inside, merged
-from callframe.analysis.values import RETURN_ADDRESS
-
-_MOST_POPS = 1024
 
 
 class Outline(NamedTuple):
@@ -46,10 +42,6 @@ def outline(facts: Facts, code: Code) -> Outline:
     calls = facts.events(Call)
     callees = {call.callee.entry for call in calls if call.callee.entry is not None}
     callees.update(target for call in calls for target in call.targets if code.is_code(target))
-    garbled = any(gap.kind in ("unknown-instruction", "runs-off") for gap in facts.events(Gap))
-    instructions = chain.from_iterable(map(attrgetter("instructions"), facts.blocks))
-    unlikely = facts.contract != "interrupt" and any(map(attrgetter("unlikely"), instructions))
-    exits = facts.events(Exit)
     return Outline(
         facts.entry,
         tuple(merged((block.addresses[0], block.end) for block in facts.blocks)),
@@ -58,22 +50,8 @@ def outline(facts: Facts, code: Code) -> Outline:
         facts.taken if code.stated_extent(facts.entry) and facts.author != "person" else facts.published,
         facts.labels,
         facts.data,
-        not garbled and not unlikely and (not exits or any(_could_return(facts, each) for each in exits)),
+        is_plausible(facts),
         frozenset(target for call in calls if isinstance(target := call.through, int)),
-    )
-
-
-def _could_return(facts: Facts, leaving: Exit) -> bool:
-    """Data taken for code, and places in the middle of a function, come to exits that make no sense."""
-    pops = leaving.pops
-    if pops and not (facts.abi.callee_may_pop and pops < _MOST_POPS and not pops % facts.abi.word):
-        return False
-    if leaving.sp[0].kind == "merged" or RETURN_ADDRESS in facts.escaped or facts.contract != "function":
-        return True
-    return (
-        leaving.sp[0] is facts.cfa
-        and leaving.sp[1] <= 0
-        and (leaving.target == RETURN_ADDRESS or leaving.sp[1] % facts.abi.word == 0)
     )
 
 

@@ -20,6 +20,7 @@ from callframe.analysis.glance import Glance
 from callframe.analysis.graph import Graph, TooManyVariants
 from callframe.analysis.joins import Joiner
 from callframe.analysis.options import Options, Overrun, Pending
+from callframe.analysis.pop_guesses import record_pops
 from callframe.analysis.state import State
 from callframe.analysis.stepper import Stepper
 from callframe.analysis.tables import Tables
@@ -151,6 +152,8 @@ class Explorer:
         blocks = graph.reachable()
         self._joiner.merges.settle()
         self._transfers.jumps.settle(blocks, graph.covers)
+        if self._convention.abi.callee_may_pop:
+            record_pops(blocks, self._code, self._code.author(self.entry))
         return self._facts(blocks)
 
     def _give_up(self, reason: str) -> Facts:

@@ -18,7 +18,6 @@ Evidence = Literal[
     "it ends other functions",
     "no code of the function is there",
     "the unwind table says so",
-    "the code around the call suggests it",
     "the stack balances with that",
     "no comparison limits it",
     "its body is not understood",
@@ -33,13 +32,16 @@ _COUNTS_FOR: dict[Evidence, frozenset[Author]] = {
     "it ends other functions": _COMPILER,
     "no code of the function is there": _COMPILER,
     "the unwind table says so": _ANYONE,
-    "the code around the call suggests it": _ANYONE,
     "the stack balances with that": _ANYONE,
     "no comparison limits it": _ANYONE,
     "its body is not understood": _ANYONE,
     "nothing but the faults that would follow": frozenset(),
 }
-_GAPS: dict[GuessKind, str] = {"no-return": "may-not-return", "unreachable": "runs-off"}
+_GAPS: dict[GuessKind, str] = {
+    "no-return": "may-not-return",
+    "unreachable": "runs-off",
+    "callee-pops": "unknown-sp",
+}
 
 
 def counts(evidence: Evidence, author: Author) -> bool:

@@ -9,7 +9,8 @@ from callframe.abi.helpers import fastcall_pops
 from callframe.analysis.authorship import Author
 from callframe.analysis.callees import Callees
 from callframe.analysis.code import Code
-from callframe.analysis.facts import Access, Call, Event
+from callframe.analysis.facts import Access, Block, Call, Event
+from callframe.analysis.guesses import Evidence, guess
 from callframe.analysis.values import entry_register, is_precious
 from callframe.arch.effects import NONE, Flow, Instruction, Op
 
@@ -150,3 +151,29 @@ def _keeping_alignment(call: Call, following: int, possible: range, code: Code) 
         is_aligned = not in_sight or (tidied > 0 and tidied % alignment == 0)
         return wanted if wanted in possible and is_aligned else 0
     return taken_back or (word if rises and rises[0] % alignment == alignment - word else 0)
+
+
+def record_pops(blocks: Sequence[Block], code: Code, author: Author) -> None:
+    """Add a guess for each unseen callee that is taken to remove bytes. They must be whole arguments."""
+    calls = [
+        (block, event)
+        for block in blocks
+        for event in block.events
+        if isinstance(event, Call) and event.pops and event.callee.summary.pops is None and not event.tail
+    ]
+    events = (event for block in blocks for event in block.events) if calls else ()
+    stores = [each for each in events if isinstance(each, Access) and each.action in ("write", "push")]
+    edges = {(each.place[0], each.place[1] + each.size) for each in stores if not each.indexed}
+    for block, call in calls:
+        evidence: Evidence = "the stack balances with that"
+        if stated_by_unwind_table(call, code) == call.pops:
+            evidence = "the unwind table says so"
+        elif (call.sp[0], call.sp[1] + call.pops) not in edges and _splits_a_store(call, stores):
+            evidence = "nothing but the faults that would follow"
+        claim = f"{call.callee.name or 'a function pointer'} removes {call.pops} bytes of arguments"
+        block.events.append(guess(call.address, "callee-pops", claim, evidence, author))
+
+
+def _splits_a_store(call: Call, stores: Sequence[Access]) -> bool:
+    base, top = call.sp[0], call.sp[1] + call.pops
+    return any(each.place[0] is base and each.place[1] < top < each.place[1] + each.size for each in stores)

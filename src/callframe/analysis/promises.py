@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator
 
 from callframe.analysis.conventions import Convention
 from callframe.analysis.facts import Access, Call, Exit, Facts
+from callframe.analysis.state import State
 from callframe.analysis.values import entry_register
-from callframe.arch.effects import Flow, Op
+from callframe.arch.effects import Op
 
 
 def broken_promises(facts: Facts, convention: Convention) -> set[int]:
@@ -26,7 +27,17 @@ def broken_promises(facts: Facts, convention: Convention) -> set[int]:
     )
     # The upper lane of a vector register goes with the lower.
     saved |= {each for each in changed if convention.cpu.number(convention.cpu.names[each]) in saved}
-    return saved - inputs(facts, saved) if saved else saved
+    if not saved:
+        return saved
+    restored = {
+        each.register
+        for each in facts.events(Access)
+        if each.action == "read"
+        and each.register in convention.preserved
+        and each.value == entry[each.register]
+    }
+    # If it restores others, then to use the value after loading it elsewhere is only the fault showing.
+    return saved - inputs(facts, saved - restored, in_place=bool(restored))
 
 
 def _top(facts: Facts, store: Access) -> float:
@@ -34,14 +45,21 @@ def _top(facts: Facts, store: Access) -> float:
     return facts.abi.shadow_space if store.place[0] is facts.cfa else float("inf")
 
 
-def inputs(facts: Facts, registers: Collection[int]) -> set[int]:
-    """Those registers whose values at entry it computes with, stores outside its frame or passes on."""
-    found = {entry_register(each) for each in facts.escaped}
-    for block in facts.blocks:
+def inputs(facts: Facts, registers: Collection[int], *, in_place: bool = False) -> set[int]:
+    """Those registers whose values at entry it computes with, stores outside its frame or passes on.
+
+    With `in_place`, only while the value is still in its own register.
+    """
+    found = set() if in_place else {entry_register(each) for each in facts.escaped}
+    used = [(call.state, call.callee.summary.reads) for call in facts.events(Call)]
+    for block in facts.blocks if registers else ():
         for _, instruction, state in facts.replay(block):
             hides = any(each.op in (Op.XOR, Op.SUBTRACT) for each in instruction.effects)
-            if not hides or instruction.flow is not Flow.NEXT:
-                found.update(entry_register(state.registers[each]) for each in instruction.uses)
-    for call in facts.events(Call):
-        found.update(entry_register(call.state.registers[each]) for each in call.callee.summary.reads)
+            found.update(_sources(state, () if hides else instruction.uses, in_place))
+    found.update(source for state, reads in used for source in _sources(state, reads, in_place))
     return found.intersection(registers)
+
+
+def _sources(state: State, used: Iterable[int], in_place: bool) -> Iterator[int]:
+    pairs = ((each, entry_register(state.registers[each])) for each in used)
+    return (source for register, source in pairs if source == register or not in_place)

@@ -156,12 +156,8 @@ class Tables:
             and not any(start < (each or 0) < end for each in entries)
         )
         # A case that cannot happen may point just past the function, or hold nothing.
-        found = {
-            each
-            for each in entries
-            if each is not None and each != 0 and (each != end or (each in code.starts and functions))
-        }
-        if None in entries or not all(each in code.externals or code.is_code(each) for each in found):
+        found = {each for each in entries if each is not None and each != 0}
+        if None in entries or not all(each in code.externals or code.is_code(each) for each in found - {end}):
             return None
         if code.stated_extent(site) and any(
             start < each < end and not self._belongs(each, site) for each in found

@@ -10,7 +10,7 @@ from callframe.analysis.facts import Call
 from callframe.rules.case import Case, call_at
 from callframe.rules.losses import AT_ENTRY, Loss, is_set_in_vain, values_held
 from callframe.rules.model import Doubt, Mark, Outcome, Problem
-from callframe.rules.register_use import is_read, may_take, next_read, treatments
+from callframe.rules.register_use import is_read, may_take, next_read, takes, treatments
 from callframe.rules.witness import branches
 
 Reading = Literal["result", "destroyed", "unsure"]
@@ -47,7 +47,8 @@ def reading(case: Case, loss: Loss) -> Reading:
     if any(_has_private_convention(case, each) for each in (call, reader) if each) or _divides(case, call):
         return "result"
     unsaved = set(convention.preserved).intersection(case.cpu.general).difference(call.callee.summary.kept)
-    return "unsure" if is_worked_out or len(unsaved) > _MOST_FORGOTTEN else "destroyed"
+    is_done_with = held.keys() == {AT_ENTRY} and takes(case, case.facts, register)
+    return "unsure" if is_worked_out or is_done_with or len(unsaved) > _MOST_FORGOTTEN else "destroyed"
 
 
 def _is_read_before(case: Case, loss: Loss) -> bool:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator
 
-from callframe.analysis.facts import Block, Move
+from callframe.analysis.facts import Block, Call, Move
 from callframe.arch.effects import Flow, Op
 from callframe.rules.case import Case
 from callframe.rules.model import Doubt
 
+_DOES_WORK = (Flow.CALL, Flow.RETURN, Flow.SYSTEM_CALL)
 _STORES = (Op.STORE, Op.PUSH, Op.FILL)
 
 
@@ -16,7 +17,9 @@ def missing_returns(case: Case, entries: Collection[int]) -> Iterator[Doubt]:
     """`entries` are the functions that start inside its code, with nothing in the file to say so."""
     facts, code = case.facts, case.code
     released = (facts.cfa, -case.abi.return_address_size)
-    for block in facts.blocks if facts.contract == "function" else ():
+    # A `__finally` block of 32-bit Windows has two entries, and the first runs on into the second.
+    has_return = facts.contract in ("function", "private") and facts.entry not in code.scope_tables.funclets
+    for block in facts.blocks if has_return else ():
         last, end = block.instructions[-1], block.end
         if last.flow in (Flow.NEXT, Flow.BRANCH, Flow.CALL) and facts.sp(block.after) == released:
             if (end in code.boundaries or end in entries) and _leaves_by_accident(case, block):
@@ -38,7 +41,8 @@ def _leaves_by_accident(case: Case, block: Block) -> bool:
     target = code.past_padding(block.end)
     if code.continues(address, target) or code.is_part(target) or not code.is_code(target):
         return False
-    if not any(each.addresses[0] == block.end for each in block.successors) and block not in dict(case.exits):
+    is_handed_over = any(isinstance(each, Call) and each.tail for each in block.events)
+    if not is_handed_over and all(each.addresses[0] != block.end for each in block.successors):
         return False
     if code.past_padding(case.facts.entry, also_here=True) == target and not code.stated_extent(address):
         return False  # A jump has led to the padding before a function.
@@ -59,9 +63,7 @@ def _only_prepares(case: Case, last: Block) -> bool:
     way = [each for each in facts.blocks if facts.entry <= each.addresses[0] <= last.addresses[0]]
     unread: set[int] = set()
     for instruction in (each for block in way for each in block.instructions):
-        if instruction.flow in (Flow.CALL, Flow.RETURN) or any(
-            each.op in _STORES for each in instruction.effects
-        ):
+        if instruction.flow in _DOES_WORK or any(each.op in _STORES for each in instruction.effects):
             return False
         read, written = code.operands(instruction)
         unread = (unread - read) | written

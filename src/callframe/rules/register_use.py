@@ -76,10 +76,11 @@ def may_take(case: Case, call: Call, register: int, depth: int = _DEEPEST) -> bo
     if bodies is None:
         is_known = callee.helper or (callee.signature is not None and not callee.signature.variadic)
         return not is_known and register in case.analysis.callees.convention(callee.abi).arguments
-    return not depth or any(_reads_first(case, each, register, depth) for each in bodies)
+    return not depth or any(takes(case, each, register, depth) for each in bodies)
 
 
-def _reads_first(case: Case, facts: Facts, register: int, depth: int) -> bool:
+def takes(case: Case, facts: Facts, register: int, depth: int = _DEEPEST) -> bool:
+    """On some path, the function reads what the register held at entry."""
     known = case.analysis.first_reads
     if (facts.entry, register) not in known:
         known[facts.entry, register] = False  # A call to itself adds nothing.

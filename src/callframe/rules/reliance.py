@@ -43,17 +43,21 @@ def _variable(case: Case, loss: Loss) -> Literal["set", "unset", "unsure"]:
         return "unset"
     is_needed = register in case.code.instructions[loss.address].uses
     otherwise = definitions(case, loss.path[-1], loss.address, register)
-    if not otherwise and loss.is_joined and case.code.program.source is None:
-        return "unsure" if AT_ENTRY in held and _is_given(case, register) else "unset"
-    if not otherwise:
-        return "set" if held or is_needed else "unset"
-    # Another path sets it. If that is no value that the call destroys, the variable is set only there.
-    surviving = held & otherwise.keys()
-    if not surviving:
-        return "unset"
-    is_near = sum(1 for _ in branches(loss.path)) <= _MOST_BRANCHES
-    is_plain = is_needed or AT_ENTRY in surviving or case.code.program.source is not None
-    return "set" if is_near and is_plain else "unsure"
+    is_given = AT_ENTRY in held and _is_given(case, register)
+    is_in_source, choices = case.code.program.source is not None, sum(1 for _ in branches(loss.path))
+    if otherwise:
+        # Another path sets it. If that is no value that the call destroys, the variable is set only there.
+        surviving = held & otherwise.keys()
+        if not surviving:
+            return "unset"
+        is_plain = is_needed or is_in_source or (is_given and AT_ENTRY in surviving)
+        return "set" if is_plain and choices <= _MOST_BRANCHES else "unsure"
+    if loss.is_joined and not is_in_source:
+        return "unsure" if is_given else "unset"
+    if is_needed or not held:
+        return "set" if is_needed else "unset"
+    # An optimiser copies the block that stores such a variable into the path that never sets it.
+    return "set" if is_given or is_in_source or not choices else "unsure"
 
 
 def _is_given(case: Case, register: int) -> bool:

@@ -29,7 +29,19 @@ def _check(case: Case) -> Iterator[Outcome]:
     never_ends = all(block.successors for block in facts.blocks)
     if never_ends:
         yield from (disagreement(case, base, None) for base in facts.merges if drift(case, base))
+    else:
+        yield from (disagreement(case, base, None) for base in _rising_for_ever(case))
     yield from wrong_pops(case, balanced)
+
+
+def _rising_for_ever(case: Case) -> list[Base]:
+    """Loops that free stack on each turn, and that no exit follows to show it."""
+    facts = case.facts
+    drifts = {base: drift(case, base) for base in facts.merges}
+    if max(drifts.values(), default=0) <= 0 or min(drifts.values()) < 0:
+        return []
+    heads = {block.addresses[0] for block in facts.blocks if block not in facts.leading_to_exits}
+    return [base for base, turn in drifts.items() if turn and base.address in heads]
 
 
 def _astray(case: Case, block: Block, leaving: Exit) -> Outcome | None:
