@@ -50,7 +50,7 @@ def outline(facts: Facts, code: Code) -> Outline:
         facts.taken if code.stated_extent(facts.entry) and facts.author != "person" else facts.published,
         facts.labels,
         facts.data,
-        is_plausible(facts),
+        is_plausible(facts, code.cpu.number(facts.abi.frame_pointer)),
         frozenset(target for call in calls if isinstance(target := call.through, int)),
     )
 

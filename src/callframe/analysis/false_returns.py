@@ -102,7 +102,9 @@ def _is_suspect(facts: Facts, code: Code, block: Block, landing: Block | None, r
     last = block.instructions[-1]
     target = call.address + last.displacement if last.via == NONE else callee.entry
     ends_others = target is not None and code.ends_functions(target)
-    if not code.stated_extent(call.address) and (ends_others or msvc.marks_as_final(code, call.address)):
+    if not code.stated_extent(call.address) and (
+        ends_others or (is_unknown and msvc.marks_as_final(code, call.address))
+    ):
         return True
     if landing is None:
         return False

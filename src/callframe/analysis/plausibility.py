@@ -8,13 +8,14 @@ from __future__ import annotations
 from itertools import chain
 from operator import attrgetter
 
-from callframe.analysis.facts import Access, Exit, Facts, Gap, Move
-from callframe.analysis.values import RETURN_ADDRESS, is_precious
+from callframe.analysis.facts import Exit, Facts, Gap, Move
+from callframe.analysis.promises import inputs
+from callframe.analysis.values import RETURN_ADDRESS
 
 _MOST_POPS = 1024
 
 
-def is_plausible(facts: Facts) -> bool:
+def is_plausible(facts: Facts, frame_pointer: int) -> bool:
     instructions = chain.from_iterable(map(attrgetter("instructions"), facts.blocks))
     if facts.contract != "interrupt" and any(map(attrgetter("unlikely"), instructions)):
         return False
@@ -23,7 +24,7 @@ def is_plausible(facts: Facts) -> bool:
         return False
     if "runs-off" not in gaps and (not exits or any(_could_return(facts, each) for each in exits)):
         return True
-    if _borrows_a_frame(facts):
+    if _borrows_a_frame(facts) or inputs(facts, [frame_pointer], in_place=True):
         return False
     return _has_prologue(facts) or _returns_once(facts) or (not exits and _ends_in_filler(facts))
 
@@ -43,11 +44,8 @@ def _returns_once(facts: Facts) -> bool:
 
 
 def _has_prologue(facts: Facts) -> bool:
-    """The first thing that it does to the stack is to save a register or to make room."""
-    events = (event for block in facts.blocks for event in block.events if isinstance(event, Access | Move))
-    first = next((each for each in events if isinstance(each, Move) or each.action == "push"), None)
-    if isinstance(first, Access):
-        return is_precious(first.value)
+    """The first thing that it does to sp is to lower it."""
+    first = next(iter(facts.events(Move)), None)
     return first is not None and first.after[0] is facts.cfa and first.after[1] < first.before[1]
 
 

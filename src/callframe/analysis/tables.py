@@ -165,7 +165,9 @@ class Tables:
             return None  # The bound is looser than the table.
         if table.checked or (functions and all(self._is_function(each) for each in found)):
             return sorted(found)
-        return None
+        # A mask allows no more entries than these, and each is a case.
+        has_bounds = code.stated_extent(site) is not None and len(entries) == len(found)
+        return sorted(found) if has_bounds and all(self._belongs(each, site) for each in found) else None
 
     def _is_function(self, address: int) -> bool:
         return address in self._code.externals or address in self._code.starts

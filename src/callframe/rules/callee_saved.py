@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 from callframe.analysis.facts import Access, Block, Exit
@@ -11,7 +12,7 @@ from callframe.arch.effects import Instruction, Op
 from callframe.rules.callee_saved_wording import described
 from callframe.rules.case import Case
 from callframe.rules.helper_results import destroyed_by_helpers
-from callframe.rules.model import Doubt, Outcome, Rule
+from callframe.rules.model import Doubt, Outcome, Problem, Rule
 from callframe.rules.spoiled import spoiled_slots
 from callframe.rules.witness import Origin, Where, Write, cell_key, last_write, origin, origins
 
@@ -19,7 +20,13 @@ from callframe.rules.witness import Origin, Where, Write, cell_key, last_write, 
 def _check(case: Case) -> Iterator[Outcome]:
     if case.facts.contract != "process-entry":
         lost = list(_at_exits(case))
-        yield from lost or destroyed_by_helpers(case)
+        yield from lost
+        names = {
+            name for each in lost if isinstance(each, Problem) for name in re.split(", | and ", each.subject)
+        }
+        yield from destroyed_by_helpers(
+            case, [each for each in case.convention.preserved if case.name(each) not in names]
+        )
 
 
 def _at_exits(case: Case) -> Iterator[Outcome]:

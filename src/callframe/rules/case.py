@@ -65,11 +65,11 @@ class Case:
         signature = self.facts.signature
         if signature is None or signature.presumed or signature.disputed_by:
             return None
-        return (
-            signature
-            if self.code.is_exported(self.facts.entry) or not self.grants("changed-prototype")
-            else None
-        )
+        return signature if self.is_called_as_declared else None
+
+    @cached_property
+    def is_called_as_declared(self) -> bool:
+        return self.code.is_exported(self.facts.entry) or self.owes() or not self.grants("changed-prototype")
 
     def name(self, register: int) -> str:
         return self.cpu.names[register]

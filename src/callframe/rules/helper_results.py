@@ -7,6 +7,7 @@ from typing import Literal
 
 from callframe.abi.helpers import has_contract_of_helper
 from callframe.analysis.facts import Call
+from callframe.analysis.values import kind_of
 from callframe.rules.case import Case, call_at
 from callframe.rules.losses import AT_ENTRY, Loss, is_set_in_vain, values_held
 from callframe.rules.model import Doubt, Mark, Outcome, Problem
@@ -44,10 +45,12 @@ def reading(case: Case, loss: Loss) -> Reading:
     if is_result_register or (is_worked_out and not is_preserved):
         return "result"
     reader = call_at(loss.path[-1], loss.address)
-    if any(_has_private_convention(case, each) for each in (call, reader) if each) or _divides(case, call):
+    if any(_has_private_convention(case, each, register) for each in (call, reader) if each) or _divides(
+        case, call
+    ):
         return "result"
     unsaved = set(convention.preserved).intersection(case.cpu.general).difference(call.callee.summary.kept)
-    is_done_with = held.keys() == {AT_ENTRY} and takes(case, case.facts, register)
+    is_done_with = held.keys() == {AT_ENTRY} and (takes(case, case.facts, register) or not case.owes())
     return "unsure" if is_worked_out or is_done_with or len(unsaved) > _MOST_FORGOTTEN else "destroyed"
 
 
@@ -64,11 +67,14 @@ def _divides(case: Case, call: Call) -> bool:
     return not summary.calls_out and has_contract_of_helper(case.abi, changed, summary.pops)
 
 
-def _has_private_convention(case: Case, call: Call) -> bool:
-    """The callee takes an input where the convention has none, so its results may be anywhere too."""
-    usual = {*case.convention.arguments, *case.convention.untouched}
-    unusual = {*case.cpu.general, *call.callee.summary.reads} - usual
-    return any(may_take(case, call, each) for each in unusual if case.cpu.number(case.name(each)) == each)
+def _has_private_convention(case: Case, call: Call, register: int) -> bool:
+    """The callee takes an input in a register of this kind that carries none, so results may be there too."""
+    convention = case.convention
+    unusual = {*case.cpu.general, *call.callee.summary.reads} - {*convention.arguments, *convention.untouched}
+    if register in convention.preserved:
+        unusual.intersection_update(convention.preserved)
+    first_lanes = (each for each in unusual - {convention.link} if case.cpu.number(case.name(each)) == each)
+    return any(may_take(case, call, each) for each in first_lanes)
 
 
 def suspect_reads(case: Case, registers: Iterable[int]) -> Iterator[tuple[Loss, Reading]]:
@@ -78,7 +84,8 @@ def suspect_reads(case: Case, registers: Iterable[int]) -> Iterator[tuple[Loss, 
         summary = call.callee.summary
         if call.tail or call.inlined or not (summary.seen or (case.course and call.callee.entry is not None)):
             continue
-        for register in sorted(wanted.intersection(each for each, value in summary.outputs if value is None)):
+        changed = (each for each, value in summary.outputs if kind_of(value) != "return-address")
+        for register in sorted(wanted.intersection(changed)):
             if found := next_read(case, block, register):
                 loss = Loss(call, register, *found)
                 if (how := reading(case, loss)) != "result":
@@ -103,9 +110,9 @@ def doubt_about(case: Case, loss: Loss) -> Doubt:
     return Doubt(loss.call.address, "private-convention", reason)
 
 
-def destroyed_by_helpers(case: Case) -> Iterator[Outcome]:
+def destroyed_by_helpers(case: Case, registers: Iterable[int]) -> Iterator[Outcome]:
     """For callee-saved: a value that the function keeps in a preserved register does not survive a helper."""
-    for loss, how in suspect_reads(case, case.convention.preserved):
+    for loss, how in suspect_reads(case, registers):
         name, callee = case.name(loss.register), case.callee_name(loss.call)
         message = f"{name} is used after the call to {callee}, which changes it and does not put it back"
         remedy = f"save and restore {name} in {callee}, or keep the value in another register"

@@ -18,14 +18,16 @@ _MOST_BRANCHES = 3
 def loose_end(case: Case, loss: Loss) -> Excuse | Doubt | None:
     """None if the read is a fault, whoever wrote it."""
     name, callee = case.name(loss.register), case.callee_name(loss.call)
-    if is_set_in_vain(case, loss):
+    in_vain = is_set_in_vain(case, loss)
+    may_be_ignored_argument = loss.call.callee.summary.seen and loss.register in case.convention.arguments
+    if in_vain and not may_be_ignored_argument:
         return None
     if _may_be_half_of_a_pair(case, loss) and case.grants("scalar-pair"):
         return Excuse(f"{name} can hold a second result, as Rust has it")
     variable = _variable(case, loss)
     if variable == "set" or not case.grants("unset-variable"):
         return None
-    if variable == "unset":
+    if variable == "unset" and not in_vain:
         return Excuse(f"after a call to {callee}, {name} stands for a variable that is not set")
     reason = f"{name} is read after the call to {callee}, which is right only if it stands for no value there"
     return Doubt(loss.call.address, "unset-variable", reason)

@@ -6,7 +6,7 @@ from callframe.analysis.facts import Access, Call, Facts, Gap
 from callframe.analysis.state import State
 from callframe.analysis.values import Place, Value, kind_of
 from callframe.arch.effects import NONE, Effect, Op
-from callframe.stack_use.signs import is_never_negative
+from callframe.stack_use.signs import is_never_negative, only_counts_up
 
 _ADDRESSING = (Op.ADD, Op.STORE, Op.LOAD, Op.LOAD_SIGNED)
 
@@ -67,11 +67,9 @@ def _under_what_is_named(facts: Facts, floors: set[Place]) -> set[Place]:
                 if effect.target != facts.stack_pointer and _walks_down(effect, start, other):
                     return floors
                 index = _index(effect, state)
-                if (
-                    index != NONE
-                    and index not in first_indexes
-                    and not is_never_negative(facts, block, address, index)
-                ):
+                is_counter = index == effect.right and index in first_indexes
+                stays_above = only_counts_up if is_counter else is_never_negative
+                if index != NONE and not stays_above(facts, block, address, index):
                     return floors
                 if effect.op in _ADDRESSING and effect.right in first_indexes and start[0].exact:
                     offset = start[1] + effect.constant + first_indexes[effect.right] * effect.scale

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from callframe.abi import Abi
 from callframe.errors import CallframeError
 from callframe.load.coff.directories import CERTIFICATES, CLR, EXCEPTIONS, Directories
-from callframe.load.coff.file import CoffFile, SectionHeader
+from callframe.load.coff.file import EXTERNAL, CoffFile, SectionHeader
 from callframe.load.compression import packed_by_name, plain_section_name, unpack
 from callframe.load.debug import Dwarf
 from callframe.load.formats import only_debug_information
@@ -95,7 +95,10 @@ def _symbols(file: CoffFile, directories: Directories, image: Image, base: int) 
             address = base + file.sections[entry.section - 1].address + entry.value
             undecorated = entry.name.removeprefix("_") if file.word == 4 else entry.name
             if image.block_at(address) and (undecorated, address) not in exports:
-                found.setdefault((entry.name, address), Symbol(entry.name, address, 0, entry.kind, False))
+                symbol = Symbol(
+                    entry.name, address, 0, entry.kind, False, is_global=entry.storage == EXTERNAL
+                )
+                found.setdefault((entry.name, address), symbol)
     return sorted_symbols(found.values())
 
 
