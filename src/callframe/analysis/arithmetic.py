@@ -277,6 +277,15 @@ class Arithmetic:
             # What is scaled is an index or a size, and not negative by then.
             limit, offset = limit + offset - offset % step, offset % step
         limit = None if limit is None else limit * factor
+        if value is not None and value[0].kind == "table" and not value[1] and value[0].width < self.word:
+            # As an index it is a range. As a distance to jump, it is each entry times the factor.
+            table = value[0]
+            fields = {
+                name: getattr(table, name)
+                for name in ("width", "signed", "address", "step", "limit", "checked")
+            }
+            entries = self.intern("table", factor=factor, **fields)
+            return self.intern("number", step=step * factor, limit=limit, checked=checked, unit=entries), 0
         return self.number(min(step * factor, _LARGEST_STEP), limit, self.signed(offset * factor), checked)
 
     def shift_right(self, value: Value, count: int) -> Value:

@@ -9,6 +9,7 @@ from callframe.analysis.departures import Departures
 from callframe.analysis.facts import Block, Call, Exit, Gap
 from callframe.analysis.options import NeedsNames
 from callframe.analysis.state import State
+from callframe.analysis.tables import as_entries
 from callframe.analysis.values import RETURN_ADDRESS, Value, entry_register, kind_of
 from callframe.arch.effects import NONE, Flow, Instruction, Op
 
@@ -170,7 +171,7 @@ class Jumps:
             raise NeedsNames
         else:
             destinations = self._destinations.setdefault(address, set())
-            destinations.update(self._resolve(address, target))
+            destinations.update(self._resolve(address, as_entries(target)))
             run.ways_out = max(len(destinations) + (address in self._open), 1)
             for destination in sorted(destinations):
                 self.go(address, self._past_trailing_padding(destination), stepper.state)

@@ -27,6 +27,13 @@ class _Swept(NamedTuple):
     """Instructions that follow a jump, a branch, a return or padding, or that one leads to."""
 
 
+def as_entries(value: Value) -> Value:
+    """A number that is a table's entry, scaled, as that entry."""
+    if isinstance(value, tuple) and value[0].kind == "number" and value[0].unit is not None:
+        return value[0].unit, value[1]
+    return value
+
+
 def open_tables(value: Value) -> list[Base]:
     """The tables that a value may come from whose index no comparison has limited."""
     if not isinstance(value, tuple):
@@ -142,7 +149,7 @@ class Tables:
         entry = self._code.read(
             table.address + index * table.step, table.width, signed=table.signed, writable=writable
         )
-        return None if entry is None else (entry + offset) & self._mask
+        return None if entry is None else (entry * table.factor + offset) & self._mask
 
     def _read_bounded(self, table: Base, offset: int, site: int) -> list[int] | None:
         code = self._code

@@ -100,6 +100,13 @@ def _switched(case: Case, block: Block, leaving: Exit, base: Base) -> Outcome:
     """Loading sp is how contexts are switched. Copying it from a frame pointer that is not one is a fault."""
     facts, sp = case.facts, case.abi.stack_pointer
     effects = case.code.instructions[base.address].effects
+    if _cuts_sp(case, base):
+        message = f"only the low 4 bytes of {sp} are worked on, which loses the rest"
+        marks = [
+            Mark("cause", base.address, f"cuts {sp} short"),
+            Mark("exposure", leaving.address, "leaves with that"),
+        ]
+        return Problem(f"{sp} cut", message, f"use all of {sp}, with an instruction of full width", marks)
     copies = (each for each in effects if each.target == facts.stack_pointer and each.op in (Op.COPY, Op.ADD))
     source = next((each.left for each in copies), NONE)
     if leaving.kind == "return" and source in case.cpu.general:
@@ -117,6 +124,17 @@ def _switched(case: Case, block: Block, leaving: Exit, base: Base) -> Outcome:
             return Problem(name, f"{sp} is restored from {name}, which does not hold it", remedy, marks)
     reason = "it switches to another stack, as longjmp and context switches do"
     return Doubt(base.address, "stack-switch", reason)
+
+
+def _cuts_sp(case: Case, base: Base) -> bool:
+    """The new sp is the low half of the old one, or of the frame pointer."""
+    instruction, sp = case.code.instructions[base.address], case.facts.stack_pointer
+    narrows = any(
+        each.target == sp and each.op in (Op.COPY, Op.EXTEND) and each.size < case.abi.word
+        for each in instruction.effects
+    )
+    sources = (each for each in instruction.effects[:1] if each.op not in (Op.LOAD, Op.LOAD_SIGNED))
+    return narrows and any(each.left in (sp, case.convention.frame_pointer) for each in sources)
 
 
 def _is_false_frame_pointer(case: Case, base: Base, register: int, written: Write | None) -> bool:
