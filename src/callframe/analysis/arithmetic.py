@@ -395,7 +395,8 @@ class Arithmetic:
         step, limit, offset, checked = self.numbers(value)
         if limit is not None and limit + offset < 1 << (8 * size - signed):
             return self.number(step, limit, offset, checked)
-        return self.number(gcd(step, offset), (1 << 8 * size) - 1 if size < 4 and not signed else None)
+        step = gcd(step, offset, 1 << 8 * size)
+        return self.number(step, (1 << 8 * size) - 1 if size < 4 and not signed else None)
 
     def _narrowed(self, value: Place, size: int, signed: bool) -> Value:
         base, offset = value
@@ -411,7 +412,7 @@ class Arithmetic:
                 size,
                 parent=value,
                 signed=signed,
-                step=gcd(base.step, offset),
+                step=gcd(base.step, offset, 1 << 8 * size),
                 limit=(1 << 8 * size) - 1 if size < 4 and not signed else None,
                 watched=base.watched and not offset,
                 precious=base.precious,

@@ -65,6 +65,16 @@ def outcome_compared(block: Block, state: State, word: int) -> Comparison | None
     return None
 
 
+def is_ruled_out(state: State, condition: int, *, taken: bool) -> bool:
+    """The branch compares two constants, and goes the other way."""
+    left, right, size = state.comparison or (None, None, 0)
+    if not isinstance(left, int) or not isinstance(right, int) or not condition:
+        return False
+    if condition & AGAINST_ZERO and right != 0:
+        return False
+    return not (condition if taken else ~condition) & _relation(left, right, size)
+
+
 def refined(state: State, condition: int, *, taken: bool, stack_pointer: int, prune: bool) -> State | None:
     """The state on one edge of a branch, or None if that edge is never taken.
 

@@ -14,6 +14,7 @@ from callframe.abi.signature import Signature
 from callframe.analysis.code import Code
 from callframe.analysis.conventions import Convention
 from callframe.analysis.facts import Callee, Summary
+from callframe.analysis.options import Arguments
 from callframe.analysis.values import LOST, RETURN_ADDRESS, Value
 from callframe.arch.effects import NONE, PC, Flow, Op
 from callframe.load.program import TLS_DESCRIPTOR
@@ -25,7 +26,15 @@ _LONGEST_STUB = 4
 
 
 class Callees:
-    def __init__(self, code: Code, settings: Settings, summary_of: Callable[[int], Summary]) -> None:
+    def __init__(
+        self,
+        code: Code,
+        settings: Settings,
+        summary_of: Callable[[int], Summary],
+        may_return: Callable[[int, Arguments], bool],
+    ) -> None:
+        self.may_return = may_return
+        """Whether a body has a way back when it is given these constants."""
         self.code = code
         self.settings = settings
         self._summary_of = summary_of

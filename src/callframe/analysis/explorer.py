@@ -122,6 +122,8 @@ class Explorer:
         state = State(convention.entry[:], {-pushed: (RETURN_ADDRESS, pushed)} if pushed else {}, {})
         sp = state.registers[convention.cpu.stack_pointer] = (self._cfa, -pushed)
         self._stepper.memory.stack_pointers.add(sp)
+        for register, constant in self._options.arguments:
+            state.registers[register] = constant
         return state
 
     def run(self) -> Facts:

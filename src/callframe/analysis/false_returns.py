@@ -15,15 +15,19 @@ from callframe.arch.effects import NONE
 
 def is_troubled(facts: Facts, convention: Convention) -> bool:
     """Something is amiss that a wrong guess about a callee could explain."""
-    for each in facts.events(Exit):
-        registers = each.state.registers
-        if not is_orderly(facts, each) or any(
-            registers[r] != convention.entry[r] for r in convention.preserved
-        ):
-            return True
+    if any(
+        not is_orderly(facts, each) or _loses_a_register(facts, each, convention)
+        for each in facts.events(Exit)
+    ):
+        return True
     return bool(facts.merges and _clashes(facts)) or any(
         use.value is LOST or use.value is COPIED for use in facts.events(Use)
     )
+
+
+def _loses_a_register(facts: Facts, leaving: Exit, convention: Convention) -> bool:
+    registers, owed = leaving.state.registers, () if facts.contract == "private" else convention.preserved
+    return any(registers[each] != convention.entry[each] for each in owed)
 
 
 def _clashes(facts: Facts) -> int:
@@ -59,7 +63,7 @@ def trouble_count(facts: Facts, callees: Callees) -> int:
     count = _clashes(facts)
     for each in facts.events(Exit):
         count += not is_orderly(facts, each)
-        count += any(each.state.registers[r] != convention.entry[r] for r in convention.preserved)
+        count += _loses_a_register(facts, each, convention)
     count += sum(access.value is DEAD for access in facts.events(Access))
     count += sum(gap.kind != "may-not-return" for gap in facts.events(Gap))
     return count + sum(use.value is LOST or use.value is COPIED for use in facts.events(Use))

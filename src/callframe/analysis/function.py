@@ -7,11 +7,11 @@ from dataclasses import replace
 
 from callframe.analysis.callees import Callees
 from callframe.analysis.explorer import Explorer
-from callframe.analysis.facts import Exit, Facts, Use
+from callframe.analysis.facts import Exit, Facts, Gap, Use
 from callframe.analysis.false_returns import is_troubled, suspect_calls, trouble_count
 from callframe.analysis.glance import Glance, glance_at
 from callframe.analysis.graph import TooManyVariants
-from callframe.analysis.options import IsInterrupt, NeedsNames, Options, Overrun, Pending
+from callframe.analysis.options import Arguments, IsInterrupt, NeedsNames, Options, Overrun, Pending
 from callframe.analysis.pop_balance import balancing_pops
 from callframe.analysis.summaries import is_orderly
 from callframe.analysis.tables import Tables
@@ -59,6 +59,16 @@ def analyse(entry: int, callees: Callees, tables: Tables) -> Work:
         if all(is_orderly(apart[0], each) for each in apart[0].events(Exit)):
             return apart
     return facts, options
+
+
+def may_return(entry: int, arguments: Arguments, callees: Callees, tables: Tables) -> bool:
+    """Raises `Pending`, as the run that asks would."""
+    options = Options(naming=True, sizes=True, arguments=arguments)
+    try:
+        facts = Explorer(entry, callees, tables, options, glance_at(callees.code, entry)).run()
+    except (IsInterrupt, Overrun):
+        return True
+    return bool(facts.located(Exit) or facts.located(Gap))
 
 
 def _balanced(facts: Facts, options: Options, callees: Callees, tables: Tables) -> Work:

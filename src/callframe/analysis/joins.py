@@ -14,7 +14,6 @@ from callframe.analysis.values import (
     HALF_SPAN,
     LOST,
     RAISED,
-    Place,
     Value,
 )
 
@@ -111,12 +110,12 @@ class Joiner:
         if isinstance(ours, tuple) and isinstance(theirs, tuple) and ours[0].stack and theirs[0].stack:
             apart = ours[0].residue + ours[1] - theirs[0].residue - theirs[1]
             return arithmetic.somewhere(ours, gcd(apart, theirs[0].step))
-        if (first := self._destinations(ours)) and (second := self._destinations(theirs)):
+        first, second = self._destinations(ours), self._destinations(theirs)
+        if first or second:
             members = first | second
-            return (
-                (arithmetic.intern("choice", members=members), 0) if len(members) <= _MOST_CHOICES else None
-            )
-        if not arithmetic.naming or not (self._sizes or _is_index(ours) or _is_index(theirs)):
+            is_choice = first and second and len(members) <= _MOST_CHOICES
+            return (arithmetic.intern("choice", members=members), 0) if is_choice else None
+        if not arithmetic.naming or any(type(each) is tuple and each[0].stack for each in (ours, theirs)):
             return None
         arithmetic.relations = {}
         one, other = arithmetic.numbers(ours), arithmetic.numbers(theirs)
@@ -157,10 +156,3 @@ def _keep_lone_cell(cells: dict[int, Cell], key: int, cell: Cell) -> None:
     elif 0 <= key < HALF_SPAN:
         # Without a cell it would read as the argument that the caller left there.
         cells[key] = (None, cell[1])
-
-
-def _is_index(value: int | Place) -> bool:
-    """It has been bounded or scaled, as for a table."""
-    return isinstance(value, tuple) and (
-        value[0].checked or (value[0].step > 1 and value[0].limit is not None)
-    )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 
-from callframe.analysis.branches import outcome_compared, refined
+from callframe.analysis.branches import is_ruled_out, outcome_compared, refined
 from callframe.analysis.departures import Departures
 from callframe.analysis.facts import Block, Call, Exit, Gap
 from callframe.analysis.options import NeedsNames
@@ -55,7 +55,9 @@ class Jumps:
                 self.go(address, target, state)
             return
         for taken, destination in ((False, following), (True, target)):
-            if edge := refined(
+            if run.options.arguments and is_ruled_out(state, instruction.condition, taken=taken):
+                run.stop(address, "not-taken")
+            elif edge := refined(
                 state, instruction.condition, taken=taken, stack_pointer=self._sp, prune=prune
             ):
                 self.go(address, destination, edge if following != target else state)

@@ -35,8 +35,8 @@ class Memory:
         self._shadow_space = convention.abi.shadow_space
         self._lowest_taken: dict[int, int] = {}
         """For each base, by its key over SPAN, the lowest cell whose address has been taken."""
-        self._steers = False
-        """Some cell has held a value that can decide who is called, or how much is allocated."""
+        self._steers: set[int] = set()
+        """The cells that have held a value which can decide who is called, or how much is allocated."""
         self._dropped: dict[int, bool] = {}
         """Cells for which there was no room, and whether the caller may want what they held."""
         self.misses_a_save = False
@@ -73,6 +73,12 @@ class Memory:
             return value
         return self._arithmetic.narrow(value, size, signed) if size <= stored else None
 
+    def name_slot(self, state: State, place: Place, size: int, symbol: Value) -> None:
+        """What was just loaded from a slot is what the slot holds."""
+        if len(state.cells) <= _MANY_CELLS:
+            state.cells[_key(place)] = (symbol, size)
+            self._steers.add(_key(place))
+
     def store_slot(
         self, state: State, place: Place, size: int, value: Value, sp: Place, *, keep: bool
     ) -> None:
@@ -82,7 +88,8 @@ class Memory:
         # A zero at the base itself is a probe, which compilers make only where the gap is not empty.
         if base.kind == "realigned" and offset + size > 0 and (offset, value) != (0, 0):
             _erase_saves_in_reach(state, place, size)
-        self._steers = self._steers or (value is not None and self._can_steer(value))
+        if value is not None and self._can_steer(value):
+            self._steers.add(key)
         # Every block has a copy of the cells, so a frame with very many keeps only those that matter.
         cells = state.cells
         matters = type(value) is tuple and (value[0].precious or value[0].stack)
@@ -147,9 +154,11 @@ class Memory:
 
     def _forget_what_steers(self, state: State, *, in_frame: bool) -> None:
         """A store through a pointer can reach any local, once an address in the frame has been taken."""
-        for key, (value, size) in state.cells.items() if in_frame or self._lowest_taken else ():
-            if self._can_steer(value):
-                state.cells[key] = (self._unbounded(value), size)
+        cells = state.cells
+        for key in cells.keys() & self._steers if in_frame or self._lowest_taken else ():
+            value, size = cells[key]
+            if value is not None and self._can_steer(value):
+                cells[key] = (self._unbounded(value), size)
 
     def _unbounded(self, value: Value) -> Value:
         """A size that is rounded for an alloca is the compiler's own temporary, rather than a variable."""

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+Arguments = tuple[tuple[int, int], ...]
+
 
 @dataclass(frozen=True, slots=True)
 class Options:
@@ -26,6 +28,8 @@ class Options:
     """By call site, the bytes that an unseen callee removes."""
     known_data: frozenset[int] = frozenset()
     """Addresses that an earlier run found the function to name. Tables end at them."""
+    arguments: Arguments = ()
+    """Registers with the constants that one caller passes. Branches that these decide go only that way."""
     dead_ends: frozenset[int] = frozenset()
     """Calls after which there are only faults if they return. Each makes the function undecided."""
 

@@ -9,6 +9,9 @@ from callframe.analysis.departures import Departures
 from callframe.analysis.facts import Call
 from callframe.analysis.guesses import Evidence, counts
 
+_SMALL = 1 << 10
+"""Flags and statuses are less, and addresses more."""
+
 
 class Returns:
     def __init__(self, departures: Departures) -> None:
@@ -23,13 +26,28 @@ class Returns:
         run = self._run
         if call.callee.entry is None and self._ends_the_process(call):
             return False
+        if target is not None and self._never_returns_with_these_arguments(call, target):
+            return False
         evidence = self._evidence(call, target, following)
         if evidence is None:
             return True
         callee = call.callee
-        name = (callee.name or "the callee") if callee.entry is None else self._code.label(callee.entry)
+        name = (
+            (callee.name or "a function pointer") if callee.entry is None else self._code.label(callee.entry)
+        )
         run.guess(call.address, "no-return", f"a call to {name} does not return", evidence)
         return False
+
+    def _never_returns_with_these_arguments(self, call: Call, target: int) -> bool:
+        """As glibc's `__libc_message` when told to abort. It is tried where a compiler counts on that."""
+        run, callee = self._run, call.callee
+        if callee.entry is None or not (callee.summary.seen and callee.summary.known_to_return):
+            return False
+        if run.options.arguments or not self._code.ends_functions(target):
+            return False
+        values = ((each, call.state.registers[each]) for each in run.convention.arguments)
+        arguments = tuple((each, value) for each, value in values if type(value) is int and value < _SMALL)
+        return bool(arguments) and not run.callees.may_return(callee.entry, arguments)
 
     def _evidence(self, call: Call, target: int | None, following: int) -> Evidence | None:
         run, code = self._run, self._code

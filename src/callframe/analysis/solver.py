@@ -15,8 +15,8 @@ from operator import attrgetter
 from callframe.analysis.callees import Callees
 from callframe.analysis.code import Code
 from callframe.analysis.facts import Facts, Summary
-from callframe.analysis.function import Work, analyse, explore
-from callframe.analysis.options import Options, Pending
+from callframe.analysis.function import Work, analyse, explore, may_return
+from callframe.analysis.options import Arguments, Options, Pending
 from callframe.analysis.summaries import of_closed_recursion, summarize, with_own_marks
 from callframe.analysis.tables import Tables
 from callframe.arch.effects import Flow
@@ -48,7 +48,7 @@ class Solver:
     def __init__(self, code: Code, settings: Settings, *, shallow: bool) -> None:
         self._code = code
         self._shallow = shallow
-        self.callees = Callees(code, settings, self._summary_or_pending)
+        self.callees = Callees(code, settings, self._summary_or_pending, self._may_return)
         self._tables = Tables(code)
         self._summaries: dict[int, Summary] = {}
         self._options: dict[int, Options] = {}
@@ -128,6 +128,9 @@ class Solver:
             return replace(assumed, need=None)
         everything = frozenset(range(len(self._code.cpu.names)))
         return replace(assumed, need=None, reach=0, seen=True, loses=everything)
+
+    def _may_return(self, entry: int, arguments: Arguments) -> bool:
+        return may_return(entry, arguments, self.callees, self._tables)
 
     def _lean_on(self, number: int) -> None:
         job = self._stack[-1]

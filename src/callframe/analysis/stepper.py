@@ -220,7 +220,7 @@ class Stepper:
                 value = None
             elif self._naming and value is None and size <= self._word and target != NONE:
                 value = self.arithmetic.symbol(None, self.address, target)
-                self.state.cells[address[0].key + address[1]] = (value, size)
+                self.memory.name_slot(self.state, address, size, value)
         else:
             start = self.registers[effect.left] if effect.left >= 0 else None
             if type(start) is int and abs(effect.constant) < _NEARBY:

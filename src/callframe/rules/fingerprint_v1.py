@@ -62,7 +62,7 @@ def _cuts(code: Code, facts: Facts) -> Iterator[set[_Edge]]:
     by_callee: dict[object, set[_Edge]] = {}
     for block, call in facts.located(Call):
         returns = {(block, each) for each in block.successors if each.addresses[0] == block.end} - at_ends
-        if returns and not call.tail:
+        if returns and not call.tail and _could_be_cut(code, facts, block):
             sites.append(returns)
             by_callee.setdefault((call.callee.entry, call.callee.name), set()).update(returns)
     choices = [*by_callee.values(), *(each for each in sites if each not in by_callee.values())]
@@ -70,11 +70,22 @@ def _cuts(code: Code, facts: Facts) -> Iterator[set[_Edge]]:
         yield at_ends.union(*several)
 
 
+def _could_be_cut(code: Code, facts: Facts, block: Block) -> bool:
+    """Within a function's stated range, only a call that falls into shared code was ever doubted."""
+    if not code.stated_extent(block.addresses[-1]):
+        return True
+    end = code.past_padding(block.end)
+    following = (each for each in facts.blocks if block.end <= each.addresses[0] <= end)
+    return any(len(facts.predecessors[each]) > 1 for each in following)
+
+
 def _leaves_its_extent(code: Code, facts: Facts, block: Block, successor: Block) -> bool:
     """Control falls or jumps to just past the end of its function's range, with the frame still built."""
     extent, target = code.stated_extent(block.addresses[-1]), successor.addresses[0]
     if extent is None:
         return False
+    if (entry := code.program.unwind_at(block.addresses[-1])) is not None:
+        extent = entry.start, entry.end
     if block.instructions[-1].flow is Flow.CALL and target == block.end != extent[1]:
         following = code.program.unwind_at(extent[1])
         return code.past_padding(target) == extent[1] and (following is None or following.parent is None)

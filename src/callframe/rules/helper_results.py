@@ -7,7 +7,7 @@ from typing import Literal
 
 from callframe.abi.helpers import has_contract_of_helper
 from callframe.analysis.facts import Call
-from callframe.analysis.values import kind_of
+from callframe.analysis.values import LOST, kind_of
 from callframe.rules.case import Case, call_at
 from callframe.rules.losses import AT_ENTRY, Loss, is_set_in_vain, values_held
 from callframe.rules.model import Doubt, Mark, Outcome, Problem
@@ -86,10 +86,22 @@ def suspect_reads(case: Case, registers: Iterable[int]) -> Iterator[tuple[Loss, 
             continue
         changed = (each for each, value in summary.outputs if kind_of(value) != "return-address")
         for register in sorted(wanted.intersection(changed)):
-            if found := next_read(case, block, register):
+            if _may_hold_a_value(case, call, register) and (found := next_read(case, block, register)):
                 loss = Loss(call, register, *found)
                 if (how := reading(case, loss)) != "result":
                     yield loss, how
+
+
+def _may_hold_a_value(case: Case, call: Call, register: int) -> bool:
+    """A quick test, which spares most calls a closer look."""
+    value = call.state.registers[register]
+    if case.course or register in case.convention.preserved:
+        return True
+    return (
+        value is not LOST
+        and value != case.convention.entry[register]
+        and register not in call.callee.summary.reads
+    )
 
 
 def marks_of(case: Case, loss: Loss) -> list[Mark]:

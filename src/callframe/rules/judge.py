@@ -152,8 +152,8 @@ class Judge:
         return hearing
 
     def _broken_helper(self, case: Case) -> Doubt | None:
-        """Callers answer for what a local helper does, and of a broken one that is not known."""
-        if case.course:
+        """Callers answer for what a hand-written helper does, and of a broken one that is not known."""
+        if case.course or case.lenient:
             return None
         for _, call in case.calls:
             entry = call.callee.entry

@@ -33,24 +33,31 @@ def is_deliberate(case: Case, instruction: Instruction) -> bool:
 
 def next_read(case: Case, after: Block, register: int) -> tuple[list[Block], int] | None:
     """The nearest instruction that reads what the register holds at the end of a block, and the way there."""
-    paths, seen = [[after, each] for each in after.successors], set(after.successors)
-    operands = case.code.operands
-    for path in paths:
-        block = path[-1]
+    came_from = dict.fromkeys(after.successors, after)
+    work, operands = list(came_from), case.code.operands
+    for block in work:
         for address, instruction in zip(block.addresses, block.instructions, strict=True):
             read, written = operands(instruction)
             if register in read and _reads(instruction, register):
-                return path, address
+                return _way(after, block, came_from), address
             if register in written:
                 break
         else:
-            call = call_at(block, block.addresses[-1])
+            call = None if block.instructions[-1].flow is Flow.NEXT else call_at(block, block.addresses[-1])
             if call is not None and register in call.callee.summary.reads:
-                return path, call.address
+                return _way(after, block, came_from), call.address
             if call is None or register in call.callee.summary.kept:
-                paths += [[*path, each] for each in block.successors if each not in seen]
-                seen.update(block.successors)
+                fresh = [each for each in block.successors if each not in came_from]
+                came_from.update(dict.fromkeys(fresh, block))
+                work += fresh
     return None
+
+
+def _way(first: Block, last: Block, came_from: dict[Block, Block]) -> list[Block]:
+    way = [last, came_from[last]]
+    while way[-1] is not first:
+        way.append(came_from[way[-1]])
+    return way[::-1]
 
 
 def _bodies(case: Case, call: Call) -> list[Facts] | None:
