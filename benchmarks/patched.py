@@ -130,7 +130,9 @@ def outcomes(faults: list[Fault], found: Survey, before: Verdicts, after: Verdic
         elif any(reaching[at] == 1 and after[at].verdict != "ok" for at in callers & changed):
             yield "only a caller"
         else:
-            yield "ok" if holders else "in no reported function"
+            # Where nothing bounds a function, the nearest one holds the fault only if it starts there.
+            is_checked = fault.covered or not fault.holders.isdisjoint(before)
+            yield "ok" if holders and is_checked else "in no reported function"
 
 
 def _described(fault: Fault, original: Image, copy: Image, holders: list[str]) -> str:

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from callframe.analysis.call_sites import CallSites
 from callframe.analysis.departures import Departures
-from callframe.analysis.facts import Block, Exit, Gap, Stop
+from callframe.analysis.facts import Block, Exit, Gap, Move, Stop
 from callframe.analysis.graph import Graph
 from callframe.analysis.jumps import Jumps
 from callframe.analysis.options import IsInterrupt, NeedsNames
@@ -82,9 +82,12 @@ class Transfers:
 
     def _trap(self, block: Block) -> None:
         run, address, last = self.departures, block.addresses[-1], block.instructions[-1]
-        # Where nothing bounds a function, the filler after it is no trap that anyone meant.
+        # Filler after an epilogue, or after a function that nothing bounds, is no trap that anyone meant.
         ran_into_filler = last.padding and len(block.addresses) > 1 and not self._is_breakpoint(block)
-        if ran_into_filler and run.stepper.sp == run.entry_sp and not run.code.stated_extent(address):
+        is_open = not run.code.stated_extent(address) or any(
+            type(each) is Move for each in run.stepper.events
+        )
+        if ran_into_filler and is_open and run.stepper.sp == run.entry_sp:
             run.gap(block.addresses[-2], "runs-off", "control runs on from here into the filler after it")
         else:
             run.stop(address, "trap")

@@ -43,7 +43,7 @@ def _registers(case: Case, signature: Signature) -> Iterator[Problem]:
     integer_arguments = case.convention.arguments[: len(case.abi.integer_arguments)]
     uses = [(use.address, entry_register(use.value)) for use in case.facts.events(Use)]
     for address, register in (*uses, *_uses_of_preserved(case), *_copies_to_result(case, signature)):
-        if register == NONE or (name := case.name(register)) in carriers:
+        if register == NONE or (name := case.name(register)) in carriers or name in case.lost:
             continue
         # Compilers compute with whatever is in a register when they know that the outcome is dropped.
         may_be_dropped = register not in integer_arguments and case.grants("dropped-outcome")

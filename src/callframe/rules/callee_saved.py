@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 
 from callframe.analysis.facts import Access, Block, Exit
@@ -12,21 +11,16 @@ from callframe.arch.effects import Instruction, Op
 from callframe.rules.callee_saved_wording import described
 from callframe.rules.case import Case
 from callframe.rules.helper_results import destroyed_by_helpers
-from callframe.rules.model import Doubt, Outcome, Problem, Rule
+from callframe.rules.model import Doubt, Outcome, Rule
 from callframe.rules.spoiled import spoiled_slots
 from callframe.rules.witness import Origin, Where, Write, cell_key, last_write, origin, origins
 
 
 def _check(case: Case) -> Iterator[Outcome]:
     if case.facts.contract != "process-entry":
-        lost = list(_at_exits(case))
-        yield from lost
-        names = {
-            name for each in lost if isinstance(each, Problem) for name in re.split(", | and ", each.subject)
-        }
-        yield from destroyed_by_helpers(
-            case, [each for each in case.convention.preserved if case.name(each) not in names]
-        )
+        yield from _at_exits(case)
+        intact = [each for each in case.convention.preserved if case.name(each) not in case.lost]
+        yield from destroyed_by_helpers(case, intact)
 
 
 def _at_exits(case: Case) -> Iterator[Outcome]:
@@ -57,6 +51,7 @@ def _at_exits(case: Case) -> Iterator[Outcome]:
                     by_cause.setdefault(0 if swapped else found.address, (found, []))[1].append(register)
         for found, registers in by_cause.values():
             yield (problem := described(case, leaving, found, registers))
+            case.lost.update(map(case.name, registers))
             subjects.update(dict.fromkeys(map(case.name, registers), problem.subject))
         for found, register in repeats:
             yield described(case, leaving, found, [register])._replace(subject=subjects[case.name(register)])

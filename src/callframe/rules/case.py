@@ -24,6 +24,8 @@ class Case:
         self.lenient = lenient
         self.leniencies: set[Leniency] = set()
         """Those that the rules have asked for."""
+        self.lost: set[str] = set()
+        """The registers that callee-saved has reported. Later rules leave them alone."""
         self._owes = owes
         self.asked_whether_it_owes = False
 

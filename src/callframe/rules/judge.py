@@ -20,7 +20,6 @@ from callframe.rules.stray_stores import stray_store
 from callframe.rules.unsure_callees import unsure_callee
 
 _FAULTS_OF_RETURN = frozenset({"return-address", "stack-balance"})
-_FRAME_FAULTS = _FAULTS_OF_RETURN | {"callee-saved"}
 _FOLLOW_FROM_FRAME_FAULTS = frozenset({"unwind-info", "argument-access"})
 _REST_ON_CALLEES = frozenset({"stale-register", "stack-balance", "stack-alignment", "shadow-space"})
 _ABOUT_ONE_REGISTER = frozenset({"callee-saved", "stale-register"})
@@ -72,17 +71,19 @@ class _Hearing(NamedTuple):
         """The rule would report a consequence of what has been said already."""
         if rule.name == "unwind-info" and any(doubt.kind in _LEAVE_THE_FRAME for doubt in self.doubts):
             return True
-        return rule.name in _FOLLOW_FROM_FRAME_FAULTS and bool(self.broken_rules & _FRAME_FAULTS)
+        return rule.name in _FOLLOW_FROM_FRAME_FAULTS and bool(self.broken_rules & _FAULTS_OF_RETURN)
 
     def confirmed_by(self, closer: _Hearing) -> _Hearing:
         """Only what also shows on a path that does not contradict itself stands."""
         standing = closer.broken_rules - _ABOUT_ONE_REGISTER
         kept = {
-            key: each for key, each in self.problems.items() if key in closer.problems or key[0] in standing
+            key: _also_in(each, closer.problems.get(key, ()))
+            for key, each in self.problems.items()
+            if key in closer.problems or key[0] in standing
         }
         doubts_are_gone = bool(self.doubts) and not closer.doubts
         if len(kept) == len(self.problems) and not doubts_are_gone:
-            return self
+            return self._replace(problems=kept)
         kept_rules = {name for name, _ in kept}
         fresh = {key: each for key, each in closer.problems.items() if key[0] not in kept_rules}
         return _Hearing(fresh | kept, closer.doubts, closer.excuses)
@@ -113,7 +114,7 @@ class Judge:
             case = Case(self._analysis, facts, owes=owes, lenient=True)
             hearing = _with_author_in_doubt(hearing, self._hear_closely(case, owes=owes))
         hearing.doubts.extend(missing_returns(case, inner_entries))
-        if not hearing.has_error and not hearing.doubts and (doubt := self._broken_helper(case)):
+        if not hearing.doubts and (doubt := self._broken_helper(case)):
             hearing.doubts.append(doubt)
         report = self._reporter.report(facts, hearing.problems, hearing.doubts)
         if hearing.excuses:
@@ -125,7 +126,9 @@ class Judge:
         analysis, facts = self._analysis, case.facts
         hearing = self._hear(case)
         if _may_come_from_joins(facts, hearing) and (closer := analysis.facts_with_paths_apart(facts)):
-            return hearing.confirmed_by(self._hear(Case(analysis, closer, owes=owes, lenient=case.lenient)))
+            hearing = hearing.confirmed_by(
+                self._hear(Case(analysis, closer, owes=owes, lenient=case.lenient))
+            )
         if _loops_may_hide_a_fault(case, hearing) and (
             unrolled := analysis.facts_with_paths_apart(facts, unroll=True)
         ):
@@ -136,7 +139,9 @@ class Judge:
                 hearing.doubts.append(
                     Doubt(below[0].cause, "unknown-sp", f"on some turn, {below[0].message}")
                 )
-            return hearing._replace(problems=hidden | hearing.problems)
+            told = hearing.broken_rules - _ABOUT_ONE_REGISTER
+            fresh = {key: each for key, each in hidden.items() if key[0] not in told}
+            return hearing._replace(problems=fresh | hearing.problems)
         return hearing
 
     def _hear(self, case: Case) -> _Hearing:
@@ -144,7 +149,7 @@ class Judge:
         for rule in self._rules:
             if not ((hearing.problems or hearing.doubts) and hearing.would_only_echo(rule)):
                 hearing.add(rule, rule.check(case))
-        if not hearing.has_error and (stray := stray_store(case)):
+        if not hearing.broken_rules & _FAULTS_OF_RETURN and (stray := stray_store(case)):
             hearing.doubts.append(stray)
         if hearing.broken_rules & _REST_ON_CALLEES and (unsure := unsure_callee(case)):
             certain = {key: each for key, each in hearing.problems.items() if key[0] not in _REST_ON_CALLEES}
@@ -178,6 +183,11 @@ class Judge:
         return self._failing[entry]
 
 
+def _also_in(problems: list[Problem], closer: Iterable[Problem]) -> list[Problem]:
+    causes = {each.cause for each in closer}
+    return [each for each in problems if each.cause in causes] or problems
+
+
 def _may_come_from_joins(facts: Facts, hearing: _Hearing) -> bool:
     """Where paths meet their states are mixed, which can show a fault or a doubt that no one path has."""
     worth_a_closer_look = hearing.has_error or (
@@ -195,7 +205,7 @@ def _loops_may_hide_a_fault(case: Case, hearing: _Hearing) -> bool:
     """Hand-written code walks over the stack in a loop, and how far depends on the count."""
     facts = case.facts
     is_too_long = facts.author == "unknown" and len(facts.blocks) > _MOST_BLOCKS_UNROLLED
-    if hearing.has_error or case.lenient or is_too_long:
+    if hearing.broken_rules & _FAULTS_OF_RETURN or case.lenient or is_too_long:
         return False
     walks = facts.wanders or any(walks_pages(block, facts.abi.page_size) for block in facts.blocks)
     return walks and not case.grants("sized-frame")

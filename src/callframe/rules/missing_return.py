@@ -9,7 +9,7 @@ from callframe.arch.effects import Flow, Op
 from callframe.rules.case import Case
 from callframe.rules.model import Doubt
 
-_DOES_WORK = (Flow.CALL, Flow.RETURN, Flow.SYSTEM_CALL)
+_DOES_WORK = (Flow.CALL, Flow.JUMP, Flow.RETURN, Flow.SYSTEM_CALL)
 _STORES = (Op.STORE, Op.PUSH, Op.FILL)
 
 

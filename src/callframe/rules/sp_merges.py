@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 
 from callframe.analysis.facts import Exit, Facts, Move
@@ -32,6 +33,34 @@ def drift(case: Case, merged: Base) -> int:
         if (root := came_around(place, merged))
     )
     return next((turn for turn in turns if turn), 0)
+
+
+def rising_for_ever(case: Case) -> Iterator[Outcome]:
+    """A loop that frees stack on each turn, where no exit follows to show it."""
+    facts = case.facts
+    heads = {block.addresses[0] for block in facts.blocks if block not in facts.leading_to_exits}
+    steps = [
+        (place[0].address, base, place[1])
+        for base, met in facts.merges.items()
+        for place in met
+        if base.address in heads and place[0].kind == "merged"
+    ]
+    if all(rise <= 0 for _, _, rise in steps):
+        return
+    # The longest way to a meeting point stops growing within so many rounds, unless a cycle rises.
+    heights, risen = Counter[int](), None
+    for _ in range(len(facts.merges) + 1):
+        risen = None
+        for source, base, rise in steps:
+            if heights[source] + rise > heights[base.address]:
+                heights[base.address] = heights[source] + rise
+                risen = (base, rise) if rise > 0 else risen
+        if risen is None:
+            return
+    if risen is not None and all(rise >= 0 for _, _, rise in steps):
+        yield _in_a_loop(case, *risen, None)
+    elif risen is not None:
+        yield Doubt(risen[0].address, "unknown-sp", "a loop that no exit follows may free more than it takes")
 
 
 def disagreement(case: Case, merged: Base, leaving: Exit | None) -> Outcome:

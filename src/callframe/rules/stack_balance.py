@@ -11,7 +11,7 @@ from callframe.arch.effects import NONE, Op
 from callframe.rules.argument_pops import wrong_pops
 from callframe.rules.case import Case, exit_noun
 from callframe.rules.model import Doubt, Mark, Outcome, Problem, Rule
-from callframe.rules.sp_merges import candidates, disagreement, drift
+from callframe.rules.sp_merges import candidates, disagreement, drift, rising_for_ever
 from callframe.rules.witness import Write, last_write, path_from_entry, sp_moves
 from callframe.wording import counted
 
@@ -27,21 +27,11 @@ def _check(case: Case) -> Iterator[Outcome]:
         elif outcome := _astray(case, block, leaving):
             yield outcome
     never_ends = all(block.successors for block in facts.blocks)
-    if never_ends:
-        yield from (disagreement(case, base, None) for base in facts.merges if drift(case, base))
-    else:
-        yield from (disagreement(case, base, None) for base in _rising_for_ever(case))
+    if drifting := [base for base in facts.merges if never_ends and drift(case, base)]:
+        yield from (disagreement(case, base, None) for base in drifting)
+    elif facts.merges:
+        yield from rising_for_ever(case)
     yield from wrong_pops(case, balanced)
-
-
-def _rising_for_ever(case: Case) -> list[Base]:
-    """Loops that free stack on each turn, and that no exit follows to show it."""
-    facts = case.facts
-    drifts = {base: drift(case, base) for base in facts.merges}
-    if max(drifts.values(), default=0) <= 0 or min(drifts.values()) < 0:
-        return []
-    heads = {block.addresses[0] for block in facts.blocks if block not in facts.leading_to_exits}
-    return [base for base, turn in drifts.items() if turn and base.address in heads]
 
 
 def _astray(case: Case, block: Block, leaving: Exit) -> Outcome | None:

@@ -31,7 +31,8 @@ def _check(case: Case) -> Iterator[Outcome]:
         return
     by_row: dict[int, Wrong] = {}
     for each in sorted(_errors(case), key=lambda each: each.passing):
-        by_row.setdefault(each.row.address, each)
+        if each.mismatch.subject not in case.lost:
+            by_row.setdefault(each.row.address, each)
     wrong = list(by_row.values())
     if wrong and not _describes_its_callers_frame(case, wrong[0]):
         subject = described(case, wrong[0]).subject
