@@ -23,6 +23,7 @@ _DRIVER_MARKS = (b"GCC: (", b"clang version", b"__gmon_start__", b".gnu_debuglin
 _ASSEMBLY_SUFFIXES = (".s", ".S", ".sx", ".asm", ".nasm")
 _LABEL_IN_A_STRING = re.compile(r'(?:"|\\[nt]|;)[ \t]*([A-Za-z_][\w.$@]*):')
 _ENTRIES_OF_START_UP = 16
+_SMALL_PROGRAM = 2048
 _RICH_HEADER = slice(0x80, 0x400)
 """Where Microsoft's linker lists the compilers that made its inputs."""
 
@@ -93,4 +94,7 @@ class Authors:
             return False
         described = sum(each.end - each.start for each in program.unwind)
         code = sum(len(each.data) for each in program.sections if each.executable)
+        is_small = code < _SMALL_PROGRAM and program.kind != "object" and b".eh_frame" in program.image
+        if is_small and not program.abi.callee_may_pop:
+            return True  # The ABI asks for entries, and start-up code, which has few, is most of the file.
         return 2 * described > code or (len(program.unwind) > _ENTRIES_OF_START_UP and 10 * described > code)

@@ -31,15 +31,16 @@ def reading(case: Case, loss: Loss) -> Reading:
         return "result"
     if may_take(case, call, register):
         # A course lets a callee use up its arguments. Elsewhere, one may move a pointer on for its caller.
-        used_up = case.course and treatments(case, call, register) <= {"stepped"}
+        used_up = case.course and treatments(case, call, register) == {"stepped"}
         return "destroyed" if used_up else "result"
     is_preserved = register in convention.preserved
     if not (register in case.cpu.general or is_result_register or is_preserved):
         return "result"  # Vector code passes its results between helpers in any register.
-    is_worked_out = "computed" in treatments(case, call, register)
+    treated = treatments(case, call, register)
+    is_worked_out = "computed" in treated
     if is_set_in_vain(case, loss):
         may_be_argument = is_result_register and register in convention.arguments
-        if may_be_argument and case.grants("ignored-argument"):
+        if may_be_argument and treated != {"by-product"} and case.grants("ignored-argument"):
             return "result"
         return "unsure" if is_worked_out and _is_read_before(case, loss) else "destroyed"
     if is_result_register or (is_worked_out and not is_preserved):

@@ -10,9 +10,9 @@ from callframe.analysis.promises import inputs
 from callframe.arch.effects import NONE, Flow, Instruction, Op
 from callframe.rules.case import Case, call_at
 
-Treatment = Literal["computed", "stepped", "scratch"]
-"""The last value that a callee gives a register is worked out and not read again, or is the old value moved
-on, or is a constant, a by-product or something that the callee needed itself."""
+Treatment = Literal["computed", "stepped", "by-product", "scratch"]
+"""The last value that a callee gives a register is worked out and not read again, is the old value moved on,
+is one of several that an instruction sets, or is a constant or something that the callee needed itself."""
 
 _DEEPEST = 8
 
@@ -152,12 +152,22 @@ def _last_writes(case: Case, facts: Facts, register: int) -> Iterator[Treatment 
         for instruction in reversed(block.instructions):
             read, written = case.code.operands(instruction)
             if register in written:
-                is_step = all(each.op is Op.ADD for each in instruction.effects) and read == {register}
-                is_computed = bool(read) and not is_read and not instruction.clobbers[1:]
-                yield "stepped" if is_step else "computed" if is_computed else "scratch"
+                yield _treatment(
+                    instruction, read, register, is_read=is_read, is_vector=register not in case.cpu.general
+                )
                 break
             is_read = is_read or register in read
         else:
             earlier = [(each, is_read) for each in facts.predecessors[block]]
             work += [each for each in earlier if each not in seen]
             seen.update(earlier)
+
+
+def _treatment(
+    write: Instruction, sources: frozenset[int], register: int, *, is_read: bool, is_vector: bool
+) -> Treatment:
+    if len(write.clobbers) > 1 and not is_vector:
+        return "by-product"
+    if sources == {register} and write.effects and all(each.op is Op.ADD for each in write.effects):
+        return "stepped"
+    return "computed" if sources and not is_read else "scratch"
