@@ -37,6 +37,19 @@ CASES = {
         ASTRAY,
     ),
     "an epilogue runs on into itself": ("push rbx; jz 2f; 1: pop rbx; 2: inc eax; jmp 1b", "ret", ASTRAY),
+    "rcx across a system call": (
+        "xor ecx, ecx; 1: syscall; inc ecx; cmp ecx, edi; jne 1b; ret",
+        "ret",
+        STALE,
+    ),
+    "a result is set before a void call": (
+        "push rbx; mov eax, 42; call free@PLT; pop rbx; ret",
+        "ret",
+        STALE,
+    ),
+    "a helper keeps half": (KEEPS_RBX("nop"), "mov r8d, ebx; mov ebx, 5; mov ebx, r8d; ret", LOST),
+    "a fault after a breakpoint": ("jz 1f; ret; 1: int3; inc ebx; ret", "ret", LOST),
+    "an unbalanced stack hides no register": ("push rbx; mov r12d, 1; ret", "ret", ASTRAY | LOST),
     "sp is cut to 32 bits": ("sub esp, 24; add esp, 24; ret", "ret", ASTRAY),
 }
 UNDECIDED = {

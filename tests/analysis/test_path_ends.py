@@ -131,3 +131,17 @@ def test_a_frame_with_very_many_saves_is_never_misjudged(restored, verdict):
 def test_each_cause_of_a_finding_is_kept():
     (finding,) = _one("f: test %edi, %edi; jz 1f\nmov $1, %ebx; jmp 2f\n1: mov $2, %ebx\n2: ret").findings
     assert sorted(each.line for each in (finding, *finding.repeats)) == [3, 4]
+
+
+def test_an_undecided_helper_does_not_hide_what_it_plainly_changes():
+    text = (
+        "f: push %rax; call helper; pop %rcx; ret\nhelper: mov $1, %ebx; jz 1f; ret; 1: mov (%rdi), %rsp; ret"
+    )
+    assert [(each.rule, each.subject) for each in _one(text).findings] == [("callee-saved", "rbx")]
+
+
+def test_a_callee_that_has_lost_its_return_does_not_hide_its_callers_faults():
+    text = """f: push %rax; call g; inc %ebx; pop %rcx; ret
+        .globl g, h; g: push %rbx; pop %rbx
+        h: ud2"""
+    assert (_one(text).verdict, _one(text, name="g").reason_kind) == ("violation", "runs-off")

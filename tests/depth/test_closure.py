@@ -31,6 +31,13 @@ PROGRAMS = {
         struct job { handler run; int link; };
         KEEP void arm(int *link) { ((struct job *)((char *)link - sizeof(handler)))->run = big; }
         void task(void) { struct job job = { small }; arm(&job.link); job.run(); }""",
+    "a local whose address is sp itself": """
+        struct job { handler run; } *volatile current;
+        KEEP void arm(void) { current->run = big; }
+        void task(void) { struct job job = { small }; current = &job; arm(); job.run(); current = 0; }""",
+    "an index that is only limited from above": """
+        const handler before[2] = { big, big }, table[2] = { small, small };
+        void task(long i) { if (i < 2) table[i](); __asm__ volatile(""); }""",
     "a constant record behind such a field": """
         static const struct ops { handler run; } light = { small }, heavy = { big };
         struct job { const struct ops *ops; int link; };
@@ -76,7 +83,10 @@ def test_other_tables_make_no_recursion(tmp_path):
     assert (entry.bound, entry.bytes >= BIG) == ("at-least", True)
 
 
-@pytest.mark.parametrize("transfer", ["j main", "tail main", "", "call init"])
+@pytest.mark.parametrize(
+    "transfer",
+    ["j main", "tail main", "", "call init", "la ra, main; j init"],
+)
 def test_start_up_code_is_followed_into_what_lies_next(tmp_path, transfer):
     text = f"""
         .globl _start; .type _start, @function; .type main, @function; .type init, @function
@@ -110,9 +120,30 @@ def test_constant_data_among_the_code_holds_addresses_and_is_no_function(tmp_pat
     text = """
         static const struct ops { handler read, write; } flash = { small, big };
         const struct ops *volatile device; const char *volatile message;
-        void task(void) { device = &flash; message = "a message of some length"; device->write(); }"""
+        void task(void) { device = &flash; message = "false"; device->write(); }"""
     (tmp_path / "a.ld").write_text("SECTIONS { . = 0x10000; .text : { *(.text*) *(.rodata* .srodata*) } }")
     flags = ("-nostdlib", "-static", "-etask", f"-T{tmp_path / 'a.ld'}", *strip)
     path = _compile(tmp_path, "ilp32", "a.c", PRELUDE + text, *flags)
     assert callframe.depth(path, "task").address_taken == ("big", "small")
     assert {each.name for each in callframe.check(path).functions} == {"small", "big", "task"}
+
+
+def test_a_return_from_a_trap_is_followed_to_where_it_is_sent(tmp_path):
+    text = 'void task(void) { __asm__ volatile("csrw mepc, %0; mret" :: "r"(big)); __builtin_unreachable(); }'
+    flags = ("-nostdlib", "-static", "-etask", "-march=rv32imac_zicsr")
+    assert _entry(_compile(tmp_path, "ilp32", "a.c", PRELUDE + text, *flags)).bytes >= BIG
+
+
+def test_the_spilled_base_of_a_switch_outlasts_a_call_that_gets_a_local():
+    text = """.globl task, other; .type task, @function
+        task: addi sp, sp, -32; sw ra, 28(sp); la t0, cases; sw t0, 20(sp); sw a0, 24(sp)
+        mv a0, sp; call other
+        lw a0, 24(sp); andi a0, a0, 1; slli a0, a0, 2; lw t0, 20(sp); add t0, t0, a0; lw t0, 0(t0); jr t0
+        1: nop
+        2: lw ra, 28(sp); addi sp, sp, 32; ret
+        .size task, .-task
+        other: ret
+        .section .rodata
+        cases: .word 1b, 2b"""
+    entry = callframe.depth(text=text, entries="task", abi="ilp32").entries[0]
+    assert (entry.bound, entry.bytes) == ("at-most", 32)

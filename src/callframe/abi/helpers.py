@@ -166,7 +166,7 @@ def decorated_pops(symbol: str, *, undecorated_is_cdecl: bool) -> int | None:
     if stdcall := re.fullmatch(r"[^@?]+@(\d+)", name):
         return int(stdcall[1])
     if "@" in name or name.lstrip("_").startswith("Z"):
-        return 0 if re.match(r"\?[^@]+@@YA", name) else None
+        return 0 if re.match(r"\?(?:[^@?]+@)+@[YSKC]A", name) else None
     return 0 if undecorated_is_cdecl else None
 
 

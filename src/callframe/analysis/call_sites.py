@@ -27,6 +27,7 @@ class CallSites:
         self._handlers: dict[int, list[int]] = {}
         self._before_helper: dict[int, Sequence[Event]] = {}
         """By return point. Control Flow Guard checks a pointer after the arguments for it are pushed."""
+        self.return_points: set[int] = set()
         self.links: set[Value] = set()
         """Return addresses that the function pushes by a call to its own next instruction."""
 
@@ -118,6 +119,7 @@ class CallSites:
             pops = guess_pops(call, following, (*earlier, *stepper.events), run.callees, run.author)
         elif call.callee.helper and not pops:
             self._before_helper[following] = tuple(stepper.events)
+        self.return_points.add(following)
         direct = target if type(target) is int else None
         returns = summary.returns and self.returns.comes_back(call, direct, following)
         if summary.doubt and not self._code.is_exported(call.callee.entry or 0):

@@ -108,9 +108,18 @@ class Callees:
         plain = self.code.program.kind == "object" and declared is None
         stated = [
             decorated_pops(name, undecorated_is_cdecl=plain and self._decorates(address))
-            for name in self.names(address)
+            for name in (*self.names(address), *self._import_symbols.get(address, ()))
         ]
         return max((each for each in stated if each is not None), default=None)
+
+    @cached_property
+    def _import_symbols(self) -> dict[int, list[str]]:
+        """An import has no decoration in its table, but the symbol of its slot may."""
+        slots, symbols = self.code.program.bound_slots, self.code.symbols
+        names = {target: [each.name for each in symbols.get(slot, ())] for slot, target in slots.items()}
+        return {
+            target: [each for each in found if each.startswith("__imp_")] for target, found in names.items()
+        }
 
     def _decorates(self, address: int) -> bool:
         """Only a name that others link against has to say how its function returns."""
@@ -242,7 +251,8 @@ class Callees:
     def _follow_stub(self, address: int) -> int | None:
         code, cpu = self.code, self.code.cpu
         is_stub = code.is_stub(address)
-        if not is_stub and (code.program.format != "pe" or code.is_exported(address)):
+        is_export = any(symbol.exported for symbol in code.symbols.get(address, ()))
+        if not is_stub and (code.program.format != "pe" or is_export):
             return None
         known: dict[int, int | None] = {cpu.got_register: code.program.got, NONE: 0}
         for _ in range(_LONGEST_STUB if is_stub else 1):

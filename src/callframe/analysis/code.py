@@ -387,6 +387,8 @@ class Code:
         return self._leads[address]
 
     def _leads_on(self, address: int, section: Section) -> bool:
+        if self.is_switch_table(address):
+            return False
         if address in self.starts or (self.is_code(address) and not self.stated_extent(address)):
             return True
         word = self.cpu.word
@@ -396,6 +398,15 @@ class Code:
             each in self.externals or (self.low <= each < self.high and not self._is_a_case(each))
             for each in pointers
             if each
+        )
+
+    def is_switch_table(self, address: int) -> bool:
+        """No variable of the source can point at one, so a copy of its address is the compiler's own."""
+        absolute, distance = self.read(address, self.cpu.word), self.read(address, 4, signed=True)
+        if not distance or self.stated_extent(address):
+            return False
+        return any(
+            each is not None and self._is_a_case(each) for each in (absolute, distance, address + distance)
         )
 
     def _is_a_case(self, address: int) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Literal
 
 from callframe.abi.helpers import Helper
@@ -17,7 +18,7 @@ from callframe.analysis.state import State
 from callframe.analysis.stepper import Stepper
 from callframe.analysis.tables import Tables, open_tables
 from callframe.analysis.values import COPIED, RETURN_ADDRESS, Base, Place, Value, entry_register, kind_of
-from callframe.arch.effects import NONE
+from callframe.arch.effects import ABOVE, GREATER, NONE
 
 
 class Departures:
@@ -88,7 +89,10 @@ class Departures:
 
     def note_open_tables(self, address: int, target: Value) -> bool:
         """Record each table behind a transfer whose extent is not proved. Whether there is one."""
-        tables = [each for each in open_tables(target) if not self.tables.is_read_in_full(each)]
+        # After a signed comparison, the index may be negative.
+        is_signed = any(each & ABOVE and not each & GREATER for each in self.stepper.state.relations.values())
+        tables = [replace(each, limit=None) if is_signed else each for each in open_tables(target)]
+        tables = [each for each in tables if not self.tables.is_read_in_full(each)]
         for table in tables:
             claim = "the index of a table of targets stays inside it"
             made = guess(address, "table-extent", claim, "no comparison limits it", self.author)

@@ -10,7 +10,7 @@ from callframe.analysis import msvc
 from callframe.analysis.code import Code
 from callframe.analysis.coverage import Coverage, coverage, gaps
 from callframe.analysis.facts import Call, Facts, Function
-from callframe.analysis.labels import holds_text, is_bare_label, opens_with_text
+from callframe.analysis.labels import holds_text, is_bare_label
 from callframe.analysis.plausibility import is_plausible
 from callframe.analysis.ranges import Range, inside, merged
 
@@ -50,7 +50,7 @@ def outline(facts: Facts, code: Code) -> Outline:
         facts.taken if code.stated_extent(facts.entry) and facts.author != "person" else facts.published,
         facts.labels,
         facts.data,
-        is_plausible(facts, code.cpu.number(facts.abi.frame_pointer)),
+        is_plausible(facts, code),
         frozenset(target for call in calls if isinstance(target := call.through, int)),
     )
 
@@ -127,10 +127,9 @@ def _spans(outlines: dict[int, Outline]) -> Iterator[Range]:
 
 def _misplaced(code: Code, outlines: Iterable[Outline]) -> list[int]:
     called = {target for each in outlines for target in each.calls_into_data}
-    found = {
-        each.address for each in code.program.symbols if each.kind == "function" or each.address in called
-    }
+    found = called.union(each.address for each in code.program.symbols if each.kind == "function")
     sections = {address: code.program.section_at(address) for address in found}
+    sections = {address: section for address, section in sections.items() if address not in code.externals}
     return sorted(address for address, section in sections.items() if section and not section.executable)
 
 
@@ -176,7 +175,7 @@ def _could_start(code: Code, address: int) -> bool:
         return False
     if (end := code.past_padding(address, also_here=True)) != address and end in code.boundaries:
         return False  # A compiler sends the cases that cannot happen there.
-    if code.program.kind != "object" and address not in code.symbols and _is_constant_data(code, address):
+    if code.program.kind != "object" and _opens_with_a_pointer(code, address):
         return False
     # A table starts with an address spelled out. A RISC-V instruction that forms one is listed too.
     stored = code.stored_code_addresses.get(address)
@@ -186,13 +185,10 @@ def _could_start(code: Code, address: int) -> bool:
     return extent is None or (extent[0] == address and not code.is_part(address))
 
 
-def _is_constant_data(code: Code, address: int) -> bool:
-    """It opens with a string, or with the address of a function."""
+def _opens_with_a_pointer(code: Code, address: int) -> bool:
     first = code.read(address, code.cpu.word) or 0
     is_pointer = not code.program.position_independent and address % code.cpu.word == 0
-    return opens_with_text(code, address) or (
-        is_pointer and (first in code.starts or code.looks_called(first))
-    )
+    return is_pointer and (first in code.starts or code.looks_called(first))
 
 
 def _unnamed_openings(code: Code, covered: Sequence[Range]) -> Iterator[int]:

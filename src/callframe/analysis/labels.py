@@ -10,7 +10,7 @@ from callframe.analysis.code import Code, is_assembler_label
 from callframe.arch.effects import NONE, Flow
 
 _TEXT = re.compile(rb"[\t\n\r -~]{2,}[\0\n][\0\t\n\r -~]*")
-_STRING = re.compile(rb"[\t\n\r -~]{12,}\0")
+_STRING = re.compile(rb"[\t\n\r -~]+\0")
 
 
 def mark_starts(code: Code) -> None:
@@ -83,6 +83,5 @@ def holds_text(code: Code, address: int) -> bool:
 
 
 def opens_with_text(code: Code, address: int) -> bool:
-    """A C string that is too long to be a run of pushes."""
     section = code.program.section_at(address)
     return section is not None and _STRING.match(section.data, address - section.address) is not None

@@ -39,6 +39,8 @@ class Memory:
         """The cells that have held a value which can decide who is called, or how much is allocated."""
         self._dropped: dict[int, bool] = {}
         """Cells for which there was no room, and whether the caller may want what they held."""
+        self.lets_sp_out = False
+        """It stores sp itself, which may be the address of a local."""
         self.misses_a_save = False
         self.return_points: set[int] = set()
         self.stack_pointers: set[Place] = set()
@@ -155,7 +157,7 @@ class Memory:
     def _forget_what_steers(self, state: State, *, in_frame: bool) -> None:
         """A store through a pointer can reach any local, once an address in the frame has been taken."""
         cells = state.cells
-        for key in cells.keys() & self._steers if in_frame or self._lowest_taken else ():
+        for key in cells.keys() & self._steers if in_frame or self._lowest_taken or self.lets_sp_out else ():
             value, size = cells[key]
             if value is not None and self._can_steer(value):
                 cells[key] = (self._unbounded(value), size)
@@ -196,6 +198,7 @@ class Memory:
             value is DEAD
             or value is LOST
             or value == self._code.program.got
+            or (type(value) is int and self._code.is_switch_table(value))
             or (self.saves_all and entry_register(value) != NONE)
         ):
             return

@@ -8,22 +8,32 @@ from __future__ import annotations
 from itertools import chain
 from operator import attrgetter
 
-from callframe.analysis.facts import Exit, Facts, Gap, Move
+from callframe.analysis.code import Code
+from callframe.analysis.facts import Call, Exit, Facts, Gap, Move
+from callframe.analysis.labels import opens_with_text
 from callframe.analysis.promises import inputs
 from callframe.analysis.values import RETURN_ADDRESS
 
 _MOST_POPS = 1024
 
 
-def is_plausible(facts: Facts, frame_pointer: int) -> bool:
+def is_plausible(facts: Facts, code: Code) -> bool:
     instructions = chain.from_iterable(map(attrgetter("instructions"), facts.blocks))
     if facts.contract != "interrupt" and any(map(attrgetter("unlikely"), instructions)):
         return False
     gaps, exits = {gap.kind for gap in facts.events(Gap)}, facts.events(Exit)
     if "unknown-instruction" in gaps or (exits and not any(_has_fitting_pops(facts, each) for each in exits)):
         return False
+    acts = (
+        _returns_once(facts)
+        or _has_prologue(facts)
+        or any(each.callee.entry in code.starts for each in facts.events(Call))
+    )
+    if not acts and opens_with_text(code, facts.entry):
+        return False
     if "runs-off" not in gaps and (not exits or any(_could_return(facts, each) for each in exits)):
         return True
+    frame_pointer = code.cpu.number(facts.abi.frame_pointer)
     if _borrows_a_frame(facts) or inputs(facts, [frame_pointer], in_place=True):
         return False
     return _has_prologue(facts) or _returns_once(facts) or (not exits and _ends_in_filler(facts))

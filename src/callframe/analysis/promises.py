@@ -27,8 +27,15 @@ def broken_promises(facts: Facts, convention: Convention) -> set[int]:
     )
     # The upper lane of a vector register goes with the lower.
     saved |= {each for each in changed if convention.cpu.number(convention.cpu.names[each]) in saved}
+    # To get a part of it back, from wherever, is to have tried.
+    halved = {
+        each
+        for each in changed
+        for state in states
+        if entry_register(state[each]) == each and state[each] != entry[each]
+    }
     if not saved:
-        return saved
+        return halved
     restored = {
         each.register
         for each in facts.events(Access)
@@ -37,7 +44,7 @@ def broken_promises(facts: Facts, convention: Convention) -> set[int]:
         and each.value == entry[each.register]
     }
     # If it restores others, then to use the value after loading it elsewhere is only the fault showing.
-    return saved - inputs(facts, saved - restored, in_place=bool(restored))
+    return halved | (saved - inputs(facts, saved - restored, in_place=bool(restored)))
 
 
 def _top(facts: Facts, store: Access) -> float:

@@ -247,6 +247,8 @@ class Stepper:
     def _store(self, effect: Effect, address: Value) -> None:
         source, size = effect.target, effect.size
         value = None if source == NONE else self.registers[source]
+        if source == self._sp:
+            self.memory.lets_sp_out = True
         if type(value) is int and not self._code.program.position_independent:
             self.taken.add(value)
         if type(address) is tuple and address[0].stack and address[0].exact:

@@ -66,13 +66,17 @@ def summarize(facts: Facts, callees: Callees) -> Summary:
     if gaps:
         returns = promised.returns and (bool(exits) or any(gap.kind != "may-not-return" for gap in gaps))
         pops = next((each.pops for each in exits if is_orderly(facts, each)), promised.pops)
+        promised = promised if owes else _less_what_it_changes(promised, facts, convention)
         return replace(
             promised, returns=returns, pops=pops, need=need_at_entry(facts), doubt="it is undecided"
         )
     if not all(is_orderly(facts, each) for each in exits):
         if not owes and _works_on_its_callers_frame(facts, exits):
             return replace(promised, pops=0, need=None, calls_out=False, seen=True, irregular=True)
+        promised = promised if owes else _less_what_it_changes(promised, facts, convention)
         return _of_disorderly(facts, exits, promised)
+    if not exits and _runs_into_the_next(facts):
+        return promised
     summary = _of_body(facts, exits, facts.events(Call), callees, owes)
     return summary if owes else _with_continuation(summary, facts, callees)
 
@@ -83,6 +87,28 @@ def with_own_marks(summary: Summary) -> Summary:
     outputs = tuple((register, marks.get(kind_of(value), value)) for register, value in summary.outputs)
     onward = summary.continuation and (summary.continuation[0], with_own_marks(summary.continuation[1]))
     return replace(summary, outputs=outputs, continuation=onward)
+
+
+def _less_what_it_changes(promised: Summary, facts: Facts, convention: Convention) -> Summary:
+    """Whatever else is in doubt, a helper's callers answer for what it leaves changed at a proper return."""
+    returns = [each for each in facts.events(Exit) if each.kind == "return" and is_orderly(facts, each)]
+    changed = {
+        register
+        for each in returns
+        for register in convention.preserved
+        if each.state.registers[register] != convention.entry[register]
+    }
+    changed -= {entry_register(each.value) for each in facts.events(Access)} if changed else set()
+    kept = tuple(each for each in promised.kept if each not in changed)
+    return replace(
+        promised, kept=kept, outputs=(*promised.outputs, *((each, None) for each in sorted(changed)))
+    )
+
+
+def _runs_into_the_next(facts: Facts) -> bool:
+    """It may have lost its return. That is reported there, and its callers' code must still be checked."""
+    tails = (block for block, call in facts.located(Call) if call.tail)
+    return any(block.instructions[-1].flow is Flow.NEXT for block in tails)
 
 
 def _of_disorderly(facts: Facts, exits: list[Exit], promised: Summary) -> Summary:

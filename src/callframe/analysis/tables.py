@@ -170,6 +170,10 @@ class Tables:
             start < each < end and not self._belongs(each, site) for each in found
         ):
             return None  # The bound is looser than the table.
+        last = self._entry(table, table.limit // table.step, offset) or 0
+        other = code.stated_extent(last) if offset and code.stated_extent(site) else None
+        if other and other[0] not in (start, last) and not self._belongs(last, site):
+            return None  # The same: it has run on into the table of another function.
         if table.checked or (functions and all(self._is_function(each) for each in found)):
             return sorted(found)
         # A mask allows no more entries than these, and each is a case.

@@ -87,7 +87,8 @@ class Transfers:
         is_open = not run.code.stated_extent(address) or any(
             type(each) is Move for each in run.stepper.events
         )
-        if ran_into_filler and is_open and run.stepper.sp == run.entry_sp:
+        is_left = run.stepper.sp == run.entry_sp or any(each.padding for each in block.instructions[-2:-1])
+        if ran_into_filler and is_open and is_left:
             run.gap(block.addresses[-2], "runs-off", "control runs on from here into the filler after it")
         else:
             run.stop(address, "trap")
@@ -171,7 +172,7 @@ class Transfers:
             return False
         if run.author == "person":
             return True
-        fills_gap = block.instructions[-1].padding and len(block.addresses) == 1
+        fills_gap = block.instructions[-1].padding and block.addresses[-1] in self._calls.return_points
         if code.stated_extent(block.addresses[-1]):
             return not fills_gap
         return not block.instructions[-1].padding and end == block.end and not code.looks_like_start(end)

@@ -10,8 +10,8 @@ from callframe.abi.model import Cpu
 class Control(NamedTuple):
     """What an instruction does to a register that governs traps. Its operand is `source`, else `constant`."""
 
-    register: Literal["vector", "status", "cause"]
-    """Where traps go; whether interrupts are taken; why the last trap was."""
+    register: Literal["vector", "status", "cause", "resume"]
+    """Where traps go; whether interrupts are taken; why the last trap was; where its return goes."""
     action: Literal["read", "write", "set", "clear", "load", "return"]
     """All but the last two also read. `load` takes a table that we cannot see; `return` ends a handler."""
     level: str = ""

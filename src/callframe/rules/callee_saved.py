@@ -26,8 +26,10 @@ def _check(case: Case) -> Iterator[Outcome]:
 def _at_exits(case: Case) -> Iterator[Outcome]:
     subjects: dict[str, str] = {}
     for block, leaving in case.exits:
-        # With sp astray, every restore reads the wrong slot; stack-balance names the cause.
-        if leaving.sp != (case.facts.cfa, 0) or not (changed := _owed_and_changed(case, leaving)):
+        changed = _owed_and_changed(case, leaving)
+        if changed and leaving.sp != (case.facts.cfa, 0):
+            changed = _never_saved(case, leaving, changed)
+        if not changed:
             continue
         declared = case.analysis.callees.declared(case.facts.entry)
         if case.facts.contract == "interrupt" and declared != "interrupt" and case.grants("system-code"):
@@ -70,11 +72,30 @@ def _owed_and_changed(case: Case, leaving: Exit) -> list[int]:
     return [each for each in changed if each in promised]
 
 
+def _never_saved(case: Case, leaving: Exit, changed: list[int]) -> list[int]:
+    """With sp astray, every restore reads the wrong slot, and stack-balance names the cause of that."""
+    if leaving.sp[0] is not case.facts.cfa or case.facts.contract != "function":
+        return []
+    accesses = case.facts.events(Access)
+    through_stack = {
+        *(entry_register(each.value) for each in accesses),
+        *(each.register for each in accesses),
+    }
+    return [each for each in changed if each not in through_stack]
+
+
 def _trace(case: Case, block: Block, leaving: Exit, register: int) -> Iterator[Origin | Doubt]:
     initial = case.convention.entry[register]
     causes = list(origins(case.facts, block, Where(register), lambda value: value != initial))
     if not causes:
         yield Doubt(leaving.address, "lost-track", f"what {case.name(register)} holds here is not known")
+    # On another path, a later instruction may replace a value that was wrong already.
+    if causes and all(entry_register(each.value) != register for each in case.facts.events(Access)):
+        later = origins(case.facts, block, Where(register), lambda value: value != initial, last_writers=True)
+        known = {each.path[0] for each in causes}
+        causes += [
+            each for each in later if each.path[0] not in known and not each.instruction.reads(register)
+        ]
     yield from filter(None, (_examine(case, leaving, register, found) for found in causes))
 
 

@@ -46,7 +46,10 @@ class Case:
     @cached_property
     def is_runtime_routine(self) -> bool:
         """It works on its caller's frame, and is judged there."""
-        return self.facts.contract == "private" or self.analysis.summary(self.facts.entry).probe is not None
+        is_funclet = self.facts.entry in self.code.scope_tables.funclets
+        return (self.facts.contract == "private" and not is_funclet) or self.analysis.summary(
+            self.facts.entry
+        ).probe is not None
 
     @cached_property
     def exits(self) -> Sequence[tuple[Block, Exit]]:

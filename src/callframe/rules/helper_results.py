@@ -39,7 +39,9 @@ def reading(case: Case, loss: Loss) -> Reading:
     treated = treatments(case, call, register)
     is_worked_out = "computed" in treated
     if is_set_in_vain(case, loss):
-        may_be_argument = is_result_register and register in convention.arguments
+        may_be_argument = is_result_register and (
+            register in convention.arguments or not convention.arguments
+        )
         if may_be_argument and treated != {"by-product"} and case.grants("ignored-argument"):
             return "result"
         return "unsure" if is_worked_out and _is_read_before(case, loss) else "destroyed"

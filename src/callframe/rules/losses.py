@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from callframe.analysis.facts import Block, Call, Use
@@ -28,9 +28,9 @@ class Loss(NamedTuple):
     """That instruction only copies it, to where other paths may put something else before it is used."""
 
 
-def trace_losses(case: Case, block: Block, use: Use) -> Iterator[Loss]:
-    """Follow the value back through registers and slots to each call that can have lost it."""
-    work = deque([(block, Where(use.register), use.address, False)])
+def trace_losses(case: Case, uses: Iterable[tuple[Block, Use]]) -> Iterator[Loss]:
+    """Follow the values back through registers and slots to each call that can have lost them."""
+    work = deque((block, Where(use.register), use.address, False) for block, use in uses)
     seen = set(work)
     while work:
         block, where, address, is_joined = work.popleft()
@@ -64,8 +64,13 @@ def _source(copy: Origin, target: Where) -> Where | None:
     return None if register == NONE else Where(register)
 
 
-def definitions(case: Case, block: Block, address: int, register: int) -> dict[int, Block]:
-    """The instructions whose values reach a point in one register, with no call between that loses it."""
+def definitions(
+    case: Case, block: Block, address: int, register: int, past: int | None = None
+) -> dict[int, Block]:
+    """The instructions whose values reach a point in one register, with no call between that loses it.
+
+    Calls to the function at `past` are looked through.
+    """
     found: dict[int, Block] = {}
     work = [(block, block.addresses.index(address) if address in block.addresses else 0)]
     seen: set[Block] = set()
@@ -73,8 +78,10 @@ def definitions(case: Case, block: Block, address: int, register: int) -> dict[i
         for index in reversed(range(end)):
             instruction = block.instructions[index]
             call = call_at(block, block.addresses[index]) if instruction.flow is Flow.CALL else None
+            call = None if call and past is not None and call.callee.entry == past else call
             changed_by_call = call is not None and register not in call.callee.summary.kept
-            if changed_by_call and block.after.registers[register] is LOST:
+            is_lost_to_kernel = instruction.flow is Flow.SYSTEM_CALL and register in instruction.clobbers
+            if is_lost_to_kernel or (changed_by_call and block.after.registers[register] is LOST):
                 break
             if changed_by_call or register in case.code.operands(instruction)[1]:
                 found[block.addresses[index]] = block
@@ -92,9 +99,11 @@ def definitions(case: Case, block: Block, address: int, register: int) -> dict[i
 def values_held(case: Case, loss: Loss) -> dict[int, Block]:
     """What the function itself had put in the register before the call, or was given in it."""
     register = loss.register
+    # A second call to the same helper does not make a result of what the first has destroyed.
+    past = loss.call.callee.entry if register in case.convention.second_results else None
     return {
         address: block
-        for address, block in definitions(case, loss.path[0], loss.call.address, register).items()
+        for address, block in definitions(case, loss.path[0], loss.call.address, register, past).items()
         if (register in case.convention.arguments if address == AT_ENTRY else _sets(case, address, register))
     }
 

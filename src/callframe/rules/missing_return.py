@@ -27,7 +27,7 @@ def missing_returns(case: Case, entries: Collection[int]) -> Iterator[Doubt]:
             elif last.flow is Flow.NEXT and _falls_into_a_frame(case, block):
                 reason = "an epilogue runs on into code that has a frame; a return may be missing"
                 yield Doubt(block.addresses[-1], "runs-off", reason)
-        if facts.author != "person" and not code.stated_extent(end - 1):
+        if not code.stated_extent(end - 1):
             yield from _within(case, block, entries)
 
 
@@ -85,11 +85,15 @@ def _falls_into_a_frame(case: Case, block: Block) -> bool:
 def _within(case: Case, block: Block, entries: Collection[int]) -> Iterator[Doubt]:
     """With no bounds, nothing ends a block where its function ends."""
     released = (case.facts.cfa, -case.abi.return_address_size)
-    for position, address in enumerate(block.addresses[1:]) if entries else ():
+    is_by_hand = case.facts.author == "person"
+    for position, address in enumerate(block.addresses[1:]) if entries and not is_by_hand else ():
         if address in entries and case.facts.stack_pointers()[address] == released:
             yield _doubt(case, block.addresses[position], address)
     for move in block.events:
         if isinstance(move, Move) and move.after == released and move.address in block.addresses[:-1]:
-            following = block.instructions[block.addresses.index(move.address) + 1]
-            if following.padding and following.flow is Flow.NEXT:
+            following = block.addresses[block.addresses.index(move.address) + 1]
+            end = case.code.past_padding(following)
+            if end in entries or case.code.is_exported(end):
+                yield _doubt(case, move.address, end)
+            elif end != following and not is_by_hand:
                 yield Doubt(move.address, "runs-off", "padding follows an epilogue; a return may be missing")

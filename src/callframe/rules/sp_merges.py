@@ -50,16 +50,17 @@ def rising_for_ever(case: Case) -> Iterator[Outcome]:
     # The longest way to a meeting point stops growing within so many rounds, unless a cycle rises.
     heights, risen = Counter[int](), None
     for _ in range(len(facts.merges) + 1):
-        risen = None
+        before = heights.copy()
         for source, base, rise in steps:
             if heights[source] + rise > heights[base.address]:
                 heights[base.address] = heights[source] + rise
                 risen = (base, rise) if rise > 0 else risen
-        if risen is None:
+        if heights == before:
             return
-    if risen is not None and all(rise >= 0 for _, _, rise in steps):
+    assert risen is not None
+    if all(rise >= 0 for _, _, rise in steps):
         yield _in_a_loop(case, *risen, None)
-    elif risen is not None:
+    else:
         yield Doubt(risen[0].address, "unknown-sp", "a loop that no exit follows may free more than it takes")
 
 

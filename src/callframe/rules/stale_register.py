@@ -9,7 +9,7 @@ from callframe.analysis.values import COPIED, LOST
 from callframe.arch.effects import Flow
 from callframe.rules.case import Case
 from callframe.rules.helper_results import doubt_about, marks_of, reading, suspect_reads
-from callframe.rules.losses import Loss, trace_losses
+from callframe.rules.losses import Loss, is_set_in_vain, trace_losses
 from callframe.rules.model import Mark, Outcome, Problem, Rule
 from callframe.rules.reliance import loose_end
 
@@ -24,24 +24,36 @@ def _check(case: Case) -> Iterator[Outcome]:
             yield doubt_about(case, loss)
         elif how == "destroyed":
             yield loose_end(case, loss) or _problem(case, loss)
+    yield from (_problem(case, loss) for loss in _lost_results(case))
     for loss, how in suspect_reads(case, case.convention.second_results):
         yield doubt_about(case, loss) if how == "unsure" else _problem(case, loss)
 
 
 def _losses(case: Case) -> Iterator[Loss]:
-    seen: set[tuple[Block, int]] = set()
-    found: set[tuple[int, str, int]] = set()
+    uses: dict[tuple[Block, int], tuple[Block, Use]] = {}
     at_risk = _at_risk(case)
     for block, use in case.facts.located(Use):
-        if (use.value is not LOST and use.value is not COPIED) or (block, use.register) in seen:
-            continue
-        seen.add((block, use.register))
-        if use.value is LOST and use.register not in at_risk:
-            continue
-        for loss in trace_losses(case, block, use):
-            if (key := (loss.call.address, case.name(loss.register), loss.address)) not in found:
-                found.add(key)
-                yield loss
+        if use.value is COPIED or (use.value is LOST and use.register in at_risk):
+            uses.setdefault((block, use.register), (block, use))
+    found: dict[tuple[int, str, int], Loss] = {}
+    for loss in trace_losses(case, uses.values()):
+        found.setdefault((loss.call.address, case.name(loss.register), loss.address), loss)
+    return iter(found.values())
+
+
+def _lost_results(case: Case) -> Iterator[Loss]:
+    """A result is set, and lost before the return to a callee that has none in that register."""
+    register, own = case.convention.results[0], case.facts.signature
+    if case.facts.author == "compiler" or (own is not None and own.result is None):
+        return  # A compiler zeroes a register to hide what it held, or for a callee with no prototype.
+    exits = [
+        (block, Use(each.address, register, LOST))
+        for block, each in case.exits
+        if each.kind == "return" and each.state.registers[register] is LOST
+    ]
+    for loss in trace_losses(case, exits):
+        if loss.call.callee.signature and is_set_in_vain(case, loss) and not case.grants("dropped-outcome"):
+            yield loss
 
 
 def _flags(case: Case) -> Iterator[Problem]:

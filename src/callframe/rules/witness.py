@@ -98,13 +98,11 @@ def _turning_point(
 def _last_writer(
     facts: Facts, block: Block, where: Where, until: int | None
 ) -> tuple[int, Instruction, State] | None:
-    found = None
-    for address, instruction, state in facts.replay(block):
-        if address == until:
-            break
-        if _writes(block, address, instruction, where):
-            found = (address, instruction, state.copy())
-    return found
+    end = block.addresses.index(until) if until in block.addresses else len(block.addresses)
+    pairs = zip(reversed(block.addresses[:end]), reversed(block.instructions[:end]), strict=True)
+    last = next((address for address, each in pairs if _writes(block, address, each, where)), None)
+    steps = facts.replay(block) if last is not None else ()
+    return next(((address, each, state.copy()) for address, each, state in steps if address == last), None)
 
 
 def origins(

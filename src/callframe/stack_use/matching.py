@@ -223,7 +223,7 @@ class Matcher:
             link.callees = list(dict.fromkeys(targets))
         for node, calls in unverified.items():
             covers = f"the fact about {node.name} covers {counted(len(calls), 'indirect call')}"
-            doubt = "no debug information tells those of inlined functions from its own"
+            doubt = "no debug information in the file itself tells those of inlined functions from its own"
             self.assumptions.append((node, f"{covers}; {doubt}"))
 
     @cached_property

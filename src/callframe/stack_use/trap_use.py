@@ -40,6 +40,8 @@ class TrapUse(NamedTuple):
     """Some path goes back to a caller, or to the interrupted code."""
     starts_program: bool = False
     switch: Switch | None = None
+    resumes: tuple[tuple[int, tuple[int, ...] | None], ...] = ()
+    """Each write that sends the return from a trap elsewhere, and where; None if that is not known."""
 
 
 def read_trap_use(facts: Facts, code: Code) -> TrapUse:
@@ -56,7 +58,7 @@ def read_trap_use(facts: Facts, code: Code) -> TrapUse:
     use = TrapUse(
         level=levels.pop() if len(levels) == 1 else "",
         returns_at=tuple(each.address for each in exits if each.kind == "interrupt"),
-        calls_system=any(block.instructions[-1].flow is Flow.SYSTEM_CALL for block in facts.blocks),
+        calls_system=any(map(_raises_a_trap, facts.blocks)),
         leaves=bool(exits),
         starts_program=starts,
         switch=switch,
@@ -66,19 +68,32 @@ def read_trap_use(facts: Facts, code: Code) -> TrapUse:
     elif not exits and saves_scratch_registers(facts, code):
         # Given no entry point, a linker takes the first function, whatever that is.
         use = use._replace(sign="saves", starts_program=False)
-    elif not exits and any(each.register == "cause" and each.action == "read" for each in controls):
+    elif not exits and any(
+        each.register in ("cause", "resume") and each.action == "read" for each in controls
+    ):
         use = use._replace(sign="cause")
-    return _with_writes(use, facts) if any(map(_changes, controls)) else use
+    return _with_writes(use, facts, code, controls) if any(map(_changes, controls)) else use
+
+
+def _raises_a_trap(block: Block) -> bool:
+    flow = block.instructions[-1].flow
+    return flow is Flow.SYSTEM_CALL or (flow is Flow.BREAK and bool(block.successors))
 
 
 def _changes(control: Control) -> bool:
     return control.register != "cause" and control.action not in ("read", "return")
 
 
-def _with_writes(use: TrapUse, facts: Facts) -> TrapUse:
-    vectors, enables = [], set()
+def _with_writes(use: TrapUse, facts: Facts, code: Code, controls: set[Control]) -> TrapUse:
+    vectors, enables, resumes = [], set(), []
     for address, control, values in _writes(facts):
-        if control.register == "vector":
+        if control.register == "resume":
+            # If it has read the old address, it goes there, just past it, or to a function that it names.
+            goes_back = any(each.register == "resume" and each.action == "read" for each in controls)
+            named = tuple(sorted(facts.taken & code.starts)) if goes_back else None
+            resumes.append((address, values if values and all(map(code.is_code, values)) else named))
+            enables.update(["surely"] if resumes[-1][1] else [])  # The return lets interrupts in again.
+        elif control.register == "vector":
             # Clearing the bits of the mode leaves the base, which counts in either mode.
             if control.action != "clear" or values is None or max(values) > 3:
                 values = None if control.action == "clear" else values
@@ -89,7 +104,9 @@ def _with_writes(use: TrapUse, facts: Facts) -> TrapUse:
             elif any(value & control.enables for value in values):
                 enables.add("surely")
     how: Literal["surely", "perhaps"] = "surely" if "surely" in enables else "perhaps"
-    return use._replace(vectors=tuple(dict.fromkeys(vectors)), enables=how if enables else None)
+    return use._replace(
+        vectors=tuple(dict.fromkeys(vectors)), enables=how if enables else None, resumes=tuple(resumes)
+    )
 
 
 def _writes(facts: Facts) -> Iterator[tuple[int, Control, tuple[int, ...] | None]]:

@@ -12,10 +12,11 @@ from callframe.analysis.code import is_assembler_label
 from callframe.analysis.collector import fewer_collections
 from callframe.analysis.facts import Facts
 from callframe.load.program import Program, SourceLine, Symbol
+from callframe.stack_use.descent import Distance
 from callframe.stack_use.origins import Origins, has_dwarf, pointer_sources
 from callframe.stack_use.stack_switch import name_of_top
 from callframe.stack_use.trap_use import TrapUse, read_trap_use
-from callframe.stack_use.usage import Digester, Usage
+from callframe.stack_use.usage import Digester, Site, Usage
 from callframe.stack_use.vector_tables import Wiring, read_wiring, unreached_handlers
 
 
@@ -66,6 +67,7 @@ class _Reader:
 
     def digest(self, facts: Facts) -> _Digest:
         usage, traps = self._digester.usage(facts), read_trap_use(facts, self._analysis.code)
+        usage = _with_resumes(usage, traps)
         blind = {site.address for site in usage.sites if not site.targets or site.in_doubt}
         sources = pointer_sources(facts, blind) if blind and self._has_dwarf else {}
         return _Digest(usage._replace(handles_interrupt=traps.sign is not None), traps, sources)
@@ -81,6 +83,17 @@ class _Reader:
                 usage = digests[entry].usage
                 targets = (*usage.choices, *(target for site in usage.sites for target in site.targets))
                 pending += [each for each in targets if isinstance(each, int) and each not in digests]
+
+
+def _with_resumes(usage: Usage, traps: TrapUse) -> Usage:
+    """Code that a return from a trap is sent to counts as called from the deepest point."""
+    depth = usage.dynamic or Distance(usage.fixed)
+    sites = (
+        Site(address, depth, targets or (), indirect=True)
+        for address, targets in traps.resumes
+        if targets != ()
+    )
+    return usage._replace(sites=(*usage.sites, *sites))
 
 
 def survey(analysis: Analysis, jobs: int = 1, progress: Callable[[int, int], None] | None = None) -> Unit:

@@ -88,6 +88,12 @@ class Digester:
         calls = [(block, call) for block, call in facts.located(Call) if not self._is_counted(call)]
         sites = [self._site(call, block, facts, descent) for block, call in calls]
         sites += list(self._beyond_tables(facts, sites, descent))
+        # Start-up code may set the link register by hand, and then jump.
+        sites += [
+            Site(each.address, descent.of(each.sp), (each.target,), tail=True)
+            for each in facts.events(Exit)
+            if isinstance(each.target, int) and self._code.is_code(each.target)
+        ]
         name = self._code.label(facts.entry)
         return Usage(
             facts.entry,

@@ -11,11 +11,8 @@ _SIE, _MIE = 2, 8
 _LEVELS = ("m", "s", "vs")
 _REGISTERS = {
     **{f"{level}tvec": Control("vector", "read", level) for level in _LEVELS},
-    **{
-        level + name: Control("cause", "read", level)
-        for level in _LEVELS
-        for name in ("cause", "epc", "tval")
-    },
+    **{level + name: Control("cause", "read", level) for level in _LEVELS for name in ("cause", "tval")},
+    **{f"{level}epc": Control("resume", "read", level) for level in _LEVELS},
     "mstatus": Control("status", "read", "m", enables=_MIE),
     "sstatus": Control("status", "read", "s", enables=_SIE),
     "0x345": Control("status", "read", "m", enables=_MIE),  # The CLIC's mnxti writes through to mstatus.

@@ -31,7 +31,7 @@ def is_mapping_symbol(symbol: ElfSymbol) -> bool:
 def plain_name(symbol: ElfSymbol) -> str:
     """Without a version: `memcpy` for `memcpy@@GLIBC_2.14`."""
     name, _, version = symbol.name.partition("@")
-    return name if name and not version.isdigit() else symbol.name
+    return name if name.strip(".") and not version.isdigit() else symbol.name
 
 
 def to_symbol(symbol: ElfSymbol, address: int, *, exported: bool, interposable: bool) -> Symbol | None:
