@@ -153,8 +153,29 @@ def measure(binary: Binary, options: argparse.Namespace, jobs: int) -> list[Resu
     def result(fault: Fault, outcome: str, detail: str = "") -> Result:
         return Result(binary.title, fault.kind, bool(fault.holders & found.exports), outcome, detail)
 
+    def tried(faults: list[Fault], name: str) -> Iterator[Result]:
+        content = bytearray(original.bytes)
+        for fault in faults:
+            content[fault.offset : fault.offset + len(fault.patch)] = fault.patch
+        with TemporaryDirectory() as folder:
+            path = Path(options.keep if options.keep and len(faults) == 1 else folder, name)
+            path.write_bytes(content)
+            after = _verdicts(path, jobs)
+            for fault, outcome in zip(faults, outcomes(faults, found, before, after), strict=True):
+                if outcome in _CAUGHT:
+                    yield result(fault, outcome)
+                elif len(faults) > 1:
+                    # Another fault may have cut off the only path to this one.
+                    yield from tried([fault], f"{name}-{fault.address:x}")
+                else:
+                    names = [after[each].name for each in sorted(_holders(fault, found, after))]
+                    detail = _described(fault, original, Image(str(path)), names)
+                    yield result(
+                        fault, outcome, f"{path if options.keep else binary.title}: {outcome}: {detail}"
+                    )
+
     for number, drawn in enumerate(copies):
-        faults, content = [], bytearray(original.bytes)
+        faults = []
         for fault in drawn:
             if options.kind not in fault.kind or (options.at and fault.address not in options.at):
                 continue
@@ -162,22 +183,7 @@ def measure(binary: Binary, options: argparse.Namespace, jobs: int) -> list[Resu
                 results.append(result(fault, _NOT_PATCHED))
             else:
                 faults.append(fault)
-                content[fault.offset : fault.offset + len(fault.patch)] = fault.patch
-        if not faults:
-            continue
-        with TemporaryDirectory() as folder:
-            path = Path(options.keep or folder, f"{binary.title.replace(', ', '-')}.{number}")
-            path.write_bytes(content)
-            after, copy, escaped = _verdicts(path, jobs), Image(str(path)), False
-            for fault, outcome in zip(faults, outcomes(faults, found, before, after), strict=True):
-                detail = ""
-                if outcome not in _CAUGHT:
-                    names = [after[each].name for each in sorted(_holders(fault, found, after))]
-                    place, escaped = path if options.keep else binary.title, True
-                    detail = f"{place}: {outcome}: {_described(fault, original, copy, names)}"
-                results.append(result(fault, outcome, detail))
-            if not escaped:
-                path.unlink()
+        results += tried(faults, f"{binary.title.replace(', ', '-')}.{number}") if faults else []
     return results
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator
 
 from callframe.analysis.facts import Block, Call, Move
-from callframe.arch.effects import Flow, Op
+from callframe.arch.effects import NONE, Flow, Op
 from callframe.rules.case import Case
 from callframe.rules.model import Doubt
 
@@ -47,14 +47,12 @@ def _leaves_by_accident(case: Case, block: Block) -> bool:
     if code.past_padding(case.facts.entry, also_here=True) == target and not code.stated_extent(address):
         return False  # A jump has led to the padding before a function.
     if case.facts.author == "person" and not code.stated_extent(address):
-        return _ends_with_epilogue(block)  # Bare labels may be several entries to one routine.
+        return _has_epilogue(block)  # Bare labels may be several entries to one routine.
     return not _only_prepares(case, block)
 
 
-def _ends_with_epilogue(block: Block) -> bool:
-    pairs = zip(block.addresses, block.instructions, strict=True)
-    real = [address for address, instruction in pairs if not instruction.padding]
-    return any(isinstance(each, Move) and [each.address] == real[-1:] for each in block.events)
+def _has_epilogue(block: Block) -> bool:
+    return any(isinstance(each, Move) for each in block.events)
 
 
 def _only_prepares(case: Case, last: Block) -> bool:
@@ -85,15 +83,16 @@ def _falls_into_a_frame(case: Case, block: Block) -> bool:
 def _within(case: Case, block: Block, entries: Collection[int]) -> Iterator[Doubt]:
     """With no bounds, nothing ends a block where its function ends."""
     released = (case.facts.cfa, -case.abi.return_address_size)
-    is_by_hand = case.facts.author == "person"
-    for position, address in enumerate(block.addresses[1:]) if entries and not is_by_hand else ():
-        if address in entries and case.facts.stack_pointers()[address] == released:
+    facts, code, is_by_hand = case.facts, case.code, case.facts.author == "person"
+    moves = [each for each in block.events if isinstance(each, Move) and each.after == released]
+    last = block.addresses[-1]
+    into_thunk = block.instructions[-1].via != NONE and code.is_foreign(last) and code.looks_called(last)
+    for position, address in enumerate(block.addresses[1:]) if entries or moves or into_thunk else ():
+        is_entry = address in entries or code.is_exported(address) or (into_thunk and address == last)
+        follows_epilogue = any(move.address < address for move in moves)
+        if is_entry and (follows_epilogue or not is_by_hand) and facts.stack_pointers()[address] == released:
             yield _doubt(case, block.addresses[position], address)
-    for move in block.events:
-        if isinstance(move, Move) and move.after == released and move.address in block.addresses[:-1]:
-            following = block.addresses[block.addresses.index(move.address) + 1]
-            end = case.code.past_padding(following)
-            if end in entries or case.code.is_exported(end):
-                yield _doubt(case, move.address, end)
-            elif end != following and not is_by_hand:
-                yield Doubt(move.address, "runs-off", "padding follows an epilogue; a return may be missing")
+    for move in () if is_by_hand else moves:
+        following = block.addresses.index(move.address) + 1 if move.address in block.addresses else 0
+        if following and any(each.padding and not each.flow for each in block.instructions[following:][:1]):
+            yield Doubt(move.address, "runs-off", "padding follows an epilogue; a return may be missing")

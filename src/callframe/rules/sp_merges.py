@@ -45,6 +45,10 @@ def rising_for_ever(case: Case) -> Iterator[Outcome]:
         for place in met
         if base.address in heads and place[0].kind == "merged"
     ]
+    for base, met in facts.merges.items():
+        if base.address in heads and {"cfa", "switched"} <= {place[0].kind for place in met}:
+            yield Doubt(base.address, "unknown-sp", "paths meet on different stacks, and no exit follows")
+            return
     if all(rise <= 0 for _, _, rise in steps):
         return
     # The longest way to a meeting point stops growing within so many rounds, unless a cycle rises.

@@ -42,7 +42,7 @@ def _losses(case: Case) -> Iterator[Loss]:
 
 
 def _lost_results(case: Case) -> Iterator[Loss]:
-    """A result is set, and lost before the return to a callee that has none in that register."""
+    """A result is set, and lost before the return to a function of the C library that has none there."""
     register, own = case.convention.results[0], case.facts.signature
     if case.facts.author == "compiler" or (own is not None and own.result is None):
         return  # A compiler zeroes a register to hide what it held, or for a callee with no prototype.
@@ -52,7 +52,9 @@ def _lost_results(case: Case) -> Iterator[Loss]:
         if each.kind == "return" and each.state.registers[register] is LOST
     ]
     for loss in trace_losses(case, exits):
-        if loss.call.callee.signature and is_set_in_vain(case, loss) and not case.grants("dropped-outcome"):
+        callee = loss.call.callee
+        is_from_c_library = callee.entry is None and callee.summary.known_to_return
+        if is_from_c_library and is_set_in_vain(case, loss) and not case.grants("dropped-outcome"):
             yield loss
 
 
