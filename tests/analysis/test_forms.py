@@ -125,3 +125,11 @@ def test_in_a_course_a_callee_may_use_up_its_second_argument(helper, rules):
     text = f"main: li a1, 5; jal helper; mv a0, a1; li a7, 10; ecall\nhelper: {helper}; ret\n"
     report = callframe.check(text=text.replace("; ", "\n"), abi="ilp32", profile="course")
     assert [each.rule for each in report.findings] == rules
+
+
+def test_a_constant_is_no_result_on_risc_v_either():
+    text = """.globl f
+        f: addi sp, sp, -16; sd ra, 8(sp); sd s1, 0(sp); mv s1, a0; ld a0, 0(s1); call helper
+        sd a0, 0(s1); ld s1, 0(sp); ld ra, 8(sp); addi sp, sp, 16; ret
+        helper: li s1, 7; ret"""
+    assert [each.rule for each in callframe.check(text=text, abi="lp64d").findings] == ["callee-saved"]

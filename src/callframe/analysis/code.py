@@ -225,13 +225,14 @@ class Code:
         return known[address]
 
     def operands(self, instruction: Instruction) -> tuple[frozenset[int], frozenset[int]]:
-        """The registers that it reads, and those that it writes."""
+        """The registers that it reads, but for those that are constant, and the registers that it writes."""
         if id(instruction) not in self._operands:
             stored = (each.target for each in instruction.effects if each.op in (Op.STORE, Op.PUSH))
             sources = (register for each in instruction.effects for register in (each.left, each.right))
             read = frozenset(
                 each for each in (*instruction.uses, *instruction.merges, *stored, *sources) if each >= 0
             )
+            read = read.difference(dict(self.cpu.constants))
             self._operands[id(instruction)] = instruction, (read, frozenset(instruction.written()))
         return self._operands[id(instruction)][1]
 

@@ -61,7 +61,7 @@ def _has_prologue(facts: Facts) -> bool:
 
 def _has_fitting_pops(facts: Facts, leaving: Exit) -> bool:
     pops = leaving.pops
-    return not pops or (facts.abi.callee_may_pop and pops < _MOST_POPS and not pops % facts.abi.word)
+    return not pops or (pops < _MOST_POPS and not pops % facts.abi.word)
 
 
 def _could_return(facts: Facts, leaving: Exit) -> bool:
