@@ -61,6 +61,7 @@ class Solver:
         """The numbers of the finished members of cycles that are not finished, in order of finishing."""
         self._assumed: dict[int, Summary] = {}
         self._revisions: dict[int, int] = {}
+        self._ways_back: dict[tuple[int, Arguments], bool] = {}
         self._fresh: list[int] = []
         self._first_pops = cache(partial(_removed_by_first_return, code))
         self.packed: dict[int, bytes] = {}
@@ -130,7 +131,13 @@ class Solver:
         return replace(assumed, need=None, reach=0, seen=True, loses=everything)
 
     def _may_return(self, entry: int, arguments: Arguments) -> bool:
-        return may_return(entry, arguments, self.callees, self._tables)
+        known = self._ways_back.get((entry, arguments))
+        if known is None:
+            known = may_return(entry, arguments, self.callees, self._tables)
+            # In a cycle that is not finished, the answer rests on assumptions.
+            if entry in self._summaries and entry not in self._open:
+                self._ways_back[entry, arguments] = known
+        return known
 
     def _lean_on(self, number: int) -> None:
         job = self._stack[-1]

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import Literal
 
 from callframe.abi.helpers import has_contract_of_helper
-from callframe.analysis.facts import Call
+from callframe.analysis.facts import Block, Call
 from callframe.analysis.values import LOST, kind_of
 from callframe.rules.case import Case, call_at
 from callframe.rules.losses import AT_ENTRY, Loss, is_set_in_vain, values_held
@@ -82,14 +82,17 @@ def _has_private_convention(case: Case, call: Call, register: int) -> bool:
 
 def suspect_reads(case: Case, registers: Iterable[int]) -> Iterator[tuple[Loss, Reading]]:
     """The reads of these registers after a callee in sight has changed them, but for those of results."""
-    wanted = {case.cpu.number(case.name(each)) for each in registers}
+    wanted = {case.cpu.number(case.name(each)): set[Block]() for each in registers} if case.calls else {}
     for block, call in case.calls:
         summary = call.callee.summary
         if call.tail or call.inlined or not (summary.seen or (case.course and call.callee.entry is not None)):
             continue
-        changed = (each for each, value in summary.outputs if kind_of(value) != "return-address")
-        for register in sorted(wanted.intersection(changed)):
-            if _may_hold_a_value(case, call, register) and (found := next_read(case, block, register)):
+        for register in [
+            each for each, value in summary.outputs if each in wanted and kind_of(value) != "return-address"
+        ]:
+            if _may_hold_a_value(case, call, register) and (
+                found := next_read(case, block, register, wanted[register])
+            ):
                 loss = Loss(call, register, *found)
                 if (how := reading(case, loss)) != "result":
                     yield loss, how

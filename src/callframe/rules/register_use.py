@@ -31,9 +31,12 @@ def is_deliberate(case: Case, instruction: Instruction) -> bool:
     return not is_for_flags and len(set(map(case.name, written))) == 1
 
 
-def next_read(case: Case, after: Block, register: int) -> tuple[list[Block], int] | None:
-    """The nearest instruction that reads what the register holds at the end of a block, and the way there."""
-    came_from = dict.fromkeys(after.successors, after)
+def next_read(case: Case, after: Block, register: int, dead: set[Block]) -> tuple[list[Block], int] | None:
+    """The nearest instruction that reads what the register holds at the end of a block, and the way there.
+
+    `dead` holds blocks from whose start it is known not to be read, and gains more.
+    """
+    came_from = {each: after for each in after.successors if each not in dead}
     work, operands = list(came_from), case.code.operands
     for block in work:
         for address, instruction in zip(block.addresses, block.instructions, strict=True):
@@ -47,9 +50,10 @@ def next_read(case: Case, after: Block, register: int) -> tuple[list[Block], int
             if call is not None and register in call.callee.summary.reads:
                 return _way(after, block, came_from), call.address
             if call is None or register in call.callee.summary.kept:
-                fresh = [each for each in block.successors if each not in came_from]
+                fresh = [each for each in block.successors if each not in came_from and each not in dead]
                 came_from.update(dict.fromkeys(fresh, block))
                 work += fresh
+    dead.update(came_from)
     return None
 
 
