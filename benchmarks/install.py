@@ -35,7 +35,8 @@ TRIALS = [
     ("figures figure.md", 0, ""),
     ("completion bash", 0, "complete "),
 ]
-WITHOUT_EXTRA = [("run frames/factorial.s --call 'factorial(5)'", 2, "callframe[run]")]
+EMULATOR = "unicorn>=2.1,<2.2"
+WITHOUT_EXTRA = [("run frames/factorial.s --call 'factorial(5)'", 2, f'pip install "{EMULATOR}"')]
 WITH_EXTRA = [
     ("run frames/factorial.s --call 'factorial(5)'", 0, "120"),
     ("run frames/factorial.s --call 'factorial(5)' --format html", 0, "</html>"),
@@ -87,7 +88,7 @@ def try_install(title: str, install: Install, requirement: str) -> list[str]:
     plain = install.megabytes() - install.empty
     failures = install.failures(TRIALS + WITHOUT_EXTRA)
     ratios = ", ".join(f"{path} {install.start_up_ratio(path):.1f}x" for path in SMALL_FILES)
-    install.pip("install", "callframe[run]")
+    install.pip("install", EMULATOR)
     failures += install.failures(WITH_EXTRA)
     whole = install.megabytes() - install.empty
     print(

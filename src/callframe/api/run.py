@@ -62,7 +62,9 @@ def run(
     Whatever the program does wrong is an outcome. CallframeError means that it could not be run.
     """
     if find_spec("unicorn") is None:
-        raise CallframeError("run needs the Unicorn emulator; install it with: pip install 'callframe[run]'")
+        raise CallframeError(
+            'run needs the Unicorn emulator; install it with: pip install "unicorn>=2.1,<2.2"'
+        )
     from callframe.machine.link import link
     from callframe.machine.plan import Plan
     from callframe.machine.session import Views, execute
