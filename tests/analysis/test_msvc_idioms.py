@@ -216,6 +216,24 @@ def test_a_chained_entry_is_read_as_the_unwinder_reads_it(tmp_path, body, right,
     assert _verdict(tmp_path, "win64", f".globl subject\n{body.replace('CHOICE', wrong)}") == "violation"
 
 
+@pytest.mark.parametrize(
+    ("body", "right", "wrong"),
+    [
+        pytest.param("push 1; call [ebp]; CHOICE; .globl _next; _next: ret", "int3", "nop", id="lost-ret"),
+        pytest.param(
+            "sub esp, 12; fstp qword ptr [esp]; call [ebp]; push 1; call [__imp__abs]; add esp, CHOICE; ret",
+            "16",
+            "12",
+            id="half-a-local",
+        ),
+        pytest.param("sub esp, 8; call [ebp]; add esp, CHOICE; ret", "8", "4", id="nothing-passed"),
+    ],
+)
+def test_no_guess_at_an_unseen_callee_hides_a_fault(tmp_path, body, right, wrong):
+    assert _verdict(tmp_path, "win32", f".globl _subject\n_subject: {body.replace('CHOICE', right)}") == "ok"
+    assert _verdict(tmp_path, "win32", f".globl _subject\n_subject: {body.replace('CHOICE', wrong)}") != "ok"
+
+
 def test_an_exported_vtable_in_the_code_section_is_no_function(tmp_path):
     text = '.globl "?get@s@@QEAAHXZ", "??_7s@@6B@"\n"?get@s@@QEAAHXZ": ret\n"??_7s@@6B@": .byte 0x5b, 0xc3'
     path = _library(tmp_path, "win64", text)

@@ -169,7 +169,7 @@ def test_without_unicorn_the_install_command_is_given(monkeypatch):
     monkeypatch.setattr(
         api, "find_spec", lambda name: None if name == "unicorn" else importlib.util.find_spec(name)
     )
-    with pytest.raises(callframe.CallframeError, match=r"pip install 'callframe\[run\]'"):
+    with pytest.raises(callframe.CallframeError, match=r'pip install "unicorn>=2\.1'):
         callframe.run("examples/run/leaf.s")
 
 

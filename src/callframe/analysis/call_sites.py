@@ -121,7 +121,7 @@ class CallSites:
             self._before_helper[following] = tuple(stepper.events)
         self.return_points.add(following)
         direct = target if type(target) is int else None
-        returns = summary.returns and self.returns.comes_back(call, direct, following)
+        returns = summary.returns and self.returns.comes_back(call._replace(pops=pops), direct, following)
         if summary.doubt and not self._code.is_exported(call.callee.entry or 0):
             claim = f"{self._code.label(call.callee.entry or 0)} keeps the convention"
             run.guess(address, "keeps-convention", claim, "its body is not understood")

@@ -162,18 +162,24 @@ def record_pops(blocks: Sequence[Block], code: Code, author: Author) -> None:
         if isinstance(event, Call) and event.pops and event.callee.summary.pops is None and not event.tail
     ]
     events = (event for block in blocks for event in block.events) if calls else ()
-    stores = [each for each in events if isinstance(each, Access) and each.action in ("write", "push")]
-    edges = {(each.place[0], each.place[1] + each.size) for each in stores if not each.indexed}
+    uses = [each for each in events if isinstance(each, Access) and each.action != "read"]
     for block, call in calls:
         evidence: Evidence = "the stack balances with that"
         if stated_by_unwind_table(call, code) == call.pops:
             evidence = "the unwind table says so"
-        elif (call.sp[0], call.sp[1] + call.pops) not in edges and _splits_a_store(call, stores):
+        elif not _removes_whole_arguments(call, uses):
             evidence = "nothing but the faults that would follow"
         claim = f"{call.callee.name or 'a function pointer'} removes {call.pops} bytes of arguments"
         block.events.append(guess(call.address, "callee-pops", claim, evidence, author))
 
 
-def _splits_a_store(call: Call, stores: Sequence[Access]) -> bool:
-    base, top = call.sp[0], call.sp[1] + call.pops
-    return any(each.place[0] is base and each.place[1] < top < each.place[1] + each.size for each in stores)
+def _removes_whole_arguments(call: Call, uses: Sequence[Access]) -> bool:
+    """Something was put in the bytes removed, and they do not end in the middle of a value."""
+    (base, bottom), top = call.sp, call.sp[1] + call.pops
+    near = [each for each in uses if each.place[0] is base]
+    stores = [each for each in near if each.action != "address"]
+    if not any(each.place[1] < top < each.place[1] + each.size for each in stores):
+        return any(bottom <= each.place[1] < top for each in near)
+    # A push after the call lies where it does only because of this guess.
+    earlier = (each for each in stores if each.action != "push" or each.address < call.address)
+    return any(each.place[1] + each.size == top and not each.indexed for each in earlier)

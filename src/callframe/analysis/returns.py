@@ -53,13 +53,15 @@ class Returns:
         run, code = self._run, self._code
         if call.address in run.options.dead_ends:
             return "nothing but the faults that would follow"
-        end = code.past_padding(following)
+        end, sp = code.past_padding(following), (call.sp[0], call.sp[1] + call.pops)
         if call.callee.summary.known_to_return:
             # A compiler may know more, from the arguments. People let one routine run on into another.
             is_doubtful = self._ends_function(call, end) and not self._runs_on_by_design(end)
             return "nothing but the faults that would follow" if is_doubtful else None
         if self._ends_function(call, end):
-            return "its function ends there"
+            # With the frame gone and no trap, a `ret` would fit here as well as the end of a function.
+            could_return = run.pushed and sp == run.entry_sp and not code.is_trap(following)
+            return "nothing but the faults that would follow" if could_return else "its function ends there"
         if code.is_marked_data(following):
             return "data follows"
         if target is None or target in self._returning or not code.ends_functions(target):

@@ -15,11 +15,21 @@ _STORES = (Op.STORE, Op.PUSH, Op.FILL)
 
 def missing_returns(case: Case, entries: Collection[int]) -> Iterator[Doubt]:
     """`entries` are the functions that start inside its code, with nothing in the file to say so."""
+    facts = case.facts
+    if facts.contract not in ("function", "private"):
+        return
+    for doubt in _runs_on(case, entries):
+        # A `__finally` block of 32-bit Windows has two entries. The first only loads registers.
+        if facts.entry not in case.code.scope_tables.funclets or any(
+            facts.entry <= call.address <= doubt.address for call in facts.events(Call)
+        ):
+            yield doubt
+
+
+def _runs_on(case: Case, entries: Collection[int]) -> Iterator[Doubt]:
     facts, code = case.facts, case.code
     released = (facts.cfa, -case.abi.return_address_size)
-    # A `__finally` block of 32-bit Windows has two entries, and the first runs on into the second.
-    has_return = facts.contract in ("function", "private") and facts.entry not in code.scope_tables.funclets
-    for block in facts.blocks if has_return else ():
+    for block in facts.blocks:
         last, end = block.instructions[-1], block.end
         if last.flow in (Flow.NEXT, Flow.BRANCH, Flow.CALL) and facts.sp(block.after) == released:
             if (end in code.boundaries or end in entries) and _leaves_by_accident(case, block):
