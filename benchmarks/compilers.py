@@ -117,7 +117,7 @@ def _sizes(build: Build) -> Iterator[tuple[str, str]]:
 def measure(build: Build) -> tuple[Counter[str], Counter[str], list[str]]:
     """Functions by verdict and by how their sizes compare, and all that needs looking at."""
     report = callframe.check(
-        build.object(), abi=build.abi.triple if build.abi.windows else None,
+        build.object(), abi=build.abi.triple if build.abi.system == "windows" else None,
         headers=[source_path(build.source)], flags=source_flags(),
     )  # fmt: skip
     verdicts = Counter[str](function.verdict for function in report.functions)

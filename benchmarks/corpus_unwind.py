@@ -5,7 +5,7 @@ from collections import Counter
 from functools import cache, partial
 
 from callframe.analysis import Analysis
-from callframe.analysis.facts import Call, Facts
+from callframe.analysis.domain.facts import Call, Facts
 from callframe.load.program import Program
 from callframe.unwind.model import RETURN_ADDRESS, Row, UnwindEntry
 

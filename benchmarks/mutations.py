@@ -56,7 +56,7 @@ def builds() -> Iterator[tuple[Build, tuple[str, ...]]]:
         for step in range(2 if ABIS[target].link_register else len(SOURCES)):
             turn += 1
             flags = (*FLAGS[(series + step) % len(FLAGS)].split(), "-fasynchronous-unwind-tables")
-            if not ABIS[target].windows:
+            if ABIS[target].system != "windows":
                 flags += ("-fPIC" if turn % 3 == 0 else "-fPIE",)
             # Two builds in three strip the executable, which then has no names at all.
             left_out = "stripped executable" if (series + step) % 3 == 0 else "stripped library"
@@ -73,7 +73,7 @@ def _text(build: Build) -> str:
 
 
 def _abi(build: Build, form: str) -> str | None:
-    return build.abi.triple if build.abi.windows else build.target if form == "source" else None
+    return build.abi.triple if build.abi.system == "windows" else build.target if form == "source" else None
 
 
 def _check(build: Build, form: str, made: Made) -> Reports:

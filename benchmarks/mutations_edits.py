@@ -257,11 +257,11 @@ def _skip_pages(victim: Victim) -> Iterator[Edit]:
 
 
 def skip_pages_on_windows(victim: Victim) -> Iterator[Edit]:
-    yield from _skip_pages(victim) if victim.abi.windows else ()
+    yield from _skip_pages(victim) if victim.abi.system == "windows" else ()
 
 
 def skip_pages_on_linux(victim: Victim) -> Iterator[Edit]:
-    yield from () if victim.abi.windows else _skip_pages(victim)
+    yield from () if victim.abi.system == "windows" else _skip_pages(victim)
 
 
 def set_the_direction_flag(victim: Victim) -> Iterator[Edit]:
@@ -291,7 +291,9 @@ def misstate_a_save(victim: Victim) -> Iterator[Edit]:
 
 def _parameters(victim: Victim) -> list[str] | None:
     """From the C text, for a definition in prototype form that has a fixed number of them."""
-    name = victim.function.name.removeprefix("_" if victim.abi.windows and victim.abi.word == 4 else "")
+    name = victim.function.name.removeprefix(
+        "_" if victim.abi.system == "windows" and victim.abi.word == 4 else ""
+    )
     found = re.search(rf"\b{name}\s*\(([^();]*)\)\s*\{{", victim.source)
     return None if found is None or "..." in found[1] else [each.strip() for each in found[1].split(",")]
 

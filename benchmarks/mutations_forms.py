@@ -57,7 +57,7 @@ class Forms:
             _run(f"{self._prefix}strip", "-o", path, twin.path)
             return twin._replace(path=path)
         if not path.exists():
-            link = self._link_pe if self._abi.windows else self._link_elf
+            link = self._link_pe if self._abi.system == "windows" else self._link_elf
             link(self.make("object", text, name).path, path, form == "library")
         symbols = re.findall(r"^(\w+) [tTW] (\S+)$", _run(f"{self._prefix}nm", path), re.M)
         return Made(path, {symbol: int(address, 16) for address, symbol in symbols})
@@ -77,7 +77,7 @@ class Forms:
         """The data that the text expects. An executable also gets an entry that can call each export."""
         path = self._folder / f"{'data' if library else 'start'}.o"
         if not path.exists():
-            hidden = "" if self._abi.windows else '__attribute__((visibility("hidden")))'
+            hidden = "" if self._abi.system == "windows" else '__attribute__((visibility("hidden")))'
             data = [name for name in self._undefined(made) if not self._is_import(name)]
             lines = [f'{hidden} char data{n}[512] __asm__("{name}") = {{1}};' for n, name in enumerate(data)]
             if not library:

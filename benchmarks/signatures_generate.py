@@ -68,7 +68,7 @@ class Generator:
         ] * 3
         self._rare += [_vector("v4sf", "float", 16, 4), _vector("v2di", "long long", 16, 2)] * 2
         self._rare += [_vector("v2si", "int", 8, 2), _vector("v2sf", "float", 8, 2)]
-        if abi.link_register is None and (abi.mingw or not abi.windows):
+        if abi.link_register is None and (abi.mingw or abi.system != "windows"):
             self._rare.append(Type("__float128", "-0x1.ffffffffffffffffffffffffffffp16383Q"))
         if abi.link_register is None:  # GCC 12 has none for RISC-V.
             self._rare.append(Type("_Float16", "-__FLT16_MAX__"))
@@ -117,14 +117,14 @@ class Generator:
         mask = "{" + ", ".join(masks) + "}"
         uses = tuple(member for _, _, member in members if member)
         # MSVC gives an empty struct 4 bytes whatever its alignment, which may rule out an array of them.
-        msvc = self._abi.windows and not self._abi.mingw
+        msvc = self._abi.system == "windows" and not self._abi.mingw
         nests = not flexible and bool(masks or not msvc) and mask.count("-") < 5 and mask.count("{") < 4
         return Type(f"{keyword} {tag}", mask, f"{head} {tag} {{ {body} }};", uses, nests)
 
     def _attribute(self, variadic: bool) -> str:
         if self._abi.cpu == "x86":
             choices = ["", "", "", "stdcall"] + ["fastcall", "fastcall", "thiscall"] * (not variadic)
-            if self._abi.mingw or not self._abi.windows:
+            if self._abi.mingw or self._abi.system != "windows":
                 choices += ["", f"regparm({self._random.randint(1, 3)})"]
             chosen = self._random.choice(choices)
         elif self._abi.name == "sysv64" and not variadic and self._random.random() < 0.05:

@@ -22,17 +22,21 @@ _FLAGS = ("-O0", "-w", "-fno-stack-protector", "-fno-asynchronous-unwind-tables"
 
 def compilers_for(abi: Abi) -> tuple[str, ...]:
     """GCC has no MSVC target: it judges Windows as MinGW."""
-    return ("clang",) if abi.windows and not abi.mingw else ("gcc", "clang")
+    return ("clang",) if abi.system == "windows" and not abi.mingw else ("gcc", "clang")
 
 
 def _build(source: str, abi: Abi, compiler: str) -> bytes | None:
     """The memory image of the linked program."""
     command = GCC[abi.name] if compiler == "gcc" else [*tools.embedded("clang"), *tools.target_flags(abi)]
-    flags = [*_FLAGS, *["-msse2"] * (abi.cpu == "x86"), "-mno-stack-arg-probe" if abi.windows else "-fno-pic"]
+    flags = [
+        *_FLAGS,
+        *["-msse2"] * (abi.cpu == "x86"),
+        "-mno-stack-arg-probe" if abi.system == "windows" else "-fno-pic",
+    ]
     with tempfile.TemporaryDirectory() as folder:
         if tools.run([*command, *flags, "-o", "cases.o"], source.encode(), cwd=folder).status:
             return None
-        if abi.windows:
+        if abi.system == "windows":
             options = (
                 f"entry:start subsystem:console nodefaultlib fixed base:{IMAGE:#x} filealign:4096 opt:noref"
             )

@@ -3,68 +3,127 @@
 import ast
 import subprocess
 import sys
+from graphlib import TopologicalSorter
+from itertools import permutations
 from pathlib import Path
+from typing import get_args
 
 import pytest
 
 import callframe
+from callframe.arch import ARCHITECTURES, Part
 
 PACKAGE = Path(callframe.__file__).parent
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
-# A part imports only from rows below its own.
+# A module belongs to the longest name here that it starts with, and imports only from the rows below that.
+# `*` is the folder of any CPU.
 LAYERS = [
     "__main__",
     "cli",
-    "report",
+    "__init__",
+    "report.figures report.drawing",
+    "report.args report.emit report.check report.depth report.run",
+    "report.abi report.explain report.show",
+    "report.html report.svg",
+    "report.frame",
+    "report.shared",
     "api",
-    "project stack_use emitter machine",
+    "project stack_use emitter arch.*.emit machine arch.*.emulate",
+    "rules.engine",
     "rules frame",
+    "rules.shared",
     "analysis",
-    "arch",
+    "analysis.survey",
+    "analysis.solve",
+    "analysis.flow",
+    "analysis.domain",
+    "analysis.code",
     "inputs",
     "prototype",
-    "toolchain",
-    "load",
+    "toolchain arch.*.dialect",
+    "load arch.*.relocations",
     "unwind",
+    "arch",
     "settings",
     "abi",
-    "findings files workers wording drawable",
-    "errors",
-    "__init__",
+    "findings files workers wording drawable graphs",
+    "errors version",
 ]
-LEVELS = {part: level for level, row in enumerate(LAYERS) for part in row.split()}
-# Jupyter asks a result to draw itself, and the package's face names what it exports. Both import lazily.
-UPWARD = {("drawable", "report"), *(("__init__", part) for part in LEVELS)}
+LEVELS = {layer: level for level, row in enumerate(LAYERS) for layer in row.split()}
+# A CPU's part builds on the neutral half of the package that asks for it, so the two share a row.
+PARTNERS = {"emit": "emitter", "emulate": "machine", "dialect": "toolchain", "relocations": "load"}
+FOLDERS = [each.package.removeprefix("callframe.") for each in ARCHITECTURES]
+MODULES = {
+    ".".join(path.relative_to(PACKAGE).with_suffix("").parts).removesuffix(".__init__"): path
+    for path in PACKAGE.rglob("*.py")
+}
 
 
-def imported_parts(source):
+def imported(source):
+    """Every module of ours that a source imports: at its top, in a function, for types, or by name."""
     for node in ast.walk(ast.parse(source)):
-        modules = []
-        if isinstance(node, ast.Import):
-            modules = [alias.name for alias in node.names]
-        elif isinstance(node, ast.ImportFrom):
-            assert node.level == 0, "imports are absolute"
-            modules = [f"{node.module}.{alias.name}" for alias in node.names]
-        for package, _, rest in (module.partition(".") for module in modules):
+        match node:
+            case ast.Import(names):
+                names = [alias.name for alias in names]
+            case ast.ImportFrom(module, names, level):
+                assert level == 0, "imports are absolute"
+                names = [f"{module}.{alias.name}" for alias in names]
+            case ast.Call(func=ast.Name(id="part"), args=[_, ast.Constant(name)]):
+                names = [f"callframe.{folder}.{name}" for folder in FOLDERS]
+            case ast.Constant(str(name)) if name.removeprefix("callframe.") in MODULES and "." in name:
+                names = [name]
+            case _:
+                continue
+        for package, _, name in (each.partition(".") for each in names):
             if package == "callframe":
-                yield "__init__" if rest in ("", "__version__") else rest.partition(".")[0]
+                yield name if name in MODULES else name.rpartition(".")[0] or "__init__"
+
+
+def layer_of(module):
+    name = next((module.replace(each, "arch.*") for each in FOLDERS if module.startswith(each)), module)
+    return max((each for each in LEVELS if f"{name}.".startswith(f"{each}.")), key=len, default=None)
+
+
+@pytest.fixture(scope="module")
+def graph():
+    return {name: set(imported(path.read_text("utf-8"))) - {name} for name, path in MODULES.items()}
 
 
 def test_every_form_of_import_is_seen():
-    source = "import callframe.cli.x\ndef f():\n from callframe import api\n from callframe.load import y"
-    assert set(imported_parts(source)) == {"cli", "api", "load"}
+    source = "import callframe.cli.run\ndef f():\n from callframe import api\n from callframe.load import y"
+    assert set(imported(source)) == {"cli.run", "api", "load"}
+    by_name = "part(cpu, 'routines'); import_module('callframe.api.run')"
+    assert set(imported(by_name)) == {"api.run", *(f"{each}.routines" for each in FOLDERS)}
 
 
-def test_imports_run_one_way():
-    wrong = set()
-    for path in PACKAGE.rglob("*.py"):
-        own = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
-        assert own in LEVELS, f"give {own} its place in LAYERS"
-        for part in imported_parts(path.read_text("utf-8")):
-            if part != own and LEVELS.get(part, -1) <= LEVELS[own] and (own, part) not in UPWARD:
-                wrong.add(f"{path.relative_to(PACKAGE)} imports {part}")
-    assert sorted(wrong) == []
+def test_imports_run_one_way(graph):
+    partners = [{f"arch.*.{part}", package} for part, package in PARTNERS.items()]
+    wrong = []
+    for module, others in graph.items():
+        own = layer_of(module)
+        assert own or not others, f"give {module} its place in LAYERS"
+        for other in others:
+            layer = layer_of(other)
+            is_partner = any({own, layer} == pair for pair in partners)
+            if layer and layer != own and LEVELS[layer] <= LEVELS[own] and not is_partner:
+                wrong.append(f"{module} imports {other}")
+    assert not wrong, "\n".join(sorted(wrong))
+
+
+def test_no_import_is_part_of_a_cycle(graph):
+    TopologicalSorter(graph).prepare()
+
+
+def test_no_cpu_imports_another(graph):
+    for own, other in permutations(FOLDERS, 2):
+        used = {each for module in graph if module.startswith(own) for each in graph[module]}
+        assert not [each for each in used if each.startswith(other)]
+
+
+def test_every_cpu_has_the_same_parts():
+    for folder in FOLDERS:
+        assert {f"{folder}.{part}" for part in get_args(Part)} <= MODULES.keys()
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,10 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__version__ = "0.1.0"
+from callframe import drawable
+from callframe.version import VERSION
+
+__version__ = VERSION
 
 # Each public name and its module, which is imported on first use so that commands start quickly.
 # A subpackage such as `abi` or `frame` would hide an export of the same name.
@@ -39,8 +42,8 @@ _EXPORTS = {
     "DepthReport": "callframe.stack_use.model",
     "EntryDepth": "callframe.stack_use.model",
     "depth": "callframe.api.depth",
-    "Figure": "callframe.report.figures",
-    "figures": "callframe.report.figures",
+    "Figure": "callframe.report.figures.documents",
+    "figures": "callframe.report.figures.documents",
     "svg": "callframe.report.drawing",
 }
 
@@ -77,8 +80,8 @@ if TYPE_CHECKING:
     from callframe.machine.model import Run as Run
     from callframe.project.suppression import Suppressed as Suppressed
     from callframe.report.drawing import svg as svg
-    from callframe.report.figures import Figure as Figure
-    from callframe.report.figures import figures as figures
+    from callframe.report.figures.documents import Figure as Figure
+    from callframe.report.figures.documents import figures as figures
     from callframe.stack_use.model import DepthReport as DepthReport
     from callframe.stack_use.model import EntryDepth as EntryDepth
 else:
@@ -90,3 +93,5 @@ else:
 
     def __dir__():
         return [*__all__, "__version__"]
+
+    drawable.Drawable.draw = lambda result: __getattr__("svg")(result)

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from typing import ClassVar
+
 
 class Drawable:
     """A result that `callframe.svg` can draw."""
 
     __slots__ = ()
 
-    def _repr_svg_(self) -> str:
-        # The one import that runs from a result up to its report, so it waits until a notebook asks.
-        from callframe.report.drawing import svg
+    draw: ClassVar[Callable[[Drawable], str]]
+    """Set by the package, since results lie below the code that draws them."""
 
-        return svg(self)
+    def _repr_svg_(self) -> str:
+        return Drawable.draw(self)

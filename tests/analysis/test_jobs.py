@@ -5,7 +5,8 @@ import sys
 import weakref
 from itertools import permutations
 
-from callframe.analysis import Analysis, collector
+from callframe.analysis import Analysis
+from callframe.analysis.survey import collector
 from callframe.inputs import open_program
 from tests.analysis.tools import build, stripped
 

@@ -3,7 +3,7 @@
 import pytest
 
 import callframe
-from callframe.analysis.jumps import Jumps
+from callframe.analysis.flow.jumps import Jumps
 from tests.analysis.tools import build, stripped
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 import callframe
-from callframe.analysis import explorer
+from callframe.analysis.flow import fixpoint as explorer
 
 SCANNER = """
     .globl scan

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import callframe
 from callframe.analysis import Analysis
-from callframe.analysis.values import bounds
+from callframe.analysis.domain.values import bounds
 from callframe.inputs import open_program
 from tests.analysis.tools import build
 

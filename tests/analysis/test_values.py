@@ -6,9 +6,9 @@ from random import Random
 import pytest
 
 from callframe.analysis import Analysis
-from callframe.analysis.arithmetic import Arithmetic
-from callframe.analysis.joins import Joiner
-from callframe.analysis.values import COPIED, DEAD, LOST, Base
+from callframe.analysis.domain.arithmetic import Arithmetic
+from callframe.analysis.domain.joins import Joiner
+from callframe.analysis.domain.values import CLOBBERED, CLOBBERED_COPY, CLOBBERED_SLOT, Base
 from callframe.inputs import program_from_text
 from callframe.toolchain.options import BuildOptions
 
@@ -32,7 +32,19 @@ class Domain:
             number(16, None),
         ]
         places = [(cfa, -8), (cfa, -24), (cfa, -32)]
-        return [None, 0, 3, 8, *numbers, *places, *self.functions, *self.entries, LOST, COPIED, DEAD]
+        return [
+            None,
+            0,
+            3,
+            8,
+            *numbers,
+            *places,
+            *self.functions,
+            *self.entries,
+            CLOBBERED,
+            CLOBBERED_COPY,
+            CLOBBERED_SLOT,
+        ]
 
     def holds(self, value, concrete):
         step, limit, offset, _ = self.arithmetic.numbers(value)

@@ -14,7 +14,7 @@ import jsonschema
 import pytest
 
 from callframe.cli.progress import progress_bar
-from callframe.report.terminal import cells
+from callframe.report.shared.terminal import cells
 from tests.check.sources import CALLFRAME, build, function, loses, right, switches_stack, write
 from tests.judges import need
 

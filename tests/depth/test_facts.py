@@ -5,7 +5,7 @@ import re
 import pytest
 
 from callframe import CallframeError
-from callframe.report.depth_starter import starter_file
+from callframe.report.depth.starter import starter_file
 from tests.depth.listings import function, report_of
 
 PROGRAM = "".join(

@@ -8,7 +8,7 @@ import pytest
 
 from callframe import CallframeError, depth
 from callframe.cli import main
-from callframe.report.depth_starter import starter_file
+from callframe.report.depth.starter import starter_file
 from tests.depth.listings import function, report_of
 from tests.judges import gcc
 

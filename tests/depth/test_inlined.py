@@ -8,7 +8,7 @@ import pytest
 import callframe
 from callframe import CallframeError, depth
 from callframe.abi import find_abi
-from callframe.report.depth_starter import starter_file
+from callframe.report.depth.starter import starter_file
 from callframe.toolchain import tools
 from tests.depth.listings import function, report_of
 from tests.judges import gcc, need

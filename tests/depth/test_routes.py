@@ -5,7 +5,7 @@ from functools import cache
 
 import pytest
 
-from callframe.analysis.components import components
+from callframe.graphs import components
 from callframe.stack_use.routes import Edge, Solution, Vertex
 
 

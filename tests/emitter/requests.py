@@ -48,7 +48,7 @@ def random_request(abi, seed):
     elif rng.random() < 0.15:
         request["alloca"] = True
     if rng.random() < 0.4:
-        request["probe"] = rng.choice(["msvc", "mingw"]) if convention.windows else "inline"
+        request["probe"] = rng.choice(["msvc", "mingw"]) if convention.system == "windows" else "inline"
     return request
 
 
@@ -114,7 +114,7 @@ class Body:
     def call(self, symbol, pops=0):
         self.lines.append(f"call {symbol}")
         if pops:
-            described = not (self.abi.windows or self.function.frame.frame_pointer)
+            described = not (self.abi.system == "windows" or self.function.frame.frame_pointer)
             self.lines += [f".cfi_adjust_cfa_offset {-pops}"] * described
             self.lower(pops)
             self.lines += [f".cfi_adjust_cfa_offset {pops}"] * described

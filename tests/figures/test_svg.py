@@ -12,8 +12,8 @@ import pytest
 import callframe
 from callframe.abi import ABIS
 from callframe.cli import main
-from callframe.report.frame_rows import KIND_NAMES
-from callframe.report.svg_sheet import MOST_FUNCTIONS
+from callframe.report.frame.rows import KIND_NAMES
+from callframe.report.svg.sheet import MOST_FUNCTIONS
 from tests.figures.drawings import (
     BY_HAND,
     ESCAPE,

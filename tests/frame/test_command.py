@@ -14,8 +14,8 @@ import callframe
 from callframe.abi import ABIS
 from callframe.cli import main
 from callframe.frame.model import FileFrames
-from callframe.report.show_text import show_text
-from callframe.report.terminal import Terminal, cells
+from callframe.report.shared.terminal import Terminal, cells
+from callframe.report.show.text import show_text
 from tests.emitter.assemblers import output_of
 from tests.emitter.requests import random_request
 from tests.judges import gcc, need

@@ -34,7 +34,7 @@ def bytes_of(frame, kind):
 
 def assert_fits_source(frames, abi):
     convention = find_abi(abi)
-    long = 4 if convention.windows else convention.word
+    long = 4 if convention.system == "windows" else convention.word
     on_stack = (10 - len(convention.integer_arguments)) * convention.word
     for name, frame in frames.items():
         assert frame.frame_size is not None, (name, frame.reason)

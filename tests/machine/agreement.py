@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from typing import NamedTuple
 
 from callframe.analysis import Analysis
-from callframe.analysis.facts import Gap
-from callframe.analysis.values import RETURN_ADDRESS, SPAN, bounds, kind_of
+from callframe.analysis.domain.facts import Gap
+from callframe.analysis.domain.values import RETURN_ADDRESS, SPAN, bounds, kind_of
 from callframe.api.options import prepare
 from callframe.inputs import open_program
 from callframe.machine.calls import Observer

@@ -3,7 +3,7 @@
 import json
 import re
 
-from callframe.report.page import render_page
+from callframe.report.html.page import render_page
 
 MARKUP = "</script><!--<img src=x onerror=alert(1)>\u2028&"
 

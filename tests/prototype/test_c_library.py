@@ -35,7 +35,7 @@ def places(signature):
 
 def declared(abi, flags):
     """Each function of the headers, by its name, and by its symbol where they give it another."""
-    headers = f"{ISO} {WINDOWS if abi.windows else UNIX}".split()
+    headers = f"{ISO} {WINDOWS if abi.system == 'windows' else UNIX}".split()
     text = "#define __GLIBC__ 2\n#undef __GLIBC_MINOR__\n#define __GLIBC_MINOR__ 40\n"
     unit = read(text + "".join(f"#include <{name}.h>\n" for name in headers), abi, (), flags)
     # The inline overloads that _FORTIFY_SOURCE adds are no functions of the library.
@@ -54,12 +54,12 @@ def test_each_prototype_agrees_with_the_headers(name):
                 seen.add(ours.name)
                 if (places(ours), ours.variadic) != (places(theirs), theirs.variadic):
                     wrong.add(symbol)
-                if ours.no_return and not theirs.no_return and not abi.windows:
+                if ours.no_return and not theirs.no_return and abi.system != "windows":
                     wrong.add(symbol)
     assert not wrong
     unseen = {
         name
-        for name in library_shapes(abi.windows, abi.word).keys() - seen
+        for name in library_shapes(abi.system == "windows", abi.word).keys() - seen
         if not name.startswith(("_Z", "??")) and not BUILT_IN.fullmatch(name)
     }
     musl = abi.family == "riscv" and not abi.name.endswith("d")

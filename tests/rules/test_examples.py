@@ -3,7 +3,7 @@
 import pytest
 
 import callframe
-from callframe.rules import RULES
+from callframe.rules.engine.catalog import RULES
 
 each_rule = pytest.mark.parametrize("rule", RULES.values(), ids=RULES)
 

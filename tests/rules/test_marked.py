@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from callframe.abi import ABIS
-from callframe.rules import RULES
+from callframe.rules.engine.catalog import RULES
 from tests.rules.marks import cases, disagreements
 
 CASES = [case for path in sorted((Path(__file__).parent / "marked").glob("*.s")) for case in cases(path)]

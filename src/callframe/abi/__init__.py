@@ -1,5 +1,6 @@
 """Each calling convention as frozen data, with its argument classifier."""
 
+from collections import ChainMap
 from collections.abc import Iterable
 
 from callframe.abi.model import Abi
@@ -13,10 +14,11 @@ from callframe.errors import CallframeError
 __all__ = ["ABIS", "MAIN_ABIS", "Abi", "find_abi", "find_abis"]
 
 ABIS = {abi.name: abi for abi in (SYSV64, WIN64, SYSV32, WIN32, *RISCV)}
+"""Every convention. The architecture of each is listed in `arch/`."""
 MAIN_ABIS = ("sysv64", "win64", "sysv32", "win32", "lp64d")
 """What is compared when the user names none."""
 
-_NAMED = {**ABIS, "mingw64": MINGW64, "mingw32": MINGW32}
+_NAMED = ChainMap({"mingw64": MINGW64, "mingw32": MINGW32}, ABIS)
 
 
 def find_abi(name: "str | Abi") -> Abi:

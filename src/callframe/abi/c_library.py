@@ -278,10 +278,10 @@ def library_signature(symbol: str, abi: Abi) -> Signature | None:
 
     `abi` is that of the file. Whether `symbol` means the library's function is for the caller to judge.
     """
-    shapes = library_shapes(abi.windows, abi.word)
-    symbol = symbol.removeprefix("__imp_") if abi.windows else symbol.partition("@")[0]
+    shapes = library_shapes(abi.system == "windows", abi.word)
+    symbol = symbol.removeprefix("__imp_") if abi.system == "windows" else symbol.partition("@")[0]
     # 32-bit Windows puts an underscore before a name in objects, but not in tables of imports.
-    undecorated = symbol.removeprefix("_") if abi.windows and abi.word == 4 else symbol
+    undecorated = symbol.removeprefix("_") if abi.symbol_prefix else symbol
     name = undecorated if undecorated in shapes else symbol
     return _classify(name, symbol, shapes[name], abi) if name in shapes else None
 
@@ -327,9 +327,9 @@ def _classify(name: str, symbol: str, shape: str, abi: Abi) -> Signature:
 @cache
 def _types(abi: Abi) -> dict[str, CType]:
     word = abi.word
-    long = 4 if abi.windows else word
-    character = 2 if abi.windows else 4
-    alignment_of_8 = 4 if abi.cpu == "x86" and not abi.windows else 8
+    long = 4 if abi.system == "windows" else word
+    character = 2 if abi.system == "windows" else 4
+    alignment_of_8 = 4 if abi.cpu == "x86" and abi.system != "windows" else 8
     types = {
         "ushort": CType("unsigned", 2, 2, "unsigned short"),
         "int": CType("signed", 4, 4, "int"),
@@ -341,7 +341,9 @@ def _types(abi: Abi) -> dict[str, CType]:
         "size_t": CType("unsigned", word, word, "size_t"),
         "ssize_t": CType("signed", word, word, "ssize_t"),
         "pthread_t": CType("pointer", word, word, "pthread_t"),
-        "wchar_t": CType("unsigned" if abi.windows else "signed", character, character, "wchar_t"),
+        "wchar_t": CType(
+            "unsigned" if abi.system == "windows" else "signed", character, character, "wchar_t"
+        ),
         "wint_t": CType("unsigned", character, character, "wint_t"),
         "ptr": CType("pointer", word, word, "void *"),
         "float": CType("float", 4, 4, "float"),

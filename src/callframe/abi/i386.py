@@ -70,7 +70,7 @@ class _Call:
     def __init__(self, prototype: Prototype, abi: Abi) -> None:
         self.layout = Layout(prototype, abi)
         self.abi = abi
-        self.msvc = abi.windows and not abi.mingw
+        self.msvc = abi.system == "windows" and not abi.mingw
         self.variadic = prototype.variadic
         self.convention = "cdecl" if prototype.variadic else prototype.convention
         self.regparm = 0 if prototype.variadic else prototype.regparm
@@ -95,7 +95,7 @@ class _Call:
             if ctype.kind == "float" and layout.prototype.regparm:
                 layout.dispute("clang", f"ignores regparm for the hidden pointer to {ctype.spelling}")
             self._return_in_memory("larger than 8 bytes")
-        elif self.abi.windows:
+        elif self.abi.system == "windows":
             self._place_windows_record_result(ctype)
         else:
             self._return_in_memory("every struct and union is returned in memory")
@@ -241,7 +241,9 @@ class _Call:
         if self.convention != "cdecl":
             return self.layout.stack
         result = self.layout.result
-        if self.abi.windows or not (result and result.by_reference and result.pieces[0].stack is not None):
+        if self.abi.system == "windows" or not (
+            result and result.by_reference and result.pieces[0].stack is not None
+        ):
             return 0
         # A variadic regparm function takes the pointer on the stack, and leaves it there.
         return 0 if self.layout.prototype.regparm else 4

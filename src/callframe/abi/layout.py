@@ -107,14 +107,14 @@ class Layout:
                     "gcc", f"may lay out the bit-fields of {part.spelling} in another way than Clang"
                 )
             lone_real = part.length == 1 and part.element and part.element.is_real
-            if part.kind == "vector" and self.abi.family == "x86" and (part.size < 8 or lone_real):
+            if part.kind == "vector" and self.abi.cpu in ("x86", "x86-64") and (part.size < 8 or lone_real):
                 self.dispute("gcc clang", f"have no common rule for the short vector {part.spelling}")
 
     def signature(
         self, va_start: VaStart, *, al: int | None = None, convention: str | None = None, pops: int = 0
     ) -> Signature:
         prototype, abi = self.prototype, self.abi
-        hands_back = self.result and self.result.by_reference and abi.family == "x86"
+        hands_back = self.result and self.result.by_reference and abi.returns_result_pointer
         return Signature(
             name=prototype.name,
             symbol=prototype.symbol,

@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from callframe.abi.ctype import Prototype
+from callframe.abi.helpers import Helper, unknown_helper
 from callframe.abi.signature import Signature
 
-Cpu = Literal["x86-64", "x86", "riscv32", "riscv64"]
-Family = Literal["x86", "riscv"]
 
-_FAMILIES: dict[Cpu, Family] = {"x86-64": "x86", "x86": "x86", "riscv32": "riscv", "riscv64": "riscv"}
+def numbered(prefix: str, count: int, first: int = 0) -> tuple[str, ...]:
+    return tuple(f"{prefix}{number}" for number in range(first, count))
 
 
-class Facts(NamedTuple):
+class Description(NamedTuple):
     """In words, what the numbers of a convention do not say."""
 
     argument_order: str
@@ -29,13 +29,15 @@ class Facts(NamedTuple):
     other_state: str
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Abi:
     """One convention. Registers go by their full-width ABI names, and sizes are bytes."""
 
     name: str
     title: str
-    cpu: Cpu
+    cpu: str
+    """One of the `cpus` of an `Architecture`."""
+    system: Literal["linux", "bsd", "windows", "darwin", "none"]
     triple: str
     word: int
     stack_pointer: str
@@ -44,12 +46,21 @@ class Abi:
     """Where a call leaves the return address; None where it is pushed."""
     preserved: tuple[tuple[str, int], ...]
     """Each register that a callee must hand back, with the number of its low bytes that count."""
+    volatile: tuple[str, ...]
+    """What a call may change, of the registers that every CPU for it has."""
     integer_arguments: tuple[str, ...]
     float_arguments: tuple[str, ...]
     integer_results: tuple[str, ...]
     float_results: tuple[str, ...]
     call_alignment: int
     """What the CFA is a multiple of."""
+    variadic_area: Literal["none", "shadow-space", "below-arguments", "anywhere"]
+    """Where a variadic function stores the registers that may carry unnamed arguments."""
+    frame_record: Literal["at-saved-pointer", "above-saves"]
+    """Where the frame pointer points."""
+    long_double: Literal["double", "x87", "binary128"]
+    helpers: Mapping[str, Helper] = field(repr=False, compare=False)
+    """The routines of its compilers' runtimes that have contracts of their own."""
     body_alignment: Literal["none", "non-leaf", "always"] = "none"
     """Which functions must keep that alignment between calls too."""
     reserved: tuple[str, ...] = ()
@@ -57,23 +68,27 @@ class Abi:
     red_zone: int = 0
     shadow_space: int = 0
     page_size: int = 4096
-    windows: bool = False
-    """Stack is committed through one guard page, so large frames must probe."""
+    symbol_prefix: str = ""
+    """What a compiler puts before the name of a C function."""
+    returns_result_pointer: bool = False
+    """A function hands back the address of the buffer for its result."""
     callee_may_pop: bool = False
     """Some functions remove their own arguments from the stack."""
     mingw: bool = False
     """C types are laid out and passed as by MinGW, where it differs from MSVC."""
-    classifier: Callable[[Prototype, Abi], Signature] = field(kw_only=True, repr=False)
-    facts: Facts = field(kw_only=True, repr=False)
+    classifier: Callable[[Prototype, Abi], Signature] = field(repr=False)
+    description: Description = field(repr=False)
 
     def classify(self, prototype: Prototype) -> Signature:
         """Where the arguments and the result of `prototype` travel."""
         return self.classifier(prototype, self)
 
     @property
-    def family(self) -> Family:
-        """The instruction set, whatever the width. Code that is written for one asks this."""
-        return _FAMILIES[self.cpu]
+    def family(self) -> str:
+        return "x86" if self.cpu.startswith("x86") else "riscv"
+
+    def helper(self, symbol: str) -> Helper | None:
+        return self.helpers.get(symbol) or unknown_helper(symbol)
 
     @property
     def return_address_size(self) -> int:

@@ -1,8 +1,9 @@
 """The seven RISC-V conventions, which differ in XLEN, in ABI_FLEN and in the reduced E register set."""
 
 from callframe.abi.ctype import CType, Parameter, Prototype
+from callframe.abi.helpers import Helper
 from callframe.abi.layout import Extension, Layout
-from callframe.abi.model import Abi, Facts
+from callframe.abi.model import Abi, Description, numbered
 from callframe.abi.rounding import round_up
 from callframe.abi.signature import Piece, Signature, VaStart
 
@@ -180,10 +181,10 @@ def _classify(prototype: Prototype, abi: Abi) -> Signature:
     return layout.signature(va_start)
 
 
-def _facts(word: int, float_size: int, embedded: bool) -> Facts:
+def _description(word: int, float_size: int, embedded: bool) -> Description:
     flattened = "; one or two reals, or a real and an integer, are flattened" if float_size else ""
     pairs = "" if embedded else f", {2 * word}-aligned values in even-odd pairs"
-    return Facts(
+    return Description(
         argument_order="a real takes an a register when no f register is left" if float_size else "reals too",
         aggregates=f"up to {2 * word} bytes in registers, larger ones by pointer to a copy{flattened}",
         large_results="buffer's address in a0, not handed back",
@@ -196,28 +197,48 @@ def _facts(word: int, float_size: int, embedded: bool) -> Facts:
     )
 
 
+_MILLICODE = {
+    f"__riscv_{kind.kind}_{count}": kind._replace(saved=count)
+    for kind in (Helper("save", ("t1",)), Helper("restore", ("t1",)))
+    for count in range(13)
+}
+
+
 def _riscv(name: str, word: int, float_size: int, *, embedded: bool = False) -> Abi:
     saved = tuple((f"s{n}", word) for n in range(2 if embedded else 12))
     saved_floats = tuple((f"fs{n}", float_size) for n in range(12 if float_size else 0))
+    integers, floats = numbered("a", 6 if embedded else 8), numbered("fa", 8 if float_size else 0)
     return Abi(
         name=name,
         title=f"RISC-V {name}",
         cpu="riscv64" if word == 8 else "riscv32",
+        system="linux",
         triple=f"riscv{word * 8}-linux-gnu",
         word=word,
         stack_pointer="sp",
         frame_pointer="s0",
         link_register="ra",
         preserved=saved + saved_floats,
-        integer_arguments=tuple(f"a{n}" for n in range(6 if embedded else 8)),
-        float_arguments=tuple(f"fa{n}" for n in range(8 if float_size else 0)),
+        volatile=(
+            "ra",
+            *numbered("t", 3 if embedded else 7),
+            *integers,
+            *numbered("ft", 12 if floats else 0),
+            *floats,
+        ),
+        integer_arguments=integers,
+        float_arguments=floats,
         integer_results=("a0", "a1"),
         float_results=("fa0", "fa1") if float_size else (),
         call_alignment=4 if embedded else 16,
+        variadic_area="below-arguments",
+        frame_record="above-saves",
+        long_double="binary128",
+        helpers=_MILLICODE,
         body_alignment="always",
         reserved=("gp", "tp"),
         classifier=_classify,
-        facts=_facts(word, float_size, embedded),
+        description=_description(word, float_size, embedded),
     )
 
 

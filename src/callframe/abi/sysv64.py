@@ -1,8 +1,9 @@
 """System V x86-64: Linux, the BSDs and macOS."""
 
 from callframe.abi.ctype import CType, Parameter, Prototype
+from callframe.abi.helpers import Helper, retpolines
 from callframe.abi.layout import Layout
-from callframe.abi.model import Abi, Facts
+from callframe.abi.model import Abi, Description, numbered
 from callframe.abi.rounding import round_up
 from callframe.abi.signature import Piece, Signature, VaStart
 
@@ -189,24 +190,59 @@ def _classify(prototype: Prototype, abi: Abi) -> Signature:
     return layout.signature(va_start, al=len(abi.float_arguments) - len(vectors))
 
 
+_GENERAL = ("rax", "rcx", "rdx", "rbx", "rbp", "rsi", "rdi", *numbered("r", 16, 8))
+_HELPERS = {
+    "__chkstk": Helper("touches", ("r10", "r11")),
+    "_alloca_probe": Helper("touches", ("r10", "r11")),
+    "___chkstk_ms": Helper("touches"),
+    "__rust_probestack": Helper("touches", ("r11",)),
+    "___chkstk": Helper("allocates", ("rax", "r10", "r11")),
+    "__alloca": Helper("allocates", ("rax", "r10", "r11"), "rcx"),
+    "__security_check_cookie": Helper("plain", ("rcx",)),
+    "__fentry__": Helper("plain", ("r11",)),
+    "mcount": Helper("plain", ("r11",)),
+    "_mcount": Helper("plain", ("r11",)),
+    "__guard_dispatch_icall_fptr": Helper("indirect", register="rax"),
+    "__guard_xfg_dispatch_icall_fptr": Helper("indirect", register="rax"),
+    "__guard_check_icall_fptr": Helper("plain", ("rax", "r10", "r11")),
+    "__x86_return_thunk": Helper("return"),
+    "__morestack": Helper("unknown"),
+}
+
 SYSV64 = Abi(
     name="sysv64",
     title="System V x86-64",
     cpu="x86-64",
+    system="linux",
     triple="x86_64-linux-gnu",
     word=8,
     stack_pointer="rsp",
     frame_pointer="rbp",
     link_register=None,
     preserved=tuple((name, 8) for name in ("rbx", "rbp", "r12", "r13", "r14", "r15")),
+    volatile=(
+        "rax",
+        "rcx",
+        "rdx",
+        "rsi",
+        "rdi",
+        *numbered("r", 12, 8),
+        *numbered("xmm", 16),
+        *numbered("st", 8),
+    ),
     integer_arguments=("rdi", "rsi", "rdx", "rcx", "r8", "r9"),
     float_arguments=tuple(f"xmm{n}" for n in range(8)),
     integer_results=("rax", "rdx"),
     float_results=("xmm0", "xmm1"),
     call_alignment=16,
+    variadic_area="anywhere",
+    frame_record="at-saved-pointer",
+    long_double="x87",
+    helpers=_HELPERS | retpolines(_GENERAL),
     red_zone=128,
+    returns_result_pointer=True,
     classifier=_classify,
-    facts=Facts(
+    description=Description(
         argument_order="the two lists are counted separately",
         aggregates="up to 16 bytes in registers, by eightbyte; larger ones copied onto the stack",
         large_results="buffer's address in rdi, handed back in rax",

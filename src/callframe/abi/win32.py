@@ -10,8 +10,10 @@ WIN32 = replace(
     title="Windows 32-bit",
     triple="i686-windows-msvc",
     call_alignment=4,
-    windows=True,
-    facts=SYSV32.facts._replace(
+    system="windows",
+    symbol_prefix="_",
+    long_double="double",
+    description=SYSV32.description._replace(
         argument_order="on the stack; fastcall takes ecx and edx first, thiscall ecx",
         large_results="unless 1, 2, 4 or 8 bytes: buffer's address in the first slot, handed back in eax",
         narrow_integers="upper bits undefined",
@@ -21,4 +23,6 @@ WIN32 = replace(
         c_types="long 4, long double 8 (MinGW: 12, x87); char signed",
     ),
 )
-MINGW32 = replace(WIN32, title="Windows 32-bit (MinGW)", triple="i686-windows-gnu", mingw=True)
+MINGW32 = replace(
+    WIN32, title="Windows 32-bit (MinGW)", triple="i686-windows-gnu", mingw=True, long_double="x87"
+)

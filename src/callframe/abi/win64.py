@@ -4,8 +4,9 @@ from dataclasses import replace
 
 from callframe.abi.ctype import CType, Parameter, Prototype
 from callframe.abi.layout import Layout
-from callframe.abi.model import Abi, Facts
+from callframe.abi.model import Abi, Description, numbered
 from callframe.abi.signature import Piece, Signature, VaStart
+from callframe.abi.sysv64 import SYSV64
 
 _REGISTER_SIZES = (1, 2, 4, 8)
 
@@ -85,29 +86,28 @@ def _classify(prototype: Prototype, abi: Abi) -> Signature:
     return layout.signature(VaStart(abi.integer_arguments[named:], 0, 8 * named))
 
 
-WIN64 = Abi(
+WIN64 = replace(
+    SYSV64,
     name="win64",
     title="Microsoft x64",
-    cpu="x86-64",
     triple="x86_64-windows-msvc",
-    word=8,
-    stack_pointer="rsp",
-    frame_pointer="rbp",
-    link_register=None,
     preserved=(
         *((name, 8) for name in ("rbx", "rbp", "rsi", "rdi", "r12", "r13", "r14", "r15")),
         *((f"xmm{n}", 16) for n in range(6, 16)),
     ),
+    volatile=("rax", "rcx", "rdx", *numbered("r", 12, 8), *numbered("xmm", 6), *numbered("st", 8)),
     integer_arguments=("rcx", "rdx", "r8", "r9"),
     float_arguments=("xmm0", "xmm1", "xmm2", "xmm3"),
     integer_results=("rax",),
     float_results=("xmm0",),
-    call_alignment=16,
     body_alignment="non-leaf",
+    system="windows",
+    variadic_area="shadow-space",
+    long_double="double",
+    red_zone=0,
     shadow_space=32,
-    windows=True,
     classifier=_classify,
-    facts=Facts(
+    description=Description(
         argument_order="one of each pair, by position",
         aggregates="1, 2, 4 or 8 bytes as an integer; all others by pointer to a copy",
         large_results="buffer's address in rcx, handed back in rax",
@@ -119,4 +119,6 @@ WIN64 = Abi(
         other_state="direction flag clear; MXCSR and x87 control bits preserved",
     ),
 )
-MINGW64 = replace(WIN64, title="Microsoft x64 (MinGW)", triple="x86_64-windows-gnu", mingw=True)
+MINGW64 = replace(
+    WIN64, title="Microsoft x64 (MinGW)", triple="x86_64-windows-gnu", mingw=True, long_double="x87"
+)

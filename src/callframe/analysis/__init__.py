@@ -1,5 +1,5 @@
 """Abstract interpretation of machine code. `facts.py` says what it yields and how to ask for it."""
 
-from callframe.analysis.whole import Analysis
+from callframe.analysis.survey.program import Analysis
 
 __all__ = ["Analysis"]

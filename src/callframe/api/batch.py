@@ -13,7 +13,8 @@ from callframe.findings import FileReport
 from callframe.load.program import Program
 from callframe.project.comments import apply_comments
 from callframe.project.suppression import Suppressed
-from callframe.rules import RULES, check_program
+from callframe.rules.engine.catalog import RULES
+from callframe.rules.engine.whole_program import check_program
 from callframe.settings import Settings
 
 Progress = Callable[[float, str], None]

@@ -17,7 +17,7 @@ from callframe.findings import FileReport
 from callframe.inputs import STDIN, expand, program_from_text
 from callframe.load.program import Program
 from callframe.project.selection import Choice, choose_rules, chosen_rules
-from callframe.rules import RULES
+from callframe.rules.engine.catalog import RULES
 from callframe.toolchain.options import BuildOptions
 from callframe.wording import counted
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from callframe.abi import Abi, find_abis
-from callframe.abi.registers import volatile_registers
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,12 +68,12 @@ def _convention(abi: Abi) -> Convention:
         float_results=abi.float_results,
         preserved=tuple(name for name, _ in abi.preserved),
         preserved_float_bytes=last_size if last.startswith(("xmm", "fs")) else 0,
-        volatile=volatile_registers(abi),
+        volatile=abi.volatile,
         reserved=abi.reserved,
         call_alignment=abi.call_alignment,
         red_zone=abi.red_zone,
         shadow_space=abi.shadow_space,
-        probes_required=abi.windows,
+        probes_required=abi.system == "windows",
         body_alignment=abi.body_alignment,
-        **abi.facts._asdict(),
+        **abi.description._asdict(),
     )

@@ -94,7 +94,7 @@ def _syntax(syntax: Syntax | None, abi: Abi) -> Syntax:
 
 def _decorated(name: str, abi: Abi) -> str:
     """32-bit Windows puts `_` before a C name. A name that is already decorated is left alone."""
-    decorates = abi.windows and abi.word == 4 and name[:1].isalpha()
+    decorates = abi.symbol_prefix and name[:1].isalpha()
     return f"_{name}" if decorates else name
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from callframe.errors import CallframeError
 from callframe.findings import Severity
-from callframe.rules import RULES
+from callframe.rules.engine.catalog import RULES
 from callframe.wording import unknown
 
 

@@ -126,7 +126,7 @@ def _rules(configured: Sequence[str], ignored: Sequence[str]) -> frozenset[str]:
 
     for name in ignored:
         if name not in (*LIVE_RULES, "all"):
-            from callframe.rules import RULES
+            from callframe.rules.engine.catalog import RULES
 
             if name not in RULES:
                 raise CallframeError(unknown("rule", name, LIVE_RULES))

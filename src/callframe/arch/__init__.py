@@ -1,18 +1,64 @@
-"""Machine code to neutral effects. Each CPU is one folder, imported only when a program needs it."""
+"""The only list of CPUs. Each has one folder, whose parts are imported when a job first needs them."""
 
-from callframe.arch.cpu import Cpu
-from callframe.load.program import Program
+from __future__ import annotations
 
-__all__ = ["Cpu", "cpu_for"]
+from collections.abc import Set
+from functools import cache
+from importlib import import_module
+from typing import Any, Literal
+
+from callframe.abi import Abi
+from callframe.arch import riscv, x86
+from callframe.arch.cpu import Architecture, Cpu, Registers, Syntax
+from callframe.errors import CallframeError
+
+ARCHITECTURES = [x86.ARCHITECTURE, riscv.ARCHITECTURE]
+
+Part = Literal["registers", "cpu", "relocations", "routines", "dialect", "emit", "emulate"]
+_JOBS: dict[Part, str] = {
+    "registers": "name the registers of",
+    "cpu": "decode",
+    "relocations": "load files for",
+    "routines": "follow the runtime routines of",
+    "dialect": "build source for",
+    "emit": "write prologues for",
+    "emulate": "run code for",
+}
 
 
-def cpu_for(program: Program) -> Cpu:
-    match program.abi.family:
-        case "riscv":
-            from callframe.arch.riscv import riscv
+def architecture(cpu: str) -> Architecture:
+    for each in ARCHITECTURES:
+        if cpu in each.cpus:
+            return each
+    raise CallframeError(f"callframe does not know the CPU {cpu}")
 
-            return riscv(program.abi.word, "zcmp" in program.features)
-        case "x86":
-            from callframe.arch.x86 import x86
 
-            return x86(program.abi.word)
+def part(cpu: str, name: Part) -> Any:
+    """The module of that name in the CPU's folder. The package that asks for it says what it must hold."""
+    found = architecture(cpu)
+    module = f"{found.package}.{name}"
+    try:
+        return import_module(module)
+    except ModuleNotFoundError as error:
+        if error.name != module:
+            raise
+        raise CallframeError(
+            f"callframe cannot {_JOBS[name]} {found.title}: it has no '{name}' part"
+        ) from None
+
+
+@cache
+def registers_of(cpu: str) -> Registers:
+    registers: Registers = part(cpu, "registers")
+    return registers
+
+
+def entry_operand(offset: int, abi: Abi, syntax: Syntax) -> str:
+    """How a function's first instruction names the place `offset` bytes from the CFA."""
+    return registers_of(abi.cpu).memory_operand(abi.stack_pointer, offset + abi.return_address_size, syntax)
+
+
+def cpu_for(abi: Abi, features: Set[str] = frozenset()) -> Cpu:
+    """`features` are the extensions that a file declares."""
+    cpu: Cpu = part(abi.cpu, "cpu").describe(abi.word, frozenset(features))
+    return cpu

@@ -1,16 +1,40 @@
-"""All that the analysis asks of a CPU."""
+"""What neutral code may ask of a CPU."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 from callframe.arch.effects import NONE, Instruction
+from callframe.arch.traps import TrapModel
 
 Syntax = Literal["att", "intel"]
 SystemCall = Literal["exit", "clone", "thread", "signal-return"]
+
+
+class Architecture(NamedTuple):
+    """What is known of an instruction set without importing any of its parts."""
+
+    package: str
+    title: str
+    cpus: tuple[str, ...]
+    """One for each width, as `Abi.cpu` names them."""
+    syntaxes: tuple[Syntax, ...] = ()
+    """Empty where people spell its instructions in one way only."""
+
+
+class Registers(Protocol):
+    """The `registers` part."""
+
+    def dwarf_names(self, cpu: str) -> Mapping[int, str]:
+        """The full-width name for each number of unwind tables and debug information."""
+
+    def operand(self, register: str, size: int, syntax: Syntax) -> str:
+        """The smallest part of a register that holds `size` bytes, as an instruction spells it."""
+
+    def memory_operand(self, base: str, offset: int, syntax: Syntax) -> str: ...
 
 
 class Decoder(Protocol):
@@ -50,6 +74,7 @@ class Cpu:
     """What the unwinder sets for a landing pad."""
     system_calls: Mapping[int, SystemCall]
     """The Linux system calls that do not simply come back."""
+    traps: TrapModel
     constants: tuple[tuple[int, int], ...] = ()
     """Registers that always hold the same number."""
     segments: tuple[int, ...] = ()

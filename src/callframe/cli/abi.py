@@ -22,8 +22,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from callframe.api.conventions import conventions
-    from callframe.report.abi_text import abi_text
-    from callframe.report.document import json_document
+    from callframe.report.abi.text import abi_text
+    from callframe.report.shared.document import json_document
 
     found = conventions(*(name for names in (*args.names, *args.abi) for name in names))
     as_json = args.format == "json"

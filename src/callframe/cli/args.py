@@ -8,6 +8,7 @@ import re
 import sys
 from typing import TYPE_CHECKING
 
+from callframe.arch.cpu import Syntax
 from callframe.cli.options import ABI_HELP, add_output_options, add_syntax_option, comma_list
 from callframe.cli.output import deliver, note, terminal_for
 
@@ -85,19 +86,19 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _render(report: ArgsReport, args: argparse.Namespace) -> str:
-    from callframe.report.args_json import args_document
-    from callframe.report.args_text import args_text
+    from callframe.report.args.json import args_document
+    from callframe.report.args.text import args_text
 
-    intel = args.syntax == "intel"
+    syntax: Syntax = args.syntax or "att"
     if args.format == "json":
-        return args_document(report, intel=intel)
+        return args_document(report, syntax=syntax)
     if args.format == "svg":
-        from callframe.report.args_svg import args_svg
+        from callframe.report.args.svg import args_svg
 
         return args_svg(report.abis)
     if args.format == "html":
         from callframe.report.drawing import svg_page
-        from callframe.report.terminal import Terminal
+        from callframe.report.shared.terminal import Terminal
 
-        return svg_page("args", report, args_text(report, Terminal(), intel=intel, brief=args.brief))
-    return args_text(report, terminal_for(args), intel=intel, brief=args.brief)
+        return svg_page("args", report, args_text(report, Terminal(), syntax=syntax, brief=args.brief))
+    return args_text(report, terminal_for(args), syntax=syntax, brief=args.brief)

@@ -70,7 +70,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from callframe.api.check import check
-    from callframe.report.check_summary import notes
+    from callframe.report.check.summary import notes
 
     args.flags = (*args.flag, *args.flags)
     with progress_bar() as progress:
@@ -99,25 +99,25 @@ def run(args: argparse.Namespace) -> int:
 
 def _render(report: CheckReport, args: argparse.Namespace) -> str:
     if args.format == "json":
-        from callframe.report.check_json import check_json
+        from callframe.report.check.json import check_json
 
         return check_json(report)
     if args.format == "sarif":
-        from callframe.report.check_sarif import check_sarif
+        from callframe.report.check.sarif import check_sarif
 
         return check_sarif(report)
     if args.format == "github":
-        from callframe.report.check_github import check_github
+        from callframe.report.check.github import check_github
 
         return check_github(report)
     if args.format == "html":
         from callframe.api.listings import listings
-        from callframe.report.check_html import check_html
+        from callframe.report.check.html import check_html
 
         wanted = [(file.path, each.address, each.name) for file in report.files for each in file.functions]
         return check_html(
             report, list(listings(args.paths, wanted, args.syntax, api_options(args), args.jobs))
         )
-    from callframe.report.check_text import check_text
+    from callframe.report.check.text import check_text
 
     return check_text(report, terminal_for(args), verbose=args.verbose)

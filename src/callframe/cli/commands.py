@@ -6,8 +6,8 @@ import argparse
 from importlib import import_module
 from typing import NoReturn, Protocol, cast
 
-from callframe import __version__
-from callframe.report.terminal import printable
+from callframe.report.shared.terminal import printable
+from callframe.version import VERSION
 
 COMMANDS = {
     "check": "check that every function keeps the calling convention, on every path",
@@ -56,7 +56,7 @@ def main_parser(*, with_options: bool = False) -> Parser:
         "2 the job could not be done.",
         allow_abbrev=False,
     )
-    parser.add_argument("-V", "--version", action="version", version=f"callframe {__version__}")
+    parser.add_argument("-V", "--version", action="version", version=f"callframe {VERSION}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
     for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary)

@@ -18,7 +18,7 @@ def run(args: argparse.Namespace) -> int:
 
     from callframe.abi import ABIS
     from callframe.cli.commands import main_parser
-    from callframe.rules import RULES
+    from callframe.rules.engine.catalog import RULES
 
     # The commands check these names themselves, with aliases and comma lists, so they are no `choices` there.
     names = {"ABI": list(ABIS), "RULE": list(RULES)}

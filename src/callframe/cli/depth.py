@@ -60,7 +60,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from callframe.api.depth import depth
-    from callframe.report.depth_words import failures, reminders
+    from callframe.report.depth.words import failures, reminders
 
     if args.starter and args.format != "text":
         raise CallframeError(f"--starter prints TOML, so it cannot go with --format {args.format}")
@@ -95,25 +95,25 @@ def run(args: argparse.Namespace) -> int:
 
 def _render(report: DepthReport, args: argparse.Namespace) -> str:
     if args.starter:
-        from callframe.report.depth_starter import starter_file
+        from callframe.report.depth.starter import starter_file
 
         return starter_file(report)
     if args.format == "json":
-        from callframe.report.depth_json import depth_json
+        from callframe.report.depth.json import depth_json
 
         return depth_json(report)
     if args.format == "dot":
-        from callframe.report.depth_dot import depth_dot
+        from callframe.report.depth.dot import depth_dot
 
         return depth_dot(report, everything=args.verbose)
     if args.format == "html":
         from callframe.api.listings import listings
-        from callframe.report.depth_html import depth_html
+        from callframe.report.depth.html import depth_html
 
         wanted = [(each.path, each.address, each.name) for each in report.functions]
         return depth_html(
             report, list(listings(args.paths, wanted, args.syntax, api_options(args), args.jobs))
         )
-    from callframe.report.depth_text import depth_text
+    from callframe.report.depth.text import depth_text
 
     return depth_text(report, terminal_for(args), verbose=args.verbose)

@@ -63,7 +63,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from callframe.api.emit import emit
-    from callframe.report.emit_json import emit_document
+    from callframe.report.emit.json import emit_document
 
     function = emit(
         args.name,

@@ -18,8 +18,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from callframe.api.explain import explain
     from callframe.api.reasons import REASONS
-    from callframe.report import explain_text
-    from callframe.report.document import json_document
+    from callframe.report.explain import text as explain_text
+    from callframe.report.shared.document import json_document
 
     asked = (args.rule or "").lower()
     if asked == "undecided" or asked in REASONS:

@@ -20,9 +20,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from callframe.report.document import json_document
-    from callframe.report.figures import figures
-    from callframe.report.figures_text import figures_text
+    from callframe.report.figures.documents import figures
+    from callframe.report.figures.text import figures_text
+    from callframe.report.shared.document import json_document
 
     found = figures(args.paths, check=args.check)
     if not found:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 
 from callframe.errors import CallframeError, FileError
 from callframe.files import write_output
-from callframe.report.terminal import Terminal, printable, terminal_of
+from callframe.report.shared.terminal import Terminal, printable, terminal_of
 
 
 def terminal_for(args: argparse.Namespace) -> Terminal:

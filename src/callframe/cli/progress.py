@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from callframe.report.terminal import cells, printable, terminal_of
+from callframe.report.shared.terminal import cells, printable, terminal_of
 
 _PATIENCE_SECONDS = 0.5
 _REDRAW_SECONDS = 0.1

@@ -101,7 +101,7 @@ class _Echo:
         self._at_line_start = True
 
     def __call__(self, number: int, data: bytes) -> None:
-        from callframe.report.run_text import console_text
+        from callframe.report.run.text import console_text
 
         stream = sys.stdout if number == 1 else sys.stderr
         text = self._decoders[number].decode(data)
@@ -169,13 +169,13 @@ def _input(args: argparse.Namespace, cleanup: ExitStack) -> BufferedIOBase | byt
 
 def _render(result: Run, args: argparse.Namespace, *, echoed: bool) -> str:
     if args.format == "json":
-        from callframe.report.run_json import run_json
+        from callframe.report.run.json import run_json
 
         return run_json(result)
     if args.format == "html":
-        from callframe.report.run_page import run_page
+        from callframe.report.run.page import run_page
 
         return run_page(result)
-    from callframe.report.run_text import run_text
+    from callframe.report.run.text import run_text
 
     return run_text(result, terminal_for(args), with_output=not echoed)

@@ -69,17 +69,17 @@ def run(args: argparse.Namespace) -> int:
 def _render(report: FrameReport, args: argparse.Namespace) -> str:
     files = report.files
     if args.format == "json":
-        from callframe.report.show_json import show_document
+        from callframe.report.show.json import show_document
 
         return show_document(files, report.errors)
     if args.format == "svg":
-        from callframe.report.show_svg import show_svg
+        from callframe.report.show.svg import show_svg
 
         return show_svg(files)
     if args.format == "html":
-        from callframe.report.show_html import show_html
+        from callframe.report.show.html import show_html
 
         return show_html(files)
-    from callframe.report.show_text import show_text
+    from callframe.report.show.text import show_text
 
     return show_text(files, terminal_for(args), verbose=args.verbose)

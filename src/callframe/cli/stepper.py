@@ -11,9 +11,9 @@ from contextlib import contextmanager, suppress
 
 from callframe.errors import CallframeError
 from callframe.machine.model import Run
-from callframe.report.run_screen import Screen
-from callframe.report.run_text import ending_text, opening_text
-from callframe.report.terminal import printable, terminal_of
+from callframe.report.run.screen import Screen
+from callframe.report.run.text import ending_text, opening_text
+from callframe.report.shared.terminal import printable, terminal_of
 
 _HELP = """\
  s, space, right   run one instruction

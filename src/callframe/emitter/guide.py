@@ -93,7 +93,7 @@ def _after_pops(plan: Plan, pops: int) -> Iterator[str]:
     yield f"  It pops {pops} bytes, so follow the call with:"
     restore = x86_spelling.instruction(request, "sub", request.abi.stack_pointer, pops)
     steps = [f"{restore.mnemonic} {restore.operands}"]
-    if request.unwind and not (plan.fp or request.abi.windows):
+    if request.unwind and not (plan.fp or request.abi.system == "windows"):
         steps = [f".cfi_adjust_cfa_offset {-pops}", *steps, f".cfi_adjust_cfa_offset {pops}"]
     yield from (f"    {step}" for step in steps)
 
@@ -136,7 +136,7 @@ def _alloca_advice(plan: Plan) -> str:
     abi = request.abi
     reserved = request.outgoing_size
     text = f"It may lower {abi.stack_pointer} by multiples of {abi.call_alignment}"
-    if abi.windows:
+    if abi.system == "windows":
         text += ", probing each page"
     if reserved:
         text += f"; the lowest {reserved} bytes stay free for calls"

@@ -61,7 +61,7 @@ def plan_frame(request: Request) -> Plan:
     record_top = _place_adjoining_save_area(request, upper, has_fp)
     saves = _place_saves(request, upper, record_top, has_fp)
     saves_depth = -upper.bottom()
-    if abi.link_register or (realigned and abi.windows) or _saves_vectors(request):
+    if abi.link_register or (realigned and abi.system == "windows") or _saves_vectors(request):
         saves_depth = round_up(saves_depth, abi.call_alignment)
     unprobed = saves_depth + upper.bottom()
 
@@ -81,9 +81,9 @@ def plan_frame(request: Request) -> Plan:
     lower.pad(lower.bottom(sp), lower.top())
 
     # Windows allocates its vector saves together with the locals, so they touch nothing beforehand.
-    if not realigned and abi.windows:
+    if not realigned and abi.system == "windows":
         unprobed = saves_depth - _pushed_size(saves, abi.word)
-    probed = (abi.windows or request.probe is not None) and unprobed + allocation >= abi.page_size
+    probed = (abi.system == "windows" or request.probe is not None) and unprobed + allocation >= abi.page_size
     pointers = [Pointer(abi.stack_pointer, "stack", sp, lower.base)]
     if has_fp:
         fixed_depth = saves_depth if realigned else frame_size
@@ -132,7 +132,7 @@ def _with_alloca(frame: Frame, request: Request) -> Frame:
 
 def _cannot_describe_pops(request: Request) -> bool:
     """A callee that pops moves sp in the body, where NASM has no directive to tell the unwinder."""
-    described = request.syntax == "nasm" and request.unwind and not request.abi.windows
+    described = request.syntax == "nasm" and request.unwind and request.abi.system != "windows"
     return described and any(callee.callee_pops for callee in request.calls)
 
 

@@ -161,7 +161,7 @@ def require_tail_call(request: Request) -> None:
 
 
 def require_probe(probe: Probe | None, abi: Abi) -> None:
-    if probe == "inline" and abi.windows:
+    if probe == "inline" and abi.system == "windows":
         raise CallframeError(f"{abi.name} probes through a helper: use --probe msvc or --probe mingw")
-    if probe in ("msvc", "mingw") and not abi.windows:
+    if probe in ("msvc", "mingw") and abi.system != "windows":
         raise CallframeError(f"{abi.name} has no probe helper: use --probe inline")

@@ -66,7 +66,7 @@ def _gnu(request: Request, code: Code, named: tuple[Place, ...]) -> tuple[list[L
         Instruction(".p2align", "4" if abi.family == "x86" else "2"),
         Instruction(".globl", name),
         Instruction(".def", f"{name}; .scl 2; .type 32; .endef")
-        if abi.windows
+        if abi.system == "windows"
         else Instruction(".type", f"{name}, @function"),
         f"{name}:",
     ]
@@ -74,11 +74,11 @@ def _gnu(request: Request, code: Code, named: tuple[Place, ...]) -> tuple[list[L
     if any(isinstance(step, Seh) for step in code.prologue):
         before.append(Instruction(".seh_proc", name))
         after.append(Instruction(".seh_endproc"))
-    elif request.unwind and not abi.windows:
+    elif request.unwind and abi.system != "windows":
         before.append(Instruction(".cfi_startproc"))
         after.append(Instruction(".cfi_endproc"))
     before += _gnu_steps(request, code.prologue)
-    if not abi.windows:
+    if abi.system != "windows":
         after += [Instruction(".size", f"{name}, .-{name}"), ""]
         after.append(Instruction(".section", '.note.GNU-stack,"",@progbits'))
     return before, after
@@ -118,14 +118,14 @@ def _nasm(request: Request, code: Code, named: tuple[Place, ...]) -> tuple[list[
             if callee != request.symbol
         ),
         Instruction("section", ".text"),
-        Instruction("global", name if abi.windows else f"{name}:function ({name}.end - {name})"),
+        Instruction("global", name if abi.system == "windows" else f"{name}:function ({name}.end - {name})"),
         f"{name}:",
         *_nasm_steps(code.prologue, directives),
     ]
     after: list[Line] = [".exit:", *_nasm_steps(code.epilogue, directives), ".end:"]
     if seh := [(label, step) for label, step in directives if isinstance(step, Seh)]:
         after += ["", *nasm_unwind.pdata_and_xdata(name, seh)]
-    if not abi.windows:
+    if abi.system != "windows":
         if request.unwind:
             cfi = [(label, step) for label, step in directives if isinstance(step, Cfi)]
             after += ["", *nasm_unwind.eh_frame(abi, name, cfi)]

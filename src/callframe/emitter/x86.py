@@ -107,7 +107,7 @@ class _Writer:
     def _allocate(self, size: int, *, probed: bool) -> None:
         if not probed:
             self._lower(size)
-        elif self.abi.windows:
+        elif self.abi.system == "windows":
             self._probe_by_helper(size)
         else:
             self._probe_inline(size)
@@ -207,7 +207,7 @@ class _Writer:
 
     def _describe(self, *directives: Cfi | Seh) -> None:
         """Keep the directives of the kind that this ABI unwinds by."""
-        kind = Seh if self.abi.shadow_space else None if self.abi.windows else Cfi
+        kind = Seh if self.abi.shadow_space else None if self.abi.system == "windows" else Cfi
         self.steps += [directive for directive in directives if type(directive) is kind]
 
     def _add(self, mnemonic: str, *operands: Operand, comment: str = "") -> None:

@@ -52,7 +52,7 @@ def callee(name: str, request: Request) -> Target:
     """A function that may lie in another shared library."""
     abi = request.abi
     # The PLT of 32-bit code needs the address of the GOT in ebx, which is for the body to arrange.
-    through_plt = abi.word == 8 and not abi.windows
+    through_plt = abi.word == 8 and abi.system != "windows"
     suffix = (" wrt ..plt" if request.syntax == "nasm" else "@PLT") if through_plt else ""
     return Target(symbol(name, request) + suffix)
 

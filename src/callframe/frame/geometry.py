@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections import defaultdict
 from typing import NamedTuple
 
-from callframe.analysis import values
-from callframe.analysis.facts import Access, Block, Call, Exit, Facts, Move
-from callframe.analysis.values import Place, Value
+from callframe.analysis.domain import values
+from callframe.analysis.domain.facts import Access, Block, Call, Exit, Facts, Move
+from callframe.analysis.domain.values import Place, Value
 from callframe.frame.model import ALIGNED, ALLOCA, Base
 
 

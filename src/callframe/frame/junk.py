@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-from callframe.analysis import values
-from callframe.analysis.facts import Access, Block, Call, Exit, Facts, Move
-from callframe.analysis.values import Value
+from callframe.analysis.domain import values
+from callframe.analysis.domain.facts import Access, Block, Call, Exit, Facts, Move
+from callframe.analysis.domain.values import Value
 from callframe.arch.cpu import Cpu
 from callframe.arch.effects import NONE
 from callframe.frame import convention

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from callframe.abi.rounding import round_down, round_up
-from callframe.analysis.facts import Exit, Facts
+from callframe.analysis.domain.facts import Exit, Facts
 from callframe.arch.cpu import Cpu
 from callframe.frame import convention
 from callframe.frame.geometry import Geometry, Spot

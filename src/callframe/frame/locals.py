@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from callframe.analysis.facts import Facts
+from callframe.analysis.domain.facts import Facts
 from callframe.arch.cpu import Cpu
 from callframe.arch.effects import Flow
 from callframe.frame.geometry import Geometry, Spot

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from callframe.analysis.facts import Access, Facts
-from callframe.analysis.values import RETURN_ADDRESS, Place, Value, entry_register
+from callframe.analysis.domain.facts import Access, Facts
+from callframe.analysis.domain.values import RETURN_ADDRESS, Place, Value, entry_register
 from callframe.arch.cpu import Cpu
 from callframe.arch.effects import NONE
 from callframe.frame.geometry import Geometry

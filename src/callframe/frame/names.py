@@ -20,7 +20,7 @@ _ADDRESS = re.compile(r"(?:0x|sub_)([0-9a-f]+)", re.IGNORECASE)
 
 def undecorated(symbol: str, abi: Abi) -> str:
     """The C name in a symbol of 32-bit Windows, such as `f` in `_f@8`. Other symbols stay as they are."""
-    found = _DECORATED.fullmatch(symbol) if abi.windows and abi.word == 4 else None
+    found = _DECORATED.fullmatch(symbol) if abi.symbol_prefix else None
     return found[1] if found else symbol
 
 

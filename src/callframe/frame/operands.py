@@ -10,7 +10,7 @@ from callframe.arch.cpu import Syntax
 from callframe.load.program import Program
 
 if TYPE_CHECKING:
-    from callframe.analysis.code import Code
+    from callframe.analysis.code.view import Code
 
 
 def instruction_text(program: Program, code: Code, address: int, syntax: Syntax) -> str:

@@ -8,8 +8,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from callframe.abi.rounding import round_down, round_up
-from callframe.analysis import values
-from callframe.analysis.facts import Block, Call, Facts
+from callframe.analysis.domain import values
+from callframe.analysis.domain.facts import Block, Call, Facts
 from callframe.arch.cpu import Cpu
 from callframe.frame import convention
 from callframe.frame.geometry import Geometry, Spot
@@ -126,7 +126,7 @@ class Outgoing:
 
     def _stored_run(self, call: Call, writes: list[Touch], sp: Spot, start: Spot) -> list[Slot]:
         word = call.callee.abi.word
-        if call.pops and call.callee.abi.windows:
+        if call.pops and call.callee.abi.system == "windows":
             writes = [touch for touch in writes if touch.spot.offset < sp.offset + call.pops]
         run: list[Touch] = []
         slots: list[Slot] = []

@@ -6,7 +6,7 @@ from collections.abc import Container, Iterator, Sequence
 from contextlib import suppress
 
 from callframe.abi.rounding import round_up
-from callframe.analysis.facts import Access, Facts, Move
+from callframe.analysis.domain.facts import Access, Facts, Move
 from callframe.arch.cpu import Cpu
 from callframe.errors import CallframeError
 from callframe.frame.geometry import Geometry, Spot

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from callframe.analysis.facts import Access, Facts, Move
+from callframe.analysis.domain.facts import Access, Facts, Move
 from callframe.arch.effects import NONE
 from callframe.frame.geometry import Geometry, distance
 

@@ -8,9 +8,9 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from callframe.analysis import facts as found
-from callframe.analysis.facts import Facts
-from callframe.analysis.values import misalignment
+from callframe.analysis.domain import facts as found
+from callframe.analysis.domain.facts import Facts
+from callframe.analysis.domain.values import misalignment
 from callframe.arch.cpu import Syntax
 from callframe.frame import convention
 from callframe.frame.geometry import Geometry

@@ -6,8 +6,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
-from callframe.analysis import values
-from callframe.analysis.facts import Exit, Facts
+from callframe.analysis.domain import values
+from callframe.analysis.domain.facts import Exit, Facts
 from callframe.arch.cpu import Cpu
 from callframe.frame import convention
 from callframe.frame.geometry import Geometry, Spot

@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Literal
 
-from callframe.analysis import values
-from callframe.analysis.facts import Access, Block, Call, Facts, Move
-from callframe.analysis.values import Value
+from callframe.analysis.domain import values
+from callframe.analysis.domain.facts import Access, Block, Call, Facts, Move
+from callframe.analysis.domain.values import Value
 from callframe.arch.cpu import Cpu
 from callframe.arch.effects import NONE, Instruction
 from callframe.frame.geometry import Geometry, Spot, distance

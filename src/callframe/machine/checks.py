@@ -57,7 +57,7 @@ class Checks:
         self.tracks_stores = abi.shadow_space > 0 and "shadow-space" in self._rules
         self.warnings: dict[tuple[str, str], Finding] = {}
         """One for each rule and function."""
-        if abi.windows:
+        if abi.system == "windows":
             machine.stack.commit_by_page(abi.word, self.skips_guard)
 
     def _broken(

@@ -10,7 +10,6 @@ from typing import NamedTuple, TypeVar
 
 from callframe.abi import ABIS, Abi
 from callframe.abi.ctype import Prototype
-from callframe.abi.helpers import find_helper
 from callframe.abi.signature import Signature
 from callframe.load.program import Program
 from callframe.machine import runtime
@@ -143,7 +142,7 @@ class Functions:
             if abi_name != image.abi.name and ABIS[abi_name].cpu == image.abi.cpu
             else image.abi
         )
-        helper = find_helper(name, abi) is not None or stated in ("private", "interrupt")
+        helper = abi.helper(name) is not None or stated in ("private", "interrupt")
         listed = bool(unit.source and unit.source.listing and labels and not is_private(labels[0]))
         visible = (
             any(label.symbol.exported for label in labels) or address - placed.shift in self._taken[id(unit)]

@@ -47,7 +47,7 @@ class Losses:
 
     def _found_by_check(self, unit: Program) -> set[tuple[int, str]]:
         if id(unit) not in self._known:
-            from callframe.rules import check_program
+            from callframe.rules.engine.whole_program import check_program
 
             plan = self._machine.plan
             settings = Settings(

@@ -40,7 +40,7 @@ def _scalars(word: int, windows: bool, mingw: bool, riscv: bool) -> dict[str, CT
 
 
 def scalar(letter: str, abi: Abi) -> CType:
-    return _scalars(abi.word, abi.windows, abi.mingw, abi.family == "riscv")[letter]
+    return _scalars(abi.word, abi.system == "windows", abi.mingw, abi.family == "riscv")[letter]
 
 
 def prototype_of(name: str, shape: str, abi: Abi) -> Prototype:

@@ -23,7 +23,7 @@ def choose_start(image: Image, call: str | None, *, course: bool) -> tuple[Start
     # As in the course simulators, a global main wins over the top of the text, which is named _start.
     entry = max(found, key=lambda named: named.symbol.exported, default=None)
     if entry:
-        process = entry.symbol.name in _PROCESS_ENTRIES and not course and not image.abi.windows
+        process = entry.symbol.name in _PROCESS_ENTRIES and not course and image.abi.system != "windows"
         return Start(entry.address, None, process), f"{image.plain_name(entry.symbol.name)}()"
     top = next((placed.start for placed in image.placed if placed.executable), None)
     if top is not None and (course or (image.units[0].source and top not in image.symbols)):

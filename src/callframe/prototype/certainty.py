@@ -28,7 +28,7 @@ def _depends_on_build(prototype: Prototype, abi: Abi, file_abi: Abi, signature: 
 
 def differs_under_mingw(prototype: Prototype, abi: Abi, signature: Signature) -> bool:
     """`signature` follows MSVC, and MinGW's compilers may place something elsewhere."""
-    if not abi.windows or abi.mingw:
+    if abi.system != "windows" or abi.mingw:
         return False
     if any(part.long_double or (part.is_record and part.is_empty) for part in prototype.parts()):
         return True

@@ -21,12 +21,12 @@ class Declared:
         self._abi = abi
         self._switches = switches_in(flags, abi.name)
         self._by_symbol = {function.symbol: function for function in functions}
-        decorated = abi.windows and abi.word == 4
+        decorated = abi.symbol_prefix
         self._by_name = {function.name: function for function in functions if decorated}
 
     def matches(self, symbol: str, *, maybe_undecorated: bool) -> set[Function]:
         """The functions that `symbol` may stand for. A PE file's imports and exports drop `_` and `@8`."""
-        spelled = self._by_symbol.get(symbol if self._abi.windows else symbol.partition("@")[0])
+        spelled = self._by_symbol.get(symbol if self._abi.system == "windows" else symbol.partition("@")[0])
         return {each for each in (spelled, self._by_name.get(symbol) if maybe_undecorated else None) if each}
 
     def describe(self, function: Function, symbol: str) -> Found | None:

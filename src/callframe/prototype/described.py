@@ -97,7 +97,7 @@ class Described:
                 raise unreadable(".debug_info", "it is corrupt or of an unknown form", self._path) from error
 
     def _plain_name(self, symbol: str) -> str:
-        if not self._abi.windows:
+        if self._abi.system != "windows":
             return symbol.partition("@")[0]
         decorated = _DECORATED.fullmatch(symbol) if self._abi.word == 4 else None
         return decorated["name"] if decorated else symbol
@@ -146,7 +146,7 @@ class Described:
         abi = self._abi
         if stated in _OTHER_ABIS:
             abi = find_abi(_OTHER_ABIS[stated])
-        elif abi.windows and producer.startswith("GNU"):
+        elif abi.system == "windows" and producer.startswith("GNU"):
             abi = find_abi(f"mingw{8 * abi.word}")
         switches = switches_in(producer.split(), abi.name)
         prototype = self._prototype(_origin(function), symbol, _CONVENTIONS.get(stated, "cdecl"))
@@ -169,7 +169,9 @@ class Described:
         fits = self._agreement(found, function)
         if not found.presumed or found.abi.cpu != "x86-64":
             return None if fits is False else found
-        other = found._replace(abi=find_abi("sysv64" if found.abi.windows else "win64"), presumed=False)
+        other = found._replace(
+            abi=find_abi("sysv64" if found.abi.system == "windows" else "win64"), presumed=False
+        )
         other_fits = self._agreement(other, function)
         if fits is False:
             return other if other_fits else None
@@ -194,7 +196,7 @@ class Described:
             if ctype is None:
                 raise UnplaceableError
             parameters.append(Parameter(name_of(child) or None, ctype))
-        if self._abi.windows and self._abi.word == 4:
+        if self._abi.symbol_prefix:
             decorated = _DECORATED.fullmatch(symbol)
             if decorated and decorated["suffix"]:
                 convention = "fastcall" if decorated["prefix"] == "@" else "stdcall"

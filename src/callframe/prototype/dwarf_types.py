@@ -136,7 +136,7 @@ class Types:
         abi = self._abi
         if kind == "float" and size > 8 and abi.family == "x86" and "128" not in name:
             kind = "x87"
-        four_aligned = size == 12 or (size == 8 and abi.cpu == "x86" and not abi.windows)
+        four_aligned = size == 12 or (size == 8 and abi.cpu == "x86" and abi.system != "windows")
         return CType(kind, size, 4 if four_aligned else size, name)
 
     def _array(self, die: DIE, depth: int) -> CType:

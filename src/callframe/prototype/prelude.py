@@ -54,7 +54,7 @@ def names_in(text: str) -> set[str]:
 
 
 def may_need_windows(names: Collection[str], abi: Abi) -> bool:
-    return abi.windows and any(map(_WINDOWS_NAME.fullmatch, names))
+    return abi.system == "windows" and any(map(_WINDOWS_NAME.fullmatch, names))
 
 
 def _macro(name: str) -> str:

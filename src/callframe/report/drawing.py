@@ -7,8 +7,8 @@ from callframe.api.args import AbiSignatures, ArgsReport
 from callframe.drawable import Drawable
 from callframe.emitter.model import EmittedFunction
 from callframe.frame.model import FileFrames, Frame, FrameReport
-from callframe.report.args_svg import args_svg
-from callframe.report.show_svg import show_svg
+from callframe.report.args.svg import args_svg
+from callframe.report.show.svg import show_svg
 
 
 def svg(result: Drawable) -> str:
@@ -33,6 +33,6 @@ def svg(result: Drawable) -> str:
 
 def svg_page(command: str, result: Drawable, text: str) -> str:
     """The figure of `result`, above the text that the command prints."""
-    from callframe.report.page import render_page
+    from callframe.report.html.page import render_page
 
     return render_page("figure.html", title=command, styles=["figure.css"], figure=svg(result), text=text)

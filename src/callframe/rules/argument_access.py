@@ -6,12 +6,12 @@ from collections.abc import Iterator
 
 from callframe.abi.rounding import round_up
 from callframe.abi.signature import Placement, Signature
-from callframe.analysis.facts import Access, Use
-from callframe.analysis.values import entry_register
+from callframe.analysis.domain.facts import Access, Use
+from callframe.analysis.domain.values import entry_register
 from callframe.arch.effects import NONE, Op
-from callframe.rules.case import Case
-from callframe.rules.model import Mark, Outcome, Problem, Rule
-from callframe.rules.witness import last_write, path_from_entry
+from callframe.rules.shared.case import Case
+from callframe.rules.shared.model import Mark, Outcome, Problem, Rule
+from callframe.rules.shared.witness import last_write, path_from_entry
 from callframe.wording import listed
 
 

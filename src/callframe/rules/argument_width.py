@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from callframe.abi.signature import Placement
-from callframe.analysis.facts import Block
+from callframe.analysis.domain.facts import Block
 from callframe.arch.effects import NONE, Flow, Instruction, Op
-from callframe.rules.case import Case, call_at
-from callframe.rules.model import Mark, Outcome, Problem, Rule
+from callframe.rules.shared.case import Case, call_at
+from callframe.rules.shared.model import Mark, Outcome, Problem, Rule
 
 _ACCESSES = (Op.LOAD, Op.LOAD_SIGNED, Op.STORE, Op.TOUCH)
 _CARRIERS = (Op.ADD, Op.SUBTRACT, Op.MULTIPLY, Op.SELECT, Op.OR, Op.XOR, Op.SHIFT_RIGHT, Op.AND)

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from callframe.analysis.facts import Access
-from callframe.analysis.values import DEAD, bounds, lineage
+from callframe.analysis.domain.facts import Access
+from callframe.analysis.domain.values import CLOBBERED_SLOT, bounds, lineage
 from callframe.arch.effects import NONE
-from callframe.rules.case import Case
-from callframe.rules.model import Mark, Outcome, Problem, Rule
-from callframe.rules.spoiled import spoiled_slots
+from callframe.rules.shared.case import Case
+from callframe.rules.shared.clobbered_slots import spoiled_slots
+from callframe.rules.shared.model import Mark, Outcome, Problem, Rule
 from callframe.wording import counted
 
 
@@ -40,7 +40,7 @@ def _check(case: Case) -> Iterator[Outcome]:
         dropped = access.register in (NONE, *case.cpu.temporaries)
         if access.action == "read" and dropped and access.place not in written:
             continue
-        if access.value is DEAD and red_zone:
+        if access.value is CLOBBERED_SLOT and red_zone:
             continue
         limit = f"beyond the {red_zone}-byte red zone" if red_zone else f"and {abi.name} has no red zone"
         message = f"data lies {counted(_depth(access), 'byte')} below {abi.stack_pointer}, {limit}"

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from callframe.rules.case import Case
-from callframe.rules.model import Outcome, Rule
-from callframe.rules.modes import left_on
+from callframe.rules.shared.case import Case
+from callframe.rules.shared.model import Outcome, Rule
+from callframe.rules.shared.modes import left_on
 
 
 def _check(case: Case) -> Iterator[Outcome]:

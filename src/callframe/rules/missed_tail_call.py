@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from callframe.analysis.facts import Access, Block, Call, Exit
-from callframe.analysis.values import is_precious
+from callframe.analysis.domain.facts import Access, Block, Call, Exit
+from callframe.analysis.domain.values import must_be_restored
 from callframe.arch.effects import Flow, Instruction, Op
-from callframe.rules.case import Case
-from callframe.rules.model import Mark, Outcome, Problem, Rule
+from callframe.rules.shared.case import Case
+from callframe.rules.shared.model import Mark, Outcome, Problem, Rule
 
 
 def _check(case: Case) -> Iterator[Outcome]:
@@ -39,7 +39,7 @@ def _passes_on_stack(call: Call, accesses: list[Access]) -> bool:
     return any(
         each.place == first
         and each.action in ("write", "push")
-        and not is_precious(each.value)
+        and not must_be_restored(each.value)
         and not any(read.place == first and read.action == "read" for read in accesses)
         for each in accesses
     )

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from callframe.analysis.facts import Access
-from callframe.analysis.values import RETURN_ADDRESS, entry_register
-from callframe.rules.case import Case
-from callframe.rules.model import Mark, Outcome, Problem, Rule
+from callframe.analysis.domain.facts import Access
+from callframe.analysis.domain.values import RETURN_ADDRESS, entry_register
+from callframe.rules.shared.case import Case
+from callframe.rules.shared.model import Mark, Outcome, Problem, Rule
 
 
 def _check(case: Case) -> Iterator[Outcome]:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from callframe.analysis.facts import Block
-from callframe.analysis.values import Value, entry_register
+from callframe.analysis.domain.facts import Block
+from callframe.analysis.domain.values import Value, entry_register
 from callframe.arch.effects import NONE, Op
-from callframe.rules.case import Case, call_at
-from callframe.rules.model import Doubt, Mark, Outcome, Problem, Rule
+from callframe.rules.shared.case import Case, call_at
+from callframe.rules.shared.model import Doubt, Mark, Outcome, Problem, Rule
 
 _GLOBAL_POINTER = "__global_pointer$"
 

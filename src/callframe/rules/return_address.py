@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from callframe.analysis.facts import Access, Block, Exit
-from callframe.analysis.summaries import switches_stack
-from callframe.analysis.values import DEAD, RETURN_ADDRESS, entry_register, kind_of
+from callframe.analysis.domain.facts import Access, Block, Exit
+from callframe.analysis.domain.values import CLOBBERED_SLOT, RETURN_ADDRESS, entry_register, kind_of
+from callframe.analysis.solve.summaries import switches_stack
 from callframe.arch.effects import NONE
-from callframe.rules.case import Case, call_at, exit_noun
-from callframe.rules.model import Doubt, Mark, Outcome, Problem, Rule
-from callframe.rules.witness import Where, branches, cell_key, last_write, origin
+from callframe.rules.shared.case import Case, call_at, exit_noun
+from callframe.rules.shared.model import Doubt, Mark, Outcome, Problem, Rule
+from callframe.rules.shared.witness import Where, branches, cell_key, last_write, origin
 
 
 def _check(case: Case) -> Iterator[Outcome]:
@@ -30,11 +30,11 @@ def _check(case: Case) -> Iterator[Outcome]:
 
 def _is_for_another_rule(case: Case, leaving: Exit) -> bool:
     """A wrong sp, or a slot that was left open to a call, is the cause."""
-    if leaving.target is DEAD or switches_stack(leaving):
+    if leaving.target is CLOBBERED_SLOT or switches_stack(leaving):
         return True
     is_pushed = case.convention.link == NONE
     slot = Where(key=-case.abi.word)
-    return is_pushed and (leaving.sp != (case.facts.cfa, 0) or slot.value(leaving.state) is DEAD)
+    return is_pushed and (leaving.sp != (case.facts.cfa, 0) or slot.value(leaving.state) is CLOBBERED_SLOT)
 
 
 def _astray(case: Case, block: Block, leaving: Exit) -> Outcome | None:
@@ -81,7 +81,7 @@ def _lost(case: Case, block: Block, leaving: Exit) -> Outcome | None:
     written = last_write(found.path, link)
     if written and written.loads:
         read = next((each for each in written.accesses if each.register == link), None)
-        if leaving.sp != (case.facts.cfa, 0) or (read and read.value is DEAD):
+        if leaving.sp != (case.facts.cfa, 0) or (read and read.value is CLOBBERED_SLOT):
             return None
         unsure = read.place[0].kind == "merged" if read else RETURN_ADDRESS in case.facts.escaped
         if unsure:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from callframe.analysis.facts import Call
-from callframe.analysis.values import RETURN_ADDRESS, entry_register, is_precious
-from callframe.rules.case import Case
-from callframe.rules.model import Mark, Outcome, Problem, Rule
-from callframe.rules.spoiled import spoiled_slots
+from callframe.analysis.domain.facts import Call
+from callframe.analysis.domain.values import RETURN_ADDRESS, entry_register, must_be_restored
+from callframe.rules.shared.case import Case
+from callframe.rules.shared.clobbered_slots import spoiled_slots
+from callframe.rules.shared.model import Mark, Outcome, Problem, Rule
 
 
 def _is_at_risk(call: Call, height: int, size: int) -> bool:
@@ -29,7 +29,7 @@ def _check(case: Case) -> Iterator[Outcome]:
         victims = [
             value
             for key, (value, size) in sorted(call.state.cells.items())
-            if is_precious(value) and _is_at_risk(call, key - floor, size)
+            if must_be_restored(value) and _is_at_risk(call, key - floor, size)
         ]
         if RETURN_ADDRESS in victims or (victims and call.returns):
             victim = (

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from callframe.analysis.alignment import Demand, conflict, demands
-from callframe.analysis.facts import Call, Move, Need, reachable_from
-from callframe.analysis.values import lineage, misalignment
+from callframe.analysis.domain.facts import Call, Move, Need, reachable_from
+from callframe.analysis.domain.values import lineage, misalignment
+from callframe.analysis.solve.alignment import Demand, conflict, demands
 from callframe.findings import Severity
-from callframe.rules.case import Case, takes_stack
-from callframe.rules.model import Doubt, Mark, Outcome, Problem, Rule
-from callframe.rules.sp_merges import candidates
-from callframe.rules.witness import path_from_entry
+from callframe.rules.shared.case import Case, takes_stack
+from callframe.rules.shared.model import Doubt, Mark, Outcome, Problem, Rule
+from callframe.rules.shared.sp_merges import candidates
+from callframe.rules.shared.witness import path_from_entry
 from callframe.wording import counted
 
 _TEXTBOOK_ALIGNMENT = 4

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from callframe.rules.case import Case
-from callframe.rules.model import Outcome, Rule
-from callframe.rules.probing import skipped_pages
+from callframe.rules.shared.case import Case
+from callframe.rules.shared.model import Outcome, Rule
+from callframe.rules.shared.probing import skipped_pages
 
 
 def _check(case: Case) -> Iterator[Outcome]:
-    if case.code.program.abi.windows:
+    if case.code.program.abi.system == "windows":
         yield from skipped_pages(
             case,
             "call __chkstk (MinGW: ___chkstk_ms) with the size first, or touch each page on the way down",

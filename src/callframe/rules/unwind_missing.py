@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from callframe.rules.case import Case
-from callframe.rules.model import Mark, Outcome, Problem, Rule
+from callframe.rules.shared.case import Case
+from callframe.rules.shared.model import Mark, Outcome, Problem, Rule
 
 
 def _check(case: Case) -> Iterator[Outcome]:

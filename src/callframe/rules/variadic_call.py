@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from callframe.analysis.facts import Block, Call
+from callframe.analysis.domain.facts import Block, Call
 from callframe.arch.effects import NONE
-from callframe.rules.case import Case, call_at
-from callframe.rules.model import Mark, Outcome, Problem, Rule
+from callframe.rules.shared.case import Case, call_at
+from callframe.rules.shared.model import Mark, Outcome, Problem, Rule
 
 
 def _is_left_over(case: Case, block: Block, call: Call, register: int) -> bool:

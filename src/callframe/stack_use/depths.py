@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import TypeVar
 
-from callframe.analysis.components import components, postorder
+from callframe.graphs import components, postorder
 from callframe.stack_use.model import Bound, Unknown
 from callframe.stack_use.routes import Cycle, Solution
 from callframe.stack_use.weights import Weighed

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from callframe.analysis.components import components
-from callframe.analysis.facts import Access, Block, Call, Exit, Facts, Move
-from callframe.analysis.merges import came_around
-from callframe.analysis.values import Base, Place, lineage
+from callframe.analysis.domain.facts import Access, Block, Call, Exit, Facts, Move
+from callframe.analysis.domain.merges import came_around
+from callframe.analysis.domain.values import Base, Place, lineage
 from callframe.arch.effects import Op
+from callframe.graphs import components
 
 
 class Distance(NamedTuple):

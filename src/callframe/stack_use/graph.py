@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from callframe.analysis.components import components_of, postorder
+from callframe.graphs import components_of, postorder
 from callframe.stack_use.descent import Distance
 from callframe.stack_use.unit import Body, Unit
 from callframe.stack_use.usage import Doubt, Site, Target

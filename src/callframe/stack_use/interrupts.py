@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from callframe.abi import find_abi
-from callframe.arch.traps import TRAP_MODELS
+from callframe.arch import cpu_for
 from callframe.stack_use.facts_file import HandlerFact
 from callframe.stack_use.graph import CallGraph, Node
 from callframe.stack_use.handler_stacks import settle_stack
@@ -66,7 +66,7 @@ def describe(graph: CallGraph, found: Found, stated: Mapping[Node, HandlerFact |
 def _describe(
     node: Node, sighting: Sighting, stated: HandlerFact | None, graph: CallGraph, found: Found
 ) -> Handler:
-    fact, model = stated or HandlerFact(), TRAP_MODELS[find_abi(node.unit.abi).cpu]
+    fact, model = stated or HandlerFact(), cpu_for(find_abi(node.unit.abi)).traps
     reached = reached_from([node])
     uses = [use for each in reached for use in _uses(each)]
     enabling = _enabling(reached, uses)

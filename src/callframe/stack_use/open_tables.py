@@ -6,8 +6,8 @@ linker gathers one table from many objects. Either way, any constant table of th
 
 from __future__ import annotations
 
-from callframe.analysis.code import Code
-from callframe.analysis.values import Base
+from callframe.analysis.code.view import Code
+from callframe.analysis.domain.values import Base
 
 _FILLED_BY_ONE_OBJECT = (".rodata", ".srodata", ".data.rel.ro", ".rdata", ".text")
 

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
-from callframe.analysis.facts import Block, Facts
+from callframe.analysis.domain.facts import Block, Facts
 from callframe.arch.effects import NONE, Op
 from callframe.load.program import Program
 from callframe.stack_use.model import Unknown

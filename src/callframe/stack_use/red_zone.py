@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from callframe.analysis.facts import Access, Call, Facts, Gap
-from callframe.analysis.state import State
-from callframe.analysis.values import Place, Value, kind_of
+from callframe.analysis.domain.facts import Access, Call, Facts, Gap
+from callframe.analysis.domain.state import State
+from callframe.analysis.domain.values import Place, Value, kind_of
 from callframe.arch.effects import NONE, Effect, Op
 from callframe.stack_use.signs import is_never_negative, only_counts_up
 

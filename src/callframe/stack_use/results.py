@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from callframe.analysis.collector import fewer_collections
+from callframe.analysis.survey.collector import fewer_collections
 from callframe.errors import CallframeError
 from callframe.stack_use.depths import Depths
 from callframe.stack_use.facts_file import EntryFact, StackFacts

@@ -12,7 +12,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
 
-from callframe.analysis.components import components, postorder
+from callframe.graphs import components, postorder
 from callframe.stack_use.model import Transfer
 
 _LARGEST_SEARCHED = 8

@@ -6,9 +6,9 @@ from collections.abc import Sized
 from itertools import islice
 
 from callframe.abi import Abi
-from callframe.analysis.code import Code
-from callframe.analysis.facts import Access, Call, Facts, Use
-from callframe.analysis.values import entry_register
+from callframe.analysis.code.view import Code
+from callframe.analysis.domain.facts import Access, Call, Facts, Use
+from callframe.analysis.domain.values import entry_register
 from callframe.arch.effects import GOES_ON, NONE, Flow, Op
 
 _LONGEST_PROLOGUE = 96

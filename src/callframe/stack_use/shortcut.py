@@ -7,7 +7,6 @@ from collections.abc import Iterator
 
 from callframe.analysis import Analysis
 from callframe.arch.effects import Flow
-from callframe.arch.traps import TRAP_MODELS
 from callframe.errors import CallframeError
 from callframe.stack_use.model import DepthReport
 from callframe.stack_use.results import Question, answer
@@ -62,7 +61,7 @@ def _may_take_traps(analysis: Analysis) -> bool:
 
 def _suspect_ranges(analysis: Analysis) -> Iterator[tuple[int, int]]:
     """From the start of a function up to the last bytes in it that may be such an instruction."""
-    code, model = analysis.code, TRAP_MODELS[analysis.program.abi.cpu]
+    code, model = analysis.code, analysis.cpu.traps
     ends: dict[int, int] = {}
     for section in code.sections:
         for match in re.finditer(b"(?=%s)" % model.pattern, section.data):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 
-from callframe.analysis.facts import Block, Facts
+from callframe.analysis.domain.facts import Block, Facts
 from callframe.arch.effects import NONE, Effect, Flow, Instruction, Op
 
 _Operands = Callable[[Effect], tuple[int, ...] | None]

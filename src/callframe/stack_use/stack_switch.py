@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from callframe.analysis.code import Code
-from callframe.analysis.facts import Access, Block, Call, Facts, Move
-from callframe.analysis.values import Base, Place, bounds, lineage
+from callframe.analysis.code.view import Code
+from callframe.analysis.domain.facts import Access, Block, Call, Facts, Move
+from callframe.analysis.domain.values import Base, Place, bounds, lineage
 from callframe.arch.effects import Op
 
 

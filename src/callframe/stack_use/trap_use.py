@@ -7,9 +7,9 @@ from itertools import chain
 from operator import attrgetter
 from typing import Literal, NamedTuple
 
-from callframe.analysis.code import Code
-from callframe.analysis.facts import Block, Call, Exit, Facts
-from callframe.analysis.values import Value, kind_of
+from callframe.analysis.code.view import Code
+from callframe.analysis.domain.facts import Block, Call, Exit, Facts
+from callframe.analysis.domain.values import Value, kind_of
 from callframe.arch.effects import NONE, Effect, Flow, Instruction, Op
 from callframe.arch.traps import Control
 from callframe.stack_use.scratch_saves import saves_scratch_registers

@@ -6,11 +6,10 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import NamedTuple
 
 from callframe.abi import Abi
-from callframe.abi.helpers import find_helper
 from callframe.analysis import Analysis
-from callframe.analysis.code import is_assembler_label
-from callframe.analysis.collector import fewer_collections
-from callframe.analysis.facts import Facts
+from callframe.analysis.code.view import is_assembler_label
+from callframe.analysis.domain.facts import Facts
+from callframe.analysis.survey.collector import fewer_collections
 from callframe.load.program import Program, SourceLine, Symbol
 from callframe.stack_use.descent import Distance
 from callframe.stack_use.origins import Origins, has_dwarf, pointer_sources
@@ -145,7 +144,7 @@ def _unit(
         program.path,
         program.kind,
         abi.name,
-        (abi.cpu, abi.windows),
+        (abi.cpu, abi.system == "windows"),
         abi.return_address_size,
         abi.call_alignment,
         abi.word,
@@ -160,7 +159,7 @@ def _unit(
 
 
 def _is_runtime(name: str, abi: Abi) -> bool:
-    helper = find_helper(name, abi)
+    helper = abi.helper(name)
     return helper is not None and helper.kind != "plain"
 
 

@@ -6,11 +6,10 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from callframe.abi.helpers import find_helper
 from callframe.analysis import Analysis
-from callframe.analysis.facts import Block, Call, Exit, Facts, Gap, Guess, Move
-from callframe.analysis.summaries import is_orderly, switches_stack
-from callframe.analysis.values import Place, kind_of, lineage, misalignment
+from callframe.analysis.domain.facts import Block, Call, Exit, Facts, Gap, Guess, Move
+from callframe.analysis.domain.values import Place, kind_of, lineage, misalignment
+from callframe.analysis.solve.summaries import is_orderly, switches_stack
 from callframe.arch.effects import NONE, Flow
 from callframe.stack_use.descent import Descent, Distance
 from callframe.stack_use.model import UnknownKind
@@ -133,7 +132,7 @@ class Digester:
         callee = call.callee
         if callee.summary.probe or (call.inlined and callee.entry is None):
             return True
-        helper = find_helper(callee.name, callee.abi) if callee.helper and callee.name else None
+        helper = callee.abi.helper(callee.name) if callee.helper and callee.name else None
         return helper is not None and helper.kind == "pc-thunk"
 
     def _used_by_helpers(self, facts: Facts) -> Iterator[Place]:
@@ -160,7 +159,7 @@ class Digester:
         return frozenset(
             address
             for address, name in named
-            if (helper := find_helper(name, program.abi)) and helper.kind in ("indirect", "return")
+            if (helper := program.abi.helper(name)) and helper.kind in ("indirect", "return")
         )
 
     def _site(self, call: Call, block: Block, facts: Facts, descent: Descent) -> Site:

@@ -7,9 +7,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from callframe.analysis import Analysis
-from callframe.analysis.code import Code, is_assembler_label
+from callframe.analysis.code.view import Code, is_assembler_label
 from callframe.arch.effects import GOES_ON, NONE, Flow
-from callframe.arch.traps import TRAP_MODELS
 from callframe.stack_use.trap_use import TrapUse
 from callframe.stack_use.usage import Target
 
@@ -58,7 +57,7 @@ def read_wiring(code: Code, uses: Mapping[int, TrapUse]) -> Wiring:
         for each in written
         if each.vectored and isinstance(each.base, int)
     }
-    if TRAP_MODELS[code.program.abi.cpu].slot:
+    if code.cpu.traps.slot:
         named = (each.address for each in code.program.symbols if not is_assembler_label(each.name))
         for start in sorted({*named, *(each.address for each in code.sections)}):
             if _looks_like_table(code, start):
@@ -114,7 +113,7 @@ def _jump_target(code: Code, address: int) -> Target | None:
 
 def _looks_like_table(code: Code, start: int) -> bool:
     """Two jumps with nothing but filler between them, and no end of a function."""
-    size, stated = TRAP_MODELS[code.program.abi.cpu].slot, code.stated_extent(start)
+    size, stated = code.cpu.traps.slot, code.stated_extent(start)
     if _jump_target(code, start) is None:
         return False
     following = range(start + size, stated[1] if stated else start + _MOST_EMPTY_WORDS * size, size)
@@ -129,7 +128,7 @@ def _is_empty(code: Code, slot: int) -> bool:
 
 def _slots(code: Code, start: int) -> Iterator[Target]:
     """A table ends with its symbol, or else with a slot in which a handler goes on at length."""
-    size, stated = TRAP_MODELS[code.program.abi.cpu].slot, code.stated_extent(start)
+    size, stated = code.cpu.traps.slot, code.stated_extent(start)
     end = stated[1] if stated and stated[1] > start + size else start + _MOST_SLOTS * size
     section = code.program.section_at(start)
     assert section is not None
@@ -176,7 +175,7 @@ def _address_tables(code: Code) -> Iterator[tuple[Target, ...]]:
 def unreached_handlers(analysis: Analysis, uses: Iterable[TrapUse]) -> list[int]:
     """Code that returns from a trap, and that nothing leads to: the CPU must know its address."""
     code = analysis.code
-    pattern = TRAP_MODELS[code.program.abi.cpu].returns
+    pattern = code.cpu.traps.returns
     reached = {address for use in uses for address in use.returns_at}
     found = []
     for section in code.sections if pattern else ():

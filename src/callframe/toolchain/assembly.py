@@ -98,7 +98,7 @@ def _preprocess(text: str, name: str, options: BuildOptions, stated: Choice | No
     reading = lex(text, name)
     family = family_of(written_for(reading) or "x86")
     first = find_abi(family.guess_abi(Reader(reading, family).statements, False).abi)
-    if first.windows and re.search(r"(?m)^[ \t]*#[ \t]*(el)?if.*(WIN|MINGW|CYGWIN|_MSC_)", text):
+    if first.system == "windows" and re.search(r"(?m)^[ \t]*#[ \t]*(el)?if.*(WIN|MINGW|CYGWIN|_MSC_)", text):
         first = find_abi(f"sysv{first.word * 8}")
     lines = preprocess(text, name, first, options)
     second = translate(lines, None).abi
@@ -151,7 +151,7 @@ def _final(unit: Unit, lacking: set[Statement], name: str, options: BuildOptions
 
 
 def _native(unit: Unit) -> Abi:
-    if unit.abi.windows == (unit.format == "coff"):
+    if (unit.abi.system == "windows") == (unit.format == "coff"):
         return unit.abi
     return find_abi(f"{'win' if unit.format == 'coff' else 'sysv'}{unit.abi.word * 8}")
 

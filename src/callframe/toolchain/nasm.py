@@ -36,14 +36,14 @@ def assemble_nasm(text: str, name: str, options: BuildOptions) -> Program:
             name,
         )
     (abi, notes), native = choose_target(text, name, options)
-    output = f"win{abi.word * 8}" if native.windows else f"elf{abi.word * 8}"
+    output = f"win{abi.word * 8}" if native.system == "windows" else f"elf{abi.word * 8}"
     with on_disk(text, name, ".asm") as path:
         folder = os.path.join(os.path.dirname(name) or ".", "")
         command = [nasm, "-f", output, f"-I{folder}", *options.flags, path]
         if options.confine:
             _check_includes(command, path, name)
         use_nasm_includes(command, path, name)
-        debug = ["-g", "-F", "cv8" if native.windows else "dwarf"]
+        debug = ["-g", "-F", "cv8" if native.system == "windows" else "dwarf"]
         built = build_object([*command, *debug], name, piped=False, assembling=True)
         if built.status:
             raise build_error(built, path, name)
@@ -112,9 +112,9 @@ def _first(statements: list[Statement], pattern: str) -> Statement | None:
 
 
 def _native(statements: list[Statement], abi: Abi) -> Abi:
-    if abi.windows and _first(statements, _ELF_ONLY) and not _first(statements, _COFF_ONLY):
+    if abi.system == "windows" and _first(statements, _ELF_ONLY) and not _first(statements, _COFF_ONLY):
         return find_abi(f"sysv{abi.word * 8}")
-    if not abi.windows and _first(statements, _COFF_ONLY) and not _first(statements, _ELF_ONLY):
+    if abi.system != "windows" and _first(statements, _COFF_ONLY) and not _first(statements, _ELF_ONLY):
         return find_abi(f"win{abi.word * 8}")
     return abi
 

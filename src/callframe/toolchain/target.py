@@ -68,7 +68,9 @@ def _flagged_abi(flags: Sequence[str], native: Abi | None) -> Abi | None:
     if not widths:
         return abi
     system = abi or native or ABIS[DEFAULT_ABI]
-    return find_abi(("mingw" if system.mingw else "win" if system.windows else "sysv") + widths[-1])
+    return find_abi(
+        ("mingw" if system.mingw else "win" if system.system == "windows" else "sysv") + widths[-1]
+    )
 
 
 def split_command(command: str) -> list[str]:
@@ -116,7 +118,10 @@ def compiler(abi: Abi, options: BuildOptions) -> list[str]:
         flags = []
     elif _is_clang(tuple(command)):
         flags = tools.target_flags(abi)
-    elif native is None or (native.cpu[:3], native.windows) != (abi.cpu[:3], abi.windows):
+    elif native is None or (native.cpu[:3], native.system == "windows") != (
+        abi.cpu[:3],
+        abi.system == "windows",
+    ):
         builds = f"for {native.name}" if native else "for no known target"
         raise CallframeError(f"'{options.cc}' builds {builds}, not for {abi.name}; change --cc or --abi")
     elif abi.link_register:

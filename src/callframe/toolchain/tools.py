@@ -173,7 +173,7 @@ def target_flags(abi: Abi) -> list[str]:
 def include_flags(abi: Abi) -> list[str]:
     """What makes the embedded C library headers for `abi`, and no others, visible and usable."""
     defines = []
-    if abi.windows:
+    if abi.system == "windows":
         folders = ["any-windows-any"]
         # The headers are MinGW's, which expect GCC.
         defines = ["-fgnuc-version=4.2.1", "-U_MSC_VER", *(["-D_X86_=1"] if abi.word == 4 else [])]

@@ -56,7 +56,7 @@ def translate(
                 "unless --profile default is given"
             )
     abi, abi_notes = stated or assumed(family.guess_abi(statements, course))
-    target = "elf" if abi.link_register else choose_format(statements, abi.windows)
+    target = "elf" if abi.link_register else choose_format(statements, abi.system == "windows")
     listing = not any(each.word in EXPORTS for each in statements)
     translation = family.translate(constants_first(tidy(statements, target)), abi, course)
     notes += _code_among_data(translation.statements, family)

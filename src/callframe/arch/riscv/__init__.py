@@ -1,30 +1,5 @@
 """RISC-V: RV32 and RV64 with I, M, A, F, D, C, Zb*, V and Zcmp."""
 
-from functools import cache, partial
+from callframe.arch.cpu import Architecture
 
-from callframe.arch.cpu import Cpu
-from callframe.arch.riscv import registers
-from callframe.arch.riscv.decoder import RiscvDecoder
-
-
-@cache
-def riscv(word: int, zcmp: bool) -> Cpu:
-    return Cpu(
-        word=word,
-        names=registers.NAMES,
-        widths=(word,) * 32 + (8,) * 35,
-        general=tuple(number for number in range(1, 32) if number != registers.SP),
-        stack_pointer=registers.SP,
-        temporaries=(registers.TEMPORARY, registers.DISCARDED),
-        decoder=partial(RiscvDecoder, word, zcmp),
-        instruction_alignment=2,
-        system_call_number=registers.A7,
-        system_call_results=(registers.A0,),
-        thread_stack=registers.A1,
-        exception_registers=(registers.A0, registers.A1),
-        system_calls={93: "exit", 94: "exit", 139: "signal-return", 220: "clone", 435: "thread"},
-        constants=((registers.ZERO, 0),),
-        alternate_link=registers.T0,
-        variant_vectors=registers.VARIANT_VECTORS,
-        console_exits=((registers.A7, 10), (registers.A0, 10), (registers.A0, 17)),
-    )
+ARCHITECTURE = Architecture(__name__, "RISC-V", ("riscv32", "riscv64"))

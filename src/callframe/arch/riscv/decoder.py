@@ -10,8 +10,8 @@ import capstone
 
 from callframe.arch.cpu import Syntax
 from callframe.arch.effects import GOES_ON, NONE, PC, Flow, Instruction
-from callframe.arch.riscv.controls import control_of
 from callframe.arch.riscv.effects import translate
+from callframe.arch.riscv.traps import control_of
 from callframe.arch.translations import translations
 
 _EXTENSIONS = ("C", "A", "V", "ZBA", "ZBB", "ZBC", "ZBS", "ZBKB", "ZBKC", "ZBKX")

@@ -1,6 +1,8 @@
-"""The numbers that effects use for RISC-V registers."""
+"""The names of RISC-V registers, and their numbers in effects."""
 
 from typing import Final
+
+from callframe.arch.cpu import Syntax
 
 NAMES: Final = (
     *("zero", "ra", "sp", "gp", "tp", "t0", "t1", "t2", "s0", "s1"),
@@ -17,3 +19,16 @@ NAMES: Final = (
 NUMBERS: Final = {name: number for number, name in enumerate(NAMES)}
 ZERO, RA, SP, T0, A0, A1, A7 = 0, 1, 2, 5, 10, 11, 17
 VARIANT_VECTORS, TEMPORARY, DISCARDED = 64, 65, 66
+_DWARF_NAMES = dict(enumerate(NAMES[:VARIANT_VECTORS])) | {96 + n: f"v{n}" for n in range(32)}
+
+
+def dwarf_names(cpu: str) -> dict[int, str]:
+    return _DWARF_NAMES
+
+
+def operand(register: str, size: int, syntax: Syntax) -> str:
+    return register
+
+
+def memory_operand(base: str, offset: int, syntax: Syntax) -> str:
+    return f"{offset}({base})"

@@ -1,8 +1,10 @@
-"""The numbers that effects use for x86 registers. They are the same in both widths."""
+"""The names of x86 registers, and their numbers in effects, which are the same in both widths."""
 
+from functools import cache
 from typing import Final
 
-from iced_x86 import Register
+from callframe.abi.model import numbered
+from callframe.arch.cpu import Syntax
 
 AX, CX, DX, BX, SP, BP, SI, DI = range(8)
 XMM: Final = 16
@@ -24,23 +26,31 @@ def names(word: int) -> tuple[str, ...]:
     )
 
 
-def _operands() -> dict[int, tuple[int, int]]:
-    found = {}
-    for n in range(16):
-        found[Register.AX + n] = (n, 2)
-        found[Register.EAX + n] = (n, 4)
-        found[Register.RAX + n] = (n, 8)
-        found[Register.AL + (n if n < 4 else n + 4)] = (n, 1)
-    for n in range(32):
-        found[Register.XMM0 + n] = (XMM + 2 * n, 16)
-        found[Register.YMM0 + n] = (XMM + 2 * n, 32)
-        found[Register.ZMM0 + n] = (XMM + 2 * n, 64)
-    for n in range(8):
-        found[Register.MM0 + n] = (MM + n, 8)
-        found[Register.K0 + n] = (MASK + n, 8)
-    return found
+@cache
+def dwarf_names(cpu: str) -> dict[int, str]:
+    runs = {
+        "x86-64": {
+            0: ("rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp", *numbered("r", 16, 8), "rip"),
+            17: numbered("xmm", 16),
+            67: numbered("xmm", 32, 16),
+            130: numbered("r", 32, 16),
+        },
+        "x86": {0: (*names(4)[:8], "eip"), 21: numbered("xmm", 8)},
+    }[cpu]
+    return {number: name for first, run in runs.items() for number, name in enumerate(run, first)}
 
 
-OPERANDS: Final = _operands()
-"""For each register of iced that is the low part of one of ours: our number, and its size."""
-HIGH_BYTES: Final = {Register.AH + n: n for n in range(4)}
+def operand(register: str, size: int, syntax: Syntax) -> str:
+    stem = register[1:]
+    if register.startswith("st"):
+        register = f"st({register[2:]})"
+    elif register[0] in "re" and size <= 4:
+        if stem.isdecimal():
+            register += "b" if size == 1 else "w" if size == 2 else "d"
+        else:
+            register = f"{stem.removesuffix('x')}l" if size == 1 else stem if size == 2 else f"e{stem}"
+    return register if syntax == "intel" else f"%{register}"
+
+
+def memory_operand(base: str, offset: int, syntax: Syntax) -> str:
+    return f"[{base}{offset:+}]" if syntax == "intel" else f"{offset}(%{base})"

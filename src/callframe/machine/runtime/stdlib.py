@@ -127,7 +127,7 @@ def srand(host: Host, seed: int) -> None:
 def rand(host: Host) -> int:
     """Knuth's 64-bit linear congruential generator. C promises no particular sequence."""
     host.state["rand"] = state = (int(host.state.get("rand", 1)) * 6364136223846793005 + 1) % (1 << 64)
-    return state >> (49 if host.abi.windows else 33)
+    return state >> (49 if host.abi.system == "windows" else 33)
 
 
 def _whole(rounding: Callable[[float], int], number: float) -> float:

@@ -44,7 +44,7 @@ def install(image: Image, memory: Memory, cpu: Cpu) -> None:
         memory.put_number(ADDRESSES[name], _CANARY)
     for slot, address in image.words.items():
         memory.put_number(slot, address)
-    if not image.abi.windows:
+    if image.abi.system != "windows":
         _install_thread(image, memory, cpu)
 
 

@@ -1,0 +1,1 @@
+"""A program as the analysis reads it: instructions, names, bounds, and who wrote it."""

@@ -1,0 +1,1 @@
+"""One run over one function: its blocks, jumps and calls, to a fixpoint."""

@@ -1,0 +1,169 @@
+"""Call instructions: what kind of callee is there, whether it comes back, and where exceptions land."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from callframe.abi.helpers import Helper
+from callframe.analysis.domain.facts import Call, Callee, Event
+from callframe.analysis.domain.values import CLOBBERED, RETURN_ADDRESS, Value
+from callframe.analysis.flow.context import RunContext
+from callframe.analysis.flow.jumps import Jumps
+from callframe.analysis.flow.pop_guesses import guess_pops
+from callframe.analysis.flow.returns import Returns
+from callframe.arch.effects import NONE, Instruction
+
+_LONGEST_TRAP = 16
+_FRAME_BUILDERS = ("save", "seh-prolog", "seh-epilog", "unknown")
+
+
+class CallSites:
+    def __init__(self, departures: RunContext, jumps: Jumps) -> None:
+        self._run = departures
+        self._jumps = jumps
+        self._code = departures.code
+        self.returns = Returns(departures)
+        self._handlers: dict[int, list[int]] = {}
+        self._before_helper: dict[int, Sequence[Event]] = {}
+        """By return point. Control Flow Guard checks a pointer after the arguments for it are pushed."""
+        self.return_points: set[int] = set()
+        self.links: set[Value] = set()
+        """Return addresses that the function pushes by a call to its own next instruction."""
+
+    def call(self, instruction: Instruction, address: int, target: Value) -> None:
+        run, stepper = self._run, self._run.stepper
+        following = address + instruction.size
+        near = isinstance(target, int) and 0 <= target - following <= _LONGEST_TRAP
+        if near and isinstance(target, int) and self._only_links(instruction, address, target):
+            return
+        callee, targets = self._callee(instruction, address, target)
+        summary, helper = callee.summary, run.helper(callee)
+        through = target if callee.entry is None and callee.name is None and not targets else None
+        call = Call(address, callee, stepper.sp, stepper.state.copy(), False, tuple(targets), through=through)
+        if summary.probe:
+            position = len(stepper.events)
+            size = run.cpu.number(helper.register) if helper and helper.register else run.cpu.probe_size
+            probed = run.calls.probe(callee, size)
+            stepper.events.insert(position, call._replace(probed=probed))
+            self._jumps.go(address, following, stepper.state)
+        elif summary.irregular and callee.entry is not None:
+            stepper.events.append(call._replace(inlined=True))
+            run.calls.link(instruction, following, address)
+            self._come_back(address, following, run.calls.run_in_place(callee.entry, address, following))
+        elif helper is not None and helper.kind in _FRAME_BUILDERS:
+            self._run_stand_in(call, helper, instruction)
+        else:
+            self._ordinary(call, instruction, target)
+
+    def _only_links(self, instruction: Instruction, address: int, target: int) -> bool:
+        """Follow a call that is there for the address it leaves, or to mislead the branch predictor."""
+        run, following = self._run, address + instruction.size
+        if target == following:
+            if target in self._code.boundaries:
+                return False
+            self.links.update([following] if run.pushed else [])
+        elif (after := self._code.at(following)) is not None and after.spins:
+            self._jumps.has_return_trap = True
+        else:
+            return False
+        run.calls.link(instruction, following, address)
+        run.edges.append((target, run.stepper.state))
+        return True
+
+    def _callee(self, instruction: Instruction, address: int, target: Value) -> tuple[Callee, Sequence[int]]:
+        run = self._run
+        callee, targets = run.callee(target, address)
+        helper = run.helper(callee)
+        if helper is not None and helper.kind == "indirect":
+            return run.callee(run.thunk_target(helper), address)
+        if (
+            callee.name is None
+            and callee.entry is None
+            and instruction.link == run.cpu.alternate_link != NONE
+        ):
+            return run.callees.descriptor, ()
+        return run.calls.continued(callee) if callee.summary.continuation else (callee, targets)
+
+    def _come_back(self, address: int, following: int, destination: Value) -> None:
+        run = self._run
+        if destination == following:
+            self._jumps.go(address, following, run.stepper.state)
+        elif destination == RETURN_ADDRESS:
+            run.exit(address, destination, run.stepper.sp, 0)
+        else:
+            run.gap(address, "irregular-callee", "the callee does not come back to this call")
+
+    def _run_stand_in(self, call: Call, helper: Helper, instruction: Instruction) -> None:
+        run, stepper = self._run, self._run.stepper
+        size: Value = 0
+        if helper.kind == "seh-prolog":
+            size = stepper.memory.load_slot(stepper.state, run.above_link(), run.pushed, False)
+        if helper.kind == "unknown" or not isinstance(size, int):
+            run.gap(
+                call.address, "irregular-callee", f"{call.callee.name} changes this frame in a way not known"
+            )
+            return
+        stepper.events.append(call._replace(inlined=True))
+        if instruction.link != NONE:
+            stepper.registers[instruction.link] = CLOBBERED
+        run.run_stand_in(call.address, helper, size)
+        self._jumps.go(call.address, call.address + instruction.size, stepper.state)
+
+    def _ordinary(self, call: Call, instruction: Instruction, target: Value) -> None:
+        run, stepper, summary = self._run, self._run.stepper, call.callee.summary
+        address, following = call.address, call.address + instruction.size
+        pops = run.options.pops.get(address) if summary.pops is None else summary.pops
+        if pops is None:
+            earlier = self._before_helper.get(run.block.addresses[0], ())
+            pops = guess_pops(call, following, (*earlier, *stepper.events), run.callees, run.author)
+        elif call.callee.helper and not pops:
+            self._before_helper[following] = tuple(stepper.events)
+        self.return_points.add(following)
+        direct = target if type(target) is int else None
+        returns = summary.returns and self.returns.comes_back(call._replace(pops=pops), direct, following)
+        if summary.doubt and not self._code.is_exported(call.callee.entry or 0):
+            claim = f"{self._code.label(call.callee.entry or 0)} keeps the convention"
+            run.guess(address, "keeps-convention", claim, "its body is not understood")
+        run.calls.note_arguments(call.callee)
+        stepper.events.append(call._replace(pops=pops, returns=returns) if pops or not returns else call)
+        if instruction.link != NONE:
+            stepper.registers[instruction.link] = CLOBBERED
+        run.calls.apply(call.callee, call.sp, following, pops if returns else 0)
+        stepper.registers[run.temporaries] = run.blanks
+        if not summary.calls_out:
+            self._jumps.after_helpers.add(following)
+        if returns:
+            self._jumps.go(address, following, stepper.state)
+        else:
+            run.stop(address, "no-return")
+        pads = self._code.landing_pads(following - 1)
+        if pads is None or not all(map(self._code.at, pads)):
+            run.gap(address, "unreadable-table", "the table of where exceptions land cannot be read")
+            return
+        for pad in (*pads, *self._except_handlers(call)):
+            run.ways_out += 1
+            self._land(call, pad, following)
+
+    def _land(self, call: Call, pad: int, following: int) -> None:
+        run, row = self._run, self._code.row_at(following - 1)
+        state = run.stepper.state.copy()
+        state.registers[run.cpu.stack_pointer] = (
+            call.sp[0],
+            call.sp[1] + (row.pushed_arguments if row else 0),
+        )
+        for register in run.cpu.exception_registers:
+            state.registers[register] = None
+        run.edges.append((pad, state))
+
+    def _except_handlers(self, call: Call) -> Sequence[int]:
+        """A function with a scope table may resume at its handlers. One call stands for all."""
+        tables, convention = self._code.scope_tables.handlers, self._run.convention
+        if tables and not self._handlers:
+            named = sorted(tables.keys() & self._run.stepper.constants)
+            if (
+                named
+                and call.state.registers[convention.frame_pointer]
+                != convention.entry[convention.frame_pointer]
+            ):
+                self._handlers[call.address] = [handler for table in named for handler in tables[table]]
+        return self._handlers.get(call.address, ())

@@ -1,0 +1,235 @@
+"""What a call does to the caller's state."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from callframe.analysis.domain.conventions import Convention
+from callframe.analysis.domain.facts import Callee, Summary, Use
+from callframe.analysis.domain.stepper import Stepper
+from callframe.analysis.domain.values import (
+    CLOBBERED,
+    CLOBBERED_COPY,
+    CLOBBERED_SLOT,
+    RETURN_ADDRESS,
+    Place,
+    Value,
+    entry_register,
+)
+from callframe.analysis.flow.callees import Callees
+from callframe.arch.effects import NONE, Effect, Flow, Instruction, Op
+
+LONGEST_IN_PLACE = 64
+"""The most instructions of a callee that are run as if they were the caller's."""
+_PROBE_SLACK = 16
+_MOST_CONTINUATIONS = 4
+
+
+def any_of(callees: Sequence[Callee], unknown: Callee) -> Callee:
+    """One callee that stands for several."""
+    summaries = [callee.summary for callee in callees]
+    if any(not each.seen or each.irregular for each in summaries):
+        return unknown
+    returning = [each for each in summaries if each.returns] or summaries
+    kept = set.intersection(*(set(each.kept) for each in returning))
+    changed = {register for each in returning for register, _ in each.outputs} | {
+        r for each in returning for r in each.kept
+    }
+    needs = [each.need for each in summaries if each.need]
+    summary = Summary(
+        tuple(sorted(kept)),
+        tuple((register, None) for register in sorted(changed - kept)),
+        any(each.returns for each in summaries),
+        returning[0].pops if len({each.pops for each in returning}) == 1 else None,
+        max(needs, default=None),
+        loses=frozenset().union(*(each.loses for each in summaries)),
+        reach=max(each.reach for each in summaries),
+        calls_out=any(each.calls_out for each in summaries),
+        seen=True,
+    )
+    return unknown._replace(summary=summary)
+
+
+def _one_after_another(first: Summary, second: Summary) -> Summary:
+    """What `first` does, when it ends with a jump to `second`."""
+    kept = set(first.kept).intersection(second.kept)
+    outputs: dict[int, Value] = {
+        register: None for register in (*first.kept, *dict(first.outputs)) if register in second.kept
+    }
+    outputs.update(each for each in first.outputs if each[0] in second.kept)
+    outputs.update(
+        (register, value if isinstance(value, int) else None) for register, value in second.outputs
+    )
+    return replace(
+        second,
+        kept=tuple(sorted(kept)),
+        outputs=tuple(each for each in outputs.items() if each[0] not in kept),
+        need=max(filter(None, (first.need, second.need)), default=None),
+        reads=first.reads,
+        loses=second.loses | (first.loses & set(second.kept)),
+        reach=max(first.reach, second.reach),
+        overwrites=(*first.overwrites, *second.overwrites),
+        calls_out=first.calls_out or second.calls_out,
+        continuation=None,
+    )
+
+
+class Calls:
+    def __init__(
+        self, stepper: Stepper, convention: Convention, callees: Callees, *, keeps_relations: bool
+    ) -> None:
+        self._keeps_relations = keeps_relations
+        self._stepper = stepper
+        self._convention = convention
+        self._callees = callees
+        self._cpu = convention.cpu
+        self._all_lost: list[Value] = [CLOBBERED] * len(convention.cpu.names)
+
+    def note_arguments(self, callee: Callee) -> None:
+        """A copy into an argument register is a use, and so is anything that the callee is known to read."""
+        stepper, summary = self._stepper, callee.summary
+        registers = stepper.registers
+        for register in sorted(summary.reads):
+            value = registers[register]
+            if type(value) is tuple and value[0].watched:
+                stepper.events.append(Use(stepper.site, register, value))
+        if stepper.taken:
+            self._publish_arguments(callee)
+        if summary.calls_out and stepper.copies_lost:
+            for register in self._callees.convention(callee.abi).arguments:
+                if registers[register] is CLOBBERED_COPY and register not in summary.reads:
+                    stepper.events.append(Use(stepper.site, register, CLOBBERED_COPY))
+
+    def _publish_arguments(self, callee: Callee) -> None:
+        stepper = self._stepper
+        if callee.summary.continuation is None and (
+            callee.summary.doubt is None or stepper.arithmetic.code.stated_extent(callee.entry or 0)
+        ):
+            for register in self._convention.arguments:
+                if (value := stepper.registers[register]) is not CLOBBERED:
+                    stepper.publish(value)
+            for value, _ in () if self._convention.arguments else stepper.state.cells.values():
+                stepper.publish(value)
+
+    def continued(self, callee: Callee) -> tuple[Callee, tuple[int, ...]]:
+        """A helper that ends by jumping where this caller has chosen, and the code there, as one callee."""
+        stepper, summary = self._stepper, callee.summary
+        targets: list[int] = []
+        whole: Summary | None = None
+        while summary.continuation is not None and len(targets) < _MOST_CONTINUATIONS:
+            through, first = summary.continuation
+            register = entry_register(through)
+            if whole is None or register in whole.kept:
+                target = stepper.registers[register]
+            else:
+                target = dict(whole.outputs).get(register)
+            if not isinstance(target, int) or not self._callees.code.is_code(target):
+                break
+            whole = first if whole is None else _one_after_another(whole, first)
+            targets.append(target)
+            summary = self._callees.at(target).summary
+        if whole is None:
+            return callee, ()
+        return callee._replace(summary=_one_after_another(whole, summary)), tuple(targets)
+
+    def apply(self, callee: Callee, cfa: Place, return_point: Value, pops: int) -> None:
+        """Make the stepper's state that after the return. `cfa` is the callee's."""
+        stepper, summary = self._stepper, callee.summary
+        state, old, before = stepper.state, stepper.registers, stepper.sp
+        new = self._all_lost[:]
+        for register in summary.kept:
+            new[register] = old[register]
+        for register, value in summary.outputs:
+            new[register] = self._translated(value, cfa, return_point) if type(value) is tuple else value
+        new[self._cpu.stack_pointer] = (cfa[0], cfa[1] + pops)
+        state.registers = stepper.registers = new
+        state.comparison = None
+        if state.relations and summary.calls_out and not self._keeps_relations:
+            state.relations = {}
+        if return_point is RETURN_ADDRESS:
+            return
+        floor = cfa if not summary.seen or summary.uses_stack else (cfa[0], cfa[1] - (1 << 62))
+        shadow = 0 if summary.seen and not summary.reach_by_convention else callee.abi.shadow_space
+        stepper.memory.after_call(state, floor, 0 if callee.helper else shadow, old)
+        for offset, size in summary.overwrites:
+            spoiled = offset < callee.abi.shadow_space and self._callees.code.is_exported(callee.entry or 0)
+            stepper.memory.store_slot(
+                state, (cfa[0], cfa[1] + offset), size, CLOBBERED_SLOT if spoiled else None, cfa, keep=False
+            )
+        if pops:
+            stepper.moved(before)
+
+    def _translated(self, value: Place, cfa: Place, return_point: Value) -> Value:
+        """A value of the callee in terms of the caller."""
+        stepper, (base, offset) = self._stepper, value
+        if base.kind == "cfa":
+            return cfa[0], cfa[1] + offset
+        if base.kind == "return-address":
+            return stepper.arithmetic.shift(return_point, offset)
+        if base.kind == "entry":
+            source = stepper.registers[entry_register((base, 0))]
+            return stepper.arithmetic.shift(source, offset) if offset else source
+        return value
+
+    def probe(self, callee: Callee, size_register: int) -> int | None:
+        """Apply a stack-probe routine, and give the size that it was asked for if that is a constant."""
+        stepper, arithmetic = self._stepper, self._stepper.arithmetic
+        before = stepper.sp
+        size = arithmetic.symbol(stepper.registers[size_register], stepper.site, size_register)
+        if size is CLOBBERED:
+            stepper.events.append(Use(stepper.site, size_register, CLOBBERED))
+        stepper.registers[size_register] = size
+        self.apply(callee, before, None, 0)
+        if callee.summary.probe != "touches":
+            after = arithmetic.subtract(before, size)
+            if callee.summary.probe == "allocates-aligned":
+                after = arithmetic.bitwise_and(after, -_PROBE_SLACK & arithmetic.mask)
+            stepper.registers[self._cpu.stack_pointer] = after
+            stepper.moved(before)
+        return size if isinstance(size, int) else None
+
+    def link(self, instruction: Instruction, return_point: int, site: int) -> None:
+        """Leave the return address where a call does."""
+        sp, word = self._cpu.stack_pointer, self._cpu.word
+        holder = self._cpu.temporaries[1] if instruction.link == NONE else instruction.link
+        self._stepper.registers[holder] = return_point
+        self._stepper.memory.return_points.add(return_point)
+        if instruction.link == NONE:
+            push = (Effect(Op.ADD, sp, sp, constant=-word), Effect(Op.PUSH, holder, sp, size=word))
+            self._stepper.run(site, [Instruction(0, push)])
+
+    def unlink(self, pops: int, site: int) -> None:
+        """Remove what a return does."""
+        sp = self._cpu.stack_pointer
+        size = self._convention.abi.return_address_size + pops
+        if size:
+            self._stepper.run(site, [Instruction(0, (Effect(Op.ADD, sp, sp, constant=size),))])
+
+    def run_in_place(self, address: int, site: int, return_point: int) -> Value:
+        """Step through a callee that has no branches, and give the address that it goes back to."""
+        stepper, code = self._stepper, self._callees.code
+        for _ in range(LONGEST_IN_PLACE):
+            instruction = code.at(address)
+            if instruction is None:
+                break
+            stepper.run(address, [instruction], site)
+            following = address + instruction.size
+            direct = address + instruction.displacement
+            target = direct if instruction.via == NONE else stepper.registers[instruction.via]
+            if instruction.flow is Flow.NEXT:
+                address = following
+            elif instruction.flow is Flow.RETURN:
+                self.unlink(instruction.pops, site)
+                return target
+            elif instruction.flow is Flow.JUMP:
+                if not isinstance(target, int) or target == return_point:
+                    return target
+                address = target
+            elif instruction.flow is Flow.CALL and isinstance(target, int):
+                callee = self._callees.at(target)
+                self.apply(callee, stepper.sp, following, callee.summary.pops or 0)
+                address = following
+            else:
+                break
+        return None

@@ -1,0 +1,219 @@
+"""One run over one function, to a fixpoint.
+
+In: an entry, and `Options` that say how closely to look. Out: `Facts`.
+`Pending` interrupts the run when a callee has to be analysed first; `run` can then be called again.
+`NeedsNames` ends a quick run that has met something only a closer one can follow.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator
+from functools import partial
+from typing import Literal
+
+from callframe.analysis.domain.arithmetic import Arithmetic
+from callframe.analysis.domain.conventions import Convention
+from callframe.analysis.domain.facts import Block, Call, Exit, Facts, Gap
+from callframe.analysis.domain.joins import Joiner
+from callframe.analysis.domain.state import State
+from callframe.analysis.domain.stepper import Stepper
+from callframe.analysis.domain.values import (
+    CLOBBERED,
+    MODE_ON,
+    RETURN_ADDRESS,
+    Base,
+    Value,
+    entry_register,
+    must_be_restored,
+)
+from callframe.analysis.flow.block_end import BlockEnd
+from callframe.analysis.flow.block_order import BlockOrder
+from callframe.analysis.flow.callees import Callees
+from callframe.analysis.flow.context import RunContext
+from callframe.analysis.flow.graph import Graph, TooManyVariants
+from callframe.analysis.flow.options import Options, Overrun, Pending
+from callframe.analysis.flow.pop_guesses import record_pops
+from callframe.analysis.flow.tables import Tables
+from callframe.arch.effects import NONE, Instruction
+from callframe.unwind import model as unwind
+
+MOST_STEPS = 5_000_000
+"""The most instructions that one run steps through, revisits included."""
+_MOST_STEPS_APART = 12_000
+_PROCESS_ENTRIES = ("_start", "__start")
+
+
+def _called(blocks: list[Block]) -> set[int | None]:
+    calls = (
+        event
+        for block in blocks
+        if block.instructions[-1].via != NONE
+        for event in block.events
+        if isinstance(event, Call)
+    )
+    return {target for call in calls for target in (call.callee.entry, *call.targets)}
+
+
+def _if_fixed(value: Value) -> Value:
+    return value if isinstance(value, int) or (value is not None and value[0].stack) else None
+
+
+def _variant(convention: Convention, options: Options, state: State) -> Hashable:
+    """Paths stay apart while they differ in anything that a rule asks about."""
+    registers = state.registers
+    watched = (*convention.preserved, convention.link)
+    return (
+        registers[convention.cpu.stack_pointer],
+        tuple(registers[number] == convention.entry[number] for number in watched),
+        tuple(registers[number] is MODE_ON for number in convention.modes),
+        frozenset(key for key, (value, _) in state.cells.items() if must_be_restored(value)),
+        tuple(registers[number] is CLOBBERED for number in options.watched),
+        tuple(map(_if_fixed, registers)) if options.unrolls else (),
+    )
+
+
+class Fixpoint:
+    def __init__(
+        self, entry: int, callees: Callees, tables: Tables, options: Options, glance: BlockOrder
+    ) -> None:
+        self.entry = entry
+        self._callees = callees
+        self._options = options
+        code = self._code = callees.code
+        self._convention, self._signature, helper = callees.identity(entry)
+        abi = self._convention.abi
+        declared = callees.declared(entry)
+        self._contract: Literal["function", "process-entry", "interrupt", "private"] = "function"
+        if declared == "interrupt" or options.interrupt:
+            self._contract = "interrupt"
+        elif (
+            (helper and helper.kind != "pc-thunk")
+            or declared == "private"
+            or entry in code.scope_tables.funclets
+        ):
+            self._contract = "private"
+        elif code.program.format == "elf" and self._is_outermost():
+            self._contract = "process-entry"
+        self._cfa = Base("cfa", abi.word, step=callees.settings.entry_alignment or abi.call_alignment)
+        arithmetic = Arithmetic(code, abi.call_alignment, naming=options.naming)
+        self._joiner = Joiner(arithmetic, self._convention, sizes=options.sizes)
+        self._stepper = Stepper(arithmetic, self._convention, self._joiner.values)
+        self._stepper.memory.saves_all = self._contract == "interrupt"
+        self._stepper.memory.is_compiled = code.author(entry) != "person"
+        variant = partial(_variant, self._convention, options) if options.paths_apart else None
+        self._graph = Graph(code, self._joiner, options.leaders, variant, glance.order)
+        departures = RunContext(entry, self._cfa, self._stepper, callees, tables, options)
+        self._transfers = BlockEnd(departures, self._graph)
+        self._steps = 0
+        self._graph.enter(None, entry, self._at_entry())
+
+    def _is_outermost(self) -> bool:
+        """A process or a thread starts here. A shared library can name a plain function as its entry."""
+        program = self._code.program
+        if any(name in _PROCESS_ENTRIES for name in self._callees.names(self.entry)):
+            return True
+        entry = program.unwind_at(self.entry)
+        rows = self._code.rows(entry)[:2] if entry and entry.start == self.entry else ()
+        if any(row.saved[unwind.RETURN_ADDRESS].kind == "undefined" for row in rows):
+            return rows[0].saved[unwind.RETURN_ADDRESS].kind == "undefined" or self.entry == program.entry
+        return self.entry == program.entry and (
+            program.kind == "executable" or not (rows or self._opens_text())
+        )
+
+    def _opens_text(self) -> bool:
+        """Older linkers give every library an entry point: whatever comes first in its code."""
+        return any(section.address == self.entry for section in self._code.sections)
+
+    def _at_entry(self) -> State:
+        convention = self._convention
+        pushed = 0 if self._contract == "process-entry" else convention.abi.return_address_size
+        state = State(convention.entry[:], {-pushed: (RETURN_ADDRESS, pushed)} if pushed else {}, {})
+        sp = state.registers[convention.cpu.stack_pointer] = (self._cfa, -pushed)
+        self._stepper.memory.stack_pointers.add(sp)
+        for register, constant in self._options.arguments:
+            state.registers[register] = constant
+        return state
+
+    def run(self) -> Facts:
+        stepper, graph, apart = self._stepper, self._graph, self._options.paths_apart
+        limit = (
+            _MOST_STEPS_APART + 16 * len(self._options.leaders) if self._options.paths_apart else MOST_STEPS
+        )
+        while True:
+            for block in graph.pending():
+                self._steps += len(block.addresses)
+                if self._steps > limit:
+                    return self._give_up(f"it takes more than {MOST_STEPS:,} steps to analyse")
+                if apart:
+                    stepper.arithmetic.variant = id(block)
+                stepper.start(block.before)
+                stepper.run(block.addresses[0], block.instructions)
+                try:
+                    self._transfers.leave(block)
+                except Pending:
+                    graph.postpone()
+                    raise
+            if not self._transfers.resume():
+                break
+        if overrun := self._transfers.jumps.overrun() - self._options.known_data:
+            raise Overrun(frozenset(stepper.taken | overrun))
+        if stepper.memory.misses_a_save:
+            return self._give_up("it restores from a frame with more saved values than are followed")
+        blocks = graph.reachable()
+        self._joiner.merges.settle()
+        self._transfers.jumps.settle(blocks, graph.covers)
+        if self._convention.abi.callee_may_pop:
+            record_pops(blocks, self._code, self._code.author(self.entry))
+        return self._facts(blocks)
+
+    def _give_up(self, reason: str) -> Facts:
+        if self._options.paths_apart:
+            raise TooManyVariants
+        first = self._graph.reachable()[0]
+        only = Block(
+            first.addresses,
+            first.instructions,
+            first.before,
+            first.before,
+            [Gap(self.entry, "too-large", reason)],
+        )
+        return self._facts([only])
+
+    def _facts(self, blocks: list[Block]) -> Facts:
+        stepper, code = self._stepper, self._code
+        return Facts(
+            self.entry,
+            self._convention.abi,
+            "private" if self._returns_by_alternate_link(blocks) else self._contract,
+            code.author(self.entry),
+            self._signature,
+            self._cfa,
+            code.cpu.stack_pointer,
+            blocks,
+            self._replay,
+            self._joiner.merges.met,
+            frozenset(filter(code.is_code, stepper.taken - stepper.memory.dereferenced)),
+            frozenset(stepper.published & stepper.taken) - _called(blocks),
+            frozenset(stepper.memory.data | self._transfers.jumps.tables_in_code),
+            frozenset(self._transfers.jumps.labels),
+            frozenset(stepper.memory.escaped),
+            stepper.masks_sp,
+            stepper.wanders,
+        )
+
+    def _returns_by_alternate_link(self, blocks: list[Block]) -> bool:
+        """Only a runtime's own routines do, and they stay local."""
+        link = self._code.cpu.alternate_link
+        if link == NONE or self._code.is_exported(self.entry):
+            return False
+        exits = [event for block in blocks for event in block.events[-1:] if isinstance(event, Exit)]
+        return bool(exits) and all(entry_register(each.target) == link for each in exits)
+
+    def _replay(self, block: Block) -> Iterator[tuple[int, Instruction, State]]:
+        stepper = self._stepper
+        stepper.arithmetic.variant = id(block) if self._options.paths_apart else 0
+        state = block.before.copy()
+        for address, instruction in zip(block.addresses, block.instructions, strict=True):
+            yield address, instruction, state
+            stepper.resume(state)
+            stepper.run(address, (instruction,))

@@ -1,0 +1,1 @@
+"""As many runs as a function needs, and its summary for callers, callees first."""

@@ -1,0 +1,325 @@
+"""From the facts of a function to what its callers may count on."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import replace
+from itertools import compress, count, repeat
+from operator import is_, itemgetter
+
+from callframe.analysis.code.view import Code
+from callframe.analysis.domain.conventions import Convention
+from callframe.analysis.domain.facts import Access, Block, Call, Exit, Facts, Gap, Move, Probe, Summary, Use
+from callframe.analysis.domain.state import State
+from callframe.analysis.domain.values import (
+    CLOBBERED,
+    MODE_ON,
+    RETURN_ADDRESS,
+    Value,
+    entry_register,
+    kind_of,
+    lineage,
+)
+from callframe.analysis.flow.callees import Callees
+from callframe.analysis.flow.calls import LONGEST_IN_PLACE
+from callframe.analysis.solve.alignment import conflict, need_at_entry
+from callframe.analysis.solve.promises import broken_promises
+from callframe.arch.effects import NONE, Flow, Op
+
+_LONGEST_PROBE = 48
+
+
+def switches_stack(event: Exit) -> bool:
+    return lineage(event.sp[0])[-1].kind == "switched"
+
+
+def _leaves_for_good(event: Exit) -> bool:
+    """As longjmp and the unwinder do."""
+    return event.target is None and (switches_stack(event) or kind_of(event.sp) == "alloca")
+
+
+def is_orderly(facts: Facts, event: Exit) -> bool:
+    """It goes back to the caller with the stack as it was."""
+    return event.target == RETURN_ADDRESS and event.sp == (facts.cfa, 0)
+
+
+def handed_call(facts: Facts, code: Code) -> Call | None:
+    """In hand-written code, a call to an address from the caller that plainly has a private convention."""
+    if facts.author != "person" and (code.stated_extent(facts.entry) or not code.program.unwind):
+        return None
+    handed = next(
+        (call for call in facts.events(Call) if not call.tail and kind_of(call.through) == "entry"), None
+    )
+    return handed if handed and any(use.value is CLOBBERED for use in facts.events(Use)) else None
+
+
+def summarize(facts: Facts, callees: Callees) -> Summary:
+    code, entry = callees.code, facts.entry
+    convention = callees.convention(facts.abi)
+    exits, gaps = facts.events(Exit), facts.events(Gap)
+    owes = facts.contract != "private" and (code.is_exported(entry) or callees.settings.profile == "course")
+    promised = callees.promised(entry)
+    if probe := _as_probe(facts, convention):
+        return probe
+    if not owes and handed_call(facts, code):
+        return replace(promised, pops=0, need=None, doubt="it calls an address that its caller chooses")
+    if gaps:
+        returns = promised.returns and (bool(exits) or any(gap.kind != "may-not-return" for gap in gaps))
+        pops = next((each.pops for each in exits if is_orderly(facts, each)), promised.pops)
+        promised = promised if owes else _less_what_it_changes(promised, facts, convention)
+        return replace(
+            promised, returns=returns, pops=pops, need=need_at_entry(facts), doubt="it is undecided"
+        )
+    if not all(is_orderly(facts, each) for each in exits):
+        if not owes and _works_on_its_callers_frame(facts, exits):
+            return replace(promised, pops=0, need=None, calls_out=False, seen=True, irregular=True)
+        promised = promised if owes else _less_what_it_changes(promised, facts, convention)
+        return _of_disorderly(facts, exits, promised)
+    if not exits and _runs_into_the_next(facts):
+        return promised
+    summary = _of_body(facts, exits, facts.events(Call), callees, owes)
+    return summary if owes else _with_continuation(summary, facts, callees)
+
+
+def with_own_marks(summary: Summary) -> Summary:
+    """A summary from another process. Its other values are read by their kind, but marks by identity."""
+    marks = {kind_of(mark): mark for mark in (CLOBBERED, MODE_ON)}
+    outputs = tuple((register, marks.get(kind_of(value), value)) for register, value in summary.outputs)
+    onward = summary.continuation and (summary.continuation[0], with_own_marks(summary.continuation[1]))
+    return replace(summary, outputs=outputs, continuation=onward)
+
+
+def _less_what_it_changes(promised: Summary, facts: Facts, convention: Convention) -> Summary:
+    """Whatever else is in doubt, a helper's callers answer for what it leaves changed at a proper return."""
+    returns = [each for each in facts.events(Exit) if each.kind == "return" and is_orderly(facts, each)]
+    changed = {
+        register
+        for each in returns
+        for register in convention.preserved
+        if each.state.registers[register] != convention.entry[register]
+    }
+    changed -= {entry_register(each.value) for each in facts.events(Access)} if changed else set()
+    kept = tuple(each for each in promised.kept if each not in changed)
+    return replace(
+        promised, kept=kept, outputs=(*promised.outputs, *((each, None) for each in sorted(changed)))
+    )
+
+
+def _runs_into_the_next(facts: Facts) -> bool:
+    """It may have lost its return. That is reported there, and its callers' code must still be checked."""
+    tails = (block for block, call in facts.located(Call) if call.tail)
+    return any(block.instructions[-1].flow is Flow.NEXT for block in tails)
+
+
+def _of_disorderly(facts: Facts, exits: list[Exit], promised: Summary) -> Summary:
+    """It is broken, and answers for that itself; or it switches contexts; or it is the tail of others."""
+    orderly = [each for each in exits if is_orderly(facts, each)]
+    elsewhere = all(map(_leaves_for_good, exits))
+    written = next((each.pops for each in exits if each.pops), None)
+    meant = written if promised.pops is None else promised.pops
+    return replace(
+        promised,
+        returns=promised.returns and (not elsewhere or RETURN_ADDRESS in facts.escaped),
+        pops=orderly[0].pops if orderly else meant,
+        shares_frame=all(kind_of(each.target) == "argument" for each in exits),
+    )
+
+
+def _with_continuation(summary: Summary, facts: Facts, callees: Callees) -> Summary:
+    exits = facts.events(Exit)
+    onward = [call for call in facts.events(Call) if call.tail and kind_of(call.through) == "entry"]
+    if not onward or any(call.through != onward[0].through for call in onward):
+        return summary
+    # The same again, as if each of those jumps were a return.
+    states = {call.address: _before_continuation(call) for call in onward}
+    exits = [each._replace(state=states.get(each.address, each.state)) for each in exits]
+    first = _of_body(
+        facts, exits, [call for call in facts.events(Call) if call.address not in states], callees, owes=False
+    )
+    first = replace(first, need=need_at_entry(facts, without=states.keys()))
+    return replace(summary, continuation=(onward[0].through, first))
+
+
+def _before_continuation(call: Call) -> State:
+    inner = call.callee.summary.continuation
+    state = call.state.copy()
+    for register in set(range(len(state.registers))).difference(inner[1].kept) if inner else ():
+        state.registers[register] = None
+    return state
+
+
+def _of_body(facts: Facts, exits: list[Exit], calls: list[Call], callees: Callees, owes: bool) -> Summary:
+    entry, convention = facts.entry, callees.convention(facts.abi)
+    promised = callees.promised(entry)
+    answers_for = convention.preserved if owes else broken_promises(facts, convention)
+    kept, outputs = _registers(exits, convention, answers_for, callees.code, owes=owes)
+    need = need_at_entry(facts)
+    if need is not None and owes and (conflict(need, convention.need) or need.alignment > facts.cfa.step):
+        need = convention.need
+    pops = {each.pops for each in exits if each.pops is not None}
+    stated = callees.stated_pops(entry) if owes else None
+    accesses = [each for each in facts.events(Access) if each.place[0] is facts.cfa and each.place[1] >= 0]
+    tails = [call.callee.summary for call in calls if call.tail]
+    writes = {(each.place[1], each.size) for each in accesses if each.action == "write" and not each.indexed}
+    return Summary(
+        kept,
+        outputs,
+        returns=bool(exits) and promised.returns,
+        pops=stated if stated is not None else min(pops) if pops else promised.pops if exits else 0,
+        need=need,
+        reads=frozenset(entry_register(use.value) for use in facts.events(Use)) - {NONE},
+        loses=_lost_to_others(exits, calls),
+        reach=max(
+            (
+                *(each.place[1] + each.size for each in accesses if each.size),
+                *(each.reach for each in tails),
+                0,
+            )
+        ),
+        reach_by_convention=any(not each.seen or each.reach_by_convention for each in tails if each.reach),
+        uses_stack=bool(facts.abi.return_address_size or facts.located(Move) or calls),
+        overwrites=tuple(sorted(writes.union(*(each.overwrites for each in tails)))),
+        calls_out=any(call.callee.summary.calls_out for call in calls),
+        seen=True,
+        known_to_return=any(each.kind != "tail" for each in exits)
+        or any(each.known_to_return for each in tails),
+        irregular=not owes and _moves_frame_pointer(outputs, convention) and _is_straight(facts),
+    )
+
+
+def _registers(
+    exits: list[Exit], convention: Convention, answers_for: Collection[int], code: Code, *, owes: bool
+) -> tuple[tuple[int, ...], tuple[tuple[int, Value], ...]]:
+    """A function is blamed itself for the registers that it answers for, so its callers are spared them."""
+    if not exits:
+        return (*convention.preserved, *convention.untouched), ()
+    sure = {*convention.untouched, *answers_for}
+    kept: list[int] = [*sure]
+    outputs: list[tuple[int, Value]] = []
+    initials = convention.entry
+    span, untouched, lost, numbers = convention.idle
+    idle = [each.state.registers[span] for each in exits]
+    if idle.count(untouched) == len(idle):
+        kept += range(len(initials))[span]
+    elif idle[0] != lost:
+        numbers = range(len(initials))
+    first, relevant = exits[0].state.registers, {*convention.results, *convention.preserved}
+    later = [each.state.registers for each in exits[1:]]
+    for register in numbers:
+        value = first[register]
+        if register in sure or (value is CLOBBERED and register not in relevant):
+            continue
+        others = list(map(itemgetter(register), later)) if later else []
+        agreed = others.count(value) == len(others)
+        if agreed and value == initials[register]:
+            kept.append(register)
+        elif register in convention.modes:
+            outputs.append((register, MODE_ON if not owes and MODE_ON in (value, *others) else 0))
+        elif agreed and (not owes or register in convention.results) and _is_telling(value, code):
+            outputs.append((register, value))
+        elif register in relevant and not (
+            agreed and value is CLOBBERED and register in convention.second_results
+        ):
+            outputs.append((register, None))
+    return tuple(sorted(kept)), tuple(outputs)
+
+
+def _is_telling(value: Value, code: Code) -> bool:
+    """The caller can make something of it: it is one of its own values, or the address of code."""
+    return (
+        code.is_code(value)
+        if isinstance(value, int)
+        else kind_of(value) in ("entry", "return-address", "cfa")
+    )
+
+
+def _lost_to_others(exits: list[Exit], calls: list[Call]) -> frozenset[int]:
+    if not exits or not any(call.callee.summary.calls_out for call in calls):
+        return frozenset()
+    lost: set[int] = set()
+    for each in exits:
+        lost.update(compress(count(), map(is_, each.state.registers, repeat(CLOBBERED))))
+    return frozenset(lost)
+
+
+def of_closed_recursion(facts: Facts, summary: Summary) -> Summary | None:
+    """If it calls only itself and code in sight, it keeps every register that none of that code writes."""
+    others = [call.callee.summary for call in facts.events(Call) if call.callee.entry != facts.entry]
+    if not summary.seen or summary.irregular or any(each.calls_out for each in others):
+        return None
+    instructions = {instruction for block in facts.blocks for instruction in block.instructions}
+    registers = range(len(facts.blocks[0].before.registers))
+    written = {register for each in instructions for register in each.written()}
+    unwritten = set(registers).difference(written).intersection(*(each.kept for each in others))
+    kept = unwritten.union(summary.kept)
+    outputs = tuple(each for each in summary.outputs if each[0] not in kept)
+    return replace(summary, kept=tuple(sorted(kept)), outputs=outputs, loses=frozenset(), calls_out=False)
+
+
+def _moves_frame_pointer(outputs: tuple[tuple[int, Value], ...], convention: Convention) -> bool:
+    return any(
+        register == convention.frame_pointer and kind_of(value) == "cfa" for register, value in outputs
+    )
+
+
+def _works_on_its_callers_frame(facts: Facts, exits: list[Exit]) -> bool:
+    """Rather than on one of its own, which it builds, and then frees with the wrong size or not at all."""
+    if not _is_straight(facts) or all(map(_leaves_for_good, exits)):
+        return False
+    if facts.abi.return_address_size or any(each.target != RETURN_ADDRESS for each in exits):
+        return True
+    steps = {each.after[1] > each.before[1] for each in facts.events(Move)}
+    reads_back = any(each.action == "read" and each.place[1] < 0 for each in facts.events(Access))
+    return len(steps) == 1 and not reads_back
+
+
+def _is_straight(facts: Facts) -> bool:
+    """It is short, has no branches, and calls nothing but small routines."""
+    lasts = [block.instructions[-1] for block in facts.blocks]
+    return (
+        sum(len(block.addresses) for block in facts.blocks) <= LONGEST_IN_PLACE
+        and all(last.flow in (Flow.NEXT, Flow.JUMP, Flow.RETURN, Flow.CALL) for last in lasts)
+        and all(len(block.successors) <= 1 for block in facts.blocks)
+        and all(call.callee.summary.seen or call.callee.helper or call.tail for call in facts.events(Call))
+        and not any(call.tail and call.callee.entry is None for call in facts.events(Call))
+    )
+
+
+def walks_pages(block: Block, page_size: int) -> bool:
+    """It ends a loop in which a pointer goes down by a page and memory is touched through it."""
+    if all(successor.addresses[0] > block.addresses[0] for successor in block.successors):
+        return False
+    effects = [effect for instruction in block.instructions for effect in instruction.effects]
+    steps = ((Op.SUBTRACT, page_size), (Op.ADD, -page_size))
+    pointers = [each.target for each in effects if (each.op, each.constant) in steps]
+    return any(each.op in (Op.LOAD, Op.STORE, Op.TOUCH) and each.left in pointers for each in effects)
+
+
+def _as_probe(facts: Facts, convention: Convention) -> Summary | None:
+    """A short routine that takes a size in a register and touches memory in a loop, a page at a time."""
+    cpu, abi = convention.cpu, facts.abi
+    if (
+        abi.system != "windows"
+        or facts.located(Call)
+        or sum(len(block.addresses) for block in facts.blocks) > _LONGEST_PROBE
+    ):
+        return None
+    if not any(entry_register(use.value) == cpu.probe_size for use in facts.events(Use)):
+        return None
+    if not any(walks_pages(block, abi.page_size) for block in facts.blocks):
+        return None
+    exits = facts.events(Exit)
+    kind: Probe = "touches" if all(is_orderly(facts, each) for each in exits) else "allocates"
+    changed = {
+        register
+        for each in exits
+        for register in cpu.general
+        if each.state.registers[register] != convention.entry[register]
+        and register not in convention.preserved
+    }
+    if kind == "allocates":
+        changed = {cpu.probe_size}
+        if any(instruction.flow is Flow.JUMP for instruction in facts.blocks[0].instructions):
+            kind = "allocates-aligned"
+    kept = tuple(register for register in range(len(cpu.names)) if register not in changed)
+    return Summary(kept, (), calls_out=False, seen=True, probe=kind)

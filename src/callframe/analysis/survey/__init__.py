@@ -1,0 +1,1 @@
+"""Finds all the functions of a program and analyses them, in several processes."""

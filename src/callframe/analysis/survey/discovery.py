@@ -1,0 +1,218 @@
+"""Finds the functions of a program: first those it names, then what they call, then what is pointed at."""
+
+from __future__ import annotations
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from callframe.analysis.code import msvc
+from callframe.analysis.code.labels import holds_text, is_bare_label
+from callframe.analysis.code.ranges import Range, inside, merged
+from callframe.analysis.code.view import Code
+from callframe.analysis.domain.facts import Call, Facts, Function
+from callframe.analysis.survey.coverage import Coverage, coverage, gaps
+from callframe.analysis.survey.plausibility import is_plausible
+
+
+class Outline(NamedTuple):
+    """As much of a function's facts as it takes to find other functions."""
+
+    entry: int
+    ranges: tuple[Range, ...]
+    callees: frozenset[int]
+    taken: frozenset[int]
+    published: frozenset[int]
+    """Those addresses that may come to be called by code which knows only the convention."""
+    labels: frozenset[int]
+    data: frozenset[Range]
+    plausible: bool
+    """It decodes as the code of a program would, rather than as data does."""
+    calls_into_data: frozenset[int]
+
+
+class Discovery(NamedTuple):
+    functions: Sequence[Function]
+    coverage: Coverage
+    misplaced: Sequence[int]
+    """Symbols that are typed or called as functions, and lie outside executable code."""
+
+
+def outline(facts: Facts, code: Code) -> Outline:
+    calls = facts.events(Call)
+    callees = {call.callee.entry for call in calls if call.callee.entry is not None}
+    callees.update(target for call in calls for target in call.targets if code.is_code(target))
+    return Outline(
+        facts.entry,
+        tuple(merged((block.addresses[0], block.end) for block in facts.blocks)),
+        frozenset(callees),
+        facts.taken,
+        facts.taken if code.stated_extent(facts.entry) and facts.author != "person" else facts.published,
+        facts.labels,
+        facts.data,
+        is_plausible(facts, code),
+        frozenset(target for call in calls if isinstance(target := call.through, int)),
+    )
+
+
+def discover(code: Code, survey: Callable[[Sequence[int], Sequence[int]], Sequence[Outline]]) -> Discovery:
+    """`survey` analyses a batch of candidates, given all the places so far where functions are expected."""
+    program = code.program
+    outlines: dict[int, Outline] = {}
+    rejected: set[int] = set()
+    published = {*code.stored_code_addresses.values(), *program.initializers, *program.exception_handlers}
+    published.difference_update(msvc.parts_of_switches(code))
+    published.update(funclet for entry in program.unwind for funclet in code.funclets(entry))
+    published.difference_update(*code.scope_tables.handlers.values())
+    taken, called = set(published), set[int]()
+    expected: list[int] = []
+
+    def accept(found: Iterable[Outline]) -> None:
+        for each in found:
+            outlines[each.entry] = each
+            called.update(each.callees - {each.entry})
+            taken.update(each.taken)
+            published.update(each.published)
+
+    def close() -> None:
+        while fresh := sorted(called - outlines.keys()):
+            accept(survey(fresh, expected))
+
+    accept(survey(sorted(start for start in code.starts if not code.is_part(start)), expected))
+    close()
+    while True:
+        covered = merged(span for each in outlines.values() for span in (*each.ranges, *each.data))
+        candidates = {each for each in taken if not inside(each, covered) and _could_start(code, each)}
+        candidates = (
+            msvc.likeliest_starts(code, candidates - rejected)
+            or set(_unnamed_openings(code, covered)) - rejected
+        )
+        if not candidates:
+            if not (hidden := _pointed_at_from_gaps(code, merged(_spans(outlines))) - published):
+                break
+            published |= hidden
+            taken |= hidden
+            continue
+        if program.kind != "object":
+            formed = set[int]().union(*(each.published for each in outlines.values()))
+            expected = sorted({*expected, *(candidates & formed)})
+        good = _functions_among(survey(sorted(candidates), expected), code)
+        rejected |= candidates - {each.entry for each in good}
+        accept(good)
+        close()
+    _drop_data(code, outlines, called)
+    _drop_jumped_to(code, outlines, called, published)
+    labels = {label for each in outlines.values() for label in each.labels}
+    unlisted = sorted((called | published) - labels - code.starts)
+    functions = [
+        Function(
+            entry,
+            code.label(entry),
+            code.function_name(entry) is not None,
+            code.is_exported(entry),
+            entry in published and entry not in labels,
+            entry in called or (entry in taken and entry not in published),
+            frozenset(_within(unlisted, outlines[entry].ranges)) - {entry},
+        )
+        for entry in sorted(outlines)
+    ]
+    reached = merged(_spans(outlines))
+    data = merged(span for each in outlines.values() for span in each.data)
+    return Discovery(functions, coverage(code, reached, data), _misplaced(code, outlines.values()))
+
+
+def _spans(outlines: dict[int, Outline]) -> Iterator[Range]:
+    return (span for each in outlines.values() for span in each.ranges)
+
+
+def _misplaced(code: Code, outlines: Iterable[Outline]) -> list[int]:
+    called = {target for each in outlines for target in each.calls_into_data}
+    found = called.union(each.address for each in code.program.symbols if each.kind == "function")
+    sections = {address: code.program.section_at(address) for address in found}
+    sections = {address: section for address, section in sections.items() if address not in code.externals}
+    return sorted(address for address, section in sections.items() if section and not section.executable)
+
+
+def _pointed_at_from_gaps(code: Code, covered: Sequence[Range]) -> set[int]:
+    """A linker script may put constant data among the code, where no relocation or symbol shows it."""
+    if code.program.position_independent:
+        return set()
+    words = (word for gap in gaps(code, covered) for _, word in code.words(*gap))
+    return {
+        word for word in words if word in code.starts or (code.is_code(word) and not code.stated_extent(word))
+    }
+
+
+def _within(addresses: Sequence[int], ranges: Iterable[Range]) -> Iterator[int]:
+    for start, end in ranges:
+        yield from addresses[bisect_right(addresses, start) : bisect_left(addresses, end)]
+
+
+def _functions_among(candidates: Sequence[Outline], code: Code) -> list[Outline]:
+    """Not data, and not a place inside another candidate that only that one points to."""
+    plausible = [
+        each
+        for each in candidates
+        if each.plausible or (code.program.kind == "object" and code.function_name(each.entry))
+    ]
+    inner = {label for each in plausible for label in each.labels if label != each.entry}
+    data = merged(span for each in plausible for span in each.data)
+    places = sorted(place for place in code.stored_code_addresses if code.is_code(place))
+    for each in plausible:
+        for start, end in each.ranges:
+            targets = map(
+                code.stored_code_addresses.__getitem__,
+                places[bisect_left(places, start) : bisect_left(places, end)],
+            )
+            inner.update(target for target in targets if target != each.entry and inside(target, each.ranges))
+    return [each for each in plausible if each.entry not in inner and not inside(each.entry, data)]
+
+
+def _could_start(code: Code, address: int) -> bool:
+    if not code.is_code(address) or code.is_stub(address) or code.at(address) is None:
+        return False
+    if any(symbol.kind == "object" for symbol in code.symbols.get(address, ())):
+        return False
+    if (end := code.past_padding(address, also_here=True)) != address and end in code.boundaries:
+        return False  # A compiler sends the cases that cannot happen there.
+    if code.program.kind != "object" and _opens_with_a_pointer(code, address):
+        return False
+    # A table starts with an address spelled out. A RISC-V instruction that forms one is listed too.
+    stored = code.stored_code_addresses.get(address)
+    if stored is not None and stored == code.read(address, code.cpu.word):
+        return False
+    extent = code.stated_extent(address)
+    return extent is None or (extent[0] == address and not code.is_part(address))
+
+
+def _opens_with_a_pointer(code: Code, address: int) -> bool:
+    first = code.read(address, code.cpu.word) or 0
+    is_pointer = not code.program.position_independent and address % code.cpu.word == 0
+    return is_pointer and (first in code.starts or code.looks_called(first))
+
+
+def _unnamed_openings(code: Code, covered: Sequence[Range]) -> Iterator[int]:
+    """A course program may begin with instructions under no label at all."""
+    if code.program.source is not None and code.program.source.course:
+        yield from (each.address for each in code.sections[:1] if not inside(each.address, covered))
+
+
+def _drop_data(code: Code, outlines: dict[int, Outline], called: set[int]) -> None:
+    """A label that nothing calls names data if it is read from or holds text, unless it may be a routine."""
+    read = merged(span for each in outlines.values() for span in each.data)
+    for entry in [each for each in outlines if each not in called and is_bare_label(code, each)]:
+        may_be_routine = code.is_exported(entry) and outlines[entry].plausible
+        if not may_be_routine and (inside(entry, read) or holds_text(code, entry)):
+            del outlines[entry]
+
+
+def _drop_jumped_to(code: Code, outlines: dict[int, Outline], called: set[int], published: set[int]) -> None:
+    """An unwind entry or a label that only the inside of other functions leads to is a part of them."""
+    doubtful = sorted(
+        e for e in outlines if e not in called and e not in published and not code.is_exported(e)
+    )
+    for each in list(outlines.values()):
+        for start, end in each.ranges if each.entry in outlines else ():
+            for entry in doubtful[bisect_left(doubtful, start) : bisect_left(doubtful, end)]:
+                if entry != each.entry and entry != code.program.entry:
+                    outlines.pop(entry, None)

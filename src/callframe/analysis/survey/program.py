@@ -1,0 +1,77 @@
+"""The analysis of a program: its functions, and the facts and the summary of each."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+
+from callframe.analysis.code.labels import mark_starts
+from callframe.analysis.code.view import Code
+from callframe.analysis.domain.facts import Facts, Function
+from callframe.analysis.flow.graph import TooManyVariants
+from callframe.analysis.solve.function import paths_apart
+from callframe.analysis.solve.solver import SummarySolver
+from callframe.analysis.survey import discovery
+from callframe.analysis.survey.collector import free_earlier_analyses
+from callframe.analysis.survey.parallel import Digest, Progress, Survey
+from callframe.load.program import Program
+from callframe.settings import Settings
+
+
+class Analysis:
+    def __init__(self, program: Program, settings: Settings | None = None, *, shallow: bool = False) -> None:
+        """With `shallow`, the callees of callees in a linked file are taken to keep the convention."""
+        free_earlier_analyses()
+        self.program = program
+        self.settings = settings or Settings()
+        self.code = Code(program)
+        self.cpu = self.code.cpu
+        self._solver = SummarySolver(self.code, self.settings, shallow=shallow)
+        self.callees = self._solver.callees
+        self.facts = self._solver.facts
+        self.summary = self._solver.summary
+        self.first_reads: dict[tuple[int, int], bool] = {}
+        self._functions: Sequence[Function] | None = None
+        mark_starts(self.code)
+
+    def facts_with_paths_apart(self, facts: Facts, *, unroll: bool = False) -> Facts | None:
+        """A closer look, which drops paths that contradict themselves. None if there are too many."""
+        options = replace(paths_apart(facts, self._solver.options(facts.entry)), unrolls=unroll)
+        try:
+            return self._solver.explore(facts.entry, options)
+        except TooManyVariants:
+            return None
+
+    def functions(self) -> Sequence[Function]:
+        """By address."""
+        if self._functions is None:
+            self.survey(lambda _: None, keep=True)
+        return self._functions or ()
+
+    def survey(
+        self,
+        digest: Callable[[Facts], Digest],
+        jobs: int = 1,
+        progress: Progress | None = None,
+        *,
+        keep: bool = False,
+    ) -> tuple[discovery.Discovery, Mapping[int, Digest]]:
+        """Find all functions, and give what `digest` makes of each, which must be picklable.
+
+        It also sees some candidates that turn out to be no functions.
+        """
+        with Survey(self._solver, digest, jobs, progress, keep=keep) as survey:
+            found = discovery.discover(self.code, survey)
+        self._functions = found.functions
+        return found, survey.digests
+
+    def find(self, name: str) -> list[int]:
+        """The entries of the functions that have this symbol, or this `sub_` name."""
+        found = {
+            each.address
+            for each in self.program.symbols
+            if each.name == name and self.code.is_code(each.address)
+        }
+        if not found and name.startswith("sub_"):
+            found = {each.entry for each in self.functions() if each.name == name}
+        return sorted(found)

@@ -1,0 +1,127 @@
+"""The result of `check` as a SARIF 2.1.0 log. Section numbers are those of the OASIS standard."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from callframe.api.check_report import CheckReport
+from callframe.api.explain import Explanation, explain
+from callframe.findings import FileReport, Finding, FunctionReport
+from callframe.project.baseline import identity
+from callframe.project.baseline_v1 import identity as identity_v1
+from callframe.project.suppression import UNDECIDED
+from callframe.report.explain.text import rule_markdown
+from callframe.report.shared.locations import from_here
+from callframe.report.shared.names import readable_name
+from callframe.report.shared.terminal import printable
+from callframe.version import VERSION
+
+Object = dict[str, Any]
+
+_SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
+_LEVELS = {"error": "error", "warning": "warning", "advice": "note"}
+_UNDECIDED_RULE = {
+    "id": UNDECIDED,
+    "shortDescription": {"text": "The analysis lost track of this function, so it is neither ok nor wrong."},
+    "defaultConfiguration": {"level": "error"},
+}
+
+
+def check_sarif(report: CheckReport) -> str:
+    rules = [_descriptor(rule) for rule in explain() if rule.name in report.rules]
+    run = {
+        "tool": {"driver": {"name": "callframe", "version": VERSION, "rules": [*rules, _UNDECIDED_RULE]}},
+        "invocations": [
+            {"executionSuccessful": not report.errors, "toolExecutionNotifications": list(_notices(report))}
+        ],
+        "results": list(_results(report)),
+    }
+    return json.dumps({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}, indent=2) + "\n"
+
+
+def _descriptor(rule: Explanation) -> Object:
+    return {
+        "id": rule.name,
+        "shortDescription": {"text": rule.summary},
+        "fullDescription": {"text": " ".join(rule.explanation.split("\n\n")[0].split())},
+        "help": {"text": rule.explanation, "markdown": rule_markdown(rule)},
+        "defaultConfiguration": {"level": _LEVELS[rule.severity]},
+    }
+
+
+def _notices(report: CheckReport) -> Iterator[Object]:
+    for error in report.errors:
+        places = [_location(error.path, error.line)] if error.path else []
+        yield {"level": "error", "message": _message(error.message), "locations": places}
+    for file in report.files:
+        for note in file.notes:
+            yield {"level": "note", "message": _message(note), "locations": [_location(file.path)]}
+
+
+def _results(report: CheckReport) -> Iterator[Object]:
+    seen: Counter[tuple[str, ...]] = Counter()
+
+    def digest(*key: str) -> str:
+        seen[key] += 1
+        return hashlib.sha256(json.dumps([*key, seen[key]]).encode()).hexdigest()[:32]
+
+    def result(file: FileReport, function: FunctionReport, finding: Finding | None, text: str) -> Object:
+        place = finding or function
+        location = _location((place.line and place.file) or file.path, place.line, place.address)
+        name = readable_name(function.name)
+        location["logicalLocations"] = [{"name": name, "decoratedName": function.name, "kind": "function"}]
+        path = from_here(file.path)
+        return {
+            "ruleId": finding.rule if finding else UNDECIDED,
+            "level": _LEVELS[finding.severity] if finding else "error" if report.strict else "note",
+            "message": _message(f"In {name}: {text}"),
+            "locations": [location],
+            "partialFingerprints": {
+                "callframe/v1": digest(path, *identity_v1(function, finding)),
+                "callframe/v2": digest(path, *identity(function, finding)),
+            },
+        }
+
+    for file in report.files:
+        for function in file.functions:
+            for finding in function.findings:
+                text = f"{finding.message}\nhelp: {finding.remedy}" if finding.remedy else finding.message
+                yield result(file, function, finding, text) | _code_flows(finding, file.path)
+    for file, function in report.undecided():
+        yield result(file, function, None, function.reason or "")
+
+
+def _code_flows(finding: Finding, path: str) -> Object:
+    steps = [
+        {
+            "location": _location((step.line and step.file) or path, step.line, step.address)
+            | {"message": _message(f"{step.instruction}: {step.label}")},
+            "importance": "essential" if step.role in ("cause", "exposure") else "important",
+        }
+        for step in finding.steps
+    ]
+    return {"codeFlows": [{"threadFlows": [{"locations": steps}]}]} if steps else {}
+
+
+def _location(path: str, line: int | None = None, address: int | None = None) -> Object:
+    name = from_here(path)
+    uri = Path(name).as_uri() if os.path.isabs(name) else quote(os.fsencode(name))
+    physical: Object = {"artifactLocation": {"uri": uri}}
+    if line:
+        physical["region"] = {"startLine": line}
+    elif address is not None:
+        physical["address"] = {"absoluteAddress": address}
+    return {"physicalLocation": physical}
+
+
+def _message(text: str) -> Object:
+    """Plain text, where braces would be placeholders (3.11.5) and `[a](b)` a link (3.11.6)."""
+    text = printable(text, multiline=True).replace("{", "{{").replace("}", "}}")
+    return {"text": text.replace("](", "] (")}

@@ -1,0 +1,40 @@
+"""The JSON of `callframe depth`."""
+
+from __future__ import annotations
+
+from callframe.report.shared.document import json_document
+from callframe.stack_use.model import DepthReport, EntryDepth
+
+
+def depth_json(report: DepthReport) -> str:
+    return json_document(
+        {
+            "passed": report.passed,
+            "entries": [_entry(each) for each in report.entries],
+            "functions": report.functions,
+            "unknowns": report.unknowns,
+            "recursions": report.recursions,
+            "address_taken": report.address_taken,
+            "handlers": report.handlers,
+            "unlisted_handlers": report.unlisted_handlers,
+            "assumptions": report.assumptions,
+            "comparison": report.comparison,
+            "errors": report.errors,
+        }
+    )
+
+
+def _entry(entry: EntryDepth) -> dict[str, object]:
+    return {
+        "name": entry.name,
+        "bytes": entry.bytes,
+        "bound": entry.bound,
+        "path": entry.path,
+        "unknowns": entry.unknowns,
+        "recursions": entry.recursions,
+        "abridged": entry.abridged,
+        "steps": entry.steps,
+        "interrupts": entry.interrupts,
+        "budget": entry.budget,
+        "verdict": entry.verdict,
+    }

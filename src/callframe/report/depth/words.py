@@ -1,0 +1,109 @@
+"""The sentences about a depth that its reports share."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from callframe.report.shared.names import readable_name
+from callframe.stack_use.model import (
+    Bound,
+    DepthReport,
+    EntryDepth,
+    Evidence,
+    HandlerDepth,
+    HandlerStack,
+    Recursion,
+)
+from callframe.wording import counted
+
+_MOST_FAILURES = 10
+_EVIDENCE: dict[Evidence, str] = {
+    "stated": "stated",
+    "vector": "in a trap vector",
+    "return": "returns from an interrupt",
+    "table": "in a table with a handler",
+    "saves": "saves scratch registers",
+    "cause": "reads the cause of a trap",
+}
+_STACKS: dict[HandlerStack, str] = {
+    "interrupted": "",
+    "own": "runs on its own stack",
+    "restarted": "starts the stack afresh",
+    "unknown": "switches stacks",
+}
+
+
+def amount(size: int, bound: Bound | None) -> str:
+    """`at most 544`, `at least 80`, `unbounded (32)`."""
+    if bound == "unbounded":
+        return f"unbounded ({size:,})"
+    return f"{bound.replace('-', ' ')} {size:,}" if bound else f"{size:,}"
+
+
+def headline(entry: EntryDepth) -> str:
+    size = counted(entry.bytes, "byte")
+    if entry.bound == "unbounded":
+        return f"is unbounded, and needs {size} before any recursion"
+    return f"needs {entry.bound.replace('-', ' ')} {size}"
+
+
+def some_names(names: Sequence[str], most: int) -> str:
+    shown = ", ".join(map(readable_name, names[:most]))
+    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+
+
+def cycle_text(recursion: Recursion, most: int = 8) -> str:
+    names = [readable_name(name) for name in recursion.cycle[:most]]
+    if len(recursion.cycle) > most:
+        names.append(f"({len(recursion.cycle) - most:,} more)")
+    return " -> ".join([*names, names[0]])
+
+
+def cycle_cost(recursion: Recursion) -> str:
+    cost = f"{counted(recursion.bytes_per_level, 'byte')} a level"
+    if recursion.levels_that_fit is None or recursion.stack is None:
+        return cost
+    verb = "fits" if recursion.levels_that_fit == 1 else "fit"
+    return (
+        f"{cost}; {counted(recursion.levels_that_fit, 'level')} {verb} in {counted(recursion.stack, 'byte')}"
+    )
+
+
+def failures(report: DepthReport, most: int | None = _MOST_FAILURES) -> Iterator[str]:
+    failed = [entry for entry in report.entries if entry.verdict in ("exceeded", "not-bounded")]
+    yield from map(_failure, failed[:most])
+    if most is not None and len(failed) > most:
+        yield f"and {len(failed) - most:,} more"
+
+
+def _failure(entry: EntryDepth) -> str:
+    assert entry.budget is not None
+    name, limit = readable_name(entry.name), f"its limit of {counted(entry.budget, 'byte')}"
+    if entry.verdict == "exceeded":
+        least = "" if entry.bound == "at-most" else "at least "
+        return f"{name} exceeds {limit} by {least}{entry.bytes - entry.budget:,}"
+    if entry.bound == "unbounded":
+        cycle = cycle_text(entry.recursions[0])
+        return f"{name} is unbounded, so it may not keep {limit}: it reaches the recursion {cycle}"
+    return f"{name} is not bounded, so it may not keep {limit}: {entry.unknowns[0].message}"
+
+
+def handler_remarks(handler: HandlerDepth) -> str:
+    """Why it counts, and how."""
+    remarks = [_EVIDENCE[handler.evidence], _STACKS[handler.stack]]
+    if handler.priority_overruled:
+        remarks.append("enables interrupts despite its priority")
+    elif handler.masked:
+        remarks.append(
+            "may let other interrupts in" if handler.enables_interrupts else "keeps other interrupts out"
+        )
+    return "; ".join(filter(None, remarks))
+
+
+def reminders(report: DepthReport) -> Iterator[str]:
+    """Where the code contradicts the facts."""
+    if names := [each.name for each in report.handlers if each.priority_overruled]:
+        yield (
+            f"interrupts are enabled again in {some_names(names, 4)}, so handlers of the same priority are "
+            "counted on top; if the interrupt controller holds those back, state masks = true"
+        )

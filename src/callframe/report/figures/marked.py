@@ -1,0 +1,113 @@
+"""Draws what one mark asks for. A document may come from anyone, so a mark can name no program to run."""
+
+from __future__ import annotations
+
+import argparse
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NoReturn
+
+from callframe.api.args import args
+from callframe.api.frames import frames
+from callframe.api.options import split_flag_sets
+from callframe.errors import CallframeError
+from callframe.project.marks import Mark
+from callframe.report.args.svg import args_svg
+from callframe.report.show.svg import show_svg
+from callframe.toolchain.compile_commands import SHAPING_FLAG
+from callframe.wording import unknown
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise CallframeError(f"in this mark, {message}")
+
+
+def draw_mark(mark: Mark) -> str:
+    """The SVG. Whatever goes wrong is reported at the mark."""
+    commands = {"show": _show, "args": _args}
+    name, *words = mark.words or [""]
+    split = words.index("--") if "--" in words else len(words)
+    try:
+        if name not in commands:
+            raise CallframeError(unknown("kind of figure", name, commands))
+        return commands[name](mark, words[:split], words[split + 1 :])
+    except CallframeError as error:
+        raise CallframeError(str(error), mark.document, mark.line) from error
+
+
+def _parser() -> _Parser:
+    parser = _Parser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--abi", action="extend", type=lambda text: text.split(","), default=[])
+    parser.add_argument("--header", action="append", default=[])
+    parser.add_argument("--format", choices=["svg"])
+    return parser
+
+
+def _show(mark: Mark, words: Sequence[str], flags: Sequence[str]) -> str:
+    parser = _parser()
+    parser.add_argument("PATH")
+    parser.add_argument("functions", nargs="*", default=[])
+    parser.add_argument("--listing", action="store_true")
+    parser.add_argument("--syntax", choices=["att", "intel"])
+    parser.add_argument("--language")
+    given = parser.parse_intermixed_args(words)
+    if given.PATH == "-":
+        raise CallframeError("a mark needs a file, not standard input")
+    shared, compared = split_flag_sets(_flags(mark, flags))
+    report = frames(
+        os.path.normpath(mark.path(given.PATH)),
+        given.functions,
+        abis=given.abi,
+        flags=shared,
+        flag_sets=compared,
+        listing=given.listing,
+        syntax=given.syntax,
+        language=given.language,
+        headers=_headers(mark, given.header),
+    )
+    for frame in report.functions:
+        if frame.frame_size is None:
+            raise CallframeError(f"the frame of {frame.name} is undecided: {frame.reason}")
+    # Titles have the flags as they are written, since the others depend on the current folder.
+    written = dict(zip(map(tuple, compared), map(tuple, split_flag_sets(flags)[1]), strict=True))
+    return show_svg([replace(file, flags=file.flags and written[file.flags]) for file in report.files])
+
+
+def _args(mark: Mark, words: Sequence[str], flags: Sequence[str]) -> str:
+    parser = _parser()
+    parser.add_argument("words", nargs="*", default=[])
+    parser.add_argument("--varargs")
+    given = parser.parse_intermixed_args(words)
+    files = [word for word in given.words if os.path.isfile(mark.path(word))]
+    names = [word for word in given.words if word.isidentifier() and word not in files]
+    report = args(
+        "\n;".join(word for word in given.words if word not in (*files, *names)),
+        abi=given.abi,
+        varargs=given.varargs,
+        headers=_headers(mark, [*given.header, *files]),
+        functions=names,
+        flags=_flags(mark, flags),
+    )
+    return args_svg(report.abis)
+
+
+def _headers(mark: Mark, names: Sequence[str]) -> list[str]:
+    """One that is not beside the document may be a standard header."""
+    return [mark.path(name) if os.path.exists(mark.path(name)) else name for name in names]
+
+
+def _flags(mark: Mark, flags: Sequence[str]) -> list[str]:
+    return [_flag(mark, flag) for flag in flags]
+
+
+def _flag(mark: Mark, flag: str) -> str:
+    if flag.startswith("-I") and flag[2:]:
+        return f"-I{mark.path(flag[2:])}"
+    if flag in ("--", "-g", "-g0") or (flag[:2] in ("-D", "-U") and flag[2:]) or SHAPING_FLAG.fullmatch(flag):
+        return flag
+    raise CallframeError(
+        f"a mark takes only flags that shape the code, such as -O1, -fno-omit-frame-pointer, -mavx, "
+        f"-DNAME and -Ifolder; not '{flag}'"
+    )

@@ -1,0 +1,1 @@
+"""A frame as rows, cells and words, for every command that draws one."""

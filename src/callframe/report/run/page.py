@@ -1,0 +1,57 @@
+"""A run as one offline page that plays it."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from callframe.machine.model import Run
+from callframe.report.html.page import render_page
+from callframe.report.run.text import console_text, ending_text, opening_text, run_text, summary
+from callframe.report.shared.terminal import Terminal, printable
+
+_REPORT_WIDTH = 96
+
+
+def run_page(run: Run) -> str:
+    recording = run.recording
+    assert recording is not None
+    report = replace(run, trace=(), backtrace=() if run.passed else run.backtrace)
+    histories = {
+        key: (moments, [console_text(text) if key == "output" else printable(text) for text in texts])
+        for key, (moments, texts) in recording.histories.items()
+    }
+    data = {
+        "top": recording.top,
+        "stackSize": run.stack_size,
+        "stackPointer": recording.stack_pointer,
+        "framePointer": recording.frame_pointer,
+        "registers": recording.registers,
+        "preserved": recording.preserved,
+        "code": [
+            [each.address, printable(each.text), printable(each.function), *each[3:]]
+            for each in recording.code
+        ],
+        "sources": [[path, [printable(line) for line in lines]] for path, lines in recording.sources.items()],
+        "compiled": recording.compiled,
+        "calls": [call._replace(title=printable(call.title)) for call in recording.calls],
+        "layouts": recording.layouts,
+        "moments": list(zip(*recording.moments, strict=True)),
+        "histories": histories,
+        "start": recording.start,
+        "opening": opening_text(run),
+        "ending": ending_text(run),
+        "failed": not run.passed and recording.complete,
+    }
+    return render_page(
+        "run.html",
+        title=printable(f"run {run.call}"),
+        data=data,
+        styles=["run.css"],
+        scripts=["run_recording.js", "run_plot.js", "run.js"],
+        origin=printable(run.path),
+        summary=summary(run),
+        outcome=run.outcome,
+        passed=run.passed,
+        report=run_text(report, Terminal(_REPORT_WIDTH), with_output=False).strip("\n"),
+        has_report=bool(run.findings) or not run.passed or not recording.complete,
+    )

@@ -1,0 +1,1 @@
+"""Runs the rules over functions, and turns what they say into verdicts."""

@@ -1,0 +1,226 @@
+"""Runs the rules over one function, and settles which of their complaints stand."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from callframe.analysis import Analysis
+from callframe.analysis.domain.facts import Access, Facts, Gap
+from callframe.analysis.solve.summaries import walks_pages
+from callframe.arch.cpu import Syntax
+from callframe.findings import FunctionReport
+from callframe.rules.engine.catalog import RULES
+from callframe.rules.engine.missing_return import missing_returns
+from callframe.rules.engine.reporter import Reporter
+from callframe.rules.engine.stray_stores import stray_store
+from callframe.rules.engine.unsure_callees import unsure_callee
+from callframe.rules.shared.case import Case
+from callframe.rules.shared.model import Doubt, Excuse, Key, Outcome, Problem, Rule
+
+_FAULTS_OF_RETURN = frozenset({"return-address", "stack-balance"})
+_FOLLOW_FROM_FRAME_FAULTS = frozenset({"unwind-info", "argument-access"})
+_REST_ON_CALLEES = frozenset({"stale-register", "stack-balance", "stack-alignment", "shadow-space"})
+_ABOUT_ONE_REGISTER = frozenset({"callee-saved", "stale-register"})
+"""Other rules may give one fault another subject when the paths are kept apart."""
+_LEAVE_THE_FRAME = frozenset({"stack-switch", "saved-elsewhere"})
+"""Doubts about code that no unwind table could describe."""
+_MOST_BLOCKS_APART = 60
+_MOST_BLOCKS_UNROLLED = 12
+
+
+class Judgement(NamedTuple):
+    report: FunctionReport
+    assumed_to_owe: bool | None
+    """What the rules were told, if any of them asked."""
+
+
+class RuleResults(NamedTuple):
+    """What the rules say of one set of facts."""
+
+    problems: dict[Key, list[Problem]]
+    doubts: list[Doubt]
+    excuses: list[Excuse]
+
+    @property
+    def broken_rules(self) -> set[str]:
+        return {name for name, _ in self.problems}
+
+    @property
+    def has_error(self) -> bool:
+        return any(
+            (problem.severity or RULES[name].severity) == "error"
+            for (name, _), problems in self.problems.items()
+            for problem in problems
+        )
+
+    def add(self, rule: Rule, outcomes: Iterable[Outcome]) -> None:
+        problems: dict[tuple[str, tuple[int, ...]], Problem] = {}
+        for outcome in outcomes:
+            if isinstance(outcome, Doubt):
+                self.doubts.append(outcome)
+            elif isinstance(outcome, Excuse):
+                self.excuses.append(outcome)
+            else:
+                problems.setdefault((outcome.subject, outcome.site), outcome)
+        for each in sorted(problems.values(), key=lambda each: (each.severity or rule.severity) != "error"):
+            self.problems.setdefault((rule.name, each.subject), []).append(each)
+
+    def would_only_echo(self, rule: Rule) -> bool:
+        """The rule would report a consequence of what has been said already."""
+        if rule.name == "unwind-info" and any(doubt.kind in _LEAVE_THE_FRAME for doubt in self.doubts):
+            return True
+        return rule.name in _FOLLOW_FROM_FRAME_FAULTS and bool(self.broken_rules & _FAULTS_OF_RETURN)
+
+    def confirmed_by(self, closer: RuleResults) -> RuleResults:
+        """Only what also shows on a path that does not contradict itself stands."""
+        standing = closer.broken_rules - _ABOUT_ONE_REGISTER
+        kept = {
+            key: _also_in(each, closer.problems.get(key, ()))
+            for key, each in self.problems.items()
+            if key in closer.problems or key[0] in standing
+        }
+        doubts_are_gone = bool(self.doubts) and not closer.doubts
+        if len(kept) == len(self.problems) and not doubts_are_gone:
+            return self._replace(problems=kept)
+        kept_rules = {name for name, _ in kept}
+        fresh = {key: each for key, each in closer.problems.items() if key[0] not in kept_rules}
+        return RuleResults(fresh | kept, closer.doubts, closer.excuses)
+
+
+class Judge:
+    def __init__(self, analysis: Analysis, rules: Sequence[str], syntax: Syntax | None) -> None:
+        self._analysis = analysis
+        self._code = analysis.code
+        self._rules = [rule for name, rule in RULES.items() if name in rules]
+        self._reporter = Reporter(analysis.code, syntax)
+        self._pointed_at = set(self._code.stored_code_addresses.values())
+        self._failing: dict[int, bool] = {}
+
+    def first_look(self, facts: Facts) -> Judgement:
+        """Whether a local function owes the convention is certain only once all functions are known."""
+        return self.judge(facts, owes=self._surely_owes(facts.entry))
+
+    def _surely_owes(self, entry: int) -> bool:
+        course = self._analysis.settings.profile == "course"
+        return course or self._code.is_exported(entry) or entry in self._pointed_at
+
+    def judge(self, facts: Facts, *, owes: bool, inner_entries: Collection[int] = ()) -> Judgement:
+        case = Case(self._analysis, facts, owes=owes, lenient=facts.author == "compiler")
+        hearing = self._hear_closely(case, owes=owes)
+        asked = case.asked_whether_it_owes
+        if facts.author == "unknown" and hearing.has_error and case.leniencies:
+            case = Case(self._analysis, facts, owes=owes, lenient=True)
+            hearing = _with_author_in_doubt(hearing, self._hear_closely(case, owes=owes))
+        hearing.doubts.extend(missing_returns(case, inner_entries))
+        if not hearing.doubts and (doubt := self._broken_helper(case)):
+            hearing.doubts.append(doubt)
+        report = self._reporter.report(facts, hearing.problems, hearing.doubts)
+        if hearing.excuses:
+            excuses = dict.fromkeys(each.assumption for each in hearing.excuses)
+            report = replace(report, assumptions=(*report.assumptions, *excuses))
+        return Judgement(report, owes if asked or case.asked_whether_it_owes else None)
+
+    def _hear_closely(self, case: Case, *, owes: bool) -> RuleResults:
+        analysis, facts = self._analysis, case.facts
+        hearing = self._hear(case)
+        if _may_come_from_joins(facts, hearing) and (closer := analysis.facts_with_paths_apart(facts)):
+            hearing = hearing.confirmed_by(
+                self._hear(Case(analysis, closer, owes=owes, lenient=case.lenient))
+            )
+        if _loops_may_hide_a_fault(case, hearing) and (
+            unrolled := analysis.facts_with_paths_apart(facts, unroll=True)
+        ):
+            hidden = self._hear(Case(analysis, unrolled, owes=owes, lenient=case.lenient)).problems
+            # Which turns of a loop read a slot may depend on data, and reading it does no harm by itself.
+            if (below := hidden.get(("below-stack", "below"))) and _only_reads(unrolled, below):
+                del hidden["below-stack", "below"]
+                hearing.doubts.append(
+                    Doubt(below[0].cause, "unknown-sp", f"on some turn, {below[0].message}")
+                )
+            told = hearing.broken_rules - _ABOUT_ONE_REGISTER
+            fresh = {key: each for key, each in hidden.items() if key[0] not in told}
+            return hearing._replace(problems=fresh | hearing.problems)
+        return hearing
+
+    def _hear(self, case: Case) -> RuleResults:
+        hearing = RuleResults({}, [Doubt(*gap) for gap in case.facts.events(Gap)], [])
+        for rule in self._rules:
+            if not ((hearing.problems or hearing.doubts) and hearing.would_only_echo(rule)):
+                hearing.add(rule, rule.check(case))
+        if not hearing.broken_rules & _FAULTS_OF_RETURN and (stray := stray_store(case)):
+            hearing.doubts.append(stray)
+        if hearing.broken_rules & _REST_ON_CALLEES and (unsure := unsure_callee(case)):
+            certain = {key: each for key, each in hearing.problems.items() if key[0] not in _REST_ON_CALLEES}
+            return hearing._replace(problems=certain, doubts=[*hearing.doubts, unsure])
+        return hearing
+
+    def _broken_helper(self, case: Case) -> Doubt | None:
+        """Callers answer for what a hand-written helper does, and of a broken one that is not known."""
+        if case.course or case.lenient:
+            return None
+        for _, call in case.calls:
+            entry = call.callee.entry
+            if (
+                entry is None
+                or call.callee.summary.seen
+                or call.callee.summary.doubt
+                or self._surely_owes(entry)
+            ):
+                continue
+            if self._fails_to_return(entry):
+                reason = f"it relies on {self._code.label(entry)}, which does not return as it should"
+                return Doubt(call.address, "undecided-callee", reason)
+        return None
+
+    def _fails_to_return(self, entry: int) -> bool:
+        if entry not in self._failing:
+            hearing = self._hear_closely(
+                Case(self._analysis, self._analysis.facts(entry), owes=False, lenient=True), owes=False
+            )
+            self._failing[entry] = bool(hearing.broken_rules & _FAULTS_OF_RETURN)
+        return self._failing[entry]
+
+
+def _also_in(problems: list[Problem], closer: Iterable[Problem]) -> list[Problem]:
+    causes = {each.cause for each in closer}
+    return [each for each in problems if each.cause in causes] or problems
+
+
+def _may_come_from_joins(facts: Facts, hearing: RuleResults) -> bool:
+    """Where paths meet their states are mixed, which can show a fault or a doubt that no one path has."""
+    worth_a_closer_look = hearing.has_error or (
+        len(facts.blocks) <= _MOST_BLOCKS_APART
+        and any(each.kind != "stack-switch" for each in hearing.doubts)
+    )
+    return (
+        worth_a_closer_look
+        and not facts.located(Gap)
+        and any(len(each) > 1 for each in facts.predecessors.values())
+    )
+
+
+def _loops_may_hide_a_fault(case: Case, hearing: RuleResults) -> bool:
+    """Hand-written code walks over the stack in a loop, and how far depends on the count."""
+    facts = case.facts
+    is_too_long = facts.author == "unknown" and len(facts.blocks) > _MOST_BLOCKS_UNROLLED
+    if hearing.broken_rules & _FAULTS_OF_RETURN or case.lenient or is_too_long:
+        return False
+    walks = facts.wanders or any(walks_pages(block, facts.abi.page_size) for block in facts.blocks)
+    return walks and not case.grants("sized-frame")
+
+
+def _only_reads(facts: Facts, problems: Iterable[Problem]) -> bool:
+    sites = {address for each in problems for address in each.site}
+    return all(each.action == "read" for each in facts.events(Access) if each.address in sites)
+
+
+def _with_author_in_doubt(strict: RuleResults, lenient: RuleResults) -> RuleResults:
+    """What is a fault only in hand-written code leaves a function undecided, if nothing says who wrote it."""
+    doubts = [
+        Doubt(problem.cause, "unknown-author", f"unless a compiler wrote it, {problem.message}")
+        for key, (problem, *_) in strict.problems.items()
+        if key not in lenient.problems and (problem.severity or RULES[key[0]].severity) == "error"
+    ]
+    return RuleResults(lenient.problems, [*lenient.doubts, *doubts], [])

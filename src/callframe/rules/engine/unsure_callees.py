@@ -1,0 +1,41 @@
+"""Calls whose effects are only guessed, so that a fault which rests on them may be none."""
+
+from __future__ import annotations
+
+from callframe.analysis.solve.summaries import handed_call
+from callframe.load.program import Program
+from callframe.rules.shared.case import Case
+from callframe.rules.shared.model import Doubt
+
+_POPPING_CONVENTIONS = ("stdcall", "fastcall", "thiscall")
+
+
+def unsure_callee(case: Case) -> Doubt | None:
+    code = case.code
+    if (handed := handed_call(case.facts, code)) and not case.owes():
+        reason = "it calls code that its local callers choose, by a private convention"
+        return Doubt(handed.address, "private-convention", reason)
+    for _, call in case.calls:
+        entry = call.callee.entry
+        if entry is None:
+            if call.callee.name is None and (doubt := _doubt_about_pointers(code.program)):
+                return Doubt(call.address, "private-convention", doubt)
+        elif call.callee.summary.doubt and not code.is_exported(entry) and not case.course:
+            reason = f"it may rely on what {code.label(entry)} does, which is not known"
+            return Doubt(call.address, "undecided-callee", reason)
+    return None
+
+
+def _doubt_about_pointers(program: Program) -> str | None:
+    """Why a function pointer in a C source may not follow the file's convention."""
+    source, abi = program.source, program.abi
+    if source is None or source.language != "c":
+        return None
+    other = {"sysv64": "ms_abi", "win64": "sysv_abi"}.get(abi.name)
+    if other and other in source.text:
+        return "the source uses two conventions, and which one this pointer has is not known"
+    # On Windows any pointer may be stdcall, and the analysis infers what each removes.
+    popping = next((word for word in _POPPING_CONVENTIONS if word in source.text), None)
+    if abi.name == "sysv32" and popping:
+        return f"the source uses {popping}, and whether this callee removes its arguments is not known"
+    return None

@@ -1,0 +1,62 @@
+"""Checks every function of a program, or those that are asked for."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from callframe.analysis import Analysis
+from callframe.analysis.domain.facts import Function
+from callframe.arch.cpu import Syntax
+from callframe.findings import FileReport
+from callframe.load.program import Program
+from callframe.rules.engine.blame import move_blame
+from callframe.rules.engine.judge import Judge
+from callframe.rules.engine.unchecked import unchecked
+from callframe.settings import Settings
+
+
+def _is_chosen(analysis: Analysis, function: Function, names: Sequence[str]) -> bool:
+    return function.name in names or any(name in names for name in analysis.callees.names(function.entry))
+
+
+def check_program(
+    program: Program,
+    settings: Settings,
+    rules: Sequence[str],
+    *,
+    syntax: Syntax | None = None,
+    jobs: int = 1,
+    progress: Callable[[int, int], None] | None = None,
+    functions: Sequence[str] = (),
+) -> FileReport:
+    """With `functions`, only those are reported."""
+    analysis = Analysis(program, settings)
+    judge = Judge(analysis, rules, syntax)
+    entries = sorted({entry for name in functions for entry in analysis.find(name)})
+    if entries and all(map(analysis.code.is_exported, entries)):
+        chosen = tuple(judge.first_look(analysis.facts(entry)).report for entry in entries)
+        return FileReport(program.path, program.abi.name, chosen, program.notes, settings.profile)
+    found, judgements = analysis.survey(judge.first_look, jobs, progress)
+    reports = {}
+    for function in found.functions:
+        report, assumed = judgements[function.entry]
+        owes = function.owes_convention or settings.profile == "course"
+        if function.inner_entries or (assumed is not None and assumed != owes):
+            facts = analysis.facts(function.entry, keep=False)
+            report = judge.judge(facts, owes=owes, inner_entries=function.inner_entries).report
+        reports[function.entry] = report
+    move_blame(analysis, reports, lambda entry: judge.judge(analysis.facts(entry), owes=True).report)
+    unseen = unchecked(analysis.code, found)
+    wanted = (each for each in found.functions if not functions or _is_chosen(analysis, each, functions))
+    return FileReport(
+        program.path,
+        program.abi.name,
+        (
+            *(reports[each.entry] for each in wanted),
+            *(each for each in unseen if not functions or each.name in functions),
+        ),
+        program.notes,
+        settings.profile,
+        found.coverage.code_bytes,
+        found.coverage.reached_bytes,
+    )

@@ -1,0 +1,1 @@
+"""What a rule is and reads, and the reasoning that several rules share."""

@@ -1,0 +1,143 @@
+"""A callee in sight changes a register, and its caller reads it: a result, or a value that was destroyed?"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import Literal
+
+from callframe.analysis.domain.facts import Block, Call
+from callframe.analysis.domain.values import CLOBBERED, kind_of
+from callframe.rules.shared.case import Case, call_at
+from callframe.rules.shared.losses import AT_ENTRY, Loss, is_set_in_vain, values_held
+from callframe.rules.shared.model import Doubt, Mark, Outcome, Problem
+from callframe.rules.shared.register_use import is_read, may_take, next_read, takes, treatments
+from callframe.rules.shared.witness import branches
+
+Reading = Literal["result", "destroyed", "unsure"]
+
+_MOST_FORGOTTEN = 2
+"""A helper that changes more preserved registers than this has a convention of its own."""
+
+
+def reading(case: Case, loss: Loss) -> Reading:
+    # Instructions list a vector register by its first lane.
+    loss = loss._replace(register=case.cpu.number(case.name(loss.register)))
+    call, register, convention = loss.call, loss.register, case.convention
+    is_pair = register in case.cpu.pair_results and case.code.has_rust
+    is_result_register = register in convention.results or is_pair
+    held = values_held(case, loss)
+    if not held or (is_result_register and held.keys() == {AT_ENTRY} and not case.course):
+        return "result"
+    if may_take(case, call, register):
+        # A course lets a callee use up its arguments. Elsewhere, one may move a pointer on for its caller.
+        used_up = case.course and treatments(case, call, register) == {"stepped"}
+        return "destroyed" if used_up else "result"
+    is_preserved = register in convention.preserved
+    if not (register in case.cpu.general or is_result_register or is_preserved):
+        return "result"  # Vector code passes its results between helpers in any register.
+    treated = treatments(case, call, register)
+    is_worked_out = "computed" in treated
+    if is_set_in_vain(case, loss):
+        may_be_argument = is_result_register and (
+            register in convention.arguments or not convention.arguments
+        )
+        if may_be_argument and treated != {"by-product"} and case.grants("ignored-argument"):
+            return "result"
+        return "unsure" if is_worked_out and _is_read_before(case, loss) else "destroyed"
+    if is_result_register or (is_worked_out and not is_preserved):
+        return "result"
+    reader = call_at(loss.path[-1], loss.address)
+    if any(_has_private_convention(case, each, register) for each in (call, reader) if each) or _divides(
+        case, call
+    ):
+        return "result"
+    unsaved = set(convention.preserved).intersection(case.cpu.general).difference(call.callee.summary.kept)
+    is_done_with = held.keys() == {AT_ENTRY} and (takes(case, case.facts, register) or not case.owes())
+    return "unsure" if is_worked_out or is_done_with or len(unsaved) > _MOST_FORGOTTEN else "destroyed"
+
+
+def _is_read_before(case: Case, loss: Loss) -> bool:
+    """On another path, the function does something with the value that it brings to the call."""
+    held = values_held(case, loss).items()
+    return any(each != AT_ENTRY and is_read(case, block, each, loss.register) for each, block in held)
+
+
+def _divides(case: Case, call: Call) -> bool:
+    """It does all that the contract of a runtime's routine with four results says, and has lost its name."""
+    summary = call.callee.summary
+    changed = {case.name(each) for each in case.cpu.general if each not in summary.kept}
+    known = case.abi.helpers.values() if case.abi.system == "windows" and summary.pops else ()
+    return not summary.calls_out and any(
+        (set(each.changes), each.pops) == (changed, summary.pops) for each in known
+    )
+
+
+def _has_private_convention(case: Case, call: Call, register: int) -> bool:
+    """The callee takes an input in a register of this kind that carries none, so results may be there too."""
+    convention = case.convention
+    unusual = {*case.cpu.general, *call.callee.summary.reads} - {*convention.arguments, *convention.untouched}
+    if register in convention.preserved:
+        unusual.intersection_update(convention.preserved)
+    first_lanes = (each for each in unusual - {convention.link} if case.cpu.number(case.name(each)) == each)
+    return any(may_take(case, call, each) for each in first_lanes)
+
+
+def suspect_reads(case: Case, registers: Iterable[int]) -> Iterator[tuple[Loss, Reading]]:
+    """The reads of these registers after a callee in sight has changed them, but for those of results."""
+    wanted = {case.cpu.number(case.name(each)): set[Block]() for each in registers} if case.calls else {}
+    for block, call in case.calls:
+        summary = call.callee.summary
+        if call.tail or call.inlined or not (summary.seen or (case.course and call.callee.entry is not None)):
+            continue
+        for register in [
+            each for each, value in summary.outputs if each in wanted and kind_of(value) != "return-address"
+        ]:
+            if _may_hold_a_value(case, call, register) and (
+                found := next_read(case, block, register, wanted[register])
+            ):
+                loss = Loss(call, register, *found)
+                if (how := reading(case, loss)) != "result":
+                    yield loss, how
+
+
+def _may_hold_a_value(case: Case, call: Call, register: int) -> bool:
+    """A quick test, which spares most calls a closer look."""
+    value = call.state.registers[register]
+    if case.course or register in case.convention.preserved:
+        return True
+    return (
+        value is not CLOBBERED
+        and value != case.convention.entry[register]
+        and register not in call.callee.summary.reads
+    )
+
+
+def marks_of(case: Case, loss: Loss) -> list[Mark]:
+    name, callee = case.name(loss.register), case.callee_name(loss.call)
+    definitions = values_held(case, loss).keys() - {AT_ENTRY}
+    verb = "changes" if loss.call.callee.summary.seen else "may change"
+    return [
+        *(Mark("context", address, f"sets {name}") for address in sorted(definitions)[:1]),
+        Mark("cause", loss.call.address, f"{callee} {verb} {name}"),
+        *branches(loss.path),
+        Mark("exposure", loss.address, f"uses {name}"),
+    ]
+
+
+def doubt_about(case: Case, loss: Loss) -> Doubt:
+    name, callee = case.name(loss.register), case.callee_name(loss.call)
+    reason = f"{callee} replaces this function's value in {name}, which may or may not be meant as a result"
+    return Doubt(loss.call.address, "private-convention", reason)
+
+
+def destroyed_by_helpers(case: Case, registers: Iterable[int]) -> Iterator[Outcome]:
+    """For callee-saved: a value that the function keeps in a preserved register does not survive a helper."""
+    for loss, how in suspect_reads(case, registers):
+        name, callee = case.name(loss.register), case.callee_name(loss.call)
+        message = f"{name} is used after the call to {callee}, which changes it and does not put it back"
+        remedy = f"save and restore {name} in {callee}, or keep the value in another register"
+        yield (
+            doubt_about(case, loss)
+            if how == "unsure"
+            else Problem(name, message, remedy, marks_of(case, loss))
+        )

@@ -1,0 +1,139 @@
+"""stale-register: nothing relies on a caller-saved register to survive a call."""
+
+from __future__ import annotations
+
+from collections.abc import Container, Iterator
+
+from callframe.analysis.domain.facts import Block, Call, Use
+from callframe.analysis.domain.values import CLOBBERED, CLOBBERED_COPY
+from callframe.arch.effects import Flow
+from callframe.rules.shared.case import Case
+from callframe.rules.shared.helper_results import doubt_about, marks_of, reading, suspect_reads
+from callframe.rules.shared.losses import Loss, is_set_in_vain, trace_losses
+from callframe.rules.shared.model import Mark, Outcome, Problem, Rule
+from callframe.rules.stale_register.reliance import loose_end
+
+
+def _check(case: Case) -> Iterator[Outcome]:
+    yield from _flags(case)
+    for loss in _losses(case):
+        callee = loss.call.callee
+        is_changed_by_helper = case.is_private(callee) and loss.register not in callee.summary.loses
+        how = reading(case, loss) if is_changed_by_helper else "destroyed"
+        if how == "unsure":
+            yield doubt_about(case, loss)
+        elif how == "destroyed":
+            yield loose_end(case, loss) or _problem(case, loss)
+    yield from (_problem(case, loss) for loss in _lost_results(case))
+    for loss, how in suspect_reads(case, case.convention.second_results):
+        yield doubt_about(case, loss) if how == "unsure" else _problem(case, loss)
+
+
+def _losses(case: Case) -> Iterator[Loss]:
+    uses: dict[tuple[Block, int], tuple[Block, Use]] = {}
+    at_risk = _at_risk(case)
+    for block, use in case.facts.located(Use):
+        if use.value is CLOBBERED_COPY or (use.value is CLOBBERED and use.register in at_risk):
+            uses.setdefault((block, use.register), (block, use))
+    found: dict[tuple[int, str, int], Loss] = {}
+    for loss in trace_losses(case, uses.values()):
+        found.setdefault((loss.call.address, case.name(loss.register), loss.address), loss)
+    return iter(found.values())
+
+
+def _lost_results(case: Case) -> Iterator[Loss]:
+    """A result is set, and lost before the return to a function of the C library that has none there."""
+    register, own = case.convention.results[0], case.facts.signature
+    if case.facts.author == "compiler" or (own is not None and own.result is None):
+        return  # A compiler zeroes a register to hide what it held, or for a callee with no prototype.
+    exits = [
+        (block, Use(each.address, register, CLOBBERED))
+        for block, each in case.exits
+        if each.kind == "return" and each.state.registers[register] is CLOBBERED
+    ]
+    for loss in trace_losses(case, exits):
+        callee = loss.call.callee
+        is_from_c_library = callee.entry is None and callee.summary.known_to_return
+        if is_from_c_library and is_set_in_vain(case, loss) and not case.grants("dropped-outcome"):
+            yield loss
+
+
+def _flags(case: Case) -> Iterator[Problem]:
+    """A branch straight after a call, on flags that were set before it."""
+    for block, call in case.calls:
+        if call.tail or case.is_private(call.callee) or not call.callee.summary.calls_out:
+            continue
+        for following in block.successors[:1]:
+            last = following.instructions[-1]
+            tests_flags = last.flow is Flow.BRANCH and not last.effects and not last.uses
+            if tests_flags and not any(each.sets_flags for each in following.instructions):
+                name = case.callee_name(call)
+                marks = [
+                    Mark("cause", call.address, f"{name} may change the flags"),
+                    Mark("exposure", following.addresses[-1], "tests them"),
+                ]
+                message = f"the flags are used after the call to {name}, which need not preserve them"
+                yield Problem(
+                    "flags",
+                    message,
+                    "compare after the call, or keep the outcome in a preserved register",
+                    marks,
+                )
+
+
+def _at_risk(case: Case) -> Container[int]:
+    """Vector code passes its results between helpers all the time, so only real losses count there."""
+    callees = [call.callee for call in case.facts.events(Call) if not call.tail]
+    if not callees or not all(case.is_private(callee) for callee in callees):
+        return range(len(case.cpu.names))
+    return set(case.cpu.general).union(*(callee.summary.loses for callee in callees))
+
+
+def _problem(case: Case, loss: Loss) -> Problem:
+    name, callee = case.name(loss.register), case.callee_name(loss.call)
+    remedy = (
+        "keep the value in a preserved register, "
+        "or store it in the frame before the call and load it afterwards"
+    )
+    return Problem(
+        name,
+        f"{name} is used after the call to {callee}, which need not preserve it",
+        remedy,
+        marks_of(case, loss),
+    )
+
+
+RULE = Rule(
+    name="stale-register",
+    summary="A caller-saved value is used after a call.",
+    explanation="""\
+A callee may change every register that is not preserved. Code that keeps a counter or a pointer in one
+works until the callee is rebuilt, or takes another path.
+
+A call to a function in the same file is judged by what that function really changes, as compilers do.
+With `--profile course` every call loses every caller-saved register. Pushing a register only to keep the
+stack aligned is no use of it.""",
+    abi="lp64d",
+    wrong="""\
+add_next:
+    addi sp, sp, -16
+    sd ra, 8(sp)
+    mv t0, a0
+    call next
+    add a0, a0, t0
+    ld ra, 8(sp)
+    addi sp, sp, 16
+    ret""",
+    right="""\
+add_next:
+    addi sp, sp, -16
+    sd ra, 8(sp)
+    sd a0, 0(sp)
+    call next
+    ld t0, 0(sp)
+    add a0, a0, t0
+    ld ra, 8(sp)
+    addi sp, sp, 16
+    ret""",
+    check=_check,
+)

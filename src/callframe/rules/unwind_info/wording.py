@@ -1,0 +1,85 @@
+"""For unwind-info: says what the table has wrong, and which directive would be right."""
+
+from __future__ import annotations
+
+from callframe.rules.shared.case import Case
+from callframe.rules.shared.model import Mark, Problem
+from callframe.rules.unwind_info.rows import CFA, Mismatch
+from callframe.rules.unwind_info.walk import Wrong
+from callframe.unwind.model import RETURN_ADDRESS
+
+_NOUNS = {CFA: "the CFA", RETURN_ADDRESS: "the return address"}
+
+
+def described(case: Case, wrong: Wrong) -> Problem:
+    mismatch = wrong.mismatch
+    noun = _NOUNS.get(mismatch.subject, f"the caller's {mismatch.subject}")
+    message = f"the unwind table says that {noun} {_claim(mismatch)}, but {_truth(mismatch)}"
+    if wrong.position:
+        marks = [
+            Mark("cause", wrong.block.addresses[wrong.position - 1], "the table is wrong after this"),
+            Mark("exposure", wrong.address, "an unwinder here would go astray"),
+        ]
+    else:
+        marks = [Mark("cause", wrong.address, "the table is wrong from here")]
+    inline_assembly = wrong.passing and case.grants_to_asm_statements("undescribed-push")
+    return Problem(
+        mismatch.subject, message, _remedy(case, wrong), marks, "warning" if inline_assembly else None
+    )
+
+
+def _claim(mismatch: Mismatch) -> str:
+    stated = mismatch.stated
+    if stated is None:
+        return "is still in its register"
+    place = f"{stated.register or CFA}{stated.offset:+}"
+    if stated.kind != "value":
+        return f"is at {place}"
+    verb = "is" if mismatch.subject == CFA else "is in"
+    return f"{verb} {place if stated.offset else stated.register}"
+
+
+def _truth(mismatch: Mismatch) -> str:
+    if mismatch.actual is None:
+        return "that is not where it is"
+    if mismatch.subject == CFA:
+        return f"it is {mismatch.register}{mismatch.actual:+}"
+    return f"it is at CFA{mismatch.actual:+}"
+
+
+def _remedy(case: Case, wrong: Wrong) -> str:
+    entry = case.code.program.unwind_at(wrong.address)
+    windows = entry is not None and entry.format == "windows"
+    name, actual = wrong.mismatch.subject, wrong.mismatch.actual
+    if name == RETURN_ADDRESS:
+        name = case.abi.link_register or "the return address"
+    if actual is not None:
+        return _windows_remedy(case, wrong, name, actual) if windows else _dwarf_remedy(wrong, name, actual)
+    if name != CFA:
+        return f"describe the save of {name} only after the instruction that makes it"
+    directive = ".seh_setframe" if windows else ".cfi_def_cfa_register"
+    return f"keep the CFA in a frame pointer, and say so with `{directive}`"
+
+
+def _dwarf_remedy(wrong: Wrong, name: str, actual: int) -> str:
+    if name != CFA:
+        return f"the directive should be `.cfi_offset {name}, {actual}`"
+    if wrong.mismatch.register == wrong.row.cfa.register:
+        return f"the directive should be `.cfi_def_cfa_offset {actual}`"
+    return f"the directive should be `.cfi_def_cfa {wrong.mismatch.register}, {actual}`"
+
+
+def _windows_remedy(case: Case, wrong: Wrong, name: str, actual: int) -> str:
+    if name == CFA:
+        size = actual - case.abi.return_address_size
+        return (
+            f"`.seh_pushreg` and `.seh_stackalloc` should add up to {size} bytes here; "
+            f"after the prologue, {case.abi.stack_pointer} may move only under a `.seh_setframe`"
+        )
+    height = actual - case.facts.stack_pointers()[wrong.address][1]
+    if name in case.cpu.lanes and case.cpu.number(name) in case.cpu.general:
+        return (
+            f"the directive should be `.seh_pushreg {name}` after its push, "
+            f"or `.seh_savereg {name}, {height}`"
+        )
+    return f"the directive should be `.seh_savexmm {name}, {height}`"
