@@ -43,7 +43,7 @@ def mentions(node, constant=None):
         return
     if isinstance(node, ast.Constant) and isinstance(node.value, str):
         yield from (
-            (node.lineno, word) for word in re.findall(r"(?<![\w.-])\w+", node.value) if word in REGISTERS
+            (node.lineno, word) for word in re.findall(r"(?<![\w./-])\w+", node.value) if word in REGISTERS
         )
     for _, value in ast.iter_fields(node):
         if isinstance(value, str | bytes) and (found := TARGET.search(str(value))):

@@ -3,7 +3,7 @@
 import pytest
 
 import callframe
-from callframe.analysis.flow import fixpoint as explorer
+from callframe.analysis.flow import fixpoint
 
 SCANNER = """
     .globl scan
@@ -54,7 +54,7 @@ def test_the_same_loop_with_its_restore():
 
 
 def test_a_function_past_the_limit_on_work_is_undecided(monkeypatch):
-    monkeypatch.setattr(explorer, "MOST_STEPS", 100)
+    monkeypatch.setattr(fixpoint, "MOST_STEPS", 100)
     text = ".globl short, long\nshort:\n ret\nlong:\n" + " addi a0, a0, 1\n" * 101 + " ret\n"
     short, long = callframe.check(text=text, abi="lp64d").functions
     assert short.verdict == "ok"

@@ -17,7 +17,7 @@ class Domain:
     def __init__(self, naming):
         program = program_from_text(".globl f, g, h\nf: ret\ng: ret\nh: ret\n", BuildOptions(abi="sysv64"))
         analysis = Analysis(program)
-        self.arithmetic = Arithmetic(analysis.code, 16, naming=naming)
+        self.arithmetic = Arithmetic(analysis.code, 16, symbolic=naming)
         self.join = Joiner(self.arithmetic, analysis.callees.default, sizes=naming).values
         self.functions = sorted(analysis.code.starts)
         self.entries = analysis.callees.default.entry[:2]
@@ -52,7 +52,7 @@ class Domain:
         return above % step == 0 and (limit is None or 0 <= above <= limit)
 
 
-@pytest.fixture(scope="module", params=[False, True], ids=["plain", "naming"])
+@pytest.fixture(scope="module", params=[False, True], ids=["plain", "symbolic"])
 def domain(request):
     return Domain(request.param)
 
@@ -73,12 +73,12 @@ def test_the_join_is_associative(domain):
 def test_widening_ends_a_counting_loop(domain):
     value = 0
     for _ in range(3):
-        before, value = value, domain.join(value, domain.arithmetic.shift(value, 4), widen=True)
+        before, value = value, domain.join(value, domain.arithmetic.add_constant(value, 4), widen=True)
     assert value == before
 
 
 OPERATIONS = {
-    "add": (lambda a, value, n: a.shift(value, n), lambda x, n: x + n),
+    "add": (lambda a, value, n: a.add_constant(value, n), lambda x, n: x + n),
     "multiply": (lambda a, value, n: a.multiply(value, n), lambda x, n: x * n),
     "and": (lambda a, value, n: a.bitwise_and(value, n), lambda x, n: x & n),
     "shift": (lambda a, value, n: a.shift_right(value, n % 8), lambda x, n: x >> n % 8),

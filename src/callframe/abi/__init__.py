@@ -40,3 +40,8 @@ def find_abis(names: Iterable[str]) -> list[Abi]:
     """Each named convention once. `all` stands for the eleven, and no name for the main five."""
     spelled_out = [each for name in names for each in (ABIS if name == "all" else [name])]
     return list(dict.fromkeys(map(find_abi, spelled_out or MAIN_ABIS)))
+
+
+def under_mingw(abi: Abi) -> Abi:
+    """The same convention with MinGW's C types, where there is such a variant."""
+    return next((each for each in _NAMED.values() if each.mingw and each.name == abi.name), abi)

@@ -29,6 +29,13 @@ class Description(NamedTuple):
     other_state: str
 
 
+class VectorCount(NamedTuple):
+    """Where a variadic callee is told how many vector registers carry arguments."""
+
+    register: str
+    clearing_instruction: str
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Abi:
     """One convention. Registers go by their full-width ABI names, and sizes are bytes."""
@@ -76,6 +83,21 @@ class Abi:
     """Some functions remove their own arguments from the stack."""
     mingw: bool = False
     """C types are laid out and passed as by MinGW, where it differs from MSVC."""
+    vector_count: VectorCount | None = None
+    exceptions_on_stack: bool = False
+    """Handlers are chained through frames, so no table says where a function starts or ends."""
+    course_alignment: int | None = None
+    """The weaker alignment of sp at calls that textbooks teach."""
+    regparm: bool = False
+    """An attribute or a flag can move arguments to registers, and leave no trace in debug information."""
+    keeps_arguments_in_slots: bool = False
+    """Compilers leave an int or a pointer in its stack slot, where they copy other values into the frame."""
+    stable_vector_size: int | None = None
+    """Where a larger vector travels depends on the extensions that the code was built for."""
+    wide_scalar_alignment: int = 8
+    """Of `long long` and `double`."""
+    builtin_types: Mapping[str, str] = field(repr=False, compare=False)
+    """By name, the definition of each type that its compilers know and libclang does not."""
     classifier: Callable[[Prototype, Abi], Signature] = field(repr=False)
     description: Description = field(repr=False)
 

@@ -3,6 +3,7 @@
 from callframe.abi.helpers import Helper, retpolines
 from callframe.abi.i386 import classify
 from callframe.abi.model import Abi, Description, numbered
+from callframe.abi.sysv64 import SYSV64
 
 _GENERAL = ("eax", "ecx", "edx", "ebx", "ebp", "esi", "edi")
 _ARITHMETIC = Helper("plain", ("eax", "ecx", "edx"), pops=16)
@@ -54,6 +55,11 @@ SYSV32 = Abi(
     long_double="x87",
     helpers=_HELPERS | retpolines(_GENERAL),
     returns_result_pointer=True,
+    regparm=True,
+    keeps_arguments_in_slots=True,
+    stable_vector_size=0,
+    wide_scalar_alignment=4,
+    builtin_types=SYSV64.builtin_types,
     callee_may_pop=True,
     classifier=classify,
     description=Description(

@@ -3,7 +3,7 @@
 from callframe.abi.ctype import CType, Parameter, Prototype
 from callframe.abi.helpers import Helper, retpolines
 from callframe.abi.layout import Layout
-from callframe.abi.model import Abi, Description, numbered
+from callframe.abi.model import Abi, Description, VectorCount, numbered
 from callframe.abi.rounding import round_up
 from callframe.abi.signature import Piece, Signature, VaStart
 
@@ -208,6 +208,11 @@ _HELPERS = {
     "__x86_return_thunk": Helper("return"),
     "__morestack": Helper("unknown"),
 }
+_BUILTIN_TYPES = {"_Float128": "__float128"} | {
+    f"__m{8 * size}{suffix}": f"{element} __attribute__((vector_size({size}), aligned({size})))"
+    for size in (8, 16, 32, 64)
+    for suffix, element in (("", "float" if size > 8 else "long long"), ("d", "double"), ("i", "long long"))
+}
 
 SYSV64 = Abi(
     name="sysv64",
@@ -240,6 +245,10 @@ SYSV64 = Abi(
     long_double="x87",
     helpers=_HELPERS | retpolines(_GENERAL),
     red_zone=128,
+    vector_count=VectorCount("al", "xor eax, eax"),
+    keeps_arguments_in_slots=True,
+    stable_vector_size=16,
+    builtin_types=_BUILTIN_TYPES,
     returns_result_pointer=True,
     classifier=_classify,
     description=Description(

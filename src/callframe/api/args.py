@@ -87,12 +87,12 @@ class _Request(NamedTuple):
     varargs: str | None
 
 
-class _Outcome(NamedTuple):
+class _Placed(NamedTuple):
     placed: AbiSignatures
     errors: list[CallframeError]
 
 
-def _under(abi: Abi, request: _Request, keep_going: bool) -> _Outcome:
+def _under(abi: Abi, request: _Request, keep_going: bool) -> _Placed:
     found: list[Signature] = []
     errors: list[CallframeError] = []
     try:
@@ -115,7 +115,7 @@ def _under(abi: Abi, request: _Request, keep_going: bool) -> _Outcome:
             CallframeError("--varargs gives the types passed for '...', and no function here has one")
         )
         found = []
-    return _Outcome(AbiSignatures(abi.name, abi.mingw, tuple(found)), errors)
+    return _Placed(AbiSignatures(abi.name, abi.mingw, tuple(found)), errors)
 
 
 def _parse(abi: Abi, request: _Request, errors: list[CallframeError]) -> list[Signature]:

@@ -35,7 +35,7 @@ class Openable(Protocol):
     def open(self) -> Program: ...
 
 
-class Request(NamedTuple):
+class CheckRequest(NamedTuple):
     """What to do with each input."""
 
     setup: Setup
@@ -57,7 +57,7 @@ Outcome = Checked | CallframeError
 
 
 def check_inputs(
-    inputs: Sequence[Openable], request: Request, jobs: int, progress: Progress | None
+    inputs: Sequence[Openable], request: CheckRequest, jobs: int, progress: Progress | None
 ) -> list[Outcome]:
     """The outcome of each input, in order, and the same for any number of jobs."""
     costs = [each.size + _COST_OF_OPENING for each in inputs]
@@ -90,7 +90,7 @@ def check_inputs(
 
 
 def _check_input(
-    given: Openable, request: Request, jobs: int = 1, progress: Callable[[int, int], None] | None = None
+    given: Openable, request: CheckRequest, jobs: int = 1, progress: Callable[[int, int], None] | None = None
 ) -> Outcome:
     try:
         program = given.open()

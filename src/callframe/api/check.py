@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Literal, NamedTuple, Unpack
 
 from callframe.abi import find_abi
-from callframe.api.batch import Checked, Openable, Outcome, Progress, Request, check_inputs
+from callframe.api.batch import Checked, CheckRequest, Openable, Outcome, Progress, check_inputs
 from callframe.api.check_report import CheckReport
 from callframe.api.failures import as_file_errors, internal_failure
 from callframe.api.options import Options, StrPath, prepare, require_syntax, strings
@@ -16,7 +16,7 @@ from callframe.errors import CallframeError
 from callframe.findings import FileReport
 from callframe.inputs import STDIN, expand, program_from_text
 from callframe.load.program import Program
-from callframe.project.selection import Choice, choose_rules, chosen_rules
+from callframe.project.selection import RuleChoice, choose_rules, chosen_rules
 from callframe.rules.engine.catalog import RULES
 from callframe.toolchain.options import BuildOptions
 from callframe.wording import counted
@@ -52,8 +52,8 @@ def check(
         find_abi(setup.build.abi)
     stored = setup.configuration
     on_by_default = {name: rule.default for name, rule in RULES.items()}
-    configured = Choice(stored.select, stored.ignore, stored.path)
-    rules = choose_rules(on_by_default, configured, Choice(strings(select), strings(ignore)))
+    configured = RuleChoice(stored.select, stored.ignore, stored.path)
+    rules = choose_rules(on_by_default, configured, RuleChoice(strings(select), strings(ignore)))
     accepted = None
     baseline_path = write_baseline or ((baseline or stored.baseline) if suppressions else None)
     if baseline_path is not None:
@@ -61,7 +61,7 @@ def check(
 
         accepted = read_baseline(os.fspath(baseline_path), may_be_missing=write_baseline is not None)
 
-    request = Request(setup, rules, strings(functions), syntax, suppressions)
+    request = CheckRequest(setup, rules, strings(functions), syntax, suppressions)
     checked, errors = _check_all(_groups(strings(paths), text, setup.build), request, jobs, progress)
     if errors and not keep_going:
         raise errors[0]
@@ -96,7 +96,7 @@ def check(
     )
 
 
-class _Text(NamedTuple):
+class _GivenText(NamedTuple):
     text: str
     options: BuildOptions
     name: str = "<text>"
@@ -127,7 +127,7 @@ def _groups(paths: Sequence[str], text: str | None, options: BuildOptions) -> li
             error = internal_failure(failure, path)
         groups.append(_Group(STDIN if path == "-" else path, members, error))
     if text is not None:
-        given = _Text(text, options)
+        given = _GivenText(text, options)
         groups.append(_Group(given.name, [given]))
     if not groups:
         raise CallframeError("there is nothing to check: give a path or a text")
@@ -135,7 +135,7 @@ def _groups(paths: Sequence[str], text: str | None, options: BuildOptions) -> li
 
 
 def _check_all(
-    groups: Sequence[_Group], request: Request, jobs: int, progress: Progress | None
+    groups: Sequence[_Group], request: CheckRequest, jobs: int, progress: Progress | None
 ) -> tuple[list[Checked], list[CallframeError]]:
     inputs = [member for group in groups for member in group.members]
     outcomes = iter(check_inputs(inputs, request, jobs, progress))

@@ -12,7 +12,7 @@ from callframe.findings import FileReport, Finding, FunctionReport
 from callframe.project.suppression import Suppressed
 
 
-class Summary(NamedTuple):
+class Counts(NamedTuple):
     """Functions by verdict, and findings by severity."""
 
     ok: int
@@ -55,12 +55,12 @@ class CheckReport:
         return not (self.strict and any(self.undecided()))
 
     @property
-    def summary(self) -> Summary:
+    def summary(self) -> Counts:
         functions = self.functions
         verdicts = Counter(function.verdict for function in functions)
         reasons = Counter(each.reason_kind or "other" for each in functions if each.verdict == "undecided")
         severities = Counter(finding.severity for finding in self.findings)
-        return Summary(
+        return Counts(
             ok=verdicts["ok"],
             violation=verdicts["violation"],
             undecided=verdicts["undecided"],

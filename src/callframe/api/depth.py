@@ -18,7 +18,7 @@ from callframe.stack_use.facts_file import StackFacts, read_facts
 from callframe.stack_use.model import Bound, DepthReport, Unknown
 from callframe.stack_use.results import Question, answer
 from callframe.stack_use.shortcut import answer_from_entries
-from callframe.stack_use.unit import Unit, survey
+from callframe.stack_use.unit import LinkUnit, survey
 
 Progress = Callable[[float, str], None]
 _WORTH_A_POOL = 16
@@ -117,7 +117,7 @@ class _Surveyor:
                 if not members:
                     raise CallframeError("it holds no source, object or binary", path)
                 inputs += members
-        units: list[Unit] = []
+        units: list[LinkUnit] = []
         if len(inputs) == 1 and text is None and not failures.errors:
             with failures.of(inputs[0].name):
                 analysis = _analysis(inputs[0].open(), self._setup)
@@ -134,14 +134,14 @@ class _Surveyor:
             return answer(units, question._replace(lenient=True)) if units else DepthReport((), ())
         return answer(units, question)
 
-    def _survey_one(self, analysis: Analysis) -> Unit:
+    def _survey_one(self, analysis: Analysis) -> LinkUnit:
         tell, path = self._progress, analysis.program.path
         return survey(analysis, self._jobs, tell and (lambda done, total: tell(done / max(total, 1), path)))
 
-    def _survey_many(self, inputs: Sequence[Input]) -> list[Unit]:
-        outcomes: dict[int, Unit | CallframeError] = {}
+    def _survey_many(self, inputs: Sequence[Input]) -> list[LinkUnit]:
+        outcomes: dict[int, LinkUnit | CallframeError] = {}
 
-        def deliver(index: int, outcome: Unit | CallframeError | None) -> None:
+        def deliver(index: int, outcome: LinkUnit | CallframeError | None) -> None:
             outcome = outcome or CallframeError("the process that was reading it crashed", inputs[index].name)
             outcomes[index] = outcome
             if isinstance(outcome, CallframeError):
@@ -158,14 +158,14 @@ class _Surveyor:
         for index, each in enumerate(inputs):
             if index not in outcomes:
                 deliver(index, _attempt(each, self._setup, self._jobs))
-        return [each for _, each in sorted(outcomes.items()) if isinstance(each, Unit)]
+        return [each for _, each in sorted(outcomes.items()) if isinstance(each, LinkUnit)]
 
 
 def _analysis(program: Program, setup: Setup) -> Analysis:
     return Analysis(program, setup.settings(program))
 
 
-def _attempt(given: Input, setup: Setup, jobs: int) -> Unit | CallframeError:
+def _attempt(given: Input, setup: Setup, jobs: int) -> LinkUnit | CallframeError:
     try:
         return survey(_analysis(given.open(), setup), jobs)
     except CallframeError as error:

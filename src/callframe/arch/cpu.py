@@ -75,6 +75,8 @@ class Cpu:
     system_calls: Mapping[int, SystemCall]
     """The Linux system calls that do not simply come back."""
     traps: TrapModel
+    splits_addresses: bool = False
+    """An instruction has no room for a whole address or a large offset, so several build it."""
     constants: tuple[tuple[int, int], ...] = ()
     """Registers that always hold the same number."""
     segments: tuple[int, ...] = ()

@@ -42,7 +42,7 @@ class Op(IntEnum):
     SELECT = 16  # target = left, or right on the relations in `constant` (0 if they are not known)
     COMPARE = 17  # left with operand, for the next branch
     BOUNDED = 18  # target = some number from 0 to constant
-    RAISE = 19  # target, a mode flag, is switched on
+    MODE_ON = 19  # target, a mode flag, is switched on
     FORGET = 20  # target = something unknown
     VECTOR_LENGTH = 21  # target = the bytes in a vector register: unknown, but always the same
 
@@ -78,10 +78,12 @@ GOES_ON: Final = frozenset({Flow.NEXT, Flow.BRANCH, Flow.CALL})
 
 # How two numbers can relate, as bits; a branch is taken on a set of them.
 EQUAL: Final = 1
-LESS: Final = 2 | 4
-GREATER: Final = 8 | 16
-BELOW: Final = 2 | 8
-ABOVE: Final = 4 | 16
+LESS_BELOW, LESS_ABOVE, GREATER_BELOW, GREATER_ABOVE = 2, 4, 8, 16
+"""As signed numbers, and then as unsigned."""
+LESS: Final = LESS_BELOW | LESS_ABOVE
+GREATER: Final = GREATER_BELOW | GREATER_ABOVE
+BELOW: Final = LESS_BELOW | GREATER_BELOW
+ABOVE: Final = LESS_ABOVE | GREATER_ABOVE
 ANY_RELATION: Final = 31
 AGAINST_ZERO: Final = 32
 """The set holds only if the comparison was with zero."""

@@ -6,12 +6,13 @@ import argparse
 import os
 from typing import TYPE_CHECKING, cast
 
+from callframe.abi import ABIS
 from callframe.wording import read_size
 
 if TYPE_CHECKING:
     from callframe.api.options import Options
 
-ABI_HELP = "sysv64, win64, sysv32, win32, ilp32, ilp32e, ilp32f, ilp32d, lp64, lp64f or lp64d"
+ABI_HELP = " or ".join(", ".join(ABIS).rsplit(", ", 1))
 
 
 class Once(argparse.Action):

@@ -13,7 +13,7 @@ from callframe.abi.rounding import round_down, round_up
 from callframe.emitter.request import Local, Request
 from callframe.errors import CallframeError
 from callframe.frame import convention
-from callframe.frame.model import ALIGNED, ALLOCA, Base, Call, Frame, Pointer, Slot, SlotKind
+from callframe.frame.model import ALIGNED, ALLOCA, CallSite, DynamicBase, Frame, Pointer, Slot, SlotKind
 from callframe.frame.tiling import Tiling
 
 _SAVE_AREA = "register save area"
@@ -29,7 +29,7 @@ class Plan(NamedTuple):
     saves: tuple[Slot, ...]
     """The registers that the prologue stores and the epilogue reloads, from high addresses to low."""
     saves_depth: int
-    realignment: Base | None
+    realignment: DynamicBase | None
     allocation: int
     unprobed: int
     """At worst, how far sp is below the lowest touched byte before `allocation`."""
@@ -67,7 +67,7 @@ def plan_frame(request: Request) -> Plan:
 
     if realigned:
         gap = alignment - abi.call_alignment + -saves_depth % abi.call_alignment
-        base = Base(ALIGNED, "realignment", alignment, None, -saves_depth, gap)
+        base = DynamicBase(ALIGNED, "realignment", alignment, None, -saves_depth, gap)
         lower = Tiling(ALIGNED)
         upper.pad(-saves_depth, upper.top())
         allocation = _place_body(request, lower, top=0, least_depth=0, red_zone=0)
@@ -124,7 +124,7 @@ def _with_alloca(frame: Frame, request: Request) -> Frame:
         replace(slot, offset=slot.offset - sp.offset, base=ALLOCA) if slot.offset + slot.size <= top else slot
         for slot in frame.slots
     )
-    base = Base(ALLOCA, "alloca", request.abi.call_alignment, None, sp.offset, None)
+    base = DynamicBase(ALLOCA, "alloca", request.abi.call_alignment, None, sp.offset, None)
     return replace(
         frame, slots=slots, bases=(base,), pointers=(sp, replace(sp, offset=0, base=ALLOCA), *others)
     )
@@ -264,9 +264,9 @@ def _frame_pointer(request: Request, saves: tuple[Slot, ...], record_top: int, f
     return -fixed_depth + round_down(min(fixed_depth - pushed, _LARGEST_SEH_FRAME_OFFSET), abi.call_alignment)
 
 
-def _calls(request: Request, depth: int | None) -> tuple[Call, ...]:
+def _calls(request: Request, depth: int | None) -> tuple[CallSite, ...]:
     abi = request.abi
-    calls = [Call(0, callee.symbol, "call", depth, abi.call_alignment) for callee in request.calls]
+    calls = [CallSite(0, callee.symbol, "call", depth, abi.call_alignment) for callee in request.calls]
     if request.tail_call:
-        calls.append(Call(0, request.tail_call.symbol, "tail", abi.return_address_size))
+        calls.append(CallSite(0, request.tail_call.symbol, "tail", abi.return_address_size))
     return tuple(calls)

@@ -79,9 +79,9 @@ def unnamed_registers(abi: Abi, signature: Signature | None) -> tuple[str, ...]:
         return max((index + 1 for index, register in enumerate(bank) if register in carried), default=0)
 
     integers, floats = named(abi.integer_arguments), named(abi.float_arguments)
-    if abi.shadow_space:
+    if abi.variadic_area == "shadow-space":
         return abi.integer_arguments[max(integers, floats) :]
-    if abi.link_register:
+    if abi.variadic_area == "below-arguments":
         return abi.integer_arguments[integers:]
     return abi.integer_arguments[integers:] + abi.float_arguments[floats:]
 
@@ -91,13 +91,13 @@ def save_area_floats(abi: Abi) -> bool:
 
     Elsewhere the saved registers adjoin the stack arguments, so that one pointer walks over both.
     """
-    return bool(abi.integer_arguments) and not abi.shadow_space and not abi.link_register
+    return abi.variadic_area == "anywhere"
 
 
 def save_area(abi: Abi) -> dict[str, tuple[int, int]]:
     """Each argument register's offset and size: from the start of a floating area, else from the CFA."""
     word, integers = abi.word, abi.integer_arguments
-    start = -word * len(integers) if abi.link_register else 0
+    start = -word * len(integers) if abi.variadic_area == "below-arguments" else 0
     area = {register: (start + index * word, word) for index, register in enumerate(integers)}
     if save_area_floats(abi):
         for index, register in enumerate(abi.float_arguments):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from callframe.analysis.domain import values
 from callframe.analysis.domain.facts import Access, Block, Call, Exit, Facts, Move
 from callframe.analysis.domain.values import Place, Value
-from callframe.frame.model import ALIGNED, ALLOCA, Base
+from callframe.frame.model import ALIGNED, ALLOCA, DynamicBase
 
 
 class Spot(NamedTuple):
@@ -23,12 +23,12 @@ class Geometry:
 
     def __init__(self, facts: Facts) -> None:
         self.facts = facts
-        self.bases: dict[str, Base] = {}
+        self.bases: dict[str, DynamicBase] = {}
         """Parents come before their children, and the alloca last."""
         self.probe_loops: set[Block] = set()
         """Blocks in which sp only passes through, on its way to a depth that is settled elsewhere."""
         self._origins: dict[values.Base, Spot | None] = {facts.cfa: Spot(None, 0)}
-        self._run_time: list[Base] = []
+        self._run_time: list[DynamicBase] = []
         self._blocks: dict[values.Base, list[Block]] = defaultdict(list)
         self._arrivals: dict[values.Base, Move] = {}
         """The move by which sp first comes to each base."""
@@ -125,7 +125,7 @@ class Geometry:
         if base.kind == "realigned" and fixed:
             name = ALIGNED + (str(len(self.bases) + 1) if self.bases else "")
             gap = base.step - 1 if base.limit is None else base.limit
-            self.bases[name] = Base(name, "realignment", base.step, *parent, gap, base.address)
+            self.bases[name] = DynamicBase(name, "realignment", base.step, *parent, gap, base.address)
             return Spot(name, 0)
         # A constant that goes into the size of an alloca is no part of the fixed frame.
         arrival = self._arrivals.get(base)
@@ -134,7 +134,7 @@ class Geometry:
 
     def _allocate_at(self, sp: Spot, base: values.Base) -> None:
         if sp.base != ALLOCA:
-            self._run_time.append(Base(ALLOCA, "alloca", base.step, *sp, None, base.address))
+            self._run_time.append(DynamicBase(ALLOCA, "alloca", base.step, *sp, None, base.address))
 
     def _nearest(self, place: Place | None) -> Spot | None:
         """The stack pointer from which `place` was worked out."""

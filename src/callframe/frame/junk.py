@@ -28,7 +28,7 @@ class Junk:
         register = values.entry_register(value)
         if register != NONE:
             return self._cpu.names[register] not in self._meaningful
-        return values.kind_of(value) in ("lost", "copied")
+        return values.kind_of(value) in ("clobbered", "clobbered-copy")
 
     def is_discarded(self, read: Access, move: Move, block: Block, position: int) -> bool:
         """Whether the instruction at `position` pops a value that nothing wants."""

@@ -24,12 +24,13 @@ _NEAR = 64
 _FOR_CALLS = ("outgoing-argument", "shadow-space")
 
 
-class Layout:
+class FrameLayout:
     def __init__(
         self, program: Program, facts: Facts, cpu: Cpu, geometry: Geometry, touches: Touches
     ) -> None:
         self._facts, self._geometry, self._touches = facts, geometry, touches
         self._signature = convention.trusted(facts.signature)
+        self._splits_addresses = cpu.splits_addresses
         saves = list(saved_slots(facts, cpu, touches))
         self.variadic = Variadic(facts, geometry, touches)
         anchors = Anchors(program, facts, cpu, geometry, touches)
@@ -58,7 +59,7 @@ class Layout:
             return True
         if touch.below_sp and (touch.below_sp > self._facts.abi.red_zone or self._outgoing.passings):
             return False
-        if touch.spot in self._touches.escaped:
+        if touch.spot in self._touches.saved_outside_frame:
             return True
         if touch.action == "address" and self._is_scaffolding(touch):
             return False
@@ -77,7 +78,7 @@ class Layout:
             return True
         goal = formed.leads_to
         far = goal is not None and abs(goal.spot.offset - formed.spot.offset) > _NEAR
-        return far and self._facts.abi.link_register is not None
+        return far and self._splits_addresses
 
     def place(self, spot: Spot) -> Spot:
         """Where the figure has a byte. The bottom of a frame may have moved down with sp."""
@@ -141,7 +142,7 @@ class Layout:
         direct = [touch for touch in direct if touch.spot in read or not touch.moves_sp]
         used = Tiling()
         for touch in (*direct, *starts):
-            if touch.action != "address" or touch.spot in self._touches.escaped:
+            if touch.action != "address" or touch.spot in self._touches.saved_outside_frame:
                 used.claim(Slot(touch.spot.offset, max(touch.size, 1), "local"))
         # Space that a function keeps data in is not called shadow space, though a callee would use it so.
         shadows = list(self._outgoing.shadow_spaces())
@@ -185,7 +186,7 @@ class Layout:
         for touch in data:
             if (
                 touch.spot.offset >= 0
-                and touch.spot in self._touches.escaped
+                and touch.spot in self._touches.saved_outside_frame
                 and not self._is_cfa_copy(touch)
             ):
                 start = round_down(touch.spot.offset, abi.word)

@@ -1,7 +1,7 @@
 """What `show` recovers and `emit` plans. Addresses are as `objdump -d` prints them.
 
 An offset counts bytes from the CFA, the stack pointer just before the call that entered the function.
-Below a realignment or an alloca that distance is not fixed, so an offset there counts from a `Base`.
+Below a realignment or an alloca that distance is not fixed, so an offset there counts from a `DynamicBase`.
 """
 
 from __future__ import annotations
@@ -31,7 +31,7 @@ ALLOCA = "alloca"
 
 
 @dataclass(frozen=True, slots=True)
-class Use:
+class SlotUse:
     """One instruction that touches a slot, or takes its address."""
 
     address: int
@@ -52,17 +52,17 @@ class Slot:
     name: str | None = None
     """The variable or argument, where debug information or a prototype names it."""
     base: str | None = None
-    """The `Base` that `offset` counts from; None for the CFA."""
+    """The `DynamicBase` that `offset` counts from; None for the CFA."""
     type: str | None = None
     note: str | None = None
     """What else there is to say, in plain words: `for printf`, `address taken`."""
     red_zone: bool = False
     """It starts below the lowest that the stack pointer goes."""
-    uses: tuple[Use, ...] = ()
+    uses: tuple[SlotUse, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
-class Base:
+class DynamicBase:
     """The stack pointer just after it moved by an amount that is known only at run time.
 
     It lies a gap below `parent_offset` in its parent. Code that allocates first and aligns afterwards
@@ -92,7 +92,7 @@ class Pointer:
 
 
 @dataclass(frozen=True, slots=True)
-class Call:
+class CallSite:
     """One call site. Calls of probe helpers, PC thunks and save routines are `helper`."""
 
     address: int
@@ -151,11 +151,11 @@ class Frame(Drawable):
     probe: str | None = None
     """`inline`, or the symbol of the helper that probes the stack."""
     reason: str | None = None
-    bases: tuple[Base, ...] = ()
+    bases: tuple[DynamicBase, ...] = ()
     """From high addresses to low."""
     pointers: tuple[Pointer, ...] = ()
     """The stack pointer comes first. With an alloca it is listed again, as it is after that."""
-    calls: tuple[Call, ...] = ()
+    calls: tuple[CallSite, ...] = ()
     callee_pops: int = 0
     shrink_wrapped: bool = False
     """Some path leaves the function without building the frame."""
@@ -180,7 +180,7 @@ class FileFrames(Drawable):
     notes: tuple[str, ...] = ()
     """What was assumed in reading the file, and how to change that."""
     syntax: Literal["att", "intel"] = "att"
-    """How the instructions in each `Use` are spelled."""
+    """How the instructions in each `SlotUse` are spelled."""
     flags: tuple[str, ...] | None = None
     """The set of compiler flags that it was built with, where several are compared."""
 

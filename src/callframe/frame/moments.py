@@ -12,18 +12,18 @@ from callframe.frame.geometry import Geometry
 from callframe.frame.model import Frame
 
 
-class Moment(NamedTuple):
+class FrameProgress(NamedTuple):
     saved: tuple[int, ...] = ()
     """The slots that hold the register they are for."""
     pointers: tuple[str, ...] = ()
     """The frame and base pointers that point where the figure has them."""
 
 
-def moments(frame: Frame, facts: Facts, cpu: Cpu, geometry: Geometry) -> dict[int, Moment]:
+def moments(frame: Frame, facts: Facts, cpu: Cpu, geometry: Geometry) -> dict[int, FrameProgress]:
     """By address."""
     saves = _saves(frame, facts, geometry)
     anchors = [(each, cpu.number(each.register)) for each in frame.pointers if each.role != "stack"]
-    found: dict[int, Moment] = {}
+    found: dict[int, FrameProgress] = {}
     for block in facts.blocks if saves or anchors else ():
         for address, _, state in facts.replay(block):
             held = (index for index, place, value in saves if state.stored_at(place) == value)
@@ -32,7 +32,7 @@ def moments(frame: Frame, facts: Facts, cpu: Cpu, geometry: Geometry) -> dict[in
                 for pointer, number in anchors
                 if geometry.locate(state.registers[number]) == (pointer.base, pointer.offset)
             )
-            found[address] = Moment(tuple(dict.fromkeys(held)), tuple(placed))
+            found[address] = FrameProgress(tuple(dict.fromkeys(held)), tuple(placed))
     return found
 
 

@@ -17,8 +17,8 @@ def instruction_text(program: Program, code: Code, address: int, syntax: Syntax)
     text, instruction = code.text(address, syntax), code.at(address)
     if instruction is None or not program.references:
         return text
-    if program.abi.link_register:
-        # The instruction holds only the upper part of the address.
+    if code.cpu.splits_addresses:
+        # The instruction holds only a part of the address.
         target = program.references.get(address)
         return text if target is None else f"{text}  # {_name(program, code, target)}"
     for place in range(address, address + instruction.size):

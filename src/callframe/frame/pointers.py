@@ -71,7 +71,7 @@ class Anchors:
     def _heads_record(self, spot: Spot, saves: Sequence[Slot]) -> bool:
         abi = self._facts.abi
         saves = [slot for slot in saves if slot.base == spot.base]
-        if not abi.link_register:
+        if abi.frame_record == "at-saved-pointer":
             return any((slot.register, slot.offset) == (abi.frame_pointer, spot.offset) for slot in saves)
         top = max((slot.offset + slot.size for slot in saves), default=0)
         above = top <= spot.offset <= round_up(top, abi.call_alignment) and spot.base is None
@@ -95,7 +95,7 @@ class Anchors:
                 return any(row.cfa.register == register for row in entry.rows())
         if register != abi.frame_pointer or not (program.source and program.source.language == "assembly"):
             return False
-        return spot not in self._touches.escaped
+        return spot not in self._touches.saved_outside_frame
 
 
 def stack_pointers(

@@ -14,9 +14,9 @@ from callframe.analysis.domain.values import misalignment
 from callframe.arch.cpu import Syntax
 from callframe.frame import convention
 from callframe.frame.geometry import Geometry
-from callframe.frame.layout import Layout
-from callframe.frame.model import Action, Call, Frame, ListingLine, Slot, Use
-from callframe.frame.moments import Moment, moments
+from callframe.frame.layout import FrameLayout
+from callframe.frame.model import Action, CallSite, Frame, ListingLine, Slot, SlotUse
+from callframe.frame.moments import FrameProgress, moments
 from callframe.frame.operands import instruction_text
 from callframe.frame.tiling import Tiling
 from callframe.frame.touches import Touches
@@ -87,7 +87,7 @@ class Recovery:
         """Also the slots that each instruction touches."""
         program, cpu = self._program, self._analysis.cpu
         touches = Touches(facts, cpu, geometry)
-        layout = Layout(program, facts, cpu, geometry, touches)
+        layout = FrameLayout(program, facts, cpu, geometry, touches)
         actions = _actions(layout, touches)
         touched: dict[int, list[int]] = defaultdict(list)
         slots = []
@@ -115,19 +115,19 @@ class Recovery:
             shrink_wrapped=_is_shrink_wrapped(facts),
         ), touched
 
-    def _use(self, address: int, action: Action) -> Use:
+    def _use(self, address: int, action: Action) -> SlotUse:
         line = self._program.line_at(address)
         text = instruction_text(self._program, self._analysis.code, address, self.syntax)
-        return Use(self._program.printed_address(address), action, text, line and line.line)
+        return SlotUse(self._program.printed_address(address), action, text, line and line.line)
 
-    def _calls(self, facts: Facts) -> Iterator[Call]:
+    def _calls(self, facts: Facts) -> Iterator[CallSite]:
         for call in {call.address: call for call in facts.events(found.Call)}.values():
             alignment = call.callee.abi.call_alignment
             while alignment > 1 and misalignment(call.sp, alignment) is None:
                 alignment //= 2
             excess = misalignment(call.sp, alignment) or 0
             known = excess or alignment == call.callee.abi.call_alignment
-            yield Call(
+            yield CallSite(
                 self._program.printed_address(call.address),
                 call.callee.name
                 or (self._analysis.code.label(call.callee.entry) if call.callee.entry else None),
@@ -154,7 +154,7 @@ class Recovery:
                 origin and origin.file,
                 origin and origin.line,
                 self._source_lines.get(origin) if origin else None,
-                *in_place.get(address, Moment()),
+                *in_place.get(address, FrameProgress()),
             )
 
     @cached_property
@@ -170,7 +170,7 @@ class Recovery:
         return {(source.path, number): text for number, text in enumerate(source.text.split("\n"), 1)}
 
 
-def _actions(layout: Layout, touches: Touches) -> Sequence[dict[int, Action]]:
+def _actions(layout: FrameLayout, touches: Touches) -> Sequence[dict[int, Action]]:
     """For each slot, what each instruction does to it."""
     tilings: dict[str | None, Tiling] = defaultdict(Tiling)
     indexes = {}

@@ -57,7 +57,7 @@ class Touches:
             if adjacent and push.moves_sp and pop.moves_sp and (push.action, pop.action) == ("write", "read"):
                 push.in_transit = pop.in_transit = True
         self.all += self._stored_addresses()
-        self.escaped = {spot for value in self._handed_on() if (spot := self._place(value)[0])}
+        self.saved_outside_frame = {spot for value in self._handed_on() if (spot := self._place(value)[0])}
         """Addresses that go to a callee or into memory."""
 
     def having(self, *actions: str) -> list[Touch]:

@@ -11,7 +11,7 @@ from typing import NamedTuple, get_args
 from callframe.findings import FileReport, Finding, FunctionReport, Severity
 from callframe.project import baseline_v1, releases
 from callframe.project.baseline_file import Entry, EntryV1, lasting, read_entries, write_entries
-from callframe.project.suppression import UNDECIDED, Complaint, Suppressed, complaints, set_aside
+from callframe.project.suppression import UNDECIDED, Suppressed, Suppressible, complaints, set_aside
 
 _GRAVEST_FIRST = get_args(Severity)
 _Unspent = dict[tuple[str, ...], list[Entry]]
@@ -85,9 +85,11 @@ class Baseline:
         for entry in self._entries.elements():
             unspent.setdefault(entry[:5], []).append(entry)
         migrated = {entry[:4] for entry in self._entries if entry.rule != UNDECIDED}
-        older, earlier = baseline_v1.Matcher(self._older), self._predecessors(scope)
+        older, earlier = baseline_v1.EntryMatcher(self._older), self._predecessors(scope)
 
-        def choose(name: str, function: FunctionReport, every: Sequence[Complaint]) -> Iterator[Complaint]:
+        def choose(
+            name: str, function: FunctionReport, every: Sequence[Suppressible]
+        ) -> Iterator[Suppressible]:
             yield from _spend(unspent, {each: _entry_for(name, function, each) for each in every})
             key = (name, function.abi, _function_name(function))
             yield from older.choose(function, [each for each in every if (*key, each.rule) not in migrated])
@@ -153,7 +155,7 @@ def identity(function: FunctionReport, finding: Finding | None) -> tuple[str, ..
     return function.abi, _function_name(function), rule, lasting(subject), lasting(instruction)
 
 
-def _entry_for(file: str, function: FunctionReport, complaint: Complaint) -> Entry:
+def _entry_for(file: str, function: FunctionReport, complaint: Suppressible) -> Entry:
     landmark = complaint.cause.landmark
     return Entry(
         file,
@@ -177,7 +179,7 @@ def _is_checked(entry: Entry | EntryV1, checked: Mapping[tuple[str, str], set[st
     return seen and scope.has_rule(entry.rule)
 
 
-def _spend(unspent: _Unspent, found: Mapping[Complaint, Entry]) -> Iterator[Complaint]:
+def _spend(unspent: _Unspent, found: Mapping[Suppressible, Entry]) -> Iterator[Suppressible]:
     """Each entry takes one complaint: its very own, or else one that fits."""
     left = []
     for complaint, own in found.items():
@@ -193,7 +195,7 @@ def _spend(unspent: _Unspent, found: Mapping[Complaint, Entry]) -> Iterator[Comp
             yield complaint
 
 
-def _fits(entry: Entry, own: Entry, complaint: Complaint) -> bool:
+def _fits(entry: Entry, own: Entry, complaint: Suppressible) -> bool:
     """It is no graver, and is still reached only by the same branches, whatever others have been added."""
     return (
         entry.cause == own.cause

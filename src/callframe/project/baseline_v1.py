@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from callframe.findings import FileReport, Finding, FormerFingerprint, FunctionReport, subjects_of
 from callframe.project.baseline_file import EntryV1, lasting
 from callframe.project.releases import RELEASE_NUMBER, container
-from callframe.project.suppression import UNDECIDED, Complaint
+from callframe.project.suppression import UNDECIDED, Suppressible
 
 
 def identity(function: FunctionReport, finding: Finding | None) -> tuple[str, str, str, str]:
@@ -41,7 +41,7 @@ def names_of(function: FunctionReport) -> dict[str, FormerFingerprint]:
     return {f"code:{each.digest}": each for each in function.former_fingerprints}
 
 
-class Matcher:
+class EntryMatcher:
     """Each entry is spent on one function."""
 
     def __init__(self, entries: Counter[EntryV1]) -> None:
@@ -59,7 +59,7 @@ class Matcher:
         self._file = file_name(name)
         self._whole = {known for each in file.functions for known, how in names_of(each).items() if how.whole}
 
-    def choose(self, function: FunctionReport, complaints: Sequence[Complaint]) -> Iterator[Complaint]:
+    def choose(self, function: FunctionReport, complaints: Sequence[Suppressible]) -> Iterator[Suppressible]:
         # Under one name only. A part of this function does not pass for another function that is here whole.
         for name, how in names_of(function).items():
             entries = self._unspent.get((self._file, function.abi, name))
@@ -71,8 +71,8 @@ class Matcher:
 
 
 def _spend(
-    entries: list[EntryV1], complaints: Sequence[Complaint], how: FormerFingerprint
-) -> Iterable[Complaint]:
+    entries: list[EntryV1], complaints: Sequence[Suppressible], how: FormerFingerprint
+) -> Iterable[Suppressible]:
     left = list(complaints)
     # Clones share a name, so each takes the entries that were written for it first.
     shown = {(each.rule, lasting(each.cause.subject)) for each in left if isinstance(each.cause, Finding)}

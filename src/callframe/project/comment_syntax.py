@@ -16,7 +16,7 @@ _PREAMBLE = r"\.(?:p2align|b?align|type|text|section|def|hidden|weak|seh_proc)\b
 _WORD = r"[\w$@?]+(?:(?:[.-]|(?<=cfa)\+)[\w$@?]+)*"
 
 
-class Target(NamedTuple):
+class IgnoredRule(NamedTuple):
     """One rule in the brackets."""
 
     rule: str
@@ -26,7 +26,7 @@ class Target(NamedTuple):
 
 class Comment(NamedTuple):
     line: int
-    targets: tuple[Target, ...]
+    targets: tuple[IgnoredRule, ...]
     prose: tuple[str, ...]
     """The other words of the comment, on the same line."""
     code_line: int = 0
@@ -56,13 +56,13 @@ def read_comments(text: str, rules: Collection[str]) -> list[Comment]:
     return comments + waiting
 
 
-def _targets(text: str, rules: Collection[str]) -> tuple[Target, ...]:
+def _targets(text: str, rules: Collection[str]) -> tuple[IgnoredRule, ...]:
     """After a comma comes another rule, unless the one before it has begun a list of subjects."""
-    targets: list[Target] = []
+    targets: list[IgnoredRule] = []
     for piece in text.split(","):
         for position, word in enumerate(words_of(piece)):
             if word in rules or not targets or not (position or targets[-1].words):
-                targets.append(Target(word, ()))
+                targets.append(IgnoredRule(word, ()))
             else:
                 targets[-1] = targets[-1]._replace(words=(*targets[-1].words, word))
     return tuple(targets)

@@ -16,8 +16,8 @@ from callframe.abi import find_abi
 from callframe.files import use
 from callframe.findings import FileReport, Finding, FunctionReport
 from callframe.load.program import Source
-from callframe.project.comment_syntax import Comment, Target, read_comments, words_of
-from callframe.project.suppression import UNDECIDED, Complaint, Suppressed, set_aside
+from callframe.project.comment_syntax import Comment, IgnoredRule, read_comments, words_of
+from callframe.project.suppression import UNDECIDED, Suppressed, Suppressible, set_aside
 from callframe.wording import listed, unknown
 
 _LARGEST_SOURCE = 64 << 20
@@ -25,7 +25,7 @@ _HEADING_LINES = 4
 """How far above its first instruction's line a function may be named by a declarator or a macro."""
 
 _Place = tuple[str | None, int | None]
-_Key = tuple[str | None, int, Target]
+_Key = tuple[str | None, int, IgnoredRule]
 """A file, the line of a comment in it, and one of that comment's targets."""
 
 
@@ -51,9 +51,9 @@ class _Comments:
         """The subjects of the target's rule that were found where it stands."""
         self._unclear: list[str] = []
 
-    def choose(self, function: FunctionReport, complaints: Sequence[Complaint]) -> Iterator[Complaint]:
+    def choose(self, function: FunctionReport, complaints: Sequence[Suppressible]) -> Iterator[Suppressible]:
         home = function.file or self._main
-        at: dict[_Place, list[Complaint]] = {}
+        at: dict[_Place, list[Suppressible]] = {}
         for each in complaints:
             for place in {self._cause(each), *self._exposures(each)}:
                 at.setdefault(place, []).append(each)
@@ -73,8 +73,8 @@ class _Comments:
                         )
 
     def _on_line(
-        self, here: Sequence[Complaint], path: str | None, comment: Comment, target: Target, abi: str
-    ) -> Iterator[Complaint]:
+        self, here: Sequence[Suppressible], path: str | None, comment: Comment, target: IgnoredRule, abi: str
+    ) -> Iterator[Suppressible]:
         lead = f"the comment on line {comment.line}{'' if path == self._main else f' of {path}'}"
         caused = [each for each in here if self._cause(each) == (path, comment.code_line)]
         subjects = list(dict.fromkeys(each.subject for each in here))
@@ -124,10 +124,10 @@ class _Comments:
                 elif not met and rule in ran:
                     yield f"{lead} {rule}, which was not found there"
 
-    def _cause(self, complaint: Complaint) -> _Place:
+    def _cause(self, complaint: Suppressible) -> _Place:
         return complaint.cause.file or self._main, complaint.cause.line
 
-    def _exposures(self, complaint: Complaint) -> list[_Place]:
+    def _exposures(self, complaint: Suppressible) -> list[_Place]:
         steps = complaint.cause.steps if isinstance(complaint.cause, Finding) else ()
         return [(step.file or self._main, step.line) for step in steps if step.role in ("cause", "exposure")]
 

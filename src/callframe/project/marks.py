@@ -26,7 +26,7 @@ _MARK = re.compile(r"\s*callframe\b(?![\w.-]):?(.*)", re.DOTALL | re.IGNORECASE)
 _NO_IMAGE = "this mark needs its image on the next line, as in: ![The frame](frame.svg)"
 
 
-class Mark(NamedTuple):
+class FigureMark(NamedTuple):
     document: str
     line: int
     words: tuple[str, ...]
@@ -45,7 +45,7 @@ class _Part(NamedTuple):
     content: str
 
 
-def read_marks(document: str) -> list[Mark]:
+def read_marks(document: str) -> list[FigureMark]:
     """Those in code blocks are examples, and do not count."""
     if os.path.isfile(document) and os.path.getsize(document) > LARGEST_DOCUMENT:
         raise CallframeError(f"it is larger than the limit of {LARGEST_DOCUMENT >> 20} MiB", document)
@@ -60,7 +60,7 @@ def read_marks(document: str) -> list[Mark]:
             try:
                 if not following or following[0].kind != "image":
                     raise ValueError(_NO_IMAGE)
-                mark = Mark(document, part.line, _words(found[1]), "")
+                mark = FigureMark(document, part.line, _words(found[1]), "")
                 marks.append(mark._replace(image=os.path.normpath(mark.path(_file(following[0].content)))))
             except ValueError as error:
                 raise CallframeError(str(error), document, part.line) from error

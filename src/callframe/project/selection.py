@@ -9,7 +9,7 @@ from callframe.errors import CallframeError
 from callframe.wording import unknown
 
 
-class Choice(NamedTuple):
+class RuleChoice(NamedTuple):
     """The names given in one place: a configuration file at `path`, or the command line."""
 
     select: Collection[str] = ()
@@ -17,7 +17,7 @@ class Choice(NamedTuple):
     path: str | None = None
 
 
-def choose_rules(on_by_default: Mapping[str, bool], *choices: Choice) -> tuple[str, ...]:
+def choose_rules(on_by_default: Mapping[str, bool], *choices: RuleChoice) -> tuple[str, ...]:
     """The rules to run, in order."""
     chosen = chosen_rules(on_by_default, *choices)
     if not chosen:
@@ -25,7 +25,7 @@ def choose_rules(on_by_default: Mapping[str, bool], *choices: Choice) -> tuple[s
     return tuple(name for name in on_by_default if name in chosen)
 
 
-def chosen_rules(on_by_default: Mapping[str, bool], *choices: Choice) -> set[str]:
+def chosen_rules(on_by_default: Mapping[str, bool], *choices: RuleChoice) -> set[str]:
     """A later choice overrides an earlier one, and within one, ignoring wins.
 
     Selecting an optional rule adds it. Selecting a rule that is on by default would add nothing, so

@@ -30,7 +30,7 @@ class Suppressed:
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Complaint:
+class Suppressible:
     """The least that can be accepted."""
 
     rule: str
@@ -43,21 +43,23 @@ class Complaint:
         return self.cause.severity if isinstance(self.cause, Finding) else "error"
 
 
-def complaints(function: FunctionReport) -> list[Complaint]:
+def complaints(function: FunctionReport) -> list[Suppressible]:
     """All that is still held against a function."""
     found = [
-        Complaint(cause.rule, subject, cause)
+        Suppressible(cause.rule, subject, cause)
         for finding in function.findings
         for cause in (finding, *finding.repeats)
         for subject in cause.subjects
     ]
-    return found + [Complaint(UNDECIDED, each.kind, each) for each in _reasons(function) if not each.accepted]
+    return found + [
+        Suppressible(UNDECIDED, each.kind, each) for each in _reasons(function) if not each.accepted
+    ]
 
 
 def set_aside(
     file: FileReport,
     by: Literal["comment", "baseline"],
-    choose: Callable[[FunctionReport, Sequence[Complaint]], Iterable[Complaint]],
+    choose: Callable[[FunctionReport, Sequence[Suppressible]], Iterable[Suppressible]],
 ) -> tuple[FileReport, list[Suppressed]]:
     """`file` without the complaints that `choose` takes, with the verdicts that the rest deserve."""
     functions = []
@@ -89,7 +91,7 @@ def _with_doubts(function: FunctionReport, taken: Collection[object]) -> Functio
     return replace(function, reasons=reasons, reason=shown.text, reason_kind=shown.kind)
 
 
-def _findings(some: Sequence[Complaint]) -> list[Finding]:
+def _findings(some: Sequence[Suppressible]) -> list[Finding]:
     """One for each rule and subject, the gravest cause first."""
     causes: dict[int, tuple[Finding, list[str]]] = {}
     for each in some:

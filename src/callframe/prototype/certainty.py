@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import NamedTuple
 
-from callframe.abi import Abi, find_abi
+from callframe.abi import Abi, under_mingw
 from callframe.abi.ctype import Prototype
 from callframe.abi.signature import Signature
 from callframe.prototype.flags import Switches
@@ -18,10 +18,8 @@ def _places(signature: Signature) -> object:
 
 def _depends_on_build(prototype: Prototype, abi: Abi, file_abi: Abi, signature: Signature) -> bool:
     """Vectors move with the instruction set, and on Windows some types differ between MSVC and MinGW."""
-    parts = list(prototype.parts())
-    if abi.family == "x86" and any(part.kind == "vector" and part.size > 16 for part in parts):
-        return True
-    if abi.cpu == "x86" and any(part.kind == "vector" for part in parts):
+    sizes = (part.size for part in prototype.parts() if part.kind == "vector")
+    if abi.stable_vector_size is not None and max(sizes, default=0) > abi.stable_vector_size:
         return True
     return abi == file_abi and differs_under_mingw(prototype, abi, signature)
 
@@ -32,11 +30,11 @@ def differs_under_mingw(prototype: Prototype, abi: Abi, signature: Signature) ->
         return False
     if any(part.long_double or (part.is_record and part.is_empty) for part in prototype.parts()):
         return True
-    under_mingw = find_abi(f"mingw{abi.word * 8}").classify(prototype)
-    return under_mingw.disputed_by != signature.disputed_by or _places(under_mingw) != _places(signature)
+    other = under_mingw(abi).classify(prototype)
+    return other.disputed_by != signature.disputed_by or _places(other) != _places(signature)
 
 
-class Found(NamedTuple):
+class KnownPrototype(NamedTuple):
     """A prototype, with the ABI that it follows and the flags that it was built under."""
 
     prototype: Prototype

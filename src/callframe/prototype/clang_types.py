@@ -29,7 +29,7 @@ def spelled(ctype: Type) -> str:
     return _UNNAMED.sub("{...}", ctype.spelling)
 
 
-class Types:
+class ClangTypes:
     """Converts the types of one translation unit, each struct once."""
 
     def __init__(self, abi: Abi, *, x87: bool, pointees: bool) -> None:

@@ -6,26 +6,25 @@ import re
 from collections.abc import Sequence
 
 from callframe.abi import Abi
+from callframe.abi.attributes import ATTRIBUTES
 from callframe.abi.ctype import CType, Parameter, Prototype, UnplaceableError
-from callframe.abi.sysv64 import SYSV64
-from callframe.abi.win64 import WIN64
 from callframe.prototype import libclang
-from callframe.prototype.clang_types import FUNCTION_WITHOUT_PROTOTYPE, VOID, Types
+from callframe.prototype.clang_types import FUNCTION_WITHOUT_PROTOTYPE, VOID, ClangTypes
 from callframe.prototype.flags import Switches
 from callframe.prototype.libclang import Cursor, TranslationUnit, Type
 
 # Values of CXCursorKind and CXCallingConv.
 _FUNCTION_DECLARATION = 8
 _CONVENTIONS = {1: "cdecl", 2: "stdcall", 3: "fastcall", 4: "thiscall"}
-_OTHER_ABIS = {10: WIN64, 11: SYSV64}
+_OTHER_ABIS = {each.libclang: each.abi for each in ATTRIBUTES}
 _NO_RETURN = re.compile(r"\b_Noreturn\b|\[\[(?:\w+::)?_*noreturn_*\]\]|__declspec\(noreturn\)")
 _OWN_RULES = re.compile(r"(?:\(\(|::)(interrupt|no_caller_saved_registers|pass_(?:dynamic_)?object_size)\b")
 
 
-class Function:
+class DeclaredFunction:
     """Every declaration of one function. Each inherits the type, but not the names, of those before it."""
 
-    def __init__(self, types: Types) -> None:
+    def __init__(self, types: ClangTypes) -> None:
         self._types = types
         self.declarations: list[Cursor] = []
 
@@ -102,11 +101,15 @@ def _own_attributes(function: Type) -> str:
     return " ".join(found)
 
 
-def functions_in(unit: TranslationUnit, abi: Abi, flags: Sequence[str], *, pointees: bool) -> list[Function]:
+def functions_in(
+    unit: TranslationUnit, abi: Abi, flags: Sequence[str], *, pointees: bool
+) -> list[DeclaredFunction]:
     """In the order of their first declarations."""
-    types = Types(abi, x87=abi.family == "x86" and "-mlong-double-128" not in flags, pointees=pointees)
-    functions: dict[Cursor, Function] = {}
+    types = ClangTypes(
+        abi, x87=abi.long_double != "binary128" and "-mlong-double-128" not in flags, pointees=pointees
+    )
+    functions: dict[Cursor, DeclaredFunction] = {}
     for cursor in unit.cursor.get_children():
         if libclang.kind(cursor) == _FUNCTION_DECLARATION:
-            functions.setdefault(cursor.canonical, Function(types)).declarations.append(cursor)
+            functions.setdefault(cursor.canonical, DeclaredFunction(types)).declarations.append(cursor)
     return list(functions.values())

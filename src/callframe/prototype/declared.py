@@ -10,33 +10,33 @@ from callframe.abi.ctype import UnplaceableError
 from callframe.errors import CallframeError
 from callframe.load.program import Source
 from callframe.prototype import libclang
-from callframe.prototype.certainty import Found
-from callframe.prototype.declarations import Function, functions_in
+from callframe.prototype.certainty import KnownPrototype
+from callframe.prototype.declarations import DeclaredFunction, functions_in
 from callframe.prototype.flags import parsing_flags, switches_in
 from callframe.prototype.reading import read
 
 
 class Declared:
-    def __init__(self, functions: list[Function], abi: Abi, flags: Sequence[str]) -> None:
+    def __init__(self, functions: list[DeclaredFunction], abi: Abi, flags: Sequence[str]) -> None:
         self._abi = abi
-        self._switches = switches_in(flags, abi.name)
+        self._switches = switches_in(flags, abi)
         self._by_symbol = {function.symbol: function for function in functions}
         decorated = abi.symbol_prefix
         self._by_name = {function.name: function for function in functions if decorated}
 
-    def matches(self, symbol: str, *, maybe_undecorated: bool) -> set[Function]:
+    def matches(self, symbol: str, *, maybe_undecorated: bool) -> set[DeclaredFunction]:
         """The functions that `symbol` may stand for. A PE file's imports and exports drop `_` and `@8`."""
         spelled = self._by_symbol.get(symbol if self._abi.system == "windows" else symbol.partition("@")[0])
         return {each for each in (spelled, self._by_name.get(symbol) if maybe_undecorated else None) if each}
 
-    def describe(self, function: Function, symbol: str) -> Found | None:
+    def describe(self, function: DeclaredFunction, symbol: str) -> KnownPrototype | None:
         if not function.has_prototype:
             return None
         try:
             prototype, abi = function.prototype(self._abi, self._switches)
         except UnplaceableError:
             return None
-        return Found(prototype._replace(symbol=symbol), abi, self._switches)
+        return KnownPrototype(prototype._replace(symbol=symbol), abi, self._switches)
 
 
 def from_source(source: Source, abi: Abi, flags: Sequence[str], *, pointees: bool) -> Declared | None:

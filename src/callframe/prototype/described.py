@@ -1,6 +1,6 @@
 """The functions that DWARF describes, by symbol.
 
-GCC's DWARF names no calling convention and Clang's leaves out regparm. So on x86 a definition is held
+GCC's DWARF names no calling convention and Clang's leaves out regparm. So a definition is held
 against where its parameters arrive, and what cannot be told that way is marked as presumed.
 """
 
@@ -12,7 +12,8 @@ from contextlib import contextmanager
 
 from elftools.dwarf.die import DIE
 
-from callframe.abi import find_abi
+from callframe.abi import under_mingw
+from callframe.abi.attributes import ATTRIBUTES, other_convention
 from callframe.abi.ctype import Parameter, Prototype, UnplaceableError
 from callframe.errors import CallframeError
 from callframe.load.debug import unreadable
@@ -20,16 +21,16 @@ from callframe.load.dwarf import dwarf_info
 from callframe.load.dwarf_types import name_of, owner_of, type_of
 from callframe.load.program import Program
 from callframe.load.variables import code_ranges
-from callframe.prototype.certainty import Found
+from callframe.prototype.certainty import KnownPrototype
 from callframe.prototype.dwarf_entry import Arrival, agreement, arrivals
 from callframe.prototype.dwarf_index import C_LANGUAGES, Index, language_of, linkage_name
-from callframe.prototype.dwarf_types import Types
+from callframe.prototype.dwarf_types import DwarfTypes
 from callframe.prototype.flags import switches_in
 
 # Values of DW_CC_*.
 _NORMAL, _NO_CALL = 1, 3
 _CONVENTIONS = {_NORMAL: "cdecl", 0xB1: "stdcall", 0xB3: "fastcall", 0xB5: "thiscall"}
-_OTHER_ABIS = {0xC1: "win64", 0xC2: "sysv64"}
+_OTHER_ABIS = {each.dwarf: each.abi for each in ATTRIBUTES}
 _DECORATED = re.compile(r"(?P<prefix>[_@])(?P<name>[^@]+)(?P<suffix>@\d+)?")
 _MANGLED = re.compile(r"_?_Z[LN]\w+")
 _STRUCTOR = re.compile(r"_?_Z.*[CD]I?[0-5](E|I|B\d|N)")
@@ -73,7 +74,7 @@ def _has_prototype(function: DIE, symbol: str) -> bool:
 class Described:
     def __init__(self, program: Program, *, pointees: bool) -> None:
         self._abi = program.abi
-        self._types = Types(program.abi, pointees=pointees)
+        self._types = DwarfTypes(program.abi, pointees=pointees)
         self._path = program.path
         self._is_partial = any(name in program.image for name in _SUPPLEMENTS)
         info = dwarf_info(program)
@@ -99,7 +100,7 @@ class Described:
     def _plain_name(self, symbol: str) -> str:
         if self._abi.system != "windows":
             return symbol.partition("@")[0]
-        decorated = _DECORATED.fullmatch(symbol) if self._abi.word == 4 else None
+        decorated = _DECORATED.fullmatch(symbol) if self._abi.symbol_prefix else None
         return decorated["name"] if decorated else symbol
 
     def _definition(self, symbol: str, address: int) -> DIE | None:
@@ -119,7 +120,7 @@ class Described:
         declared = self._index.declarations if self._index else {}
         return declared.get(symbol) or declared.get(self._plain_name(symbol), [])
 
-    def find(self, symbol: str) -> Found | None:
+    def find(self, symbol: str) -> KnownPrototype | None:
         """Static functions of one name, and the declarations of one function, must all agree."""
         with self._reading():
             described = [self._describe(each, symbol) if each else None for each in self._entries(symbol)]
@@ -127,7 +128,7 @@ class Described:
             return first if all(other == first for other in others) else None
         return None
 
-    def contradicts(self, found: Found) -> bool:
+    def contradicts(self, found: KnownPrototype) -> bool:
         """The code of this function, known from elsewhere, takes its arguments in another way."""
         symbol = found.prototype.symbol
         with self._reading():
@@ -139,45 +140,44 @@ class Described:
                     return True
         return False
 
-    def _describe(self, function: DIE, symbol: str) -> Found | None:
+    def _describe(self, function: DIE, symbol: str) -> KnownPrototype | None:
         stated, producer = _stated_convention(function), _producer(_origin(function))
         if not _has_prototype(function, symbol) or stated not in _CONVENTIONS | _OTHER_ABIS:
             return None
         abi = self._abi
         if stated in _OTHER_ABIS:
-            abi = find_abi(_OTHER_ABIS[stated])
-        elif abi.system == "windows" and producer.startswith("GNU"):
-            abi = find_abi(f"mingw{8 * abi.word}")
-        switches = switches_in(producer.split(), abi.name)
+            abi = _OTHER_ABIS[stated]
+        elif producer.startswith("GNU"):
+            abi = under_mingw(abi)
+        switches = switches_in(producer.split(), abi)
         prototype = self._prototype(_origin(function), symbol, _CONVENTIONS.get(stated, "cdecl"))
         if prototype.convention == "cdecl":
             prototype = prototype._replace(regparm=switches.regparm)
-        if abi.cpu == "x86":
+        if abi.regparm:
             presumed = prototype.convention in ("cdecl", "stdcall")  # Either may have regparm too.
         else:
-            presumed = abi.cpu == "x86-64" and "clang" not in producer
-        found = Found(prototype, abi, switches, presumed)
+            presumed = other_convention(abi) is not None and "clang" not in producer
+        found = KnownPrototype(prototype, abi, switches, presumed)
         confirmed = found if "DW_AT_declaration" in function.attributes else self._confirmed(found, function)
         # An unnamed bit-field in a union leaves no trace, and may move it to other registers.
         has_union = any(part.kind == "union" for part in prototype.parts())
         return confirmed._replace(presumed=True) if confirmed and has_union else confirmed
 
-    def _confirmed(self, found: Found, function: DIE) -> Found | None:
+    def _confirmed(self, found: KnownPrototype, function: DIE) -> KnownPrototype | None:
         exported = owner_of(function, "DW_AT_external") is not None
-        if exported and not found.presumed and found.abi.cpu != "x86":
+        if exported and not found.presumed and not found.abi.regparm:
             return found
         fits = self._agreement(found, function)
-        if not found.presumed or found.abi.cpu != "x86-64":
+        attribute = other_convention(found.abi)
+        if not found.presumed or attribute is None:
             return None if fits is False else found
-        other = found._replace(
-            abi=find_abi("sysv64" if found.abi.system == "windows" else "win64"), presumed=False
-        )
+        other = found._replace(abi=attribute.abi, presumed=False)
         other_fits = self._agreement(other, function)
         if fits is False:
             return other if other_fits else None
         return found._replace(presumed=other_fits is not False)
 
-    def _agreement(self, found: Found, function: DIE) -> bool | None:
+    def _agreement(self, found: KnownPrototype, function: DIE) -> bool | None:
         return agreement(found.abi.classify(found.prototype), self._arrivals(function))
 
     def _arrivals(self, function: DIE) -> list[Arrival | None]:

@@ -15,7 +15,6 @@ from callframe.unwind.registers import dwarf_register
 
 # Values of DW_OP_*.
 _REG0, _REGX, _FBREG, _CALL_FRAME_CFA = 0x50, 0x90, 0x91, 0x9C
-_EBP = _REG0 + 5
 
 
 class Arrival(NamedTuple):
@@ -28,10 +27,16 @@ class Arrival(NamedTuple):
 def _frame_base(function: DIE, abi: Abi) -> int | None:
     """What DW_OP_fbreg counts from, as an offset from the CFA."""
     attribute = function.attributes.get("DW_AT_frame_base")
-    expression = attribute.value if attribute else None
+    expression = attribute.value if attribute else []
     if expression == [_CALL_FRAME_CFA]:
         return 0
-    return -8 if expression == [_EBP] and abi.cpu == "x86" else None
+    # Clang names the frame pointer. That is needed only to tell whether regparm has moved an argument.
+    is_register = abi.regparm and isinstance(expression, list) and len(expression) == 1
+    return (
+        -2 * abi.word
+        if is_register and dwarf_register(abi.cpu, expression[0] - _REG0) == abi.frame_pointer
+        else None
+    )
 
 
 def _expression(parameter: DIE, start: int) -> list[int]:
@@ -73,8 +78,7 @@ def _agrees(placement: Placement, arrival: Arrival, abi: Abi) -> bool | None:
         slot = 8 * bank.index(str(piece.register))
     if arrival.offset >= 0:
         return arrival.offset == slot
-    # Compilers leave an int or a pointer in its slot, if it has one, but copy other values into the frame.
-    stays = abi.family == "x86" and placement.kind != "float" and placement.size in (4, abi.word)
+    stays = abi.keeps_arguments_in_slots and placement.kind != "float" and placement.size in (4, abi.word)
     return False if slot is not None and stays else None
 
 

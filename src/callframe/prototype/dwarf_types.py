@@ -77,7 +77,7 @@ def _require_natural_padding(record: CType, alignments: list[int]) -> None:
         raise UnplaceableError
 
 
-class Types:
+class DwarfTypes:
     """Converts the types of one program, each struct once."""
 
     def __init__(self, abi: Abi, *, pointees: bool) -> None:
@@ -134,10 +134,9 @@ class Types:
 
     def _scalar(self, kind: Kind, size: int, name: str) -> CType:
         abi = self._abi
-        if kind == "float" and size > 8 and abi.family == "x86" and "128" not in name:
+        if kind == "float" and size > 8 and abi.long_double != "binary128" and "128" not in name:
             kind = "x87"
-        four_aligned = size == 12 or (size == 8 and abi.cpu == "x86" and abi.system != "windows")
-        return CType(kind, size, 4 if four_aligned else size, name)
+        return CType(kind, size, {8: abi.wide_scalar_alignment, 12: 4}.get(size, size), name)
 
     def _array(self, die: DIE, depth: int) -> CType:
         ctype = self._convert(type_of(die), depth + 1)

@@ -6,6 +6,8 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from callframe.abi import Abi
+from callframe.abi.attributes import other_convention
 from callframe.abi.ctype import Prototype
 
 _WITH_VALUE = ("-I", "-D", "-U", "-include", "-imacros", "-isystem", "-iquote", "-idirafter")
@@ -56,9 +58,9 @@ class Switches(NamedTuple):
         return self.all_moved
 
 
-def switches_in(flags: Iterable[str], abi_name: str) -> Switches:
+def switches_in(flags: Iterable[str], abi: Abi) -> Switches:
     switches = Switches()
-    foreign_abi = {"sysv64": "-mabi=ms", "win64": "-mabi=sysv"}.get(abi_name)
+    other = other_convention(abi)
     for flag in flags:
         if regparm := re.fullmatch(r"-mregparm=([0-3])", flag):
             switches = switches._replace(regparm=int(regparm[1]))
@@ -66,6 +68,6 @@ def switches_in(flags: Iterable[str], abi_name: str) -> Switches:
             switches = switches._replace(floats_moved=flag)
         elif flag in _MOVE_RECORDS:
             switches = switches._replace(records_moved=flag)
-        elif flag in _MOVE_ALL or flag == foreign_abi:
+        elif flag in _MOVE_ALL or (other and flag == other.flag):
             switches = switches._replace(all_moved=flag)
     return switches

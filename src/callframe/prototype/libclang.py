@@ -25,7 +25,7 @@ TranslationUnit = Any
 _STRICT = ("-Werror=implicit-int", "-ferror-limit=100", "-fdeclspec")
 
 
-class Problem(NamedTuple):
+class CompilerError(NamedTuple):
     """An error of the compiler's."""
 
     message: str
@@ -76,7 +76,7 @@ def parse(
     return unit
 
 
-def problems(unit: TranslationUnit) -> list[Problem]:
+def problems(unit: TranslationUnit) -> list[CompilerError]:
     """The errors, each at the place that `#line` gives it."""
     found = []
     for diagnostic in unit.diagnostics:
@@ -87,7 +87,7 @@ def problems(unit: TranslationUnit) -> list[Problem]:
             )
             path = cindex._CXString.from_result(name) or None
             found.append(
-                Problem(diagnostic.spelling, path, line.value, *_line_around(unit, diagnostic.location))
+                CompilerError(diagnostic.spelling, path, line.value, *_line_around(unit, diagnostic.location))
             )
     return found
 

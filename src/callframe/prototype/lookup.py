@@ -11,7 +11,7 @@ from callframe.abi.signature import Signature
 
 if TYPE_CHECKING:
     from callframe.load.program import Program
-    from callframe.prototype.certainty import Found
+    from callframe.prototype.certainty import KnownPrototype
     from callframe.prototype.declared import Declared
     from callframe.prototype.described import Described
 
@@ -43,11 +43,11 @@ def _is_assembly(program: Program) -> bool:
     return program.source is not None and program.source.language == "assembly"
 
 
-def _signature(found: Found, program: Program) -> Signature | None:
+def _signature(found: KnownPrototype, program: Program) -> Signature | None:
     return found.signature(program.abi)
 
 
-def _prototype(found: Found, _: Program) -> Prototype:
+def _prototype(found: KnownPrototype, _: Program) -> Prototype:
     return found.prototype
 
 
@@ -88,7 +88,7 @@ class _Sources:
 
         return Described(self.program, pointees=self._pointees)
 
-    def find(self, symbol: str) -> Found | None:
+    def find(self, symbol: str) -> KnownPrototype | None:
         if symbol not in self.exported:
             return None
         for declared in filter(None, (self._source, self._headers)):
@@ -104,7 +104,7 @@ class _Sources:
 class _BySymbol(Mapping[str, Value]):
     """Works each entry out when it is first asked for."""
 
-    def __init__(self, sources: _Sources, convert: Callable[[Found, Program], Value | None]) -> None:
+    def __init__(self, sources: _Sources, convert: Callable[[KnownPrototype, Program], Value | None]) -> None:
         self._sources = sources
         self._convert = convert
         self._known: dict[str, Value | None] = {}

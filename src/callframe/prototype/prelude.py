@@ -34,7 +34,6 @@ _MACROS = {
     "__int32": "int",
     "__int64": "long long",
 }
-_VECTOR = re.compile(r"__m(64|128|256|512)([di]?)")
 _WINDOWS_NAME = re.compile(r"[A-Z][A-Z0-9_]{2,}")
 _COMMENT_OR_STRING = re.compile(r'//.*|/\*(?s:.*?)\*/|"(?:[^"\\\n]|\\.)*"')
 _HIDDEN = "__callframe_"
@@ -79,10 +78,6 @@ def prelude(names: Collection[str], abi: Abi, hidden: Collection[str], *, window
     for name in wanted:
         if name in _MACROS:
             lines.append(_macro(name))
-        elif (vector := _VECTOR.fullmatch(name)) and abi.family == "x86":
-            element = {"d": "double", "i": "long long", "": "float"}["i" if name == "__m64" else vector[2]]
-            size = int(vector[1]) // 8
-            lines.append(f"typedef {element} {name} __attribute__((vector_size({size}), aligned({size})));")
-        elif name == "_Float128":
-            lines.append(f"typedef {'long double' if abi.family == 'riscv' else '__float128'} _Float128;")
+        elif name in abi.builtin_types:
+            lines.append(f"typedef {abi.builtin_types[name]} {name};")
     return "".join(f"{line}\n" for line in lines)

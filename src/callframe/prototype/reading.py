@@ -11,7 +11,7 @@ from callframe.abi import Abi
 from callframe.errors import CallframeError
 from callframe.prototype import libclang, prelude
 from callframe.prototype.flags import parsing_flags
-from callframe.prototype.libclang import Problem, TranslationUnit
+from callframe.prototype.libclang import CompilerError, TranslationUnit
 
 MAIN = "<declarations>"
 VARARGS = "--varargs"
@@ -41,7 +41,7 @@ def read(
         "\n".join([*typed.values(), *(data.decode(errors="replace") for data in files.values())])
     )
 
-    def attempt(start: str) -> tuple[TranslationUnit, list[Problem]]:
+    def attempt(start: str) -> tuple[TranslationUnit, list[CompilerError]]:
         unit = libclang.parse(start + body, MAIN, abi, ("-fno-builtin", *parsing_flags(flags)), files)
         return unit, libclang.problems(unit)
 
@@ -80,7 +80,7 @@ def _include(header: str) -> str:
     return f'#include "{os.path.abspath(header)}"\n' if os.path.exists(header) else f"#include <{header}>\n"
 
 
-def _message(problem: Problem) -> str:
+def _message(problem: CompilerError) -> str:
     message, line = problem.message, problem.before + problem.after
     # Where C takes an unknown type for the name of a parameter, its own message misleads.
     if problem.word and message.startswith(_IMPLICIT_INT):
@@ -97,7 +97,7 @@ def _message(problem: Problem) -> str:
     return message
 
 
-def _error(problem: Problem, typed: Mapping[str, str], headers: Sequence[str]) -> CallframeError:
+def _error(problem: CompilerError, typed: Mapping[str, str], headers: Sequence[str]) -> CallframeError:
     for header in headers:
         if problem.message.startswith(f"'{header}' file not found"):
             return CallframeError("there is no such file, nor a standard header of this name", header)

@@ -11,7 +11,7 @@ from callframe.abi.ctype import CType, Parameter, Prototype, UnplaceableError
 from callframe.abi.signature import Signature
 from callframe.errors import CallframeError
 from callframe.prototype.certainty import differs_under_mingw
-from callframe.prototype.declarations import Function, functions_in
+from callframe.prototype.declarations import DeclaredFunction, functions_in
 from callframe.prototype.flags import Switches, switches_in
 from callframe.prototype.libclang import TranslationUnit
 from callframe.prototype.reading import MAIN, VARARGS, VARARGS_FUNCTION, read
@@ -41,7 +41,7 @@ def parse_signatures(
     unit, functions = _read(text, abi, headers, flags, varargs, pointees=False)
     unnamed = _take_unnamed(functions)
     chosen = _named(functions, names, on_error) if names else _own(functions, unit, text, headers)
-    switches = switches_in(flags, abi.name)
+    switches = switches_in(flags, abi)
     signatures = []
     for function in chosen:
         try:
@@ -60,12 +60,12 @@ def parse_prototypes(text: str, abi: Abi | str) -> list[Prototype]:
 
 def _read(
     text: str, abi: Abi, headers: Sequence[str], flags: Sequence[str], varargs: str | None, *, pointees: bool
-) -> tuple[TranslationUnit, list[Function]]:
+) -> tuple[TranslationUnit, list[DeclaredFunction]]:
     unit = read(text, abi, headers, flags, varargs)
     return unit, functions_in(unit, abi, flags, pointees=pointees)
 
 
-def _take_unnamed(functions: list[Function]) -> tuple[Parameter, ...]:
+def _take_unnamed(functions: list[DeclaredFunction]) -> tuple[Parameter, ...]:
     """Removes the function that carries the types given for `...`, and returns them promoted."""
     if all(function.name != VARARGS_FUNCTION for function in functions):
         return ()
@@ -88,8 +88,8 @@ def _promoted(parameter: Parameter) -> Parameter:
 
 
 def _named(
-    functions: list[Function], names: Sequence[str], on_error: Callable[[CallframeError], None]
-) -> Iterator[Function]:
+    functions: list[DeclaredFunction], names: Sequence[str], on_error: Callable[[CallframeError], None]
+) -> Iterator[DeclaredFunction]:
     by_name = {function.name: function for function in functions}
     for name in dict.fromkeys(names):
         if name in by_name:
@@ -103,8 +103,8 @@ def _named(
 
 
 def _own(
-    functions: list[Function], unit: TranslationUnit, text: str, headers: Sequence[str]
-) -> list[Function]:
+    functions: list[DeclaredFunction], unit: TranslationUnit, text: str, headers: Sequence[str]
+) -> list[DeclaredFunction]:
     """Those of the text, or without one, those of the headers that the user named."""
     files = {MAIN}
     if not text.strip():
@@ -119,14 +119,16 @@ def _own(
     ]
 
 
-def _prototype(function: Function, abi: Abi, switches: Switches) -> tuple[Prototype, Abi]:
+def _prototype(function: DeclaredFunction, abi: Abi, switches: Switches) -> tuple[Prototype, Abi]:
     try:
         return function.prototype(abi, switches)
     except UnplaceableError as error:
         raise CallframeError(f"{function.name}: {error}") from None
 
 
-def _signature(function: Function, abi: Abi, switches: Switches, unnamed: tuple[Parameter, ...]) -> Signature:
+def _signature(
+    function: DeclaredFunction, abi: Abi, switches: Switches, unnamed: tuple[Parameter, ...]
+) -> Signature:
     prototype, own_abi = _prototype(function, abi, switches)
     if prototype.variadic:
         prototype = prototype._replace(parameters=prototype.parameters + unnamed)

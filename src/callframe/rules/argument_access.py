@@ -142,4 +142,5 @@ first:
     mov rax, [rcx]
     ret""",
     check=_check,
+    needs_sound_return=True,
 )

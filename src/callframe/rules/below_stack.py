@@ -87,4 +87,5 @@ spill:
     addi sp, sp, 16
     ret""",
     check=_check,
+    harmless_read="below",
 )

@@ -52,7 +52,7 @@ def _overwritten(case: Case, block: Block, leaving: Exit, slot: int | None = Non
     found = origin(case.facts, block, Where(key=key), lambda value: value != RETURN_ADDRESS)
     if found is None:
         return None
-    may_be_put_back = RETURN_ADDRESS in case.facts.escaped and leaving.target is None
+    may_be_put_back = RETURN_ADDRESS in case.facts.saved_outside_frame and leaving.target is None
     if may_be_put_back and slot is None and found.instruction.effects:
         reason = "the return address is put back from memory whose content is not known"
         return Doubt(found.address, "saved-elsewhere", reason)
@@ -83,7 +83,7 @@ def _lost(case: Case, block: Block, leaving: Exit) -> Outcome | None:
         read = next((each for each in written.accesses if each.register == link), None)
         if leaving.sp != (case.facts.cfa, 0) or (read and read.value is CLOBBERED_SLOT):
             return None
-        unsure = read.place[0].kind == "merged" if read else RETURN_ADDRESS in case.facts.escaped
+        unsure = read.place[0].kind == "merged" if read else RETURN_ADDRESS in case.facts.saved_outside_frame
         if unsure:
             reason = f"{name} is restored from memory whose content is not known"
             return Doubt(written.address, "saved-elsewhere", reason)
@@ -137,4 +137,5 @@ twice:
     addi sp, sp, 16
     ret""",
     check=_check,
+    guards_return=True,
 )

@@ -76,4 +76,5 @@ notify:
     add rsp, 40
     ret""",
     check=_check,
+    rests_on_callees=True,
 )

@@ -14,8 +14,6 @@ from callframe.rules.shared.sp_merges import candidates
 from callframe.rules.shared.witness import path_from_entry
 from callframe.wording import counted
 
-_TEXTBOOK_ALIGNMENT = 4
-
 
 def _check(case: Case) -> Iterator[Outcome]:
     facts = case.facts
@@ -115,7 +113,7 @@ def _misaligned(case: Case, demand: Demand, off: int) -> Problem:
             f"{sp} must be a multiple of {alignment} at the call to {name}, "
             f"but is {counted(off, 'byte')} past one"
         )
-    if case.course and case.abi.family == "riscv" and off % _TEXTBOOK_ALIGNMENT == 0:
+    if case.course and case.abi.course_alignment and off % case.abi.course_alignment == 0:
         severity = "warning"
     return Problem(f"call, off by {off}", message, remedy, marks, severity)
 
@@ -198,4 +196,5 @@ greet:
     add rsp, 8
     ret""",
     check=_check,
+    rests_on_callees=True,
 )

@@ -40,22 +40,20 @@ def _check(case: Case) -> Iterator[Outcome]:
         is_variadic = (
             callee.signature is not None and callee.signature.variadic and not callee.signature.presumed
         )
-        if not is_variadic or callee.abi.shadow_space:
+        if not is_variadic or callee.abi.vector_count is None:
             continue
         if callee.summary.seen and register not in callee.summary.reads:
             continue
         count = call.state.registers[register]
         too_many = isinstance(count, int) and count % 256 > len(callee.abi.float_arguments)
         if too_many or (not isinstance(count, int) and _is_left_over(case, block, call, register)):
-            name = case.callee_name(call)
-            remedy = (
-                "put the number of vector registers that carry arguments in AL; with none, `xor eax, eax`"
-            )
+            name, where = case.callee_name(call), callee.abi.vector_count.register.upper()
             yield Problem(
                 name,
-                f"{name} is variadic, but AL is not set for it",
-                remedy,
-                [Mark("cause", call.address, "AL may hold anything here")],
+                f"{name} is variadic, but {where} is not set for it",
+                f"put the number of vector registers that carry arguments in {where}; "
+                f"with none, `{callee.abi.vector_count.clearing_instruction}`",
+                [Mark("cause", call.address, f"{where} may hold anything here")],
             )
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple, get_args
 
 from callframe.errors import CallframeError
 from callframe.files import read_structured
-from callframe.stack_use.model import Bound, Change, Comparison, DepthReport
+from callframe.stack_use.model import Bound, Change, DepthChanges, DepthReport
 
 _SCHEMA = 1
 _Sizes = Mapping[str, tuple[int, Bound | None]]
@@ -50,8 +50,8 @@ def _by_name(sizes: Iterable[tuple[str, int, Bound | None]]) -> _Sizes:
     return {name: (size, bound) for name, size, bound in sorted(sizes, key=lambda each: each[1])}
 
 
-def compare(label: str, old: Sizes, new: Sizes) -> Comparison:
-    return Comparison(label, _changes(old.entries, new.entries), _changes(old.frames, new.frames))
+def compare(label: str, old: Sizes, new: Sizes) -> DepthChanges:
+    return DepthChanges(label, _changes(old.entries, new.entries), _changes(old.frames, new.frames))
 
 
 def _changes(old: _Sizes, new: _Sizes) -> tuple[Change, ...]:

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 
 from callframe.graphs import components_of, postorder
 from callframe.stack_use.descent import Distance
-from callframe.stack_use.unit import Body, Unit
-from callframe.stack_use.usage import Doubt, Site, Target
+from callframe.stack_use.unit import Body, LinkUnit
+from callframe.stack_use.usage import Site, Target, UnknownUse
 
 LAZY_BINDER = "_dl_runtime_resolve"
 _MOST_NESTED_IN_PLACE = 4
@@ -28,11 +28,11 @@ class Node:
     """A function, or an external that no input defines."""
 
     name: str
-    unit: Unit
+    unit: LinkUnit
     """For an external, the first that refers to it."""
     body: Body | None = None
     links: list[Link] = field(default_factory=list)
-    doubts: tuple[Doubt, ...] = ()
+    doubts: tuple[UnknownUse, ...] = ()
     assumptions: list[str] = field(default_factory=list)
     is_entry_material: bool = True
     """False for code that only works as a part of its caller."""
@@ -57,7 +57,7 @@ class Node:
 
 
 class CallGraph:
-    def __init__(self, units: Sequence[Unit]) -> None:
+    def __init__(self, units: Sequence[LinkUnit]) -> None:
         self.nodes: list[Node] = []
         self._bodies: dict[tuple[int, int], Node] = {}
         self._exports: dict[tuple[object, str], list[tuple[Node, bool]]] = {}
@@ -75,7 +75,7 @@ class CallGraph:
                 taken |= dict.fromkeys(node for node, _ in self._exports.get((unit.family, name), ()))
         self.address_taken = [node for node in taken if not self._is_resolver(node)]
 
-    def _define(self, unit: Unit, entry: int, body: Body) -> None:
+    def _define(self, unit: LinkUnit, entry: int, body: Body) -> None:
         node = Node(body.name, unit, body, doubts=body.usage.doubts, assumptions=list(body.usage.assumptions))
         node.is_entry_material = not body.is_runtime
         self.nodes.append(node)
@@ -98,7 +98,7 @@ class CallGraph:
                 callees.append(self._external(node.unit, LAZY_BINDER))
             node.links.append(Link(site, list(dict.fromkeys(callees)) if site.targets else None))
 
-    def _sites(self, unit: Unit, sites: Sequence[Site], nesting: int) -> Iterator[Site]:
+    def _sites(self, unit: LinkUnit, sites: Sequence[Site], nesting: int) -> Iterator[Site]:
         """A callee that was run in place is replaced by the calls that it makes."""
         for site in sites:
             inner = self._bodies.get((id(unit), site.targets[0])) if site.in_place and nesting else None  # type: ignore[arg-type]
@@ -154,7 +154,7 @@ class CallGraph:
             caller.assumptions.append(f"no other library replaces a function of {node.unit.path}")
         return found
 
-    def _external(self, unit: Unit, name: str) -> Node:
+    def _external(self, unit: LinkUnit, name: str) -> Node:
         if (unit.family, name) not in self._externals:
             self._externals[unit.family, name] = Node(name, unit, is_entry_material=False)
             self.nodes.append(self._externals[unit.family, name])

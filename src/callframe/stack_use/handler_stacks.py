@@ -9,7 +9,7 @@ from typing import NamedTuple
 from callframe.stack_use.graph import Node
 from callframe.stack_use.handlers import reached_from, start_up_code, traps_of, unknown_at
 from callframe.stack_use.model import HandlerStack, Unknown
-from callframe.stack_use.unit import Unit
+from callframe.stack_use.unit import LinkUnit
 
 
 class Footing(NamedTuple):
@@ -46,7 +46,9 @@ def settle_stack(handler: Node, nodes: Sequence[Node], *, stated_own: bool) -> F
     return Footing(stack, before, unknown_at(handler, "handler-stack", handler.name, switch.address, message))
 
 
-def _judge(handler: Node, tops: tuple[int, ...] | None, first: Sequence[tuple[Unit, int]]) -> HandlerStack:
+def _judge(
+    handler: Node, tops: tuple[int, ...] | None, first: Sequence[tuple[LinkUnit, int]]
+) -> HandlerStack:
     if tops is None:
         return "unknown"
     # To start at a fixed place in the interrupted stack would ruin what it returns to.
@@ -58,7 +60,7 @@ def _judge(handler: Node, tops: tuple[int, ...] | None, first: Sequence[tuple[Un
     return "own" if apart and all(top in handler.unit.stack_tops for top in tops) else "unknown"
 
 
-def _is_among(unit: Unit, tops: Sequence[int], first: Sequence[tuple[Unit, int]]) -> bool:
+def _is_among(unit: LinkUnit, tops: Sequence[int], first: Sequence[tuple[LinkUnit, int]]) -> bool:
     """Between inputs, only a name shows that two stacks are one."""
     return any(
         top == theirs if other is unit else unit.stack_tops.get(top, "") == other.stack_tops.get(theirs)

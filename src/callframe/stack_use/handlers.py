@@ -16,7 +16,7 @@ _EXTERNAL = TrapUse()
 
 
 @dataclass(slots=True)
-class Sighting:
+class HandlerEvidence:
     """How one function came to be taken for a handler."""
 
     evidence: Evidence
@@ -28,8 +28,8 @@ class Sighting:
 
 
 @dataclass(slots=True)
-class Found:
-    handlers: dict[Node, Sighting] = field(default_factory=dict)
+class FoundHandlers:
+    handlers: dict[Node, HandlerEvidence] = field(default_factory=dict)
     unknowns: dict[Node, Unknown] = field(default_factory=dict)
     """By the function that writes it, the first vector that leads out of sight."""
     externals: dict[Node, Unknown] = field(default_factory=dict)
@@ -61,7 +61,7 @@ def unknown_at(node: Node, kind: UnknownKind, subject: str, address: int, messag
     return Unknown(kind, node.name, subject, message, printed, *(line or ()))
 
 
-def find_handlers(graph: CallGraph, stated_vectors: Mapping[Node, Sequence[Node]]) -> Found:
+def find_handlers(graph: CallGraph, stated_vectors: Mapping[Node, Sequence[Node]]) -> FoundHandlers:
     """`stated_vectors` has, for a function, what a fact says of the vectors that are not known."""
     finder = _Finder(graph)
     finder.follow_vectors(stated_vectors)
@@ -71,7 +71,7 @@ def find_handlers(graph: CallGraph, stated_vectors: Mapping[Node, Sequence[Node]
 
 class _Finder:
     def __init__(self, graph: CallGraph) -> None:
-        self.found = Found()
+        self.found = FoundHandlers()
         self._graph = graph
         self._nodes = [node for node in graph.nodes if node.body]
         self._passed: set[Node] = set()
@@ -113,7 +113,7 @@ class _Finder:
         return known or stated is not None
 
     def _enter(self, node: Node, level: str, takes_exceptions: bool, causes: int) -> None:
-        sighting = self.found.handlers.setdefault(node, Sighting("vector", level))
+        sighting = self.found.handlers.setdefault(node, HandlerEvidence("vector", level))
         sighting.level = level if level == sighting.level else ""
         sighting.takes_exceptions |= takes_exceptions
         sighting.causes = max(sighting.causes, causes)
@@ -144,7 +144,7 @@ class _Finder:
         marked = [node for node in self._nodes if traps_of(node).sign and self._is_candidate(node)]
         for node in marked:
             if traps_of(node).sign == "return":
-                self.found.handlers.setdefault(node, Sighting("return", traps_of(node).level))
+                self.found.handlers.setdefault(node, HandlerEvidence("return", traps_of(node).level))
         if not marked and not self.found.handlers:
             return
         starts = [node for node in self._nodes if traps_of(node).starts_program]
@@ -159,7 +159,7 @@ class _Finder:
             others = (each for each in (*marked, *self.found.handlers, *starts) if each is not node)
             sign = traps_of(node).sign
             if sign and sign != "return" and node not in called and node not in reached_from(others):
-                self.found.handlers.setdefault(node, Sighting(sign))
+                self.found.handlers.setdefault(node, HandlerEvidence(sign))
         self._add_neighbours(start_up_code(self._nodes))
 
     def _is_candidate(self, node: Node) -> bool:
@@ -180,7 +180,7 @@ class _Finder:
                 if any(node in self.found.handlers for node in members):
                     for node in members:
                         if not traps_of(node).leaves and node not in start_up:
-                            self.found.handlers.setdefault(node, Sighting("table"))
+                            self.found.handlers.setdefault(node, HandlerEvidence("table"))
 
 
 def start_up_code(nodes: Sequence[Node]) -> set[Node]:

@@ -15,7 +15,7 @@ from callframe.arch import cpu_for
 from callframe.stack_use.facts_file import HandlerFact
 from callframe.stack_use.graph import CallGraph, Node
 from callframe.stack_use.handler_stacks import settle_stack
-from callframe.stack_use.handlers import Found, Sighting, reached_from, traps_of, unknown_at
+from callframe.stack_use.handlers import FoundHandlers, HandlerEvidence, reached_from, traps_of, unknown_at
 from callframe.stack_use.model import Evidence, HandlerStack, Unknown
 from callframe.stack_use.trap_use import TrapUse
 
@@ -53,9 +53,13 @@ class Layer(NamedTuple):
     restarts: bool = False
 
 
-def describe(graph: CallGraph, found: Found, stated: Mapping[Node, HandlerFact | None]) -> list[Handler]:
+def describe(
+    graph: CallGraph, found: FoundHandlers, stated: Mapping[Node, HandlerFact | None]
+) -> list[Handler]:
     """The handlers that were found or stated, less those that a fact denies."""
-    sightings = found.handlers | {node: Sighting("stated") for node in stated if node not in found.handlers}
+    sightings = found.handlers | {
+        node: HandlerEvidence("stated") for node in stated if node not in found.handlers
+    }
     return [
         _describe(node, sighting, stated.get(node), graph, found)
         for node, sighting in sightings.items()
@@ -64,7 +68,7 @@ def describe(graph: CallGraph, found: Found, stated: Mapping[Node, HandlerFact |
 
 
 def _describe(
-    node: Node, sighting: Sighting, stated: HandlerFact | None, graph: CallGraph, found: Found
+    node: Node, sighting: HandlerEvidence, stated: HandlerFact | None, graph: CallGraph, found: FoundHandlers
 ) -> Handler:
     fact, model = stated or HandlerFact(), cpu_for(find_abi(node.unit.abi)).traps
     reached = reached_from([node])

@@ -15,7 +15,7 @@ from callframe.frame.names import undecorated
 from callframe.load.demangle import demangle
 from callframe.stack_use.facts_file import HandlerFact, StackFacts
 from callframe.stack_use.graph import CallGraph, Link, Node
-from callframe.stack_use.origins import Origin
+from callframe.stack_use.origins import CallOrigin
 from callframe.wording import counted
 
 if TYPE_CHECKING:
@@ -98,7 +98,7 @@ def suggestion(wanted: str, known: Iterable[str], lead: str) -> str:
     return f"; {lead} {', '.join(choices[:_MOST_LISTED])}{more}" if choices else ""
 
 
-class Matcher:
+class FactMatcher:
     """A fact that matches nothing is an error, unless `lenient`, as for an older build."""
 
     def __init__(self, graph: CallGraph, facts: StackFacts, *, lenient: bool = False) -> None:
@@ -227,7 +227,7 @@ class Matcher:
             self.assumptions.append((node, f"{covers}; {doubt}"))
 
     @cached_property
-    def _blind_calls(self) -> list[tuple[Node, Link, Origin | None]]:
+    def _blind_calls(self) -> list[tuple[Node, Link, CallOrigin | None]]:
         return [
             (node, link, node.unit.origins.of(node.body.usage.entry, link.site.address))
             for node in self._nodes
@@ -279,7 +279,7 @@ class Matcher:
         return found
 
 
-def _makers(node: Node, origin: Origin | None) -> list[Node | SourceFunction]:
+def _makers(node: Node, origin: CallOrigin | None) -> list[Node | SourceFunction]:
     """A call is covered once there is a fact about each of these."""
     return [node] if origin is None else [*([node] if origin.own else []), *origin.inlined]
 

@@ -188,7 +188,7 @@ class Change:
 
 
 @dataclass(frozen=True, slots=True)
-class Comparison:
+class DepthChanges:
     """What differs, the greatest growth first."""
 
     old: str
@@ -212,7 +212,7 @@ class DepthReport:
     assumptions: tuple[str, ...] = ()
     errors: tuple[FileError, ...] = ()
     notes: tuple[str, ...] = ()
-    comparison: Comparison | None = None
+    comparison: DepthChanges | None = None
     handlers: tuple[HandlerDepth, ...] = ()
     """The deepest first."""
 

@@ -17,14 +17,14 @@ if TYPE_CHECKING:
 _MOST_BLOCKS = 32
 
 
-class Origin(NamedTuple):
+class CallOrigin(NamedTuple):
     inlined: tuple[SourceFunction, ...] = ()
     own: bool = False
     """The function in whose code the call lies. With more than one in all, the compiler may have merged
     their calls into this one; with none, it has, and does not say whose."""
 
 
-def attributed(unknown: Unknown, origin: Origin) -> Unknown:
+def attributed(unknown: Unknown, origin: CallOrigin) -> Unknown:
     """The unknown call, in terms of the source."""
     keys = [each.symbol or each.name for each in origin.inlined]
     if origin.own and not keys:
@@ -78,12 +78,12 @@ class Origins:
         self._pending = {
             (entry, call): found for entry, calls in sources.items() for call, found in calls.items()
         }
-        self._known: dict[tuple[int, int], Origin | None] = {}
+        self._known: dict[tuple[int, int], CallOrigin | None] = {}
         self._program = program if self._pending else None
         self._table: InlineTable | None = None
         self._names: dict[int, list[str]] = {}
 
-    def of(self, entry: int, call: int) -> Origin | None:
+    def of(self, entry: int, call: int) -> CallOrigin | None:
         """None if no debug information tells."""
         if (entry, call) in self._pending:
             self._known[entry, call] = self._read(entry, call, self._pending.pop((entry, call)))
@@ -94,7 +94,7 @@ class Origins:
             self.of(entry, call)
         return {"_pending": {}, "_known": self._known}
 
-    def _read(self, entry: int, call: int, sources: tuple[int, ...]) -> Origin | None:
+    def _read(self, entry: int, call: int, sources: tuple[int, ...]) -> CallOrigin | None:
         from callframe.load.dwarf import dwarf_info
         from callframe.load.inlined import InlineTable
 
@@ -114,7 +114,7 @@ class Origins:
         # It drops the record of an inlined function of which nothing else is left.
         if program.line_at(call) is None and program.line_at(entry) is not None:
             if place.has_inlined:
-                return Origin()
+                return CallOrigin()
             if place.inlined is None:
                 return None
         # GCC gives it to one of them. The others show only in the paths that lead to it.
@@ -122,4 +122,4 @@ class Origins:
             each.inlined for source in sources if (each := self._table.attribution(source, entry, names))
         }
         makers = {place.inlined, *(others if len(others) > 1 else ())}
-        return Origin(tuple(sorted(filter(None, makers), key=str)), None in makers)
+        return CallOrigin(tuple(sorted(filter(None, makers), key=str)), None in makers)

@@ -13,7 +13,7 @@ from callframe.stack_use.facts_file import EntryFact, StackFacts
 from callframe.stack_use.graph import CallGraph, Node
 from callframe.stack_use.handlers import find_handlers
 from callframe.stack_use.interrupts import Layer, describe
-from callframe.stack_use.matching import Matcher, is_glob
+from callframe.stack_use.matching import FactMatcher, is_glob
 from callframe.stack_use.model import (
     Bound,
     DepthCall,
@@ -25,10 +25,10 @@ from callframe.stack_use.model import (
     Recursion,
     Unknown,
 )
-from callframe.stack_use.origins import Origin, attributed
+from callframe.stack_use.origins import CallOrigin, attributed
 from callframe.stack_use.routes import Cycle, Route
 from callframe.stack_use.trap_load import NO_LOAD, Traps
-from callframe.stack_use.unit import Unit
+from callframe.stack_use.unit import LinkUnit
 from callframe.stack_use.weights import weigh
 
 _MOST_ENTRIES_IN_FULL = 32
@@ -46,9 +46,9 @@ class Question(NamedTuple):
 
 
 @fewer_collections()
-def answer(units: Sequence[Unit], question: Question) -> DepthReport:
+def answer(units: Sequence[LinkUnit], question: Question) -> DepthReport:
     graph, facts = CallGraph(units), question.facts
-    matcher = Matcher(graph, facts, lenient=question.lenient)
+    matcher = FactMatcher(graph, facts, lenient=question.lenient)
     matcher.apply()
     found = find_handlers(graph, matcher.vectors())
     matcher.apply_costs()
@@ -145,7 +145,7 @@ class _Builder:
             self._completed[id(unknown)] = replace(named, candidates=self._taken[:_MOST_CANDIDATES])
         return self._completed[id(unknown)]
 
-    def _origin_of(self, unknown: Unknown) -> Origin | None:
+    def _origin_of(self, unknown: Unknown) -> CallOrigin | None:
         for node in self._reached_by_name[unknown.function]:
             for link in node.links:
                 if link.callees is None and node.body:

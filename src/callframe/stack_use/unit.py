@@ -32,7 +32,7 @@ class Body(NamedTuple):
     traps: TrapUse
 
 
-class Unit(NamedTuple):
+class LinkUnit(NamedTuple):
     path: str
     kind: str
     abi: str
@@ -58,7 +58,7 @@ class _Digest(NamedTuple):
     pointer_sources: Mapping[int, tuple[int, ...]]
 
 
-class _Reader:
+class _UnitReader:
     def __init__(self, analysis: Analysis) -> None:
         self._analysis = analysis
         self._digester = Digester(analysis)
@@ -95,9 +95,9 @@ def _with_resumes(usage: Usage, traps: TrapUse) -> Usage:
     return usage._replace(sites=(*usage.sites, *sites))
 
 
-def survey(analysis: Analysis, jobs: int = 1, progress: Callable[[int, int], None] | None = None) -> Unit:
+def survey(analysis: Analysis, jobs: int = 1, progress: Callable[[int, int], None] | None = None) -> LinkUnit:
     """Analyse every function, and all else that the CPU can enter on a trap."""
-    reader, digests = _Reader(analysis), dict[int, _Digest]()
+    reader, digests = _UnitReader(analysis), dict[int, _Digest]()
     found, known = analysis.survey(reader.digest, jobs, progress)
     reader.add_reached(digests, (each.entry for each in found.functions), known)
     functions = set(digests)
@@ -112,9 +112,9 @@ def survey(analysis: Analysis, jobs: int = 1, progress: Callable[[int, int], Non
     return _unit(analysis, digests, taken, digests.keys() - functions, wiring)
 
 
-def survey_from(analysis: Analysis, entries: Iterable[int], stops: Collection[int]) -> Unit:
+def survey_from(analysis: Analysis, entries: Iterable[int], stops: Collection[int]) -> LinkUnit:
     """Analyse only what these entries reach, and nothing by way of the functions in `stops`."""
-    reader, digests = _Reader(analysis), dict[int, _Digest]()
+    reader, digests = _UnitReader(analysis), dict[int, _Digest]()
     with fewer_collections():
         whole = {each: reader.digest(analysis.facts(each)) for each in stops}
         known = {entry: each._replace(usage=each.usage._replace(sites=())) for entry, each in whole.items()}
@@ -124,7 +124,7 @@ def survey_from(analysis: Analysis, entries: Iterable[int], stops: Collection[in
 
 def _unit(
     analysis: Analysis, digests: Mapping[int, _Digest], taken: set[int], parts: set[int], wiring: Wiring
-) -> Unit:
+) -> LinkUnit:
     program, code, abi = analysis.program, analysis.code, analysis.program.abi
     bodies = {}
     for entry, (usage, traps, _) in sorted(digests.items()):
@@ -140,7 +140,7 @@ def _unit(
         bodies[entry] = Body(name, usage, tuple(symbols), printed, entry in taken, is_part, places, traps)
     switches = filter(None, (each.traps.switch for each in digests.values()))
     tops = {top for each in switches for top in (*(each.tops or ()), each.first) if top is not None}
-    return Unit(
+    return LinkUnit(
         program.path,
         program.kind,
         abi.name,

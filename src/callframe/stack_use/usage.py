@@ -43,7 +43,7 @@ class Site(NamedTuple):
     """The targets are those of other tables, which the index is not proved to stay clear of."""
 
 
-class Doubt(NamedTuple):
+class UnknownUse(NamedTuple):
     kind: UnknownKind
     address: int
     reason: str
@@ -56,7 +56,7 @@ class Usage(NamedTuple):
     dynamic: Distance | None
     """The deepest place below such allocations."""
     sites: tuple[Site, ...]
-    doubts: tuple[Doubt, ...]
+    doubts: tuple[UnknownUse, ...]
     realigns: bool
     handles_interrupt: bool
     choices: tuple[Target, ...]
@@ -83,7 +83,7 @@ class Digester:
             dynamic = Distance(*map(max, zip(*below_allocas, strict=True)))
             opening = [move.address for move in moves if descent.of(move.after).allocas]
             reason = "sp moves by an amount that has no known limit"
-            doubts.append(Doubt("alloca", min(opening, default=facts.entry), reason))
+            doubts.append(UnknownUse("alloca", min(opening, default=facts.entry), reason))
         calls = [(block, call) for block, call in facts.located(Call) if not self._is_counted(call)]
         sites = [self._site(call, block, facts, descent) for block, call in calls]
         sites += list(self._beyond_tables(facts, sites, descent))
@@ -229,13 +229,15 @@ class Digester:
         return () if facts.located(Gap) else tuple(sorted(set(picked), key=str))
 
 
-def _doubts(facts: Facts) -> Iterator[Doubt]:
+def _doubts(facts: Facts) -> Iterator[UnknownUse]:
     for gap in facts.events(Gap):
-        yield Doubt("stack-switch" if gap.kind == "stack-switch" else "undecided", gap.address, gap.reason)
+        yield UnknownUse(
+            "stack-switch" if gap.kind == "stack-switch" else "undecided", gap.address, gap.reason
+        )
     # Start-up code has no stack until it sets one, so its depth counts from there.
     switches = [move.address for move in facts.events(Move) if lineage(move.after[0])[-1].kind == "switched"]
     if switches and facts.contract != "process-entry":
-        yield Doubt("stack-switch", min(switches), "sp is set to a stack that is not the caller's")
+        yield UnknownUse("stack-switch", min(switches), "sp is set to a stack that is not the caller's")
     for each in facts.events(Exit) if facts.contract in ("function", "private") else ():
         if not is_orderly(facts, each) and not switches_stack(each):
-            yield Doubt("undecided", each.address, "it may not go back to its caller with sp as it was")
+            yield UnknownUse("undecided", each.address, "it may not go back to its caller with sp as it was")

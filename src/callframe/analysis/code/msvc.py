@@ -11,12 +11,12 @@ _FUNCTION_ALIGNMENT = 16
 
 
 def _applies(code: Code) -> bool:
-    return code.program.abi.name == "win32" and code.program.kind != "object"
+    return code.program.abi.exceptions_on_stack and code.program.kind != "object"
 
 
 def parts_of_switches(code: Code) -> Iterator[int]:
     """A function is followed by a table of its cases, and often by one of indexes into that. Objects too."""
-    stored, word = code.stored_code_addresses if code.program.abi.name == "win32" else {}, code.cpu.word
+    stored, word = code.stored_code_addresses if code.program.abi.exceptions_on_stack else {}, code.cpu.word
     for place, target in stored.items():
         if abs(place - target) < _LONGEST_SWITCH and code.is_code(place):
             is_case = target < place and (place - word in stored or place + word in stored)

@@ -52,7 +52,7 @@ def _cpp_funclets(
 def read_scope_tables(program: Program, code_addresses: dict[int, int]) -> ScopeTables:
     """`code_addresses` has each place that holds the address of code."""
     found = ScopeTables({}, set())
-    if program.abi.name != "win32":
+    if not program.abi.exceptions_on_stack:
         return found
 
     def word(address: int) -> int | None:

@@ -41,11 +41,11 @@ def _core(value: Value) -> Value:
 
 
 class Arithmetic:
-    """One for each run over a function. With `naming`, it keeps apart more values that it cannot know."""
+    """One for each run over a function. With `symbolic`, it keeps apart more values that it cannot know."""
 
-    def __init__(self, code: Code, grain: int, *, naming: bool) -> None:
+    def __init__(self, code: Code, grain: int, *, symbolic: bool) -> None:
         self.code = code
-        self.naming = naming
+        self.symbolic = symbolic
         self.word = code.cpu.word
         self.mask = (1 << 8 * self.word) - 1
         self._sign = 1 << (8 * self.word - 1)
@@ -172,7 +172,7 @@ class Arithmetic:
         unit = self.intern("symbol", step=_SHORTEST_VECTOR)
         return self.intern("scaled", unit=unit, factor=factor, step=_SHORTEST_VECTOR * _alignment(factor)), 0
 
-    def shift(self, value: Value, amount: int) -> Value:
+    def add_constant(self, value: Value, amount: int) -> Value:
         """The value plus a signed constant."""
         if isinstance(value, tuple):
             base = value[0]
@@ -180,7 +180,7 @@ class Arithmetic:
                 if (
                     amount >= self._lowest_address
                     and not base.stack
-                    and not base.precious
+                    and not base.must_be_restored
                     and self.is_address(amount)
                 ):
                     step, limit, offset, checked = self.numbers(value)
@@ -198,11 +198,11 @@ class Arithmetic:
 
     def add(self, left: Value, right: Value) -> Value:
         if isinstance(right, int):
-            return self.shift(left, self.signed(right))
+            return self.add_constant(left, self.signed(right))
         if isinstance(left, int):
-            return self.shift(right, self.signed(left))
+            return self.add_constant(right, self.signed(left))
         if right is not None and (
-            left is None or right[0].stack or (right[0].precious and not left[0].stack)
+            left is None or right[0].stack or (right[0].must_be_restored and not left[0].stack)
         ):
             left, right = right, left
         if left is None:
@@ -211,9 +211,9 @@ class Arithmetic:
         if right is not None and right[0].exact and not right[0].stack:
             unit, factor = _terms(right[0])
             if base.kind == "scaled" and unit is base.unit:
-                return self.shift(self.vector_lengths(base.factor + factor), left[1] + right[1])
-            if base.precious or (base.stack and (unit is base.unit or factor < 0)):
-                return self.shift(self._less(left, unit, -factor, None), right[1])
+                return self.add_constant(self.vector_lengths(base.factor + factor), left[1] + right[1])
+            if base.must_be_restored or (base.stack and (unit is base.unit or factor < 0)):
+                return self.add_constant(self._less(left, unit, -factor, None), right[1])
         second = self.numbers(right)
         if base.stack:
             return self.somewhere((base, left[1] + second.offset), second.step)
@@ -223,7 +223,7 @@ class Arithmetic:
 
     def subtract(self, left: Value, right: Value) -> Value:
         if isinstance(right, int):
-            return self.shift(left, -self.signed(right))
+            return self.add_constant(left, -self.signed(right))
         if isinstance(left, tuple) and right is not None and left[0].exact and right[0].exact:
             if left[0] is right[0]:
                 return (left[1] - right[1]) & self.mask
@@ -235,11 +235,11 @@ class Arithmetic:
             ):
                 # Taking away the remainder is another way to round down.
                 rounded = self._round_down(right[0].parent, right[0].factor + 1)
-                return self.shift(rounded, left[1] - right[0].parent[1] - right[1])
-            if (left[0].stack or left[0].precious) and not right[0].stack:
+                return self.add_constant(rounded, left[1] - right[0].parent[1] - right[1])
+            if (left[0].stack or left[0].must_be_restored) and not right[0].stack:
                 amount = self.numbers(right)
                 limit = None if amount.limit is None else amount.limit + amount.offset - right[1]
-                return self.shift(self._less(left, *_terms(right[0]), limit), -right[1])
+                return self.add_constant(self._less(left, *_terms(right[0]), limit), -right[1])
         if right is not None and right[0].stack:
             return None
         return self.add(left, self.multiply(right, -1))
@@ -254,7 +254,7 @@ class Arithmetic:
         if factor == 0:
             return place[0], place[1] + offset
         if not base.stack:
-            return self.intern("sum", parent=place, unit=unit, factor=factor, precious=True), offset
+            return self.intern("sum", parent=place, unit=unit, factor=factor, must_be_restored=True), offset
         step = gcd(place[0].step, unit.step * abs(factor))
         if factor < 0 or not base.exact:
             return self.somewhere((place[0], place[1] + offset), step)
@@ -269,7 +269,7 @@ class Arithmetic:
         if factor == 1:
             return value
         if value is not None and value[0].kind == "scaled":
-            return self.shift(self.vector_lengths(value[0].factor * factor), value[1] * factor)
+            return self.add_constant(self.vector_lengths(value[0].factor * factor), value[1] * factor)
         step, limit, offset, checked = self.numbers(value)
         if factor <= 0:
             return self.number(_alignment(step * factor), None, offset * factor) if factor else 0
@@ -333,7 +333,7 @@ class Arithmetic:
         step = max(lowest, _alignment(gcd(step, offset)))
         if limit is not None:
             limit -= limit % step
-        if self.naming and isinstance(value, tuple) and value[0].exact:
+        if self.symbolic and isinstance(value, tuple) and value[0].exact:
             return self.intern("masked", parent=value, factor=bits, step=step, limit=limit), 0
         return self.number(step, limit)
 
@@ -341,7 +341,7 @@ class Arithmetic:
         base, offset = place
         known = misalignment(place, alignment)
         if known is not None:
-            return self.shift(place, -known)
+            return self.add_constant(place, -known)
         if not base.exact:
             return self.intern("somewhere", step=self._grain if alignment % self._grain == 0 else 1), 0
         gap = alignment - base.step + (base.residue + offset) % base.step
@@ -353,12 +353,12 @@ class Arithmetic:
         if left is None or right is None:
             return None
         bases = [each[0] for each in (left, right) if isinstance(each, tuple)]
-        if not all(base.exact for base in bases) or not any(base.precious for base in bases):
+        if not all(base.exact for base in bases) or not any(base.must_be_restored for base in bases):
             return None
         members = _members(left) ^ _members(right)
         if len(members) < 2:
             return next(iter(members), 0)
-        return (self.intern("mixed", members=members, precious=True), 0) if len(members) < 5 else None
+        return (self.intern("mixed", members=members, must_be_restored=True), 0) if len(members) < 5 else None
 
     def narrow(self, value: Value, size: int, signed: bool = False) -> Value:
         """The low `size` bytes of a value, extended."""
@@ -389,7 +389,7 @@ class Arithmetic:
         if (
             base.exact
             and not base.stack
-            and (self.naming or (not offset and (base.watched or base.precious)))
+            and (self.symbolic or (not offset and (base.watched or base.must_be_restored)))
         ):
             return self._narrowed(value, size, signed)
         step, limit, offset, checked = self.numbers(value)
@@ -415,7 +415,7 @@ class Arithmetic:
                 step=gcd(base.step, offset, 1 << 8 * size),
                 limit=(1 << 8 * size) - 1 if size < 4 and not signed else None,
                 watched=base.watched and not offset,
-                precious=base.precious,
+                must_be_restored=base.must_be_restored,
             )
         return narrowed, 0
 

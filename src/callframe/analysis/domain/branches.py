@@ -14,7 +14,11 @@ from callframe.arch.effects import (
     BELOW,
     EQUAL,
     GREATER,
+    GREATER_ABOVE,
+    GREATER_BELOW,
     LESS,
+    LESS_ABOVE,
+    LESS_BELOW,
     Instruction,
     Op,
 )
@@ -22,17 +26,13 @@ from callframe.arch.effects import (
 _MOST_RELATIONS = 24
 _MOST_BOUNDS = 6
 _LOWEST_ADDRESS = 1 << 16
+_MIRRORS = {EQUAL: EQUAL, LESS_BELOW: GREATER_ABOVE, LESS_ABOVE: GREATER_BELOW}
+_MIRRORS |= {mirror: relation for relation, mirror in _MIRRORS.items()}
 
 
 def _mirrored(relations: int) -> int:
     """The same relations with the operands exchanged."""
-    return (
-        (relations & EQUAL)
-        | (relations & 2) << 3
-        | (relations & 16) >> 3
-        | (relations & 4) << 1
-        | (relations & 8) >> 1
-    )
+    return sum(mirror for relation, mirror in _MIRRORS.items() if relations & relation)
 
 
 def _relation(left: int, right: int, size: int) -> int:
@@ -50,7 +50,7 @@ def _exact(value: Value) -> bool:
 def outcome_compared(block: Block, state: State, word: int) -> Comparison | None:
     """A branch on the flags of an addition, as in `dec ecx; jnz`, compares the sum with zero."""
     condition = block.instructions[-1].condition
-    if bool(condition & 2) != bool(condition & 4) or bool(condition & 8) != bool(condition & 16):
+    if condition & LESS not in (0, LESS) or condition & GREATER not in (0, GREATER):
         return None  # It asks about the carry.
     later: list[Instruction] = []
     for instruction in reversed(block.instructions):

@@ -14,7 +14,7 @@ from callframe.arch.cpu import Cpu
 from callframe.arch.effects import NONE
 
 
-class Idle(NamedTuple):
+class VolatileRun(NamedTuple):
     """The longest run of registers that a call loses. Most code never names them, so they change as one."""
 
     span: slice
@@ -23,7 +23,7 @@ class Idle(NamedTuple):
     others: Sequence[int]
 
 
-class Convention:
+class RegisterRoles:
     def __init__(self, abi: Abi, cpu: Cpu) -> None:
         self.abi = abi
         self.cpu = cpu
@@ -43,9 +43,11 @@ class Convention:
         self.entry: list[Value] = []
         """What each register holds at entry. The stack pointer is left to each function."""
         for number, width in enumerate(cpu.widths):
-            precious = number in widths or number in self.reserved or number == cpu.alternate_link
+            must_be_restored = number in widths or number in self.reserved or number == cpu.alternate_link
             watched = number not in (*widths, *self.untouched, *self.modes)
-            base = Base("entry", widths.get(number, width), number, precious=precious, watched=watched)
+            base = Base(
+                "entry", widths.get(number, width), number, must_be_restored=must_be_restored, watched=watched
+            )
             self.entry.append(None if number in cpu.temporaries else (base, 0))
         for number, constant in cpu.constants:
             self.entry[number] = constant
@@ -55,14 +57,14 @@ class Convention:
         self.unknown_callee = self.summary(pops=None if abi.callee_may_pop else 0)
         self.idle = self._idle()
 
-    def _idle(self) -> Idle:
+    def _idle(self) -> VolatileRun:
         busy = {*self.unknown_callee.kept, *dict(self.unknown_callee.outputs), *self.cpu.temporaries}
         numbers = range(len(self.entry))
         run = max(
             (list(each) for is_busy, each in groupby(numbers, busy.__contains__) if not is_busy), key=len
         )
         span = slice(run[0], run[-1] + 1)
-        return Idle(
+        return VolatileRun(
             span, self.entry[span], [CLOBBERED] * len(run), [each for each in numbers if each not in run]
         )
 

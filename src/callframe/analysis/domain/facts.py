@@ -285,11 +285,11 @@ class Facts:
     """The start and end of what it reads from executable sections."""
     labels: frozenset[int] = frozenset()
     """Where its indirect jumps go."""
-    escaped: frozenset[Value] = frozenset()
+    saved_outside_frame: frozenset[Value] = frozenset()
     """Values of the caller that it stores outside the stack, or at an unknown place in it."""
     masks_sp: int = 0
     """The alignment to which it rounds sp where the convention already made the outcome certain."""
-    wanders: bool = False
+    has_indexed_stack_store: bool = False
     """It writes or probes the stack through a pointer that takes more than one value."""
     _by_type: dict[type, list[tuple[Block, Any]]] = field(init=False)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from math import gcd
 
 from callframe.analysis.domain.arithmetic import Arithmetic
-from callframe.analysis.domain.conventions import Convention
+from callframe.analysis.domain.conventions import RegisterRoles
 from callframe.analysis.domain.merges import Merges
 from callframe.analysis.domain.state import Cell, State
 from callframe.analysis.domain.values import (
@@ -23,7 +23,7 @@ _MOST_CHOICES = 64
 
 
 class Joiner:
-    def __init__(self, arithmetic: Arithmetic, convention: Convention, *, sizes: bool) -> None:
+    def __init__(self, arithmetic: Arithmetic, convention: RegisterRoles, *, sizes: bool) -> None:
         self._idle = convention.idle
         self._sizes = sizes
         self._arithmetic = arithmetic
@@ -115,7 +115,7 @@ class Joiner:
             members = first | second
             is_choice = first and second and len(members) <= _MOST_CHOICES
             return (arithmetic.intern("choice", members=members), 0) if is_choice else None
-        if not arithmetic.naming or any(type(each) is tuple and each[0].stack for each in (ours, theirs)):
+        if not arithmetic.symbolic or any(type(each) is tuple and each[0].stack for each in (ours, theirs)):
             return None
         arithmetic.relations = {}
         one, other = arithmetic.numbers(ours), arithmetic.numbers(theirs)

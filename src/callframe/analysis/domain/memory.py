@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from callframe.analysis.domain.arithmetic import Arithmetic
-from callframe.analysis.domain.conventions import Convention
+from callframe.analysis.domain.conventions import RegisterRoles
 from callframe.analysis.domain.state import State
 from callframe.analysis.domain.values import (
     ABSOLUTE,
@@ -29,7 +29,7 @@ _MOST_CELLS = 256
 class Memory:
     """Changes the cells of the states it is given, and remembers what the function lets others reach."""
 
-    def __init__(self, arithmetic: Arithmetic, convention: Convention) -> None:
+    def __init__(self, arithmetic: Arithmetic, convention: RegisterRoles) -> None:
         self._arithmetic = arithmetic
         self._code = arithmetic.code
         self._shadow_space = convention.abi.shadow_space
@@ -48,7 +48,7 @@ class Memory:
         self.is_compiled = False
         self.saves_all = False
         """Whatever a register held at entry is a save, as in an interrupt handler."""
-        self.escaped: set[Value] = set()
+        self.saved_outside_frame: set[Value] = set()
         self.data: set[tuple[int, int]] = set()
         """What is read from executable sections. Of a table, only the first byte is sure."""
         self.dereferenced: set[int] = set()
@@ -94,7 +94,7 @@ class Memory:
             self._steers.add(key)
         # Every block has a copy of the cells, so a frame with very many keeps only those that matter.
         cells = state.cells
-        matters = type(value) is tuple and (value[0].precious or value[0].stack)
+        matters = type(value) is tuple and (value[0].must_be_restored or value[0].stack)
         if len(cells) > _MANY_CELLS and not matters:
             value, keep = None, False
         # A slot of unknown content matters only where a call may overwrite it, or it held an argument.
@@ -117,7 +117,7 @@ class Memory:
             return arithmetic.narrow(None, size, signed)
         if state.compared is not None and state.compared[:2] == (address, size):
             return arithmetic.narrow(state.compared[2], size, signed)
-        if self.escaped and (cell := state.cells.get(_key(address))) and cell[1] == size:
+        if self.saved_outside_frame and (cell := state.cells.get(_key(address))) and cell[1] == size:
             return cell[0]
         if isinstance(address, int):
             if self._code.is_code(address):
@@ -137,10 +137,14 @@ class Memory:
         state.compared = None
         if self._steers and not isinstance(address, int):
             self._forget_what_steers(state, in_frame=address is not None and address[0].stack)
-        saves = isinstance(value, tuple) and (value[0].precious or value in self.stack_pointers)
+        saves = isinstance(value, tuple) and (value[0].must_be_restored or value in self.stack_pointers)
         if saves:
-            self.escaped.add(value)
-        if self.escaped and address is not None and (isinstance(address, int) or address[0].exact):
+            self.saved_outside_frame.add(value)
+        if (
+            self.saved_outside_frame
+            and address is not None
+            and (isinstance(address, int) or address[0].exact)
+        ):
             _erase(state, _key(address), size)
             if saves:
                 state.cells[_key(address)] = (value, size)
@@ -149,7 +153,7 @@ class Memory:
         """It is a function, a constant that points to one, or a number that a comparison may limit."""
         if isinstance(value, tuple):
             base = value[0]
-            return base.kind in ("choice", "table") or (base.kind in _NUMBERS and not base.precious)
+            return base.kind in ("choice", "table") or (base.kind in _NUMBERS and not base.must_be_restored)
         if value is None or value < self._code.lowest_code or value in self.return_points:
             return False
         return value in self._code.externals or self._code.leads_to_a_function(value)
@@ -181,7 +185,7 @@ class Memory:
             if bottom < key < top:
                 if value is not CLOBBERED_SLOT:
                     cells[key] = (CLOBBERED_SLOT, cell[1])
-            elif value is None or (type(value) is tuple and value[0].precious):
+            elif value is None or (type(value) is tuple and value[0].must_be_restored):
                 continue
             elif key >= lowest_taken.get((key + HALF_SPAN) // SPAN, key + 1):
                 exposed.append(key)
@@ -252,7 +256,7 @@ def _erase_saves_in_reach(state: State, place: Place, size: int) -> None:
             if (
                 top - base.limit <= key < top - least + size
                 and isinstance(value, tuple)
-                and value[0].precious
+                and value[0].must_be_restored
             ):
                 del state.cells[key]
 

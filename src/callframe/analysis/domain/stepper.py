@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 
 from callframe.analysis.domain.arithmetic import Arithmetic
 from callframe.analysis.domain.branches import refined
-from callframe.analysis.domain.conventions import Convention
+from callframe.analysis.domain.conventions import RegisterRoles
 from callframe.analysis.domain.facts import Access, Action, AlignedAccess, Event, Move, Use
 from callframe.analysis.domain.memory import Memory
 from callframe.analysis.domain.state import Comparison, State
@@ -21,7 +21,7 @@ _ADD, _COMPARE = Op.ADD, Op.COMPARE
 
 class Stepper:
     def __init__(
-        self, arithmetic: Arithmetic, convention: Convention, join: Callable[[Value, Value], Value]
+        self, arithmetic: Arithmetic, convention: RegisterRoles, join: Callable[[Value, Value], Value]
     ) -> None:
         self.arithmetic = arithmetic
         self.memory = Memory(arithmetic, convention)
@@ -30,7 +30,7 @@ class Stepper:
         self._cpu = convention.cpu
         self._sp = convention.cpu.stack_pointer
         self._word = convention.cpu.word
-        self._naming = arithmetic.naming
+        self._symbolic = arithmetic.symbolic
         self._mask = arithmetic.mask
         self._general = frozenset(convention.cpu.general)
         self.state = State([], {}, {})
@@ -44,9 +44,9 @@ class Stepper:
         self.constants: set[int] = set()
         self.published: set[int] = set()
         self.masks_sp = 0
-        self.wanders = False
-        self.copies_lost = False
-        """Somewhere a value has become COPIED."""
+        self.has_indexed_stack_store = False
+        self.copies_clobbered = False
+        """Somewhere a value has become CLOBBERED_COPY."""
         self._last_sp: Place = CLOBBERED
 
     def start(self, state: State) -> None:
@@ -69,7 +69,7 @@ class Stepper:
 
     def run(self, address: int, instructions: Iterable[Instruction], site: int | None = None) -> None:
         """Most of the time goes here, so the commonest cases are settled without a call."""
-        registers, state, sp, quick = self.registers, self.state, self._sp, not self._naming
+        registers, state, sp, quick = self.registers, self.state, self._sp, not self._symbolic
         before = registers[sp]
         self._last_sp = before = before if type(before) is tuple else self._last_sp
         for instruction in instructions:
@@ -91,7 +91,7 @@ class Stepper:
                 if effect.right != NONE:
                     value = self._sum(effect, value)
                 elif not -_NEARBY < effect.constant < _NEARBY:
-                    value = self.arithmetic.shift(value, effect.constant)
+                    value = self.arithmetic.add_constant(value, effect.constant)
                 elif value is None:
                     if op == _ADD:
                         registers[effect.target] = None
@@ -156,14 +156,16 @@ class Stepper:
             if -_NEARBY < constant < _NEARBY and type(value) is tuple and value[0].exact:
                 return value[0], value[1] + constant
         arithmetic, scale = self.arithmetic, effect.scale
-        if right == left != NONE and not (isinstance(value, tuple) and value[0].precious):
+        if right == left != NONE and not (isinstance(value, tuple) and value[0].must_be_restored):
             value = arithmetic.multiply(value, scale + 1)
         elif right != NONE:
             index = arithmetic.multiply(self.registers[right], scale)
             if type(value) is int:
-                return arithmetic.shift(arithmetic.shift(index, arithmetic.signed(value + constant)), 0)
+                return arithmetic.add_constant(
+                    arithmetic.add_constant(index, arithmetic.signed(value + constant)), 0
+                )
             value = arithmetic.add(value, index)
-        return arithmetic.shift(value, constant)
+        return arithmetic.add_constant(value, constant)
 
     def _add(self, effect: Effect, value: Value) -> None:
         if type(value) is int:
@@ -199,11 +201,11 @@ class Stepper:
 
     def _copy(self, effect: Effect) -> None:
         target, left, size = effect.target, effect.left, effect.size
-        value = self._named(left) if self._naming and left in self._general else self.registers[left]
+        value = self._named(left) if self._symbolic and left in self._general else self.registers[left]
         if value is None and size >= 4:
             self.registers[target] = None
         elif value is CLOBBERED:
-            self.registers[target], self.copies_lost = CLOBBERED_COPY, True
+            self.registers[target], self.copies_clobbered = CLOBBERED_COPY, True
         elif size >= self._word and (size == 8 or self._cpu.widths[left] == size):
             self._set(target, value)
         else:
@@ -211,14 +213,14 @@ class Stepper:
 
     def _load(self, effect: Effect, address: Value) -> None:
         target, size, signed = effect.target, effect.size, effect.op is Op.LOAD_SIGNED
-        if address is None and size >= 4 and not self._naming:
+        if address is None and size >= 4 and not self._symbolic:
             value = None
         elif type(address) is tuple and address[0].stack and address[0].exact:
             value = self.memory.load_slot(self.state, address, size, signed)
             self.events.append(Access(self.site, "read", address, size, value, self.sp, target))
             if value is CLOBBERED_SLOT:
                 value = None
-            elif self._naming and value is None and size <= self._word and target != NONE:
+            elif self._symbolic and value is None and size <= self._word and target != NONE:
                 value = self.arithmetic.symbol(None, self.address, target)
                 self.memory.name_slot(self.state, address, size, value)
         else:
@@ -227,7 +229,7 @@ class Stepper:
                 self.memory.dereferenced.add(start)
             if effect.right != NONE:
                 self._note_indexed(effect, address, "read", size)
-            if self._naming and target in self._cpu.temporaries:
+            if self._symbolic and target in self._cpu.temporaries:
                 value = self._load_to_compare(effect, address)
             else:
                 value = self.memory.load(self.state, address, size, signed)
@@ -254,8 +256,8 @@ class Stepper:
         if type(address) is tuple and address[0].stack and address[0].exact:
             pushed = effect.op is Op.PUSH
             if value is CLOBBERED and not pushed:
-                value, self.copies_lost = CLOBBERED_COPY, True
-            elif self._naming and value is None and source in self._general:
+                value, self.copies_clobbered = CLOBBERED_COPY, True
+            elif self._symbolic and value is None and source in self._general:
                 value = self._named(source)
             if value is not None and size < 8 and size != self._cpu.widths[source]:
                 value = self.arithmetic.narrow(value, size)
@@ -274,7 +276,7 @@ class Stepper:
             self.memory.store_slot(self.state, address, size, value, sp, keep=pushed)
             return
         if type(address) is tuple and address[0].stack:
-            self.wanders = True
+            self.has_indexed_stack_store = True
             self._note_indexed(effect, address, "write", size)
         if type(value) is tuple and value[0].watched:
             self.events.append(Use(self.site, source, value))
@@ -314,7 +316,7 @@ class Stepper:
 
     def _compare(self, effect: Effect) -> None:
         left, right, size = effect.left, effect.right, effect.size
-        if self._naming:
+        if self._symbolic:
             second = effect.constant & self._mask if right == NONE else self._named(right)
             self.state.comparison = Comparison(self._named(left), second, size)
         elif self._sp in (left, right) and right != NONE:
@@ -340,11 +342,11 @@ class Stepper:
         if first is None and second is None:
             value = None
         elif op is Op.SUBTRACT:
-            if right != NONE and isinstance(first, tuple) and (first[0].stack or first[0].precious):
+            if right != NONE and isinstance(first, tuple) and (first[0].stack or first[0].must_be_restored):
                 second = self._named(right)
             value = arithmetic.subtract(first, second)
         elif op is Op.AND:
-            first = self._named(left) if self._naming else first
+            first = self._named(left) if self._symbolic else first
             value = arithmetic.bitwise_and(first, second)
             if (
                 target == self._sp
@@ -371,7 +373,7 @@ class Stepper:
         elif op is Op.SHIFT_RIGHT:
             value = arithmetic.shift_right(first, constant)
         elif op is Op.SELECT:
-            if self._naming and constant and first != second:
+            if self._symbolic and constant and first != second:
                 first, second = (
                     self._when(first, constant, taken=False),
                     self._when(second, constant, taken=True),
@@ -380,7 +382,7 @@ class Stepper:
             arithmetic.relations = self.state.relations
         elif op is Op.BOUNDED:
             value = arithmetic.number(1, constant)
-        elif op is Op.RAISE:
+        elif op is Op.MODE_ON:
             value = MODE_ON
         elif op is Op.VECTOR_LENGTH:
             value = arithmetic.vector_lengths(1)
@@ -409,7 +411,7 @@ _ON_OPERANDS: dict[Op, Callable[[Stepper, Effect], None]] = {
     Op.SELECT: Stepper._compute,
     Op.COMPARE: Stepper._compare,
     Op.BOUNDED: Stepper._compute,
-    Op.RAISE: Stepper._compute,
+    Op.MODE_ON: Stepper._compute,
     Op.FORGET: Stepper._forget,
     Op.VECTOR_LENGTH: Stepper._compute,
 }

@@ -31,14 +31,16 @@ Kind = Literal[
     "table",  # one of the `width`-byte entries from `address` on, step apart, up to `address + limit`
     "choice",  # one of members
     # Marks, which win when paths meet.
-    "lost",  # a call may have changed it
-    "copied",  # a copy of something lost
-    "dead",  # a stack slot that a call was free to overwrite
-    "raised",  # a mode flag that may be on
+    "clobbered",  # a call may have changed it
+    "clobbered-copy",  # a copy of such a value
+    "clobbered-slot",  # a stack slot that a call was free to overwrite
+    "mode-on",  # a mode flag that may be on
 ]
 
 _STACK: Final = frozenset({"cfa", "realigned", "alloca", "merged", "switched", "somewhere"})
-_INEXACT: Final = frozenset({"somewhere", "number", "table", "choice", "lost", "copied", "dead", "raised"})
+_INEXACT: Final = frozenset(
+    {"somewhere", "number", "table", "choice", "clobbered", "clobbered-copy", "clobbered-slot", "mode-on"}
+)
 SPAN: Final = 1 << 66
 """The distance between the cell keys of two bases: more than any offset."""
 HALF_SPAN: Final = SPAN // 2
@@ -67,7 +69,7 @@ class Base:
     unit: Base | None = None
     factor: int = 1
     members: frozenset[Value] = frozenset()
-    precious: bool = False
+    must_be_restored: bool = False
     """The caller may want it back."""
     watched: bool = False
     """Its uses are recorded."""
@@ -90,11 +92,11 @@ class Base:
 Place: TypeAlias = tuple[Base, int]
 Value: TypeAlias = int | Place | None
 
-CLOBBERED: Final[Place] = (Base("lost", watched=True), 0)
-CLOBBERED_COPY: Final[Place] = (Base("copied", watched=True), 0)
-CLOBBERED_SLOT: Final[Place] = (Base("dead"), 0)
-MODE_ON: Final[Place] = (Base("raised"), 0)
-RETURN_ADDRESS: Final[Place] = (Base("return-address", precious=True), 0)
+CLOBBERED: Final[Place] = (Base("clobbered", watched=True), 0)
+CLOBBERED_COPY: Final[Place] = (Base("clobbered-copy", watched=True), 0)
+CLOBBERED_SLOT: Final[Place] = (Base("clobbered-slot"), 0)
+MODE_ON: Final[Place] = (Base("mode-on"), 0)
+RETURN_ADDRESS: Final[Place] = (Base("return-address", must_be_restored=True), 0)
 
 
 def kind_of(value: Value) -> Kind | None:
@@ -102,8 +104,7 @@ def kind_of(value: Value) -> Kind | None:
 
 
 def must_be_restored(value: Value) -> bool:
-    """The caller may want it back."""
-    return isinstance(value, tuple) and value[0].precious
+    return isinstance(value, tuple) and value[0].must_be_restored
 
 
 def entry_register(value: Value) -> int:

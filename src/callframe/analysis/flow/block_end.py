@@ -11,7 +11,7 @@ from callframe.analysis.flow.call_sites import CallSites
 from callframe.analysis.flow.context import RunContext
 from callframe.analysis.flow.graph import Graph
 from callframe.analysis.flow.jumps import Jumps
-from callframe.analysis.flow.options import IsInterrupt, NeedsNames
+from callframe.analysis.flow.options import IsInterrupt, NeedsSymbols
 from callframe.arch.effects import NONE, Flow, Instruction, Op
 
 _ENDS = (Exit, Stop, Gap)
@@ -20,19 +20,19 @@ _MANY_CELLS = 32
 
 
 class BlockEnd:
-    def __init__(self, departures: RunContext, graph: Graph) -> None:
-        self.departures = departures
-        self.jumps = Jumps(departures)
-        self._calls = CallSites(departures, self.jumps)
+    def __init__(self, context: RunContext, graph: Graph) -> None:
+        self.context = context
+        self.jumps = Jumps(context)
+        self._calls = CallSites(context, self.jumps)
         self._graph = graph
-        self._mask = departures.stepper.arithmetic.mask
-        self._wants_sizes = not departures.options.sizes
+        self._mask = context.stepper.arithmetic.mask
+        self._wants_sizes = not context.options.sizes
         self._breaks: set[Block] = set()
         self._resumed: set[int] = set()
 
     def leave(self, block: Block) -> None:
         """Finish a block whose instructions the stepper has just run."""
-        run, jumps, stepper = self.departures, self.jumps, self.departures.stepper
+        run, jumps, stepper = self.context, self.jumps, self.context.stepper
         address, instruction = block.addresses[-1], block.instructions[-1]
         flow, via = instruction.flow, instruction.via
         direct = (address + instruction.displacement) & self._mask
@@ -64,7 +64,7 @@ class BlockEnd:
         if len(run.edges) < run.ways_out:
             self._account_for_ends(address)
         if self._wants_sizes and stepper.events and stepper.sp[0].kind == "alloca":
-            raise NeedsNames(sizes=True)
+            raise NeedsSymbols(sizes=True)
         if len(stepper.state.cells) > _MANY_CELLS and stepper.state.cells == block.before.cells:
             stepper.state.cells = block.before.cells
         block.after, block.events = stepper.state, stepper.events
@@ -75,13 +75,13 @@ class BlockEnd:
             block.successors = list(dict.fromkeys(successors))
 
     def _account_for_ends(self, address: int) -> None:
-        run = self.departures
+        run = self.context
         ends = sum(type(event) in _ENDS for event in run.stepper.events)
         if len(run.edges) + ends < run.ways_out:
             run.gap(address, "lost-track", "where control goes from here is not known")
 
     def _trap(self, block: Block) -> None:
-        run, address, last = self.departures, block.addresses[-1], block.instructions[-1]
+        run, address, last = self.context, block.addresses[-1], block.instructions[-1]
         # Filler after an epilogue, or after a function that nothing bounds, is no trap that anyone meant.
         ran_into_filler = last.padding and len(block.addresses) > 1 and not self._is_breakpoint(block)
         is_open = not run.code.stated_extent(address) or any(
@@ -95,7 +95,7 @@ class BlockEnd:
             self._breaks.update([block] if last.flow is Flow.BREAK else [])
 
     def _return(self, instruction: Instruction, address: int, target: Value) -> None:
-        run = self.departures
+        run = self.context
         if target != RETURN_ADDRESS and self._is_jump(target):
             run.calls.unlink(instruction.pops, address)
             self.jumps.jump(address, target)
@@ -104,7 +104,7 @@ class BlockEnd:
 
     def _is_jump(self, target: Value) -> bool:
         """The return goes to an address that the function has put there on purpose."""
-        run = self.departures
+        run = self.context
         if self.jumps.has_return_trap or target in self._calls.links:
             return True
         if not isinstance(target, int) or not (target in run.code.externals or run.code.is_code(target)):
@@ -117,7 +117,7 @@ class BlockEnd:
         return just_pushed and run.stepper.sp == (run.entry_sp[0], -2 * run.pushed)
 
     def _system_call(self, instruction: Instruction, address: int) -> None:
-        run = self.departures
+        run = self.context
         stepper, cpu, registers = run.stepper, run.cpu, run.stepper.registers
         number = registers[cpu.system_call_number]
         kind = (
@@ -165,7 +165,7 @@ class BlockEnd:
 
     def _is_breakpoint(self, block: Block) -> bool:
         """Code of the same function follows the instruction, which may stop a debugger and no more."""
-        run, code = self.departures, self.departures.code
+        run, code = self.context, self.context.code
         end = code.past_padding(block.end)
         after = code.at(end)
         if after is None or after.padding or (end in code.boundaries and not code.continues(end - 1, end)):

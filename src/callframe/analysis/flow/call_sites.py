@@ -18,11 +18,11 @@ _FRAME_BUILDERS = ("save", "seh-prolog", "seh-epilog", "unknown")
 
 
 class CallSites:
-    def __init__(self, departures: RunContext, jumps: Jumps) -> None:
-        self._run = departures
+    def __init__(self, context: RunContext, jumps: Jumps) -> None:
+        self._run = context
         self._jumps = jumps
-        self._code = departures.code
-        self.returns = Returns(departures)
+        self._code = context.code
+        self.returns = Returns(context)
         self._handlers: dict[int, list[int]] = {}
         self._before_helper: dict[int, Sequence[Event]] = {}
         """By return point. Control Flow Guard checks a pointer after the arguments for it are pushed."""

@@ -14,7 +14,7 @@ from callframe.abi.helpers import Helper
 from callframe.abi.no_return import constant_result, never_returns
 from callframe.abi.signature import Signature
 from callframe.analysis.code.view import Code
-from callframe.analysis.domain.conventions import Convention
+from callframe.analysis.domain.conventions import RegisterRoles
 from callframe.analysis.domain.facts import Callee, Summary
 from callframe.analysis.domain.values import CLOBBERED, RETURN_ADDRESS, Value
 from callframe.analysis.flow.options import Arguments
@@ -40,17 +40,17 @@ class Callees:
         self.code = code
         self.settings = settings
         self._summary_of = summary_of
-        self._conventions: dict[Hashable, Convention] = {}
+        self._conventions: dict[Hashable, RegisterRoles] = {}
         self._settled: dict[int, Callee] = {}
         self._seen: dict[int, Callee] = {}
         self._forwards: dict[int, int] = {}
-        self._identities: dict[int, tuple[Convention, Signature | None, Helper | None]] = {}
+        self._identities: dict[int, tuple[RegisterRoles, Signature | None, Helper | None]] = {}
         self.default = self.convention(code.program.abi)
 
-    def convention(self, abi: Abi) -> Convention:
+    def convention(self, abi: Abi) -> RegisterRoles:
         key = (abi.name, abi.preserved)
         if key not in self._conventions:
-            self._conventions[key] = Convention(abi, self.code.cpu)
+            self._conventions[key] = RegisterRoles(abi, self.code.cpu)
         return self._conventions[key]
 
     def names(self, address: int) -> Sequence[str]:
@@ -69,7 +69,7 @@ class Callees:
                     return convention
         return None
 
-    def identity(self, address: int) -> tuple[Convention, Signature | None, Helper | None]:
+    def identity(self, address: int) -> tuple[RegisterRoles, Signature | None, Helper | None]:
         if address not in self._identities:
             names, abi = self.names(address), self.code.program.abi
             signature = next(filter(None, map(self.settings.signatures.get, names)), None)
@@ -132,9 +132,8 @@ class Callees:
         names = self.names(address)
         if (signature and signature.no_return) or any(name in self.settings.no_return for name in names):
             return True
-        if self.code.program.abi.name == "win32" and any(
-            name[1:] in self.settings.no_return for name in names
-        ):
+        prefix = len(self.code.program.abi.symbol_prefix)
+        if any(name[prefix:] in self.settings.no_return for name in names):
             return True
         return address in self.code.externals and any(map(never_returns, names))
 
@@ -218,7 +217,7 @@ class Callees:
             return True
         return all(instruction.flow is not Flow.RETURN for _, instruction in code.sweep(*code.extent(entry)))
 
-    def _by_convention(self, seen: Summary, convention: Convention, returns: bool) -> Summary:
+    def _by_convention(self, seen: Summary, convention: RegisterRoles, returns: bool) -> Summary:
         pops = seen.pops if convention.unknown_callee.pops is None and (seen.pops or 0) >= 0 else 0
         promised = convention.summary(pops=pops, returns=returns)
         promised = replace(promised, known_to_return=seen.known_to_return)

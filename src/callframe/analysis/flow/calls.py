@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from callframe.analysis.domain.conventions import Convention
+from callframe.analysis.domain.conventions import RegisterRoles
 from callframe.analysis.domain.facts import Callee, Summary, Use
 from callframe.analysis.domain.stepper import Stepper
 from callframe.analysis.domain.values import (
@@ -77,7 +77,7 @@ def _one_after_another(first: Summary, second: Summary) -> Summary:
 
 class Calls:
     def __init__(
-        self, stepper: Stepper, convention: Convention, callees: Callees, *, keeps_relations: bool
+        self, stepper: Stepper, convention: RegisterRoles, callees: Callees, *, keeps_relations: bool
     ) -> None:
         self._keeps_relations = keeps_relations
         self._stepper = stepper
@@ -96,7 +96,7 @@ class Calls:
                 stepper.events.append(Use(stepper.site, register, value))
         if stepper.taken:
             self._publish_arguments(callee)
-        if summary.calls_out and stepper.copies_lost:
+        if summary.calls_out and stepper.copies_clobbered:
             for register in self._callees.convention(callee.abi).arguments:
                 if registers[register] is CLOBBERED_COPY and register not in summary.reads:
                     stepper.events.append(Use(stepper.site, register, CLOBBERED_COPY))
@@ -166,10 +166,10 @@ class Calls:
         if base.kind == "cfa":
             return cfa[0], cfa[1] + offset
         if base.kind == "return-address":
-            return stepper.arithmetic.shift(return_point, offset)
+            return stepper.arithmetic.add_constant(return_point, offset)
         if base.kind == "entry":
             source = stepper.registers[entry_register((base, 0))]
-            return stepper.arithmetic.shift(source, offset) if offset else source
+            return stepper.arithmetic.add_constant(source, offset) if offset else source
         return value
 
     def probe(self, callee: Callee, size_register: int) -> int | None:

@@ -23,7 +23,7 @@ from callframe.analysis.domain.values import (
 from callframe.analysis.flow.callees import Callees
 from callframe.analysis.flow.calls import Calls, any_of
 from callframe.analysis.flow.guesses import Evidence, guess
-from callframe.analysis.flow.options import NeedsNames, Options
+from callframe.analysis.flow.options import NeedsSymbols, RunOptions
 from callframe.analysis.flow.tables import Tables, open_tables
 from callframe.arch import part
 from callframe.arch.effects import ABOVE, GREATER, NONE
@@ -36,7 +36,7 @@ class RunContext:
     """The one whose end is being worked out."""
 
     def __init__(
-        self, entry: int, cfa: Base, stepper: Stepper, callees: Callees, tables: Tables, options: Options
+        self, entry: int, cfa: Base, stepper: Stepper, callees: Callees, tables: Tables, options: RunOptions
     ) -> None:
         self.entry = entry
         self.stepper = stepper
@@ -91,8 +91,8 @@ class RunContext:
         callees = self.callees
         if type(target) is int:
             return callees.at(target), ()
-        if kind_of(target) == "table" and not self.options.naming:
-            raise NeedsNames
+        if kind_of(target) == "table" and not self.options.symbolic:
+            raise NeedsSymbols
         found = self.tables.callees(target, address, self.stepper.taken)
         if not found:
             return callees.unknown, ()

@@ -1,6 +1,6 @@
 """One run over one function, to a fixpoint.
 
-In: an entry, and `Options` that say how closely to look. Out: `Facts`.
+In: an entry, and `RunOptions` that say how closely to look. Out: `Facts`.
 `Pending` interrupts the run when a callee has to be analysed first; `run` can then be called again.
 `NeedsNames` ends a quick run that has met something only a closer one can follow.
 """
@@ -12,7 +12,7 @@ from functools import partial
 from typing import Literal
 
 from callframe.analysis.domain.arithmetic import Arithmetic
-from callframe.analysis.domain.conventions import Convention
+from callframe.analysis.domain.conventions import RegisterRoles
 from callframe.analysis.domain.facts import Block, Call, Exit, Facts, Gap
 from callframe.analysis.domain.joins import Joiner
 from callframe.analysis.domain.state import State
@@ -31,7 +31,7 @@ from callframe.analysis.flow.block_order import BlockOrder
 from callframe.analysis.flow.callees import Callees
 from callframe.analysis.flow.context import RunContext
 from callframe.analysis.flow.graph import Graph, TooManyVariants
-from callframe.analysis.flow.options import Options, Overrun, Pending
+from callframe.analysis.flow.options import Overrun, Pending, RunOptions
 from callframe.analysis.flow.pop_guesses import record_pops
 from callframe.analysis.flow.tables import Tables
 from callframe.arch.effects import NONE, Instruction
@@ -58,7 +58,7 @@ def _if_fixed(value: Value) -> Value:
     return value if isinstance(value, int) or (value is not None and value[0].stack) else None
 
 
-def _variant(convention: Convention, options: Options, state: State) -> Hashable:
+def _variant(convention: RegisterRoles, options: RunOptions, state: State) -> Hashable:
     """Paths stay apart while they differ in anything that a rule asks about."""
     registers = state.registers
     watched = (*convention.preserved, convention.link)
@@ -74,7 +74,7 @@ def _variant(convention: Convention, options: Options, state: State) -> Hashable
 
 class Fixpoint:
     def __init__(
-        self, entry: int, callees: Callees, tables: Tables, options: Options, glance: BlockOrder
+        self, entry: int, callees: Callees, tables: Tables, options: RunOptions, order: BlockOrder
     ) -> None:
         self.entry = entry
         self._callees = callees
@@ -95,15 +95,15 @@ class Fixpoint:
         elif code.program.format == "elf" and self._is_outermost():
             self._contract = "process-entry"
         self._cfa = Base("cfa", abi.word, step=callees.settings.entry_alignment or abi.call_alignment)
-        arithmetic = Arithmetic(code, abi.call_alignment, naming=options.naming)
+        arithmetic = Arithmetic(code, abi.call_alignment, symbolic=options.symbolic)
         self._joiner = Joiner(arithmetic, self._convention, sizes=options.sizes)
         self._stepper = Stepper(arithmetic, self._convention, self._joiner.values)
         self._stepper.memory.saves_all = self._contract == "interrupt"
         self._stepper.memory.is_compiled = code.author(entry) != "person"
-        variant = partial(_variant, self._convention, options) if options.paths_apart else None
-        self._graph = Graph(code, self._joiner, options.leaders, variant, glance.order)
-        departures = RunContext(entry, self._cfa, self._stepper, callees, tables, options)
-        self._transfers = BlockEnd(departures, self._graph)
+        variant = partial(_variant, self._convention, options) if options.path_sensitive else None
+        self._graph = Graph(code, self._joiner, options.leaders, variant, order.order)
+        context = RunContext(entry, self._cfa, self._stepper, callees, tables, options)
+        self._block_end = BlockEnd(context, self._graph)
         self._steps = 0
         self._graph.enter(None, entry, self._at_entry())
 
@@ -135,9 +135,11 @@ class Fixpoint:
         return state
 
     def run(self) -> Facts:
-        stepper, graph, apart = self._stepper, self._graph, self._options.paths_apart
+        stepper, graph, apart = self._stepper, self._graph, self._options.path_sensitive
         limit = (
-            _MOST_STEPS_APART + 16 * len(self._options.leaders) if self._options.paths_apart else MOST_STEPS
+            _MOST_STEPS_APART + 16 * len(self._options.leaders)
+            if self._options.path_sensitive
+            else MOST_STEPS
         )
         while True:
             for block in graph.pending():
@@ -149,25 +151,25 @@ class Fixpoint:
                 stepper.start(block.before)
                 stepper.run(block.addresses[0], block.instructions)
                 try:
-                    self._transfers.leave(block)
+                    self._block_end.leave(block)
                 except Pending:
                     graph.postpone()
                     raise
-            if not self._transfers.resume():
+            if not self._block_end.resume():
                 break
-        if overrun := self._transfers.jumps.overrun() - self._options.known_data:
+        if overrun := self._block_end.jumps.overrun() - self._options.known_data:
             raise Overrun(frozenset(stepper.taken | overrun))
         if stepper.memory.misses_a_save:
             return self._give_up("it restores from a frame with more saved values than are followed")
         blocks = graph.reachable()
         self._joiner.merges.settle()
-        self._transfers.jumps.settle(blocks, graph.covers)
+        self._block_end.jumps.settle(blocks, graph.covers)
         if self._convention.abi.callee_may_pop:
             record_pops(blocks, self._code, self._code.author(self.entry))
         return self._facts(blocks)
 
     def _give_up(self, reason: str) -> Facts:
-        if self._options.paths_apart:
+        if self._options.path_sensitive:
             raise TooManyVariants
         first = self._graph.reachable()[0]
         only = Block(
@@ -194,11 +196,11 @@ class Fixpoint:
             self._joiner.merges.met,
             frozenset(filter(code.is_code, stepper.taken - stepper.memory.dereferenced)),
             frozenset(stepper.published & stepper.taken) - _called(blocks),
-            frozenset(stepper.memory.data | self._transfers.jumps.tables_in_code),
-            frozenset(self._transfers.jumps.labels),
-            frozenset(stepper.memory.escaped),
+            frozenset(stepper.memory.data | self._block_end.jumps.tables_in_code),
+            frozenset(self._block_end.jumps.labels),
+            frozenset(stepper.memory.saved_outside_frame),
             stepper.masks_sp,
-            stepper.wanders,
+            stepper.has_indexed_stack_store,
         )
 
     def _returns_by_alternate_link(self, blocks: list[Block]) -> bool:
@@ -211,7 +213,7 @@ class Fixpoint:
 
     def _replay(self, block: Block) -> Iterator[tuple[int, Instruction, State]]:
         stepper = self._stepper
-        stepper.arithmetic.variant = id(block) if self._options.paths_apart else 0
+        stepper.arithmetic.variant = id(block) if self._options.path_sensitive else 0
         state = block.before.copy()
         for address, instruction in zip(block.addresses, block.instructions, strict=True):
             yield address, instruction, state

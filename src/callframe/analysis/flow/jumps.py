@@ -9,7 +9,7 @@ from callframe.analysis.domain.facts import Block, Call, Exit, Gap
 from callframe.analysis.domain.state import State
 from callframe.analysis.domain.values import RETURN_ADDRESS, Value, entry_register, kind_of
 from callframe.analysis.flow.context import RunContext
-from callframe.analysis.flow.options import NeedsNames
+from callframe.analysis.flow.options import NeedsSymbols
 from callframe.analysis.flow.tables import as_entries
 from callframe.arch.effects import NONE, Flow, Instruction, Op
 
@@ -17,11 +17,11 @@ _UNBOUNDED = (0, 0)
 
 
 class Jumps:
-    def __init__(self, departures: RunContext) -> None:
-        self._run = departures
-        self._code = departures.code
-        self._sp = departures.cpu.stack_pointer
-        self._extent = self._code.stated_extent(departures.entry) or _UNBOUNDED
+    def __init__(self, context: RunContext) -> None:
+        self._run = context
+        self._code = context.code
+        self._sp = context.cpu.stack_pointer
+        self._extent = self._code.stated_extent(context.entry) or _UNBOUNDED
         self._destinations: dict[int, set[int]] = {}
         self._unresolved: set[int] = set()
         self._open: set[int] = set()
@@ -38,7 +38,7 @@ class Jumps:
 
     def branch(self, instruction: Instruction, address: int, target: int) -> None:
         run = self._run
-        state, prune = run.stepper.state, run.options.paths_apart
+        state, prune = run.stepper.state, run.options.path_sensitive
         if prune and state.comparison is None:
             state.comparison = outcome_compared(run.block, state, run.cpu.word)
         following = address + instruction.size
@@ -68,7 +68,7 @@ class Jumps:
         """Control passes to a known address with no link."""
         run, code = self._run, self._code
         if state.comparison is not None:
-            following = code.at(target) if run.options.naming else None
+            following = code.at(target) if run.options.symbolic else None
             if following is None or following.sets_flags:
                 state = State(state.registers, state.cells, state.relations, None, state.compared)
         if target not in code.boundaries and (
@@ -169,8 +169,8 @@ class Jumps:
             self.go(address, target, stepper.state)
         elif target == RETURN_ADDRESS or entry_register(target) == run.cpu.alternate_link != NONE:
             run.exit(address, target, stepper.sp, 0)
-        elif not run.options.naming and kind_of(target) in ("table", "number", "choice"):
-            raise NeedsNames
+        elif not run.options.symbolic and kind_of(target) in ("table", "number", "choice"):
+            raise NeedsSymbols
         else:
             destinations = self._destinations.setdefault(address, set())
             destinations.update(self._resolve(address, as_entries(target)))

@@ -9,12 +9,12 @@ Arguments = tuple[tuple[int, int], ...]
 
 
 @dataclass(frozen=True, slots=True)
-class Options:
-    naming: bool = False
+class RunOptions:
+    symbolic: bool = False
     """Give unknown values names, so that what a comparison shows of one is known of its copies."""
     sizes: bool = False
     """Keep the ranges of numbers where paths meet, to bound an alloca."""
-    paths_apart: bool = False
+    path_sensitive: bool = False
     """Do not join paths that differ in their frames, and drop paths that contradict themselves."""
     unrolls: bool = False
     """Nor paths that differ in a constant or a pointer into the stack, so that counted loops run out."""
@@ -54,7 +54,7 @@ class Overrun(Exception):
         self.known_data = known_data
 
 
-class NeedsNames(Exception):
+class NeedsSymbols(Exception):
     """A jump table or an alloca has been met, and its bounds are wanted."""
 
     def __init__(self, *, sizes: bool = False) -> None:

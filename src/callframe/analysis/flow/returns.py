@@ -14,9 +14,9 @@ _SMALL = 1 << 10
 
 
 class Returns:
-    def __init__(self, departures: RunContext) -> None:
-        self._run = departures
-        self._code = departures.code
+    def __init__(self, context: RunContext) -> None:
+        self._run = context
+        self._code = context.code
         self._held: dict[int, dict[int, int]] = {}
         """By callee, the calls that are taken not to return for now, each with its return point."""
         self._returning: set[int] = set()

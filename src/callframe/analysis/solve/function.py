@@ -11,49 +11,49 @@ from callframe.analysis.flow.block_order import BlockOrder, block_order
 from callframe.analysis.flow.callees import Callees
 from callframe.analysis.flow.fixpoint import Fixpoint
 from callframe.analysis.flow.graph import TooManyVariants
-from callframe.analysis.flow.options import Arguments, IsInterrupt, NeedsNames, Options, Overrun, Pending
+from callframe.analysis.flow.options import Arguments, IsInterrupt, NeedsSymbols, Overrun, Pending, RunOptions
 from callframe.analysis.flow.tables import Tables
 from callframe.analysis.solve.no_return import is_troubled, suspect_calls, trouble_count
 from callframe.analysis.solve.pop_balance import balancing_pops
 from callframe.analysis.solve.summaries import is_orderly
 
-Work = Generator[int, None, tuple[Facts, Options]]
+Work = Generator[int, None, tuple[Facts, RunOptions]]
 """Yields each callee that has to be analysed before it can go on."""
 _MOST_SUSPECTS = 12
 
 
-def explore(entry: int, callees: Callees, tables: Tables, options: Options) -> Work:
-    order = BlockOrder() if options.paths_apart else block_order(callees.code, entry)
+def explore(entry: int, callees: Callees, tables: Tables, options: RunOptions) -> Work:
+    order = BlockOrder() if options.path_sensitive else block_order(callees.code, entry)
     if order.has_table or order.has_alloca:
-        options = replace(options, naming=True, sizes=options.sizes or order.has_alloca)
-    explorer = Fixpoint(entry, callees, tables, options, order)
+        options = replace(options, symbolic=True, sizes=options.sizes or order.has_alloca)
+    fixpoint = Fixpoint(entry, callees, tables, options, order)
     while True:
         try:
-            return explorer.run(), options
+            return fixpoint.run(), options
         except Pending as pending:
             yield pending.entry
             continue
-        except NeedsNames as needed:
-            options = replace(options, naming=True, sizes=options.sizes or needed.sizes)
+        except NeedsSymbols as needed:
+            options = replace(options, symbolic=True, sizes=options.sizes or needed.sizes)
         except IsInterrupt:
             options = replace(options, interrupt=True)
         except Overrun as overrun:
             options = replace(options, known_data=options.known_data | overrun.known_data)
-        explorer = Fixpoint(entry, callees, tables, options, order)
+        fixpoint = Fixpoint(entry, callees, tables, options, order)
 
 
 def analyse(entry: int, callees: Callees, tables: Tables) -> Work:
     convention = callees.identity(entry)[0]
-    facts, options = yield from explore(entry, callees, tables, Options())
+    facts, options = yield from explore(entry, callees, tables, RunOptions())
     if not is_troubled(facts, convention):
         return facts, options
     facts, options = yield from _balanced(facts, options, callees, tables)
-    facts, options = yield from _without_false_returns(facts, options, callees, tables)
+    facts, options = yield from _with_calls_that_never_return(facts, options, callees, tables)
     if options.dead_ends and is_troubled(facts, convention):
         facts, options = yield from _balanced(facts, options, callees, tables)
     if facts.merges and not all(is_orderly(facts, each) for each in facts.events(Exit)):
         try:
-            apart = yield from explore(entry, callees, tables, paths_apart(facts, options))
+            apart = yield from explore(entry, callees, tables, path_sensitive(facts, options))
         except TooManyVariants:
             return facts, options
         if all(is_orderly(apart[0], each) for each in apart[0].events(Exit)):
@@ -63,7 +63,7 @@ def analyse(entry: int, callees: Callees, tables: Tables) -> Work:
 
 def may_return(entry: int, arguments: Arguments, callees: Callees, tables: Tables) -> bool:
     """Raises `Pending`, as the run that asks would."""
-    options = Options(naming=True, sizes=True, arguments=arguments)
+    options = RunOptions(symbolic=True, sizes=True, arguments=arguments)
     try:
         facts = Fixpoint(entry, callees, tables, options, block_order(callees.code, entry)).run()
     except (IsInterrupt, Overrun):
@@ -71,7 +71,7 @@ def may_return(entry: int, arguments: Arguments, callees: Callees, tables: Table
     return bool(facts.located(Exit) or facts.located(Gap))
 
 
-def _balanced(facts: Facts, options: Options, callees: Callees, tables: Tables) -> Work:
+def _balanced(facts: Facts, options: RunOptions, callees: Callees, tables: Tables) -> Work:
     """One run makes the guesses for each callee agree, and another corrects them."""
     for _ in range(2):
         if pops := balancing_pops(facts, callees):
@@ -79,17 +79,19 @@ def _balanced(facts: Facts, options: Options, callees: Callees, tables: Tables) 
     return facts, options
 
 
-def paths_apart(facts: Facts, options: Options) -> Options:
+def path_sensitive(facts: Facts, options: RunOptions) -> RunOptions:
     leaders = frozenset(block.addresses[0] for block in facts.blocks)
     stale = sorted(
         {use.register for use in facts.events(Use) if use.value is CLOBBERED or use.value is CLOBBERED_COPY}
     )
     return replace(
-        options, naming=True, sizes=True, paths_apart=True, leaders=leaders, watched=tuple(stale[:2])
+        options, symbolic=True, sizes=True, path_sensitive=True, leaders=leaders, watched=tuple(stale[:2])
     )
 
 
-def _without_false_returns(facts: Facts, options: Options, callees: Callees, tables: Tables) -> Work:
+def _with_calls_that_never_return(
+    facts: Facts, options: RunOptions, callees: Callees, tables: Tables
+) -> Work:
     """After a call that does not return, a compiler puts whatever block comes next.
 
     Faults that may have come about so are put in doubt. No run that this tries can be `ok`.

@@ -5,7 +5,7 @@ from __future__ import annotations
 from callframe.abi.no_return import SOUNDS_FATAL
 from callframe.analysis.code import msvc
 from callframe.analysis.code.view import Code
-from callframe.analysis.domain.conventions import Convention
+from callframe.analysis.domain.conventions import RegisterRoles
 from callframe.analysis.domain.facts import Access, Block, Call, Exit, Facts, Gap, Use
 from callframe.analysis.domain.values import CLOBBERED, CLOBBERED_COPY, CLOBBERED_SLOT, lineage
 from callframe.analysis.flow.callees import Callees
@@ -13,7 +13,7 @@ from callframe.analysis.solve.summaries import is_orderly
 from callframe.arch.effects import NONE
 
 
-def is_troubled(facts: Facts, convention: Convention) -> bool:
+def is_troubled(facts: Facts, convention: RegisterRoles) -> bool:
     """Something is amiss that a wrong guess about a callee could explain."""
     if any(
         not is_orderly(facts, each) or _loses_a_register(facts, each, convention)
@@ -25,7 +25,7 @@ def is_troubled(facts: Facts, convention: Convention) -> bool:
     )
 
 
-def _loses_a_register(facts: Facts, leaving: Exit, convention: Convention) -> bool:
+def _loses_a_register(facts: Facts, leaving: Exit, convention: RegisterRoles) -> bool:
     registers, owed = leaving.state.registers, () if facts.contract == "private" else convention.preserved
     return any(registers[each] != convention.entry[each] for each in owed)
 

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator
 
-from callframe.analysis.domain.conventions import Convention
+from callframe.analysis.domain.conventions import RegisterRoles
 from callframe.analysis.domain.facts import Access, Call, Exit, Facts
 from callframe.analysis.domain.state import State
 from callframe.analysis.domain.values import entry_register
 from callframe.arch.effects import Op
 
 
-def broken_promises(facts: Facts, convention: Convention) -> set[int]:
+def broken_promises(facts: Facts, convention: RegisterRoles) -> set[int]:
     """Those that it saves, and that are not intact at some exit.
 
     A helper may also spill an input that it got in such a register. That one it uses, and never restores.
@@ -57,7 +57,7 @@ def inputs(facts: Facts, registers: Collection[int], *, in_place: bool = False) 
 
     With `in_place`, only while the value is still in its own register.
     """
-    found = set() if in_place else {entry_register(each) for each in facts.escaped}
+    found = set() if in_place else {entry_register(each) for each in facts.saved_outside_frame}
     used = [(call.state, call.callee.summary.reads) for call in facts.events(Call)]
     for block in facts.blocks if registers else ():
         for _, instruction, state in facts.replay(block):

@@ -15,7 +15,7 @@ from operator import attrgetter
 from callframe.analysis.code.view import Code
 from callframe.analysis.domain.facts import Facts, Summary
 from callframe.analysis.flow.callees import Callees
-from callframe.analysis.flow.options import Arguments, Options, Pending
+from callframe.analysis.flow.options import Arguments, Pending, RunOptions
 from callframe.analysis.flow.tables import Tables
 from callframe.analysis.solve.function import Work, analyse, explore, may_return
 from callframe.analysis.solve.summaries import of_closed_recursion, summarize, with_own_marks
@@ -27,7 +27,7 @@ _DEEP = 500
 _FIXED_COST = 20
 _MOST_KEPT = 150_000
 """Facts are kept for a later request until they hold this many instructions, and then worked out again."""
-_QUICK = Options()
+_QUICK = RunOptions()
 
 
 @dataclass(slots=True)
@@ -51,7 +51,7 @@ class SummarySolver:
         self.callees = Callees(code, settings, self._summary_or_pending, self._may_return)
         self._tables = Tables(code)
         self._summaries: dict[int, Summary] = {}
-        self._options: dict[int, Options] = {}
+        self._options: dict[int, RunOptions] = {}
         self._facts: dict[int, Facts] = {}
         self._kept = 0
         self._stack: list[_Job] = []
@@ -78,11 +78,11 @@ class SummarySolver:
             self._analyse(entry)
         return summary
 
-    def options(self, entry: int) -> Options:
+    def options(self, entry: int) -> RunOptions:
         """How closely the run that gave its summary looked."""
         return self._options.get(entry, _QUICK)
 
-    def explore(self, entry: int, options: Options) -> Facts:
+    def explore(self, entry: int, options: RunOptions) -> Facts:
         work = explore(entry, self.callees, self._tables, options)
         while True:
             try:
@@ -181,7 +181,7 @@ class SummarySolver:
                 del self._running[self._stack.pop().entry]
                 self._finish(job, *done.value)
 
-    def _finish(self, job: _Job, facts: Facts, options: Options) -> None:
+    def _finish(self, job: _Job, facts: Facts, options: RunOptions) -> None:
         entry, summary = job.entry, summarize(facts, self.callees)
         closes = job.leans_on == job.number
         if closes and job.consulted and self._enters_elsewhere(job):

@@ -8,7 +8,7 @@ from itertools import compress, count, repeat
 from operator import is_, itemgetter
 
 from callframe.analysis.code.view import Code
-from callframe.analysis.domain.conventions import Convention
+from callframe.analysis.domain.conventions import RegisterRoles
 from callframe.analysis.domain.facts import Access, Block, Call, Exit, Facts, Gap, Move, Probe, Summary, Use
 from callframe.analysis.domain.state import State
 from callframe.analysis.domain.values import (
@@ -89,7 +89,7 @@ def with_own_marks(summary: Summary) -> Summary:
     return replace(summary, outputs=outputs, continuation=onward)
 
 
-def _less_what_it_changes(promised: Summary, facts: Facts, convention: Convention) -> Summary:
+def _less_what_it_changes(promised: Summary, facts: Facts, convention: RegisterRoles) -> Summary:
     """Whatever else is in doubt, a helper's callers answer for what it leaves changed at a proper return."""
     returns = [each for each in facts.events(Exit) if each.kind == "return" and is_orderly(facts, each)]
     changed = {
@@ -119,7 +119,7 @@ def _of_disorderly(facts: Facts, exits: list[Exit], promised: Summary) -> Summar
     meant = written if promised.pops is None else promised.pops
     return replace(
         promised,
-        returns=promised.returns and (not elsewhere or RETURN_ADDRESS in facts.escaped),
+        returns=promised.returns and (not elsewhere or RETURN_ADDRESS in facts.saved_outside_frame),
         pops=orderly[0].pops if orderly else meant,
         shares_frame=all(kind_of(each.target) == "argument" for each in exits),
     )
@@ -188,7 +188,7 @@ def _of_body(facts: Facts, exits: list[Exit], calls: list[Call], callees: Callee
 
 
 def _registers(
-    exits: list[Exit], convention: Convention, answers_for: Collection[int], code: Code, *, owes: bool
+    exits: list[Exit], convention: RegisterRoles, answers_for: Collection[int], code: Code, *, owes: bool
 ) -> tuple[tuple[int, ...], tuple[tuple[int, Value], ...]]:
     """A function is blamed itself for the registers that it answers for, so its callers are spared them."""
     if not exits:
@@ -256,7 +256,7 @@ def of_closed_recursion(facts: Facts, summary: Summary) -> Summary | None:
     return replace(summary, kept=tuple(sorted(kept)), outputs=outputs, loses=frozenset(), calls_out=False)
 
 
-def _moves_frame_pointer(outputs: tuple[tuple[int, Value], ...], convention: Convention) -> bool:
+def _moves_frame_pointer(outputs: tuple[tuple[int, Value], ...], convention: RegisterRoles) -> bool:
     return any(
         register == convention.frame_pointer and kind_of(value) == "cfa" for register, value in outputs
     )
@@ -295,7 +295,7 @@ def walks_pages(block: Block, page_size: int) -> bool:
     return any(each.op in (Op.LOAD, Op.STORE, Op.TOUCH) and each.left in pointers for each in effects)
 
 
-def _as_probe(facts: Facts, convention: Convention) -> Summary | None:
+def _as_probe(facts: Facts, convention: RegisterRoles) -> Summary | None:
     """A short routine that takes a size in a register and touches memory in a loop, a page at a time."""
     cpu, abi = convention.cpu, facts.abi
     if (

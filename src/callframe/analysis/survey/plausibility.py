@@ -66,7 +66,11 @@ def _has_fitting_pops(facts: Facts, leaving: Exit) -> bool:
 
 def _could_return(facts: Facts, leaving: Exit) -> bool:
     """Data taken for code, and places in the middle of a function, come to exits that make no sense."""
-    if leaving.sp[0].kind == "merged" or RETURN_ADDRESS in facts.escaped or facts.contract != "function":
+    if (
+        leaving.sp[0].kind == "merged"
+        or RETURN_ADDRESS in facts.saved_outside_frame
+        or facts.contract != "function"
+    ):
         return True
     is_whole = leaving.target == RETURN_ADDRESS or leaving.sp[1] % facts.abi.word == 0
     return leaving.sp[0] is facts.cfa and leaving.sp[1] <= 0 and is_whole

@@ -9,7 +9,7 @@ from callframe.analysis.code.labels import mark_starts
 from callframe.analysis.code.view import Code
 from callframe.analysis.domain.facts import Facts, Function
 from callframe.analysis.flow.graph import TooManyVariants
-from callframe.analysis.solve.function import paths_apart
+from callframe.analysis.solve.function import path_sensitive
 from callframe.analysis.solve.solver import SummarySolver
 from callframe.analysis.survey import discovery
 from callframe.analysis.survey.collector import free_earlier_analyses
@@ -34,9 +34,9 @@ class Analysis:
         self._functions: Sequence[Function] | None = None
         mark_starts(self.code)
 
-    def facts_with_paths_apart(self, facts: Facts, *, unroll: bool = False) -> Facts | None:
+    def path_sensitive_facts(self, facts: Facts, *, unroll: bool = False) -> Facts | None:
         """A closer look, which drops paths that contradict themselves. None if there are too many."""
-        options = replace(paths_apart(facts, self._solver.options(facts.entry)), unrolls=unroll)
+        options = replace(path_sensitive(facts, self._solver.options(facts.entry)), unrolls=unroll)
         try:
             return self._solver.explore(facts.entry, options)
         except TooManyVariants:

@@ -25,6 +25,7 @@ def describe(word: int, features: frozenset[str]) -> Cpu:
         thread_stack=registers.A1,
         exception_registers=(registers.A0, registers.A1),
         system_calls={93: "exit", 94: "exit", 139: "signal-return", 220: "clone", 435: "thread"},
+        splits_addresses=True,
         constants=((registers.ZERO, 0),),
         alternate_link=registers.T0,
         variant_vectors=registers.VARIANT_VECTORS,

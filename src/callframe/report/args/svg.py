@@ -12,10 +12,10 @@ from callframe.frame.convention import RESULT_POINTER, incoming_slots, passed_va
 from callframe.frame.model import Frame, Pointer, Slot, SlotKind
 from callframe.report.abi.text import abi_label
 from callframe.report.args.text import prototype_text
-from callframe.report.frame.cells import Cell, frame_cells
+from callframe.report.frame.cells import FrameCell, frame_cells
 from callframe.report.svg.canvas import TITLE, Canvas
 from callframe.report.svg.column import draw_column
-from callframe.report.svg.sheet import MOST_FUNCTIONS, Panel, Section, draw_sheet
+from callframe.report.svg.sheet import MOST_FUNCTIONS, Panel, SheetSection, draw_sheet
 from callframe.wording import counted
 
 _REGISTERS, _RESULT = "registers", "result"
@@ -28,7 +28,7 @@ def args_svg(abis: Sequence[AbiSignatures]) -> str:
             functions[signature.name].append((entry, signature))
     drawn = list(functions.values())[:MOST_FUNCTIONS]
     sections = [
-        Section(prototype_text(versions[0][1]), [_panel(*version) for version in versions])
+        SheetSection(prototype_text(versions[0][1]), [_panel(*version) for version in versions])
         for versions in drawn
     ]
     subject = next(iter(functions)) if len(drawn) == 1 else f"{len(drawn)} functions"
@@ -55,8 +55,8 @@ def _panel(entry: AbiSignatures, signature: Signature) -> Panel:
     return Panel(abi.title, TITLE, ", ".join(filter(None, facts)), drawing, captions)
 
 
-def _register(name: str, part: str, label: str, remark: str, size: int, kind: SlotKind) -> Cell:
-    return Cell(Slot(0, 1, kind), part, label, remark, str(size or ""), [name])
+def _register(name: str, part: str, label: str, remark: str, size: int, kind: SlotKind) -> FrameCell:
+    return FrameCell(Slot(0, 1, kind), part, label, remark, str(size or ""), [name])
 
 
 def _share(value: Placement, piece: Piece) -> str:
@@ -65,7 +65,7 @@ def _share(value: Placement, piece: Piece) -> str:
     return f"bytes {piece.offset}-{piece.offset + piece.size - 1}" if piece.size < value.size else ""
 
 
-def _argument_registers(signature: Signature, abi: Abi) -> Iterator[Cell]:
+def _argument_registers(signature: Signature, abi: Abi) -> Iterator[FrameCell]:
     """In the order of each bank, with the registers that are passed over."""
     used = {}
     for name, value in passed_values(signature):
@@ -80,11 +80,18 @@ def _argument_registers(signature: Signature, abi: Abi) -> Iterator[Cell]:
         for register in bank[:count]:
             yield used.pop(register, _register(register, _REGISTERS, "unused", "", 0, "padding"))
     yield from used.values()
-    if signature.al is not None:
-        yield _register("al", _REGISTERS, str(signature.al), "vector registers used", 1, "stack-argument")
+    if signature.al is not None and abi.vector_count:
+        yield _register(
+            abi.vector_count.register,
+            _REGISTERS,
+            str(signature.al),
+            "vector registers used",
+            1,
+            "stack-argument",
+        )
 
 
-def _stack(signature: Signature, abi: Abi) -> list[Cell]:
+def _stack(signature: Signature, abi: Abi) -> list[FrameCell]:
     """The frame at the function's first instruction."""
     if not signature.stack_size:
         return []
@@ -97,7 +104,7 @@ def _stack(signature: Signature, abi: Abi) -> list[Cell]:
     return frame_cells(frame)
 
 
-def _result(signature: Signature, abi: Abi) -> Iterator[Cell]:
+def _result(signature: Signature, abi: Abi) -> Iterator[FrameCell]:
     result = signature.result
     if result and not result.by_reference:
         for piece in result.pieces:

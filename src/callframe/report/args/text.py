@@ -76,7 +76,8 @@ def _comparison(columns: Sequence[_Column], terminal: Terminal) -> list[str]:
         signature = column.signature
         # Rows meet by position, since a typedef or #if may spell one argument differently for each ABI.
         entries = {label: _summary(column, each) for label, each in column.placements().items()}
-        entries |= {"al": str(signature.al)} if signature.al is not None else {}
+        if signature.al is not None and column.abi.vector_count:
+            entries[column.abi.vector_count.register] = str(signature.al)
         entries |= {"callee pops": str(signature.callee_pops)} if signature.callee_pops else {}
         entries |= {"symbol": signature.symbol} if signature.symbol != signature.name else {}
         for label, entry in entries.items():
@@ -106,8 +107,11 @@ def _variadic_facts(column: _Column) -> Iterator[str]:
     signature, start = column.signature, column.signature.va_start
     if start is None:
         return
-    if signature.al is not None:
-        yield f"The caller sets al to {signature.al}, the number of vector registers used; up to 8 will do."
+    if signature.al is not None and (count := find_abi(signature.abi).vector_count):
+        yield (
+            f"The caller sets {count.register} to {signature.al}, the number of vector registers used; "
+            "up to 8 will do."
+        )
     registers, first = register_list(start.registers), f"{column.on_stack(start.stack)} at entry"
     if start.gp_offset is not None:
         stored = f", where it stores {registers}" if registers else ""

@@ -17,7 +17,7 @@ from callframe.report.depth.words import (
 from callframe.report.html.report import ReportPage
 from callframe.report.shared.names import readable_name
 from callframe.report.shared.terminal import printable
-from callframe.stack_use.model import Comparison, DepthReport, EntryDepth, HandlerDepth
+from callframe.stack_use.model import DepthChanges, DepthReport, EntryDepth, HandlerDepth
 from callframe.wording import counted
 
 _MOST_STEPS = 200
@@ -70,7 +70,7 @@ def _handler(handler: HandlerDepth) -> str:
     return f"{readable_name(handler.name)} is a handler that takes {size} bytes: {handler_remarks(handler)}"
 
 
-def _changes(comparison: Comparison) -> str:
+def _changes(comparison: DepthChanges) -> str:
     changes = [f"{readable_name(each.name)} {each.growth:+,}" for each in comparison.entries[:_MOST_CHANGES]]
     more = len(comparison.entries) - len(changes)
     return f"Since {comparison.old}: {', '.join(changes) or 'no entry has changed'}{', ...' if more else '.'}"

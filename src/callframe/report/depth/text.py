@@ -17,7 +17,7 @@ from callframe.report.depth.words import (
 from callframe.report.shared.locations import from_here
 from callframe.report.shared.names import readable_name
 from callframe.report.shared.terminal import Terminal, cells, printable
-from callframe.stack_use.model import Change, Comparison, DepthReport, EntryDepth, PathStep, Unknown
+from callframe.stack_use.model import Change, DepthChanges, DepthReport, EntryDepth, PathStep, Unknown
 from callframe.wording import counted
 
 _MOST_ENTRIES, _MOST_PATHS, _MOST_STEPS, _MOST_ITEMS, _MOST_FRAMES = 20, 3, 40, 8, 5
@@ -202,7 +202,7 @@ class _Text:
             yield from (line for each in shown for line in self._prose(each))
             yield from rest
 
-    def changes(self, comparison: Comparison) -> Iterator[str]:
+    def changes(self, comparison: DepthChanges) -> Iterator[str]:
         yield self._title(f"Since {printable(comparison.old)}")
         if not comparison.entries and not comparison.frames:
             yield "  no entry and no frame has changed"

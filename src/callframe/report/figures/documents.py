@@ -13,7 +13,7 @@ from typing import Literal
 from callframe.api.options import StrPath, strings
 from callframe.errors import CallframeError
 from callframe.files import read_text, replace_file
-from callframe.project.marks import Mark, read_marks
+from callframe.project.marks import FigureMark, read_marks
 from callframe.report.figures.marked import draw_mark
 from callframe.report.svg.canvas import SIGNATURE
 
@@ -36,7 +36,7 @@ def figures(paths: StrPath | Iterable[StrPath], *, check: bool = False) -> tuple
     With `check`, write nothing. A mark that cannot be drawn raises CallframeError before anything is written.
     """
     marks = [mark for document in _documents(strings(paths)) for mark in read_marks(document)]
-    drawings: dict[str, tuple[Mark, str]] = {}
+    drawings: dict[str, tuple[FigureMark, str]] = {}
     for mark in marks:
         drawing = draw_mark(mark)
         first, other = drawings.setdefault(os.path.realpath(mark.image), (mark, drawing))
@@ -61,7 +61,7 @@ def _documents(paths: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(map(os.path.normpath, found)))
 
 
-def _compared(mark: Mark, drawing: str) -> Figure:
+def _compared(mark: FigureMark, drawing: str) -> Figure:
     place = mark.document, mark.line, mark.image
     if not os.path.exists(mark.image):
         return Figure(*place, "missing")

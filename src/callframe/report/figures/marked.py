@@ -12,7 +12,7 @@ from callframe.api.args import args
 from callframe.api.frames import frames
 from callframe.api.options import split_flag_sets
 from callframe.errors import CallframeError
-from callframe.project.marks import Mark
+from callframe.project.marks import FigureMark
 from callframe.report.args.svg import args_svg
 from callframe.report.show.svg import show_svg
 from callframe.toolchain.compile_commands import SHAPING_FLAG
@@ -24,7 +24,7 @@ class _Parser(argparse.ArgumentParser):
         raise CallframeError(f"in this mark, {message}")
 
 
-def draw_mark(mark: Mark) -> str:
+def draw_mark(mark: FigureMark) -> str:
     """The SVG. Whatever goes wrong is reported at the mark."""
     commands = {"show": _show, "args": _args}
     name, *words = mark.words or [""]
@@ -45,7 +45,7 @@ def _parser() -> _Parser:
     return parser
 
 
-def _show(mark: Mark, words: Sequence[str], flags: Sequence[str]) -> str:
+def _show(mark: FigureMark, words: Sequence[str], flags: Sequence[str]) -> str:
     parser = _parser()
     parser.add_argument("PATH")
     parser.add_argument("functions", nargs="*", default=[])
@@ -75,7 +75,7 @@ def _show(mark: Mark, words: Sequence[str], flags: Sequence[str]) -> str:
     return show_svg([replace(file, flags=file.flags and written[file.flags]) for file in report.files])
 
 
-def _args(mark: Mark, words: Sequence[str], flags: Sequence[str]) -> str:
+def _args(mark: FigureMark, words: Sequence[str], flags: Sequence[str]) -> str:
     parser = _parser()
     parser.add_argument("words", nargs="*", default=[])
     parser.add_argument("--varargs")
@@ -93,16 +93,16 @@ def _args(mark: Mark, words: Sequence[str], flags: Sequence[str]) -> str:
     return args_svg(report.abis)
 
 
-def _headers(mark: Mark, names: Sequence[str]) -> list[str]:
+def _headers(mark: FigureMark, names: Sequence[str]) -> list[str]:
     """One that is not beside the document may be a standard header."""
     return [mark.path(name) if os.path.exists(mark.path(name)) else name for name in names]
 
 
-def _flags(mark: Mark, flags: Sequence[str]) -> list[str]:
+def _flags(mark: FigureMark, flags: Sequence[str]) -> list[str]:
     return [_flag(mark, flag) for flag in flags]
 
 
-def _flag(mark: Mark, flag: str) -> str:
+def _flag(mark: FigureMark, flag: str) -> str:
     if flag.startswith("-I") and flag[2:]:
         return f"-I{mark.path(flag[2:])}"
     if flag in ("--", "-g", "-g0") or (flag[:2] in ("-D", "-U") and flag[2:]) or SHAPING_FLAG.fullmatch(flag):

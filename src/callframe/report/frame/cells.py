@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from callframe.frame.model import Base, Frame, Slot
+from callframe.frame.model import DynamicBase, Frame, Slot
 from callframe.report.frame import rows as frame_rows
 
 CALLER, CALLEE, RED_ZONE = "caller", "callee", "red zone"
@@ -13,7 +13,7 @@ _PLAIN_TO_SEE = ("local", "save area", "stack argument")
 """Remarks that a cell's colour and place already make."""
 
 
-class Cell(NamedTuple):
+class FrameCell(NamedTuple):
     """One box of the column. Its texts are safe to print."""
 
     slot: Slot
@@ -30,7 +30,7 @@ class Cell(NamedTuple):
     """Its size is not known until run time."""
 
 
-def frame_cells(frame: Frame, *, fold: bool = True) -> list[Cell]:
+def frame_cells(frame: Frame, *, fold: bool = True) -> list[FrameCell]:
     """From high addresses to low. The first stands for the rest of the caller's frame."""
     rows = frame_rows.rows(frame, fold=fold)
     cells = [
@@ -52,15 +52,15 @@ def _part(slot: Slot) -> str:
     return RED_ZONE if slot.red_zone else CALLEE
 
 
-def _cell(slot: Slot, frame: Frame, part: str, label: str, remark: str, size: str) -> Cell:
+def _cell(slot: Slot, frame: Frame, part: str, label: str, remark: str, size: str) -> FrameCell:
     kind, _, note = remark.partition(", ")
     if kind in _PLAIN_TO_SEE:
         remark = note
     addresses, pointers = frame_rows.addresses(slot, frame), tuple(frame_rows.pointers_into(slot, frame))
-    return Cell(slot, part, label, remark, size, addresses, pointers)
+    return FrameCell(slot, part, label, remark, size, addresses, pointers)
 
 
-def _body(cells: Sequence[Cell], frame: Frame) -> Iterator[Cell]:
+def _body(cells: Sequence[FrameCell], frame: Frame) -> Iterator[FrameCell]:
     yield from (cell for cell in cells if cell.slot.base is None)
     for base in frame.bases:
         own = [cell for cell in cells if cell.slot.base == base.name]
@@ -68,7 +68,7 @@ def _body(cells: Sequence[Cell], frame: Frame) -> Iterator[Cell]:
         yield from own
 
 
-def _gap(base: Base, frame: Frame, top: int) -> Cell:
+def _gap(base: DynamicBase, frame: Frame, top: int) -> FrameCell:
     allocated = base.kind == "alloca"
     slot = Slot(top, 1, "local" if allocated else "padding", base=base.name)
     cell = _cell(slot, frame, CALLEE, frame_rows.gap_label(base), "", frame_rows.gap_size(base))

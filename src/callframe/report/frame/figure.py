@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
-from callframe.frame.model import Base, Frame, Slot, Use
+from callframe.frame.model import DynamicBase, Frame, Slot, SlotUse
 from callframe.report.frame import rows as frame_rows
-from callframe.report.frame.rows import Row
+from callframe.report.frame.rows import FrameRow
 from callframe.report.shared.terminal import Terminal, cells, printable
 
 KIND_STYLES = {
@@ -39,7 +39,7 @@ _NARROWEST_BOX = 8
 _WIDEST_BOX = 56
 
 
-class Figure(NamedTuple):
+class TextFigure(NamedTuple):
     lines: list[str]
     """Painted, and each padded to `width` columns."""
     width: int
@@ -78,7 +78,7 @@ class _Columns(NamedTuple):
         return left + self.box + 4 + right
 
 
-def draw_frame(frame: Frame, terminal: Terminal, detail: Detail = "first") -> Figure:
+def draw_frame(frame: Frame, terminal: Terminal, detail: Detail = "first") -> TextFigure:
     lines = list(_lines(frame, detail))
     columns = _fit(lines, terminal.width, every_use=detail == "all")
     if detail == "terse":
@@ -95,7 +95,7 @@ def draw_frame(frame: Frame, terminal: Terminal, detail: Detail = "first") -> Fi
         if line.edge in ("cfa", "cfa-end"):
             cfa_line = len(drawn)
         drawn += _draw(line, columns, terminal, every_use=detail == "all")
-    return Figure(drawn, columns.total, cfa_line)
+    return TextFigure(drawn, columns.total, cfa_line)
 
 
 def _lines(frame: Frame, detail: Detail) -> Iterator[_Line]:
@@ -125,7 +125,7 @@ def _lines(frame: Frame, detail: Detail) -> Iterator[_Line]:
         yield _Line("open-end")
 
 
-def _ruled(rows: Sequence[Row], frame: Frame, detail: Detail) -> Iterator[_Line]:
+def _ruled(rows: Sequence[FrameRow], frame: Frame, detail: Detail) -> Iterator[_Line]:
     """With a rule wherever the kind changes. Padding stays with what lies below it."""
     kind = None
     for index, row in enumerate(rows):
@@ -137,7 +137,7 @@ def _ruled(rows: Sequence[Row], frame: Frame, detail: Detail) -> Iterator[_Line]
         yield _row_line(row, frame, detail)
 
 
-def _row_line(row: Row, frame: Frame, detail: Detail) -> _Line:
+def _row_line(row: FrameRow, frame: Frame, detail: Detail) -> _Line:
     slot = row.slot
     uses = slot.uses if detail == "all" else _telling_use(slot) if detail == "first" else ()
     return _Line(
@@ -152,15 +152,15 @@ def _row_line(row: Row, frame: Frame, detail: Detail) -> _Line:
     )
 
 
-def _telling_use(slot: Slot) -> Sequence[Use]:
+def _telling_use(slot: Slot) -> Sequence[SlotUse]:
     return sorted(slot.uses, key=lambda use: (use.action == "probe", use.action != "write"))[:1]
 
 
-def _use_text(use: Use, *, placed: bool) -> str:
+def _use_text(use: SlotUse, *, placed: bool) -> str:
     return (f"{use.address:#x}: " if placed else "") + printable(use.instruction)
 
 
-def _gap_line(base: Base, frame: Frame, own: Sequence[Row]) -> _Line:
+def _gap_line(base: DynamicBase, frame: Frame, own: Sequence[FrameRow]) -> _Line:
     top = max((row.slot.offset + row.slot.size for row in own), default=0)
     gap = Slot(top, 1, "padding", base=base.name)
     return _Line(

@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import groupby
 from typing import NamedTuple
 
-from callframe.frame.model import ALLOCA, Base, Frame, Pointer, Slot
+from callframe.frame.model import ALLOCA, DynamicBase, Frame, Pointer, Slot
 from callframe.report.shared.terminal import printable
 
 KIND_NAMES = {
@@ -24,7 +24,7 @@ KIND_NAMES = {
 _LONGEST_RUN = 8
 
 
-class Row(NamedTuple):
+class FrameRow(NamedTuple):
     """One slot, or a run of like ones. Its texts are safe to print."""
 
     slot: Slot
@@ -33,7 +33,7 @@ class Row(NamedTuple):
     """What kind of thing it is, where the label does not say."""
 
 
-def rows(frame: Frame, *, fold: bool = True) -> list[Row]:
+def rows(frame: Frame, *, fold: bool = True) -> list[FrameRow]:
     """From high addresses to low. With `fold`, a long run of nameless slots of one size is one row."""
 
     def likeness(slot: Slot) -> object:
@@ -45,7 +45,7 @@ def rows(frame: Frame, *, fold: bool = True) -> list[Row]:
         if fold and len(run) > _LONGEST_RUN:
             found.append(_folded(run))
         else:
-            found += [Row(slot, slot_label(slot, frame), _remark(slot)) for slot in run]
+            found += [FrameRow(slot, slot_label(slot, frame), _remark(slot)) for slot in run]
     return found
 
 
@@ -61,11 +61,11 @@ def _parted_at_sp(frame: Frame) -> Iterator[Slot]:
             yield slot
 
 
-def _folded(run: Sequence[Slot]) -> Row:
+def _folded(run: Sequence[Slot]) -> FrameRow:
     lowest = run[-1]
     uses = sorted({use for slot in run for use in slot.uses}, key=lambda use: use.address)
     whole = replace(lowest, size=lowest.size * len(run), uses=tuple(uses))
-    return Row(whole, f"{len(run)} {KIND_NAMES[lowest.kind]}s", f"of size {lowest.size} each")
+    return FrameRow(whole, f"{len(run)} {KIND_NAMES[lowest.kind]}s", f"of size {lowest.size} each")
 
 
 def slot_label(slot: Slot, frame: Frame, *, typed: bool = True) -> str:
@@ -123,12 +123,12 @@ def pointers_into(slot: Slot, frame: Frame) -> Iterator[str]:
             yield pointer_name(pointer) + (f" (+{inside})" if inside else "")
 
 
-def gap_label(base: Base) -> str:
+def gap_label(base: DynamicBase) -> str:
     """What lies between a base and its parent."""
     if base.kind == "alloca":
         return "allocated at run time"
     return f"gap to align to {base.alignment}"
 
 
-def gap_size(base: Base) -> str:
+def gap_size(base: DynamicBase) -> str:
     return "?" if base.largest_gap is None else f"0-{base.largest_gap}"

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from callframe.abi import Abi, find_abi
 from callframe.abi.signature import Placement
 from callframe.frame.convention import passed_values
-from callframe.frame.model import Call, Frame
+from callframe.frame.model import CallSite, Frame
 from callframe.report.frame.rows import KIND_NAMES, rows
 from callframe.report.shared.names import readable_name
 from callframe.report.shared.terminal import printable
@@ -131,7 +131,7 @@ def _size(frame: Frame, abi: Abi) -> str:
     return text
 
 
-def _alignment(frame: Frame, calls: Sequence[Call], abi: Abi) -> str:
+def _alignment(frame: Frame, calls: Sequence[CallSite], abi: Abi) -> str:
     sp, needed = abi.stack_pointer, abi.call_alignment
     short = [call for call in calls if call.alignment is not None and call.alignment < needed]
     if short:

@@ -13,7 +13,7 @@ from typing import Any
 from callframe.abi import find_abi
 from callframe.frame.model import Frame, ListingLine, Pointer
 from callframe.report.frame import words as frame_words
-from callframe.report.frame.cells import Cell, frame_cells
+from callframe.report.frame.cells import FrameCell, frame_cells
 from callframe.report.frame.listing import annotated_code, depth_text
 from callframe.report.frame.rows import pointer_name
 from callframe.report.shared.names import readable_name
@@ -68,7 +68,7 @@ def frame_data(frame: Frame, texts: Texts) -> dict[str, Any]:
     }
 
 
-def _cell(cell: Cell, texts: Texts) -> list[object]:
+def _cell(cell: FrameCell, texts: Texts) -> list[object]:
     slot = cell.slot
     words = slot.kind, cell.part, cell.label, cell.remark, cell.size
     return [slot.base, slot.offset, slot.size, int(cell.open), *map(texts.number, words)]
@@ -78,7 +78,7 @@ def _pointer(pointer: Pointer) -> list[object]:
     return [pointer_name(pointer), pointer.base, pointer.offset]
 
 
-def _holders(frame: Frame, cells: Sequence[Cell]) -> list[list[int]]:
+def _holders(frame: Frame, cells: Sequence[FrameCell]) -> list[list[int]]:
     """The cells of each slot: folding puts many slots in one, and sp may part a slot in two."""
     starts = sorted(
         (cell.slot.base or "", cell.slot.offset, index) for index, cell in enumerate(cells) if not cell.open

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from callframe.abi import find_abi
+from callframe.arch import architecture
 from callframe.frame.model import FileFrames, Frame
 from callframe.report.frame.rows import KIND_NAMES
 from callframe.report.frame.words import size_phrase
@@ -58,13 +59,13 @@ class ReportPage:
         depth: object = None,
     ) -> str:
         first, *others = list(dict.fromkeys(paths)) or [""]
-        x86 = [file for file in self._files if find_abi(file.abi).family == "x86"]
+        syntaxes = (file.syntax for file in self._files if architecture(find_abi(file.abi).cpu).syntaxes)
         page = render_page(
             "report.html",
             title=printable(f"{command} {first}") + (f" and {len(others):,} more" if others else ""),
             data={
                 "command": command,
-                "syntax": x86[0].syntax if x86 else None,
+                "syntax": next(syntaxes, None),
                 "functions": self._functions,
                 "depth": depth,
                 "texts": self._texts.table(),

@@ -16,7 +16,7 @@ from callframe.report.shared.names import readable_name
 from callframe.report.show.text import same_functions
 from callframe.report.svg.canvas import CODE, CODE_TITLE, NOTE, SMALL_CODE, TITLE, Canvas
 from callframe.report.svg.column import draw_column, swatch
-from callframe.report.svg.sheet import MOST_FUNCTIONS, Panel, Section, draw_sheet
+from callframe.report.svg.sheet import MOST_FUNCTIONS, Panel, SheetSection, draw_sheet
 from callframe.wording import counted
 
 _MOST_INSTRUCTIONS = 120
@@ -32,9 +32,11 @@ def show_svg(files: Sequence[FileFrames]) -> str:
         readable_name(undecorated(versions[0][1].name, find_abi(versions[0][1].abi))) for versions in drawn
     ]
     if all(len(versions) == 1 for versions in drawn):
-        sections = [Section("", [_named_panel(*versions[0]) for versions in drawn])]
+        sections = [SheetSection("", [_named_panel(*versions[0]) for versions in drawn])]
     else:
-        sections = [Section(name, _compared(versions)) for name, versions in zip(names, drawn, strict=True)]
+        sections = [
+            SheetSection(name, _compared(versions)) for name, versions in zip(names, drawn, strict=True)
+        ]
     kinds = {slot.kind for versions in drawn for _, frame in versions for slot in frame.slots}
     title = f"The stack frame of {names[0]}" if len(drawn) == 1 else f"The frames of {len(drawn)} functions"
     return draw_sheet(sections, title, kinds, len(functions) - len(drawn))

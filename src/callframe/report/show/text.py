@@ -9,7 +9,7 @@ from callframe.abi import find_abi
 from callframe.frame.model import FileFrames, Frame
 from callframe.frame.names import undecorated
 from callframe.report.frame import words as frame_words
-from callframe.report.frame.figure import Detail, Figure, draw_frame
+from callframe.report.frame.figure import Detail, TextFigure, draw_frame
 from callframe.report.frame.listing import listing_lines
 from callframe.report.shared.names import readable_name
 from callframe.report.shared.terminal import Terminal, cells, printable
@@ -105,8 +105,8 @@ def _side_by_side(
         ]
 
 
-def _bands(figures: Sequence[Figure], terminal: Terminal) -> list[list[Figure]]:
-    bands: list[list[Figure]] = [[]]
+def _bands(figures: Sequence[TextFigure], terminal: Terminal) -> list[list[TextFigure]]:
+    bands: list[list[TextFigure]] = [[]]
     for figure in figures:
         if bands[-1] and sum(each.width + len(_GUTTER) for each in bands[-1]) + figure.width > terminal.width:
             bands.append([])
@@ -114,15 +114,15 @@ def _bands(figures: Sequence[Figure], terminal: Terminal) -> list[list[Figure]]:
     return bands
 
 
-def _titled(file: FileFrames, frame: Frame, terminal: Terminal, detail: Detail) -> Figure:
-    figure = Figure([], 0, 0)
+def _titled(file: FileFrames, frame: Frame, terminal: Terminal, detail: Detail) -> TextFigure:
+    figure = TextFigure([], 0, 0)
     title = f"{build_label(file, frame)}: undecided"
     if frame.frame_size is not None:
         figure = draw_frame(frame, terminal, detail)
         title = f"{build_label(file, frame)}: {frame.frame_size:,}{'+' * frame.dynamic} bytes"
     width = max(figure.width, len(title))
     lines = [line + " " * (width - figure.width) for line in figure.lines]
-    return Figure(
+    return TextFigure(
         [terminal.paint(title, "bold") + " " * (width - len(title)), *lines], width, figure.cfa_line + 1
     )
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from callframe.report.frame.cells import CALLEE, CALLER, RED_ZONE, Cell
+from callframe.report.frame.cells import CALLEE, CALLER, RED_ZONE, FrameCell
 from callframe.report.svg.canvas import CODE, NOTE, SMALL_CODE, Canvas, Font
 
 _WORD_HEIGHT = 24
@@ -29,7 +29,7 @@ _POINTER = Font(12, mono=True, bold=True, color="accent")
 
 
 class _Box(NamedTuple):
-    cell: Cell
+    cell: FrameCell
     top: int
     bottom: int
     labels: Sequence[str]
@@ -38,7 +38,7 @@ class _Box(NamedTuple):
     folded: bool
 
 
-def draw_column(cells: Sequence[Cell], word: int, part_notes: Mapping[str, str]) -> Canvas:
+def draw_column(cells: Sequence[FrameCell], word: int, part_notes: Mapping[str, str]) -> Canvas:
     """Parts that are not of the stack, such as registers, stand apart. The level is the CFA."""
     canvas = Canvas()
     room = min(max(_NARROWEST, *(_wanted_width(cell, word) for cell in cells)), _WIDEST)
@@ -73,30 +73,30 @@ def swatch(canvas: Canvas, x: int, y: int, width: int, height: int, kind: str) -
         canvas.line(*strokes, color="rule", weight=0.8)
 
 
-def _described(cell: Cell) -> str:
+def _described(cell: FrameCell) -> str:
     place = " ".join(filter(None, cell.addresses))
     return cell.label and f"{place}{': ' * bool(place)}{cell.label}{f' ({cell.size})' * bool(cell.size)}"
 
 
-def _scaled_height(cell: Cell, word: int) -> int:
+def _scaled_height(cell: FrameCell, word: int) -> int:
     if cell.open:
         return _WORD_HEIGHT + 2 * _GROWTH if cell.label else _REST_HEIGHT
     words = -(-cell.slot.size // word)
     return _FOLDED_HEIGHT if words > _MOST_WORDS else _WORD_HEIGHT + _GROWTH * max(words - 1, 0)
 
 
-def _side_by_side(cell: Cell) -> int:
+def _side_by_side(cell: FrameCell) -> int:
     return CODE.width(cell.label) + (_REMARK.width(cell.remark) + _PAD if cell.remark else 0)
 
 
-def _wanted_width(cell: Cell, word: int) -> int:
+def _wanted_width(cell: FrameCell, word: int) -> int:
     tall = _scaled_height(cell, word) >= _WORD_HEIGHT + _LINE
     if tall or _side_by_side(cell) > _WIDEST * 3 // 4:
         return max(CODE.width(cell.label), _REMARK.width(cell.remark))
     return _side_by_side(cell)
 
 
-def _stacked(cells: Sequence[Cell], word: int, room: int) -> list[_Box]:
+def _stacked(cells: Sequence[FrameCell], word: int, room: int) -> list[_Box]:
     boxes: list[_Box] = []
     y = 0
     for cell in cells:

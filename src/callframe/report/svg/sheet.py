@@ -26,12 +26,12 @@ class Panel(NamedTuple):
     captions: Sequence[str] = ()
 
 
-class Section(NamedTuple):
+class SheetSection(NamedTuple):
     heading: str
     panels: Sequence[Panel]
 
 
-def draw_sheet(sections: Sequence[Section], title: str, kinds: Collection[str], left_out: int) -> str:
+def draw_sheet(sections: Sequence[SheetSection], title: str, kinds: Collection[str], left_out: int) -> str:
     """`kinds` are those that the key explains."""
     sheet = Canvas()
     for section in sections:

@@ -127,7 +127,7 @@ def _trace_restore(
         and any(each.place == read.place for each in spoiled_slots(case))
     ):
         return None  # below-stack or shadow-space names the cause.
-    unsure = read.place[0].kind in ("merged", "switched") if read else initial in facts.escaped
+    unsure = read.place[0].kind in ("merged", "switched") if read else initial in facts.saved_outside_frame
     if unsure and leaving.state.registers[register] is None:
         reason = f"{case.name(register)} is restored from memory whose content is not known"
         return Doubt(load.address, "saved-elsewhere", reason)
@@ -191,4 +191,5 @@ vendor:
     pop rbx
     ret""",
     check=_check,
+    by_register=True,
 )

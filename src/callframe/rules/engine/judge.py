@@ -19,13 +19,6 @@ from callframe.rules.engine.unsure_callees import unsure_callee
 from callframe.rules.shared.case import Case
 from callframe.rules.shared.model import Doubt, Excuse, Key, Outcome, Problem, Rule
 
-_FAULTS_OF_RETURN = frozenset({"return-address", "stack-balance"})
-_FOLLOW_FROM_FRAME_FAULTS = frozenset({"unwind-info", "argument-access"})
-_REST_ON_CALLEES = frozenset({"stale-register", "stack-balance", "stack-alignment", "shadow-space"})
-_ABOUT_ONE_REGISTER = frozenset({"callee-saved", "stale-register"})
-"""Other rules may give one fault another subject when the paths are kept apart."""
-_LEAVE_THE_FRAME = frozenset({"stack-switch", "saved-elsewhere"})
-"""Doubts about code that no unwind table could describe."""
 _MOST_BLOCKS_APART = 60
 _MOST_BLOCKS_UNROLLED = 12
 
@@ -44,8 +37,13 @@ class RuleResults(NamedTuple):
     excuses: list[Excuse]
 
     @property
-    def broken_rules(self) -> set[str]:
-        return {name for name, _ in self.problems}
+    def breaks_return(self) -> bool:
+        return any(RULES[name].guards_return for name, _ in self.problems)
+
+    @property
+    def broken_whatever_the_subject(self) -> set[str]:
+        """The broken rules that may give one fault another subject when the paths are kept apart."""
+        return {name for name, _ in self.problems if not RULES[name].by_register}
 
     @property
     def has_error(self) -> bool:
@@ -69,13 +67,13 @@ class RuleResults(NamedTuple):
 
     def would_only_echo(self, rule: Rule) -> bool:
         """The rule would report a consequence of what has been said already."""
-        if rule.name == "unwind-info" and any(doubt.kind in _LEAVE_THE_FRAME for doubt in self.doubts):
+        if any(doubt.kind in rule.skipped_on for doubt in self.doubts):
             return True
-        return rule.name in _FOLLOW_FROM_FRAME_FAULTS and bool(self.broken_rules & _FAULTS_OF_RETURN)
+        return rule.needs_sound_return and self.breaks_return
 
     def confirmed_by(self, closer: RuleResults) -> RuleResults:
         """Only what also shows on a path that does not contradict itself stands."""
-        standing = closer.broken_rules - _ABOUT_ONE_REGISTER
+        standing = closer.broken_whatever_the_subject
         kept = {
             key: _also_in(each, closer.problems.get(key, ()))
             for key, each in self.problems.items()
@@ -108,53 +106,52 @@ class Judge:
 
     def judge(self, facts: Facts, *, owes: bool, inner_entries: Collection[int] = ()) -> Judgement:
         case = Case(self._analysis, facts, owes=owes, lenient=facts.author == "compiler")
-        hearing = self._hear_closely(case, owes=owes)
+        results = self._run_rules_closely(case, owes=owes)
         asked = case.asked_whether_it_owes
-        if facts.author == "unknown" and hearing.has_error and case.leniencies:
+        if facts.author == "unknown" and results.has_error and case.leniencies:
             case = Case(self._analysis, facts, owes=owes, lenient=True)
-            hearing = _with_author_in_doubt(hearing, self._hear_closely(case, owes=owes))
-        hearing.doubts.extend(missing_returns(case, inner_entries))
-        if not hearing.doubts and (doubt := self._broken_helper(case)):
-            hearing.doubts.append(doubt)
-        report = self._reporter.report(facts, hearing.problems, hearing.doubts)
-        if hearing.excuses:
-            excuses = dict.fromkeys(each.assumption for each in hearing.excuses)
+            results = _with_author_in_doubt(results, self._run_rules_closely(case, owes=owes))
+        results.doubts.extend(missing_returns(case, inner_entries))
+        if not results.doubts and (doubt := self._broken_helper(case)):
+            results.doubts.append(doubt)
+        report = self._reporter.report(facts, results.problems, results.doubts)
+        if results.excuses:
+            excuses = dict.fromkeys(each.assumption for each in results.excuses)
             report = replace(report, assumptions=(*report.assumptions, *excuses))
         return Judgement(report, owes if asked or case.asked_whether_it_owes else None)
 
-    def _hear_closely(self, case: Case, *, owes: bool) -> RuleResults:
+    def _run_rules_closely(self, case: Case, *, owes: bool) -> RuleResults:
         analysis, facts = self._analysis, case.facts
-        hearing = self._hear(case)
-        if _may_come_from_joins(facts, hearing) and (closer := analysis.facts_with_paths_apart(facts)):
-            hearing = hearing.confirmed_by(
-                self._hear(Case(analysis, closer, owes=owes, lenient=case.lenient))
+        results = self._run_rules(case)
+        if _may_come_from_joins(facts, results) and (closer := analysis.path_sensitive_facts(facts)):
+            results = results.confirmed_by(
+                self._run_rules(Case(analysis, closer, owes=owes, lenient=case.lenient))
             )
-        if _loops_may_hide_a_fault(case, hearing) and (
-            unrolled := analysis.facts_with_paths_apart(facts, unroll=True)
+        if _loops_may_hide_a_fault(case, results) and (
+            unrolled := analysis.path_sensitive_facts(facts, unroll=True)
         ):
-            hidden = self._hear(Case(analysis, unrolled, owes=owes, lenient=case.lenient)).problems
+            hidden = self._run_rules(Case(analysis, unrolled, owes=owes, lenient=case.lenient)).problems
             # Which turns of a loop read a slot may depend on data, and reading it does no harm by itself.
-            if (below := hidden.get(("below-stack", "below"))) and _only_reads(unrolled, below):
-                del hidden["below-stack", "below"]
-                hearing.doubts.append(
-                    Doubt(below[0].cause, "unknown-sp", f"on some turn, {below[0].message}")
-                )
-            told = hearing.broken_rules - _ABOUT_ONE_REGISTER
+            for key, problems in list(hidden.items()):
+                if key[1] == RULES[key[0]].harmless_read and _only_reads(unrolled, problems):
+                    first = hidden.pop(key)[0]
+                    results.doubts.append(Doubt(first.cause, "unknown-sp", f"on some turn, {first.message}"))
+            told = results.broken_whatever_the_subject
             fresh = {key: each for key, each in hidden.items() if key[0] not in told}
-            return hearing._replace(problems=fresh | hearing.problems)
-        return hearing
+            return results._replace(problems=fresh | results.problems)
+        return results
 
-    def _hear(self, case: Case) -> RuleResults:
-        hearing = RuleResults({}, [Doubt(*gap) for gap in case.facts.events(Gap)], [])
+    def _run_rules(self, case: Case) -> RuleResults:
+        results = RuleResults({}, [Doubt(*gap) for gap in case.facts.events(Gap)], [])
         for rule in self._rules:
-            if not ((hearing.problems or hearing.doubts) and hearing.would_only_echo(rule)):
-                hearing.add(rule, rule.check(case))
-        if not hearing.broken_rules & _FAULTS_OF_RETURN and (stray := stray_store(case)):
-            hearing.doubts.append(stray)
-        if hearing.broken_rules & _REST_ON_CALLEES and (unsure := unsure_callee(case)):
-            certain = {key: each for key, each in hearing.problems.items() if key[0] not in _REST_ON_CALLEES}
-            return hearing._replace(problems=certain, doubts=[*hearing.doubts, unsure])
-        return hearing
+            if not ((results.problems or results.doubts) and results.would_only_echo(rule)):
+                results.add(rule, rule.check(case))
+        if not results.breaks_return and (stray := stray_store(case)):
+            results.doubts.append(stray)
+        certain = {key: each for key, each in results.problems.items() if not RULES[key[0]].rests_on_callees}
+        if len(certain) < len(results.problems) and (unsure := unsure_callee(case)):
+            return results._replace(problems=certain, doubts=[*results.doubts, unsure])
+        return results
 
     def _broken_helper(self, case: Case) -> Doubt | None:
         """Callers answer for what a hand-written helper does, and of a broken one that is not known."""
@@ -176,10 +173,10 @@ class Judge:
 
     def _fails_to_return(self, entry: int) -> bool:
         if entry not in self._failing:
-            hearing = self._hear_closely(
+            results = self._run_rules_closely(
                 Case(self._analysis, self._analysis.facts(entry), owes=False, lenient=True), owes=False
             )
-            self._failing[entry] = bool(hearing.broken_rules & _FAULTS_OF_RETURN)
+            self._failing[entry] = results.breaks_return
         return self._failing[entry]
 
 
@@ -188,11 +185,11 @@ def _also_in(problems: list[Problem], closer: Iterable[Problem]) -> list[Problem
     return [each for each in problems if each.cause in causes] or problems
 
 
-def _may_come_from_joins(facts: Facts, hearing: RuleResults) -> bool:
+def _may_come_from_joins(facts: Facts, results: RuleResults) -> bool:
     """Where paths meet their states are mixed, which can show a fault or a doubt that no one path has."""
-    worth_a_closer_look = hearing.has_error or (
+    worth_a_closer_look = results.has_error or (
         len(facts.blocks) <= _MOST_BLOCKS_APART
-        and any(each.kind != "stack-switch" for each in hearing.doubts)
+        and any(each.kind != "stack-switch" for each in results.doubts)
     )
     return (
         worth_a_closer_look
@@ -201,13 +198,15 @@ def _may_come_from_joins(facts: Facts, hearing: RuleResults) -> bool:
     )
 
 
-def _loops_may_hide_a_fault(case: Case, hearing: RuleResults) -> bool:
+def _loops_may_hide_a_fault(case: Case, results: RuleResults) -> bool:
     """Hand-written code walks over the stack in a loop, and how far depends on the count."""
     facts = case.facts
     is_too_long = facts.author == "unknown" and len(facts.blocks) > _MOST_BLOCKS_UNROLLED
-    if hearing.broken_rules & _FAULTS_OF_RETURN or case.lenient or is_too_long:
+    if results.breaks_return or case.lenient or is_too_long:
         return False
-    walks = facts.wanders or any(walks_pages(block, facts.abi.page_size) for block in facts.blocks)
+    walks = facts.has_indexed_stack_store or any(
+        walks_pages(block, facts.abi.page_size) for block in facts.blocks
+    )
     return walks and not case.grants("sized-frame")
 
 

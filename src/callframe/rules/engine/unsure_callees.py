@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from callframe.abi.attributes import other_convention
 from callframe.analysis.solve.summaries import handed_call
 from callframe.load.program import Program
 from callframe.rules.shared.case import Case
@@ -31,11 +32,11 @@ def _doubt_about_pointers(program: Program) -> str | None:
     source, abi = program.source, program.abi
     if source is None or source.language != "c":
         return None
-    other = {"sysv64": "ms_abi", "win64": "sysv_abi"}.get(abi.name)
-    if other and other in source.text:
+    other = other_convention(abi)
+    if other and other.name in source.text:
         return "the source uses two conventions, and which one this pointer has is not known"
     # On Windows any pointer may be stdcall, and the analysis infers what each removes.
     popping = next((word for word in _POPPING_CONVENTIONS if word in source.text), None)
-    if abi.name == "sysv32" and popping:
+    if abi.callee_may_pop and abi.system != "windows" and popping:
         return f"the source uses {popping}, and whether this callee removes its arguments is not known"
     return None

@@ -75,3 +75,15 @@ class Rule:
     default: bool = True
     header: str = ""
     """C declarations that the examples need."""
+    guards_return: bool = False
+    """If it is broken, the function does not come back as it should."""
+    needs_sound_return: bool = False
+    """It would only repeat what such a rule has said, and is then skipped."""
+    skipped_on: frozenset[str] = frozenset()
+    """The kinds of doubt after which it has nothing to add."""
+    rests_on_callees: bool = False
+    """Its problems are only doubts where the effect of a call is guessed."""
+    by_register: bool = False
+    """A fault has the same subject however the paths are joined."""
+    harmless_read: str | None = None
+    """A subject that is only a doubt if it takes an unrolled loop to show it, and the loop only reads."""

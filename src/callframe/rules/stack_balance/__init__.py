@@ -186,4 +186,6 @@ first:
     pop rbx
     ret""",
     check=_check,
+    guards_return=True,
+    rests_on_callees=True,
 )

@@ -136,4 +136,6 @@ add_next:
     addi sp, sp, 16
     ret""",
     check=_check,
+    rests_on_callees=True,
+    by_register=True,
 )

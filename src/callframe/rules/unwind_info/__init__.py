@@ -40,9 +40,10 @@ def _check(case: Case) -> Iterator[Outcome]:
 
 
 def _uses_unknown_save_routine(case: Case) -> bool:
-    """Runtimes disagree on the frames that their save routines build under the RISC-V E ABI."""
-    is_e_abi = case.abi.family == "riscv" and case.abi.call_alignment < _FULL_ALIGNMENT
-    return is_e_abi and any(call.inlined and call.callee.entry is None for call in case.facts.events(Call))
+    """Runtimes disagree on the frames that their save routines build where sp is less aligned."""
+    calls = case.facts.events(Call) if case.abi.call_alignment < _FULL_ALIGNMENT else ()
+    helpers = (case.abi.helper(call.callee.name or "") for call in calls if call.callee.entry is None)
+    return any(each and each.kind in ("save", "restore") for each in helpers)
 
 
 def _describes_its_callers_frame(case: Case, wrong: Wrong) -> bool:
@@ -160,4 +161,7 @@ weigh_one:
     ret
     .cfi_endproc""",
     check=_check,
+    needs_sound_return=True,
+    # No unwind table could describe such code.
+    skipped_on=frozenset({"stack-switch", "saved-elsewhere"}),
 )

@@ -37,7 +37,7 @@ class Wrong(NamedTuple):
 
 def compare_table(case: Case) -> tuple[list[Wrong], set[int]]:
     """Where the table is wrong, and the addresses of the rows that are right somewhere."""
-    walk, code = _Walk(case), case.code
+    walk, code = _TableWalk(case), case.code
     rows: Sequence[Row] = ()
     index = low = high = entry_end = 0
     """The row at `index` holds from `low` to `high`. Blocks come by address, and most share it."""
@@ -62,7 +62,7 @@ def _row_index(rows: Sequence[Row], address: int) -> int:
     return bisect_right(rows, address, key=_ADDRESS) - 1
 
 
-class _Walk:
+class _TableWalk:
     def __init__(self, case: Case) -> None:
         self._case = case
         self._facts = case.facts

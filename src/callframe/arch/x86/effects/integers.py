@@ -229,7 +229,7 @@ def _frame(operands: Operands, name: str) -> bool:
 
 
 def _direction(operands: Operands, name: str) -> bool:
-    operands.emit(Op.RAISE if name == "std" else Op.ADD, DIRECTION_FLAG)
+    operands.emit(Op.MODE_ON if name == "std" else Op.ADD, DIRECTION_FLAG)
     return True
 
 

@@ -45,7 +45,7 @@ class Operands:
             if kind == OpKind.REGISTER:
                 registers[index], sizes[index] = OPERANDS.get(decoded.op_register(index), (NONE, 0))
                 if MM <= registers[index] < MM + 8:
-                    self.effects.append(Effect(Op.RAISE, MMX_STATE))
+                    self.effects.append(Effect(Op.MODE_ON, MMX_STATE))
             elif kind == OpKind.MEMORY:
                 self.has_memory = True
                 self.memory_size = sizes[index] = memory_size(decoded.memory_size)
