@@ -114,11 +114,28 @@ def test_every_option_of_check_is_in_the_manual():
     assert options <= set(re.findall(r"--[a-z][a-z-]+", manual))
 
 
-@pytest.mark.parametrize("page", pages_with(r"\]\("))
-def test_links_lead_to_files(page):
+def anchors(page):
+    text = blocks(r"\w+").sub("", page.read_text("utf-8"))
+    headings = re.findall(r"^#+ (.*)", text, re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def leads_somewhere(page, link):
+    path, _, anchor = link.partition("#")
+    target = page.parent / path if path else page
+    return target.exists() and (not anchor or anchor in anchors(target))
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "benchmarks" / "README.md"], ids=os.path.relpath)
+def test_links_lead_to_files_and_headings(page):
     prose = re.sub(r"^(`{3,}).*?^\1|`[^`\n]*`", "", page.read_text("utf-8"), flags=re.MULTILINE | re.DOTALL)
-    targets = re.findall(r"\]\((?!\w+:)([^)#\s]+)", prose)
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    links = re.findall(r"\]\((?!\w+:)([^)\s]+)", prose)
+    assert [link for link in links if not leads_somewhere(page, link)] == []
+
+
+def test_no_page_installs_callframe_from_an_index():
+    by_name = re.compile(r"pip install\W+callframe")
+    assert [page.name for page in PAGES if by_name.search(page.read_text("utf-8"))] == []
 
 
 def test_the_rule_reference_is_current():
