@@ -40,7 +40,7 @@ class Op(IntEnum):
     MULTIPLY = 14
     SHIFT_RIGHT = 15
     SELECT = 16  # target = left, or right on the relations in `constant` (0 if they are not known)
-    COMPARE = 17  # left with operand, for the next branch
+    COMPARE = 17  # flags = left against operand; in a branch it is its own test, and the flags stay
     BOUNDED = 18  # target = some number from 0 to constant
     MODE_ON = 19  # target, a mode flag, is switched on
     FORGET = 20  # target = something unknown

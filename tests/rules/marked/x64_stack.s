@@ -26,6 +26,40 @@ early_exit_skips_the_epilogue:
 .Learly_exit_skips_the_epilogue_out:
 	ret  #! stack-balance
 
+one_count_guards_the_push_and_the_pop:
+	jrcxz 1f
+	push rbx
+1:	jrcxz 2f
+	pop rbx
+2:	ret
+
+the_count_changes_between_its_tests:  #! not ok
+	jrcxz 1f
+	push rbx
+	dec rcx
+1:	jrcxz 2f
+	pop rbx
+2:	ret
+
+flags_outlast_a_test_of_the_count:
+	cmp edx, 5
+	je 1f
+	push rbx
+1:	cmp edx, 5
+	jrcxz 2f
+	nop
+2:	je 3f
+	pop rbx
+3:	ret
+
+the_count_is_not_in_the_flags:  #! not ok
+	cmp edx, 5
+	jrcxz 1f
+	push rbx
+1:	je 2f
+	pop rbx
+2:	ret
+
 pushes_in_a_loop:
 .Lpushes_in_a_loop_next:
 	push rcx  #! stack-balance

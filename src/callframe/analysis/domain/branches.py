@@ -65,9 +65,9 @@ def outcome_compared(block: Block, state: State, word: int) -> Comparison | None
     return None
 
 
-def is_ruled_out(state: State, condition: int, *, taken: bool) -> bool:
+def is_ruled_out(comparison: Comparison, condition: int, *, taken: bool) -> bool:
     """The branch compares two constants, and goes the other way."""
-    left, right, size = state.comparison or (None, None, 0)
+    left, right, size = comparison
     if not isinstance(left, int) or not isinstance(right, int) or not condition:
         return False
     if condition & AGAINST_ZERO and right != 0:
@@ -75,14 +75,22 @@ def is_ruled_out(state: State, condition: int, *, taken: bool) -> bool:
     return not (condition if taken else ~condition) & _relation(left, right, size)
 
 
-def refined(state: State, condition: int, *, taken: bool, stack_pointer: int, prune: bool) -> State | None:
+def refined(
+    state: State,
+    comparison: Comparison | None,
+    condition: int,
+    *,
+    taken: bool,
+    stack_pointer: int,
+    prune: bool,
+) -> State | None:
     """The state on one edge of a branch, or None if that edge is never taken.
 
     Only comparisons with sp rule an edge out, unless `prune` is set: all code should be looked at.
     """
-    if state.comparison is None:
+    if comparison is None:
         return state
-    left, right, size = state.comparison
+    left, right, size = comparison
     if not condition or (condition & AGAINST_ZERO and right != 0) or not _exact(left) or not _exact(right):
         return state
     possible = (condition if taken else ~condition) & ANY_RELATION

@@ -27,7 +27,11 @@ class RegisterRoles:
     def __init__(self, abi: Abi, cpu: Cpu) -> None:
         self.abi = abi
         self.cpu = cpu
-        widths = {lane: min(width, 8) for name, width in abi.preserved for lane in cpu.lanes[name]}
+        widths = {
+            lane: min(width - done, 8)
+            for name, width in abi.preserved
+            for lane, done in zip(cpu.lanes[name], range(0, width, 8), strict=False)
+        }
         self.preserved = tuple(widths)
         self.reserved = self.lanes(abi.reserved)
         self.link = cpu.number(abi.link_register) if abi.link_register else NONE

@@ -84,8 +84,10 @@ class Stepper:
             for effect in instruction.effects:
                 op, left = effect.op, effect.left
                 if op in _ON_OPERANDS:
-                    if not (op == _COMPARE and quick and effect.right == NONE):
+                    if op != _COMPARE:
                         _ON_OPERANDS[op](self, effect)
+                    elif instruction.sets_flags and not (quick and effect.right == NONE):
+                        state.comparison = self.compare(effect)
                     continue
                 value = registers[left] if left >= 0 else address if left == PC else 0
                 if effect.right != NONE:
@@ -314,19 +316,19 @@ class Stepper:
             self.events.append(Access(self.site, "write", start, count * effect.size, None, self.sp))
             self.memory.store_slot(self.state, start, count * effect.size, None, self.sp, keep=False)
 
-    def _compare(self, effect: Effect) -> None:
+    def compare(self, effect: Effect) -> Comparison | None:
         left, right, size = effect.left, effect.right, effect.size
         if self._symbolic:
             second = effect.constant & self._mask if right == NONE else self._named(right)
-            self.state.comparison = Comparison(self._named(left), second, size)
-        elif self._sp in (left, right) and right != NONE:
-            self.state.comparison = Comparison(self.registers[left], self.registers[right], size)
-        else:
-            self.state.comparison = None
+            return Comparison(self._named(left), second, size)
+        if self._sp in (left, right) and right != NONE:
+            return Comparison(self.registers[left], self.registers[right], size)
+        return None
 
     def _when(self, value: Value, condition: int, *, taken: bool) -> Value:
         """What is known of a value on one side of a conditional move."""
-        state = refined(self.state, condition, taken=taken, stack_pointer=self._sp, prune=False)
+        flags = self.state.comparison
+        state = refined(self.state, flags, condition, taken=taken, stack_pointer=self._sp, prune=False)
         return self.arithmetic.as_compared(value, (state or self.state).relations)
 
     def _forget(self, effect: Effect) -> None:
@@ -398,7 +400,7 @@ _ON_SUM: dict[Op, Callable[[Stepper, Effect, Value], None]] = {
     Op.TOUCH: Stepper._touch,
     Op.ALIGNED: Stepper._touch,
 }
-_ON_OPERANDS: dict[Op, Callable[[Stepper, Effect], None]] = {
+_ON_OPERANDS: dict[Op, Callable[[Stepper, Effect], object]] = {
     Op.COPY: Stepper._copy,
     Op.EXTEND: Stepper._copy,
     Op.FILL: Stepper._fill,
@@ -409,7 +411,7 @@ _ON_OPERANDS: dict[Op, Callable[[Stepper, Effect], None]] = {
     Op.MULTIPLY: Stepper._compute,
     Op.SHIFT_RIGHT: Stepper._compute,
     Op.SELECT: Stepper._compute,
-    Op.COMPARE: Stepper._compare,
+    Op.COMPARE: Stepper.compare,
     Op.BOUNDED: Stepper._compute,
     Op.MODE_ON: Stepper._compute,
     Op.FORGET: Stepper._forget,

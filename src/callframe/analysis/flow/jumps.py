@@ -39,10 +39,12 @@ class Jumps:
     def branch(self, instruction: Instruction, address: int, target: int) -> None:
         run = self._run
         state, prune = run.stepper.state, run.options.path_sensitive
-        if prune and state.comparison is None:
-            state.comparison = outcome_compared(run.block, state, run.cpu.word)
+        if instruction.effects and instruction.effects[-1].op is Op.COMPARE:
+            comparison = run.stepper.compare(instruction.effects[-1])
+        elif (comparison := state.comparison) is None and prune:
+            comparison = state.comparison = outcome_compared(run.block, state, run.cpu.word)
         following = address + instruction.size
-        if state.comparison is None:
+        if comparison is None:
             (start, end), boundaries = self._extent, self._code.boundaries
             if (
                 start < target < end
@@ -55,10 +57,10 @@ class Jumps:
                 self.go(address, target, state)
             return
         for taken, destination in ((False, following), (True, target)):
-            if run.options.arguments and is_ruled_out(state, instruction.condition, taken=taken):
+            if run.options.arguments and is_ruled_out(comparison, instruction.condition, taken=taken):
                 run.stop(address, "not-taken")
             elif edge := refined(
-                state, instruction.condition, taken=taken, stack_pointer=self._sp, prune=prune
+                state, comparison, instruction.condition, taken=taken, stack_pointer=self._sp, prune=prune
             ):
                 self.go(address, destination, edge if following != target else state)
             else:

@@ -13,7 +13,7 @@ from itertools import chain, combinations, islice
 
 from callframe.analysis.code.view import Code
 from callframe.analysis.domain.facts import Block, Call, Facts
-from callframe.arch.effects import Flow, Instruction
+from callframe.arch.effects import NONE, Flow, Instruction
 from callframe.findings import FormerFingerprint
 
 _MOST_INSTRUCTIONS = 400
@@ -46,6 +46,8 @@ def former_fingerprints(code: Code, facts: Facts, causes: Collection[int]) -> tu
 
 def _shape(instruction: Instruction) -> str:
     effects = [(int(effect.op), effect.target) for effect in instruction.effects]
+    if instruction.flow is Flow.BRANCH and effects and instruction.effects[-1].right == NONE:
+        effects.pop()  # That release did not spell out a branch's own test against zero.
     return repr((int(instruction.flow), instruction.uses, instruction.clobbers, effects))
 
 

@@ -8,6 +8,7 @@ import iced_x86
 from iced_x86 import Code, FlowControl, InstructionInfoFactory, OpAccess, OpKind, Register
 
 from callframe.arch.effects import (
+    EQUAL,
     NONE,
     Flow,
     Instruction,
@@ -28,6 +29,7 @@ _HANDLERS: dict[str, Callable[[Operands, str], bool]] = {**integers.HANDLERS, **
 """Each says whether it has dealt with the instruction. If not, it has added nothing."""
 _NEAR = (OpKind.NEAR_BRANCH32, OpKind.NEAR_BRANCH64)
 _DIRECT = {"call": Flow.CALL, "jmp": Flow.JUMP}
+_COUNT_TESTS = {"jcxz": 2, "jecxz": 4, "jrcxz": 8}
 _CONTROLS = {"lidt": Control("vector", "load"), "sti": Control("status", "set", constant=1, enables=1)}
 _FAST_FAIL, _BREAKPOINT = 0x29, 3
 _SYSTEM_CALL_SLOT = 0x10
@@ -69,7 +71,10 @@ def _transfer(operands: Operands, name: str) -> Instruction:
     decoded, word = operands.decoded, operands.word
     if decoded.op0_kind in _NEAR:
         _any_other(operands, name)
-        return operands.finish(flow=Flow.BRANCH, displacement=_distance(decoded, word))
+        if name in _COUNT_TESTS:
+            operands.emit(Op.COMPARE, NONE, CX, size=_COUNT_TESTS[name])
+        condition = EQUAL if name in _COUNT_TESTS else 0
+        return operands.finish(flow=Flow.BRANCH, displacement=_distance(decoded, word), condition=condition)
     if name in ("call", "jmp") and operands.sizes[0] == word and not decoded.is_call_far_indirect:
         if (
             word == 4
