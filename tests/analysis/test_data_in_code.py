@@ -51,3 +51,21 @@ def test_a_function_that_a_string_has_put_at_an_odd_address_is_undecided(tmp_pat
     first, odd = callframe.check(build("lp64d", tmp_path / "subject.o", "-c", source)).functions
     assert (first.verdict, odd.verdict) == ("ok", "undecided")
     assert "odd address" in odd.reason
+
+
+@pytest.mark.parametrize(("register", "verdict"), [("eax", "ok"), ("ebx", "violation")])
+def test_decoding_starts_afresh_after_a_table(register, verdict):
+    """The last bytes of the data would swallow both cases, as the start of a `movabs`."""
+    text = f"""
+        .intel_syntax noprefix
+        .globl choose
+        .type choose, @function
+        choose: cmp edi, 1; ja 1f; mov edi, edi
+            lea rax, [rip+2f]; movsxd rdx, dword ptr [rax+rdi*4]; add rax, rdx; jmp rax
+        2:  .long 3f-2b, 4f-2b
+            .byte 0x48, 0xb8
+        3:  mov eax, 1; ret
+        4:  mov {register}, 2
+        1:  ret
+        .size choose, .-choose"""
+    assert [each.verdict for each in callframe.check(text=text, abi="sysv64").functions] == [verdict]

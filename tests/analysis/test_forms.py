@@ -50,6 +50,12 @@ CASES = {
     "a helper keeps half": (KEEPS_RBX("nop"), "mov r8d, ebx; mov ebx, 5; mov ebx, r8d; ret", LOST),
     "a fault after a breakpoint": ("jz 1f; ret; 1: int3; inc ebx; ret", "ret", LOST),
     "an unbalanced stack hides no register": ("push rbx; mov r12d, 1; ret", "ret", ASTRAY | LOST),
+    "a described save is read and not restored": (
+        CALLS("helper", "nop"),
+        ".cfi_startproc; push rbx; .cfi_def_cfa_offset 16; .cfi_offset rbx, -16; add ebx, edi; "
+        "add rsp, 8; .cfi_def_cfa_offset 8; ret; .cfi_endproc",
+        LOST,
+    ),
     "sp is cut to 32 bits": ("sub esp, 24; add esp, 24; ret", "ret", ASTRAY),
 }
 UNDECIDED = {

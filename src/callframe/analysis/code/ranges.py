@@ -21,6 +21,6 @@ def merged(ranges: Iterable[Range]) -> list[Range]:
     return [*found, (low, high)][1:]
 
 
-def inside(address: int, ranges: Sequence[Range]) -> bool:
+def containing(address: int, ranges: Sequence[Range]) -> Range | None:
     index = bisect_right(ranges, (address, 1 << 64)) - 1
-    return index >= 0 and address < ranges[index][1]
+    return ranges[index] if index >= 0 and address < ranges[index][1] else None

@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from callframe.analysis.code.authorship import Authors
-from callframe.analysis.code.ranges import inside, merged
+from callframe.analysis.code.ranges import containing, merged
 from callframe.analysis.code.scope_tables import ScopeTables, read_scope_tables
 from callframe.arch import cpu_for
 from callframe.arch.cpu import Decoder, Syntax
@@ -116,7 +116,7 @@ class Code:
         return not self.is_marked_data(address)
 
     def is_marked_data(self, address: int) -> bool:
-        return inside(address, self._data)
+        return containing(address, self._data) is not None
 
     def is_stub(self, address: int) -> bool:
         section = self.program.section_at(address)
@@ -237,11 +237,15 @@ class Code:
         return self._operands[id(instruction)][1]
 
     def sweep(self, start: int, end: int) -> Iterator[tuple[int, Instruction]]:
-        """One instruction after another, whatever their flow."""
-        known = self.instructions
+        """One instruction after another, whatever their flow. None reaches from marked data into code."""
+        known, data = self.instructions, self._data
         while start < end and (instruction := known.get(start) or self.at(start)):
-            yield start, instruction
-            start += instruction.size
+            following = start + instruction.size
+            if data and (around := containing(start, data)) and around[1] < following:
+                following = around[1]
+            else:
+                yield start, instruction
+            start = following
 
     def past_padding(self, address: int, *, also_here: bool = False) -> int:
         """The first place from here on that is a boundary, or holds an instruction that does something.
@@ -339,7 +343,7 @@ class Code:
             if address in program.bound_slots:
                 return program.bound_slots[address]
         section = program.section_at(address)
-        if section is None or (not writable and (section.writable or inside(address, self._replaceable))):
+        if section is None or (not writable and (section.writable or containing(address, self._replaceable))):
             return None
         if size == self.cpu.word and address in program.pointers:
             return program.pointers[address]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator
 
+from callframe.analysis.code.view import Code
 from callframe.analysis.domain.conventions import RegisterRoles
 from callframe.analysis.domain.facts import Access, Call, Exit, Facts
 from callframe.analysis.domain.state import State
@@ -11,7 +12,7 @@ from callframe.analysis.domain.values import entry_register
 from callframe.arch.effects import Op
 
 
-def broken_promises(facts: Facts, convention: RegisterRoles) -> set[int]:
+def broken_promises(facts: Facts, convention: RegisterRoles, code: Code) -> set[int]:
     """Those that it saves, and that are not intact at some exit.
 
     A helper may also spill an input that it got in such a register. That one it uses, and never restores.
@@ -44,7 +45,15 @@ def broken_promises(facts: Facts, convention: RegisterRoles) -> set[int]:
         and each.value == entry[each.register]
     }
     # If it restores others, then to use the value after loading it elsewhere is only the fault showing.
-    return halved | (saved - inputs(facts, saved - restored, in_place=bool(restored)))
+    spilled = inputs(facts, saved - restored, in_place=bool(restored))
+    return halved | (saved - (spilled - _saved_by_unwind_table(facts, code) if spilled else spilled))
+
+
+def _saved_by_unwind_table(facts: Facts, code: Code) -> set[int]:
+    """A compiler also reads a saved register, for a variable that is not set yet."""
+    entry = code.program.unwind_at(facts.entry)
+    names = {name for row in (code.rows(entry) if entry else ()) for name in row.saved}
+    return {lane for name in names for lane in code.cpu.lanes.get(name, ())}
 
 
 def _top(facts: Facts, store: Access) -> float:

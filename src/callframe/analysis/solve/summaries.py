@@ -151,7 +151,7 @@ def _before_continuation(call: Call) -> State:
 def _of_body(facts: Facts, exits: list[Exit], calls: list[Call], callees: Callees, owes: bool) -> Summary:
     entry, convention = facts.entry, callees.convention(facts.abi)
     promised = callees.promised(entry)
-    answers_for = convention.preserved if owes else broken_promises(facts, convention)
+    answers_for = convention.preserved if owes else broken_promises(facts, convention, callees.code)
     kept, outputs = _registers(exits, convention, answers_for, callees.code, owes=owes)
     need = need_at_entry(facts)
     if need is not None and owes and (conflict(need, convention.need) or need.alignment > facts.cfa.step):

@@ -6,7 +6,7 @@ from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from callframe.analysis.code.ranges import Range, inside
+from callframe.analysis.code.ranges import Range, containing
 from callframe.analysis.code.view import Code
 from callframe.arch.effects import Flow
 
@@ -69,7 +69,7 @@ def _leading_padding(code: Code, start: int, gap: bytes) -> int:
 def _real_code(code: Code, gap: Range, data: Sequence[Range]) -> Iterator[Range]:
     """Runs of ordinary instructions that end in a return. Data seldom decodes so far."""
     start = None
-    for address, instruction in () if inside(gap[0], data) else code.sweep(*gap):
+    for address, instruction in () if containing(gap[0], data) else code.sweep(*gap):
         if instruction.flow is Flow.UNSUPPORTED or instruction.unlikely or code.is_marked_data(address):
             start = None
         elif start is None and not instruction.padding:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from callframe.analysis.code import msvc
 from callframe.analysis.code.labels import holds_text, is_bare_label
-from callframe.analysis.code.ranges import Range, inside, merged
+from callframe.analysis.code.ranges import Range, containing, merged
 from callframe.analysis.code.view import Code
 from callframe.analysis.domain.facts import Call, Facts, Function
 from callframe.analysis.survey.coverage import Coverage, coverage, gaps
@@ -82,7 +82,7 @@ def discover(code: Code, survey: Callable[[Sequence[int], Sequence[int]], Sequen
     close()
     while True:
         covered = merged(span for each in outlines.values() for span in (*each.ranges, *each.data))
-        candidates = {each for each in taken if not inside(each, covered) and _could_start(code, each)}
+        candidates = {each for each in taken if not containing(each, covered) and _could_start(code, each)}
         candidates = (
             msvc.likeliest_starts(code, candidates - rejected)
             or set(_unnamed_openings(code, covered)) - rejected
@@ -164,8 +164,10 @@ def _functions_among(candidates: Sequence[Outline], code: Code) -> list[Outline]
                 code.stored_code_addresses.__getitem__,
                 places[bisect_left(places, start) : bisect_left(places, end)],
             )
-            inner.update(target for target in targets if target != each.entry and inside(target, each.ranges))
-    return [each for each in plausible if each.entry not in inner and not inside(each.entry, data)]
+            inner.update(
+                target for target in targets if target != each.entry and containing(target, each.ranges)
+            )
+    return [each for each in plausible if each.entry not in inner and not containing(each.entry, data)]
 
 
 def _could_start(code: Code, address: int) -> bool:
@@ -194,7 +196,7 @@ def _opens_with_a_pointer(code: Code, address: int) -> bool:
 def _unnamed_openings(code: Code, covered: Sequence[Range]) -> Iterator[int]:
     """A course program may begin with instructions under no label at all."""
     if code.program.source is not None and code.program.source.course:
-        yield from (each.address for each in code.sections[:1] if not inside(each.address, covered))
+        yield from (each.address for each in code.sections[:1] if not containing(each.address, covered))
 
 
 def _drop_data(code: Code, outlines: dict[int, Outline], called: set[int]) -> None:
@@ -202,7 +204,7 @@ def _drop_data(code: Code, outlines: dict[int, Outline], called: set[int]) -> No
     read = merged(span for each in outlines.values() for span in each.data)
     for entry in [each for each in outlines if each not in called and is_bare_label(code, each)]:
         may_be_routine = code.is_exported(entry) and outlines[entry].plausible
-        if not may_be_routine and (inside(entry, read) or holds_text(code, entry)):
+        if not may_be_routine and (containing(entry, read) or holds_text(code, entry)):
             del outlines[entry]
 
 

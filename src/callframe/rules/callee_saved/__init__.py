@@ -68,7 +68,7 @@ def _owed_and_changed(case: Case, leaving: Exit) -> list[int]:
         return changed
     if case.analysis.summary(facts.entry).irregular:
         return []
-    promised = broken_promises(facts, case.convention)
+    promised = broken_promises(facts, case.convention, case.code)
     return [each for each in changed if each in promised]
 
 
