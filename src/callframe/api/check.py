@@ -85,7 +85,7 @@ def check(
                 "--write-baseline brings it up to date"
             )
     return CheckReport(
-        files=tuple(map(_without_moot_reasons, files)),
+        files=tuple(map(_without_needless_reasons, files)),
         rules=rules,
         rules_left_out=tuple(name for name, on in on_by_default.items() if on and name not in rules),
         strict=stored.strict if strict is None else strict,
@@ -159,7 +159,7 @@ def _unmatched(wanted: Sequence[str], checked: Sequence[Checked]) -> list[Callfr
     return [CallframeError(f"no function is named '{name}'") for name in wanted if name not in found]
 
 
-def _without_moot_reasons(file: FileReport) -> FileReport:
+def _without_needless_reasons(file: FileReport) -> FileReport:
     """A violation keeps its reason only until suppression is done, which may leave it undecided."""
     functions = tuple(
         replace(each, reason=None, reason_kind=None) if each.verdict == "violation" and each.reason else each

@@ -56,7 +56,7 @@ def depth(
         strings(entries), StackFacts() if facts is None else read_facts(facts), limit, stack_size
     )
     failures = Failures(keep_going)
-    report = _Surveyor(setup, jobs, progress, failures).report(given, text, question)
+    report = _UnitAnalyser(setup, jobs, progress, failures).report(given, text, question)
     if failures.errors:
         return _incomplete(report, failures.errors)
     if compare is None:
@@ -67,7 +67,7 @@ def depth(
     if old.lower().endswith(".json"):
         before = comparing.read_sizes(old)
     else:
-        surveyor = _Surveyor(setup, jobs, progress, Failures(keep_going=False))
+        surveyor = _UnitAnalyser(setup, jobs, progress, Failures(keep_going=False))
         before = comparing.sizes_of(surveyor.report([old], None, question._replace(lenient=True)))
     return replace(report, comparison=comparing.compare(old, before, comparing.sizes_of(report)))
 
@@ -101,7 +101,7 @@ def _incomplete(report: DepthReport, errors: tuple[FileError, ...]) -> DepthRepo
     )
 
 
-class _Surveyor:
+class _UnitAnalyser:
     def __init__(self, setup: Setup, jobs: int, progress: Progress | None, failures: Failures) -> None:
         self._setup = setup
         self._jobs = jobs

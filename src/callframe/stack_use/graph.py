@@ -121,7 +121,9 @@ class CallGraph:
         if isinstance(target, int):
             return self._or_replacements(caller, self._bodies[id(unit), target])
         name = target.removeprefix("__imp_")
-        found = self._resolvers.get((id(unit), name)) or _winners(self._exports.get((unit.family, name), []))
+        found = self._resolvers.get((id(unit), name)) or _linked_definitions(
+            self._exports.get((unit.family, name), [])
+        )
         callees = []
         for node in found:
             callees += self._picked_by(node, name) if self._is_resolver(node) else [node]
@@ -134,7 +136,7 @@ class CallGraph:
             if isinstance(choice, int):
                 picked.append(self._bodies[id(unit), choice])
             else:
-                defined = _winners(self._exports.get((unit.family, choice), []))
+                defined = _linked_definitions(self._exports.get((unit.family, choice), []))
                 plain = defined and not any(map(self._is_resolver, defined))
                 picked += defined if plain else [self._external(unit, choice)]
         return picked or [self._external(unit, name)]
@@ -177,7 +179,7 @@ def _open_doubtful_cycles(nodes: Sequence[Node]) -> None:
             link.callees = None
 
 
-def _winners(definitions: Sequence[tuple[Node, bool]]) -> list[Node]:
+def _linked_definitions(definitions: Sequence[tuple[Node, bool]]) -> list[Node]:
     """Only a strong definition in a plain object is sure to be linked in place of weak ones."""
     strong = [node for node, weak in definitions if not weak]
     if any(node.unit.kind == "object" and not node.unit.path.endswith(")") for node in strong):

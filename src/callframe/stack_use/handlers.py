@@ -81,7 +81,7 @@ class _Finder:
         written, unmapped = set(), set()
         for node in self._nodes:
             assert node.body is not None
-            for vector in node.unit.wiring.vectors.get(node.body.usage.entry, ()):
+            for vector in node.unit.trap_vectors.vectors.get(node.body.usage.entry, ()):
                 level = (node.unit.family, vector.level)
                 written.add(level)
                 if not self._follow(node, vector, stated.get(node)):
@@ -120,7 +120,7 @@ class _Finder:
 
     @staticmethod
     def _table_of(node: Node) -> tuple[Target, ...]:
-        return node.unit.wiring.jump_tables.get(node.body.usage.entry, ()) if node.body else ()
+        return node.unit.trap_vectors.jump_tables.get(node.body.usage.entry, ()) if node.body else ()
 
     def _handlers_at(self, holder: Node, target: Target) -> list[Node]:
         found = (each for node in self._graph.resolve(holder, target) for each in self._past_stubs(node))
@@ -129,7 +129,7 @@ class _Finder:
 
     def _past_stubs(self, start: Node) -> list[Node]:
         def onward(node: Node) -> list[Node]:
-            target = node.unit.wiring.stubs.get(node.body.usage.entry) if node.body else None
+            target = node.unit.trap_vectors.stubs.get(node.body.usage.entry) if node.body else None
             if target is None or (isinstance(target, int) and target not in node.unit.bodies):
                 return []
             return self._graph.resolve(node, target)
@@ -174,7 +174,7 @@ class _Finder:
         """What never returns, and stands in one table with a handler."""
         for unit in {id(node.unit): node.unit for node in self._graph.nodes}.values():
             holder = Node(unit.path, unit)
-            for table in (*unit.wiring.jump_tables.values(), *unit.wiring.address_tables):
+            for table in (*unit.trap_vectors.jump_tables.values(), *unit.trap_vectors.address_tables):
                 present = (each for each in table if isinstance(each, str) or each in unit.bodies)
                 members = [node for each in present for node in self._handlers_at(holder, each)]
                 if any(node in self.found.handlers for node in members):
@@ -189,7 +189,7 @@ def start_up_code(nodes: Sequence[Node]) -> set[Node]:
 
     def onward(node: Node) -> Iterator[Node]:
         yield from (callee for link in node.links if link.site.tail for callee in link.callees or ())
-        stub = node.unit.wiring.stubs.get(node.body.usage.entry) if node.body else None
+        stub = node.unit.trap_vectors.stubs.get(node.body.usage.entry) if node.body else None
         if isinstance(stub, int) and (id(node.unit), stub) in bodies:
             yield bodies[id(node.unit), stub]
 

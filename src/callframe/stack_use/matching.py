@@ -210,11 +210,11 @@ class FactMatcher:
                 for link in self._links_at(key, site):
                     by_call.setdefault(link, []).extend(targets)
             else:
-                for maker in self._makers_named(key):
+                for maker in self._callers_named(key):
                     by_maker.setdefault(maker, []).extend(targets)
         unverified: dict[Node, set[int]] = {}
-        for node, link, origin in self._blind_calls if by_maker else ():
-            makers = _makers(node, origin)
+        for node, link, origin in self._unresolved_calls if by_maker else ():
+            makers = _source_callers(node, origin)
             if link not in by_call and makers and all(each in by_maker for each in makers):
                 by_call[link] = [target for each in makers for target in by_maker[each]]
                 if origin is None:
@@ -227,7 +227,7 @@ class FactMatcher:
             self.assumptions.append((node, f"{covers}; {doubt}"))
 
     @cached_property
-    def _blind_calls(self) -> list[tuple[Node, Link, CallOrigin | None]]:
+    def _unresolved_calls(self) -> list[tuple[Node, Link, CallOrigin | None]]:
         return [
             (node, link, node.unit.origins.of(node.body.usage.entry, link.site.address))
             for node in self._nodes
@@ -239,7 +239,7 @@ class FactMatcher:
     def _inlined(self) -> dict[str, set[SourceFunction]]:
         """By each of their names, the inlined functions that make calls whose targets are not known."""
         index: dict[str, set[SourceFunction]] = {}
-        for function in {each for *_, origin in self._blind_calls if origin for each in origin.inlined}:
+        for function in {each for *_, origin in self._unresolved_calls if origin for each in origin.inlined}:
             readable = demangle(function.symbol or function.name)
             for name in (
                 function.name,
@@ -250,26 +250,28 @@ class FactMatcher:
                 index.setdefault(name, set()).add(function)
         return index
 
-    def _makers_named(self, key: str) -> list[Node | SourceFunction]:
+    def _callers_named(self, key: str) -> list[Node | SourceFunction]:
         """The functions of that name, and their inlined copies."""
         names = [name for name in self._inlined if name == key or (is_glob(key) and fnmatchcase(name, key))]
         inlined = {each for name in names for each in self._inlined[name]}
         found = self.names.find(key, clones=True)
-        if not inlined and not any(map(_calls_blindly, found)):
-            known = (node.name for node in self._nodes if _calls_blindly(node))
+        if not inlined and not any(map(_has_unresolved_call, found)):
+            known = (node.name for node in self._nodes if _has_unresolved_call(node))
             if not found and (nearest := get_close_matches(key, self._inlined, n=1)):
                 self._fail("indirect", key, f"no function is named '{key}'; did you mean '{nearest[0]}'?")
             others = [*known, *(each.name for copies in self._inlined.values() for each in copies)]
             self._refuse("indirect", key, key, _BLIND_CALL, others if found else None)
         elif not inlined:
-            makers = {each for node, _, origin in self._blind_calls for each in _makers(node, origin)}
+            makers = {
+                each for node, _, origin in self._unresolved_calls for each in _source_callers(node, origin)
+            }
             if makers.isdisjoint(found):
                 why = "its indirect calls all come from functions that were inlined into it"
                 self.notes.append(f"the fact about {key} under [indirect] covers no call: {why}")
         return [*found, *inlined]
 
     def _links_at(self, key: str, site: re.Match[str]) -> list[Link]:
-        callers = self._having("indirect", key, site[1], _BLIND_CALL, _calls_blindly)
+        callers = self._having("indirect", key, site[1], _BLIND_CALL, _has_unresolved_call)
         blind = [(node, link) for node in callers for link in node.links if link.callees is None]
         offset = f"{int(site[2] + site[3], 16):+#x}"
         found = [link for node, link in blind if node.label(link.site.address) == node.name + offset]
@@ -279,7 +281,7 @@ class FactMatcher:
         return found
 
 
-def _makers(node: Node, origin: CallOrigin | None) -> list[Node | SourceFunction]:
+def _source_callers(node: Node, origin: CallOrigin | None) -> list[Node | SourceFunction]:
     """A call is covered once there is a fact about each of these."""
     return [node] if origin is None else [*([node] if origin.own else []), *origin.inlined]
 
@@ -292,5 +294,5 @@ def _allocates(node: Node) -> bool:
     return node.body is not None and node.body.usage.dynamic is not None
 
 
-def _calls_blindly(node: Node) -> bool:
+def _has_unresolved_call(node: Node) -> bool:
     return any(link.callees is None for link in node.links)

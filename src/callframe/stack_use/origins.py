@@ -48,11 +48,11 @@ def pointer_sources(facts: Facts, calls: Collection[int]) -> dict[int, tuple[int
     found: dict[int, set[int]] = {each: set() for each in calls}
     for block in facts.blocks:
         if block.addresses[-1] in found:
-            found[block.addresses[-1]].update(_choosers(facts, block))
+            found[block.addresses[-1]].update(_target_definitions(facts, block))
     return {call: tuple(sorted(sources)) if len(sources) > 1 else () for call, sources in found.items()}
 
 
-def _choosers(facts: Facts, block: Block) -> Iterator[int]:
+def _target_definitions(facts: Facts, block: Block) -> Iterator[int]:
     register = block.instructions[-1].via
     for instruction in reversed(block.instructions):
         for effect in reversed(instruction.effects):

@@ -16,7 +16,7 @@ from callframe.stack_use.origins import Origins, has_dwarf, pointer_sources
 from callframe.stack_use.stack_switch import name_of_top
 from callframe.stack_use.trap_use import TrapUse, read_trap_use
 from callframe.stack_use.usage import Digester, Site, Usage
-from callframe.stack_use.vector_tables import Wiring, read_wiring, unreached_handlers
+from callframe.stack_use.vector_tables import TrapVectors, read_trap_vectors, unreached_handlers
 
 
 class Body(NamedTuple):
@@ -46,7 +46,7 @@ class LinkUnit(NamedTuple):
     pointed_at: frozenset[str]
     """Externals whose addresses it takes."""
     notes: tuple[str, ...]
-    wiring: Wiring
+    trap_vectors: TrapVectors
     stack_tops: Mapping[int, str]
     """The symbol of each stack that its code switches to, where there is one."""
     origins: Origins
@@ -103,13 +103,13 @@ def survey(analysis: Analysis, jobs: int = 1, progress: Callable[[int, int], Non
     functions = set(digests)
     while True:
         uses = {entry: each.traps for entry, each in digests.items()}
-        wiring = read_wiring(analysis.code, uses)
-        fresh = wiring.entries() - digests.keys() or {*unreached_handlers(analysis, uses.values())}
+        trap_vectors = read_trap_vectors(analysis.code, uses)
+        fresh = trap_vectors.entries() - digests.keys() or {*unreached_handlers(analysis, uses.values())}
         if fresh <= digests.keys():
             break
         reader.add_reached(digests, sorted(fresh), known)
     taken = {each.entry for each in found.functions if each.address_taken}
-    return _unit(analysis, digests, taken, digests.keys() - functions, wiring)
+    return _unit(analysis, digests, taken, digests.keys() - functions, trap_vectors)
 
 
 def survey_from(analysis: Analysis, entries: Iterable[int], stops: Collection[int]) -> LinkUnit:
@@ -119,11 +119,15 @@ def survey_from(analysis: Analysis, entries: Iterable[int], stops: Collection[in
         whole = {each: reader.digest(analysis.facts(each)) for each in stops}
         known = {entry: each._replace(usage=each.usage._replace(sites=())) for entry, each in whole.items()}
         reader.add_reached(digests, [*entries, *stops, *analysis.program.resolvers], known)
-        return _unit(analysis, digests, set(), set(), Wiring())
+        return _unit(analysis, digests, set(), set(), TrapVectors())
 
 
 def _unit(
-    analysis: Analysis, digests: Mapping[int, _Digest], taken: set[int], parts: set[int], wiring: Wiring
+    analysis: Analysis,
+    digests: Mapping[int, _Digest],
+    taken: set[int],
+    parts: set[int],
+    trap_vectors: TrapVectors,
 ) -> LinkUnit:
     program, code, abi = analysis.program, analysis.code, analysis.program.abi
     bodies = {}
@@ -152,7 +156,7 @@ def _unit(
         program.resolvers,
         _pointed_at(program, [each.usage for each in digests.values()]),
         program.notes,
-        wiring,
+        trap_vectors,
         {top: symbol for top in tops if (symbol := name_of_top(code, top))},
         Origins(program, {entry: each.pointer_sources for entry, each in digests.items()}),
     )

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from callframe.analysis import Analysis
 from callframe.analysis.domain.facts import Block, Call, Exit, Facts, Gap, Guess, Move
 from callframe.analysis.domain.values import Place, kind_of, lineage, misalignment
-from callframe.analysis.solve.summaries import is_orderly, switches_stack
+from callframe.analysis.solve.summaries import is_balanced_return, switches_stack
 from callframe.arch.effects import NONE, Flow
 from callframe.stack_use.descent import Descent, Distance
 from callframe.stack_use.model import UnknownKind
@@ -239,5 +239,5 @@ def _doubts(facts: Facts) -> Iterator[UnknownUse]:
     if switches and facts.contract != "process-entry":
         yield UnknownUse("stack-switch", min(switches), "sp is set to a stack that is not the caller's")
     for each in facts.events(Exit) if facts.contract in ("function", "private") else ():
-        if not is_orderly(facts, each) and not switches_stack(each):
+        if not is_balanced_return(facts, each) and not switches_stack(each):
             yield UnknownUse("undecided", each.address, "it may not go back to its caller with sp as it was")

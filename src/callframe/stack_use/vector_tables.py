@@ -29,7 +29,7 @@ class Vector(NamedTuple):
     """Exceptions go to the base, and each interrupt to a slot after it."""
 
 
-class Wiring(NamedTuple):
+class TrapVectors(NamedTuple):
     vectors: Mapping[int, tuple[Vector, ...]] = {}
     """By the function that writes them."""
     jump_tables: Mapping[int, tuple[Target, ...]] = {}
@@ -45,12 +45,12 @@ class Wiring(NamedTuple):
         return {each for each in (*bases, *self.jump_tables, *slots) if isinstance(each, int)}
 
 
-def read_wiring(code: Code, uses: Mapping[int, TrapUse]) -> Wiring:
+def read_trap_vectors(code: Code, uses: Mapping[int, TrapUse]) -> TrapVectors:
     vectors = {entry: tuple(_vectors(code, use)) for entry, use in uses.items() if use.vectors}
     is_object = code.program.kind == "object"
     # An object may hold nothing but the table for handlers in another.
     if not is_object and not vectors and not any(use.sign for use in uses.values()):
-        return Wiring()
+        return TrapVectors()
     written = [each for found in vectors.values() for each in found]
     tables = {
         each.base: tuple(_slots(code, each.base))
@@ -64,7 +64,7 @@ def read_wiring(code: Code, uses: Mapping[int, TrapUse]) -> Wiring:
                 tables[start] = tuple(_slots(code, start))
     starts = (*uses, *(each.base for each in written), *(slot for each in tables.values() for slot in each))
     stubs = {each: _jump_target(code, each) for each in starts if isinstance(each, int)}
-    return Wiring(
+    return TrapVectors(
         vectors,
         tables,
         tuple(_address_tables(code)),

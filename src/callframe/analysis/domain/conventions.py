@@ -59,9 +59,9 @@ class RegisterRoles:
             self.entry[self.link] = RETURN_ADDRESS
         self.need = Need(abi.call_alignment, 0)
         self.unknown_callee = self.summary(pops=None if abi.callee_may_pop else 0)
-        self.idle = self._idle()
+        self.volatile_run = self._volatile_run()
 
-    def _idle(self) -> VolatileRun:
+    def _volatile_run(self) -> VolatileRun:
         busy = {*self.unknown_callee.kept, *dict(self.unknown_callee.outputs), *self.cpu.temporaries}
         numbers = range(len(self.entry))
         run = max(

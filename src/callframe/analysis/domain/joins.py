@@ -24,7 +24,7 @@ _MOST_CHOICES = 64
 
 class Joiner:
     def __init__(self, arithmetic: Arithmetic, convention: RegisterRoles, *, sizes: bool) -> None:
-        self._idle = convention.idle
+        self._volatile_run = convention.volatile_run
         self._sizes = sizes
         self._arithmetic = arithmetic
         self._code = arithmetic.code
@@ -35,7 +35,7 @@ class Joiner:
         """A state that covers both; None if `old` does. With `widen`, sets of numbers stop growing."""
         registers = first = old.registers
         second = new.registers
-        span, untouched, lost, numbers = self._idle
+        span, untouched, lost, numbers = self._volatile_run
         idle, also_idle = first[span], second[span]
         if idle == untouched and also_idle == lost:
             registers = first[:]

@@ -90,7 +90,7 @@ class Memory:
         # A zero at the base itself is a probe, which compilers make only where the gap is not empty.
         if base.kind == "realigned" and offset + size > 0 and (offset, value) != (0, 0):
             _erase_saves_in_reach(state, place, size)
-        if value is not None and self._can_steer(value):
+        if value is not None and self._may_choose_a_target(value):
             self._steers.add(key)
         # Every block has a copy of the cells, so a frame with very many keeps only those that matter.
         cells = state.cells
@@ -136,7 +136,7 @@ class Memory:
     def store(self, state: State, address: Value, size: int, value: Value) -> None:
         state.compared = None
         if self._steers and not isinstance(address, int):
-            self._forget_what_steers(state, in_frame=address is not None and address[0].stack)
+            self._forget_target_choices(state, in_frame=address is not None and address[0].stack)
         saves = isinstance(value, tuple) and (value[0].must_be_restored or value in self.stack_pointers)
         if saves:
             self.saved_outside_frame.add(value)
@@ -149,7 +149,7 @@ class Memory:
             if saves:
                 state.cells[_key(address)] = (value, size)
 
-    def _can_steer(self, value: Value) -> bool:
+    def _may_choose_a_target(self, value: Value) -> bool:
         """It is a function, a constant that points to one, or a number that a comparison may limit."""
         if isinstance(value, tuple):
             base = value[0]
@@ -158,12 +158,12 @@ class Memory:
             return False
         return value in self._code.externals or self._code.leads_to_a_function(value)
 
-    def _forget_what_steers(self, state: State, *, in_frame: bool) -> None:
+    def _forget_target_choices(self, state: State, *, in_frame: bool) -> None:
         """A store through a pointer can reach any local, once an address in the frame has been taken."""
         cells = state.cells
         for key in cells.keys() & self._steers if in_frame or self._lowest_taken or self.lets_sp_out else ():
             value, size = cells[key]
-            if value is not None and self._can_steer(value):
+            if value is not None and self._may_choose_a_target(value):
                 cells[key] = (self._unbounded(value), size)
 
     def _unbounded(self, value: Value) -> Value:
@@ -193,7 +193,7 @@ class Memory:
             self._expose(state, key, given)
         # From a pointer to one field, a callee can reach those before it.
         if self._steers:
-            self._forget_what_steers(state, in_frame=False)
+            self._forget_target_choices(state, in_frame=False)
 
     def _expose(self, state: State, key: int, given: list[Value]) -> None:
         cells = state.cells

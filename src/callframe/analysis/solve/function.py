@@ -13,9 +13,9 @@ from callframe.analysis.flow.fixpoint import Fixpoint
 from callframe.analysis.flow.graph import TooManyVariants
 from callframe.analysis.flow.options import Arguments, IsInterrupt, NeedsSymbols, Overrun, Pending, RunOptions
 from callframe.analysis.flow.tables import Tables
-from callframe.analysis.solve.no_return import is_troubled, suspect_calls, trouble_count
+from callframe.analysis.solve.no_return import count_frame_faults, has_frame_faults, suspect_calls
 from callframe.analysis.solve.pop_balance import balancing_pops
-from callframe.analysis.solve.summaries import is_orderly
+from callframe.analysis.solve.summaries import is_balanced_return
 
 Work = Generator[int, None, tuple[Facts, RunOptions]]
 """Yields each callee that has to be analysed before it can go on."""
@@ -45,18 +45,18 @@ def explore(entry: int, callees: Callees, tables: Tables, options: RunOptions) -
 def analyse(entry: int, callees: Callees, tables: Tables) -> Work:
     convention = callees.identity(entry)[0]
     facts, options = yield from explore(entry, callees, tables, RunOptions())
-    if not is_troubled(facts, convention):
+    if not has_frame_faults(facts, convention):
         return facts, options
     facts, options = yield from _balanced(facts, options, callees, tables)
     facts, options = yield from _with_calls_that_never_return(facts, options, callees, tables)
-    if options.dead_ends and is_troubled(facts, convention):
+    if options.dead_ends and has_frame_faults(facts, convention):
         facts, options = yield from _balanced(facts, options, callees, tables)
-    if facts.merges and not all(is_orderly(facts, each) for each in facts.events(Exit)):
+    if facts.merges and not all(is_balanced_return(facts, each) for each in facts.events(Exit)):
         try:
             apart = yield from explore(entry, callees, tables, path_sensitive(facts, options))
         except TooManyVariants:
             return facts, options
-        if all(is_orderly(apart[0], each) for each in apart[0].events(Exit)):
+        if all(is_balanced_return(apart[0], each) for each in apart[0].events(Exit)):
             return apart
     return facts, options
 
@@ -96,16 +96,16 @@ def _with_calls_that_never_return(
 
     Faults that may have come about so are put in doubt. No run that this tries can be `ok`.
     """
-    trouble = trouble_count(facts, callees)
+    trouble = count_frame_faults(facts, callees)
     suspects = suspect_calls(facts, callees) if trouble else []
     if not suspects:
         return facts, options
     best = yield from explore(facts.entry, callees, tables, replace(options, dead_ends=frozenset(suspects)))
-    least = trouble_count(best[0], callees)
+    least = count_frame_faults(best[0], callees)
     if least >= trouble:
         return facts, options
     for address in suspects[:_MOST_SUSPECTS]:
         if fewer := best[1].dead_ends - {address}:
             tried = yield from explore(facts.entry, callees, tables, replace(options, dead_ends=fewer))
-            best = tried if trouble_count(tried[0], callees) <= least else best
+            best = tried if count_frame_faults(tried[0], callees) <= least else best
     return best

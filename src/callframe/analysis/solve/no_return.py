@@ -9,14 +9,14 @@ from callframe.analysis.domain.conventions import RegisterRoles
 from callframe.analysis.domain.facts import Access, Block, Call, Exit, Facts, Gap, Use
 from callframe.analysis.domain.values import CLOBBERED, CLOBBERED_COPY, CLOBBERED_SLOT, lineage
 from callframe.analysis.flow.callees import Callees
-from callframe.analysis.solve.summaries import is_orderly
+from callframe.analysis.solve.summaries import is_balanced_return
 from callframe.arch.effects import NONE
 
 
-def is_troubled(facts: Facts, convention: RegisterRoles) -> bool:
+def has_frame_faults(facts: Facts, convention: RegisterRoles) -> bool:
     """Something is amiss that a wrong guess about a callee could explain."""
     if any(
-        not is_orderly(facts, each) or _loses_a_register(facts, each, convention)
+        not is_balanced_return(facts, each) or _loses_a_register(facts, each, convention)
         for each in facts.events(Exit)
     ):
         return True
@@ -57,12 +57,12 @@ def _meetings_under_alloca(facts: Facts) -> set[int]:
     return found
 
 
-def trouble_count(facts: Facts, callees: Callees) -> int:
+def count_frame_faults(facts: Facts, callees: Callees) -> int:
     """How much is amiss, to compare one guess with another."""
     convention = callees.convention(facts.abi)
     count = _clashes(facts)
     for each in facts.events(Exit):
-        count += not is_orderly(facts, each)
+        count += not is_balanced_return(facts, each)
         count += _loses_a_register(facts, each, convention)
     count += sum(access.value is CLOBBERED_SLOT for access in facts.events(Access))
     count += sum(gap.kind != "may-not-return" for gap in facts.events(Gap))

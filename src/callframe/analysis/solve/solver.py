@@ -111,7 +111,7 @@ class SummarySolver:
     def _summary_or_pending(self, entry: int) -> Summary:
         if (summary := self._known(entry)) is not None:
             if entry in self._open:
-                self._lean_on(self._open[entry])
+                self._depend_on(self._open[entry])
             return summary
         job = self._running.get(entry)
         if job is None:
@@ -119,7 +119,7 @@ class SummarySolver:
                 return self._assumption(entry)
             raise Pending(entry)
         job.consulted = True
-        self._lean_on(job.number)
+        self._depend_on(job.number)
         assumed = self._assumption(entry)
         assumed = replace(assumed, pops=assumed.pops or 0)
         # A call to itself asks for no alignment that the function does not need anyway.
@@ -139,7 +139,7 @@ class SummarySolver:
                 self._ways_back[entry, arguments] = known
         return known
 
-    def _lean_on(self, number: int) -> None:
+    def _depend_on(self, number: int) -> None:
         job = self._stack[-1]
         job.leans_on = min(job.leans_on, number)
 
@@ -200,7 +200,7 @@ class SummarySolver:
             self._fresh += (*self._take_open(job), entry)
         else:
             self._open[entry] = job.number
-            self._lean_on(job.leans_on)
+            self._depend_on(job.leans_on)
 
     def _take_open(self, job: _Job) -> list[int]:
         """The members of its cycle that were finished while it ran."""

@@ -38,7 +38,7 @@ def _leaves_for_good(event: Exit) -> bool:
     return event.target is None and (switches_stack(event) or kind_of(event.sp) == "alloca")
 
 
-def is_orderly(facts: Facts, event: Exit) -> bool:
+def is_balanced_return(facts: Facts, event: Exit) -> bool:
     """It goes back to the caller with the stack as it was."""
     return event.target == RETURN_ADDRESS and event.sp == (facts.cfa, 0)
 
@@ -65,16 +65,16 @@ def summarize(facts: Facts, callees: Callees) -> Summary:
         return replace(promised, pops=0, need=None, doubt="it calls an address that its caller chooses")
     if gaps:
         returns = promised.returns and (bool(exits) or any(gap.kind != "may-not-return" for gap in gaps))
-        pops = next((each.pops for each in exits if is_orderly(facts, each)), promised.pops)
+        pops = next((each.pops for each in exits if is_balanced_return(facts, each)), promised.pops)
         promised = promised if owes else _less_what_it_changes(promised, facts, convention)
         return replace(
             promised, returns=returns, pops=pops, need=need_at_entry(facts), doubt="it is undecided"
         )
-    if not all(is_orderly(facts, each) for each in exits):
+    if not all(is_balanced_return(facts, each) for each in exits):
         if not owes and _works_on_its_callers_frame(facts, exits):
             return replace(promised, pops=0, need=None, calls_out=False, seen=True, irregular=True)
         promised = promised if owes else _less_what_it_changes(promised, facts, convention)
-        return _of_disorderly(facts, exits, promised)
+        return _of_unbalanced(facts, exits, promised)
     if not exits and _runs_into_the_next(facts):
         return promised
     summary = _of_body(facts, exits, facts.events(Call), callees, owes)
@@ -91,7 +91,9 @@ def with_own_marks(summary: Summary) -> Summary:
 
 def _less_what_it_changes(promised: Summary, facts: Facts, convention: RegisterRoles) -> Summary:
     """Whatever else is in doubt, a helper's callers answer for what it leaves changed at a proper return."""
-    returns = [each for each in facts.events(Exit) if each.kind == "return" and is_orderly(facts, each)]
+    returns = [
+        each for each in facts.events(Exit) if each.kind == "return" and is_balanced_return(facts, each)
+    ]
     changed = {
         register
         for each in returns
@@ -111,9 +113,9 @@ def _runs_into_the_next(facts: Facts) -> bool:
     return any(block.instructions[-1].flow is Flow.NEXT for block in tails)
 
 
-def _of_disorderly(facts: Facts, exits: list[Exit], promised: Summary) -> Summary:
+def _of_unbalanced(facts: Facts, exits: list[Exit], promised: Summary) -> Summary:
     """It is broken, and answers for that itself; or it switches contexts; or it is the tail of others."""
-    orderly = [each for each in exits if is_orderly(facts, each)]
+    orderly = [each for each in exits if is_balanced_return(facts, each)]
     elsewhere = all(map(_leaves_for_good, exits))
     written = next((each.pops for each in exits if each.pops), None)
     meant = written if promised.pops is None else promised.pops
@@ -197,7 +199,7 @@ def _registers(
     kept: list[int] = [*sure]
     outputs: list[tuple[int, Value]] = []
     initials = convention.entry
-    span, untouched, lost, numbers = convention.idle
+    span, untouched, lost, numbers = convention.volatile_run
     idle = [each.state.registers[span] for each in exits]
     if idle.count(untouched) == len(idle):
         kept += range(len(initials))[span]
@@ -215,7 +217,7 @@ def _registers(
             kept.append(register)
         elif register in convention.modes:
             outputs.append((register, MODE_ON if not owes and MODE_ON in (value, *others) else 0))
-        elif agreed and (not owes or register in convention.results) and _is_telling(value, code):
+        elif agreed and (not owes or register in convention.results) and _matters_to_caller(value, code):
             outputs.append((register, value))
         elif register in relevant and not (
             agreed and value is CLOBBERED and register in convention.second_results
@@ -224,7 +226,7 @@ def _registers(
     return tuple(sorted(kept)), tuple(outputs)
 
 
-def _is_telling(value: Value, code: Code) -> bool:
+def _matters_to_caller(value: Value, code: Code) -> bool:
     """The caller can make something of it: it is one of its own values, or the address of code."""
     return (
         code.is_code(value)
@@ -309,7 +311,7 @@ def _as_probe(facts: Facts, convention: RegisterRoles) -> Summary | None:
     if not any(walks_pages(block, abi.page_size) for block in facts.blocks):
         return None
     exits = facts.events(Exit)
-    kind: Probe = "touches" if all(is_orderly(facts, each) for each in exits) else "allocates"
+    kind: Probe = "touches" if all(is_balanced_return(facts, each) for each in exits) else "allocates"
     changed = {
         register
         for each in exits
