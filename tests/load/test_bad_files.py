@@ -57,6 +57,23 @@ def test_what_is_not_supported_is_named(tmp_path, triple, flag, named):
         load(data, "a.o")
 
 
+@pytest.mark.parametrize(
+    ("sample", "offset", "machine", "named"),
+    [
+        ("x64.o", 18, 999, "ELF machine 999"),
+        ("x64.o", 18, 3, "ELF machine 3"),
+        ("mingw32.obj", 0, 0x5064, "RISC-V in PE or COFF"),
+    ],
+)
+def test_a_machine_without_relocations_is_named(samples, sample, offset, machine, named):
+    data = bytearray(samples[sample])
+    data[offset : offset + 2] = machine.to_bytes(2, "little")
+    with pytest.raises(
+        CallframeError, match=f"code for {named} is not supported: callframe reads x86.*RISC-V"
+    ):
+        load(bytes(data), "a.o")
+
+
 @pytest.mark.parametrize("abi", ["sysv64", "win64", "win32"])
 def test_gcc_link_time_code_is_named(tmp_path, abi):
     with pytest.raises(CallframeError, match="no machine code yet"):

@@ -21,12 +21,19 @@ class Architecture(NamedTuple):
     title: str
     cpus: tuple[str, ...]
     """One for each width, as `Abi.cpu` names them."""
+    elf_machines: Mapping[str, int]
+    """The e_machine of each CPU. Several may share one."""
+    coff_machines: Mapping[int, str]
+    """The CPU for each machine number of PE and COFF."""
     syntaxes: tuple[Syntax, ...] = ()
     """Empty where people spell its instructions in one way only."""
 
 
 class Registers(Protocol):
     """The `registers` part."""
+
+    PROGRAM_COUNTERS: tuple[str, ...]
+    """Those of `dwarf_names` that stand for the pc."""
 
     def dwarf_names(self, cpu: str) -> Mapping[int, str]:
         """The full-width name for each number of unwind tables and debug information."""

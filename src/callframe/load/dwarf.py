@@ -33,7 +33,6 @@ _SECTIONS = (
 )
 _UNUSED = ("debug_frame", "eh_frame", "debug_pubtypes", "debug_pubnames", "debug_sup", "gnu_debugaltlink")
 _ONLY_FOR_LINES = (".debug_line", ".debug_aranges")
-_MACHINES = {"x86-64": "x64", "x86": "x86", "riscv32": "RISC-V", "riscv64": "RISC-V"}
 
 
 class _Info(DWARFInfo):
@@ -62,7 +61,7 @@ def read_info(section: Callable[[str], bytes], abi: Abi) -> DWARFInfo | None:
         sections[f"{name[1:]}_sec"] = (
             DebugSectionDescriptor(BytesIO(data), name, None, len(data), 0) if data else None
         )
-    return _Info(DwarfConfig(True, _MACHINES[abi.cpu], abi.word), **sections)
+    return _Info(DwarfConfig(True, abi.cpu, abi.word), **sections)
 
 
 def dwarf_info(program: Program) -> DWARFInfo | None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
+from callframe.arch import ARCHITECTURES
 from callframe.errors import CallframeError
 
 CONTAINERS = frozenset({"archive", "thin archive", "zip"})
@@ -12,9 +13,7 @@ CONTAINERS = frozenset({"archive", "thin archive", "zip"})
 
 CUT_SHORT = "it is empty or cut short"
 
-COFF_MACHINES = {
-    0x014C: "x86",
-    0x8664: "x86-64",
+OTHER_COFF_MACHINES = {
     0x0166: "MIPS",
     0x01C0: "32-bit Arm",
     0x01C2: "32-bit Arm",
@@ -22,8 +21,6 @@ COFF_MACHINES = {
     0x01F0: "PowerPC",
     0x0200: "Itanium",
     0x0EBC: "EFI byte code",
-    0x5032: "RISC-V in PE or COFF",
-    0x5064: "RISC-V in PE or COFF",
     0x6264: "LoongArch",
     0xA641: "ARM64EC",
     0xA64E: "ARM64X",
@@ -75,9 +72,15 @@ def identify(data: bytes) -> str | None:
     if data.startswith(b"MZ") and b"\0" in data[:64]:
         return "pe"
     machine = int.from_bytes(data[:2], "little")
-    if machine in COFF_MACHINES and b"\0" in data[2:20] and not any(data[16:18]):
+    if (machine in OTHER_COFF_MACHINES or coff_cpu(machine)) and b"\0" in data[2:20] and not any(data[16:18]):
         return "coff"
     return None
+
+
+def coff_cpu(machine: int) -> str | None:
+    return next(
+        (each.coff_machines[machine] for each in ARCHITECTURES if machine in each.coff_machines), None
+    )
 
 
 def is_cut_short(name: str, head: bytes) -> bool:
@@ -105,7 +108,3 @@ def refuse_gcc_link_time_code(symbol_names: Iterable[str]) -> None:
 
 def only_debug_information() -> CallframeError:
     return CallframeError("it holds debug information and no code; check the binary that it belongs to")
-
-
-def unsupported_cpu(name: str) -> CallframeError:
-    return CallframeError(f"code for {name} is not supported: callframe reads x86-64, 32-bit x86 and RISC-V")

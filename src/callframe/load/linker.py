@@ -88,18 +88,11 @@ class Linker:
             self.pointers[place] = target
 
     def store_distance(self, block: Block, place: int, size: int, target: int) -> None:
-        """Stores `target - place`, in data or in an x86 instruction, which counts from the field's end."""
-        distance = target - place
-        block.write(place, size, distance)
-        if not block.executable:
-            self.refer(block, place, target)
-            if size == 4 and place in self._references:
-                self._distances[place] = target
-        elif size == 1:
-            if not -0x80 <= distance < 0x80:
-                self.branch_targets[place - 1] = target + 1
-        elif not _is_x86_branch(block.before(place, 2)):
-            self.refer(block, place, target + size)
+        """Stores `target - place` in data, where it may be an entry of a jump table."""
+        block.write(place, size, target - place)
+        self.refer(block, place, target)
+        if size == 4 and place in self._references:
+            self._distances[place] = target
 
     def program(
         self, data: bytes, path: str, form: Literal["elf", "coff"], abi: Abi, symbols: Iterable[Symbol]
@@ -144,10 +137,3 @@ class Linker:
             if not all(self._distances[place] in functions for place in places):
                 entries.update({place: self._distances[place] - (place - table) for place in places})
         return entries
-
-
-def _is_x86_branch(opcode: bytes) -> bool:
-    """Whether these bytes before a displacement are call, jmp or jcc. No rip-relative ModRM is like them."""
-    return opcode[-1:] in (b"\xe8", b"\xe9") or (
-        len(opcode) == 2 and opcode[0] == 0x0F and opcode[1] >> 4 == 8
-    )

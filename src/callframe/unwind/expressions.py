@@ -6,24 +6,17 @@ import operator
 from collections.abc import Callable
 from typing import NamedTuple
 
+from callframe.arch import registers_of
 from callframe.unwind.memory import Cursor
 from callframe.unwind.model import Location
-from callframe.unwind.registers import PROGRAM_COUNTERS, dwarf_register
+from callframe.unwind.registers import dwarf_register
 
 OPAQUE = Location("opaque")
 _LONGEST = 64
 
 _DEREF, _CONST1U, _CONST8S, _CONSTU, _CONSTS, _DUP, _DROP = 0x06, 0x08, 0x0F, 0x10, 0x11, 0x12, 0x13
-_MINUS, _PLUS, _PLUS_UCONST, _LIT0, _LIT31, _BREG0, _BREG31, _BREGX = (
-    0x1C,
-    0x22,
-    0x23,
-    0x30,
-    0x4F,
-    0x70,
-    0x8F,
-    0x92,
-)
+_MINUS, _PLUS, _PLUS_UCONST = 0x1C, 0x22, 0x23
+_LIT0, _LIT31, _BREG0, _BREG31, _BREGX = 0x30, 0x4F, 0x70, 0x8F, 0x92
 _ON_CONSTANTS: dict[int, Callable[[int, int], int]] = {
     0x1A: operator.and_,
     0x1E: operator.mul,
@@ -65,7 +58,7 @@ def _step(cursor: Cursor, stack: list[_Sum], cpu: str, pc: int | None) -> _Sum |
     code = cursor.byte()
     if _BREG0 <= code <= _BREG31 or code == _BREGX:
         register = dwarf_register(cpu, cursor.uleb() if code == _BREGX else code - _BREG0)
-        if register in PROGRAM_COUNTERS:
+        if register in registers_of(cpu).PROGRAM_COUNTERS:
             return None if pc is None else _Sum(None, pc + cursor.sleb())
         return _Sum(Location("value", register), cursor.sleb())
     if _LIT0 <= code <= _LIT31:

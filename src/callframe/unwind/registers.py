@@ -2,9 +2,6 @@
 
 from callframe.arch import registers_of
 
-PROGRAM_COUNTERS = frozenset({"rip", "eip"})
-WINDOWS_REGISTERS = ("rax", "rcx", "rdx", "rbx", "rsp", "rbp", "rsi", "rdi", *(f"r{n}" for n in range(8, 16)))
-
 
 def dwarf_register(cpu: str, number: int) -> str:
     """The register's full-width name, or `column N` for one that no convention speaks of."""

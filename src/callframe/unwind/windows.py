@@ -11,12 +11,12 @@ from callframe.errors import CallframeError
 from callframe.unwind.handlers import Handlers, read_handlers
 from callframe.unwind.memory import Cursor, Memory, corrupt
 from callframe.unwind.model import RETURN_ADDRESS, LandingPad, Location, Row
-from callframe.unwind.registers import WINDOWS_REGISTERS
 
 _RUNTIME_FUNCTION = Struct("<III")
 _PUSH_NONVOL, _ALLOC_LARGE, _ALLOC_SMALL, _SET_FPREG, _SAVE_NONVOL, _SAVE_NONVOL_FAR, _EPILOG = range(7)
 _SAVE_XMM128, _SAVE_XMM128_FAR, _PUSH_MACHFRAME = 8, 9, 10
 _HAS_HANDLER, _CHAINED = 0x3, 0x4
+_STACK_POINTER, _FIRST_VECTOR = 4, 16
 _LONGEST_CHAIN = 32
 
 
@@ -38,23 +38,23 @@ class _Info(NamedTuple):
     handler_data: Cursor | None
 
 
-def _read_code(slots: Cursor, version: int, frame: int) -> _Code | None:
+def _read_code(slots: Cursor, version: int, frame: int, registers: Sequence[str]) -> _Code | None:
     offset, packed = slots.take(2)
     operation, operand = packed & 0xF, packed >> 4
     if operation == _PUSH_NONVOL:
-        return _Code(offset, "push", WINDOWS_REGISTERS[operand])
+        return _Code(offset, "push", registers[operand])
     if operation == _ALLOC_SMALL:
         return _Code(offset, "allocate", amount=8 * operand + 8)
     if operation == _ALLOC_LARGE:
         return _Code(offset, "allocate", amount=slots.unsigned(4) if operand else 8 * slots.unsigned(2))
     if operation == _SET_FPREG:
-        return _Code(offset, "frame", WINDOWS_REGISTERS[frame & 0xF], frame & 0xF0)
+        return _Code(offset, "frame", registers[frame & 0xF], frame & 0xF0)
     if operation in (_SAVE_NONVOL, _SAVE_NONVOL_FAR):
         amount = 8 * slots.unsigned(2) if operation == _SAVE_NONVOL else slots.unsigned(4)
-        return _Code(offset, "save", WINDOWS_REGISTERS[operand], amount)
+        return _Code(offset, "save", registers[operand], amount)
     if operation in (_SAVE_XMM128, _SAVE_XMM128_FAR):
         amount = 16 * slots.unsigned(2) if operation == _SAVE_XMM128 else slots.unsigned(4)
-        return _Code(offset, "save", f"xmm{operand}", amount)
+        return _Code(offset, "save", registers[_FIRST_VECTOR + operand], amount)
     if operation == _PUSH_MACHFRAME:
         return _Code(offset, "machine frame", amount=8 if operand else 0)
     if operation == _EPILOG and version == 2:
@@ -62,7 +62,7 @@ def _read_code(slots: Cursor, version: int, frame: int) -> _Code | None:
     raise corrupt(f"unwind information holds the unknown code {operation}")
 
 
-def _row(address: int, chain: Sequence[Sequence[_Code]]) -> Row:
+def _row(address: int, chain: Sequence[Sequence[_Code]], sp: str) -> Row:
     """The state once these codes have run."""
     depth = 8
     cfa, frame_depth = None, None
@@ -78,12 +78,12 @@ def _row(address: int, chain: Sequence[Sequence[_Code]]) -> Row:
                 cfa, frame_depth = Location("value", code.register, depth - code.amount), depth
             elif code.action == "machine frame":
                 depth += code.amount
-                saved["rsp"] = Location("at", None, 16)
+                saved[sp] = Location("at", None, 16)
         # Saves count from the base of the fixed allocation, wherever in the prolog they stand.
         for code in codes:
             if code.action == "save":
                 saved.setdefault(code.register, Location("at", None, code.amount - (frame_depth or depth)))
-    return Row(address, cfa or Location("value", "rsp", depth), saved)
+    return Row(address, cfa or Location("value", sp, depth), saved)
 
 
 class RuntimeFunction:
@@ -91,12 +91,15 @@ class RuntimeFunction:
 
     format: Literal["windows"] = "windows"
 
-    def __init__(self, start: int, end: int, info: int, memory: Memory, image_base: int) -> None:
+    def __init__(
+        self, start: int, end: int, info: int, memory: Memory, image_base: int, registers: Sequence[str]
+    ) -> None:
         self.start = start
         self.end = end
         self._info = info
         self._memory = memory
         self._image_base = image_base
+        self._registers = registers
 
     @cached_property
     def _chain(self) -> list[_Info]:
@@ -115,7 +118,7 @@ class RuntimeFunction:
                 slots = cursor.part(2 * count)
                 codes = []
                 while slots.more:
-                    if code := _read_code(slots, version, frame):
+                    if code := _read_code(slots, version, frame, self._registers):
                         codes.append(code._replace(offset=min(code.offset, prolog_size)))
                 cursor.position += 2 * (count & 1)
                 handler_data = cursor if flags & _HAS_HANDLER and not flags & _CHAINED else None
@@ -149,8 +152,9 @@ class RuntimeFunction:
     def rows(self) -> Sequence[Row]:
         own, *parents = self._chain
         inherited = [info.codes for info in reversed(parents)]
+        sp = self._registers[_STACK_POINTER]
         return [
-            _row(self.start + offset, [*inherited, [code for code in own.codes if code.offset <= offset]])
+            _row(self.start + offset, [*inherited, [code for code in own.codes if code.offset <= offset]], sp)
             for offset in sorted({0, *(code.offset for code in own.codes)})
             if self.start + offset < self.end
         ]
@@ -171,10 +175,12 @@ class RuntimeFunction:
         return sorted(set(self._handlers.funclets) - {self.start})
 
 
-def read_function_table(table: Cursor, memory: Memory, image_base: int) -> list[RuntimeFunction]:
+def read_function_table(
+    table: Cursor, memory: Memory, image_base: int, registers: Sequence[str]
+) -> list[RuntimeFunction]:
     count = (table.end - table.position) // _RUNTIME_FUNCTION.size
     return [
-        RuntimeFunction(image_base + begin, image_base + end, info, memory, image_base)
+        RuntimeFunction(image_base + begin, image_base + end, info, memory, image_base, registers)
         for begin, end, info in table.records(_RUNTIME_FUNCTION, count)
         if begin < end and memory.is_code(image_base + begin)
     ]

@@ -2,4 +2,11 @@
 
 from callframe.arch.cpu import Architecture
 
-ARCHITECTURE = Architecture(__name__, "RISC-V", ("riscv32", "riscv64"))
+_CPUS = ("riscv32", "riscv64")
+ARCHITECTURE = Architecture(
+    __name__,
+    "RISC-V",
+    _CPUS,
+    elf_machines=dict.fromkeys(_CPUS, 243),
+    coff_machines={0x5032: "riscv32", 0x5064: "riscv64"},
+)

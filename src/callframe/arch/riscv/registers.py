@@ -19,6 +19,7 @@ NAMES: Final = (
 NUMBERS: Final = {name: number for number, name in enumerate(NAMES)}
 ZERO, RA, SP, T0, A0, A1, A7 = 0, 1, 2, 5, 10, 11, 17
 VARIANT_VECTORS, TEMPORARY, DISCARDED = 64, 65, 66
+PROGRAM_COUNTERS: Final = ()
 _DWARF_NAMES = dict(enumerate(NAMES[:VARIANT_VECTORS])) | {96 + n: f"v{n}" for n in range(32)}
 
 

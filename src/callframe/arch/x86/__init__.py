@@ -2,4 +2,11 @@
 
 from callframe.arch.cpu import Architecture
 
-ARCHITECTURE = Architecture(__name__, "x86", ("x86-64", "x86"), syntaxes=("att", "intel"))
+ARCHITECTURE = Architecture(
+    __name__,
+    "x86",
+    ("x86-64", "x86"),
+    elf_machines={"x86-64": 62, "x86": 3},
+    coff_machines={0x8664: "x86-64", 0x14C: "x86"},
+    syntaxes=("att", "intel"),
+)

@@ -12,6 +12,7 @@ XMM: Final = 16
 MM: Final = XMM + 64
 MASK: Final = MM + 8
 FS, GS, DIRECTION_FLAG, MMX_STATE, VALUE, SECOND, ADDRESS = range(MASK + 8, MASK + 15)
+PROGRAM_COUNTERS: Final = ("rip", "eip")
 
 
 def names(word: int) -> tuple[str, ...]:

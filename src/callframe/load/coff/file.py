@@ -5,9 +5,8 @@ from __future__ import annotations
 from struct import Struct
 from typing import Any, Literal, NamedTuple
 
-from callframe.abi import Abi, find_abi
-from callframe.load.formats import COFF_MACHINES, unsupported_cpu
 from callframe.load.image import check_total_size
+from callframe.load.machines import find_coff_machine
 from callframe.load.names import StringTable
 from callframe.unwind.memory import Cursor, corrupt
 
@@ -88,10 +87,8 @@ class CoffFile:
             machine, section_count, symbols_at, symbol_count, optional_size, self.characteristics = (
                 cursor.record(_HEADER)
             )
-        cpu = COFF_MACHINES.get(machine, f"COFF machine {machine:#x}")
-        if cpu not in ("x86", "x86-64"):
-            raise unsupported_cpu(cpu)
-        self.word = 8 if cpu == "x86-64" else 4
+        self.machine = find_coff_machine(machine)
+        self.word = self.machine.msvc.word
         self.optional_header = cursor.part(optional_size)
         cursor.what = "the section table"
         rows = cursor.records(_SECTION, section_count)
@@ -107,9 +104,6 @@ class CoffFile:
             if section.offset + section.stored_size > len(data):
                 raise corrupt(f"the section {section.name} ends past the end of the file")
         check_total_size((section.stored_size + section.relocation_count for section in stored), data)
-
-    def abi(self, *, mingw: bool) -> Abi:
-        return find_abi(("mingw" if mingw else "win") + str(8 * self.word))
 
     def _section(self, row: tuple[Any, ...], has_strings: bool) -> SectionHeader:
         section = SectionHeader(self._section_name(row[0], has_strings), *row[1:])

@@ -93,7 +93,7 @@ def _symbols(file: CoffFile, directories: Directories, image: Image, base: int) 
     for entry in file.symbols().values():
         if entry.names_a_place and entry.section <= len(file.sections):
             address = base + file.sections[entry.section - 1].address + entry.value
-            undecorated = entry.name.removeprefix("_") if file.word == 4 else entry.name
+            undecorated = entry.name.removeprefix(file.machine.msvc.symbol_prefix)
             if image.block_at(address) and (undecorated, address) not in exports:
                 symbol = Symbol(
                     entry.name, address, 0, entry.kind, False, is_global=entry.storage == EXTERNAL
@@ -112,8 +112,8 @@ def _refuse_managed_code(directories: Directories) -> None:
 def load_image(data: bytes, path: str, chosen: Abi | None) -> Program:
     file = _open(data)
     header = _read_header(file)
-    base, word = header.base, file.word
-    abi = choose_abi(file.abi(mingw=header.linker_version == _GNU_LINKER_VERSION), chosen)
+    base, word, machine = header.base, file.word, file.machine
+    abi = choose_abi(machine.mingw if header.linker_version == _GNU_LINKER_VERSION else machine.msvc, chosen)
     image = _image(file, base)
     memory = memory_of(image.blocks)
     directories = Directories(header.directories, memory, base, word, len(data))
@@ -131,8 +131,9 @@ def load_image(data: bytes, path: str, chosen: Abi | None) -> Program:
     sections = image.sections()
     debug = Dwarf(partial(_debug_section, file), abi, memory)
     functions = []
-    if word == 8:
-        functions = read_function_table(directories.table(EXCEPTIONS, "the function table"), memory, base)
+    if machine.unwind_registers:
+        table = directories.table(EXCEPTIONS, "the function table")
+        functions = read_function_table(table, memory, base, machine.unwind_registers)
     return Program(
         path=path,
         format="pe",

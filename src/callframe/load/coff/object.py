@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from callframe.abi import Abi
-from callframe.errors import CallframeError
 from callframe.load.coff import file as coff
 from callframe.load.coff.codeview import codeview_sequences
 from callframe.load.coff.file import RELOCATION, CoffFile, CoffSymbol, SectionHeader
@@ -16,33 +15,13 @@ from callframe.load.formats import refuse_gcc_link_time_code
 from callframe.load.image import Block, choose_abi, memory_of
 from callframe.load.linker import IMAGE_BASE, Linker
 from callframe.load.program import Program, Symbol
+from callframe.load.relocations import unknown_relocation
 from callframe.load.tables import unwind_entries
 from callframe.unwind.memory import Cursor, corrupt
 from callframe.unwind.windows import read_function_table
 
 _LINK_INFO, _LINK_REMOVE = 0x200, 0x800
 _IMPORT_PREFIX = "__imp_"
-
-# Each type's formula, the size of its field, and how far past the field's start a distance counts from.
-_AMD64 = {
-    0x0: ("none", 0, 0),
-    0x1: ("address", 8, 0),
-    0x2: ("address", 4, 0),
-    0x3: ("image offset", 4, 0),
-    **{0x4 + trailing: ("distance", 4, 4 + trailing) for trailing in range(6)},
-    0xA: ("section number", 2, 0),
-    0xB: ("section offset", 4, 0),
-}
-_I386 = {
-    0x00: ("none", 0, 0),
-    0x01: ("address", 2, 0),
-    0x02: ("distance", 2, 2),
-    0x06: ("address", 4, 0),
-    0x07: ("image offset", 4, 0),
-    0x0A: ("section number", 2, 0),
-    0x0B: ("section offset", 4, 0),
-    0x14: ("distance", 4, 4),
-}
 
 
 def _debug_name(section: SectionHeader) -> str:
@@ -110,10 +89,10 @@ class _Object:
         return table.records(RELOCATION, section.relocation_count) if section.relocation_count else []
 
     def relocate(self, section: SectionHeader, block: Block) -> None:
-        formulas = _AMD64 if self.file.word == 8 else _I386
+        formulas = self.file.machine.relocations
         for offset, index, kind in self.relocations(section):
             if kind not in formulas:
-                raise CallframeError(f"{block.name} has a relocation of type {kind}, which is not supported")
+                raise unknown_relocation(kind, block)
             formula, size, origin = formulas[kind]
             if formula == "none":
                 continue
@@ -126,7 +105,7 @@ class _Object:
             if formula == "address":
                 self.linker.store_address(block, place, size, target)
             elif formula == "distance":
-                self.linker.store_distance(block, place, size, target - origin)
+                self.file.machine.store_distance(self.linker, block, place, size, target - origin)
             elif formula == "image offset":
                 self.linker.refer(block, place, target)
                 block.write(place, size, target - IMAGE_BASE)
@@ -167,7 +146,9 @@ class _Object:
 
 def load_coff_object(data: bytes, path: str, chosen: Abi | None) -> Program:
     file = CoffFile(data)
-    abi = choose_abi(file.abi(mingw=any(section.name == ".rdata$zzz" for section in file.sections)), chosen)
+    machine = file.machine
+    by_gcc = any(section.name == ".rdata$zzz" for section in file.sections)
+    abi = choose_abi(machine.mingw if by_gcc else machine.msvc, chosen)
     loaded = _Object(file)
     refuse_gcc_link_time_code(symbol.name for symbol in loaded.symbols.values())
     for number, section in enumerate(file.sections, 1):
@@ -182,8 +163,10 @@ def load_coff_object(data: bytes, path: str, chosen: Abi | None) -> Program:
     functions = [
         function
         for section in sections
-        if section.name.startswith(".pdata") and file.word == 8
-        for function in read_function_table(Cursor(section.data, section.name), memory, IMAGE_BASE)
+        if section.name.startswith(".pdata") and machine.unwind_registers
+        for function in read_function_table(
+            Cursor(section.data, section.name), memory, IMAGE_BASE, machine.unwind_registers
+        )
     ]
     unwind = unwind_entries(sections, memory, debug, functions)
     return replace(program, image_base=IMAGE_BASE, unwind=unwind, debug=debug)

@@ -7,7 +7,8 @@ from struct import Struct
 
 from callframe.errors import CallframeError
 from callframe.load.elf import file as elf
-from callframe.load.elf.file import ElfFile, ElfSymbol, Relocation
+from callframe.load.elf.file import ElfFile, Relocation
+from callframe.load.elf.symbols import ElfSymbol
 from callframe.unwind.memory import Cursor, corrupt
 
 PT_LOAD, PT_DYNAMIC, PT_INTERP, PT_GNU_EH_FRAME, PT_GNU_RELRO = 1, 2, 3, 0x6474E550, 0x6474E552

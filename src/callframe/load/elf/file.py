@@ -6,50 +6,18 @@ from collections.abc import Iterator
 from struct import Struct
 from typing import NamedTuple
 
-from callframe.abi import ABIS, Abi
 from callframe.errors import CallframeError
 from callframe.load.compression import Packed, packed_by_name, plain_section_name, unpack
-from callframe.load.formats import unsupported_cpu
+from callframe.load.elf.symbols import SHN_XINDEX, ElfSymbol
 from callframe.load.image import Block, check_total_size
+from callframe.load.machines import elf_machine_name, find_elf_machine, unsupported_cpu
 from callframe.load.names import StringTable
 from callframe.unwind.memory import Cursor, corrupt
 
 SHT_NULL, SHT_SYMTAB, SHT_RELA, SHT_NOBITS, SHT_REL, SHT_DYNSYM, SHT_SYMTAB_SHNDX = 0, 2, 4, 8, 9, 11, 18
+_SHT_ATTRIBUTES = 0x70000003
 SHF_WRITE, SHF_ALLOC, SHF_EXECINSTR, SHF_TLS, SHF_COMPRESSED = 0x1, 0x2, 0x4, 0x400, 0x800
-SHN_UNDEF, SHN_ABS, SHN_COMMON, SHN_XINDEX = 0, -0xF, -0xE, -1
-"""Reserved indexes are made negative, to keep them apart from the real ones of a large file."""
-STB_LOCAL, STB_WEAK = 0, 2
-STV_MASK = 0x3
-STT_NOTYPE, STT_OBJECT, STT_FUNC, STT_SECTION, STT_COMMON, STT_GNU_IFUNC = 0, 1, 2, 3, 5, 10
 ET_REL, ET_EXEC, ET_DYN, ET_CORE = 1, 2, 3, 4
-
-_EM_386, _EM_IAMCU, _EM_X86_64, _EM_RISCV = 3, 6, 62, 243
-_OTHER_MACHINES = {
-    2: "SPARC",
-    4: "Motorola 68000",
-    _EM_IAMCU: "Intel MCU",
-    8: "MIPS",
-    15: "PA-RISC",
-    18: "SPARC",
-    20: "PowerPC",
-    21: "64-bit PowerPC",
-    22: "IBM Z (s390)",
-    40: "32-bit Arm",
-    42: "SuperH",
-    43: "SPARC",
-    50: "Itanium",
-    83: "AVR",
-    94: "Xtensa",
-    105: "MSP430",
-    164: "Hexagon",
-    183: "AArch64",
-    190: "NVIDIA GPUs",
-    224: "AMD GPUs",
-    247: "BPF",
-    258: "LoongArch",
-    0x9026: "Alpha",
-}
-_RISCV_RVE = 0x8
 
 
 class SectionHeader(NamedTuple):
@@ -73,38 +41,12 @@ class Segment(NamedTuple):
     size: int
 
 
-class ElfSymbol(NamedTuple):
-    name: str
-    value: int
-    size: int
-    type: int
-    binding: int
-    other: int
-    section: int
-
-
 class Relocation(NamedTuple):
     offset: int
     type: int
     symbol: int
     addend: int | None
     """None where it is stored in the field."""
-
-
-def _implied_abi(machine: int, word: int, flags: int) -> Abi:
-    if machine == _EM_RISCV:
-        name = ("lp64" if word == 8 else "ilp32") + ("e" if flags & _RISCV_RVE else "")
-        name += ("", "f", "d", "q")[flags >> 1 & 3]
-        if name not in ABIS:
-            raise CallframeError(f"the RISC-V ABI {name} is not supported")
-        return ABIS[name]
-    if machine == _EM_X86_64:
-        if word == 4:
-            raise CallframeError("the x32 ABI (x86-64 with 32-bit pointers) is not supported")
-        return ABIS["sysv64"]
-    if machine == _EM_386 and word == 4:
-        return ABIS["sysv32"]
-    raise unsupported_cpu(_OTHER_MACHINES.get(machine, f"ELF machine {machine}"))
 
 
 class ElfFile:
@@ -116,15 +58,14 @@ class ElfFile:
             raise corrupt("the ELF header names no valid class or byte order")
         if order == 2:
             machine = int.from_bytes(header.take(4)[2:], "big")
-            raise unsupported_cpu("big-endian " + _OTHER_MACHINES.get(machine, f"ELF machine {machine}"))
+            raise unsupported_cpu("big-endian " + elf_machine_name(machine))
         self.word = 4 * width
         self.type: int
         self.entry: int
-        self.flags: int
-        self.type, machine, self.entry, segments_at, sections_at, self.flags, *counts = header.record(
+        self.type, machine, self.entry, segments_at, sections_at, flags, *counts = header.record(
             self.layout("HH4xWWWI4xH2xHH")
         )
-        self.abi = _implied_abi(machine, self.word, self.flags)
+        self.machine = find_elf_machine(machine, self.word, flags)
         if self.type not in (ET_REL, ET_EXEC, ET_DYN):
             kind = "a core dump" if self.type == ET_CORE else f"an ELF file of type {self.type:#x}"
             raise CallframeError(f"{kind} is not supported: give an object, an executable or a library")
@@ -196,6 +137,10 @@ class ElfFile:
         """The index and the uncompressed contents of each section of this name."""
         indexes = [index for index, each in enumerate(self.sections) if plain_section_name(each.name) == name]
         return zip(indexes, unpack([self.packed(self.sections[index]) for index in indexes]), strict=True)
+
+    def features(self, symbols: list[ElfSymbol]) -> frozenset[str]:
+        attributes = (self.contents(each) for each in self.sections if each.type == _SHT_ATTRIBUTES)
+        return self.machine.features(attributes, symbols)
 
     def symbol_table(self, kind: int) -> list[ElfSymbol]:
         """The symbols of the section of type `kind`, if there is one."""

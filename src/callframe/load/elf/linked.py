@@ -8,7 +8,7 @@ from dataclasses import replace
 from callframe.abi import Abi
 from callframe.load.debug import Dwarf
 from callframe.load.elf import file as elf
-from callframe.load.elf.attributes import features
+from callframe.load.elf import symbols as sym
 from callframe.load.elf.dynamic import (
     DT_FINI,
     DT_INIT,
@@ -18,8 +18,8 @@ from callframe.load.elf.dynamic import (
     PT_LOAD,
     Dynamic,
 )
-from callframe.load.elf.file import ElfFile, ElfSymbol, Relocation
-from callframe.load.elf.symbols import data_in_code, plain_name, to_symbol
+from callframe.load.elf.file import ElfFile, Relocation
+from callframe.load.elf.symbols import ElfSymbol, data_in_code, plain_name, to_symbol
 from callframe.load.formats import only_debug_information
 from callframe.load.image import (
     Block,
@@ -31,6 +31,7 @@ from callframe.load.image import (
     sorted_symbols,
 )
 from callframe.load.program import TLS_DESCRIPTOR, External, Program, Symbol
+from callframe.load.relocations import DynamicFormula
 from callframe.load.tables import unwind_entries
 from callframe.unwind.dwarf import frames_behind_header, read_frames
 from callframe.unwind.memory import corrupt
@@ -38,18 +39,8 @@ from callframe.unwind.memory import corrupt
 _PF_X, _PF_W = 0x1, 0x2
 _LOWEST_ROM_ADDRESS = 0x1000
 """Smaller absolute symbols are sizes and flags."""
-_STUBS = frozenset({".plt", ".plt.got", ".plt.sec", ".plt.bnd", ".iplt"})
+_STUBS = frozenset({".plt", ".plt.got", ".iplt"})
 _GOTS = frozenset({".got", ".got.plt", ".igot.plt"})
-
-# The relocations that store an address. The rest fill in thread-local offsets, or copy data.
-_X86 = {1: "word", 2: "distance", 6: "slot", 7: "slot", 8: "relative"}
-_RISCV = {3: "relative", 5: "slot", 12: "descriptor", 58: "resolved"}
-_ACTIONS = {
-    "x86-64": {**_X86, 36: "descriptor", 37: "resolved"},
-    "x86": {**_X86, 41: "descriptor", 42: "resolved"},
-    "riscv32": {**_RISCV, 1: "word"},
-    "riscv64": {**_RISCV, 2: "word"},
-}
 
 
 def _section_blocks(file: ElfFile) -> Iterator[Block]:
@@ -59,7 +50,7 @@ def _section_blocks(file: ElfFile) -> Iterator[Block]:
             if section.name == ".text" and section.type == elf.SHT_NOBITS:
                 raise only_debug_information()
             block = file.block(section)
-            block.stubs = section.name in _STUBS
+            block.stubs = section.name in _STUBS or section.name in file.machine.plt_sections
             block.writable = block.writable and section.name not in _GOTS
             yield block
 
@@ -109,11 +100,11 @@ class _Linked:
         self.resolvers = {
             symbol.value: plain_name(symbol)
             for symbol in (*self.static_symbols, *self.dynamic_symbols)
-            if symbol.type == elf.STT_GNU_IFUNC and symbol.section > 0
+            if symbol.type == sym.STT_GNU_IFUNC and symbol.section > 0
         }
 
     def _interposable(self, symbol: ElfSymbol) -> bool:
-        return self.preemptible and symbol.binding != elf.STB_LOCAL and not symbol.other & elf.STV_MASK
+        return self.preemptible and symbol.binding != sym.STB_LOCAL and not symbol.other & sym.STV_MASK
 
     def _target(self, index: int) -> int:
         if index >= len(self.dynamic_symbols):
@@ -121,43 +112,43 @@ class _Linked:
                 raise corrupt("a relocation names a symbol that does not exist")
             return 0
         symbol = self.dynamic_symbols[index]
-        if index and (symbol.section == elf.SHN_UNDEF or symbol.type == elf.STT_GNU_IFUNC):
+        if index and (symbol.section == sym.SHN_UNDEF or symbol.type == sym.STT_GNU_IFUNC):
             return self.externals.address(plain_name(symbol))
-        if self._interposable(symbol) and symbol.type != elf.STT_OBJECT and self.image.is_code(symbol.value):
+        if self._interposable(symbol) and symbol.type != sym.STT_OBJECT and self.image.is_code(symbol.value):
             return self.externals.address(plain_name(symbol), symbol.value)
         return symbol.value
 
-    def _apply(self, action: str, relocation: Relocation) -> None:
+    def _apply(self, formula: DynamicFormula, relocation: Relocation) -> None:
         place, _, index, addend = relocation
-        size = 4 if action == "distance" else self.word
+        size = 4 if formula == "distance" else self.word
         block = self.image.holding(place, size)
         if addend is None:
             addend = block.read(place, size, signed=True)
         mask = (1 << 8 * self.word) - 1
-        if action == "distance":
+        if formula == "distance":
             block.write(place, size, self._target(index) + addend - place)
             return
-        if action == "relative":
+        if formula == "relative":
             target = addend & mask
-        elif action == "resolved":
+        elif formula == "resolved":
             resolver = addend & mask
             target = self.externals.address(self.resolvers.setdefault(resolver, f"*ABS*+{resolver:#x}"))
-        elif action == "descriptor":
+        elif formula == "descriptor":
             target = self.externals.address(TLS_DESCRIPTOR)
         else:
-            target = (self._target(index) + (addend if action == "word" else 0)) & mask
+            target = (self._target(index) + (addend if formula == "word" else 0)) & mask
         block.write(place, size, target)
         self.pointers[place] = target
-        if action not in ("relative", "word") or block.name in _GOTS:
+        if formula not in ("relative", "word") or block.name in _GOTS:
             self.bound_slots[place] = target
 
     def relocate(self) -> None:
-        actions = _ACTIONS[self.file.abi.cpu]
+        formulas = self.file.machine.dynamic_relocations
         for place in self.dynamic.packed_places():
             self._apply("relative", Relocation(place, 0, 0, None))
         for relocation in self.relocations:
-            if relocation.type in actions:
-                self._apply(actions[relocation.type], relocation)
+            if relocation.type in formulas:
+                self._apply(formulas[relocation.type], relocation)
         if self.file.type == elf.ET_EXEC:  # the linker filled the slots of local symbols itself
             for block in self.image.blocks:
                 for place, target in self.words(block.address, block.size) if block.name == ".got" else ():
@@ -185,10 +176,10 @@ class _Linked:
         found: dict[tuple[str, int], Symbol] = {}
         for table in (self.dynamic_symbols, self.static_symbols):
             for entry in filter(self._is_placed, table):
-                exported = table is self.dynamic_symbols and entry.binding != elf.STB_LOCAL
+                exported = table is self.dynamic_symbols and entry.binding != sym.STB_LOCAL
                 interposable = exported and self._interposable(entry)
                 if symbol := to_symbol(entry, entry.value, exported=exported, interposable=interposable):
-                    is_global = entry.binding != elf.STB_LOCAL and not entry.other & elf.STV_MASK
+                    is_global = entry.binding != sym.STB_LOCAL and not entry.other & sym.STV_MASK
                     found.setdefault((symbol.name, symbol.address), symbol._replace(is_global=is_global))
         return sorted_symbols(found.values())
 
@@ -197,16 +188,16 @@ class _Linked:
         return {
             symbol.value: External(symbol.name)
             for symbol in (self.static_symbols if self.file.type == elf.ET_EXEC else ())
-            if symbol.section == elf.SHN_ABS
-            and symbol.type in (elf.STT_NOTYPE, elf.STT_FUNC)
-            and symbol.binding != elf.STB_LOCAL
+            if symbol.section == sym.SHN_ABS
+            and symbol.type in (sym.STT_NOTYPE, sym.STT_FUNC)
+            and symbol.binding != sym.STB_LOCAL
             and symbol.value >= _LOWEST_ROM_ADDRESS
             and not self.image.block_at(symbol.value)
         }
 
     def value_of(self, name: str) -> int | None:
         for symbol in (*self.dynamic_symbols, *self.static_symbols):
-            if symbol.name == name and symbol.section != elf.SHN_UNDEF:
+            if symbol.name == name and symbol.section != sym.SHN_UNDEF:
                 return symbol.value
         return None
 
@@ -217,7 +208,7 @@ class _Linked:
 
 
 def load_linked(file: ElfFile, path: str, chosen: Abi | None) -> Program:
-    abi = choose_abi(file.abi, chosen)
+    abi = choose_abi(file.machine.abi, chosen)
     linked = _Linked(file)
     linked.relocate()
     image = linked.image
@@ -228,7 +219,6 @@ def load_linked(file: ElfFile, path: str, chosen: Abi | None) -> Program:
     frames = []
     if header and header.address in memory and all(section.name != ".eh_frame" for section in sections):
         frames = read_frames(frames_behind_header(header.address, memory, abi), memory, abi)
-    riscv = abi.cpu.startswith("riscv")
     return Program(
         path=path,
         format="elf",
@@ -243,11 +233,11 @@ def load_linked(file: ElfFile, path: str, chosen: Abi | None) -> Program:
         entry=file.entry if image.is_code(file.entry) and (file.entry or file.type == elf.ET_EXEC) else None,
         initializers=linked.initializers(),
         got=linked.got(),
-        global_pointer=linked.value_of("__global_pointer$") if riscv else None,
+        global_pointer=linked.value_of(name) if (name := file.machine.global_pointer) else None,
         data_in_code=data_in_code(
             ((symbol, symbol.value) for symbol in linked.static_symbols), image.block_at
         ),
-        features=features(file, linked.static_symbols),
+        features=file.features(linked.static_symbols),
         unwind=unwind_entries(sections, memory, debug, frames),
         debug=debug,
         image=file.data,

@@ -10,20 +10,18 @@ from callframe.errors import CallframeError
 from callframe.load.compression import plain_section_name
 from callframe.load.debug import Dwarf
 from callframe.load.elf import file as elf
-from callframe.load.elf import riscv, x86
-from callframe.load.elf.attributes import features
-from callframe.load.elf.file import ElfFile, ElfSymbol, SectionHeader
-from callframe.load.elf.fixup import Fixup
-from callframe.load.elf.symbols import data_in_code, plain_name, to_symbol
+from callframe.load.elf import symbols as sym
+from callframe.load.elf.file import ElfFile, SectionHeader
+from callframe.load.elf.symbols import ElfSymbol, data_in_code, plain_name, to_symbol
 from callframe.load.formats import refuse_gcc_link_time_code
 from callframe.load.image import Block, choose_abi, memory_of
 from callframe.load.linker import Linker
 from callframe.load.program import Program
+from callframe.load.relocations import Fixup
 from callframe.load.tables import unwind_entries
 from callframe.unwind.memory import corrupt
 
 _SHT_CREL = 0x40000014
-_SHN_X86_64_LCOMMON = 0xFF02 - 0x10000
 
 
 class _Object:
@@ -55,13 +53,13 @@ class _Object:
         self.addresses = [self._address(symbol) for symbol in self.symbols]
 
     def _address(self, symbol: ElfSymbol) -> int:
-        if symbol.section == elf.SHN_UNDEF:
+        if symbol.section == sym.SHN_UNDEF:
             if symbol.name == "_GLOBAL_OFFSET_TABLE_":
                 return self.linker.got.address
             return self.linker.externals.address(plain_name(symbol)) if symbol.name else 0
-        if symbol.section == elf.SHN_ABS:
+        if symbol.section == sym.SHN_ABS:
             return symbol.value
-        if symbol.section in (elf.SHN_COMMON, _SHN_X86_64_LCOMMON):
+        if symbol.section in (sym.SHN_COMMON, *self.file.machine.common_indexes):
             return self.linker.common(symbol.size)
         if symbol.section not in self.starts:
             raise corrupt(f"the symbol {symbol.name} lies in a section that does not exist")
@@ -75,13 +73,12 @@ class _Object:
                 if number >= len(self.symbols):
                     raise corrupt(f"a relocation of {block.name} names a symbol that does not exist")
                 symbol, target = self.symbols[number], self.addresses[number]
-                if symbol.type == elf.STT_GNU_IFUNC and index in self.blocks:
+                if symbol.type == sym.STT_GNU_IFUNC and index in self.blocks:
                     target = self.linker.externals.address(symbol.name)  # what the resolver picks
                 yield Fixup(block.address + offset, kind, symbol, target, addend)
 
     def relocate(self, index: int, block: Block) -> None:
-        processor = riscv if self.file.abi.link_register else x86
-        processor.relocate(self.linker, block, self._fixups(index, block))
+        self.file.machine.relocate(self.linker, block, self._fixups(index, block))
 
     def debug_section(self, name: str) -> bytes:
         parts = []
@@ -93,7 +90,7 @@ class _Object:
 
 
 def load_object(file: ElfFile, path: str, chosen: Abi | None) -> Program:
-    abi = choose_abi(file.abi, chosen)
+    abi = choose_abi(file.machine.abi, chosen)
     if not file.sections:
         raise corrupt("it is an object with no sections")
     loaded = _Object(file)
@@ -109,8 +106,8 @@ def load_object(file: ElfFile, path: str, chosen: Abi | None) -> Program:
         to_symbol(
             entry,
             address,
-            exported=entry.binding != elf.STB_LOCAL,
-            interposable=entry.binding == elf.STB_WEAK,
+            exported=entry.binding != sym.STB_LOCAL,
+            interposable=entry.binding == sym.STB_WEAK,
         )
         for entry, address in defined
     )
@@ -119,11 +116,11 @@ def load_object(file: ElfFile, path: str, chosen: Abi | None) -> Program:
     debug = Dwarf(loaded.debug_section, abi, memory)
     return replace(
         program,
-        initializers=[address for entry, address in defined if entry.type == elf.STT_GNU_IFUNC],
-        resolvers={address: entry.name for entry, address in defined if entry.type == elf.STT_GNU_IFUNC},
+        initializers=[address for entry, address in defined if entry.type == sym.STT_GNU_IFUNC],
+        resolvers={address: entry.name for entry, address in defined if entry.type == sym.STT_GNU_IFUNC},
         got=loaded.linker.got.address,
         data_in_code=data_in_code(defined, program.section_at),
-        features=features(file, loaded.symbols),
+        features=file.features(loaded.symbols),
         unwind=unwind_entries(program.sections, memory, debug),
         debug=debug,
     )

@@ -1,31 +1,43 @@
-"""From ELF symbols to a program's symbols."""
+"""ELF symbols, and what a program keeps of them."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from typing import Literal
+from typing import Literal, NamedTuple
 
-from callframe.load.elf import file as elf
-from callframe.load.elf.file import ElfSymbol
 from callframe.load.image import Block
 from callframe.load.program import Section, Symbol
 
+SHN_UNDEF, SHN_ABS, SHN_COMMON, SHN_XINDEX = 0, -0xF, -0xE, -1
+"""Reserved indexes are made negative, to keep them apart from the real ones of a large file."""
+STB_LOCAL, STB_WEAK = 0, 2
+STV_MASK = 0x3
+STT_NOTYPE, STT_OBJECT, STT_FUNC, STT_SECTION, STT_COMMON, STT_GNU_IFUNC = 0, 1, 2, 3, 5, 10
+
 _KINDS: dict[int, Literal["function", "object", "label"]] = {
-    elf.STT_NOTYPE: "label",
-    elf.STT_OBJECT: "object",
-    elf.STT_COMMON: "object",
-    elf.STT_FUNC: "function",
-    elf.STT_GNU_IFUNC: "function",
+    STT_NOTYPE: "label",
+    STT_OBJECT: "object",
+    STT_COMMON: "object",
+    STT_FUNC: "function",
+    STT_GNU_IFUNC: "function",
 }
 _STO_RISCV_VARIANT_CC = 0x80
+
+
+class ElfSymbol(NamedTuple):
+    name: str
+    value: int
+    size: int
+    type: int
+    binding: int
+    other: int
+    section: int
 
 
 def is_mapping_symbol(symbol: ElfSymbol) -> bool:
     """RISC-V marks the start of data with `$d`, and of code with `$x` or `$x` and an ISA string."""
     name = symbol.name
-    return symbol.binding == elf.STB_LOCAL and (
-        name in ("$d", "$x") or name.startswith(("$d.", "$x.", "$xrv"))
-    )
+    return symbol.binding == STB_LOCAL and (name in ("$d", "$x") or name.startswith(("$d.", "$x.", "$xrv")))
 
 
 def plain_name(symbol: ElfSymbol) -> str:

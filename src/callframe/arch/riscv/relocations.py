@@ -1,15 +1,19 @@
-"""The relocations of RISC-V objects. Nothing is relaxed, so the code stays as `objdump -d` shows it."""
+"""RISC-V in ELF files. Nothing is relaxed, so the code stays as `objdump -d` shows it."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import NamedTuple
 
-from callframe.load.elf.file import STT_SECTION
-from callframe.load.elf.fixup import Fixup, unknown_relocation
+from callframe.abi import Abi
+from callframe.errors import CallframeError
+from callframe.load.elf.symbols import STT_SECTION, ElfSymbol
 from callframe.load.image import Block
 from callframe.load.linker import Linker
 from callframe.load.program import TLS_DESCRIPTOR
+from callframe.load.relocations import CoffMachine, DynamicFormula, ElfMachine, Fixup, unknown_relocation
 from callframe.unwind.memory import corrupt
 
 
@@ -55,6 +59,13 @@ _NO_EFFECT = frozenset({0, 8, 9, 29, 30, 31, 32, 43, 51, 65})
 """NONE, offsets into thread-local storage, ALIGN, RELAX and TLSDESC_CALL."""
 _ROUNDING = 0x800
 """Added to a value's high part, because its low twelve bits are signed."""
+_DYNAMIC: dict[int, DynamicFormula] = {3: "relative", 5: "slot", 12: "descriptor", 58: "resolved"}
+
+_EF_RVC, _EF_RVE = 0x1, 0x8
+_ARCH_ATTRIBUTE = re.compile(rb"\x05(rv(?:32|64)\w+)\0")
+_VERSION = re.compile(r"\d+p\d+$")
+
+COFF_MACHINES: dict[str, CoffMachine] = {}
 
 
 def _store_uleb(block: Block, place: int, value: int) -> None:
@@ -76,7 +87,7 @@ def _high_part_target(linker: Linker, block: Block, fixup: Fixup, value: int) ->
     return linker.slot(fixup.target) if fixup.type == _GOT_HI20 else value
 
 
-def relocate(linker: Linker, block: Block, fixups: Iterable[Fixup]) -> None:
+def _relocate(linker: Linker, block: Block, fixups: Iterable[Fixup]) -> None:
     distances: dict[int, int] = {}
     low_parts = []
     minuend = 0
@@ -134,3 +145,45 @@ def relocate(linker: Linker, block: Block, fixups: Iterable[Fixup]) -> None:
         if label not in distances:
             raise corrupt(f"a %pcrel_lo in {block.name} names no %pcrel_hi")
         _PCREL_LO12[kind].store(block, place, distances[label] + (addend or 0))
+
+
+def _extensions(isa: str) -> set[str]:
+    """From `rv64i2p1_m2p0_zicsr2p0`, or from the older `rv64imac`."""
+    found = set()
+    for part in isa.lower()[4:].split("_"):
+        if part.startswith(("z", "s", "x")):
+            found.add(_VERSION.sub("", part))
+        else:
+            found.update(re.findall(r"([a-z])(?:\d+(?:p\d+)?)?", part))
+    return found | set("imafd") if "g" in found else found
+
+
+def _features(flags: int, attributes: Iterable[bytes], symbols: Iterable[ElfSymbol]) -> frozenset[str]:
+    found = set(("", "f", "fd", "fd")[flags >> 1 & 3])
+    if flags & _EF_RVC:
+        found.add("c")
+    # `.option arch` shows only in mapping symbols.
+    declared = {symbol.name[2:].partition(".")[0] for symbol in symbols if symbol.name.startswith("$xrv")}
+    declared.update(isa.decode() for section in attributes for isa in _ARCH_ATTRIBUTE.findall(section))
+    return frozenset(found.union(*map(_extensions, declared)))
+
+
+def _implied_abi(abis: Sequence[Abi], word: int, flags: int) -> Abi:
+    embedded = bool(flags & _EF_RVE)
+    letter, float_size = (("", 0), ("f", 4), ("d", 8), ("q", 16))[flags >> 1 & 3]
+    for abi in abis:
+        preserved = dict(abi.preserved)
+        if (abi.word, "s2" not in preserved, preserved.get("fs0", 0)) == (word, embedded, float_size):
+            return abi
+    name = ("lp64" if word == 8 else "ilp32") + "e" * embedded + letter
+    raise CallframeError(f"the RISC-V ABI {name} is not supported")
+
+
+def elf_machine(abis: Sequence[Abi], word: int, flags: int) -> ElfMachine:
+    return ElfMachine(
+        _implied_abi(abis, word, flags),
+        _relocate,
+        {**_DYNAMIC, 2 if word == 8 else 1: "word"},
+        partial(_features, flags),
+        global_pointer="__global_pointer$",
+    )

@@ -1,14 +1,27 @@
-"""The relocations of x86-64 and i386 objects."""
+"""x86-64 and i386 in ELF and COFF files."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
-from callframe.load.elf.fixup import Fixup, unknown_relocation
+from callframe.abi import Abi
+from callframe.abi.model import numbered
+from callframe.abi.win32 import MINGW32, WIN32
+from callframe.abi.win64 import MINGW64, WIN64
+from callframe.arch.x86.registers import names
+from callframe.errors import CallframeError
 from callframe.load.image import Block
 from callframe.load.linker import Linker
 from callframe.load.program import TLS_DESCRIPTOR
+from callframe.load.relocations import (
+    CoffFormula,
+    CoffMachine,
+    DynamicFormula,
+    ElfMachine,
+    Fixup,
+    unknown_relocation,
+)
 
 _Formula = Literal[
     "S",
@@ -68,9 +81,7 @@ _I386: dict[int, tuple[_Formula, int]] = {
     10: ("GOT-P", 4),  # GOTPC
     15: ("TLS", 4),  # TLS_IE
     **dict.fromkeys((16, 18, 19, 33), ("TLS-GOT", 4)),  # TLS_GOTIE, TLS_GD, TLS_LDM, TLS_IE_32
-    **dict.fromkeys(
-        (17, 32, 34, 35, 36, 37, 40), ("none", 0)
-    ),  # offsets into thread-local storage; DESC_CALL
+    **dict.fromkeys((17, 32, 34, 35, 36, 37, 40), ("none", 0)),  # thread-local offsets; DESC_CALL
     20: ("S", 2),  # 16
     21: ("S-P", 2),  # PC16
     22: ("S", 1),  # 8
@@ -80,6 +91,37 @@ _I386: dict[int, tuple[_Formula, int]] = {
     43: ("G-GOT", 4),  # GOT32X
     **dict.fromkeys((250, 251), ("none", 0)),  # GNU_VTINHERIT, GNU_VTENTRY
 }
+_DYNAMIC: dict[int, DynamicFormula] = {1: "word", 2: "distance", 6: "slot", 7: "slot", 8: "relative"}
+_DYNAMIC_X86_64: dict[int, DynamicFormula] = {**_DYNAMIC, 36: "descriptor", 37: "resolved"}
+_DYNAMIC_I386: dict[int, DynamicFormula] = {**_DYNAMIC, 41: "descriptor", 42: "resolved"}
+_SHN_X86_64_LCOMMON = 0xFF02 - 0x10000
+
+_COFF_AMD64: dict[int, tuple[CoffFormula, int, int]] = {
+    0x0: ("none", 0, 0),
+    0x1: ("address", 8, 0),
+    0x2: ("address", 4, 0),
+    0x3: ("image offset", 4, 0),
+    **{0x4 + trailing: ("distance", 4, 4 + trailing) for trailing in range(6)},
+    0xA: ("section number", 2, 0),
+    0xB: ("section offset", 4, 0),
+}
+_COFF_I386: dict[int, tuple[CoffFormula, int, int]] = {
+    0x00: ("none", 0, 0),
+    0x01: ("address", 2, 0),
+    0x02: ("distance", 2, 2),
+    0x06: ("address", 4, 0),
+    0x07: ("image offset", 4, 0),
+    0x0A: ("section number", 2, 0),
+    0x0B: ("section offset", 4, 0),
+    0x14: ("distance", 4, 4),
+}
+UNWIND_REGISTERS = (*names(8)[:16], *numbered("xmm", 16))
+
+
+def _is_branch(opcode: bytes) -> bool:
+    """Whether these bytes before a displacement are call, jmp or jcc. No rip-relative ModRM is like them."""
+    is_conditional = len(opcode) == 2 and opcode[0] == 0x0F and opcode[1] >> 4 == 8
+    return is_conditional or opcode[-1:] in (b"\xe8", b"\xe9")
 
 
 def _branches_through(opcode: bytes) -> bool:
@@ -87,8 +129,21 @@ def _branches_through(opcode: bytes) -> bool:
     return len(opcode) == 2 and opcode[0] == 0xFF and opcode[1] >> 3 & 7 in (2, 4)
 
 
-def relocate(linker: Linker, block: Block, fixups: Iterable[Fixup]) -> None:
-    formulas: Mapping[int, tuple[_Formula, int]] = _X86_64 if linker.word == 8 else _I386
+def _store_distance(linker: Linker, block: Block, place: int, size: int, target: int) -> None:
+    """Stores `target - place`. An instruction counts from the end of the field."""
+    if not block.executable:
+        linker.store_distance(block, place, size, target)
+        return
+    block.write(place, size, target - place)
+    if size == 1:
+        if not -0x80 <= target - place < 0x80:
+            linker.branch_targets[place - 1] = target + 1
+    elif not _is_branch(block.before(place, 2)):
+        linker.refer(block, place, target + size)
+
+
+def _relocate(linker: Linker, block: Block, fixups: Iterable[Fixup]) -> None:
+    formulas = _X86_64 if linker.word == 8 else _I386
     got = linker.got.address
     for place, kind, symbol, target, addend in fixups:
         if kind not in formulas:
@@ -102,7 +157,7 @@ def relocate(linker: Linker, block: Block, fixups: Iterable[Fixup]) -> None:
             linker.store_address(block, place, size, target + addend)
             continue
         if formula == "S-P":
-            linker.store_distance(block, place, size, target + addend)
+            _store_distance(linker, block, place, size, target + addend)
             continue
         subject, _, origin = formula.partition("-")
         if subject == "S":
@@ -121,3 +176,21 @@ def relocate(linker: Linker, block: Block, fixups: Iterable[Fixup]) -> None:
         else:
             target = got if subject == "GOT" else symbol.size
         block.write(place, size, target + addend - {"P": place, "GOT": got, "": 0}[origin])
+
+
+def elf_machine(abis: Sequence[Abi], word: int, flags: int) -> ElfMachine | None:
+    abi = next(each for each in abis if each.system != "windows")
+    if word < abi.word:
+        raise CallframeError("the x32 ABI (x86-64 with 32-bit pointers) is not supported")
+    if word > abi.word:
+        return None
+    dynamic = _DYNAMIC_X86_64 if word == 8 else _DYNAMIC_I386
+    return ElfMachine(
+        abi, _relocate, dynamic, plt_sections=(".plt.sec", ".plt.bnd"), common_indexes=(_SHN_X86_64_LCOMMON,)
+    )
+
+
+COFF_MACHINES = {
+    "x86-64": CoffMachine(WIN64, MINGW64, _COFF_AMD64, _store_distance, UNWIND_REGISTERS),
+    "x86": CoffMachine(WIN32, MINGW32, _COFF_I386, _store_distance),
+}

@@ -1,0 +1,62 @@
+"""From the machine number in a file's header to a CPU's `relocations` part."""
+
+from callframe.abi import ABIS
+from callframe.arch import architecture, part
+from callframe.errors import CallframeError
+from callframe.load.formats import OTHER_COFF_MACHINES, coff_cpu
+from callframe.load.relocations import CoffMachine, ElfMachine, Relocations
+
+_OTHER_ELF_MACHINES = {
+    2: "SPARC",
+    4: "Motorola 68000",
+    6: "Intel MCU",
+    8: "MIPS",
+    15: "PA-RISC",
+    18: "SPARC",
+    20: "PowerPC",
+    21: "64-bit PowerPC",
+    22: "IBM Z (s390)",
+    40: "32-bit Arm",
+    42: "SuperH",
+    43: "SPARC",
+    50: "Itanium",
+    83: "AVR",
+    94: "Xtensa",
+    105: "MSP430",
+    164: "Hexagon",
+    183: "AArch64",
+    190: "NVIDIA GPUs",
+    224: "AMD GPUs",
+    247: "BPF",
+    258: "LoongArch",
+    0x9026: "Alpha",
+}
+
+
+def _relocations_of(cpu: str) -> Relocations:
+    relocations: Relocations = part(cpu, "relocations")
+    return relocations
+
+
+def find_elf_machine(number: int, word: int, flags: int) -> ElfMachine:
+    abis = [abi for abi in ABIS.values() if architecture(abi.cpu).elf_machines.get(abi.cpu) == number]
+    if abis and (machine := _relocations_of(abis[0].cpu).elf_machine(abis, word, flags)):
+        return machine
+    raise unsupported_cpu(elf_machine_name(number))
+
+
+def elf_machine_name(number: int) -> str:
+    return _OTHER_ELF_MACHINES.get(number, f"ELF machine {number}")
+
+
+def find_coff_machine(number: int) -> CoffMachine:
+    cpu = coff_cpu(number)
+    if cpu is None:
+        raise unsupported_cpu(OTHER_COFF_MACHINES.get(number, f"COFF machine {number:#x}"))
+    if machine := _relocations_of(cpu).COFF_MACHINES.get(cpu):
+        return machine
+    raise unsupported_cpu(f"{architecture(cpu).title} in PE or COFF")
+
+
+def unsupported_cpu(name: str) -> CallframeError:
+    return CallframeError(f"code for {name} is not supported: callframe reads x86-64, 32-bit x86 and RISC-V")

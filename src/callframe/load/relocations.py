@@ -1,0 +1,61 @@
+"""What the loaders ask of a CPU's `relocations` part."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Literal, NamedTuple, Protocol
+
+from callframe.abi import Abi
+from callframe.errors import CallframeError
+from callframe.load.elf.symbols import ElfSymbol
+from callframe.load.image import Block
+from callframe.load.linker import Linker
+
+DynamicFormula = Literal["word", "distance", "slot", "relative", "descriptor", "resolved"]
+CoffFormula = Literal["none", "address", "distance", "image offset", "section number", "section offset"]
+
+
+class Fixup(NamedTuple):
+    """A relocation of an ELF object, with its symbol looked up."""
+
+    place: int
+    type: int
+    symbol: ElfSymbol
+    target: int
+    """The symbol's address."""
+    addend: int | None
+
+
+class ElfMachine(NamedTuple):
+    abi: Abi
+    relocate: Callable[[Linker, Block, Iterable[Fixup]], None]
+    """Applies the relocations of one section of an object, be it code, data or DWARF."""
+    dynamic_relocations: Mapping[int, DynamicFormula]
+    """Those that store an address. The rest fill in thread-local offsets, or copy data."""
+    features: Callable[[Iterable[bytes], Iterable[ElfSymbol]], frozenset[str]] = lambda *_: frozenset()
+    """The extensions that a file declares, given its attribute sections and its symbols."""
+    global_pointer: str | None = None
+    plt_sections: tuple[str, ...] = ()
+    """Besides those that every CPU has, as with `common_indexes` and SHN_COMMON."""
+    common_indexes: tuple[int, ...] = ()
+
+
+class CoffMachine(NamedTuple):
+    msvc: Abi
+    mingw: Abi
+    relocations: Mapping[int, tuple[CoffFormula, int, int]]
+    """Each type's formula, the size of its field, and how far past its start a distance counts from."""
+    store_distance: Callable[[Linker, Block, int, int, int], None]
+    """As `Linker.store_distance`, for code too."""
+    unwind_registers: Sequence[str] = ()
+    """As unwind codes number them, and then the vector registers. Empty where there is no function table."""
+
+
+class Relocations(Protocol):
+    COFF_MACHINES: Mapping[str, CoffMachine]
+    """By CPU."""
+
+    def elf_machine(self, abis: Sequence[Abi], word: int, flags: int) -> ElfMachine | None:
+        """For a header's class and e_flags. `abis` are those of every CPU with its machine number."""
+
+
+def unknown_relocation(kind: int, block: Block) -> CallframeError:
+    return CallframeError(f"{block.name} has a relocation of type {kind}, which is not supported")
