@@ -42,7 +42,7 @@ class Symbol(NamedTuple):
     interposable: bool = False
     """Another definition may take its place: weak in an object; preemptible in a shared library."""
     variant_convention: bool = False
-    """STO_RISCV_VARIANT_CC."""
+    """Marked as following another convention, as by STO_RISCV_VARIANT_CC."""
     is_global: bool = False
     """In a linked file, it was exported by its object."""
 

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple, Protocol
 
 from callframe.abi import Abi
 from callframe.errors import CallframeError
-from callframe.load.elf.symbols import ElfSymbol
+from callframe.load.elf.symbols import ElfSymbol, SymbolMarks
 from callframe.load.image import Block
 from callframe.load.linker import Linker
 
@@ -32,6 +32,7 @@ class ElfMachine(NamedTuple):
     """Those that store an address. The rest fill in thread-local offsets, or copy data."""
     features: Callable[[Iterable[bytes], Iterable[ElfSymbol]], frozenset[str]] = lambda *_: frozenset()
     """The extensions that a file declares, given its attribute sections and its symbols."""
+    marks: SymbolMarks = SymbolMarks()
     global_pointer: str | None = None
     plt_sections: tuple[str, ...] = ()
     """Besides those that every CPU has, as with `common_indexes` and SHN_COMMON."""

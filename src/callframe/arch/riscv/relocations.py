@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from callframe.abi import Abi
 from callframe.errors import CallframeError
-from callframe.load.elf.symbols import STT_SECTION, ElfSymbol
+from callframe.load.elf.symbols import STT_SECTION, ElfSymbol, SymbolMarks
 from callframe.load.image import Block
 from callframe.load.linker import Linker
 from callframe.load.program import TLS_DESCRIPTOR
@@ -61,7 +61,7 @@ _ROUNDING = 0x800
 """Added to a value's high part, because its low twelve bits are signed."""
 _DYNAMIC: dict[int, DynamicFormula] = {3: "relative", 5: "slot", 12: "descriptor", 58: "resolved"}
 
-_EF_RVC, _EF_RVE = 0x1, 0x8
+_EF_RVC, _EF_RVE, _STO_VARIANT_CC = 0x1, 0x8, 0x80
 _ARCH_ATTRIBUTE = re.compile(rb"\x05(rv(?:32|64)\w+)\0")
 _VERSION = re.compile(r"\d+p\d+$")
 
@@ -185,5 +185,6 @@ def elf_machine(abis: Sequence[Abi], word: int, flags: int) -> ElfMachine:
         _relocate,
         {**_DYNAMIC, 2 if word == 8 else 1: "word"},
         partial(_features, flags),
+        SymbolMarks(("$d.", "$x.", "$xrv"), _STO_VARIANT_CC),
         global_pointer="__global_pointer$",
     )

@@ -174,11 +174,14 @@ class _Linked:
 
     def symbols(self) -> list[Symbol]:
         found: dict[tuple[str, int], Symbol] = {}
+        marks = self.file.machine.marks
         for table in (self.dynamic_symbols, self.static_symbols):
             for entry in filter(self._is_placed, table):
                 exported = table is self.dynamic_symbols and entry.binding != sym.STB_LOCAL
                 interposable = exported and self._interposable(entry)
-                if symbol := to_symbol(entry, entry.value, exported=exported, interposable=interposable):
+                if symbol := to_symbol(
+                    entry, entry.value, marks, exported=exported, interposable=interposable
+                ):
                     is_global = entry.binding != sym.STB_LOCAL and not entry.other & sym.STV_MASK
                     found.setdefault((symbol.name, symbol.address), symbol._replace(is_global=is_global))
         return sorted_symbols(found.values())
@@ -235,7 +238,7 @@ def load_linked(file: ElfFile, path: str, chosen: Abi | None) -> Program:
         got=linked.got(),
         global_pointer=linked.value_of(name) if (name := file.machine.global_pointer) else None,
         data_in_code=data_in_code(
-            ((symbol, symbol.value) for symbol in linked.static_symbols), image.block_at
+            ((symbol, symbol.value) for symbol in linked.static_symbols), file.machine.marks, image.block_at
         ),
         features=file.features(linked.static_symbols),
         unwind=unwind_entries(sections, memory, debug, frames),

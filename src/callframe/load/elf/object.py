@@ -106,6 +106,7 @@ def load_object(file: ElfFile, path: str, chosen: Abi | None) -> Program:
         to_symbol(
             entry,
             address,
+            file.machine.marks,
             exported=entry.binding != sym.STB_LOCAL,
             interposable=entry.binding == sym.STB_WEAK,
         )
@@ -119,7 +120,7 @@ def load_object(file: ElfFile, path: str, chosen: Abi | None) -> Program:
         initializers=[address for entry, address in defined if entry.type == sym.STT_GNU_IFUNC],
         resolvers={address: entry.name for entry, address in defined if entry.type == sym.STT_GNU_IFUNC},
         got=loaded.linker.got.address,
-        data_in_code=data_in_code(defined, program.section_at),
+        data_in_code=data_in_code(defined, file.machine.marks, program.section_at),
         features=file.features(loaded.symbols),
         unwind=unwind_entries(program.sections, memory, debug),
         debug=debug,

@@ -21,7 +21,6 @@ _KINDS: dict[int, Literal["function", "object", "label"]] = {
     STT_FUNC: "function",
     STT_GNU_IFUNC: "function",
 }
-_STO_RISCV_VARIANT_CC = 0x80
 
 
 class ElfSymbol(NamedTuple):
@@ -34,10 +33,16 @@ class ElfSymbol(NamedTuple):
     section: int
 
 
-def is_mapping_symbol(symbol: ElfSymbol) -> bool:
-    """RISC-V marks the start of data with `$d`, and of code with `$x` or `$x` and an ISA string."""
-    name = symbol.name
-    return symbol.binding == STB_LOCAL and (name in ("$d", "$x") or name.startswith(("$d.", "$x.", "$xrv")))
+class SymbolMarks(NamedTuple):
+    """What a processor's ABI adds to symbols."""
+
+    mapping_prefixes: tuple[str, ...] = ()
+    """Of the mapping symbols, each with a dot after its name. `$d` starts data, and the others code."""
+    variant_convention: int = 0
+    """The bit of st_other."""
+
+    def is_mapping(self, symbol: ElfSymbol) -> bool:
+        return symbol.binding == STB_LOCAL and f"{symbol.name}.".startswith(self.mapping_prefixes)
 
 
 def plain_name(symbol: ElfSymbol) -> str:
@@ -46,27 +51,33 @@ def plain_name(symbol: ElfSymbol) -> str:
     return name if name.strip(".") and not version.isdigit() else symbol.name
 
 
-def to_symbol(symbol: ElfSymbol, address: int, *, exported: bool, interposable: bool) -> Symbol | None:
+def to_symbol(
+    symbol: ElfSymbol, address: int, marks: SymbolMarks, *, exported: bool, interposable: bool
+) -> Symbol | None:
     kind = _KINDS.get(symbol.type)
     # Assemblers name their own temporary labels `.L0 `, with a space.
-    if kind is None or symbol.name in ("", ".L0 ") or is_mapping_symbol(symbol):
+    if kind is None or symbol.name in ("", ".L0 ") or marks.is_mapping(symbol):
         return None
-    variant = bool(symbol.other & _STO_RISCV_VARIANT_CC)
+    variant = bool(symbol.other & marks.variant_convention)
     return Symbol(plain_name(symbol), address, symbol.size, kind, exported, interposable, variant)
 
 
 def data_in_code(
-    symbols: Iterable[tuple[ElfSymbol, int]], section_at: Callable[[int], Section | Block | None]
+    symbols: Iterable[tuple[ElfSymbol, int]],
+    marks: SymbolMarks,
+    section_at: Callable[[int], Section | Block | None],
 ) -> list[tuple[int, int]]:
     """The ranges that mapping symbols, which come with their addresses, mark as data."""
-    marks = sorted(
-        (address, symbol.name.startswith("$x")) for symbol, address in symbols if is_mapping_symbol(symbol)
+    starts = sorted(
+        (address, not symbol.name.startswith("$d")) for symbol, address in symbols if marks.is_mapping(symbol)
     )
     ranges = []
-    for index, (address, is_code) in enumerate(marks, 1):
+    for index, (address, is_code) in enumerate(starts, 1):
         block = section_at(address)
         if block and block.executable and not is_code:
-            end = min([block.address + block.size, *(following for following, _ in marks[index : index + 1])])
+            end = min(
+                [block.address + block.size, *(following for following, _ in starts[index : index + 1])]
+            )
             if address < end:
                 ranges.append((address, end))
     return ranges
