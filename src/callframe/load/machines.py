@@ -1,10 +1,11 @@
 """From the machine number in a file's header to a CPU's `relocations` part."""
 
 from callframe.abi import ABIS
-from callframe.arch import architecture, part
+from callframe.arch import ARCHITECTURES, architecture, part
 from callframe.errors import CallframeError
 from callframe.load.formats import OTHER_COFF_MACHINES, coff_cpu
 from callframe.load.relocations import CoffMachine, ElfMachine, Relocations
+from callframe.wording import listed
 
 _OTHER_ELF_MACHINES = {
     2: "SPARC",
@@ -59,4 +60,5 @@ def find_coff_machine(number: int) -> CoffMachine:
 
 
 def unsupported_cpu(name: str) -> CallframeError:
-    return CallframeError(f"code for {name} is not supported: callframe reads x86-64, 32-bit x86 and RISC-V")
+    known = listed(each.title for each in ARCHITECTURES)
+    return CallframeError(f"code for {name} is not supported: callframe reads {known}")
