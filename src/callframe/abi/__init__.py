@@ -11,10 +11,11 @@ from callframe.abi.win32 import MINGW32, WIN32
 from callframe.abi.win64 import MINGW64, WIN64
 from callframe.errors import CallframeError
 
-__all__ = ["ABIS", "MAIN_ABIS", "Abi", "find_abi", "find_abis"]
+__all__ = ["ABIS", "DEFAULT_ABI", "MAIN_ABIS", "Abi", "find_abi", "find_abis"]
 
 ABIS = {abi.name: abi for abi in (SYSV64, WIN64, SYSV32, WIN32, *RISCV)}
 """Every convention. The architecture of each is listed in `arch/`."""
+DEFAULT_ABI = "sysv64"
 MAIN_ABIS = ("sysv64", "win64", "sysv32", "win32", "lp64d")
 """What is compared when the user names none."""
 

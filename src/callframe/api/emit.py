@@ -6,15 +6,15 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
-from callframe.abi import Abi, find_abi
+from callframe.abi import DEFAULT_ABI, Abi, find_abi
 from callframe.abi.signature import Signature
+from callframe.arch import ARCHITECTURES, architecture
 from callframe.emitter import request as checks
-from callframe.emitter import riscv, x86_spelling
 from callframe.emitter.model import EmittedFunction
 from callframe.emitter.request import Probe, Request, Syntax
-from callframe.emitter.text import emit_function
+from callframe.emitter.text import emit_function, writer_for
 from callframe.errors import CallframeError
-from callframe.wording import unknown
+from callframe.wording import listed, unknown
 
 _TYPES_AFTER_ELLIPSIS = re.compile(r"\.\.\.\s*,(?P<types>.*)\)\s*;?\s*$", re.DOTALL)
 _BARE_NAME = re.compile(r"[A-Za-z_@][\w.$@]*", re.ASCII)
@@ -23,7 +23,7 @@ _BARE_NAME = re.compile(r"[A-Za-z_@][\w.$@]*", re.ASCII)
 def emit(
     name: str | None = None,
     *,
-    abi: str = "sysv64",
+    abi: str = DEFAULT_ABI,
     prototype: str | None = None,
     locals: int | Mapping[str, int] = 0,
     align: int | None = None,
@@ -45,6 +45,7 @@ def emit(
     the size of each local by name. A request that cannot be met raises `CallframeError`.
     """
     convention = find_abi(abi)
+    writer = writer_for(convention)
     signature = _own_signature(prototype, name, convention) if prototype is not None else None
     if name is None and signature is None:
         raise CallframeError("name the function with --name or --prototype")
@@ -63,7 +64,7 @@ def emit(
     )
     if varargs is not None and not any(callee and callee.variadic for callee in (*callees, successor)):
         raise CallframeError("--varargs gives the unnamed arguments of a call, and no callee is variadic")
-    aliases = riscv.ALIASES if convention.link_register else x86_spelling.aliases(convention)
+    aliases = writer.register_aliases(convention)
     request = Request(
         symbol=checks.require_symbol(signature.symbol if signature else _decorated(name or "", convention)),
         abi=convention,
@@ -76,20 +77,21 @@ def emit(
         variadic=signature.variadic if signature else variadic,
         alloca=alloca,
         red_zone=red_zone,
-        probe=probe or ("mingw" if convention.triple.endswith("windows-gnu") else None),
+        probe=probe or ("mingw" if convention.mingw else None),
         unwind=unwind,
-        syntax=_syntax(syntax, convention),
+        syntax=_syntax(syntax, convention, writer.syntaxes),
     )
     checks.require_tail_call(request)
     return emit_function(request)
 
 
-def _syntax(syntax: Syntax | None, abi: Abi) -> Syntax:
+def _syntax(syntax: Syntax | None, abi: Abi, offered: tuple[Syntax, ...]) -> Syntax:
     if syntax is not None and syntax not in checks.SYNTAXES:
         raise CallframeError(unknown("syntax", syntax, checks.SYNTAXES))
-    if abi.link_register and syntax == "nasm":
-        raise CallframeError(f"NASM assembles only x86, and {abi.name} is RISC-V")
-    return "att" if syntax is None or abi.link_register else syntax
+    if syntax == "nasm" and syntax not in offered:
+        known = listed(each.title for each in ARCHITECTURES if "intel" in each.syntaxes)
+        raise CallframeError(f"NASM assembles only {known}, and {abi.name} is {architecture(abi.cpu).title}")
+    return syntax if syntax and syntax in offered else offered[0]
 
 
 def _decorated(name: str, abi: Abi) -> str:

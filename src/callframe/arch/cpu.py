@@ -41,7 +41,7 @@ class Registers(Protocol):
     def operand(self, register: str, size: int, syntax: Syntax) -> str:
         """The smallest part of a register that holds `size` bytes, as an instruction spells it."""
 
-    def memory_operand(self, base: str, offset: int, syntax: Syntax) -> str: ...
+    def memory_operand(self, base: str, offset: int | str, syntax: Syntax) -> str: ...
 
 
 class Decoder(Protocol):

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import argparse
 
+from callframe.abi import DEFAULT_ABI
 from callframe.cli.options import ABI_HELP, Once, add_output_options, byte_count, comma_list
 from callframe.cli.output import write_result
 from callframe.errors import CallframeError
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--abi", action=Once, help=f"{ABI_HELP} (default: sysv64)")
+    parser.add_argument("--abi", action=Once, help=f"{ABI_HELP} (default: {DEFAULT_ABI})")
     parser.add_argument(
         "--syntax", choices=("att", "intel", "nasm"), help="how x86 is spelled (default: att)"
     )
@@ -67,7 +68,7 @@ def run(args: argparse.Namespace) -> int:
 
     function = emit(
         args.name,
-        abi=args.abi or "sysv64",
+        abi=args.abi or DEFAULT_ABI,
         prototype=args.prototype,
         locals=_locals(args.locals),
         align=args.align,

@@ -5,16 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from callframe.abi.signature import Placement, Signature
-from callframe.emitter import x86_spelling
 from callframe.emitter.model import Place
-from callframe.emitter.places import memory
-from callframe.emitter.plan import Plan
+from callframe.emitter.request import Request
+from callframe.emitter.writer import Writer
 from callframe.frame import convention
 
 
-def summary(plan: Plan, places: tuple[Place, ...]) -> Iterator[str]:
-    request, frame = plan.request, plan.frame
-    abi = request.abi
+def summary(writer: Writer, places: tuple[Place, ...]) -> Iterator[str]:
+    plan, request, abi, frame = writer.plan, writer.request, writer.abi, writer.plan.frame
     yield f"The function {request.symbol}, for {abi.title} (abi: {abi.name})"
     if frame.frame_size == abi.return_address_size and not frame.red_zone:
         yield "It needs no frame."
@@ -26,21 +24,21 @@ def summary(plan: Plan, places: tuple[Place, ...]) -> Iterator[str]:
     if request.saves:
         yield f"It may change {', '.join(request.saves)}."
     if request.alloca:
-        yield _alloca_advice(plan)
+        yield _alloca_advice(request)
     if request.signature:
-        yield from _own_values(plan, request.signature, places)
+        yield from _own_values(request.signature, places)
     if request.variadic:
         yield ""
-        yield from _va_list(plan, {place.name: place for place in places})
+        yield from _va_list(request, {place.name: place for place in places})
     for callee in request.calls:
         yield ""
-        yield from _call(plan, callee)
+        yield from _call(writer, callee)
     if request.tail_call:
         yield ""
-        yield from _tail_call(plan, request.tail_call)
+        yield from _tail_call(writer, request.tail_call)
 
 
-def _own_values(plan: Plan, signature: Signature, places: tuple[Place, ...]) -> Iterator[str]:
+def _own_values(signature: Signature, places: tuple[Place, ...]) -> Iterator[str]:
     operands = {place.name: place.operand or place.symbol for place in places}
     rows = [
         (name, _where(value, operands.get(name.replace(" ", "_"), ""), value is signature.result))
@@ -49,8 +47,8 @@ def _own_values(plan: Plan, signature: Signature, places: tuple[Place, ...]) -> 
     result = signature.result
     if result and result.pieces and not result.by_reference:
         rows.append(("the result", _where(result, "")))
-    elif result and result.by_reference and plan.request.abi.family == "x86":
-        rows.append(("the result", f"its address in {plan.request.abi.integer_results[0]}"))
+    elif signature.result_pointer:
+        rows.append(("the result", f"its address in {signature.result_pointer}"))
     if rows:
         yield ""
         yield from _table(rows)
@@ -68,44 +66,35 @@ def _table(rows: list[tuple[str, str]]) -> Iterator[str]:
     return (f"  - {name:{width}}  {where}" for name, where in rows)
 
 
-def _passing(plan: Plan, callee: Signature, register: str, start: int) -> Iterator[str]:
+def _passing(writer: Writer, callee: Signature, register: str, start: int) -> Iterator[str]:
     rows = []
     for name, value in convention.passed_values(callee):
         offset = next((piece.stack for piece in value.pieces if piece.stack is not None), 0)
-        rows.append((name, _where(value, memory(plan, register, start + offset), value is callee.result)))
-    if callee.al is not None:
-        rows.append(("al", f"set to {callee.al}, the number of vector registers in use"))
+        operand = writer.assembler.memory(register, start + offset)
+        rows.append((name, _where(value, operand, value is callee.result)))
+    if callee.al is not None and (count := writer.abi.vector_count):
+        rows.append((count.register, f"set to {callee.al}, the number of vector registers in use"))
     return _table(rows)
 
 
-def _call(plan: Plan, callee: Signature) -> Iterator[str]:
-    request = plan.request
-    abi = request.abi
-    target = x86_spelling.callee(callee.symbol, request).text if abi.family == "x86" else callee.symbol
-    yield f"call {target}"
-    yield from _passing(plan, callee, abi.stack_pointer, 0)
-    if callee.callee_pops:
-        yield from _after_pops(plan, callee.callee_pops)
+def _call(writer: Writer, callee: Signature) -> Iterator[str]:
+    yield f"call {writer.assembler.callee(callee.symbol)}"
+    yield from _passing(writer, callee, writer.abi.stack_pointer, 0)
+    if pops := callee.callee_pops:
+        yield f"  It pops {pops} bytes, so follow the call with:"
+        steps = [f"{each.mnemonic} {each.operands}" for each in writer.adjustment(pops)]
+        if writer.request.unwind and writer.request.unwind_format == "cfi" and not writer.plan.fp:
+            steps = [f".cfi_adjust_cfa_offset {-pops}", *steps, f".cfi_adjust_cfa_offset {pops}"]
+        yield from (f"    {step}" for step in steps)
 
 
-def _after_pops(plan: Plan, pops: int) -> Iterator[str]:
-    request = plan.request
-    yield f"  It pops {pops} bytes, so follow the call with:"
-    restore = x86_spelling.instruction(request, "sub", request.abi.stack_pointer, pops)
-    steps = [f"{restore.mnemonic} {restore.operands}"]
-    if request.unwind and not (plan.fp or request.abi.system == "windows"):
-        steps = [f".cfi_adjust_cfa_offset {-pops}", *steps, f".cfi_adjust_cfa_offset {pops}"]
-    yield from (f"    {step}" for step in steps)
-
-
-def _tail_call(plan: Plan, callee: Signature) -> Iterator[str]:
-    pointer = plan.fp or plan.sp
+def _tail_call(writer: Writer, callee: Signature) -> Iterator[str]:
+    pointer = writer.plan.fp or writer.plan.sp
     yield f"The function ends in a tail call of {callee.symbol}."
-    yield from _passing(plan, callee, pointer.register, -pointer.offset)
+    yield from _passing(writer, callee, pointer.register, -pointer.offset)
 
 
-def _va_list(plan: Plan, places: dict[str, Place]) -> Iterator[str]:
-    request = plan.request
+def _va_list(request: Request, places: dict[str, Place]) -> Iterator[str]:
     abi = request.abi
 
     def address(name: str) -> str:
@@ -131,8 +120,7 @@ def _va_list(plan: Plan, places: dict[str, Place]) -> Iterator[str]:
     )
 
 
-def _alloca_advice(plan: Plan) -> str:
-    request = plan.request
+def _alloca_advice(request: Request) -> str:
     abi = request.abi
     reserved = request.outgoing_size
     text = f"It may lower {abi.stack_pointer} by multiples of {abi.call_alignment}"

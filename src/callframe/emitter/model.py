@@ -19,7 +19,7 @@ class Place:
     offset: int
     size: int
     operand: str | None
-    """The memory operand. None on RISC-V where `offset` is too large for one."""
+    """The memory operand. None where `offset` is too large for one."""
 
 
 @dataclass(frozen=True, slots=True)

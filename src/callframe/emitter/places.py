@@ -5,20 +5,20 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
-from callframe.emitter import riscv, x86_spelling
+from callframe.emitter.assembler import Assembler
 from callframe.emitter.model import Place
 from callframe.emitter.plan import Plan
 from callframe.errors import CallframeError
 from callframe.frame import convention
-from callframe.frame.model import Pointer, Slot
+from callframe.frame.model import Slot
 
 
-def places(plan: Plan) -> tuple[Place, ...]:
+def places(plan: Plan, assembler: Assembler) -> tuple[Place, ...]:
     found: dict[str, Place] = {}
     for name, slot in _named_slots(plan):
         if name in found:
             raise CallframeError(f"two places in the frame would be called '{name}'; rename one")
-        found[name] = _place(plan, name, slot)
+        found[name] = _place(plan, assembler, name, slot)
     return tuple(found.values())
 
 
@@ -48,27 +48,13 @@ def _first_unnamed(plan: Plan) -> Slot:
     return Slot(offset, 0, "stack-argument")
 
 
-def _place(plan: Plan, name: str, slot: Slot) -> Place:
+def _place(plan: Plan, assembler: Assembler, name: str, slot: Slot) -> Place:
     request = plan.request
     pointers = [plan.fp] if plan.fp and slot.base is None else []
     if slot.base == plan.sp.base and not request.alloca:
         pointers.append(plan.sp)
-    reachable = [pointer for pointer in pointers if _reaches(plan, pointer, slot)]
+    reachable = [pointer for pointer in pointers if slot.offset - pointer.offset in assembler.displacements]
     pointer = (reachable or pointers)[0]
     symbol = f"{request.plain_name}_{name}"
-    operand = memory(plan, pointer.register, symbol) if reachable else None
+    operand = assembler.memory(pointer.register, symbol) if reachable else None
     return Place(name, symbol, pointer.register, slot.offset - pointer.offset, slot.size, operand)
-
-
-def _reaches(plan: Plan, pointer: Pointer, slot: Slot) -> bool:
-    distance = slot.offset - pointer.offset
-    return (
-        plan.request.abi.family != "riscv"
-        or -riscv.LARGEST_IMMEDIATE - 1 <= distance <= riscv.LARGEST_IMMEDIATE
-    )
-
-
-def memory(plan: Plan, register: str, displacement: int | str) -> str:
-    if plan.request.abi.family == "riscv":
-        return f"{displacement}({register})"
-    return x86_spelling.memory(register, displacement, plan.request)

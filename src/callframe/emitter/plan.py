@@ -61,7 +61,11 @@ def plan_frame(request: Request) -> Plan:
     record_top = _place_adjoining_save_area(request, upper, has_fp)
     saves = _place_saves(request, upper, record_top, has_fp)
     saves_depth = -upper.bottom()
-    if abi.link_register or (realigned and abi.system == "windows") or _saves_vectors(request):
+    if (
+        abi.body_alignment == "always"
+        or (realigned and abi.system == "windows")
+        or _saves_wide_registers(request)
+    ):
         saves_depth = round_up(saves_depth, abi.call_alignment)
     unprobed = saves_depth + upper.bottom()
 
@@ -132,17 +136,17 @@ def _with_alloca(frame: Frame, request: Request) -> Frame:
 
 def _cannot_describe_pops(request: Request) -> bool:
     """A callee that pops moves sp in the body, where NASM has no directive to tell the unwinder."""
-    described = request.syntax == "nasm" and request.unwind and request.abi.system != "windows"
+    described = request.syntax == "nasm" and request.unwind and request.unwind_format == "cfi"
     return described and any(callee.callee_pops for callee in request.calls)
 
 
-def _saves_vectors(request: Request) -> bool:
+def _saves_wide_registers(request: Request) -> bool:
     abi = request.abi
-    return not abi.link_register and any(dict(abi.preserved)[name] > abi.word for name in request.saves)
+    return any(size > abi.word and name in request.saves for name, size in abi.preserved)
 
 
 def _pushed_size(saves: tuple[Slot, ...], word: int) -> int:
-    """On x86: the return address, and the saves that are no vectors."""
+    """Where saves are pushed: the return address, and the saves that are no vectors."""
     return word * (1 + sum(slot.size == word for slot in saves))
 
 
@@ -160,7 +164,7 @@ def _usable_red_zone(request: Request) -> int:
 def _place_adjoining_save_area(request: Request, tiling: Tiling, has_fp: bool) -> int:
     """Returns the offset below which registers are saved."""
     abi = request.abi
-    if not (request.variadic and abi.link_register):
+    if not (request.variadic and abi.variadic_area == "below-arguments"):
         return 0
     area = convention.save_area(abi)
     for register in convention.unnamed_registers(abi, request.signature):
@@ -239,7 +243,7 @@ def _pack(blocks: list[Local], taken: Tiling) -> tuple[Tiling, dict[str, int]]:
 
 def _sp_alignment(request: Request) -> int:
     abi = request.abi
-    if request.calls or request.alloca or abi.body_alignment == "always" or _saves_vectors(request):
+    if request.calls or request.alloca or abi.body_alignment == "always" or _saves_wide_registers(request):
         return max(abi.call_alignment, _outgoing_alignment(request))
     return abi.word
 
@@ -255,9 +259,9 @@ def _place_outgoing(request: Request, tiling: Tiling, sp: int) -> None:
 
 def _frame_pointer(request: Request, saves: tuple[Slot, ...], record_top: int, fixed_depth: int) -> int:
     abi = request.abi
-    if abi.link_register:
+    if abi.frame_record == "above-saves":
         return record_top
-    if not abi.shadow_space:
+    if request.unwind_format != "seh":
         return saves[0].offset
     # The unwinder of 64-bit Windows wants it a multiple of 16 above the end of the fixed allocation.
     pushed = _pushed_size(saves, abi.word)

@@ -17,10 +17,10 @@ Probe = Literal["inline", "msvc", "mingw"]
 SYNTAXES = ("att", "intel", "nasm")
 PROBES = ("inline", "msvc", "mingw")
 LARGEST_LOCALS = 1 << 30
-"""Every offset then fits the 32-bit displacement of x86."""
+"""Every offset then fits a 32-bit displacement."""
 MOST_LOCALS = 1000
 LARGEST_ALIGNMENT = 2048
-"""A realignment then cannot step over a guard page, and its mask fits a RISC-V immediate."""
+"""A realignment then cannot step over a guard page, and its mask fits a 12-bit immediate."""
 _IDENTIFIER = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _SYMBOL = re.compile(r"[A-Za-z_][A-Za-z0-9_.$]*|[_@][A-Za-z_][A-Za-z0-9_]*@[0-9]+")
 _RANGE = re.compile(r"([a-z]+)([0-9]{1,2})-(?:\1)?([0-9]{1,2})")
@@ -65,8 +65,12 @@ class Request(NamedTuple):
         )
         return re.sub(r"\W", "_", symbol.lstrip("@").partition("@")[0], flags=re.ASCII)
 
-    def local_label(self, name: str) -> str:
-        return f".{name}" if self.syntax == "nasm" else f".L{self.plain_name}_{name}"
+    @property
+    def unwind_format(self) -> Literal["cfi", "seh"] | None:
+        """The directives that describe a frame under this ABI."""
+        if self.abi.exceptions_on_stack:
+            return None
+        return "seh" if self.abi.system == "windows" else "cfi"
 
 
 def require_symbol(name: str) -> str:

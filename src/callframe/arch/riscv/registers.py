@@ -31,5 +31,5 @@ def operand(register: str, size: int, syntax: Syntax) -> str:
     return register
 
 
-def memory_operand(base: str, offset: int, syntax: Syntax) -> str:
+def memory_operand(base: str, offset: int | str, syntax: Syntax) -> str:
     return f"{offset}({base})"

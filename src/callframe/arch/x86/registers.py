@@ -27,6 +27,10 @@ def names(word: int) -> tuple[str, ...]:
     )
 
 
+UNWIND_REGISTERS: Final = (*names(8)[:16], *numbered("xmm", 16))
+"""As the unwind codes of 64-bit Windows number them."""
+
+
 @cache
 def dwarf_names(cpu: str) -> dict[int, str]:
     runs = {
@@ -53,5 +57,5 @@ def operand(register: str, size: int, syntax: Syntax) -> str:
     return register if syntax == "intel" else f"%{register}"
 
 
-def memory_operand(base: str, offset: int, syntax: Syntax) -> str:
-    return f"[{base}{offset:+}]" if syntax == "intel" else f"{offset}(%{base})"
+def memory_operand(base: str, offset: int | str, syntax: Syntax) -> str:
+    return f"[{base}+{offset}]".replace("+-", "-") if syntax == "intel" else f"{offset}(%{base})"

@@ -6,10 +6,9 @@ from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from callframe.abi import Abi
-from callframe.abi.model import numbered
 from callframe.abi.win32 import MINGW32, WIN32
 from callframe.abi.win64 import MINGW64, WIN64
-from callframe.arch.x86.registers import names
+from callframe.arch.x86.registers import UNWIND_REGISTERS
 from callframe.errors import CallframeError
 from callframe.load.image import Block
 from callframe.load.linker import Linker
@@ -115,7 +114,6 @@ _COFF_I386: dict[int, tuple[CoffFormula, int, int]] = {
     0x0B: ("section offset", 4, 0),
     0x14: ("distance", 4, 4),
 }
-UNWIND_REGISTERS = (*names(8)[:16], *numbered("xmm", 16))
 
 
 def _is_branch(opcode: bytes) -> bool:

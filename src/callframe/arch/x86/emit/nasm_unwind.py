@@ -8,29 +8,22 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from callframe.abi import Abi
-from callframe.emitter.code import Cfi, Instruction, Seh
+from callframe.arch.x86.registers import UNWIND_REGISTERS, dwarf_names
+from callframe.emitter.steps import Cfi, Instruction, Line, Seh
 
-_HIGH = tuple(f"r{number}" for number in range(8, 16))
-_DWARF_REGISTERS = {
-    8: ("rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp", *_HIGH),
-    4: ("eax", "ecx", "edx", "ebx", "esp", "ebp", "esi", "edi"),
-}
-_WINDOWS_REGISTERS = ("rax", "rcx", "rdx", "rbx", "rsp", "rbp", "rsi", "rdi", *_HIGH)
 _LARGEST_SMALL_ALLOCATION = 128
 
 
-def eh_frame(abi: Abi, function: str, directives: Sequence[tuple[str, Cfi]]) -> list[str | Instruction]:
+def eh_frame(abi: Abi, function: str, directives: Sequence[tuple[str, Cfi]]) -> list[Line]:
     """A CIE and an FDE. Their labels are local to `function`, which comes just before."""
-    word, registers = abi.word, _DWARF_REGISTERS[abi.word]
-    return_address = len(registers)
-    lines: list[str | Instruction] = [
+    word, columns = abi.word, {name: column for column, name in dwarf_names(abi.cpu).items()}
+    return_address = columns["rip" if word == 8 else "eip"]
+    lines: list[Line] = [
         Instruction("section", f".eh_frame progbits alloc noexec nowrite align={word}"),
         ".cie:",
         Instruction("dd", ".fde - .cie - 4, 0"),
         Instruction("db", f'1, "zR", 0, 1, {128 - word}, {return_address}, 1, 0x1b'),
-        _bytes(
-            [0x0C, registers.index(abi.stack_pointer), word, 0x80 + return_address, 1], "the state at entry"
-        ),
+        _bytes([0x0C, columns[abi.stack_pointer], word, 0x80 + return_address, 1], "the state at entry"),
         Instruction("align", f"{word}, db 0"),
         ".fde:",
         Instruction("dd", ".fde_end - .fde - 4, .fde + 4 - .cie"),
@@ -44,12 +37,12 @@ def eh_frame(abi: Abi, function: str, directives: Sequence[tuple[str, Cfi]]) -> 
             lines += [Instruction("db", "0x04", "advance"), Instruction("dd", f"{label} - {reached}")]
             reached = label
         comment = " ".join(str(part) for part in directive if part is not None)
-        lines.append(_bytes(_encode_cfi(directive, registers, word), comment))
+        lines.append(_bytes(_encode_cfi(directive, columns, word), comment))
     return [*lines, Instruction("align", f"{word}, db 0"), ".fde_end:"]
 
 
-def _encode_cfi(directive: Cfi, registers: tuple[str, ...], word: int) -> list[int]:
-    register = registers.index(directive.register) if directive.register else 0
+def _encode_cfi(directive: Cfi, columns: dict[str, int], word: int) -> list[int]:
+    register = columns[directive.register] if directive.register else 0
     offset = directive.offset or 0
     match directive.operation:
         case "def_cfa":
@@ -72,11 +65,11 @@ def _bytes(values: list[int], comment: str) -> Instruction:
     return Instruction("db", ", ".join(f"{value:#04x}" for value in values), comment)
 
 
-def pdata_and_xdata(function: str, directives: Sequence[tuple[str, Seh]]) -> list[str | Instruction]:
+def pdata_and_xdata(function: str, directives: Sequence[tuple[str, Seh]]) -> list[Line]:
     """A RUNTIME_FUNCTION and its UNWIND_INFO."""
     *codes, (prologue_end, _) = directives
     frame = slots = 0
-    table: list[str | Instruction] = []
+    table: list[Line] = []
     for label, directive in reversed(codes):
         operation, information, extra = _encode_seh(directive)
         comment = " ".join(str(part) for part in directive if part is not None)
@@ -85,7 +78,7 @@ def pdata_and_xdata(function: str, directives: Sequence[tuple[str, Seh]]) -> lis
             table.append(Instruction("dw", ", ".join(map(str, extra))))
         slots += 1 + len(extra)
         if directive.operation == "setframe":
-            frame = (directive.offset or 0) | _WINDOWS_REGISTERS.index(directive.register or "")
+            frame = (directive.offset or 0) | UNWIND_REGISTERS.index(directive.register or "")
     return [
         Instruction("section", ".pdata rdata align=4"),
         *(Instruction("dd", f"{label} wrt ..imagebase") for label in (function, ".end", ".unwind_info")),
@@ -102,7 +95,7 @@ def _encode_seh(directive: Seh) -> tuple[int, int, list[int]]:
     register, offset = directive.register or "", directive.offset or 0
     halves = [offset & 0xFFFF, offset >> 16]
     if directive.operation == "pushreg":
-        return 0, _WINDOWS_REGISTERS.index(register), []
+        return 0, UNWIND_REGISTERS.index(register), []
     if directive.operation == "setframe":
         return 3, 0, []
     if directive.operation == "savexmm":

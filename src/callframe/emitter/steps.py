@@ -33,26 +33,11 @@ class Seh(NamedTuple):
 
 
 Step = Instruction | Label | Cfi | Seh
+Line = str | Instruction
+COMMENT_COLUMN = 40
 
 
-class Code(NamedTuple):
+class FrameCode(NamedTuple):
     prologue: list[Step]
     epilogue: list[Step]
     probe: str | None
-
-
-class ProbeRun(NamedTuple):
-    """An allocation cut into steps of at most a page, with a touch after each but the `rest`."""
-
-    first: int
-    pages: int
-    rest: int
-
-
-LONGEST_UNROLLED_PROBE = 3
-
-
-def probe_run(allocation: int, unprobed: int, page_size: int, alignment: int) -> ProbeRun:
-    """Where sp already lies below the last touched byte, a short first step makes up for it."""
-    first = min((page_size - unprobed) // alignment * alignment, allocation) if unprobed else 0
-    return ProbeRun(first, *divmod(allocation - first, page_size))

@@ -2,97 +2,99 @@
 
 from __future__ import annotations
 
-from callframe.emitter import x86_spelling as spelling
-from callframe.emitter.code import LONGEST_UNROLLED_PROBE, Cfi, Code, Label, Seh, Step, probe_run
+from collections.abc import Iterator
+
+from callframe.abi import Abi
+from callframe.arch.x86.emit.gas import Address, Att, BranchTarget, Intel, Operand
+from callframe.arch.x86.emit.nasm import Nasm
 from callframe.emitter.plan import Plan
-from callframe.emitter.x86_spelling import Memory, Operand, Target
+from callframe.emitter.steps import Cfi, Instruction, Label, Seh
+from callframe.emitter.writer import Writer
 from callframe.errors import CallframeError
 from callframe.frame import convention
 from callframe.frame.model import Slot
 
 _PROBE_HELPERS = {"msvc": "__chkstk", "mingw": "___chkstk_ms"}
+_ASSEMBLERS = {"att": Att, "intel": Intel, "nasm": Nasm}
 
 
-def write(plan: Plan) -> Code:
-    writer = _Writer(plan)
-    return Code(writer.prologue(), writer.epilogue(), writer.probe)
+class X86Writer(Writer):
+    syntaxes = ("att", "intel", "nasm")
+    assembler: Att
 
-
-class _Writer:
     def __init__(self, plan: Plan) -> None:
-        self.plan = plan
-        self.request = plan.request
-        self.abi = abi = plan.request.abi
+        super().__init__(plan)
+        self.assembler = _ASSEMBLERS[plan.request.syntax](plan.request)
+        abi = self.abi
         self.sp = abi.stack_pointer
+        self.has_seh = plan.request.unwind_format == "seh"
         self.pushes = [slot for slot in plan.saves if slot.size == abi.word]
         self.vectors = [slot for slot in plan.saves if slot.size != abi.word]
         self.pushed_depth = abi.word * (1 + len(self.pushes))
         self.fixed_depth = plan.saves_depth + (0 if plan.realignment else plan.allocation)
         """How far sp is below the CFA where the prologue ends, or where it realigns."""
-        self.depth = abi.word
-        self.cfa_follows_sp = True
-        self.probe: str | None = None
-        self.steps: list[Step] = []
 
-    def prologue(self) -> list[Step]:
+    @staticmethod
+    def register_aliases(abi: Abi) -> dict[str, str]:
+        """Parts of a register stand for the whole, which is what gets saved."""
+        prefix = "r" if abi.word == 8 else "e"
+        names = {f"{part}{name}": prefix + name for name in ("bx", "bp", "si", "di") for part in ("", "e")}
+        return names | {f"r{number}{part}": f"r{number}" for number in range(12, 16) for part in "bwd"}
+
+    def prologue(self) -> None:
         plan, abi, fp = self.plan, self.abi, self.plan.fp
-        self.steps = []
-        if abi.shadow_space:
+        if self.request.variadic and abi.variadic_area == "shadow-space":
             self._store_homes()
         for slot in self.pushes:
             self._push(slot)
-            if fp and slot.register == fp.register and not abi.shadow_space:
+            if fp and slot.register == fp.register and not self.has_seh:
                 self._add("mov", fp.register, self.sp, comment="the frame pointer")
-                self._describe(Cfi("def_cfa_register", fp.register))
+                self.describe(Cfi("def_cfa_register", fp.register))
                 self.cfa_follows_sp = False
         if size := self.fixed_depth - self.pushed_depth:
             self._allocate(size, probed=plan.probed and not plan.realignment)
-            self._describe(Seh("stackalloc", offset=size))
-        if fp and abi.shadow_space:
+            self.describe(Seh("stackalloc", offset=size))
+        if fp and self.has_seh:
             self._point(fp.register, self.sp, self.fixed_depth + fp.offset, "the frame pointer")
-            self._describe(Seh("setframe", fp.register, self.fixed_depth + fp.offset))
+            self.describe(Seh("setframe", fp.register, self.fixed_depth + fp.offset))
         for slot in self.vectors:
-            self._add("movaps", Memory(self.sp, self.fixed_depth + slot.offset), _register(slot))
-            self._describe(Seh("savexmm", slot.register, self.fixed_depth + slot.offset))
+            self._add("movaps", Address(self.sp, self.fixed_depth + slot.offset), _register(slot))
+            self.describe(Seh("savexmm", slot.register, self.fixed_depth + slot.offset))
         if plan.frame.frame_size != abi.word:
-            self._describe(Seh("endprologue"))
+            self.describe(Seh("endprologue"))
         if plan.realignment:
             alignment = plan.realignment.alignment
             self._add("and", self.sp, -alignment, comment=f"align the stack to {alignment} bytes")
             self._allocate(plan.allocation, probed=plan.probed)
-        if self.request.variadic and convention.save_area_floats(abi):
+        if self.request.variadic and abi.variadic_area == "anywhere":
             self._fill_save_area()
-        return self.steps
 
-    def epilogue(self) -> list[Step]:
+    def epilogue(self) -> None:
         plan, fp = self.plan, self.plan.fp
-        self.steps = []
         for slot in self.vectors:
             self._add("movaps", _register(slot), self._place(slot))
         sp_is_unknown = plan.realignment is not None or self.request.alloca
         allocated = self.fixed_depth - self.pushed_depth
-        if fp and not self.abi.shadow_space and len(self.pushes) == 1 and (allocated or sp_is_unknown):
+        if fp and not self.has_seh and len(self.pushes) == 1 and (allocated or sp_is_unknown):
             self._add("leave")
-            self._describe(Cfi("def_cfa", self.sp, self.abi.word))
+            self.describe(Cfi("def_cfa", self.sp, self.abi.word))
         else:
             if fp and sp_is_unknown:
                 # Always `lea`: the unwinder of Windows recognises an epilogue by its bytes.
-                self._add("lea", self.sp, Memory(fp.register, -self.pushed_depth - fp.offset))
-            elif allocated:
-                self._add("add", self.sp, allocated)
-                self._moved(-allocated)
+                self._add("lea", self.sp, Address(fp.register, -self.pushed_depth - fp.offset))
+            else:
+                self.lower(-allocated)
             for slot in reversed(self.pushes):
                 self._add("pop", _register(slot))
-                self._moved(-slot.size)
+                self.moved(-slot.size)
             if fp:
-                self._describe(Cfi("def_cfa", self.sp, self.abi.word))
+                self.describe(Cfi("def_cfa", self.sp, self.abi.word))
         self._leave()
-        return self.steps
 
     def _leave(self) -> None:
         request = self.request
         if request.tail_call:
-            target = spelling.callee(request.tail_call.symbol, request)
+            target = BranchTarget(self.assembler.callee(request.tail_call.symbol))
             self._add("jmp", target, comment="a tail call: it returns to the caller")
         elif request.callee_pops:
             self._add("ret", request.callee_pops, comment=f"pops {request.callee_pops} bytes of arguments")
@@ -101,21 +103,19 @@ class _Writer:
 
     def _push(self, slot: Slot) -> None:
         self._add("push", _register(slot))
-        self._moved(slot.size)
-        self._describe(Cfi("offset", slot.register, slot.offset), Seh("pushreg", slot.register))
+        self.moved(slot.size)
+        self.describe(Cfi("offset", slot.register, slot.offset), Seh("pushreg", slot.register))
 
     def _allocate(self, size: int, *, probed: bool) -> None:
         if not probed:
-            self._lower(size)
+            self.lower(size)
         elif self.abi.system == "windows":
             self._probe_by_helper(size)
         else:
-            self._probe_inline(size)
+            self.lower(self.probe_pages(size, self.abi.word))
 
-    def _lower(self, size: int) -> None:
-        if size:
-            self._add("sub", self.sp, size)
-            self._moved(size)
+    def adjustment(self, down: int) -> Iterator[Instruction]:
+        yield self.assembler.instruction("sub" if down > 0 else "add", self.sp, abs(down))
 
     def _probe_by_helper(self, size: int) -> None:
         counter = self._scratch("rax" if self.abi.word == 8 else "eax")
@@ -123,41 +123,23 @@ class _Writer:
         moves_sp = self.abi.word == 4 and self.request.probe != "mingw"
         self._add("mov", "eax", size)
         comment = "touch each new page" + (f", and lower {self.sp}" if moves_sp else "")
-        self._add("call", Target(self.probe), comment=comment)
+        self._add("call", BranchTarget(self.probe), comment=comment)
         if not moves_sp:
             self._add("sub", self.sp, counter)
 
-    def _probe_inline(self, size: int) -> None:
-        self.probe = "inline"
-        page = self.abi.page_size
-        run = probe_run(size, self.plan.unprobed, page, self.abi.word)
-        if run.first:
-            self._lower(run.first)
-            self._touch()
-        if run.pages <= LONGEST_UNROLLED_PROBE:
-            for _ in range(run.pages):
-                self._lower(page)
-                self._touch()
-        else:
-            self._probe_loop(run.pages * page)
-        self._lower(run.rest)
-
-    def _probe_loop(self, size: int) -> None:
+    def probe_loop(self, size: int) -> None:
         limit = self._scratch("r11") if self.abi.word == 8 else self._scratch("eax", "edx", "ecx")
-        self._add("lea", limit, Memory(self.sp, -size), comment="where the probes end")
-        self.depth += size
-        if self.cfa_follows_sp:
-            self._describe(Cfi("def_cfa", limit, self.depth))
+        self._add("lea", limit, Address(self.sp, -size), comment="where the probes end")
+        self.follow_sp(Cfi("def_cfa", limit, self.depth))
         self.steps.append(Label("probe"))
         self._add("sub", self.sp, self.abi.page_size)
-        self._touch()
+        self.touch()
         self._add("cmp", self.sp, limit)
-        self._add("jne", Target(self.request.local_label("probe")))
-        if self.cfa_follows_sp:
-            self._describe(Cfi("def_cfa_register", self.sp))
+        self._add("jne", BranchTarget(self.assembler.label("probe")))
+        self.follow_sp(Cfi("def_cfa_register", self.sp))
 
-    def _touch(self) -> None:
-        self._add("or", Memory(self.sp, 0), 0, comment="touch the new page")
+    def touch(self) -> None:
+        self._add("or", Address(self.sp, 0), 0, comment="touch the new page")
 
     def _scratch(self, *candidates: str) -> str:
         carried = convention.argument_registers(self.request.signature)
@@ -167,10 +149,9 @@ class _Writer:
         raise CallframeError(f"probing this frame needs {candidates[0]}, which carries an argument")
 
     def _store_homes(self) -> None:
-        if self.request.variadic:
-            area = convention.save_area(self.abi)
-            for register in convention.unnamed_registers(self.abi, self.request.signature):
-                self._add("mov", Memory(self.sp, self.abi.word + area[register][0]), register)
+        area = convention.save_area(self.abi)
+        for register in convention.unnamed_registers(self.abi, self.request.signature):
+            self._add("mov", Address(self.sp, self.abi.word + area[register][0]), register)
 
     def _fill_save_area(self) -> None:
         unnamed = convention.unnamed_registers(self.abi, self.request.signature)
@@ -185,35 +166,28 @@ class _Writer:
                 self._add("mov", self._place(slot), _register(slot))
         if vectors:
             self._add("test", "al", "al", comment="al bounds the vector registers in use")
-            self._add("je", Target(self.request.local_label("saved")))
+            self._add("je", BranchTarget(self.assembler.label("saved")))
             for slot in vectors:
                 self._add("movaps", self._place(slot), _register(slot))
             self.steps.append(Label("saved"))
 
-    def _place(self, slot: Slot) -> Memory:
+    def _place(self, slot: Slot) -> Address:
         pointer = self.plan.fp if self.plan.fp and slot.base is None else self.plan.sp
-        return Memory(pointer.register, slot.offset - pointer.offset)
+        return Address(pointer.register, slot.offset - pointer.offset)
 
     def _point(self, register: str, base: str, offset: int, comment: str) -> None:
         if offset:
-            self._add("lea", register, Memory(base, offset), comment=comment)
+            self._add("lea", register, Address(base, offset), comment=comment)
         else:
             self._add("mov", register, base, comment=comment)
 
-    def _moved(self, down: int) -> None:
-        self.depth += down
-        if self.cfa_follows_sp:
-            self._describe(Cfi("def_cfa_offset", offset=self.depth))
-
-    def _describe(self, *directives: Cfi | Seh) -> None:
-        """Keep the directives of the kind that this ABI unwinds by."""
-        kind = Seh if self.abi.shadow_space else None if self.abi.system == "windows" else Cfi
-        self.steps += [directive for directive in directives if type(directive) is kind]
-
     def _add(self, mnemonic: str, *operands: Operand, comment: str = "") -> None:
-        self.steps.append(spelling.instruction(self.request, mnemonic, *operands, comment=comment))
+        self.steps.append(self.assembler.instruction(mnemonic, *operands, comment=comment))
 
 
 def _register(slot: Slot) -> str:
     assert slot.register is not None
     return slot.register
+
+
+WRITER = X86Writer

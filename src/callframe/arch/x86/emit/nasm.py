@@ -1,0 +1,81 @@
+"""Names and the file around a function, as NASM spells them."""
+
+import re
+from collections.abc import Sequence
+
+from callframe.arch.x86.emit import nasm_unwind
+from callframe.arch.x86.emit.gas import RESERVED, Intel
+from callframe.emitter.assembler import usage
+from callframe.emitter.model import Place
+from callframe.emitter.steps import COMMENT_COLUMN, Cfi, FrameCode, Instruction, Label, Line, Seh, Step
+
+_NASM_RESERVED = re.compile(
+    r"abs|rel|seg|wrt|strict|nosplit|times|equ|to|long|dup|d[bwdqtoyz]|res[bwdqtoyz]|lock|rep|wait"
+    r"|global|extern|common|static|section|segment|default|bits|cpu|float|align|absolute",
+    re.IGNORECASE,
+)
+
+
+class Nasm(Intel):
+    comment = ";"
+    plt_suffix = " wrt ..plt"
+    size_suffix = ""
+
+    def symbol(self, name: str) -> str:
+        return f"${name}" if RESERVED.fullmatch(name) or _NASM_RESERVED.fullmatch(name) else name
+
+    def label(self, name: str) -> str:
+        return f".{name}"
+
+    def file(self, code: FrameCode, places: Sequence[Place]) -> tuple[list[Line], list[Line]]:
+        request, abi = self.request, self.abi
+        name = self.symbol(request.symbol)
+        callees = [callee.symbol for callee in (*request.calls, request.tail_call) if callee]
+        if code.probe and code.probe != "inline":
+            callees.append(code.probe)
+        directives: list[tuple[str, Cfi | Seh]] = []
+        before: list[Line] = [
+            f"{f'{place.symbol} equ {place.offset}':{COMMENT_COLUMN - 1}} ; {usage(place)}"
+            for place in places
+        ]
+        before += [
+            *([""] if before else []),
+            Instruction("bits", str(abi.word * 8)),
+            *([Instruction("default", "rel")] if abi.word == 8 else []),
+            *(
+                Instruction("extern", self.symbol(callee))
+                for callee in dict.fromkeys(callees)
+                if callee != request.symbol
+            ),
+            Instruction("section", ".text"),
+            Instruction(
+                "global", name if abi.system == "windows" else f"{name}:function ({name}.end - {name})"
+            ),
+            f"{name}:",
+            *_lines(code.prologue, directives),
+        ]
+        after: list[Line] = [".exit:", *_lines(code.epilogue, directives), ".end:"]
+        if seh := [(label, step) for label, step in directives if isinstance(step, Seh)]:
+            after += ["", *nasm_unwind.pdata_and_xdata(name, seh)]
+        if abi.system != "windows":
+            if request.unwind:
+                cfi = [(label, step) for label, step in directives if isinstance(step, Cfi)]
+                after += ["", *nasm_unwind.eh_frame(abi, name, cfi)]
+            after += ["", Instruction("section", ".note.GNU-stack noalloc noexec nowrite progbits")]
+        return before, after
+
+
+def _lines(steps: list[Step], directives: list[tuple[str, Cfi | Seh]]) -> list[Line]:
+    """The instructions, with a label where directives stood. Those are added to `directives`."""
+    lines: list[Line] = []
+    label = None
+    for step in steps:
+        if isinstance(step, Instruction | Label):
+            lines.append(step if isinstance(step, Instruction) else f".{step.name}:")
+            label = None
+            continue
+        if label is None:
+            label = f".unwind{len({known for known, _ in directives}) + 1}"
+            lines.append(f"{label}:")
+        directives.append((label, step))
+    return lines

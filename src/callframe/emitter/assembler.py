@@ -1,0 +1,86 @@
+"""Names, operands and the file around a function, as the GNU assembler spells them."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+from callframe.arch import registers_of
+from callframe.arch.cpu import Syntax
+from callframe.emitter.model import Place
+from callframe.emitter.request import Request
+from callframe.emitter.steps import FrameCode, Instruction, Label, Line, Seh, Step
+from callframe.wording import counted
+
+
+def usage(place: Place) -> str:
+    size = f", {counted(place.size, 'byte')}" if place.size else ""
+    return (place.operand or f"{place.register} + {place.symbol}, too far for an immediate") + size
+
+
+class Assembler:
+    """A CPU's part overrides what it spells otherwise."""
+
+    comment = "#"
+    syntax: Syntax = "att"
+    preamble: ClassVar[Sequence[Line]] = ()
+    alignment_bits: ClassVar[int]
+    """Of a function's start."""
+    displacements: ClassVar[range]
+    """What a memory operand can hold."""
+
+    def __init__(self, request: Request) -> None:
+        self.request = request
+        self.abi = request.abi
+
+    def symbol(self, name: str) -> str:
+        return name
+
+    def callee(self, name: str) -> str:
+        """A function that may lie in another shared library."""
+        return self.symbol(name)
+
+    def label(self, name: str) -> str:
+        return f".L{self.request.plain_name}_{name}"
+
+    def register(self, name: str) -> str:
+        return registers_of(self.abi.cpu).operand(name, self.abi.word, self.syntax)
+
+    def memory(self, base: str, displacement: int | str) -> str:
+        return registers_of(self.abi.cpu).memory_operand(base, displacement, self.syntax)
+
+    def file(self, code: FrameCode, places: Sequence[Place]) -> tuple[list[Line], list[Line]]:
+        """The lines before the body, and those after it."""
+        request, is_coff = self.request, self.abi.system == "windows"
+        name = self.symbol(request.symbol)
+        before = list(self.preamble)
+        before += [Instruction(".set", f"{place.symbol}, {place.offset}", usage(place)) for place in places]
+        before += [
+            *([""] if before else []),
+            Instruction(".text"),
+            Instruction(".p2align", str(self.alignment_bits)),
+            Instruction(".globl", name),
+            Instruction(".def", f"{name}; .scl 2; .type 32; .endef")
+            if is_coff
+            else Instruction(".type", f"{name}, @function"),
+            f"{name}:",
+        ]
+        after: list[Line] = [f"{self.label('exit')}:", *map(self._line, code.epilogue)]
+        if any(isinstance(step, Seh) for step in code.prologue):
+            before.append(Instruction(".seh_proc", name))
+            after.append(Instruction(".seh_endproc"))
+        elif request.unwind and request.unwind_format == "cfi":
+            before.append(Instruction(".cfi_startproc"))
+            after.append(Instruction(".cfi_endproc"))
+        before += map(self._line, code.prologue)
+        if not is_coff:
+            after += [Instruction(".size", f"{name}, .-{name}"), ""]
+            after.append(Instruction(".section", '.note.GNU-stack,"",@progbits'))
+        return before, after
+
+    def _line(self, step: Step) -> Line:
+        if isinstance(step, Instruction):
+            return step
+        if isinstance(step, Label):
+            return f"{self.label(step.name)}:"
+        register = step.register and self.register(step.register)
+        operands = ", ".join(str(part) for part in (register, step.offset) if part is not None)
+        return Instruction(f".{self.request.unwind_format}_{step.operation}", operands)
