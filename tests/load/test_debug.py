@@ -4,8 +4,8 @@ import re
 
 import pytest
 
+from callframe.load.debug import dwarf_info
 from callframe.load.demangle import demangle
-from callframe.load.dwarf import dwarf_info
 from tests.judges import need
 from tests.load.building import (
     SWITCH,

@@ -62,6 +62,15 @@ class _Walk:
         self.seen[path] += 1
         return path if self.seen[path] == 1 else f"{container}({name}#{self.seen[path]})"
 
+    def _failed(self, container: str, name: str, message: str) -> Member:
+        path = self._path(container, name)
+        return Member(path, b"", CallframeError(message, path))
+
+    def _too_large(self, container: str, name: str) -> Member:
+        return self._failed(
+            container, name, f"it is larger than {LARGEST_MEMBER >> 30} GiB, which is the limit"
+        )
+
     def walk(self, data: bytes, path: str, depth: int) -> Iterator[Member]:
         if depth >= MOST_NESTING:
             raise CallframeError(f"archives are nested more than {MOST_NESTING} deep, which is the limit")
@@ -70,12 +79,10 @@ class _Walk:
             raise CallframeError(
                 "a thin archive only names other files, so it cannot be read inside an archive"
             )
-        reader = {"archive": self._archive, "thin archive": self._thin_archive, "zip": self._zip}.get(
-            kind or ""
-        )
-        if reader is None:
+        readers = {"archive": self._archive, "thin archive": self._thin_archive, "zip": self._zip}
+        if kind not in readers:
             raise CallframeError("not an archive or a zip file")
-        for member in reader(data, path):
+        for member in readers[kind](data, path):
             if identify(member.data) not in CONTAINERS:
                 yield member
                 continue
@@ -84,7 +91,7 @@ class _Walk:
             except _PastLimit:
                 raise
             except CallframeError as error:
-                yield _failed(member.path, error.message)
+                yield Member(member.path, b"", CallframeError(error.message, member.path))
 
     def _objects(self, container: str, name: str, data: bytes) -> Iterator[Member]:
         """An archive may hold other files too, but one named as an object must be one."""
@@ -92,9 +99,9 @@ class _Walk:
         if kind not in _WITHOUT_MACHINE_CODE:
             yield Member(self._path(container, name), data)
         elif is_cut_short(name, data):
-            yield _failed(self._path(container, name), CUT_SHORT)
+            yield self._failed(container, name, CUT_SHORT)
         elif kind is None and name.endswith((".o", ".obj")):
-            yield _failed(self._path(container, name), refusal(kind))
+            yield self._failed(container, name, refusal(kind))
 
     def _archive(self, data: bytes, path: str) -> Iterator[Member]:
         entries = read_archive(data)
@@ -110,17 +117,15 @@ class _Walk:
             file = os.path.join(os.path.dirname(path), name)
             use(file)
             if not os.path.isfile(file):
-                yield _failed(
-                    self._path(path, name), f"the thin archive needs the file {file}, which is missing"
-                )
+                yield self._failed(path, name, f"the thin archive needs the file {file}, which is missing")
             elif os.path.getsize(file) > LARGEST_MEMBER:
-                yield _too_large(self._path(path, name))
+                yield self._too_large(path, name)
             else:
                 try:
                     with open(file, "rb") as stream:
                         contents = stream.read(LARGEST_MEMBER)
                 except OSError as error:
-                    yield _failed(self._path(path, name), str(error.strerror))
+                    yield self._failed(path, name, str(error.strerror))
                 else:
                     yield from self._objects(path, name, contents)
 
@@ -141,42 +146,28 @@ class _Walk:
         for entry in entries:
             if entry.filename.endswith("/"):
                 continue
-            if entry.flag_bits & _ENCRYPTED or entry.compress_type not in (
-                zipfile.ZIP_STORED,
-                zipfile.ZIP_DEFLATED,
-            ):
-                # zipfile cannot bound what its other methods expand to.
-                how = (
-                    "encrypted"
-                    if entry.flag_bits & _ENCRYPTED
-                    else "compressed by another method than deflate"
-                )
-                yield _failed(self._path(path, entry.filename), f"it is {how}; unpack it and name the file")
+            encrypted = entry.flag_bits & _ENCRYPTED
+            # zipfile cannot bound what its other methods expand to.
+            if encrypted or entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+                how = "encrypted" if encrypted else "compressed by another method than deflate"
+                yield self._failed(path, entry.filename, f"it is {how}; unpack it and name the file")
                 continue
             try:
                 with archive.open(entry) as stream:
                     head = stream.read(64)
                     if is_cut_short(entry.filename, head):
-                        yield _failed(self._path(path, entry.filename), CUT_SHORT)
+                        yield self._failed(path, entry.filename, CUT_SHORT)
                     if identify(head) in _WITHOUT_MACHINE_CODE:
                         continue
                     if entry.file_size > LARGEST_MEMBER:
-                        yield _too_large(self._path(path, entry.filename))
+                        yield self._too_large(path, entry.filename)
                         continue
                     self._expand(entry.file_size)
                     contents = head + stream.read(entry.file_size)
             except faults:
-                yield _failed(self._path(path, entry.filename), corrupt("it cannot be decompressed").message)
+                yield self._failed(path, entry.filename, corrupt("it cannot be decompressed").message)
             else:
                 yield Member(self._path(path, entry.filename), contents)
-
-
-def _failed(path: str, message: str) -> Member:
-    return Member(path, b"", CallframeError(message, path))
-
-
-def _too_large(path: str) -> Member:
-    return _failed(path, f"it is larger than {LARGEST_MEMBER >> 30} GiB, which is the limit")
 
 
 def members(data: bytes, path: str) -> Iterator[Member]:

@@ -1,20 +1,29 @@
-"""A program's debug information, read only when it is asked for."""
+"""A program's unwind tables, and its debug information, which is read only when it is asked for."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from itertools import chain
+from operator import attrgetter
 from typing import TYPE_CHECKING
 
 from callframe.abi import Abi
 from callframe.errors import CallframeError
-from callframe.load.program import SourceLine, Variable
-from callframe.unwind.memory import Memory
+from callframe.load.image import memory_of
+from callframe.load.program import Program, Section, SourceLine, Variable
+from callframe.unwind.memory import Cursor
+from callframe.unwind.model import UnwindEntry
 
 if TYPE_CHECKING:
+    from elftools.dwarf.dwarfinfo import DWARFInfo
+
     from callframe.load.lines import LineSequence, LineTable
     from callframe.load.variables import VariableTable
+
+_ONLY_FOR_LINES = (".debug_line", ".debug_aranges")
+_EH_FRAME = (".eh_frame", ".eh_fram")
+"""A PE image with no string table cuts section names to eight characters."""
 
 
 def unreadable(what: str, reason: str, path: str | None = None) -> CallframeError:
@@ -27,12 +36,13 @@ class Dwarf:
         self,
         read_section: Callable[[str], bytes],
         abi: Abi,
-        memory: Memory,
+        placed: Sequence[Section],
         other_lines: Iterable[LineSequence] = (),
     ) -> None:
         self._other_lines = other_lines
         self.abi = abi
-        self.memory = memory
+        self.memory = memory_of(placed)
+        self._placed = placed
         self._read_section = read_section
         self._sections: dict[str, bytes] = {}
 
@@ -51,6 +61,23 @@ class Dwarf:
             return self.section(name)
         except CallframeError:
             return b""
+
+    def unwind_entries(self, found: Iterable[UnwindEntry] = ()) -> list[UnwindEntry]:
+        """`found`, then .eh_frame, then .debug_frame: of two entries for one function, the first is kept."""
+        tables = [
+            (Cursor(section.data, ".eh_frame", base=section.address), False)
+            for section in self._placed
+            if section.name.partition("$")[0] in _EH_FRAME
+        ]
+        if debug_frame := self.section(".debug_frame"):
+            tables.append((Cursor(debug_frame, ".debug_frame"), True))
+        entries = {entry.start: entry for entry in found}
+        for table, is_debug in tables:
+            from callframe.unwind.dwarf import read_frames
+
+            for entry in read_frames(table, self.memory, self.abi, debug_frame=is_debug):
+                entries.setdefault(entry.start, entry)
+        return sorted(entries.values(), key=attrgetter("start"))
 
     @cached_property
     def _lines(self) -> LineTable:
@@ -73,3 +100,21 @@ class Dwarf:
 
     def variables(self, function: int) -> Sequence[Variable]:
         return self._variables.variables(function) if self._variables else ()
+
+
+def dwarf_info(program: Program) -> DWARFInfo | None:
+    """None if the file has no DWARF. Its addresses are the program's own.
+
+    A section that cannot be unpacked raises CallframeError. On corrupt DWARF, pyelftools raises errors of any
+    type while the result is read.
+    """
+    from callframe.load.dwarf import read_info
+
+    debug = program.debug
+    # A program built from text wraps its debug information, to give the lines of that text.
+    while debug is not None and not isinstance(debug, Dwarf):
+        debug = getattr(debug, "debug", None)
+    if debug is None:
+        return None
+    section, lenient = debug.section, debug.section_if_readable
+    return read_info(lambda name: (lenient if name in _ONLY_FOR_LINES else section)(name), debug.abi)

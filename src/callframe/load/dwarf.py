@@ -13,26 +13,10 @@ from elftools.dwarf.dwarfinfo import DebugSectionDescriptor, DwarfConfig, DWARFI
 
 from callframe.abi import Abi
 from callframe.abi.ctype import UnplaceableError
-from callframe.load.debug import Dwarf
-from callframe.load.program import Program
 
-_SECTIONS = (
-    "info",
-    "aranges",
-    "abbrev",
-    "str",
-    "loc",
-    "ranges",
-    "addr",
-    "str_offsets",
-    "line",
-    "line_str",
-    "loclists",
-    "rnglists",
-    "types",
-)
+_TABLES = ("info", "types", "abbrev", "aranges", "line", "loc", "loclists", "ranges", "rnglists")
+_POOLS = ("addr", "str", "str_offsets", "line_str")
 _UNUSED = ("debug_frame", "eh_frame", "debug_pubtypes", "debug_pubnames", "debug_sup", "gnu_debugaltlink")
-_ONLY_FOR_LINES = (".debug_line", ".debug_aranges")
 
 
 class _Info(DWARFInfo):
@@ -55,26 +39,10 @@ def read_info(section: Callable[[str], bytes], abi: Abi) -> DWARFInfo | None:
     if not section(".debug_info"):
         return None
     sections: dict[str, DebugSectionDescriptor | None] = {f"{name}_sec": None for name in _UNUSED}
-    for suffix in _SECTIONS:
+    for suffix in (*_TABLES, *_POOLS):
         name = f".debug_{suffix}"
         data = section(name)
         sections[f"{name[1:]}_sec"] = (
             DebugSectionDescriptor(BytesIO(data), name, None, len(data), 0) if data else None
         )
     return _Info(DwarfConfig(True, abi.cpu, abi.word), **sections)
-
-
-def dwarf_info(program: Program) -> DWARFInfo | None:
-    """None if the file has no DWARF. Its addresses are the program's own.
-
-    A section that cannot be unpacked raises CallframeError. On corrupt DWARF, pyelftools raises errors of any
-    type while the result is read.
-    """
-    debug = program.debug
-    # A program built from text wraps its debug information, to give the lines of that text.
-    while debug is not None and not isinstance(debug, Dwarf):
-        debug = getattr(debug, "debug", None)
-    if debug is None:
-        return None
-    section, lenient = debug.section, debug.section_if_readable
-    return read_info(lambda name: (lenient if name in _ONLY_FOR_LINES else section)(name), debug.abi)

@@ -13,19 +13,35 @@ CONTAINERS = frozenset({"archive", "thin archive", "zip"})
 
 CUT_SHORT = "it is empty or cut short"
 
-OTHER_COFF_MACHINES = {
-    0x0166: "MIPS",
-    0x01C0: "32-bit Arm",
-    0x01C2: "32-bit Arm",
-    0x01C4: "32-bit Arm",
-    0x01F0: "PowerPC",
-    0x0200: "Itanium",
-    0x0EBC: "EFI byte code",
-    0x6264: "LoongArch",
-    0xA641: "ARM64EC",
-    0xA64E: "ARM64X",
-    0xAA64: "AArch64",
+_OTHER_CPUS: dict[str, tuple[list[int], list[int]]] = {
+    "SPARC": ([2, 18, 43], []),
+    "Motorola 68000": ([4], []),
+    "Intel MCU": ([6], []),
+    "MIPS": ([8], [0x0166]),
+    "PA-RISC": ([15], []),
+    "PowerPC": ([20], [0x01F0]),
+    "64-bit PowerPC": ([21], []),
+    "IBM Z (s390)": ([22], []),
+    "32-bit Arm": ([40], [0x01C0, 0x01C2, 0x01C4]),
+    "SuperH": ([42], []),
+    "Itanium": ([50], [0x0200]),
+    "AVR": ([83], []),
+    "Xtensa": ([94], []),
+    "MSP430": ([105], []),
+    "Hexagon": ([164], []),
+    "AArch64": ([183], [0xAA64]),
+    "NVIDIA GPUs": ([190], []),
+    "AMD GPUs": ([224], []),
+    "BPF": ([247], []),
+    "LoongArch": ([258], [0x6264]),
+    "Alpha": ([0x9026], []),
+    "EFI byte code": ([], [0x0EBC]),
+    "ARM64EC": ([], [0xA641]),
+    "ARM64X": ([], [0xA64E]),
 }
+"""The machine numbers, in ELF and in COFF, of CPUs that are refused by name."""
+OTHER_ELF_MACHINES = {number: name for name, (numbers, _) in _OTHER_CPUS.items() for number in numbers}
+OTHER_COFF_MACHINES = {number: name for name, (_, numbers) in _OTHER_CPUS.items() for number in numbers}
 _BIGOBJ_CLASS = bytes.fromhex("c7a1bad1eebaa94baf20faf66aa4dcb8")
 
 _MAGIC = {

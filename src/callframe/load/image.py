@@ -45,6 +45,7 @@ class Block:
     executable: bool = False
     writable: bool = False
     stubs: bool = False
+    alignment: int = 1
 
     def _span(self, place: int, size: int) -> slice:
         offset = place - self.address

@@ -6,22 +6,15 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from elftools.dwarf.compileunit import CompileUnit
 from elftools.dwarf.die import DIE
 from elftools.dwarf.dwarfinfo import DWARFInfo
 
 from callframe.load.dwarf_types import name_of, owner_of
-from callframe.load.variables import code_ranges
+from callframe.load.variables import Ranges, code_ranges, covers, units_of
 
-_NAMED_SCOPES = (
-    "DW_TAG_namespace",
-    "DW_TAG_class_type",
-    "DW_TAG_structure_type",
-    "DW_TAG_union_type",
-    "DW_TAG_subprogram",
-)
+_RECORDS = ("DW_TAG_class_type", "DW_TAG_structure_type", "DW_TAG_union_type")
+_NAMED_SCOPES = ("DW_TAG_namespace", "DW_TAG_subprogram", *_RECORDS)
 _BLOCKS = ("DW_TAG_lexical_block", "DW_TAG_try_block", "DW_TAG_catch_block")
-_Ranges = list[tuple[int, int]]
 
 
 class SourceFunction(NamedTuple):
@@ -42,27 +35,16 @@ class _Scope(NamedTuple):
     """A function, or one copy of an inlined one."""
 
     die: DIE
-    ranges: _Ranges
-
-
-def _covers(ranges: _Ranges, address: int) -> bool:
-    return any(start <= address < end for start, end in ranges)
+    ranges: Ranges
 
 
 class InlineTable:
-    """Reads only the units that cover the addresses asked for.
-
-    pyelftools raises errors of any type on corrupt DWARF, so each unit that fails is left out.
-    """
+    """Reads only the units that cover the addresses asked for."""
 
     def __init__(self, info: DWARFInfo) -> None:
-        self._units: list[tuple[CompileUnit, _Ranges]] = []
+        self._units = list(units_of(info))
         self._functions: dict[tuple[int, bool], list[_Scope]] = {}
         self._inlined: dict[int, list[_Scope]] = {}
-        with suppress(Exception):
-            for unit in info.iter_CUs():
-                with suppress(Exception):
-                    self._units.append((unit, code_ranges(unit.get_top_DIE())))
 
     def attribution(self, address: int, entry: int, names: Collection[str]) -> Attribution | None:
         """Of an instruction that the function of these names, which starts at `entry`, runs."""
@@ -71,17 +53,17 @@ class InlineTable:
             # Linkers leave the records of dropped code behind at address 0, where firmware has live code.
             outer = max(around, key=lambda each: _likelihood(each, entry, names))
             scope = outer
-            while deeper := [each for each in self._inlined_in(scope.die) if _covers(each.ranges, address)]:
+            while deeper := [each for each in self._inlined_in(scope.die) if covers(each.ranges, address)]:
                 scope = deeper[0]
             function = _source_function(scope.die)
-            is_own = _covers(outer.ranges, entry) and function == _source_function(outer.die)
+            is_own = covers(outer.ranges, entry) and function == _source_function(outer.die)
             return Attribution(None if is_own else function, bool(self._inlined_in(scope.die)))
         return None
 
     def _around(self, address: int, *, everywhere: bool) -> list[_Scope]:
         """Few functions are defined inside types or other functions, which make up most of a unit."""
         found = []
-        for unit in (unit for unit, ranges in self._units if _covers(ranges, address)):
+        for unit in (unit for unit, ranges in self._units if covers(ranges, address)):
             key = (unit.cu_offset, everywhere)
             if key not in self._functions:
                 self._functions[key] = []
@@ -89,7 +71,7 @@ class InlineTable:
                 dies = unit.iter_DIEs() if everywhere else _within(top, "DW_TAG_namespace")
                 scopes = (_Scope(die, code_ranges(die)) for die in dies if die.tag == "DW_TAG_subprogram")
                 self._functions[key] = [each for each in scopes if each.ranges]
-            found += [each for each in self._functions[key] if _covers(each.ranges, address)]
+            found += [each for each in self._functions[key] if covers(each.ranges, address)]
         return found
 
     def _inlined_in(self, function: DIE) -> list[_Scope]:

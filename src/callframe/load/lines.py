@@ -13,15 +13,8 @@ from callframe.errors import CallframeError
 from callframe.load.program import SourceLine
 from callframe.unwind.memory import Cursor, Memory, corrupt
 
-_EXTENDED, _COPY, _ADVANCE_PC, _ADVANCE_LINE, _SET_FILE, _CONST_ADD_PC, _FIXED_ADVANCE_PC = (
-    0,
-    1,
-    2,
-    3,
-    4,
-    8,
-    9,
-)
+_EXTENDED, _COPY, _ADVANCE_PC, _ADVANCE_LINE, _SET_FILE = range(5)
+_CONST_ADD_PC, _FIXED_ADVANCE_PC = 8, 9
 _END_SEQUENCE, _SET_ADDRESS = 1, 2
 _PATH, _DIRECTORY_INDEX = 1, 2
 _FORM_STRING, _FORM_BLOCK, _FORM_UDATA = 0x08, 0x09, 0x0F

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
 from itertools import groupby
 from typing import Literal
 
 from callframe.abi import Abi
 from callframe.abi.rounding import round_up
+from callframe.load.compression import Packed, unpack
 from callframe.load.image import Block, Externals, Image, sorted_symbols
 from callframe.load.program import Program, Symbol
 from callframe.unwind.memory import corrupt
@@ -18,53 +20,77 @@ IMAGE_BASE = FIRST_SECTION - 0x10000
 _GAP = 0x100
 _WIDEST_ALIGNMENT = 0x10000
 
-_BOOKKEEPING = (
-    ".eh_frame",
-    ".gcc_except_table",
-    ".sframe",
-    ".pdata",
-    ".xdata",
-    "__patchable_function_entries",
-    "__mcount_loc",
-)
+_UNWIND_SECTIONS = (".eh_frame", ".gcc_except_table", ".sframe", ".pdata", ".xdata")
+_BOOKKEEPING = (*_UNWIND_SECTIONS, "__patchable_function_entries", "__mcount_loc")
 """Sections that list addresses of code without making them pointers of the program."""
 
 
-class Linker:
-    def __init__(self, sections: Iterable[tuple[Block, int]], symbol_count: int, word: int) -> None:
-        """Gives each block, which comes with its alignment, an address."""
+class Linker(ABC):
+    """The loader of each object format is a subclass. Sections go by their numbers in the file."""
+
+    def __init__(
+        self, blocks: Mapping[int, Block], names: Mapping[int, str], symbols: int, word: int
+    ) -> None:
+        """Gives each block an address. `names` are those of all sections, as DWARF readers ask for them."""
+        self.blocks = blocks
+        self._names = names
         self.word = word
         self.pointers: dict[int, int] = {}
         self.bound_slots: dict[int, int] = {}
         self.branch_targets: dict[int, int] = {}
-        self._blocks: list[Block] = []
+        self._placed: list[Block] = []
         self._next = FIRST_SECTION
         self._slots: dict[int, int] = {}
         self._references: dict[int, int] = {}
         self._distances: dict[int, int] = {}
         # Zero-filled sections go last: however large they are, all else stays within reach of 32 bits.
-        sections = list(sections)
-        for block, alignment in sections:
+        for block in blocks.values():
             if block.data or not block.size:
-                self.place(block, alignment)
+                self.place(block)
         self.got = Block(".got", round_up(self._next, _GAP), 0, bytearray())
-        self.externals = Externals(self.got.address + (symbol_count + 1) * word, symbol_count + 1)
+        self.externals = Externals(self.got.address + (symbols + 1) * word, symbols + 1)
         self._next = self.externals.end
-        for block, alignment in sections:
+        for block in blocks.values():
             if block.size and not block.data:
-                self.place(block, alignment)
+                self.place(block)
+        self.starts = {number: block.address for number, block in blocks.items()}
+        # Debug sections of one name are read as one, so each counts from the end of the one before.
+        ends: dict[str, int] = {}
+        for number, name in names.items():
+            if number not in blocks:
+                self.starts[number] = ends.get(name, 0)
+                ends[name] = self.starts[number] + self.packed(number).size
 
-    def place(self, block: Block, alignment: int) -> int:
-        block.address = round_up(self._next, min(max(alignment, _GAP), _WIDEST_ALIGNMENT))
+    @abstractmethod
+    def packed(self, number: int) -> Packed: ...
+    @abstractmethod
+    def relocate(self, number: int, block: Block) -> None: ...
+
+    def debug_section(self, name: str) -> bytes:
+        numbers = [number for number, each in self._names.items() if each == name]
+        parts = []
+        for number, data in zip(numbers, unpack(list(map(self.packed, numbers))), strict=True):
+            block = Block(name, self.starts[number], len(data), bytearray(data))
+            self.relocate(number, block)
+            parts.append(block.data)
+        return b"".join(parts)
+
+    def defined_address(self, name: str, section: int, offset: int) -> int:
+        if section not in self.starts:
+            raise corrupt(f"the symbol {name} lies in a section that does not exist")
+        return self.starts[section] + offset
+
+    def place(self, block: Block) -> int:
+        block.address = round_up(self._next, min(max(block.alignment, _GAP), _WIDEST_ALIGNMENT))
         self._next = block.address + block.size + _GAP
         if self._next >> 8 * self.word:
             raise corrupt(f"{block.name} does not fit in the address space")
-        self._blocks.append(block)
+        self._placed.append(block)
         return block.address
 
     def common(self, size: int) -> int:
         """Room for a common symbol."""
-        return self.place(Block("COMMON", 0, size, bytearray(), writable=True), 1)
+        return self.place(Block("COMMON", 0, size, bytearray(), writable=True))
 
     def slot(self, target: int) -> int:
         """The address of the GOT slot that holds `target`."""
@@ -98,7 +124,7 @@ class Linker:
         self, data: bytes, path: str, form: Literal["elf", "coff"], abi: Abi, symbols: Iterable[Symbol]
     ) -> Program:
         """What every object has, once all relocations are applied."""
-        image = Image([*self._blocks, self.got])
+        image = Image([*self._placed, self.got])
         symbols = sorted_symbols(symbols)
         references = self._references | self._table_entries(symbols)
         return Program(

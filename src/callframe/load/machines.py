@@ -3,35 +3,9 @@
 from callframe.abi import ABIS
 from callframe.arch import ARCHITECTURES, architecture, part
 from callframe.errors import CallframeError
-from callframe.load.formats import OTHER_COFF_MACHINES, coff_cpu
+from callframe.load.formats import OTHER_COFF_MACHINES, OTHER_ELF_MACHINES, coff_cpu
 from callframe.load.relocations import CoffMachine, ElfMachine, Relocations
 from callframe.wording import listed
-
-_OTHER_ELF_MACHINES = {
-    2: "SPARC",
-    4: "Motorola 68000",
-    6: "Intel MCU",
-    8: "MIPS",
-    15: "PA-RISC",
-    18: "SPARC",
-    20: "PowerPC",
-    21: "64-bit PowerPC",
-    22: "IBM Z (s390)",
-    40: "32-bit Arm",
-    42: "SuperH",
-    43: "SPARC",
-    50: "Itanium",
-    83: "AVR",
-    94: "Xtensa",
-    105: "MSP430",
-    164: "Hexagon",
-    183: "AArch64",
-    190: "NVIDIA GPUs",
-    224: "AMD GPUs",
-    247: "BPF",
-    258: "LoongArch",
-    0x9026: "Alpha",
-}
 
 
 def _relocations_of(cpu: str) -> Relocations:
@@ -47,7 +21,7 @@ def find_elf_machine(number: int, word: int, flags: int) -> ElfMachine:
 
 
 def elf_machine_name(number: int) -> str:
-    return _OTHER_ELF_MACHINES.get(number, f"ELF machine {number}")
+    return OTHER_ELF_MACHINES.get(number, f"ELF machine {number}")
 
 
 def find_coff_machine(number: int) -> CoffMachine:

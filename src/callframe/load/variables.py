@@ -20,7 +20,7 @@ from callframe.unwind.registers import dwarf_register
 _SCOPES = ("DW_TAG_lexical_block", "DW_TAG_inlined_subroutine", "DW_TAG_try_block", "DW_TAG_catch_block")
 _PACKS = ("DW_TAG_GNU_formal_parameter_pack",)
 
-_Range = tuple[int, int]
+Ranges = list[tuple[int, int]]
 
 
 class _Place(NamedTuple):
@@ -45,7 +45,7 @@ def listed_ranges(entries: Iterable[Any], die: DIE) -> Iterator[tuple[int, int, 
             yield origin + entry.begin_offset, origin + entry.end_offset, entry
 
 
-def code_ranges(die: DIE) -> list[_Range]:
+def code_ranges(die: DIE) -> Ranges:
     low, high, listed = (
         die.attributes.get(name) for name in ("DW_AT_low_pc", "DW_AT_high_pc", "DW_AT_ranges")
     )
@@ -56,6 +56,18 @@ def code_ranges(die: DIE) -> list[_Range]:
     if low and high:
         return [(low.value, high.value if high.form.startswith("DW_FORM_addr") else low.value + high.value)]
     return []
+
+
+def units_of(info: DWARFInfo) -> Iterator[tuple[CompileUnit, Ranges]]:
+    """pyelftools raises errors of any type on corrupt DWARF, so each part that fails is left out."""
+    with suppress(Exception):
+        for unit in info.iter_CUs():
+            with suppress(Exception):
+                yield unit, code_ranges(unit.get_top_DIE())
+
+
+def covers(ranges: Ranges, address: int) -> bool:
+    return any(start <= address < end for start, end in ranges)
 
 
 def _pieces(operations: list[DWARFExprOp]) -> Iterator[tuple[list[DWARFExprOp], int | None]]:
@@ -78,9 +90,7 @@ class _Function:
         self.parser = DWARFExprParser(die.cu.structs)
         self.frame_bases = list(self._frame_bases(die))
 
-    def _locations(
-        self, die: DIE, name: str, scope: list[_Range]
-    ) -> Iterator[tuple[int, int, list[DWARFExprOp]]]:
+    def _locations(self, die: DIE, name: str, scope: Ranges) -> Iterator[tuple[int, int, list[DWARFExprOp]]]:
         attribute, version = die.attributes.get(name), die.cu["version"]
         if attribute is None or not self.lists.attribute_has_location(attribute, version):
             return
@@ -93,11 +103,11 @@ class _Function:
             with suppress(KeyError):  # an operation that pyelftools does not know
                 yield start, end, self.parser.parse_expr(entry.loc_expr)
 
-    def _register(self, operation: DWARFExprOp, family: str) -> str | None:
+    def _register(self, operation: DWARFExprOp, prefix: str) -> str | None:
         """The register of a DW_OP_reg or DW_OP_breg operation."""
-        if not operation.op_name.startswith(family):
+        if not operation.op_name.startswith(prefix):
             return None
-        number = operation.op_name.removeprefix(family)
+        number = operation.op_name.removeprefix(prefix)
         if number != "x" and not number.isdigit():
             return None
         return dwarf_register(self.abi.cpu, operation.args[0] if number == "x" else int(number))
@@ -122,15 +132,12 @@ class _Function:
         elif register := self._register(operation, "DW_OP_breg"):
             yield _Place(register, operation.args[-1], start, end)
 
-    def _variable(self, die: DIE, scope: list[_Range], parameter: bool) -> Iterator[Variable]:
+    def _variable(self, die: DIE, scope: Ranges, parameter: bool) -> Iterator[Variable]:
         for start, end, operations in self._locations(die, "DW_AT_location", scope):
             for part, piece_size in _pieces(operations):
                 rest = [operation.op_name for operation in part[1:]]
-                places = (
-                    [place for place in self._places(part[0], start, end) if place.start < place.end]
-                    if part
-                    else []
-                )
+                candidates = self._places(part[0], start, end) if part else ()
+                places = [place for place in candidates if place.start < place.end]
                 if not places or not (name := name_of(die)):
                     continue
                 ctype = type_of(die)
@@ -145,7 +152,7 @@ class _Function:
                 for register, offset, low, high, after_prologue in places:
                     yield Variable(name, text, size, register, offset, low, high, parameter, after_prologue)
 
-    def variables(self, die: DIE, scope: list[_Range], outermost: bool = True) -> Iterator[Variable]:
+    def variables(self, die: DIE, scope: Ranges, outermost: bool = True) -> Iterator[Variable]:
         for child in die.iter_children():
             if child.tag in _SCOPES:
                 yield from self.variables(child, code_ranges(child) or scope, outermost=False)
@@ -156,19 +163,12 @@ class _Function:
 
 
 class VariableTable:
-    """Reads only the unit that covers the function asked for.
-
-    pyelftools raises errors of any type on corrupt DWARF, so each part that fails is left out.
-    """
+    """Reads only the unit that covers the function asked for."""
 
     def __init__(self, info: DWARFInfo, abi: Abi) -> None:
         self._abi = abi
-        self._units: list[tuple[CompileUnit, list[_Range]]] = []
+        self._units = list(units_of(info))
         self._functions: dict[int, dict[int, DIE]] = {}
-        with suppress(Exception):
-            for unit in info.iter_CUs():
-                with suppress(Exception):
-                    self._units.append((unit, code_ranges(unit.get_top_DIE())))
 
     def _functions_of(self, unit: CompileUnit) -> dict[int, DIE]:
         if unit.cu_offset not in self._functions:
@@ -182,8 +182,7 @@ class VariableTable:
     def variables(self, function: int) -> list[Variable]:
         found: dict[Variable, None] = {}
         for unit, ranges in self._units:
-            covers = any(start <= function < end for start, end in ranges)
-            if covers and (die := self._functions_of(unit).get(function)):
+            if covers(ranges, function) and (die := self._functions_of(unit).get(function)):
                 with suppress(Exception):
                     for variable in _Function(die, self._abi).variables(die, code_ranges(die)):
                         found[variable] = None

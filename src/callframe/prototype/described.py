@@ -16,8 +16,7 @@ from callframe.abi import under_mingw
 from callframe.abi.attributes import ATTRIBUTES, other_convention
 from callframe.abi.ctype import Parameter, Prototype, UnplaceableError
 from callframe.errors import CallframeError
-from callframe.load.debug import unreadable
-from callframe.load.dwarf import dwarf_info
+from callframe.load.debug import dwarf_info, unreadable
 from callframe.load.dwarf_types import name_of, owner_of, type_of
 from callframe.load.program import Program
 from callframe.load.variables import code_ranges

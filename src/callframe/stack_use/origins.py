@@ -95,7 +95,7 @@ class Origins:
         return {"_pending": {}, "_known": self._known}
 
     def _read(self, entry: int, call: int, sources: tuple[int, ...]) -> CallOrigin | None:
-        from callframe.load.dwarf import dwarf_info
+        from callframe.load.debug import dwarf_info
         from callframe.load.inlined import InlineTable
 
         program = self._program

@@ -16,7 +16,6 @@ from callframe.load.debug import Dwarf
 from callframe.load.formats import only_debug_information
 from callframe.load.image import Block, Externals, Image, choose_abi, memory_of, sorted_symbols
 from callframe.load.program import Program, Symbol
-from callframe.load.tables import unwind_entries
 from callframe.unwind.memory import Cursor, corrupt
 from callframe.unwind.windows import read_function_table
 
@@ -129,7 +128,7 @@ def load_image(data: bytes, path: str, chosen: Abi | None) -> Program:
         image.holding(slot, word).write(slot, word, target)
         pointers[slot] = target
     sections = image.sections()
-    debug = Dwarf(partial(_debug_section, file), abi, memory)
+    debug = Dwarf(partial(_debug_section, file), abi, sections)
     functions = []
     if machine.unwind_registers:
         table = directories.table(EXCEPTIONS, "the function table")
@@ -149,7 +148,7 @@ def load_image(data: bytes, path: str, chosen: Abi | None) -> Program:
         initializers=sorted(filter(image.is_code, set(directories.tls_callbacks()))),
         image_base=base,
         special_slots=directories.special_slots(),
-        unwind=unwind_entries(sections, memory, debug, functions),
+        unwind=debug.unwind_entries(functions),
         debug=debug,
         image=data,
         exception_handlers=sorted(filter(image.is_code, directories.safe_handlers())),

@@ -11,7 +11,6 @@ from callframe.load.elf.file import ElfFile, Relocation
 from callframe.load.elf.symbols import ElfSymbol
 from callframe.unwind.memory import Cursor, corrupt
 
-PT_LOAD, PT_DYNAMIC, PT_INTERP, PT_GNU_EH_FRAME, PT_GNU_RELRO = 1, 2, 3, 0x6474E550, 0x6474E552
 DT_PLTGOT, DT_INIT, DT_FINI = 3, 12, 13
 _DT_PLTRELSZ, _DT_HASH, _DT_STRTAB, _DT_SYMTAB, _DT_RELA, _DT_RELASZ, _DT_STRSZ = 2, 4, 5, 6, 7, 8, 10
 _DT_SONAME, _DT_SYMBOLIC, _DT_REL, _DT_RELSZ, _DT_PLTREL, _DT_JMPREL, _DT_FLAGS = 14, 16, 17, 18, 20, 23, 30
@@ -28,7 +27,7 @@ class Dynamic:
     def __init__(self, file: ElfFile) -> None:
         self.file = file
         self.tags: dict[int, int] = {}
-        segment = next((segment for segment in file.segments if segment.type == PT_DYNAMIC), None)
+        segment = file.segment(elf.PT_DYNAMIC)
         if segment and segment.stored_size:
             table = Cursor(file.data, "the dynamic section", segment.offset)
             for tag, value in table.records(file.layout("WW"), segment.stored_size // (2 * file.word)):
@@ -44,7 +43,7 @@ class Dynamic:
     def is_library(self) -> bool:
         if self.file.type != elf.ET_DYN or self.tags.get(_DT_FLAGS_1, 0) & _DF_1_PIE:
             return False
-        return _DT_SONAME in self.tags or all(segment.type != PT_INTERP for segment in self.file.segments)
+        return _DT_SONAME in self.tags or not self.file.segment(elf.PT_INTERP)
 
     @property
     def binds_to_itself(self) -> bool:
@@ -62,7 +61,7 @@ class Dynamic:
     def _at(self, tag: int, what: str) -> Cursor:
         address = self.tags.get(tag, -1)
         for segment in self.file.segments:
-            if segment.type == PT_LOAD and 0 <= address - segment.address < segment.stored_size:
+            if segment.type == elf.PT_LOAD and 0 <= address - segment.address < segment.stored_size:
                 cursor = Cursor(self.file.data, what, segment.offset).part(segment.stored_size)
                 cursor.skip(address - segment.address)
                 return cursor
@@ -118,9 +117,7 @@ class Dynamic:
         word = self.file.word
         table = self._table(_DT_RELR, _DT_RELRSZ, "a relocation table")
         following = 0
-        for (entry,) in Cursor(table, "a relocation table").records(
-            self.file.layout("W"), len(table) // word
-        ):
+        for (entry,) in self.file.layout("W").iter_unpack(table[: len(table) // word * word]):
             if entry & 1:
                 yield from (following + (bit - 1) * word for bit in range(1, 8 * word) if entry >> bit & 1)
                 following += (8 * word - 1) * word

@@ -17,6 +17,7 @@ from callframe.unwind.memory import Cursor, corrupt
 SHT_NULL, SHT_SYMTAB, SHT_RELA, SHT_NOBITS, SHT_REL, SHT_DYNSYM, SHT_SYMTAB_SHNDX = 0, 2, 4, 8, 9, 11, 18
 _SHT_ATTRIBUTES = 0x70000003
 SHF_WRITE, SHF_ALLOC, SHF_EXECINSTR, SHF_TLS, SHF_COMPRESSED = 0x1, 0x2, 0x4, 0x400, 0x800
+PT_LOAD, PT_DYNAMIC, PT_INTERP, PT_GNU_EH_FRAME, PT_GNU_RELRO = 1, 2, 3, 0x6474E550, 0x6474E552
 ET_REL, ET_EXEC, ET_DYN, ET_CORE = 1, 2, 3, 4
 
 
@@ -110,6 +111,9 @@ class ElfFile:
             raise corrupt("a segment ends past the end of the file")
         return segments
 
+    def segment(self, kind: int) -> Segment | None:
+        return next((segment for segment in self.segments if segment.type == kind), None)
+
     def section(self, index: int) -> SectionHeader:
         if not 0 <= index < len(self.sections):
             raise corrupt(f"it refers to section {index}, which does not exist")
@@ -124,7 +128,15 @@ class ElfFile:
         executable = bool(section.flags & SHF_EXECINSTR)
         writable = bool(section.flags & SHF_WRITE) and not section.name.startswith(".data.rel.ro")
         data = bytearray(self.contents(section))
-        return Block(section.name, section.address, section.size, data, executable, writable)
+        return Block(
+            section.name,
+            section.address,
+            section.size,
+            data,
+            executable,
+            writable,
+            alignment=section.alignment,
+        )
 
     def packed(self, section: SectionHeader) -> Packed:
         data = self.contents(section)
@@ -133,10 +145,9 @@ class ElfFile:
         method, size = data[:4], data[self.word : 2 * self.word]
         return Packed(int.from_bytes(method, "little"), int.from_bytes(size, "little"), data[3 * self.word :])
 
-    def debug_sections(self, name: str) -> Iterator[tuple[int, bytes]]:
-        """The index and the uncompressed contents of each section of this name."""
-        indexes = [index for index, each in enumerate(self.sections) if plain_section_name(each.name) == name]
-        return zip(indexes, unpack([self.packed(self.sections[index]) for index in indexes]), strict=True)
+    def debug_section(self, name: str) -> bytes:
+        found = (each for each in self.sections if plain_section_name(each.name) == name)
+        return b"".join(unpack(list(map(self.packed, found))))
 
     def features(self, symbols: list[ElfSymbol]) -> frozenset[str]:
         attributes = (self.contents(each) for each in self.sections if each.type == _SHT_ATTRIBUTES)

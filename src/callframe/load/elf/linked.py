@@ -9,30 +9,13 @@ from callframe.abi import Abi
 from callframe.load.debug import Dwarf
 from callframe.load.elf import file as elf
 from callframe.load.elf import symbols as sym
-from callframe.load.elf.dynamic import (
-    DT_FINI,
-    DT_INIT,
-    DT_PLTGOT,
-    PT_GNU_EH_FRAME,
-    PT_GNU_RELRO,
-    PT_LOAD,
-    Dynamic,
-)
+from callframe.load.elf.dynamic import DT_FINI, DT_INIT, DT_PLTGOT, Dynamic
 from callframe.load.elf.file import ElfFile, Relocation
 from callframe.load.elf.symbols import ElfSymbol, data_in_code, plain_name, to_symbol
 from callframe.load.formats import only_debug_information
-from callframe.load.image import (
-    Block,
-    Externals,
-    Image,
-    check_total_size,
-    choose_abi,
-    memory_of,
-    sorted_symbols,
-)
+from callframe.load.image import Block, Externals, Image, check_total_size, choose_abi, sorted_symbols
 from callframe.load.program import TLS_DESCRIPTOR, External, Program, Symbol
 from callframe.load.relocations import DynamicFormula
-from callframe.load.tables import unwind_entries
 from callframe.unwind.dwarf import frames_behind_header, read_frames
 from callframe.unwind.memory import corrupt
 
@@ -56,7 +39,7 @@ def _section_blocks(file: ElfFile) -> Iterator[Block]:
 
 
 def _segment_blocks(file: ElfFile) -> Iterator[Block]:
-    loads = [segment for segment in file.segments if segment.type == PT_LOAD]
+    loads = [segment for segment in file.segments if segment.type == elf.PT_LOAD]
     check_total_size((segment.stored_size for segment in loads), file.data)
     for index, (_, flags, offset, address, stored_size, size) in enumerate(loads):
         data = bytearray(file.data[offset : offset + min(stored_size, size)])
@@ -80,7 +63,7 @@ def _image(file: ElfFile) -> Image:
     blocks = list(_section_blocks(file)) or list(_segment_blocks(file))
     if not blocks:
         raise corrupt("it has neither sections nor segments")
-    relro = next((segment for segment in file.segments if segment.type == PT_GNU_RELRO), None)
+    relro = file.segment(elf.PT_GNU_RELRO)
     return Image(_protect(blocks, relro.address, relro.address + relro.size) if relro else blocks)
 
 
@@ -174,16 +157,16 @@ class _Linked:
 
     def symbols(self) -> list[Symbol]:
         found: dict[tuple[str, int], Symbol] = {}
-        marks = self.file.machine.marks
         for table in (self.dynamic_symbols, self.static_symbols):
             for entry in filter(self._is_placed, table):
-                exported = table is self.dynamic_symbols and entry.binding != sym.STB_LOCAL
-                interposable = exported and self._interposable(entry)
-                if symbol := to_symbol(
-                    entry, entry.value, marks, exported=exported, interposable=interposable
-                ):
-                    is_global = entry.binding != sym.STB_LOCAL and not entry.other & sym.STV_MASK
-                    found.setdefault((symbol.name, symbol.address), symbol._replace(is_global=is_global))
+                if symbol := to_symbol(entry, entry.value, self.file.machine.marks):
+                    is_global = symbol.exported and not entry.other & sym.STV_MASK
+                    exported = symbol.exported and table is self.dynamic_symbols
+                    interposable = exported and self._interposable(entry)
+                    symbol = symbol._replace(
+                        exported=exported, interposable=interposable, is_global=is_global
+                    )
+                    found.setdefault((symbol.name, symbol.address), symbol)
         return sorted_symbols(found.values())
 
     def fixed_externals(self) -> dict[int, External]:
@@ -216,9 +199,8 @@ def load_linked(file: ElfFile, path: str, chosen: Abi | None) -> Program:
     linked.relocate()
     image = linked.image
     sections = image.sections()
-    memory = memory_of(sections)
-    debug = Dwarf(lambda name: b"".join(data for _, data in file.debug_sections(name)), abi, memory)
-    header = next((segment for segment in file.segments if segment.type == PT_GNU_EH_FRAME), None)
+    debug = Dwarf(file.debug_section, abi, sections)
+    header, memory = file.segment(elf.PT_GNU_EH_FRAME), debug.memory
     frames = []
     if header and header.address in memory and all(section.name != ".eh_frame" for section in sections):
         frames = read_frames(frames_behind_header(header.address, memory, abi), memory, abi)
@@ -241,7 +223,7 @@ def load_linked(file: ElfFile, path: str, chosen: Abi | None) -> Program:
             ((symbol, symbol.value) for symbol in linked.static_symbols), file.machine.marks, image.block_at
         ),
         features=file.features(linked.static_symbols),
-        unwind=unwind_entries(sections, memory, debug, frames),
+        unwind=debug.unwind_entries(frames),
         debug=debug,
         image=file.data,
         resolvers=linked.resolvers,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from callframe.load.image import Block
@@ -13,6 +14,7 @@ SHN_UNDEF, SHN_ABS, SHN_COMMON, SHN_XINDEX = 0, -0xF, -0xE, -1
 STB_LOCAL, STB_WEAK = 0, 2
 STV_MASK = 0x3
 STT_NOTYPE, STT_OBJECT, STT_FUNC, STT_SECTION, STT_COMMON, STT_GNU_IFUNC = 0, 1, 2, 3, 5, 10
+_PAST_EVERY_SECTION = 1 << 65
 
 _KINDS: dict[int, Literal["function", "object", "label"]] = {
     STT_NOTYPE: "label",
@@ -51,13 +53,13 @@ def plain_name(symbol: ElfSymbol) -> str:
     return name if name.strip(".") and not version.isdigit() else symbol.name
 
 
-def to_symbol(
-    symbol: ElfSymbol, address: int, marks: SymbolMarks, *, exported: bool, interposable: bool
-) -> Symbol | None:
+def to_symbol(symbol: ElfSymbol, address: int, marks: SymbolMarks) -> Symbol | None:
+    """Exported and interposable as in an object."""
     kind = _KINDS.get(symbol.type)
     # Assemblers name their own temporary labels `.L0 `, with a space.
     if kind is None or symbol.name in ("", ".L0 ") or marks.is_mapping(symbol):
         return None
+    exported, interposable = symbol.binding != STB_LOCAL, symbol.binding == STB_WEAK
     variant = bool(symbol.other & marks.variant_convention)
     return Symbol(plain_name(symbol), address, symbol.size, kind, exported, interposable, variant)
 
@@ -72,12 +74,8 @@ def data_in_code(
         (address, not symbol.name.startswith("$d")) for symbol, address in symbols if marks.is_mapping(symbol)
     )
     ranges = []
-    for index, (address, is_code) in enumerate(starts, 1):
+    for (address, is_code), (following, _) in pairwise([*starts, (_PAST_EVERY_SECTION, True)]):
         block = section_at(address)
-        if block and block.executable and not is_code:
-            end = min(
-                [block.address + block.size, *(following for following, _ in starts[index : index + 1])]
-            )
-            if address < end:
-                ranges.append((address, end))
+        if block and block.executable and not is_code and address < following:
+            ranges.append((address, min(block.address + block.size, following)))
     return ranges
