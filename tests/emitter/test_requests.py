@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 
 import pytest
 
@@ -75,6 +76,13 @@ def test_the_frame_is_the_smallest_legal_one(abi, needs, size, red_zone):
 def test_a_request_that_cannot_be_met_names_the_cause(needs, cause):
     with pytest.raises(CallframeError, match=re.escape(cause)):
         emit(**{"name": "f", **needs})
+
+
+def test_a_cpu_without_the_part_is_refused_by_name(monkeypatch):
+    monkeypatch.setitem(sys.modules, "callframe.arch.riscv.emit", None)
+    with pytest.raises(CallframeError, match="cannot write prologues for RISC-V: it has no 'emit' part"):
+        emit("f", abi="lp64")
+    assert mnemonics(emit("f")) == ["ret"]
 
 
 def test_the_command_writes_json_with_places_and_the_frame(capsys):

@@ -54,11 +54,8 @@ def emit(
     if probe is not None and probe not in checks.PROBES:
         raise CallframeError(unknown("probe", probe, checks.PROBES))
     checks.require_probe(probe, convention)
-    callees = [
-        callee
-        for text in ([calls] if isinstance(calls, str) else calls)
-        for callee in _callees(text, convention, varargs)
-    ]
+    texts = [calls] if isinstance(calls, str) else calls
+    callees = [callee for text in texts for callee in _callees(text, convention, varargs)]
     successor = (
         _only(_callees(tail_call, convention, varargs), "--tail-call") if tail_call is not None else None
     )
@@ -95,16 +92,14 @@ def _syntax(syntax: Syntax | None, abi: Abi, offered: tuple[Syntax, ...]) -> Syn
 
 
 def _decorated(name: str, abi: Abi) -> str:
-    """32-bit Windows puts `_` before a C name. A name that is already decorated is left alone."""
-    decorates = abi.symbol_prefix and name[:1].isalpha()
-    return f"_{name}" if decorates else name
+    """A name that is already decorated is left alone."""
+    return abi.symbol_prefix + name if name[:1].isalpha() else name
 
 
 def _own_signature(prototype: str, name: str | None, abi: Abi) -> Signature:
     declared = _parse(prototype, abi, None, "--prototype")
-    signature = _only(
-        [found for found in declared if name in (found.name, found.symbol)] or declared, "--prototype"
-    )
+    named = [found for found in declared if name in (found.name, found.symbol)]
+    signature = _only(named or declared, "--prototype")
     if name is None or name in (signature.name, signature.symbol):
         return signature
     checks.require_symbol(name)
@@ -122,12 +117,9 @@ def _callees(text: str, abi: Abi, varargs: str | None) -> list[Signature]:
         return [Signature(text, symbol, abi.name, (), None)]
     if given := _TYPES_AFTER_ELLIPSIS.search(text):
         text, varargs = f"{text[: given.start()]}...)", given["types"]
-    plain = _parse(text, abi, None, "--calls")
-    callees = (
-        _parse(text, abi, varargs, "--calls")
-        if any(callee.variadic for callee in plain) and varargs
-        else plain
-    )
+    callees = _parse(text, abi, None, "--calls")
+    if varargs and any(callee.variadic for callee in callees):
+        callees = _parse(text, abi, varargs, "--calls")
     for callee in callees:
         checks.require_symbol(callee.symbol)
     return callees

@@ -7,7 +7,7 @@ from callframe.arch import registers_of
 from callframe.arch.cpu import Syntax
 from callframe.emitter.model import Place
 from callframe.emitter.request import Request
-from callframe.emitter.steps import FrameCode, Instruction, Label, Line, Seh, Step
+from callframe.emitter.steps import FrameCode, Instruction, Line, Seh, Step
 from callframe.wording import counted
 
 
@@ -77,10 +77,8 @@ class Assembler:
         return before, after
 
     def _line(self, step: Step) -> Line:
-        if isinstance(step, Instruction):
+        if isinstance(step, Line):
             return step
-        if isinstance(step, Label):
-            return f"{self.label(step.name)}:"
         register = step.register and self.register(step.register)
         operands = ", ".join(str(part) for part in (register, step.offset) if part is not None)
         return Instruction(f".{self.request.unwind_format}_{step.operation}", operands)

@@ -61,11 +61,8 @@ def plan_frame(request: Request) -> Plan:
     record_top = _place_adjoining_save_area(request, upper, has_fp)
     saves = _place_saves(request, upper, record_top, has_fp)
     saves_depth = -upper.bottom()
-    if (
-        abi.body_alignment == "always"
-        or (realigned and abi.system == "windows")
-        or _saves_wide_registers(request)
-    ):
+    keeps_aligned = abi.body_alignment == "always" or _saves_wide_registers(request)
+    if keeps_aligned or (realigned and abi.system == "windows"):
         saves_depth = round_up(saves_depth, abi.call_alignment)
     unprobed = saves_depth + upper.bottom()
 
@@ -91,9 +88,8 @@ def plan_frame(request: Request) -> Plan:
     pointers = [Pointer(abi.stack_pointer, "stack", sp, lower.base)]
     if has_fp:
         fixed_depth = saves_depth if realigned else frame_size
-        pointers.append(
-            Pointer(abi.frame_pointer, "frame", _frame_pointer(request, saves, record_top, fixed_depth))
-        )
+        offset = _frame_pointer(request, saves, record_top, fixed_depth)
+        pointers.append(Pointer(abi.frame_pointer, "frame", offset))
     slots = [*reversed(upper.slots), *(reversed(lower.slots) if realigned else ())]
     frame = Frame(
         name=request.symbol,

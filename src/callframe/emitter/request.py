@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 from callframe.abi import Abi
 from callframe.abi.signature import Signature
@@ -14,8 +14,7 @@ from callframe.frame.convention import stack_bytes
 Syntax = Literal["att", "intel", "nasm"]
 Probe = Literal["inline", "msvc", "mingw"]
 
-SYNTAXES = ("att", "intel", "nasm")
-PROBES = ("inline", "msvc", "mingw")
+SYNTAXES, PROBES = get_args(Syntax), get_args(Probe)
 LARGEST_LOCALS = 1 << 30
 """Every offset then fits a 32-bit displacement."""
 MOST_LOCALS = 1000
@@ -60,9 +59,8 @@ class Request(NamedTuple):
     @property
     def plain_name(self) -> str:
         """The function's name with no decoration, fit to be part of another symbol."""
-        symbol = (
-            self.signature.name if self.signature and self.symbol == self.signature.symbol else self.symbol
-        )
+        own = self.signature
+        symbol = own.name if own and self.symbol == own.symbol else self.symbol
         return re.sub(r"\W", "_", symbol.lstrip("@").partition("@")[0], flags=re.ASCII)
 
     @property
@@ -81,17 +79,11 @@ def require_symbol(name: str) -> str:
     return name
 
 
-def require_alignment(alignment: int) -> int:
-    if not 1 <= alignment <= LARGEST_ALIGNMENT or alignment & (alignment - 1):
-        raise CallframeError(f"an alignment is a power of two up to {LARGEST_ALIGNMENT}, not {alignment}")
-    return alignment
-
-
 def read_locals(given: int | Mapping[str, int], alignment: int | None, abi: Abi) -> tuple[Local, ...]:
     """One block of `given` bytes, or a local for each name."""
     sizes = {"locals": given} if isinstance(given, int) else given
-    if alignment is not None:
-        require_alignment(alignment)
+    if alignment is not None and (not 1 <= alignment <= LARGEST_ALIGNMENT or alignment & (alignment - 1)):
+        raise CallframeError(f"an alignment is a power of two up to {LARGEST_ALIGNMENT}, not {alignment}")
     if len(sizes) > MOST_LOCALS:
         raise CallframeError(f"emit names at most {MOST_LOCALS:,} locals; join some into one block")
     found = []

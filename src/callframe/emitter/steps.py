@@ -11,11 +11,6 @@ class Instruction(NamedTuple):
     comment: str = ""
 
 
-class Label(NamedTuple):
-    name: str
-    """Without the prefix that makes it local to the function."""
-
-
 class Cfi(NamedTuple):
     """A DWARF call-frame instruction, named as its assembler directive is."""
 
@@ -32,8 +27,8 @@ class Seh(NamedTuple):
     offset: int | None = None
 
 
-Step = Instruction | Label | Cfi | Seh
 Line = str | Instruction
+Step = Line | Cfi | Seh
 COMMENT_COLUMN = 40
 
 

@@ -1,15 +1,9 @@
 """ELF, PE, COFF and archives to one `Program`."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
+from callframe.abi import Abi
 from callframe.errors import CallframeError
 from callframe.load.formats import CONTAINERS, identify, refusal
-
-if TYPE_CHECKING:
-    from callframe.abi import Abi
-    from callframe.load.program import Program
+from callframe.load.program import Program
 
 __all__ = ["CONTAINERS", "identify", "load"]
 

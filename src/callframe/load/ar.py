@@ -15,12 +15,10 @@ _LONGEST_NAME = 4096
 
 def _indexed_offsets(name: bytes, body: bytes) -> set[int]:
     """Where the symbol index says that members are."""
-    if name in _INDEX_WORDS:
-        word = _INDEX_WORDS[name]
-        index = Cursor(body, "the archive's index")
+    index = Cursor(body, "the archive's index")
+    if word := _INDEX_WORDS.get(name):
         count = int.from_bytes(index.take(word), "big")
         return {offset for (offset,) in index.records(Struct(">I" if word == 4 else ">Q"), count)}
-    index = Cursor(body, "the archive's index")
     word = 8 if b"_64" in name else 4
     count = index.unsigned(word) // (2 * word)
     return {offset for _, offset in index.records(Struct("<II" if word == 4 else "<QQ"), count)}

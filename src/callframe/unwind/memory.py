@@ -90,7 +90,8 @@ class Cursor:
     def sleb(self) -> int:
         start = self.position
         value = self.uleb()
-        return sign_extend(value, 7 * (self.position - start))
+        sign = 1 << 7 * (self.position - start) - 1
+        return (value ^ sign) - sign
 
     def string(self) -> str:
         end = self.data.find(b"\0", self.position, self.end)
@@ -102,11 +103,6 @@ class Cursor:
         """The next length-prefixed DWARF unit, and the size of the offsets in it."""
         length = self.unsigned(4)
         return (self.part(self.unsigned(8)), 8) if length == 0xFFFFFFFF else (self.part(length), 4)
-
-
-def sign_extend(value: int, bits: int) -> int:
-    sign = 1 << (bits - 1)
-    return (value & (sign - 1)) - (value & sign)
 
 
 class Region(NamedTuple):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from struct import Struct
 from typing import Literal, NamedTuple
@@ -86,20 +87,17 @@ def _row(address: int, chain: Sequence[Sequence[_Code]], sp: str) -> Row:
     return Row(address, cfa or Location("value", sp, depth), saved)
 
 
+@dataclass(eq=False)
 class RuntimeFunction:
     """One with corrupt information still says where code is; `rows` reports the fault."""
 
+    start: int
+    end: int
+    _info: int
+    _memory: Memory
+    _image_base: int
+    _registers: Sequence[str]
     format: Literal["windows"] = "windows"
-
-    def __init__(
-        self, start: int, end: int, info: int, memory: Memory, image_base: int, registers: Sequence[str]
-    ) -> None:
-        self.start = start
-        self.end = end
-        self._info = info
-        self._memory = memory
-        self._image_base = image_base
-        self._registers = registers
 
     @cached_property
     def _chain(self) -> list[_Info]:

@@ -9,7 +9,7 @@ from callframe.abi import Abi
 from callframe.arch.riscv.registers import NAMES, NUMBERS
 from callframe.emitter.assembler import Assembler
 from callframe.emitter.plan import Plan
-from callframe.emitter.steps import Cfi, Instruction, Label
+from callframe.emitter.steps import Cfi, Instruction
 from callframe.emitter.writer import Writer
 from callframe.frame.model import Slot
 
@@ -100,7 +100,7 @@ class RiscvWriter(Writer):
         self._add("sub", "t1, sp, t0", "where the probes end")
         self.follow_sp(Cfi("def_cfa", "t1", self.depth))
         self._add("li", f"t0, {self.abi.page_size}")
-        self.steps.append(Label("probe"))
+        self.steps.append(f"{self.assembler.label('probe')}:")
         self._add("sub", "sp, sp, t0")
         self.touch()
         self._add("bne", f"sp, t1, {self.assembler.label('probe')}")

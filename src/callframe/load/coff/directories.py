@@ -75,9 +75,8 @@ class Directories:
             for (offset,), (index,) in zip(offsets, indexes, strict=True):
                 names.setdefault(index, []).append(self._name(offset))
         start, size = self._entries[EXPORTS]
-        for index, (offset,) in enumerate(
-            self._at(addresses_at, what).records(_WORD32, count) if count else ()
-        ):
+        addresses = self._at(addresses_at, what).records(_WORD32, count) if count else ()
+        for index, (offset,) in enumerate(addresses):
             forwarded = start <= offset < start + size
             if offset and not forwarded:
                 for name in names.get(index, [f"#{first_ordinal + index}"]):
@@ -89,12 +88,10 @@ class Directories:
         while entry := names.unsigned(self._word):
             self._spend(self._word)
             by_ordinal = entry >> 8 * self._word - 1
-            yield (
-                slot,
-                f"{self._name(library - bias)}#{entry & 0xFFFF}"
-                if by_ordinal
-                else self._name(entry - bias + 2),
-            )
+            if by_ordinal:
+                yield slot, f"{self._name(library - bias)}#{entry & 0xFFFF}"
+            else:
+                yield slot, self._name(entry - bias + 2)
             slot += self._word
 
     def imports(self) -> Iterator[tuple[int, str]]:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from functools import partial
 from struct import Struct
-from typing import NamedTuple
 
 from callframe.abi import Abi
 from callframe.errors import CallframeError
@@ -28,13 +27,6 @@ _GNU_LINKER_VERSION = 2
 _IL_ONLY = 0x1
 
 
-class _Header(NamedTuple):
-    linker_version: int
-    entry: int
-    base: int
-    directories: list[tuple[int, int]]
-
-
 def _open(data: bytes) -> CoffFile:
     signature_at = Cursor(data, "the DOS header", 0x3C).unsigned(4)
     if Cursor(data, "the PE header", signature_at).take(4) != b"PE\0\0":
@@ -44,7 +36,8 @@ def _open(data: bytes) -> CoffFile:
     return CoffFile(data, signature_at + 4)
 
 
-def _read_header(file: CoffFile) -> _Header:
+def _read_header(file: CoffFile) -> tuple[bool, int, int, list[tuple[int, int]]]:
+    """Whether GNU ld wrote it, the entry point, the image base and the directories."""
     expected, layout = _OPTIONAL_HEADERS[file.word]
     magic, linker_version, entry, base, count = file.optional_header.record(layout)
     if magic != expected:
@@ -52,7 +45,7 @@ def _read_header(file: CoffFile) -> _Header:
     directories = file.optional_header.records(_DIRECTORY, min(count, 16))
     if any(size and start + size > len(file.data) for start, size in directories[CERTIFICATES:][:1]):
         raise corrupt("its signature ends past the end of the file")
-    return _Header(linker_version, entry, base, directories)
+    return linker_version == _GNU_LINKER_VERSION, entry, base, directories
 
 
 def _contents(file: CoffFile, section: SectionHeader) -> bytes:
@@ -110,12 +103,12 @@ def _refuse_managed_code(directories: Directories) -> None:
 
 def load_image(data: bytes, path: str, chosen: Abi | None) -> Program:
     file = _open(data)
-    header = _read_header(file)
-    base, word, machine = header.base, file.word, file.machine
-    abi = choose_abi(machine.mingw if header.linker_version == _GNU_LINKER_VERSION else machine.msvc, chosen)
+    by_gnu_ld, entry, base, directory_table = _read_header(file)
+    word, machine = file.word, file.machine
+    abi = choose_abi(machine.mingw if by_gnu_ld else machine.msvc, chosen)
     image = _image(file, base)
     memory = memory_of(image.blocks)
-    directories = Directories(header.directories, memory, base, word, len(data))
+    directories = Directories(directory_table, memory, base, word, len(data))
     _refuse_managed_code(directories)
     pointers = {
         place: image.holding(place, size).read(place, size) for place, size in directories.relocated_places()
@@ -144,7 +137,7 @@ def load_image(data: bytes, path: str, chosen: Abi | None) -> Program:
         pointers=pointers,
         bound_slots=bound_slots,
         position_independent=position_independent,
-        entry=base + header.entry if header.entry and image.is_code(base + header.entry) else None,
+        entry=base + entry if entry and image.is_code(base + entry) else None,
         initializers=sorted(filter(image.is_code, set(directories.tls_callbacks()))),
         image_base=base,
         special_slots=directories.special_slots(),

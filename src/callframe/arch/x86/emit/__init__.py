@@ -8,7 +8,7 @@ from callframe.abi import Abi
 from callframe.arch.x86.emit.gas import Address, Att, BranchTarget, Intel, Operand
 from callframe.arch.x86.emit.nasm import Nasm
 from callframe.emitter.plan import Plan
-from callframe.emitter.steps import Cfi, Instruction, Label, Seh
+from callframe.emitter.steps import Cfi, Instruction, Seh
 from callframe.emitter.writer import Writer
 from callframe.errors import CallframeError
 from callframe.frame import convention
@@ -44,7 +44,9 @@ class X86Writer(Writer):
     def prologue(self) -> None:
         plan, abi, fp = self.plan, self.abi, self.plan.fp
         if self.request.variadic and abi.variadic_area == "shadow-space":
-            self._store_homes()
+            area = convention.save_area(abi)
+            for register in convention.unnamed_registers(abi, self.request.signature):
+                self._add("mov", Address(self.sp, abi.word + area[register][0]), register)
         for slot in self.pushes:
             self._push(slot)
             if fp and slot.register == fp.register and not self.has_seh:
@@ -55,10 +57,12 @@ class X86Writer(Writer):
             self._allocate(size, probed=plan.probed and not plan.realignment)
             self.describe(Seh("stackalloc", offset=size))
         if fp and self.has_seh:
-            self._point(fp.register, self.sp, self.fixed_depth + fp.offset, "the frame pointer")
-            self.describe(Seh("setframe", fp.register, self.fixed_depth + fp.offset))
+            offset = self.fixed_depth + fp.offset
+            source = Address(self.sp, offset) if offset else self.sp
+            self._add("lea" if offset else "mov", fp.register, source, comment="the frame pointer")
+            self.describe(Seh("setframe", fp.register, offset))
         for slot in self.vectors:
-            self._add("movaps", Address(self.sp, self.fixed_depth + slot.offset), _register(slot))
+            self._add("movaps", Address(self.sp, self.fixed_depth + slot.offset), str(slot.register))
             self.describe(Seh("savexmm", slot.register, self.fixed_depth + slot.offset))
         if plan.frame.frame_size != abi.word:
             self.describe(Seh("endprologue"))
@@ -72,7 +76,7 @@ class X86Writer(Writer):
     def epilogue(self) -> None:
         plan, fp = self.plan, self.plan.fp
         for slot in self.vectors:
-            self._add("movaps", _register(slot), self._place(slot))
+            self._add("movaps", str(slot.register), self._place(slot))
         sp_is_unknown = plan.realignment is not None or self.request.alloca
         allocated = self.fixed_depth - self.pushed_depth
         if fp and not self.has_seh and len(self.pushes) == 1 and (allocated or sp_is_unknown):
@@ -85,7 +89,7 @@ class X86Writer(Writer):
             else:
                 self.lower(-allocated)
             for slot in reversed(self.pushes):
-                self._add("pop", _register(slot))
+                self._add("pop", str(slot.register))
                 self.moved(-slot.size)
             if fp:
                 self.describe(Cfi("def_cfa", self.sp, self.abi.word))
@@ -102,7 +106,7 @@ class X86Writer(Writer):
             self._add("ret")
 
     def _push(self, slot: Slot) -> None:
-        self._add("push", _register(slot))
+        self._add("push", str(slot.register))
         self.moved(slot.size)
         self.describe(Cfi("offset", slot.register, slot.offset), Seh("pushreg", slot.register))
 
@@ -131,7 +135,7 @@ class X86Writer(Writer):
         limit = self._scratch("r11") if self.abi.word == 8 else self._scratch("eax", "edx", "ecx")
         self._add("lea", limit, Address(self.sp, -size), comment="where the probes end")
         self.follow_sp(Cfi("def_cfa", limit, self.depth))
-        self.steps.append(Label("probe"))
+        self.steps.append(f"{self.assembler.label('probe')}:")
         self._add("sub", self.sp, self.abi.page_size)
         self.touch()
         self._add("cmp", self.sp, limit)
@@ -148,46 +152,28 @@ class X86Writer(Writer):
                 return register
         raise CallframeError(f"probing this frame needs {candidates[0]}, which carries an argument")
 
-    def _store_homes(self) -> None:
-        area = convention.save_area(self.abi)
-        for register in convention.unnamed_registers(self.abi, self.request.signature):
-            self._add("mov", Address(self.sp, self.abi.word + area[register][0]), register)
-
     def _fill_save_area(self) -> None:
         unnamed = convention.unnamed_registers(self.abi, self.request.signature)
-        slots = [
-            slot
-            for slot in reversed(self.plan.frame.slots)
-            if slot.kind == "register-save-area" and slot.register in unnamed
-        ]
-        vectors = [slot for slot in slots if slot.size != self.abi.word]
-        for slot in slots:
-            if slot.size == self.abi.word:
-                self._add("mov", self._place(slot), _register(slot))
+        vectors = []
+        for slot in reversed(self.plan.frame.slots):
+            if slot.kind == "register-save-area" and slot.register in unnamed:
+                if slot.size == self.abi.word:
+                    self._add("mov", self._place(slot), slot.register)
+                else:
+                    vectors.append(slot)
         if vectors:
             self._add("test", "al", "al", comment="al bounds the vector registers in use")
             self._add("je", BranchTarget(self.assembler.label("saved")))
             for slot in vectors:
-                self._add("movaps", self._place(slot), _register(slot))
-            self.steps.append(Label("saved"))
+                self._add("movaps", self._place(slot), str(slot.register))
+            self.steps.append(f"{self.assembler.label('saved')}:")
 
     def _place(self, slot: Slot) -> Address:
         pointer = self.plan.fp if self.plan.fp and slot.base is None else self.plan.sp
         return Address(pointer.register, slot.offset - pointer.offset)
 
-    def _point(self, register: str, base: str, offset: int, comment: str) -> None:
-        if offset:
-            self._add("lea", register, Address(base, offset), comment=comment)
-        else:
-            self._add("mov", register, base, comment=comment)
-
     def _add(self, mnemonic: str, *operands: Operand, comment: str = "") -> None:
         self.steps.append(self.assembler.instruction(mnemonic, *operands, comment=comment))
-
-
-def _register(slot: Slot) -> str:
-    assert slot.register is not None
-    return slot.register
 
 
 WRITER = X86Writer

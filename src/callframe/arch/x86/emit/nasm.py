@@ -7,7 +7,7 @@ from callframe.arch.x86.emit import nasm_unwind
 from callframe.arch.x86.emit.gas import RESERVED, Intel
 from callframe.emitter.assembler import usage
 from callframe.emitter.model import Place
-from callframe.emitter.steps import COMMENT_COLUMN, Cfi, FrameCode, Instruction, Label, Line, Seh, Step
+from callframe.emitter.steps import COMMENT_COLUMN, Cfi, FrameCode, Instruction, Line, Seh, Step
 
 _NASM_RESERVED = re.compile(
     r"abs|rel|seg|wrt|strict|nosplit|times|equ|to|long|dup|d[bwdqtoyz]|res[bwdqtoyz]|lock|rep|wait"
@@ -70,8 +70,8 @@ def _lines(steps: list[Step], directives: list[tuple[str, Cfi | Seh]]) -> list[L
     lines: list[Line] = []
     label = None
     for step in steps:
-        if isinstance(step, Instruction | Label):
-            lines.append(step if isinstance(step, Instruction) else f".{step.name}:")
+        if isinstance(step, Line):
+            lines.append(step)
             label = None
             continue
         if label is None:
