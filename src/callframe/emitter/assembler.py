@@ -7,7 +7,7 @@ from callframe.arch import registers_of
 from callframe.arch.cpu import Syntax
 from callframe.emitter.model import Place
 from callframe.emitter.request import Request
-from callframe.emitter.steps import FrameCode, Instruction, Line, Seh, Step
+from callframe.emitter.steps import FrameCode, Line, Seh, Statement, Step
 from callframe.wording import counted
 
 
@@ -52,28 +52,28 @@ class Assembler:
         request, is_coff = self.request, self.abi.system == "windows"
         name = self.symbol(request.symbol)
         before = list(self.preamble)
-        before += [Instruction(".set", f"{place.symbol}, {place.offset}", usage(place)) for place in places]
+        before += [Statement(".set", f"{place.symbol}, {place.offset}", usage(place)) for place in places]
         before += [
             *([""] if before else []),
-            Instruction(".text"),
-            Instruction(".p2align", str(self.alignment_bits)),
-            Instruction(".globl", name),
-            Instruction(".def", f"{name}; .scl 2; .type 32; .endef")
+            Statement(".text"),
+            Statement(".p2align", str(self.alignment_bits)),
+            Statement(".globl", name),
+            Statement(".def", f"{name}; .scl 2; .type 32; .endef")
             if is_coff
-            else Instruction(".type", f"{name}, @function"),
+            else Statement(".type", f"{name}, @function"),
             f"{name}:",
         ]
         after: list[Line] = [f"{self.label('exit')}:", *map(self._line, code.epilogue)]
         if any(isinstance(step, Seh) for step in code.prologue):
-            before.append(Instruction(".seh_proc", name))
-            after.append(Instruction(".seh_endproc"))
+            before.append(Statement(".seh_proc", name))
+            after.append(Statement(".seh_endproc"))
         elif request.unwind and request.unwind_format == "cfi":
-            before.append(Instruction(".cfi_startproc"))
-            after.append(Instruction(".cfi_endproc"))
+            before.append(Statement(".cfi_startproc"))
+            after.append(Statement(".cfi_endproc"))
         before += map(self._line, code.prologue)
         if not is_coff:
-            after += [Instruction(".size", f"{name}, .-{name}"), ""]
-            after.append(Instruction(".section", '.note.GNU-stack,"",@progbits'))
+            after += [Statement(".size", f"{name}, .-{name}"), ""]
+            after.append(Statement(".section", '.note.GNU-stack,"",@progbits'))
         return before, after
 
     def _line(self, step: Step) -> Line:
@@ -81,4 +81,4 @@ class Assembler:
             return step
         register = step.register and self.register(step.register)
         operands = ", ".join(str(part) for part in (register, step.offset) if part is not None)
-        return Instruction(f".{self.request.unwind_format}_{step.operation}", operands)
+        return Statement(f".{self.request.unwind_format}_{step.operation}", operands)

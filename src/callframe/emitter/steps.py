@@ -5,7 +5,9 @@ from __future__ import annotations
 from typing import Literal, NamedTuple
 
 
-class Instruction(NamedTuple):
+class Statement(NamedTuple):
+    """An instruction or a directive."""
+
     mnemonic: str
     operands: str = ""
     comment: str = ""
@@ -27,7 +29,7 @@ class Seh(NamedTuple):
     offset: int | None = None
 
 
-Line = str | Instruction
+Line = str | Statement
 Step = Line | Cfi | Seh
 COMMENT_COLUMN = 40
 

@@ -19,7 +19,7 @@ _POOLS = ("addr", "str", "str_offsets", "line_str")
 _UNUSED = ("debug_frame", "eh_frame", "debug_pubtypes", "debug_pubnames", "debug_sup", "gnu_debugaltlink")
 
 
-class _Info(DWARFInfo):
+class _DwarfInfo(DWARFInfo):
     """pyelftools looks for a type unit only in .debug_types, and DWARF 5 has them in .debug_info."""
 
     @cached_property
@@ -45,4 +45,4 @@ def read_info(section: Callable[[str], bytes], abi: Abi) -> DWARFInfo | None:
         sections[f"{name[1:]}_sec"] = (
             DebugSectionDescriptor(BytesIO(data), name, None, len(data), 0) if data else None
         )
-    return _Info(DwarfConfig(True, abi.cpu, abi.word), **sections)
+    return _DwarfInfo(DwarfConfig(True, abi.cpu, abi.word), **sections)

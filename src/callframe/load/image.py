@@ -11,7 +11,7 @@ from callframe.abi import Abi
 from callframe.abi.rounding import round_up
 from callframe.errors import CallframeError
 from callframe.load.program import External, Section, Symbol
-from callframe.unwind.memory import Memory, Region, corrupt
+from callframe.unwind.memory import FileMemory, Region, corrupt
 
 _WIDEST_SPACING = 0x10000
 _EXTERNAL_SPACE = 0x10000000
@@ -35,7 +35,7 @@ def check_total_size(sizes: Iterable[int], data: bytes) -> None:
 
 
 @dataclass(slots=True)
-class Block:
+class Chunk:
     """A section while it is being relocated."""
 
     name: str
@@ -75,10 +75,10 @@ class Externals:
         self.end = self._start + (most + 1) * self._spacing
 
     @classmethod
-    def beside(cls, blocks: Sequence[Block], most: int, word: int) -> Externals:
+    def beside(cls, chunks: Sequence[Chunk], most: int, word: int) -> Externals:
         """Above the sections of a linked file or, where they reach the top of memory, in a gap below."""
-        floors = [block.address + block.size for block in blocks]
-        ceilings = [*(block.address for block in blocks), 1 << 8 * word]
+        floors = [chunk.address + chunk.size for chunk in chunks]
+        ceilings = [*(chunk.address for chunk in chunks), 1 << 8 * word]
         for floor, ceiling in reversed(list(zip([0, *floors], ceilings, strict=True))):
             externals = cls(floor + _WIDEST_SPACING, most)
             if externals.end <= ceiling:
@@ -94,56 +94,58 @@ class Externals:
 
 
 class Image:
-    """Blocks at their final addresses."""
+    """Chunks at their final addresses."""
 
-    def __init__(self, blocks: Iterable[Block]) -> None:
-        self.blocks: list[Block] = []
-        for block in sorted((block for block in blocks if block.size), key=attrgetter("address")):
-            last = self.blocks[-1] if self.blocks else None
+    def __init__(self, chunks: Iterable[Chunk]) -> None:
+        self.chunks: list[Chunk] = []
+        for chunk in sorted((chunk for chunk in chunks if chunk.size), key=attrgetter("address")):
+            last = self.chunks[-1] if self.chunks else None
             # Linker scripts for firmware lay empty sections, such as a heap, over others.
-            if last and last.address + last.size > block.address:
-                if not block.data:
+            if last and last.address + last.size > chunk.address:
+                if not chunk.data:
                     continue
                 if last.data:
                     raise CallframeError(
-                        f"the sections {last.name} and {block.name} share addresses: "
+                        f"the sections {last.name} and {chunk.name} share addresses: "
                         "the file is corrupt or has overlays, which are not supported"
                     )
-                self.blocks.pop()
-            self.blocks.append(block)
-        self._starts = [block.address for block in self.blocks]
+                self.chunks.pop()
+            self.chunks.append(chunk)
+        self._starts = [chunk.address for chunk in self.chunks]
         self._spare_zeros = _MOST_ZEROS
 
-    def block_at(self, address: int) -> Block | None:
+    def chunk_at(self, address: int) -> Chunk | None:
         index = bisect_right(self._starts, address) - 1
-        if index < 0 or address - self._starts[index] >= self.blocks[index].size:
+        if index < 0 or address - self._starts[index] >= self.chunks[index].size:
             return None
-        return self.blocks[index]
+        return self.chunks[index]
 
     def is_code(self, address: int) -> bool:
-        block = self.block_at(address)
-        return block is not None and block.executable
+        chunk = self.chunk_at(address)
+        return chunk is not None and chunk.executable
 
-    def holding(self, place: int, size: int) -> Block:
-        """The block with stored bytes for a relocation at `place`."""
-        block = self.block_at(place)
-        if block is None:
+    def holding(self, place: int, size: int) -> Chunk:
+        """The chunk with stored bytes for a relocation at `place`."""
+        chunk = self.chunk_at(place)
+        if chunk is None:
             raise corrupt(f"a relocation at {place:#x} lies outside every section")
-        missing = place + size - block.address - len(block.data)
-        if 0 < missing <= min(self._spare_zeros, block.size - len(block.data)):
+        missing = place + size - chunk.address - len(chunk.data)
+        if 0 < missing <= min(self._spare_zeros, chunk.size - len(chunk.data)):
             self._spare_zeros -= missing
-            block.data += bytes(missing)
-        return block
+            chunk.data += bytes(missing)
+        return chunk
 
     def sections(self) -> list[Section]:
         return [
             Section(b.name, b.address, b.size, bytes(b.data), b.executable, b.writable, b.stubs)
-            for b in self.blocks
+            for b in self.chunks
         ]
 
 
-def memory_of(sections: Iterable[Section | Block]) -> Memory:
-    return Memory(Region(section.address, bytes(section.data), section.executable) for section in sections)
+def memory_of(sections: Iterable[Section | Chunk]) -> FileMemory:
+    return FileMemory(
+        Region(section.address, bytes(section.data), section.executable) for section in sections
+    )
 
 
 def sorted_symbols(symbols: Iterable[Symbol]) -> list[Symbol]:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from callframe.errors import CallframeError
 from callframe.load.program import SourceLine
-from callframe.unwind.memory import Cursor, Memory, corrupt
+from callframe.unwind.memory import Cursor, FileMemory, corrupt
 
 _EXTENDED, _COPY, _ADVANCE_PC, _ADVANCE_LINE, _SET_FILE = range(5)
 _CONST_ADD_PC, _FIXED_ADVANCE_PC = 8, 9
@@ -37,7 +37,7 @@ class LineSequence(NamedTuple):
 class LineTable:
     """Decodes no further than the addresses asked for need."""
 
-    def __init__(self, sequences: Iterator[LineSequence], memory: Memory) -> None:
+    def __init__(self, sequences: Iterator[LineSequence], memory: FileMemory) -> None:
         # Linkers leave the lines of dropped code behind, at address 0 or -1.
         self._pending = (sequence for sequence in sequences if memory.is_code(sequence.start))
         self._known: list[LineSequence] = []

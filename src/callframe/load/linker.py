@@ -10,7 +10,7 @@ from typing import Literal
 from callframe.abi import Abi
 from callframe.abi.rounding import round_up
 from callframe.load.compression import Packed, unpack
-from callframe.load.image import Block, Externals, Image, sorted_symbols
+from callframe.load.image import Chunk, Externals, Image, sorted_symbols
 from callframe.load.program import Program, Symbol
 from callframe.unwind.memory import corrupt
 
@@ -29,50 +29,50 @@ class Linker(ABC):
     """The loader of each object format is a subclass. Sections go by their numbers in the file."""
 
     def __init__(
-        self, blocks: Mapping[int, Block], names: Mapping[int, str], symbols: int, word: int
+        self, chunks: Mapping[int, Chunk], names: Mapping[int, str], symbols: int, word: int
     ) -> None:
-        """Gives each block an address. `names` are those of all sections, as DWARF readers ask for them."""
-        self.blocks = blocks
+        """Gives each chunk an address. `names` are those of all sections, as DWARF readers ask for them."""
+        self.chunks = chunks
         self._names = names
         self.word = word
         self.pointers: dict[int, int] = {}
         self.bound_slots: dict[int, int] = {}
         self.branch_targets: dict[int, int] = {}
-        self._placed: list[Block] = []
+        self._placed: list[Chunk] = []
         self._next = FIRST_SECTION
         self._slots: dict[int, int] = {}
         self._references: dict[int, int] = {}
         self._distances: dict[int, int] = {}
         # Zero-filled sections go last: however large they are, all else stays within reach of 32 bits.
-        for block in blocks.values():
-            if block.data or not block.size:
-                self.place(block)
-        self.got = Block(".got", round_up(self._next, _GAP), 0, bytearray())
+        for chunk in chunks.values():
+            if chunk.data or not chunk.size:
+                self.place(chunk)
+        self.got = Chunk(".got", round_up(self._next, _GAP), 0, bytearray())
         self.externals = Externals(self.got.address + (symbols + 1) * word, symbols + 1)
         self._next = self.externals.end
-        for block in blocks.values():
-            if block.size and not block.data:
-                self.place(block)
-        self.starts = {number: block.address for number, block in blocks.items()}
+        for chunk in chunks.values():
+            if chunk.size and not chunk.data:
+                self.place(chunk)
+        self.starts = {number: chunk.address for number, chunk in chunks.items()}
         # Debug sections of one name are read as one, so each counts from the end of the one before.
         ends: dict[str, int] = {}
         for number, name in names.items():
-            if number not in blocks:
+            if number not in chunks:
                 self.starts[number] = ends.get(name, 0)
                 ends[name] = self.starts[number] + self.packed(number).size
 
     @abstractmethod
     def packed(self, number: int) -> Packed: ...
     @abstractmethod
-    def relocate(self, number: int, block: Block) -> None: ...
+    def relocate(self, number: int, chunk: Chunk) -> None: ...
 
     def debug_section(self, name: str) -> bytes:
         numbers = [number for number, each in self._names.items() if each == name]
         parts = []
         for number, data in zip(numbers, unpack(list(map(self.packed, numbers))), strict=True):
-            block = Block(name, self.starts[number], len(data), bytearray(data))
-            self.relocate(number, block)
-            parts.append(block.data)
+            chunk = Chunk(name, self.starts[number], len(data), bytearray(data))
+            self.relocate(number, chunk)
+            parts.append(chunk.data)
         return b"".join(parts)
 
     def defined_address(self, name: str, section: int, offset: int) -> int:
@@ -80,17 +80,17 @@ class Linker(ABC):
             raise corrupt(f"the symbol {name} lies in a section that does not exist")
         return self.starts[section] + offset
 
-    def place(self, block: Block) -> int:
-        block.address = round_up(self._next, min(max(block.alignment, _GAP), _WIDEST_ALIGNMENT))
-        self._next = block.address + block.size + _GAP
+    def place(self, chunk: Chunk) -> int:
+        chunk.address = round_up(self._next, min(max(chunk.alignment, _GAP), _WIDEST_ALIGNMENT))
+        self._next = chunk.address + chunk.size + _GAP
         if self._next >> 8 * self.word:
-            raise corrupt(f"{block.name} does not fit in the address space")
-        self._placed.append(block)
-        return block.address
+            raise corrupt(f"{chunk.name} does not fit in the address space")
+        self._placed.append(chunk)
+        return chunk.address
 
     def common(self, size: int) -> int:
         """Room for a common symbol."""
-        return self.place(Block("COMMON", 0, size, bytearray(), writable=True))
+        return self.place(Chunk("COMMON", 0, size, bytearray(), writable=True))
 
     def slot(self, target: int) -> int:
         """The address of the GOT slot that holds `target`."""
@@ -102,21 +102,21 @@ class Linker(ABC):
             self.bound_slots[place] = target
         return self._slots[target]
 
-    def refer(self, block: Block, place: int, target: int) -> None:
+    def refer(self, chunk: Chunk, place: int, target: int) -> None:
         """Notes that the field at `place` takes the address `target`."""
-        if block.address >= FIRST_SECTION and not block.name.startswith(_BOOKKEEPING):
+        if chunk.address >= FIRST_SECTION and not chunk.name.startswith(_BOOKKEEPING):
             self._references[place] = target
 
-    def store_address(self, block: Block, place: int, size: int, target: int) -> None:
-        block.write(place, size, target)
-        self.refer(block, place, target)
+    def store_address(self, chunk: Chunk, place: int, size: int, target: int) -> None:
+        chunk.write(place, size, target)
+        self.refer(chunk, place, target)
         if place in self._references and target >= IMAGE_BASE and size >= 4:
             self.pointers[place] = target
 
-    def store_distance(self, block: Block, place: int, size: int, target: int) -> None:
+    def store_distance(self, chunk: Chunk, place: int, size: int, target: int) -> None:
         """Stores `target - place` in data, where it may be an entry of a jump table."""
-        block.write(place, size, target - place)
-        self.refer(block, place, target)
+        chunk.write(place, size, target - place)
+        self.refer(chunk, place, target)
         if size == 4 and place in self._references:
             self._distances[place] = target
 

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple, Protocol
 from callframe.abi import Abi
 from callframe.errors import CallframeError
 from callframe.load.elf.symbols import ElfSymbol, SymbolMarks
-from callframe.load.image import Block
+from callframe.load.image import Chunk
 from callframe.load.linker import Linker
 
 DynamicFormula = Literal["word", "distance", "slot", "relative", "descriptor", "resolved"]
@@ -26,7 +26,7 @@ class Fixup(NamedTuple):
 
 class ElfMachine(NamedTuple):
     abi: Abi
-    relocate: Callable[[Linker, Block, Iterable[Fixup]], None]
+    relocate: Callable[[Linker, Chunk, Iterable[Fixup]], None]
     """Applies the relocations of one section of an object, be it code, data or DWARF."""
     dynamic_relocations: Mapping[int, DynamicFormula]
     """Those that store an address. The rest fill in thread-local offsets, or copy data."""
@@ -44,7 +44,7 @@ class CoffMachine(NamedTuple):
     mingw: Abi
     relocations: Mapping[int, tuple[CoffFormula, int, int]]
     """Each type's formula, the size of its field, and how far past its start a distance counts from."""
-    store_distance: Callable[[Linker, Block, int, int, int], None]
+    store_distance: Callable[[Linker, Chunk, int, int, int], None]
     """As `Linker.store_distance`, for code too."""
     unwind_registers: Sequence[str] = ()
     """As unwind codes number them, and then the vector registers. Empty where there is no function table."""
@@ -58,5 +58,5 @@ class Relocations(Protocol):
         """For a header's class and e_flags. `abis` are those of every CPU with its machine number."""
 
 
-def unknown_relocation(kind: int, block: Block) -> CallframeError:
-    return CallframeError(f"{block.name} has a relocation of type {kind}, which is not supported")
+def unknown_relocation(kind: int, chunk: Chunk) -> CallframeError:
+    return CallframeError(f"{chunk.name} has a relocation of type {kind}, which is not supported")

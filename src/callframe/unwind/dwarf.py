@@ -8,7 +8,7 @@ from typing import Literal
 from callframe.abi import Abi
 from callframe.unwind.cfi import Cie, run_instructions
 from callframe.unwind.lsda import read_landing_pads
-from callframe.unwind.memory import Cursor, Memory, corrupt
+from callframe.unwind.memory import Cursor, FileMemory, corrupt
 from callframe.unwind.model import LandingPad, Row
 from callframe.unwind.pointers import ABSOLUTE, OMIT, read_number, read_pointer
 
@@ -20,7 +20,7 @@ class Fde:
     parent = None
     prologue_end = None
 
-    def __init__(self, start: int, end: int, cie: Cie, body: Cursor, memory: Memory) -> None:
+    def __init__(self, start: int, end: int, cie: Cie, body: Cursor, memory: FileMemory) -> None:
         self.start = start
         self.end = end
         self._cie = cie
@@ -87,7 +87,7 @@ def _read_cie(body: Cursor, abi: Abi) -> Cie:
     )
 
 
-def read_frames(table: Cursor, memory: Memory, abi: Abi, *, debug_frame: bool = False) -> list[Fde]:
+def read_frames(table: Cursor, memory: FileMemory, abi: Abi, *, debug_frame: bool = False) -> list[Fde]:
     """The FDEs that describe code. Linkers leave behind empty ones, and ones for code that they dropped."""
     cies: dict[int, Cie] = {}
     entries = []
@@ -113,7 +113,7 @@ def read_frames(table: Cursor, memory: Memory, abi: Abi, *, debug_frame: bool = 
     return entries
 
 
-def frames_behind_header(address: int, memory: Memory, abi: Abi) -> Cursor:
+def frames_behind_header(address: int, memory: FileMemory, abi: Abi) -> Cursor:
     """The .eh_frame that the .eh_frame_hdr at `address` points to, for a file with no section headers."""
     header = memory.cursor(address, ".eh_frame_hdr")
     _, pointer_encoding, count_encoding, _ = header.take(4)

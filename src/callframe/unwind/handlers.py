@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from callframe.errors import CallframeError
 from callframe.unwind.lsda import read_landing_pads
-from callframe.unwind.memory import Cursor, Memory
+from callframe.unwind.memory import Cursor, FileMemory
 from callframe.unwind.model import LandingPad
 from callframe.unwind.pointers import OMIT, ULEB128
 
@@ -46,8 +46,8 @@ def _compressed(cursor: Cursor) -> int:
     return (first | cursor.unsigned(more) << 8) >> (more + 1)
 
 
-class _Reader:
-    def __init__(self, start: int, end: int, memory: Memory, image_base: int) -> None:
+class _HandlerReader:
+    def __init__(self, start: int, end: int, memory: FileMemory, image_base: int) -> None:
         self.start = start
         self.end = end
         self.memory = memory
@@ -176,10 +176,15 @@ class _Reader:
         return funclet, [self.code(offset) for offset in continuations]
 
 
-def read_handlers(cursor: Cursor, start: int, end: int, memory: Memory, image_base: int) -> Handlers:
+def read_handlers(cursor: Cursor, start: int, end: int, memory: FileMemory, image_base: int) -> Handlers:
     """`cursor` is at the handler's address, in the unwind information of the function in [start, end)."""
     cursor.position += 4
-    for shape in (_Reader.gcc, _Reader.scope_table, _Reader.frame_handler3, _Reader.frame_handler4):
+    for shape in (
+        _HandlerReader.gcc,
+        _HandlerReader.scope_table,
+        _HandlerReader.frame_handler3,
+        _HandlerReader.frame_handler4,
+    ):
         with suppress(CallframeError):
-            return shape(_Reader(start, end, memory, image_base), cursor.rest())
+            return shape(_HandlerReader(start, end, memory, image_base), cursor.rest())
     return Handlers()

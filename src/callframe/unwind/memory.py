@@ -111,7 +111,7 @@ class Region(NamedTuple):
     executable: bool
 
 
-class Memory:
+class FileMemory:
     """The stored bytes of a program, by address."""
 
     def __init__(self, regions: Iterable[Region]) -> None:

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 
 from callframe.errors import CallframeError
 from callframe.unwind.handlers import Handlers, read_handlers
-from callframe.unwind.memory import Cursor, Memory, corrupt
+from callframe.unwind.memory import Cursor, FileMemory, corrupt
 from callframe.unwind.model import RETURN_ADDRESS, LandingPad, Location, Row
 
 _RUNTIME_FUNCTION = Struct("<III")
@@ -94,7 +94,7 @@ class RuntimeFunction:
     start: int
     end: int
     _info: int
-    _memory: Memory
+    _memory: FileMemory
     _image_base: int
     _registers: Sequence[str]
     format: Literal["windows"] = "windows"
@@ -174,7 +174,7 @@ class RuntimeFunction:
 
 
 def read_function_table(
-    table: Cursor, memory: Memory, image_base: int, registers: Sequence[str]
+    table: Cursor, memory: FileMemory, image_base: int, registers: Sequence[str]
 ) -> list[RuntimeFunction]:
     count = (table.end - table.position) // _RUNTIME_FUNCTION.size
     return [

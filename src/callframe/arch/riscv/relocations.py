@@ -10,7 +10,7 @@ from typing import NamedTuple
 from callframe.abi import Abi
 from callframe.errors import CallframeError
 from callframe.load.elf.symbols import STT_SECTION, ElfSymbol, SymbolMarks
-from callframe.load.image import Block
+from callframe.load.image import Chunk
 from callframe.load.linker import Linker
 from callframe.load.program import TLS_DESCRIPTOR
 from callframe.load.relocations import CoffMachine, DynamicFormula, ElfMachine, Fixup, unknown_relocation
@@ -23,12 +23,12 @@ class _Immediate(NamedTuple):
     size: int
     runs: tuple[tuple[int, int, int], ...]
 
-    def store(self, block: Block, place: int, value: int) -> None:
-        instruction = block.read(place, self.size)
+    def store(self, chunk: Chunk, place: int, value: int) -> None:
+        instruction = chunk.read(place, self.size)
         for source, bits, position in self.runs:
             mask = (1 << bits) - 1
             instruction = instruction & ~(mask << position) | (value >> source & mask) << position
-        block.write(place, self.size, instruction)
+        chunk.write(place, self.size, instruction)
 
     def reaches(self, distance: int) -> bool:
         limit = 1 << max(source + bits for source, bits, _ in self.runs) - 1
@@ -68,26 +68,26 @@ _VERSION = re.compile(r"\d+p\d+$")
 COFF_MACHINES: dict[str, CoffMachine] = {}
 
 
-def _store_uleb(block: Block, place: int, value: int) -> None:
+def _store_uleb(chunk: Chunk, place: int, value: int) -> None:
     """In as many bytes as the assembler left for it."""
     while True:
-        more = block.read(place, 1) & 0x80
-        block.write(place, 1, value & 0x7F | more)
+        more = chunk.read(place, 1) & 0x80
+        chunk.write(place, 1, value & 0x7F | more)
         if not more:
             return
         place, value = place + 1, value >> 7
 
 
-def _high_part_target(linker: Linker, block: Block, fixup: Fixup, value: int) -> int:
+def _high_part_target(linker: Linker, chunk: Chunk, fixup: Fixup, value: int) -> int:
     if fixup.type in (_TLS_GOT_HI20, _TLS_GD_HI20):
         return linker.externals.address(fixup.symbol.name)
     if fixup.type == _TLSDESC_HI20:
         return linker.slot(linker.externals.address(TLS_DESCRIPTOR))
-    linker.refer(block, fixup.place, value)
+    linker.refer(chunk, fixup.place, value)
     return linker.slot(fixup.target) if fixup.type == _GOT_HI20 else value
 
 
-def _relocate(linker: Linker, block: Block, fixups: Iterable[Fixup]) -> None:
+def _relocate(linker: Linker, chunk: Chunk, fixups: Iterable[Fixup]) -> None:
     distances: dict[int, int] = {}
     low_parts = []
     minuend = 0
@@ -98,53 +98,53 @@ def _relocate(linker: Linker, block: Block, fixups: Iterable[Fixup]) -> None:
             continue
         if kind in _BRANCHES:
             if _BRANCHES[kind].reaches(value - place):
-                _BRANCHES[kind].store(block, place, value - place)
+                _BRANCHES[kind].store(chunk, place, value - place)
             else:
                 linker.branch_targets[place] = value
         elif kind in _CALLS:
-            _U.store(block, place, value - place + _ROUNDING)
-            _I.store(block, place + 4, value - place)
+            _U.store(chunk, place, value - place + _ROUNDING)
+            _I.store(chunk, place + 4, value - place)
         elif kind in (_GOT_HI20, _TLS_GOT_HI20, _TLS_GD_HI20, _PCREL_HI20, _TLSDESC_HI20):
-            distances[place] = _high_part_target(linker, block, fixup, value) - place
-            _U.store(block, place, distances[place] + _ROUNDING)
+            distances[place] = _high_part_target(linker, chunk, fixup, value) - place
+            _U.store(chunk, place, distances[place] + _ROUNDING)
         elif kind in _PCREL_LO12:
             low_parts.append(fixup)
         elif kind == _HI20:
-            linker.refer(block, place, value)
-            _U.store(block, place, value + _ROUNDING)
+            linker.refer(chunk, place, value)
+            _U.store(chunk, place, value + _ROUNDING)
         elif kind in _LO12:
-            _LO12[kind].store(block, place, value)
+            _LO12[kind].store(chunk, place, value)
         elif kind in _ABSOLUTE:
-            linker.store_address(block, place, _ABSOLUTE[kind], value)
+            linker.store_address(chunk, place, _ABSOLUTE[kind], value)
         elif kind in _ADD:
-            linker.refer(block, place, value)
-            block.write(place, _ADD[kind], block.read(place, _ADD[kind]) + value)
+            linker.refer(chunk, place, value)
+            chunk.write(place, _ADD[kind], chunk.read(place, _ADD[kind]) + value)
         elif kind in _SUB:
-            block.write(place, _SUB[kind], block.read(place, _SUB[kind]) - value)
+            chunk.write(place, _SUB[kind], chunk.read(place, _SUB[kind]) - value)
         elif kind in _SET:
-            block.write(place, _SET[kind], value)
+            chunk.write(place, _SET[kind], value)
         elif kind in (_SET6, _SUB6):
-            old = block.read(place, 1)
-            block.write(place, 1, old & 0xC0 | (value if kind == _SET6 else old - value) & 0x3F)
+            old = chunk.read(place, 1)
+            chunk.write(place, 1, old & 0xC0 | (value if kind == _SET6 else old - value) & 0x3F)
         elif kind in (_32_PCREL, _PLT32):
-            linker.refer(block, place, value)
-            block.write(place, 4, value - place)
+            linker.refer(chunk, place, value)
+            chunk.write(place, 4, value - place)
         elif kind == _GOT32_PCREL:
-            linker.refer(block, place, target)
-            block.write(place, 4, linker.slot(target) + (addend or 0) - place)
+            linker.refer(chunk, place, target)
+            chunk.write(place, 4, linker.slot(target) + (addend or 0) - place)
         elif kind == _SET_ULEB128:
             minuend = value
         elif kind == _SUB_ULEB128:
-            _store_uleb(block, place, minuend - value)
+            _store_uleb(chunk, place, minuend - value)
         else:
-            raise unknown_relocation(kind, block)
+            raise unknown_relocation(kind, chunk)
     # The symbol of a low part is the label of its auipc, which may come later.
     for place, kind, symbol, label, addend in low_parts:
         if symbol.type == STT_SECTION:
             label, addend = label + (addend or 0), 0
         if label not in distances:
-            raise corrupt(f"a %pcrel_lo in {block.name} names no %pcrel_hi")
-        _PCREL_LO12[kind].store(block, place, distances[label] + (addend or 0))
+            raise corrupt(f"a %pcrel_lo in {chunk.name} names no %pcrel_hi")
+        _PCREL_LO12[kind].store(chunk, place, distances[label] + (addend or 0))
 
 
 def _extensions(isa: str) -> set[str]:

@@ -10,7 +10,7 @@ from callframe.abi.win32 import MINGW32, WIN32
 from callframe.abi.win64 import MINGW64, WIN64
 from callframe.arch.x86.registers import UNWIND_REGISTERS
 from callframe.errors import CallframeError
-from callframe.load.image import Block
+from callframe.load.image import Chunk
 from callframe.load.linker import Linker
 from callframe.load.program import TLS_DESCRIPTOR
 from callframe.load.relocations import (
@@ -114,43 +114,43 @@ def _branches_through(opcode: bytes) -> bool:
     return len(opcode) == 2 and opcode[0] == 0xFF and opcode[1] >> 3 & 7 in (2, 4)
 
 
-def _store_distance(linker: Linker, block: Block, place: int, size: int, target: int) -> None:
+def _store_distance(linker: Linker, chunk: Chunk, place: int, size: int, target: int) -> None:
     """Stores `target - place`. An instruction counts from the end of the field."""
-    if not block.executable:
-        linker.store_distance(block, place, size, target)
+    if not chunk.executable:
+        linker.store_distance(chunk, place, size, target)
         return
-    block.write(place, size, target - place)
+    chunk.write(place, size, target - place)
     if size == 1:
         if not -0x80 <= target - place < 0x80:
             linker.branch_targets[place - 1] = target + 1
-    elif not _is_branch(block.before(place, 2)):
-        linker.refer(block, place, target + size)
+    elif not _is_branch(chunk.before(place, 2)):
+        linker.refer(chunk, place, target + size)
 
 
-def _relocate(linker: Linker, block: Block, fixups: Iterable[Fixup]) -> None:
+def _relocate(linker: Linker, chunk: Chunk, fixups: Iterable[Fixup]) -> None:
     formulas = _X86_64 if linker.word == 8 else _I386
     got = linker.got.address
     for place, kind, symbol, target, addend in fixups:
         if kind not in formulas:
-            raise unknown_relocation(kind, block)
+            raise unknown_relocation(kind, chunk)
         subject, origin, size = formulas[kind]
         if subject == "none":
             continue
         if addend is None:
-            addend = block.read(place, size, signed=True)
+            addend = chunk.read(place, size, signed=True)
         if subject == "S" and not origin:
-            linker.store_address(block, place, size, target + addend)
+            linker.store_address(chunk, place, size, target + addend)
             continue
         if subject == "S" and origin == "P":
-            _store_distance(linker, block, place, size, target + addend)
+            _store_distance(linker, chunk, place, size, target + addend)
             continue
         if subject == "S":
-            linker.refer(block, place, target + addend)
+            linker.refer(chunk, place, target + addend)
         elif subject == "G":
-            opcode = block.before(place, 2)
+            opcode = chunk.before(place, 2)
             if not _branches_through(opcode):
-                linker.refer(block, place, target)
-            if linker.word == 4 and block.executable and opcode and opcode[-1] & 0xC7 == 0x05:
+                linker.refer(chunk, place, target)
+            if linker.word == 4 and chunk.executable and opcode and opcode[-1] & 0xC7 == 0x05:
                 origin = ""  # with no base register, i386 code holds the slot's own address
             target = linker.slot(target)
         elif subject == "TLS":
@@ -159,7 +159,7 @@ def _relocate(linker: Linker, block: Block, fixups: Iterable[Fixup]) -> None:
             target = linker.slot(linker.externals.address(TLS_DESCRIPTOR))
         else:
             target = got if subject == "GOT" else symbol.size
-        block.write(place, size, target + addend - {"P": place, "GOT": got, "": 0}[origin])
+        chunk.write(place, size, target + addend - {"P": place, "GOT": got, "": 0}[origin])
 
 
 def elf_machine(abis: Sequence[Abi], word: int, flags: int) -> ElfMachine | None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from struct import Struct
 
-from callframe.unwind.memory import Cursor, Memory, corrupt
+from callframe.unwind.memory import Cursor, FileMemory, corrupt
 
 EXPORTS, IMPORTS, EXCEPTIONS, CERTIFICATES, RELOCATIONS, TLS, LOAD_CONFIGURATION = 0, 1, 3, 4, 5, 9, 10
 DELAY_IMPORTS, CLR = 13, 14
@@ -28,7 +28,7 @@ _SAFE_HANDLERS = 0x40
 
 class Directories:
     def __init__(
-        self, entries: list[tuple[int, int]], memory: Memory, base: int, word: int, file_size: int
+        self, entries: list[tuple[int, int]], memory: FileMemory, base: int, word: int, file_size: int
     ) -> None:
         self._entries = dict(enumerate(entries))
         self._memory = memory

@@ -24,7 +24,7 @@ _FUNCTION_TYPE = 0x20
 _BASE64 = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"
 
 
-class SectionHeader(NamedTuple):
+class CoffSection(NamedTuple):
     name: str
     virtual_size: int
     address: int
@@ -105,8 +105,8 @@ class CoffFile:
                 raise corrupt(f"the section {section.name} ends past the end of the file")
         check_total_size((section.stored_size + section.relocation_count for section in stored), data)
 
-    def _section(self, row: tuple[Any, ...], has_strings: bool) -> SectionHeader:
-        section = SectionHeader(self._section_name(row[0], has_strings), *row[1:])
+    def _section(self, row: tuple[Any, ...], has_strings: bool) -> CoffSection:
+        section = CoffSection(self._section_name(row[0], has_strings), *row[1:])
         if section.relocation_count < 0xFFFF or not section.flags & _MANY_RELOCATIONS:
             return section
         table = Cursor(self.data, "a relocation table", section.relocations_at)
@@ -124,7 +124,7 @@ class CoffFile:
             return self._strings[int(name[1:])]
         return name
 
-    def contents(self, section: SectionHeader) -> bytes:
+    def contents(self, section: CoffSection) -> bytes:
         return self.data[section.offset : section.offset + section.stored_size] if section.offset else b""
 
     def symbols(self) -> dict[int, CoffSymbol]:

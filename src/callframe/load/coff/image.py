@@ -9,11 +9,11 @@ from struct import Struct
 from callframe.abi import Abi
 from callframe.errors import CallframeError
 from callframe.load.coff.directories import CERTIFICATES, CLR, EXCEPTIONS, Directories
-from callframe.load.coff.file import EXTERNAL, CoffFile, SectionHeader
+from callframe.load.coff.file import EXTERNAL, CoffFile, CoffSection
 from callframe.load.compression import packed_by_name, plain_section_name, unpack
 from callframe.load.debug import Dwarf
 from callframe.load.formats import only_debug_information
-from callframe.load.image import Block, Externals, Image, choose_abi, memory_of, sorted_symbols
+from callframe.load.image import Chunk, Externals, Image, choose_abi, memory_of, sorted_symbols
 from callframe.load.program import Program, Symbol
 from callframe.unwind.memory import Cursor, corrupt
 from callframe.unwind.windows import read_function_table
@@ -48,7 +48,7 @@ def _read_header(file: CoffFile) -> tuple[bool, int, int, list[tuple[int, int]]]
     return linker_version == _GNU_LINKER_VERSION, entry, base, directories
 
 
-def _contents(file: CoffFile, section: SectionHeader) -> bytes:
+def _contents(file: CoffFile, section: CoffSection) -> bytes:
     """Without the padding up to the file's alignment."""
     return file.contents(section)[: section.virtual_size or None]
 
@@ -62,7 +62,7 @@ def _image(file: CoffFile, base: int) -> Image:
     if any(section.name == ".text" and not section.offset for section in file.sections):
         raise only_debug_information()
     return Image(
-        Block(
+        Chunk(
             section.name,
             base + section.address,
             section.virtual_size or section.stored_size,
@@ -86,7 +86,7 @@ def _symbols(file: CoffFile, directories: Directories, image: Image, base: int) 
         if entry.names_a_place and entry.section <= len(file.sections):
             address = base + file.sections[entry.section - 1].address + entry.value
             undecorated = entry.name.removeprefix(file.machine.msvc.symbol_prefix)
-            if image.block_at(address) and (undecorated, address) not in exports:
+            if image.chunk_at(address) and (undecorated, address) not in exports:
                 symbol = Symbol(
                     entry.name, address, 0, entry.kind, False, is_global=entry.storage == EXTERNAL
                 )
@@ -107,7 +107,7 @@ def load_image(data: bytes, path: str, chosen: Abi | None) -> Program:
     word, machine = file.word, file.machine
     abi = choose_abi(machine.mingw if by_gnu_ld else machine.msvc, chosen)
     image = _image(file, base)
-    memory = memory_of(image.blocks)
+    memory = memory_of(image.chunks)
     directories = Directories(directory_table, memory, base, word, len(data))
     _refuse_managed_code(directories)
     pointers = {
@@ -115,7 +115,7 @@ def load_image(data: bytes, path: str, chosen: Abi | None) -> Program:
     }
     position_independent = bool(pointers) or not file.characteristics & _RELOCATIONS_STRIPPED
     imports = dict(directories.imports())
-    externals = Externals.beside(image.blocks, len(imports), word)
+    externals = Externals.beside(image.chunks, len(imports), word)
     bound_slots = {slot: externals.address(name) for slot, name in imports.items()}
     for slot, target in bound_slots.items():
         image.holding(slot, word).write(slot, word, target)

@@ -8,11 +8,11 @@ from dataclasses import replace
 from callframe.abi import Abi
 from callframe.load.coff import file as coff
 from callframe.load.coff.codeview import codeview_sequences
-from callframe.load.coff.file import RELOCATION, CoffFile, CoffSymbol, SectionHeader
+from callframe.load.coff.file import RELOCATION, CoffFile, CoffSection, CoffSymbol
 from callframe.load.compression import Packed, packed_by_name, plain_section_name
 from callframe.load.debug import Dwarf
 from callframe.load.formats import refuse_gcc_link_time_code
-from callframe.load.image import Block, choose_abi
+from callframe.load.image import Chunk, choose_abi
 from callframe.load.linker import IMAGE_BASE, Linker
 from callframe.load.program import Program, Symbol
 from callframe.load.relocations import unknown_relocation
@@ -23,9 +23,9 @@ _LINK_INFO, _LINK_REMOVE = 0x200, 0x800
 _IMPORT_PREFIX = "__imp_"
 
 
-def _block(file: CoffFile, section: SectionHeader) -> Block:
+def _chunk(file: CoffFile, section: CoffSection) -> Chunk:
     data, alignment = bytearray(file.contents(section)), 1 << (section.flags >> 20 & 0xF) >> 1
-    return Block(
+    return Chunk(
         section.name, 0, section.stored_size, data, section.executable, section.writable, alignment=alignment
     )
 
@@ -35,12 +35,12 @@ class _CoffObject(Linker):
         self.file = file
         self.symbols = file.symbols()
         self.sections = dict(enumerate(file.sections, 1))
-        blocks, names = {}, {}
+        chunks, names = {}, {}
         for number, section in self.sections.items():
             names[number] = plain_section_name(section.name).partition("$")[0]
             if not (section.is_debug or section.flags & (_LINK_INFO | _LINK_REMOVE)):
-                blocks[number] = _block(file, section)
-        super().__init__(blocks, names, len(self.symbols), file.word)
+                chunks[number] = _chunk(file, section)
+        super().__init__(chunks, names, len(self.symbols), file.word)
         self.definitions = {index: self._definition(symbol) for index, symbol in self.symbols.items()}
         self.addresses = {index: self._address(symbol) for index, symbol in self.definitions.items()}
 
@@ -71,35 +71,35 @@ class _CoffObject(Linker):
             return self.slot(self.externals.address(symbol.name.removeprefix(_IMPORT_PREFIX)))
         return self.externals.address(symbol.name)
 
-    def relocations(self, section: SectionHeader) -> list[tuple[int, int, int]]:
+    def relocations(self, section: CoffSection) -> list[tuple[int, int, int]]:
         table = Cursor(self.file.data, f"the relocation table of {section.name}", section.relocations_at)
         return table.records(RELOCATION, section.relocation_count) if section.relocation_count else []
 
-    def relocate(self, number: int, block: Block) -> None:
+    def relocate(self, number: int, chunk: Chunk) -> None:
         section, formulas = self.sections[number], self.file.machine.relocations
         for offset, index, kind in self.relocations(section):
             if kind not in formulas:
-                raise unknown_relocation(kind, block)
+                raise unknown_relocation(kind, chunk)
             formula, size, origin = formulas[kind]
             if formula == "none":
                 continue
             if index not in self.addresses:
-                raise corrupt(f"a relocation of {block.name} names a symbol that does not exist")
-            place = block.address + offset - section.address
-            addend = block.read(place, size, signed=True)
+                raise corrupt(f"a relocation of {chunk.name} names a symbol that does not exist")
+            place = chunk.address + offset - section.address
+            addend = chunk.read(place, size, signed=True)
             target = self.addresses[index] + addend
             home = self.definitions[index].section
             if formula == "address":
-                self.store_address(block, place, size, target)
+                self.store_address(chunk, place, size, target)
             elif formula == "distance":
-                self.file.machine.store_distance(self, block, place, size, target - origin)
+                self.file.machine.store_distance(self, chunk, place, size, target - origin)
             elif formula == "image offset":
-                self.refer(block, place, target)
-                block.write(place, size, target - IMAGE_BASE)
+                self.refer(chunk, place, target)
+                chunk.write(place, size, target - IMAGE_BASE)
             elif formula == "section number":
-                block.write(place, size, home)
+                chunk.write(place, size, home)
             elif home > 0:
-                block.write(place, size, target - (self.starts[home] if home in self.blocks else 0))
+                chunk.write(place, size, target - (self.starts[home] if home in self.chunks else 0))
 
     def codeview_sections(self) -> Iterator[tuple[bytes, dict[int, int]]]:
         for section in self.file.sections:
@@ -115,7 +115,7 @@ class _CoffObject(Linker):
     def program_symbols(self) -> Iterator[Symbol]:
         for index, symbol in self.definitions.items():
             weak = symbol.storage == coff.WEAK_EXTERNAL
-            if symbol.section in self.blocks and (weak or symbol.names_a_place):
+            if symbol.section in self.chunks and (weak or symbol.names_a_place):
                 exported = weak or symbol.storage == coff.EXTERNAL
                 yield Symbol(symbol.name, self.addresses[index], 0, symbol.kind, exported, weak)
 
@@ -128,8 +128,8 @@ def load_coff_object(data: bytes, path: str, chosen: Abi | None) -> Program:
     loaded = _CoffObject(file)
     refuse_gcc_link_time_code(symbol.name for symbol in loaded.symbols.values())
     for number, section in enumerate(file.sections, 1):
-        if number in loaded.blocks:
-            loaded.relocate(number, loaded.blocks[number])
+        if number in loaded.chunks:
+            loaded.relocate(number, loaded.chunks[number])
         elif section.relocations_at + section.relocation_count * RELOCATION.size > len(data):
             raise corrupt(f"the relocation table of {section.name} is cut short")
     program = loaded.program(data, path, "coff", abi, loaded.program_symbols())

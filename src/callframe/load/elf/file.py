@@ -9,7 +9,7 @@ from typing import NamedTuple
 from callframe.errors import CallframeError
 from callframe.load.compression import Packed, packed_by_name, plain_section_name, unpack
 from callframe.load.elf.symbols import SHN_XINDEX, ElfSymbol
-from callframe.load.image import Block, check_total_size
+from callframe.load.image import Chunk, check_total_size
 from callframe.load.machines import elf_machine_name, find_elf_machine, unsupported_cpu
 from callframe.load.names import StringTable
 from callframe.unwind.memory import Cursor, corrupt
@@ -21,7 +21,7 @@ PT_LOAD, PT_DYNAMIC, PT_INTERP, PT_GNU_EH_FRAME, PT_GNU_RELRO = 1, 2, 3, 0x6474E
 ET_REL, ET_EXEC, ET_DYN, ET_CORE = 1, 2, 3, 4
 
 
-class SectionHeader(NamedTuple):
+class ElfSection(NamedTuple):
     name: str
     type: int
     flags: int
@@ -80,7 +80,7 @@ class ElfFile:
         unsigned = "Q" if self.word == 8 else "I"
         return Struct("<" + fields.replace("W", unsigned).replace("w", unsigned.lower()))
 
-    def _sections(self, offset: int, count: int, names_index: int) -> list[SectionHeader]:
+    def _sections(self, offset: int, count: int, names_index: int) -> list[ElfSection]:
         layout = self.layout("IIWWWWIIWW")
         table = Cursor(self.data, "the section table", offset)
         first = table.rest().record(layout)  # holds the numbers that are too large for the ELF header
@@ -91,7 +91,7 @@ class ElfFile:
         names = StringTable(
             Cursor(self.data, "the table of section names", rows[names_index][4]).take(rows[names_index][5])
         )
-        sections = [SectionHeader(names[row[0]] if names_index else "", *row[1:9]) for row in rows]
+        sections = [ElfSection(names[row[0]] if names_index else "", *row[1:9]) for row in rows]
         stored = [section for section in sections if section.type not in (SHT_NULL, SHT_NOBITS)]
         for section in stored:
             if section.size and section.offset + section.size > len(self.data):
@@ -114,21 +114,21 @@ class ElfFile:
     def segment(self, kind: int) -> Segment | None:
         return next((segment for segment in self.segments if segment.type == kind), None)
 
-    def section(self, index: int) -> SectionHeader:
+    def section(self, index: int) -> ElfSection:
         if not 0 <= index < len(self.sections):
             raise corrupt(f"it refers to section {index}, which does not exist")
         return self.sections[index]
 
-    def contents(self, section: SectionHeader) -> bytes:
+    def contents(self, section: ElfSection) -> bytes:
         if section.type in (SHT_NULL, SHT_NOBITS):
             return b""
         return self.data[section.offset : section.offset + section.size]
 
-    def block(self, section: SectionHeader) -> Block:
+    def chunk(self, section: ElfSection) -> Chunk:
         executable = bool(section.flags & SHF_EXECINSTR)
         writable = bool(section.flags & SHF_WRITE) and not section.name.startswith(".data.rel.ro")
         data = bytearray(self.contents(section))
-        return Block(
+        return Chunk(
             section.name,
             section.address,
             section.size,
@@ -138,7 +138,7 @@ class ElfFile:
             alignment=section.alignment,
         )
 
-    def packed(self, section: SectionHeader) -> Packed:
+    def packed(self, section: ElfSection) -> Packed:
         data = self.contents(section)
         if not section.flags & SHF_COMPRESSED:
             return packed_by_name(section.name, data)

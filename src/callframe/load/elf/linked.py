@@ -13,7 +13,7 @@ from callframe.load.elf.dynamic import DT_FINI, DT_INIT, DT_PLTGOT, Dynamic
 from callframe.load.elf.file import ElfFile, Relocation
 from callframe.load.elf.symbols import ElfSymbol, data_in_code, plain_name, to_symbol
 from callframe.load.formats import only_debug_information
-from callframe.load.image import Block, Externals, Image, check_total_size, choose_abi, sorted_symbols
+from callframe.load.image import Chunk, Externals, Image, check_total_size, choose_abi, sorted_symbols
 from callframe.load.program import TLS_DESCRIPTOR, External, Program, Symbol
 from callframe.load.relocations import DynamicFormula
 from callframe.unwind.dwarf import frames_behind_header, read_frames
@@ -26,45 +26,45 @@ _STUBS = frozenset({".plt", ".plt.got", ".iplt"})
 _GOTS = frozenset({".got", ".got.plt", ".igot.plt"})
 
 
-def _section_blocks(file: ElfFile) -> Iterator[Block]:
+def _section_chunks(file: ElfFile) -> Iterator[Chunk]:
     for section in file.sections:
         per_thread = section.flags & elf.SHF_TLS and section.type == elf.SHT_NOBITS  # takes up no addresses
         if section.flags & elf.SHF_ALLOC and not per_thread:
             if section.name == ".text" and section.type == elf.SHT_NOBITS:
                 raise only_debug_information()
-            block = file.block(section)
-            block.stubs = section.name in _STUBS or section.name in file.machine.plt_sections
-            block.writable = block.writable and section.name not in _GOTS
-            yield block
+            chunk = file.chunk(section)
+            chunk.stubs = section.name in _STUBS or section.name in file.machine.plt_sections
+            chunk.writable = chunk.writable and section.name not in _GOTS
+            yield chunk
 
 
-def _segment_blocks(file: ElfFile) -> Iterator[Block]:
+def _segment_chunks(file: ElfFile) -> Iterator[Chunk]:
     loads = [segment for segment in file.segments if segment.type == elf.PT_LOAD]
     check_total_size((segment.stored_size for segment in loads), file.data)
     for index, (_, flags, offset, address, stored_size, size) in enumerate(loads):
         data = bytearray(file.data[offset : offset + min(stored_size, size)])
-        yield Block(f"segment {index}", address, size, data, bool(flags & _PF_X), bool(flags & _PF_W))
+        yield Chunk(f"segment {index}", address, size, data, bool(flags & _PF_X), bool(flags & _PF_W))
 
 
-def _protect(blocks: list[Block], start: int, end: int) -> Iterator[Block]:
-    """Makes [start, end) read-only, splitting a block that it covers in part."""
-    for block in blocks:
-        low, high = block.address, block.address + block.size
-        if not block.writable or not block.data or high <= start or end <= low:
-            yield block
+def _protect(chunks: list[Chunk], start: int, end: int) -> Iterator[Chunk]:
+    """Makes [start, end) read-only, splitting a chunk that it covers in part."""
+    for chunk in chunks:
+        low, high = chunk.address, chunk.address + chunk.size
+        if not chunk.writable or not chunk.data or high <= start or end <= low:
+            yield chunk
             continue
         first, last = max(low, start), min(high, end)
         for begin, stop, writable in ((low, first, True), (first, last, False), (last, high, True)):
-            data = block.data[begin - low : stop - low]
-            yield replace(block, address=begin, size=stop - begin, data=data, writable=writable)
+            data = chunk.data[begin - low : stop - low]
+            yield replace(chunk, address=begin, size=stop - begin, data=data, writable=writable)
 
 
 def _image(file: ElfFile) -> Image:
-    blocks = list(_section_blocks(file)) or list(_segment_blocks(file))
-    if not blocks:
+    chunks = list(_section_chunks(file)) or list(_segment_chunks(file))
+    if not chunks:
         raise corrupt("it has neither sections nor segments")
     relro = file.segment(elf.PT_GNU_RELRO)
-    return Image(_protect(blocks, relro.address, relro.address + relro.size) if relro else blocks)
+    return Image(_protect(chunks, relro.address, relro.address + relro.size) if relro else chunks)
 
 
 class _Linked:
@@ -77,7 +77,7 @@ class _Linked:
         self.relocations = self.dynamic.relocations()
         self.dynamic_symbols = self.dynamic.symbols(self.relocations)
         self.static_symbols = file.symbol_table(elf.SHT_SYMTAB)
-        self.externals = Externals.beside(self.image.blocks, len(self.relocations), file.word)
+        self.externals = Externals.beside(self.image.chunks, len(self.relocations), file.word)
         self.pointers: dict[int, int] = {}
         self.bound_slots: dict[int, int] = {}
         self.resolvers = {
@@ -104,12 +104,12 @@ class _Linked:
     def _apply(self, formula: DynamicFormula, relocation: Relocation) -> None:
         place, _, index, addend = relocation
         size = 4 if formula == "distance" else self.word
-        block = self.image.holding(place, size)
+        chunk = self.image.holding(place, size)
         if addend is None:
-            addend = block.read(place, size, signed=True)
+            addend = chunk.read(place, size, signed=True)
         mask = (1 << 8 * self.word) - 1
         if formula == "distance":
-            block.write(place, size, self._target(index) + addend - place)
+            chunk.write(place, size, self._target(index) + addend - place)
             return
         if formula == "relative":
             target = addend & mask
@@ -120,9 +120,9 @@ class _Linked:
             target = self.externals.address(TLS_DESCRIPTOR)
         else:
             target = (self._target(index) + (addend if formula == "word" else 0)) & mask
-        block.write(place, size, target)
+        chunk.write(place, size, target)
         self.pointers[place] = target
-        if formula not in ("relative", "word") or block.name in _GOTS:
+        if formula not in ("relative", "word") or chunk.name in _GOTS:
             self.bound_slots[place] = target
 
     def relocate(self) -> None:
@@ -133,16 +133,16 @@ class _Linked:
             if relocation.type in formulas:
                 self._apply(formulas[relocation.type], relocation)
         if self.file.type == elf.ET_EXEC:  # the linker filled the slots of local symbols itself
-            for block in self.image.blocks:
-                for place, target in self.words(block.address, block.size) if block.name == ".got" else ():
-                    if self.image.block_at(target):
+            for chunk in self.image.chunks:
+                for place, target in self.words(chunk.address, chunk.size) if chunk.name == ".got" else ():
+                    if self.image.chunk_at(target):
                         self.bound_slots.setdefault(place, target)
 
     def words(self, address: int, size: int) -> Iterator[tuple[int, int]]:
-        if block := self.image.block_at(address):
-            end = min(address + size, block.address + len(block.data))
+        if chunk := self.image.chunk_at(address):
+            end = min(address + size, chunk.address + len(chunk.data))
             for place in range(address, end - self.word + 1, self.word):
-                yield place, block.read(place, self.word)
+                yield place, chunk.read(place, self.word)
 
     def initializers(self) -> list[int]:
         found = [self.dynamic.tags[tag] for tag in (DT_INIT, DT_FINI) if tag in self.dynamic.tags]
@@ -178,7 +178,7 @@ class _Linked:
             and symbol.type in (sym.STT_NOTYPE, sym.STT_FUNC)
             and symbol.binding != sym.STB_LOCAL
             and symbol.value >= _LOWEST_ROM_ADDRESS
-            and not self.image.block_at(symbol.value)
+            and not self.image.chunk_at(symbol.value)
         }
 
     def value_of(self, name: str) -> int | None:
@@ -188,7 +188,7 @@ class _Linked:
         return None
 
     def got(self) -> int | None:
-        by_name = {block.name: block.address for block in reversed(self.image.blocks)}
+        by_name = {chunk.name: chunk.address for chunk in reversed(self.image.chunks)}
         found = self.value_of("_GLOBAL_OFFSET_TABLE_") or self.dynamic.tags.get(DT_PLTGOT)
         return found or by_name.get(".got.plt") or by_name.get(".got")
 
@@ -220,7 +220,7 @@ def load_linked(file: ElfFile, path: str, chosen: Abi | None) -> Program:
         got=linked.got(),
         global_pointer=linked.value_of(name) if (name := file.machine.global_pointer) else None,
         data_in_code=data_in_code(
-            ((symbol, symbol.value) for symbol in linked.static_symbols), file.machine.marks, image.block_at
+            ((symbol, symbol.value) for symbol in linked.static_symbols), file.machine.marks, image.chunk_at
         ),
         features=file.features(linked.static_symbols),
         unwind=debug.unwind_entries(frames),

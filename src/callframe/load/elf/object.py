@@ -11,10 +11,10 @@ from callframe.load.compression import Packed, plain_section_name
 from callframe.load.debug import Dwarf
 from callframe.load.elf import file as elf
 from callframe.load.elf import symbols as sym
-from callframe.load.elf.file import ElfFile, SectionHeader
+from callframe.load.elf.file import ElfFile, ElfSection
 from callframe.load.elf.symbols import ElfSymbol, data_in_code, plain_name, to_symbol
 from callframe.load.formats import refuse_gcc_link_time_code
-from callframe.load.image import Block, choose_abi
+from callframe.load.image import Chunk, choose_abi
 from callframe.load.linker import Linker
 from callframe.load.program import Program
 from callframe.load.relocations import Fixup
@@ -28,10 +28,10 @@ class _ElfObject(Linker):
         self.file = file
         self.symbols = file.symbol_table(elf.SHT_SYMTAB)
         sections = dict(enumerate(file.sections))
-        blocks = {index: file.block(each) for index, each in sections.items() if each.flags & elf.SHF_ALLOC}
+        chunks = {index: file.chunk(each) for index, each in sections.items() if each.flags & elf.SHF_ALLOC}
         names = {index: plain_section_name(each.name) for index, each in sections.items()}
-        super().__init__(blocks, names, len(self.symbols), file.word)
-        self.relocations: dict[int, list[SectionHeader]] = {}
+        super().__init__(chunks, names, len(self.symbols), file.word)
+        self.relocations: dict[int, list[ElfSection]] = {}
         for section in file.sections:
             if section.type == _SHT_CREL:
                 raise CallframeError("compact relocations (CREL) are not supported; assemble without --crel")
@@ -53,19 +53,19 @@ class _ElfObject(Linker):
             return self.common(symbol.size)
         return self.defined_address(symbol.name, symbol.section, symbol.value)
 
-    def _fixups(self, index: int, block: Block) -> Iterator[Fixup]:
+    def _fixups(self, index: int, chunk: Chunk) -> Iterator[Fixup]:
         for table in self.relocations.get(index, ()):
             entries = self.file.relocations(self.file.contents(table), table.type == elf.SHT_RELA)
             for offset, kind, number, addend in entries:
                 if number >= len(self.symbols):
-                    raise corrupt(f"a relocation of {block.name} names a symbol that does not exist")
+                    raise corrupt(f"a relocation of {chunk.name} names a symbol that does not exist")
                 symbol, target = self.symbols[number], self.addresses[number]
-                if symbol.type == sym.STT_GNU_IFUNC and index in self.blocks:
+                if symbol.type == sym.STT_GNU_IFUNC and index in self.chunks:
                     target = self.externals.address(symbol.name)  # what the resolver picks
-                yield Fixup(block.address + offset, kind, symbol, target, addend)
+                yield Fixup(chunk.address + offset, kind, symbol, target, addend)
 
-    def relocate(self, number: int, block: Block) -> None:
-        self.file.machine.relocate(self, block, self._fixups(number, block))
+    def relocate(self, number: int, chunk: Chunk) -> None:
+        self.file.machine.relocate(self, chunk, self._fixups(number, chunk))
 
 
 def load_object(file: ElfFile, path: str, chosen: Abi | None) -> Program:
@@ -74,10 +74,10 @@ def load_object(file: ElfFile, path: str, chosen: Abi | None) -> Program:
         raise corrupt("it is an object with no sections")
     loaded = _ElfObject(file)
     refuse_gcc_link_time_code(symbol.name for symbol in loaded.symbols)
-    for index, block in loaded.blocks.items():
-        loaded.relocate(index, block)
+    for index, chunk in loaded.chunks.items():
+        loaded.relocate(index, chunk)
     symbols = zip(loaded.symbols, loaded.addresses, strict=True)
-    defined = [(entry, address) for entry, address in symbols if entry.section in loaded.blocks]
+    defined = [(entry, address) for entry, address in symbols if entry.section in loaded.chunks]
     converted = (to_symbol(entry, address, file.machine.marks) for entry, address in defined)
     program = loaded.program(file.data, path, "elf", abi, filter(None, converted))
     debug = Dwarf(loaded.debug_section, abi, program.sections)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
-from callframe.load.image import Block
+from callframe.load.image import Chunk
 from callframe.load.program import Section, Symbol
 
 SHN_UNDEF, SHN_ABS, SHN_COMMON, SHN_XINDEX = 0, -0xF, -0xE, -1
@@ -67,7 +67,7 @@ def to_symbol(symbol: ElfSymbol, address: int, marks: SymbolMarks) -> Symbol | N
 def data_in_code(
     symbols: Iterable[tuple[ElfSymbol, int]],
     marks: SymbolMarks,
-    section_at: Callable[[int], Section | Block | None],
+    section_at: Callable[[int], Section | Chunk | None],
 ) -> list[tuple[int, int]]:
     """The ranges that mapping symbols, which come with their addresses, mark as data."""
     starts = sorted(
@@ -75,7 +75,7 @@ def data_in_code(
     )
     ranges = []
     for (address, is_code), (following, _) in pairwise([*starts, (_PAST_EVERY_SECTION, True)]):
-        block = section_at(address)
-        if block and block.executable and not is_code and address < following:
-            ranges.append((address, min(block.address + block.size, following)))
+        chunk = section_at(address)
+        if chunk and chunk.executable and not is_code and address < following:
+            ranges.append((address, min(chunk.address + chunk.size, following)))
     return ranges

@@ -7,7 +7,7 @@ from callframe.arch.x86.emit import nasm_unwind
 from callframe.arch.x86.emit.gas import RESERVED, Intel
 from callframe.emitter.assembler import usage
 from callframe.emitter.model import Place
-from callframe.emitter.steps import COMMENT_COLUMN, Cfi, FrameCode, Instruction, Line, Seh, Step
+from callframe.emitter.steps import COMMENT_COLUMN, Cfi, FrameCode, Line, Seh, Statement, Step
 
 _NASM_RESERVED = re.compile(
     r"abs|rel|seg|wrt|strict|nosplit|times|equ|to|long|dup|d[bwdqtoyz]|res[bwdqtoyz]|lock|rep|wait"
@@ -40,15 +40,15 @@ class Nasm(Intel):
         ]
         before += [
             *([""] if before else []),
-            Instruction("bits", str(abi.word * 8)),
-            *([Instruction("default", "rel")] if abi.word == 8 else []),
+            Statement("bits", str(abi.word * 8)),
+            *([Statement("default", "rel")] if abi.word == 8 else []),
             *(
-                Instruction("extern", self.symbol(callee))
+                Statement("extern", self.symbol(callee))
                 for callee in dict.fromkeys(callees)
                 if callee != request.symbol
             ),
-            Instruction("section", ".text"),
-            Instruction(
+            Statement("section", ".text"),
+            Statement(
                 "global", name if abi.system == "windows" else f"{name}:function ({name}.end - {name})"
             ),
             f"{name}:",
@@ -61,7 +61,7 @@ class Nasm(Intel):
             if request.unwind:
                 cfi = [(label, step) for label, step in directives if isinstance(step, Cfi)]
                 after += ["", *nasm_unwind.eh_frame(abi, name, cfi)]
-            after += ["", Instruction("section", ".note.GNU-stack noalloc noexec nowrite progbits")]
+            after += ["", Statement("section", ".note.GNU-stack noalloc noexec nowrite progbits")]
         return before, after
 
 
