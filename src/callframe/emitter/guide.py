@@ -51,7 +51,7 @@ def _own_values(signature: Signature, places: tuple[Place, ...]) -> Iterator[str
         rows.append(("the result", f"its address in {signature.result_pointer}"))
     if rows:
         yield ""
-        yield from _table(rows)
+        yield from _table(*rows)
 
 
 def _where(value: Placement, stack_operand: str, is_result: bool = False) -> str:
@@ -60,7 +60,7 @@ def _where(value: Placement, stack_operand: str, is_result: bool = False) -> str
     return f"the address of a copy, {text}" if value.by_reference and not is_result else text
 
 
-def _table(rows: list[tuple[str, str]]) -> Iterator[str]:
+def _table(*rows: tuple[str, str]) -> Iterator[str]:
     width = max((len(name) for name, _ in rows), default=0)
     # Without the dash, the C preprocessor would read an argument called `line` or `error` as a directive.
     return (f"  - {name:{width}}  {where}" for name, where in rows)
@@ -74,7 +74,7 @@ def _passing(writer: Writer, callee: Signature, register: str, start: int) -> It
         rows.append((name, _where(value, operand, value is callee.result)))
     if callee.al is not None and (count := writer.abi.vector_count):
         rows.append((count.register, f"set to {callee.al}, the number of vector registers in use"))
-    return _table(rows)
+    return _table(*rows)
 
 
 def _call(writer: Writer, callee: Signature) -> Iterator[str]:
@@ -111,12 +111,10 @@ def _va_list(request: Request, places: dict[str, Place]) -> Iterator[str]:
 
     yield "A va_list starts as:"
     yield from _table(
-        [
-            ("gp_offset", str(first_offset(abi.integer_arguments))),
-            ("fp_offset", str(first_offset(abi.float_arguments))),
-            ("overflow_arg_area", address("varargs")),
-            ("reg_save_area", address("save_area")),
-        ]
+        ("gp_offset", str(first_offset(abi.integer_arguments))),
+        ("fp_offset", str(first_offset(abi.float_arguments))),
+        ("overflow_arg_area", address("varargs")),
+        ("reg_save_area", address("save_area")),
     )
 
 

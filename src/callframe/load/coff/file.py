@@ -5,7 +5,7 @@ from __future__ import annotations
 from struct import Struct
 from typing import Any, Literal, NamedTuple
 
-from callframe.load.image import check_total_size
+from callframe.load.image import Chunk, check_total_size
 from callframe.load.machines import find_coff_machine
 from callframe.load.names import StringTable
 from callframe.unwind.memory import Cursor, corrupt
@@ -34,13 +34,10 @@ class CoffSection(NamedTuple):
     relocation_count: int
     flags: int
 
-    @property
-    def executable(self) -> bool:
-        return bool(self.flags & (_CODE | _EXECUTE))
-
-    @property
-    def writable(self) -> bool:
-        return bool(self.flags & _WRITE)
+    def chunk(self, address: int, size: int, data: bytes) -> Chunk:
+        executable, writable = bool(self.flags & (_CODE | _EXECUTE)), bool(self.flags & _WRITE)
+        alignment = 1 << (self.flags >> 20 & 0xF) >> 1
+        return Chunk(self.name, address, size, bytearray(data), executable, writable, alignment=alignment)
 
     @property
     def is_debug(self) -> bool:

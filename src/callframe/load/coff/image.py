@@ -13,7 +13,7 @@ from callframe.load.coff.file import EXTERNAL, CoffFile, CoffSection
 from callframe.load.compression import packed_by_name, plain_section_name, unpack
 from callframe.load.debug import Dwarf
 from callframe.load.formats import only_debug_information
-from callframe.load.image import Chunk, Externals, Image, choose_abi, memory_of, sorted_symbols
+from callframe.load.image import Externals, Image, choose_abi, memory_of, sorted_symbols
 from callframe.load.program import Program, Symbol
 from callframe.unwind.memory import Cursor, corrupt
 from callframe.unwind.windows import read_function_table
@@ -61,18 +61,14 @@ def _debug_section(file: CoffFile, name: str) -> bytes:
 def _image(file: CoffFile, base: int) -> Image:
     if any(section.name == ".text" and not section.offset for section in file.sections):
         raise only_debug_information()
-    return Image(
-        Chunk(
-            section.name,
-            base + section.address,
-            section.virtual_size or section.stored_size,
-            bytearray(_contents(file, section)),
-            section.executable,
-            section.writable and section.name != ".idata",
-        )
-        for section in file.sections
-        if not section.is_debug
+    image = Image(
+        each.chunk(base + each.address, each.virtual_size or each.stored_size, _contents(file, each))
+        for each in file.sections
+        if not each.is_debug
     )
+    for chunk in image.chunks:
+        chunk.writable &= chunk.name != ".idata"
+    return image
 
 
 def _symbols(file: CoffFile, directories: Directories, image: Image, base: int) -> list[Symbol]:

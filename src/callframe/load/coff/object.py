@@ -23,13 +23,6 @@ _LINK_INFO, _LINK_REMOVE = 0x200, 0x800
 _IMPORT_PREFIX = "__imp_"
 
 
-def _chunk(file: CoffFile, section: CoffSection) -> Chunk:
-    data, alignment = bytearray(file.contents(section)), 1 << (section.flags >> 20 & 0xF) >> 1
-    return Chunk(
-        section.name, 0, section.stored_size, data, section.executable, section.writable, alignment=alignment
-    )
-
-
 class _CoffObject(Linker):
     def __init__(self, file: CoffFile) -> None:
         self.file = file
@@ -39,7 +32,7 @@ class _CoffObject(Linker):
         for number, section in self.sections.items():
             names[number] = plain_section_name(section.name).partition("$")[0]
             if not (section.is_debug or section.flags & (_LINK_INFO | _LINK_REMOVE)):
-                chunks[number] = _chunk(file, section)
+                chunks[number] = section.chunk(0, section.stored_size, file.contents(section))
         super().__init__(chunks, names, len(self.symbols), file.word)
         self.definitions = {index: self._definition(symbol) for index, symbol in self.symbols.items()}
         self.addresses = {index: self._address(symbol) for index, symbol in self.definitions.items()}

@@ -28,11 +28,12 @@ class Nasm(Intel):
         return f".{name}"
 
     def file(self, code: FrameCode, places: Sequence[Place]) -> tuple[list[Line], list[Line]]:
-        request, abi = self.request, self.abi
+        request, abi, is_coff = self.request, self.abi, self.abi.system == "windows"
         name = self.symbol(request.symbol)
         callees = [callee.symbol for callee in (*request.calls, request.tail_call) if callee]
         if code.probe and code.probe != "inline":
             callees.append(code.probe)
+        externs = [callee for callee in dict.fromkeys(callees) if callee != request.symbol]
         directives: list[tuple[str, Cfi | Seh]] = []
         before: list[Line] = [
             f"{f'{place.symbol} equ {place.offset}':{COMMENT_COLUMN - 1}} ; {usage(place)}"
@@ -42,22 +43,16 @@ class Nasm(Intel):
             *([""] if before else []),
             Statement("bits", str(abi.word * 8)),
             *([Statement("default", "rel")] if abi.word == 8 else []),
-            *(
-                Statement("extern", self.symbol(callee))
-                for callee in dict.fromkeys(callees)
-                if callee != request.symbol
-            ),
+            *(Statement("extern", self.symbol(each)) for each in externs),
             Statement("section", ".text"),
-            Statement(
-                "global", name if abi.system == "windows" else f"{name}:function ({name}.end - {name})"
-            ),
+            Statement("global", name if is_coff else f"{name}:function ({name}.end - {name})"),
             f"{name}:",
             *_lines(code.prologue, directives),
         ]
         after: list[Line] = [".exit:", *_lines(code.epilogue, directives), ".end:"]
         if seh := [(label, step) for label, step in directives if isinstance(step, Seh)]:
             after += ["", *nasm_unwind.pdata_and_xdata(name, seh)]
-        if abi.system != "windows":
+        if not is_coff:
             if request.unwind:
                 cfi = [(label, step) for label, step in directives if isinstance(step, Cfi)]
                 after += ["", *nasm_unwind.eh_frame(abi, name, cfi)]
