@@ -49,7 +49,7 @@ class _ElfObject(Linker):
             return self.externals.address(plain_name(symbol)) if symbol.name else 0
         if symbol.section == sym.SHN_ABS:
             return symbol.value
-        if symbol.section in (sym.SHN_COMMON, *self.file.machine.common_indexes):
+        if symbol.section == sym.SHN_COMMON or symbol.section in self.file.machine.common_indexes:
             return self.common(symbol.size)
         return self.defined_address(symbol.name, symbol.section, symbol.value)
 

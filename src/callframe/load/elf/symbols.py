@@ -44,7 +44,8 @@ class SymbolMarks(NamedTuple):
     """The bit of st_other."""
 
     def is_mapping(self, symbol: ElfSymbol) -> bool:
-        return symbol.binding == STB_LOCAL and f"{symbol.name}.".startswith(self.mapping_prefixes)
+        name = symbol.name
+        return "$" in name and symbol.binding == STB_LOCAL and f"{name}.".startswith(self.mapping_prefixes)
 
 
 def plain_name(symbol: ElfSymbol) -> str:
