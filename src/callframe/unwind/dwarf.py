@@ -17,6 +17,7 @@ class Fde:
     __slots__ = ("_body", "_cie", "_memory", "end", "start")
 
     format: Literal["dwarf"] = "dwarf"
+    holds: Literal["everywhere"] = "everywhere"
     parent = None
     prologue_end = None
 

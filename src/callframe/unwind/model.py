@@ -52,6 +52,10 @@ class UnwindEntry(Protocol):
     @property
     def format(self) -> Literal["dwarf", "windows"]: ...
     @property
+    def holds(self) -> Literal["everywhere", "outside-epilogues", "at-calls"]:
+        """Where its rows claim to be right."""
+
+    @property
     def start(self) -> int: ...
     @property
     def end(self) -> int: ...
@@ -68,7 +72,7 @@ class UnwindEntry(Protocol):
         """It describes a signal frame (augmentation S) or a machine frame (UWOP_PUSH_MACHFRAME)."""
 
     def rows(self) -> Sequence[Row]:
-        """Sorted by address, the first at `start`. Windows rows leave epilogs out, as the tables do.
+        """Sorted by address, the first at `start`.
 
         Raises CallframeError for a corrupt entry.
         """

@@ -98,6 +98,7 @@ class RuntimeFunction:
     _image_base: int
     _registers: Sequence[str]
     format: Literal["windows"] = "windows"
+    holds: Literal["outside-epilogues"] = "outside-epilogues"
 
     @cached_property
     def _chain(self) -> list[_Info]:

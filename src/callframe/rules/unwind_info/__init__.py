@@ -64,22 +64,22 @@ def _errors(case: Case) -> Iterator[Wrong]:
         excused = only_outdated and (
             each.mended or for_calls_only or _follows_popping_call(case, each) or _is_epilogue(case, each)
         )
-        if not (excused or _is_windows_return(case, each) or _anticipates_restore_routine(case, each)):
+        if not (excused or _is_shared_return(case, each) or _anticipates_restore_routine(case, each)):
             yield each
 
 
-def _is_windows_return(case: Case, wrong: Wrong) -> bool:
+def _is_shared_return(case: Case, wrong: Wrong) -> bool:
     """MSVC gives a shared `ret` a chained entry of its own. The unwinder knows a `ret` by its opcode."""
     entry = case.code.program.unwind_at(wrong.address)
     is_return = wrong.block.instructions[wrong.position].flow is Flow.RETURN
-    return is_return and entry is not None and entry.format != "dwarf" and entry.start != case.facts.entry
+    return is_return and entry is not None and entry.holds != "everywhere" and entry.start != case.facts.entry
 
 
 def _is_for_calls_only(case: Case, wrong: list[Wrong]) -> bool:
     """A DWARF table that does not even follow the frame to a return is meant for call sites alone."""
     entry = case.code.program.unwind_at(case.facts.entry)
-    if entry is None or entry.format != "dwarf" or case.is_leaf:
-        return False
+    if entry is None or entry.holds != "everywhere" or case.is_leaf:
+        return entry is not None and entry.holds == "at-calls"
     return not {each.address for _, each in case.exits}.isdisjoint(each.address for each in wrong)
 
 
