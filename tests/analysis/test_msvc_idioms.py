@@ -248,3 +248,33 @@ def test_the_descriptor_in_an_import_library_is_no_error(tmp_path):
     symbols = [struct.pack("<8sIhHBB", name, 0xC0000040, 0, 0, 104, 0) for name in (b".idata$4", b".idata$5")]
     (tmp_path / "descriptor.obj").write_bytes(b"".join([header, section, *symbols, struct.pack("<I", 4)]))
     assert open_program(tmp_path / "descriptor.obj").abi.name == "win32"
+
+
+@pytest.mark.parametrize(("freed", "verdict"), [(40, "ok"), (32, "violation")])
+def test_the_code_after_a_catch_block_is_checked(tmp_path, freed, verdict):
+    text = f"""
+        .globl subject
+        .seh_proc subject
+        subject: sub rsp, 40
+        .seh_stackalloc 40
+        .seh_handler handler, @except
+        .seh_handlerdata
+        .rva info
+        .text
+        .seh_endprologue
+        1:  call rcx; nop
+        2:  add rsp, 40; ret
+        3:  add rsp, {freed}; ret
+        .seh_endproc
+        .seh_proc catcher
+        catcher:
+        .seh_endprologue
+            lea rax, [rip+3b]; ret
+        .seh_endproc
+        handler: ret
+        .section .rdata, "dr"
+        info: .long 0x19930522, 0, 0, 1; .rva tries; .long 2; .rva states
+        tries: .long 0, 0, 1, 1; .rva catches
+        catches: .long 0, 0, 0; .rva catcher; .long 0
+        states: .rva 1b; .long 0; .rva 2b; .long -1"""
+    assert _verdict(tmp_path, "win64", text) == verdict

@@ -19,8 +19,8 @@ from callframe.unwind.model import LandingPad
 from callframe.unwind.pointers import OMIT, ULEB128
 
 _SCOPE = Struct("<IIII")
-_FUNC_INFO = Struct("<IIIII")
-_UNWIND_MAP_ENTRY = Struct("<iI")
+_FUNC_INFO = Struct("<IIIIIII")
+_UNWIND_MAP_ENTRY, _STATE_CHANGE = Struct("<iI"), Struct("<Ii")
 _TRY_BLOCK = Struct("<iiiII")
 _HANDLER_TYPE = Struct("<IIiIi")
 _FUNC_INFO_MAGICS = (0x19930520, 0x19930521, 0x19930522)
@@ -30,11 +30,17 @@ _MOST_ENTRIES = 1 << 16
 _IS_SEPARATED, _HAS_BBT, _HAS_UNWIND_MAP, _HAS_TRY_MAP = 0x02, 0x04, 0x08, 0x10
 _HAS_ADJECTIVES, _HAS_TYPE, _HAS_OBJECT, _CONTINUES_AT_RVA = 0x01, 0x02, 0x04, 0x08
 _DESTRUCTOR_FUNCLET = 3
+_Ranges = list[tuple[int, int, int]]
+"""Of code, each with its state."""
 
 
 class Handlers(NamedTuple):
     pads: Sequence[LandingPad] = ()
     funclets: Sequence[int] = ()
+
+
+def _ranges(changes: Sequence[tuple[int, int]]) -> _Ranges:
+    return [(start, end, state) for (start, state), (end, _) in pairwise(changes) if start < end]
 
 
 def _compressed(cursor: Cursor) -> int:
@@ -94,14 +100,33 @@ class _HandlerReader:
         return Handlers(pads, funclets)
 
     def frame_handler3(self, data: Cursor) -> Handlers:
-        """__CxxFrameHandler3. Where a catch funclet continues is in its code, not in these tables."""
-        magic, states, unwind_map, tries, try_map = self.at(data.unsigned(4)).record(_FUNC_INFO)
+        """__CxxFrameHandler3."""
+        magic, states, unwind_map, tries, try_map, changes, ip_map = self.at(data.unsigned(4)).record(
+            _FUNC_INFO
+        )
         self.require(magic & 0x1FFFFFFF in _FUNC_INFO_MAGICS)
         actions = self.at(unwind_map).records(_UNWIND_MAP_ENTRY, self.count(states)) if states else []
-        funclets = [action for _, action in actions if action]
-        for *_, catches, handlers in self.at(try_map).records(_TRY_BLOCK, self.count(tries)) if tries else []:
-            funclets += [entry[3] for entry in self.at(handlers).records(_HANDLER_TYPE, self.count(catches))]
-        return Handlers((), [self.code(funclet) for funclet in funclets])
+        funclets, pads = [self.code(action) for _, action in actions if action], []
+        starts = self.at(ip_map).records(_STATE_CHANGE, self.count(changes)) if tries and changes else []
+        ranges = _ranges([*((self.image_base + ip, state) for ip, state in starts), (self.end, -1)])
+        for low, high, _, catches, handlers in (
+            self.at(try_map).records(_TRY_BLOCK, self.count(tries)) if tries else []
+        ):
+            for entry in self.at(handlers).records(_HANDLER_TYPE, self.count(catches)):
+                funclets.append(self.code(entry[3]))
+                pads += self._pads(ranges, range(low, high + 1), funclets[-1], [])
+        return Handlers(pads, funclets)
+
+    def _pads(
+        self, ranges: _Ranges, states: range, funclet: int, continuations: list[int]
+    ) -> list[LandingPad]:
+        self.count(len(ranges) // 64)
+        return [
+            LandingPad(start, end, target, not continuations)
+            for start, end, state in ranges
+            if state in states
+            for target in continuations or [funclet]
+        ]
 
     def frame_handler4(self, data: Cursor) -> Handlers:
         """__CxxFrameHandler4: the same tables compressed, with the continuations of most catch funclets."""
@@ -122,13 +147,7 @@ class _HandlerReader:
             for _ in range(self.count(_compressed(catches))):
                 funclet, continuations = self._catch(catches)
                 funclets.append(funclet)
-                self.count(len(states) // 64)
-                pads += [
-                    LandingPad(start, end, target)
-                    for start, end, state in states
-                    if low <= state <= high
-                    for target in continuations
-                ]
+                pads += self._pads(states, range(low, high + 1), funclet, continuations)
         return Handlers(pads, funclets)
 
     def _cleanups(self, table: Cursor) -> list[int]:
@@ -142,8 +161,8 @@ class _HandlerReader:
                 _compressed(table)
         return funclets
 
-    def _states(self, table: Cursor, separated: bool) -> list[tuple[int, int, int]]:
-        """Ranges of code, each with its state. Separated code has one table for each of its parts."""
+    def _states(self, table: Cursor, separated: bool) -> _Ranges:
+        """Separated code has one table for each of its parts."""
         parts = [(self.start, table)]
         if separated:
             count = self.count(_compressed(table))
@@ -155,7 +174,7 @@ class _HandlerReader:
                 address += _compressed(part)
                 changes.append((address, _compressed(part) - 1))
             changes.append((max(address, self.end) if not separated else address, -1))
-            ranges += [(start, end, state) for (start, state), (end, _) in pairwise(changes) if start < end]
+            ranges += _ranges(changes)
         return ranges
 
     def _catch(self, table: Cursor) -> tuple[int, list[int]]:

@@ -44,6 +44,8 @@ class LandingPad(NamedTuple):
     start: int
     end: int
     target: int
+    is_catch_block: bool = False
+    """`target` is a funclet, which returns the address to resume at."""
 
 
 class UnwindEntry(Protocol):

@@ -13,7 +13,7 @@ from callframe.analysis.code.ranges import containing, merged
 from callframe.analysis.code.scope_tables import ScopeTables, read_scope_tables
 from callframe.arch import cpu_for
 from callframe.arch.cpu import Decoder, Syntax
-from callframe.arch.effects import NONE, Flow, Instruction, Op
+from callframe.arch.effects import NONE, PC, Flow, Instruction, Op
 from callframe.errors import CallframeError
 from callframe.load.program import Program, Section, Symbol
 from callframe.unwind.model import LandingPad, Row, UnwindEntry
@@ -325,11 +325,27 @@ class Code:
         if entry.start not in self._pads:
             try:
                 entry.funclets()
-                self._pads[entry.start] = entry.landing_pads()
+                self._pads[entry.start] = [
+                    each for pad in entry.landing_pads() for each in self._resumed(pad, entry)
+                ]
             except CallframeError:
                 self._pads[entry.start] = None
         pads = self._pads[entry.start]
         return None if pads is None else [pad.target for pad in pads if pad.start <= address < pad.end]
+
+    def _resumed(self, pad: LandingPad, entry: UnwindEntry) -> list[LandingPad]:
+        """A catch block forms the address at which its function goes on."""
+        if not pad.is_catch_block:
+            return [pad]
+        code = self.sweep(*self.stated_extent(pad.target) or (0, 0))
+        formed = {
+            place + each.constant
+            for place, step in code
+            for each in step.effects
+            if (each.op, each.left) == (Op.ADD, PC)
+        }
+        start, end = self.stated_extent(entry.start) or (0, 0)
+        return [pad._replace(target=each) for each in sorted(formed) if start < each < end]
 
     def read(self, address: int, size: int, *, signed: bool = False, writable: bool = False) -> int | None:
         """A number that is the same in every run, or with `writable`, the one that a run starts with."""
