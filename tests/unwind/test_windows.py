@@ -161,5 +161,5 @@ def test_compressed_cxx_tables_and_a_bare_cookie(tmp_path):
         states: .byte 2 * 2,  2 * 4, 2,  2 * 6, 0"""
     function, catch, cleanup = by_hand(tmp_path, ["f", "catch", "cleanup"], xdata).unwind
     assert function.funclets() == [catch.start, cleanup.start]
-    assert function.landing_pads() == [tuple(function.start + offset for offset in (4, 10, 20))]
+    assert function.landing_pads() == [(*(function.start + offset for offset in (4, 10, 20)), False)]
     assert (catch.funclets(), catch.landing_pads()) == ([], [])
