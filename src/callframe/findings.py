@@ -106,6 +106,7 @@ class FunctionReport:
     """Identifies a nameless function across rebuilds: a hash of the mnemonics that it starts with."""
     file: str | None = None
     line: int | None = None
+    has_prototype: bool = False
     reasons: tuple[Reason, ...] = field(default=(), repr=False, metadata=INTERNAL)
     """Every doubt, where there are instructions to name. `reason` is the first that is not accepted."""
     former_fingerprints: tuple[FormerFingerprint, ...] = field(default=(), repr=False, metadata=INTERNAL)

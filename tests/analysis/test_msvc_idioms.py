@@ -221,7 +221,7 @@ def test_a_chained_entry_is_read_as_the_unwinder_reads_it(tmp_path, body, right,
     [
         pytest.param("push 1; call [ebp]; CHOICE; .globl _next; _next: ret", "int3", "nop", id="lost-ret"),
         pytest.param(
-            "sub esp, 12; fstp qword ptr [esp]; call [ebp]; push 1; call [__imp__abs]; add esp, CHOICE; ret",
+            "sub esp, 12; movq [esp], xmm0; call [ebp]; push 1; call [__imp__abs]; add esp, CHOICE; ret",
             "16",
             "12",
             id="half-a-local",

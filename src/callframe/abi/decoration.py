@@ -17,3 +17,13 @@ def fastcall_pops(symbol: str) -> range | None:
     """What a fastcall function may remove: the size in its name, less registers, plus a result pointer."""
     fastcall = re.fullmatch(r"@[^@]+@(\d+)", symbol.removeprefix("__imp_"))
     return range(max(int(fastcall[1]) - 8, 0), int(fastcall[1]) + 5, 4) if fastcall else None
+
+
+def float_stack_arguments(symbol: str) -> tuple[int, int] | None:
+    """MSVC's intrinsics take their arguments on the x87 stack. How many, and how many results they leave."""
+    name = symbol.removeprefix("__imp_").lstrip("_")
+    if re.fullmatch(r"ftou?l\d?(_sse)?(_excpt)?", name):
+        return 1, 0
+    if re.fullmatch(r"CI[a-z]+\d*", name):
+        return 2 if name in ("CIpow", "CIfmod", "CIatan2") else 1, 1
+    return None

@@ -83,6 +83,10 @@ class Abi:
     """Some functions remove their own arguments from the stack."""
     mingw: bool = False
     """C types are laid out and passed as by MinGW, where it differs from MSVC."""
+    float_stack_results: int | None = None
+    """The most results that come back on a stack of floating-point registers, if there is one."""
+    extends_integers: bool = False
+    """A narrow integer must fill its whole register."""
     vector_count: VectorCount | None = None
     exceptions_on_stack: bool = False
     """Handlers are chained through frames, so no table says where a function starts or ends."""

@@ -235,6 +235,7 @@ def _riscv(name: str, word: int, float_size: int, *, embedded: bool = False) -> 
         frame_record="above-saves",
         long_double="binary128",
         helpers=_MILLICODE,
+        extends_integers=True,
         course_alignment=4,
         builtin_types={"_Float128": "long double"},
         body_alignment="always",

@@ -56,6 +56,7 @@ SYSV32 = Abi(
     helpers=_HELPERS | retpolines(_GENERAL),
     returns_result_pointer=True,
     regparm=True,
+    float_stack_results=1,
     keeps_arguments_in_slots=True,
     stable_vector_size=0,
     wide_scalar_alignment=4,

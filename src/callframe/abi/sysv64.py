@@ -245,6 +245,7 @@ SYSV64 = Abi(
     long_double="x87",
     helpers=_HELPERS | retpolines(_GENERAL),
     red_zone=128,
+    float_stack_results=2,
     vector_count=VectorCount("al", "xor eax, eax"),
     keeps_arguments_in_slots=True,
     stable_vector_size=16,

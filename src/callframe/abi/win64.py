@@ -105,6 +105,7 @@ WIN64 = replace(
     variadic_area="shadow-space",
     long_double="double",
     red_zone=0,
+    float_stack_results=0,
     vector_count=None,
     shadow_space=32,
     classifier=_classify,

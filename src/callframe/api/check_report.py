@@ -22,6 +22,8 @@ class Counts(NamedTuple):
     """Undecided functions by `reason_kind`, the commonest first."""
     warnings: int
     advice: int
+    without_prototype: int
+    """Functions whose own arguments and results could not be checked."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,6 +69,7 @@ class CheckReport:
             reasons=tuple(sorted(reasons.items(), key=lambda item: (-item[1], item[0]))),
             warnings=severities["warning"],
             advice=severities["advice"],
+            without_prototype=sum(not function.has_prototype for function in functions),
         )
 
     def undecided(self) -> Iterator[tuple[FileReport, FunctionReport]]:

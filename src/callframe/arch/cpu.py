@@ -60,6 +60,15 @@ class Decoder(Protocol):
         """The instruction as people write it. `name` gives the symbol at an address, if there is one."""
 
 
+class FloatControl(NamedTuple):
+    name: str
+    mask: int
+    """The bits that a function must hand back. The others record what has happened."""
+    remedy: str
+    is_carried: bool = True
+    """A context switch is expected to take it along."""
+
+
 @dataclass(frozen=True)
 class Cpu:
     word: int
@@ -82,6 +91,16 @@ class Cpu:
     system_calls: Mapping[int, SystemCall]
     """The Linux system calls that do not simply come back."""
     traps: TrapModel
+    float_controls: tuple[FloatControl, ...]
+    landing_pad: tuple[str, str]
+    """The feature that a file declares if indirect jumps need landing pads, and the instruction for one."""
+    vector_names: tuple[str, ...]
+    """By bit of `Vectors`."""
+    landing_pad_alignment: int = 1
+    wide_results: int = 0
+    """Those in which an ordinary function can return a value."""
+    variant_vector_mask: int = 0
+    """Those vector registers that a variant convention preserves."""
     splits_addresses: bool = False
     """An instruction has no room for a whole address or a large offset, so several build it."""
     constants: tuple[tuple[int, int], ...] = ()

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Final
 
 if TYPE_CHECKING:
     from enum import IntEnum
 
+    from callframe.arch.details import Detail
     from callframe.arch.traps import Control
 else:
     # The members are plain numbers when it runs: those of a real enum take ten times as long to look up.
@@ -117,7 +118,7 @@ class Instruction:
     unlikely: bool = False
     """In a program it is more often data than code: it is privileged, or all zeros."""
     control: Control | None = None
-
+    details: tuple[Detail, ...] = field(default=(), compare=False)
     merges: tuple[int, ...] = ()
     """Registers of which it keeps a part that may not matter, so that they are not among `uses`."""
 

@@ -45,6 +45,8 @@ class Symbol(NamedTuple):
     """Marked as following another convention, as by STO_RISCV_VARIANT_CC."""
     is_global: bool = False
     """In a linked file, it was exported by its object."""
+    hidden: bool = False
+    """In an object, it is global but will not be exported from what it is linked into."""
 
 
 class External(NamedTuple):
@@ -154,6 +156,8 @@ class Program:
     """The SafeSEH handlers of a 32-bit PE image: functions, or stubs that load a table and jump to one."""
     resolvers: Mapping[int, str] = field(default_factory=dict)
     """Each IFUNC resolver, and the name of the external that stands for the function it picks."""
+    variant_imports: frozenset[str] = frozenset()
+    """The undefined symbols that are marked as following a variant convention."""
     binds_lazily: bool = False
     """The first call through each PLT entry runs the dynamic linker, on the caller's stack."""
 

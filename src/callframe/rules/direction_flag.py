@@ -4,16 +4,47 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from callframe.rules.shared.case import Case
-from callframe.rules.shared.model import Outcome, Rule
+from callframe.analysis.domain.facts import Facts
+from callframe.analysis.domain.values import (
+    MODE_ON,
+)
+from callframe.arch.effects import NONE, Op
+from callframe.rules.shared.case import Case, call_at
+from callframe.rules.shared.model import Mark, Outcome, Problem, Rule
 from callframe.rules.shared.modes import left_on
+
+_DEEPEST = 4
 
 
 def _check(case: Case) -> Iterator[Outcome]:
     remedy = "clear it with `cld` as soon as the backward copy is done"
-    return left_on(
-        case, case.cpu.direction_flag, "the direction flag is set", "sets the direction flag", remedy
+    flag = case.cpu.direction_flag
+    yield from left_on(case, flag, "the direction flag is set", "sets the direction flag", remedy)
+    is_handler = case.facts.contract == "interrupt" and all(
+        each.sp[0] is case.facts.cfa for _, each in case.exits
     )
+    for address, user in _relying_on_entry(case, case.facts, _DEEPEST) if is_handler and flag != NONE else ():
+        message = f"the direction flag is as the interrupted code left it at {user}"
+        yield Problem(
+            "at entry", message, "clear it with `cld` first", [Mark("cause", address, "it may be set here")]
+        )
+
+
+def _relying_on_entry(case: Case, facts: Facts, depth: int) -> Iterator[tuple[int, str]]:
+    """The calls and string instructions that come before anything clears the flag, on some path."""
+    flag = case.cpu.direction_flag
+    for block in facts.blocks:
+        for address, instruction, state in facts.replay(block):
+            if state.registers[flag] in (0, MODE_ON):
+                continue
+            if any(each.op is Op.FILL for each in instruction.effects):
+                yield address, "this string instruction"
+            call = call_at(block, address)
+            if call is None or call.callee.helper:
+                continue
+            body = call.callee.entry if case.is_private(call.callee) and depth else None
+            if body is None or any(_relying_on_entry(case, case.analysis.facts(body), depth - 1)):
+                yield address, f"the call to {case.callee_name(call)}"
 
 
 RULE = Rule(
@@ -21,7 +52,9 @@ RULE = Rule(
     summary="The direction flag is set at a call or return.",
     explanation="""\
 All x86 code assumes that string instructions run upward. With the flag left set, the next `memcpy` or
-`memset` anywhere in the program runs backward over whatever lies before its buffer.""",
+`memset` anywhere in the program runs backward over whatever lies before its buffer.
+
+An interrupt can come while the flag is set, so a handler must clear it before it calls anything.""",
     abi="sysv64",
     wrong="""\
 copy_down:

@@ -3,11 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import takewhile
 
 from callframe.analysis.domain.facts import Block, Call
+from callframe.arch.details import Masking
 from callframe.arch.effects import NONE
 from callframe.rules.shared.case import Case, call_at
+from callframe.rules.shared.formats import unnamed_arguments
+from callframe.rules.shared.losses import AT_ENTRY, definitions
 from callframe.rules.shared.model import Mark, Outcome, Problem, Rule
+from callframe.rules.shared.register_use import is_deliberate
+from callframe.wording import counted
 
 
 def _is_left_over(case: Case, block: Block, call: Call, register: int) -> bool:
@@ -33,6 +39,34 @@ def _is_left_over(case: Case, block: Block, call: Call, register: int) -> bool:
     return False
 
 
+def _count(case: Case, block: Block, call: Call, register: int) -> int | None:
+    """The low byte of the register: the least, if paths set different constants."""
+    if isinstance(value := call.state.registers[register], int):
+        return value % 256
+    counts = []
+    for address, where in definitions(case, block, call.address, register).items():
+        details = case.code.instructions[address].details if address != AT_ENTRY else ()
+        counts += [each.ones % 256 for each in details if type(each) is Masking and not each.kept % 256]
+        if isinstance(value := where.after.registers[register], int) and where is not block:
+            counts.append(value % 256)
+    return min(counts, default=None)
+
+
+def _reals(case: Case, block: Block, call: Call) -> int:
+    """How many vector registers carry arguments: by the format, else those just set and not read again."""
+    named = call.callee.signature.al or 0 if call.callee.signature else 0
+    if unnamed := unnamed_arguments(case, block, call):
+        return named + unnamed.reals
+    touched: set[int] = set()
+    fresh: set[int] = set()
+    for instruction in reversed(block.instructions):
+        sources, targets = case.code.operands(instruction)
+        fresh |= targets - touched if is_deliberate(case, instruction) else set()
+        touched |= sources | targets
+    registers = map(case.cpu.number, call.callee.abi.float_arguments)
+    return max(named, sum(1 for _ in takewhile(fresh.__contains__, registers)))
+
+
 def _check(case: Case) -> Iterator[Outcome]:
     register = case.cpu.vector_count
     for block, call in case.calls if register != NONE else ():
@@ -44,9 +78,18 @@ def _check(case: Case) -> Iterator[Outcome]:
             continue
         if callee.summary.seen and register not in callee.summary.reads:
             continue
-        count = call.state.registers[register]
-        too_many = isinstance(count, int) and count % 256 > len(callee.abi.float_arguments)
-        if too_many or (not isinstance(count, int) and _is_left_over(case, block, call, register)):
+        count = _count(case, block, call, register)
+        if count is not None and count < (used := _reals(case, block, call)):
+            name, where = case.callee_name(call), callee.abi.vector_count.register.upper()
+            message = f"{where} is {count}, but {name} is given {counted(used, 'vector register')}"
+            yield Problem(
+                name,
+                message,
+                f"set {where} to {used}",
+                [Mark("cause", call.address, "the callee may not store them")],
+            )
+        too_many = count is not None and count > len(callee.abi.float_arguments)
+        if too_many or (count is None and _is_left_over(case, block, call, register)):
             name, where = case.callee_name(call), callee.abi.vector_count.register.upper()
             yield Problem(
                 name,
@@ -59,7 +102,7 @@ def _check(case: Case) -> Iterator[Outcome]:
 
 RULE = Rule(
     name="variadic-call",
-    summary="AL is not set for a variadic callee on System V x86-64.",
+    summary="AL is not set, or too small, for a variadic callee on System V x86-64.",
     explanation="""\
 A variadic function reads AL to learn whether it must save the vector registers. If AL happens to be zero,
 floating-point arguments arrive as garbage; older code jumps by it, and crashes if it is over 8. The rule

@@ -32,6 +32,8 @@ class RegisterRoles:
             for name, width in abi.preserved
             for lane, done in zip(cpu.lanes[name], range(0, width, 8), strict=False)
         }
+        self.widths = widths
+        """How many bytes of each preserved lane count."""
         self.preserved = tuple(widths)
         self.reserved = self.lanes(abi.reserved)
         self.link = cpu.number(abi.link_register) if abi.link_register else NONE

@@ -17,7 +17,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from functools import cached_property
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 from typing import Any, Literal, NamedTuple, TypeVar
 
 from callframe.abi import Abi
@@ -25,6 +25,7 @@ from callframe.abi.signature import Signature
 from callframe.analysis.code.authorship import Author
 from callframe.analysis.domain.state import State
 from callframe.analysis.domain.values import Base, Place, Value
+from callframe.arch.details import Detail
 from callframe.arch.effects import NONE, Instruction
 
 Probe = Literal["touches", "allocates", "allocates-aligned"]
@@ -76,6 +77,11 @@ class Summary:
     """It is a stack-probe routine, and perhaps lowers sp too."""
     continuation: tuple[Value, Summary] | None = None
     """It ends by jumping to an address from its caller: that value, and what it does before the jump."""
+    float_stack: tuple[int, frozenset[int]] | None = None
+    """How many values it takes from the floating-point stack, and may leave there; None if not known."""
+    sets_float_control: bool = False
+    saves_above: tuple[tuple[int, int], ...] = ()
+    """Those of `overwrites` in which it keeps one of its caller's registers for a while."""
     known_to_return: bool = False
     """Its body or the C standard says that it can, so no layout is evidence to the contrary."""
     doubt: str | None = None
@@ -213,7 +219,8 @@ class Guess(NamedTuple):
 
 Event = Move | Access | AlignedAccess | Use | Call | Exit | Gap | Stop | Guess
 _E = TypeVar("_E", bound=Event)
-_EVENT = itemgetter(1)
+_D = TypeVar("_D", bound=Detail)
+_EVENT, _DETAILS = itemgetter(1), attrgetter("details")
 
 
 @dataclass(slots=True, eq=False)
@@ -305,6 +312,20 @@ class Facts:
 
     def events(self, kind: type[_E]) -> list[_E]:
         return list(map(_EVENT, self._by_type.get(kind, ())))
+
+    def details(self, kind: type[_D]) -> Mapping[Block, Sequence[tuple[int, _D]]]:
+        """The details of one type, by block, each with its address."""
+        return self._details.get(kind) or {}
+
+    @cached_property
+    def _details(self) -> Mapping[type, Mapping[Block, Sequence[Any]]]:
+        found: dict[type, dict[Block, list[Any]]] = defaultdict(lambda: defaultdict(list))
+        for block in self.blocks:
+            if any(map(_DETAILS, block.instructions)):
+                for address, instruction in zip(block.addresses, block.instructions, strict=True):
+                    for detail in instruction.details:
+                        found[type(detail)][block].append((address, detail))
+        return {kind: dict(each) for kind, each in found.items()}
 
     @property
     def assumptions(self) -> tuple[str, ...]:

@@ -11,7 +11,7 @@ from callframe.analysis.flow.context import RunContext
 from callframe.analysis.flow.jumps import Jumps
 from callframe.analysis.flow.pop_guesses import guess_pops
 from callframe.analysis.flow.returns import Returns
-from callframe.arch.effects import NONE, Instruction
+from callframe.arch.effects import NONE, Flow, Instruction, Op
 
 _LONGEST_TRAP = 16
 _FRAME_BUILDERS = ("save", "seh-prolog", "seh-epilog", "unknown")
@@ -36,6 +36,11 @@ class CallSites:
         near = isinstance(target, int) and 0 <= target - following <= _LONGEST_TRAP
         if near and isinstance(target, int) and self._only_links(instruction, address, target):
             return
+        if type(target) is int and run.pushed and self._passes_data(following, target):
+            self.links.add(following)
+            run.calls.link(instruction, following, address)
+            run.edges.append((target, stepper.state))
+            return
         callee, targets = self._callee(instruction, address, target)
         summary, helper = callee.summary, run.helper(callee)
         through = target if callee.entry is None and callee.name is None and not targets else None
@@ -54,6 +59,23 @@ class CallSites:
             self._run_stand_in(call, helper, instruction)
         else:
             self._ordinary(call, instruction, target)
+
+    def _passes_data(self, following: int, target: int) -> bool:
+        """A call over a string, or to a label that pops at once, is there to push an address."""
+        code = self._code
+        if target in code.starts or not (first := code.at(target)):
+            return False
+        sp = code.cpu.stack_pointer
+        pops = (
+            first.flow is Flow.NEXT
+            and any(each.op is Op.LOAD and each.left == sp for each in first.effects[:1])
+            and first.writes(sp)
+        )
+        return pops or (
+            code.is_marked_data(following)
+            and target - following > 0
+            and all(map(code.is_marked_data, range(following, target)))
+        )
 
     def _only_links(self, instruction: Instruction, address: int, target: int) -> bool:
         """Follow a call that is there for the address it leaves, or to mislead the branch predictor."""

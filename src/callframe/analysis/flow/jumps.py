@@ -167,7 +167,9 @@ class Jumps:
 
     def jump(self, address: int, target: Value) -> None:
         run, stepper = self._run, self._run.stepper
-        if isinstance(target, int):
+        if isinstance(target, int) and self._is_non_local_goto(target):
+            run.gap(address, "stack-switch", "it goes on in another function's frame, as a non-local goto does")
+        elif isinstance(target, int):
             self.go(address, target, stepper.state)
         elif target == RETURN_ADDRESS or entry_register(target) == run.cpu.alternate_link != NONE:
             run.exit(address, target, stepper.sp, 0)
@@ -180,6 +182,13 @@ class Jumps:
             for destination in sorted(destinations):
                 self.go(address, self._past_trailing_padding(destination), stepper.state)
             self.labels.update(start for start, _ in run.edges)
+
+    def _is_non_local_goto(self, target: int) -> bool:
+        run = self._run
+        if run.block.instructions[-1].via == NONE or run.stepper.sp[0].kind != "switched":
+            return False
+        extent = self._code.stated_extent(target)
+        return extent is not None and extent != self._extent and target != extent[0]
 
     def _past_trailing_padding(self, case: int) -> int:
         """With no size to say where a function ends, a case that cannot happen leads to its padding."""

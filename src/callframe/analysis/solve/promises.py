@@ -8,8 +8,8 @@ from callframe.analysis.code.view import Code
 from callframe.analysis.domain.conventions import RegisterRoles
 from callframe.analysis.domain.facts import Access, Call, Exit, Facts
 from callframe.analysis.domain.state import State
-from callframe.analysis.domain.values import entry_register
-from callframe.arch.effects import Op
+from callframe.analysis.domain.values import entry_register, must_be_restored
+from callframe.arch.effects import NONE, Op
 
 
 def broken_promises(facts: Facts, convention: RegisterRoles, code: Code) -> set[int]:
@@ -54,6 +54,25 @@ def _saved_by_unwind_table(facts: Facts, code: Code) -> set[int]:
     entry = code.program.unwind_at(facts.entry)
     names = {name for row in (code.rows(entry) if entry else ()) for name in row.saved}
     return {lane for name in names for lane in code.cpu.lanes.get(name, ())}
+
+
+def saves_above(facts: Facts, convention: RegisterRoles) -> list[Access]:
+    """The stores above its own frame from which it restores a register."""
+    above = [
+        each
+        for each in facts.events(Access)
+        if each.place[1] >= facts.abi.shadow_space
+        and each.place[0] is facts.cfa
+        and must_be_restored(each.value)
+    ]
+    restores = {
+        (each.place, each.value)
+        for each in above
+        if each.action == "read" and each.register != NONE and each.value == convention.entry[each.register]
+    }
+    return [
+        each for each in above if each.action in ("write", "push") and (each.place, each.value) in restores
+    ]
 
 
 def _top(facts: Facts, store: Access) -> float:

@@ -23,7 +23,9 @@ from callframe.analysis.domain.values import (
 from callframe.analysis.flow.callees import Callees
 from callframe.analysis.flow.calls import LONGEST_IN_PLACE
 from callframe.analysis.solve.alignment import conflict, need_at_entry
-from callframe.analysis.solve.promises import broken_promises
+from callframe.analysis.solve.float_stack import exchange_of
+from callframe.analysis.solve.promises import broken_promises, saves_above
+from callframe.arch.details import ControlMove, FloatWork
 from callframe.arch.effects import NONE, Flow, Op
 
 _LONGEST_PROBE = 48
@@ -183,10 +185,24 @@ def _of_body(facts: Facts, exits: list[Exit], calls: list[Call], callees: Callee
         overwrites=tuple(sorted(writes.union(*(each.overwrites for each in tails)))),
         calls_out=any(call.callee.summary.calls_out for call in calls),
         seen=True,
+        float_stack=exchange_of(facts, callees.code, owes=owes),
+        sets_float_control=_sets_float_control(facts, calls),
+        saves_above=()
+        if owes
+        else tuple(sorted({(each.place[1], each.size) for each in saves_above(facts, convention)})),
         known_to_return=any(each.kind != "tail" for each in exits)
         or any(each.known_to_return for each in tails),
         irregular=not owes and _moves_frame_pointer(outputs, convention) and _is_straight(facts),
     )
+
+
+def _sets_float_control(facts: Facts, calls: list[Call]) -> bool:
+    """That is its job. One that also computes must put it back, and answers for that itself."""
+    moves = (each for found in facts.details(ControlMove).values() for _, each in found)
+    sets = any(each.source is not None for each in moves) or any(
+        call.callee.summary.sets_float_control for call in calls
+    )
+    return sets and not facts.details(FloatWork)
 
 
 def _registers(

@@ -2,7 +2,7 @@
 
 from functools import cache, partial
 
-from callframe.arch.cpu import Cpu
+from callframe.arch.cpu import Cpu, FloatControl
 from callframe.arch.riscv import registers
 from callframe.arch.riscv.decoder import RiscvDecoder
 from callframe.arch.riscv.traps import TRAPS
@@ -17,6 +17,18 @@ def describe(word: int, features: frozenset[str]) -> Cpu:
         general=tuple(number for number in range(1, 32) if number != registers.SP),
         stack_pointer=registers.SP,
         traps=TRAPS,
+        float_controls=(
+            FloatControl(
+                "the rounding mode in frm",
+                0xE0,
+                "keep it with `frrm`, and put it back with `fsrm`",
+                is_carried=False,
+            ),
+        ),
+        landing_pad=("zicfilp", "lpad 0"),
+        landing_pad_alignment=4,
+        vector_names=(*(f"v{n}" for n in range(32)), "the setting of vl and vtype"),
+        variant_vector_mask=0xFF0000FE,
         temporaries=(registers.TEMPORARY, registers.DISCARDED),
         decoder=partial(RiscvDecoder, word, "zcmp" in features),
         instruction_alignment=2,

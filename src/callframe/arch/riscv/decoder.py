@@ -10,6 +10,7 @@ import capstone
 
 from callframe.arch.cpu import Syntax
 from callframe.arch.effects import GOES_ON, NONE, PC, Flow, Instruction
+from callframe.arch.riscv.details import details_of
 from callframe.arch.riscv.effects import translate
 from callframe.arch.riscv.traps import control_of
 from callframe.arch.translations import translations
@@ -61,7 +62,7 @@ class RiscvDecoder:
                 instruction = Instruction(len(encoding), flow=Flow.UNSUPPORTED)
             else:
                 instruction = translate(*found, size=len(encoding), word=self._word, address=ORIGIN)
-                instruction.control = control_of(*found)
+                instruction.control, instruction.details = control_of(*found), tuple(details_of(*found))
             self._known[encoding] = instruction
         return instruction
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from functools import cache, partial
 
-from callframe.arch.cpu import Cpu, SystemCall
+from callframe.arch.cpu import Cpu, FloatControl, SystemCall
 from callframe.arch.effects import NONE
 from callframe.arch.x86 import registers
 from callframe.arch.x86.decoder import X86Decoder
@@ -25,6 +25,15 @@ def describe(word: int, features: frozenset[str]) -> Cpu:
         general=tuple(number for number in range(2 * word) if number != registers.SP),
         stack_pointer=registers.SP,
         traps=trap_model(word),
+        float_controls=(
+            FloatControl("MXCSR", 0xFFC0, "keep it with `stmxcsr`, and put it back with `ldmxcsr`"),
+            FloatControl(
+                "the x87 control word", 0x0F3F, "keep it with `fnstcw`, and put it back with `fldcw`"
+            ),
+        ),
+        landing_pad=("ibt", f"endbr{8 * word}"),
+        wide_results=1,
+        vector_names=tuple(f"the upper part of ymm{n}" for n in range(32)),
         temporaries=(registers.VALUE, registers.SECOND, registers.ADDRESS),
         decoder=partial(X86Decoder, word),
         instruction_alignment=1,

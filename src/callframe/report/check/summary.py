@@ -87,6 +87,8 @@ def _qualifications(report: CheckReport) -> Iterator[str]:
             "'callframe: ignore[undecided]' above its label, or use --write-baseline FILE. "
             "--no-strict lets them all pass."
         )
+    if unknown := report.summary.without_prototype:
+        yield f"No prototype for {counted(unknown, 'function')}, so arguments and results were checked less."
     sources = set(report.sources)
     if binaries := [file for file in report.files if file.path not in sources and file.code_bytes]:
         yield reach(binaries)

@@ -63,6 +63,7 @@ class Reporter:
             fingerprint=fingerprint(self._code, facts.entry) if needs_a_name else "",
             file=place and place.file,
             line=place and place.line,
+            has_prototype=facts.signature is not None and not facts.signature.presumed,
             reasons=reasons,
             former_fingerprints=former_fingerprints(self._code, facts, causes) if needs_a_name else (),
         )

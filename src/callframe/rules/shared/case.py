@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 from callframe.abi.signature import Signature
@@ -10,6 +10,7 @@ from callframe.analysis import Analysis
 from callframe.analysis.domain.facts import Access, Block, Call, Callee, Exit, Facts, Move
 from callframe.analysis.domain.values import Place
 from callframe.rules.shared.leniency import Leniency
+from callframe.rules.shared.switches import Switch, switch_at
 
 
 class Case:
@@ -52,13 +53,23 @@ class Case:
         ).probe is not None
 
     @cached_property
+    def switches(self) -> Mapping[Block, Switch]:
+        """The blocks that end a context switch. A local one may have a convention of its own."""
+        exits = (each for each in self.facts.located(Exit) if each[1].sp[0] is not self.facts.cfa)
+        found = ((block, switch_at(self.facts, self.convention, block, each)) for block, each in exits)
+        return {block: each for block, each in found if each and (not each.not_saved or self.owes())}
+
+    @cached_property
     def exits(self) -> Sequence[tuple[Block, Exit]]:
-        return self.facts.located(Exit)
+        """But for those to another context."""
+        exits = self.facts.located(Exit)
+        return [each for each in exits if each[0] not in self.switches] if self.switches else exits
 
     @cached_property
     def calls(self) -> Sequence[tuple[Block, Call]]:
         """Calls and tail calls of functions, without those of runtime helpers."""
-        return [(block, call) for block, call in self.facts.located(Call) if not call.callee.helper]
+        calls, switches = self.facts.located(Call), self.switches
+        return [(block, call) for block, call in calls if not call.callee.helper and block not in switches]
 
     @cached_property
     def is_leaf(self) -> bool:

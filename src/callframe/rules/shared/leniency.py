@@ -25,6 +25,12 @@ Leniency = Literal[
     "late-unwind-row",
     # An `asm` statement pushes and pops with no unwind directives. That is a warning.
     "undescribed-push",
+    # A control register is put back only if a flag, which cannot be followed, says that it was changed.
+    "conditional-restore",
+    # The hidden result pointer comes back by a way that is not followed.
+    "kept-pointer",
+    # A value is not extended, since the compiler knows its range.
+    "known-range",
     # Paths that never return meet with different frames.
     "shared-dead-end",
     # A counted loop or an alloca stays inside the frame that was made for it.

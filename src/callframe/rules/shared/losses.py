@@ -72,12 +72,23 @@ def definitions(
     Calls to the function at `past` are looked through.
     """
     found: dict[int, Block] = {}
-    work = [(block, block.addresses.index(address) if address in block.addresses else 0)]
+    work = [
+        (
+            block,
+            block.addresses.index(address)
+            if address in block.addresses
+            else len(block.addresses) * (address == block.end),
+        )
+    ]
     seen: set[Block] = set()
     for block, end in work:
         for index in reversed(range(end)):
             instruction = block.instructions[index]
-            call = call_at(block, block.addresses[index]) if instruction.flow is Flow.CALL else None
+            call = (
+                call_at(block, block.addresses[index])
+                if instruction.flow is Flow.CALL or (instruction.flow and address == block.end)
+                else None
+            )
             call = None if call and past is not None and call.callee.entry == past else call
             changed_by_call = call is not None and register not in call.callee.summary.kept
             is_lost_to_kernel = instruction.flow is Flow.SYSTEM_CALL and register in instruction.clobbers

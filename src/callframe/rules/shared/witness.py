@@ -57,6 +57,10 @@ def cell_key(place: Place) -> int:
     return place[0].key + place[1]
 
 
+def state_before(facts: Facts, block: Block, address: int) -> State:
+    return next(state.copy() for place, _, state in facts.replay(block) if place == address)
+
+
 def _unwound(block: Block, came_from: dict[Block, Block | None]) -> list[Block]:
     path = [block]
     while (following := came_from[path[-1]]) is not None:

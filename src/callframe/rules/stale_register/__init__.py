@@ -6,11 +6,15 @@ from collections.abc import Container, Iterator
 
 from callframe.analysis.domain.facts import Block, Call, Use
 from callframe.analysis.domain.values import CLOBBERED, CLOBBERED_COPY
+from callframe.arch.details import READS_FLAGS, Vectors
 from callframe.arch.effects import Flow
 from callframe.rules.shared.case import Case
 from callframe.rules.shared.helper_results import doubt_about, marks_of, reading, suspect_reads
 from callframe.rules.shared.losses import Loss, is_set_in_vain, trace_losses
 from callframe.rules.shared.model import Mark, Outcome, Problem, Rule
+from callframe.rules.shared.vectors import VectorPass
+from callframe.rules.stale_register.arguments import lost_arguments
+from callframe.rules.stale_register.partial import partly_set
 from callframe.rules.stale_register.reliance import loose_end
 
 
@@ -27,6 +31,36 @@ def _check(case: Case) -> Iterator[Outcome]:
     yield from (_problem(case, loss) for loss in _lost_results(case))
     for loss, how in suspect_reads(case, case.convention.second_results):
         yield doubt_about(case, loss) if how == "unsure" else _problem(case, loss)
+    yield from (_problem(case, loss) for loss in lost_arguments(case))
+    yield from (_partly_set(case, *each) for each in partly_set(case))
+    yield from _vectors(case)
+
+
+def _partly_set(case: Case, loss: Loss, setter: int, user: int) -> Problem:
+    name, callee = case.name(loss.register), case.callee_name(loss.call)
+    marks = [
+        Mark("cause", loss.call.address, f"{callee} may change {name}"),
+        Mark("context", setter, "sets only its low part"),
+        Mark("exposure", user, "relies on the rest"),
+    ]
+    message = f"only the low part of {name} is set after the call to {callee}, and more of it is used"
+    return Problem(name, message, "extend the part with `movzx`, or clear the register after the call", marks)
+
+
+def _vectors(case: Case) -> Iterator[Problem]:
+    found = case.facts.details(Vectors).values() if not case.is_leaf else ()
+    if not any(each.reads for details in found for _, each in details):
+        return
+    whole = {use.address for use in case.facts.events(Use) if use.value is CLOBBERED}
+    for (address, bit), call in VectorPass(case).stale.items():
+        if address not in whole:
+            name, callee = case.cpu.vector_names[bit], case.callee_name(call)
+            marks = [
+                Mark("cause", call.address, f"{callee} may change it"),
+                Mark("exposure", address, "uses it"),
+            ]
+            message = f"{name} is used after the call to {callee}, which need not preserve it"
+            yield Problem(name, message, "set it again after the call, or keep it in the frame", marks)
 
 
 def _losses(case: Case) -> Iterator[Loss]:
@@ -59,18 +93,16 @@ def _lost_results(case: Case) -> Iterator[Loss]:
 
 
 def _flags(case: Case) -> Iterator[Problem]:
-    """A branch straight after a call, on flags that were set before it."""
+    """They are tested straight after a call, and were set before it."""
     for block, call in case.calls:
         if call.tail or case.is_private(call.callee) or not call.callee.summary.calls_out:
             continue
         for following in block.successors[:1]:
-            last = following.instructions[-1]
-            tests_flags = last.flow is Flow.BRANCH and not last.effects and not last.uses
-            if tests_flags and not any(each.sets_flags for each in following.instructions):
+            if (reader := _reads_flags(following)) is not None:
                 name = case.callee_name(call)
                 marks = [
                     Mark("cause", call.address, f"{name} may change the flags"),
-                    Mark("exposure", following.addresses[-1], "tests them"),
+                    Mark("exposure", reader, "tests them"),
                 ]
                 message = f"the flags are used after the call to {name}, which need not preserve them"
                 yield Problem(
@@ -79,6 +111,15 @@ def _flags(case: Case) -> Iterator[Problem]:
                     "compare after the call, or keep the outcome in a preserved register",
                     marks,
                 )
+
+
+def _reads_flags(block: Block) -> int | None:
+    for address, each in zip(block.addresses, block.instructions, strict=True):
+        if READS_FLAGS in each.details or (each.flow is Flow.BRANCH and not each.effects and not each.uses):
+            return address
+        if each.sets_flags:
+            break
+    return None
 
 
 def _at_risk(case: Case) -> Container[int]:
@@ -112,7 +153,10 @@ works until the callee is rebuilt, or takes another path.
 
 A call to a function in the same file is judged by what that function really changes, as compilers do.
 With `--profile course` every call loses every caller-saved register. Pushing a register only to keep the
-stack aligned is no use of it.""",
+stack aligned is no use of it.
+
+The flags, mask registers, RISC-V's vector registers with vl and vtype, and all but the low 16 bytes of an x86
+vector register are lost too. To set the low byte of a lost register does not bring back the rest.""",
     abi="lp64d",
     wrong="""\
 add_next:

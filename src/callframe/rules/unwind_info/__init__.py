@@ -18,7 +18,7 @@ _FULL_ALIGNMENT = 16
 
 def _check(case: Case) -> Iterator[Outcome]:
     facts, program = case.facts, case.code.program
-    if not program.unwind or facts.contract != "function" or case.is_runtime_routine:
+    if not program.unwind or facts.contract != "function" or case.is_runtime_routine or case.switches:
         return
     entry = program.unwind_at(facts.entry)
     if entry is not None and not case.code.rows(entry):

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 
 import iced_x86
-from iced_x86 import Code, FlowControl, InstructionInfoFactory, OpAccess, OpKind, Register
+from iced_x86 import Code, FlowControl, OpAccess, OpKind, Register
 
+from callframe.arch.details import LANDING_PAD, UNTRACKED_JUMP
 from callframe.arch.effects import (
     EQUAL,
     NONE,
@@ -17,14 +18,12 @@ from callframe.arch.effects import (
 from callframe.arch.traps import Control
 from callframe.arch.x86.effects import integers, vectors
 from callframe.arch.x86.effects.conditions import RELATIONS
+from callframe.arch.x86.effects.details import INFO, READS, WRITES, details_of
 from callframe.arch.x86.effects.iced_registers import HIGH_BYTES, OPERANDS
 from callframe.arch.x86.effects.mnemonics import NAMES
 from callframe.arch.x86.effects.operands import Operands, memory_size, signed
 from callframe.arch.x86.registers import CX, DI, MM, SP, VALUE, XMM
 
-_INFO = InstructionInfoFactory()
-_READS = (OpAccess.READ, OpAccess.COND_READ, OpAccess.READ_WRITE, OpAccess.READ_COND_WRITE)
-_WRITES = (OpAccess.WRITE, OpAccess.COND_WRITE, OpAccess.READ_WRITE, OpAccess.READ_COND_WRITE)
 _HANDLERS: dict[str, Callable[[Operands, str], bool]] = {**integers.HANDLERS, **vectors.HANDLERS}
 """Each says whether it has dealt with the instruction. If not, it has added nothing."""
 _NEAR = (OpKind.NEAR_BRANCH32, OpKind.NEAR_BRANCH64)
@@ -41,7 +40,12 @@ def translate(decoded: iced_x86.Instruction, word: int) -> Instruction:
         return Instruction(1, flow=Flow.UNSUPPORTED)
     name = NAMES[decoded.mnemonic]
     if name in ("nop", "endbr64", "endbr32", "pause", "lfence", "reservednop"):
-        return Instruction(decoded.len, padding=name == "nop", spins=name == "pause")
+        return Instruction(
+            decoded.len,
+            padding=name == "nop",
+            spins=name == "pause",
+            details=(LANDING_PAD,) * (name == f"endbr{8 * word}"),
+        )
     if decoded.op0_kind in _NEAR and (name in _DIRECT or decoded.is_jcc_short_or_near):
         displacement, condition = _distance(decoded, word), RELATIONS.get(decoded.condition_code, 0)
         return Instruction(
@@ -54,12 +58,13 @@ def translate(decoded: iced_x86.Instruction, word: int) -> Instruction:
         return Instruction(decoded.len, padding=True)
     handler = _HANDLERS.get(name)
     if handler is not None and handler(operands, name):
-        return operands.finish()
+        return operands.finish(details=details_of(operands, name))
     _any_other(operands, name)
     return operands.finish(
         merges=vectors.merged_registers(operands, name),
         unlikely=decoded.is_privileged,
         control=_CONTROLS.get(name),
+        details=details_of(operands, name),
     )
 
 
@@ -84,7 +89,8 @@ def _transfer(operands: Operands, name: str) -> Instruction:
             return operands.finish(flow=Flow.SYSTEM_CALL)
         via = operands.read(0, word)
         operands.uses += [via] if via != VALUE else []
-        return operands.finish(flow=Flow.CALL if name == "call" else Flow.JUMP, via=via)
+        details = (UNTRACKED_JUMP,) * (decoded.segment_prefix == Register.DS)  # That is `notrack`.
+        return operands.finish(flow=Flow.CALL if name == "call" else Flow.JUMP, via=via, details=details)
     if name == "ret" and decoded.code not in (Code.RETNW, Code.RETNW_IMM16):
         pops = decoded.immediate16 if operands.count else 0
         operands.emit(Op.LOAD, VALUE, SP, size=word)
@@ -107,15 +113,15 @@ def _transfer(operands: Operands, name: str) -> Instruction:
 def _any_other(operands: Operands, name: str) -> None:
     """What it reads is used, and what it writes is unknown."""
     decoded = operands.decoded
-    info = _INFO.info(decoded)
+    info = INFO.info(decoded)
     unread = vectors.unread_registers(operands, name) | integers.unread_registers(operands, name)
     for used in info.used_registers():
         number = OPERANDS.get(used.register, (HIGH_BYTES.get(used.register, NONE),))[0]
         if number == NONE:
             continue
-        if used.access in _READS and used.access != OpAccess.COND_READ and number not in unread:
+        if used.access in READS and used.access != OpAccess.COND_READ and number not in unread:
             operands.uses.append(number)
-        if used.access in _WRITES:
+        if used.access in WRITES:
             operands.clobbers += (number, number + 1) if XMM <= number < MM else (number,)
     if decoded.is_string_instruction:
         _string(operands, name)
@@ -127,9 +133,9 @@ def _any_other(operands: Operands, name: str) -> None:
             # Which bytes it touches is not known.
             operands.address()
             return
-        if access in _READS:
+        if access in READS:
             operands.access(Op.LOAD, NONE, size)
-        if access in _WRITES:
+        if access in WRITES:
             operands.access(Op.STORE, NONE, size)
 
 

@@ -6,7 +6,7 @@ from functools import cache
 from typing import Any
 
 import iced_x86
-from iced_x86 import MemorySizeExt, OpKind, Register
+from iced_x86 import MemorySizeExt, OpKind, Register, RflagsBits
 
 from callframe.arch.effects import NONE, PC, Effect, Instruction, Op
 from callframe.arch.x86.effects.iced_registers import OPERANDS
@@ -14,6 +14,7 @@ from callframe.arch.x86.registers import ADDRESS, FS, GS, MM, MMX_STATE, SP, VAL
 
 _IMMEDIATES = frozenset(value for name, value in vars(OpKind).items() if name.startswith("IMMEDIATE"))
 _SEGMENTS = {Register.FS: FS, Register.GS: GS}
+_X87_STATUS = RflagsBits.C0 | RflagsBits.C1 | RflagsBits.C2 | RflagsBits.C3
 memory_size = cache(MemorySizeExt.size)
 Address = tuple[int, int, int, int]
 """The left, right, scale and constant of an effect."""
@@ -140,6 +141,6 @@ class Operands:
             tuple(self.effects),
             tuple(self.uses),
             tuple(self.clobbers),
-            self.decoded.rflags_modified != 0,
+            self.decoded.rflags_modified & ~_X87_STATUS != 0,
             **flow,
         )

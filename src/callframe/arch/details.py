@@ -1,0 +1,113 @@
+"""What some instructions do besides their effects: to state whose values the analysis does not follow."""
+
+from __future__ import annotations
+
+from typing import Literal, NamedTuple
+
+
+class Narrow(NamedTuple):
+    """The registers of which only the low bytes are read or written, each with how many."""
+
+    reads: tuple[tuple[int, int], ...]
+    writes: tuple[tuple[int, int], ...]
+
+
+class Masking(NamedTuple):
+    """register = (register & kept | ones) ^ flipped, where the effects only say that it changes."""
+
+    register: int
+    kept: int
+    ones: int = 0
+    flipped: int = 0
+
+
+class ControlMove(NamedTuple):
+    """It moves `width` bits, from bit `shift` up, out of or into a floating-point control register."""
+
+    unit: int
+    """An index into `Cpu.float_controls`."""
+    width: int
+    shift: int = 0
+    target: int | Literal["memory"] | None = None
+    """Where the old bits go."""
+    source: int | Literal["memory", "constant"] | None = None
+    constant: int = 0
+    action: Literal["write", "set", "clear", "reset"] = "write"
+    offset: int = 0
+    """From the start of the memory operand."""
+
+
+class FloatWork(NamedTuple):
+    """Its outcome depends on that control register."""
+
+    unit: int
+
+
+class FloatStack(NamedTuple):
+    """What it does to a stack of floating-point registers. Sets are masks, with the top in bit 0."""
+
+    pushes: int = 0
+    """Negative for pops."""
+    needs: int = 0
+    frees: int = 0
+    turns: bool = False
+    """It only moves the top, and fills or empties nothing."""
+    restores: bool = False
+    """All of the stack comes from memory."""
+
+
+class Vectors(NamedTuple):
+    """Masks of the vector registers that it uses at a width which no convention preserves."""
+
+    reads: int = 0
+    writes: int = 0
+    zeroes: int = 0
+    """Those that it sets so that nothing is left up there."""
+    spread: int = 0
+    """Each register written is the first of so many groups, whose size a `VectorShape` has set."""
+    element: int = 0
+    """The bytes in an element, where the instruction says so and not the shape."""
+    slows: bool = False
+    """It leaves the registers in a state that slows older instructions down."""
+    cleans: bool = False
+
+
+SHAPE = 1 << 32
+"""Among those registers, the current `VectorShape`."""
+
+
+class VectorShape(NamedTuple):
+    """It sets how later vector instructions divide their registers."""
+
+    element: int
+    """In bytes; 0 where a register chooses the shape."""
+    group_bytes: int
+    """Of a group of registers, on the smallest machine."""
+    length: int | Literal["most", "same"] | None = None
+    """The elements that are asked for; None if they are in `source`."""
+    source: int | None = None
+
+
+class WideStore(NamedTuple):
+    """A store whose extent is not among the effects. It starts at `base + offset`."""
+
+    base: int
+    offset: int
+    size: int
+    """Bytes, or where `element` is set, fields to an element: the shape has the number of those."""
+    element: int = 0
+    mask: int | Literal["unknown"] | None = None
+    """The register with one bit for each `masked_element` bytes."""
+    masked_element: int = 0
+
+
+class Marker(NamedTuple):
+    kind: Literal["landing-pad", "untracked-jump", "reads-flags"]
+
+
+Detail = Narrow | Masking | ControlMove | FloatWork | FloatStack | Vectors | VectorShape | WideStore | Marker
+LANDING_PAD, UNTRACKED_JUMP, READS_FLAGS = (
+    Marker("landing-pad"),
+    Marker("untracked-jump"),
+    Marker("reads-flags"),
+)

@@ -1,0 +1,164 @@
+"""frame-overrun: a wide store, or a library function that fills a buffer, stays clear of the saves."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from math import prod
+
+from callframe.abi.writers import writer_named
+from callframe.analysis.domain.facts import Access, Block
+from callframe.analysis.domain.state import State
+from callframe.analysis.domain.values import (
+    RETURN_ADDRESS,
+    Value,
+    bounds,
+    entry_register,
+    lineage,
+    must_be_restored,
+)
+from callframe.arch.details import WideStore
+from callframe.rules.shared.arguments import word_argument
+from callframe.rules.shared.case import Case
+from callframe.rules.shared.losses import AT_ENTRY, definitions
+from callframe.rules.shared.model import Doubt, Mark, Outcome, Problem, Rule
+from callframe.rules.shared.vectors import shapes_at
+from callframe.rules.shared.witness import cell_key, state_before
+from callframe.wording import counted
+
+REMEDY = "make the buffer as large as what is written to it, and the frame with it"
+_LARGEST_VECTOR_RATIO = 512
+"""Of the longest vector registers that a machine may have to the shortest."""
+
+
+def covers(writer: str, size: int, victim: str) -> str:
+    return f"{writer} writes {counted(size, 'byte')}, which reaches {victim}"
+
+
+def _check(case: Case) -> Iterator[Outcome]:
+    if case.facts.contract == "process-entry":
+        return
+    for block, call in case.calls:
+        writer = call.callee.name and writer_named(call.callee.name, case.abi.symbol_prefix)
+        if writer and not (case.is_private(call.callee) and case.code.program.kind == "object"):
+            sizes = [word_argument(block, call, each) for each in writer.sizes]
+            size = prod(each if isinstance(each, int) else 0 for each in sizes)
+            start = word_argument(block, call, writer.buffer)
+            if victim := _victim(case, call.state, start, size):
+                yield _problem(call.address, case.callee_name(call), size, victim)
+    for block, stores in case.facts.details(WideStore).items():
+        for address, store in stores:
+            yield from _wide_store(case, block, address, store)
+
+
+def _problem(address: int, writer: str, size: int, victim: str) -> Problem:
+    return Problem(
+        victim, covers(writer, size, victim), REMEDY, [Mark("cause", address, "runs past the buffer")]
+    )
+
+
+def _wide_store(case: Case, block: Block, address: int, store: WideStore) -> Iterator[Outcome]:
+    state = state_before(case.facts, block, address)
+    base = state.registers[store.base] if store.base >= 0 else None
+    if not isinstance(base, tuple) or not base[0].stack:
+        return
+    start = (base[0], base[1] + store.offset)
+    size = store.size * store.element * _elements(case, block, address) if store.element else store.size
+    mask = _mask(case, block, address, store.mask) if isinstance(store.mask, int) else None
+    if mask is not None:
+        mask &= (1 << size // store.masked_element) - 1
+        skipped = max((mask & -mask).bit_length() - 1, 0) * store.masked_element
+        start, size = (base[0], start[1] + skipped), mask.bit_length() * store.masked_element - skipped
+    if victim := _victim(case, state, start, size):
+        if store.mask is None or mask is not None:
+            yield _problem(address, "this store", size, victim)
+        elif not case.grants("sized-frame"):
+            yield Doubt(
+                address, "unknown-mask", f"unless its mask prevents that, this store reaches {victim}"
+            )
+
+
+def _mask(case: Case, block: Block, address: int, register: int) -> int | None:
+    """A mask register is followed only where all of it is set, so look at the instruction that set it too."""
+    value = state_before(case.facts, block, address).registers[register]
+    found = definitions(case, block, address, register)
+    if not isinstance(value, int) and len(found) == 1 and AT_ENTRY not in found:
+        ((place, where),) = found.items()
+        sources = case.code.instructions[place].uses
+        if len(sources) == 1 and sources[0] in case.cpu.general:
+            value = state_before(case.facts, where, place).registers[sources[0]]
+    return value if isinstance(value, int) else None
+
+
+def _elements(case: Case, block: Block, address: int, depth: int = 2) -> int:
+    """How many it stores on some path and machine; 0 if that depends on what is not known."""
+    counts = [0]
+    for where, place, shape in shapes_at(case, block, address) or ():
+        fit = shape.group_bytes // (shape.element or shape.group_bytes + 1)
+        asked = (
+            shape.length
+            if shape.source is None
+            else state_before(case.facts, where, place).registers[shape.source]
+        )
+        if asked == "same":
+            counts.append(_elements(case, where, place, depth - 1) if depth else 0)
+        elif isinstance(asked, int):
+            counts.append(min(asked, fit * _LARGEST_VECTOR_RATIO))
+        else:
+            counts.append(fit * (asked == "most"))
+    return max(counts)
+
+
+def _victim(case: Case, state: State, start: Value, size: int) -> str | None:
+    """The lowest thing in these bytes that the caller is owed."""
+    facts = case.facts
+    if (
+        not size
+        or not isinstance(start, tuple)
+        or any(each.kind not in ("cfa", "realigned") for each in lineage(start[0]))
+    ):
+        return None
+    low, high = bounds(start)
+    if low is None or high is None or low >= 0:
+        return None
+    reads = {cell_key(each.place) for each in facts.events(Access) if each.action == "read"}
+    ranges = (range(cell_key(start), cell_key(start) + size), range(high, high + size))
+    for key, (value, width) in sorted(state.cells.items()):
+        if must_be_restored(value) and any(each.start - width < key < each.stop for each in ranges):
+            if value == RETURN_ADDRESS:
+                return "the return address"
+            if key in reads:
+                return f"the saved {case.name(entry_register(value))}"
+    return "the caller's frame" if high + size > case.abi.shadow_space else None
+
+
+RULE = Rule(
+    name="frame-overrun",
+    summary="A vector store, or a call such as `memset`, covers a saved register or the return address.",
+    explanation="""\
+A buffer in the frame is followed by the saves and the return address. This rule works out how much a masked
+store or a RISC-V vector store writes, and reads the size given to `memset`, `memcpy`, `memmove`, `strncpy`,
+`bzero`, `read`, `fread`, `fgets` and their kin, where it is a constant.
+
+A store that would reach a save unless its mask, which is not known, prevents that, is undecided.""",
+    abi="sysv64",
+    wrong="""\
+clear:
+    sub rsp, 40
+    mov rdi, rsp
+    xor esi, esi
+    mov edx, 48
+    call memset
+    add rsp, 40
+    ret""",
+    right="""\
+clear:
+    sub rsp, 56
+    mov rdi, rsp
+    xor esi, esi
+    mov edx, 48
+    call memset
+    add rsp, 56
+    ret""",
+    check=_check,
+    needs_sound_return=True,
+)

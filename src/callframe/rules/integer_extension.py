@@ -1,0 +1,141 @@
+"""integer-extension: a narrow integer fills its register as the convention says."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from callframe.abi.signature import Placement
+from callframe.analysis.domain.facts import Block
+from callframe.analysis.domain.values import (
+    Value,
+    entry_register,
+)
+from callframe.arch.effects import Effect, Op
+from callframe.rules.shared.case import Case
+from callframe.rules.shared.losses import AT_ENTRY, definitions
+from callframe.rules.shared.model import Mark, Outcome, Problem, Rule
+from callframe.rules.shared.witness import state_before
+
+_DEEPEST = 4
+_ARITHMETIC = (Op.ADD, Op.SUBTRACT, Op.MULTIPLY)
+
+
+def not_extended(register: str, placement: Placement, where: str) -> str:
+    value = f"{8 * placement.size}-bit value"
+    return f"the {value} in {register} is not {placement.extension}-extended at {where}"
+
+
+def remedy_for(placement: Placement) -> str:
+    if placement.size == 4:
+        return "load it with `lw`, compute with `addw` and its kin, or add `sext.w`, even if it is unsigned"
+    return f"load it with the {'signed' if placement.extension == 'sign' else 'unsigned'} form, or extend it"
+
+
+def _check(case: Case) -> Iterator[Outcome]:
+    if not case.abi.extends_integers:
+        return
+    for block, call in case.calls:
+        signature = call.callee.signature
+        if signature and not signature.presumed and not signature.disputed_by:
+            for each in signature.parameters:
+                yield from _problems(case, block, call.address, each, f"the call to {case.callee_name(call)}")
+    if case.facts.signature and case.prototype and case.prototype.result:
+        for block, leaving in case.exits:
+            if leaving.kind == "return":
+                yield from _problems(case, block, leaving.address, case.prototype.result, "this return")
+
+
+def _problems(case: Case, block: Block, address: int, placement: Placement, where: str) -> Iterator[Problem]:
+    name = placement.pieces[0].register if placement.extension and placement.pieces else None
+    if name is None:
+        return
+    for cause in _unextended(case, block, address, case.cpu.number(name), placement, _DEEPEST):
+        if not case.grants_to_asm_statements("known-range"):
+            marks = [Mark("cause", address, "it is passed on as it came")]
+            if cause != AT_ENTRY:
+                marks = [
+                    Mark("cause", cause, "leaves other upper bits"),
+                    Mark("exposure", address, "they are relied on from here"),
+                ]
+            yield Problem(name, not_extended(name, placement, where), remedy_for(placement), marks)
+
+
+def _fits(number: int, placement: Placement, word: int) -> bool:
+    top = 1 << 8 * placement.size
+    if placement.extension == "zero":
+        return number < top
+    return (number + top // 2) % (1 << 8 * word) < top
+
+
+def _given(case: Case, value: Value) -> Placement | None:
+    """The function's own parameter, if this is one as it came."""
+    is_whole = isinstance(value, tuple) and value[0].kind == "entry" and not value[1]
+    name = case.name(entry_register(value)) if is_whole else None
+    parameters = case.prototype.parameters if name and case.prototype else ()
+    return next((each for each in parameters if each.integer and each.pieces[0].register == name), None)
+
+
+def _unextended(
+    case: Case, block: Block, address: int, register: int, wanted: Placement, depth: int
+) -> Iterator[int]:
+    """The instructions that give the register a value whose upper bits are wrong for some input."""
+    for place, where in definitions(case, block, address, register).items():
+        if place == AT_ENTRY:
+            given = _given(case, case.convention.entry[register])
+            yield from [place] if given and given.size > wanted.size else []
+            continue
+        instruction = case.code.instructions[place]
+        last = instruction.effects[-1] if instruction.effects and not instruction.flow else None
+        if last is None or last.target != register:
+            continue
+        if last.op is Op.COPY and last.size == case.abi.word and last.left in case.cpu.general:
+            yield from _unextended(case, where, place, last.left, wanted, depth - 1) if depth else ()
+        elif _is_wrong(case, where, place, last, wanted):
+            yield place
+
+
+def _is_wrong(case: Case, block: Block, address: int, effect: Effect, wanted: Placement) -> bool:
+    word, is_signed = case.abi.word, wanted.extension == "sign"
+    following = address + case.code.instructions[address].size
+    after = block.after if following == block.end else state_before(case.facts, block, following)
+    if isinstance(value := after.registers[effect.target], int):
+        return not _fits(value, wanted, word) and not case.code.low <= value < case.code.high
+    if effect.op in (Op.LOAD, Op.COPY):
+        return is_signed and effect.size == wanted.size
+    if effect.op in (Op.LOAD_SIGNED, Op.EXTEND):
+        return not is_signed and effect.size <= wanted.size
+    if effect.op is Op.SHIFT_RIGHT:
+        return (
+            is_signed
+            and effect.left not in case.cpu.temporaries
+            and effect.constant == 8 * (word - wanted.size)
+        )
+    if effect.op not in _ARITHMETIC or effect.size:
+        return False
+    # Where the sum of unsigned values wraps, a signed one would have been undefined.
+    before = state_before(case.facts, block, address)
+    operands = (_given(case, before.registers[each]) for each in (effect.left, effect.right) if each >= 0)
+    return any(each and each.size >= wanted.size and each.kind == "unsigned" for each in operands)
+
+
+RULE = Rule(
+    name="integer-extension",
+    summary="A narrow argument or result does not fill its register as RISC-V requires.",
+    explanation="""\
+On RV64 a 32-bit value is passed and returned sign-extended, even if its type is unsigned, and narrower ones
+are extended by their type. Compiled code compares the whole register, so with `lwu` in place of `lw`,
+0xffffffff no longer equals itself.
+
+This rule needs the prototype.""",
+    abi="lp64d",
+    header="unsigned fetch(const unsigned *from);",
+    wrong="""\
+fetch:
+    lwu a0, 0(a0)
+    ret""",
+    right="""\
+fetch:
+    lw a0, 0(a0)
+    ret""",
+    check=_check,
+)

@@ -1,0 +1,64 @@
+"""The arguments that a constant format asks of `printf`, `scanf` and their kin."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+from callframe.analysis.domain.facts import Block, Call
+from callframe.analysis.domain.values import (
+    Value,
+)
+from callframe.rules.shared.arguments import word_argument
+from callframe.rules.shared.case import Case
+
+_FORMATTERS = re.compile(r"_*(?:isoc\d+_)?(?:(?:f|s|sn|d|as)?(printf|scanf)(?:_chk)?|syslog|errx?|warnx?)")
+_CONVERSION = re.compile(rb"%([-+ #0-9.*$']*)(hh|ll|[hljztLq]?)(\[\^?.[^\]]*\]|.)", re.DOTALL)
+_LONGEST = 4096
+
+
+class Unnamed(NamedTuple):
+    words: range
+    """Their positions among the word-sized arguments. Where a wider value follows, only those before it."""
+    reals: int
+    """Those that go in floating-point registers."""
+
+
+def unnamed_arguments(case: Case, block: Block, call: Call) -> Unnamed | None:
+    signature, abi = call.callee.signature, call.callee.abi
+    found = signature and signature.variadic and _FORMATTERS.fullmatch(signature.name)
+    if not signature or not found or not signature.parameters:
+        return None
+    named = len(signature.parameters)
+    text = _constant_string(case, word_argument(block, call, named - 1))
+    if text is None:
+        return None
+    words = reals = 0
+    for flags, length, letter in _CONVERSION.findall(text):
+        if b"$" in flags:
+            return None
+        if letter in (b"%", b"m") or (found[1] == "scanf" and b"*" in flags):
+            continue
+        words += flags.count(b"*")
+        is_real = found[1] != "scanf" and letter.lower() in b"aefg"
+        is_wide = is_real or (found[1] != "scanf" and length in (b"ll", b"j", b"q"))
+        if length == b"L" or (is_wide and abi.word < 8):
+            break
+        is_apart = is_real and abi.variadic_area == "anywhere"
+        words, reals = words + (not is_apart), reals + is_apart
+    return Unnamed(range(named, named + words), min(reals, len(abi.float_arguments)))
+
+
+def _constant_string(case: Case, address: Value) -> bytes | None:
+    """Hand-written code keeps its formats in writable data too."""
+    section = case.code.program.section_at(address) if isinstance(address, int) else None
+    if (
+        section is None
+        or not isinstance(address, int)
+        or (section.writable and case.facts.author != "person")
+    ):
+        return None
+    text, end, _ = section.data[address - section.address : address - section.address + _LONGEST].partition(
+        b"\0"
+    )
+    return text if end else None
