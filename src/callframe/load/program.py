@@ -156,8 +156,8 @@ class Program:
     """The SafeSEH handlers of a 32-bit PE image: functions, or stubs that load a table and jump to one."""
     resolvers: Mapping[int, str] = field(default_factory=dict)
     """Each IFUNC resolver, and the name of the external that stands for the function it picks."""
-    variant_imports: frozenset[str] = frozenset()
-    """The undefined symbols that are marked as following a variant convention."""
+    variant_symbols: frozenset[str] = frozenset()
+    """The symbols, undefined ones too, that are marked as following a variant convention."""
     binds_lazily: bool = False
     """The first call through each PLT entry runs the dynamic linker, on the caller's stack."""
 

@@ -33,6 +33,8 @@ class ElfMachine(NamedTuple):
     features: Callable[[Iterable[bytes], Iterable[ElfSymbol]], frozenset[str]] = lambda *_: frozenset()
     """The extensions that a file declares, given its attribute sections and its symbols."""
     marks: SymbolMarks = SymbolMarks()
+    properties: Mapping[str, tuple[int, int]] = {}
+    """The features that only the GNU property note declares, each with its type and its bits there."""
     global_pointer: str | None = None
     plt_sections: tuple[str, ...] = ()
     """Besides those that every CPU has, as with `common_indexes` and SHN_COMMON."""

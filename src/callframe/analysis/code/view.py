@@ -293,10 +293,6 @@ class Code:
     def is_exported(self, address: int) -> bool:
         return address in self.exported
 
-    def has_variant_convention(self, entry: int | None, name: str | None) -> bool:
-        symbols = self.symbols.get(entry, ()) if entry is not None else ()
-        return any(each.variant_convention for each in symbols) or name in self.program.variant_imports
-
     def precedence(self, entry: int) -> tuple[bool, int]:
         """Where to enter a cycle of calls: best at a function that is known to owe the convention."""
         return entry not in self.exported, entry

@@ -168,7 +168,9 @@ class Jumps:
     def jump(self, address: int, target: Value) -> None:
         run, stepper = self._run, self._run.stepper
         if isinstance(target, int) and self._is_non_local_goto(target):
-            run.gap(address, "stack-switch", "it goes on in another function's frame, as a non-local goto does")
+            run.gap(
+                address, "stack-switch", "it goes on in another function's frame, as a non-local goto does"
+            )
         elif isinstance(target, int):
             self.go(address, target, stepper.state)
         elif target == RETURN_ADDRESS or entry_register(target) == run.cpu.alternate_link != NONE:

@@ -186,5 +186,6 @@ def elf_machine(abis: Sequence[Abi], word: int, flags: int) -> ElfMachine:
         {**_DYNAMIC, 2 if word == 8 else 1: "word"},
         partial(_features, flags),
         SymbolMarks(("$d.", "$x.", "$xrv"), _STO_VARIANT_CC),
+        properties={"zicfilp": (0xC0000000, 0b101)},
         global_pointer="__global_pointer$",
     )

@@ -170,7 +170,12 @@ def elf_machine(abis: Sequence[Abi], word: int, flags: int) -> ElfMachine | None
         return None
     dynamic = _DYNAMIC_X86_64 if word == 8 else _DYNAMIC_I386
     return ElfMachine(
-        abi, _relocate, dynamic, plt_sections=(".plt.sec", ".plt.bnd"), common_indexes=(_SHN_X86_64_LCOMMON,)
+        abi,
+        _relocate,
+        dynamic,
+        properties={"ibt": (0xC0000002, 1)},
+        plt_sections=(".plt.sec", ".plt.bnd"),
+        common_indexes=(_SHN_X86_64_LCOMMON,),
     )
 
 

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from callframe.errors import CallframeError
 from callframe.load.compression import Packed, packed_by_name, plain_section_name, unpack
-from callframe.load.elf.symbols import SHN_XINDEX, ElfSymbol
+from callframe.load.elf.properties import properties
+from callframe.load.elf.symbols import SHN_XINDEX, ElfSymbol, plain_name
 from callframe.load.image import Chunk, check_total_size
 from callframe.load.machines import elf_machine_name, find_elf_machine, unsupported_cpu
 from callframe.load.names import StringTable
@@ -17,6 +18,7 @@ from callframe.unwind.memory import Cursor, corrupt
 SHT_NULL, SHT_SYMTAB, SHT_RELA, SHT_NOBITS, SHT_REL, SHT_DYNSYM, SHT_SYMTAB_SHNDX = 0, 2, 4, 8, 9, 11, 18
 _SHT_ATTRIBUTES = 0x70000003
 SHF_WRITE, SHF_ALLOC, SHF_EXECINSTR, SHF_TLS, SHF_COMPRESSED = 0x1, 0x2, 0x4, 0x400, 0x800
+_PT_GNU_PROPERTY = 0x6474E553
 PT_LOAD, PT_DYNAMIC, PT_INTERP, PT_GNU_EH_FRAME, PT_GNU_RELRO = 1, 2, 3, 0x6474E550, 0x6474E552
 ET_REL, ET_EXEC, ET_DYN, ET_CORE = 1, 2, 3, 4
 
@@ -151,7 +153,19 @@ class ElfFile:
 
     def features(self, symbols: list[ElfSymbol]) -> frozenset[str]:
         attributes = (self.contents(each) for each in self.sections if each.type == _SHT_ATTRIBUTES)
-        return self.machine.features(attributes, symbols)
+        notes = [self.contents(each) for each in self.sections if each.name == ".note.gnu.property"]
+        if not self.sections and (segment := self.segment(_PT_GNU_PROPERTY)):
+            notes.append(self.data[segment.offset : segment.offset + segment.stored_size])
+        found = [each for note in notes for each in properties(note, self.word)]
+        wanted = self.machine.properties.items()
+        marked = (
+            name for name, (kind, mask) in wanted if any(tag == kind and bits & mask for tag, bits in found)
+        )
+        return self.machine.features(attributes, symbols).difference(self.machine.properties).union(marked)
+
+    def variant_symbols(self, symbols: list[ElfSymbol]) -> frozenset[str]:
+        bit = self.machine.marks.variant_convention
+        return frozenset(plain_name(each) for each in symbols if each.other & bit)
 
     def symbol_table(self, kind: int) -> list[ElfSymbol]:
         """The symbols of the section of type `kind`, if there is one."""

@@ -223,6 +223,7 @@ def load_linked(file: ElfFile, path: str, chosen: Abi | None) -> Program:
             ((symbol, symbol.value) for symbol in linked.static_symbols), file.machine.marks, image.chunk_at
         ),
         features=file.features(linked.static_symbols),
+        variant_symbols=file.variant_symbols(linked.dynamic_symbols),
         unwind=debug.unwind_entries(frames),
         debug=debug,
         image=file.data,

@@ -88,6 +88,7 @@ def load_object(file: ElfFile, path: str, chosen: Abi | None) -> Program:
         got=loaded.got.address,
         data_in_code=data_in_code(defined, file.machine.marks, program.section_at),
         features=file.features(loaded.symbols),
+        variant_symbols=file.variant_symbols(loaded.symbols),
         unwind=debug.unwind_entries(),
         debug=debug,
     )

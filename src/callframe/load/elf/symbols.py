@@ -12,7 +12,7 @@ from callframe.load.program import Section, Symbol
 SHN_UNDEF, SHN_ABS, SHN_COMMON, SHN_XINDEX = 0, -0xF, -0xE, -1
 """Reserved indexes are made negative, to keep them apart from the real ones of a large file."""
 STB_LOCAL, STB_WEAK = 0, 2
-STV_MASK = 0x3
+STV_MASK, _STV_INTERNAL, _STV_HIDDEN = 0x3, 1, 2
 STT_NOTYPE, STT_OBJECT, STT_FUNC, STT_SECTION, STT_COMMON, STT_GNU_IFUNC = 0, 1, 2, 3, 5, 10
 _PAST_EVERY_SECTION = 1 << 65
 
@@ -62,7 +62,10 @@ def to_symbol(symbol: ElfSymbol, address: int, marks: SymbolMarks) -> Symbol | N
         return None
     exported, interposable = symbol.binding != STB_LOCAL, symbol.binding == STB_WEAK
     variant = bool(symbol.other & marks.variant_convention)
-    return Symbol(plain_name(symbol), address, symbol.size, kind, exported, interposable, variant)
+    hidden = symbol.other & STV_MASK in (_STV_INTERNAL, _STV_HIDDEN)
+    return Symbol(
+        plain_name(symbol), address, symbol.size, kind, exported, interposable, variant, hidden=hidden
+    )
 
 
 def data_in_code(

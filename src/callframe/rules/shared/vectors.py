@@ -99,7 +99,7 @@ class VectorPass:
         case, callee = self._case, call.callee
         if case.is_private(callee) or (callee.summary.seen and not callee.summary.calls_out):
             return state._replace(unread=0, slowed_by=None, lost=0)  # It may return values in any of them.
-        is_variant = case.code.has_variant_convention(callee.entry, callee.name)
+        is_variant = callee.name in case.code.program.variant_symbols
         kept = case.cpu.variant_vector_mask * is_variant
         results = (
             _REGISTERS & ~kept
