@@ -11,7 +11,8 @@ Lines of the form `# key: value` set the `targets`, the C declarations of a `hea
 
 A function with no mark must be ok, with no finding. Each label at the start of a line is exported, unless
 it begins with `.L` or `local_` or the file says `# listing: yes`. RISC-V code is written for 64 bits, and
-gets `sw` and `lw` in place of `sd` and `ld` on a 32-bit target.
+gets `sw` and `lw` in place of `sd` and `ld` on a 32-bit target. In x86 code, `AX`, `BX`, `CX`, `SP`,
+`WORD_SIZE` and `ENDBR` take the target's width.
 """
 
 import re
@@ -80,6 +81,9 @@ def text_for(path, target):
     text = path.read_text()
     if target.startswith("ilp32"):
         text = re.sub(r"\b([ls])d\b", r"\1w", text)
+    bits = 64 if target.endswith("64") else 32
+    text = re.sub(r"\b([ABC]X|SP)\b", lambda found: "er"[bits == 64] + found[1].lower(), text)
+    text = text.replace("WORD_SIZE", str(bits // 8)).replace("ENDBR", f"endbr{bits}")
     if not _settings(text)["listing"]:
         names = (label[1] for line in text.splitlines() if (label := _LABEL.match(line)))
         text += "".join(f"\t.globl {name}\n" for name in names if not name.startswith("local_"))

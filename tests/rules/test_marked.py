@@ -20,6 +20,12 @@ APPLIES_ONLY_TO = {
     "unwind-missing": {"win64"},
     "argument-width": {"sysv64", "win64"},
     "variadic-call": {"sysv64"},
+    "x87-stack": X86,
+    "red-zone": {"sysv64"},
+    "result-pointer": X86,
+    "integer-extension": set(ABIS) - X86,
+    "landing-pad": set(ABIS) - WINDOWS,
+    "vzeroupper": X86,
     "stack-clash": set(ABIS) - WINDOWS,
 }
 
@@ -29,7 +35,8 @@ def test_findings_are_as_marked(case):
     assert disagreements(case) == []
 
 
-@pytest.mark.parametrize("rule", RULES)
+# A context switch differs for each ABI, so test_switches.py writes them.
+@pytest.mark.parametrize("rule", [each for each in RULES if each != "context-switch"])
 def test_rule_has_a_fault_on_every_target_where_it_applies(rule):
     covered = {case.target for case in CASES if any(mark.rule == rule for mark in case.marks)}
     assert covered >= APPLIES_ONLY_TO.get(rule, set(ABIS))

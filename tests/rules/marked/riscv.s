@@ -599,7 +599,7 @@ restores_a_context:  #! undecided
 	ld sp, 16(a0)
 	ret
 
-switches_context:  #! undecided
+switches_context:  #! not ok
 	sd ra, 0(a0)
 	sd sp, 8(a0)
 	sd s0, 16(a0)

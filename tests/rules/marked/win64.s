@@ -1,6 +1,6 @@
 # What is particular to Microsoft x64.
 # targets: win64
-# ignore: unwind-missing
+# ignore: vzeroupper unwind-missing
 	.intel_syntax noprefix
 
 copies_with_rsi_and_rdi:

@@ -1,6 +1,6 @@
 # Preserved and volatile registers under both 64-bit x86 conventions.
 # targets: sysv64 win64
-# ignore: unwind-missing
+# ignore: vzeroupper unwind-missing
 	.intel_syntax noprefix
 
 never_saved:

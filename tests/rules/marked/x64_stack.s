@@ -658,7 +658,7 @@ restores_a_context:  #! undecided
 	mov rsp, [rcx+24]
 	jmp qword ptr [rcx+32]
 
-switches_context:  #! undecided
+switches_context:  #! not ok
 	push rbp
 	push rbx
 	mov [rcx], rsp

@@ -25,6 +25,7 @@ from callframe.analysis.flow.calls import LONGEST_IN_PLACE
 from callframe.analysis.solve.alignment import conflict, need_at_entry
 from callframe.analysis.solve.float_stack import exchange_of
 from callframe.analysis.solve.promises import broken_promises, saves_above
+from callframe.arch import cpu_for
 from callframe.arch.details import ControlMove, FloatWork
 from callframe.arch.effects import NONE, Flow, Op
 
@@ -123,10 +124,17 @@ def _of_unbalanced(facts: Facts, exits: list[Exit], promised: Summary) -> Summar
     meant = written if promised.pops is None else promised.pops
     return replace(
         promised,
-        returns=promised.returns and (not elsewhere or RETURN_ADDRESS in facts.saved_outside_frame),
+        returns=promised.returns and (not elsewhere or _leaves_a_way_back(facts, exits)),
         pops=orderly[0].pops if orderly else meant,
         shares_frame=all(kind_of(each.target) == "argument" for each in exits),
     )
+
+
+def _leaves_a_way_back(facts: Facts, exits: list[Exit]) -> bool:
+    """A context switch hands over its return address, or the sp above which that lies."""
+    result = cpu_for(facts.abi).number(facts.abi.integer_results[0])
+    handed = (*facts.saved_outside_frame, *(each.state.registers[result] for each in exits))
+    return any(kind_of(each) in ("return-address", "cfa") for each in handed)
 
 
 def _with_continuation(summary: Summary, facts: Facts, callees: Callees) -> Summary:

@@ -1,0 +1,45 @@
+# 32-bit integers in the registers of RV64.
+# targets: lp64 lp64f lp64d
+# header: void take(unsigned); void passes_zero_extended(void *), passes_sign_extended(void *);
+# header: unsigned all_ones(void), minus_one(void), upper_half(long), halved(void *); int truncates(long);
+# header: unsigned sum(unsigned, unsigned), sum_of_words(unsigned, unsigned); int next(int);
+
+passes_zero_extended:
+	lwu a0, 0(a0)  #! integer-extension
+	tail take
+
+passes_sign_extended:
+	lw a0, 0(a0)
+	tail take
+
+all_ones:
+	li a0, 0xffffffff  #! integer-extension
+	ret
+
+minus_one:
+	li a0, -1
+	ret
+
+upper_half:
+	srli a0, a0, 32  #! integer-extension
+	ret
+
+halved:
+	lwu a0, 0(a0)
+	srli a0, a0, 1
+	ret
+
+truncates:
+	ret  #! integer-extension
+
+sum:
+	add a0, a0, a1  #! integer-extension
+	ret
+
+sum_of_words:
+	addw a0, a0, a1
+	ret
+
+next:
+	addi a0, a0, 1
+	ret
