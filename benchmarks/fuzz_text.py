@@ -22,7 +22,7 @@ from typing import NamedTuple
 from callframe.errors import CallframeError
 from callframe.inputs import program_from_text
 from callframe.toolchain.compile_commands import with_recorded_flags
-from callframe.toolchain.diagnostics import complaints
+from callframe.toolchain.diagnostics import errors_of
 from callframe.toolchain.dialects.objdump import read_disassembly
 from callframe.toolchain.includes import Includer
 from callframe.toolchain.language import language_of
@@ -208,7 +208,7 @@ def read(trial: Trial, folder: Path) -> str:
 
 
 def _parse(text: str, name: str) -> None:
-    complaints(Outcome(1, b"", text))
+    errors_of(Outcome(1, b"", text))
     language = language_of(text, name, None)
     language_of(text, "<stdin>", None)
     if language == "nasm":

@@ -11,20 +11,20 @@ from callframe.errors import CallframeError
 from callframe.load import identify, load
 from callframe.load.program import Program, Source, SourceLine
 from callframe.toolchain import tools
-from callframe.toolchain.dependencies import use_embedded
-from callframe.toolchain.diagnostics import Complaint, and_more, complaints
+from callframe.toolchain.dependencies import search_path, use_embedded
+from callframe.toolchain.diagnostics import BuildError, and_more, errors_of
 from callframe.toolchain.dialects import Guess, family_of
 from callframe.toolchain.dialects.cpus import written_for
-from callframe.toolchain.dialects.data import with_data_ranges
+from callframe.toolchain.dialects.data import require_code_size, with_data_ranges
 from callframe.toolchain.dialects.missing import undecodable
-from callframe.toolchain.dialects.semicolons import Reader
-from callframe.toolchain.includes import Includer, search_path
+from callframe.toolchain.dialects.semicolons import SemicolonReader
+from callframe.toolchain.includes import Includer
 from callframe.toolchain.lexer import Line, lex
 from callframe.toolchain.lines import with_lines
 from callframe.toolchain.options import BuildOptions
 from callframe.toolchain.statements import LABEL, Statement, in_context
-from callframe.toolchain.target import Choice, assumed, build_object, compiler, require_code_size, stated_abi
-from callframe.toolchain.translation import Unit, translate
+from callframe.toolchain.target import AbiChoice, assumed, compiler, stated_abi
+from callframe.toolchain.translation import AssemblerInput, translate
 
 _INPUT_NAMES = ("<stdin>", "{standard input}")
 _MOST_ROUNDS = 8
@@ -89,7 +89,7 @@ def _needs_preprocessor(text: str, name: str, options: BuildOptions) -> bool:
     return bool(options.flags) or re.search(_MAYBE_CPP, text) is not None
 
 
-def _preprocess(text: str, name: str, options: BuildOptions, stated: Choice | None) -> list[Line]:
+def _preprocess(text: str, name: str, options: BuildOptions, stated: AbiChoice | None) -> list[Line]:
     from callframe.toolchain.c_source import preprocess
 
     if stated:
@@ -97,7 +97,7 @@ def _preprocess(text: str, name: str, options: BuildOptions, stated: Choice | No
     # The convention decides which macros are predefined, and headers may hold the evidence for it.
     reading = lex(text, name)
     family = family_of(written_for(reading) or "x86")
-    first = find_abi(family.guess_abi(Reader(reading, family).statements, False).abi)
+    first = find_abi(family.guess_abi(SemicolonReader(reading, family).statements, False).abi)
     if first.system == "windows" and re.search(r"(?m)^[ \t]*#[ \t]*(el)?if.*(WIN|MINGW|CYGWIN|_MSC_)", text):
         first = find_abi(f"sysv{first.word * 8}")
     lines = preprocess(text, name, first, options)
@@ -106,8 +106,8 @@ def _preprocess(text: str, name: str, options: BuildOptions, stated: Choice | No
 
 
 def _assemble(
-    lines: Sequence[Line], stated: Choice | None, imported: Sequence[str], name: str, options: BuildOptions
-) -> tuple[Unit, list[Statement], bytes, set[Statement]]:
+    lines: Sequence[Line], stated: AbiChoice | None, imported: Sequence[str], name: str, options: BuildOptions
+) -> tuple[AssemblerInput, list[Statement], bytes, set[Statement]]:
     """Tries again only if the assembler refuses prose after a `;` or an instruction that it lacks."""
     prose: set[Statement] = set()
     lacking: set[Statement] = set()
@@ -119,22 +119,24 @@ def _assemble(
             if not identify(outcome.output):
                 raise CallframeError("the assembler made no object file; look at the flags after '--'", name)
             return unit, statements, outcome.output, lacking
-        errors = [(each, _culprit(each, statements)) for each in complaints(outcome)]
+        errors = [(each, _culprit(each, statements)) for each in errors_of(outcome)]
         mistakes = []
-        for complaint, culprit in errors:
-            if culprit and unit.family.lacks(culprit.word, complaint.message):
+        for error, culprit in errors:
+            if culprit and unit.family.lacks(culprit.word, error.message):
                 lacking.add(culprit)
             elif culprit and (written := unit.reader.as_prose(culprit)):
                 prose.update(written)
             else:
-                mistakes.append((complaint, culprit))
+                mistakes.append((error, culprit))
         if mistakes:
             errors = mistakes
             break
     raise _error(errors, lines, unit, name, guessed=stated is None)
 
 
-def _final(unit: Unit, lacking: set[Statement], name: str, options: BuildOptions) -> list[Statement]:
+def _final(
+    unit: AssemblerInput, lacking: set[Statement], name: str, options: BuildOptions
+) -> list[Statement]:
     statements = unit.translation.statements
     if lacking:
         statements = [
@@ -150,13 +152,15 @@ def _final(unit: Unit, lacking: set[Statement], name: str, options: BuildOptions
     return statements
 
 
-def _native(unit: Unit) -> Abi:
+def _native(unit: AssemblerInput) -> Abi:
     if (unit.abi.system == "windows") == (unit.format == "coff"):
         return unit.abi
     return find_abi(f"{'win' if unit.format == 'coff' else 'sysv'}{unit.abi.word * 8}")
 
 
-def _run(unit: Unit, statements: Sequence[Statement], name: str, options: BuildOptions) -> tools.Outcome:
+def _run(
+    unit: AssemblerInput, statements: Sequence[Statement], name: str, options: BuildOptions
+) -> tools.Outcome:
     """Each statement has a line of its own, so the assembler's line numbers are indexes of statements."""
     command = compiler(unit.abi if options.cc else _native(unit), options)
     command += [] if options.cc else unit.translation.flags
@@ -164,10 +168,10 @@ def _run(unit: Unit, statements: Sequence[Statement], name: str, options: BuildO
     command += [*options.flags, "-g", "-gdwarf-4", "-Wa,-L", "-c", "-x", "assembler", "-"]
     text = "".join(f"{each}\n" for each in statements) if options.cc else _numbered(statements, unit)
     use_embedded(text, search_path(name, options.flags))
-    return build_object(command, name, text.encode(), piped=not options.cc, assembling=True)
+    return tools.build_object(command, name, text.encode(), piped=not options.cc, assembling=True)
 
 
-def _numbered(statements: Sequence[Statement], unit: Unit) -> str:
+def _numbered(statements: Sequence[Statement], unit: AssemblerInput) -> str:
     """Clang records the line of an instruction by itself, but not that of one encoded by hand."""
     encodes = unit.family.INSTRUCTION_DATA | {".insn"}
     lines = []
@@ -177,32 +181,32 @@ def _numbered(statements: Sequence[Statement], unit: Unit) -> str:
     return "".join(lines)
 
 
-def _culprit(complaint: Complaint, statements: Sequence[Statement]) -> Statement | None:
+def _culprit(error: BuildError, statements: Sequence[Statement]) -> Statement | None:
     """The statement at fault, or the use of the macro that holds it."""
-    numbers = [place.line for place in complaint.places if place.file in _INPUT_NAMES]
+    numbers = [place.line for place in error.places if place.file in _INPUT_NAMES]
     if numbers:
         return statements[min(numbers[-1], len(statements)) - 1] if statements else None
     # Errors that arise when the object is written come with no line, but many name a symbol.
-    symbol = re.search(r"[`']([^']+)'|symbol (\S+)$", complaint.message)
+    symbol = re.search(r"[`']([^']+)'|symbol (\S+)$", error.message)
     return next((each for each in statements if symbol and (symbol[1] or symbol[2]) in each.operands), None)
 
 
 def _error(
-    errors: Sequence[tuple[Complaint, Statement | None]],
+    errors: Sequence[tuple[BuildError, Statement | None]],
     lines: Sequence[Line],
-    unit: Unit,
+    unit: AssemblerInput,
     name: str,
     guessed: bool,
 ) -> CallframeError:
-    complaint, culprit = errors[0]
+    error, culprit = errors[0]
     if culprit is None:
-        return CallframeError(complaint.message, name)
-    if complaint.message.startswith("Unfinished frame"):
+        return CallframeError(error.message, name)
+    if error.message.startswith("Unfinished frame"):
         return CallframeError("a .cfi_startproc or .seh_proc is still open at the end", *culprit.place)
     if culprit.word == ".error":
-        return CallframeError(complaint.message, *culprit.place)
-    reason = complaint.message
-    direct = len(complaint.places) == 1
+        return CallframeError(error.message, *culprit.place)
+    reason = error.message
+    direct = len(error.places) == 1
     if direct and reason.startswith("invalid operand") and not unit.family.is_mnemonic(culprit.word):
         reason = "unknown instruction" if culprit.is_instruction else reason
     # The user knows the line as written, not as it was rewritten. In a disassembly, our label comes first.
@@ -212,7 +216,7 @@ def _error(
     family = family_of(written_for(lines) or unit.abi.cpu)
     if family.TITLE != unit.family.TITLE:
         message += f"; this looks like {family.TITLE} code, but the ABI is {unit.abi.name}"
-    elif re.search(r"64-bit mode|RV(32|64)I|Zilsd", complaint.message):
+    elif re.search(r"64-bit mode|RV(32|64)I|Zilsd", error.message):
         message += (
             f"; the ABI {'was taken to be' if guessed else 'is'} {unit.abi.name}, and --abi chooses another"
         )

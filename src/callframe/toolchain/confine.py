@@ -13,11 +13,9 @@ from callframe.errors import CallframeError
 from callframe.files import use
 from callframe.load.program import Program, SourceLine
 from callframe.toolchain import tools
-from callframe.toolchain.dependencies import headers_of
-from callframe.toolchain.includes import find_file
+from callframe.toolchain.dependencies import find_file, headers_of
 from callframe.toolchain.lines import with_lines
 from callframe.toolchain.statements import Statement, split_operands
-from callframe.toolchain.target import scratch_folder
 from callframe.toolchain.text import SOURCE_BYTES, require_size
 
 _REFUSAL = "--confine allows .include and .incbin only as plain lines of an assembly source"
@@ -66,7 +64,7 @@ def inline_assembly_guard(wanted: bool) -> Iterator[list[str]]:
     if not wanted:
         yield []
         return
-    with scratch_folder() as folder:
+    with tools.scratch_folder() as folder:
         path = os.path.join(folder, "confine.h")
         with open(path, "w", encoding="ascii") as file:
             file.write('__asm__("' + assembler_guard().replace('"', '\\"') + '");\n')

@@ -9,8 +9,21 @@ from contextlib import suppress
 
 from callframe.files import output_exists, use
 from callframe.toolchain import tools
-from callframe.toolchain.includes import find_file, search_path
 from callframe.toolchain.text import SOURCE_BYTES
+
+
+def search_path(name: str, flags: Sequence[str]) -> list[str]:
+    """Where the assembler looks for a file: beside the source, under each -I, and in the current folder."""
+    folders = [os.path.dirname(name)]
+    for flag, following in zip(flags, [*flags[1:], ""], strict=False):
+        if flag.startswith(("-I", "-Wa,-I")):
+            folders.append(flag.partition("-I")[2].lstrip(",") or following)
+    return [*folders, ""]
+
+
+def find_file(name: str, folders: Sequence[str]) -> str | None:
+    paths = (os.path.join(folder, name) for folder in folders)
+    return next((os.path.normpath(path) for path in paths if os.path.isfile(path)), None)
 
 
 def headers_of(command: Sequence[str], path: str, name: str) -> list[str]:

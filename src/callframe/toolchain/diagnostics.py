@@ -5,8 +5,10 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
+from callframe.errors import CallframeError
 from callframe.load.program import SourceLine
-from callframe.toolchain.tools import Outcome
+from callframe.toolchain.lines import renaming
+from callframe.toolchain.tools import Outcome, header_root
 from callframe.wording import counted
 
 _PLACE = r"(.*?):(\d{1,9})(?::\d+)?"
@@ -15,15 +17,15 @@ _EXPANDED = rf"{_PLACE}: +(?:note: while in macro|Info: macro invoked)"
 _INCLUDED = rf"(?:In file included| +) from {_PLACE}[:,]$"
 
 
-class Complaint(NamedTuple):
+class BuildError(NamedTuple):
     message: str
     places: list[SourceLine]
     """Where it is, then the lines that used that macro or included that file, from the inside out."""
 
 
-def complaints(outcome: Outcome) -> list[Complaint]:
+def errors_of(outcome: Outcome) -> list[BuildError]:
     """The errors of a failed run: at least one."""
-    found: list[Complaint] = []
+    found: list[BuildError] = []
     includers: list[SourceLine] = []
     for line in re.sub(r"\x1b\[[\d;]*[mK]", "", outcome.messages).split("\n"):
         line = line[:2000]
@@ -31,7 +33,7 @@ def complaints(outcome: Outcome) -> list[Complaint]:
             includers.append(SourceLine(included[1], int(included[2])))
         elif error := re.match(_ERROR, line):
             place = [SourceLine(error[1], int(error[2]))] if error[1] and int(error[2]) else []
-            found.append(Complaint(error[3].strip(), place + includers[::-1]))
+            found.append(BuildError(error[3].strip(), place + includers[::-1]))
             includers = []
         elif found and (expanded := re.match(_EXPANDED, line)):
             found[-1].places.append(SourceLine(expanded[1], int(expanded[2])))
@@ -39,9 +41,21 @@ def complaints(outcome: Outcome) -> list[Complaint]:
         return found
     ending = f"was ended by signal {-outcome.status}" if outcome.status < 0 else "failed"
     said = outcome.messages.strip().partition("\n")[0][:200]
-    return [Complaint(f"the build {ending}" + (f": {said}" if said else ""), [])]
+    return [BuildError(f"the build {ending}" + (f": {said}" if said else ""), [])]
 
 
 def and_more(errors: int) -> str:
     """What follows the first of so many errors."""
     return f" (and {counted(errors - 1, 'more error')})" if errors > 1 else ""
+
+
+def first_error(outcome: Outcome, path: str, name: str) -> CallframeError:
+    """The first error, at the innermost place that is the user's own. `name` was built from `path`."""
+    errors = errors_of(outcome)
+    message, places = errors[0]
+    own = [place for place in places if not place.file.startswith((header_root(), "<"))]
+    # A header reaches the compiler as it was saved, and the compiler quotes the line.
+    if own and re.search(rf"(?m)^ *{own[0].line} \| .*(\xa0|<U\+00A0>)", outcome.messages):
+        message += "; this line has a non-breaking space, so type a plain one"
+    message += and_more(len(errors))
+    return CallframeError(message, *renaming(path, name)(own[0])) if own else CallframeError(message, name)

@@ -7,26 +7,13 @@ import re
 from collections.abc import Sequence
 
 from callframe.errors import CallframeError
+from callframe.toolchain.dependencies import find_file, search_path
 from callframe.toolchain.lexer import Line, lex
 from callframe.toolchain.text import clean, read_source, require_size
 
 _DEEPEST = 32
 _MOST_INCLUSIONS = 10_000
 _DIRECTIVE = r'(?i)\.(include|import)\s*(?:"([^"\\]+)"|\s([^\s"\\]+))$'
-
-
-def search_path(name: str, flags: Sequence[str]) -> list[str]:
-    """Where the assembler looks for a file: beside the source, under each -I, and in the current folder."""
-    folders = [os.path.dirname(name)]
-    for flag, following in zip(flags, [*flags[1:], ""], strict=False):
-        if flag.startswith(("-I", "-Wa,-I")):
-            folders.append(flag.partition("-I")[2].lstrip(",") or following)
-    return [*folders, ""]
-
-
-def find_file(name: str, folders: Sequence[str]) -> str | None:
-    paths = (os.path.join(folder, name) for folder in folders)
-    return next((os.path.normpath(path) for path in paths if os.path.isfile(path)), None)
 
 
 class Includer:

@@ -12,14 +12,15 @@ from callframe.errors import CallframeError
 from callframe.load import load
 from callframe.load.program import Program, Source, SourceLine
 from callframe.toolchain import confine, tools
-from callframe.toolchain.c_source import build_error
 from callframe.toolchain.dependencies import prerequisites, use_nasm_includes
+from callframe.toolchain.diagnostics import first_error
 from callframe.toolchain.dialects import Guess
+from callframe.toolchain.dialects.data import require_code_size
 from callframe.toolchain.dialects.x86_evidence import guess_abi
 from callframe.toolchain.lines import renaming, with_lines
 from callframe.toolchain.options import BuildOptions
 from callframe.toolchain.statements import Statement, parse
-from callframe.toolchain.target import Choice, assumed, build_object, on_disk, require_code_size, stated_abi
+from callframe.toolchain.target import AbiChoice, assumed, stated_abi
 
 _FORMATS = {"elf64": "sysv64", "elf32": "sysv32", "elf": "sysv32", "win64": "win64", "win32": "win32"}
 _ELF_ONLY = r"(?i)wrt\s+\.\.(?:plt|got)|:\s*(?:function|data)\b|\.note\.GNU-stack|\.eh_frame"
@@ -37,16 +38,16 @@ def assemble_nasm(text: str, name: str, options: BuildOptions) -> Program:
         )
     (abi, notes), native = choose_target(text, name, options)
     output = f"win{abi.word * 8}" if native.system == "windows" else f"elf{abi.word * 8}"
-    with on_disk(text, name, ".asm") as path:
+    with tools.on_disk(text, name, ".asm") as path:
         folder = os.path.join(os.path.dirname(name) or ".", "")
         command = [nasm, "-f", output, f"-I{folder}", *options.flags, path]
         if options.confine:
             _check_includes(command, path, name)
         use_nasm_includes(command, path, name)
         debug = ["-g", "-F", "cv8" if native.system == "windows" else "dwarf"]
-        built = build_object([*command, *debug], name, piped=False, assembling=True)
+        built = tools.build_object([*command, *debug], name, piped=False, assembling=True)
         if built.status:
-            raise build_error(built, path, name)
+            raise first_error(built, path, name)
         program = with_lines(load(built.output, name, native), renaming(path, name))
     require_code_size(program, text.count("\n"), name)
     data = set(re.findall(_DATA_LABEL, text))
@@ -62,7 +63,7 @@ def assemble_nasm(text: str, name: str, options: BuildOptions) -> Program:
     )
 
 
-def choose_target(text: str, name: str, options: BuildOptions) -> tuple[Choice, Abi]:
+def choose_target(text: str, name: str, options: BuildOptions) -> tuple[AbiChoice, Abi]:
     """The convention of the code, and that of the object format which it needs."""
     statements = _statements(text, name)
     choice = _stated_abi(text, options) or assumed(_guess_abi(statements))
@@ -85,7 +86,7 @@ def _statements(text: str, name: str) -> list[Statement]:
     return statements
 
 
-def _stated_abi(text: str, options: BuildOptions) -> Choice | None:
+def _stated_abi(text: str, options: BuildOptions) -> AbiChoice | None:
     formats = re.findall(r"(?:^| )-f ?(\w+)", " ".join(options.flags))
     if formats and formats[-1] not in _FORMATS:
         raise CallframeError(f"the format {formats[-1]} is not supported; choose from {', '.join(_FORMATS)}")
@@ -128,7 +129,7 @@ def _check_includes(command: list[str], path: str, name: str) -> None:
         for mode in (("-M", "-MT", "x"), ("-E",))
     )
     if listed.status or expanded.status:
-        line = build_error(listed if listed.status else expanded, path, name)
+        line = first_error(listed if listed.status else expanded, path, name)
         message = "NASM's preprocessor refuses it; without --confine the reason is shown"
         raise CallframeError(message, name, line.line if line.path == name else None)
     for file in prerequisites(listed.output):

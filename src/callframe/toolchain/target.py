@@ -4,21 +4,18 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache
 from typing import NamedTuple
 
 from callframe.abi import ABIS, Abi, find_abi
 from callframe.errors import CallframeError
-from callframe.load.program import Program
 from callframe.toolchain import tools
 from callframe.toolchain.dialects import Guess
 from callframe.toolchain.options import BuildOptions
 
 DEFAULT_ABI = "sysv64"
-REPEATED_CODE_BYTES = 2 << 20
-_LONGEST_INSTRUCTION = 15
 
 _COMMENT = (
     r"(?im)(?:#|//|;|/\*|^[ \t]*\*)(?:[^\n(]{0,200}\()?[ \t]*+"
@@ -26,31 +23,33 @@ _COMMENT = (
 )
 
 
-class Choice(NamedTuple):
+class AbiChoice(NamedTuple):
     abi: Abi
     notes: tuple[str, ...] = ()
 
 
-def stated_abi(text: str, options: BuildOptions) -> Choice | None:
+def stated_abi(text: str, options: BuildOptions) -> AbiChoice | None:
     """The convention that --abi, compiler flags, a comment in the text or the compiler of --cc names."""
     if options.abi:
-        return Choice(find_abi(options.abi))
+        return AbiChoice(find_abi(options.abi))
     command = split_command(options.cc) if options.cc else []
     native = _native_abi(tuple(command)) if command else None
     if flagged := _flagged_abi([*command, *options.flags], native):
-        return Choice(flagged)
+        return AbiChoice(flagged)
     for comment in re.finditer(_COMMENT, text) if "abi:" in text.lower() else ():
         with suppress(CallframeError):  # It is only a comment, and may be about something else.
             line = text.count("\n", 0, comment.start()) + 1
             return assumed(
                 Guess(find_abi(comment[1]).name, f"the comment on line {line}"), find_abi(comment[1])
             )
-    return Choice(native) if native else None
+    return AbiChoice(native) if native else None
 
 
-def assumed(guess: Guess, abi: Abi | None = None) -> Choice:
+def assumed(guess: Guess, abi: Abi | None = None) -> AbiChoice:
     why = f"from {guess.reason}" if guess.reason else "by default"
-    return Choice(abi or find_abi(guess.abi), (f"assumed the ABI {guess.abi}, {why}; --abi chooses another",))
+    return AbiChoice(
+        abi or find_abi(guess.abi), (f"assumed the ABI {guess.abi}, {why}; --abi chooses another",)
+    )
 
 
 def _flagged_abi(flags: Sequence[str], native: Abi | None) -> Abi | None:
@@ -131,56 +130,3 @@ def compiler(abi: Abi, options: BuildOptions) -> list[str]:
     # The command's own flags come later, and so prevail.
     words = next((index for index, word in enumerate(command) if word.startswith("-")), len(command))
     return [*command[:words], *flags, *command[words:]]
-
-
-@contextmanager
-def scratch_folder() -> Iterator[str]:
-    from tempfile import TemporaryDirectory
-
-    with TemporaryDirectory(prefix="callframe-") as folder:
-        yield folder
-
-
-@contextmanager
-def on_disk(text: str, name: str, suffix: str) -> Iterator[str]:
-    """A path that holds `text`: the user's own file if it does, so that `#include` looks beside it."""
-    data = text.encode()
-    same = False
-    with suppress(OSError, ValueError):
-        if os.path.isfile(name) and os.path.getsize(name) == len(data):
-            with open(name, "rb") as file:
-                same = file.read() == data
-    if same:
-        yield os.path.join(".", name) if name.startswith(("-", "@")) else name
-        return
-    with scratch_folder() as folder:
-        path = os.path.join(folder, f"source{suffix}")
-        with open(path, "wb") as copy:
-            copy.write(data)
-        yield path
-
-
-def require_code_size(program: Program, statements: int, name: str) -> None:
-    """One line of `.space` or `.rept` can make more code than the analysis has time or memory for."""
-    size = sum(len(section.data) for section in program.sections if section.executable)
-    size -= sum(end - start for start, end in program.data_in_code)
-    if size > REPEATED_CODE_BYTES + _LONGEST_INSTRUCTION * statements:
-        message = f"it repeats or reserves more than the limit of {REPEATED_CODE_BYTES >> 20} MiB in its code"
-        raise CallframeError(f"{message}; space for data belongs in .data or .bss", name)
-
-
-def build_object(
-    command: Sequence[str], name: str, stdin: bytes = b"", *, piped: bool, assembling: bool = False
-) -> tools.Outcome:
-    """Runs a command that lacks only its `-o`. Unless it can be `piped`, the object passes through a file."""
-    seconds = tools.ASSEMBLER_SECONDS if assembling else tools.COMPILER_SECONDS
-    memory = tools.ASSEMBLER_MEMORY if assembling else tools.COMPILER_MEMORY
-    if piped:
-        return tools.run([*command, "-o", "-"], stdin, seconds=seconds, memory=memory, path=name)
-    with scratch_folder() as folder:
-        path = os.path.join(folder, "object.o")
-        outcome = tools.run([*command, "-o", path], stdin, seconds=seconds, memory=memory, path=name)
-        if outcome.status or not os.path.exists(path):
-            return outcome._replace(output=b"")
-        with open(path, "rb") as file:
-            return outcome._replace(output=file.read())

@@ -6,8 +6,8 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import cache
 from threading import Thread
 from typing import IO, NamedTuple
@@ -187,3 +187,47 @@ def include_flags(abi: Abi) -> list[str]:
     paths = [os.path.join(header_root(), "include")]
     paths += [os.path.join(header_root(), "libc", "include", folder) for folder in folders]
     return ["-nostdinc", *defines, *(part for path in paths for part in ("-isystem", path))]
+
+
+@contextmanager
+def scratch_folder() -> Iterator[str]:
+    from tempfile import TemporaryDirectory
+
+    with TemporaryDirectory(prefix="callframe-") as folder:
+        yield folder
+
+
+@contextmanager
+def on_disk(text: str, name: str, suffix: str) -> Iterator[str]:
+    """A path that holds `text`: the user's own file if it does, so that `#include` looks beside it."""
+    data = text.encode()
+    same = False
+    with suppress(OSError, ValueError):
+        if os.path.isfile(name) and os.path.getsize(name) == len(data):
+            with open(name, "rb") as file:
+                same = file.read() == data
+    if same:
+        yield os.path.join(".", name) if name.startswith(("-", "@")) else name
+        return
+    with scratch_folder() as folder:
+        path = os.path.join(folder, f"source{suffix}")
+        with open(path, "wb") as copy:
+            copy.write(data)
+        yield path
+
+
+def build_object(
+    command: Sequence[str], name: str, stdin: bytes = b"", *, piped: bool, assembling: bool = False
+) -> Outcome:
+    """Runs a command that lacks only its `-o`. Unless it can be `piped`, the object passes through a file."""
+    seconds = ASSEMBLER_SECONDS if assembling else COMPILER_SECONDS
+    memory = ASSEMBLER_MEMORY if assembling else COMPILER_MEMORY
+    if piped:
+        return run([*command, "-o", "-"], stdin, seconds=seconds, memory=memory, path=name)
+    with scratch_folder() as folder:
+        path = os.path.join(folder, "object.o")
+        outcome = run([*command, "-o", path], stdin, seconds=seconds, memory=memory, path=name)
+        if outcome.status or not os.path.exists(path):
+            return outcome._replace(output=b"")
+        with open(path, "rb") as file:
+            return outcome._replace(output=file.read())

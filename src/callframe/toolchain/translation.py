@@ -13,20 +13,20 @@ from callframe.toolchain.dialects.data import set_data_apart
 from callframe.toolchain.dialects.demangled import quote_names
 from callframe.toolchain.dialects.directives import Format, choose_format, constants_first, tidy
 from callframe.toolchain.dialects.missing import stub_missing_labels
-from callframe.toolchain.dialects.semicolons import Reader
+from callframe.toolchain.dialects.semicolons import SemicolonReader
 from callframe.toolchain.lexer import Line
 from callframe.toolchain.statements import EXPORTS, Statement, in_context
-from callframe.toolchain.target import Choice, assumed
+from callframe.toolchain.target import AbiChoice, assumed
 
 
-class Unit(NamedTuple):
+class AssemblerInput(NamedTuple):
     """A text that is ready for the assembler, and what was learned on the way."""
 
     translation: Translation
     abi: Abi
     format: Format
     family: Family
-    reader: Reader
+    reader: SemicolonReader
     listing: bool
     course: bool
     notes: tuple[str, ...]
@@ -35,13 +35,13 @@ class Unit(NamedTuple):
 
 def translate(
     lines: Sequence[Line],
-    stated: Choice | None,
+    stated: AbiChoice | None,
     imported: Sequence[str] = (),
     rejected: Collection[Statement] = (),
-) -> Unit:
-    """`imported` are the files of `.import`; `rejected` is as for `Reader`."""
+) -> AssemblerInput:
+    """`imported` are the files of `.import`; `rejected` is as for `SemicolonReader`."""
     family = family_of(stated.abi.cpu if stated else written_for(lines) or "x86")
-    reader = Reader(lines, family, rejected)
+    reader = SemicolonReader(lines, family, rejected)
     statements = quote_names(reader.statements, family)
     notes = reader.notes()
     course = False
@@ -65,7 +65,9 @@ def translate(
     )
     statements, gaps = stub_missing_labels(statements, family, listing)
     translation = translation._replace(statements=statements)
-    return Unit(translation, abi, target, family, reader, listing, course, (*abi_notes, *notes), gaps)
+    return AssemblerInput(
+        translation, abi, target, family, reader, listing, course, (*abi_notes, *notes), gaps
+    )
 
 
 def _code_among_data(statements: Sequence[Statement], family: Family) -> list[str]:

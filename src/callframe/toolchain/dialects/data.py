@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from callframe.errors import CallframeError
 from callframe.load.program import Program
 from callframe.toolchain.dialects import Family
 from callframe.toolchain.statements import EXPORTS, LABEL, Statement, in_context, names_in
@@ -21,6 +22,8 @@ _SECTIONS = (".text", ".data", ".bss", ".section", ".pushsection")
 _RELOCATABLE = (".int", ".long", ".4byte", ".quad", ".8byte")
 _DIFFERENCE = re.compile(r"(?<![\w.$])\$?([A-Za-z_.][\w.$]*)\s*-\s*(?=([A-Za-z_.][\w.$]*))")
 _MARK = ".Lcallframe_data_"
+REPEATED_CODE_BYTES = 2 << 20
+_LONGEST_INSTRUCTION = 15
 
 
 def set_data_apart(statements: Sequence[Statement], family: Family, constant_section: str) -> list[Statement]:
@@ -154,3 +157,12 @@ def with_data_ranges(program: Program) -> Program:
         if each.name not in marks
     ]
     return replace(program, symbols=symbols, data_in_code=sorted(set(ranges)))
+
+
+def require_code_size(program: Program, statements: int, name: str) -> None:
+    """One line of `.space` or `.rept` can make more code than the analysis has time or memory for."""
+    size = sum(len(section.data) for section in program.sections if section.executable)
+    size -= sum(end - start for start, end in program.data_in_code)
+    if size > REPEATED_CODE_BYTES + _LONGEST_INSTRUCTION * statements:
+        message = f"it repeats or reserves more than the limit of {REPEATED_CODE_BYTES >> 20} MiB in its code"
+        raise CallframeError(f"{message}; space for data belongs in .data or .bss", name)

@@ -24,7 +24,7 @@ _USUAL_WORDS = frozenset(_ENGLISH.split())
 _LINES_NAMED = 5
 
 
-class Reader:
+class SemicolonReader:
     """`rejected` holds the statements that the assembler refused, which are prose after all."""
 
     def __init__(self, lines: Sequence[Line], family: Family, rejected: Collection[Statement] = ()) -> None:
