@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 from benchmarks.packages import CACHE, source_tree
 from callframe.abi import Abi, find_abi
 from callframe.toolchain import tools
+from callframe.toolchain.target import include_flags, target_flags
 from tests.judges import GCC
 
 Compiler = Literal["GCC", "Clang"]
@@ -45,10 +46,10 @@ class Build(NamedTuple):
         """The compiler, set to the target."""
         if self.compiler == "GCC":
             return GCC[self.target]
-        return [*tools.embedded("clang"), *tools.target_flags(self.abi), "-Qunused-arguments"]
+        return [*tools.embedded("clang"), *target_flags(self.abi), "-Qunused-arguments"]
 
     def _headers(self) -> list[str]:
-        embedded = tools.include_flags(self.abi)
+        embedded = include_flags(self.abi)
         if self.compiler == "Clang":
             return embedded
         if not self.abi.link_register or self.target == "lp64d":

@@ -19,17 +19,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from callframe.arch.x86.dialect.nasm import choose_target
 from callframe.errors import CallframeError
 from callframe.inputs import program_from_text
+from callframe.toolchain.assembly import read_assembly, read_disassembly
 from callframe.toolchain.compile_commands import with_recorded_flags
 from callframe.toolchain.diagnostics import errors_of
-from callframe.toolchain.dialects.objdump import read_disassembly
-from callframe.toolchain.includes import Includer
 from callframe.toolchain.language import language_of
-from callframe.toolchain.lexer import lex
-from callframe.toolchain.nasm import choose_target
 from callframe.toolchain.options import BuildOptions
-from callframe.toolchain.target import stated_abi
 from callframe.toolchain.text import clean
 from callframe.toolchain.tools import Outcome
 from callframe.toolchain.translation import translate
@@ -214,9 +211,10 @@ def _parse(text: str, name: str) -> None:
     if language == "nasm":
         choose_target(text, name, BuildOptions())
         return
-    includer = Includer(name, (), confine=False)
-    lines = read_disassembly(text, name)[0] if language == "objdump" else includer.expand(lex(text, name))
-    translate(lines, stated_abi(text, BuildOptions()), includer.imported)
+    if language == "objdump":
+        translate(read_disassembly(text, name, BuildOptions())[0])
+    else:
+        translate(read_assembly(text, name, BuildOptions()))
 
 
 def _too_slow(*_: object) -> None:

@@ -14,6 +14,7 @@ from benchmarks.signatures_machine import BUFFERS, CFA, IMAGE, STOP, Machine
 from callframe.abi import Abi
 from callframe.abi.signature import Placement, Signature
 from callframe.toolchain import tools
+from callframe.toolchain.target import target_flags
 from tests.judges import GCC
 
 NOT_COMPILED = "the compiler fails on it"
@@ -27,7 +28,7 @@ def compilers_for(abi: Abi) -> tuple[str, ...]:
 
 def _build(source: str, abi: Abi, compiler: str) -> bytes | None:
     """The memory image of the linked program."""
-    command = GCC[abi.name] if compiler == "gcc" else [*tools.embedded("clang"), *tools.target_flags(abi)]
+    command = GCC[abi.name] if compiler == "gcc" else [*tools.embedded("clang"), *target_flags(abi)]
     flags = [
         *_FLAGS,
         *["-msse2"] * (abi.cpu == "x86"),

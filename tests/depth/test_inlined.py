@@ -10,6 +10,7 @@ from callframe import CallframeError, depth
 from callframe.abi import find_abi
 from callframe.report.depth.starter import starter_file
 from callframe.toolchain import tools
+from callframe.toolchain.target import target_flags
 from tests.depth.listings import function, report_of
 from tests.judges import gcc, need
 
@@ -81,7 +82,7 @@ def test_clang_with_lto(measure, tmp_path):
     timers = "extern void (*volatile on_timer)(void); void run_timers(void) { on_timer(); }"
     rest = re.sub(r"INLINE void run_timers.*", "void run_timers(void);", PROGRAM)
     for name, text in (("a", rest), ("b", timers)):
-        flags = [*tools.target_flags(find_abi("sysv64")), "-g", "-O2", "-flto", "-c", "-xc", "-"]
+        flags = [*target_flags(find_abi("sysv64")), "-g", "-O2", "-flto", "-c", "-xc", "-"]
         assert not tools.clang([*flags, "-o", str(tmp_path / f"{name}.o")], text.encode()).status
     assert not tools.ld_lld(
         ["-e", "task", "-u", "idle", "a.o", "b.o", "-o", "image"], cwd=str(tmp_path)

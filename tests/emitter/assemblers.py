@@ -4,6 +4,7 @@ import subprocess
 
 from callframe.abi import find_abi
 from callframe.toolchain import tools
+from callframe.toolchain.target import target_flags
 from tests.judges import GCC, need
 
 _NASM_FORMATS = {"sysv64": "elf64", "sysv32": "elf32", "win64": "win64", "win32": "win32"}
@@ -28,6 +29,6 @@ def assemble(assembler, abi, text, target):
     elif assembler == "nasm":
         command = [need("nasm"), "-f", _NASM_FORMATS[abi]]
     else:
-        command = [*tools.embedded("clang"), *tools.target_flags(find_abi(abi)), "-c"]
+        command = [*tools.embedded("clang"), *target_flags(find_abi(abi)), "-c"]
     output_of(*command, source, "-o", target)
     return target

@@ -12,6 +12,7 @@ from callframe.prototype.declarations import functions_in
 from callframe.prototype.flags import Switches
 from callframe.prototype.reading import read
 from callframe.toolchain import tools
+from callframe.toolchain.target import target_flags
 
 ISO = "assert ctype errno fenv inttypes locale math setjmp signal stdio stdlib string time wchar wctype"
 UNIX = """arpa/inet dirent dlfcn fcntl malloc netdb pthread sched semaphore strings sys/mman sys/resource
@@ -67,7 +68,7 @@ def test_each_prototype_agrees_with_the_headers(name):
 
 
 def assembly(text, abi, *flags):
-    outcome = tools.clang([*tools.target_flags(abi), *flags, "-S", "-o", "-", "-"], text.encode())
+    outcome = tools.clang([*target_flags(abi), *flags, "-S", "-o", "-", "-"], text.encode())
     return outcome.output.decode()
 
 

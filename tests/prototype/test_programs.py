@@ -15,6 +15,7 @@ from callframe.load import load
 from callframe.prototype import prototypes_for, signatures_for
 from callframe.toolchain import tools
 from callframe.toolchain.options import BuildOptions
+from callframe.toolchain.target import target_flags
 from tests.judges import gcc
 
 ASSEMBLY = ".globl f\nf: call g\nret\n"
@@ -28,7 +29,7 @@ def places(signature):
 def compiled(tmp_path):
     def build(source, *flags, abi="sysv64", compiler="gcc", language="c"):
         abi = find_abi(abi)
-        command = gcc(abi.name) if compiler == "gcc" else [*tools.embedded("clang"), *tools.target_flags(abi)]
+        command = gcc(abi.name) if compiler == "gcc" else [*tools.embedded("clang"), *target_flags(abi)]
         output = tmp_path / "built.exe"
         arguments = [*command, "-w", "-gdwarf", *flags, f"-x{language}", "-", "-o", output]
         subprocess.run(arguments, input=source, text=True, check=True)

@@ -16,6 +16,7 @@ __all__ = ["ABIS", "DEFAULT_ABI", "MAIN_ABIS", "Abi", "find_abi", "find_abis"]
 ABIS = {abi.name: abi for abi in (SYSV64, WIN64, SYSV32, WIN32, *RISCV)}
 """Every convention. The architecture of each is listed in `arch/`."""
 DEFAULT_ABI = "sysv64"
+"""What is assumed where nothing in the options or the input names a CPU."""
 MAIN_ABIS = ("sysv64", "win64", "sysv32", "win32", "lp64d")
 """What is compared when the user names none."""
 

@@ -14,7 +14,7 @@ from clang import cindex
 from callframe.abi import Abi
 from callframe.errors import CallframeError
 from callframe.files import output_exists, use
-from callframe.toolchain import tools
+from callframe.toolchain.target import include_flags, target_flags
 
 # The binding has no type information.
 Cursor = Any
@@ -60,7 +60,7 @@ def parse(
     text: str, path: str, abi: Abi, flags: Sequence[str], files: Mapping[str, bytes]
 ) -> TranslationUnit:
     """The declarations in `text`, which stands for the file `path`. Bodies of functions are skipped."""
-    arguments = ["-xc", *tools.target_flags(abi), *_STRICT, *flags, *tools.include_flags(abi)]
+    arguments = ["-xc", *target_flags(abi), *_STRICT, *flags, *include_flags(abi)]
     options = cindex.TranslationUnit.PARSE_SKIP_FUNCTION_BODIES
     contents = text.encode(errors="replace")
     unsaved = [(os.fsencode(name), data) for name, data in ((path, contents), *files.items())]

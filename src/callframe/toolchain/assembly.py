@@ -6,28 +6,31 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from callframe.abi import Abi, find_abi
+from callframe.abi import DEFAULT_ABI, Abi, find_abi
+from callframe.arch import architecture
 from callframe.errors import CallframeError
 from callframe.load import identify, load
 from callframe.load.program import Program, Source, SourceLine
 from callframe.toolchain import tools
+from callframe.toolchain.conventions import AbiChoice, usual_abi
+from callframe.toolchain.cpus import all_dialects, dialect_of, written_for
 from callframe.toolchain.dependencies import search_path, use_embedded
 from callframe.toolchain.diagnostics import BuildError, and_more, errors_of
-from callframe.toolchain.dialects import Guess, family_of
-from callframe.toolchain.dialects.cpus import written_for
-from callframe.toolchain.dialects.data import require_code_size, with_data_ranges
-from callframe.toolchain.dialects.missing import undecodable
-from callframe.toolchain.dialects.semicolons import SemicolonReader
+from callframe.toolchain.dialect import Dialect
 from callframe.toolchain.includes import Includer
 from callframe.toolchain.lexer import Line, lex
 from callframe.toolchain.lines import with_lines
 from callframe.toolchain.options import BuildOptions
+from callframe.toolchain.rewrite.data import require_code_size, with_data_ranges
+from callframe.toolchain.rewrite.missing import undecodable
+from callframe.toolchain.rewrite.semicolons import SemicolonReader
 from callframe.toolchain.statements import LABEL, Statement, in_context
-from callframe.toolchain.target import AbiChoice, assumed, compiler, stated_abi
-from callframe.toolchain.translation import AssemblerInput, translate
+from callframe.toolchain.target import compiler, stated_abi
+from callframe.toolchain.translation import AssemblerInput, AssemblyText, translate
 
 _INPUT_NAMES = ("<stdin>", "{standard input}")
 _MOST_ROUNDS = 8
+_DEFAULT_CPU = find_abi(DEFAULT_ABI).cpu
 _SURELY_CPP = r'(?m)^[ \t]*#(?:include[ \t]*["<]|endif\b|define[ \t]+[A-Z_][A-Z_\d]*\b)'
 _MAYBE_CPP = r"(?m)^[ \t]*#[ \t]*(?:include|define|if|error)|\\$|\b__[A-Za-z]\w*__\b"
 _TEMPORARY = r"\.?L(?:tmp|sec_end|line_table_start|pcrel_hi|cfi|callframe_alias)\d+|\.L0 "
@@ -35,24 +38,15 @@ _TEMPORARY = r"\.?L(?:tmp|sec_end|line_table_start|pcrel_hi|cfi|callframe_alias)
 
 def assemble(text: str, name: str, options: BuildOptions, disassembly: bool = False) -> Program:
     """With `disassembly`, the text is the output of objdump."""
-    stated = stated_abi(text, options)
-    remarks: list[str] = []
     gaps: dict[SourceLine, str] = {}
     if disassembly:
-        from callframe.toolchain.dialects import objdump
+        from callframe.toolchain.rewrite import objdump
 
-        lines, gaps = objdump.read_disassembly(text, name)
-        remarks.append(objdump.NOTE)
-        if stated is None and (heading := objdump.abi_of_format(text)):
-            stated = assumed(Guess(heading, "the file format in the heading"))
-    elif _needs_preprocessor(text, name, options):
-        lines = _preprocess(text, name, options, stated)
+        source, gaps = read_disassembly(text, name, options)
     else:
-        lines = lex(text, name)
-    includer = Includer(name, options.flags, options.confine)
-    lines = includer.expand(lines)
+        source = read_assembly(text, name, options)
     try:
-        unit, statements, image, lacking = _assemble(lines, stated, includer.imported, name, options)
+        unit, statements, image, lacking = _assemble(source, name, options)
     except CallframeError as error:
         if not disassembly:
             raise
@@ -62,8 +56,7 @@ def assemble(text: str, name: str, options: BuildOptions, disassembly: bool = Fa
         each.place: f"callframe does not know the extension of '{each.word}'" for each in sorted(lacking)
     }
 
-    # The loader is asked for the format's own convention, which may not be the one that the code keeps.
-    program = with_data_ranges(load(image, name, _native(unit)))
+    program = with_data_ranges(load(image, name, unit.native))
     require_code_size(program, len(statements), name)
     places = [each.place for each in statements]
     program = with_lines(
@@ -79,8 +72,41 @@ def assemble(text: str, name: str, options: BuildOptions, disassembly: bool = Fa
         source=Source(
             "assembly", name, text, options.flags, unit.listing, unit.course, unit.translation.syntax, gaps
         ),
-        notes=(*unit.notes, *remarks, *program.notes),
+        notes=(*unit.notes, *([objdump.NOTE] if disassembly else []), *program.notes),
     )
+
+
+def read_disassembly(
+    text: str, name: str, options: BuildOptions
+) -> tuple[AssemblyText, dict[SourceLine, str]]:
+    """Also gives the gaps."""
+    from callframe.toolchain.rewrite import objdump
+
+    stated = stated_abi(text, options) or objdump.abi_of_heading(text, all_dialects().values())
+    rows = objdump.read_rows(text, name)
+    dialect = _dialect_for([Line(row.place, [row.text]) for row in rows if not row.is_label])
+    lines, gaps = dialect.rebuild(rows)
+    return AssemblyText(lines, dialect_of(stated.abi.cpu) if stated else dialect, stated), gaps
+
+
+def read_assembly(text: str, name: str, options: BuildOptions, likely: Dialect | None = None) -> AssemblyText:
+    """The default CPU's comments serve to find the evidence. For a CPU with others, it is read again."""
+    stated = stated_abi(text, options)
+    dialect = likely or dialect_of(stated.abi.cpu if stated else _DEFAULT_CPU)
+    if _needs_preprocessor(text, name, options):
+        lines = _preprocess(text, name, options, stated, dialect.COMMENTS)
+    else:
+        lines = lex(text, name, dialect.COMMENTS)
+    includer = Includer(name, options, dialect.COMMENTS)
+    lines = includer.expand(lines)
+    found = dialect if stated or likely else _dialect_for(lines)
+    if found.COMMENTS != dialect.COMMENTS:
+        return read_assembly(text, name, options, found)
+    return AssemblyText(lines, found, stated, includer.imported)
+
+
+def _dialect_for(lines: Sequence[Line]) -> Dialect:
+    return dialect_of(written_for(lines, _DEFAULT_CPU))
 
 
 def _needs_preprocessor(text: str, name: str, options: BuildOptions) -> bool:
@@ -89,32 +115,42 @@ def _needs_preprocessor(text: str, name: str, options: BuildOptions) -> bool:
     return bool(options.flags) or re.search(_MAYBE_CPP, text) is not None
 
 
-def _preprocess(text: str, name: str, options: BuildOptions, stated: AbiChoice | None) -> list[Line]:
+def _preprocess(
+    text: str, name: str, options: BuildOptions, stated: AbiChoice | None, comments: Sequence[str]
+) -> list[Line]:
     from callframe.toolchain.c_source import preprocess
 
     if stated:
         return preprocess(text, name, stated.abi, options)
     # The convention decides which macros are predefined, and headers may hold the evidence for it.
-    reading = lex(text, name)
-    family = family_of(written_for(reading) or "x86")
-    first = find_abi(family.guess_abi(SemicolonReader(reading, family).statements, False).abi)
+    reading = lex(text, name, comments)
+    dialect = _dialect_for(reading)
+    first = find_abi(dialect.guess_abi(SemicolonReader(reading, dialect).statements, False)[0])
     if first.system == "windows" and re.search(r"(?m)^[ \t]*#[ \t]*(el)?if.*(WIN|MINGW|CYGWIN|_MSC_)", text):
-        first = find_abi(f"sysv{first.word * 8}")
+        first = usual_abi(first, windows=False)
     lines = preprocess(text, name, first, options)
-    second = translate(lines, None).abi
+    second = translate(AssemblyText(lines, _dialect_for(lines))).abi
     return lines if second.cpu == first.cpu else preprocess(text, name, second, options)
 
 
 def _assemble(
-    lines: Sequence[Line], stated: AbiChoice | None, imported: Sequence[str], name: str, options: BuildOptions
+    source: AssemblyText, name: str, options: BuildOptions
 ) -> tuple[AssemblerInput, list[Statement], bytes, set[Statement]]:
     """Tries again only if the assembler refuses prose after a `;` or an instruction that it lacks."""
+    dialect = source.dialect
     prose: set[Statement] = set()
     lacking: set[Statement] = set()
     for _ in range(_MOST_ROUNDS):
-        unit = translate(lines, stated, imported, prose)
-        statements = _final(unit, lacking, name, options)
-        outcome = _run(unit, statements, name, options)
+        unit = translate(source, prose)
+        statements = []
+        for each in unit.translation.statements:
+            statements += undecodable(each, dialect) if lacking and each in lacking else [each]
+        if options.confine:
+            from callframe.toolchain import confine
+
+            statements = confine.guarded(statements, name, search_path(name, options.flags))
+        text = "".join(f"{each}\n" for each in statements) if options.cc else _numbered(statements, dialect)
+        outcome = _run(unit, text, name, options)
         if outcome.status == 0:
             if not identify(outcome.output):
                 raise CallframeError("the assembler made no object file; look at the flags after '--'", name)
@@ -122,7 +158,7 @@ def _assemble(
         errors = [(each, _culprit(each, statements)) for each in errors_of(outcome)]
         mistakes = []
         for error, culprit in errors:
-            if culprit and unit.family.lacks(culprit.word, error.message):
+            if culprit and dialect.lacks(culprit.word, error.message):
                 lacking.add(culprit)
             elif culprit and (written := unit.reader.as_prose(culprit)):
                 prose.update(written)
@@ -131,49 +167,22 @@ def _assemble(
         if mistakes:
             errors = mistakes
             break
-    raise _error(errors, lines, unit, name, guessed=stated is None)
+    raise _error(errors, source, unit.abi, name)
 
 
-def _final(
-    unit: AssemblerInput, lacking: set[Statement], name: str, options: BuildOptions
-) -> list[Statement]:
-    statements = unit.translation.statements
-    if lacking:
-        statements = [
-            new
-            for each in statements
-            for new in (undecodable(each, unit.family) if each in lacking else [each])
-        ]
-    if options.confine:
-        from callframe.toolchain import confine
-
-        guard = Statement(SourceLine(name, 1), confine.assembler_guard())
-        statements = [guard, *confine.inline_binaries(statements, name, search_path(name, options.flags))]
-    return statements
-
-
-def _native(unit: AssemblerInput) -> Abi:
-    if (unit.abi.system == "windows") == (unit.format == "coff"):
-        return unit.abi
-    return find_abi(f"{'win' if unit.format == 'coff' else 'sysv'}{unit.abi.word * 8}")
-
-
-def _run(
-    unit: AssemblerInput, statements: Sequence[Statement], name: str, options: BuildOptions
-) -> tools.Outcome:
+def _run(unit: AssemblerInput, text: str, name: str, options: BuildOptions) -> tools.Outcome:
     """Each statement has a line of its own, so the assembler's line numbers are indexes of statements."""
-    command = compiler(unit.abi if options.cc else _native(unit), options)
+    command = compiler(unit.abi if options.cc else unit.native, options)
     command += [] if options.cc else unit.translation.flags
     command += [f"-I{folder}" for folder in search_path(name, ()) if folder]
     command += [*options.flags, "-g", "-gdwarf-4", "-Wa,-L", "-c", "-x", "assembler", "-"]
-    text = "".join(f"{each}\n" for each in statements) if options.cc else _numbered(statements, unit)
     use_embedded(text, search_path(name, options.flags))
     return tools.build_object(command, name, text.encode(), piped=not options.cc, assembling=True)
 
 
-def _numbered(statements: Sequence[Statement], unit: AssemblerInput) -> str:
+def _numbered(statements: Sequence[Statement], dialect: Dialect) -> str:
     """Clang records the line of an instruction by itself, but not that of one encoded by hand."""
-    encodes = unit.family.INSTRUCTION_DATA | {".insn"}
+    encodes = dialect.INSTRUCTION_DATA | {".insn"}
     lines = []
     for number, (each, context) in enumerate(in_context(statements), 1):
         by_hand = each.word in encodes and context.executable and not context.in_body
@@ -192,11 +201,7 @@ def _culprit(error: BuildError, statements: Sequence[Statement]) -> Statement | 
 
 
 def _error(
-    errors: Sequence[tuple[BuildError, Statement | None]],
-    lines: Sequence[Line],
-    unit: AssemblerInput,
-    name: str,
-    guessed: bool,
+    errors: Sequence[tuple[BuildError, Statement | None]], source: AssemblyText, abi: Abi, name: str
 ) -> CallframeError:
     error, culprit = errors[0]
     if culprit is None:
@@ -207,17 +212,16 @@ def _error(
         return CallframeError(error.message, *culprit.place)
     reason = error.message
     direct = len(error.places) == 1
-    if direct and reason.startswith("invalid operand") and not unit.family.is_mnemonic(culprit.word):
+    if direct and reason.startswith("invalid operand") and not source.dialect.is_mnemonic(culprit.word):
         reason = "unknown instruction" if culprit.is_instruction else reason
     # The user knows the line as written, not as it was rewritten. In a disassembly, our label comes first.
-    parts = next((line.parts for line in reversed(lines) if line.place == culprit.place), [""])
+    parts = next((line.parts for line in reversed(source.lines) if line.place == culprit.place), [""])
     written = culprit if culprit.after_semicolon or not parts[0] else culprit.becomes(parts[0])
     message = f"cannot assemble {written.quoted()}: {reason}{and_more(len(errors))}"
-    family = family_of(written_for(lines) or unit.abi.cpu)
-    if family.TITLE != unit.family.TITLE:
-        message += f"; this looks like {family.TITLE} code, but the ABI is {unit.abi.name}"
-    elif re.search(r"64-bit mode|RV(32|64)I|Zilsd", error.message):
-        message += (
-            f"; the ABI {'was taken to be' if guessed else 'is'} {unit.abi.name}, and --abi chooses another"
-        )
+    meant = architecture(written_for(source.lines, abi.cpu))
+    if abi.cpu not in meant.cpus:
+        message += f"; this looks like {meant.title} code, but the ABI is {abi.name}"
+    elif re.search(source.dialect.WRONG_WIDTH, error.message):
+        verb = "is" if source.stated else "was taken to be"
+        message += f"; the ABI {verb} {abi.name}, and --abi chooses another"
     return CallframeError(message, *culprit.place)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from callframe.load.program import Program
-from callframe.toolchain.language import language_of
+from callframe.toolchain.language import language_of, other_languages
 from callframe.toolchain.options import BuildOptions
 from callframe.toolchain.text import clean
 
@@ -22,10 +22,8 @@ def build(text: str, name: str, options: BuildOptions) -> Program:
         from callframe.toolchain.c_source import compile_c
 
         program = compile_c(text, name, options)
-    elif language == "nasm":
-        from callframe.toolchain.nasm import assemble_nasm
-
-        program = assemble_nasm(text, name, options)
+    elif dialect := other_languages().get(language):
+        program = dialect.assemble_other(text, name, options)
     else:
         from callframe.toolchain.assembly import assemble
 

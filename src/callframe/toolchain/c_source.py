@@ -7,18 +7,19 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from callframe.abi import Abi
+from callframe.abi import DEFAULT_ABI, Abi, find_abi
 from callframe.errors import CallframeError
 from callframe.load import identify, load
 from callframe.load.program import Program, Source
 from callframe.toolchain import confine, tools
-from callframe.toolchain.dependencies import use_headers
+from callframe.toolchain.conventions import AbiChoice, assumed, shares_triple, usual_abi
+from callframe.toolchain.cpus import dialect_of
+from callframe.toolchain.dependencies import headers_of, use_headers
 from callframe.toolchain.diagnostics import first_error
-from callframe.toolchain.dialects import Guess
 from callframe.toolchain.lexer import Line, lex
 from callframe.toolchain.lines import renaming, with_lines
 from callframe.toolchain.options import BuildOptions
-from callframe.toolchain.target import DEFAULT_ABI, assumed, compiler, stated_abi
+from callframe.toolchain.target import compiler, include_flags, stated_abi
 from callframe.toolchain.text import decode
 
 _CPP_SUFFIXES = (".cc", ".cpp", ".cxx")
@@ -26,15 +27,12 @@ _WINDOWS = r"(?mi)^[ \t]*#[ \t]*include[ \t]*<(windows\.h)>"
 
 
 def compile_c(text: str, name: str, options: BuildOptions) -> Program:
-    abi, notes = stated_abi(text, options) or assumed(_guess_abi(text))
+    abi, notes = stated_abi(text, options) or _guess_abi(text)
     language = "c++" if name.endswith(_CPP_SUFFIXES) else "c"
     with tools.on_disk(text, name, ".c") as path:
         # -gdwarf-4 also on Windows targets, where plain -g means CodeView.
-        command = [*_front_end(abi, name, options), "-O2", "-g", "-gdwarf-4", *options.flags, "-fno-lto"]
-        command += ["-x", language]
-        if options.confine:
-            confine.check_headers(command, path, name)
-        use_headers(command, path, name)
+        flags = ["-O2", "-g", "-gdwarf-4", *options.flags, "-fno-lto", "-x", language]
+        command = _front_end(abi, flags, path, name, options)
         with confine.inline_assembly_guard(options.confine) as guard:
             built = tools.build_object([*command, *guard, "-c", path], name, piped=not options.cc)
         if built.status:
@@ -46,7 +44,7 @@ def compile_c(text: str, name: str, options: BuildOptions) -> Program:
         own_line = renaming(path, name)
     if not identify(built.output):
         raise CallframeError("the compiler made no object file; look at the flags after '--'", name)
-    knows_better = options.cc and abi.link_register and not options.abi
+    knows_better = options.cc and shares_triple(abi) and not options.abi
     program = with_lines(load(built.output, name, None if knows_better else abi), own_line)
     return replace(program, source=Source("c", name, text, options.flags), notes=notes + program.notes)
 
@@ -54,23 +52,27 @@ def compile_c(text: str, name: str, options: BuildOptions) -> Program:
 def preprocess(text: str, name: str, abi: Abi, options: BuildOptions) -> list[Line]:
     """The lines of an assembly text, after the C preprocessor."""
     with tools.on_disk(text, name, ".S") as path:
-        command = [*_front_end(abi, name, options), *options.flags, "-x", "assembler-with-cpp"]
-        if options.confine:
-            confine.check_headers(command, path, name)
-        use_headers(command, path, name)
+        command = _front_end(abi, [*options.flags, "-x", "assembler-with-cpp"], path, name, options)
         done = tools.run([*command, "-E", path], seconds=tools.ASSEMBLER_SECONDS, path=name)
         if done.status:
             raise first_error(done, path, name)
-    return lex(decode(done.output, name), name, markers={path: name})
+    return lex(decode(done.output, name), name, dialect_of(abi.cpu).COMMENTS, markers={path: name})
 
 
-def _guess_abi(text: str) -> Guess:
+def _guess_abi(text: str) -> AbiChoice:
     found = re.search(_WINDOWS, text)
     before = text[: found.start()] if found else ""
     conditional = len(re.findall(r"#[ \t]*if", before)) > len(re.findall(r"#[ \t]*endif", before))
-    return Guess("win64", f"<{found[1]}>") if found and not conditional else Guess(DEFAULT_ABI, None)
+    if found and not conditional:
+        return assumed(usual_abi(find_abi(DEFAULT_ABI), windows=True), f"<{found[1]}>")
+    return assumed(DEFAULT_ABI, None)
 
 
-def _front_end(abi: Abi, name: str, options: BuildOptions) -> Sequence[str]:
-    headers = [] if options.cc else tools.include_flags(abi)
-    return [*compiler(abi, options), *headers, "-iquote", os.path.dirname(name) or "."]
+def _front_end(abi: Abi, flags: Sequence[str], path: str, name: str, options: BuildOptions) -> list[str]:
+    """The command for the source at `path`, once the headers that it would read are found permitted."""
+    headers = [] if options.cc else include_flags(abi)
+    command = [*compiler(abi, options), *headers, "-iquote", os.path.dirname(name) or ".", *flags]
+    if options.confine:
+        confine.require_all_inside(headers_of(command, path, name), path, name)
+    use_headers(command, path, name)
+    return command

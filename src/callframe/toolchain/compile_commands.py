@@ -12,9 +12,10 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
-from callframe.abi import find_abi
+from callframe.abi import DEFAULT_ABI, find_abi
 from callframe.errors import CallframeError
 from callframe.files import read_structured
+from callframe.toolchain.conventions import usual_abi
 from callframe.toolchain.options import BuildOptions
 
 _WITH_PATH = ("-isystem", "-iquote", "-idirafter", "-include", "-imacros", "-I")
@@ -110,7 +111,7 @@ def _target(words: Sequence[str]) -> list[str]:
     """What the name of a cross compiler, such as riscv64-linux-gnu-gcc, says."""
     for word in words[:2]:
         if _is_msvc(word):
-            return ["--target=x86_64-windows-msvc"]
+            return [f"--target={usual_abi(find_abi(DEFAULT_ABI), windows=True).triple}"]
         if cross := re.fullmatch(
             r"(\w+-[\w-]+)-(?:gcc|cc|g\+\+|clang)(?:-[\w.]+)?(?:\.exe)?", os.path.basename(word)
         ):

@@ -13,7 +13,7 @@ from callframe.errors import CallframeError
 from callframe.files import use
 from callframe.load.program import Program, SourceLine
 from callframe.toolchain import tools
-from callframe.toolchain.dependencies import find_file, headers_of
+from callframe.toolchain.dependencies import find_file
 from callframe.toolchain.lines import with_lines
 from callframe.toolchain.statements import Statement, split_operands
 from callframe.toolchain.text import SOURCE_BYTES, require_size
@@ -41,13 +41,14 @@ def without_outside_lines(program: Program) -> Program:
     return with_lines(program, lambda line: line if permitted(line.file) else None)
 
 
-def check_headers(command: Sequence[str], path: str, name: str) -> None:
-    for file in headers_of(command, path, name):
+def require_all_inside(files: Sequence[str], path: str, name: str) -> None:
+    """`name` is built from `path`, which may be a copy elsewhere."""
+    for file in files:
         if os.path.realpath(file) != os.path.realpath(path):
             require_inside(file, name)
 
 
-def assembler_guard() -> str:
+def _assembler_guard() -> str:
     """Macros that take the place of the directives that read files, however a source comes to spell them.
 
     Directives ignore case and macros do not, so each spelling needs one.
@@ -60,20 +61,20 @@ def assembler_guard() -> str:
 
 @contextmanager
 def inline_assembly_guard(wanted: bool) -> Iterator[list[str]]:
-    """Flags that put the `assembler_guard` before the `asm` statements of a C source."""
+    """Flags that put the `_assembler_guard` before the `asm` statements of a C source."""
     if not wanted:
         yield []
         return
     with tools.scratch_folder() as folder:
         path = os.path.join(folder, "confine.h")
         with open(path, "w", encoding="ascii") as file:
-            file.write('__asm__("' + assembler_guard().replace('"', '\\"') + '");\n')
+            file.write('__asm__("' + _assembler_guard().replace('"', '\\"') + '");\n')
         yield ["-w", "-include", path]
 
 
-def inline_binaries(statements: Sequence[Statement], name: str, folders: Sequence[str]) -> list[Statement]:
-    """Replaces each `.incbin` of a permitted file by its bytes, since the guard stops the directive."""
-    result = []
+def guarded(statements: Sequence[Statement], name: str, folders: Sequence[str]) -> list[Statement]:
+    """Puts the guard first. It stops every `.incbin`, so one of a permitted file is replaced by its bytes."""
+    result = [Statement(SourceLine(name, 1), _assembler_guard())]
     total = 0
     for each in statements:
         file, *numbers = split_operands(each.operands) or [""] if each.word == ".incbin" else [""]

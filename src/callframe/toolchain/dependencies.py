@@ -43,14 +43,7 @@ def prerequisites(rule: bytes) -> list[str]:
 def use_headers(command: Sequence[str], path: str, name: str) -> None:
     """That takes another run of the preprocessor, so it is done only where an output could replace one."""
     if output_exists():
-        _use_all([path, *headers_of(command, path, name)], search_path(name, command))
-
-
-def use_nasm_includes(command: Sequence[str], path: str, name: str) -> None:
-    if output_exists():
-        # With -MG it goes on past a file that is missing.
-        listed = tools.run([*command, "-M", "-MG", "-MT", "x"], seconds=tools.ASSEMBLER_SECONDS, path=name)
-        _use_all([path, *prerequisites(listed.output)], search_path(name, command))
+        use_all([path, *headers_of(command, path, name)], search_path(name, command))
 
 
 def use_embedded(text: str, folders: Sequence[str]) -> None:
@@ -61,7 +54,7 @@ def use_embedded(text: str, folders: Sequence[str]) -> None:
                 use(path)
 
 
-def _use_all(paths: Iterable[str], folders: Sequence[str]) -> None:
+def use_all(paths: Iterable[str], folders: Sequence[str]) -> None:
     for path in dict.fromkeys(paths):
         use(path)
         if os.path.isfile(path):

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from callframe.errors import CallframeError
 from callframe.toolchain.dependencies import find_file, search_path
 from callframe.toolchain.lexer import Line, lex
+from callframe.toolchain.options import BuildOptions
 from callframe.toolchain.text import clean, read_source, require_size
 
 _DEEPEST = 32
@@ -17,10 +18,11 @@ _DIRECTIVE = r'(?i)\.(include|import)\s*(?:"([^"\\]+)"|\s([^\s"\\]+))$'
 
 
 class Includer:
-    def __init__(self, name: str, flags: Sequence[str], confine: bool) -> None:
+    def __init__(self, name: str, options: BuildOptions, comments: Sequence[str]) -> None:
         self._name = name
-        self._folders = search_path(name, flags)
-        self._confine = confine
+        self._folders = search_path(name, options.flags)
+        self._confine = options.confine
+        self._comments = comments
         self._size = self._count = 0
         self._after: list[Line] = []
         self._seen = {os.path.realpath(name)}
@@ -61,7 +63,7 @@ class Includer:
         text = clean(read_source(path), path)
         self._size += len(text)
         require_size(self._size, self._name)
-        lines = self._expand(lex(text, path), (*open_files, real))
+        lines = self._expand(lex(text, path, self._comments), (*open_files, real))
         if not apart:
             return lines
         self.imported.append(path)

@@ -4,29 +4,20 @@ from __future__ import annotations
 
 import os
 import re
-from typing import Literal
 
 from callframe.errors import CallframeError
+from callframe.toolchain.cpus import all_dialects
+from callframe.toolchain.dialect import Dialect
 from callframe.toolchain.options import ASSEMBLY_SUFFIXES, C_SUFFIXES
 from callframe.wording import unknown
 
-Kind = Literal["assembly", "c", "nasm", "objdump"]
-
-_NAMED: dict[str, Kind] = {"assembly": "assembly", "asm": "assembly", "c": "c", "nasm": "nasm"}
 _GDB = r"(?m)^(?:=>)?[ \t]*0x[0-9a-f]+ <[^\n+]*\+\d+>:"
 _OBJDUMP = (
     r"(?m)^[0-9a-f]{4,16} <.+>:[ \t]*$|^Disassembly of section \S+:$"
     # `1:  add  a0, a0, a1` and `a:  dd  table` are no address and encoding.
     r"|^[ \t]*[0-9a-f]+:[ \t]+(?!(?:d[bd]|fadd)  )(?:[0-9a-f]{2}){1,4}(?: [0-9a-f]{2})* {2,}\t?[a-z]"
 )
-_NASM = (
-    r"(?im)^[ \t]*(?:\[?(?:(?:section|segment)[ \t]+\.?\w+|global[ \t]+[\w.$@?]+"
-    r"|bits[ \t]+\d+|default[ \t]+rel)"
-    r"(?=[ \t]*(?:$|[;,:\]]|align|exec|code|data|progbits))|%(?:i?define|i?macro|include|assign|if\w*)\b"
-    r"|extern[ \t]+[\w.$@?]+[ \t]*(?:$|,)|\w+:?[ \t]+(?:d[bwdq]|res[bwdq]|equ)[ \t]+\S)"
-)
 _SCRIPT = r"#![ \t]*/(?:\S*/)?(?:env[ \t]+(?:-\S+[ \t]+)*)?(\S+)"
-_MASM = r"(?m)^[\w?@$]+[ \t]+(?:ENDP|endp)\b"
 # In AVX-512, a mask or a broadcast in braces may follow a bracket.
 _C = (
     r"\)\s*\{(?!%?k\d\}|1to\d)"
@@ -35,16 +26,20 @@ _C = (
 _COMMENT = r"(?s:/\*.*?(?:\*/|\Z))|//.*|#.*"
 
 
-def language_of(text: str, name: str, stated: str | None) -> Kind:
-    if stated is not None:
-        if stated.lower() not in _NAMED:
-            raise CallframeError(unknown("language", stated, ("assembly", "c", "nasm")))
-        return _NAMED[stated.lower()]
+def language_of(text: str, name: str, stated: str | None) -> str:
+    """`assembly`, `c`, `objdump`, or the `OTHER_LANGUAGE` of a dialect."""
     suffix = os.path.splitext(name)[1].lower()
-    if suffix in C_SUFFIXES:
+    if stated is None and suffix in C_SUFFIXES:
         return "c"
-    if suffix == ".nasm":
-        return "nasm"
+    others = other_languages()
+    if stated is not None:
+        known = ("assembly", "c", *others)
+        language = "assembly" if stated.lower() == "asm" else stated.lower()
+        if language not in known:
+            raise CallframeError(unknown("language", stated, known))
+        return language
+    if suffix[1:] in others:
+        return suffix[1:]
     if suffix not in ASSEMBLY_SUFFIXES and (script := re.match(_SCRIPT, text)):
         message = (
             f"this is a script for {script[1]}, not assembly or C; if it writes assembly, give its output"
@@ -57,7 +52,8 @@ def language_of(text: str, name: str, stated: str | None) -> Kind:
     code = re.sub(_COMMENT, "", text) if "/" in text or "#" in text else text
     if suffix not in ASSEMBLY_SUFFIXES and re.search(_C, re.sub(r";[ \t]*\S.*", ";", code), re.MULTILINE):
         return "c"
-    if "endp" in code.lower() and re.search(_MASM, code):
-        message = "this is MASM syntax, which callframe does not read; assemble it and give the .obj file"
-        raise CallframeError(message, name)
-    return "nasm" if ".globl" not in code and re.search(_NASM, code) else "assembly"
+    return next((each for each in others if others[each].is_other_language(code, name)), "assembly")
+
+
+def other_languages() -> dict[str, Dialect]:
+    return {each.OTHER_LANGUAGE: each for each in all_dialects().values() if each.OTHER_LANGUAGE}

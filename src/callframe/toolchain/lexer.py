@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from callframe.errors import CallframeError
@@ -12,7 +13,7 @@ from callframe.load.program import SourceLine
 STRING = r'"(?:\\.|[^"\\])*+"'
 
 # `#1}` belongs to a demangled name such as `{lambda()#1}`.
-_SPECIAL = re.compile(rf"""{STRING}|'(?:\\.|[^\\])'|(?<=\$)'[^\\]|#(?!\d+\}})|//|/\*|;""")
+_SPECIAL = rf"""{STRING}|'(?:\\.|[^\\])'|(?<=\$)'[^\\]|#\d+\}}|/\*|;"""
 _MARKER = r'# (\d{1,9}) "((?:\\.|[^"\\])*+)"'
 
 
@@ -22,8 +23,9 @@ class Line(NamedTuple):
     """The text before the first `;`, and after each. The later ones may yet prove to be a comment."""
 
 
-def lex(text: str, name: str, markers: dict[str, str] | None = None) -> list[Line]:
+def lex(text: str, name: str, comments: Sequence[str], markers: dict[str, str] | None = None) -> list[Line]:
     """With `markers`, `text` comes from the C preprocessor, which knew these files by other names."""
+    special = re.compile("|".join([_SPECIAL, *map(re.escape, comments)]))
     lines = []
     number = 0
     opened: SourceLine | None = None
@@ -37,7 +39,7 @@ def lex(text: str, name: str, markers: dict[str, str] | None = None) -> list[Lin
             _, closed, raw = raw.partition("*/")
             if not closed:
                 continue
-        parts, in_comment = _cut(raw)
+        parts, in_comment = _cut(raw, special, comments)
         place = SourceLine(name, number)
         opened = place if in_comment else None
         if any(parts):
@@ -53,23 +55,23 @@ def _unescaped(path: str) -> str:
     return os.fsdecode(re.sub(escape, lambda found: found[2] or bytes([int(found[1], 8)]), os.fsencode(path)))
 
 
-def _cut(raw: str) -> tuple[list[str], bool]:
+def _cut(raw: str, special: re.Pattern[str], comments: Sequence[str]) -> tuple[list[str], bool]:
     """The parts of one line, and whether it ends inside a block comment."""
     parts: list[str] = []
     part: list[str] = []
     position = 0
     in_comment = False
-    while found := _SPECIAL.search(raw, position):
+    while found := special.search(raw, position):
         token = found[0]
         part.append(raw[position : found.start()])
         position = found.end()
-        if token == ";":
+        if token == ";" and token not in comments:
             parts.append("".join(part).strip())
             part = []
         elif token == "/*" and (end := raw.find("*/", position)) >= 0:
             part.append(" ")
             position = end + 2
-        elif token[0] in "#/":
+        elif token == "/*" or token in comments:
             # After a `;`, as in `; see lib/*.s`, this is more likely prose.
             in_comment = token == "/*" and (not parts or raw[found.start() - 1] in "; \t")
             break

@@ -5,27 +5,15 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import cache
-from typing import NamedTuple
 
-from callframe.abi import ABIS, Abi, find_abi
+from callframe.abi import DEFAULT_ABI, Abi, find_abi
+from callframe.arch import architecture
 from callframe.errors import CallframeError
 from callframe.toolchain import tools
-from callframe.toolchain.dialects import Guess
+from callframe.toolchain.conventions import AbiChoice, commented_abi, shares_triple
+from callframe.toolchain.cpus import all_dialects, dialect_of
 from callframe.toolchain.options import BuildOptions
-
-DEFAULT_ABI = "sysv64"
-
-_COMMENT = (
-    r"(?im)(?:#|//|;|/\*|^[ \t]*\*)(?:[^\n(]{0,200}\()?[ \t]*+"
-    r"abi:[ \t]*(\w[\w-]*)[ \t]*+(?:\*/|[,;()].*)?[ \t]*$"
-)
-
-
-class AbiChoice(NamedTuple):
-    abi: Abi
-    notes: tuple[str, ...] = ()
 
 
 def stated_abi(text: str, options: BuildOptions) -> AbiChoice | None:
@@ -36,40 +24,18 @@ def stated_abi(text: str, options: BuildOptions) -> AbiChoice | None:
     native = _native_abi(tuple(command)) if command else None
     if flagged := _flagged_abi([*command, *options.flags], native):
         return AbiChoice(flagged)
-    for comment in re.finditer(_COMMENT, text) if "abi:" in text.lower() else ():
-        with suppress(CallframeError):  # It is only a comment, and may be about something else.
-            line = text.count("\n", 0, comment.start()) + 1
-            return assumed(
-                Guess(find_abi(comment[1]).name, f"the comment on line {line}"), find_abi(comment[1])
-            )
-    return AbiChoice(native) if native else None
-
-
-def assumed(guess: Guess, abi: Abi | None = None) -> AbiChoice:
-    why = f"from {guess.reason}" if guess.reason else "by default"
-    return AbiChoice(
-        abi or find_abi(guess.abi), (f"assumed the ABI {guess.abi}, {why}; --abi chooses another",)
-    )
+    return commented_abi(text) or (AbiChoice(native) if native else None)
 
 
 def _flagged_abi(flags: Sequence[str], native: Abi | None) -> Abi | None:
     if not flags:
         return None
-    joined = " ".join(flags)
-    triples = re.findall(r"(?:^| )--?target[= ](\S+)", joined)
-    riscv = re.findall(r"(?:^| )-mabi=(i?lp\w+)", joined) or re.findall(
-        r"(?:^| )-march=(rv(?:32|64)[a-y]*)", joined
-    )
-    abi = find_abi((riscv or triples)[-1]) if riscv or triples else None
-    if "-mabi=ms" in flags:
-        return ABIS["win64"]
-    widths = [flag[2:] for flag in flags if flag in ("-m32", "-m64")]
-    if not widths:
-        return abi
-    system = abi or native or ABIS[DEFAULT_ABI]
-    return find_abi(
-        ("mingw" if system.mingw else "win" if system.system == "windows" else "sysv") + widths[-1]
-    )
+    triples = re.findall(r"(?:^| )--?target[= ](\S+)", " ".join(flags))
+    target = find_abi(triples[-1]) if triples else None
+    for dialect in all_dialects().values():
+        if name := dialect.flagged_abi(flags, target or native or find_abi(DEFAULT_ABI)):
+            return find_abi(name)
+    return target
 
 
 def split_command(command: str) -> list[str]:
@@ -101,32 +67,51 @@ def _is_clang(command: tuple[str, ...]) -> bool:
 def compiler(abi: Abi, options: BuildOptions) -> list[str]:
     """The start of a command that builds for `abi`, with the embedded clang or that of --cc."""
     if not options.cc:
-        return [
-            *tools.embedded("clang"),
-            *tools.target_flags(abi),
-            "-fno-crash-diagnostics",
-            "-Qunused-arguments",
-        ]
+        return [*tools.embedded("clang"), *target_flags(abi), "-fno-crash-diagnostics", "-Qunused-arguments"]
     if options.confine:
         raise CallframeError("--confine holds only for the embedded compiler; leave out --cc")
     command = split_command(options.cc)
     native = _native_abi(tuple(command))
-    # A RISC-V triple does not tell the float convention, so one that is asked for is always passed on.
-    is_native = native is not None and native.name == abi.name and not (abi.link_register and options.abi)
-    if is_native or "-mabi=ms" in (*command, *options.flags):
+    dialect = dialect_of(abi.cpu)
+    # Where the triple does not tell the convention, one that is asked for is always passed on.
+    is_native = native is not None and native.name == abi.name and not (shares_triple(abi) and options.abi)
+    if is_native or any(flag in dialect.ABI_FLAGS for flag in (*command, *options.flags)):
         flags = []
     elif _is_clang(tuple(command)):
-        flags = tools.target_flags(abi)
-    elif native is None or (native.cpu[:3], native.system == "windows") != (
-        abi.cpu[:3],
-        abi.system == "windows",
-    ):
+        flags = target_flags(abi)
+    elif native is None or _platform(native) != _platform(abi):
         builds = f"for {native.name}" if native else "for no known target"
         raise CallframeError(f"'{options.cc}' builds {builds}, not for {abi.name}; change --cc or --abi")
-    elif abi.link_register:
-        flags = [f"-march={tools.riscv_architecture(abi)}", f"-mabi={abi.name}"]
     else:
-        flags = [f"-m{abi.word * 8}"]
+        flags = dialect.gcc_flags(abi)
     # The command's own flags come later, and so prevail.
     words = next((index for index, word in enumerate(command) if word.startswith("-")), len(command))
     return [*command[:words], *flags, *command[words:]]
+
+
+def _platform(abi: Abi) -> tuple[str, bool]:
+    """What no flag of a GCC changes."""
+    return architecture(abi.cpu).title, abi.system == "windows"
+
+
+def target_flags(abi: Abi) -> list[str]:
+    """What makes clang, or libclang, compile for `abi`."""
+    return [f"--target={abi.triple}", *dialect_of(abi.cpu).clang_flags(abi)]
+
+
+def include_flags(abi: Abi) -> list[str]:
+    """What makes the embedded C library headers for `abi`, and no others, visible and usable."""
+    dialect = dialect_of(abi.cpu)
+    if abi.system == "windows":
+        folders = ["any-windows-any"]
+        # The headers are MinGW's, which expect GCC.
+        defines = ["-fgnuc-version=4.2.1", "-U_MSC_VER", *dialect.windows_defines(abi)]
+    else:
+        library, kernel = dialect.headers(abi)
+        is_musl = library.endswith("musl")
+        folders = [library, "generic-musl" if is_musl else "generic-glibc", kernel, "any-linux-any"]
+        # glibc's headers serve every version, and must be told one.
+        defines = [] if is_musl else ["-D__GLIBC_MINOR__=36"]
+    paths = [os.path.join(tools.header_root(), "include")]
+    paths += [os.path.join(tools.header_root(), "libc", "include", folder) for folder in folders]
+    return ["-nostdinc", *defines, *(part for path in paths for part in ("-isystem", path))]

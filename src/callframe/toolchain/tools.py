@@ -12,7 +12,6 @@ from functools import cache
 from threading import Thread
 from typing import IO, NamedTuple
 
-from callframe.abi import Abi
 from callframe.errors import CallframeError
 from callframe.files import use
 
@@ -25,8 +24,6 @@ OUTPUT_BYTES = 128 << 20
 _MESSAGE_BYTES = 8 << 20
 _OUT_OF_MEMORY = ("out of memory", "bad_alloc", "memory exhausted", "Allocation failed")
 _TOO_LARGE = "File size limit exceeded"
-
-_RISCV_EXTENSIONS = {"e": "emc", "f": "imafc", "d": "imafdc"}
 
 
 class Outcome(NamedTuple):
@@ -155,38 +152,6 @@ def ld_lld(arguments: Sequence[str], *, cwd: str | None = None) -> Outcome:
 
 def lld_link(arguments: Sequence[str], *, cwd: str | None = None) -> Outcome:
     return run([*embedded("lld-link"), *arguments], cwd=cwd)
-
-
-def riscv_architecture(abi: Abi) -> str:
-    """The usual -march for a RISC-V convention."""
-    return f"rv{abi.word * 8}{_RISCV_EXTENSIONS.get(abi.name[-1], 'imac')}_zicsr_zifencei"
-
-
-def target_flags(abi: Abi) -> list[str]:
-    """What makes clang, or libclang, compile for `abi`."""
-    flags = [f"--target={abi.triple}"]
-    if abi.cpu.startswith("riscv"):
-        flags += [f"-march={riscv_architecture(abi)}", f"-mabi={abi.name}", "-mno-relax"]
-    return flags
-
-
-def include_flags(abi: Abi) -> list[str]:
-    """What makes the embedded C library headers for `abi`, and no others, visible and usable."""
-    defines = []
-    if abi.system == "windows":
-        folders = ["any-windows-any"]
-        # The headers are MinGW's, which expect GCC.
-        defines = ["-fgnuc-version=4.2.1", "-U_MSC_VER", *(["-D_X86_=1"] if abi.word == 4 else [])]
-    elif abi.link_register and not abi.name.endswith("d"):
-        # glibc has headers for the double-float conventions only.
-        folders = [f"{abi.cpu}-linux-musl", "generic-musl", "riscv-linux-any", "any-linux-any"]
-    else:
-        defines = ["-D__GLIBC_MINOR__=36"]  # The headers serve every version, and must be told one.
-        family = "riscv" if abi.cpu.startswith("riscv") else "x86"
-        folders = [f"{family}-linux-gnu", "generic-glibc", f"{family}-linux-any", "any-linux-any"]
-    paths = [os.path.join(header_root(), "include")]
-    paths += [os.path.join(header_root(), "libc", "include", folder) for folder in folders]
-    return ["-nostdinc", *defines, *(part for path in paths for part in ("-isystem", path))]
 
 
 @contextmanager

@@ -13,6 +13,8 @@ MM: Final = XMM + 64
 MASK: Final = MM + 8
 FS, GS, DIRECTION_FLAG, MMX_STATE, VALUE, SECOND, ADDRESS = range(MASK + 8, MASK + 15)
 PROGRAM_COUNTERS: Final = ("rip", "eip")
+WIDE_NAME = r"[re](?:[abcd]x|[sd]i|[sb]p|ip)|r(?:[89]|1[0-5])[dwb]?|[xyz]mm\d\d?"
+"""A pattern for the registers that nobody would name a variable after."""
 
 
 def names(word: int) -> tuple[str, ...]:

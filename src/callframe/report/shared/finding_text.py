@@ -123,10 +123,11 @@ def _statement(text: str) -> tuple[int, int]:
 
 
 def _starts_with_mnemonic(code: str) -> bool:
-    from callframe.toolchain.dialects import family_of
+    from callframe.toolchain.cpus import all_dialects
 
     words = code.lower().replace(",", " ").split()
-    return bool(words) and any(family_of(cpu).is_mnemonic(words[0]) for cpu in ("riscv", "x86"))
+    # The first dialect is asked last, since it must import its decoder to answer.
+    return bool(words) and any(each.is_mnemonic(words[0]) for each in reversed(all_dialects().values()))
 
 
 def _label(step: Step) -> str:

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from callframe.toolchain.dialects import Family
+from callframe.toolchain.dialect import Dialect
 from callframe.toolchain.lexer import STRING
 from callframe.toolchain.statements import LABEL, Statement, defined_names, macro_names, rename
 
@@ -26,14 +26,14 @@ _NAMING = (".quad", ".long", ".word", ".dword", ".xword", ".globl", ".global", "
 _LONGEST_LINE = 20_000
 
 
-def quote_names(statements: Sequence[Statement], family: Family) -> list[Statement]:
-    quoter = _Quoter(statements, family)
+def quote_names(statements: Sequence[Statement], dialect: Dialect) -> list[Statement]:
+    quoter = _Quoter(statements, dialect)
     return [quoter.rewrite(each) for each in statements]
 
 
 class _Quoter:
-    def __init__(self, statements: Sequence[Statement], family: Family) -> None:
-        self._family = family
+    def __init__(self, statements: Sequence[Statement], dialect: Dialect) -> None:
+        self._dialect = dialect
         self._defined = defined_names(statements)
         self._macros = macro_names(statements)
         labels = (each.operands for each in statements if each.word == LABEL)
@@ -52,7 +52,7 @@ class _Quoter:
         elif (statement.is_instruction or word in _NAMING or (word == ".set" and self._demangled)) and (
             _SIGN.search(operands)
         ):
-            operands = self._target(operands) if self._family.flow(statement) else self._within(operands)
+            operands = self._target(operands) if self._dialect.flow(statement) else self._within(operands)
         if not operands.isascii():
             operands = rename(operands, lambda name: name if name.isascii() else _quoted(name))
         return statement if operands == statement.operands else statement.becomes(word, operands)
@@ -63,7 +63,7 @@ class _Quoter:
         first = re.split(r"[\s,(]", name, maxsplit=1)[0]
         base = name.rpartition("(")[2].rstrip(")")
         indirect = re.match(r'(?i)[-*\["%\d\\.]|\w+ ptr\b', name) or base.startswith(("%", ",", "\\"))
-        if indirect or self._family.is_register(first) or self._family.is_register(base):
+        if indirect or self._dialect.is_register(first) or self._dialect.is_register(base):
             return self._within(operands)
         return _quoted(name) + operands[len(name) :]
 
@@ -73,7 +73,7 @@ class _Quoter:
         while found := start.search(operands, position):
             end = found.end()
             if not (
-                found[0][0] == '"' or self._family.is_register(found[0]) or re.fullmatch(_KEYWORD, found[0])
+                found[0][0] == '"' or self._dialect.is_register(found[0]) or re.fullmatch(_KEYWORD, found[0])
             ):
                 end = max(end, self._end_of_name(operands, found.start()))
             name = operands[found.start() : end]
@@ -112,7 +112,7 @@ class _Quoter:
         for index in range(start, len(text)):
             depth += (text[index] == opener) - (text[index] == _CLOSERS[opener])
             if depth == 0:
-                return None if self._family.is_register(text[start + 1 : index].strip()) else index + 1
+                return None if self._dialect.is_register(text[start + 1 : index].strip()) else index + 1
         return None
 
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from callframe.errors import CallframeError
 from callframe.load.program import Program
-from callframe.toolchain.dialects import Family
+from callframe.toolchain.dialect import Dialect
 from callframe.toolchain.statements import EXPORTS, LABEL, Statement, in_context, names_in
 
 STRINGS = frozenset((".ascii", ".asciz", ".string"))
@@ -26,7 +26,9 @@ REPEATED_CODE_BYTES = 2 << 20
 _LONGEST_INSTRUCTION = 15
 
 
-def set_data_apart(statements: Sequence[Statement], family: Family, constant_section: str) -> list[Statement]:
+def set_data_apart(
+    statements: Sequence[Statement], dialect: Dialect, constant_section: str
+) -> list[Statement]:
     """Brackets data with labels that `with_data_ranges` reads.
 
     A listing with no section directives has lost them to a filter, so its labelled data gets a section,
@@ -38,7 +40,7 @@ def set_data_apart(statements: Sequence[Statement], family: Family, constant_sec
     distances = _distances(statements) if sectionless else {}
     result: list[Statement] = []
     position = 0
-    for start, end in _data_runs(statements, family):
+    for start, end in _data_runs(statements, dialect):
         first = statements[start]
         named = first.word == LABEL and not first.operands.isdigit()
         if sectionless and named and not _is_measured(start, end, statements, distances):
@@ -75,12 +77,12 @@ def _is_measured(
     )
 
 
-def _data_runs(statements: Sequence[Statement], family: Family) -> Iterator[tuple[int, int]]:
+def _data_runs(statements: Sequence[Statement], dialect: Dialect) -> Iterator[tuple[int, int]]:
     in_code = [context.executable and not context.in_body for _, context in in_context(statements)]
     targets = {
         name
         for each in statements
-        if family.flow(each) in ("call", "jump", "branch")
+        if dialect.flow(each) in ("call", "jump", "branch")
         for name in _direct(each)
     }
     targets |= {each.operands.partition(",")[0] for each in statements if "function" in each.operands}
@@ -96,7 +98,7 @@ def _data_runs(statements: Sequence[Statement], family: Family) -> Iterator[tupl
                 end += 1
             labels = {label.operands for label in statements[start:index]}
             run = statements[index:end]
-            may_be_code = all(data.word in family.INSTRUCTION_DATA and _is_numeric(data) for data in run)
+            may_be_code = all(data.word in dialect.INSTRUCTION_DATA and _is_numeric(data) for data in run)
             code_follows = end < len(statements) and statements[end].is_instruction
             entered = reachable or bool(labels & targets)
             is_data = any(data.word in STRINGS for data in run) or not (
@@ -111,7 +113,7 @@ def _data_runs(statements: Sequence[Statement], family: Family) -> Iterator[tupl
             if each.is_instruction:
                 # Data with a label of its own after a call shows that the call does not return.
                 ends = ("jump", "return", "call") if _label_follows(statements, index) else ("jump", "return")
-                reachable = family.flow(each) not in ends
+                reachable = dialect.flow(each) not in ends
         elif each.operands in targets or (
             index and each.operands in exported and _is_code(statements, index)
         ):

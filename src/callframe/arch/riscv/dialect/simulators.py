@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
+from callframe.arch.riscv.registers import NAMES
 from callframe.errors import CallframeError
-from callframe.toolchain.dialects.directives import is_labelled
-from callframe.toolchain.dialects.riscv import register_number
 from callframe.toolchain.lexer import STRING
+from callframe.toolchain.rewrite.directives import is_labelled
 from callframe.toolchain.statements import (
     ASSIGNMENTS,
     EXPORTS,
@@ -40,18 +40,19 @@ _RARS_CONSOLE = (*range(1, 13), 34, 35, 36)
 _VENUS_CONSOLE = (1, 4, 9, 10, 11, 17, 34)
 _OF_A_REAL_SYSTEM = (".type", ".size", ".cfi_startproc", ".attribute")
 _GAP = re.compile(rf"""{STRING}|(?<=[\w)'"])\s+(?=[\w'".]|[-+]\d|%\w+\()""")
+_REGISTERS = {"fp": 8} | {name: number for number in range(32) for name in (NAMES[number], f"x{number}")}
 _NUMBER = r"[-+]?(?:0[xX][0-9a-fA-F]{1,16}|[0-9]{1,20})"
 
 
 def from_simulator(
     statements: list[Statement], imported: Sequence[str]
 ) -> tuple[list[Statement], str | None]:
-    """The statements in GNU syntax, and the first sign that they were written for a simulator."""
+    """The statements in GNU syntax, and a note that cites the first sign of a simulator."""
     signs = ["'.import'"] if imported else []
     if imported:
         statements = _keep_files_apart(statements, imported)
     if own := next(filter(_is_rars_definition, statements), None):
-        from callframe.toolchain.dialects.rars_macros import expand_macros
+        from callframe.arch.riscv.dialect.rars_macros import expand_macros
 
         signs.append(own.cited())
         statements = expand_macros(statements)
@@ -79,13 +80,19 @@ def from_simulator(
     if not is_labelled(result) and "_start" not in defined_names(result):
         # Simulators start at the first instruction, which needs no label.
         result = [result[0].becomes(".text"), result[0].becomes(LABEL, "_start"), *result]
-    return _aligned(result), signs[0]
+    selects = "that selects --profile course, unless --profile default is given"
+    return _aligned(result), f"read as a RARS or Venus program, from {signs[0]}: {selects}"
+
+
+def _register_number(name: str) -> int | None:
+    """None for what is no integer register."""
+    return _REGISTERS.get(name.lower())
 
 
 def _is_rars_definition(statement: Statement) -> bool:
     """GNU has an `.eqv` too, which needs a comma and cannot stand for a register."""
     value = statement.operands.partition(",")[2].strip()
-    is_text = statement.word == ".eqv" and (not value or register_number(value) is not None)
+    is_text = statement.word == ".eqv" and (not value or _register_number(value) is not None)
     return is_text or statement.word == ".end_macro"
 
 
@@ -101,7 +108,7 @@ def _with_commas(statement: Statement) -> Statement:
         if gap[0][0] == '"':
             return gap[0]
         before = re.split(r"[\s,]", text[max(gap.start() - 8, 0) : gap.start()])[-1]
-        is_subtraction = has_commas and text[gap.end()] in "-+" and register_number(before) is None
+        is_subtraction = has_commas and text[gap.end()] in "-+" and _register_number(before) is None
         return gap[0] if is_subtraction else ", "
 
     return statement.becomes(statement.word, _GAP.sub(separator, text))
@@ -144,7 +151,7 @@ def _access(statement: Statement, labels: set[str], spare: str | None) -> Iterat
     steps = [(word, statement.operands)]
     if indexed and indexed[2] in labels:
         label, _, base = indexed.groups()
-        pointer = value if loads_integer and register_number(value) != register_number(base) else spare
+        pointer = value if loads_integer and _register_number(value) != _register_number(base) else spare
         if pointer is None:
             message = f"{statement.quoted()} needs a temporary register and none is free; use 'la' and 'add'"
             raise CallframeError(message, *statement.place)
@@ -158,13 +165,13 @@ def _access(statement: Statement, labels: set[str], spare: str | None) -> Iterat
 def _spare_register(statements: Sequence[Statement]) -> str | None:
     """A temporary that the program never names."""
     named = {
-        register_number(name)
+        _register_number(name)
         for each in statements
         if each.is_instruction
         for name in names_in(each.operands)
     }
     return next(
-        (name for name in ("t6", "t5", "t4", "t3", "t2", "t1", "t0") if register_number(name) not in named),
+        (name for name in ("t6", "t5", "t4", "t3", "t2", "t1", "t0") if _register_number(name) not in named),
         None,
     )
 

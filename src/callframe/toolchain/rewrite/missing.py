@@ -7,19 +7,19 @@ from collections.abc import Sequence
 
 from callframe.errors import CallframeError
 from callframe.load.program import SourceLine
-from callframe.toolchain.dialects import Family
+from callframe.toolchain.dialect import Dialect
 from callframe.toolchain.statements import LABEL, Statement, defined_names
 
 _LOCAL_LABEL = re.compile(r"\.L[\w.$]+|L(?:BB\d+_)?\d+")
 
 
-def undecodable(statement: Statement, family: Family) -> list[Statement]:
+def undecodable(statement: Statement, dialect: Dialect) -> list[Statement]:
     """The nop is there to carry the line number, which data does not get."""
-    return [Statement(statement.place, "nop"), Statement(statement.place, ".byte", family.UNDECODABLE)]
+    return [Statement(statement.place, "nop"), Statement(statement.place, ".byte", dialect.UNDECODABLE)]
 
 
 def stub_missing_labels(
-    statements: Sequence[Statement], family: Family, listing: bool
+    statements: Sequence[Statement], dialect: Dialect, listing: bool
 ) -> tuple[list[Statement], dict[SourceLine, str]]:
     """A jump to a local label that is not there would otherwise pass for a tail call. Also gives the gaps."""
     defined = defined_names(statements)
@@ -29,10 +29,9 @@ def stub_missing_labels(
     conditions = 0
     for each in statements:
         conditions += each.word.startswith((".if", ".macro")) - (each.word in (".endif", ".endm"))
-        if not conditions and family.flow(each) in ("jump", "branch"):
+        if not conditions and dialect.flow(each) in ("jump", "branch"):
             target = each.operands.rpartition(",")[2].strip()
-            # No compiler makes a RISC-V branch leave its function, as some do on x86.
-            is_near = listing and family.TITLE == "RISC-V" and family.flow(each) == "branch"
+            is_near = listing and dialect.BRANCHES_ARE_LOCAL and dialect.flow(each) == "branch"
             if target not in defined and (
                 _LOCAL_LABEL.fullmatch(target) or (is_near and target.isidentifier())
             ):
@@ -44,6 +43,6 @@ def stub_missing_labels(
             raise CallframeError(f"the label '{name}' is not defined", *jump.place)
         # Apart from the rest, so that no function runs on into it.
         stubs += [jump.becomes(".section", '.text.missing,"ax"'), jump.becomes(LABEL, name)]
-        stubs += undecodable(jump, family)
+        stubs += undecodable(jump, dialect)
         gaps[jump.place] = f"the code at {name} is not in the text"
     return [*statements, *stubs], gaps

@@ -17,6 +17,7 @@ from callframe.toolchain.statements import (
 )
 
 Format = Literal["elf", "coff"]
+CONSTANT_SECTIONS = {"elf": ".rodata", "coff": '.rdata,"dr"'}
 
 _ELF_ONLY = (".size", ".hidden", ".protected", ".internal", ".local", ".symver")
 _COFF_ONLY = (".def", ".scl", ".endef", ".linkonce", ".safeseh", ".secrel32", ".rva")
@@ -89,8 +90,7 @@ def _converted(statement: Statement, target: Format) -> list[Statement]:
         name, flags = [*split_operands(operands), ""][:2]
         if "x" in flags or ".text" in name:
             return [statement.becomes(word, ".text")]
-        constant = ".rodata" if target == "elf" else '.rdata,"dr"'
-        return [statement.becomes(word, ".data" if "w" in flags else constant)]
+        return [statement.becomes(word, ".data" if "w" in flags else CONSTANT_SECTIONS[target])]
     if word in (*_ELF_ONLY, *_COFF_ONLY, ".type") or word.startswith(".seh_"):
         return []
     if target == "coff":

@@ -8,19 +8,20 @@ import shutil
 from dataclasses import replace
 
 from callframe.abi import Abi, find_abi
+from callframe.arch.x86 import ARCHITECTURE
+from callframe.arch.x86.dialect.evidence import guess_abi
 from callframe.errors import CallframeError
+from callframe.files import output_exists
 from callframe.load import load
 from callframe.load.program import Program, Source, SourceLine
 from callframe.toolchain import confine, tools
-from callframe.toolchain.dependencies import prerequisites, use_nasm_includes
+from callframe.toolchain.conventions import AbiChoice, assumed, commented_abi, usual_abi
+from callframe.toolchain.dependencies import prerequisites, search_path, use_all
 from callframe.toolchain.diagnostics import first_error
-from callframe.toolchain.dialects import Guess
-from callframe.toolchain.dialects.data import require_code_size
-from callframe.toolchain.dialects.x86_evidence import guess_abi
 from callframe.toolchain.lines import renaming, with_lines
 from callframe.toolchain.options import BuildOptions
+from callframe.toolchain.rewrite.data import require_code_size
 from callframe.toolchain.statements import Statement, parse
-from callframe.toolchain.target import AbiChoice, assumed, stated_abi
 
 _FORMATS = {"elf64": "sysv64", "elf32": "sysv32", "elf": "sysv32", "win64": "win64", "win32": "win32"}
 _ELF_ONLY = r"(?i)wrt\s+\.\.(?:plt|got)|:\s*(?:function|data)\b|\.note\.GNU-stack|\.eh_frame"
@@ -43,7 +44,12 @@ def assemble_nasm(text: str, name: str, options: BuildOptions) -> Program:
         command = [nasm, "-f", output, f"-I{folder}", *options.flags, path]
         if options.confine:
             _check_includes(command, path, name)
-        use_nasm_includes(command, path, name)
+        if output_exists():
+            # With -MG it goes on past a file that is missing.
+            listed = tools.run(
+                [*command, "-M", "-MG", "-MT", "x"], seconds=tools.ASSEMBLER_SECONDS, path=name
+            )
+            use_all([path, *prerequisites(listed.output)], search_path(name, command))
         debug = ["-g", "-F", "cv8" if native.system == "windows" else "dwarf"]
         built = tools.build_object([*command, *debug], name, piped=False, assembling=True)
         if built.status:
@@ -66,10 +72,11 @@ def assemble_nasm(text: str, name: str, options: BuildOptions) -> Program:
 def choose_target(text: str, name: str, options: BuildOptions) -> tuple[AbiChoice, Abi]:
     """The convention of the code, and that of the object format which it needs."""
     statements = _statements(text, name)
-    choice = _stated_abi(text, options) or assumed(_guess_abi(statements))
-    if choice.abi.link_register:
+    choice = _stated_abi(text, options) or _guess_abi(statements)
+    if choice.abi.cpu not in ARCHITECTURE.cpus:
         raise CallframeError(f"this is NASM syntax, for x86, but the ABI is {choice.abi.name}", name)
-    return choice, _native(statements, choice.abi)
+    coff, elf = _first(statements, _COFF_ONLY), _first(statements, _ELF_ONLY)
+    return choice, choice.abi if bool(coff) == bool(elf) else usual_abi(choice.abi, windows=bool(coff))
 
 
 def _statements(text: str, name: str) -> list[Statement]:
@@ -90,34 +97,26 @@ def _stated_abi(text: str, options: BuildOptions) -> AbiChoice | None:
     formats = re.findall(r"(?:^| )-f ?(\w+)", " ".join(options.flags))
     if formats and formats[-1] not in _FORMATS:
         raise CallframeError(f"the format {formats[-1]} is not supported; choose from {', '.join(_FORMATS)}")
-    flagged = _FORMATS[formats[-1]] if formats else None
-    return stated_abi(text, BuildOptions(abi=options.abi or flagged))
+    named = options.abi or (_FORMATS[formats[-1]] if formats else None)
+    return AbiChoice(find_abi(named)) if named else commented_abi(text)
 
 
-def _guess_abi(statements: list[Statement]) -> Guess:
+def _guess_abi(statements: list[Statement]) -> AbiChoice:
     as_gnu = [each.becomes(".globl", each.operands) if each.word == "global" else each for each in statements]
-    guess = guess_abi(as_gnu, intel=True)
-    system, bits = guess.abi[:-2], guess.abi[-2:]
-    reason = guess.reason and guess.reason.replace(".globl", "global")
+    abi, sign = guess_abi(as_gnu, intel=True)
+    system, bits = abi[:-2], abi[-2:]
+    reason = sign.cited().replace(".globl", "global") if sign else None
     for each in statements:
         if each.word == "bits" and each.operands in ("32", "64") and each.operands != bits:
             bits, reason = each.operands, each.cited()
     for pattern, meant in ((_COFF_ONLY, "win"), (_ELF_ONLY, "sysv")):
         if sign := _first(statements, pattern):
-            return Guess(meant + bits, sign.cited())
-    return Guess(system + bits, reason)
+            return assumed(meant + bits, sign.cited())
+    return assumed(system + bits, reason)
 
 
 def _first(statements: list[Statement], pattern: str) -> Statement | None:
     return next((each for each in statements if re.search(pattern, each.operands)), None)
-
-
-def _native(statements: list[Statement], abi: Abi) -> Abi:
-    if abi.system == "windows" and _first(statements, _ELF_ONLY) and not _first(statements, _COFF_ONLY):
-        return find_abi(f"sysv{abi.word * 8}")
-    if abi.system != "windows" and _first(statements, _COFF_ONLY) and not _first(statements, _ELF_ONLY):
-        return find_abi(f"win{abi.word * 8}")
-    return abi
 
 
 def _check_includes(command: list[str], path: str, name: str) -> None:
@@ -132,8 +131,6 @@ def _check_includes(command: list[str], path: str, name: str) -> None:
         line = first_error(listed if listed.status else expanded, path, name)
         message = "NASM's preprocessor refuses it; without --confine the reason is shown"
         raise CallframeError(message, name, line.line if line.path == name else None)
-    for file in prerequisites(listed.output):
-        if os.path.realpath(file) != os.path.realpath(path):
-            confine.require_inside(file, name)
+    confine.require_all_inside(prerequisites(listed.output), path, name)
     if re.search(rb"(?i)\bincbin\b", expanded.output):
         raise CallframeError("--confine does not allow incbin in a NASM source", name)

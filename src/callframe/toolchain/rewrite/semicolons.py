@@ -2,7 +2,7 @@
 
 In GNU syntax `;` separates statements, and in books it starts a comment. It separates wherever what
 follows is a statement. A statement is told here by its first word and its shape; the assembler has the
-last word on its operands.
+last word on its operands. Only a dialect that asks for this guessing gets it.
 """
 
 from __future__ import annotations
@@ -13,7 +13,7 @@ from functools import cached_property
 from typing import Literal
 
 from callframe.load.program import SourceLine
-from callframe.toolchain.dialects import Family
+from callframe.toolchain.dialect import Dialect
 from callframe.toolchain.lexer import STRING, Line
 from callframe.toolchain.statements import LABEL, Statement, defined_names, macro_names, names_in, parse
 
@@ -27,9 +27,9 @@ _LINES_NAMED = 5
 class SemicolonReader:
     """`rejected` holds the statements that the assembler refused, which are prose after all."""
 
-    def __init__(self, lines: Sequence[Line], family: Family, rejected: Collection[Statement] = ()) -> None:
+    def __init__(self, lines: Sequence[Line], dialect: Dialect, rejected: Collection[Statement] = ()) -> None:
         self._lines = lines
-        self._family = family
+        self._dialect = dialect
         self._rejected = rejected
         heads = ((line.place, part) for line in lines for part in line.parts if part[:6].lower() == ".macro")
         self._macros = macro_names(each for place, head in heads for each in parse(head, place, frozenset()))
@@ -68,6 +68,8 @@ class SemicolonReader:
     def _read(self, line: Line, head: list[Statement]) -> list[Statement]:
         statements = list(head)
         tails = self._tails(line)
+        if not self._dialect.SEMICOLON_MAY_COMMENT:
+            return statements + [each for tail in tails for each in tail]
         # A `;` with nothing before it separates nothing, except in a file that is GNU syntax throughout.
         commented_out = not head and (self._has_prose or not self._has_directives)
         for index, tail in enumerate(tails):
@@ -79,7 +81,7 @@ class SemicolonReader:
                 if self._could_be_code(tail[-1], kind) or any(map(self._is_sure, tails[index:])):
                     self._as_comment.append(line.place)
                 break
-            if tail[-1].is_instruction and not (before and before.word in self._family.PREFIXES):
+            if tail[-1].is_instruction and not (before and before.word in self._dialect.PREFIXES):
                 self._as_code.append(line.place)
             statements += tail
             self._after_semicolon.setdefault(line.place, []).extend(tail)
@@ -96,40 +98,40 @@ class SemicolonReader:
             return "code" if last.operands.isdigit() or last.operands in self._used else "doubtful"
         if last.word == ".set":
             name = last.operands.partition(",")[0]
-            return "doubtful" if name in self._used and not self._family.is_register(name) else "prose"
+            return "doubtful" if name in self._used and not self._dialect.is_register(name) else "prose"
         if not last.is_instruction:
             return "code" if re.fullmatch(r"\.\w[\w.]*", last.word) else "prose"
-        if last.word in self._macros or last.word in self._family.PREFIXES or "\\" in last.word:
+        if last.word in self._macros or last.word in self._dialect.PREFIXES or "\\" in last.word:
             return "doubtful" if last.word == "lock" and _is_sentence(last.operands) else "code"
-        if not self._family.is_mnemonic(last.word):
+        if not self._dialect.is_mnemonic(last.word):
             shaped = self._has_operands(last) and not _is_sentence(last.operands)
             return "unknown" if shaped and last.word not in _USUAL_WORDS else "prose"
         if _is_sentence(last.operands):
-            # RISC-V simulators let commas be left out.
+            # Teaching simulators let commas be left out.
             return "code" if all(map(self._is_known, last.operands.replace(",", " ").split())) else "prose"
         unknown = [
             name for name in names_in(re.sub(_KEYWORDS, "", last.operands)) if not self._is_known(name)
         ]
         # Such are `push argument` and, after a call, `call it`. A call to a new name is usual in code.
-        is_new_call = self._family.flow(last) in ("call", "jump") and not (
+        is_new_call = self._dialect.flow(last) in ("call", "jump") and not (
             before and before.word == last.word
         )
         return "doubtful" if unknown == [last.operands] and not is_new_call else "code"
 
     def _could_be_code(self, statement: Statement, kind: _Kind) -> bool:
         if kind == "unknown" or statement in self._rejected:
-            return self._family.is_mnemonic(statement.word) or self._is_typo(statement.word)
+            return self._dialect.is_mnemonic(statement.word) or self._is_typo(statement.word)
         return kind != "prose"
 
     def _is_sure(self, tail: list[Statement]) -> bool:
         return tail[-1].is_instruction and self._kind(tail, None) == "code"
 
     def _is_known(self, name: str) -> bool:
-        return self._family.is_register(name) or name in self._used or name.lstrip("-")[:1].isdigit()
+        return self._dialect.is_register(name) or name in self._used or name.lstrip("-")[:1].isdigit()
 
     def _has_operands(self, statement: Statement) -> bool:
         words = re.findall(r"\w+", statement.operands)
-        return any(map(self._family.is_register, words))
+        return any(map(self._dialect.is_register, words))
 
     def _is_typo(self, word: str) -> bool:
         """Whether two letters swapped, or one missing or doubled, make it a mnemonic."""
@@ -139,7 +141,7 @@ class SemicolonReader:
         swapped = [left + right[1::-1] + right[2:] for left, right in cuts]
         undoubled = [left + right[1:] for left, right in cuts if left and right[:1] == left[-1]]
         filled = [left + letter + right for left, right in cuts for letter in "abcdeilmopqrstuvx"]
-        return any(map(self._family.is_mnemonic, swapped + undoubled + filled))
+        return any(map(self._dialect.is_mnemonic, swapped + undoubled + filled))
 
     @cached_property
     def _used(self) -> set[str]:

@@ -5,8 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 
-from callframe.toolchain.dialects import Guess
-from callframe.toolchain.dialects.directives import formats_asked
+from callframe.toolchain.rewrite.directives import formats_asked
 from callframe.toolchain.statements import EXPORTS, LABEL, Statement, split_operands
 
 _64_BITS = (
@@ -21,7 +20,7 @@ _WRITES_ONLY = ("mov", "lea", "pop", "set", "cvt")
 _WRITES_UNNAMED = ("call", "cpuid", "rdtscp", "syscall", "ret", "jmp", "pcmp", "vpcmp")
 
 
-def guess_abi(statements: Sequence[Statement], intel: bool) -> Guess:
+def guess_abi(statements: Sequence[Statement], intel: bool) -> tuple[str, Statement | None]:
     code = [each for each in statements if each.is_instruction]
     wide = _first(code, _64_BITS)
     narrow = None if wide else _first(code, _32_BITS) or _first(code, r"^retn?\s+\$?[1-9]")
@@ -34,10 +33,7 @@ def guess_abi(statements: Sequence[Statement], intel: bool) -> Guess:
         bits = "32"
     if not asked:
         windows = _sign_of_win32(statements) if narrow else _sign_of_win64(statements, intel)
-    if windows:
-        return Guess(f"win{bits}", windows.cited())
-    sign = narrow or asked.get("elf")
-    return Guess(f"sysv{bits}", sign.cited() if sign else None)
+    return (f"win{bits}", windows) if windows else (f"sysv{bits}", narrow or asked.get("elf"))
 
 
 def _first(statements: Iterable[Statement], pattern: str) -> Statement | None:

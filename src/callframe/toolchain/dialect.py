@@ -1,0 +1,103 @@
+"""What the toolchain asks of a CPU. Its `dialect` part holds a `DIALECT`, which overrides what applies."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
+
+if TYPE_CHECKING:  # Reading a prototype needs only a dialect's flags, and should not wait for these.
+    from callframe.abi import Abi
+    from callframe.arch.cpu import Syntax
+    from callframe.load.program import Program, SourceLine
+    from callframe.toolchain.lexer import Line
+    from callframe.toolchain.options import BuildOptions
+    from callframe.toolchain.statements import Statement
+
+Flow = Literal["call", "jump", "branch", "return"]
+
+
+class Translation(NamedTuple):
+    statements: list[Statement]
+    flags: tuple[str, ...] = ()
+    """What the embedded assembler needs beyond the target's usual flags."""
+    syntax: Syntax | None = None
+    features: frozenset[str] = frozenset()
+
+
+class DisassemblyRow(NamedTuple):
+    place: SourceLine
+    section: int
+    address: int
+    text: str
+    """An instruction, or the name of a label."""
+    relocations: list[str]
+    """The symbol of each."""
+    is_label: bool = False
+    remark: str = ""
+    """What follows `#`."""
+
+
+class Dialect(Protocol):
+    EVIDENCE: str
+    """A pattern for the start of a statement, in lower case, that only this CPU's code would have."""
+    COMMENTS: tuple[str, ...]
+    """What starts a comment that runs to the end of its line."""
+    SEMICOLON_MAY_COMMENT: bool = False
+    """People also start comments with `;`, so each must be guessed at. Otherwise it always separates."""
+    PREFIXES: frozenset[str] = frozenset()
+    INSTRUCTION_DATA: frozenset[str]
+    """The data directives with which people encode instructions by hand."""
+    UNDECODABLE: str
+    """Operands of `.byte` that no decoder takes for an instruction."""
+    BRANCHES_ARE_LOCAL: bool = False
+    """No compiler makes a conditional branch leave its function."""
+    WRONG_WIDTH: str
+    """A pattern for the assembler's error about an instruction of the CPU's other width."""
+    OBJDUMP_FORMATS: Mapping[str, str]
+    """The convention for each file format, as objdump names it, that implies one."""
+    ABI_FLAGS: tuple[str, ...] = ()
+    """Flags that make a compiler keep another system's convention, with no change of target."""
+    OTHER_LANGUAGE: str | None = None
+    """An assembly language with an assembler of its own, by its name in --language."""
+
+    def is_register(self, name: str) -> bool: ...
+    def is_mnemonic(self, word: str) -> bool: ...
+    def flow(self, statement: Statement) -> Flow | None: ...
+    def lacks(self, word: str, error: str) -> bool:
+        """Whether the assembler's error is about a real instruction, of an extension that we lack."""
+
+    def from_simulator(
+        self, statements: list[Statement], imported: Sequence[str]
+    ) -> tuple[list[Statement], str | None]:
+        """A teaching simulator's program in GNU syntax, with a note. Any other is left alone, with none."""
+        return statements, None
+
+    def guess_abi(self, statements: Sequence[Statement], course: bool) -> tuple[str, Statement | None]:
+        """A convention, and the statement that speaks for it unless it is a default."""
+
+    def translate(self, statements: list[Statement], abi: Abi, course: bool) -> Translation: ...
+    def rebuild(self, rows: list[DisassemblyRow]) -> tuple[list[Line], dict[SourceLine, str]]:
+        """A disassembly as lines for the assembler, and the gaps in them. See `objdump.Rebuilder`."""
+
+    def is_other_language(self, code: str, name: str) -> bool:
+        """`code` has no comments. One in a language that callframe does not read is refused."""
+        return False
+
+    def assemble_other(self, text: str, name: str, options: BuildOptions) -> Program:
+        raise ValueError("this dialect has no other language")
+
+    def flagged_abi(self, flags: Sequence[str], target: Abi) -> str | None:
+        """The convention that the CPU's own flags choose, for a compiler that would build for `target`."""
+
+    def gcc_flags(self, abi: Abi) -> list[str]:
+        """What makes a GCC for the same CPU and system build for `abi`."""
+
+    def clang_flags(self, abi: Abi) -> list[str]:
+        """What clang needs besides the triple."""
+        return []
+
+    def headers(self, abi: Abi) -> tuple[str, str]:
+        """The embedded folders of the C library's and the kernel's Linux headers."""
+
+    def windows_defines(self, abi: Abi) -> list[str]:
+        return []
