@@ -99,6 +99,8 @@ class Source:
     syntax: Literal["att", "intel"] | None = None
     gaps: Mapping[SourceLine, str] = field(default_factory=dict)
     """Lines whose code is unknown, and why. An undecodable instruction stands in for each."""
+    comments: tuple[str, ...] = ("#", "//")
+    """What starts a comment that runs to the end of its line."""
 
 
 @dataclass(frozen=True)

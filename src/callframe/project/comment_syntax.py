@@ -6,11 +6,13 @@ A comment belongs to the code on its line or, if it stands alone, to the next li
 from __future__ import annotations
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
+from callframe.load.program import Source
+
 _MARK = r"(?i)callframe\s*:\s*ignore(?:\s*\[(?P<rules>[^\[\]]*)\])?"
-_STRING_OR_COMMENT = r"""(?m)("(?:\\.|[^"\\\n])*"?)|/\*(?s:.*?)(?:\*/|\Z)|(?:#|//|^[ \t]*;).*"""
+_STRING_OR_COMMENT = r"""(?m)("(?:\\.|[^"\\\n])*"?)|/\*(?s:.*?)(?:\*/|\Z)|(?:%s|^[ \t]*;).*"""
 _PREAMBLE = r"\.(?:p2align|b?align|type|text|section|def|hidden|weak|seh_proc)\b"
 """Directives that may stand between a comment and the label that it is about."""
 _WORD = r"[\w$@?]+(?:(?:[.-]|(?<=cfa)\+)[\w$@?]+)*"
@@ -38,18 +40,23 @@ def words_of(text: str) -> tuple[str, ...]:
     return tuple(re.findall(_WORD, text.lower()))
 
 
-def read_comments(text: str, rules: Collection[str]) -> list[Comment]:
+def read_comments(
+    text: str, rules: Collection[str], starts: Sequence[str] = Source.comments
+) -> list[Comment]:
+    """`starts` are what begins a comment in its language, besides `/*` and `;`."""
     if "callframe" not in text.lower():
         return []
     text = re.sub(r"\r\n?", "\n", text)
-    bare = re.sub(_STRING_OR_COMMENT, lambda found: found[1] or "\n" * found[0].count("\n"), text)
+    syntax = _STRING_OR_COMMENT % "|".join(map(re.escape, starts))
+    bare = re.sub(syntax, lambda found: found[1] or "\n" * found[0].count("\n"), text)
     comments = []
     waiting: list[Comment] = []
     for number, (line, code) in enumerate(zip(text.split("\n"), bare.split("\n"), strict=True), 1):
         # What is left in the code may be a comment too: after `;`, or in the string of an `asm`.
         if not re.search(_MARK, re.split("[;#]", code)[0]):
             for mark in re.finditer(_MARK, line):
-                waiting.append(Comment(number, _targets(mark["rules"] or "", rules), _prose(mark, code)))
+                targets = _targets(mark["rules"] or "", rules)
+                waiting.append(Comment(number, targets, _prose(mark, code, syntax)))
         if waiting and (code := code.strip()) and not re.match(_PREAMBLE, code):
             comments += [each._replace(code_line=number, code=code) for each in waiting]
             waiting = []
@@ -68,10 +75,10 @@ def _targets(text: str, rules: Collection[str]) -> tuple[IgnoredRule, ...]:
     return tuple(targets)
 
 
-def _prose(mark: re.Match[str], code: str) -> tuple[str, ...]:
+def _prose(mark: re.Match[str], code: str, syntax: str) -> tuple[str, ...]:
     before, after = mark.string[: mark.start()], mark.string[mark.end() :]
     if re.search(_MARK, code):
         before = re.split("[;#]", before)[-1]
     else:
-        before = [before, *(found[0] for found in re.finditer(_STRING_OR_COMMENT, before))][-1]
+        before = [before, *(found[0] for found in re.finditer(syntax, before))][-1]
     return words_of(re.sub(_MARK, " ", before + " " + re.split(r"\*/|\\n", after)[0]))

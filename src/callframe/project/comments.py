@@ -46,7 +46,7 @@ class _Comments:
         self._confine = confine
         self._rules = rules
         self._main = source.path if source else None
-        self._by_file = {self._main: read_comments(source.text, rules) if source else []}
+        self._by_file = {self._main: read_comments(source.text, rules, source.comments) if source else []}
         self._met: dict[_Key, dict[str, None]] = {}
         """The subjects of the target's rule that were found where it stands."""
         self._unclear: list[str] = []

@@ -64,14 +64,13 @@ def assemble(text: str, name: str, options: BuildOptions, disassembly: bool = Fa
     )
     own = {each.operands for each in statements if each.word == LABEL}
     temporary = re.compile(_TEMPORARY)
+    origin = Source("assembly", name, text, options.flags, unit.listing, unit.course, unit.translation.syntax)
     return replace(
         program,
         abi=unit.abi,
         symbols=[each for each in program.symbols if each.name in own or not temporary.fullmatch(each.name)],
         features=program.features or unit.translation.features,
-        source=Source(
-            "assembly", name, text, options.flags, unit.listing, unit.course, unit.translation.syntax, gaps
-        ),
+        source=replace(origin, gaps=gaps, comments=source.dialect.COMMENTS),
         notes=(*unit.notes, *([objdump.NOTE] if disassembly else []), *program.notes),
     )
 
