@@ -303,3 +303,13 @@ def test_other_layouts_of_objdump_are_refused_with_advice(flag, tmp_path):
 @pytest.mark.parametrize("word", ["add  eax, 1", "dec  ecx", "fadd  dword ptr [rax]"])
 def test_a_label_and_a_mnemonic_that_read_as_hexadecimal_are_no_disassembly(word):
     assert mnemonics(build(f"f:\tnop\n1:\t{word}\n ret\n")) == f"nop {word.split()[0]} ret"
+
+
+def test_a_callee_in_a_disassembly_may_have_a_keyword_in_its_name():
+    text = "00401000 <f>:\n  401000:\te8 fb 0f 00 00       \tcall   402000 <get_ptr>\n"
+    assert externals(build(text + "  401005:\tc3                   \tret\n")) == {"get_ptr"}
+
+
+def test_the_name_in_a_type_directive_keeps_its_case():
+    (symbol,) = build(".type PREFIXED, @FUNCTION\nPREFIXED: ret\n").symbols
+    assert (symbol.name, symbol.kind) == ("PREFIXED", "function")

@@ -45,6 +45,8 @@ class Dialect(Protocol):
     SEMICOLON_MAY_COMMENT: bool = False
     """People also start comments with `;`, so each must be guessed at. Otherwise it always separates."""
     PREFIXES: frozenset[str] = frozenset()
+    KEYWORD: str = "(?!)"
+    """A pattern for the words in operands that are neither registers nor names. By default there are none."""
     INSTRUCTION_DATA: frozenset[str]
     """The data directives with which people encode instructions by hand."""
     UNDECODABLE: str

@@ -13,7 +13,6 @@ from callframe.toolchain.statements import LABEL, Statement, defined_names, macr
 _PLAIN = re.compile(r'[\w.$?@]+|".*"|.*\\.*')
 _SIGN = re.compile(r"::|(?<![%\w])[A-Za-z_]\w*+(?:<(?!<)|\((?![%,\d]))|operator|\b(?:for|to) |\[abi:")
 _START = rf"{STRING}|(?<![%\w.@\\])(?:[A-Za-z_]\w*+|<(?=[\w&\[(*])|\((?=anonymous))"
-_KEYWORD = r"(?i)[dqxyzt]?(?:mm)?word|t?byte|ptr|offset|flat|short"
 _PIECE = (
     r"(?:(?:construction )?vtable|VTT|typeinfo(?: name)?|guard variable|TLS \w+ function) for "
     r"|(?:non-)?virtual thunk to |operator(?: (?:new|delete)(?:\[\])?|\(\)|\[\]|[-+*/%^&|~!=<>,]+ ?| )"
@@ -72,9 +71,8 @@ class _Quoter:
         start = re.compile(_START)
         while found := start.search(operands, position):
             end = found.end()
-            if not (
-                found[0][0] == '"' or self._dialect.is_register(found[0]) or re.fullmatch(_KEYWORD, found[0])
-            ):
+            is_reserved = self._dialect.is_register(found[0]) or re.fullmatch(self._dialect.KEYWORD, found[0])
+            if not (found[0][0] == '"' or is_reserved):
                 end = max(end, self._end_of_name(operands, found.start()))
             name = operands[found.start() : end]
             is_demangled = name in self._demangled or (

@@ -73,14 +73,10 @@ def tidy(statements: Sequence[Statement], target: Format) -> list[Statement]:
             continue
         if word == ".eqv":
             each = each.becomes(".set", each.operands)
-        if word in (".type", ".intel_syntax", ".att_syntax") or word.startswith(".seh_"):
-            each = each.becomes(word, re.sub(r"[@%][A-Z]+\b|^(NO)?PREFIX", _lower, each.operands))
+        if word == ".type" or word.startswith(".seh_"):
+            each = each.becomes(word, re.sub(r"[@%][A-Z]+\b", lambda found: found[0].lower(), each.operands))
         result += [each] if format_of(each) in (None, target) else _converted(each, target)
     return result
-
-
-def _lower(found: re.Match[str]) -> str:
-    return found[0].lower()
 
 
 def _converted(statement: Statement, target: Format) -> list[Statement]:

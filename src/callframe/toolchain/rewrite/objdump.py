@@ -108,8 +108,9 @@ class Rebuilder:
         target = TARGET.search(operands) if flow in ("call", "jump", "branch") else None
         if target and not target[2] and self._dialect.is_register(target[1]):
             target = None
-        if target and operands[: target.start()][-1:] in ("", ",", " ") and "ptr" not in operands.lower():
-            return [f"{word} {operands[: target.start()]}{self.target(row, target, following)}"]
+        before = operands[: target.start()] if target else ""
+        if target and before[-1:] in ("", ",", " ") and not re.search(self._dialect.KEYWORD, before):
+            return [f"{word} {before}{self.target(row, target, following)}"]
         if (flow == "jump" and not self.is_through_slot(operands)) or "(bad)" in text or word.startswith("."):
             self._gaps[row.place] = f"the listing does not say where '{text}' leads"
             # The jump keeps what follows from seeming to be part of this function.

@@ -18,7 +18,6 @@ from callframe.toolchain.lexer import STRING, Line
 from callframe.toolchain.statements import LABEL, Statement, defined_names, macro_names, names_in, parse
 
 _Kind = Literal["code", "doubtful", "unknown", "prose"]
-_KEYWORDS = r"(?i)\b(?:[dqxyzt]?(?:mm)?word|t?byte|ptr|offset|flat|short)\b"
 _ENGLISH = "save restore copy move set get use load store clear zero keep return is to if"
 _USUAL_WORDS = frozenset(_ENGLISH.split())
 _LINES_NAMED = 5
@@ -102,16 +101,15 @@ class SemicolonReader:
         if not last.is_instruction:
             return "code" if re.fullmatch(r"\.\w[\w.]*", last.word) else "prose"
         if last.word in self._macros or last.word in self._dialect.PREFIXES or "\\" in last.word:
-            return "doubtful" if last.word == "lock" and _is_sentence(last.operands) else "code"
+            return "doubtful" if last.word == "lock" and self._is_sentence(last.operands) else "code"
         if not self._dialect.is_mnemonic(last.word):
-            shaped = self._has_operands(last) and not _is_sentence(last.operands)
+            shaped = self._has_operands(last) and not self._is_sentence(last.operands)
             return "unknown" if shaped and last.word not in _USUAL_WORDS else "prose"
-        if _is_sentence(last.operands):
+        if self._is_sentence(last.operands):
             # Teaching simulators let commas be left out.
             return "code" if all(map(self._is_known, last.operands.replace(",", " ").split())) else "prose"
-        unknown = [
-            name for name in names_in(re.sub(_KEYWORDS, "", last.operands)) if not self._is_known(name)
-        ]
+        names = names_in(re.sub(self._dialect.KEYWORD, "", last.operands))
+        unknown = [name for name in names if not self._is_known(name)]
         # Such are `push argument` and, after a call, `call it`. A call to a new name is usual in code.
         is_new_call = self._dialect.flow(last) in ("call", "jump") and not (
             before and before.word == last.word
@@ -132,6 +130,11 @@ class SemicolonReader:
     def _has_operands(self, statement: Statement) -> bool:
         words = re.findall(r"\w+", statement.operands)
         return any(map(self._dialect.is_register, words))
+
+    def _is_sentence(self, operands: str) -> bool:
+        """Whether it has two words in a row, or punctuation, which operands never have."""
+        bare = re.sub(self._dialect.KEYWORD, ",", re.sub(STRING, "0", operands))
+        return re.search(r"[\w)\]]\s+[%$]?\w|[?!=]|\w[.,:]$", bare) is not None
 
     def _is_typo(self, word: str) -> bool:
         """Whether two letters swapped, or one missing or doubled, make it a mnemonic."""
@@ -172,12 +175,6 @@ class SemicolonReader:
 
 def _names_used(statements: Iterable[Statement]) -> set[str]:
     return {name for each in statements if each.word != LABEL for name in names_in(each.operands)}
-
-
-def _is_sentence(operands: str) -> bool:
-    """Whether it has two words in a row, or punctuation, which operands never have."""
-    bare = re.sub(_KEYWORDS, ",", re.sub(STRING, "0", operands))
-    return re.search(r"[\w)\]]\s+[%$]?\w|[?!=]|\w[.,:]$", bare) is not None
 
 
 def _where(places: Sequence[SourceLine]) -> str:

@@ -45,6 +45,7 @@ class X86Dialect(Dialect):
     COMMENTS = ("#", "//")
     SEMICOLON_MAY_COMMENT = True
     PREFIXES = frozenset(_PREFIXES.split())
+    KEYWORD = r"(?i)\b(?:[dqxyzt]?(?:mm)?word|t?byte|ptr|offset|flat|short)\b"
     INSTRUCTION_DATA = frozenset((".byte",))
     UNDECODABLE = "0x0f, 0x04, 0x90"
     WRONG_WIDTH = "64-bit mode"
