@@ -9,4 +9,3 @@ EVIDENCE = {
         8,
     ),
 }
-INSTEAD = "x86-64, 32-bit x86 and RISC-V"

@@ -8,9 +8,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from callframe.arch import ARCHITECTURES, part, unsupported
+from callframe.arch import ARCHITECTURES, architecture, part, unsupported
 from callframe.errors import CallframeError
 from callframe.toolchain.dialect import Dialect
+from callframe.wording import listed
 
 if TYPE_CHECKING:
     from callframe.toolchain.lexer import Line
@@ -52,6 +53,6 @@ def written_for(lines: Sequence[Line], default: str) -> str:
             break
     cpu = max(votes, key=lambda cpu: votes[cpu] * evidence[cpu][1], default=default)
     if cpu in unsupported.EVIDENCE:
-        message = f"this looks like {cpu} assembly; callframe reads {unsupported.INSTEAD}"
-        raise CallframeError(message, lines[0].place.file)
+        known = listed(architecture(each).title for each in dialects)
+        raise CallframeError(f"this looks like {cpu} assembly; callframe reads {known}", lines[0].place.file)
     return cpu
