@@ -27,6 +27,8 @@ class Architecture(NamedTuple):
     """The CPU for each machine number of PE and COFF."""
     syntaxes: tuple[Syntax, ...] = ()
     """Empty where people spell its instructions in one way only."""
+    other_language: str | None = None
+    """An assembly language with an assembler of its own, by its name in --language."""
 
 
 class Registers(Protocol):

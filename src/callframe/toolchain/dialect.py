@@ -59,8 +59,6 @@ class Dialect(Protocol):
     """The convention for each file format, as objdump names it, that implies one."""
     ABI_FLAGS: tuple[str, ...] = ()
     """Flags that make a compiler keep another system's convention, with no change of target."""
-    OTHER_LANGUAGE: str | None = None
-    """An assembly language with an assembler of its own, by its name in --language."""
 
     def is_register(self, name: str) -> bool: ...
     def is_mnemonic(self, word: str) -> bool: ...
@@ -82,7 +80,7 @@ class Dialect(Protocol):
         """A disassembly as lines for the assembler, and the gaps in them. See `objdump.Rebuilder`."""
 
     def is_other_language(self, code: str, name: str) -> bool:
-        """`code` has no comments. One in a language that callframe does not read is refused."""
+        """Whether `code`, which has no comments, is in `Architecture.other_language`. It may refuse it."""
         return False
 
     def assemble_other(self, text: str, name: str, options: BuildOptions) -> Program:

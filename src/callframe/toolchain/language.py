@@ -5,8 +5,9 @@ from __future__ import annotations
 import os
 import re
 
+from callframe.arch import ARCHITECTURES
 from callframe.errors import CallframeError
-from callframe.toolchain.cpus import all_dialects
+from callframe.toolchain.cpus import dialect_of
 from callframe.toolchain.dialect import Dialect
 from callframe.toolchain.options import ASSEMBLY_SUFFIXES, C_SUFFIXES
 from callframe.wording import unknown
@@ -27,7 +28,7 @@ _COMMENT = r"(?s:/\*.*?(?:\*/|\Z))|//.*|#.*"
 
 
 def language_of(text: str, name: str, stated: str | None) -> str:
-    """`assembly`, `c`, `objdump`, or the `OTHER_LANGUAGE` of a dialect."""
+    """`assembly`, `c`, `objdump`, or the `other_language` of an architecture."""
     suffix = os.path.splitext(name)[1].lower()
     if stated is None and suffix in C_SUFFIXES:
         return "c"
@@ -56,4 +57,4 @@ def language_of(text: str, name: str, stated: str | None) -> str:
 
 
 def other_languages() -> dict[str, Dialect]:
-    return {each.OTHER_LANGUAGE: each for each in all_dialects().values() if each.OTHER_LANGUAGE}
+    return {each.other_language: dialect_of(each.cpus[0]) for each in ARCHITECTURES if each.other_language}

@@ -9,4 +9,5 @@ ARCHITECTURE = Architecture(
     elf_machines={"x86-64": 62, "x86": 3},
     coff_machines={0x8664: "x86-64", 0x14C: "x86"},
     syntaxes=("att", "intel"),
+    other_language="nasm",
 )

@@ -1,4 +1,4 @@
-"""RISC-V source, and how to build it. Every text is shown to this module, so it imports the rest on use."""
+"""RISC-V source, and how to build it. Any text may be shown to this, so it imports the rest on use."""
 
 from __future__ import annotations
 

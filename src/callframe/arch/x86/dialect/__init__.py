@@ -1,4 +1,4 @@
-"""x86 source, and how to build it. Every text is shown to this module, so it imports the rest on use."""
+"""x86 source, and how to build it. Any text may be shown to this, so it imports the rest on use."""
 
 from __future__ import annotations
 
@@ -51,7 +51,6 @@ class X86Dialect(Dialect):
     WRONG_WIDTH = "64-bit mode"
     OBJDUMP_FORMATS = _WINDOWS_FORMATS | {"elf64-x86-64": "sysv64", "elf32-i386": "sysv32"}
     ABI_FLAGS = ("-mabi=ms",)
-    OTHER_LANGUAGE = "nasm"
 
     def is_register(self, name: str) -> bool:
         return _REGISTER.fullmatch(name) is not None
