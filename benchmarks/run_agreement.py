@@ -11,7 +11,7 @@ from collections import Counter
 
 import callframe
 from callframe.abi import ABIS
-from callframe.machine.stops import Exited, Returned, Violation
+from callframe.machine.guest.stops import Exited, Returned, Violation
 from tests.judges import GCC
 from tests.machine.agreement import Comparison
 from tests.machine.corpus import JUDGED_ABIS, PROGRAMS, real_run

@@ -12,14 +12,14 @@ import unicorn
 
 import callframe
 from callframe.inputs import program_from_text
-from callframe.machine.code import EXIT
-from callframe.machine.console import Keyboard
+from callframe.machine.call.start import choose_start
 from callframe.machine.engine import Machine
-from callframe.machine.functions import Declarations
+from callframe.machine.guest.code import EXIT
+from callframe.machine.guest.console import Keyboard
+from callframe.machine.guest.functions import Declarations
+from callframe.machine.guest.plan import RunPlan
 from callframe.machine.limits import Limits
 from callframe.machine.link import link
-from callframe.machine.plan import Plan
-from callframe.machine.start import choose_start
 from callframe.toolchain.options import BuildOptions
 
 FIB = "int fib(int n) { return n < 2 ? n : fib(n - 1) + fib(n - 2); }"
@@ -36,7 +36,7 @@ def bare_seconds(abi, n, *, empty_hook):
     """The same code and memory, with callframe's own hooks taken out."""
     image = link([program_from_text(FIB, BuildOptions(abi, flags=FLAGS, language="c"))])
     start, _ = choose_start(image, f"fib({n})", course=False)
-    machine = Machine(Plan(image, start, Declarations(), Limits(), Keyboard.of(b""), (), frozenset()))
+    machine = Machine(RunPlan(image, start, Declarations(), Limits(), Keyboard.of(b""), (), frozenset()))
     uc = machine.cpu.uc
     for hook in list(uc._callbacks):
         uc.hook_del(hook)

@@ -8,15 +8,15 @@ from callframe.analysis.domain.facts import Gap
 from callframe.analysis.domain.values import RETURN_ADDRESS, SPAN, bounds, kind_of
 from callframe.api.options import prepare
 from callframe.inputs import open_program
-from callframe.machine.calls import Observer
-from callframe.machine.checks import LIVE_RULES
-from callframe.machine.console import Keyboard
+from callframe.machine.call.start import choose_start
+from callframe.machine.checks.monitor import LIVE_RULES
 from callframe.machine.engine import Machine
-from callframe.machine.functions import Declarations
+from callframe.machine.guest.calls import Observer
+from callframe.machine.guest.console import Keyboard
+from callframe.machine.guest.functions import Declarations
+from callframe.machine.guest.plan import RunPlan
 from callframe.machine.limits import Limits
 from callframe.machine.link import link
-from callframe.machine.plan import Plan
-from callframe.machine.start import choose_start
 from tests.machine.corpus import INPUT
 
 
@@ -38,7 +38,7 @@ class Comparison(Observer):
         image = link([self.program])
         start, _ = choose_start(image, None, course=False)
         declarations = Declarations(signatures=[settings.signatures])
-        plan = Plan(
+        plan = RunPlan(
             image, start, declarations, Limits(), Keyboard.of(INPUT), ("test",), frozenset(LIVE_RULES)
         )
         self.machine = Machine(plan)

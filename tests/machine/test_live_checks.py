@@ -5,7 +5,7 @@ import re
 import pytest
 
 import callframe
-from callframe.machine.checks import LIVE_RULES
+from callframe.machine.checks.monitor import LIVE_RULES
 
 
 def program(code):

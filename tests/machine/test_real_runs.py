@@ -9,7 +9,7 @@ import pytest
 
 import callframe
 from callframe.abi import ABIS
-from callframe.machine.stops import Returned
+from callframe.machine.guest.stops import Returned
 from tests.judges import gcc
 from tests.machine.agreement import Comparison
 from tests.machine.corpus import INPUT, JUDGED_ABIS, PROGRAMS, real_run

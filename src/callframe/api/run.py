@@ -15,15 +15,15 @@ from callframe.errors import CallframeError
 from callframe.inputs import open_program, program_from_text
 from callframe.load.program import Program
 from callframe.machine import limits
-from callframe.machine.console import Keyboard
+from callframe.machine.guest.console import Keyboard
 from callframe.machine.limits import Limits, byte_count
 from callframe.machine.model import Run
 from callframe.wording import unknown
 
 if TYPE_CHECKING:
-    from callframe.machine.functions import Declarations
-    from callframe.machine.layouts import FrameFinder
-    from callframe.machine.walkers import Method
+    from callframe.machine.guest.functions import Declarations
+    from callframe.machine.observe.layouts import FrameFinder
+    from callframe.machine.observe.walkers import Method
 
 BACKTRACES = ("calls", "frame-pointer", "unwind", "all")
 _DEFAULT = Limits()
@@ -65,10 +65,10 @@ def run(
         raise CallframeError(
             'run needs the Unicorn emulator; install it with: pip install "unicorn>=2.1,<2.2"'
         )
+    from callframe.machine.call.start import choose_start
+    from callframe.machine.guest.plan import RunPlan
     from callframe.machine.link import link
-    from callframe.machine.plan import Plan
     from callframe.machine.session import Views, execute
-    from callframe.machine.start import choose_start
 
     require_syntax(syntax)
     bounds = Limits(
@@ -85,7 +85,7 @@ def run(
     profile = setup.configuration.profile or ("course" if any(each.course for each in sources) else "default")
     image = link(units)
     start, spelled = choose_start(image, call, course=profile == "course")
-    plan = Plan(
+    plan = RunPlan(
         image=image,
         start=start,
         declarations=_declarations(units, setup, prototype),
@@ -122,7 +122,7 @@ def _walks(methods: Sequence[str]) -> list[Method]:
 
 
 def _rules(configured: Sequence[str], ignored: Sequence[str]) -> frozenset[str]:
-    from callframe.machine.checks import LIVE_RULES
+    from callframe.machine.checks.monitor import LIVE_RULES
 
     for name in ignored:
         if name not in (*LIVE_RULES, "all"):
@@ -160,7 +160,7 @@ def _doubt(unit: Program) -> int:
 
 
 def _declarations(units: Sequence[Program], setup: Setup, prototype: str | None) -> Declarations:
-    from callframe.machine.functions import Declarations
+    from callframe.machine.guest.functions import Declarations
     from callframe.prototype import parse_prototypes, prototypes_for, signatures_for
 
     headers, flags, abi = setup.configuration.headers, setup.build.flags, units[0].abi

@@ -37,7 +37,7 @@ _QUIT = ("q", "\x04")
 _WHOLE_SCREEN, _USUAL_SCREEN = "\x1b[?1049h\x1b[?25l\x1b[?7l", "\x1b[?7h\x1b[?25h\x1b[?1049l"
 
 
-class Stepper:
+class TerminalStepper:
     def __init__(self, run: Run) -> None:
         assert run.recording is not None
         self._run = run
@@ -175,7 +175,7 @@ def _keyboard() -> Iterator[int]:
 
 
 def step_through(run: Run) -> None:
-    stepper = Stepper(run)
+    stepper = TerminalStepper(run)
 
     def draw(*_: object) -> None:
         rows = (f"\x1b[{number}H\x1b[2K{line}" for number, line in enumerate(stepper.lines(), 1))

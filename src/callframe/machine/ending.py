@@ -6,20 +6,20 @@ from collections import Counter
 from typing import TYPE_CHECKING, NamedTuple
 
 from callframe.errors import CallframeError
-from callframe.machine import memory
-from callframe.machine.limits import size_text
-from callframe.machine.link import UNDEFINED_SPACING
-from callframe.machine.model import Outcome, Overflow, Value
-from callframe.machine.stops import (
+from callframe.machine.guest import memory
+from callframe.machine.guest.stops import (
     BadAccess,
     Exited,
     Fault,
-    Overworked,
     Returned,
-    Stop,
+    RunStop,
+    RuntimeExhausted,
     Unsupported,
     Violation,
 )
+from callframe.machine.limits import size_text
+from callframe.machine.link import UNDEFINED_SPACING
+from callframe.machine.model import Outcome, Overflow, Value
 
 if TYPE_CHECKING:
     from callframe.machine.engine import Machine
@@ -35,7 +35,7 @@ class Ending(NamedTuple):
     overflow: Overflow | None = None
 
 
-def describe(machine: Machine, stop: Stop, call: str) -> Ending:
+def describe(machine: Machine, stop: RunStop, call: str) -> Ending:
     """Raises CallframeError where the fault is not the program's."""
     if isinstance(stop, Returned):
         result = machine.first_call.result()
@@ -52,7 +52,7 @@ def describe(machine: Machine, stop: Stop, call: str) -> Ending:
         raise _refusal(machine, stop.message)
     if isinstance(stop, BadAccess):
         return _bad_access(machine, stop)
-    if isinstance(stop, Overworked):
+    if isinstance(stop, RuntimeExhausted):
         return Ending(
             "step-limit", "the runtime has done as much work for it as it may; --max-steps raises the limit"
         )

@@ -12,30 +12,30 @@ from typing import NoReturn
 import unicorn
 from unicorn.unicorn_py3.unicorn import Uc, UcError
 
-from callframe.machine import memory
-from callframe.machine.call_stack import CallStack
-from callframe.machine.calls import Observer
-from callframe.machine.checks import Checks
-from callframe.machine.code import PAST_THE_END, Code
-from callframe.machine.console import Console, Echo
-from callframe.machine.cpu import Cpu
-from callframe.machine.first_call import FirstCall
-from callframe.machine.functions import Functions
-from callframe.machine.interruption import interruptible
-from callframe.machine.plan import Plan
-from callframe.machine.runtime.host import Host
-from callframe.machine.segments import Segment
-from callframe.machine.stack import Stack
-from callframe.machine.stops import (
+from callframe.machine.call.first_call import FirstCall
+from callframe.machine.checks.monitor import Monitor
+from callframe.machine.checks.tracker import CallTracker
+from callframe.machine.guest import memory
+from callframe.machine.guest.calls import Observer
+from callframe.machine.guest.code import PAST_THE_END, GuestCode
+from callframe.machine.guest.console import Console, Echo
+from callframe.machine.guest.functions import Functions
+from callframe.machine.guest.plan import RunPlan
+from callframe.machine.guest.processor import Processor
+from callframe.machine.guest.segments import BlockSegment
+from callframe.machine.guest.stack import Stack
+from callframe.machine.guest.stops import (
     BadAccess,
     Exited,
     Fault,
     Paused,
     Restart,
+    RunStop,
     Split,
-    Stop,
     Unsupported,
 )
+from callframe.machine.interruption import interruptible
+from callframe.machine.runtime.host import Host
 
 _NEVER = 1
 """An address at which Unicorn is told to stop, and which no program reaches."""
@@ -49,38 +49,40 @@ _ACTIONS = {
 }
 
 
-def _cpu_for(plan: Plan) -> Cpu:
+def _cpu_for(plan: RunPlan) -> Processor:
     if plan.image.abi.family == "riscv":
-        from callframe.machine.riscv import RiscV
+        from callframe.arch.riscv.emulate.processor import RiscvProcessor
 
-        return RiscV(plan.image.abi, frozenset().union(*(unit.features for unit in plan.image.units)))
-    from callframe.machine.x86 import X86
+        return RiscvProcessor(
+            plan.image.abi, frozenset().union(*(unit.features for unit in plan.image.units))
+        )
+    from callframe.arch.x86.emulate.processor import X86Processor
 
-    return X86(plan.image.abi)
+    return X86Processor(plan.image.abi)
 
 
 class Machine:
-    def __init__(self, plan: Plan, echo: Echo | None = None) -> None:
+    def __init__(self, plan: RunPlan, echo: Echo | None = None) -> None:
         self.plan = plan
         self.image = image = plan.image
         self.abi = abi = image.abi
         self.cpu = cpu = _cpu_for(plan)
-        self.memory = memory.Memory(cpu.uc, abi.word)
+        self.memory = memory.AddressSpace(cpu.uc, abi.word)
         # A page that two chunks share gets the rights of the first.
         for chunk in sorted(image.chunks, key=lambda chunk: (not chunk.executable, not chunk.writable)):
             self.memory.map(chunk.address, chunk.size, writable=chunk.writable, executable=chunk.executable)
             self.memory.place(chunk.address, chunk.data)
-        self.code = Code(image, cpu, self.memory, intel=plan.intel)
+        self.code = GuestCode(image, cpu, self.memory, intel=plan.intel)
         self.code.install_stubs()
         self.stack = Stack(cpu.uc, self.memory, plan.limits.stack, plan.entry_alignment)
         self.console = Console(plan.keyboard, plan.limits.output, echo)
         self.functions = Functions(image, cpu, plan.declarations, course=plan.course)
         self.host = Host(self)
-        self.checks = Checks(self)
+        self.checks = Monitor(self)
         self.observer: Observer | None = None
         self.steps = 0
         self.first_call = FirstCall(self)
-        self.calls = CallStack(self, self.first_call.activation)
+        self.calls = CallTracker(self, self.first_call.activation)
         self.place = self.code.at(plan.start.address)
         """Once the run has stopped, the instruction to blame."""
         self.place_step = 0
@@ -88,10 +90,10 @@ class Machine:
         self._next = plan.start.address
         self._until = 0
         self._stepping = False
-        self._last: Segment | None = None
+        self._last: BlockSegment | None = None
         self._block_end = 0
-        self._blocks: dict[int, Segment] = {}
-        self._splits: dict[int, Segment] = {}
+        self._blocks: dict[int, BlockSegment] = {}
+        self._splits: dict[int, BlockSegment] = {}
         self._hooks = [cpu.uc.hook_add(unicorn.UC_HOOK_BLOCK, self._on_block)]
         cpu.uc.hook_add(unicorn.UC_HOOK_MEM_INVALID, self._on_bad_access)
         self._bad_access: BadAccess | None = None
@@ -116,7 +118,7 @@ class Machine:
         """Pause before any of these instructions. It must be asked before the run begins."""
         self.code.breakpoints.update(addresses)
 
-    def run(self, until: int) -> Stop:
+    def run(self, until: int) -> RunStop:
         """Go on until the run ends, or `until` instructions have run in all."""
         self._until = until
         with interruptible(self._pause_soon):
@@ -125,7 +127,7 @@ class Machine:
                     self._emulate()
                 except Restart as restart:
                     self._next = restart.address
-                except Stop as stop:
+                except RunStop as stop:
                     self._rewind()
                     return stop.with_traceback(None)
 
@@ -214,7 +216,7 @@ class Machine:
             segment = self._splits[address] = self.code.segment(address, address + 1)
         self._begin(segment)
 
-    def _begin(self, segment: Segment) -> None:
+    def _begin(self, segment: BlockSegment) -> None:
         cpu = self.cpu
         cpu.read_pointers()
         sp = cpu.pointers[0]
@@ -237,7 +239,7 @@ class Machine:
                 segment.touches
                 and (
                     self.checks.tracks_stores
-                    or frame.doomed
+                    or frame.exposed_slots
                     or segment.sp_reach < 0
                     or cpu.pointers[1] - sp + segment.fp_reach < 0
                 )
@@ -260,7 +262,7 @@ class Machine:
         whole = self.plan.start.arguments is None
         return bool((self.plan.course or by_hand) and whole and (len(self.calls.frames) == 1 or not top.seen))
 
-    def _attend(self, segment: Segment, sp: int) -> None:
+    def _attend(self, segment: BlockSegment, sp: int) -> None:
         first = segment.instructions[0]
         if not segment.count:
             self.host.serve(segment.address, sp)

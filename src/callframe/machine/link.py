@@ -16,8 +16,9 @@ from elftools.elf.sections import SymbolTableSection
 from callframe.abi.rounding import round_up
 from callframe.errors import CallframeError
 from callframe.load.program import Program
-from callframe.machine import memory, runtime
-from callframe.machine.image import Chunk, Image, Placed
+from callframe.machine import runtime
+from callframe.machine.guest import memory
+from callframe.machine.guest.image import Chunk, LinkedImage, Placed
 from callframe.machine.limits import MOST_IMAGE, size_text
 from callframe.toolchain import tools
 
@@ -47,7 +48,7 @@ PROVIDE(__global_pointer$ = {_GLOBAL_POINTER:#x});
 """
 
 
-def link(units: Sequence[Program]) -> Image:
+def link(units: Sequence[Program]) -> LinkedImage:
     first = units[0]
     for unit in units:
         if (unit.abi.name, unit.format) != (first.abi.name, first.format):
@@ -70,7 +71,7 @@ def link(units: Sequence[Program]) -> Image:
         )
     sections = {section.name.partition("$")[0] for unit in units for section in unit.sections if section.size}
     has_constructors = any(name.startswith((".init_array", ".ctors", ".CRT")) for name in sections)
-    return Image(
+    return LinkedImage(
         abi=first.abi,
         units=units,
         chunks=chunks,

@@ -14,7 +14,7 @@ History = tuple[list[int], list[str]]
 """The moments at which something was written, and its text from each of them on."""
 
 
-class Row(NamedTuple):
+class SlotRow(NamedTuple):
     """A slot of a frame."""
 
     offset: int
@@ -52,7 +52,7 @@ class RecordedCall(NamedTuple):
     """The function whose frame it took over by a tail call."""
 
 
-class Moment(NamedTuple):
+class RecordedMoment(NamedTuple):
     """Just before an instruction runs; or, last of all, the end."""
 
     instruction: int
@@ -60,8 +60,8 @@ class Moment(NamedTuple):
     sp: int
 
 
-class Cell(NamedTuple):
-    row: Row
+class SlotValue(NamedTuple):
+    row: SlotRow
     address: int
     text: str
     """Empty until this call, or one that it made, has written it."""
@@ -85,8 +85,8 @@ class Recording:
     compiled: Sequence[str]
     """The sources whose lines are not instructions."""
     calls: Sequence[RecordedCall]
-    layouts: Sequence[Sequence[Row]]
-    moments: Sequence[Moment]
+    layouts: Sequence[Sequence[SlotRow]]
+    moments: Sequence[RecordedMoment]
     histories: Mapping[str, History]
     """By register; by `cell_key`; `lost`, the registers lost to calls; `event`; `output`, piecewise."""
     complete: bool
@@ -105,7 +105,7 @@ class Recording:
     def depth(self, moment: int) -> int:
         return self.calls[self.moments[moment].call].depth
 
-    def frames(self, moment: int) -> Iterator[tuple[RecordedCall, list[Cell]]]:
+    def frames(self, moment: int) -> Iterator[tuple[RecordedCall, list[SlotValue]]]:
         """Innermost first, each with its cells from high addresses to low."""
         index, floor = self.moments[moment].call, self.moments[moment].sp
         innermost = True
@@ -116,10 +116,12 @@ class Recording:
                 since, text = self.value(cell_key(address, row), moment)
                 written = since >= call.first or row.kind in ("return-address", "stack-argument")
                 if address + row.size > floor or (innermost and row.red_zone and written):
-                    cells.append(Cell(row, address, text if written else "", written and since == moment > 0))
+                    cells.append(
+                        SlotValue(row, address, text if written else "", written and since == moment > 0)
+                    )
             yield call, cells
             index, floor, innermost = call.parent, call.cfa, False
 
 
-def cell_key(address: int, row: Row) -> str:
+def cell_key(address: int, row: SlotRow) -> str:
     return f"{address}:{row.size}:{row.style}{row.unit}"

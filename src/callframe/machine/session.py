@@ -7,20 +7,20 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from callframe.findings import Finding
-from callframe.machine import vantage
-from callframe.machine.backtrace import backtrace, true_levels
-from callframe.machine.console import Echo
 from callframe.machine.ending import describe
 from callframe.machine.engine import Machine
+from callframe.machine.guest.console import Echo
+from callframe.machine.guest.plan import RunPlan
+from callframe.machine.guest.stops import RunStop, Violation
 from callframe.machine.limits import size_text
 from callframe.machine.model import Run
-from callframe.machine.plan import Plan
-from callframe.machine.stops import Stop, Violation
-from callframe.machine.tracing import Tracer
-from callframe.machine.walkers import Method, walk
+from callframe.machine.observe import stop_point
+from callframe.machine.observe.backtrace import backtrace, true_levels
+from callframe.machine.observe.tracing import Tracer
+from callframe.machine.observe.walkers import Method, walk
 
 if TYPE_CHECKING:
-    from callframe.machine.layouts import FrameFinder
+    from callframe.machine.observe.layouts import FrameFinder
 
 
 class Views(NamedTuple):
@@ -34,8 +34,8 @@ class Views(NamedTuple):
     echo: Echo | None = None
 
 
-def execute(plan: Plan, call: str, views: Views) -> Run:
-    wanted = vantage.addresses_of(plan.image, views.backtrace_at) if views.backtrace_at else None
+def execute(plan: RunPlan, call: str, views: Views) -> Run:
+    wanted = stop_point.addresses_of(plan.image, views.backtrace_at) if views.backtrace_at else None
     machine = Machine(plan, views.echo)
     tracer = Tracer(machine, plan.limits.trace) if views.trace else None
     stop = machine.run(plan.limits.steps)
@@ -48,13 +48,13 @@ def execute(plan: Plan, call: str, views: Views) -> Run:
         notes.append(f"an allocation failed at the heap's limit of {limit}; --heap-size raises it")
     viewed: Machine | None = None if normal else machine
     if wanted:
-        step = vantage.first_arrival(machine, wanted[0])
+        step = stop_point.first_arrival(machine, wanted[0])
         viewed = (
-            None if step is None else vantage.in_body(machine, step) if wanted[1] else machine.replay(step)
+            None if step is None else stop_point.in_body(machine, step) if wanted[1] else machine.replay(step)
         )
         notes += [] if viewed else [f"the run never came to {views.backtrace_at}, so there is no backtrace"]
     elif normal and views.backtrace:
-        viewed = vantage.in_body(machine, machine.calls.deepest_step)
+        viewed = stop_point.in_body(machine, machine.calls.deepest_step)
     elif views.walks:
         viewed = machine.replay(machine.place_step)
     run = Run(
@@ -85,7 +85,7 @@ def execute(plan: Plan, call: str, views: Views) -> Run:
     )
     if views.record is None:
         return run
-    from callframe.machine.recorder import record
+    from callframe.machine.observe.recorder import record
 
     # Of a long run that goes wrong, the end is what matters. A runaway recursion goes wrong at its start.
     failed = ending.outcome in ("violation", "fault")
@@ -95,7 +95,7 @@ def execute(plan: Plan, call: str, views: Views) -> Run:
     return replace(run, recording=record(plan, views.record, start))
 
 
-def _findings(machine: Machine, stop: Stop) -> list[tuple[str, Finding]]:
+def _findings(machine: Machine, stop: RunStop) -> list[tuple[str, Finding]]:
     """Each with its function. An error makes a warning of the same rule there moot."""
     found = dict(machine.checks.warnings)
     if isinstance(stop, Violation):

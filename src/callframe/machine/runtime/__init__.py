@@ -7,7 +7,7 @@ from functools import cache
 
 from callframe.abi import Abi
 from callframe.frame.names import undecorated
-from callframe.machine import memory
+from callframe.machine.guest import memory
 from callframe.machine.runtime import arithmetic, helpers, stdio, stdlib, strings, variables
 from callframe.machine.runtime.routine import ROUTINES, Routine
 

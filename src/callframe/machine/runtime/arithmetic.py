@@ -10,9 +10,9 @@ from fractions import Fraction
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from callframe.machine.floats import Real, is_negative
+from callframe.machine.guest.floats import Real, is_negative
+from callframe.machine.guest.stops import Fault
 from callframe.machine.runtime.routine import Routine
-from callframe.machine.stops import Fault
 
 if TYPE_CHECKING:
     from callframe.machine.runtime.host import Host

@@ -9,9 +9,9 @@ from decimal import Decimal
 from fractions import Fraction
 from typing import Any
 
-from callframe.machine.floats import Real, is_negative, to_float
-from callframe.machine.memory import Memory
-from callframe.machine.stops import Unsupported
+from callframe.machine.guest.floats import Real, is_negative, to_float
+from callframe.machine.guest.memory import AddressSpace
+from callframe.machine.guest.stops import Unsupported
 
 _CONVERSION = re.compile(
     r"%(?P<flags>[-+ #0']*)(?P<width>\*|\d{0,10})(?:\.(?P<precision>\*|\d{0,10}))?"
@@ -43,14 +43,14 @@ def _letters(conversion: re.Match[str]) -> str:
     raise Unsupported(f"the runtime's printf does not know the conversion '{conversion[0]}'")
 
 
-def formatted(memory: Memory, template: bytes, take: Callable[[str], list[Any]]) -> bytes:
+def formatted(memory: AddressSpace, template: bytes, take: Callable[[str], list[Any]]) -> bytes:
     """`take` is given the types of the arguments, as letters, and returns their values."""
     text = template.decode("latin-1")
     values = iter(take("".join(map(_letters, _CONVERSION.finditer(text)))))
     return _CONVERSION.sub(lambda conversion: _convert(conversion, values, memory), text).encode("latin-1")
 
 
-def _convert(conversion: re.Match[str], values: Iterator[Any], memory: Memory) -> str:
+def _convert(conversion: re.Match[str], values: Iterator[Any], memory: AddressSpace) -> str:
     kind, flags, given = conversion["kind"], conversion["flags"], conversion["precision"]
     if kind == "%":
         return "%"

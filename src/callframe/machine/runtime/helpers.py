@@ -7,10 +7,10 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from callframe.abi.rounding import round_up
-from callframe.machine.memory import PAGE
+from callframe.machine.guest.memory import PAGE
+from callframe.machine.guest.stops import Fault
 from callframe.machine.runtime import variables
 from callframe.machine.runtime.routine import Routine
-from callframe.machine.stops import Fault
 
 if TYPE_CHECKING:
     from callframe.machine.runtime.host import Host

@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from callframe.abi.ctype import Prototype
 from callframe.abi.signature import Placement, Signature
-from callframe.machine import memory, passing
-from callframe.machine.cpu import SCRAMBLED
-from callframe.machine.instruction import Instruction
+from callframe.machine.guest import memory, passing
+from callframe.machine.guest.heap import Heap
+from callframe.machine.guest.instruction import Decoded
+from callframe.machine.guest.processor import SCRAMBLED
+from callframe.machine.guest.scalars import prototype_of
+from callframe.machine.guest.stops import BadAccess, RuntimeExhausted
+from callframe.machine.guest.values import shown
 from callframe.machine.runtime import variables
-from callframe.machine.runtime.heap import Heap
 from callframe.machine.runtime.routine import Routine
 from callframe.machine.runtime.system_calls import SystemCalls
-from callframe.machine.scalars import prototype_of
-from callframe.machine.stops import BadAccess, Overworked
-from callframe.machine.values import shown
 
 if TYPE_CHECKING:
     from callframe.machine.engine import Machine
@@ -58,9 +58,9 @@ class Host:
         self.serving = name
         self._calls += 1
         if not self.machine.plan.limits.allows_runtime(self._calls, self.memory.traffic):
-            raise Overworked
+            raise RuntimeExhausted
 
-    def system_call(self, instruction: Instruction) -> None:
+    def system_call(self, instruction: Decoded) -> None:
         self._begin(instruction.mnemonic)
         self._system.serve(instruction)
 

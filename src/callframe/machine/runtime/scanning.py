@@ -8,12 +8,12 @@ from collections.abc import Callable
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any
 
-from callframe.machine.console import Console
-from callframe.machine.floats import Real
-from callframe.machine.passing import to_bytes
+from callframe.machine.guest.console import Console
+from callframe.machine.guest.floats import Real
+from callframe.machine.guest.passing import to_bytes
+from callframe.machine.guest.scalars import scalar
+from callframe.machine.guest.stops import Unsupported
 from callframe.machine.runtime.formatting import integer_letter
-from callframe.machine.scalars import scalar
-from callframe.machine.stops import Unsupported
 
 if TYPE_CHECKING:
     from callframe.machine.runtime.host import Host

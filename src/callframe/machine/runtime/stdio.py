@@ -6,13 +6,13 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from callframe.machine.console import Console, Keyboard
+from callframe.machine.guest.console import Console, Keyboard
+from callframe.machine.guest.stops import Fault
 from callframe.machine.runtime import va_lists
 from callframe.machine.runtime.formatting import formatted
 from callframe.machine.runtime.routine import serves
 from callframe.machine.runtime.scanning import scan
 from callframe.machine.runtime.variables import STREAMS
-from callframe.machine.stops import Fault
 
 if TYPE_CHECKING:
     from callframe.machine.runtime.host import Host

@@ -7,12 +7,12 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, NoReturn
 
-from callframe.machine.floats import Real, to_float
+from callframe.machine.guest.floats import Real, to_float
+from callframe.machine.guest.scalars import scalar
+from callframe.machine.guest.stops import Exited, Fault
 from callframe.machine.runtime import variables
 from callframe.machine.runtime.routine import serves
 from callframe.machine.runtime.scanning import leading_integer, leading_real
-from callframe.machine.scalars import scalar
-from callframe.machine.stops import Exited, Fault
 
 if TYPE_CHECKING:
     from callframe.machine.runtime.host import Host

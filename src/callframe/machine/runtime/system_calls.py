@@ -8,13 +8,13 @@ from collections.abc import Callable
 from decimal import Decimal
 from typing import TYPE_CHECKING, NoReturn
 
-from callframe.machine.floats import DOUBLE, SINGLE, Format
-from callframe.machine.instruction import Instruction
+from callframe.machine.guest.floats import DOUBLE, SINGLE, Format
+from callframe.machine.guest.instruction import Decoded
+from callframe.machine.guest.stops import Exited, Fault, Unsupported
+from callframe.machine.guest.values import guessed_real, signed
 from callframe.machine.limits import size_text
 from callframe.machine.runtime import stdio
 from callframe.machine.runtime.scanning import leading_real
-from callframe.machine.stops import Exited, Fault, Unsupported
-from callframe.machine.values import guessed_real, signed
 
 if TYPE_CHECKING:
     from callframe.machine.runtime.host import Host
@@ -42,11 +42,11 @@ class SystemCalls:
         self._cpu = host.cpu
         self._venus: bool | None = None
         self._random = random.Random(0)
-        self._instruction = Instruction(0, 0, "")
+        self._instruction = Decoded(0, 0, "")
         self._arguments: tuple[str, ...] = ()
         self._result = ""
 
-    def serve(self, instruction: Instruction) -> None:
+    def serve(self, instruction: Decoded) -> None:
         self._instruction = instruction
         if instruction.mnemonic == "ecall":
             self._result = "a0"

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 from callframe.abi.ctype import CType
 from callframe.abi.rounding import round_up
-from callframe.machine.passing import to_number
-from callframe.machine.scalars import scalar
+from callframe.machine.guest.passing import to_number
+from callframe.machine.guest.scalars import scalar
 
 if TYPE_CHECKING:
     from callframe.machine.runtime.host import Host

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import string
 
-from callframe.machine.cpu import Cpu
-from callframe.machine.image import Image
-from callframe.machine.memory import PAGE, RUNTIME_DATA, THREAD, Memory
+from callframe.machine.guest.image import LinkedImage
+from callframe.machine.guest.memory import PAGE, RUNTIME_DATA, THREAD, AddressSpace
+from callframe.machine.guest.processor import Processor
 
 _SIZE = 0x10000
 _WORDS = ("stdin", "stdout", "stderr", "errno", "_fltused", "__stack_chk_guard", "__security_cookie")
@@ -36,7 +36,7 @@ CHARACTER_CLASSES = {
 """In the order of glibc's bits, whose two bytes are swapped."""
 
 
-def install(image: Image, memory: Memory, cpu: Cpu) -> None:
+def install(image: LinkedImage, memory: AddressSpace, cpu: Processor) -> None:
     memory.map(RUNTIME_DATA, _SIZE)
     for name, stream in zip(_WORDS, STREAMS, strict=False):
         memory.put_number(ADDRESSES[name], stream)
@@ -48,7 +48,7 @@ def install(image: Image, memory: Memory, cpu: Cpu) -> None:
         _install_thread(image, memory, cpu)
 
 
-def _install_thread(image: Image, memory: Memory, cpu: Cpu) -> None:
+def _install_thread(image: LinkedImage, memory: AddressSpace, cpu: Processor) -> None:
     """Thread-local data follows the thread pointer on RISC-V. On x86 it comes before, and a header after."""
     data, word = image.thread_data, image.abi.word
     memory.map(THREAD - len(data), 2 * len(data) + PAGE)
@@ -61,7 +61,7 @@ def _install_thread(image: Image, memory: Memory, cpu: Cpu) -> None:
     cpu.set_thread_pointer(THREAD, _SCRATCH)
 
 
-def install_table(memory: Memory, pointer: int, size: int, entries: list[int]) -> None:
+def install_table(memory: AddressSpace, pointer: int, size: int, entries: list[int]) -> None:
     """`entries` are those of the characters from -128 to 255."""
     memory.write(
         pointer + 16, b"".join(entry.to_bytes(size, "little", signed=entry < 0) for entry in entries)

@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator, Sequence, Set
 from itertools import islice, zip_longest
 
-from callframe.machine.recording import Cell, Listed, RecordedCall, Recording
+from callframe.machine.recording import Listed, RecordedCall, Recording, SlotValue
 from callframe.report.run.text import console_text
 from callframe.report.shared.terminal import Terminal, cells, printable
 from callframe.wording import counted
@@ -159,7 +159,7 @@ def _window(length: int, focus: int, room: int) -> Sequence[int]:
     return range(start, min(start + room, length))
 
 
-def _cell(cell: Cell, pointers: dict[str, int], width: int) -> Line:
+def _cell(cell: SlotValue, pointers: dict[str, int], width: int) -> Line:
     row = cell.row
     here = ",".join(name for name, address in pointers.items() if 0 <= address - cell.address < row.size)
     label = printable(row.label) or counted(row.size, "byte")

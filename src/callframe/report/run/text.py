@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from callframe.findings import Finding
+from callframe.machine.guest.values import plain_text
 from callframe.machine.limits import size_text
 from callframe.machine.model import BacktraceEntry, Overflow, Run, Walk
-from callframe.machine.values import plain_text
 from callframe.report.run.trace import trace_lines
 from callframe.report.shared.finding_text import finding_lines, headline
 from callframe.report.shared.names import readable_name

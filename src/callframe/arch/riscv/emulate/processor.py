@@ -1,0 +1,168 @@
+"""RV32GC and RV64GC in Unicorn."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+
+import capstone
+import unicorn
+from unicorn import riscv_const
+from unicorn.unicorn_py3.unicorn import Uc
+
+from callframe.abi import Abi
+from callframe.machine.guest.instruction import FP, SP, UNKNOWN, Decoded, Flow, Offset, StackAccess
+from callframe.machine.guest.processor import Processor
+
+
+def _numbered(stem: str, first: int, last: int) -> list[str]:
+    return [f"{stem}{number}" for number in range(first, last + 1)]
+
+
+_INTEGERS = ["ra", "sp", "gp", "tp", *_numbered("t", 0, 2), "s0", "s1"]
+_INTEGERS += [*_numbered("a", 0, 7), *_numbered("s", 2, 11), *_numbered("t", 3, 6)]
+_FLOATS = [*_numbered("ft", 0, 7), "fs0", "fs1"]
+_FLOATS += [*_numbered("fa", 0, 7), *_numbered("fs", 2, 11), *_numbered("ft", 8, 11)]
+
+_FLOAT_UNIT_ON = 0x6000
+_AUIPC = 0x17
+_BASES = {"sp": SP, "s0": FP}
+_SIZES = {"b": 1, "h": 2, "w": 4, "d": 8}
+_MEMORY = re.compile(r"f?([ls])([bhwd])u?")
+_BRANCHES = {"beq", "bne", "blt", "bge", "bltu", "bgeu"}
+_FLOAT_CSRS = {"fflags", "frm", "fcsr"}
+_PRIVILEGED = {"mret", "sret", "dret", "wfi", "sfence.vma"}
+_TRAPS = {"ebreak": "is a breakpoint trap", "unimp": "is a trap"}
+_EMULATED = capstone.CS_MODE_RISCV_C | capstone.CS_MODE_RISCV_A | capstone.CS_MODE_RISCV_FD
+# Capstone decodes some later extensions whatever it is told, and Unicorn passes over some of them.
+_RV64GC = re.compile(
+    r"(add|sub|sll|srl|sra)i?w?|(and|x?or)i?|slti?u?|lui|auipc|jalr?|b(eq|ne|ltu?|geu?)|[ls][bhwd]u?|f[ls][wd]"
+    r"|mul(h|hu|hsu|w)?|(div|rem)u?w?|(lr|sc|amo(swap|add|x?or|and|minu?|maxu?))\.[wd](\.\w+)?"
+    r"|f[a-z]+(\.([sdx]|[wl]u?)){1,2}|fence(\.i|\.tso)?|pause|csrr[wsc]i?|ecall|ebreak|unimp|[msd]ret|wfi"
+)
+_ZCB = ((0xE003, 0x8000), (0xFC43, 0x9C41))
+"""Masks and values. These are compressed forms of ordinary instructions, so their names do not tell."""
+_OTHERS = (
+    capstone.CS_MODE_RISCV_V
+    | capstone.CS_MODE_RISCV_ZBA
+    | capstone.CS_MODE_RISCV_ZBB
+    | capstone.CS_MODE_RISCV_ZBC
+    | capstone.CS_MODE_RISCV_ZBS
+    | capstone.CS_MODE_RISCV_ZBKB
+    | capstone.CS_MODE_RISCV_ZCMP_ZCMT_ZCE
+)
+
+
+class RiscvProcessor(Processor):
+    def __init__(self, abi: Abi, features: frozenset[str]) -> None:
+        wide = abi.word == 8
+        uc = Uc(unicorn.UC_ARCH_RISCV, unicorn.UC_MODE_RISCV64 if wide else unicorn.UC_MODE_RISCV32)
+        integers = {name: riscv_const.UC_RISCV_REG_X1 + index for index, name in enumerate(_INTEGERS)}
+        floats = {name: riscv_const.UC_RISCV_REG_F0 + index for index, name in enumerate(_FLOATS)}
+        super().__init__(abi, uc, integers, floats, 8, riscv_const.UC_RISCV_REG_PC)
+        self.write_id(riscv_const.UC_RISCV_REG_MSTATUS, _FLOAT_UNIT_ON)
+        width = capstone.CS_MODE_RISCV64 if wide else capstone.CS_MODE_RISCV32
+        self._real = capstone.Cs(capstone.CS_ARCH_RISCV, width | _EMULATED)
+        self._real.syntax = capstone.CS_OPT_SYNTAX_UNCOMPRESSED_REAL
+        self._spelled = capstone.Cs(capstone.CS_ARCH_RISCV, width | _EMULATED)
+        self._extended = capstone.Cs(capstone.CS_ARCH_RISCV, width | capstone.CS_MODE_RISCV_C | _OTHERS)
+        # Zcmp reuses the encodings of c.fsdsp, which Unicorn would run in their place.
+        self._zcmp = bool(features & {"zcmp", "zcmt", "zce"})
+
+    def set(self, name: str, value: int, size: int | None = None) -> None:
+        boxed = size == 4 and name in self.floats
+        super().set(name, value | 0xFFFFFFFF << 32 if boxed else value)
+
+    def _foreign(self, code: bytes) -> bool:
+        half = int.from_bytes(code[:2], "little")
+        return any(half & mask == value for mask, value in (*_ZCB, *[(0xE003, 0xA002)] * self._zcmp))
+
+    def decode(self, address: int, code: bytes, before: bytes) -> Decoded:
+        size = 4 if code[0] & 3 == 3 else 2
+        found = None if self._foreign(code) else _first(self._real, code, address)
+        if found is None or not _RV64GC.fullmatch(found[0]):
+            other = found or _first(self._extended, code, address)
+            if other is None and size == 2:
+                return Decoded(address, size, "", "invalid", why="is no instruction")
+            name = other[0] if other else ""
+            name = f"the compressed form of {name}" if _RV64GC.fullmatch(name) else name
+            why = f"the emulator has only RV{8 * self.abi.word}GC"
+            return Decoded(address, size, name, "refused", why=why)
+        mnemonic, text = found
+        operands = [part for part in re.split(r"[\s,()]+", text) if part]
+        plain = Decoded(address, size, mnemonic)
+        if mnemonic == "ecall":
+            return plain._replace(flow="system")
+        if mnemonic in _TRAPS:
+            return plain._replace(flow="invalid", why=_TRAPS[mnemonic])
+        if mnemonic in _PRIVILEGED or (mnemonic.startswith("csr") and operands[1] not in _FLOAT_CSRS):
+            plain = plain._replace(mnemonic=self.text(address, code, hex, intel=False).split()[0])
+            return plain._replace(flow="refused", why="only user code runs here, with no clock or counters")
+        if mnemonic in ("jal", "jalr"):
+            return self._jump(plain, operands, before)
+        if mnemonic in _BRANCHES:
+            reads = self.mask(operands)
+            return plain._replace(flow="branch", reads=reads, uses=reads, target=int(operands[2], 0))
+        return self._compute(plain, operands)
+
+    def _jump(self, plain: Decoded, operands: list[str], before: bytes) -> Decoded:
+        link, through = operands[0], operands[2] if len(operands) > 2 else None
+        target = None if through else int(operands[1], 0)
+        earlier = int.from_bytes(before[-4:], "little")
+        if through and earlier & 0x7F == _AUIPC and ["zero", *_INTEGERS][earlier >> 7 & 31] == through:
+            upper = int.from_bytes(before[-4:], "little", signed=True) & ~0xFFF
+            target = plain.address - 4 + upper + int(operands[1], 0)
+        flow: Flow = "call" if link != "zero" else "return" if through == "ra" and target is None else "jump"
+        reads = self.bit.get(through or "", 0)
+        return plain._replace(
+            flow=flow,
+            reads=reads,
+            uses=reads,
+            writes=self.bit.get(link, 0),
+            target=target,
+            link=link if flow == "call" else None,
+            tail=flow == "jump" and through == "t1" and target is not None,
+        )
+
+    def _compute(self, plain: Decoded, operands: list[str]) -> Decoded:
+        memory = _MEMORY.fullmatch(plain.mnemonic)
+        stores = bool(memory and memory[1] == "s")
+        written = operands[0] if operands and not stores else ""
+        reads = self.mask(operands if stores else operands[1:])
+        access = None
+        if memory and operands[2] in _BASES and written != "zero":
+            at = Offset(_BASES[operands[2]], int(operands[1], 0))
+            access = StackAccess(at, _SIZES[memory[2]], not stores, stores, operands[0] if stores else None)
+        result = Offset(UNKNOWN)
+        if plain.mnemonic == "addi" and operands[1] in _BASES:
+            result = Offset(_BASES[operands[1]], int(operands[2], 0))
+        return plain._replace(
+            reads=reads,
+            uses=reads,
+            writes=self.bit.get(written, 0),
+            sp=result if written == "sp" else None,
+            fp=result if written == "s0" else None,
+            access=access,
+            partial=plain.mnemonic in ("auipc", "lui"),
+        )
+
+    def text(self, address: int, code: bytes, name_of: Callable[[int], str], *, intel: bool) -> str:
+        found = None if self._foreign(code) else _first(self._spelled, code, address)
+        mnemonic, operands = found or _first(self._extended, code, address) or ("(bad)", "")
+        if re.fullmatch(r"j|jal|b(eq|ne|lt|ge|le|gt)[uz]?", mnemonic):
+            operands = re.sub(r"0x\w+$", lambda number: name_of(int(number[0], 0)), operands)
+        elif mnemonic not in ("lui", "auipc"):
+            operands = re.sub(r"\b0x\w+", lambda number: str(int(number[0], 0)), operands)
+        return f"{mnemonic} {operands}".rstrip()
+
+    def stub(self, pops: int, link: str | None) -> bytes:
+        return (0x67 | _INTEGERS.index(link or "ra") + 1 << 15).to_bytes(4, "little")
+
+    def set_thread_pointer(self, address: int, scratch: int) -> None:
+        self.set("tp", address)
+
+
+def _first(decoder: capstone.Cs, code: bytes, address: int) -> tuple[str, str] | None:
+    return next(
+        ((mnemonic, text) for _, _, mnemonic, text in decoder.disasm_lite(code[:4], address, 1)), None
+    )

@@ -1,0 +1,258 @@
+"""The rules, applied to a run as it goes. This decides that a rule is broken; the verdicts say how."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Concatenate, ParamSpec
+
+from callframe.findings import Finding
+from callframe.machine.checks import findings_at_exits as exits
+from callframe.machine.checks import findings_in_body as body
+from callframe.machine.checks.stale_registers import StaleRegisters
+from callframe.machine.guest.calls import Activation, ExposedSlot
+from callframe.machine.guest.functions import GuestFunction
+from callframe.machine.guest.instruction import SP, Decoded
+from callframe.machine.guest.segments import BlockSegment
+from callframe.machine.guest.stops import Fault, Split, Violation
+
+if TYPE_CHECKING:
+    from callframe.machine.engine import Machine
+
+LIVE_RULES = (
+    "callee-saved",
+    "return-address",
+    "stack-balance",
+    "stack-alignment",
+    "below-stack",
+    "shadow-space",
+    "stale-register",
+    "stack-probe",
+    "direction-flag",
+    "reserved-register",
+    "variadic-call",
+    "mmx-state",
+)
+_TEXTBOOK_ALIGNMENT = 4
+_MOST_SLOTS = 64
+_P = ParamSpec("_P")
+
+
+def _latest(slots: dict[int, ExposedSlot]) -> dict[int, ExposedSlot]:
+    """A loop of pushes must not make each turn slower than the last."""
+    return slots if len(slots) <= _MOST_SLOTS else dict(list(slots.items())[-_MOST_SLOTS // 2 :])
+
+
+class Monitor:
+    def __init__(self, machine: Machine) -> None:
+        self._machine = machine
+        self._cpu = machine.cpu
+        self._abi = abi = machine.abi
+        self._rules = machine.plan.rules
+        self._stale_registers = StaleRegisters(machine)
+        self._alignment = abi.call_alignment
+        self._lenient = machine.plan.course and abi.family == "riscv"
+        self._backward: Decoded | None = None
+        self._mmx: Decoded | None = None
+        self._warned: set[tuple[str, int]] = set()
+        self.tracks_stores = abi.shadow_space > 0 and "shadow-space" in self._rules
+        self.warnings: dict[tuple[str, str], Finding] = {}
+        """One for each rule and function."""
+        if abi.system == "windows":
+            machine.stack.commit_by_page(abi.word, self.skips_guard)
+
+    def _report(
+        self,
+        rule: str,
+        describe: Callable[Concatenate[Machine, _P], Violation],
+        *args: _P.args,
+        **kwargs: _P.kwargs,
+    ) -> None:
+        """An error ends the run. A warning is worded once for each instruction."""
+        place = (rule, self._machine.place.address)
+        if rule not in self._rules or place in self._warned:
+            return
+        found = describe(self._machine, *args, **kwargs)
+        if found.finding.severity == "error":
+            raise found
+        self._warned.add(place)
+        key = (rule, found.function)
+        # As in `check`, a misaligned call takes the place of the move of sp that led to it.
+        if key not in self.warnings or self.warnings[key].subject == "body" != found.finding.subject:
+            self.warnings[key] = found.finding
+
+    def before(self, segment: BlockSegment, sp: int) -> None:
+        """Raises Split where the instruction at fault is not the first, and is then asked again."""
+        first, stale = segment.instructions[0], self._machine.calls.stale
+        if stale & segment.uses:
+            for instruction in segment.instructions:
+                if instruction.uses & stale:
+                    self._split_before(instruction, first, "stale-register")
+                    self.uses(instruction, instruction.uses)
+                stale &= ~instruction.writes
+        if segment.attention:
+            self._attend(first, sp)
+        if segment.touches:
+            self._touch(segment, (sp, self._cpu.pointers[1]))
+
+    def _split_before(self, instruction: Decoded, first: Decoded, rule: str) -> None:
+        if instruction is not first and rule in self._rules:
+            raise Split(instruction.address)
+
+    def uses(self, instruction: Decoded, registers: int) -> None:
+        lost = registers & self._machine.calls.stale
+        if (
+            lost
+            and "stale-register" in self._rules
+            and (loss := self._stale_registers.relied_on(instruction, lost))
+        ):
+            self._report("stale-register", body.stale, instruction, *loss)
+
+    def counts_vectors(self, needed: int) -> None:
+        """A variadic function of the runtime reads al, on System V x86-64."""
+        given = self._cpu.get("rax") & 0xFF
+        if not needed <= given <= len(self._abi.float_arguments):
+            self._report("variadic-call", body.vector_count, given, needed)
+
+    def _attend(self, instruction: Decoded, sp: int) -> None:
+        frame, stack = self._machine.calls.top, self._machine.stack
+        if (
+            instruction.alignment
+            and (address := self._cpu.operand_address(instruction)) % instruction.alignment
+        ):
+            if stack.low <= address < stack.end:
+                self._report("stack-alignment", body.misaligned_access, instruction, address)
+            raise Fault(
+                f"{instruction.mnemonic} needs a multiple of {instruction.alignment}, not {address:#x}"
+            )
+        if instruction.mode in ("backward", "forward"):
+            self._backward = instruction if instruction.mode == "backward" else None
+        elif instruction.mode:
+            self._mmx = (self._mmx or instruction) if instruction.mode == "mmx" else None
+        if instruction.writes & self._cpu.mask(self._abi.reserved) and frame.return_address is not None:
+            self._report("reserved-register", body.reserved, instruction)
+        move = instruction.sp
+        lowers = (
+            move is not None and move.base == SP and move.offset < 0 and self._abi.body_alignment == "always"
+        )
+        if (
+            move
+            and lowers
+            and frame.return_address is not None
+            and (frame.cfa - sp - move.offset) % self._alignment
+        ):
+            self._report("stack-alignment", body.misaligned_body, instruction, sp + move.offset)
+
+    def _touch(self, segment: BlockSegment, pointers: tuple[int, int]) -> None:
+        frame, first = self._machine.calls.top, segment.instructions[0]
+        shadow = frame.function.convention.abi.shadow_space
+        low, exposed_slots = dict(frame.low_stores or ()), dict(frame.exposed_slots or ())
+        for instruction, access, at, during in segment.touches:
+            address = pointers[at.base] + at.offset
+            height = address - pointers[during.base] - during.offset
+            if height < 0 and at.base != during.base and address < self._machine.stack.low:
+                continue  # The frame pointer is serving as an ordinary register.
+            if height < -self._abi.red_zone and access.register != "zero":  # A store of zero may be a probe.
+                self._split_before(instruction, first, "below-stack")
+                self._report("below-stack", body.below, instruction, address, -height)
+            if access.loads and address in exposed_slots:
+                self._reload(instruction, first, address, exposed_slots[address])
+            if access.stores:
+                for other in [each for each in exposed_slots if address <= each < address + access.size]:
+                    del exposed_slots[other]
+                if height < shadow:
+                    low[address] = ExposedSlot(instruction, access.size)
+        frame.low_stores, frame.exposed_slots = _latest(low), _latest(exposed_slots)
+
+    def _reload(self, instruction: Decoded, first: Decoded, address: int, kept: ExposedSlot) -> None:
+        if kept.data is None or kept.data != self._machine.memory.peek(address, kept.size):
+            rule = "below-stack" if kept.height < 0 else "shadow-space"
+            self._split_before(instruction, first, rule)
+            self._report(rule, body.destroyed, instruction, address, kept)
+
+    def calling(self, call: Decoded, frame: Activation) -> None:
+        """`frame` is not on the call stack yet."""
+        caller, cfa = self._machine.calls.top, frame.cfa
+        shadow = frame.function.convention.abi.shadow_space
+        if frame.opaque:
+            if cfa % self._alignment:
+                self._misaligned(call, frame, caller)
+            room = caller.cfa - self._abi.word - cfa
+            if shadow and 0 <= room < shadow and caller.return_address is not None:
+                values = f"there are {room} bytes below it"
+                self._report(
+                    "shadow-space", body.no_shadow, call, frame.function, "the return address", values
+                )
+        if (self._backward or self._mmx) and (frame.opaque or frame.owner_of_convention):
+            self._modes(call, frame.function)
+        if caller.low_stores:
+            owned = cfa + (shadow if frame.opaque or frame.owner_of_convention else 0)
+            exposed_slots = caller.exposed_slots = caller.exposed_slots or {}
+            for address, kept in caller.low_stores.items():
+                if address < owned and address not in exposed_slots:
+                    hit = frame.opaque or cfa - self._abi.word < address + kept.size <= cfa
+                    data = None if hit else self._machine.memory.peek(address, kept.size)
+                    exposed_slots[address] = ExposedSlot(
+                        kept.store, kept.size, call, frame.function, data, address - cfa
+                    )
+
+    def _misaligned(self, call: Decoded, frame: Activation, caller: Activation) -> None:
+        if not self._lenient or frame.cfa % _TEXTBOOK_ALIGNMENT:
+            self._report("stack-alignment", body.misaligned_call, call, frame, "error")
+        elif (caller.cfa - frame.cfa) % self._alignment:
+            self._report("stack-alignment", body.misaligned_call, call, frame, "warning")
+
+    def _modes(self, leaving: Decoded, callee: GuestFunction | None) -> None:
+        if self._backward and self._cpu.runs_backward():
+            self._report(
+                "direction-flag", body.mode_left_on, "direction-flag", self._backward, leaving, callee
+            )
+        if self._mmx:
+            self._report("mmx-state", body.mode_left_on, "mmx-state", self._mmx, leaving, callee)
+        self._backward = self._mmx = None
+
+    def tail_calling(self, jump: Decoded, successor: Activation, sp: int) -> None:
+        frame, abi = self._machine.calls.top, self._abi
+        cfa = sp + abi.return_address_size
+        if cfa != frame.cfa:
+            self._report("stack-balance", exits.unbalanced, jump, cfa)
+            return
+        link = self._cpu.get(abi.link_register) if abi.link_register else self._machine.memory.number(sp)
+        if link != frame.return_address:
+            self._report("return-address", exits.wrong_return, jump, link)
+        if frame.owner_of_convention is not None:
+            self._preserved(jump, frame, frame.owner_of_convention)
+        if successor.function.routine and cfa % self._alignment:
+            self._misaligned(jump, successor, frame)
+        self._modes(jump, successor.function)
+
+    def returning(self, leaving: Decoded, frame: Activation, owner: GuestFunction, sp: int) -> None:
+        if sp - leaving.pops != frame.cfa:
+            self._report("stack-balance", exits.unbalanced, leaving, sp - leaving.pops)
+        if leaving.pops != owner.pops and owner.pops is not None:
+            self._report("stack-balance", exits.wrong_pops, leaving, owner)
+        if frame.written & owner.convention.preserved:
+            self._preserved(leaving, frame, owner)
+        if self._backward or self._mmx:
+            self._modes(leaving, None)
+
+    def _preserved(self, leaving: Decoded, frame: Activation, owner: GuestFunction) -> None:
+        """A register that was written and never read cannot have been saved, whatever it holds."""
+        suspects = frame.written & owner.convention.preserved
+        now, entry = self._cpu.snapshot(), frame.entry
+        broken = suspects & ~frame.inputs
+        for span in owner.convention.spans(suspects):
+            broken = broken or now[span] != entry[span]
+        if broken:
+            self._report("callee-saved", exits.not_preserved, leaving, owner)
+
+    def wrong_return(self, leaving: Decoded, target: int, sp: int) -> None:
+        """A return goes to `target`, and not to the caller. With sp wrong, it came from the wrong slot."""
+        frame, link = self._machine.calls.top, self._abi.link_register
+        last = frame.last_writer(self._cpu.bit[link]) if link else None
+        if sp - leaving.pops != frame.cfa and (link is None or (last and last[1].access)):
+            self._report("stack-balance", exits.unbalanced, leaving, sp - leaving.pops, target)
+        else:
+            self._report("return-address", exits.wrong_return, leaving, target)
+
+    def skips_guard(self, address: int) -> None:
+        self._report("stack-probe", body.unprobed, address)

@@ -1,0 +1,66 @@
+"""Finds out who last wrote a save slot, by running the program again. A right run pays nothing for it."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import unicorn
+
+from callframe.machine.guest.calls import Activation
+from callframe.machine.guest.instruction import SP, Decoded
+
+if TYPE_CHECKING:
+    from callframe.machine.engine import Machine
+
+_SAVE_AREA = 1024
+"""How far below and above the CFA saves are looked for."""
+
+
+class Store(NamedTuple):
+    instruction: Decoded
+    address: int
+    size: int
+    routine: str | None
+    """The function of the runtime that did it, called by `instruction`."""
+
+
+class Reload(NamedTuple):
+    address: int
+    save: Store | None
+    """The first store of the register in this activation."""
+    writer: Store | None
+    """The last store to the address that the register came back from."""
+
+
+def trace_reload(
+    machine: Machine, frame: Activation, register: str | None, step: int, load: Decoded
+) -> Reload:
+    """The history of the slot that `load` read at `step`. No `register` means a pushed return address."""
+    twin = machine.replay(frame.first_step)
+    depth = len(twin.calls.frames)
+    latest: dict[int, Store] = {}
+    saves: list[Store] = []
+    low, high = frame.cfa - _SAVE_AREA, frame.cfa + _SAVE_AREA
+
+    def stored(store: Store) -> None:
+        latest.update(
+            dict.fromkeys(range(max(store.address, low), min(store.address + store.size, high)), store)
+        )
+        access = store.instruction.access
+        if not saves and access and access.register == register and len(twin.calls.frames) == depth:
+            saves.append(store)
+
+    def by_guest(uc: object, kind: int, address: int, size: int, value: int, data: None) -> None:
+        stored(Store(twin.code.at(twin.cpu.pc), address, size, None))
+
+    twin.cpu.uc.hook_add(unicorn.UC_HOOK_MEM_WRITE, by_guest, begin=low, end=high)
+    twin.cpu.uc.ctl_flush_tb()
+    twin.memory.on_write = lambda address, size: stored(Store(twin.place, address, size, twin.host.serving))
+    twin.run(step)
+    address = twin.cpu.sp
+    if load.access:
+        base = address if load.access.at.base == SP else twin.cpu.get(machine.abi.frame_pointer)
+        address = base + load.access.at.offset
+    writers = [latest[byte] for byte in range(address, address + machine.abi.word) if byte in latest]
+    save = saves[0] if saves and register else None
+    return Reload(address, save, next((each for each in writers if each != save), save if writers else None))

@@ -1,0 +1,1 @@
+"""The emulated program: its registers, memory, code and calls under way."""

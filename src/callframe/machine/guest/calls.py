@@ -1,0 +1,136 @@
+"""What is remembered of each call under way."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
+
+from callframe.machine.guest.instruction import Decoded
+
+if TYPE_CHECKING:
+    from callframe.machine.guest.functions import GuestFunction
+    from callframe.machine.guest.segments import BlockSegment
+
+
+class PastCall(NamedTuple):
+    """The last call that an activation made from one place, and what came of it."""
+
+    step: int
+    instruction: Decoded
+    callee: GuestFunction
+    before: bytes
+    """The registers at the call."""
+    lost: int
+    """The registers that held something until then."""
+    changed: int
+    opaque: bool
+
+
+class ExposedSlot(NamedTuple):
+    """Something stored where a call may destroy it: under sp, or in the shadow space."""
+
+    store: Decoded
+    size: int
+    call: Decoded | None = None
+    callee: GuestFunction | None = None
+    data: bytes | None = None
+    """What it held at a call that does harm only if it really changes it."""
+    height: int = 0
+    """How far above sp it lay at that call."""
+
+
+class Activation:
+    __slots__ = (
+        "before_tail_call",
+        "call",
+        "cfa",
+        "entry",
+        "exposed_slots",
+        "first_step",
+        "function",
+        "inputs",
+        "low_stores",
+        "made",
+        "opaque",
+        "owner_of_convention",
+        "return_address",
+        "seen",
+        "stale",
+        "tail_calls",
+        "written",
+    )  # fmt: skip
+
+    def __init__(
+        self,
+        function: GuestFunction,
+        cfa: int,
+        return_address: int | None,
+        call: Decoded | None,
+        entry: bytes,
+        step: int,
+    ) -> None:
+        self.function = function
+        self.cfa = cfa
+        self.return_address = return_address
+        """None for the entry point of a process."""
+        self.call = call
+        self.entry = entry
+        """A snapshot of the registers."""
+        self.first_step = step
+        self.owner_of_convention: GuestFunction | None = None
+        """The function whose convention must hold at the return; a tail call may hand its debt on."""
+        self.opaque = False
+        """The caller may rely on nothing but the convention."""
+        self.stale = 0
+        """The caller's registers that earlier calls had lost."""
+        self.inputs = self.written = self.tail_calls = 0
+        self.seen: dict[BlockSegment, int] = {}
+        """In the order of their first run, with the step at which each last began."""
+        self.before_tail_call: Activation | None = None
+        """The activation that the caller made, where this one has taken its place."""
+        self.made: dict[int, PastCall] | None = None
+        self.low_stores: dict[int, ExposedSlot] | None = None
+        self.exposed_slots: dict[int, ExposedSlot] | None = None
+
+    def absorb(self, callee: Activation) -> int:
+        """Count what a callee read and changed as its own doing. Returns the registers that were changed."""
+        callee.function.inputs |= callee.inputs
+        changed, inputs = callee.written, callee.inputs
+        if callee.owner_of_convention is not None:
+            preserved = callee.owner_of_convention.convention.preserved
+            changed, inputs = changed & ~preserved, inputs & ~preserved
+        self.inputs |= inputs & ~self.written
+        self.written |= changed
+        return changed
+
+    def writers(self, mask: int) -> list[tuple[int, Decoded]]:
+        """Its own instructions that wrote these registers, in order of first run, each with its last step."""
+        return [
+            (step + index, instruction)
+            for segment, step in self.seen.items()
+            if segment.writes & mask
+            for index, instruction in enumerate(segment.instructions)
+            if instruction.writes & mask
+        ]
+
+    def last_writer(self, mask: int) -> tuple[int, Decoded] | None:
+        return max(self.writers(mask), key=lambda pair: pair[0], default=None)
+
+    def calls_made(self) -> list[PastCall]:
+        """The latest first."""
+        return sorted((self.made or {}).values(), key=lambda made: -made.step)
+
+
+class Observer:
+    """Is told what a run does. It changes nothing."""
+
+    def entered(self, frame: Activation, *, tail: bool) -> None:
+        """`frame` is now on top."""
+
+    def leaving(self, frame: Activation) -> None:
+        """`frame` has returned, and is about to be taken off."""
+
+    def served(self, arguments: list[str], result: str | None) -> None:
+        """The runtime has done the work of the function on top."""
+
+    def stepping(self, instruction: Decoded) -> None:
+        """Only in a machine that goes one instruction at a time."""

@@ -1,0 +1,110 @@
+"""Decodes the guest's code when it is first reached, and cuts Unicorn's blocks into segments."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from callframe.findings import Step
+from callframe.machine import runtime
+from callframe.machine.guest import memory
+from callframe.machine.guest.image import LinkedImage
+from callframe.machine.guest.instruction import SP, UNKNOWN, Decoded
+from callframe.machine.guest.processor import Processor
+from callframe.machine.guest.segments import BlockSegment
+
+EXIT = memory.STUBS
+"""The return address of the first call."""
+PAST_THE_END = "runs past the end of the code"
+_LONGEST = 16
+
+
+class GuestCode:
+    def __init__(
+        self, image: LinkedImage, cpu: Processor, guest: memory.AddressSpace, *, intel: bool
+    ) -> None:
+        self._image = image
+        self._cpu = cpu
+        self._memory = guest
+        self._intel = intel
+        self._decoded: dict[int, Decoded] = {}
+        self._reserved = cpu.mask(image.abi.reserved)
+        self.breakpoints: set[int] = set()
+        self.watched: set[int] = set()
+        """Addresses at which a segment must start."""
+
+    def is_hosted(self, address: int) -> bool:
+        return memory.STUBS <= address < memory.RUNTIME_DATA
+
+    def at(self, address: int) -> Decoded:
+        if address not in self._decoded:
+            self._decoded[address] = self._decode(address)
+        return self._decoded[address]
+
+    def _decode(self, address: int) -> Decoded:
+        served = address in self._image.imports and self.is_hosted(address)
+        if not (served or self._image.is_code(address)):
+            return Decoded(address, 1, "", "invalid", why=PAST_THE_END)
+        code = self._memory.peek(address, 2 * _LONGEST).ljust(2 * _LONGEST, b"\0")
+        instruction = self._cpu.decode(address, code, self._memory.peek(address - 4, 4))
+        return (
+            instruction._replace(flow="return", reads=0, uses=0, writes=0, sp=None) if served else instruction
+        )
+
+    def text(self, address: int) -> str:
+        instruction = self.at(address)
+        if instruction.mnemonic == "jalr" and instruction.target is not None:
+            return f"{'call' if instruction.link else 'tail'} {self._image.name_of(instruction.target)}"
+        code = self._memory.peek(address, _LONGEST)
+        return self._cpu.text(address, code, self._image.name_of, intel=self._intel) if code else ""
+
+    def step(self, address: int, label: str = "") -> Step:
+        return self._image.step(address, self.text(address), label)
+
+    def _needs_attention(self, instruction: Decoded) -> bool:
+        abi, sp = self._image.abi, instruction.sp
+        return bool(
+            instruction.flow in ("system", "refused", "invalid")
+            or instruction.alignment
+            or instruction.spins
+            or instruction.mode
+            or instruction.writes & self._reserved
+            or (abi.body_alignment == "always" and sp and sp.base == SP and sp.offset % abi.call_alignment)
+            or self.is_hosted(instruction.address)
+            or instruction.address in self.breakpoints
+        )
+
+    def _line(self, start: int, end: int) -> Iterator[Decoded]:
+        while True:
+            instruction = self.at(start)
+            yield instruction
+            start = instruction.end
+            if start >= end or instruction.flow != "next":
+                return
+
+    def to_watch(self, start: int, end: int) -> list[int]:
+        """The addresses inside a block at which the engine must see the registers."""
+        found = []
+        sp_is_known = True
+        for instruction in self._line(start, end):
+            if instruction.address != start and (self._needs_attention(instruction) or not sp_is_known):
+                found.append(instruction.address)
+            sp_is_known = instruction.sp is None or instruction.sp.base != UNKNOWN
+        return [address for address in found if address not in self.watched]
+
+    def segment(self, start: int, end: int) -> BlockSegment:
+        instructions = []
+        for instruction in self._line(start, end):
+            if instruction.address != start and instruction.address in self.watched:
+                break
+            instructions.append(instruction)
+        return BlockSegment(
+            instructions, end, attention=self._needs_attention(instructions[0]), hosted=self.is_hosted(start)
+        )
+
+    def install_stubs(self) -> None:
+        image, cpu = self._image, self._cpu
+        self._memory.map(memory.STUBS, runtime.STUB_SPACE, writable=False, executable=True)
+        self._memory.place(EXIT, cpu.stub(0, None))
+        for address, name in image.imports.items():
+            if routine := runtime.find_routine(name, image.abi):
+                self._memory.place(address, cpu.stub(routine.pops, routine.link))

@@ -1,0 +1,34 @@
+"""Everything that decides a run. The same plan always gives the same run."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from callframe.machine.guest.console import Keyboard
+from callframe.machine.guest.functions import Declarations
+from callframe.machine.guest.image import LinkedImage
+from callframe.machine.guest.literals import Literal
+from callframe.machine.limits import Limits
+
+
+class Start(NamedTuple):
+    """The first call."""
+
+    address: int
+    arguments: tuple[Literal, ...] | None
+    """None for a whole program, which gets its command line."""
+    process: bool = False
+    """It is entered with no return address."""
+
+
+class RunPlan(NamedTuple):
+    image: LinkedImage
+    start: Start
+    declarations: Declarations
+    limits: Limits
+    keyboard: Keyboard
+    command_line: tuple[str, ...]
+    rules: frozenset[str]
+    course: bool = False
+    entry_alignment: int = 16
+    intel: bool = False

@@ -1,0 +1,153 @@
+"""Unicorn's registers by their ABI names, and what each architecture must supply."""
+
+from __future__ import annotations
+
+import ctypes
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
+
+from unicorn.unicorn_py3.unicorn import Uc, uclib
+
+from callframe.abi import Abi
+from callframe.machine.guest.instruction import Decoded
+
+# The binding's own reg_read costs ten times as much as a call of the C function with ready arguments.
+_READ_BATCH = uclib["uc_reg_read_batch"]
+_WRITE_BATCH = uclib["uc_reg_write_batch"]
+_WIDEST = 16
+CALLERS_OWN, SCRAMBLED = 0x5AFE, 0xDEAD
+"""The stems of markers: what preserved registers start with, and what the runtime leaves in the others."""
+
+
+def is_marker(bits: int) -> bool:
+    return bits >> 16 & 0xFFFF in (CALLERS_OWN, SCRAMBLED) and bits & 0xFFFF < 64
+
+
+class Processor(ABC):
+    """A snapshot is the bytes of every integer and floating-point register; `spans` says where each lies."""
+
+    def __init__(
+        self,
+        abi: Abi,
+        uc: Uc,
+        integers: Mapping[str, int],
+        floats: Mapping[str, int],
+        float_size: int,
+        pc: int,
+    ) -> None:
+        self.abi = abi
+        self.uc = uc
+        self.integers = tuple(integers)
+        self.floats = tuple(floats)
+        self.ids = {**integers, **floats}
+        self.bit = {name: 1 << index for index, name in enumerate(self.ids)}
+        self.spans: dict[str, slice] = {}
+        size = 0
+        for name in self.ids:
+            start, size = size, size + (abi.word if name in integers else float_size)
+            self.spans[name] = slice(start, size)
+        self._pc = pc
+        self._state = ctypes.create_string_buffer(size)
+        places = [(self.ids[name], span.start) for name, span in self.spans.items()]
+        self._read_state = self._batch(_READ_BATCH, self._state, places)
+        self._one = ctypes.create_string_buffer(_WIDEST)
+        self._single: dict[tuple[int, bool], Callable[[], int]] = {}
+        self.pointers = (ctypes.c_uint64 * 2)()
+        """The stack pointer and the frame pointer, as of the last `read_pointers()`."""
+        pair = [(self.ids[abi.stack_pointer], 0), (self.ids[abi.frame_pointer], 8)]
+        self.read_pointers = self._batch(_READ_BATCH, self.pointers, pair)
+
+    def _batch(
+        self,
+        function: Callable[..., int],
+        buffer: ctypes.Array[ctypes.c_char] | ctypes.Array[ctypes.c_uint64],
+        places: Sequence[tuple[int, int]],
+    ) -> Callable[[], int]:
+        ids = (ctypes.c_int * len(places))(*(register for register, _ in places))
+        cells = (ctypes.c_void_p * len(places))(*(ctypes.addressof(buffer) + offset for _, offset in places))
+        # The C function ignores the last argument, which keeps the buffer alive.
+        return partial(function, self.uc._uch, ids, cells, len(places), buffer)
+
+    def _move(self, register: int, *, write: bool) -> None:
+        if (register, write) not in self._single:
+            function = _WRITE_BATCH if write else _READ_BATCH
+            self._single[register, write] = self._batch(function, self._one, [(register, 0)])
+        self._single[register, write]()
+
+    def read_id(self, register: int) -> int:
+        self._one.raw = bytes(_WIDEST)
+        self._move(register, write=False)
+        return int.from_bytes(self._one.raw, "little")
+
+    def write_id(self, register: int, value: int) -> None:
+        self._one.raw = (value % (1 << 8 * _WIDEST)).to_bytes(_WIDEST, "little")
+        self._move(register, write=True)
+
+    def get(self, name: str) -> int:
+        return self.read_id(self.ids[name])
+
+    def set(self, name: str, value: int, size: int | None = None) -> None:
+        """`size` is that of the value, where the register may be wider."""
+        self.write_id(self.ids[name], value)
+
+    def setter(self, values: Mapping[str, int]) -> Callable[[], int]:
+        """A quick way to give many registers these values, again and again."""
+        data = b"".join(value.to_bytes(_WIDEST, "little") for value in values.values())
+        places = [(self.ids[name], index * _WIDEST) for index, name in enumerate(values)]
+        return self._batch(_WRITE_BATCH, ctypes.create_string_buffer(data), places)
+
+    @property
+    def pc(self) -> int:
+        return self.read_id(self._pc)
+
+    @property
+    def sp(self) -> int:
+        return self.get(self.abi.stack_pointer)
+
+    def snapshot(self) -> bytes:
+        self._read_state()
+        return self._state.raw
+
+    def value_in(self, snapshot: bytes, name: str, size: int | None = None) -> int:
+        return int.from_bytes(snapshot[self.spans[name]][:size], "little")
+
+    def mask(self, names: Iterable[str]) -> int:
+        return sum(self.bit.get(name, 0) for name in set(names))
+
+    def names(self, mask: int) -> list[str]:
+        return [name for name, bit in self.bit.items() if bit & mask]
+
+    def marker(self, name: str, stem: int) -> int:
+        """A value that is easy to recognise and is no address. No lane of it is zero, so any loss shows."""
+        low, span = stem << 16 | self.bit[name].bit_length() - 1, self.spans[name]
+        lane = stem << 32 | low
+        return {4: low, 8: lane, 16: lane << 64 | lane}[span.stop - span.start]
+
+    def returns_on_float_stack(self) -> bool:
+        """A result is waiting in st0."""
+        return False
+
+    def operand_address(self, instruction: Decoded) -> int:
+        """Where the memory operand of an instruction with an `alignment` lies now."""
+        raise NotImplementedError
+
+    def runs_backward(self) -> bool:
+        """The direction flag is set."""
+        return False
+
+    @abstractmethod
+    def decode(self, address: int, code: bytes, before: bytes) -> Decoded:
+        """The instruction at the start of `code`, which follows the bytes `before`."""
+
+    @abstractmethod
+    def text(self, address: int, code: bytes, name_of: Callable[[int], str], *, intel: bool) -> str:
+        """The instruction as people write it, with its target named."""
+
+    @abstractmethod
+    def stub(self, pops: int, link: str | None) -> bytes:
+        """Code that only returns."""
+
+    @abstractmethod
+    def set_thread_pointer(self, address: int, scratch: int) -> None:
+        """`scratch` is the address of 64 free bytes."""

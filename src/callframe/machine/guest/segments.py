@@ -1,0 +1,82 @@
+"""Straight runs of instructions, summed up once so that the engine does little each time one runs."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from callframe.machine.guest.instruction import FP, SP, UNKNOWN, Decoded, Offset, StackAccess
+
+_FAR = 1 << 70
+
+
+class PlacedAccess(NamedTuple):
+    """An access. Both sums count from the two pointers as they are when the segment starts."""
+
+    instruction: Decoded
+    access: StackAccess
+    at: Offset
+    sp: Offset
+
+
+class BlockSegment:
+    """Only the first instruction may need attention, and only the last may leave the line."""
+
+    __slots__ = (
+        "address", "attention", "count", "exit", "fp_reach", "instructions", "kept", "limit", "lowest",
+        "reads", "sp_reach", "touches", "uses", "writes",
+    )  # fmt: skip
+
+    def __init__(self, instructions: Sequence[Decoded], limit: int, *, attention: bool, hosted: bool) -> None:
+        self.instructions = instructions
+        self.address = instructions[0].address
+        self.limit = limit
+        """The end of the block of Unicorn's that it was cut from."""
+        self.attention = attention
+        self.count = 0 if hosted else len(instructions)
+        last = instructions[-1]
+        self.exit = last if last.flow in ("call", "return", "jump", "branch") else None
+        self.reads = self.uses = self.writes = 0
+        for instruction in instructions:
+            self.reads |= instruction.reads & ~self.writes
+            self.uses |= instruction.uses & ~self.writes
+            self.writes |= instruction.writes
+        self.kept = ~self.writes
+        self.lowest = 0
+        """How far sp sinks."""
+        self.touches: list[PlacedAccess] = []
+        self._follow_pointers()
+        self.sp_reach = min((_height(t) for t in self.touches if t.at.base == t.sp.base), default=_FAR)
+        """The least distance from sp up to an access through sp."""
+        self.fp_reach = min((_height(t) for t in self.touches if t.at.base > t.sp.base), default=_FAR)
+        """The same for accesses through fp, less the distance from sp up to fp."""
+
+    def _follow_pointers(self) -> None:
+        pointers = (Offset(SP), Offset(FP), Offset(UNKNOWN))
+        for instruction in self.instructions:
+            sp = _applied(instruction.sp, pointers, SP)
+            if access := instruction.access:
+                at = _applied(access.at, pointers, UNKNOWN)
+                # A push stores after it lowers sp; a pop loads before it raises sp.
+                during = min(sp, pointers[SP]) if sp.base == pointers[SP].base else sp
+                if instruction.mnemonic == "leave":
+                    during = at
+                if UNKNOWN not in (at.base, during.base):
+                    self.touches.append(PlacedAccess(instruction, access, at, during))
+            pointers = (sp, _applied(instruction.fp, pointers, FP), pointers[UNKNOWN])
+            if sp.base == SP and instruction.flow != "call":
+                self.lowest = min(self.lowest, sp.offset)
+
+    def index_of(self, address: int) -> int | None:
+        return next((index for index, each in enumerate(self.instructions) if each.address == address), None)
+
+
+def _applied(change: Offset | None, pointers: Sequence[Offset], otherwise: int) -> Offset:
+    if change is None:
+        return pointers[otherwise]
+    base, offset = pointers[change.base]
+    return Offset(base, offset + change.offset)
+
+
+def _height(touch: PlacedAccess) -> int:
+    return touch.at.offset - touch.sp.offset

@@ -1,0 +1,1 @@
+"""Traces, backtraces and recordings. They watch a run, and change nothing."""

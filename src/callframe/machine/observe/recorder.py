@@ -1,0 +1,146 @@
+"""Records a run by repeating it twice: once to learn the frames, and once to read their slots."""
+
+from __future__ import annotations
+
+from callframe.frame.model import Frame
+from callframe.machine.engine import Machine
+from callframe.machine.guest.functions import GuestFunction
+from callframe.machine.guest.plan import RunPlan
+from callframe.machine.guest.stops import Exited, Paused, Returned
+from callframe.machine.model import TracedCall
+from callframe.machine.observe import layouts
+from callframe.machine.observe.frame_pass import OUTER_CALLS, FramePass, ObservedCall
+from callframe.machine.observe.layouts import FrameFinder
+from callframe.machine.observe.value_pass import ValuePass
+from callframe.machine.recording import Listed, RecordedCall, RecordedMoment, Recording, SlotRow, cell_key
+
+_MOST_LISTED = 400
+"""Instructions of one function that are listed although they never ran."""
+
+
+def _stepping_machine(plan: RunPlan, start: int) -> Machine:
+    machine = Machine(plan)
+    if start:
+        machine.run(start)
+    machine.single_step()
+    return machine
+
+
+class _Frames:
+    """Gives each call its rows. Calls that did the same share them."""
+
+    def __init__(self, machine: Machine, find_frame: FrameFinder) -> None:
+        self._machine = machine
+        self._find_frame = find_frame
+        self._known: dict[object, int] = {}
+        self.static: dict[GuestFunction, Frame | None] = {}
+        self.layouts: list[tuple[SlotRow, ...]] = []
+
+    def layout_of(self, call: ObservedCall) -> int:
+        function, placed = call.function, self._machine.image.placed_at(call.function.address)
+        if function not in self.static:
+            entry = function.address - placed.shift if placed else 0
+            self.static[function] = self._find_frame(placed.unit, entry, function.name) if placed else None
+        frame = self.static[function]
+        moved = (base for base in frame.bases if base.address in call.moves) if frame else ()
+        bases = {base.name: call.moves[base.address or 0] - call.cfa for base in moved}
+        key = (function, call.depth == 1, call.lowest - call.cfa, *bases.items(), *call.stores.values())
+        if key not in self._known:
+            self._known[key] = len(self.layouts)
+            self.layouts.append(self._rows(call, frame, bases) if frame else ())
+        return self._known[key]
+
+    def _rows(self, call: ObservedCall, frame: Frame, bases: dict[str, int]) -> tuple[SlotRow, ...]:
+        """What lies above the CFA is drawn in the caller's frame, so only the first call has it."""
+        abi, first = self._machine.abi, call.depth == 1
+        known = [row for row in layouts.static_rows(frame, bases, abi.word) if row.offset < 0 or first]
+        pushed = abi.link_register is None and not (first and self._machine.plan.start.process)
+        return layouts.merged(known, call.stores, call.lowest - call.cfa, abi, pushed=pushed)
+
+
+def record(plan: RunPlan, find_frame: FrameFinder, start: int) -> Recording:
+    """From instruction number `start`, which the run must reach."""
+    limit = min(start + plan.limits.trace, plan.limits.steps)
+    machine = _stepping_machine(plan, start)
+    frame_pass = FramePass(machine)
+    stop = machine.run(limit)
+    ended = isinstance(stop, Returned | Exited)
+    if ended:
+        frame_pass.end()
+    traced = dict(zip(frame_pass.noted, frame_pass.finish(), strict=True))
+    dropped = max(min(call for _, call, _ in frame_pass.moments) - OUTER_CALLS, 0)
+    frames = _Frames(machine, find_frame)
+    calls = [
+        RecordedCall(
+            parent=max(call.parent - dropped, -1),
+            function=call.function.name,
+            title=_title(traced[call.noted]) if call.noted else call.function.name,
+            cfa=call.cfa,
+            layout=frames.layout_of(call),
+            depth=call.depth,
+            first=call.first,
+            replaces=call.replaces,
+        )
+        for call in frame_pass.calls[dropped:]
+    ]
+    slots = {(call.cfa + row.offset, row) for call in calls for row in frames.layouts[call.layout]}
+    cells = {cell_key(address, row): (address, row) for address, row in sorted(slots)}
+    used = machine.cpu.names(frame_pass.used | machine.cpu.bit[machine.abi.stack_pointer])
+    registers = [*machine.cpu.integers, *(name for name in machine.cpu.floats if name in used)]
+    twin = _stepping_machine(plan, start)
+    value_pass = ValuePass(twin, registers, cells)
+    twin.run(limit)
+    if ended:
+        value_pass.stepping(None)
+    events = {moment: _return_text(traced[noted]) for moment, noted in frame_pass.returns.items()}
+    addresses = _listed_addresses(
+        machine, {address for address, _, _ in frame_pass.moments}, list(frames.static)
+    )
+    index_of = {address: index for index, address in enumerate(addresses)}
+    return Recording(
+        start=start,
+        top=machine.stack.origin,
+        stack_pointer=machine.abi.stack_pointer,
+        frame_pointer=machine.abi.frame_pointer,
+        registers=registers,
+        preserved=[name for name, _ in machine.abi.preserved],
+        used=used,
+        code=[_listed(machine, address) for address in addresses],
+        sources=machine.image.sources,
+        compiled=[
+            unit.source.path for unit in machine.image.units if unit.source and unit.source.language == "c"
+        ],
+        calls=calls,
+        layouts=frames.layouts,
+        moments=[
+            RecordedMoment(index_of.get(address, -1), call - dropped, sp)
+            for address, call, sp in frame_pass.moments
+        ],
+        histories={**value_pass.histories, "event": (list(events), list(events.values()))},
+        complete=not isinstance(stop, Paused) or limit == plan.limits.steps,
+    )
+
+
+def _title(call: TracedCall) -> str:
+    return f"{call.function}({', '.join(call.arguments)})"
+
+
+def _return_text(call: TracedCall) -> str:
+    return f"{_title(call)} returned {call.result or ''}".rstrip()
+
+
+def _listed_addresses(machine: Machine, run: set[int], functions: list[GuestFunction]) -> list[int]:
+    addresses = run - {-1}
+    for function in functions:
+        address = function.address
+        for _ in range(_MOST_LISTED if function.unit else 0):
+            addresses.add(address)
+            address = machine.code.at(address).end
+            if address in machine.functions.starts or not machine.image.is_code(address):
+                break
+    return sorted(addresses)
+
+
+def _listed(machine: Machine, address: int) -> Listed:
+    step = machine.code.step(address)
+    return Listed(step.address, step.instruction, machine.functions.around(address), step.file, step.line)

@@ -1,0 +1,117 @@
+"""The second pass of a recording."""
+
+from __future__ import annotations
+
+import codecs
+from collections import defaultdict
+
+import unicorn
+
+from callframe.machine.engine import Machine
+from callframe.machine.guest.calls import Observer
+from callframe.machine.guest.instruction import Decoded
+from callframe.machine.guest.processor import is_marker
+from callframe.machine.guest.values import guessed_real, quoted, word_text
+from callframe.machine.recording import History, SlotRow
+
+_SHOWN_BYTES = 32
+"""Of a long slot."""
+_GRAIN = 8
+
+
+class ValuePass(Observer):
+    """Writes the history of every register and slot."""
+
+    def __init__(self, machine: Machine, registers: list[str], cells: dict[str, tuple[int, SlotRow]]) -> None:
+        self._machine = machine
+        self._registers = registers
+        self._cells = cells
+        self._near: dict[int, list[str]] = defaultdict(list)
+        for key, (address, row) in cells.items():
+            for grain in _grains(address, min(row.size, _SHOWN_BYTES)):
+                self._near[grain].append(key)
+        self.histories: dict[str, History] = defaultdict(lambda: ([], []))
+        self._moment = self._printed = self._stale = 0
+        self._before = b""
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        self._dirty = {key for key, (address, _) in cells.items() if address >= machine.cpu.sp}
+        machine.observer = self
+        machine.memory.on_write = self._stored
+        machine.cpu.uc.hook_add(
+            unicorn.UC_HOOK_MEM_WRITE, lambda uc, kind, at, size, *_: self._stored(at, size)
+        )
+
+    def _stored(self, address: int, size: int) -> None:
+        grains = _grains(address, size)
+        for grain in (
+            grains if len(grains) < len(self._near) else [each for each in self._near if each in grains]
+        ):
+            for key in self._near.get(grain, ()):
+                start, row = self._cells[key]
+                if start < address + size and address < start + row.size:
+                    self._dirty.add(key)
+
+    def _note(self, key: str, text: str) -> None:
+        self.histories[key][0].append(self._moment)
+        self.histories[key][1].append(text)
+
+    def stepping(self, instruction: Decoded | None) -> None:
+        machine, cpu = self._machine, self._machine.cpu
+        now = cpu.snapshot()
+        for name in self._registers:
+            if now[cpu.spans[name]] != self._before[cpu.spans[name]]:
+                self._note(name, self._register_text(name, cpu.value_in(now, name)))
+        for key in sorted(self._dirty):
+            self._note(key, self._cell_text(*self._cells[key]))
+        if machine.calls.stale != self._stale:
+            self._note(
+                "lost", " ".join(each for each in cpu.names(machine.calls.stale) if each in self._registers)
+            )
+        if printed := machine.console.output[1][self._printed :]:
+            self._note("output", self._decoder.decode(printed))
+        self._before, self._stale, self._dirty = now, machine.calls.stale, set()
+        self._printed += len(printed)
+        self._moment += 1
+
+    def _register_text(self, name: str, bits: int) -> str:
+        if name == self._machine.abi.stack_pointer:
+            return f"{bits:#x}"
+        if name in self._machine.cpu.floats:
+            return self._real_text(bits)
+        return self._code_text(bits) if name == self._machine.abi.link_register else self._word_text(bits)
+
+    def _real_text(self, bits: int) -> str:
+        bits %= 1 << 64
+        return f"{bits:#x}" if is_marker(bits) else repr(guessed_real(bits))
+
+    def _word_text(self, bits: int, size: int | None = None) -> str:
+        return word_text(self._machine, bits, size or self._machine.abi.word)
+
+    def _code_text(self, address: int) -> str:
+        machine = self._machine
+        if address == machine.calls.frames[0].return_address:
+            return "(the caller)"
+        if not machine.image.is_code(address - 1):
+            return self._word_text(address)
+        place = machine.image.line_at(address)
+        name = machine.functions.around(address - 1)
+        return f"{name}, line {place.line}" if place else machine.image.name_of(address)
+
+    def _cell_text(self, address: int, row: SlotRow) -> str:
+        data = self._machine.memory.peek(address, min(row.size, _SHOWN_BYTES))
+        bits, more = int.from_bytes(data, "little"), "..." * (row.size > len(data))
+        if row.style == "text":
+            text, ended, _ = data.partition(b"\0")
+            return quoted(text) + ("" if ended else more)
+        if row.style == "code":
+            return self._code_text(bits)
+        parts = [int.from_bytes(data[at : at + row.unit], "little") for at in range(0, len(data), row.unit)]
+        texts = (
+            self._real_text(each) if row.style == "real" else self._word_text(each, row.unit)
+            for each in parts
+        )
+        return " ".join([*texts, more]).strip()
+
+
+def _grains(address: int, size: int) -> range:
+    return range(address // _GRAIN, (address + size - 1) // _GRAIN + 1)
