@@ -37,7 +37,7 @@ def bare_seconds(abi, n, *, empty_hook):
     image = link([program_from_text(FIB, BuildOptions(abi, flags=FLAGS, language="c"))])
     start, _ = choose_start(image, f"fib({n})", course=False)
     machine = Machine(RunPlan(image, start, Declarations(), Limits(), Keyboard.of(b""), (), frozenset()))
-    uc = machine.cpu.uc
+    uc = machine.guest.cpu.uc
     for hook in list(uc._callbacks):
         uc.hook_del(hook)
     if empty_hook:

@@ -29,7 +29,16 @@ LAYERS = [
     "report.frame",
     "report.shared",
     "api",
-    "project stack_use emitter arch.*.emit machine arch.*.emulate",
+    "project stack_use emitter arch.*.emit machine",
+    "machine.observe",
+    "machine.engine machine.link",
+    "machine.part machine.call",
+    "arch.*.emulate",
+    "machine.runtime",
+    "machine.checks",
+    "machine.guest",
+    "machine.model",
+    "machine.recording machine.limits",
     "rules.engine",
     "rules frame",
     "rules.shared",
@@ -52,7 +61,7 @@ LAYERS = [
 ]
 LEVELS = {layer: level for level, row in enumerate(LAYERS) for layer in row.split()}
 # A CPU's part builds on the neutral half of the package that asks for it, so the two share a row.
-PARTNERS = {"emit": "emitter", "emulate": "machine", "dialect": "toolchain", "relocations": "load"}
+PARTNERS = {"emit": "emitter", "dialect": "toolchain", "relocations": "load"}
 FOLDERS = [each.package.removeprefix("callframe.") for each in ARCHITECTURES]
 MODULES = {
     ".".join(path.relative_to(PACKAGE).with_suffix("").parts).removesuffix(".__init__"): path

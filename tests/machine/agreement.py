@@ -42,23 +42,22 @@ class Comparison(Observer):
             image, start, declarations, Limits(), Keyboard.of(INPUT), ("test",), frozenset(LIVE_RULES)
         )
         self.machine = Machine(plan)
+        self.guest = self.machine.guest
         self.counts = Counter()
         self.misfits = {}
         self._states = {}
         self._live = []
 
     def run(self):
-        self.machine.observer = self
+        self.guest.observer = self
         self.machine.single_step()
-        self.entered(self.machine.calls.top, tail=False)
+        self.entered(self.guest.calls.top, tail=False)
         return self.machine.run(Limits().steps)
 
     def entered(self, frame, *, tail):
         if tail:
             self._live.pop()
-        self._live.append(
-            Entered(frame.function, frame.cfa, frame.return_address, self.machine.cpu.snapshot())
-        )
+        self._live.append(Entered(frame.function, frame.cfa, frame.return_address, self.guest.cpu.snapshot()))
 
     def leaving(self, frame):
         self._live.pop()
@@ -66,9 +65,7 @@ class Comparison(Observer):
     def _states_of(self, function):
         """By address of the input; None for a function that the analysis leaves undecided."""
         if function not in self._states:
-            facts = self.analysis.facts(
-                function.address - self.machine.image.placed_at(function.address).shift
-            )
+            facts = self.analysis.facts(function.address - self.guest.image.placed_at(function.address).shift)
             states = defaultdict(list)
             for block in facts.blocks:
                 for address, _, state in facts.replay(block):
@@ -82,7 +79,7 @@ class Comparison(Observer):
         if states is None:
             self.counts["undecided"] += 1
             return
-        address = instruction.address - self.machine.image.placed_at(instruction.address).shift
+        address = instruction.address - self.guest.image.placed_at(instruction.address).shift
         verdicts = [self._fit(call, *state) for state in states.get(address, ())]
         slots, misfit = min(
             verdicts, key=lambda verdict: bool(verdict[1]), default=(0, "not in the analysis")
@@ -95,18 +92,18 @@ class Comparison(Observer):
 
     def _fit(self, call, place, cells, registers):
         """How many saved slots were compared, and what does not fit."""
-        sp, (base, offset) = self.machine.cpu.sp, place
+        sp, (base, offset) = self.guest.cpu.sp, place
         low, high = bounds(place)
         if high is None or sp - call.cfa > high or (low is not None and sp - call.cfa < low):
             return 0, f"sp is CFA{sp - call.cfa:+}, not within {low}..{high}"
         # GCC does not align the stack for a callee that it knows to need no alignment.
-        if call.cfa % self.machine.abi.call_alignment == 0 and (sp - offset) % base.step != base.residue:
+        if call.cfa % self.guest.abi.call_alignment == 0 and (sp - offset) % base.step != base.residue:
             return 0, f"sp is {sp:#x}, which is not aligned as {base} says"
-        now, cpu = self.machine.cpu.snapshot(), self.analysis.cpu
-        for name, width in self.machine.abi.preserved:
+        now, cpu = self.guest.cpu.snapshot(), self.analysis.cpu
+        for name, width in self.guest.abi.preserved:
             value, size = registers[cpu.lanes[name][0]], min(width, 8)
             wanted = self._entry_value(call, value, size)
-            if wanted is not None and wanted != self.machine.cpu.value_in(now, name, size):
+            if wanted is not None and wanted != self.guest.cpu.value_in(now, name, size):
                 return 0, f"{name} does not hold {value}"
         compared = 0
         for key, (value, size) in cells.items():
@@ -114,7 +111,7 @@ class Comparison(Observer):
             wanted = self._entry_value(call, value, size)
             if wanted is not None and abs(origin + key) < SPAN // 2:
                 compared += 1
-                if (found := self.machine.memory.number(origin + key, size)) != wanted:
+                if (found := self.guest.memory.number(origin + key, size)) != wanted:
                     return 0, f"the slot of {value} holds {found:#x}, not {wanted:#x}"
         return compared, None
 
@@ -124,7 +121,7 @@ class Comparison(Observer):
         if kind_of(value) != "entry" or value[1]:
             return None
         name = self.analysis.cpu.names[value[0].register]
-        if name not in self.machine.cpu.spans:
+        if name not in self.guest.cpu.spans:
             return None
         lane = self.analysis.cpu.lanes[name].index(value[0].register)
-        return (self.machine.cpu.value_in(call.registers, name) >> 64 * lane) % (1 << 8 * size)
+        return (self.guest.cpu.value_in(call.registers, name) >> 64 * lane) % (1 << 8 * size)

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections import Counter
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from callframe.errors import CallframeError
+from callframe.machine.call.first_call import FirstCall
 from callframe.machine.guest import memory
+from callframe.machine.guest.state import Guest
 from callframe.machine.guest.stops import (
     BadAccess,
     Exited,
@@ -18,12 +20,7 @@ from callframe.machine.guest.stops import (
     Violation,
 )
 from callframe.machine.limits import size_text
-from callframe.machine.link import UNDEFINED_SPACING
 from callframe.machine.model import Outcome, Overflow, Value
-
-if TYPE_CHECKING:
-    from callframe.machine.engine import Machine
-
 
 _NULL_AREA = 0x10000
 
@@ -35,10 +32,10 @@ class Ending(NamedTuple):
     overflow: Overflow | None = None
 
 
-def describe(machine: Machine, stop: RunStop, call: str) -> Ending:
+def describe(guest: Guest, stop: RunStop, first_call: FirstCall, call: str) -> Ending:
     """Raises CallframeError where the fault is not the program's."""
     if isinstance(stop, Returned):
-        result = machine.first_call.result()
+        result = first_call.result()
         return Ending(
             "returned", f"{call} = {result.text}" if result else f"{call} returned", result and result.value
         )
@@ -49,44 +46,44 @@ def describe(machine: Machine, stop: RunStop, call: str) -> Ending:
     if isinstance(stop, Fault):
         return Ending("fault", stop.message)
     if isinstance(stop, Unsupported):
-        raise _refusal(machine, stop.message)
+        raise _refusal(guest, stop.message)
     if isinstance(stop, BadAccess):
-        return _bad_access(machine, stop)
+        return _bad_access(guest, stop)
     if isinstance(stop, RuntimeExhausted):
         return Ending(
             "step-limit", "the runtime has done as much work for it as it may; --max-steps raises the limit"
         )
-    if machine.place.spins:
+    if guest.place.spins:
         return Ending("step-limit", "the program never ends: this instruction jumps to itself")
-    limit = machine.plan.limits.steps
+    limit = guest.plan.limits.steps
     return Ending(
         "step-limit", f"still running at the limit of {limit:,} instructions; --max-steps raises it"
     )
 
 
-def _refusal(machine: Machine, message: str) -> CallframeError:
-    step = machine.code.step(machine.place.address)
+def _refusal(guest: Guest, message: str) -> CallframeError:
+    step = guest.code.step(guest.place.address)
     if step.line is None:
-        message = f"at {step.address:#x} in {machine.calls.top.function.name}: {message}"
+        message = f"at {step.address:#x} in {guest.calls.top.function.name}: {message}"
     return CallframeError(message, step.file, step.line)
 
 
-def _bad_access(machine: Machine, access: BadAccess) -> Ending:
-    image, stack, address = machine.image, machine.stack, access.address
-    name = machine.calls.top.function.name
-    symbol = image.imports.get(address - address % UNDEFINED_SPACING)
+def _bad_access(guest: Guest, access: BadAccess) -> Ending:
+    image, stack, address = guest.image, guest.stack, access.address
+    name = guest.calls.top.function.name
+    symbol = image.imports.get(address - address % memory.UNDEFINED_SPACING)
     if symbol and address < memory.STUBS:
         used = "called" if access.action == "jumps to" else "used"
         raise _refusal(
-            machine,
+            guest,
             f"'{image.plain_name(symbol)}' is {used}, but no input defines it and the runtime does not "
             "have it; add the file that defines it, and declare it global there",
         )
-    if access.action != "jumps to" and _is_overflow(machine, address):
-        return _overflow(machine, access)
+    if access.action != "jumps to" and _is_overflow(guest, address):
+        return _overflow(guest, access)
     if address < _NULL_AREA:
         what = "a null pointer" if address < memory.PAGE else "which is not mapped"
-    elif machine.memory.region_at(address):
+    elif guest.memory.region_at(address):
         what = "which is not code" if access.action == "jumps to" else "which is read-only"
     elif 0 <= address - stack.end < memory.CALLER_AREA:
         what = "which is above the top of the stack"
@@ -95,19 +92,19 @@ def _bad_access(machine: Machine, access: BadAccess) -> Ending:
     return Ending("fault", f"{name} {access.action} {address:#x}, {what}")
 
 
-def _is_overflow(machine: Machine, address: int) -> bool:
+def _is_overflow(guest: Guest, address: int) -> bool:
     """The access is under the stack and in a frame, and so no stray pointer's."""
-    stack, sp, top = machine.stack, machine.cpu.sp, machine.calls.top
+    stack, sp, top = guest.stack, guest.cpu.sp, guest.calls.top
     near_sp = sp - memory.PAGE <= address or top.function.helper
     if not (near_sp and _NULL_AREA < address < stack.low):
         return False
     return address >= stack.guard or (_NULL_AREA <= sp < stack.low and stack.origin == stack.top)
 
 
-def _overflow(machine: Machine, access: BadAccess) -> Ending:
-    stack, address = machine.stack, access.address
-    frames = [frame for frame in machine.calls.frames if not frame.function.helper]
-    name = machine.calls.top.function.name
+def _overflow(guest: Guest, access: BadAccess) -> Ending:
+    stack, address = guest.stack, access.address
+    frames = [frame for frame in guest.calls.frames if not frame.function.helper]
+    name = guest.calls.top.function.name
     [(busiest, count)] = Counter(frame.function for frame in frames).most_common(1)
     cycle: tuple[str, ...] = ()
     per_level = None

@@ -7,6 +7,7 @@ registers as they are just then is made the start of a segment.
 
 from __future__ import annotations
 
+from functools import partial
 from typing import NoReturn
 
 import unicorn
@@ -15,15 +16,12 @@ from unicorn.unicorn_py3.unicorn import Uc, UcError
 from callframe.machine.call.first_call import FirstCall
 from callframe.machine.checks.monitor import Monitor
 from callframe.machine.checks.tracker import CallTracker
-from callframe.machine.guest import memory
-from callframe.machine.guest.calls import Observer
-from callframe.machine.guest.code import PAST_THE_END, GuestCode
-from callframe.machine.guest.console import Console, Echo
-from callframe.machine.guest.functions import Functions
+from callframe.machine.guest.code import PAST_THE_END
+from callframe.machine.guest.console import Echo
 from callframe.machine.guest.plan import RunPlan
 from callframe.machine.guest.processor import Processor
 from callframe.machine.guest.segments import BlockSegment
-from callframe.machine.guest.stack import Stack
+from callframe.machine.guest.state import Guest
 from callframe.machine.guest.stops import (
     BadAccess,
     Exited,
@@ -36,6 +34,7 @@ from callframe.machine.guest.stops import (
 )
 from callframe.machine.interruption import interruptible
 from callframe.machine.runtime.host import Host
+from callframe.machine.runtime.system_calls import SystemCalls
 
 _NEVER = 1
 """An address at which Unicorn is told to stop, and which no program reaches."""
@@ -63,30 +62,14 @@ def _cpu_for(plan: RunPlan) -> Processor:
 
 class Machine:
     def __init__(self, plan: RunPlan, echo: Echo | None = None) -> None:
-        self.plan = plan
-        self.image = image = plan.image
-        self.abi = abi = image.abi
-        self.cpu = cpu = _cpu_for(plan)
-        self.memory = memory.AddressSpace(cpu.uc, abi.word)
-        # A page that two chunks share gets the rights of the first.
-        for chunk in sorted(image.chunks, key=lambda chunk: (not chunk.executable, not chunk.writable)):
-            self.memory.map(chunk.address, chunk.size, writable=chunk.writable, executable=chunk.executable)
-            self.memory.place(chunk.address, chunk.data)
-        self.code = GuestCode(image, cpu, self.memory, intel=plan.intel)
-        self.code.install_stubs()
-        self.stack = Stack(cpu.uc, self.memory, plan.limits.stack, plan.entry_alignment)
-        self.console = Console(plan.keyboard, plan.limits.output, echo)
-        self.functions = Functions(image, cpu, plan.declarations, course=plan.course)
-        self.host = Host(self)
-        self.checks = Monitor(self)
-        self.observer: Observer | None = None
-        self.steps = 0
-        self.first_call = FirstCall(self)
-        self.calls = CallTracker(self, self.first_call.activation)
-        self.place = self.code.at(plan.start.address)
-        """Once the run has stopped, the instruction to blame."""
-        self.place_step = 0
-        """How many instructions ran before that one."""
+        self.guest = guest = Guest(plan, _cpu_for(plan), echo)
+        self.monitor = Monitor(guest, partial(replay, plan))
+        self._tracker = CallTracker(guest, self.monitor)
+        self._host = Host(guest, self.monitor)
+        self._system_calls = SystemCalls(self._host)
+        self.first_call = FirstCall(guest)
+        self._cpu = cpu = guest.cpu
+        self._code = guest.code
         self._next = plan.start.address
         self._until = 0
         self._stepping = False
@@ -98,15 +81,9 @@ class Machine:
         cpu.uc.hook_add(unicorn.UC_HOOK_MEM_INVALID, self._on_bad_access)
         self._bad_access: BadAccess | None = None
 
-    def replay(self, until: int) -> Machine:
-        """A new machine that has run the first `until` instructions of this one."""
-        twin = Machine(self.plan)
-        twin.run(until)
-        return twin
-
     def single_step(self) -> None:
         """From now on, tell the observer of every instruction."""
-        uc = self.cpu.uc
+        uc = self._cpu.uc
         for hook in self._hooks:
             uc.hook_del(hook)
         self._splits.clear()
@@ -116,7 +93,7 @@ class Machine:
 
     def break_at(self, addresses: list[int]) -> None:
         """Pause before any of these instructions. It must be asked before the run begins."""
-        self.code.breakpoints.update(addresses)
+        self._code.breakpoints.update(addresses)
 
     def run(self, until: int) -> RunStop:
         """Go on until the run ends, or `until` instructions have run in all."""
@@ -135,8 +112,9 @@ class Machine:
         self._until = 0
 
     def _emulate(self) -> None:
+        guest = self.guest
         try:
-            self.cpu.uc.emu_start(self._next, _NEVER)
+            self._cpu.uc.emu_start(self._next, _NEVER)
         except UcError as error:
             bad = self._bad_access
             if bad is None:
@@ -145,12 +123,12 @@ class Machine:
         else:
             bad = BadAccess(_NEVER, "jumps to")
         if bad.action == "jumps to" and self._last:
-            if self.cpu.pc % _PHYSICAL_SPACE == bad.address:
-                bad.address = self.cpu.pc
+            if self._cpu.pc % _PHYSICAL_SPACE == bad.address:
+                bad.address = self._cpu.pc
             last, self._last = self._last, None
-            self.place, self.place_step = last.instructions[-1], self.steps - 1
+            guest.place, guest.place_step = last.instructions[-1], guest.steps - 1
             if last.exit:
-                self.calls.transfer(last.exit, bad.address, self.cpu.sp, mapped=False)
+                self._tracker.transfer(last.exit, bad.address, self._cpu.sp, mapped=False)
         raise bad
 
     def _trapped(self, error: UcError) -> NoReturn:
@@ -158,12 +136,12 @@ class Machine:
         last = self._last.instructions[-1] if self._last else None
         if (
             last
-            and self.abi.family == "riscv"
+            and self.guest.abi.family == "riscv"
             and last.flow == "next"
-            and self.code.at(last.end).flow == "invalid"
+            and self._code.at(last.end).flow == "invalid"
         ):
             raise Restart(last.end) from error
-        name = self.code.at(self.cpu.pc).mnemonic
+        name = self._code.at(self._cpu.pc).mnemonic
         if name in ("div", "idiv"):
             raise Fault(f"{name} divides by zero, or its quotient does not fit") from error
         raise Fault(f"{name or 'the instruction'} raises an exception in the processor") from error
@@ -174,19 +152,20 @@ class Machine:
 
     def _rewind(self) -> None:
         """Take back what was booked for the rest of a segment that stopped in the middle."""
+        guest = self.guest
         if self._last is None:
             return
         segment, self._last = self._last, None
-        index = segment.index_of(self.cpu.pc) or 0
-        began = self.steps - segment.count
-        self.place = segment.instructions[index]
-        self.steps = self.place_step = began + index
-        self.stack.stopped(self.cpu.sp, began)
+        index = segment.index_of(self._cpu.pc) or 0
+        began = guest.steps - segment.count
+        guest.place = segment.instructions[index]
+        guest.steps = guest.place_step = began + index
+        guest.stack.stopped(self._cpu.sp, began)
 
     def _watch(self, addresses: list[int]) -> None:
-        uc = self.cpu.uc
+        uc = self._cpu.uc
         for address in addresses:
-            self.code.watched.add(address)
+            self._code.watched.add(address)
             self._hooks.append(uc.hook_add(unicorn.UC_HOOK_CODE, self._on_split, begin=address, end=address))
             uc.ctl_remove_cache(address, address + 1)
             for known in (self._blocks, self._splits):
@@ -197,48 +176,48 @@ class Machine:
         self._block_end = end = address + size
         segment = self._blocks.get(address)
         if segment is None or segment.limit != end:
-            if unwatched := self.code.to_watch(address, end):
+            if unwatched := self._code.to_watch(address, end):
                 self._watch(unwatched)
                 raise Restart(address)
-            segment = self._blocks[address] = self.code.segment(address, end)
-        if address not in self.code.watched:
+            segment = self._blocks[address] = self._code.segment(address, end)
+        if address not in self._code.watched:
             self._begin(segment)
 
     def _on_split(self, uc: Uc, address: int, size: int, data: None) -> None:
         segment = self._splits.get(address)
         if segment is None or segment.limit != self._block_end:
-            segment = self._splits[address] = self.code.segment(address, self._block_end)
+            segment = self._splits[address] = self._code.segment(address, self._block_end)
         self._begin(segment)
 
     def _on_instruction(self, uc: Uc, address: int, size: int, data: None) -> None:
         segment = self._splits.get(address)
         if segment is None:
-            segment = self._splits[address] = self.code.segment(address, address + 1)
+            segment = self._splits[address] = self._code.segment(address, address + 1)
         self._begin(segment)
 
     def _begin(self, segment: BlockSegment) -> None:
-        cpu = self.cpu
+        guest, cpu = self.guest, self._cpu
         cpu.read_pointers()
         sp = cpu.pointers[0]
         last = self._last
         if last is not None:
             self._last = None
             if last.count:
-                self.place, self.place_step = last.instructions[-1], self.steps - 1
+                guest.place, guest.place_step = last.instructions[-1], guest.steps - 1
             if last.exit is not None:
-                self.calls.transfer(last.exit, segment.address, sp)
-        frame = self.calls.top
-        steps = self.steps
-        if self._stepping and segment.count and self.observer:
-            self.observer.stepping(segment.instructions[0])
+                self._tracker.transfer(last.exit, segment.address, sp)
+        calls, steps = guest.calls, guest.steps
+        frame = calls.top
+        if self._stepping and segment.count and guest.observer:
+            guest.observer.stepping(segment.instructions[0])
         if (
             segment.attention
-            or self.calls.stale & segment.uses
+            or calls.stale & segment.uses
             or steps + segment.count > self._until
             or (
                 segment.touches
                 and (
-                    self.checks.tracks_stores
+                    self.monitor.tracks_stores
                     or frame.exposed_slots
                     or segment.sp_reach < 0
                     or cpu.pointers[1] - sp + segment.fp_reach < 0
@@ -246,52 +225,62 @@ class Machine:
             )
         ):
             self._attend(segment, sp)
-        if sp + segment.lowest < self.stack.lowest and not (self.place.partial and self.place.sp):
-            self.stack.sinks(sp, sp + segment.lowest, steps)
-        self.calls.stale &= segment.kept
+        if sp + segment.lowest < guest.stack.lowest and not (guest.place.partial and guest.place.sp):
+            guest.stack.sinks(sp, sp + segment.lowest, steps)
+        calls.stale &= segment.kept
         frame.inputs |= segment.reads & ~frame.written
         frame.written |= segment.writes
         frame.seen[segment] = steps
-        self.steps = steps + segment.count
+        guest.steps = steps + segment.count
         self._last = segment
 
     def _may_drop_off(self) -> bool:
         """A textbook's program ends at the bottom of its text, or jumps to a label there."""
-        unit, top = self.first_call.function.unit, self.calls.top
-        by_hand = self.abi.family == "riscv" and unit and unit.source and unit.source.language == "assembly"
-        whole = self.plan.start.arguments is None
-        return bool((self.plan.course or by_hand) and whole and (len(self.calls.frames) == 1 or not top.seen))
+        guest = self.guest
+        unit, top = self.first_call.function.unit, guest.calls.top
+        by_hand = guest.abi.family == "riscv" and unit and unit.source and unit.source.language == "assembly"
+        whole = guest.plan.start.arguments is None
+        return bool(
+            (guest.plan.course or by_hand) and whole and (len(guest.calls.frames) == 1 or not top.seen)
+        )
 
     def _attend(self, segment: BlockSegment, sp: int) -> None:
-        first = segment.instructions[0]
+        guest, first = self.guest, segment.instructions[0]
         if not segment.count:
-            self.host.serve(segment.address, sp)
+            self._host.serve(segment.address, sp)
             return
         if first.why == PAST_THE_END:
             if self._may_drop_off():
                 raise Exited(0, "ran off the end of its code")
-            raise Fault(f"{self.calls.top.function.name} {PAST_THE_END}; a return or an exit is missing")
-        self.place, self.place_step, self._next = first, self.steps, first.address
-        if first.spins and not self._stepping and first.address not in self.code.breakpoints:
-            self.steps = self.place_step = max(self.steps, self._until)
-        room = self._until - self.steps
-        if room <= 0 or first.address in self.code.breakpoints:
+            raise Fault(f"{guest.calls.top.function.name} {PAST_THE_END}; a return or an exit is missing")
+        guest.place, guest.place_step, self._next = first, guest.steps, first.address
+        if first.spins and not self._stepping and first.address not in self._code.breakpoints:
+            guest.steps = guest.place_step = max(guest.steps, self._until)
+        room = self._until - guest.steps
+        if room <= 0 or first.address in self._code.breakpoints:
             raise Paused
         try:
             if room < segment.count:
                 raise Split(segment.instructions[room].address)
-            self.checks.before(segment, sp)
+            self.monitor.before(segment, sp)
         except Split as split:
             self._watch([split.address])
             raise Restart(segment.address) from None
         if first.flow == "refused":
             name = (
-                first.mnemonic or f"'{(self.code.step(first.address).source or 'this instruction').strip()}'"
+                first.mnemonic or f"'{(self._code.step(first.address).source or 'this instruction').strip()}'"
             )
             raise Unsupported(f"cannot run {name}: {first.why}")
         if first.flow == "invalid":
             raise Fault(f"{first.mnemonic or 'what lies here'} {first.why}")
         if first.flow == "system":
-            self.steps += 1
-            self.host.system_call(first)
+            guest.steps += 1
+            self._system_calls.serve(first)
             raise Restart(first.end)
+
+
+def replay(plan: RunPlan, until: int) -> Machine:
+    """A new machine that has run the first `until` instructions."""
+    machine = Machine(plan)
+    machine.run(until)
+    return machine

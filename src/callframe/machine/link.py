@@ -22,7 +22,6 @@ from callframe.machine.guest.image import Chunk, LinkedImage, Placed
 from callframe.machine.limits import MOST_IMAGE, size_text
 from callframe.toolchain import tools
 
-UNDEFINED_SPACING = 256
 _IMPORT_SLOTS = memory.RUNTIME_DATA + 0x8000
 _MOST_IMPORTS = 4096
 _GLOBAL_POINTER = memory.COURSE_DATA + 0x8000
@@ -77,6 +76,9 @@ def link(units: Sequence[Program]) -> LinkedImage:
         chunks=chunks,
         placed=placed,
         imports={address: name for name, address in imports.items()},
+        routines={
+            at: found for name, at in imports.items() if (found := runtime.find_routine(name, first.abi))
+        },
         words=dict(zip(_slots(imports).values(), imports.values(), strict=True)),
         thread_data=thread_data,
         global_pointer=_GLOBAL_POINTER if first.abi.family == "riscv" else None,
@@ -95,7 +97,8 @@ def _imports(units: Sequence[Program]) -> dict[str, int]:
             f"it has more than the limit of {_MOST_IMPORTS} undefined symbols", units[0].path
         )
     return {
-        name: runtime.address_for(name, index, units[0].abi) or memory.UNDEFINED + index * UNDEFINED_SPACING
+        name: runtime.address_for(name, index, units[0].abi)
+        or memory.UNDEFINED + index * memory.UNDEFINED_SPACING
         for index, name in enumerate(names)
         if name.isprintable() and not set(name) & set('"\\')
     }

@@ -4,23 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from callframe.findings import Finding
 from callframe.machine.ending import describe
-from callframe.machine.engine import Machine
+from callframe.machine.engine import Machine, replay
 from callframe.machine.guest.console import Echo
 from callframe.machine.guest.plan import RunPlan
+from callframe.machine.guest.state import Guest
 from callframe.machine.guest.stops import RunStop, Violation
 from callframe.machine.limits import size_text
 from callframe.machine.model import Run
 from callframe.machine.observe import stop_point
 from callframe.machine.observe.backtrace import backtrace, true_levels
+from callframe.machine.observe.layouts import FrameFinder
 from callframe.machine.observe.tracing import Tracer
 from callframe.machine.observe.walkers import Method, walk
-
-if TYPE_CHECKING:
-    from callframe.machine.observe.layouts import FrameFinder
 
 
 class Views(NamedTuple):
@@ -37,44 +36,49 @@ class Views(NamedTuple):
 def execute(plan: RunPlan, call: str, views: Views) -> Run:
     wanted = stop_point.addresses_of(plan.image, views.backtrace_at) if views.backtrace_at else None
     machine = Machine(plan, views.echo)
-    tracer = Tracer(machine, plan.limits.trace) if views.trace else None
+    guest = machine.guest
+    tracer = Tracer(guest, plan.limits.trace) if views.trace else None
     stop = machine.run(plan.limits.steps)
-    ending = describe(machine, stop, call)
+    ending = describe(guest, stop, machine.first_call, call)
     normal = ending.outcome in ("returned", "exited")
     findings = _findings(machine, stop)
     notes = list(plan.image.notes)
-    if machine.host.heap.exhausted and "--heap-size" not in ending.message:
+    if guest.heap.exhausted and "--heap-size" not in ending.message:
         limit = size_text(plan.limits.heap)
         notes.append(f"an allocation failed at the heap's limit of {limit}; --heap-size raises it")
-    viewed: Machine | None = None if normal else machine
+    viewed: Guest | None = None if normal else guest
     if wanted:
-        step = stop_point.first_arrival(machine, wanted[0])
+        step = stop_point.first_arrival(guest, wanted[0])
         viewed = (
-            None if step is None else stop_point.in_body(machine, step) if wanted[1] else machine.replay(step)
+            None
+            if step is None
+            else stop_point.in_body(guest, step)
+            if wanted[1]
+            else replay(plan, step).guest
         )
         notes += [] if viewed else [f"the run never came to {views.backtrace_at}, so there is no backtrace"]
     elif normal and views.backtrace:
-        viewed = stop_point.in_body(machine, machine.calls.deepest_step)
+        viewed = stop_point.in_body(guest, guest.calls.deepest_step)
     elif views.walks:
-        viewed = machine.replay(machine.place_step)
+        viewed = replay(plan, guest.place_step).guest
     run = Run(
         outcome=ending.outcome,
         value=ending.value,
-        stdout=machine.console.text(1),
-        instructions=machine.steps,
-        peak_stack=machine.stack.peak,
-        max_depth=machine.calls.max_depth,
+        stdout=guest.console.text(1),
+        instructions=guest.steps,
+        peak_stack=guest.stack.peak,
+        max_depth=guest.calls.max_depth,
         findings=tuple(finding for _, finding in findings),
         backtrace=backtrace(true_levels(viewed), plan.image) if viewed else (),
         message=ending.message,
-        place=None if normal else machine.code.step(machine.place.address),
-        stderr=machine.console.text(2),
+        place=None if normal else guest.code.step(guest.place.address),
+        stderr=guest.console.text(2),
         call=call,
         path=plan.image.units[0].path,
         abi=plan.image.abi.name,
         profile="course" if plan.course else "default",
-        stack_size=machine.stack.size,
-        stopped_in=None if normal else machine.functions.around(machine.place.address),
+        stack_size=guest.stack.size,
+        stopped_in=None if normal else guest.functions.around(guest.place.address),
         finding_functions=tuple(function for function, _ in findings),
         buffers=tuple(machine.first_call.buffers()),
         overflow=ending.overflow,
@@ -89,15 +93,15 @@ def execute(plan: RunPlan, call: str, views: Views) -> Run:
 
     # Of a long run that goes wrong, the end is what matters. A runaway recursion goes wrong at its start.
     failed = ending.outcome in ("violation", "fault")
-    start = max(machine.place_step + 1 - plan.limits.trace, 0) if failed else 0
+    start = max(guest.place_step + 1 - plan.limits.trace, 0) if failed else 0
     if views.record_from is not None:
-        start = min(views.record_from, machine.place_step)
+        start = min(views.record_from, guest.place_step)
     return replace(run, recording=record(plan, views.record, start))
 
 
 def _findings(machine: Machine, stop: RunStop) -> list[tuple[str, Finding]]:
     """Each with its function. An error makes a warning of the same rule there moot."""
-    found = dict(machine.checks.warnings)
+    found = dict(machine.monitor.warnings)
     if isinstance(stop, Violation):
         found.pop((stop.finding.rule, stop.function), None)
         found[stop.finding.rule, stop.function] = stop.finding

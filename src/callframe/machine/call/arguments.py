@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from callframe.abi.ctype import CType, Parameter, Prototype
 from callframe.errors import CallframeError
 from callframe.machine.guest.literals import Literal
 from callframe.machine.guest.passing import to_bytes
 from callframe.machine.guest.scalars import scalar
+from callframe.machine.guest.state import Guest
 from callframe.wording import counted
-
-if TYPE_CHECKING:
-    from callframe.machine.engine import Machine
 
 _SPARE = 256
 """Room after a string, so that it can serve as a destination."""
@@ -28,9 +26,9 @@ class Buffer(NamedTuple):
 
 
 class Arguments:
-    def __init__(self, machine: Machine) -> None:
-        self._machine = machine
-        self._abi = machine.abi
+    def __init__(self, guest: Guest) -> None:
+        self._guest = guest
+        self._abi = guest.abi
         self.last_buffer: Buffer | None = None
 
     def prototype(self, name: str, declared: Prototype | None, literals: Sequence[Literal]) -> Prototype:
@@ -90,7 +88,7 @@ class Arguments:
         return to_bytes(ctype, literal.number)
 
     def _address_of(self, name: str) -> int:
-        found = self._machine.image.find(name)
+        found = self._guest.image.find(name)
         if found is None:
             raise CallframeError(f"--call: the program has no symbol '{name}'; a string needs double quotes")
         return found.address
@@ -129,10 +127,10 @@ class Arguments:
         return address
 
     def on_heap(self, data: bytes) -> int:
-        address = self._machine.host.heap.allocate(len(data))
+        address = self._guest.heap.allocate(len(data))
         if not address:
             raise CallframeError("--call: the arguments do not fit in the heap; --heap-size enlarges it")
-        self._machine.memory.write(address, data)
+        self._guest.memory.write(address, data)
         return address
 
 

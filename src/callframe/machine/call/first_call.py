@@ -2,81 +2,76 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from callframe.abi.ctype import Prototype
 from callframe.errors import CallframeError
 from callframe.machine.call.arguments import Arguments, Buffer
 from callframe.machine.call.results import Result, guessed_result
 from callframe.machine.guest import memory, passing
-from callframe.machine.guest.calls import Activation
 from callframe.machine.guest.code import EXIT
 from callframe.machine.guest.literals import Literal
 from callframe.machine.guest.processor import CALLERS_OWN
 from callframe.machine.guest.scalars import prototype_of
+from callframe.machine.guest.state import Guest
 from callframe.machine.guest.values import decoded, shown
 from callframe.machine.limits import size_text
 from callframe.machine.model import PassedBuffer, Value
 
-if TYPE_CHECKING:
-    from callframe.machine.engine import Machine
-
 
 class FirstCall:
-    def __init__(self, machine: Machine) -> None:
-        self._machine = machine
-        self._arguments = Arguments(machine)
+    def __init__(self, guest: Guest) -> None:
+        self._guest = guest
+        self._arguments = Arguments(guest)
         self._buffers: dict[int, Buffer] = {}
         self._initial: dict[int, Value] = {}
         self._result_address = 0
-        plan, cpu, abi = machine.plan, machine.cpu, machine.abi
-        self.function = function = machine.functions.at(plan.start.address)
+        plan, cpu, abi = guest.plan, guest.cpu, guest.abi
+        self.function = function = guest.calls.top.function
         self._prototype: Prototype | None = None
-        cfa = machine.stack.top
+        cfa = guest.stack.top
         whole_program = plan.start.arguments is None
         # Course simulators start every register at zero, and their programs count on it.
         if not (plan.start.process or (plan.course and whole_program)):
             for name, width in function.convention.widths.items():
                 cpu.set(name, cpu.marker(name, CALLERS_OWN) % (1 << 8 * width), width)
-        if machine.image.global_pointer:
-            cpu.set("gp", machine.image.global_pointer)
+        if guest.image.global_pointer:
+            cpu.set("gp", guest.image.global_pointer)
         if plan.start.process:
             self._push_command_line(cfa)
         elif plan.start.arguments is None:
             self._call_main(cfa)
         else:
-            self._call(machine.functions.prototype(function), plan.start.arguments, cfa)
+            self._call(guest.functions.prototype(function), plan.start.arguments, cfa)
         returns = not plan.start.process
         cpu.set(abi.stack_pointer, cfa - abi.return_address_size * returns)
         if returns and abi.link_register:
             cpu.set(abi.link_register, EXIT)
         elif returns:
-            machine.memory.put_number(cfa - abi.word, EXIT)
-        self.activation = Activation(function, cfa, EXIT if returns else None, None, cpu.snapshot(), 0)
-        self.activation.owner_of_convention = function if returns else None
+            guest.memory.put_number(cfa - abi.word, EXIT)
+        guest.calls.top.entry = cpu.snapshot()
+        guest.calls.top.owner_of_convention = function if returns else None
 
     def _command_line(self) -> list[int]:
-        words = self._machine.plan.command_line
+        words = self._guest.plan.command_line
         return [self._arguments.on_heap(word.encode(errors="surrogateescape") + b"\0") for word in words]
 
     def _words(self, numbers: list[int]) -> bytes:
-        return b"".join(number.to_bytes(self._machine.abi.word, "little") for number in numbers)
+        return b"".join(number.to_bytes(self._guest.abi.word, "little") for number in numbers)
 
     def _push_command_line(self, sp: int) -> None:
         """As Linux starts a process: argc, argv, no environment and no auxiliary vector."""
         argv = self._command_line()
-        self._require_room(self._machine.abi.word * (len(argv) + 5))
-        self._machine.memory.write(sp, self._words([len(argv), *argv, 0, 0, 0, 0]))
+        self._require_room(self._guest.abi.word * (len(argv) + 5))
+        self._guest.memory.write(sp, self._words([len(argv), *argv, 0, 0, 0, 0]))
 
     def _call_main(self, cfa: int) -> None:
-        machine = self._machine
-        declared = machine.functions.prototype(self.function)
-        if machine.plan.course and len(machine.plan.command_line) == 1 and declared is None:
+        guest = self._guest
+        declared = guest.functions.prototype(self.function)
+        if guest.plan.course and len(guest.plan.command_line) == 1 and declared is None:
             return
         argv = self._command_line()
         array = self._arguments.on_heap(self._words([*argv, 0, 0]))
-        numbers = (len(argv), array, array + machine.abi.word * (len(argv) + 1))
-        main = prototype_of("main", "i:ipp", machine.abi)
+        numbers = (len(argv), array, array + guest.abi.word * (len(argv) + 1))
+        main = prototype_of("main", "i:ipp", guest.abi)
         if declared:
             main = main._replace(result=declared.result)
         self._call(main, tuple(Literal("integer", "", number) for number in numbers), cfa)
@@ -88,7 +83,7 @@ class FirstCall:
             )
 
     def _call(self, declared: Prototype | None, literals: tuple[Literal, ...], cfa: int) -> None:
-        machine, arguments = self._machine, self._arguments
+        guest, arguments = self._guest, self._arguments
         abi = self.function.convention.abi
         prototype = arguments.prototype(self.function.name, declared, literals)
         if declared is None and abi.cpu == "x86" and self.function.name.startswith("@"):
@@ -104,33 +99,33 @@ class FirstCall:
             placement = signature.parameters[index]
             if placement.by_reference:
                 data = self._words([arguments.on_heap(data)])
-            passing.deliver(machine.cpu, machine.memory, placement, cfa, data)
+            passing.deliver(guest.cpu, guest.memory, placement, cfa, data)
         if signature.result and signature.result.by_reference:
             self._result_address = arguments.on_heap(bytes(signature.result.size))
             passing.deliver(
-                machine.cpu, machine.memory, signature.result, cfa, self._words([self._result_address])
+                guest.cpu, guest.memory, signature.result, cfa, self._words([self._result_address])
             )
         if abi.name == "sysv64" and (signature.variadic or declared is None):
             used = {piece.register for each in signature.parameters for piece in each.pieces}
-            machine.cpu.set("rax", len(used & set(abi.float_arguments)))
+            guest.cpu.set("rax", len(used & set(abi.float_arguments)))
         self._initial = {index: self._contents(buffer) for index, buffer in self._buffers.items()}
 
     def result(self) -> Result | None:
         """Once the function has returned."""
-        machine, prototype = self._machine, self._prototype
+        guest, prototype = self._guest, self._prototype
         if prototype is None:
-            return guessed_result(machine, machine.calls.top, always=True)
+            return guessed_result(guest, guest.calls.top, always=True)
         placement = self.function.convention.abi.classify(prototype).result
         if placement is None or prototype.result is None:
             return None
         if placement.by_reference:
-            data = machine.memory.read(self._result_address, placement.size)
+            data = guest.memory.read(self._result_address, placement.size)
         else:
-            data = passing.fetch(machine.cpu, machine.memory, placement, 0)
-        return Result(decoded(prototype.result, data), shown(machine, prototype.result, data))
+            data = passing.fetch(guest.cpu, guest.memory, placement, 0)
+        return Result(decoded(prototype.result, data), shown(guest, prototype.result, data))
 
     def _contents(self, buffer: Buffer) -> Value:
-        data = self._machine.memory.read(buffer.address, buffer.type.size)
+        data = self._guest.memory.read(buffer.address, buffer.type.size)
         return (
             data.partition(b"\0")[0].decode(errors="replace")
             if buffer.is_string

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from callframe.machine.guest.calls import Activation
 from callframe.machine.guest.floats import EXTENDED, to_float
+from callframe.machine.guest.state import Guest
 from callframe.machine.guest.values import guessed_real, signed, word_text
 from callframe.machine.model import Value
-
-if TYPE_CHECKING:
-    from callframe.machine.engine import Machine
 
 
 class Result(NamedTuple):
@@ -25,15 +23,15 @@ def _last_change(frame: Activation, bit: int) -> int:
     return max(own[0] if own else -1, next(calls, -1))
 
 
-def guessed_result(machine: Machine, frame: Activation, *, always: bool = False) -> Result | None:
+def guessed_result(guest: Guest, frame: Activation, *, always: bool = False) -> Result | None:
     """The result register that was set last. If none was, the integer one or, without `always`, nothing."""
-    cpu, abi = machine.cpu, machine.abi
+    cpu, abi = guest.cpu, guest.abi
     if cpu.returns_on_float_stack():
         real = to_float(EXTENDED.decode(cpu.get("st0")))
         return Result(real, repr(real))
     integer = abi.integer_results[0]
     floating = "fa0" if abi.family == "riscv" else "xmm0"
-    live = frame.written & ~machine.calls.stale
+    live = frame.written & ~guest.calls.stale
     has_integer, has_real = live & cpu.bit[integer], live & cpu.bit[floating] and abi.cpu != "x86"
     if has_real and (not has_integer or _is_real(frame, cpu.bit[floating], cpu.bit[integer])):
         real = guessed_real(cpu.get(floating))
@@ -45,7 +43,7 @@ def guessed_result(machine: Machine, frame: Activation, *, always: bool = False)
     narrow = abi.cpu == "x86-64" and bits >> 32 == 0 and (writer is None or writer[1].narrow)
     size = 4 if narrow else abi.word
     number = signed(bits, 8 * size)
-    return Result(number, str(number) if always else word_text(machine, bits, size))
+    return Result(number, str(number) if always else word_text(guest, bits, size))
 
 
 def _is_real(frame: Activation, floating: int, integer: int) -> bool:

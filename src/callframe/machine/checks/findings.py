@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from callframe.findings import Finding, Severity
 from callframe.machine.guest.instruction import Decoded
+from callframe.machine.guest.state import Guest
 from callframe.machine.guest.stops import Violation
 from callframe.machine.guest.values import word_text
-
-if TYPE_CHECKING:
-    from callframe.machine.engine import Machine
 
 
 class Mark(NamedTuple):
@@ -34,7 +32,7 @@ def exposure(instruction: Decoded, label: str) -> Mark:
 
 
 def violation(
-    machine: Machine,
+    guest: Guest,
     rule: str,
     subject: str,
     claim: str,
@@ -49,28 +47,26 @@ def violation(
         if mark and (mark.address not in kept or mark.role == "cause"):
             kept[mark.address] = mark
     steps = tuple(
-        replace(machine.code.step(each.address, each.label), role=each.role) for each in kept.values()
+        replace(guest.code.step(each.address, each.label), role=each.role) for each in kept.values()
     )
     place = next(step for step in steps if step.role == "cause")
     address = next(mark.address for mark in kept.values() if mark.role == "cause")
     message = f"{claim}; {values}" if values else claim
     finding = Finding(rule, severity, place.address, place.line, message, place.file, remedy, subject, steps)
-    return Violation(finding, machine.functions.around(address))
+    return Violation(finding, guest.functions.around(address))
 
 
-def register_text(machine: Machine, name: str, snapshot: bytes | None = None) -> str:
-    cpu = machine.cpu
+def register_text(guest: Guest, name: str, snapshot: bytes | None = None) -> str:
+    cpu = guest.cpu
     bits = cpu.get(name) if snapshot is None else cpu.value_in(snapshot, name)
-    return f"{bits:#x}" if name in cpu.floats else word_text(machine, bits, machine.abi.word)
+    return f"{bits:#x}" if name in cpu.floats else word_text(guest, bits, guest.abi.word)
 
 
-def code_text(machine: Machine, address: int) -> str:
+def code_text(guest: Guest, address: int) -> str:
     """Where a jump to this address would go."""
-    place = machine.image.line_at(address)
-    if not machine.image.is_code(address):
+    place = guest.image.line_at(address)
+    if not guest.image.is_code(address):
         return f"{address:#x}"
     return (
-        f"line {place.line} of {machine.functions.around(address)}"
-        if place
-        else machine.image.name_of(address)
+        f"line {place.line} of {guest.functions.around(address)}" if place else guest.image.name_of(address)
     )

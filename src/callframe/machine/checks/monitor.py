@@ -1,22 +1,21 @@
-"""The rules, applied to a run as it goes. This decides that a rule is broken; the verdicts say how."""
+"""The rules, applied to a run as it goes. This decides that a rule is broken; the findings say how."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Concatenate, ParamSpec
+from typing import Concatenate, ParamSpec
 
 from callframe.findings import Finding
 from callframe.machine.checks import findings_at_exits as exits
 from callframe.machine.checks import findings_in_body as body
+from callframe.machine.checks.slot_history import Replayer
 from callframe.machine.checks.stale_registers import StaleRegisters
 from callframe.machine.guest.calls import Activation, ExposedSlot
 from callframe.machine.guest.functions import GuestFunction
 from callframe.machine.guest.instruction import SP, Decoded
 from callframe.machine.guest.segments import BlockSegment
+from callframe.machine.guest.state import Guest
 from callframe.machine.guest.stops import Fault, Split, Violation
-
-if TYPE_CHECKING:
-    from callframe.machine.engine import Machine
 
 LIVE_RULES = (
     "callee-saved",
@@ -43,14 +42,15 @@ def _latest(slots: dict[int, ExposedSlot]) -> dict[int, ExposedSlot]:
 
 
 class Monitor:
-    def __init__(self, machine: Machine) -> None:
-        self._machine = machine
-        self._cpu = machine.cpu
-        self._abi = abi = machine.abi
-        self._rules = machine.plan.rules
-        self._stale_registers = StaleRegisters(machine)
+    def __init__(self, guest: Guest, replay: Replayer) -> None:
+        self._replay = replay
+        self._guest = guest
+        self._cpu = guest.cpu
+        self._abi = abi = guest.abi
+        self._rules = guest.plan.rules
+        self._stale_registers = StaleRegisters(guest)
         self._alignment = abi.call_alignment
-        self._lenient = machine.plan.course and abi.family == "riscv"
+        self._lenient = guest.plan.course and abi.family == "riscv"
         self._backward: Decoded | None = None
         self._mmx: Decoded | None = None
         self._warned: set[tuple[str, int]] = set()
@@ -58,20 +58,20 @@ class Monitor:
         self.warnings: dict[tuple[str, str], Finding] = {}
         """One for each rule and function."""
         if abi.system == "windows":
-            machine.stack.commit_by_page(abi.word, self.skips_guard)
+            guest.stack.commit_by_page(abi.word, self.skips_guard)
 
     def _report(
         self,
         rule: str,
-        describe: Callable[Concatenate[Machine, _P], Violation],
+        describe: Callable[Concatenate[Guest, _P], Violation],
         *args: _P.args,
         **kwargs: _P.kwargs,
     ) -> None:
         """An error ends the run. A warning is worded once for each instruction."""
-        place = (rule, self._machine.place.address)
+        place = (rule, self._guest.place.address)
         if rule not in self._rules or place in self._warned:
             return
-        found = describe(self._machine, *args, **kwargs)
+        found = describe(self._guest, *args, **kwargs)
         if found.finding.severity == "error":
             raise found
         self._warned.add(place)
@@ -82,7 +82,7 @@ class Monitor:
 
     def before(self, segment: BlockSegment, sp: int) -> None:
         """Raises Split where the instruction at fault is not the first, and is then asked again."""
-        first, stale = segment.instructions[0], self._machine.calls.stale
+        first, stale = segment.instructions[0], self._guest.calls.stale
         if stale & segment.uses:
             for instruction in segment.instructions:
                 if instruction.uses & stale:
@@ -99,7 +99,7 @@ class Monitor:
             raise Split(instruction.address)
 
     def uses(self, instruction: Decoded, registers: int) -> None:
-        lost = registers & self._machine.calls.stale
+        lost = registers & self._guest.calls.stale
         if (
             lost
             and "stale-register" in self._rules
@@ -114,7 +114,7 @@ class Monitor:
             self._report("variadic-call", body.vector_count, given, needed)
 
     def _attend(self, instruction: Decoded, sp: int) -> None:
-        frame, stack = self._machine.calls.top, self._machine.stack
+        frame, stack = self._guest.calls.top, self._guest.stack
         if (
             instruction.alignment
             and (address := self._cpu.operand_address(instruction)) % instruction.alignment
@@ -143,35 +143,35 @@ class Monitor:
             self._report("stack-alignment", body.misaligned_body, instruction, sp + move.offset)
 
     def _touch(self, segment: BlockSegment, pointers: tuple[int, int]) -> None:
-        frame, first = self._machine.calls.top, segment.instructions[0]
+        frame, first = self._guest.calls.top, segment.instructions[0]
         shadow = frame.function.convention.abi.shadow_space
-        low, exposed_slots = dict(frame.low_stores or ()), dict(frame.exposed_slots or ())
+        low, exposed = dict(frame.low_stores or ()), dict(frame.exposed_slots or ())
         for instruction, access, at, during in segment.touches:
             address = pointers[at.base] + at.offset
             height = address - pointers[during.base] - during.offset
-            if height < 0 and at.base != during.base and address < self._machine.stack.low:
+            if height < 0 and at.base != during.base and address < self._guest.stack.low:
                 continue  # The frame pointer is serving as an ordinary register.
             if height < -self._abi.red_zone and access.register != "zero":  # A store of zero may be a probe.
                 self._split_before(instruction, first, "below-stack")
                 self._report("below-stack", body.below, instruction, address, -height)
-            if access.loads and address in exposed_slots:
-                self._reload(instruction, first, address, exposed_slots[address])
+            if access.loads and address in exposed:
+                self._reload(instruction, first, address, exposed[address])
             if access.stores:
-                for other in [each for each in exposed_slots if address <= each < address + access.size]:
-                    del exposed_slots[other]
+                for other in [each for each in exposed if address <= each < address + access.size]:
+                    del exposed[other]
                 if height < shadow:
                     low[address] = ExposedSlot(instruction, access.size)
-        frame.low_stores, frame.exposed_slots = _latest(low), _latest(exposed_slots)
+        frame.low_stores, frame.exposed_slots = _latest(low), _latest(exposed)
 
     def _reload(self, instruction: Decoded, first: Decoded, address: int, kept: ExposedSlot) -> None:
-        if kept.data is None or kept.data != self._machine.memory.peek(address, kept.size):
+        if kept.data is None or kept.data != self._guest.memory.peek(address, kept.size):
             rule = "below-stack" if kept.height < 0 else "shadow-space"
             self._split_before(instruction, first, rule)
             self._report(rule, body.destroyed, instruction, address, kept)
 
     def calling(self, call: Decoded, frame: Activation) -> None:
         """`frame` is not on the call stack yet."""
-        caller, cfa = self._machine.calls.top, frame.cfa
+        caller, cfa = self._guest.calls.top, frame.cfa
         shadow = frame.function.convention.abi.shadow_space
         if frame.opaque:
             if cfa % self._alignment:
@@ -186,12 +186,12 @@ class Monitor:
             self._modes(call, frame.function)
         if caller.low_stores:
             owned = cfa + (shadow if frame.opaque or frame.owner_of_convention else 0)
-            exposed_slots = caller.exposed_slots = caller.exposed_slots or {}
+            exposed = caller.exposed_slots = caller.exposed_slots or {}
             for address, kept in caller.low_stores.items():
-                if address < owned and address not in exposed_slots:
+                if address < owned and address not in exposed:
                     hit = frame.opaque or cfa - self._abi.word < address + kept.size <= cfa
-                    data = None if hit else self._machine.memory.peek(address, kept.size)
-                    exposed_slots[address] = ExposedSlot(
+                    data = None if hit else self._guest.memory.peek(address, kept.size)
+                    exposed[address] = ExposedSlot(
                         kept.store, kept.size, call, frame.function, data, address - cfa
                     )
 
@@ -211,14 +211,14 @@ class Monitor:
         self._backward = self._mmx = None
 
     def tail_calling(self, jump: Decoded, successor: Activation, sp: int) -> None:
-        frame, abi = self._machine.calls.top, self._abi
+        frame, abi = self._guest.calls.top, self._abi
         cfa = sp + abi.return_address_size
         if cfa != frame.cfa:
             self._report("stack-balance", exits.unbalanced, jump, cfa)
             return
-        link = self._cpu.get(abi.link_register) if abi.link_register else self._machine.memory.number(sp)
+        link = self._cpu.get(abi.link_register) if abi.link_register else self._guest.memory.number(sp)
         if link != frame.return_address:
-            self._report("return-address", exits.wrong_return, jump, link)
+            self._report("return-address", exits.wrong_return, self._replay, jump, link)
         if frame.owner_of_convention is not None:
             self._preserved(jump, frame, frame.owner_of_convention)
         if successor.function.routine and cfa % self._alignment:
@@ -243,16 +243,16 @@ class Monitor:
         for span in owner.convention.spans(suspects):
             broken = broken or now[span] != entry[span]
         if broken:
-            self._report("callee-saved", exits.not_preserved, leaving, owner)
+            self._report("callee-saved", exits.not_preserved, self._replay, leaving, owner)
 
     def wrong_return(self, leaving: Decoded, target: int, sp: int) -> None:
         """A return goes to `target`, and not to the caller. With sp wrong, it came from the wrong slot."""
-        frame, link = self._machine.calls.top, self._abi.link_register
+        frame, link = self._guest.calls.top, self._abi.link_register
         last = frame.last_writer(self._cpu.bit[link]) if link else None
         if sp - leaving.pops != frame.cfa and (link is None or (last and last[1].access)):
             self._report("stack-balance", exits.unbalanced, leaving, sp - leaving.pops, target)
         else:
-            self._report("return-address", exits.wrong_return, leaving, target)
+            self._report("return-address", exits.wrong_return, self._replay, leaving, target)
 
     def skips_guard(self, address: int) -> None:
         self._report("stack-probe", body.unprobed, address)

@@ -2,18 +2,30 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple, Protocol
 
 import unicorn
 
 from callframe.machine.guest.calls import Activation
 from callframe.machine.guest.instruction import SP, Decoded
-
-if TYPE_CHECKING:
-    from callframe.machine.engine import Machine
+from callframe.machine.guest.state import Guest
+from callframe.machine.guest.stops import RunStop
 
 _SAVE_AREA = 1024
 """How far below and above the CFA saves are looked for."""
+
+
+class Replay(Protocol):
+    """A second run of the same plan."""
+
+    guest: Guest
+
+    def run(self, until: int) -> RunStop: ...
+
+
+Replayer = Callable[[int], Replay]
+"""Starts one, and pauses it after this many instructions."""
 
 
 class Store(NamedTuple):
@@ -33,10 +45,11 @@ class Reload(NamedTuple):
 
 
 def trace_reload(
-    machine: Machine, frame: Activation, register: str | None, step: int, load: Decoded
+    replay: Replayer, frame: Activation, register: str | None, step: int, load: Decoded
 ) -> Reload:
     """The history of the slot that `load` read at `step`. No `register` means a pushed return address."""
-    twin = machine.replay(frame.first_step)
+    again = replay(frame.first_step)
+    twin = again.guest
     depth = len(twin.calls.frames)
     latest: dict[int, Store] = {}
     saves: list[Store] = []
@@ -55,12 +68,12 @@ def trace_reload(
 
     twin.cpu.uc.hook_add(unicorn.UC_HOOK_MEM_WRITE, by_guest, begin=low, end=high)
     twin.cpu.uc.ctl_flush_tb()
-    twin.memory.on_write = lambda address, size: stored(Store(twin.place, address, size, twin.host.serving))
-    twin.run(step)
+    twin.memory.on_write = lambda address, size: stored(Store(twin.place, address, size, twin.serving))
+    again.run(step)
     address = twin.cpu.sp
     if load.access:
-        base = address if load.access.at.base == SP else twin.cpu.get(machine.abi.frame_pointer)
+        base = address if load.access.at.base == SP else twin.cpu.get(twin.abi.frame_pointer)
         address = base + load.access.at.offset
-    writers = [latest[byte] for byte in range(address, address + machine.abi.word) if byte in latest]
+    writers = [latest[byte] for byte in range(address, address + twin.abi.word) if byte in latest]
     save = saves[0] if saves and register else None
     return Reload(address, save, next((each for each in writers if each != save), save if writers else None))

@@ -2,37 +2,29 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
+from callframe.machine.checks.monitor import Monitor
 from callframe.machine.guest.calls import Activation, PastCall
 from callframe.machine.guest.code import EXIT
 from callframe.machine.guest.functions import GuestFunction
 from callframe.machine.guest.instruction import Decoded
+from callframe.machine.guest.state import Guest
 from callframe.machine.guest.stops import Fault, Returned
 from callframe.machine.limits import MOST_DEPTH
-
-if TYPE_CHECKING:
-    from callframe.machine.engine import Machine
 
 _MOST_SKIPPED = 64
 """How many local helpers may be left at once by a return to an outer caller."""
 
 
 class CallTracker:
-    def __init__(self, machine: Machine, first: Activation) -> None:
-        self.top = first
-        self.frames = [first]
-        self.stale = 0
-        """The registers that a call has lost and that nothing has written since."""
-        self.max_depth = 1
-        self.deepest_step = 0
-        """When the first call of the greatest depth began."""
-        self._machine = machine
-        self._functions = machine.functions
-        self._course = machine.plan.course
-        self._link = machine.abi.link_register
-        self._return_size = machine.abi.return_address_size
-        self._most_depth = min(machine.stack.size // 4 + 1000, MOST_DEPTH)
+    def __init__(self, guest: Guest, monitor: Monitor) -> None:
+        self._calls = guest.calls
+        self._monitor = monitor
+        self._guest = guest
+        self._functions = guest.functions
+        self._course = guest.plan.course
+        self._link = guest.abi.link_register
+        self._return_size = guest.abi.return_address_size
+        self._most_depth = min(guest.stack.size // 4 + 1000, MOST_DEPTH)
 
     def transfer(self, instruction: Decoded, target: int, sp: int, mapped: bool = True) -> None:
         """`instruction` has just sent control to `target`."""
@@ -49,45 +41,44 @@ class CallTracker:
 
     def _is_return_by_jump(self, instruction: Decoded, target: int, sp: int) -> bool:
         """A case of a jump table may lie just after a recursive call, but then the frame is still up."""
-        frame = self.top
+        frame = self._calls.top
         if target != frame.return_address or instruction.flow != "jump" or instruction.target is not None:
             return False
         return sp >= frame.cfa or (frame.call is not None and frame.call.link != self._link)
 
     def _call(self, instruction: Decoded, target: int, sp: int, mapped: bool) -> None:
+        guest, calls = self._guest, self._calls
         function = self._functions.known.get(target) or self._functions.at(target)
         cfa = sp + self._return_size
-        frame = Activation(
-            function, cfa, instruction.end, instruction, self._machine.cpu.snapshot(), self._machine.steps
-        )
+        frame = Activation(function, cfa, instruction.end, instruction, guest.cpu.snapshot(), guest.steps)
         if not function.helper and instruction.link == self._link:
             frame.opaque = (
-                self._course or instruction.target is None or function.unit is not self.top.function.unit
+                self._course or instruction.target is None or function.unit is not calls.top.function.unit
             )
             if function.routine is None and (function.keeps_convention or frame.opaque):
                 frame.owner_of_convention = function
-            self._machine.checks.calling(instruction, frame)
-            if len(self.frames) >= self.max_depth and mapped:
+            self._monitor.calling(instruction, frame)
+            if len(calls.frames) >= calls.max_depth and mapped:
                 self._go_deeper()
         if not mapped:
             return
-        frame.stale, self.stale = self.stale, self.stale & function.convention.arguments
-        self.frames.append(frame)
-        self.top = frame
-        if self._machine.observer:
-            self._machine.observer.entered(frame, tail=False)
+        frame.stale, calls.stale = calls.stale, calls.stale & function.convention.arguments
+        calls.frames.append(frame)
+        calls.top = frame
+        if guest.observer:
+            guest.observer.entered(frame, tail=False)
 
     def _go_deeper(self) -> None:
-        if self.max_depth >= self._most_depth:
+        if self._calls.max_depth >= self._most_depth:
             raise Fault(
                 f"calls nest deeper than the limit of {self._most_depth:,}, and none of them has returned"
             )
-        self.max_depth += 1
-        self.deepest_step = self._machine.steps
+        self._calls.max_depth += 1
+        self._calls.deepest_step = self._guest.steps
 
     def _jump(self, instruction: Decoded, target: int, sp: int) -> None:
         """A jump to the start of a function reuses the frame, if that has been taken down."""
-        old, function = self.top, self._functions.at(target)
+        old, function = self._calls.top, self._functions.at(target)
         if function.helper or old.return_address is None:
             if function.routine and not function.helper:
                 old.function = function
@@ -103,49 +94,49 @@ class CallTracker:
         else:
             frame, old.function = old, function
         frame.tail_calls = old.tail_calls + 1
-        if self._machine.observer:
-            self._machine.observer.entered(frame, tail=True)
+        if self._guest.observer:
+            self._guest.observer.entered(frame, tail=True)
 
     def _replace_frame(self, jump: Decoded, function: GuestFunction, sp: int) -> Activation:
-        """The function on top pays its debt, and `function` starts its own."""
-        old = self.top
+        """The function on top is checked as if it returned, and `function` takes over its frame."""
+        old = self._calls.top
         frame = Activation(
-            function, old.cfa, old.return_address, old.call, self._machine.cpu.snapshot(), self._machine.steps
+            function, old.cfa, old.return_address, old.call, self._guest.cpu.snapshot(), self._guest.steps
         )
-        self._machine.checks.tail_calling(jump, frame, sp)
+        self._monitor.tail_calling(jump, frame, sp)
         frame.owner_of_convention = None if function.routine else function
         frame.opaque = old.opaque
-        frame.stale = old.stale & ~old.written | self.stale
+        frame.stale = old.stale & ~old.written | self._calls.stale
         frame.before_tail_call = old.before_tail_call or old
         if old.before_tail_call:
             old.before_tail_call.absorb(old)
-        self.stale &= function.convention.arguments
-        self.frames[-1] = self.top = frame
+        self._calls.stale &= function.convention.arguments
+        self._calls.frames[-1] = self._calls.top = frame
         return frame
 
     def _return(self, instruction: Decoded, target: int, sp: int) -> None:
-        frame = self.top
+        frame = self._calls.top
         if target != frame.return_address:
             self._return_elsewhere(instruction, target, sp)
             return
         if frame.owner_of_convention is not None:
-            self._machine.checks.returning(instruction, frame, frame.owner_of_convention, sp)
-        if self._machine.observer:
-            self._machine.observer.leaving(frame)
-        if len(self.frames) == 1:
+            self._monitor.returning(instruction, frame, frame.owner_of_convention, sp)
+        if self._guest.observer:
+            self._guest.observer.leaving(frame)
+        if len(self._calls.frames) == 1:
             raise Returned
         self._pop()
 
     def _pop(self) -> None:
-        frame = self.frames.pop()
-        self.top = caller = self.frames[-1]
+        frame = self._calls.frames.pop()
+        self._calls.top = caller = self._calls.frames[-1]
         last = frame
         if frame.before_tail_call:
             frame = frame.before_tail_call
             frame.absorb(last)
         set_before = caller.written
         changed = caller.absorb(frame)
-        stale = last.stale & ~last.written | self.stale
+        stale = last.stale & ~last.written | self._calls.stale
         if frame.opaque:
             stale |= frame.function.convention.lost
         elif frame.owner_of_convention is not None:
@@ -157,20 +148,20 @@ class CallTracker:
                 caller.made = {}
             lost = stale & ~(frame.stale & ~changed)
             made = PastCall(
-                self._machine.steps, frame.call, frame.function, frame.entry, lost, changed, frame.opaque
+                self._guest.steps, frame.call, frame.function, frame.entry, lost, changed, frame.opaque
             )
             caller.made[frame.call.address] = made
-        self.stale = stale
+        self._calls.stale = stale
 
     def _return_elsewhere(self, instruction: Decoded, target: int, sp: int) -> None:
-        frame = self.top
+        frame = self._calls.top
         if frame.return_address is None:
             raise Fault(f"{frame.function.name} has no caller to return to; it must end in an exit call")
-        if self._return_size and self._machine.image.is_code(target) and sp + self._return_size == frame.cfa:
+        if self._return_size and self._guest.image.is_code(target) and sp + self._return_size == frame.cfa:
             if target in self._functions.starts:  # push and ret, as a jump
                 self._jump(instruction, target, sp)
             return
-        for skipped, outer in enumerate(reversed(self.frames[-_MOST_SKIPPED:])):
+        for skipped, outer in enumerate(reversed(self._calls.frames[-_MOST_SKIPPED:])):
             if outer.return_address == target and sp >= outer.cfa:
                 for _ in range(skipped):
                     self._leave_unchecked()
@@ -178,14 +169,14 @@ class CallTracker:
                 return
             if outer.owner_of_convention is not None:
                 break
-        self._machine.checks.wrong_return(instruction, target, sp)
+        self._monitor.wrong_return(instruction, target, sp)
         # The rule is switched off: go along with the program.
-        while len(self.frames) > 1 and self.top.cfa < sp:
+        while len(self._calls.frames) > 1 and self._calls.top.cfa < sp:
             self._leave_unchecked()
         if target == EXIT:
             raise Returned
 
     def _leave_unchecked(self) -> None:
-        if self._machine.observer:
-            self._machine.observer.leaving(self.top)
+        if self._guest.observer:
+            self._guest.observer.leaving(self._calls.top)
         self._pop()

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
+from callframe.machine.guest.functions import GuestFunction
 from callframe.machine.guest.instruction import Decoded
-
-if TYPE_CHECKING:
-    from callframe.machine.guest.functions import GuestFunction
-    from callframe.machine.guest.segments import BlockSegment
+from callframe.machine.guest.segments import BlockSegment
 
 
 class PastCall(NamedTuple):
@@ -77,7 +75,7 @@ class Activation:
         """A snapshot of the registers."""
         self.first_step = step
         self.owner_of_convention: GuestFunction | None = None
-        """The function whose convention must hold at the return; a tail call may hand its debt on."""
+        """The function whose convention must hold at the return; a tail call may pass that duty on."""
         self.opaque = False
         """The caller may rely on nothing but the convention."""
         self.stale = 0
@@ -118,6 +116,17 @@ class Activation:
     def calls_made(self) -> list[PastCall]:
         """The latest first."""
         return sorted((self.made or {}).values(), key=lambda made: -made.step)
+
+
+class CallStack:
+    def __init__(self, first: Activation) -> None:
+        self.top = first
+        self.frames = [first]
+        self.stale = 0
+        """The registers that a call has lost and that nothing has written since."""
+        self.max_depth = 1
+        self.deepest_step = 0
+        """When the first call of the greatest depth began."""
 
 
 class Observer:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from callframe.findings import Step
-from callframe.machine import runtime
 from callframe.machine.guest import memory
 from callframe.machine.guest.image import LinkedImage
 from callframe.machine.guest.instruction import SP, UNKNOWN, Decoded
@@ -20,17 +19,21 @@ _LONGEST = 16
 
 class GuestCode:
     def __init__(
-        self, image: LinkedImage, cpu: Processor, guest: memory.AddressSpace, *, intel: bool
+        self, image: LinkedImage, cpu: Processor, space: memory.AddressSpace, *, intel: bool
     ) -> None:
         self._image = image
         self._cpu = cpu
-        self._memory = guest
+        self._memory = space
         self._intel = intel
         self._decoded: dict[int, Decoded] = {}
         self._reserved = cpu.mask(image.abi.reserved)
         self.breakpoints: set[int] = set()
         self.watched: set[int] = set()
         """Addresses at which a segment must start."""
+        space.map(memory.STUBS, memory.STUB_SPACE, writable=False, executable=True)
+        space.place(EXIT, cpu.stub(0, None))
+        for address, routine in image.routines.items():
+            space.place(address, cpu.stub(routine.pops, routine.link))
 
     def is_hosted(self, address: int) -> bool:
         return memory.STUBS <= address < memory.RUNTIME_DATA
@@ -100,11 +103,3 @@ class GuestCode:
         return BlockSegment(
             instructions, end, attention=self._needs_attention(instructions[0]), hosted=self.is_hosted(start)
         )
-
-    def install_stubs(self) -> None:
-        image, cpu = self._image, self._cpu
-        self._memory.map(memory.STUBS, runtime.STUB_SPACE, writable=False, executable=True)
-        self._memory.place(EXIT, cpu.stub(0, None))
-        for address, name in image.imports.items():
-            if routine := runtime.find_routine(name, image.abi):
-                self._memory.place(address, cpu.stub(routine.pops, routine.link))

@@ -1,4 +1,4 @@
-"""What is known of each function that a run enters, and what it keeps_convention its caller."""
+"""What is known of each function that a run enters, and which convention it must keep."""
 
 from __future__ import annotations
 
@@ -12,10 +12,8 @@ from callframe.abi import ABIS, Abi
 from callframe.abi.ctype import Prototype
 from callframe.abi.signature import Signature
 from callframe.load.program import Program
-from callframe.machine import runtime
-from callframe.machine.guest.image import LinkedImage, is_private
+from callframe.machine.guest.image import LinkedImage, Routine, is_private
 from callframe.machine.guest.processor import Processor
-from callframe.machine.runtime.routine import Routine
 
 _T = TypeVar("_T")
 _COLD_PART = re.compile(r".*\.cold(\.\d+)?")
@@ -126,7 +124,7 @@ class Functions:
         image = self._image
         if address in image.imports:
             name = image.imports[address]
-            routine = runtime.find_routine(name, image.abi)
+            routine = image.routines.get(address)
             helper = routine is not None and routine.shape is None
             return GuestFunction(name, address, self.convention(image.abi), helper=helper, routine=routine)
         placed = image.placed_at(address)

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from callframe.abi import Abi
 from callframe.findings import Step
@@ -39,6 +39,17 @@ class Placed(NamedTuple):
     executable: bool
 
 
+class Routine(NamedTuple):
+    """A function of the runtime: Python code behind an address that the guest can call."""
+
+    body: Callable[..., Any]
+    """It takes the host and then the named arguments."""
+    shape: str | None
+    """As for `scalars.prototype_of`. None for a helper that handles the registers itself."""
+    pops: int = 0
+    link: str | None = None
+
+
 class Named(NamedTuple):
     symbol: Symbol
     address: int
@@ -54,6 +65,8 @@ class LinkedImage:
     """Sorted by address."""
     imports: Mapping[int, str]
     """The address given to each symbol that no input defines."""
+    routines: Mapping[int, Routine]
+    """Those of the imports that the runtime serves."""
     words: Mapping[int, int] = field(default_factory=dict)
     """Import slots, with the address that each must hold."""
     thread_data: bytes = b""

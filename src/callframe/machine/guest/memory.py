@@ -14,7 +14,9 @@ from callframe.machine.guest.stops import BadAccess
 PAGE = 4096
 UNDEFINED = 0x0010_0000
 """Unmapped: the addresses of symbols that nothing defines."""
+UNDEFINED_SPACING = 256
 STUBS = 0x0030_0000
+STUB_SPACE = 0x11000
 RUNTIME_DATA = 0x0038_0000
 TEXT = 0x0040_0000
 COURSE_DATA = 0x1000_0000

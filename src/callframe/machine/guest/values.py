@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING
 
 from callframe.abi.ctype import CType, Field
 from callframe.machine.guest.floats import DOUBLE, SINGLE, to_float
 from callframe.machine.guest.passing import to_number
 from callframe.machine.guest.processor import is_marker
+from callframe.machine.guest.state import Guest
 from callframe.machine.model import Value
-
-if TYPE_CHECKING:
-    from callframe.machine.engine import Machine
 
 _LONGEST_STRING = 40
 _SMALL = 1 << 20
@@ -66,25 +63,25 @@ def quoted(data: bytes) -> str:
     return '"' + data.decode(errors="replace").translate(_SPELLED) + '"'
 
 
-def shown(machine: Machine, ctype: CType, data: bytes) -> str:
+def shown(guest: Guest, ctype: CType, data: bytes) -> str:
     value = decoded(ctype, data)
     if is_character(ctype) and b" " <= data <= b"~":
         return f"'{data.decode()}'"
     if ctype.kind != "pointer" or not isinstance(value, int):
         return plain_text(value)
-    text, ended, _ = machine.memory.peek(value, _LONGEST_STRING + 1).partition(b"\0")
+    text, ended, _ = guest.memory.peek(value, _LONGEST_STRING + 1).partition(b"\0")
     if is_character(ctype.pointee) and (text or ended):
         return quoted(text[:_LONGEST_STRING]) + ("" if ended else "...")
     return f"{value:#x}" if value else "NULL"
 
 
-def word_text(machine: Machine, bits: int, size: int) -> str:
+def word_text(guest: Guest, bits: int, size: int) -> str:
     """A value of unknown type: small ones in decimal, addresses and the rest in hex."""
     number = signed(bits, 8 * size)
-    if size == 8 and bits >> 32 == 0 and abs(signed(bits, 32)) < _SMALL and machine.abi.family == "x86":
+    if size == 8 and bits >> 32 == 0 and abs(signed(bits, 32)) < _SMALL and guest.abi.family == "x86":
         number = signed(bits, 32)
-    marked = is_marker(bits) or bits == machine.image.global_pointer
-    return f"{bits:#x}" if marked or abs(number) >> 40 or machine.memory.region_at(bits) else str(number)
+    marked = is_marker(bits) or bits == guest.image.global_pointer
+    return f"{bits:#x}" if marked or abs(number) >> 40 or guest.memory.region_at(bits) else str(number)
 
 
 def guessed_real(bits: int) -> float:

@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from callframe.machine.guest.image import LinkedImage
+from callframe.machine.guest.state import Guest
 from callframe.machine.model import BacktraceEntry
-
-if TYPE_CHECKING:
-    from callframe.machine.engine import Machine
 
 _NEVER_FOLDED = 16
 _LONGEST_CYCLE = 12
@@ -26,11 +24,11 @@ class Level(NamedTuple):
     tail_calls: int = 0
 
 
-def true_levels(machine: Machine) -> list[Level]:
+def true_levels(guest: Guest) -> list[Level]:
     """Innermost first."""
     levels = []
-    address: int | None = machine.place.address
-    for frame in reversed(machine.calls.frames):
+    address: int | None = guest.place.address
+    for frame in reversed(guest.calls.frames):
         function = frame.function
         levels.append(Level(function.name, address if function.unit else None, frame.cfa, frame.tail_calls))
         address = frame.call and frame.call.address

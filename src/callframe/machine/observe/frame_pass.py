@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from callframe.machine.engine import Machine
 from callframe.machine.guest.calls import Activation
 from callframe.machine.guest.functions import GuestFunction
 from callframe.machine.guest.instruction import SP, Decoded
+from callframe.machine.guest.state import Guest
 from callframe.machine.observe import layouts
 from callframe.machine.observe.tracing import CallRecord, Tracer
 from callframe.machine.recording import SlotRow
@@ -39,7 +39,7 @@ class ObservedCall:
 class FramePass(Tracer):
     """Notes the moments, the calls, and what each call stores."""
 
-    def __init__(self, machine: Machine) -> None:
+    def __init__(self, guest: Guest) -> None:
         self.calls: list[ObservedCall] = []
         self.moments: list[tuple[int, int, int]] = []
         self.returns: dict[int, CallRecord] = {}
@@ -47,8 +47,8 @@ class FramePass(Tracer):
         self._live: list[ObservedCall] = []
         self._moved: tuple[ObservedCall, int] | None = None
         # Each return takes an instruction, so no more of the calls under way can come into view.
-        self._outer = max(len(machine.calls.frames) - machine.plan.limits.trace - OUTER_CALLS, 0)
-        super().__init__(machine, 4 * (machine.plan.limits.trace + OUTER_CALLS), self._outer)
+        self._outer = max(len(guest.calls.frames) - guest.plan.limits.trace - OUTER_CALLS, 0)
+        super().__init__(guest, 4 * (guest.plan.limits.trace + OUTER_CALLS), self._outer)
         for call, inner in pairwise(self.calls):
             call.lowest = inner.cfa
 
@@ -57,7 +57,7 @@ class FramePass(Tracer):
         replaced = self._live.pop().function.name if tail else None
         parent, depth = self._live[-1].index if self._live else -1, self._outer + len(self._live) + 1
         noted = None if frame.function.helper else self.open[-1]
-        first, sp = len(self.moments), self._machine.cpu.sp
+        first, sp = len(self.moments), self._guest.cpu.sp
         self.calls.append(
             ObservedCall(
                 len(self.calls), parent, frame.function, frame.cfa, depth, first, replaced, noted, sp
@@ -73,19 +73,19 @@ class FramePass(Tracer):
             self._live.pop()
 
     def stepping(self, instruction: Decoded) -> None:
-        machine, call = self._machine, self._live[-1]
-        sp, fp = machine.cpu.pointers
+        guest, call = self._guest, self._live[-1]
+        sp, fp = guest.cpu.pointers
         self.moments.append((instruction.address, call.index, sp))
         self.used |= instruction.writes | instruction.reads
         if self._moved:
             self._moved[0].moves.setdefault(self._moved[1], sp)
-        self._moved = (call, machine.image.printed(instruction.address)) if instruction.sp else None
+        self._moved = (call, guest.image.printed(instruction.address)) if instruction.sp else None
         call.lowest = min(call.lowest, sp)
-        access, frame = instruction.access, machine.calls.top
+        access, frame = instruction.access, guest.calls.top
         if access and access.stores and len(call.stores) < _MOST_STORES:
             address = (sp if access.at.base == SP else fp) + access.at.offset
-            if sp - machine.abi.red_zone - _REACH <= address < call.cfa:
-                untouched = access.register is not None and not frame.written & machine.cpu.bit.get(
+            if sp - guest.abi.red_zone - _REACH <= address < call.cfa:
+                untouched = access.register is not None and not frame.written & guest.cpu.bit.get(
                     access.register, -1
                 )
                 below = address < sp and instruction.sp is None
@@ -96,4 +96,4 @@ class FramePass(Tracer):
                 call.stores.setdefault(offset, row)
 
     def end(self) -> None:
-        self.moments.append((-1, self._live[-1].index, self._machine.cpu.sp))
+        self.moments.append((-1, self._live[-1].index, self._guest.cpu.sp))

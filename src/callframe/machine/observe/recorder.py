@@ -6,6 +6,7 @@ from callframe.frame.model import Frame
 from callframe.machine.engine import Machine
 from callframe.machine.guest.functions import GuestFunction
 from callframe.machine.guest.plan import RunPlan
+from callframe.machine.guest.state import Guest
 from callframe.machine.guest.stops import Exited, Paused, Returned
 from callframe.machine.model import TracedCall
 from callframe.machine.observe import layouts
@@ -29,15 +30,15 @@ def _stepping_machine(plan: RunPlan, start: int) -> Machine:
 class _Frames:
     """Gives each call its rows. Calls that did the same share them."""
 
-    def __init__(self, machine: Machine, find_frame: FrameFinder) -> None:
-        self._machine = machine
+    def __init__(self, guest: Guest, find_frame: FrameFinder) -> None:
+        self._guest = guest
         self._find_frame = find_frame
         self._known: dict[object, int] = {}
         self.static: dict[GuestFunction, Frame | None] = {}
         self.layouts: list[tuple[SlotRow, ...]] = []
 
     def layout_of(self, call: ObservedCall) -> int:
-        function, placed = call.function, self._machine.image.placed_at(call.function.address)
+        function, placed = call.function, self._guest.image.placed_at(call.function.address)
         if function not in self.static:
             entry = function.address - placed.shift if placed else 0
             self.static[function] = self._find_frame(placed.unit, entry, function.name) if placed else None
@@ -52,9 +53,9 @@ class _Frames:
 
     def _rows(self, call: ObservedCall, frame: Frame, bases: dict[str, int]) -> tuple[SlotRow, ...]:
         """What lies above the CFA is drawn in the caller's frame, so only the first call has it."""
-        abi, first = self._machine.abi, call.depth == 1
+        abi, first = self._guest.abi, call.depth == 1
         known = [row for row in layouts.static_rows(frame, bases, abi.word) if row.offset < 0 or first]
-        pushed = abi.link_register is None and not (first and self._machine.plan.start.process)
+        pushed = abi.link_register is None and not (first and self._guest.plan.start.process)
         return layouts.merged(known, call.stores, call.lowest - call.cfa, abi, pushed=pushed)
 
 
@@ -62,14 +63,15 @@ def record(plan: RunPlan, find_frame: FrameFinder, start: int) -> Recording:
     """From instruction number `start`, which the run must reach."""
     limit = min(start + plan.limits.trace, plan.limits.steps)
     machine = _stepping_machine(plan, start)
-    frame_pass = FramePass(machine)
+    guest = machine.guest
+    frame_pass = FramePass(guest)
     stop = machine.run(limit)
     ended = isinstance(stop, Returned | Exited)
     if ended:
         frame_pass.end()
     traced = dict(zip(frame_pass.noted, frame_pass.finish(), strict=True))
     dropped = max(min(call for _, call, _ in frame_pass.moments) - OUTER_CALLS, 0)
-    frames = _Frames(machine, find_frame)
+    frames = _Frames(guest, find_frame)
     calls = [
         RecordedCall(
             parent=max(call.parent - dropped, -1),
@@ -85,30 +87,30 @@ def record(plan: RunPlan, find_frame: FrameFinder, start: int) -> Recording:
     ]
     slots = {(call.cfa + row.offset, row) for call in calls for row in frames.layouts[call.layout]}
     cells = {cell_key(address, row): (address, row) for address, row in sorted(slots)}
-    used = machine.cpu.names(frame_pass.used | machine.cpu.bit[machine.abi.stack_pointer])
-    registers = [*machine.cpu.integers, *(name for name in machine.cpu.floats if name in used)]
+    used = guest.cpu.names(frame_pass.used | guest.cpu.bit[guest.abi.stack_pointer])
+    registers = [*guest.cpu.integers, *(name for name in guest.cpu.floats if name in used)]
     twin = _stepping_machine(plan, start)
-    value_pass = ValuePass(twin, registers, cells)
+    value_pass = ValuePass(twin.guest, registers, cells)
     twin.run(limit)
     if ended:
         value_pass.stepping(None)
     events = {moment: _return_text(traced[noted]) for moment, noted in frame_pass.returns.items()}
     addresses = _listed_addresses(
-        machine, {address for address, _, _ in frame_pass.moments}, list(frames.static)
+        guest, {address for address, _, _ in frame_pass.moments}, list(frames.static)
     )
     index_of = {address: index for index, address in enumerate(addresses)}
     return Recording(
         start=start,
-        top=machine.stack.origin,
-        stack_pointer=machine.abi.stack_pointer,
-        frame_pointer=machine.abi.frame_pointer,
+        top=guest.stack.origin,
+        stack_pointer=guest.abi.stack_pointer,
+        frame_pointer=guest.abi.frame_pointer,
         registers=registers,
-        preserved=[name for name, _ in machine.abi.preserved],
+        preserved=[name for name, _ in guest.abi.preserved],
         used=used,
-        code=[_listed(machine, address) for address in addresses],
-        sources=machine.image.sources,
+        code=[_listed(guest, address) for address in addresses],
+        sources=guest.image.sources,
         compiled=[
-            unit.source.path for unit in machine.image.units if unit.source and unit.source.language == "c"
+            unit.source.path for unit in guest.image.units if unit.source and unit.source.language == "c"
         ],
         calls=calls,
         layouts=frames.layouts,
@@ -129,18 +131,18 @@ def _return_text(call: TracedCall) -> str:
     return f"{_title(call)} returned {call.result or ''}".rstrip()
 
 
-def _listed_addresses(machine: Machine, run: set[int], functions: list[GuestFunction]) -> list[int]:
+def _listed_addresses(guest: Guest, run: set[int], functions: list[GuestFunction]) -> list[int]:
     addresses = run - {-1}
     for function in functions:
         address = function.address
         for _ in range(_MOST_LISTED if function.unit else 0):
             addresses.add(address)
-            address = machine.code.at(address).end
-            if address in machine.functions.starts or not machine.image.is_code(address):
+            address = guest.code.at(address).end
+            if address in guest.functions.starts or not guest.image.is_code(address):
                 break
     return sorted(addresses)
 
 
-def _listed(machine: Machine, address: int) -> Listed:
-    step = machine.code.step(address)
-    return Listed(step.address, step.instruction, machine.functions.around(address), step.file, step.line)
+def _listed(guest: Guest, address: int) -> Listed:
+    step = guest.code.step(address)
+    return Listed(step.address, step.instruction, guest.functions.around(address), step.file, step.line)

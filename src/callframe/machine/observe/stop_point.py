@@ -1,4 +1,4 @@
-"""Finds the moment at which a backtrace is taken, and a machine that has stopped there."""
+"""Finds the moment at which a backtrace is taken, and a guest that has stopped there."""
 
 from __future__ import annotations
 
@@ -7,9 +7,10 @@ import re
 
 from callframe.errors import CallframeError
 from callframe.machine.call.start import function_address
-from callframe.machine.engine import Machine
+from callframe.machine.engine import Machine, replay
 from callframe.machine.guest.image import LinkedImage
 from callframe.machine.guest.instruction import SP
+from callframe.machine.guest.state import Guest
 from callframe.machine.guest.stops import Paused
 
 _LONGEST_PROLOGUE = 24
@@ -33,19 +34,20 @@ def addresses_of(image: LinkedImage, place: str) -> tuple[list[int], bool]:
     return found, False
 
 
-def first_arrival(machine: Machine, addresses: list[int]) -> int | None:
+def first_arrival(guest: Guest, addresses: list[int]) -> int | None:
     """The step at which a finished run first came to one of these addresses."""
-    twin = Machine(machine.plan)
-    twin.break_at(addresses)
-    stop = twin.run(machine.steps + 1)
+    again = Machine(guest.plan)
+    again.break_at(addresses)
+    stop, twin = again.run(guest.steps + 1), again.guest
     return twin.steps if isinstance(stop, Paused) and twin.place.address in addresses else None
 
 
-def in_body(machine: Machine, entry_step: int) -> Machine:
+def in_body(guest: Guest, entry_step: int) -> Guest:
     """Just past the prologue of the function that a finished run entered at this step."""
-    twin = machine.replay(entry_step)
+    again = replay(guest.plan, entry_step)
+    twin = again.guest
     if twin.steps != entry_step or twin.calls.top.first_step != entry_step or twin.calls.top.function.routine:
-        return machine.replay(max(entry_step - 1, 0))
+        return replay(guest.plan, max(entry_step - 1, 0)).guest
     address, length = twin.place.address, 0
     for count in range(1, _LONGEST_PROLOGUE):
         instruction = twin.code.at(address)
@@ -59,5 +61,5 @@ def in_body(machine: Machine, entry_step: int) -> Machine:
         ):
             length = count
         address = instruction.end
-    twin.run(min(entry_step + length, machine.place_step))
+    again.run(min(entry_step + length, guest.place_step))
     return twin

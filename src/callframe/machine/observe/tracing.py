@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 from callframe.machine.call.results import guessed_result
 from callframe.machine.guest import passing
@@ -12,12 +11,10 @@ from callframe.machine.guest.calls import Activation, Observer
 from callframe.machine.guest.functions import GuestFunction
 from callframe.machine.guest.instruction import SP
 from callframe.machine.guest.segments import BlockSegment
+from callframe.machine.guest.state import Guest
 from callframe.machine.guest.stops import BadAccess
 from callframe.machine.guest.values import guessed_real, shown, word_text
 from callframe.machine.model import TracedCall
-
-if TYPE_CHECKING:
-    from callframe.machine.engine import Machine
 
 _STACK_WORDS = 8
 """How many stack arguments are shown of a function that has no prototype."""
@@ -40,9 +37,9 @@ class CallRecord:
 
 
 class Tracer(Observer):
-    def __init__(self, machine: Machine, limit: int, outer: int = 0) -> None:
+    def __init__(self, guest: Guest, limit: int, outer: int = 0) -> None:
         """Of the calls that are under way already, the `outer` ones are left out."""
-        self._machine = machine
+        self._guest = guest
         self._limit = limit
         self.noted: list[CallRecord] = []
         self.missed = 0
@@ -51,12 +48,12 @@ class Tracer(Observer):
         self._depths = [outer]
         self._stack_words: dict[GuestFunction, int] = {}
         self._frames: list[Activation] = []
-        machine.observer = self
-        for frame in machine.calls.frames[outer:]:
+        guest.observer = self
+        for frame in guest.calls.frames[outer:]:
             self.entered(frame, tail=False)
 
     def entered(self, frame: Activation, *, tail: bool) -> None:
-        machine, function = self._machine, frame.function
+        guest, function = self._guest, frame.function
         before = None
         if tail:
             before = self._close()
@@ -66,17 +63,15 @@ class Tracer(Observer):
             self.missed += not function.helper
             self.open.append(before)
             return
-        noted = CallRecord(function, self._depths[-1], frame.cfa, machine.cpu.sp, before)
+        noted = CallRecord(function, self._depths[-1], frame.cfa, guest.cpu.sp, before)
         noted.chain = before.chain if before else []
         noted.chain.append(noted)
         # The registers of a call that began before the tracer did are in its snapshot alone.
-        is_new = tail or frame.first_step == machine.steps
+        is_new = tail or frame.first_step == guest.steps
         noted.arguments = self._declared_arguments(frame) if is_new else None
         if noted.arguments is None:
-            noted.registers = machine.cpu.snapshot() if is_new else frame.entry
-            noted.stack = machine.memory.peek(
-                frame.cfa + machine.abi.shadow_space, _STACK_WORDS * machine.abi.word
-            )
+            noted.registers = guest.cpu.snapshot() if is_new else frame.entry
+            noted.stack = guest.memory.peek(frame.cfa + guest.abi.shadow_space, _STACK_WORDS * guest.abi.word)
         self.noted.append(noted)
         self.open.append(noted)
 
@@ -90,7 +85,7 @@ class Tracer(Observer):
     def _learn(self, function: GuestFunction, frame: Activation) -> None:
         """The first run of each segment is taken for one path, to find the stack arguments that it loads."""
         function.inputs |= frame.inputs
-        abi = self._machine.abi
+        abi = self._guest.abi
         path = [each for segment in frame.seen for each in segment.instructions if each.flow != "call"]
         if not path or frame.tail_calls or self._stack_words.get((function), -1) >= _STACK_WORDS:
             return
@@ -104,7 +99,7 @@ class Tracer(Observer):
 
     def served(self, arguments: list[str], result: str | None) -> None:
         noted = self.open[-1]
-        if noted and noted.function is self._machine.calls.top.function:
+        if noted and noted.function is self._guest.calls.top.function:
             noted.arguments, noted.result = arguments, result
 
     def leaving(self, frame: Activation) -> None:
@@ -116,15 +111,15 @@ class Tracer(Observer):
             each.result, each.returned = result, True
 
     def _declared_arguments(self, frame: Activation) -> list[str] | None:
-        machine, signature = self._machine, frame.function.signature
-        prototype = machine.functions.prototype(frame.function)
+        guest, signature = self._guest, frame.function.signature
+        prototype = guest.functions.prototype(frame.function)
         if prototype is None or signature is None:
             return None
         texts = []
         for parameter, placement in zip(prototype.parameters, signature.parameters, strict=False):
             try:
                 text = shown(
-                    machine, parameter.type, passing.fetch(machine.cpu, machine.memory, placement, frame.cfa)
+                    guest, parameter.type, passing.fetch(guest.cpu, guest.memory, placement, frame.cfa)
                 )
             except BadAccess:
                 text = "?"
@@ -132,29 +127,29 @@ class Tracer(Observer):
         return texts + ["..."] * prototype.variadic
 
     def _result(self, function: GuestFunction, frame: Activation) -> str | None:
-        machine, prototype = self._machine, self._machine.functions.prototype(function)
+        guest, prototype = self._guest, self._guest.functions.prototype(function)
         if prototype is None or function.signature is None:
-            guess = guessed_result(machine, frame, always=len(machine.calls.frames) == 1)
+            guess = guessed_result(guest, frame, always=len(guest.calls.frames) == 1)
             return guess.text if guess else None
         placement = function.signature.result
         if placement is None or prototype.result is None:
             return None
         if placement.by_reference:
             return "{...}"
-        return shown(machine, prototype.result, passing.fetch(machine.cpu, machine.memory, placement, 0))
+        return shown(guest, prototype.result, passing.fetch(guest.cpu, guest.memory, placement, 0))
 
     def _guessed_arguments(self, noted: CallRecord) -> Iterator[str]:
-        machine, cpu = self._machine, self._machine.cpu
+        guest, cpu = self._guest, self._guest.cpu
         abi = noted.function.convention.abi
         fastcall = ("ecx", "edx") if noted.function.name.startswith("@") else ()
         for name in dict.fromkeys((*abi.integer_arguments, *fastcall, *abi.float_arguments)):
             if noted.function.inputs & cpu.bit.get(name, 0):
                 bits = cpu.value_in(noted.registers, name)
-                value = guessed_real(bits) if name in cpu.floats else word_text(machine, bits, abi.word)
+                value = guessed_real(bits) if name in cpu.floats else word_text(guest, bits, abi.word)
                 yield f"{name}={value}"
         for index in range(self._stack_words.get(noted.function, 0)):
             data = noted.stack[index * abi.word :][: abi.word]
-            yield word_text(machine, int.from_bytes(data, "little"), abi.word)
+            yield word_text(guest, int.from_bytes(data, "little"), abi.word)
 
     def finish(self) -> list[TracedCall]:
         """Call it once, when the run has stopped."""
@@ -174,7 +169,7 @@ class Tracer(Observer):
                 result=noted.result,
                 depth=noted.depth,
                 sp=noted.sp,
-                stack=max(self._machine.stack.origin - noted.sp, 0),
+                stack=max(self._guest.stack.origin - noted.sp, 0),
                 tail=noted.replaces is not None,
                 returned=noted.returned,
             )

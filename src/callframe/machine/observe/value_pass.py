@@ -7,10 +7,10 @@ from collections import defaultdict
 
 import unicorn
 
-from callframe.machine.engine import Machine
 from callframe.machine.guest.calls import Observer
 from callframe.machine.guest.instruction import Decoded
 from callframe.machine.guest.processor import is_marker
+from callframe.machine.guest.state import Guest
 from callframe.machine.guest.values import guessed_real, quoted, word_text
 from callframe.machine.recording import History, SlotRow
 
@@ -22,8 +22,8 @@ _GRAIN = 8
 class ValuePass(Observer):
     """Writes the history of every register and slot."""
 
-    def __init__(self, machine: Machine, registers: list[str], cells: dict[str, tuple[int, SlotRow]]) -> None:
-        self._machine = machine
+    def __init__(self, guest: Guest, registers: list[str], cells: dict[str, tuple[int, SlotRow]]) -> None:
+        self._guest = guest
         self._registers = registers
         self._cells = cells
         self._near: dict[int, list[str]] = defaultdict(list)
@@ -34,10 +34,10 @@ class ValuePass(Observer):
         self._moment = self._printed = self._stale = 0
         self._before = b""
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
-        self._dirty = {key for key, (address, _) in cells.items() if address >= machine.cpu.sp}
-        machine.observer = self
-        machine.memory.on_write = self._stored
-        machine.cpu.uc.hook_add(
+        self._dirty = {key for key, (address, _) in cells.items() if address >= guest.cpu.sp}
+        guest.observer = self
+        guest.memory.on_write = self._stored
+        guest.cpu.uc.hook_add(
             unicorn.UC_HOOK_MEM_WRITE, lambda uc, kind, at, size, *_: self._stored(at, size)
         )
 
@@ -56,49 +56,49 @@ class ValuePass(Observer):
         self.histories[key][1].append(text)
 
     def stepping(self, instruction: Decoded | None) -> None:
-        machine, cpu = self._machine, self._machine.cpu
+        guest, cpu = self._guest, self._guest.cpu
         now = cpu.snapshot()
         for name in self._registers:
             if now[cpu.spans[name]] != self._before[cpu.spans[name]]:
                 self._note(name, self._register_text(name, cpu.value_in(now, name)))
         for key in sorted(self._dirty):
             self._note(key, self._cell_text(*self._cells[key]))
-        if machine.calls.stale != self._stale:
+        if guest.calls.stale != self._stale:
             self._note(
-                "lost", " ".join(each for each in cpu.names(machine.calls.stale) if each in self._registers)
+                "lost", " ".join(each for each in cpu.names(guest.calls.stale) if each in self._registers)
             )
-        if printed := machine.console.output[1][self._printed :]:
+        if printed := guest.console.output[1][self._printed :]:
             self._note("output", self._decoder.decode(printed))
-        self._before, self._stale, self._dirty = now, machine.calls.stale, set()
+        self._before, self._stale, self._dirty = now, guest.calls.stale, set()
         self._printed += len(printed)
         self._moment += 1
 
     def _register_text(self, name: str, bits: int) -> str:
-        if name == self._machine.abi.stack_pointer:
+        if name == self._guest.abi.stack_pointer:
             return f"{bits:#x}"
-        if name in self._machine.cpu.floats:
+        if name in self._guest.cpu.floats:
             return self._real_text(bits)
-        return self._code_text(bits) if name == self._machine.abi.link_register else self._word_text(bits)
+        return self._code_text(bits) if name == self._guest.abi.link_register else self._word_text(bits)
 
     def _real_text(self, bits: int) -> str:
         bits %= 1 << 64
         return f"{bits:#x}" if is_marker(bits) else repr(guessed_real(bits))
 
     def _word_text(self, bits: int, size: int | None = None) -> str:
-        return word_text(self._machine, bits, size or self._machine.abi.word)
+        return word_text(self._guest, bits, size or self._guest.abi.word)
 
     def _code_text(self, address: int) -> str:
-        machine = self._machine
-        if address == machine.calls.frames[0].return_address:
+        guest = self._guest
+        if address == guest.calls.frames[0].return_address:
             return "(the caller)"
-        if not machine.image.is_code(address - 1):
+        if not guest.image.is_code(address - 1):
             return self._word_text(address)
-        place = machine.image.line_at(address)
-        name = machine.functions.around(address - 1)
-        return f"{name}, line {place.line}" if place else machine.image.name_of(address)
+        place = guest.image.line_at(address)
+        name = guest.functions.around(address - 1)
+        return f"{name}, line {place.line}" if place else guest.image.name_of(address)
 
     def _cell_text(self, address: int, row: SlotRow) -> str:
-        data = self._machine.memory.peek(address, min(row.size, _SHOWN_BYTES))
+        data = self._guest.memory.peek(address, min(row.size, _SHOWN_BYTES))
         bits, more = int.from_bytes(data, "little"), "..." * (row.size > len(data))
         if row.style == "text":
             text, ended, _ = data.partition(b"\0")

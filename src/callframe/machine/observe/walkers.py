@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from callframe.errors import CallframeError
 from callframe.machine.guest.code import EXIT
+from callframe.machine.guest.state import Guest
 from callframe.machine.guest.stops import BadAccess
 from callframe.machine.model import Walk
 from callframe.machine.observe.backtrace import Level, backtrace, true_levels
 from callframe.unwind.model import RETURN_ADDRESS, Location, Row
-
-if TYPE_CHECKING:
-    from callframe.machine.engine import Machine
 
 Method = Literal["frame-pointer", "unwind"]
 _Found = Iterator[tuple[int, int]]
@@ -24,11 +22,11 @@ class _Stuck(Exception):
     pass
 
 
-def walk(machine: Machine, method: Method) -> Walk:
-    frames, truth = machine.calls.frames[::-1], true_levels(machine)
+def walk(guest: Guest, method: Method) -> Walk:
+    frames, truth = guest.calls.frames[::-1], true_levels(guest)
     calls = {frame.return_address: level for frame, level in zip(frames, truth[1:], strict=False)}
     levels, right, problem = [truth[0]._replace(tail_calls=0)], 1, None
-    steps = _by_frame_pointer(machine) if method == "frame-pointer" else _by_tables(machine)
+    steps = _by_frame_pointer(guest) if method == "frame-pointer" else _by_tables(guest)
     explain = _frame_pointer_problem if method == "frame-pointer" else _table_problem
     try:
         for index, (cfa, address) in enumerate(steps):
@@ -36,18 +34,18 @@ def walk(machine: Machine, method: Method) -> Walk:
             if expected and expected.return_address is None:
                 break
             # A frame record may be a copy, lower down; it is right if it is this frame's own.
-            inner = frames[index - 1].cfa if expected and index else machine.cpu.sp
+            inner = frames[index - 1].cfa if expected and index else guest.cpu.sp
             own = expected and (
                 inner < cfa <= expected.cfa if method == "frame-pointer" else cfa == expected.cfa
             )
             if expected and not (own and address == expected.return_address):
-                problem = explain(machine, truth, index, cfa, address)
+                problem = explain(guest, truth, index, cfa, address)
             if address == EXIT or len(levels) > len(frames) + 2:
                 break
-            known = calls.get(address) or Level(machine.functions.around(address), address)
+            known = calls.get(address) or Level(guest.functions.around(address), address)
             levels.append(Level(known.function, known.address))
             right += problem is None
-            if not machine.image.is_code(address):
+            if not guest.image.is_code(address):
                 break
     except (_Stuck, BadAccess) as stuck:
         why = (
@@ -57,12 +55,12 @@ def walk(machine: Machine, method: Method) -> Walk:
         )
         if right < len(frames):
             problem = problem or f"the walk ends in {truth[right - 1].function}: {why}"
-    return Walk(method, backtrace(levels, machine.image), right, problem)
+    return Walk(method, backtrace(levels, guest.image), right, problem)
 
 
-def _by_frame_pointer(machine: Machine) -> _Found:
-    abi, memory = machine.abi, machine.memory
-    pointer, floor = machine.cpu.get(abi.frame_pointer), machine.cpu.sp
+def _by_frame_pointer(guest: Guest) -> _Found:
+    abi, memory = guest.abi, guest.memory
+    pointer, floor = guest.cpu.get(abi.frame_pointer), guest.cpu.sp
     while True:
         cfa = pointer if abi.family == "riscv" else pointer + 2 * abi.word
         if cfa - 2 * abi.word < floor or not memory.region_at(cfa - 1):
@@ -71,35 +69,31 @@ def _by_frame_pointer(machine: Machine) -> _Found:
         pointer, floor = memory.number(cfa - 2 * abi.word), cfa
 
 
-def _frame_pointer_problem(
-    machine: Machine, truth: Sequence[Level], index: int, cfa: int, address: int
-) -> str:
-    name, register = truth[index].function, machine.abi.frame_pointer
+def _frame_pointer_problem(guest: Guest, truth: Sequence[Level], index: int, cfa: int, address: int) -> str:
+    name, register = truth[index].function, guest.abi.frame_pointer
     if cfa > (truth[index].cfa or 0) and index + 1 < len(truth):
         missed = truth[index + 1].function
         return (
             f"{name} has set up no frame record here, so {register} is an outer one and {missed} is skipped"
         )
-    if machine.abi.name == "win64":
+    if guest.abi.name == "win64":
         return f"{register} points into the frame of {name} and not at a record: win64 keeps no chain"
-    return f"in {name}, {register} leads to {machine.image.name_of(address)}, which is not its return address"
+    return f"in {name}, {register} leads to {guest.image.name_of(address)}, which is not its return address"
 
 
-def _table_problem(machine: Machine, truth: Sequence[Level], index: int, cfa: int, address: int) -> str:
+def _table_problem(guest: Guest, truth: Sequence[Level], index: int, cfa: int, address: int) -> str:
     name, true_cfa = truth[index].function, truth[index].cfa or 0
     if cfa != true_cfa:
         side = "low" if cfa < true_cfa else "high"
         return f"the unwind table puts the CFA of {name} {abs(cfa - true_cfa):,} bytes too {side}"
-    return (
-        f"where the table looks for the return address of {name}, it finds {machine.image.name_of(address)}"
-    )
+    return f"where the table looks for the return address of {name}, it finds {guest.image.name_of(address)}"
 
 
-def _row_at(machine: Machine, address: int, *, innermost: bool) -> Row:
-    abi, placed = machine.abi, machine.image.placed_at(address)
+def _row_at(guest: Guest, address: int, *, innermost: bool) -> Row:
+    abi, placed = guest.abi, guest.image.placed_at(address)
     entry = placed.unit.unwind_at(address - placed.shift) if placed else None
     # Windows takes code without an entry for a leaf, and reads an epilog from its instructions.
-    if abi.name == "win64" and (entry is None or (innermost and machine.place.flow == "return")):
+    if abi.name == "win64" and (entry is None or (innermost and guest.place.flow == "return")):
         return Row(
             address, Location("value", abi.stack_pointer, 8), {RETURN_ADDRESS: Location("at", None, -8)}
         )
@@ -111,22 +105,22 @@ def _row_at(machine: Machine, address: int, *, innermost: bool) -> Row:
         raise _Stuck(error.message) from error
 
 
-def _by_tables(machine: Machine) -> _Found:
-    registers = {name: machine.cpu.get(name) for name in machine.cpu.integers}
-    address, innermost = machine.place.address, True
+def _by_tables(guest: Guest) -> _Found:
+    registers = {name: guest.cpu.get(name) for name in guest.cpu.integers}
+    address, innermost = guest.place.address, True
     while True:
-        row = _row_at(machine, address, innermost=innermost)
-        cfa = _evaluate(row.cfa, registers, 0, machine.memory.number)
+        row = _row_at(guest, address, innermost=innermost)
+        cfa = _evaluate(row.cfa, registers, 0, guest.memory.number)
         wanted = {
             name: place
             for name, place in row.saved.items()
             if name in registers and place.kind in ("at", "value")
         }
-        address = _evaluate(row.saved[RETURN_ADDRESS], registers, cfa, machine.memory.number)
+        address = _evaluate(row.saved[RETURN_ADDRESS], registers, cfa, guest.memory.number)
         registers |= {
-            name: _evaluate(place, registers, cfa, machine.memory.number) for name, place in wanted.items()
+            name: _evaluate(place, registers, cfa, guest.memory.number) for name, place in wanted.items()
         }
-        registers[machine.abi.stack_pointer] = cfa
+        registers[guest.abi.stack_pointer] = cfa
         yield cfa, address
         address, innermost = address - 1, False
 

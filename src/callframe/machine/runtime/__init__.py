@@ -8,12 +8,12 @@ from functools import cache
 from callframe.abi import Abi
 from callframe.frame.names import undecorated
 from callframe.machine.guest import memory
+from callframe.machine.guest.image import Routine
 from callframe.machine.runtime import arithmetic, helpers, stdio, stdlib, strings, variables
-from callframe.machine.runtime.routine import ROUTINES, Routine
+from callframe.machine.runtime.routine import ROUTINES
 
-__all__ = ["STUB_SPACE", "address_for", "find_routine", "stdio", "stdlib", "strings"]
+__all__ = ["address_for", "find_routine", "stdio", "stdlib", "strings"]
 
-STUB_SPACE = 0x11000
 _STUB_SIZE = 16
 _SPELLINGS = re.compile(r"^__(isoc\d\d|mingw|ms)_|^_IO_|_unlocked$")
 

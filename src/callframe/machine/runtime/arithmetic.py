@@ -8,14 +8,12 @@ import re
 from collections.abc import Callable
 from fractions import Fraction
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from callframe.machine.guest.floats import Real, is_negative
+from callframe.machine.guest.image import Routine
 from callframe.machine.guest.stops import Fault
-from callframe.machine.runtime.routine import Routine
-
-if TYPE_CHECKING:
-    from callframe.machine.runtime.host import Host
+from callframe.machine.runtime.host import Host
 
 _SIGNED = {"si": "i", "di": "q", "ti": "t"}
 _UNSIGNED = {"si": "u", "di": "Q", "ti": "T"}

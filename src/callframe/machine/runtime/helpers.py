@@ -4,16 +4,13 @@ from __future__ import annotations
 
 import re
 from functools import partial
-from typing import TYPE_CHECKING
 
 from callframe.abi.rounding import round_up
+from callframe.machine.guest.image import Routine
 from callframe.machine.guest.memory import PAGE
 from callframe.machine.guest.stops import Fault
 from callframe.machine.runtime import variables
-from callframe.machine.runtime.routine import Routine
-
-if TYPE_CHECKING:
-    from callframe.machine.runtime.host import Host
+from callframe.machine.runtime.host import Host
 
 
 def _probe(host: Host) -> int:
@@ -21,15 +18,15 @@ def _probe(host: Host) -> int:
     top = host.cpu.sp + host.abi.word
     lowest = top - host.cpu.get(host.abi.integer_results[0])
     for address in range(top - PAGE, lowest, -PAGE):
-        host.machine.stack.probe(address)
-    host.machine.stack.probe(lowest)
+        host.guest.stack.probe(address)
+    host.guest.stack.probe(lowest)
     return lowest
 
 
 def _probe_and_allocate(alignment: int, host: Host) -> None:
     return_address = host.memory.number(host.cpu.sp)
     sp = (_probe(host) & -alignment) - host.abi.word
-    host.machine.stack.probe(sp)
+    host.guest.stack.probe(sp)
     host.memory.put_number(sp, return_address)
     host.cpu.set(host.abi.stack_pointer, sp)
 
@@ -47,7 +44,7 @@ def _save(highest: int, host: Host) -> None:
     host.cpu.set("sp", top - size)
     for index, name in enumerate(names, 1):
         host.memory.put_number(top - index * host.abi.word, host.cpu.get(name))
-    host.machine.calls.top.inputs |= host.cpu.mask(names)
+    host.guest.calls.top.inputs |= host.cpu.mask(names)
 
 
 def _restore(highest: int, host: Host) -> None:
@@ -65,7 +62,7 @@ def _check_cookie(host: Host) -> None:
 
 def _return_address_to(register: str, host: Host) -> None:
     host.cpu.set(register, host.memory.number(host.cpu.sp))
-    host.machine.calls.top.written |= host.cpu.bit[register]
+    host.guest.calls.top.written |= host.cpu.bit[register]
 
 
 def find(symbol: str, cpu: str) -> Routine | None:

@@ -2,23 +2,19 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from callframe.abi.ctype import Prototype
 from callframe.abi.signature import Placement, Signature
+from callframe.machine.checks.monitor import Monitor
 from callframe.machine.guest import memory, passing
-from callframe.machine.guest.heap import Heap
-from callframe.machine.guest.instruction import Decoded
+from callframe.machine.guest.image import Routine
 from callframe.machine.guest.processor import SCRAMBLED
 from callframe.machine.guest.scalars import prototype_of
+from callframe.machine.guest.state import Guest
 from callframe.machine.guest.stops import BadAccess, RuntimeExhausted
 from callframe.machine.guest.values import shown
 from callframe.machine.runtime import variables
-from callframe.machine.runtime.routine import Routine
-from callframe.machine.runtime.system_calls import SystemCalls
-
-if TYPE_CHECKING:
-    from callframe.machine.engine import Machine
 
 _MOST_SHAPES = 1000
 
@@ -32,37 +28,32 @@ class Shape(NamedTuple):
 
 
 class Host:
-    def __init__(self, machine: Machine) -> None:
-        self.machine = machine
-        self.abi = machine.abi
-        self.cpu = cpu = machine.cpu
-        self.memory = machine.memory
-        self.console = machine.console
-        self.heap = Heap(machine.memory, machine.plan.limits.heap)
-        self.serving: str | None = None
-        """The name of the routine that ran last."""
+    def __init__(self, guest: Guest, monitor: Monitor) -> None:
+        self.monitor = monitor
+        self.guest = guest
+        self.abi = guest.abi
+        self.cpu = cpu = guest.cpu
+        self.memory = guest.memory
+        self.console = guest.console
+        self.heap = guest.heap
         self.state: dict[str, Any] = {}
         """What routines such as strtok and rand remember."""
-        variables.install(machine.image, machine.memory, cpu)
-        if machine.plan.course:
-            machine.memory.map(memory.COURSE_DATA, 0x40000)
-        self._volatile = machine.functions.convention(self.abi).volatile
+        variables.install(guest.image, guest.memory, cpu)
+        if guest.plan.course:
+            guest.memory.map(memory.COURSE_DATA, 0x40000)
+        self._volatile = guest.functions.convention(self.abi).volatile
         self._scramble = cpu.setter({name: cpu.marker(name, SCRAMBLED) for name in cpu.names(self._volatile)})
         self._shapes: dict[str, Shape] = {}
         self._shape = ""
         self._shown: list[str] = []
-        self._system = SystemCalls(self)
         self._calls = 0
 
-    def _begin(self, name: str) -> None:
-        self.serving = name
+    def begin(self, name: str) -> None:
+        """Counts a routine or a system call against the limit on the runtime's work."""
+        self.guest.serving = name
         self._calls += 1
-        if not self.machine.plan.limits.allows_runtime(self._calls, self.memory.traffic):
+        if not self.guest.plan.limits.allows_runtime(self._calls, self.memory.traffic):
             raise RuntimeExhausted
-
-    def system_call(self, instruction: Decoded) -> None:
-        self._begin(instruction.mnemonic)
-        self._system.serve(instruction)
 
     def _classified(self, shape: str) -> Shape:
         if shape not in self._shapes:
@@ -80,18 +71,18 @@ class Host:
         return self.cpu.mask(piece.register or "" for each in placements for piece in each.pieces)
 
     def serve(self, address: int, sp: int) -> None:
-        function = self.machine.functions.at(address)
+        function = self.guest.functions.at(address)
         if function.routine is None:
             raise BadAccess(address, "jumps to")
-        self._begin(function.name)
+        self.begin(function.name)
         if function.routine.shape is None:
             function.routine.body(self)
         else:
             self._call(function.routine, function.routine.shape, sp)
 
     def _call(self, routine: Routine, shape: str, sp: int) -> None:
-        machine, abi = self.machine, self.abi
-        frame = machine.calls.top
+        guest, abi = self.guest, self.abi
+        frame = guest.calls.top
         if abi.link_register and not self.memory.region_at(sp - 1):
             raise BadAccess(sp - abi.word, "writes")  # A real callee would need some stack.
         self._shape, self._shown = shape, []
@@ -117,27 +108,27 @@ class Host:
         elif placement:
             passing.deliver(self.cpu, self.memory, placement, cfa, data)
         frame.written |= self._volatile
-        machine.calls.stale = (
+        guest.calls.stale = (
             self._volatile & ~known.result & ~(self.cpu.bit[abi.integer_results[0]] if hidden else 0)
         )
-        self._tell(shown(machine, ctype, data) if ctype and machine.observer else None)
+        self._tell(shown(guest, ctype, data) if ctype and guest.observer else None)
 
     def _tell(self, result: str | None) -> None:
-        if self.machine.observer:
-            self.machine.observer.served(self._shown, result)
+        if self.guest.observer:
+            self.guest.observer.served(self._shown, result)
 
     def _scramble_stack(self, sp: int, cfa: int) -> None:
         junk = SCRAMBLED.to_bytes(2, "little")
-        below = min(self.abi.red_zone, sp - self.machine.stack.low)
+        below = min(self.abi.red_zone, sp - self.guest.stack.low)
         if below > 0:
             self.memory.write(sp - below, junk * (below // 2))
         if self.abi.shadow_space:
             self.memory.write(cfa, junk * (self.abi.shadow_space // 2))
 
     def _fetch(self, shape: Shape, first: int) -> list[Any]:
-        machine = self.machine
-        frame = machine.calls.top
-        machine.checks.uses(machine.place, shape.arguments)
+        guest = self.guest
+        frame = guest.calls.top
+        self.monitor.uses(guest.place, shape.arguments)
         frame.inputs |= shape.arguments
         cfa = self.cpu.sp + self.abi.return_address_size
         values = []
@@ -146,13 +137,13 @@ class Host:
         ):
             data = passing.fetch(self.cpu, self.memory, placement, cfa)
             values.append(passing.to_number(parameter.type, data))
-            if machine.observer:
-                self._shown.append(shown(machine, parameter.type, data))
+            if guest.observer:
+                self._shown.append(shown(guest, parameter.type, data))
         return values
 
     def unnamed(self, letters: str) -> list[Any]:
         """The arguments that stand for the `...` of the routine that is running, given their types."""
         shape = self._classified(self._shape + letters)
         if shape.signature.al is not None:
-            self.machine.checks.counts_vectors(shape.signature.al)
+            self.monitor.counts_vectors(shape.signature.al)
         return self._fetch(shape, len(shape.signature.parameters) - len(letters))

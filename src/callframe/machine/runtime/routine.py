@@ -1,20 +1,13 @@
-"""A function of the runtime: Python code behind an address that the guest can call."""
+"""The table of the C functions that the runtime serves."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
+
+from callframe.machine.guest.image import Routine
 
 _Body = TypeVar("_Body", bound=Callable[..., Any])
-
-
-class Routine(NamedTuple):
-    body: Callable[..., Any]
-    """It takes the host and then the named arguments."""
-    shape: str | None
-    """As for `scalars.prototype_of`. None for a helper that handles the registers itself."""
-    pops: int = 0
-    link: str | None = None
 
 
 ROUTINES: dict[str, Routine] = {}

@@ -6,7 +6,7 @@ import math
 import re
 from collections.abc import Callable
 from fractions import Fraction
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from callframe.machine.guest.console import Console
 from callframe.machine.guest.floats import Real
@@ -14,9 +14,7 @@ from callframe.machine.guest.passing import to_bytes
 from callframe.machine.guest.scalars import scalar
 from callframe.machine.guest.stops import Unsupported
 from callframe.machine.runtime.formatting import integer_letter
-
-if TYPE_CHECKING:
-    from callframe.machine.runtime.host import Host
+from callframe.machine.runtime.host import Host
 
 _DIRECTIVE = re.compile(
     rb"%(?P<skip>\*)?(?P<width>\d{0,9})(?P<length>hh|ll|I64|[hlLjzt])?(?P<kind>\[\^?\]?[^\]]*\]|.?)|\s+|.",

@@ -4,18 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from callframe.machine.guest.console import Console, Keyboard
 from callframe.machine.guest.stops import Fault
 from callframe.machine.runtime import va_lists
 from callframe.machine.runtime.formatting import formatted
+from callframe.machine.runtime.host import Host
 from callframe.machine.runtime.routine import serves
 from callframe.machine.runtime.scanning import scan
 from callframe.machine.runtime.variables import STREAMS
-
-if TYPE_CHECKING:
-    from callframe.machine.runtime.host import Host
 
 _STDIN, _STDOUT, _ = STREAMS
 _EOF = -1
@@ -23,14 +21,14 @@ _EOF = -1
 
 def _emit(host: Host, data: bytes, stream: int = _STDOUT) -> int:
     if stream not in STREAMS[1:]:
-        raise Fault(f"{host.serving} is given {stream:#x}, which is neither stdout nor stderr")
+        raise Fault(f"{host.guest.serving} is given {stream:#x}, which is neither stdout nor stderr")
     host.console.write(data, STREAMS.index(stream))
     return len(data)
 
 
 def _input(host: Host, stream: int) -> Console:
     if stream != _STDIN:
-        raise Fault(f"{host.serving} is given {stream:#x}, which is not stdin")
+        raise Fault(f"{host.guest.serving} is given {stream:#x}, which is not stdin")
     return host.console
 
 

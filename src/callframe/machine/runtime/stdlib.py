@@ -5,17 +5,15 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, NoReturn
+from typing import NoReturn
 
 from callframe.machine.guest.floats import Real, to_float
 from callframe.machine.guest.scalars import scalar
 from callframe.machine.guest.stops import Exited, Fault
 from callframe.machine.runtime import variables
+from callframe.machine.runtime.host import Host
 from callframe.machine.runtime.routine import serves
 from callframe.machine.runtime.scanning import leading_integer, leading_real
-
-if TYPE_CHECKING:
-    from callframe.machine.runtime.host import Host
 
 
 @serves("malloc", "p:z")

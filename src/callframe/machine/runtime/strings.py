@@ -3,13 +3,10 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import TYPE_CHECKING
 
 from callframe.machine.runtime import variables
+from callframe.machine.runtime.host import Host
 from callframe.machine.runtime.routine import serves
-
-if TYPE_CHECKING:
-    from callframe.machine.runtime.host import Host
 
 _CHARACTERS = range(-128, 256)
 

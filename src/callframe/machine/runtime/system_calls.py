@@ -6,7 +6,7 @@ import random
 import re
 from collections.abc import Callable
 from decimal import Decimal
-from typing import TYPE_CHECKING, NoReturn
+from typing import NoReturn
 
 from callframe.machine.guest.floats import DOUBLE, SINGLE, Format
 from callframe.machine.guest.instruction import Decoded
@@ -14,10 +14,8 @@ from callframe.machine.guest.stops import Exited, Fault, Unsupported
 from callframe.machine.guest.values import guessed_real, signed
 from callframe.machine.limits import size_text
 from callframe.machine.runtime import stdio
+from callframe.machine.runtime.host import Host
 from callframe.machine.runtime.scanning import leading_real
-
-if TYPE_CHECKING:
-    from callframe.machine.runtime.host import Host
 
 _LINUX = {
     "syscall": ("rax", ("rdi", "rsi", "rdx"), {0: "read", 1: "write", 12: "brk", 60: "exit", 231: "exit"}),
@@ -47,6 +45,7 @@ class SystemCalls:
         self._result = ""
 
     def serve(self, instruction: Decoded) -> None:
+        self._host.begin(instruction.mnemonic)
         self._instruction = instruction
         if instruction.mnemonic == "ecall":
             self._result = "a0"
@@ -75,7 +74,7 @@ class SystemCalls:
     def _is_venus(self) -> bool:
         """Settled by the first ecall: whether its own function chose a service in a7, or else in a0."""
         if self._venus is None:
-            frame, bit = self._host.machine.calls.top, self._cpu.bit
+            frame, bit = self._host.guest.calls.top, self._cpu.bit
             a7 = self._cpu.get("a7")
             a0_fits = self._cpu.get("a0") in _VENUS
             if frame.last_writer(bit["a7"]):
@@ -85,13 +84,13 @@ class SystemCalls:
         return self._venus
 
     def _read(self, register: str) -> int:
-        machine, bit = self._host.machine, self._cpu.bit[register]
-        machine.checks.uses(self._instruction, bit)
-        machine.calls.top.inputs |= bit & ~machine.calls.top.written
+        guest, bit = self._host.guest, self._cpu.bit[register]
+        self._host.monitor.uses(self._instruction, bit)
+        guest.calls.top.inputs |= bit & ~guest.calls.top.written
         return self._cpu.get(register)
 
     def _write(self, register: str, value: int, size: int | None = None) -> None:
-        calls, bit = self._host.machine.calls, self._cpu.bit[register]
+        calls, bit = self._host.guest.calls, self._cpu.bit[register]
         self._cpu.set(register, value, size)
         calls.stale &= ~bit
         calls.top.written |= bit
@@ -202,7 +201,7 @@ class SystemCalls:
     def _time_service(self) -> int:
         """The clock of a processor that runs a million instructions a second."""
         self._write("a1", 0)
-        return self._host.machine.steps // 1000
+        return self._host.guest.steps // 1000
 
     def _sleep_service(self) -> None:
         pass

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from callframe.abi.ctype import CType
 from callframe.abi.rounding import round_up
 from callframe.machine.guest.passing import to_number
 from callframe.machine.guest.scalars import scalar
-
-if TYPE_CHECKING:
-    from callframe.machine.runtime.host import Host
+from callframe.machine.runtime.host import Host
 
 _INTEGERS_END, _VECTORS_END = 48, 176
 
