@@ -38,7 +38,7 @@ LAYERS = [
     "machine.checks",
     "machine.guest",
     "machine.model",
-    "machine.recording machine.limits",
+    "machine.recording machine.limits machine.interruption",
     "rules.engine",
     "rules frame",
     "rules.shared",

@@ -191,3 +191,9 @@ def test_an_interrupt_ends_an_endless_run_quietly(tmp_path):
 
 def _hear_interrupts():
     signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
+def test_a_cpu_without_the_part_is_refused_before_anything_is_built(monkeypatch):
+    monkeypatch.setitem(sys.modules, "callframe.arch.riscv.emulate", None)
+    with pytest.raises(callframe.CallframeError, match="cannot run code for RISC-V: it has no 'emulate'"):
+        callframe.run(text="this would not assemble", abi="lp64d")

@@ -10,6 +10,7 @@ from importlib.util import find_spec
 from io import BufferedIOBase
 from typing import TYPE_CHECKING, Literal, Unpack
 
+from callframe.abi import find_abi
 from callframe.api.options import Options, Setup, StrPath, prepare, require_syntax, strings
 from callframe.errors import CallframeError
 from callframe.inputs import open_program, program_from_text
@@ -68,6 +69,7 @@ def run(
     from callframe.machine.call.start import choose_start
     from callframe.machine.guest.plan import RunPlan
     from callframe.machine.link import link
+    from callframe.machine.part import emulation_for
     from callframe.machine.session import Views, execute
 
     require_syntax(syntax)
@@ -80,6 +82,8 @@ def run(
     )
     setup, methods = prepare(options), strings(backtrace)
     walks, rules = _walks(methods), _rules(setup.configuration.ignore, strings(ignore))
+    if setup.build.abi:
+        emulation_for(find_abi(setup.build.abi))  # Nothing is built for a CPU that cannot be run.
     units = _programs(strings(paths), text, setup)
     sources = [unit.source for unit in units if unit.source]
     profile = setup.configuration.profile or ("course" if any(each.course for each in sources) else "default")

@@ -19,7 +19,6 @@ from callframe.machine.checks.tracker import CallTracker
 from callframe.machine.guest.code import PAST_THE_END
 from callframe.machine.guest.console import Echo
 from callframe.machine.guest.plan import RunPlan
-from callframe.machine.guest.processor import Processor
 from callframe.machine.guest.segments import BlockSegment
 from callframe.machine.guest.state import Guest
 from callframe.machine.guest.stops import (
@@ -33,13 +32,13 @@ from callframe.machine.guest.stops import (
     Unsupported,
 )
 from callframe.machine.interruption import interruptible
+from callframe.machine.part import emulation_for
 from callframe.machine.runtime.host import Host
-from callframe.machine.runtime.system_calls import SystemCalls
 
 _NEVER = 1
 """An address at which Unicorn is told to stop, and which no program reaches."""
 _PHYSICAL_SPACE = 1 << 52
-"""Unicorn reports an x86-64 address without its higher bits."""
+"""Unicorn may report an address without its higher bits."""
 _ACTIONS = {
     unicorn.UC_MEM_WRITE_UNMAPPED: "writes",
     unicorn.UC_MEM_WRITE_PROT: "writes",
@@ -48,27 +47,17 @@ _ACTIONS = {
 }
 
 
-def _cpu_for(plan: RunPlan) -> Processor:
-    if plan.image.abi.family == "riscv":
-        from callframe.arch.riscv.emulate.processor import RiscvProcessor
-
-        return RiscvProcessor(
-            plan.image.abi, frozenset().union(*(unit.features for unit in plan.image.units))
-        )
-    from callframe.arch.x86.emulate.processor import X86Processor
-
-    return X86Processor(plan.image.abi)
-
-
 class Machine:
     def __init__(self, plan: RunPlan, echo: Echo | None = None) -> None:
-        self.guest = guest = Guest(plan, _cpu_for(plan), echo)
+        emulation = emulation_for(plan.image.abi)
+        features = {feature for unit in plan.image.units for feature in unit.features}
+        self._cpu = cpu = emulation.processor(plan.image.abi, features)
+        self.guest = guest = Guest(plan, cpu, echo)
         self.monitor = Monitor(guest, partial(replay, plan))
         self._tracker = CallTracker(guest, self.monitor)
         self._host = Host(guest, self.monitor)
-        self._system_calls = SystemCalls(self._host)
+        self._system_calls = emulation.system_calls(self._host)
         self.first_call = FirstCall(guest)
-        self._cpu = cpu = guest.cpu
         self._code = guest.code
         self._next = plan.start.address
         self._until = 0
@@ -132,19 +121,11 @@ class Machine:
         raise bad
 
     def _trapped(self, error: UcError) -> NoReturn:
-        """On RISC-V, Unicorn leaves zeros that follow a block out of it, and traps on them."""
-        last = self._last.instructions[-1] if self._last else None
-        if (
-            last
-            and self.guest.abi.family == "riscv"
-            and last.flow == "next"
-            and self._code.at(last.end).flow == "invalid"
-        ):
+        last = self._last.instructions[-1] if self._last and self._cpu.traps_after_block else None
+        if last and last.flow == "next" and self._code.at(last.end).flow == "invalid":
             raise Restart(last.end) from error
         name = self._code.at(self._cpu.pc).mnemonic
-        if name in ("div", "idiv"):
-            raise Fault(f"{name} divides by zero, or its quotient does not fit") from error
-        raise Fault(f"{name or 'the instruction'} raises an exception in the processor") from error
+        raise Fault(f"{name or 'the instruction'} {self._cpu.why_trapped(name)}") from error
 
     def _on_bad_access(self, uc: Uc, kind: int, address: int, size: int, value: int, data: None) -> bool:
         self._bad_access = self._bad_access or BadAccess(address, _ACTIONS.get(kind, "reads"))
@@ -238,7 +219,9 @@ class Machine:
         """A textbook's program ends at the bottom of its text, or jumps to a label there."""
         guest = self.guest
         unit, top = self.first_call.function.unit, guest.calls.top
-        by_hand = guest.abi.family == "riscv" and unit and unit.source and unit.source.language == "assembly"
+        by_hand = (
+            self._cpu.has_course_simulators and unit and unit.source and unit.source.language == "assembly"
+        )
         whole = guest.plan.start.arguments is None
         return bool(
             (guest.plan.course or by_hand) and whole and (len(guest.calls.frames) == 1 or not top.seen)

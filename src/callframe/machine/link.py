@@ -16,18 +16,18 @@ from elftools.elf.sections import SymbolTableSection
 from callframe.abi.rounding import round_up
 from callframe.errors import CallframeError
 from callframe.load.program import Program
-from callframe.machine import runtime
 from callframe.machine.guest import memory
-from callframe.machine.guest.image import Chunk, LinkedImage, Placed
+from callframe.machine.guest.image import Chunk, LinkedImage, Placed, Routine
 from callframe.machine.limits import MOST_IMAGE, size_text
+from callframe.machine.part import emulation_for
+from callframe.machine.runtime import find_routine, find_variable
+from callframe.machine.runtime.emulation import Emulation
 from callframe.toolchain import tools
 
 _IMPORT_SLOTS = memory.RUNTIME_DATA + 0x8000
 _MOST_IMPORTS = 4096
-_GLOBAL_POINTER = memory.COURSE_DATA + 0x8000
-"""As in RARS. Nothing is addressed from it, since the linker does not relax."""
-_R_RISCV_ALIGN = 43
-_LINKER_DEFINED = re.compile(r"_GLOBAL_OFFSET_TABLE_|__global_pointer\$|__(start|stop)_\w+|_*ImageBase|_?end")
+_STUB_SIZE = 16
+_LINKER_DEFINED = re.compile(r"_GLOBAL_OFFSET_TABLE_|__(start|stop)_\w+|_*ImageBase|_?end")
 _MAP_ROW = re.compile(r"^ *([0-9a-f]+) +(?:[0-9a-f]+ +)?([0-9a-f]+) +\d+ +(\d+)\.o:\((.*)\)$", re.MULTILINE)
 # Each AT starts a new segment, so that none spans the gap between code and data.
 _SCRIPT = f"""SECTIONS {{
@@ -43,12 +43,12 @@ _SCRIPT = f"""SECTIONS {{
   PROVIDE(_end = .); PROVIDE(end = .);
   /DISCARD/ : {{ *(.eh_frame .note.*) }}
 }}
-PROVIDE(__global_pointer$ = {_GLOBAL_POINTER:#x});
 """
 
 
 def link(units: Sequence[Program]) -> LinkedImage:
     first = units[0]
+    emulation = emulation_for(first.abi)
     for unit in units:
         if (unit.abi.name, unit.format) != (first.abi.name, first.format):
             kinds = f"{unit.abi.name} ({unit.format.upper()}), and {first.path} is {first.abi.name}"
@@ -59,10 +59,10 @@ def link(units: Sequence[Program]) -> LinkedImage:
         raise CallframeError(
             f"its code and data take more than the limit of {size_text(MOST_IMAGE)}", first.path
         )
-    imports = _imports(units)
+    imports, routines = _imports(units, emulation)
     with tempfile.TemporaryDirectory(prefix="callframe-") as folder:
         for index, unit in enumerate(units):
-            Path(folder, f"{index}.o").write_bytes(_unshrinkable(unit))
+            Path(folder, f"{index}.o").write_bytes(emulation.linkable(unit))
         build = _link_elf if first.format == "elf" else _link_coff
         chunks, thread_data = build(units, imports, folder)
         placed = sorted(
@@ -76,32 +76,38 @@ def link(units: Sequence[Program]) -> LinkedImage:
         chunks=chunks,
         placed=placed,
         imports={address: name for name, address in imports.items()},
-        routines={
-            at: found for name, at in imports.items() if (found := runtime.find_routine(name, first.abi))
-        },
+        routines=routines,
         words=dict(zip(_slots(imports).values(), imports.values(), strict=True)),
         thread_data=thread_data,
-        global_pointer=_GLOBAL_POINTER if first.abi.family == "riscv" else None,
         notes=("the program has constructors, which are not run",) if has_constructors else (),
     )
 
 
-def _imports(units: Sequence[Program]) -> dict[str, int]:
+def _imports(units: Sequence[Program], emulation: Emulation) -> tuple[dict[str, int], dict[int, Routine]]:
+    """The address of each symbol that no input defines, and the routines behind those that are served."""
+    abi = units[0].abi
     defined = {symbol.name for unit in units for symbol in unit.symbols if symbol.exported}
     wanted = {external.name.removeprefix("__imp_") for unit in units for external in unit.externals.values()}
-    names = sorted(name for name in wanted - defined if not _LINKER_DEFINED.fullmatch(name))
+    names = {
+        name
+        for name in wanted - defined - emulation.linker_symbols.keys()
+        if not _LINKER_DEFINED.fullmatch(name)
+    }
+    served = {name: emulation.find_helper(name, abi) or find_routine(name, abi) for name in names}
     optional = {name for unit in units for name in _weak_references(unit)}
-    names = [name for name in names if name not in optional or runtime.address_for(name, 0, units[0].abi)]
+    names -= {name for name in names & optional if not served[name] and not find_variable(name, abi)}
     if len(names) > _MOST_IMPORTS:
         raise CallframeError(
             f"it has more than the limit of {_MOST_IMPORTS} undefined symbols", units[0].path
         )
-    return {
-        name: runtime.address_for(name, index, units[0].abi)
-        or memory.UNDEFINED + index * memory.UNDEFINED_SPACING
-        for index, name in enumerate(names)
-        if name.isprintable() and not set(name) & set('"\\')
-    }
+    imports, routines = {}, {}
+    for index, name in enumerate(sorted(names)):
+        if routine := served[name]:
+            imports[name] = memory.STUBS + _STUB_SIZE * (index + 1)
+            routines[imports[name]] = routine
+        elif name.isprintable() and not set(name) & set('"\\'):
+            imports[name] = find_variable(name, abi) or memory.UNDEFINED + index * memory.UNDEFINED_SPACING
+    return imports, routines
 
 
 def _weak_references(unit: Program) -> Iterator[str]:
@@ -115,21 +121,6 @@ def _weak_references(unit: Program) -> Iterator[str]:
 
 def _slots(imports: Mapping[str, int]) -> dict[str, int]:
     return {f"__imp_{name}": _IMPORT_SLOTS + 8 * index for index, name in enumerate(imports)}
-
-
-def _unshrinkable(unit: Program) -> bytes:
-    """The object without R_RISCV_ALIGN, for which lld would delete padding and so move code off its lines."""
-    if unit.abi.family != "riscv":
-        return unit.image
-    image = bytearray(unit.image)
-    for section in ELFFile(io.BytesIO(unit.image)).iter_sections("SHT_RELA"):
-        start = section["sh_offset"] + unit.abi.word
-        for at in range(
-            start, min(start + section["sh_size"] - unit.abi.word, len(image)), 3 * unit.abi.word
-        ):
-            if image[at] == _R_RISCV_ALIGN:
-                image[at] = 0
-    return bytes(image)
 
 
 def _objects(units: Sequence[Program]) -> list[str]:
@@ -150,15 +141,12 @@ def _path(units: Sequence[Program], name: re.Match[str]) -> str:
 
 
 def _link_elf(units: Sequence[Program], imports: Mapping[str, int], folder: str) -> tuple[list[Chunk], bytes]:
+    emulation = emulation_for(units[0].abi)
+    own = "".join(f"PROVIDE({name} = {address:#x});" for name, address in emulation.linker_symbols.items())
     provided = "".join(f'PROVIDE("{name}" = {address:#x});\n' for name, address in imports.items())
-    Path(folder, "script").write_text(_SCRIPT + provided, "utf-8")
+    Path(folder, "script").write_text(f"{_SCRIPT}{own}\n{provided}", "utf-8")
     options = ["-T", "script", "-Map=map", "-o", "out", "-e", "0", "-static", "--strip-all", "--threads=1"]
-    options += [
-        "-z",
-        "norelro",
-        "--no-dependent-libraries",
-        *(["--no-relax"] if units[0].abi.family == "riscv" else []),
-    ]
+    options += ["-z", "norelro", "--no-dependent-libraries", *emulation.linker_options]
     _require(tools.ld_lld([*options, *_objects(units)], cwd=folder), units)
     chunks, thread_data = [], b""
     with open(os.path.join(folder, "out"), "rb") as file:
@@ -178,22 +166,16 @@ def _link_elf(units: Sequence[Program], imports: Mapping[str, int], folder: str)
 def _link_coff(
     units: Sequence[Program], imports: Mapping[str, int], folder: str
 ) -> tuple[list[Chunk], bytes]:
-    abi = units[0].abi
     entry = "callframe.entry"
-    absolute = {**imports, **_slots(imports), "_" * (abi.word == 4) + entry: memory.TEXT}
+    # For some CPUs the linker puts an underscore before the name of the entry point.
+    absolute = {**imports, **_slots(imports), entry: memory.TEXT, f"_{entry}": memory.TEXT}
     text = "".join(f'.globl "{name}"\n.set "{name}", {address:#x}\n' for name, address in absolute.items())
-    triple = "x86_64-windows-gnu" if abi.word == 8 else "i686-windows-gnu"
+    triple = f"{units[0].abi.triple.partition('-')[0]}-windows-gnu"
     assemble = [f"--target={triple}", "-xassembler", "-c", "-", "-o", "imports.obj"]
     _require(tools.clang(assemble, text.encode(), cwd=folder), units)
-    options = [
-        "/lldmap:map",
-        "/out:out.exe",
-        f"/entry:{entry}",
-        f"/base:{memory.TEXT:#x}",
-        "/subsystem:console",
-    ]
+    options = ["/lldmap:map", "/out:out.exe", f"/entry:{entry}", f"/base:{memory.TEXT:#x}"]
     options += ["-lldmingw", "/nodefaultlib", "/fixed", "/opt:noref,noicf", "/threads:1", "/noimplib"]
-    options += ["/safeseh:no"] if abi.word == 4 else []
+    options += ["/subsystem:console", "/safeseh:no"]
     _require(tools.lld_link([*options, *_objects(units), "imports.obj"], cwd=folder), units)
     return list(_pe_sections(Path(folder, "out.exe").read_bytes())), b""
 

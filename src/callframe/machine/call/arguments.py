@@ -53,7 +53,7 @@ class Arguments:
         """The type of a literal by itself. An integer fills its register, so it suits int and long alike."""
         abi = self._abi
         if literal.kind == "real":
-            single = dict(abi.preserved).get("fs0") == 4
+            single = any(name in self._guest.cpu.floats and width == 4 for name, width in abi.preserved)
             return scalar({"f": "f", "l": "g", "": "f" if single else "d"}[literal.suffix], abi)
         if literal.kind in ("integer", "character"):
             fits = -(1 << 8 * abi.word - 1) <= literal.number < 1 << 8 * abi.word

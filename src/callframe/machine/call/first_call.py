@@ -33,8 +33,6 @@ class FirstCall:
         if not (plan.start.process or (plan.course and whole_program)):
             for name, width in function.convention.widths.items():
                 cpu.set(name, cpu.marker(name, CALLERS_OWN) % (1 << 8 * width), width)
-        if guest.image.global_pointer:
-            cpu.set("gp", guest.image.global_pointer)
         if plan.start.process:
             self._push_command_line(cfa)
         elif plan.start.arguments is None:
@@ -86,7 +84,7 @@ class FirstCall:
         guest, arguments = self._guest, self._arguments
         abi = self.function.convention.abi
         prototype = arguments.prototype(self.function.name, declared, literals)
-        if declared is None and abi.cpu == "x86" and self.function.name.startswith("@"):
+        if declared is None and abi.callee_may_pop and self.function.name.startswith("@"):
             prototype = prototype._replace(convention="fastcall")
         signature = abi.classify(prototype)
         self._prototype = prototype if declared else None
@@ -105,9 +103,9 @@ class FirstCall:
             passing.deliver(
                 guest.cpu, guest.memory, signature.result, cfa, self._words([self._result_address])
             )
-        if abi.name == "sysv64" and (signature.variadic or declared is None):
-            used = {piece.register for each in signature.parameters for piece in each.pieces}
-            guest.cpu.set("rax", len(used & set(abi.float_arguments)))
+        vectors = (signature if declared else abi.classify(prototype._replace(variadic=True))).al
+        if vectors is not None:
+            guest.cpu.set(guest.cpu.vector_count, vectors)
         self._initial = {index: self._contents(buffer) for index, buffer in self._buffers.items()}
 
     def result(self) -> Result | None:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from callframe.machine.guest.calls import Activation
-from callframe.machine.guest.floats import EXTENDED, to_float
 from callframe.machine.guest.state import Guest
 from callframe.machine.guest.values import guessed_real, signed, word_text
 from callframe.machine.model import Value
@@ -26,13 +25,12 @@ def _last_change(frame: Activation, bit: int) -> int:
 def guessed_result(guest: Guest, frame: Activation, *, always: bool = False) -> Result | None:
     """The result register that was set last. If none was, the integer one or, without `always`, nothing."""
     cpu, abi = guest.cpu, guest.abi
-    if cpu.returns_on_float_stack():
-        real = to_float(EXTENDED.decode(cpu.get("st0")))
+    if (real := cpu.stacked_result()) is not None:
         return Result(real, repr(real))
     integer = abi.integer_results[0]
-    floating = "fa0" if abi.family == "riscv" else "xmm0"
+    floating = (abi.float_results or cpu.float_results)[0]
     live = frame.written & ~guest.calls.stale
-    has_integer, has_real = live & cpu.bit[integer], live & cpu.bit[floating] and abi.cpu != "x86"
+    has_integer, has_real = live & cpu.bit[integer], live & cpu.bit.get(floating, 0)
     if has_real and (not has_integer or _is_real(frame, cpu.bit[floating], cpu.bit[integer])):
         real = guessed_real(cpu.get(floating))
         return Result(real, repr(real))
@@ -40,7 +38,7 @@ def guessed_result(guest: Guest, frame: Activation, *, always: bool = False) -> 
         return None
     bits = cpu.get(integer)
     writer = frame.last_writer(cpu.bit[integer])
-    narrow = abi.cpu == "x86-64" and bits >> 32 == 0 and (writer is None or writer[1].narrow)
+    narrow = cpu.zero_extends and bits >> 32 == 0 and (writer is None or writer[1].narrow)
     size = 4 if narrow else abi.word
     number = signed(bits, 8 * size)
     return Result(number, str(number) if always else word_text(guest, bits, size))

@@ -50,7 +50,7 @@ class Monitor:
         self._rules = guest.plan.rules
         self._stale_registers = StaleRegisters(guest)
         self._alignment = abi.call_alignment
-        self._lenient = guest.plan.course and abi.family == "riscv"
+        self._lenient = guest.plan.course and guest.cpu.has_course_simulators
         self._backward: Decoded | None = None
         self._mmx: Decoded | None = None
         self._warned: set[tuple[str, int]] = set()
@@ -108,8 +108,8 @@ class Monitor:
             self._report("stale-register", body.stale, instruction, *loss)
 
     def counts_vectors(self, needed: int) -> None:
-        """A variadic function of the runtime reads al, on System V x86-64."""
-        given = self._cpu.get("rax") & 0xFF
+        """A variadic function of the runtime reads how many vector registers carry arguments."""
+        given = self._cpu.get(self._cpu.vector_count) & 0xFF
         if not needed <= given <= len(self._abi.float_arguments):
             self._report("variadic-call", body.vector_count, given, needed)
 

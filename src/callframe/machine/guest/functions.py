@@ -17,8 +17,6 @@ from callframe.machine.guest.processor import Processor
 
 _T = TypeVar("_T")
 _COLD_PART = re.compile(r".*\.cold(\.\d+)?")
-_FLOAT_RESULTS = ("fa0", "fa1", "xmm0")
-"""Programs with floats use these even where their nominal ABI passes none."""
 
 
 class Declarations(NamedTuple):
@@ -41,7 +39,7 @@ class RegisterSets:
         self.preserved = cpu.mask(self.widths)
         fixed = cpu.mask([abi.stack_pointer, abi.link_register or "", *abi.reserved])
         self.volatile = cpu.mask(cpu.bit) & ~self.preserved & ~fixed
-        self.results = cpu.mask([*abi.integer_results, *abi.float_results, *_FLOAT_RESULTS])
+        self.results = cpu.mask([*abi.integer_results, *abi.float_results, *cpu.float_results])
         self.arguments = cpu.mask([*abi.integer_arguments, *abi.float_arguments])
         self.lost = self.volatile & ~self.results
         self._cpu = cpu

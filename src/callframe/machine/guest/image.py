@@ -71,7 +71,6 @@ class LinkedImage:
     """Import slots, with the address that each must hold."""
     thread_data: bytes = b""
     """What thread-local variables start as, padded to their alignment."""
-    global_pointer: int | None = None
     notes: tuple[str, ...] = ()
 
     @cached_property

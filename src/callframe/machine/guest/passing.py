@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 from callframe.abi.ctype import CType
-from callframe.abi.signature import Piece, Placement
-from callframe.machine.guest.floats import DOUBLE, EXTENDED, SINGLE, Real
+from callframe.abi.signature import Placement
+from callframe.machine.guest.floats import Real
 from callframe.machine.guest.memory import AddressSpace
 from callframe.machine.guest.processor import Processor
 from callframe.machine.guest.scalars import real_format
-
-_WIDENED = {4: SINGLE, 8: DOUBLE}
-"""What an x87 register holds in its own format."""
 
 
 def to_number(ctype: CType, data: bytes) -> int | Real:
@@ -24,10 +21,6 @@ def to_bytes(ctype: CType, number: int | Real) -> bytes:
     return (bits % (1 << 8 * ctype.size)).to_bytes(ctype.size, "little")
 
 
-def _is_x87(piece: Piece) -> bool:
-    return piece.register in ("st0", "st1")
-
-
 def _fetch_pieces(cpu: Processor, memory: AddressSpace, placement: Placement, cfa: int, size: int) -> bytes:
     data = bytearray(size)
     # A double that Windows passes in two registers at once is read from the integer one, which is last.
@@ -35,9 +28,7 @@ def _fetch_pieces(cpu: Processor, memory: AddressSpace, placement: Placement, cf
         if piece.register is None:
             part = memory.read(cfa + (piece.stack or 0), piece.size)
         else:
-            bits = cpu.get(piece.register)
-            if _is_x87(piece) and piece.size in _WIDENED:
-                bits = _WIDENED[piece.size].encode(EXTENDED.decode(bits))
+            bits = cpu.get(piece.register, piece.size)
             part = bits.to_bytes(max(piece.size, 16), "little")[: piece.size]
         data[piece.offset : piece.offset + piece.size] = part
     return bytes(data[:size])
@@ -62,11 +53,8 @@ def deliver(cpu: Processor, memory: AddressSpace, placement: Placement, cfa: int
             part = _extended(part, placement, cpu.abi.word)
         if piece.register is None:
             memory.write(cfa + (piece.stack or 0), part)
-            continue
-        bits = int.from_bytes(part, "little")
-        if _is_x87(piece) and piece.size in _WIDENED:
-            bits = EXTENDED.encode(_WIDENED[piece.size].decode(bits))
-        cpu.set(piece.register, bits, piece.size)
+        else:
+            cpu.set(piece.register, int.from_bytes(part, "little"), piece.size)
 
 
 def _extended(part: bytes, placement: Placement, word: int) -> bytes:

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import ctypes
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from functools import partial
 
 from unicorn.unicorn_py3.unicorn import Uc, uclib
 
 from callframe.abi import Abi
+from callframe.abi.ctype import CType
+from callframe.arch import cpu_for
 from callframe.machine.guest.instruction import Decoded
+from callframe.machine.guest.memory import AddressSpace
 
 # The binding's own reg_read costs ten times as much as a call of the C function with ready arguments.
 _READ_BATCH = uclib["uc_reg_read_batch"]
@@ -27,9 +30,24 @@ def is_marker(bits: int) -> bool:
 class Processor(ABC):
     """A snapshot is the bytes of every integer and floating-point register; `spans` says where each lies."""
 
+    float_results: tuple[str, ...]
+    """Programs with floats return them here even where their nominal ABI passes none."""
+    global_pointer: int | None = None
+    zero_extends = False
+    """A 32-bit result clears the upper half of its register, whatever its sign."""
+    has_course_simulators = False
+    """Its textbooks align the stack to 4 bytes only, and let a program run off the end of its text."""
+    traps_after_block = False
+    """Unicorn leaves an invalid instruction out of the block that it follows, and then traps on it."""
+    keeps_frame_chain = True
+    """A frame pointer, if there is one, points at a frame record."""
+    implies_leaves = False
+    """The unwinder takes code without an entry for a leaf, and reads an epilog from its instructions."""
+
     def __init__(
         self,
         abi: Abi,
+        features: Set[str],
         uc: Uc,
         integers: Mapping[str, int],
         floats: Mapping[str, int],
@@ -37,6 +55,8 @@ class Processor(ABC):
         pc: int,
     ) -> None:
         self.abi = abi
+        self.model = cpu_for(abi, features)
+        """The CPU as the analysis sees it."""
         self.uc = uc
         self.integers = tuple(integers)
         self.floats = tuple(floats)
@@ -84,11 +104,11 @@ class Processor(ABC):
         self._one.raw = (value % (1 << 8 * _WIDEST)).to_bytes(_WIDEST, "little")
         self._move(register, write=True)
 
-    def get(self, name: str) -> int:
+    def get(self, name: str, size: int | None = None) -> int:
+        """`size` is that of the value, where the register may hold it in a wider format."""
         return self.read_id(self.ids[name])
 
     def set(self, name: str, value: int, size: int | None = None) -> None:
-        """`size` is that of the value, where the register may be wider."""
         self.write_id(self.ids[name], value)
 
     def setter(self, values: Mapping[str, int]) -> Callable[[], int]:
@@ -124,9 +144,17 @@ class Processor(ABC):
         lane = stem << 32 | low
         return {4: low, 8: lane, 16: lane << 64 | lane}[span.stop - span.start]
 
-    def returns_on_float_stack(self) -> bool:
-        """A result is waiting in st0."""
-        return False
+    @property
+    def vector_count(self) -> str:
+        """Where a variadic callee is told how many vector registers carry arguments."""
+        return self.model.names[self.model.vector_count]
+
+    def stacked_result(self) -> float | None:
+        """The result that waits on a stack of floating-point registers."""
+        return None
+
+    def why_trapped(self, mnemonic: str) -> str:
+        return "raises an exception in the processor"
 
     def operand_address(self, instruction: Decoded) -> int:
         """Where the memory operand of an instruction with an `alignment` lies now."""
@@ -149,5 +177,9 @@ class Processor(ABC):
         """Code that only returns."""
 
     @abstractmethod
-    def set_thread_pointer(self, address: int, scratch: int) -> None:
-        """`scratch` is the address of 64 free bytes."""
+    def install_thread(self, memory: AddressSpace, data: bytes, canary: int) -> None:
+        """Puts thread-local data around `THREAD`, where it is mapped already, and points to it."""
+
+    @abstractmethod
+    def variadic_addresses(self, memory: AddressSpace, va_list: int, types: Sequence[CType]) -> Iterator[int]:
+        """Where a `va_list` has arguments of these types."""

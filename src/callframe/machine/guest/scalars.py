@@ -10,17 +10,16 @@ from callframe.machine.guest import floats
 
 
 @cache
-def _scalars(word: int, windows: bool, mingw: bool, riscv: bool) -> dict[str, CType]:
+def _scalars(word: int, windows: bool, long_double: str) -> dict[str, CType]:
     long = 4 if windows else word
-    wide_alignment = 8 if windows or riscv else word
     table: dict[str, tuple[Kind, int, int, str]] = {
         "c": ("signed", 1, 1, "char"),
         "i": ("signed", 4, 4, "int"),
         "u": ("unsigned", 4, 4, "unsigned int"),
         "l": ("signed", long, long, "long"),
         "L": ("unsigned", long, long, "unsigned long"),
-        "q": ("signed", 8, wide_alignment, "long long"),
-        "Q": ("unsigned", 8, wide_alignment, "unsigned long long"),
+        "q": ("signed", 8, 8, "long long"),
+        "Q": ("unsigned", 8, 8, "unsigned long long"),
         "t": ("signed", 16, 16, "__int128"),
         "T": ("unsigned", 16, 16, "unsigned __int128"),
         "w": ("signed", word, word, "intptr_t"),
@@ -28,11 +27,11 @@ def _scalars(word: int, windows: bool, mingw: bool, riscv: bool) -> dict[str, CT
         "p": ("pointer", word, word, "void *"),
         "s": ("pointer", word, word, "char *"),
         "f": ("float", 4, 4, "float"),
-        "d": ("float", 8, wide_alignment, "double"),
+        "d": ("float", 8, 8, "double"),
         "x": ("float", 16, 16, "__float128"),
     }
-    if riscv or (windows and not mingw):
-        table["g"] = (*table["x" if riscv else "d"][:3], "long double")
+    if long_double != "x87":
+        table["g"] = (*table["d" if long_double == "double" else "x"][:3], "long double")
     else:
         table["g"] = ("x87", 16, 16, "long double") if word == 8 else ("x87", 12, 4, "long double")
     types = {letter: CType(*row) for letter, row in table.items()}
@@ -40,7 +39,7 @@ def _scalars(word: int, windows: bool, mingw: bool, riscv: bool) -> dict[str, CT
 
 
 def scalar(letter: str, abi: Abi) -> CType:
-    return _scalars(abi.word, abi.system == "windows", abi.mingw, abi.family == "riscv")[letter]
+    return _scalars(abi.word, abi.system == "windows", abi.long_double)[letter]
 
 
 def prototype_of(name: str, shape: str, abi: Abi) -> Prototype:

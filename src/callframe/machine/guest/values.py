@@ -78,9 +78,9 @@ def shown(guest: Guest, ctype: CType, data: bytes) -> str:
 def word_text(guest: Guest, bits: int, size: int) -> str:
     """A value of unknown type: small ones in decimal, addresses and the rest in hex."""
     number = signed(bits, 8 * size)
-    if size == 8 and bits >> 32 == 0 and abs(signed(bits, 32)) < _SMALL and guest.abi.family == "x86":
+    if size == 8 and bits >> 32 == 0 and abs(signed(bits, 32)) < _SMALL and guest.cpu.zero_extends:
         number = signed(bits, 32)
-    marked = is_marker(bits) or bits == guest.image.global_pointer
+    marked = is_marker(bits) or bits == guest.cpu.global_pointer
     return f"{bits:#x}" if marked or abs(number) >> 40 or guest.memory.region_at(bits) else str(number)
 
 

@@ -85,14 +85,10 @@ class FramePass(Tracer):
         if access and access.stores and len(call.stores) < _MOST_STORES:
             address = (sp if access.at.base == SP else fp) + access.at.offset
             if sp - guest.abi.red_zone - _REACH <= address < call.cfa:
-                untouched = access.register is not None and not frame.written & guest.cpu.bit.get(
-                    access.register, -1
-                )
-                below = address < sp and instruction.sp is None
+                untouched = bool(guest.cpu.bit.get(access.register or "", 0) & ~frame.written)
+                below, real = address < sp and instruction.sp is None, access.register in guest.cpu.floats
                 abi, offset = call.function.convention.abi, address - call.cfa
-                row = layouts.stored_row(
-                    offset, access.size, access.register, untouched=untouched, abi=abi, below=below
-                )
+                row = layouts.stored_row(offset, access, abi, real=real, untouched=untouched, below=below)
                 call.stores.setdefault(offset, row)
 
     def end(self) -> None:

@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from callframe.abi import Abi
 from callframe.frame.model import Frame, Slot
 from callframe.load.program import Program
+from callframe.machine.guest.instruction import StackAccess
+from callframe.machine.guest.processor import Processor
 from callframe.machine.recording import SlotRow, Style
 
 FrameFinder = Callable[[Program, int, str], Frame]
@@ -25,49 +27,38 @@ def _label(slot: Slot) -> str:
     return slot.name or slot.kind.replace("-", " ")
 
 
-def _is_real(register: str | None) -> bool:
-    return bool(register and re.match(r"xmm|f[ast]\d", register))
-
-
 def _unit(size: int, otherwise: int) -> int:
     return size if size in (1, 2, 4, 8) else otherwise
 
 
-def _style(slot: Slot, word: int) -> tuple[Style, int]:
+def _style(slot: Slot, cpu: Processor) -> tuple[Style, int]:
     """Also the size of each number. A struct is shown as ints."""
     element, *lengths = re.split(r" ?\[", re.sub(r"\b(const|volatile) ", "", slot.type or ""))
     if slot.kind == "return-address":
-        return "code", word
+        return "code", cpu.abi.word
     if element == "char" and lengths:
         return "text", 1
-    if element in ("float", "double") or _is_real(slot.register):
+    if element in ("float", "double") or slot.register in cpu.floats:
         return "real", 4 if element == "float" else _unit(slot.size, 8)
     count = math.prod(int(length[:-1]) for length in lengths if length[:-1].isdecimal())
-    return "word", _unit(slot.size // max(count, 1), 4 if slot.type else word)
+    return "word", _unit(slot.size // max(count, 1), 4 if slot.type else cpu.abi.word)
 
 
-def static_rows(frame: Frame, bases: Mapping[str, int], word: int) -> Iterator[SlotRow]:
+def static_rows(frame: Frame, bases: Mapping[str, int], cpu: Processor) -> Iterator[SlotRow]:
     """`bases` has the offset from the CFA that each realignment or alloca really gave."""
     for slot in frame.slots:
         if slot.base is None or slot.base in bases:
             offset = slot.offset + bases.get(slot.base or "", 0)
-            yield SlotRow(offset, slot.size, slot.kind, _label(slot), *_style(slot, word), slot.red_zone)
+            yield SlotRow(offset, slot.size, slot.kind, _label(slot), *_style(slot, cpu), slot.red_zone)
 
 
 def stored_row(
-    offset: int, size: int, register: str | None, *, untouched: bool, abi: Abi, below: bool
+    offset: int, store: StackAccess, abi: Abi, *, real: bool, untouched: bool, below: bool
 ) -> SlotRow:
-    """For a store. `untouched` says that the register still had its value from entry."""
-    style: Style = "real" if _is_real(register) else "word"
-    row = SlotRow(
-        offset,
-        size,
-        "local",
-        f"stored {register}" if register not in (None, "zero") else "local",
-        style,
-        _unit(size, 8),
-        below,
-    )
+    """`untouched` says that the register still had its value from entry."""
+    register = store.register
+    label = f"stored {register}" if register not in (None, "zero") else "local"
+    row = SlotRow(offset, store.size, "local", label, "real" if real else "word", _unit(store.size, 8), below)
     if untouched and register == abi.link_register:
         return row._replace(kind="return-address", label="return address", style="code")
     if untouched and register in dict(abi.preserved):

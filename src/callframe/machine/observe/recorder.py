@@ -54,7 +54,7 @@ class _Frames:
     def _rows(self, call: ObservedCall, frame: Frame, bases: dict[str, int]) -> tuple[SlotRow, ...]:
         """What lies above the CFA is drawn in the caller's frame, so only the first call has it."""
         abi, first = self._guest.abi, call.depth == 1
-        known = [row for row in layouts.static_rows(frame, bases, abi.word) if row.offset < 0 or first]
+        known = [row for row in layouts.static_rows(frame, bases, self._guest.cpu) if row.offset < 0 or first]
         pushed = abi.link_register is None and not (first and self._guest.plan.start.process)
         return layouts.merged(known, call.stores, call.lowest - call.cfa, abi, pushed=pushed)
 

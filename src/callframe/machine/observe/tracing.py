@@ -10,6 +10,7 @@ from callframe.machine.guest import passing
 from callframe.machine.guest.calls import Activation, Observer
 from callframe.machine.guest.functions import GuestFunction
 from callframe.machine.guest.instruction import SP
+from callframe.machine.guest.scalars import prototype_of
 from callframe.machine.guest.segments import BlockSegment
 from callframe.machine.guest.state import Guest
 from callframe.machine.guest.stops import BadAccess
@@ -141,7 +142,10 @@ class Tracer(Observer):
     def _guessed_arguments(self, noted: CallRecord) -> Iterator[str]:
         guest, cpu = self._guest, self._guest.cpu
         abi = noted.function.convention.abi
-        fastcall = ("ecx", "edx") if noted.function.name.startswith("@") else ()
+        fastcall = []
+        if abi.callee_may_pop and noted.function.name.startswith("@"):
+            both = abi.classify(prototype_of("", ":ii", abi)._replace(convention="fastcall"))
+            fastcall = [piece.register for each in both.parameters for piece in each.pieces if piece.register]
         for name in dict.fromkeys((*abi.integer_arguments, *fastcall, *abi.float_arguments)):
             if noted.function.inputs & cpu.bit.get(name, 0):
                 bits = cpu.value_in(noted.registers, name)

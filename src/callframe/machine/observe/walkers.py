@@ -62,7 +62,7 @@ def _by_frame_pointer(guest: Guest) -> _Found:
     abi, memory = guest.abi, guest.memory
     pointer, floor = guest.cpu.get(abi.frame_pointer), guest.cpu.sp
     while True:
-        cfa = pointer if abi.family == "riscv" else pointer + 2 * abi.word
+        cfa = pointer if abi.frame_record == "above-saves" else pointer + 2 * abi.word
         if cfa - 2 * abi.word < floor or not memory.region_at(cfa - 1):
             raise _Stuck(f"{abi.frame_pointer} holds {pointer:#x}, which points to no frame record")
         yield cfa, memory.number(cfa - abi.word)
@@ -76,8 +76,10 @@ def _frame_pointer_problem(guest: Guest, truth: Sequence[Level], index: int, cfa
         return (
             f"{name} has set up no frame record here, so {register} is an outer one and {missed} is skipped"
         )
-    if guest.abi.name == "win64":
-        return f"{register} points into the frame of {name} and not at a record: win64 keeps no chain"
+    if not guest.cpu.keeps_frame_chain:
+        return (
+            f"{register} points into the frame of {name} and not at a record: {guest.abi.name} keeps no chain"
+        )
     return f"in {name}, {register} leads to {guest.image.name_of(address)}, which is not its return address"
 
 
@@ -92,10 +94,11 @@ def _table_problem(guest: Guest, truth: Sequence[Level], index: int, cfa: int, a
 def _row_at(guest: Guest, address: int, *, innermost: bool) -> Row:
     abi, placed = guest.abi, guest.image.placed_at(address)
     entry = placed.unit.unwind_at(address - placed.shift) if placed else None
-    # Windows takes code without an entry for a leaf, and reads an epilog from its instructions.
-    if abi.name == "win64" and (entry is None or (innermost and guest.place.flow == "return")):
+    if guest.cpu.implies_leaves and (entry is None or (innermost and guest.place.flow == "return")):
         return Row(
-            address, Location("value", abi.stack_pointer, 8), {RETURN_ADDRESS: Location("at", None, -8)}
+            address,
+            Location("value", abi.stack_pointer, abi.word),
+            {RETURN_ADDRESS: Location("at", None, -abi.word)},
         )
     if placed is None or entry is None:
         raise _Stuck("no unwind entry covers it")

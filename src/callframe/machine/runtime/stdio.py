@@ -7,8 +7,9 @@ from functools import partial
 from typing import Any
 
 from callframe.machine.guest.console import Console, Keyboard
+from callframe.machine.guest.passing import to_number
+from callframe.machine.guest.scalars import scalar
 from callframe.machine.guest.stops import Fault
-from callframe.machine.runtime import va_lists
 from callframe.machine.runtime.formatting import formatted
 from callframe.machine.runtime.host import Host
 from callframe.machine.runtime.routine import serves
@@ -32,8 +33,14 @@ def _input(host: Host, stream: int) -> Console:
     return host.console
 
 
+def _from_va_list(host: Host, va_list: int, letters: str) -> list[Any]:
+    types = [scalar(letter, host.abi) for letter in letters]
+    pairs = zip(types, host.cpu.variadic_addresses(host.memory, va_list, types), strict=True)
+    return [to_number(ctype, host.memory.read(address, ctype.size)) for ctype, address in pairs]
+
+
 def _taker(host: Host, va_list: int | None) -> Callable[[str], list[Any]]:
-    return host.unnamed if va_list is None else partial(va_lists.take, host, va_list)
+    return host.unnamed if va_list is None else partial(_from_va_list, host, va_list)
 
 
 def _format(host: Host, template: int, va_list: int | None) -> bytes:

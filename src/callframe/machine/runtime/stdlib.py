@@ -144,24 +144,9 @@ def _mathematical(function: Callable[..., float], host: Host, *operands: Real) -
         return math.nan
 
 
+_PLAIN = ("sqrt", "fabs", "sin", "cos", "tan", "asin", "acos", "atan", "exp", "log", "log2", "log10")
 _UNARY: dict[str, Callable[..., float]] = {
-    **{
-        name: getattr(math, name)
-        for name in [
-            "sqrt",
-            "fabs",
-            "sin",
-            "cos",
-            "tan",
-            "asin",
-            "acos",
-            "atan",
-            "exp",
-            "log",
-            "log2",
-            "log10",
-        ]
-    },
+    **{name: getattr(math, name) for name in _PLAIN},
     **{name: partial(_whole, getattr(math, name)) for name in ("floor", "ceil", "trunc")},
 }
 _BINARY: dict[str, Callable[..., float]] = {

@@ -16,7 +16,6 @@ STREAMS = tuple(RUNTIME_DATA + 0x400 + 0x100 * number for number in range(3))
 CLASSES, UPPER, LOWER = (RUNTIME_DATA + 0x1000 * number for number in (1, 2, 3))
 """Each holds a pointer to one of glibc's tables of characters, which follows it."""
 _CANARY = 0x7A3C_91E5_5DB2_4600
-_SCRATCH = RUNTIME_DATA + 0x200
 
 _GRAPHIC = string.ascii_letters + string.digits + string.punctuation
 CHARACTER_CLASSES = {
@@ -45,20 +44,8 @@ def install(image: LinkedImage, memory: AddressSpace, cpu: Processor) -> None:
     for slot, address in image.words.items():
         memory.put_number(slot, address)
     if image.abi.system != "windows":
-        _install_thread(image, memory, cpu)
-
-
-def _install_thread(image: LinkedImage, memory: AddressSpace, cpu: Processor) -> None:
-    """Thread-local data follows the thread pointer on RISC-V. On x86 it comes before, and a header after."""
-    data, word = image.thread_data, image.abi.word
-    memory.map(THREAD - len(data), 2 * len(data) + PAGE)
-    if image.abi.family == "riscv":
-        memory.write(THREAD, data)
-    else:
-        memory.write(THREAD - len(data), data)
-        memory.put_number(THREAD, THREAD)
-        memory.put_number(THREAD + 5 * word, _CANARY)
-    cpu.set_thread_pointer(THREAD, _SCRATCH)
+        memory.map(THREAD - len(image.thread_data), 2 * len(image.thread_data) + PAGE)
+        cpu.install_thread(memory, image.thread_data, _CANARY)
 
 
 def install_table(memory: AddressSpace, pointer: int, size: int, entries: list[int]) -> None:

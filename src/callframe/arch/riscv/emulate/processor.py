@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence, Set
 
 import capstone
 import unicorn
@@ -11,19 +11,16 @@ from unicorn import riscv_const
 from unicorn.unicorn_py3.unicorn import Uc
 
 from callframe.abi import Abi
+from callframe.abi.ctype import CType
+from callframe.abi.rounding import round_up
+from callframe.arch.riscv.registers import NAMES
 from callframe.machine.guest.instruction import FP, SP, UNKNOWN, Decoded, Flow, Offset, StackAccess
+from callframe.machine.guest.memory import COURSE_DATA, THREAD, AddressSpace
 from callframe.machine.guest.processor import Processor
 
-
-def _numbered(stem: str, first: int, last: int) -> list[str]:
-    return [f"{stem}{number}" for number in range(first, last + 1)]
-
-
-_INTEGERS = ["ra", "sp", "gp", "tp", *_numbered("t", 0, 2), "s0", "s1"]
-_INTEGERS += [*_numbered("a", 0, 7), *_numbered("s", 2, 11), *_numbered("t", 3, 6)]
-_FLOATS = [*_numbered("ft", 0, 7), "fs0", "fs1"]
-_FLOATS += [*_numbered("fa", 0, 7), *_numbered("fs", 2, 11), *_numbered("ft", 8, 11)]
-
+GLOBAL_POINTER = COURSE_DATA + 0x8000
+"""As in RARS. Nothing is addressed from it, since the linker does not relax."""
+_INTEGERS, _FLOATS = NAMES[1:32], NAMES[32:64]
 _FLOAT_UNIT_ON = 0x6000
 _AUIPC = 0x17
 _BASES = {"sp": SP, "s0": FP}
@@ -54,13 +51,18 @@ _OTHERS = (
 
 
 class RiscvProcessor(Processor):
-    def __init__(self, abi: Abi, features: frozenset[str]) -> None:
+    float_results = ("fa0", "fa1")
+    global_pointer = GLOBAL_POINTER
+    has_course_simulators = traps_after_block = True
+
+    def __init__(self, abi: Abi, features: Set[str]) -> None:
         wide = abi.word == 8
         uc = Uc(unicorn.UC_ARCH_RISCV, unicorn.UC_MODE_RISCV64 if wide else unicorn.UC_MODE_RISCV32)
         integers = {name: riscv_const.UC_RISCV_REG_X1 + index for index, name in enumerate(_INTEGERS)}
         floats = {name: riscv_const.UC_RISCV_REG_F0 + index for index, name in enumerate(_FLOATS)}
-        super().__init__(abi, uc, integers, floats, 8, riscv_const.UC_RISCV_REG_PC)
+        super().__init__(abi, features, uc, integers, floats, 8, riscv_const.UC_RISCV_REG_PC)
         self.write_id(riscv_const.UC_RISCV_REG_MSTATUS, _FLOAT_UNIT_ON)
+        self.set("gp", GLOBAL_POINTER)
         width = capstone.CS_MODE_RISCV64 if wide else capstone.CS_MODE_RISCV32
         self._real = capstone.Cs(capstone.CS_ARCH_RISCV, width | _EMULATED)
         self._real.syntax = capstone.CS_OPT_SYNTAX_UNCOMPRESSED_REAL
@@ -158,8 +160,20 @@ class RiscvProcessor(Processor):
     def stub(self, pops: int, link: str | None) -> bytes:
         return (0x67 | _INTEGERS.index(link or "ra") + 1 << 15).to_bytes(4, "little")
 
-    def set_thread_pointer(self, address: int, scratch: int) -> None:
-        self.set("tp", address)
+    def install_thread(self, memory: AddressSpace, data: bytes, canary: int) -> None:
+        memory.write(THREAD, data)
+        self.set("tp", THREAD)
+
+    def variadic_addresses(self, memory: AddressSpace, va_list: int, types: Sequence[CType]) -> Iterator[int]:
+        word = self.abi.word
+        for ctype in types:
+            if ctype.size > 2 * word:
+                yield memory.number(va_list)
+                va_list += word
+            else:
+                va_list = round_up(va_list, min(ctype.alignment, self.abi.call_alignment))
+                yield va_list
+                va_list += round_up(ctype.size, word)
 
 
 def _first(decoder: capstone.Cs, code: bytes, address: int) -> tuple[str, str] | None:

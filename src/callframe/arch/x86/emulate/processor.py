@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence, Set
 from typing import Any, Literal
 
 import iced_x86 as iced
@@ -13,7 +13,11 @@ from unicorn import x86_const
 from unicorn.unicorn_py3.unicorn import Uc
 
 from callframe.abi import Abi
+from callframe.abi.ctype import CType
+from callframe.abi.rounding import round_up
+from callframe.machine.guest.floats import DOUBLE, EXTENDED, SINGLE, to_float
 from callframe.machine.guest.instruction import FP, SP, UNKNOWN, Decoded, Flow, Offset, StackAccess
+from callframe.machine.guest.memory import CPU_DATA, THREAD, AddressSpace
 from callframe.machine.guest.processor import Processor
 
 
@@ -52,10 +56,17 @@ _NEAR = (iced.OpKind.NEAR_BRANCH32, iced.OpKind.NEAR_BRANCH64)
 _IMMEDIATES = {kind for kind, name in _names(iced.OpKind).items() if name.startswith("immediate")}
 _DIRECTION_FLAG = 1 << 10
 _TOP_SHIFT = 11
+_WIDENED = {4: SINGLE, 8: DOUBLE}
+"""What an x87 register holds in its own format."""
+_INTEGERS_END, _VECTORS_END = 48, 176
+"""In the register save area of System V."""
 
 
 class X86Processor(Processor):
-    def __init__(self, abi: Abi) -> None:
+    float_results = ("xmm0",)
+    zero_extends = True
+
+    def __init__(self, abi: Abi, features: Set[str]) -> None:
         wide = abi.word == 8
         uc = Uc(unicorn.UC_ARCH_X86, unicorn.UC_MODE_64 if wide else unicorn.UC_MODE_32)
         integers = [("r" if wide else "e") + name for name in _LEGACY] + [
@@ -63,18 +74,27 @@ class X86Processor(Processor):
         ]
         floats = [f"xmm{n}" for n in range(2 * abi.word)]
         pc = _id("rip" if wide else "eip")
-        super().__init__(abi, uc, {n: _id(n) for n in integers}, {n: _id(n) for n in floats}, 16, pc)
+        super().__init__(
+            abi, features, uc, {n: _id(n) for n in integers}, {n: _id(n) for n in floats}, 16, pc
+        )
         for name, value in (("fpcw", 0x37F), ("fptag", 0xFFFF), ("mxcsr", 0x1F80)):
             self.write_id(_id(name), value)
+        self.implies_leaves = wide and abi.system == "windows"
+        self.keeps_frame_chain = not self.implies_leaves
         self._bases = {abi.stack_pointer: SP, abi.frame_pointer: FP}
         self._facts = iced.InstructionInfoFactory()
         self._aligned: dict[int, iced.Instruction] = {}
 
-    def get(self, name: str) -> int:
-        return super().get(name) if name in self.ids else self.read_id(_id(name)) % (1 << 80)
+    def get(self, name: str, size: int | None = None) -> int:
+        if name in self.ids:
+            return super().get(name)
+        bits = self.read_id(_id(name)) % (1 << 80)
+        return _WIDENED[size].encode(EXTENDED.decode(bits)) if name[:2] == "st" and size in _WIDENED else bits
 
     def set(self, name: str, value: int, size: int | None = None) -> None:
         """Setting st0 pushes the value."""
+        if name[:2] == "st" and size in _WIDENED:
+            value = EXTENDED.encode(_WIDENED[size].decode(value))
         if name == "st0":
             status = self.read_id(_id("fpsw"))
             top = (status >> _TOP_SHIFT) - 1 & 7
@@ -82,8 +102,14 @@ class X86Processor(Processor):
             self.write_id(_id("fptag"), self.read_id(_id("fptag")) & ~(3 << 2 * top))
         self.write_id(self.ids.get(name) or _id(name), value)
 
-    def returns_on_float_stack(self) -> bool:
-        return self.read_id(_id("fpsw")) >> _TOP_SHIFT & 7 == 7
+    def stacked_result(self) -> float | None:
+        waiting = self.read_id(_id("fpsw")) >> _TOP_SHIFT & 7 == 7
+        return to_float(EXTENDED.decode(self.get("st0"))) if waiting else None
+
+    def why_trapped(self, mnemonic: str) -> str:
+        if mnemonic in ("div", "idiv"):
+            return "divides by zero, or its quotient does not fit"
+        return super().why_trapped(mnemonic)
 
     def runs_backward(self) -> bool:
         return bool(self.read_id(_id("eflags")) & _DIRECTION_FLAG)
@@ -241,15 +267,44 @@ class X86Processor(Processor):
     def stub(self, pops: int, link: str | None) -> bytes:
         return b"\xc2" + pops.to_bytes(2, "little") if pops else b"\xc3"
 
-    def set_thread_pointer(self, address: int, scratch: int) -> None:
+    def install_thread(self, memory: AddressSpace, data: bytes, canary: int) -> None:
+        """The data comes before the thread pointer, and a header after it."""
+        memory.write(THREAD - len(data), data)
+        memory.put_number(THREAD, THREAD)
+        memory.put_number(THREAD + 5 * self.abi.word, canary)
         if self.abi.word == 8:
-            self.write_id(_id("fs_base"), address)
+            self.write_id(_id("fs_base"), THREAD)
             return
         # In 32 bits a segment gets its base from a descriptor. Loading one makes Unicorn look at ss again.
-        self.uc.mem_write(scratch + 8, _data_descriptor(0) + _data_descriptor(address))
-        self.uc.reg_write(_id("gdtr"), (0, scratch, 23, 0))
+        self.uc.mem_write(CPU_DATA + 8, _data_descriptor(0) + _data_descriptor(THREAD))
+        self.uc.reg_write(_id("gdtr"), (0, CPU_DATA, 23, 0))
         self.write_id(_id("ss"), 8)
         self.write_id(_id("gs"), 16)
+
+    def variadic_addresses(self, memory: AddressSpace, va_list: int, types: Sequence[CType]) -> Iterator[int]:
+        if self.abi.variadic_area == "anywhere":
+            yield from _system_v_addresses(memory, va_list, types)
+            return
+        for ctype in types:
+            by_reference = self.abi.word == 8 < ctype.size
+            yield memory.number(va_list) if by_reference else va_list
+            va_list += 8 if by_reference else round_up(ctype.size, self.abi.word)
+
+
+def _system_v_addresses(memory: AddressSpace, va_list: int, types: Sequence[CType]) -> Iterator[int]:
+    integers, vectors = memory.number(va_list, 4), memory.number(va_list + 4, 4)
+    overflow, saved = memory.number(va_list + 8), memory.number(va_list + 16)
+    for ctype in types:
+        if ctype.kind == "float" and vectors < _VECTORS_END:
+            yield saved + vectors
+            vectors += 16
+        elif not ctype.is_real and integers < _INTEGERS_END:
+            yield saved + integers
+            integers += 8
+        else:
+            overflow = round_up(overflow, ctype.alignment)
+            yield overflow
+            overflow += max(ctype.size, 8)
 
 
 def _id(name: str) -> int:

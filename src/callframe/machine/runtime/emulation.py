@@ -1,0 +1,26 @@
+"""What a run asks of a CPU's `emulate` part."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Set
+from typing import NamedTuple
+
+from callframe.abi import Abi
+from callframe.load.program import Program
+from callframe.machine.guest.image import Routine
+from callframe.machine.guest.processor import Processor
+from callframe.machine.runtime.host import Host
+from callframe.machine.runtime.system_calls import SystemCalls
+
+
+class Emulation(NamedTuple):
+    processor: Callable[[Abi, Set[str]], Processor]
+    """It is also given the extensions that the inputs declare."""
+    system_calls: Callable[[Host], SystemCalls]
+    find_helper: Callable[[str, Abi], Routine | None]
+    """A routine of the compiler's runtime that works on its caller's frame, such as a probe."""
+    linkable: Callable[[Program], bytes] = lambda unit: unit.image
+    """The object, such that the linker moves no instruction within its section."""
+    linker_options: tuple[str, ...] = ()
+    linker_symbols: Mapping[str, int] = {}
+    """What an ELF program may use without defining it."""
