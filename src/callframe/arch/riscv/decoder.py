@@ -82,7 +82,7 @@ class RiscvDecoder:
             instruction = self.decode(offset)
             if instruction.flow is Flow.CALL:
                 yield offset + 4, offset + instruction.displacement
-            elif (distance := self._far_distance(offset + 4)) is not None:
+            elif (distance := self.far_distance(offset + 4)) is not None:
                 yield offset + 8, offset + 4 + distance
 
     def direct_jumps(self) -> Iterator[tuple[int, int]]:
@@ -91,7 +91,7 @@ class RiscvDecoder:
             if not offset % 2 and not self._data[offset + 1] & 0xF:
                 yield offset + 4, offset + self.decode(offset).displacement
 
-    def _far_distance(self, offset: int) -> int | None:
+    def far_distance(self, offset: int) -> int | None:
         """Where a `jalr` goes, from its own address, if the `auipc` before it has formed the upper part."""
         if not 4 <= offset < len(self._data):
             return None
@@ -112,7 +112,7 @@ class RiscvDecoder:
         if instruction.flow in (Flow.BRANCH, Flow.JUMP, Flow.CALL) and instruction.via < 0:
             target = address + instruction.displacement
             operands[-1] = name(target) or hex(target)
-        elif (distance := self._far_distance(offset)) is not None:
+        elif (distance := self.far_distance(offset)) is not None:
             pseudo = "call" if instruction.flow is Flow.CALL else "tail"
             return f"{pseudo} {name(address + distance) or hex(address + distance)}"
         elif mnemonic not in ("lui", "auipc"):

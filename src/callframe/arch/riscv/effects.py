@@ -122,6 +122,8 @@ def _jump(operands: list[str], size: int, address: int) -> Instruction:
 
 
 def _memory(mnemonic: str, operands: list[str], size: int) -> Instruction:
+    if mnemonic.startswith("cv."):  # CORE-V, whose offset may be a register.
+        return Instruction(size, flow=Flow.UNSUPPORTED)
     base, offset = _address(next(operand for operand in operands if operand.endswith(")")))
     first = NUMBERS.get(operands[0], NONE)
     target = DISCARDED if first == ZERO else first

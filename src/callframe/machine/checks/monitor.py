@@ -11,6 +11,7 @@ from callframe.machine.checks import findings_in_body as body
 from callframe.machine.checks.slot_history import Replayer
 from callframe.machine.checks.stale_registers import StaleRegisters
 from callframe.machine.guest.calls import Activation, ExposedSlot
+from callframe.machine.guest.decoding import aligned_address
 from callframe.machine.guest.functions import GuestFunction
 from callframe.machine.guest.instruction import SP, Decoded
 from callframe.machine.guest.segments import BlockSegment
@@ -115,10 +116,10 @@ class Monitor:
 
     def _attend(self, instruction: Decoded, sp: int) -> None:
         frame, stack = self._guest.calls.top, self._guest.stack
-        if (
-            instruction.alignment
-            and (address := self._cpu.operand_address(instruction)) % instruction.alignment
-        ):
+        address = (
+            aligned_address(self._cpu, instruction.aligned, instruction.address) if instruction.aligned else 0
+        )
+        if address and address % instruction.alignment:
             if stack.low <= address < stack.end:
                 self._report("stack-alignment", body.misaligned_access, instruction, address)
             raise Fault(

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from callframe.findings import Step
 from callframe.machine.guest import memory
+from callframe.machine.guest.decoding import derive
 from callframe.machine.guest.image import LinkedImage
 from callframe.machine.guest.instruction import SP, UNKNOWN, Decoded
 from callframe.machine.guest.processor import Processor
@@ -48,7 +49,10 @@ class GuestCode:
         if not (served or self._image.is_code(address)):
             return Decoded(address, 1, "", "invalid", why=PAST_THE_END)
         code = self._memory.peek(address, 2 * _LONGEST).ljust(2 * _LONGEST, b"\0")
-        instruction = self._cpu.decode(address, code, self._memory.peek(address - 4, 4))
+        [first] = self._cpu.model.decoder(code).straight(0, 1)
+        instruction = self._cpu.amend(
+            derive(self._cpu, first, address), code, self._memory.peek(address - 4, 4)
+        )
         return (
             instruction._replace(flow="return", reads=0, uses=0, writes=0, sp=None) if served else instruction
         )

@@ -4,8 +4,11 @@ from __future__ import annotations
 
 from typing import Literal, NamedTuple
 
-Flow = Literal["next", "branch", "jump", "call", "return", "system", "refused", "invalid"]
+from callframe.arch.effects import Effect
+
+Kind = Literal["next", "branch", "jump", "call", "return", "system", "refused", "invalid"]
 """`refused` is right on real hardware and not here; `invalid` ends a real process too."""
+Mode = Literal["backward", "forward", "mmx", "x87"]
 
 SP, FP, UNKNOWN = range(3)
 
@@ -24,15 +27,17 @@ class StackAccess(NamedTuple):
     size: int
     loads: bool
     stores: bool
-    register: str | None = None
+    register: str | None
     """The register that is stored; `zero` for that constant."""
+    sp: Offset
+    """Just then: a push stores after it lowers sp, and a pop loads before it raises sp."""
 
 
 class Decoded(NamedTuple):
     address: int
     size: int
-    mnemonic: str
-    flow: Flow = "next"
+    mnemonic: str = ""
+    flow: Kind = "next"
     reads: int = 0
     uses: int = 0
     """The registers among `reads` whose values matter: a push may be mere padding."""
@@ -43,9 +48,9 @@ class Decoded(NamedTuple):
     """Its new value, if it changes."""
     fp: Offset | None = None
     access: StackAccess | None = None
-    alignment: int = 0
+    aligned: Effect | None = None
     """What the hardware demands of its memory operand."""
-    mode: Literal["backward", "forward", "mmx", "x87"] | None = None
+    mode: Mode | None = None
     link: str | None = None
     """Where a call leaves its return address; None where it is pushed."""
     pops: int = 0
@@ -57,6 +62,14 @@ class Decoded(NamedTuple):
     """It is spelled as a tail call."""
     why: str = ""
     """Why it is refused or invalid."""
+
+    def stopping(self, flow: Kind, why: str) -> Decoded:
+        """The same instruction, as one that is not run."""
+        return Decoded(self.address, self.size, self.mnemonic, flow, why=why)
+
+    @property
+    def alignment(self) -> int:
+        return self.aligned.size if self.aligned else 0
 
     @property
     def spins(self) -> bool:

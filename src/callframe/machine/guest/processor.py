@@ -135,6 +135,10 @@ class Processor(ABC):
     def mask(self, names: Iterable[str]) -> int:
         return sum(self.bit.get(name, 0) for name in set(names))
 
+    def mask_of(self, numbers: Iterable[int]) -> int:
+        """For registers as effects number them."""
+        return self.mask(self.model.names[number] for number in numbers if number >= 0)
+
     def names(self, mask: int) -> list[str]:
         return [name for name, bit in self.bit.items() if bit & mask]
 
@@ -156,17 +160,16 @@ class Processor(ABC):
     def why_trapped(self, mnemonic: str) -> str:
         return "raises an exception in the processor"
 
-    def operand_address(self, instruction: Decoded) -> int:
-        """Where the memory operand of an instruction with an `alignment` lies now."""
-        raise NotImplementedError
-
     def runs_backward(self) -> bool:
         """The direction flag is set."""
         return False
 
     @abstractmethod
-    def decode(self, address: int, code: bytes, before: bytes) -> Decoded:
-        """The instruction at the start of `code`, which follows the bytes `before`."""
+    def amend(self, derived: Decoded, code: bytes, before: bytes) -> Decoded:
+        """Adds what effects cannot say: the mnemonic, and whether Unicorn can run it.
+
+        The instruction is at the start of `code`, which follows the bytes `before`.
+        """
 
     @abstractmethod
     def text(self, address: int, code: bytes, name_of: Callable[[int], str], *, intel: bool) -> str:

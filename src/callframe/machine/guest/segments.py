@@ -56,12 +56,8 @@ class BlockSegment:
         for instruction in self.instructions:
             sp = _applied(instruction.sp, pointers, SP)
             if access := instruction.access:
-                at = _applied(access.at, pointers, UNKNOWN)
-                # A push stores after it lowers sp; a pop loads before it raises sp.
-                during = min(sp, pointers[SP]) if sp.base == pointers[SP].base else sp
-                if instruction.mnemonic == "leave":
-                    during = at
-                if UNKNOWN not in (at.base, during.base):
+                at, during = (_applied(each, pointers, UNKNOWN) for each in (access.at, access.sp))
+                if UNKNOWN not in (at.base, sp.base):
                     self.touches.append(PlacedAccess(instruction, access, at, during))
             pointers = (sp, _applied(instruction.fp, pointers, FP), pointers[UNKNOWN])
             if sp.base == SP and instruction.flow != "call":

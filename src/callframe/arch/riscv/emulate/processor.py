@@ -13,8 +13,9 @@ from unicorn.unicorn_py3.unicorn import Uc
 from callframe.abi import Abi
 from callframe.abi.ctype import CType
 from callframe.abi.rounding import round_up
+from callframe.arch.riscv.decoder import RiscvDecoder
 from callframe.arch.riscv.registers import NAMES
-from callframe.machine.guest.instruction import FP, SP, UNKNOWN, Decoded, Flow, Offset, StackAccess
+from callframe.machine.guest.instruction import Decoded
 from callframe.machine.guest.memory import COURSE_DATA, THREAD, AddressSpace
 from callframe.machine.guest.processor import Processor
 
@@ -22,14 +23,8 @@ GLOBAL_POINTER = COURSE_DATA + 0x8000
 """As in RARS. Nothing is addressed from it, since the linker does not relax."""
 _INTEGERS, _FLOATS = NAMES[1:32], NAMES[32:64]
 _FLOAT_UNIT_ON = 0x6000
-_AUIPC = 0x17
-_BASES = {"sp": SP, "s0": FP}
-_SIZES = {"b": 1, "h": 2, "w": 4, "d": 8}
-_MEMORY = re.compile(r"f?([ls])([bhwd])u?")
-_BRANCHES = {"beq", "bne", "blt", "bge", "bltu", "bgeu"}
 _FLOAT_CSRS = {"fflags", "frm", "fcsr"}
 _PRIVILEGED = {"mret", "sret", "dret", "wfi", "sfence.vma"}
-_TRAPS = {"ebreak": "is a breakpoint trap", "unimp": "is a trap"}
 _EMULATED = capstone.CS_MODE_RISCV_C | capstone.CS_MODE_RISCV_A | capstone.CS_MODE_RISCV_FD
 # Capstone decodes some later extensions whatever it is told, and Unicorn passes over some of them.
 _RV64GC = re.compile(
@@ -79,74 +74,28 @@ class RiscvProcessor(Processor):
         half = int.from_bytes(code[:2], "little")
         return any(half & mask == value for mask, value in (*_ZCB, *[(0xE003, 0xA002)] * self._zcmp))
 
-    def decode(self, address: int, code: bytes, before: bytes) -> Decoded:
-        size = 4 if code[0] & 3 == 3 else 2
-        found = None if self._foreign(code) else _first(self._real, code, address)
+    def amend(self, derived: Decoded, code: bytes, before: bytes) -> Decoded:
+        found = None if self._foreign(code) else _first(self._real, code, derived.address)
         if found is None or not _RV64GC.fullmatch(found[0]):
-            other = found or _first(self._extended, code, address)
-            if other is None and size == 2:
-                return Decoded(address, size, "", "invalid", why="is no instruction")
+            other = found or _first(self._extended, code, derived.address)
+            if other is None and derived.size == 2:
+                return derived.stopping("invalid", "is no instruction")
             name = other[0] if other else ""
             name = f"the compressed form of {name}" if _RV64GC.fullmatch(name) else name
-            why = f"the emulator has only RV{8 * self.abi.word}GC"
-            return Decoded(address, size, name, "refused", why=why)
-        mnemonic, text = found
-        operands = [part for part in re.split(r"[\s,()]+", text) if part]
-        plain = Decoded(address, size, mnemonic)
-        if mnemonic == "ecall":
-            return plain._replace(flow="system")
-        if mnemonic in _TRAPS:
-            return plain._replace(flow="invalid", why=_TRAPS[mnemonic])
-        if mnemonic in _PRIVILEGED or (mnemonic.startswith("csr") and operands[1] not in _FLOAT_CSRS):
-            plain = plain._replace(mnemonic=self.text(address, code, hex, intel=False).split()[0])
-            return plain._replace(flow="refused", why="only user code runs here, with no clock or counters")
-        if mnemonic in ("jal", "jalr"):
-            return self._jump(plain, operands, before)
-        if mnemonic in _BRANCHES:
-            reads = self.mask(operands)
-            return plain._replace(flow="branch", reads=reads, uses=reads, target=int(operands[2], 0))
-        return self._compute(plain, operands)
-
-    def _jump(self, plain: Decoded, operands: list[str], before: bytes) -> Decoded:
-        link, through = operands[0], operands[2] if len(operands) > 2 else None
-        target = None if through else int(operands[1], 0)
-        earlier = int.from_bytes(before[-4:], "little")
-        if through and earlier & 0x7F == _AUIPC and ["zero", *_INTEGERS][earlier >> 7 & 31] == through:
-            upper = int.from_bytes(before[-4:], "little", signed=True) & ~0xFFF
-            target = plain.address - 4 + upper + int(operands[1], 0)
-        flow: Flow = "call" if link != "zero" else "return" if through == "ra" and target is None else "jump"
-        reads = self.bit.get(through or "", 0)
-        return plain._replace(
-            flow=flow,
-            reads=reads,
-            uses=reads,
-            writes=self.bit.get(link, 0),
-            target=target,
-            link=link if flow == "call" else None,
-            tail=flow == "jump" and through == "t1" and target is not None,
-        )
-
-    def _compute(self, plain: Decoded, operands: list[str]) -> Decoded:
-        memory = _MEMORY.fullmatch(plain.mnemonic)
-        stores = bool(memory and memory[1] == "s")
-        written = operands[0] if operands and not stores else ""
-        reads = self.mask(operands if stores else operands[1:])
-        access = None
-        if memory and operands[2] in _BASES and written != "zero":
-            at = Offset(_BASES[operands[2]], int(operands[1], 0))
-            access = StackAccess(at, _SIZES[memory[2]], not stores, stores, operands[0] if stores else None)
-        result = Offset(UNKNOWN)
-        if plain.mnemonic == "addi" and operands[1] in _BASES:
-            result = Offset(_BASES[operands[1]], int(operands[2], 0))
-        return plain._replace(
-            reads=reads,
-            uses=reads,
-            writes=self.bit.get(written, 0),
-            sp=result if written == "sp" else None,
-            fp=result if written == "s0" else None,
-            access=access,
-            partial=plain.mnemonic in ("auipc", "lui"),
-        )
+            return derived._replace(mnemonic=name).stopping(
+                "refused", f"the emulator has only RV{8 * self.abi.word}GC"
+            )
+        name, operands = found
+        if name in _PRIVILEGED or (name.startswith("csr") and operands.split(", ")[1] not in _FLOAT_CSRS):
+            spelled = derived._replace(mnemonic=self.text(derived.address, code, hex, intel=False).split()[0])
+            return spelled.stopping("refused", "only user code runs here, with no clock or counters")
+        pair = RiscvDecoder(self.abi.word, False, before + code)
+        if name == "jalr" and (distance := pair.far_distance(len(before))) is not None:
+            tail = derived.link is None and derived.reads == self.bit["t1"]
+            derived = derived._replace(
+                flow="call" if derived.link else "jump", target=derived.address + distance, tail=tail
+            )
+        return derived._replace(mnemonic=name)
 
     def text(self, address: int, code: bytes, name_of: Callable[[int], str], *, intel: bool) -> str:
         found = None if self._foreign(code) else _first(self._spelled, code, address)
