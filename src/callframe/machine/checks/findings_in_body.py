@@ -199,7 +199,7 @@ def unprobed(guest: Guest, address: int) -> Violation:
             next(iter(large), move or access),
             f"lowers {guest.abi.stack_pointer} without touching the pages in between",
         ),
-        exposure(access, "lands beyond the guard page"),
+        exposure(access, "may land beyond the guard page"),
     )
 
 
