@@ -104,8 +104,8 @@ class FirstCall:
                 guest.cpu, guest.memory, signature.result, cfa, self._words([self._result_address])
             )
         vectors = (signature if declared else abi.classify(prototype._replace(variadic=True))).al
-        if vectors is not None:
-            guest.cpu.set(guest.cpu.vector_count, vectors)
+        if abi.vector_count and vectors is not None:
+            guest.cpu.set(abi.vector_count.register, vectors)
         self._initial = {index: self._contents(buffer) for index, buffer in self._buffers.items()}
 
     def result(self) -> Result | None:

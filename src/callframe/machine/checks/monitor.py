@@ -32,7 +32,6 @@ LIVE_RULES = (
     "variadic-call",
     "mmx-state",
 )
-_TEXTBOOK_ALIGNMENT = 4
 _MOST_SLOTS = 64
 _P = ParamSpec("_P")
 
@@ -51,7 +50,7 @@ class Monitor:
         self._rules = guest.plan.rules
         self._stale_registers = StaleRegisters(guest)
         self._alignment = abi.call_alignment
-        self._lenient = guest.plan.course and guest.cpu.has_course_simulators
+        self._course_alignment = abi.course_alignment if guest.plan.course else None
         self._backward: Decoded | None = None
         self._mmx: Decoded | None = None
         self._warned: set[tuple[str, int]] = set()
@@ -110,8 +109,8 @@ class Monitor:
 
     def counts_vectors(self, needed: int) -> None:
         """A variadic function of the runtime reads how many vector registers carry arguments."""
-        given = self._cpu.get(self._cpu.vector_count) & 0xFF
-        if not needed <= given <= len(self._abi.float_arguments):
+        where = self._abi.vector_count
+        if where and not needed <= (given := self._cpu.get(where.register)) <= len(self._abi.float_arguments):
             self._report("variadic-call", body.vector_count, given, needed)
 
     def _attend(self, instruction: Decoded, sp: int) -> None:
@@ -197,7 +196,7 @@ class Monitor:
                     )
 
     def _misaligned(self, call: Decoded, frame: Activation, caller: Activation) -> None:
-        if not self._lenient or frame.cfa % _TEXTBOOK_ALIGNMENT:
+        if not self._course_alignment or frame.cfa % self._course_alignment:
             self._report("stack-alignment", body.misaligned_call, call, frame, "error")
         elif (caller.cfa - frame.cfa) % self._alignment:
             self._report("stack-alignment", body.misaligned_call, call, frame, "warning")

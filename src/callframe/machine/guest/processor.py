@@ -36,7 +36,7 @@ class Processor(ABC):
     zero_extends = False
     """A 32-bit result clears the upper half of its register, whatever its sign."""
     has_course_simulators = False
-    """Its textbooks align the stack to 4 bytes only, and let a program run off the end of its text."""
+    """They let a program end by running off the end of its text."""
     traps_after_block = False
     """Unicorn leaves an invalid instruction out of the block that it follows, and then traps on it."""
     keeps_frame_chain = True
@@ -147,11 +147,6 @@ class Processor(ABC):
         low, span = stem << 16 | self.bit[name].bit_length() - 1, self.spans[name]
         lane = stem << 32 | low
         return {4: low, 8: lane, 16: lane << 64 | lane}[span.stop - span.start]
-
-    @property
-    def vector_count(self) -> str:
-        """Where a variadic callee is told how many vector registers carry arguments."""
-        return self.model.names[self.model.vector_count]
 
     def stacked_result(self) -> float | None:
         """The result that waits on a stack of floating-point registers."""
