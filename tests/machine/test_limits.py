@@ -197,3 +197,9 @@ def test_a_cpu_without_the_part_is_refused_before_anything_is_built(monkeypatch)
     monkeypatch.setitem(sys.modules, "callframe.arch.riscv.emulate", None)
     with pytest.raises(callframe.CallframeError, match="cannot run code for RISC-V: it has no 'emulate'"):
         callframe.run(text="this would not assemble", abi="lp64d")
+
+
+def test_a_right_run_does_not_load_the_analysis():
+    call = "callframe.run(text='.globl f\\nf: ret', call='f()', abi='ilp32')"
+    script = f"import sys, callframe; assert {call}.passed; assert 'callframe.analysis' not in sys.modules"
+    subprocess.run([sys.executable, "-c", script], check=True)

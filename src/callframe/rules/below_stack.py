@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
+from callframe.abi import Abi
 from callframe.analysis.domain.facts import Access
 from callframe.analysis.domain.values import CLOBBERED_SLOT, bounds, lineage
 from callframe.arch.effects import NONE
@@ -11,6 +12,20 @@ from callframe.rules.shared.case import Case
 from callframe.rules.shared.clobbered_slots import spoiled_slots
 from callframe.rules.shared.model import Mark, Outcome, Problem, Rule
 from callframe.wording import counted
+
+
+def too_low(abi: Abi, access: int, depth: int) -> Problem:
+    limit = f"beyond the {abi.red_zone}-byte red zone" if abi.red_zone else f"and {abi.name} has no red zone"
+    message = f"data lies {counted(depth, 'byte')} below {abi.stack_pointer}, {limit}"
+    remedy = f"lower {abi.stack_pointer} before storing there, and raise it only after the last read"
+    mark = Mark("cause", access, "a signal or interrupt may overwrite this slot")
+    return Problem("below", message, remedy, [mark])
+
+
+def across_call(slot: str, callee: str, marks: Sequence[Mark]) -> Problem:
+    message = f"data at {slot} lies below the stack pointer across the call to {callee}"
+    remedy = "make the frame large enough to hold it: the red zone is safe only between calls"
+    return Problem("across a call", message, remedy, marks)
 
 
 def _depth(access: Access) -> int:
@@ -42,26 +57,12 @@ def _check(case: Case) -> Iterator[Outcome]:
             continue
         if access.value is CLOBBERED_SLOT and red_zone:
             continue
-        limit = f"beyond the {red_zone}-byte red zone" if red_zone else f"and {abi.name} has no red zone"
-        message = f"data lies {counted(_depth(access), 'byte')} below {abi.stack_pointer}, {limit}"
-        remedy = f"lower {abi.stack_pointer} before storing there, and raise it only after the last read"
-        yield Problem(
-            "below",
-            message,
-            remedy,
-            [Mark("cause", access.address, "a signal or interrupt may overwrite this slot")],
-        )
+        yield too_low(abi, access.address, _depth(access))
         found = True
     for spoiled in () if found else spoiled_slots(case):
         if spoiled.height < 0:
             slot, callee = case.slot(spoiled.place, spoiled.call.sp), case.callee_name(spoiled.call)
-            message = f"data at {slot} lies below the stack pointer across the call to {callee}"
-            yield Problem(
-                "across a call",
-                message,
-                "make the frame large enough to hold it: the red zone is safe only between calls",
-                spoiled.marks,
-            )
+            yield across_call(slot, callee, spoiled.marks)
 
 
 RULE = Rule(

@@ -6,14 +6,17 @@ from collections.abc import Iterator
 
 from callframe.rules.shared.case import Case
 from callframe.rules.shared.model import Outcome, Rule
-from callframe.rules.shared.modes import left_on
+from callframe.rules.shared.modes import ModeWording, left_on
+
+WORDING = ModeWording(
+    "the direction flag is set",
+    "sets the direction flag",
+    "clear it with `cld` as soon as the backward copy is done",
+)
 
 
 def _check(case: Case) -> Iterator[Outcome]:
-    remedy = "clear it with `cld` as soon as the backward copy is done"
-    return left_on(
-        case, case.cpu.direction_flag, "the direction flag is set", "sets the direction flag", remedy
-    )
+    return left_on(case, case.cpu.direction_flag, WORDING)
 
 
 RULE = Rule(

@@ -6,14 +6,17 @@ from collections.abc import Iterator
 
 from callframe.rules.shared.case import Case
 from callframe.rules.shared.model import Outcome, Rule
-from callframe.rules.shared.modes import left_on
+from callframe.rules.shared.modes import ModeWording, left_on
+
+WORDING = ModeWording(
+    "the x87 registers are still in MMX use",
+    "uses an MMX register",
+    "run `emms` after the last MMX instruction",
+)
 
 
 def _check(case: Case) -> Iterator[Outcome]:
-    remedy = "run `emms` after the last MMX instruction"
-    return left_on(
-        case, case.cpu.mmx_state, "the x87 registers are still in MMX use", "uses an MMX register", remedy
-    )
+    return left_on(case, case.cpu.mmx_state, WORDING)
 
 
 RULE = Rule(

@@ -72,13 +72,13 @@ def _changed(case: Case, block: Block, address: int, register: int) -> Outcome:
     if installs and not from_caller and case.grants_to_asm_statements("system-code"):
         # No compiler allocates these registers, so someone has asked for it in so many words.
         return Doubt(address, "start-up", f"it installs a new {name}, as start-up code does")
+    return written(name, address)
+
+
+def written(name: str, address: int) -> Problem:
     message = f"{name} belongs to the system, and may not change even for a moment"
-    return Problem(
-        name,
-        message,
-        "use another register: saving and restoring it is not enough",
-        [Mark("cause", address, f"changes {name}")],
-    )
+    remedy = "use another register: saving and restoring it is not enough"
+    return Problem(name, message, remedy, [Mark("cause", address, f"changes {name}")])
 
 
 RULE = Rule(

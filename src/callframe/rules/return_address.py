@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from callframe.analysis.domain.facts import Access, Block, Exit
 from callframe.analysis.domain.values import CLOBBERED_SLOT, RETURN_ADDRESS, entry_register, kind_of
@@ -56,17 +56,19 @@ def _overwritten(case: Case, block: Block, leaving: Exit, slot: int | None = Non
     if may_be_put_back and slot is None and found.instruction.effects:
         reason = "the return address is put back from memory whose content is not known"
         return Doubt(found.address, "saved-elsewhere", reason)
-    marks = [
-        Mark("cause", found.address, "overwrites the return address"),
-        *branches(found.path),
-        Mark("exposure", leaving.address, "goes to whatever was written there"),
-    ]
+    return slot_overwritten(found.address, branches(found.path), leaving.address, exit_noun(leaving))
+
+
+def slot_overwritten(
+    store: int | None, path: Iterable[Mark], leaving: int, noun: str, by: str | None = None
+) -> Problem:
+    """`by` names the function that `store` calls to do it."""
+    label = f"{by} overwrites the return address" if by else "overwrites the return address"
+    marks = [] if store is None else [Mark("cause", store, label), *path]
+    marks.append(Mark("exposure" if marks else "cause", leaving, "goes to whatever was written there"))
     remedy = "keep stores inside the frame: check this offset against the size of the frame"
     return Problem(
-        "overwritten",
-        f"the saved return address is overwritten before this {exit_noun(leaving)}",
-        remedy,
-        marks,
+        "overwritten", f"the saved return address is overwritten before this {noun}", remedy, marks
     )
 
 
@@ -77,7 +79,6 @@ def _lost(case: Case, block: Block, leaving: Exit) -> Outcome | None:
     if found is None:
         return Doubt(leaving.address, "lost-track", f"what {name} holds here is not known")
     marks = list(branches(found.path))
-    remedy = f"save {name} in the frame first, and load it back before leaving"
     written = last_write(found.path, link)
     if written and written.loads:
         read = next((each for each in written.accesses if each.register == link), None)
@@ -96,21 +97,37 @@ def _lost(case: Case, block: Block, leaving: Exit) -> Outcome | None:
         if slot is not None and (overwritten := _overwritten(case, written.block, leaving, slot)):
             return overwritten
         if written.address != found.address:
-            marks.append(Mark("context", written.address, "this does not load the whole return address back"))
-        remedy = f"load {name} from the slot it was saved in, with the width of a register"
+            marks.append(reload_mark(written.address))
     # A far call takes two instructions, and the first already writes the link register.
     call = call_at(found.path[0], found.address) or call_at(
         found.path[0], found.address + found.instruction.size
     )
-    culprit = f"the call to {case.callee_name(call)}" if call else "an instruction"
-    marks = [
-        Mark("cause", call.address if call else found.address, f"overwrites {name}"),
-        *marks,
-        Mark("exposure", leaving.address, "does not go back to the caller"),
-    ]
-    return Problem(
-        name, f"{name} is lost to {culprit}, and not restored before this {exit_noun(leaving)}", remedy, marks
+    cause, callee = (call.address, case.callee_name(call)) if call else (found.address, None)
+    return link_lost(
+        name,
+        cause,
+        callee,
+        marks,
+        leaving.address,
+        exit_noun(leaving),
+        reloaded=bool(written and written.loads),
     )
+
+
+def reload_mark(load: int) -> Mark:
+    return Mark("context", load, "this does not load the whole return address back")
+
+
+def link_lost(
+    link: str, cause: int, callee: str | None, path: list[Mark], leaving: int, noun: str, *, reloaded: bool
+) -> Problem:
+    culprit = "an instruction" if callee is None else f"the call to {callee}"
+    remedy = f"save {link} in the frame first, and load it back before leaving"
+    if reloaded:
+        remedy = f"load {link} from the slot it was saved in, with the width of a register"
+    last = Mark("exposure", leaving, "does not go back to the caller")
+    marks = [Mark("cause", cause, f"overwrites {link}"), *path, last]
+    return Problem(link, f"{link} is lost to {culprit}, and not restored before this {noun}", remedy, marks)
 
 
 RULE = Rule(

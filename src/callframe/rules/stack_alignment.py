@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from callframe.analysis.domain.facts import Call, Move, Need, reachable_from
 from callframe.analysis.domain.values import lineage, misalignment
 from callframe.analysis.solve.alignment import Demand, conflict, demands
-from callframe.findings import Severity
 from callframe.rules.shared.case import Case, takes_stack
 from callframe.rules.shared.model import Doubt, Mark, Outcome, Problem, Rule
 from callframe.rules.shared.sp_merges import candidates
@@ -74,48 +73,62 @@ def _below_a_moving_base(case: Case, demand: Demand) -> Iterator[Outcome]:
         )
 
 
-def _last_move(case: Case, demand: Demand) -> list[Mark]:
+def _last_move(case: Case, demand: Demand) -> int | None:
     for block in reversed(path_from_entry(case.facts, demand.block)):
         events = block.events[: block.events.index(demand.event)] if block is demand.block else block.events
         for move in reversed(events):
             if isinstance(move, Move):
-                return [Mark("context", move.address, f"the last change to {case.abi.stack_pointer}")]
-    return []
+                return move.address
+    return None
 
 
 def _misaligned(case: Case, demand: Demand, off: int) -> Problem:
     event, alignment, sp = demand.event, demand.alignment, case.abi.stack_pointer
-    severity: Severity | None = None
-    marks = [*_last_move(case, demand), Mark("cause", event.address, f"off by {counted(off, 'byte')} here")]
+    marks = off_marks(sp, _last_move(case, demand), event.address, off)
     if not isinstance(event, Call):
-        message = (
-            f"this instruction needs an address that is a multiple of {alignment}, "
-            f"and is given one {counted(off, 'byte')} past it"
-        )
-        return Problem(
-            "vector access",
-            message,
-            "move the slot or resize the frame, or use the unaligned form of the instruction",
-            marks,
-        )
+        return at_access(alignment, off, marks)
     name, need = case.callee_name(event), event.callee.summary.need
-    remedy = f"make the frame {counted(off, 'byte')} larger"
     if need is not None and need.address:
-        marks.append(Mark("exposure", need.address, f"{name} relies on the alignment here"))
+        marks.append(reliance_mark(need.address, name))
+    problem = at_call(sp, name, alignment, off, marks)
     if demand.residue:
-        message = (
-            f"{name} works only if {sp} is {demand.residue} past a multiple of {alignment} "
-            "when it is called, and here it is not"
+        problem = problem._replace(
+            message=f"{name} works only if {sp} is {demand.residue} past a multiple of {alignment} "
+            "when it is called, and here it is not",
+            remedy=f"resize the frame of {name} so that its own calls and vector accesses are aligned",
         )
-        remedy = f"resize the frame of {name} so that its own calls and vector accesses are aligned"
-    else:
-        message = (
-            f"{sp} must be a multiple of {alignment} at the call to {name}, "
-            f"but is {counted(off, 'byte')} past one"
-        )
-    if case.course and case.abi.course_alignment and off % case.abi.course_alignment == 0:
-        severity = "warning"
-    return Problem(f"call, off by {off}", message, remedy, marks, severity)
+    is_taught = case.course and case.abi.course_alignment and off % case.abi.course_alignment == 0
+    return problem._replace(severity="warning") if is_taught else problem
+
+
+def off_marks(sp: str, last_move: int | None, address: int, off: int) -> list[Mark]:
+    marks = [] if last_move is None else [Mark("context", last_move, f"the last change to {sp}")]
+    return [*marks, Mark("cause", address, f"off by {counted(off, 'byte')} here")]
+
+
+def reliance_mark(address: int, function: str) -> Mark:
+    return Mark("exposure", address, f"{function} relies on the alignment here")
+
+
+def at_access(alignment: int, off: int, marks: list[Mark]) -> Problem:
+    message = (
+        f"this instruction needs an address that is a multiple of {alignment}, "
+        f"and is given one {counted(off, 'byte')} past it"
+    )
+    remedy = "move the slot or resize the frame, or use the unaligned form of the instruction"
+    return Problem("vector access", message, remedy, marks)
+
+
+def at_call(sp: str, callee: str, alignment: int, off: int, marks: list[Mark]) -> Problem:
+    excess = counted(off, "byte")
+    message = f"{sp} must be a multiple of {alignment} at the call to {callee}, but is {excess} past one"
+    return Problem(f"call, off by {off}", message, f"make the frame {excess} larger", marks)
+
+
+def in_body(sp: str, alignment: int, move: int) -> Problem:
+    message = f"{sp} should stay a multiple of {alignment} between calls too"
+    remedy = f"move {sp} in steps of {alignment}: a signal handler or an unwinder can run at any instruction"
+    return Problem("body", message, remedy, [Mark("cause", move, f"leaves {sp} misaligned")], "warning")
 
 
 def _needs_more(case: Case, demand: Demand, need: Need) -> Problem:
@@ -158,15 +171,7 @@ def _body(case: Case) -> Iterator[Problem]:
             for block, move in moves
             if takes_stack(move) and (block in after_calls or move.address in body)
         ]
-    for _, move in moves:
-        sp = case.abi.stack_pointer
-        message = f"{sp} should stay a multiple of {alignment} between calls too"
-        remedy = (
-            f"move {sp} in steps of {alignment}: a signal handler or an unwinder can run at any instruction"
-        )
-        yield Problem(
-            "body", message, remedy, [Mark("cause", move.address, f"leaves {sp} misaligned")], "warning"
-        )
+    yield from (in_body(case.abi.stack_pointer, alignment, move.address) for _, move in moves)
 
 
 RULE = Rule(

@@ -8,13 +8,12 @@ from callframe.rules.shared.case import Case
 from callframe.rules.shared.model import Outcome, Rule
 from callframe.rules.shared.probing import skipped_pages
 
+REMEDY = "call __chkstk (MinGW: ___chkstk_ms) with the size first, or touch each page on the way down"
+
 
 def _check(case: Case) -> Iterator[Outcome]:
     if case.code.program.abi.system == "windows":
-        yield from skipped_pages(
-            case,
-            "call __chkstk (MinGW: ___chkstk_ms) with the size first, or touch each page on the way down",
-        )
+        yield from skipped_pages(case, REMEDY)
 
 
 RULE = Rule(

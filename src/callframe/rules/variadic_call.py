@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from callframe.abi.model import VectorCount
 from callframe.analysis.domain.facts import Block, Call
 from callframe.arch.effects import NONE
 from callframe.rules.shared.case import Case, call_at
@@ -47,14 +48,18 @@ def _check(case: Case) -> Iterator[Outcome]:
         count = call.state.registers[register]
         too_many = isinstance(count, int) and count % 256 > len(callee.abi.float_arguments)
         if too_many or (not isinstance(count, int) and _is_left_over(case, block, call, register)):
-            name, where = case.callee_name(call), callee.abi.vector_count.register.upper()
-            yield Problem(
-                name,
-                f"{name} is variadic, but {where} is not set for it",
-                f"put the number of vector registers that carry arguments in {where}; "
-                f"with none, `{callee.abi.vector_count.clearing_instruction}`",
-                [Mark("cause", call.address, f"{where} may hold anything here")],
-            )
+            yield count_not_set(callee.abi.vector_count, call.address, case.callee_name(call))
+
+
+def count_not_set(count: VectorCount, call: int, callee: str) -> Problem:
+    where = count.register.upper()
+    return Problem(
+        callee,
+        f"{callee} is variadic, but {where} is not set for it",
+        f"put the number of vector registers that carry arguments in {where}; "
+        f"with none, `{count.clearing_instruction}`",
+        [Mark("cause", call, f"{where} may hold anything here")],
+    )
 
 
 RULE = Rule(

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Concatenate, ParamSpec
+from importlib import import_module
+from typing import TYPE_CHECKING, Concatenate, ParamSpec
 
 from callframe.findings import Finding
-from callframe.machine.checks import findings_at_exits as exits
-from callframe.machine.checks import findings_in_body as body
 from callframe.machine.checks.slot_history import Replayer
 from callframe.machine.checks.stale_registers import StaleRegisters
 from callframe.machine.guest.calls import Activation, ExposedSlot
@@ -17,6 +16,23 @@ from callframe.machine.guest.instruction import SP, Decoded
 from callframe.machine.guest.segments import BlockSegment
 from callframe.machine.guest.state import Guest
 from callframe.machine.guest.stops import Fault, Split, Violation
+
+
+class _LazyModule:
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __getattr__(self, attribute: str) -> object:
+        return getattr(import_module(self._name), attribute)
+
+
+if TYPE_CHECKING:
+    from callframe.machine.checks import findings_at_exits as exits
+    from callframe.machine.checks import findings_in_body as body
+else:
+    # The rules bring the whole analysis with them, which a run that breaks none should not wait for.
+    exits = _LazyModule("callframe.machine.checks.findings_at_exits")
+    body = _LazyModule("callframe.machine.checks.findings_in_body")
 
 LIVE_RULES = (
     "callee-saved",
@@ -111,7 +127,7 @@ class Monitor:
         """A variadic function of the runtime reads how many vector registers carry arguments."""
         where = self._abi.vector_count
         if where and not needed <= (given := self._cpu.get(where.register)) <= len(self._abi.float_arguments):
-            self._report("variadic-call", body.vector_count, given, needed)
+            self._report("variadic-call", body.vector_count, where, given, needed)
 
     def _attend(self, instruction: Decoded, sp: int) -> None:
         frame, stack = self._guest.calls.top, self._guest.stack
@@ -179,9 +195,7 @@ class Monitor:
             room = caller.cfa - self._abi.word - cfa
             if shadow and 0 <= room < shadow and caller.return_address is not None:
                 values = f"there are {room} bytes below it"
-                self._report(
-                    "shadow-space", body.no_shadow, call, frame.function, "the return address", values
-                )
+                self._report("shadow-space", body.no_shadow, call, frame.function, None, values)
         if (self._backward or self._mmx) and (frame.opaque or frame.owner_of_convention):
             self._modes(call, frame.function)
         if caller.low_stores:
@@ -203,11 +217,9 @@ class Monitor:
 
     def _modes(self, leaving: Decoded, callee: GuestFunction | None) -> None:
         if self._backward and self._cpu.runs_backward():
-            self._report(
-                "direction-flag", body.mode_left_on, "direction-flag", self._backward, leaving, callee
-            )
+            self._report("direction-flag", body.mode_left_on, self._backward, leaving, callee)
         if self._mmx:
-            self._report("mmx-state", body.mode_left_on, "mmx-state", self._mmx, leaving, callee)
+            self._report("mmx-state", body.mode_left_on, self._mmx, leaving, callee)
         self._backward = self._mmx = None
 
     def tail_calling(self, jump: Decoded, successor: Activation, sp: int) -> None:

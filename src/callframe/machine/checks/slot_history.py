@@ -43,6 +43,15 @@ class Reload(NamedTuple):
     writer: Store | None
     """The last store to the address that the register came back from."""
 
+    @property
+    def overwriter(self) -> Store | None:
+        """What replaced the save, if the register came back from the right slot."""
+        return (
+            self.writer
+            if self.save and self.save != self.writer and self.save.address == self.address
+            else None
+        )
+
 
 def trace_reload(
     replay: Replayer, frame: Activation, register: str | None, step: int, load: Decoded

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from callframe.analysis.domain.facts import Access, Block, Call
@@ -38,6 +38,16 @@ def _was_left_at_risk(case: Case, read: Access) -> bool:
     return False
 
 
+def slot_marks(store: int | None, call: int, path: Iterable[Mark], read: int) -> list[Mark]:
+    marks = [] if store is None else [Mark("context", store, "stores it")]
+    return [
+        *marks,
+        Mark("cause", call, "may overwrite it"),
+        *path,
+        Mark("exposure", read, "reads it afterwards"),
+    ]
+
+
 def spoiled_slots(case: Case) -> Iterator[Spoiled]:
     facts = case.facts
     for block, read in facts.located(Access):
@@ -52,9 +62,10 @@ def spoiled_slots(case: Case) -> Iterator[Spoiled]:
                 for each in facts.events(Access)
                 if each.place == read.place and each.action in ("write", "push")
             )
-            marks = [Mark("context", store.address, "stores it") for store in list(stores)[:1]]
-            marks += [Mark("cause", call.address, "may overwrite it"), *branches(found.path)]
-            yield Spoiled(call, read.place, [*marks, Mark("exposure", read.address, "reads it afterwards")])
+            store = next((each.address for each in stores), None)
+            yield Spoiled(
+                call, read.place, slot_marks(store, call.address, branches(found.path), read.address)
+            )
     for block, call in case.calls:
         if not call.tail and call.callee.summary.calls_out and not case.grants("biased-address"):
             yield from _buffers(case, block, call)

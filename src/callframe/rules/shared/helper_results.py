@@ -115,13 +115,16 @@ def _may_hold_a_value(case: Case, call: Call, register: int) -> bool:
 def marks_of(case: Case, loss: Loss) -> list[Mark]:
     name, callee = case.name(loss.register), case.callee_name(loss.call)
     definitions = values_held(case, loss).keys() - {AT_ENTRY}
-    verb = "changes" if loss.call.callee.summary.seen else "may change"
-    return [
-        *(Mark("context", address, f"sets {name}") for address in sorted(definitions)[:1]),
-        Mark("cause", loss.call.address, f"{callee} {verb} {name}"),
-        *branches(loss.path),
-        Mark("exposure", loss.address, f"uses {name}"),
-    ]
+    setter, seen = min(definitions, default=None), loss.call.callee.summary.seen
+    return loss_marks(name, callee, setter, loss.call.address, branches(loss.path), loss.address, sure=seen)
+
+
+def loss_marks(
+    name: str, callee: str, setter: int | None, call: int, path: Iterable[Mark], use: int, *, sure: bool
+) -> list[Mark]:
+    marks = [] if setter is None else [Mark("context", setter, f"sets {name}")]
+    marks.append(Mark("cause", call, f"{callee} {'changes' if sure else 'may change'} {name}"))
+    return [*marks, *path, Mark("exposure", use, f"uses {name}")]
 
 
 def doubt_about(case: Case, loss: Loss) -> Doubt:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from math import inf
 from typing import NamedTuple
 
+from callframe.abi import Abi
 from callframe.analysis.domain.facts import Access, Block, Call, Exit, Move
 from callframe.analysis.domain.values import Place, bounds, lineage
 from callframe.analysis.solve.summaries import walks_pages
@@ -130,15 +131,13 @@ def skipped_pages(case: Case, remedy: str) -> Iterator[Problem]:
                 arriving[successor] = gap._replace(size=inf) if grows and gap.size > 0 else gap
                 work.append(successor)
     for cause, (exposure, distance) in skips.items():
-        amount = "an amount known only at run time" if distance == inf else f"{distance:,.0f} bytes"
-        marks = [
-            Mark("cause", cause, f"lowers {case.abi.stack_pointer} without touching the pages in between")
-        ]
-        if exposure != cause:
-            marks.append(Mark("exposure", exposure, "may land beyond the guard page"))
-        yield Problem(
-            "guard page",
-            f"the stack grows by {amount} in one step, which can skip the {page:,}-byte guard page",
-            remedy,
-            marks,
-        )
+        yield page_skipped(case.abi, distance, cause, exposure, remedy)
+
+
+def page_skipped(abi: Abi, distance: float, cause: int, exposure: int, remedy: str) -> Problem:
+    amount = "an amount known only at run time" if distance == inf else f"{distance:,.0f} bytes"
+    marks = [Mark("cause", cause, f"lowers {abi.stack_pointer} without touching the pages in between")]
+    if exposure != cause:
+        marks.append(Mark("exposure", exposure, "may land beyond the guard page"))
+    message = f"the stack grows by {amount} in one step, which can skip the {abi.page_size:,}-byte guard page"
+    return Problem("guard page", message, remedy, marks)

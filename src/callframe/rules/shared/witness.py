@@ -181,9 +181,7 @@ def sp_moves(path: Sequence[Block], sp: str) -> list[Mark]:
     choices = {mark.address: mark for mark in branches(path)}
     for block in path:
         marks += [
-            Mark("context", each.address, _effect(each, sp))
-            for each in block.events
-            if isinstance(each, Move)
+            move_mark(each.address, sp, _change(each)) for each in block.events if isinstance(each, Move)
         ]
         if block.addresses[-1] in choices:
             marks.append(choices[block.addresses[-1]])
@@ -191,11 +189,14 @@ def sp_moves(path: Sequence[Block], sp: str) -> list[Mark]:
     return marks if len(marks) <= _MOST_MOVES else marks[:half] + marks[-half:]
 
 
-def _effect(move: Move, sp: str) -> str:
-    if move.after[0] is not move.before[0]:
-        return f"sets {sp}"
-    change = move.after[1] - move.before[1]
-    return f"{'frees' if change > 0 else 'takes'} {counted(abs(change), 'byte')}"
+def _change(move: Move) -> int | None:
+    return move.after[1] - move.before[1] if move.after[0] is move.before[0] else None
+
+
+def move_mark(address: int, sp: str, change: int | None) -> Mark:
+    if change is None:
+        return Mark("context", address, f"sets {sp}")
+    return Mark("context", address, f"{'frees' if change > 0 else 'takes'} {counted(abs(change), 'byte')}")
 
 
 def last_write(path: Sequence[Block], register: int) -> Write | None:

@@ -78,20 +78,23 @@ def _is_private_frame_change(case: Case, leaving: Exit) -> bool:
 
 def _unbalanced(case: Case, block: Block, leaving: Exit) -> Problem:
     sp, (base, offset) = case.abi.stack_pointer, leaving.sp
-    if base is case.facts.cfa:
-        how = f"{counted(abs(offset), 'byte')} too {'high' if offset > 0 else 'low'}"
-        remedy = "free exactly what was taken, on every path"
-    else:
-        how = (
-            "still realigned"
-            if base.kind == "realigned"
-            else "still lowered by a size known only at run time"
-        )
-        remedy = f"keep the old {sp} in a frame pointer, and restore it from there"
     moves = sp_moves(path_from_entry(case.facts, block), sp)
     marks = [mark for mark in moves if mark.address != leaving.address]
-    marks.append(Mark("cause", leaving.address, f"{sp} is {how} here"))
-    return Problem(f"{sp} {how}", f"{sp} is {how} at this {exit_noun(leaving)}", remedy, marks)
+    if base is case.facts.cfa:
+        return off_by(sp, offset, marks, leaving.address, exit_noun(leaving))
+    how = "still realigned" if base.kind == "realigned" else "still lowered by a size known only at run time"
+    remedy = f"keep the old {sp} in a frame pointer, and restore it from there"
+    return _wrong_sp(sp, how, remedy, marks, leaving.address, exit_noun(leaving))
+
+
+def off_by(sp: str, offset: int, moves: list[Mark], leaving: int, noun: str) -> Problem:
+    how = f"{counted(abs(offset), 'byte')} too {'high' if offset > 0 else 'low'}"
+    return _wrong_sp(sp, how, "free exactly what was taken, on every path", moves, leaving, noun)
+
+
+def _wrong_sp(sp: str, how: str, remedy: str, moves: list[Mark], leaving: int, noun: str) -> Problem:
+    marks = [*moves, Mark("cause", leaving, f"{sp} is {how} here")]
+    return Problem(f"{sp} {how}", f"{sp} is {how} at this {noun}", remedy, marks)
 
 
 def _switched(case: Case, block: Block, leaving: Exit, base: Base) -> Outcome:

@@ -11,11 +11,14 @@ from callframe.rules.shared.case import Case, exit_noun
 from callframe.rules.shared.model import Mark, Problem
 from callframe.wording import counted
 
+CONVENTION, PROTOTYPE, NAME = "the convention", "its prototype", "its name"
+"""What may say how many bytes a function removes."""
+
 
 def wrong_pops(case: Case, exits: Sequence[Exit]) -> Iterator[Problem]:
     if case.convention.unknown_callee.pops is None:
         return _where_callees_may_pop(case, exits)
-    return (_problem(case, each, 0, "the convention") for each in exits if each.pops and case.owes())
+    return (_problem(case, each, 0, CONVENTION) for each in exits if each.pops and case.owes())
 
 
 def _where_callees_may_pop(case: Case, exits: Sequence[Exit]) -> Iterator[Problem]:
@@ -30,13 +33,13 @@ def _where_callees_may_pop(case: Case, exits: Sequence[Exit]) -> Iterator[Proble
     for each in known:
         if stated is not None:
             if not _fits_stated(case, each, stated) and case.owes():
-                yield _problem(case, each, stated, "its prototype" if case.facts.signature else "its name")
+                yield _problem(case, each, stated, PROTOTYPE if case.facts.signature else NAME)
         elif fastcall is not None and each.pops not in (likely := _likely(case, fastcall)):
-            yield _problem(case, each, next(iter(likely), fastcall[0]), "its name")
+            yield _problem(case, each, next(iter(likely), fastcall[0]), NAME)
         elif each.pops != known[0].pops:
             yield _problem(case, each, known[0].pops or 0, "another of its exits")
         elif each.pops and plain_system_v and not _pops_result_pointer(case, each) and case.owes():
-            yield _problem(case, each, 0, "the convention")
+            yield _problem(case, each, 0, CONVENTION)
 
 
 def _result(case: Case, leaving: Exit) -> Value:
@@ -72,12 +75,15 @@ def _likely(case: Case, allowed: range) -> Sequence[int]:
 
 
 def _problem(case: Case, leaving: Exit, wanted: int, authority: str) -> Problem:
-    removed = counted(leaving.pops or 0, "byte")
-    message = f"this {exit_noun(leaving)} removes {removed} of arguments, but {authority} says {wanted}"
+    sp, noun = case.abi.stack_pointer, exit_noun(leaving)
+    return pops_differ(sp, leaving.address, noun, leaving.pops or 0, wanted, authority)
+
+
+def pops_differ(sp: str, leaving: int, noun: str, pops: int, wanted: int, authority: str) -> Problem:
+    message = f"this {noun} removes {counted(pops, 'byte')} of arguments, but {authority} says {wanted}"
     remedy = (
         f"return with `ret {wanted}`"
         if wanted
         else "return with a plain `ret`: the caller removes the arguments"
     )
-    mark = Mark("cause", leaving.address, f"leaves the caller's {case.abi.stack_pointer} wrong")
-    return Problem("arguments", message, remedy, [mark])
+    return Problem("arguments", message, remedy, [Mark("cause", leaving, f"leaves the caller's {sp} wrong")])

@@ -90,17 +90,16 @@ def _at_risk(case: Case) -> Container[int]:
 
 
 def _problem(case: Case, loss: Loss) -> Problem:
-    name, callee = case.name(loss.register), case.callee_name(loss.call)
+    return used_after_call(case.name(loss.register), case.callee_name(loss.call), marks_of(case, loss))
+
+
+def used_after_call(name: str, callee: str, marks: list[Mark]) -> Problem:
+    message = f"{name} is used after the call to {callee}, which need not preserve it"
     remedy = (
         "keep the value in a preserved register, "
         "or store it in the frame before the call and load it afterwards"
     )
-    return Problem(
-        name,
-        f"{name} is used after the call to {callee}, which need not preserve it",
-        remedy,
-        marks_of(case, loss),
-    )
+    return Problem(name, message, remedy, marks)
 
 
 RULE = Rule(
