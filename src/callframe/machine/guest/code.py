@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from callframe.arch.cpu import Syntax
 from callframe.findings import Step
 from callframe.machine.guest import memory
 from callframe.machine.guest.decoding import derive
@@ -25,7 +26,7 @@ class GuestCode:
         self._image = image
         self._cpu = cpu
         self._memory = space
-        self._intel = intel
+        self._syntax: Syntax = "intel" if intel else "att"
         self._decoded: dict[int, Decoded] = {}
         self._reserved = cpu.mask(image.abi.reserved)
         self.breakpoints: set[int] = set()
@@ -58,11 +59,13 @@ class GuestCode:
         )
 
     def text(self, address: int) -> str:
-        instruction = self.at(address)
-        if instruction.mnemonic == "jalr" and instruction.target is not None:
-            return f"{'call' if instruction.link else 'tail'} {self._image.name_of(instruction.target)}"
-        code = self._memory.peek(address, _LONGEST)
-        return self._cpu.text(address, code, self._image.name_of, intel=self._intel) if code else ""
+        before, code = self._memory.peek(address - 4, 4), self._memory.peek(address, _LONGEST)
+        decoder = self._cpu.model.decoder(before + code)
+        return decoder.text(len(before), address, self._syntax, self._symbol_at) if code else ""
+
+    def _symbol_at(self, address: int) -> str | None:
+        name = self._image.name_of(address)
+        return None if name == hex(address) else name
 
     def step(self, address: int, label: str = "") -> Step:
         return self._image.step(address, self.text(address), label)

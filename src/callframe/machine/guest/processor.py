@@ -167,10 +167,6 @@ class Processor(ABC):
         """
 
     @abstractmethod
-    def text(self, address: int, code: bytes, name_of: Callable[[int], str], *, intel: bool) -> str:
-        """The instruction as people write it, with its target named."""
-
-    @abstractmethod
     def stub(self, pops: int, link: str | None) -> bytes:
         """Code that only returns."""
 

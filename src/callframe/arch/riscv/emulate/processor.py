@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Sequence, Set
+from collections.abc import Iterator, Sequence, Set
 
 import capstone
 import unicorn
@@ -61,7 +61,6 @@ class RiscvProcessor(Processor):
         width = capstone.CS_MODE_RISCV64 if wide else capstone.CS_MODE_RISCV32
         self._real = capstone.Cs(capstone.CS_ARCH_RISCV, width | _EMULATED)
         self._real.syntax = capstone.CS_OPT_SYNTAX_UNCOMPRESSED_REAL
-        self._spelled = capstone.Cs(capstone.CS_ARCH_RISCV, width | _EMULATED)
         self._extended = capstone.Cs(capstone.CS_ARCH_RISCV, width | capstone.CS_MODE_RISCV_C | _OTHERS)
         # Zcmp reuses the encodings of c.fsdsp, which Unicorn would run in their place.
         self._zcmp = bool(features & {"zcmp", "zcmt", "zce"})
@@ -82,29 +81,19 @@ class RiscvProcessor(Processor):
                 return derived.stopping("invalid", "is no instruction")
             name = other[0] if other else ""
             name = f"the compressed form of {name}" if _RV64GC.fullmatch(name) else name
-            return derived._replace(mnemonic=name).stopping(
-                "refused", f"the emulator has only RV{8 * self.abi.word}GC"
-            )
+            why = f"the emulator has only RV{8 * self.abi.word}GC"
+            return derived._replace(mnemonic=name).stopping("refused", why)
         name, operands = found
-        if name in _PRIVILEGED or (name.startswith("csr") and operands.split(", ")[1] not in _FLOAT_CSRS):
-            spelled = derived._replace(mnemonic=self.text(derived.address, code, hex, intel=False).split()[0])
-            return spelled.stopping("refused", "only user code runs here, with no clock or counters")
         pair = RiscvDecoder(self.abi.word, False, before + code)
+        if name in _PRIVILEGED or (name.startswith("csr") and operands.split(", ")[1] not in _FLOAT_CSRS):
+            spelled = derived._replace(mnemonic=pair.text(len(before), 0, "att", hex).split()[0])
+            return spelled.stopping("refused", "only user code runs here, with no clock or counters")
         if name == "jalr" and (distance := pair.far_distance(len(before))) is not None:
             tail = derived.link is None and derived.reads == self.bit["t1"]
             derived = derived._replace(
                 flow="call" if derived.link else "jump", target=derived.address + distance, tail=tail
             )
         return derived._replace(mnemonic=name)
-
-    def text(self, address: int, code: bytes, name_of: Callable[[int], str], *, intel: bool) -> str:
-        found = None if self._foreign(code) else _first(self._spelled, code, address)
-        mnemonic, operands = found or _first(self._extended, code, address) or ("(bad)", "")
-        if re.fullmatch(r"j|jal|b(eq|ne|lt|ge|le|gt)[uz]?", mnemonic):
-            operands = re.sub(r"0x\w+$", lambda number: name_of(int(number[0], 0)), operands)
-        elif mnemonic not in ("lui", "auipc"):
-            operands = re.sub(r"\b0x\w+", lambda number: str(int(number[0], 0)), operands)
-        return f"{mnemonic} {operands}".rstrip()
 
     def stub(self, pops: int, link: str | None) -> bytes:
         return (0x67 | _INTEGERS.index(link or "ra") + 1 << 15).to_bytes(4, "little")

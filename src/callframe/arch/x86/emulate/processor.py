@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import struct
-from collections.abc import Callable, Iterator, Sequence, Set
+from collections.abc import Iterator, Sequence, Set
 
 import iced_x86 as iced
 import unicorn
@@ -13,6 +13,7 @@ from unicorn.unicorn_py3.unicorn import Uc
 
 from callframe.abi import Abi
 from callframe.abi.ctype import CType
+from callframe.abi.model import numbered
 from callframe.abi.rounding import round_up
 from callframe.arch.x86.effects.iced_registers import HIGH_BYTES
 from callframe.arch.x86.effects.mnemonics import NAMES
@@ -29,7 +30,7 @@ _EMULATED = re.compile(
 )
 _IMPRECISE = {"fsin", "fcos", "fsincos", "fptan", "fpatan", "fyl2x", "fyl2xp1", "f2xm1", "fprem", "fprem1"}
 _FLOAT_ARITHMETIC = re.compile(r"(add|sub|mul|div|min|max)s[sd]|u?comis[sd]")
-_NEAR = (iced.OpKind.NEAR_BRANCH32, iced.OpKind.NEAR_BRANCH64)
+_LEGACY = ("ax", "bx", "cx", "dx", "si", "di", "bp", "sp")
 _DIRECTION_FLAG = 1 << 10
 _TOP_SHIFT = 11
 _WIDENED = {4: SINGLE, 8: DOUBLE}
@@ -45,11 +46,8 @@ class X86Processor(Processor):
     def __init__(self, abi: Abi, features: Set[str]) -> None:
         wide = abi.word == 8
         uc = Uc(unicorn.UC_ARCH_X86, unicorn.UC_MODE_64 if wide else unicorn.UC_MODE_32)
-        integers = ("ax", "bx", "cx", "dx", "si", "di", "bp", "sp")
-        general = [("r" if wide else "e") + name for name in integers] + [
-            f"r{n}" for n in range(8, 2 * abi.word)
-        ]
-        floats = [f"xmm{n}" for n in range(2 * abi.word)]
+        general = [("r" if wide else "e") + name for name in _LEGACY] + [*numbered("r", 2 * abi.word, 8)]
+        floats = numbered("xmm", 2 * abi.word)
         pc = _id("rip" if wide else "eip")
         super().__init__(abi, features, uc, {n: _id(n) for n in general}, {n: _id(n) for n in floats}, 16, pc)
         for name, value in (("fpcw", 0x37F), ("fptag", 0xFFFF), ("mxcsr", 0x1F80)):
@@ -132,18 +130,6 @@ class X86Processor(Processor):
         if flow in ("invalid", "refused") or name == "syscall":  # Far and 16-bit transfers.
             return "refused", "only flat user code runs here"
         return None
-
-    def text(self, address: int, code: bytes, name_of: Callable[[int], str], *, intel: bool) -> str:
-        raw = iced.Decoder(8 * self.abi.word, code, ip=address).decode()
-        formatter = iced.Formatter(iced.FormatterSyntax.INTEL if intel else iced.FormatterSyntax.GAS)
-        formatter.space_after_operand_separator = True
-        formatter.number_base = 10
-        formatter.signed_immediate_operands = True
-        formatter.rip_relative_addresses = True
-        formatter.show_branch_size = False
-        if raw.op_count and raw.op0_kind in _NEAR:
-            return f"{formatter.format_mnemonic(raw)} {name_of(raw.near_branch_target)}"
-        return formatter.format(raw)
 
     def stub(self, pops: int, link: str | None) -> bytes:
         return b"\xc2" + pops.to_bytes(2, "little") if pops else b"\xc3"
