@@ -1,4 +1,4 @@
-"""What the engine needs to know of an instruction. Sets of registers are masks of `Cpu.bit`."""
+"""What the engine needs to know of an instruction. Sets of registers are masks of `Processor.bit`."""
 
 from __future__ import annotations
 

@@ -29,7 +29,7 @@ class ObservedCall:
     depth: int
     first: int
     replaces: str | None
-    noted: CallRecord | None
+    record: CallRecord | None
     lowest: int
     stores: dict[int, SlotRow] = field(default_factory=dict)
     moves: dict[int, int] = field(default_factory=dict)
@@ -56,19 +56,19 @@ class FramePass(Tracer):
         super().entered(frame, tail=tail)
         replaced = self._live.pop().function.name if tail else None
         parent, depth = self._live[-1].index if self._live else -1, self._outer + len(self._live) + 1
-        noted = None if frame.function.helper else self.open[-1]
+        record = None if frame.function.helper else self.open[-1]
         first, sp = len(self.moments), self._guest.cpu.sp
         self.calls.append(
             ObservedCall(
-                len(self.calls), parent, frame.function, frame.cfa, depth, first, replaced, noted, sp
+                len(self.calls), parent, frame.function, frame.cfa, depth, first, replaced, record, sp
             )
         )
         self._live.append(self.calls[-1])
 
     def leaving(self, frame: Activation) -> None:
         super().leaving(frame)
-        if noted := self._live[-1].noted:
-            self.returns[len(self.moments)] = noted.chain[0]
+        if record := self._live[-1].record:
+            self.returns[len(self.moments)] = record.chain[0]
         if len(self._live) > 1:
             self._live.pop()
 

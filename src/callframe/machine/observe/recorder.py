@@ -69,14 +69,14 @@ def record(plan: RunPlan, find_frame: FrameFinder, start: int) -> Recording:
     ended = isinstance(stop, Returned | Exited)
     if ended:
         frame_pass.end()
-    traced = dict(zip(frame_pass.noted, frame_pass.finish(), strict=True))
+    traced = dict(zip(frame_pass.records, frame_pass.finish(), strict=True))
     dropped = max(min(call for _, call, _ in frame_pass.moments) - OUTER_CALLS, 0)
     frames = _Frames(guest, find_frame)
     calls = [
         RecordedCall(
             parent=max(call.parent - dropped, -1),
             function=call.function.name,
-            title=_title(traced[call.noted]) if call.noted else call.function.name,
+            title=_title(traced[call.record]) if call.record else call.function.name,
             cfa=call.cfa,
             layout=frames.layout_of(call),
             depth=call.depth,
@@ -94,7 +94,7 @@ def record(plan: RunPlan, find_frame: FrameFinder, start: int) -> Recording:
     twin.run(limit)
     if ended:
         value_pass.stepping(None)
-    events = {moment: _return_text(traced[noted]) for moment, noted in frame_pass.returns.items()}
+    events = {moment: _return_text(traced[each]) for moment, each in frame_pass.returns.items()}
     addresses = _listed_addresses(
         guest, {address for address, _, _ in frame_pass.moments}, list(frames.static)
     )

@@ -42,7 +42,7 @@ class Tracer(Observer):
         """Of the calls that are under way already, the `outer` ones are left out."""
         self._guest = guest
         self._limit = limit
-        self.noted: list[CallRecord] = []
+        self.records: list[CallRecord] = []
         self.missed = 0
         self.open: list[CallRecord | None] = []
         """In step with the call stack."""
@@ -60,28 +60,30 @@ class Tracer(Observer):
             before = self._close()
         self._frames.append(frame)
         self._depths.append(self._depths[-1] + (not function.helper))
-        if function.helper or len(self.noted) >= self._limit:
+        if function.helper or len(self.records) >= self._limit:
             self.missed += not function.helper
             self.open.append(before)
             return
-        noted = CallRecord(function, self._depths[-1], frame.cfa, guest.cpu.sp, before)
-        noted.chain = before.chain if before else []
-        noted.chain.append(noted)
+        record = CallRecord(function, self._depths[-1], frame.cfa, guest.cpu.sp, before)
+        record.chain = before.chain if before else []
+        record.chain.append(record)
         # The registers of a call that began before the tracer did are in its snapshot alone.
         is_new = tail or frame.first_step == guest.steps
-        noted.arguments = self._declared_arguments(frame) if is_new else None
-        if noted.arguments is None:
-            noted.registers = guest.cpu.snapshot() if is_new else frame.entry
-            noted.stack = guest.memory.peek(frame.cfa + guest.abi.shadow_space, _STACK_WORDS * guest.abi.word)
-        self.noted.append(noted)
-        self.open.append(noted)
+        record.arguments = self._declared_arguments(frame) if is_new else None
+        if record.arguments is None:
+            record.registers = guest.cpu.snapshot() if is_new else frame.entry
+            record.stack = guest.memory.peek(
+                frame.cfa + guest.abi.shadow_space, _STACK_WORDS * guest.abi.word
+            )
+        self.records.append(record)
+        self.open.append(record)
 
     def _close(self) -> CallRecord | None:
-        frame, noted = self._frames.pop(), self.open.pop()
+        frame, record = self._frames.pop(), self.open.pop()
         self._depths.pop()
-        if noted and noted.arguments is None:
-            self._learn(noted.function, frame)
-        return noted
+        if record and record.arguments is None:
+            self._learn(record.function, frame)
+        return record
 
     def _learn(self, function: GuestFunction, frame: Activation) -> None:
         """The first run of each segment is taken for one path, to find the stack arguments that it loads."""
@@ -99,16 +101,16 @@ class Tracer(Observer):
         self._stack_words[function] = min(max(words, self._stack_words.get(function, 0)), _STACK_WORDS)
 
     def served(self, arguments: list[str], result: str | None) -> None:
-        noted = self.open[-1]
-        if noted and noted.function is self._guest.calls.top.function:
-            noted.arguments, noted.result = arguments, result
+        record = self.open[-1]
+        if record and record.function is self._guest.calls.top.function:
+            record.arguments, record.result = arguments, result
 
     def leaving(self, frame: Activation) -> None:
-        noted = self._close()
-        if noted is None:
+        record = self._close()
+        if record is None:
             return
-        result = noted.result if noted.function.routine else self._result(noted.chain[0].function, frame)
-        for each in noted.chain:
+        result = record.result if record.function.routine else self._result(record.chain[0].function, frame)
+        for each in record.chain:
             each.result, each.returned = result, True
 
     def _declared_arguments(self, frame: Activation) -> list[str] | None:
@@ -139,43 +141,43 @@ class Tracer(Observer):
             return "{...}"
         return shown(guest, prototype.result, passing.fetch(guest.cpu, guest.memory, placement, 0))
 
-    def _guessed_arguments(self, noted: CallRecord) -> Iterator[str]:
+    def _guessed_arguments(self, record: CallRecord) -> Iterator[str]:
         guest, cpu = self._guest, self._guest.cpu
-        abi = noted.function.convention.abi
+        abi = record.function.convention.abi
         fastcall = []
-        if abi.callee_may_pop and noted.function.name.startswith("@"):
+        if abi.callee_may_pop and record.function.name.startswith("@"):
             both = abi.classify(prototype_of("", ":ii", abi)._replace(convention="fastcall"))
             fastcall = [piece.register for each in both.parameters for piece in each.pieces if piece.register]
         for name in dict.fromkeys((*abi.integer_arguments, *fastcall, *abi.float_arguments)):
-            if noted.function.inputs & cpu.bit.get(name, 0):
-                bits = cpu.value_in(noted.registers, name)
+            if record.function.inputs & cpu.bit.get(name, 0):
+                bits = cpu.value_in(record.registers, name)
                 value = guessed_real(bits) if name in cpu.floats else word_text(guest, bits, abi.word)
                 yield f"{name}={value}"
-        for index in range(self._stack_words.get(noted.function, 0)):
-            data = noted.stack[index * abi.word :][: abi.word]
+        for index in range(self._stack_words.get(record.function, 0)):
+            data = record.stack[index * abi.word :][: abi.word]
             yield word_text(guest, int.from_bytes(data, "little"), abi.word)
 
     def finish(self) -> list[TracedCall]:
         """Call it once, when the run has stopped."""
         inner = None
-        for frame, noted in zip(reversed(self._frames), reversed(self.open), strict=True):
+        for frame, record in zip(reversed(self._frames), reversed(self.open), strict=True):
             if inner:
                 frame.absorb(inner)
-            if noted and noted.arguments is None:
-                self._learn(noted.function, frame)
+            if record and record.arguments is None:
+                self._learn(record.function, frame)
             inner = frame
         return [
             TracedCall(
-                function=noted.function.name,
+                function=record.function.name,
                 arguments=tuple(
-                    self._guessed_arguments(noted) if noted.arguments is None else noted.arguments
+                    self._guessed_arguments(record) if record.arguments is None else record.arguments
                 ),
-                result=noted.result,
-                depth=noted.depth,
-                sp=noted.sp,
-                stack=max(self._guest.stack.origin - noted.sp, 0),
-                tail=noted.replaces is not None,
-                returned=noted.returned,
+                result=record.result,
+                depth=record.depth,
+                sp=record.sp,
+                stack=max(self._guest.stack.origin - record.sp, 0),
+                tail=record.replaces is not None,
+                returned=record.returned,
             )
-            for noted in self.noted
+            for record in self.records
         ]
