@@ -6,17 +6,15 @@ import math
 import re
 from collections.abc import Callable
 from fractions import Fraction
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from callframe.machine.console import Console
-from callframe.machine.floats import Real
-from callframe.machine.passing import to_bytes
+from callframe.machine.guest.console import Console
+from callframe.machine.guest.floats import Real
+from callframe.machine.guest.passing import to_bytes
+from callframe.machine.guest.scalars import scalar
+from callframe.machine.guest.stops import Unsupported
 from callframe.machine.runtime.formatting import integer_letter
-from callframe.machine.scalars import scalar
-from callframe.machine.stops import Unsupported
-
-if TYPE_CHECKING:
-    from callframe.machine.runtime.host import Host
+from callframe.machine.runtime.host import Host
 
 _DIRECTIVE = re.compile(
     rb"%(?P<skip>\*)?(?P<width>\d{0,9})(?P<length>hh|ll|I64|[hlLjzt])?(?P<kind>\[\^?\]?[^\]]*\]|.?)|\s+|.",

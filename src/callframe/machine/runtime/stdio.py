@@ -4,18 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from callframe.machine.console import Console, Keyboard
-from callframe.machine.runtime import va_lists
+from callframe.machine.guest.console import Console, Keyboard
+from callframe.machine.guest.passing import to_number
+from callframe.machine.guest.scalars import scalar
+from callframe.machine.guest.stops import Fault
 from callframe.machine.runtime.formatting import formatted
+from callframe.machine.runtime.host import Host
 from callframe.machine.runtime.routine import serves
 from callframe.machine.runtime.scanning import scan
 from callframe.machine.runtime.variables import STREAMS
-from callframe.machine.stops import Fault
-
-if TYPE_CHECKING:
-    from callframe.machine.runtime.host import Host
 
 _STDIN, _STDOUT, _ = STREAMS
 _EOF = -1
@@ -23,19 +22,25 @@ _EOF = -1
 
 def _emit(host: Host, data: bytes, stream: int = _STDOUT) -> int:
     if stream not in STREAMS[1:]:
-        raise Fault(f"{host.serving} is given {stream:#x}, which is neither stdout nor stderr")
+        raise Fault(f"{host.guest.serving} is given {stream:#x}, which is neither stdout nor stderr")
     host.console.write(data, STREAMS.index(stream))
     return len(data)
 
 
 def _input(host: Host, stream: int) -> Console:
     if stream != _STDIN:
-        raise Fault(f"{host.serving} is given {stream:#x}, which is not stdin")
+        raise Fault(f"{host.guest.serving} is given {stream:#x}, which is not stdin")
     return host.console
 
 
+def _from_va_list(host: Host, va_list: int, letters: str) -> list[Any]:
+    types = [scalar(letter, host.abi) for letter in letters]
+    pairs = zip(types, host.cpu.variadic_addresses(host.memory, va_list, types), strict=True)
+    return [to_number(ctype, host.memory.read(address, ctype.size)) for ctype, address in pairs]
+
+
 def _taker(host: Host, va_list: int | None) -> Callable[[str], list[Any]]:
-    return host.unnamed if va_list is None else partial(va_lists.take, host, va_list)
+    return host.unnamed if va_list is None else partial(_from_va_list, host, va_list)
 
 
 def _format(host: Host, template: int, va_list: int | None) -> bytes:

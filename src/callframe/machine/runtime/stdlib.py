@@ -5,17 +5,15 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, NoReturn
+from typing import NoReturn
 
-from callframe.machine.floats import Real, to_float
+from callframe.machine.guest.floats import Real, to_float
+from callframe.machine.guest.scalars import scalar
+from callframe.machine.guest.stops import Exited, Fault
 from callframe.machine.runtime import variables
+from callframe.machine.runtime.host import Host
 from callframe.machine.runtime.routine import serves
 from callframe.machine.runtime.scanning import leading_integer, leading_real
-from callframe.machine.scalars import scalar
-from callframe.machine.stops import Exited, Fault
-
-if TYPE_CHECKING:
-    from callframe.machine.runtime.host import Host
 
 
 @serves("malloc", "p:z")
@@ -146,24 +144,9 @@ def _mathematical(function: Callable[..., float], host: Host, *operands: Real) -
         return math.nan
 
 
+_PLAIN = ("sqrt", "fabs", "sin", "cos", "tan", "asin", "acos", "atan", "exp", "log", "log2", "log10")
 _UNARY: dict[str, Callable[..., float]] = {
-    **{
-        name: getattr(math, name)
-        for name in [
-            "sqrt",
-            "fabs",
-            "sin",
-            "cos",
-            "tan",
-            "asin",
-            "acos",
-            "atan",
-            "exp",
-            "log",
-            "log2",
-            "log10",
-        ]
-    },
+    **{name: getattr(math, name) for name in _PLAIN},
     **{name: partial(_whole, getattr(math, name)) for name in ("floor", "ceil", "trunc")},
 }
 _BINARY: dict[str, Callable[..., float]] = {

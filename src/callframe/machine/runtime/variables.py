@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import string
 
-from callframe.machine.cpu import Cpu
-from callframe.machine.image import Image
-from callframe.machine.memory import PAGE, RUNTIME_DATA, THREAD, Memory
+from callframe.machine.guest.image import LinkedImage
+from callframe.machine.guest.memory import PAGE, RUNTIME_DATA, THREAD, AddressSpace
+from callframe.machine.guest.processor import Processor
 
 _SIZE = 0x10000
 _WORDS = ("stdin", "stdout", "stderr", "errno", "_fltused", "__stack_chk_guard", "__security_cookie")
@@ -16,7 +16,6 @@ STREAMS = tuple(RUNTIME_DATA + 0x400 + 0x100 * number for number in range(3))
 CLASSES, UPPER, LOWER = (RUNTIME_DATA + 0x1000 * number for number in (1, 2, 3))
 """Each holds a pointer to one of glibc's tables of characters, which follows it."""
 _CANARY = 0x7A3C_91E5_5DB2_4600
-_SCRATCH = RUNTIME_DATA + 0x200
 
 _GRAPHIC = string.ascii_letters + string.digits + string.punctuation
 CHARACTER_CLASSES = {
@@ -36,7 +35,7 @@ CHARACTER_CLASSES = {
 """In the order of glibc's bits, whose two bytes are swapped."""
 
 
-def install(image: Image, memory: Memory, cpu: Cpu) -> None:
+def install(image: LinkedImage, memory: AddressSpace, cpu: Processor) -> None:
     memory.map(RUNTIME_DATA, _SIZE)
     for name, stream in zip(_WORDS, STREAMS, strict=False):
         memory.put_number(ADDRESSES[name], stream)
@@ -45,23 +44,11 @@ def install(image: Image, memory: Memory, cpu: Cpu) -> None:
     for slot, address in image.words.items():
         memory.put_number(slot, address)
     if image.abi.system != "windows":
-        _install_thread(image, memory, cpu)
+        memory.map(THREAD - len(image.thread_data), 2 * len(image.thread_data) + PAGE)
+        cpu.install_thread(memory, image.thread_data, _CANARY)
 
 
-def _install_thread(image: Image, memory: Memory, cpu: Cpu) -> None:
-    """Thread-local data follows the thread pointer on RISC-V. On x86 it comes before, and a header after."""
-    data, word = image.thread_data, image.abi.word
-    memory.map(THREAD - len(data), 2 * len(data) + PAGE)
-    if image.abi.family == "riscv":
-        memory.write(THREAD, data)
-    else:
-        memory.write(THREAD - len(data), data)
-        memory.put_number(THREAD, THREAD)
-        memory.put_number(THREAD + 5 * word, _CANARY)
-    cpu.set_thread_pointer(THREAD, _SCRATCH)
-
-
-def install_table(memory: Memory, pointer: int, size: int, entries: list[int]) -> None:
+def install_table(memory: AddressSpace, pointer: int, size: int, entries: list[int]) -> None:
     """`entries` are those of the characters from -128 to 255."""
     memory.write(
         pointer + 16, b"".join(entry.to_bytes(size, "little", signed=entry < 0) for entry in entries)

@@ -1,0 +1,163 @@
+"""Findings about calls, and about the instructions between them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from callframe.abi.model import VectorCount
+from callframe.findings import Severity
+from callframe.machine.checks.findings import register_text, violation
+from callframe.machine.guest.calls import Activation, ExposedSlot, PastCall
+from callframe.machine.guest.functions import GuestFunction
+from callframe.machine.guest.instruction import Decoded
+from callframe.machine.guest.memory import PAGE
+from callframe.machine.guest.state import Guest
+from callframe.machine.guest.stops import Violation
+from callframe.rules import (
+    below_stack,
+    direction_flag,
+    mmx_state,
+    reserved_register,
+    shadow_space,
+    stack_alignment,
+    stack_probe,
+    stale_register,
+    variadic_call,
+)
+from callframe.rules.shared.clobbered_slots import slot_marks
+from callframe.rules.shared.helper_results import loss_marks
+from callframe.rules.shared.model import Mark
+from callframe.rules.shared.probing import page_skipped
+from callframe.wording import counted
+
+
+def _latest(writers: Iterable[tuple[int, Decoded]]) -> int | None:
+    """The address of the one with the last step."""
+    last = max(writers, default=None, key=lambda pair: pair[0])
+    return last[1].address if last else None
+
+
+def stale(guest: Guest, use: Decoded, name: str, caller: Activation, made: PastCall) -> Violation:
+    callee, bit = made.callee.name, guest.cpu.bit[name]
+    setter = _latest(pair for pair in caller.writers(bit) if pair[0] < made.step)
+    before, now = register_text(guest, name, made.before), register_text(guest, name)
+    values = (
+        f"it was {before} and is now {now}" if before != now else f"it is still {now}, but only by chance"
+    )
+    marks = loss_marks(name, callee, setter, made.instruction.address, (), use.address, sure=not made.opaque)
+    return violation(guest, stale_register.RULE, stale_register.used_after_call(name, callee, marks), values)
+
+
+def _moves(guest: Guest, frame: Activation) -> list[tuple[int, Decoded]]:
+    return [pair for pair in frame.writers(guest.cpu.bit[guest.abi.stack_pointer]) if pair[1].flow == "next"]
+
+
+def _first_misaligned(guest: Guest, alignment: int) -> int:
+    """The index of the outermost frame in the unbroken row of misaligned ones on top."""
+    frames = guest.calls.frames
+    index = len(frames)
+    while index > 1 and frames[index - 1].cfa % alignment:
+        index -= 1
+    return index
+
+
+def _at_call(
+    guest: Guest, call: Decoded, frame: Activation, caller: Activation, severity: Severity, need: Mark | None
+) -> Violation:
+    sp, alignment = guest.abi.stack_pointer, max(guest.abi.call_alignment, 16 if need else 0)
+    off = frame.cfa % alignment
+    marks = stack_alignment.off_marks(sp, _latest(_moves(guest, caller)), call.address, off)
+    problem = stack_alignment.at_call(
+        sp, frame.function.name, alignment, off, [*marks, need] if need else marks
+    )
+    return violation(
+        guest, stack_alignment.RULE, problem._replace(severity=severity), f"it is {frame.cfa:#x}"
+    )
+
+
+def _inherited(guest: Guest, needy: Decoded, alignment: int, off: int) -> Violation | None:
+    """Where the stack was off by just this much on entry, an earlier call is to blame."""
+    frames, index = guest.calls.frames, _first_misaligned(guest, alignment)
+    if index == len(frames) or frames[-1].cfa % alignment != off or (call := frames[index].call) is None:
+        return None
+    need = stack_alignment.reliance_mark(needy.address, frames[-1].function.name)
+    return _at_call(guest, call, frames[index], frames[index - 1], "error", need)
+
+
+def misaligned_call(guest: Guest, call: Decoded, frame: Activation, severity: Severity) -> Violation:
+    alignment = guest.abi.call_alignment
+    inherited = _inherited(guest, call, alignment, frame.cfa % alignment) if severity == "error" else None
+    return inherited or _at_call(guest, call, frame, guest.calls.top, severity, None)
+
+
+def misaligned_access(guest: Guest, access: Decoded, address: int) -> Violation:
+    off = address % access.alignment
+    if inherited := _inherited(guest, access, access.alignment, off):
+        return inherited
+    move = _latest(_moves(guest, guest.calls.top))
+    marks = stack_alignment.off_marks(guest.abi.stack_pointer, move, access.address, off)
+    problem = stack_alignment.at_access(access.alignment, off, marks)
+    return violation(guest, stack_alignment.RULE, problem, f"it is {address:#x}")
+
+
+def misaligned_body(guest: Guest, move: Decoded, after: int) -> Violation:
+    problem = stack_alignment.in_body(guest.abi.stack_pointer, guest.abi.call_alignment, move.address)
+    return violation(guest, stack_alignment.RULE, problem, f"it becomes {after:#x}")
+
+
+def below(guest: Guest, access: Decoded, address: int, distance: int) -> Violation:
+    problem = below_stack.too_low(guest.abi, access.address, distance)
+    return violation(guest, below_stack.RULE, problem, f"it is at {address:#x}")
+
+
+def destroyed(guest: Guest, load: Decoded, address: int, kept: ExposedSlot) -> Violation:
+    assert kept.call is not None and kept.callee is not None
+    slot, callee = f"{guest.abi.stack_pointer}{kept.height:+}", kept.callee.name
+    values = f"it now holds {int.from_bytes(guest.memory.peek(address, kept.size), 'little'):#x}"
+    marks = slot_marks(kept.store.address, kept.call.address, (), load.address)
+    if kept.height < 0:
+        return violation(guest, below_stack.RULE, below_stack.across_call(slot, callee, marks), values)
+    saved = kept.store.access.register if kept.store.access else None
+    if saved in guest.calls.top.function.convention.widths:
+        return no_shadow(guest, kept.call, kept.callee, saved, values)
+    return violation(guest, shadow_space.RULE, shadow_space.live_data(slot, callee, marks), values)
+
+
+def no_shadow(
+    guest: Guest, call: Decoded, callee: GuestFunction, saved: str | None, values: str
+) -> Violation:
+    return violation(
+        guest, shadow_space.RULE, shadow_space.not_reserved(call.address, callee.name, saved), values
+    )
+
+
+def unprobed(guest: Guest, address: int) -> Violation:
+    access, committed, moves = guest.cpu.pc, guest.stack.committed, _moves(guest, guest.calls.top)
+    large = (each.address for _, each in moves if each.sp and (each.sp.base or each.sp.offset <= -PAGE))
+    cause = next(large, _latest(moves) or access)
+    problem = page_skipped(guest.abi, committed - address, cause, access, stack_probe.REMEDY)
+    values = f"{address:#x} is touched, and the guard page ends at {committed - PAGE:#x}"
+    return violation(guest, stack_probe.RULE, problem, values)
+
+
+def mode_left_on(guest: Guest, setter: Decoded, leaving: Decoded, callee: GuestFunction | None) -> Violation:
+    rule = mmx_state if setter.mode == "mmx" else direction_flag
+    name = callee.name if callee else None
+    return violation(
+        guest, rule.RULE, rule.WORDING.problem(rule.RULE.name, setter.address, (), leaving.address, name)
+    )
+
+
+def reserved(guest: Guest, instruction: Decoded) -> Violation:
+    name = guest.cpu.names(instruction.writes)[0]
+    problem = reserved_register.written(name, instruction.address)
+    return violation(guest, reserved_register.RULE, problem, f"it holds {register_text(guest, name)}")
+
+
+def vector_count(guest: Guest, where: VectorCount, given: int, needed: int) -> Violation:
+    """It is an error where the C library would lose an argument by it."""
+    problem = variadic_call.count_not_set(where, guest.place.address, guest.calls.top.function.name)
+    problem = problem._replace(severity="error" if given < needed else "warning")
+    arguments = counted(needed, "argument")
+    values = f"{where.register.upper()} is {given}, and this call has {arguments} in vector registers"
+    return violation(guest, variadic_call.RULE, problem, values)

@@ -1,0 +1,81 @@
+"""What the engine needs to know of an instruction. Sets of registers are masks of `Processor.bit`."""
+
+from __future__ import annotations
+
+from typing import Literal, NamedTuple
+
+from callframe.arch.effects import Effect
+
+Kind = Literal["next", "branch", "jump", "call", "return", "system", "refused", "invalid"]
+"""`refused` is right on real hardware and not here; `invalid` ends a real process too."""
+Mode = Literal["backward", "forward", "mmx", "x87"]
+
+SP, FP, UNKNOWN = range(3)
+
+
+class Offset(NamedTuple):
+    """The stack pointer or the frame pointer as it was before, plus a constant."""
+
+    base: int
+    offset: int = 0
+
+
+class StackAccess(NamedTuple):
+    """A load or store at a constant distance from the stack or frame pointer. Probes are left out."""
+
+    at: Offset
+    size: int
+    loads: bool
+    stores: bool
+    register: str | None
+    """The register that is stored; `zero` for that constant."""
+    sp: Offset
+    """Just then: a push stores after it lowers sp, and a pop loads before it raises sp."""
+
+
+class Decoded(NamedTuple):
+    address: int
+    size: int
+    mnemonic: str = ""
+    flow: Kind = "next"
+    reads: int = 0
+    uses: int = 0
+    """The registers among `reads` whose values matter: a push may be mere padding."""
+    writes: int = 0
+    target: int | None = None
+    """Of a direct call or jump."""
+    sp: Offset | None = None
+    """Its new value, if it changes."""
+    fp: Offset | None = None
+    access: StackAccess | None = None
+    aligned: Effect | None = None
+    """What the hardware demands of its memory operand."""
+    mode: Mode | None = None
+    link: str | None = None
+    """Where a call leaves its return address; None where it is pushed."""
+    pops: int = 0
+    narrow: bool = False
+    """It writes only the low 32 bits of a 64-bit register."""
+    partial: bool = False
+    """It sets only the upper part of a number, which the next instruction completes."""
+    tail: bool = False
+    """It is spelled as a tail call."""
+    why: str = ""
+    """Why it is refused or invalid."""
+
+    def stopping(self, flow: Kind, why: str) -> Decoded:
+        """The same instruction, as one that is not run."""
+        return Decoded(self.address, self.size, self.mnemonic, flow, why=why)
+
+    @property
+    def alignment(self) -> int:
+        return self.aligned.size if self.aligned else 0
+
+    @property
+    def spins(self) -> bool:
+        """It jumps to itself, as programs without a system do to halt."""
+        return self.flow == "jump" and self.target == self.address
+
+    @property
+    def end(self) -> int:
+        return self.address + self.size
