@@ -63,7 +63,7 @@ def test_each_prototype_agrees_with_the_headers(name):
         for name in library_shapes(abi.system == "windows", abi.word).keys() - seen
         if not name.startswith(("_Z", "??")) and not BUILT_IN.fullmatch(name)
     }
-    musl = abi.family == "riscv" and not abi.name.endswith("d")
+    musl = abi.cpu.startswith("riscv") and not abi.name.endswith("d")
     assert not {name for name in unseen if not (musl and (name.startswith("__") or name.endswith("64")))}
 
 

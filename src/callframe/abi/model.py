@@ -105,10 +105,6 @@ class Abi:
         """Where the arguments and the result of `prototype` travel."""
         return self.classifier(prototype, self)
 
-    @property
-    def family(self) -> str:
-        return "x86" if self.cpu.startswith("x86") else "riscv"
-
     def helper(self, symbol: str) -> Helper | None:
         return self.helpers.get(symbol) or unknown_helper(symbol)
 

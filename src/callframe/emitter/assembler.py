@@ -7,7 +7,7 @@ from callframe.arch import registers_of
 from callframe.arch.cpu import Syntax
 from callframe.emitter.model import Place
 from callframe.emitter.request import Request
-from callframe.emitter.steps import FrameCode, Line, Seh, Statement, Step
+from callframe.emitter.steps import Emitted, FrameCode, Line, Seh, Step
 from callframe.wording import counted
 
 
@@ -52,28 +52,28 @@ class Assembler:
         request, is_coff = self.request, self.abi.system == "windows"
         name = self.symbol(request.symbol)
         before = list(self.preamble)
-        before += [Statement(".set", f"{place.symbol}, {place.offset}", usage(place)) for place in places]
+        before += [Emitted(".set", f"{place.symbol}, {place.offset}", usage(place)) for place in places]
         before += [
             *([""] if before else []),
-            Statement(".text"),
-            Statement(".p2align", str(self.alignment_bits)),
-            Statement(".globl", name),
-            Statement(".def", f"{name}; .scl 2; .type 32; .endef")
+            Emitted(".text"),
+            Emitted(".p2align", str(self.alignment_bits)),
+            Emitted(".globl", name),
+            Emitted(".def", f"{name}; .scl 2; .type 32; .endef")
             if is_coff
-            else Statement(".type", f"{name}, @function"),
+            else Emitted(".type", f"{name}, @function"),
             f"{name}:",
         ]
         after: list[Line] = [f"{self.label('exit')}:", *map(self._line, code.epilogue)]
         if any(isinstance(step, Seh) for step in code.prologue):
-            before.append(Statement(".seh_proc", name))
-            after.append(Statement(".seh_endproc"))
+            before.append(Emitted(".seh_proc", name))
+            after.append(Emitted(".seh_endproc"))
         elif request.unwind and request.unwind_format == "cfi":
-            before.append(Statement(".cfi_startproc"))
-            after.append(Statement(".cfi_endproc"))
+            before.append(Emitted(".cfi_startproc"))
+            after.append(Emitted(".cfi_endproc"))
         before += map(self._line, code.prologue)
         if not is_coff:
-            after += [Statement(".size", f"{name}, .-{name}"), ""]
-            after.append(Statement(".section", '.note.GNU-stack,"",@progbits'))
+            after += [Emitted(".size", f"{name}, .-{name}"), ""]
+            after.append(Emitted(".section", '.note.GNU-stack,"",@progbits'))
         return before, after
 
     def _line(self, step: Step) -> Line:
@@ -81,4 +81,4 @@ class Assembler:
             return step
         register = step.register and self.register(step.register)
         operands = ", ".join(str(part) for part in (register, step.offset) if part is not None)
-        return Statement(f".{self.request.unwind_format}_{step.operation}", operands)
+        return Emitted(f".{self.request.unwind_format}_{step.operation}", operands)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Literal, NamedTuple
 
 
-class Statement(NamedTuple):
+class Emitted(NamedTuple):
     """An instruction or a directive."""
 
     mnemonic: str
@@ -29,7 +29,7 @@ class Seh(NamedTuple):
     offset: int | None = None
 
 
-Line = str | Statement
+Line = str | Emitted
 Step = Line | Cfi | Seh
 COMMENT_COLUMN = 40
 

@@ -11,7 +11,7 @@ from callframe.emitter.model import EmittedFunction
 from callframe.emitter.places import places
 from callframe.emitter.plan import plan_frame
 from callframe.emitter.request import Request
-from callframe.emitter.steps import COMMENT_COLUMN, Line, Statement
+from callframe.emitter.steps import COMMENT_COLUMN, Emitted, Line
 from callframe.emitter.writer import Writer
 
 _INDENT = " " * 8
@@ -43,7 +43,7 @@ def _joined(lines: list[Line], mark: str) -> str:
     return "".join(f"{line if isinstance(line, str) else _spelled(line, mark)}\n" for line in lines)
 
 
-def _spelled(line: Statement, mark: str) -> str:
+def _spelled(line: Emitted, mark: str) -> str:
     width = 0 if line.mnemonic.startswith(".") else 7
     text = f"{_INDENT}{line.mnemonic:{width}} {line.operands}".rstrip()
     return f"{text:{COMMENT_COLUMN - 1}} {mark} {line.comment}" if line.comment else text

@@ -8,7 +8,7 @@ from callframe.abi import Abi
 from callframe.emitter.assembler import Assembler
 from callframe.emitter.plan import Plan
 from callframe.emitter.request import Syntax
-from callframe.emitter.steps import Cfi, FrameCode, Seh, Statement, Step
+from callframe.emitter.steps import Cfi, Emitted, FrameCode, Seh, Step
 
 _LONGEST_UNROLLED_PROBE = 3
 
@@ -39,7 +39,7 @@ class Writer(ABC):
     @abstractmethod
     def epilogue(self) -> None: ...
     @abstractmethod
-    def adjustment(self, down: int) -> Iterable[Statement]:
+    def adjustment(self, down: int) -> Iterable[Emitted]:
         """What moves sp down by this many bytes, or up by a negative number."""
 
     @abstractmethod

@@ -17,7 +17,7 @@ from callframe.abi.rounding import round_up
 from callframe.errors import CallframeError
 from callframe.load.program import Program
 from callframe.machine.guest import memory
-from callframe.machine.guest.image import Chunk, LinkedImage, Placed, Routine
+from callframe.machine.guest.image import LinkedImage, LinkedSection, Placed, Routine
 from callframe.machine.limits import MOST_IMAGE, size_text
 from callframe.machine.part import emulation_for
 from callframe.machine.runtime import find_routine, find_variable
@@ -140,7 +140,9 @@ def _path(units: Sequence[Program], name: re.Match[str]) -> str:
     return units[int(name[1])].path if int(name[1]) < len(units) else name[0]
 
 
-def _link_elf(units: Sequence[Program], imports: Mapping[str, int], folder: str) -> tuple[list[Chunk], bytes]:
+def _link_elf(
+    units: Sequence[Program], imports: Mapping[str, int], folder: str
+) -> tuple[list[LinkedSection], bytes]:
     emulation = emulation_for(units[0].abi)
     own = "".join(f"PROVIDE({name} = {address:#x});" for name, address in emulation.linker_symbols.items())
     provided = "".join(f'PROVIDE("{name}" = {address:#x});\n' for name, address in imports.items())
@@ -154,7 +156,7 @@ def _link_elf(units: Sequence[Program], imports: Mapping[str, int], folder: str)
             size, flags = segment["p_memsz"], segment["p_flags"]
             if segment["p_type"] == "PT_LOAD":
                 chunks.append(
-                    Chunk(segment["p_vaddr"], size, segment.data(), bool(flags & 2), bool(flags & 1))
+                    LinkedSection(segment["p_vaddr"], size, segment.data(), bool(flags & 2), bool(flags & 1))
                 )
             elif segment["p_type"] == "PT_TLS":
                 alignment = max(segment["p_align"], 1)
@@ -165,7 +167,7 @@ def _link_elf(units: Sequence[Program], imports: Mapping[str, int], folder: str)
 
 def _link_coff(
     units: Sequence[Program], imports: Mapping[str, int], folder: str
-) -> tuple[list[Chunk], bytes]:
+) -> tuple[list[LinkedSection], bytes]:
     entry = "callframe.entry"
     # For some CPUs the linker puts an underscore before the name of the entry point.
     absolute = {**imports, **_slots(imports), entry: memory.TEXT, f"_{entry}": memory.TEXT}
@@ -180,14 +182,14 @@ def _link_coff(
     return list(_pe_sections(Path(folder, "out.exe").read_bytes())), b""
 
 
-def _pe_sections(image: bytes) -> Iterator[Chunk]:
+def _pe_sections(image: bytes) -> Iterator[LinkedSection]:
     (header,) = struct.unpack_from("<I", image, 0x3C)
     count, optional_size = struct.unpack_from("<H12xH", image, header + 6)
     for index in range(count):
         row = header + 24 + optional_size + 40 * index
         size, address, stored, offset, flags = struct.unpack_from("<8x4I12xI", image, row)
         data = image[offset : offset + min(size, stored)]
-        yield Chunk(memory.TEXT + address, size, data, bool(flags >> 31), bool(flags >> 29 & 1))
+        yield LinkedSection(memory.TEXT + address, size, data, bool(flags >> 31), bool(flags >> 29 & 1))
 
 
 def _placed(units: Sequence[Program], linker_map: str) -> Iterator[Placed]:

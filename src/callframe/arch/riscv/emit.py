@@ -9,7 +9,7 @@ from callframe.abi import Abi
 from callframe.arch.riscv.registers import NAMES, NUMBERS
 from callframe.emitter.assembler import Assembler
 from callframe.emitter.plan import Plan
-from callframe.emitter.steps import Cfi, Statement
+from callframe.emitter.steps import Cfi, Emitted
 from callframe.emitter.writer import Writer
 from callframe.frame.model import Slot
 
@@ -88,12 +88,12 @@ class RiscvWriter(Writer):
             data = (_CFA_EXPRESSION, column, 4, _OP_CONST2S, *distance, _OP_PLUS)
             self._add(".cfi_escape", ", ".join(map(hex, data)), f"{slot.register} is at CFA{slot.offset}")
 
-    def adjustment(self, down: int) -> Iterator[Statement]:
+    def adjustment(self, down: int) -> Iterator[Emitted]:
         if abs(down) <= _LARGEST_IMMEDIATE:
-            yield Statement("addi", f"sp, sp, {-down}")
+            yield Emitted("addi", f"sp, sp, {-down}")
         else:
-            yield Statement("li", f"t0, {abs(down)}", "too far for an immediate")
-            yield Statement("sub" if down > 0 else "add", "sp, sp, t0")
+            yield Emitted("li", f"t0, {abs(down)}", "too far for an immediate")
+            yield Emitted("sub" if down > 0 else "add", "sp, sp, t0")
 
     def probe_loop(self, size: int) -> None:
         self._add("li", f"t0, {size}")
@@ -115,7 +115,7 @@ class RiscvWriter(Writer):
         self._add(floating + direction + width, f"{slot.register}, {self.first + slot.offset}(sp)")
 
     def _add(self, mnemonic: str, operands: str = "", comment: str = "") -> None:
-        self.steps.append(Statement(mnemonic, operands, comment))
+        self.steps.append(Emitted(mnemonic, operands, comment))
 
 
 WRITER = RiscvWriter

@@ -18,7 +18,7 @@ from callframe.load.program import Program, SourceLine, Symbol
 _PRIVATE_LABEL = re.compile(r"\.L|L[\w$]*\d|\$|\.\.@")
 
 
-class Chunk(NamedTuple):
+class LinkedSection(NamedTuple):
     """Bytes to load. `data` is shorter than `size` where the rest is zero."""
 
     address: int
@@ -60,7 +60,7 @@ class Named(NamedTuple):
 class LinkedImage:
     abi: Abi
     units: Sequence[Program]
-    chunks: Sequence[Chunk]
+    chunks: Sequence[LinkedSection]
     placed: Sequence[Placed]
     """Sorted by address."""
     imports: Mapping[int, str]

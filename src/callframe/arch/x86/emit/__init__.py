@@ -8,7 +8,7 @@ from callframe.abi import Abi
 from callframe.arch.x86.emit.gas import Address, Att, BranchTarget, Intel, Operand
 from callframe.arch.x86.emit.nasm import Nasm
 from callframe.emitter.plan import Plan
-from callframe.emitter.steps import Cfi, Seh, Statement
+from callframe.emitter.steps import Cfi, Emitted, Seh
 from callframe.emitter.writer import Writer
 from callframe.errors import CallframeError
 from callframe.frame import convention
@@ -118,7 +118,7 @@ class X86Writer(Writer):
         else:
             self.lower(self.probe_pages(size, self.abi.word))
 
-    def adjustment(self, down: int) -> Iterator[Statement]:
+    def adjustment(self, down: int) -> Iterator[Emitted]:
         yield self.assembler.instruction("sub" if down > 0 else "add", self.sp, abs(down))
 
     def _probe_by_helper(self, size: int) -> None:

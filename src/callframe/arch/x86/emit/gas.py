@@ -6,7 +6,7 @@ import re
 from typing import NamedTuple
 
 from callframe.emitter.assembler import Assembler
-from callframe.emitter.steps import Statement
+from callframe.emitter.steps import Emitted
 from callframe.errors import CallframeError
 
 # In Intel syntax a symbol of such a name would be read as a register or an operator.
@@ -44,11 +44,11 @@ class Att(Assembler):
     def memory(self, base: str, displacement: int | str) -> str:
         return super().memory(base, displacement or "")
 
-    def instruction(self, mnemonic: str, *operands: Operand, comment: str = "") -> Statement:
+    def instruction(self, mnemonic: str, *operands: Operand, comment: str = "") -> Emitted:
         """`operands` come destination first."""
         if mnemonic not in _UNSIZED:
             mnemonic += "b" if "al" in operands else "l" if "eax" in operands or self.abi.word == 4 else "q"
-        return Statement(mnemonic, ", ".join(map(self._operand, reversed(operands))), comment)
+        return Emitted(mnemonic, ", ".join(map(self._operand, reversed(operands))), comment)
 
     def _operand(self, operand: Operand) -> str:
         if isinstance(operand, Address):
@@ -62,7 +62,7 @@ class Att(Assembler):
 
 class Intel(Att):
     syntax = "intel"
-    preamble = (Statement(".intel_syntax", "noprefix"),)
+    preamble = (Emitted(".intel_syntax", "noprefix"),)
     size_suffix = " ptr"
 
     def symbol(self, name: str) -> str:
@@ -76,8 +76,8 @@ class Intel(Att):
         spaced = re.sub("[+-]", r" \g<0> ", super().memory(base, displacement))
         return spaced if displacement else f"[{base}]"
 
-    def instruction(self, mnemonic: str, *operands: Operand, comment: str = "") -> Statement:
+    def instruction(self, mnemonic: str, *operands: Operand, comment: str = "") -> Emitted:
         spelled = list(map(self._operand, operands))
         if operands and isinstance(operands[0], Address) and isinstance(operands[-1], int):
             spelled[0] = f"{'qword' if self.abi.word == 8 else 'dword'}{self.size_suffix} {spelled[0]}"
-        return Statement(mnemonic, ", ".join(spelled), comment)
+        return Emitted(mnemonic, ", ".join(spelled), comment)

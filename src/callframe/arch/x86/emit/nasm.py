@@ -7,7 +7,7 @@ from callframe.arch.x86.emit import nasm_unwind
 from callframe.arch.x86.emit.gas import RESERVED, Intel
 from callframe.emitter.assembler import usage
 from callframe.emitter.model import Place
-from callframe.emitter.steps import COMMENT_COLUMN, Cfi, FrameCode, Line, Seh, Statement, Step
+from callframe.emitter.steps import COMMENT_COLUMN, Cfi, Emitted, FrameCode, Line, Seh, Step
 
 _NASM_RESERVED = re.compile(
     r"abs|rel|seg|wrt|strict|nosplit|times|equ|to|long|dup|d[bwdqtoyz]|res[bwdqtoyz]|lock|rep|wait"
@@ -41,11 +41,11 @@ class Nasm(Intel):
         ]
         before += [
             *([""] if before else []),
-            Statement("bits", str(abi.word * 8)),
-            *([Statement("default", "rel")] if abi.word == 8 else []),
-            *(Statement("extern", self.symbol(each)) for each in externs),
-            Statement("section", ".text"),
-            Statement("global", name if is_coff else f"{name}:function ({name}.end - {name})"),
+            Emitted("bits", str(abi.word * 8)),
+            *([Emitted("default", "rel")] if abi.word == 8 else []),
+            *(Emitted("extern", self.symbol(each)) for each in externs),
+            Emitted("section", ".text"),
+            Emitted("global", name if is_coff else f"{name}:function ({name}.end - {name})"),
             f"{name}:",
             *_lines(code.prologue, directives),
         ]
@@ -56,7 +56,7 @@ class Nasm(Intel):
             if request.unwind:
                 cfi = [(label, step) for label, step in directives if isinstance(step, Cfi)]
                 after += ["", *nasm_unwind.eh_frame(abi, name, cfi)]
-            after += ["", Statement("section", ".note.GNU-stack noalloc noexec nowrite progbits")]
+            after += ["", Emitted("section", ".note.GNU-stack noalloc noexec nowrite progbits")]
         return before, after
 
 

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from callframe.abi import Abi
 from callframe.arch.x86.registers import UNWIND_REGISTERS, dwarf_names
-from callframe.emitter.steps import Cfi, Line, Seh, Statement
+from callframe.emitter.steps import Cfi, Emitted, Line, Seh
 
 _LARGEST_SMALL_ALLOCATION = 128
 
@@ -19,26 +19,26 @@ def eh_frame(abi: Abi, function: str, directives: Sequence[tuple[str, Cfi]]) -> 
     word, columns = abi.word, {name: column for column, name in dwarf_names(abi.cpu).items()}
     return_address = columns["rip" if word == 8 else "eip"]
     lines: list[Line] = [
-        Statement("section", f".eh_frame progbits alloc noexec nowrite align={word}"),
+        Emitted("section", f".eh_frame progbits alloc noexec nowrite align={word}"),
         ".cie:",
-        Statement("dd", ".fde - .cie - 4, 0"),
-        Statement("db", f'1, "zR", 0, 1, {128 - word}, {return_address}, 1, 0x1b'),
+        Emitted("dd", ".fde - .cie - 4, 0"),
+        Emitted("db", f'1, "zR", 0, 1, {128 - word}, {return_address}, 1, 0x1b'),
         _bytes([0x0C, columns[abi.stack_pointer], word, 0x80 + return_address, 1], "the state at entry"),
-        Statement("align", f"{word}, db 0"),
+        Emitted("align", f"{word}, db 0"),
         ".fde:",
-        Statement("dd", ".fde_end - .fde - 4, .fde + 4 - .cie"),
-        Statement("dd", f"{function} - $"),
-        Statement("dd", f".end - {function}"),
-        Statement("db", "0"),
+        Emitted("dd", ".fde_end - .fde - 4, .fde + 4 - .cie"),
+        Emitted("dd", f"{function} - $"),
+        Emitted("dd", f".end - {function}"),
+        Emitted("db", "0"),
     ]
     reached = function
     for label, directive in directives:
         if label != reached:
-            lines += [Statement("db", "0x04", "advance"), Statement("dd", f"{label} - {reached}")]
+            lines += [Emitted("db", "0x04", "advance"), Emitted("dd", f"{label} - {reached}")]
             reached = label
         comment = " ".join(str(part) for part in directive if part is not None)
         lines.append(_bytes(_encode_cfi(directive, columns, word), comment))
-    return [*lines, Statement("align", f"{word}, db 0"), ".fde_end:"]
+    return [*lines, Emitted("align", f"{word}, db 0"), ".fde_end:"]
 
 
 def _encode_cfi(directive: Cfi, columns: dict[str, int], word: int) -> list[int]:
@@ -61,8 +61,8 @@ def _uleb128(number: int) -> list[int]:
     return [number] if number < 0x80 else [number & 0x7F | 0x80, *_uleb128(number >> 7)]
 
 
-def _bytes(values: list[int], comment: str) -> Statement:
-    return Statement("db", ", ".join(f"{value:#04x}" for value in values), comment)
+def _bytes(values: list[int], comment: str) -> Emitted:
+    return Emitted("db", ", ".join(f"{value:#04x}" for value in values), comment)
 
 
 def pdata_and_xdata(function: str, directives: Sequence[tuple[str, Seh]]) -> list[Line]:
@@ -73,20 +73,20 @@ def pdata_and_xdata(function: str, directives: Sequence[tuple[str, Seh]]) -> lis
     for label, directive in reversed(codes):
         operation, information, extra = _encode_seh(directive)
         comment = " ".join(str(part) for part in directive if part is not None)
-        table.append(Statement("db", f"{label} - {function}, {information << 4 | operation:#04x}", comment))
+        table.append(Emitted("db", f"{label} - {function}, {information << 4 | operation:#04x}", comment))
         if extra:
-            table.append(Statement("dw", ", ".join(map(str, extra))))
+            table.append(Emitted("dw", ", ".join(map(str, extra))))
         slots += 1 + len(extra)
         if directive.operation == "setframe":
             frame = (directive.offset or 0) | UNWIND_REGISTERS.index(directive.register or "")
     return [
-        Statement("section", ".pdata rdata align=4"),
-        *(Statement("dd", f"{label} wrt ..imagebase") for label in (function, ".end", ".unwind_info")),
-        Statement("section", ".xdata rdata align=8"),
+        Emitted("section", ".pdata rdata align=4"),
+        *(Emitted("dd", f"{label} wrt ..imagebase") for label in (function, ".end", ".unwind_info")),
+        Emitted("section", ".xdata rdata align=8"),
         ".unwind_info:",
-        Statement("db", f"1, {prologue_end} - {function}, {slots}, {frame:#04x}"),
+        Emitted("db", f"1, {prologue_end} - {function}, {slots}, {frame:#04x}"),
         *table,
-        *([Statement("dw", "0")] if slots % 2 else []),
+        *([Emitted("dw", "0")] if slots % 2 else []),
     ]
 
 
