@@ -5,21 +5,24 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from callframe.analysis.domain.facts import Facts
-from callframe.analysis.domain.values import (
-    MODE_ON,
-)
+from callframe.analysis.domain.values import MODE_ON
 from callframe.arch.effects import NONE, Op
 from callframe.rules.shared.case import Case, call_at
 from callframe.rules.shared.model import Mark, Outcome, Problem, Rule
-from callframe.rules.shared.modes import left_on
+from callframe.rules.shared.modes import ModeWording, left_on
+
+WORDING = ModeWording(
+    "the direction flag is set",
+    "sets the direction flag",
+    "clear it with `cld` as soon as the backward copy is done",
+)
 
 _DEEPEST = 4
 
 
 def _check(case: Case) -> Iterator[Outcome]:
-    remedy = "clear it with `cld` as soon as the backward copy is done"
     flag = case.cpu.direction_flag
-    yield from left_on(case, flag, "the direction flag is set", "sets the direction flag", remedy)
+    yield from left_on(case, flag, WORDING)
     is_handler = case.facts.contract == "interrupt" and all(
         each.sp[0] is case.facts.cfa for _, each in case.exits
     )

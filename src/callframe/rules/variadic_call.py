@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import takewhile
 
+from callframe.abi.model import VectorCount
 from callframe.analysis.domain.facts import Block, Call
 from callframe.arch.details import Masking
 from callframe.arch.effects import NONE
@@ -78,26 +79,34 @@ def _check(case: Case) -> Iterator[Outcome]:
             continue
         if callee.summary.seen and register not in callee.summary.reads:
             continue
-        count = _count(case, block, call, register)
+        count, where = _count(case, block, call, register), callee.abi.vector_count
         if count is not None and count < (used := _reals(case, block, call)):
-            name, where = case.callee_name(call), callee.abi.vector_count.register.upper()
-            message = f"{where} is {count}, but {name} is given {counted(used, 'vector register')}"
-            yield Problem(
-                name,
-                message,
-                f"set {where} to {used}",
-                [Mark("cause", call.address, "the callee may not store them")],
-            )
-        too_many = count is not None and count > len(callee.abi.float_arguments)
-        if too_many or (count is None and _is_left_over(case, block, call, register)):
-            name, where = case.callee_name(call), callee.abi.vector_count.register.upper()
-            yield Problem(
-                name,
-                f"{name} is variadic, but {where} is not set for it",
-                f"put the number of vector registers that carry arguments in {where}; "
-                f"with none, `{callee.abi.vector_count.clearing_instruction}`",
-                [Mark("cause", call.address, f"{where} may hold anything here")],
-            )
+            yield count_too_small(where, call.address, case.callee_name(call), count, used)
+        elif (
+            _is_left_over(case, block, call, register)
+            if count is None
+            else count > len(callee.abi.float_arguments)
+        ):
+            yield count_not_set(where, call.address, case.callee_name(call))
+
+
+def count_too_small(count: VectorCount, call: int, callee: str, given: int, used: int) -> Problem:
+    where = count.register.upper()
+    message = f"{where} is {given}, but {callee} is given {counted(used, 'vector register')}"
+    return Problem(
+        callee, message, f"set {where} to {used}", [Mark("cause", call, "the callee may not store them")]
+    )
+
+
+def count_not_set(count: VectorCount, call: int, callee: str) -> Problem:
+    where = count.register.upper()
+    return Problem(
+        callee,
+        f"{callee} is variadic, but {where} is not set for it",
+        f"put the number of vector registers that carry arguments in {where}; "
+        f"with none, `{count.clearing_instruction}`",
+        [Mark("cause", call, f"{where} may hold anything here")],
+    )
 
 
 RULE = Rule(

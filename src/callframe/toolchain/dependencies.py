@@ -9,8 +9,21 @@ from contextlib import suppress
 
 from callframe.files import output_exists, use
 from callframe.toolchain import tools
-from callframe.toolchain.includes import find_file, search_path
 from callframe.toolchain.text import SOURCE_BYTES
+
+
+def search_path(name: str, flags: Sequence[str]) -> list[str]:
+    """Where the assembler looks for a file: beside the source, under each -I, and in the current folder."""
+    folders = [os.path.dirname(name)]
+    for flag, following in zip(flags, [*flags[1:], ""], strict=False):
+        if flag.startswith(("-I", "-Wa,-I")):
+            folders.append(flag.partition("-I")[2].lstrip(",") or following)
+    return [*folders, ""]
+
+
+def find_file(name: str, folders: Sequence[str]) -> str | None:
+    paths = (os.path.join(folder, name) for folder in folders)
+    return next((os.path.normpath(path) for path in paths if os.path.isfile(path)), None)
 
 
 def headers_of(command: Sequence[str], path: str, name: str) -> list[str]:
@@ -30,14 +43,7 @@ def prerequisites(rule: bytes) -> list[str]:
 def use_headers(command: Sequence[str], path: str, name: str) -> None:
     """That takes another run of the preprocessor, so it is done only where an output could replace one."""
     if output_exists():
-        _use_all([path, *headers_of(command, path, name)], search_path(name, command))
-
-
-def use_nasm_includes(command: Sequence[str], path: str, name: str) -> None:
-    if output_exists():
-        # With -MG it goes on past a file that is missing.
-        listed = tools.run([*command, "-M", "-MG", "-MT", "x"], seconds=tools.ASSEMBLER_SECONDS, path=name)
-        _use_all([path, *prerequisites(listed.output)], search_path(name, command))
+        use_all([path, *headers_of(command, path, name)], search_path(name, command))
 
 
 def use_embedded(text: str, folders: Sequence[str]) -> None:
@@ -48,7 +54,7 @@ def use_embedded(text: str, folders: Sequence[str]) -> None:
                 use(path)
 
 
-def _use_all(paths: Iterable[str], folders: Sequence[str]) -> None:
+def use_all(paths: Iterable[str], folders: Sequence[str]) -> None:
     for path in dict.fromkeys(paths):
         use(path)
         if os.path.isfile(path):

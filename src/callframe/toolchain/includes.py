@@ -7,7 +7,9 @@ import re
 from collections.abc import Sequence
 
 from callframe.errors import CallframeError
+from callframe.toolchain.dependencies import find_file, search_path
 from callframe.toolchain.lexer import Line, lex
+from callframe.toolchain.options import BuildOptions
 from callframe.toolchain.text import clean, read_source, require_size
 
 _DEEPEST = 32
@@ -15,25 +17,12 @@ _MOST_INCLUSIONS = 10_000
 _DIRECTIVE = r'(?i)\.(include|import)\s*(?:"([^"\\]+)"|\s([^\s"\\]+))$'
 
 
-def search_path(name: str, flags: Sequence[str]) -> list[str]:
-    """Where the assembler looks for a file: beside the source, under each -I, and in the current folder."""
-    folders = [os.path.dirname(name)]
-    for flag, following in zip(flags, [*flags[1:], ""], strict=False):
-        if flag.startswith(("-I", "-Wa,-I")):
-            folders.append(flag.partition("-I")[2].lstrip(",") or following)
-    return [*folders, ""]
-
-
-def find_file(name: str, folders: Sequence[str]) -> str | None:
-    paths = (os.path.join(folder, name) for folder in folders)
-    return next((os.path.normpath(path) for path in paths if os.path.isfile(path)), None)
-
-
 class Includer:
-    def __init__(self, name: str, flags: Sequence[str], confine: bool) -> None:
+    def __init__(self, name: str, options: BuildOptions, comments: Sequence[str]) -> None:
         self._name = name
-        self._folders = search_path(name, flags)
-        self._confine = confine
+        self._folders = search_path(name, options.flags)
+        self._confine = options.confine
+        self._comments = comments
         self._size = self._count = 0
         self._after: list[Line] = []
         self._seen = {os.path.realpath(name)}
@@ -74,7 +63,7 @@ class Includer:
         text = clean(read_source(path), path)
         self._size += len(text)
         require_size(self._size, self._name)
-        lines = self._expand(lex(text, path), (*open_files, real))
+        lines = self._expand(lex(text, path, self._comments), (*open_files, real))
         if not apart:
             return lines
         self.imported.append(path)

@@ -6,13 +6,12 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import cache
 from threading import Thread
 from typing import IO, NamedTuple
 
-from callframe.abi import Abi
 from callframe.errors import CallframeError
 from callframe.files import use
 
@@ -25,8 +24,6 @@ OUTPUT_BYTES = 128 << 20
 _MESSAGE_BYTES = 8 << 20
 _OUT_OF_MEMORY = ("out of memory", "bad_alloc", "memory exhausted", "Allocation failed")
 _TOO_LARGE = "File size limit exceeded"
-
-_RISCV_EXTENSIONS = {"e": "emc", "f": "imafc", "d": "imafdc"}
 
 
 class Outcome(NamedTuple):
@@ -157,33 +154,45 @@ def lld_link(arguments: Sequence[str], *, cwd: str | None = None) -> Outcome:
     return run([*embedded("lld-link"), *arguments], cwd=cwd)
 
 
-def riscv_architecture(abi: Abi) -> str:
-    """The usual -march for a RISC-V convention."""
-    return f"rv{abi.word * 8}{_RISCV_EXTENSIONS.get(abi.name[-1], 'imac')}_zicsr_zifencei"
+@contextmanager
+def scratch_folder() -> Iterator[str]:
+    from tempfile import TemporaryDirectory
+
+    with TemporaryDirectory(prefix="callframe-") as folder:
+        yield folder
 
 
-def target_flags(abi: Abi) -> list[str]:
-    """What makes clang, or libclang, compile for `abi`."""
-    flags = [f"--target={abi.triple}"]
-    if abi.cpu.startswith("riscv"):
-        flags += [f"-march={riscv_architecture(abi)}", f"-mabi={abi.name}", "-mno-relax"]
-    return flags
+@contextmanager
+def on_disk(text: str, name: str, suffix: str) -> Iterator[str]:
+    """A path that holds `text`: the user's own file if it does, so that `#include` looks beside it."""
+    data = text.encode()
+    same = False
+    with suppress(OSError, ValueError):
+        if os.path.isfile(name) and os.path.getsize(name) == len(data):
+            with open(name, "rb") as file:
+                same = file.read() == data
+    if same:
+        yield os.path.join(".", name) if name.startswith(("-", "@")) else name
+        return
+    with scratch_folder() as folder:
+        path = os.path.join(folder, f"source{suffix}")
+        with open(path, "wb") as copy:
+            copy.write(data)
+        yield path
 
 
-def include_flags(abi: Abi) -> list[str]:
-    """What makes the embedded C library headers for `abi`, and no others, visible and usable."""
-    defines = []
-    if abi.system == "windows":
-        folders = ["any-windows-any"]
-        # The headers are MinGW's, which expect GCC.
-        defines = ["-fgnuc-version=4.2.1", "-U_MSC_VER", *(["-D_X86_=1"] if abi.word == 4 else [])]
-    elif abi.link_register and not abi.name.endswith("d"):
-        # glibc has headers for the double-float conventions only.
-        folders = [f"{abi.cpu}-linux-musl", "generic-musl", "riscv-linux-any", "any-linux-any"]
-    else:
-        defines = ["-D__GLIBC_MINOR__=36"]  # The headers serve every version, and must be told one.
-        family = "riscv" if abi.cpu.startswith("riscv") else "x86"
-        folders = [f"{family}-linux-gnu", "generic-glibc", f"{family}-linux-any", "any-linux-any"]
-    paths = [os.path.join(header_root(), "include")]
-    paths += [os.path.join(header_root(), "libc", "include", folder) for folder in folders]
-    return ["-nostdinc", *defines, *(part for path in paths for part in ("-isystem", path))]
+def build_object(
+    command: Sequence[str], name: str, stdin: bytes = b"", *, piped: bool, assembling: bool = False
+) -> Outcome:
+    """Runs a command that lacks only its `-o`. Unless it can be `piped`, the object passes through a file."""
+    seconds = ASSEMBLER_SECONDS if assembling else COMPILER_SECONDS
+    memory = ASSEMBLER_MEMORY if assembling else COMPILER_MEMORY
+    if piped:
+        return run([*command, "-o", "-"], stdin, seconds=seconds, memory=memory, path=name)
+    with scratch_folder() as folder:
+        path = os.path.join(folder, "object.o")
+        outcome = run([*command, "-o", path], stdin, seconds=seconds, memory=memory, path=name)
+        if outcome.status or not os.path.exists(path):
+            return outcome._replace(output=b"")
+        with open(path, "rb") as file:
+            return outcome._replace(output=file.read())

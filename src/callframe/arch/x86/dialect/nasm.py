@@ -1,0 +1,136 @@
+"""Assembles NASM sources with an installed nasm."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+from dataclasses import replace
+
+from callframe.abi import Abi, find_abi
+from callframe.arch.x86 import ARCHITECTURE
+from callframe.arch.x86.dialect.evidence import guess_abi
+from callframe.errors import CallframeError
+from callframe.files import output_exists
+from callframe.load import load
+from callframe.load.program import Program, Source, SourceLine
+from callframe.toolchain import confine, tools
+from callframe.toolchain.conventions import AbiChoice, assumed, commented_abi, usual_abi
+from callframe.toolchain.dependencies import prerequisites, search_path, use_all
+from callframe.toolchain.diagnostics import first_error
+from callframe.toolchain.lines import renaming, with_lines
+from callframe.toolchain.options import BuildOptions
+from callframe.toolchain.rewrite.data import require_code_size
+from callframe.toolchain.statements import Statement, parse
+
+_FORMATS = {"elf64": "sysv64", "elf32": "sysv32", "elf": "sysv32", "win64": "win64", "win32": "win32"}
+_ELF_ONLY = r"(?i)wrt\s+\.\.(?:plt|got)|:\s*(?:function|data)\b|\.note\.GNU-stack|\.eh_frame"
+_COFF_ONLY = r"(?i)wrt\s+\.\.imagebase|\.[px]data\b"
+_DATA_LABEL = r"""(?im)^[ \t]*([\w$@?][\w.$@?]*+):?\s+(?:d[wdq]\b|db\b.*["'`]|res[bwdq]\b)"""
+
+
+def assemble_nasm(text: str, name: str, options: BuildOptions) -> Program:
+    nasm = shutil.which("nasm")
+    if nasm is None:
+        raise CallframeError(
+            "this is NASM syntax, which needs the program nasm: install it (on Debian, 'apt install nasm'), "
+            "or give the object file",
+            name,
+        )
+    (abi, notes), native = choose_target(text, name, options)
+    output = f"win{abi.word * 8}" if native.system == "windows" else f"elf{abi.word * 8}"
+    with tools.on_disk(text, name, ".asm") as path:
+        folder = os.path.join(os.path.dirname(name) or ".", "")
+        command = [nasm, "-f", output, f"-I{folder}", *options.flags, path]
+        if options.confine:
+            _check_includes(command, path, name)
+        if output_exists():
+            # With -MG it goes on past a file that is missing.
+            listed = tools.run(
+                [*command, "-M", "-MG", "-MT", "x"], seconds=tools.ASSEMBLER_SECONDS, path=name
+            )
+            use_all([path, *prerequisites(listed.output)], search_path(name, command))
+        debug = ["-g", "-F", "cv8" if native.system == "windows" else "dwarf"]
+        built = tools.build_object([*command, *debug], name, piped=False, assembling=True)
+        if built.status:
+            raise first_error(built, path, name)
+        program = with_lines(load(built.output, name, native), renaming(path, name))
+    require_code_size(program, text.count("\n"), name)
+    data = set(re.findall(_DATA_LABEL, text))
+    listing = not any(each.exported for each in program.symbols)
+    return replace(
+        program,
+        abi=abi,
+        symbols=[
+            s._replace(kind="object") if s.name in data and s.kind == "label" else s for s in program.symbols
+        ],
+        source=Source("assembly", name, text, options.flags, listing, syntax="intel"),
+        notes=notes + program.notes,
+    )
+
+
+def choose_target(text: str, name: str, options: BuildOptions) -> tuple[AbiChoice, Abi]:
+    """The convention of the code, and that of the object format which it needs."""
+    statements = _statements(text, name)
+    choice = _stated_abi(text, options) or _guess_abi(statements)
+    if choice.abi.cpu not in ARCHITECTURE.cpus:
+        raise CallframeError(f"this is NASM syntax, for x86, but the ABI is {choice.abi.name}", name)
+    coff, elf = _first(statements, _COFF_ONLY), _first(statements, _ELF_ONLY)
+    return choice, choice.abi if bool(coff) == bool(elf) else usual_abi(choice.abi, windows=bool(coff))
+
+
+def _statements(text: str, name: str) -> list[Statement]:
+    """Near enough to serve as evidence. What is conditional may be meant for another target."""
+    statements = []
+    conditions = 0
+    for number, line in enumerate(text.split("\n"), 1):
+        code = line.partition(";")[0].strip()
+        conditions += code.startswith("%if") - code.startswith("%endif")
+        if code and not conditions and not code.startswith("%"):
+            statements += parse(
+                code.strip("[]") if code[0] == "[" else code, SourceLine(name, number), frozenset()
+            )
+    return statements
+
+
+def _stated_abi(text: str, options: BuildOptions) -> AbiChoice | None:
+    formats = re.findall(r"(?:^| )-f ?(\w+)", " ".join(options.flags))
+    if formats and formats[-1] not in _FORMATS:
+        raise CallframeError(f"the format {formats[-1]} is not supported; choose from {', '.join(_FORMATS)}")
+    named = options.abi or (_FORMATS[formats[-1]] if formats else None)
+    return AbiChoice(find_abi(named)) if named else commented_abi(text)
+
+
+def _guess_abi(statements: list[Statement]) -> AbiChoice:
+    as_gnu = [each.becomes(".globl", each.operands) if each.word == "global" else each for each in statements]
+    abi, sign = guess_abi(as_gnu, intel=True)
+    system, bits = abi[:-2], abi[-2:]
+    reason = sign.cited().replace(".globl", "global") if sign else None
+    for each in statements:
+        if each.word == "bits" and each.operands in ("32", "64") and each.operands != bits:
+            bits, reason = each.operands, each.cited()
+    for pattern, meant in ((_COFF_ONLY, "win"), (_ELF_ONLY, "sysv")):
+        if sign := _first(statements, pattern):
+            return assumed(meant + bits, sign.cited())
+    return assumed(system + bits, reason)
+
+
+def _first(statements: list[Statement], pattern: str) -> Statement | None:
+    return next((each for each in statements if re.search(pattern, each.operands)), None)
+
+
+def _check_includes(command: list[str], path: str, name: str) -> None:
+    """Asks the preprocessor alone what would be read. Its messages, which could quote that, are not shown."""
+    listed, expanded = (
+        tools.run(
+            [*command, *mode], seconds=tools.ASSEMBLER_SECONDS, memory=tools.ASSEMBLER_MEMORY, path=name
+        )
+        for mode in (("-M", "-MT", "x"), ("-E",))
+    )
+    if listed.status or expanded.status:
+        line = first_error(listed if listed.status else expanded, path, name)
+        message = "NASM's preprocessor refuses it; without --confine the reason is shown"
+        raise CallframeError(message, name, line.line if line.path == name else None)
+    confine.require_all_inside(prerequisites(listed.output), path, name)
+    if re.search(rb"(?i)\bincbin\b", expanded.output):
+        raise CallframeError("--confine does not allow incbin in a NASM source", name)

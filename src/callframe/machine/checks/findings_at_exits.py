@@ -1,0 +1,131 @@
+"""Findings about what a function hands back: preserved registers, sp and the return address."""
+
+from __future__ import annotations
+
+from callframe.machine.checks.findings import code_text, register_text, violation
+from callframe.machine.checks.slot_history import Reload, Replayer, Store, trace_reload
+from callframe.machine.guest.calls import Activation
+from callframe.machine.guest.functions import GuestFunction
+from callframe.machine.guest.instruction import SP, Decoded
+from callframe.machine.guest.state import Guest
+from callframe.machine.guest.stops import Violation
+from callframe.rules import callee_saved, return_address, stack_balance
+from callframe.rules.callee_saved import wording
+from callframe.rules.shared.model import Mark, Problem
+from callframe.rules.shared.witness import move_mark
+from callframe.rules.stack_balance import argument_pops
+
+_MOST_MOVES = 8
+
+
+def _noun(leaving: Decoded) -> str:
+    return "return" if leaving.flow == "return" else "tail call"
+
+
+def _first_change(frame: Activation, bit: int, leaving: Decoded) -> tuple[Decoded, str | None]:
+    """Also the callee, if the instruction is a call that did it."""
+    if writers := frame.writers(bit):
+        return writers[0][1], None
+    calls = [made for made in frame.calls_made() if made.changed & bit]
+    return (calls[-1].instruction, calls[-1].callee.name) if calls else (leaving, None)
+
+
+def _reload(guest: Guest, replay: Replayer, frame: Activation, name: str) -> tuple[Decoded, Reload] | None:
+    """If a load was the last to write this register, the history of its slot."""
+    last = frame.last_writer(guest.cpu.bit[name])
+    if last is None or last[1].access is None or not last[1].access.loads:
+        return None
+    return last[1], trace_reload(replay, frame, name, *last)
+
+
+def not_preserved(guest: Guest, replay: Replayer, leaving: Decoded, owner: GuestFunction) -> Violation:
+    cpu, frame, widths = guest.cpu, guest.calls.top, owner.convention.widths
+    now = cpu.snapshot()
+    suspects = cpu.names(frame.written & owner.convention.preserved)
+    changed = [
+        n for n in suspects if cpu.value_in(now, n, widths[n]) != cpu.value_in(frame.entry, n, widths[n])
+    ]
+    name = (changed or [each for each in suspects if not frame.inputs & cpu.bit[each]])[0]
+    other = next(
+        (n for n in changed if n != name and cpu.value_in(frame.entry, n) == cpu.value_in(now, name)), None
+    )
+    names = [name, other] if other else [name]
+    accesses = (each for segment in frame.seen for each in segment.instructions if each.access)
+    save = next((each for each in accesses if each.access and each.access.register == name), None)
+    loaded = _reload(guest, replay, frame, name) if save or other else None
+    diagnosis, store = (
+        (wording.swapped(other), None) if other else _diagnosis(name, widths[name], save, loaded)
+    )
+    culprit, callee = (
+        (store.instruction, store.routine) if store else _first_change(frame, cpu.bit[name], leaving)
+    )
+    marks = [wording.save_mark(save.address, name)] if save else []
+    marks.append(wording.cause_mark(culprit.address, names, callee, in_slot=store is not None))
+    marks += [Mark("context", loaded[0].address, diagnosis.last_write)] if loaded else []
+    problem = wording.not_intact(names, diagnosis, marks, leaving.address, _noun(leaving))
+    values = f"{name} was {register_text(guest, name, frame.entry)} and is now {register_text(guest, name)}"
+    return violation(
+        guest, callee_saved.RULE, problem, values if changed else "it has its old value only by chance"
+    )
+
+
+def _diagnosis(
+    name: str, width: int, save: Decoded | None, loaded: tuple[Decoded, Reload] | None
+) -> tuple[wording.Diagnosis, Store | None]:
+    """Also the store that spoiled the save."""
+    if save is None or loaded is None:
+        return wording.not_restored(name) if save else wording.never_saved(name), None
+    kept = min(each.access.size for each in (save, loaded[0]) if each.access)
+    if kept < width:
+        return wording.partly_restored(name, kept, width), None
+    return wording.wrong_slot(name), loaded[1].overwriter
+
+
+def unbalanced(guest: Guest, leaving: Decoded, cfa: int, target: int | None = None) -> Violation:
+    """`cfa` is what the caller's sp would be."""
+    frame, sp = guest.calls.top, guest.abi.stack_pointer
+    marks = [
+        move_mark(each.address, sp, each.sp.offset if each.sp.base == SP else None)
+        for _, each in frame.writers(guest.cpu.bit[sp])
+        if each.flow == "next" and each.sp
+    ]
+    del marks[_MOST_MOVES:-_MOST_MOVES]
+    pushed = guest.abi.return_address_size
+    values = f"it was {frame.cfa - pushed:#x} at entry and is {cfa - pushed:#x}"
+    if pushed and target is not None:
+        values += f", so the return goes to {code_text(guest, target)}"
+    problem = stack_balance.off_by(sp, cfa - frame.cfa, marks, leaving.address, _noun(leaving))
+    return violation(guest, stack_balance.RULE, problem, values)
+
+
+def wrong_pops(guest: Guest, leaving: Decoded, owner: GuestFunction) -> Violation:
+    sp, authority = guest.abi.stack_pointer, argument_pops.CONVENTION
+    if guest.abi.callee_may_pop:
+        authority = argument_pops.PROTOTYPE if owner.signature else argument_pops.NAME
+    problem = argument_pops.pops_differ(
+        sp, leaving.address, "return", leaving.pops, owner.pops or 0, authority
+    )
+    return violation(guest, stack_balance.RULE, problem)
+
+
+def wrong_return(guest: Guest, replay: Replayer, leaving: Decoded, target: int) -> Violation:
+    """Control goes back to `target`, which is not the caller."""
+    frame, link = guest.calls.top, guest.abi.link_register
+    if link is None:
+        problem = _overwritten(leaving, trace_reload(replay, frame, None, guest.place_step, leaving).writer)
+    elif (loaded := _reload(guest, replay, frame, link)) and loaded[1].overwriter:
+        problem = _overwritten(leaving, loaded[1].overwriter)
+    else:
+        first = next((each for _, each in frame.writers(guest.cpu.bit[link]) if not each.partial), leaving)
+        made = (frame.made or {}).get(first.address)
+        callee = made.callee.name if made else None
+        marks = [return_address.reload_mark(loaded[0].address)] if loaded else []
+        problem = return_address.link_lost(
+            link, first.address, callee, marks, leaving.address, _noun(leaving), reloaded=bool(loaded)
+        )
+    return violation(guest, return_address.RULE, problem, f"it goes to {code_text(guest, target)}")
+
+
+def _overwritten(leaving: Decoded, writer: Store | None) -> Problem:
+    store, routine = (writer.instruction.address, writer.routine) if writer else (None, None)
+    return return_address.slot_overwritten(store, (), leaving.address, _noun(leaving), routine)
