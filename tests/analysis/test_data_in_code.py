@@ -69,3 +69,10 @@ def test_decoding_starts_afresh_after_a_table(register, verdict):
         1:  ret
         .size choose, .-choose"""
     assert [each.verdict for each in callframe.check(text=text, abi="sysv64").functions] == [verdict]
+
+
+@pytest.mark.parametrize("data", [".word after - table", ".word table - after", '.asciz "abc"'])
+def test_a_label_after_data_starts_a_function(data):
+    text = f"first: ret\n.p2align 2\ntable = .\n{data}\nafter: li s1, 1\nret\n.section .text"
+    found = {each.name: each.verdict for each in callframe.check(text=text, abi="lp64").functions}
+    assert found == {"first": "ok", "after": "violation"}

@@ -31,6 +31,8 @@ def mark_starts(code: Code) -> None:
         for address, instruction in code.sweep(section.address, section.address + len(section.data)):
             if falls:
                 fallen_into.add(address)
+            if code.is_marked_data(address):
+                continue  # Whatever it decodes as, it neither leads anywhere nor stops what falls into it.
             target = address + instruction.displacement
             if instruction.via != NONE:
                 # Two instructions reach a far target: the first forms its upper part.
