@@ -94,6 +94,8 @@ class Cpu:
     """The Linux system calls that do not simply come back."""
     traps: TrapModel
     float_controls: tuple[FloatControl, ...]
+    transfers: tuple[str, str]
+    """How people spell a call and a plain jump."""
     landing_pad: tuple[str, str]
     """The feature that a file declares if indirect jumps need landing pads, and the instruction for one."""
     vector_names: tuple[str, ...]

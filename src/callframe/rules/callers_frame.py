@@ -9,6 +9,8 @@ from callframe.analysis.domain.facts import Access, Call, Move
 from callframe.analysis.domain.values import (
     RETURN_ADDRESS,
     Place,
+    Value,
+    kind_of,
     must_be_restored,
 )
 from callframe.analysis.solve.promises import saves_above
@@ -17,30 +19,45 @@ from callframe.rules.shared.model import Mark, Outcome, Problem, Rule
 from callframe.rules.shared.slots import later_read
 from callframe.wording import counted
 
-REMEDY = "make the frame large enough for every save, and keep each offset below its size"
+REMEDY = "make the frame large enough for all that it holds, and keep each offset below its size"
 
 
-def saved_above(register: str) -> str:
-    return f"{register} is saved above the frame, over the caller's data"
+def stored_above(saved: str | None, offset: int, address: int) -> Problem:
+    deed = f"{saved} is saved" if saved else "this store lands"
+    marks = [Mark("cause", address, f"this is CFA{offset:+}, which belongs to the caller")]
+    return Problem(
+        saved or f"CFA{offset:+}", f"{deed} above the frame, over the caller's data", REMEDY, marks
+    )
+
+
+def risen(sp: str, distance: int, address: int) -> Problem:
+    marks = [Mark("cause", address, "a signal or a call would now overwrite the caller's data")]
+    message = f"{sp} rises {counted(distance, 'byte')} past its value at entry"
+    return Problem(sp, message, f"lower {sp} to make a frame, and raise it only by as much", marks)
 
 
 def _check(case: Case) -> Iterator[Outcome]:
     if case.facts.contract != "function" or case.is_runtime_routine:
         return
-    if (saves := saves_above(case.facts, case.convention)) and case.owes() and not _is_declared(case):
+    saves = saves_above(case.facts, case.convention)
+    stores = _stores_above(case) if case.is_exercise and case.facts.author != "compiler" else saves
+    if stores and case.owes() and not _is_declared(case):
         end = _end_of_arguments(case)
-        for save in (each for each in saves if each.place[1] + each.size > end):
-            name = case.name(save.register)
-            marks = [
-                Mark("cause", save.address, f"this is CFA{save.place[1]:+}, which belongs to the caller")
-            ]
-            yield Problem(name, saved_above(name), REMEDY, marks)
+        for store in (each for each in stores if each.place[1] + each.size > end):
+            yield stored_above(
+                case.name(store.register) if store in saves else None, store.place[1], store.address
+            )
     for block, call in case.calls:
         for offset, size in () if call.tail else call.callee.summary.saves_above:
             place = (call.sp[0], call.sp[1] + offset)
             if read := later_read(block, call, place, size):
                 yield _by_callee(case, call, place, read)
     yield from _rises(case)
+
+
+def _stores_above(case: Case) -> list[Access]:
+    stores = (each for each in case.facts.events(Access) if each.action == "write" and not each.indexed)
+    return [each for each in stores if each.place[0] is case.facts.cfa and each.place[1] >= 0]
 
 
 def _is_declared(case: Case) -> bool:
@@ -59,13 +76,20 @@ def _by_callee(case: Case, call: Call, place: Place, read: Access) -> Problem:
     )
 
 
+def _is_argument(case: Case, value: Value) -> bool:
+    """A slot that is read is one, unless it holds a save, or in an exercise, anything that was put there."""
+    while isinstance(value, tuple) and value[0].kind == "narrowed":
+        value = value[0].parent
+    return kind_of(value) == "argument" if case.is_exercise else not must_be_restored(value)
+
+
 def _end_of_arguments(case: Case) -> int:
     """A function owns its stack arguments. With no prototype, those are what it reads or removes."""
     facts, signature = case.facts, case.prototype
     reads = (
         each.place[1] + each.size
         for each in facts.events(Access)
-        if each.action == "read" and each.place[0] is facts.cfa and not must_be_restored(each.value)
+        if each.action == "read" and each.place[0] is facts.cfa and _is_argument(case, each.value)
     )
     stated = [signature.stack_size] if signature else []
     seen = () if signature and not signature.variadic else reads
@@ -76,7 +100,11 @@ def _end_of_arguments(case: Case) -> int:
 def _rises(case: Case) -> Iterator[Problem]:
     facts, at_entry = case.facts, -case.abi.return_address_size
     for block, move in facts.located(Move):
-        if move.after[1] <= at_entry or move.after[0] is not facts.cfa or block not in facts.leading_to_exits:
+        if (
+            move.after[1] <= at_entry
+            or move.after[0] is not facts.cfa
+            or not (case.is_exercise or block in facts.leading_to_exits)
+        ):
             continue
         # `vfork` and its like hold their return address in a register for a while.
         keeps_link = not at_entry or any(
@@ -88,15 +116,7 @@ def _rises(case: Case) -> Iterator[Problem]:
             move.after[1] > (_end_of_arguments(case) if keeps_link else at_entry)
             and not case.analysis.summary(facts.entry).irregular
         ):
-            sp = case.abi.stack_pointer
-            message = f"{sp} rises {counted(move.after[1] - at_entry, 'byte')} past its value at entry"
-            remedy = f"lower {sp} to make a frame, and raise it only by as much"
-            yield Problem(
-                sp,
-                message,
-                remedy,
-                [Mark("cause", move.address, "a signal or a call would now overwrite the caller's data")],
-            )
+            yield risen(case.abi.stack_pointer, move.after[1] - at_entry, move.address)
             return
 
 

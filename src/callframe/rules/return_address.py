@@ -10,7 +10,15 @@ from callframe.analysis.solve.summaries import switches_stack
 from callframe.arch.effects import NONE
 from callframe.rules.shared.case import Case, call_at, exit_noun
 from callframe.rules.shared.model import Doubt, Mark, Outcome, Problem, Rule
-from callframe.rules.shared.witness import Where, branches, cell_key, last_write, origin
+from callframe.rules.shared.witness import (
+    Where,
+    branches,
+    cell_key,
+    last_write,
+    mixed_slots,
+    origin,
+    path_from_entry,
+)
 
 
 def _check(case: Case) -> Iterator[Outcome]:
@@ -80,6 +88,9 @@ def _lost(case: Case, block: Block, leaving: Exit) -> Outcome | None:
         return Doubt(leaving.address, "lost-track", f"what {name} holds here is not known")
     marks = list(branches(found.path))
     written = last_write(found.path, link)
+    saves = [
+        each for each in case.facts.events(Access) if each.action == "write" and each.value == RETURN_ADDRESS
+    ]
     if written and written.loads:
         read = next((each for each in written.accesses if each.register == link), None)
         if leaving.sp != (case.facts.cfa, 0) or (read and read.value is CLOBBERED_SLOT):
@@ -88,14 +99,11 @@ def _lost(case: Case, block: Block, leaving: Exit) -> Outcome | None:
         if unsure:
             reason = f"{name} is restored from memory whose content is not known"
             return Doubt(written.address, "saved-elsewhere", reason)
-        saves = (
-            each
-            for each in case.facts.events(Access)
-            if each.action == "write" and each.value == RETURN_ADDRESS
-        )
         slot = cell_key(read.place) if read and any(each.place == read.place for each in saves) else None
         if slot is not None and (overwritten := _overwritten(case, written.block, leaving, slot)):
             return overwritten
+        if saves and (slots := mixed_slots(case, saves[0], written, link)):
+            return other_slot(name, *slots, saves[0].address, written.address, leaving.address)
         if written.address != found.address:
             marks.append(reload_mark(written.address))
     # A far call takes two instructions, and the first already writes the link register.
@@ -103,6 +111,10 @@ def _lost(case: Case, block: Block, leaving: Exit) -> Outcome | None:
         found.path[0], found.address + found.instruction.size
     )
     cause, callee = (call.address, case.callee_name(call)) if call else (found.address, None)
+    path = path_from_entry(case.facts, found.path[0])
+    passed = [each for each in saves if any(each in block.events for block in path)]
+    if passed and not (written and written.loads):
+        return never_reloaded(name, passed[0].address, cause, marks, leaving.address, exit_noun(leaving))
     return link_lost(
         name,
         cause,
@@ -111,6 +123,35 @@ def _lost(case: Case, block: Block, leaving: Exit) -> Outcome | None:
         leaving.address,
         exit_noun(leaving),
         reloaded=bool(written and written.loads),
+    )
+
+
+def other_slot(link: str, saved_at: str, loaded_from: str, save: int, load: int, leaving: int) -> Problem:
+    marks = [
+        Mark("context", save, f"saves {link}"),
+        Mark("cause", load, "reads something else"),
+        Mark("exposure", leaving, "does not go back to the caller"),
+    ]
+    return Problem(
+        link,
+        f"{link} is saved at {saved_at}, but loaded from {loaded_from}",
+        f"load {link} from {saved_at}",
+        marks,
+    )
+
+
+def never_reloaded(link: str, save: int, cause: int, path: list[Mark], leaving: int, noun: str) -> Problem:
+    marks = [
+        Mark("context", save, f"saves {link}"),
+        Mark("cause", cause, f"overwrites {link}"),
+        *path,
+        Mark("exposure", leaving, "does not go back to the caller"),
+    ]
+    return Problem(
+        link,
+        f"{link} is saved, but not loaded back before this {noun}",
+        f"load {link} from its slot after the last call, on this path too",
+        marks,
     )
 
 

@@ -102,6 +102,7 @@ def discover(code: Code, survey: Callable[[Sequence[int], Sequence[int]], Sequen
         close()
     _drop_data(code, outlines, called)
     _drop_jumped_to(code, outlines, called, published)
+    _drop_dead_labels(code, outlines, called | taken)
     labels = {label for each in outlines.values() for label in each.labels}
     unlisted = sorted((called | published) - labels - code.starts)
     functions = [
@@ -206,6 +207,25 @@ def _drop_data(code: Code, outlines: dict[int, Outline], called: set[int]) -> No
         may_be_routine = code.is_exported(entry) and outlines[entry].plausible
         if not may_be_routine and (containing(entry, read) or holds_text(code, entry)):
             del outlines[entry]
+
+
+def _drop_dead_labels(code: Code, outlines: dict[int, Outline], reached: set[int]) -> None:
+    """A local label that nothing leads to, and that goes on in a function's frame, is dead code."""
+    labels = [
+        each
+        for each in outlines.values()
+        if not each.plausible and each.entry not in reached and (symbols := code.symbols.get(each.entry))
+        if all(symbol.kind == "label" and not symbol.exported for symbol in symbols)
+    ]
+    entries = {each.entry for each in labels}
+    others = (
+        merged(_spans({entry: each for entry, each in outlines.items() if entry not in entries}))
+        if labels
+        else []
+    )
+    for each in labels:
+        if any(containing(end - 1, others) for _, end in each.ranges):
+            del outlines[each.entry]
 
 
 def _drop_jumped_to(code: Code, outlines: dict[int, Outline], called: set[int], published: set[int]) -> None:

@@ -25,6 +25,7 @@ def describe(word: int, features: frozenset[str]) -> Cpu:
                 is_carried=False,
             ),
         ),
+        transfers=("jal", "j"),
         landing_pad=("zicfilp", "lpad 0"),
         landing_pad_alignment=4,
         vector_names=(*(f"v{n}" for n in range(32)), "the setting of vl and vtype"),

@@ -8,7 +8,7 @@ from callframe.analysis.domain.facts import Access, Exit
 from callframe.analysis.domain.values import Value, entry_register, kind_of
 from callframe.rules.shared.case import Case, call_at, exit_noun
 from callframe.rules.shared.model import Mark, Problem
-from callframe.rules.shared.witness import Origin, branches, last_write
+from callframe.rules.shared.witness import Origin, branches, last_write, mixed_slots
 from callframe.wording import listed
 
 
@@ -43,6 +43,11 @@ def swapped(other: str) -> Diagnosis:
 def wrong_slot(name: str) -> Diagnosis:
     remedy = f"restore {name} from where it was saved, and let nothing else write that slot"
     return Diagnosis("the slot it is restored from does not hold it", remedy, "reads something else")
+
+
+def other_slot(name: str, saved_at: str, loaded_from: str) -> Diagnosis:
+    detail = f"it is saved at {saved_at}, but loaded from {loaded_from}"
+    return Diagnosis(detail, f"load {name} from {saved_at}", "reads something else")
 
 
 def save_mark(address: int, name: str) -> Mark:
@@ -91,6 +96,8 @@ def _diagnosis(case: Case, register: int, value: Value, found: Origin) -> Diagno
             "keep this store clear of the saved registers: check its offset and its size",
             "reads that back",
         )
+    if restores and written and (slots := mixed_slots(case, save, written, register)):
+        return other_slot(name, *slots)
     if other in case.convention.preserved and case.name(other) != name and save is not None:
         return swapped(case.name(other))
     if save is None:

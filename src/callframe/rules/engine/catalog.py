@@ -9,6 +9,7 @@ from callframe.rules import (
     callee_saved,
     callers_frame,
     context_switch,
+    control_flow,
     direction_flag,
     float_control,
     frame_overrun,
@@ -27,6 +28,7 @@ from callframe.rules import (
     stack_clash,
     stack_probe,
     stale_register,
+    unset_register,
     unwind_info,
     unwind_missing,
     variadic_call,
@@ -38,6 +40,7 @@ from callframe.rules.shared.model import Rule
 RULES: Mapping[str, Rule] = {
     module.RULE.name: module.RULE
     for module in (
+        control_flow,
         callee_saved,
         return_address,
         stack_balance,
@@ -64,6 +67,7 @@ RULES: Mapping[str, Rule] = {
         landing_pad,
         context_switch,
         vzeroupper,
+        unset_register,
         stack_clash,
         needless_save,
         missed_tail_call,

@@ -67,6 +67,8 @@ class RuleResults(NamedTuple):
 
     def would_only_echo(self, rule: Rule) -> bool:
         """The rule would report a consequence of what has been said already."""
+        if any(RULES[name].explains_others for name, _ in self.problems):
+            return True
         if any(doubt.kind in rule.skipped_on for doubt in self.doubts):
             return True
         return rule.needs_sound_return and self.breaks_return

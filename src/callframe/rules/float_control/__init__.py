@@ -13,7 +13,7 @@ from callframe.arch.cpu import FloatControl
 from callframe.arch.details import ControlMove, FloatWork
 from callframe.arch.effects import Flow, Instruction
 from callframe.rules.float_control.bits import AT_ENTRY, UNKNOWN, Bits, BitState
-from callframe.rules.shared.case import Case, call_at
+from callframe.rules.shared.case import Case, call_at, is_program_entry
 from callframe.rules.shared.model import Doubt, Mark, Outcome, Problem, Rule
 
 _LIBRARY_SETTERS = re.compile(r"_*(fe(set|update|hold|enable|disable)|control(87|fp)|fpreset|fpset|setfpucw)")
@@ -104,7 +104,7 @@ def _check(case: Case) -> Iterator[Outcome]:
     moves = [
         each for found in facts.details(ControlMove).values() for each in found if each[1].source is not None
     ]
-    if not moves or facts.contract == "process-entry" or "main" in case.analysis.callees.names(facts.entry):
+    if not moves or facts.contract == "process-entry" or is_program_entry(case):
         return
     working = {each.unit for found in facts.details(FloatWork).values() for _, each in found}
     for unit in sorted(working.intersection(each.unit for _, each in moves)):

@@ -22,6 +22,9 @@ class Case:
         self.abi = facts.abi
         self.convention = analysis.callees.convention(facts.abi)
         self.course = analysis.settings.profile == "course"
+        source = analysis.program.source
+        self.is_exercise = self.course or (source is not None and source.course)
+        """Under the course profile, or written for a teaching simulator. It has no private conventions."""
         self.lenient = lenient
         self.leniencies: set[Leniency] = set()
         """Those that the rules have asked for."""
@@ -121,3 +124,15 @@ def takes_stack(move: Move) -> bool:
 
 def exit_noun(event: Exit) -> str:
     return "tail call" if event.kind == "tail" else "return"
+
+
+def is_program_entry(case: Case) -> bool:
+    """A teaching simulator may start at the first instruction, whatever its label."""
+    code, entry = case.code, case.facts.entry
+    is_first = (
+        case.is_exercise
+        and entry == code.sections[0].address
+        and not code.looks_called(entry)
+        and not code.function_name(entry)
+    )
+    return is_first or not {"main", "_main", "_start"}.isdisjoint(case.analysis.callees.names(entry))

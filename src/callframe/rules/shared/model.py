@@ -75,6 +75,8 @@ class Rule:
     default: bool = True
     header: str = ""
     """C declarations that the examples need."""
+    explains_others: bool = False
+    """If it is broken, whatever later rules would say follows from that."""
     guards_return: bool = False
     """If it is broken, the function does not come back as it should."""
     needs_sound_return: bool = False

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
 from callframe.analysis.domain.facts import Access, Block, Call, Facts, Move
 from callframe.analysis.domain.state import State
 from callframe.analysis.domain.values import Place, Value
+from callframe.arch import registers_of
 from callframe.arch.effects import NONE, Flow, Instruction, Op
-from callframe.rules.shared.case import accesses_at
+from callframe.rules.shared.case import Case, accesses_at
 from callframe.rules.shared.model import Mark
 from callframe.wording import counted
 
@@ -209,3 +211,23 @@ def last_write(path: Sequence[Block], register: int) -> Write | None:
             if instruction.writes(register):
                 return Write(block, address, instruction)
     return None
+
+
+def mixed_slots(case: Case, save: Access | None, load: Write, register: int) -> tuple[str, str] | None:
+    """Where a register is saved and where it is loaded from, as written, if only the offsets differ."""
+    read = next((each for each in load.accesses if each.action == "read" and each.register == register), None)
+    sp = case.facts.stack_pointer
+    if (
+        save is None
+        or read is None
+        or save.action == "push"
+        or save.place == read.place
+        or save.sp != read.sp
+    ):
+        return None
+    if load.instruction.writes(sp) or not load.instruction.reads(sp) or read.place[0] is not read.sp[0]:
+        return None
+    source = case.code.program.source
+    spell = partial(registers_of(case.abi.cpu).memory_operand, case.abi.stack_pointer)
+    syntax = (source.syntax if source else None) or "att"
+    return spell(save.place[1] - save.sp[1], syntax), spell(read.place[1] - read.sp[1], syntax)

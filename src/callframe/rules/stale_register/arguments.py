@@ -8,6 +8,7 @@ from callframe.analysis.domain.facts import Access, Block, Call, Use
 from callframe.analysis.domain.values import (
     CLOBBERED,
 )
+from callframe.arch.effects import Flow
 from callframe.rules.shared.case import Case
 from callframe.rules.shared.formats import unnamed_arguments
 from callframe.rules.shared.losses import (
@@ -76,6 +77,8 @@ def _forwarded(case: Case, call: Call) -> Iterator[int]:
 
 def _before_the_last_set(case: Case, block: Block, call: Call, integers: Sequence[int]) -> Sequence[int]:
     """Arguments take their registers in order. One that is set here and not read is an argument."""
+    if block.instructions[-1].flow not in (Flow.CALL, Flow.JUMP):
+        return ()
     read: set[int] = set()
     last = 0
     for instruction in reversed(block.instructions):
@@ -91,7 +94,9 @@ def _before_the_last_set(case: Case, block: Block, call: Call, integers: Sequenc
         for each, real in zip(integers, reals, strict=False)
         if call.state.registers[real] is not CLOBBERED
     }
-    return [each for each in integers[:last] if each not in taken]
+    return [
+        each for each in integers[:last] if each not in taken and call.state.registers[each] is CLOBBERED
+    ][:1]
 
 
 def _restores(case: Case, call: Call, register: int) -> bool:

@@ -1,0 +1,165 @@
+"""control-flow: in an exercise, functions are called and end with a return, and labels are jumped to."""
+
+from __future__ import annotations
+
+from collections.abc import Container, Iterator
+from itertools import pairwise
+
+from callframe.analysis.domain.facts import Block, Call, Facts
+from callframe.analysis.domain.values import (
+    RETURN_ADDRESS,
+)
+from callframe.arch.cpu import Cpu
+from callframe.arch.effects import NONE, Flow
+from callframe.rules.shared.case import Case, is_program_entry
+from callframe.rules.shared.model import Mark, Outcome, Problem, Rule
+
+
+def falls_into(function: str, following: str, address: int, *, is_entry: bool) -> Problem:
+    lacks = "exit" if is_entry else "return"
+    remedy = (
+        "end the program with the exit system call before the next function"
+        if is_entry
+        else f"end {function} with `ret` on this path"
+    )
+    message = f"{function} has no {lacks} here, and falls into {following}"
+    return Problem(following, message, remedy, [Mark("cause", address, f"{following} comes next")])
+
+
+def jump_for_call(cpu: Cpu, target: str, address: int) -> Problem:
+    call, jump = cpu.transfers
+    message = f"`{jump} {target}` leaves no return address, so {target} never comes back here"
+    marks = [Mark("cause", address, "what follows this is never run")]
+    return Problem(target, message, f"call it with `{call} {target}`", marks)
+
+
+def call_for_jump(cpu: Cpu, target: str, address: int) -> Problem:
+    call, jump = cpu.transfers
+    message = f"`{call} {target}` is a call, but {target} is a label of this function"
+    marks = [Mark("cause", address, "sets a new return address")]
+    return Problem(target, message, f"go there with `{jump} {target}`", marks)
+
+
+def _check(case: Case) -> Iterator[Outcome]:
+    if not case.is_exercise or case.facts.author == "compiler":
+        return
+    for call in _calls_for_jumps(case, case.facts):
+        yield call_for_jump(case.cpu, case.callee_name(call), call.address)
+    own = {address for block in case.facts.blocks for address in block.addresses}
+    for block in case.facts.blocks:
+        yield from _falls(case, block)
+        last = block.instructions[-1]
+        if last.flow is Flow.JUMP and last.via == NONE and _is_cut_off(case, block.end, own):
+            target = block.addresses[-1] + last.displacement
+            if (
+                case.code.function_name(target)
+                and not case.facts.entry <= target < block.end
+                and block in case.facts.leading_to_exits
+            ):
+                yield jump_for_call(case.cpu, case.code.label(target), block.addresses[-1])
+
+
+def _is_cut_off(case: Case, address: int, own: Container[int]) -> bool:
+    """There is code with no label, which nothing leads to, and it does more than return."""
+    instruction = case.code.at(address) if case.code.is_code(address) else None
+    if (
+        instruction is None
+        or address in own
+        or case.code.is_taken(address)
+        or case.code.function_name(address)
+    ):
+        return False
+    return not instruction.padding and instruction.flow in (Flow.NEXT, Flow.BRANCH, Flow.CALL)
+
+
+def _calls_for_jumps(case: Case, facts: Facts) -> Iterator[Call]:
+    """The target is reached without a call too, and nothing waits for it to come back."""
+    own = {address for block in facts.blocks for address in block.addresses}
+    reached = own | {call.callee.entry for call in facts.events(Call) if call.tail}
+    for block, call in facts.located(Call):
+        target, following = call.callee.entry, block.end
+        if call.tail or target not in reached or target is None:
+            continue
+        is_awaited = case.code.is_code(following) and not case.code.function_name(following)
+        is_saved = any(value == RETURN_ADDRESS for value, _ in call.state.cells.values())
+        is_recursion = target == facts.entry and (
+            is_saved if case.convention.link != NONE else not _is_fallen_into(case, target)
+        )
+        if not is_awaited and not is_recursion and (target <= call.address or _is_branched_to(facts, target)):
+            yield call
+
+
+def _is_branched_to(facts: Facts, target: int) -> bool:
+    lasts = ((block.addresses[-1], block.instructions[-1]) for block in facts.blocks)
+    return any(
+        last.flow in (Flow.BRANCH, Flow.JUMP) and last.via == NONE and address + last.displacement == target
+        for address, last in lasts
+    )
+
+
+def _is_fallen_into(case: Case, entry: int) -> bool:
+    start = case.code.extent(entry - 1)[0] if case.code.is_code(entry - 1) else entry
+    before = [each for _, each in case.code.sweep(start, entry) if not each.padding]
+    return bool(before) and before[-1].flow in (Flow.NEXT, Flow.BRANCH)
+
+
+def _falls(case: Case, block: Block) -> Iterator[Problem]:
+    facts, code = case.facts, case.code
+    goes_on = block.instructions[-1].flow in (Flow.NEXT, Flow.BRANCH, Flow.CALL, Flow.SYSTEM_CALL)
+    onward = {each.addresses[0] for each in block.successors}
+    onward.update(each.callee.entry or 0 for each in block.events if type(each) is Call and each.tail)
+    end = code.past_padding(block.end)
+    steps = [
+        *pairwise(block.addresses),
+        *([(block.addresses[-1], end)] if goes_on and onward & {block.end, end} else []),
+    ]
+    for address, following in steps:
+        if following in code.starts and following != facts.entry and not _is_only_a_label(case, following):
+            yield falls_into(
+                code.label(facts.entry), code.label(following), address, is_entry=is_program_entry(case)
+            )
+
+
+def _is_only_a_label(case: Case, address: int) -> bool:
+    """Students also export the labels of their loops, and call them by mistake."""
+    facts = case.analysis.facts(address)
+    is_called = address in case.code.direct_calls
+    return not is_called or any(
+        call.callee.entry == address for each in (facts, case.facts) for call in _calls_for_jumps(case, each)
+    )
+
+
+RULE = Rule(
+    name="control-flow",
+    summary="In an exercise, a function falls into the next, or a call and a jump are mixed up.",
+    explanation="""\
+A label does not end the code before it. A function with no `ret`, or a `main` with no exit, runs on into
+whatever is written next. `j` leaves no return address, so a function that is entered with it does not come
+back; `jal` overwrites ra, so a loop that is closed with it loses the way back to its caller.
+
+This rule applies under `--profile course`, and to programs for a teaching simulator.""",
+    abi="ilp32",
+    wrong="""\
+main:
+    li a0, 5
+    jal twice
+    li a7, 1
+    ecall
+twice:
+    add a0, a0, a0
+    ret""",
+    right="""\
+main:
+    li a0, 5
+    jal twice
+    li a7, 1
+    ecall
+    li a7, 10
+    ecall
+twice:
+    add a0, a0, a0
+    ret""",
+    check=_check,
+    explains_others=True,
+    guards_return=True,
+)

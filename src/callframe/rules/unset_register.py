@@ -1,0 +1,147 @@
+"""unset-register: in an exercise, a function reads only its arguments and what it has set itself."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from callframe.abi import Abi
+from callframe.analysis.domain.facts import Block, Call, Stop, Use
+from callframe.analysis.domain.values import (
+    Value,
+    entry_register,
+)
+from callframe.arch.effects import NONE, Flow
+from callframe.rules.shared.case import Case, call_at, is_program_entry
+from callframe.rules.shared.losses import AT_ENTRY, definitions
+from callframe.rules.shared.model import Mark, Outcome, Problem, Rule
+from callframe.rules.shared.register_use import is_deliberate, next_read, takes
+from callframe.wording import listed
+
+
+def read_unset(abi: Abi, register: str, address: int) -> Problem:
+    arguments = abi.integer_arguments
+    passed = f"in {arguments[0]} to {arguments[-1]}" if arguments else "on the stack"
+    if arguments and not arguments[0][-1].isdigit():
+        passed = f"in {listed(arguments)}"
+    remedy = f"set {register} first; if it is meant as an argument, pass that {passed}"
+    mark = Mark("cause", address, f"uses whatever the caller left in {register}")
+    return Problem(register, f"{register} is read before it is set, and carries no argument", remedy, [mark])
+
+
+def wrong_register(callee: str, wanted: str, given: str, setter: int, call: int) -> Problem:
+    marks = [
+        Mark("context", setter, f"sets {given}, which nothing reads"),
+        Mark("cause", call, f"{callee} reads {wanted}"),
+    ]
+    message = f"{callee} takes an argument in {wanted}, which is not set, and does not read {given}"
+    return Problem(wanted, message, f"put the argument in {wanted}", marks)
+
+
+def _check(case: Case) -> Iterator[Outcome]:
+    if (
+        not case.is_exercise
+        or case.facts.author == "compiler"
+        or case.facts.contract not in ("function", "process-entry")
+    ):
+        return
+    if case.prototype is None:  # Otherwise argument-access knows more.
+        allowed = {
+            *case.convention.arguments,
+            *case.convention.untouched,
+            *case.convention.modes,
+            case.cpu.vector_count,
+        }
+        for address, value in _uses(case):
+            register = entry_register(value)
+            lane = register if register == NONE else case.cpu.number(case.name(register))
+            if lane != NONE and lane not in allowed and case.name(lane) not in case.lost:
+                yield read_unset(case.abi, case.name(lane), address)
+    # Any other function may be passing its own arguments on.
+    for block, call in case.calls if is_program_entry(case) else ():
+        yield from _misplaced(case, block, call)
+
+
+def _uses(case: Case) -> Iterator[tuple[int, Value]]:
+    """A copy that nothing uses is none."""
+    first = case.convention.results[0]
+    yield from ((use.address, use.value) for use in case.facts.events(Use))
+    for block in case.facts.blocks:
+        for address, instruction, state in case.facts.replay(block):
+            used = [*instruction.uses]
+            if instruction.flow is Flow.SYSTEM_CALL and not any(type(each) is Stop for each in block.events):
+                used += case.convention.arguments[:1]
+            if instruction.flow is Flow.RETURN and state.registers[first] != case.convention.entry[first]:
+                used.append(first)
+            call = call_at(block, address)
+            yield from (
+                (address, state.registers[each])
+                for each in (*used, *(call.callee.summary.reads if call else ()))
+            )
+
+
+def _misplaced(case: Case, block: Block, call: Call) -> Iterator[Problem]:
+    entry, summary = case.convention.entry, call.callee.summary
+    unset = [
+        each
+        for each in case.convention.arguments
+        if each in summary.reads and call.state.registers[each] == entry[each]
+    ]
+    for register in case.cpu.general if unset else ():
+        if register in summary.reads or register in (case.convention.link, case.cpu.vector_count):
+            continue
+        for address, where in definitions(case, block, call.address, register).items():
+            if (
+                address == AT_ENTRY
+                or where is not block
+                or not is_deliberate(case, case.code.instructions[address])
+            ):
+                continue
+            if not _is_needed(case, block, address, register, call):
+                yield wrong_register(
+                    case.callee_name(call), case.name(unset[0]), case.name(register), address, call.address
+                )
+                return
+
+
+def _is_needed(case: Case, block: Block, setter: int, register: int, call: Call) -> bool:
+    """It is read before the call or after it, or the callee may take more than it is seen to."""
+    between = block.instructions[block.addresses.index(setter) + 1 :]
+    if any(register in case.code.operands(each)[0] for each in between):
+        return True
+    if register in call.callee.summary.kept:
+        return (
+            register == case.convention.frame_pointer or next_read(case, block, register, set()) is not None
+        )
+    body = call.callee.entry
+    return (
+        takes(case, case.analysis.facts(body), register)
+        if body is not None
+        else call.callee.signature is None
+    )
+
+
+RULE = Rule(
+    name="unset-register",
+    summary="In an exercise, a register is read before it is set, or an argument is in the wrong register.",
+    explanation="""\
+At entry, only the argument registers mean anything. A function that reads a temporary or a saved register
+without setting it works only as long as its caller happens to leave the right thing there.
+
+This rule applies under `--profile course`, and to programs for a teaching simulator. It needs no
+prototype.""",
+    abi="ilp32",
+    wrong="""\
+show:
+    mv a0, t0
+    li a7, 1
+    ecall
+    ret""",
+    right="""\
+show:
+    li a7, 1
+    ecall
+    ret""",
+    check=_check,
+    needs_sound_return=True,
+    by_register=True,
+)
