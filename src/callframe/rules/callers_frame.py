@@ -9,8 +9,6 @@ from callframe.analysis.domain.facts import Access, Call, Move
 from callframe.analysis.domain.values import (
     RETURN_ADDRESS,
     Place,
-    Value,
-    kind_of,
     must_be_restored,
 )
 from callframe.analysis.solve.promises import saves_above
@@ -76,11 +74,12 @@ def _by_callee(case: Case, call: Call, place: Place, read: Access) -> Problem:
     )
 
 
-def _is_argument(case: Case, value: Value) -> bool:
+def _is_argument(case: Case, read: Access) -> bool:
     """A slot that is read is one, unless it holds a save, or in an exercise, anything that was put there."""
-    while isinstance(value, tuple) and value[0].kind == "narrowed":
-        value = value[0].parent
-    return kind_of(value) == "argument" if case.is_exercise else not must_be_restored(value)
+    earlier = (
+        (each for each in _stores_above(case) if each.address < read.address) if case.is_exercise else ()
+    )
+    return not must_be_restored(read.value) and all(each.place != read.place for each in earlier)
 
 
 def _end_of_arguments(case: Case) -> int:
@@ -89,7 +88,7 @@ def _end_of_arguments(case: Case) -> int:
     reads = (
         each.place[1] + each.size
         for each in facts.events(Access)
-        if each.action == "read" and each.place[0] is facts.cfa and _is_argument(case, each.value)
+        if each.action == "read" and each.place[0] is facts.cfa and _is_argument(case, each)
     )
     stated = [signature.stack_size] if signature else []
     seen = () if signature and not signature.variadic else reads

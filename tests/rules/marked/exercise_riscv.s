@@ -7,7 +7,8 @@ main:
 	jal doubles  #! unset-register
 	jal forgets_to_return
 	jal reads_a_temporary
-	li a0, 0  #! control-flow
+	li a0, 10
+	ecall
 
 doubles:
 	add a0, a0, a0
