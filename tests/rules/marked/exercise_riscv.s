@@ -6,7 +6,6 @@ main:
 	li a1, 5
 	jal doubles  #! unset-register
 	jal forgets_to_return
-	jal reads_a_temporary
 	li a0, 10
 	ecall
 
