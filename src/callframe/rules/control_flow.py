@@ -122,11 +122,10 @@ def _falls(case: Case, block: Block) -> Iterator[Problem]:
 
 def _is_only_a_label(case: Case, address: int) -> bool:
     """Students also export the labels of their loops, and call them by mistake."""
-    facts = case.analysis.facts(address)
-    is_called = address in case.code.direct_calls
-    return not is_called or any(
-        call.callee.entry == address for each in (facts, case.facts) for call in _calls_for_jumps(case, each)
-    )
+    both = (case.analysis.facts(address), case.facts)
+    if address not in case.code.direct_calls:
+        return any(_is_branched_to(each, address) for each in both)
+    return any(call.callee.entry == address for each in both for call in _calls_for_jumps(case, each))
 
 
 RULE = Rule(

@@ -5,7 +5,6 @@
 main:
 	li a1, 5
 	jal doubles  #! unset-register
-	jal forgets_to_return
 	li a0, 10
 	ecall
 
