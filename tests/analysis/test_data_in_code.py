@@ -71,8 +71,8 @@ def test_decoding_starts_afresh_after_a_table(register, verdict):
     assert [each.verdict for each in callframe.check(text=text, abi="sysv64").functions] == [verdict]
 
 
-@pytest.mark.parametrize("data", [".word after - .", ".word . - after", '.asciz "abc"'])
+@pytest.mark.parametrize("data", [".word .Lstart - .", ".word . - .Lstart", '.asciz "abc"'])
 def test_a_label_after_data_starts_a_function(data):
-    text = f"first: ret\n.p2align 2\n{data}\nafter: li s1, 1\nret"
+    text = f"first:\n.Lstart: ret\n.p2align 2\n{data}\nafter: li s1, 1\nret"
     found = {each.name: each.verdict for each in callframe.check(text=text, abi="lp64").functions}
     assert found == {"first": "ok", "after": "violation"}
