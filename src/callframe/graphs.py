@@ -2,10 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby
+from typing import TypeVar
 
 Successors = Callable[[int], Iterable[int]]
+_Vertex = TypeVar("_Vertex")
+
+
+def reachable(
+    starts: Iterable[_Vertex], successors: Callable[[_Vertex], Iterable[_Vertex]]
+) -> Iterator[_Vertex]:
+    """Each vertex once, breadth first. The walk goes only as far as it is read."""
+    queue = list(dict.fromkeys(starts))
+    seen = set(queue)
+    for vertex in queue:
+        yield vertex
+        for successor in successors(vertex):
+            if successor not in seen:
+                seen.add(successor)
+                queue.append(successor)
 
 
 def postorder(starts: Iterable[int], successors: Successors) -> list[int]:

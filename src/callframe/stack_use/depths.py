@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import TypeVar
 
 from callframe.graphs import components, postorder
+from callframe.stack_use.graph import Node
 from callframe.stack_use.model import Bound, Unknown
 from callframe.stack_use.routes import Cycle, Solution
-from callframe.stack_use.weights import Weighed
+from callframe.stack_use.weights import unknowns_of, weigh
 
 _SAMPLE = 12
 """How many unknowns and cycles each component remembers. All of them would take quadratic time."""
@@ -19,9 +20,10 @@ _T = TypeVar("_T")
 
 
 class Depths:
-    def __init__(self, weighed: Weighed, first: Iterable[int]) -> None:
+    def __init__(self, index: Mapping[Node, int], first: Iterable[int]) -> None:
         """The graph is walked from `first`, so that cycles are named from where those vertices enter."""
-        self.nodes, self.vertices, self._unknowns = weighed
+        self.index, self.nodes, self.vertices = index, list(index), weigh(index)
+        self._unknowns = [list(unknowns_of(node)) if node.cost is None else [] for node in index]
         called = {edge.callee for vertex in self.vertices for edge in vertex.edges}
         everything = range(len(self.nodes))
         starts = [*first, *(each for each in everything if each not in called), *everything]
@@ -54,13 +56,9 @@ class Depths:
 
     def bound(self, vertex: int) -> Bound:
         number = self.component[vertex]
-        return (
-            "unbounded"
-            if self._some_cycles[number]
-            else "at-least"
-            if self._some_unknowns[number]
-            else "at-most"
-        )
+        if self._some_cycles[number]:
+            return "unbounded"
+        return "at-least" if self._some_unknowns[number] else "at-most"
 
     def reached(self, starts: Iterable[int]) -> list[int]:
         """Callers before their callees."""

@@ -8,8 +8,8 @@ from typing import NamedTuple
 from callframe.analysis.domain.facts import Access, Block, Call, Exit, Facts, Move
 from callframe.analysis.domain.merges import came_around
 from callframe.analysis.domain.values import Base, Place, lineage
-from callframe.arch.effects import Op
 from callframe.graphs import components
+from callframe.stack_use.stack_switch import lower_halves, stack_switches
 
 
 class Distance(NamedTuple):
@@ -26,21 +26,11 @@ class Descent:
         self._distances = {facts.cfa: Distance(0)}
         self._probe_loops = _probe_loops(facts) if facts.merges else set()
         self._half_set: set[Place] = set()
-        for block, move in facts.located(Move):
-            if move.after[0].kind == "switched" and move.before[0] is not move.after[0]:
-                self._note_top(block, move)
-
-    def _note_top(self, block: Block, move: Move) -> None:
-        """A new stack starts where sp is once both halves of `la sp, top` have run."""
-        if move.address not in block.addresses:
-            return
-        effects = block.instructions[block.addresses.index(move.address)].effects
-        position = block.addresses.index(move.address) + 1
-        if any(each.op is Op.ADD and each.size for each in effects):
-            for event in block.events:
-                if isinstance(event, Move) and [event.address] == block.addresses[position : position + 1]:
-                    self._half_set.add(move.after)
-                    self._distances[move.after[0]] = Distance(event.after[1])
+        # A new stack starts where sp is once both halves of `la sp, top` have run.
+        for block, move in stack_switches(facts):
+            for lower in lower_halves(block, move):
+                self._half_set.add(move.after)
+                self._distances[move.after[0]] = Distance(lower.after[1])
 
     def of(self, place: Place) -> Distance:
         base, offset = place

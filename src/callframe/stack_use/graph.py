@@ -7,11 +7,14 @@ from dataclasses import dataclass, field
 
 from callframe.graphs import components_of, postorder
 from callframe.stack_use.descent import Distance
+from callframe.stack_use.model import Unknown, UnknownKind
+from callframe.stack_use.trap_use import TrapUse
 from callframe.stack_use.unit import Body, LinkUnit
 from callframe.stack_use.usage import Site, Target, UnknownUse
 
 LAZY_BINDER = "_dl_runtime_resolve"
 _MOST_NESTED_IN_PLACE = 4
+_NO_TRAPS = TrapUse()
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -50,10 +53,32 @@ class Node:
         body = self.body
         return body is not None and (body.address_taken or any(each.exported for each in body.symbols))
 
+    @property
+    def entry(self) -> int:
+        assert self.body is not None
+        return self.body.usage.entry
+
+    @property
+    def traps(self) -> TrapUse:
+        return self.body.traps if self.body else _NO_TRAPS
+
+    def callees(self) -> Iterator[Node]:
+        return (callee for link in self.links for callee in link.callees or ())
+
+    def has_unresolved_call(self) -> bool:
+        return any(link.callees is None for link in self.links)
+
+    def is_resolver(self) -> bool:
+        return self.body is not None and self.entry in self.unit.resolvers
+
     def label(self, address: int) -> str:
         """What a facts file calls one of its instructions."""
+        return f"{self.name}{address - self.entry:+#x}"
+
+    def unknown(self, kind: UnknownKind, subject: str, address: int, message: str) -> Unknown:
         assert self.body is not None
-        return f"{self.name}{address - self.body.usage.entry:+#x}"
+        printed, line = self.body.places.get(address, (self.body.printed_address, None))
+        return Unknown(kind, self.name, subject, message, printed, *(line or ()))
 
 
 class CallGraph:
@@ -73,7 +98,7 @@ class CallGraph:
         for unit in units:
             for name in sorted(unit.pointed_at):
                 taken |= dict.fromkeys(node for node, _ in self._exports.get((unit.family, name), ()))
-        self.address_taken = [node for node in taken if not self._is_resolver(node)]
+        self.address_taken = [node for node in taken if not node.is_resolver()]
 
     def _define(self, unit: LinkUnit, entry: int, body: Body) -> None:
         node = Node(body.name, unit, body, doubts=body.usage.doubts, assumptions=list(body.usage.assumptions))
@@ -86,14 +111,10 @@ class CallGraph:
         for name in {unit.resolvers[entry], *node.names} if entry in unit.resolvers else ():
             self._resolvers.setdefault((id(unit), name), []).append(node)
 
-    @staticmethod
-    def _is_resolver(node: Node) -> bool:
-        return node.body is not None and node.body.usage.entry in node.unit.resolvers
-
     def _link(self, node: Node) -> None:
         assert node.body is not None
         for site in self._sites(node.unit, node.body.usage.sites, _MOST_NESTED_IN_PLACE):
-            callees = [callee for target in site.targets for callee in self._resolve(node, target)]
+            callees = [callee for target in site.targets for callee in self.resolve(node, target)]
             if site.lazy:
                 callees.append(self._external(node.unit, LAZY_BINDER))
             node.links.append(Link(site, list(dict.fromkeys(callees)) if site.targets else None))
@@ -113,9 +134,6 @@ class CallGraph:
                     yield each._replace(address=site.address, depth=depth, tail=site.tail)
 
     def resolve(self, caller: Node, target: Target) -> list[Node]:
-        return self._resolve(caller, target)
-
-    def _resolve(self, caller: Node, target: Target) -> list[Node]:
         """Every function that a call may reach."""
         unit = caller.unit
         if isinstance(target, int):
@@ -126,7 +144,7 @@ class CallGraph:
         )
         callees = []
         for node in found:
-            callees += self._picked_by(node, name) if self._is_resolver(node) else [node]
+            callees += self._picked_by(node, name) if node.is_resolver() else [node]
         return callees or [self._external(unit, name)]
 
     def _picked_by(self, resolver: Node, name: str) -> list[Node]:
@@ -137,7 +155,7 @@ class CallGraph:
                 picked.append(self._bodies[id(unit), choice])
             else:
                 defined = _linked_definitions(self._exports.get((unit.family, choice), []))
-                plain = defined and not any(map(self._is_resolver, defined))
+                plain = defined and not any(map(Node.is_resolver, defined))
                 picked += defined if plain else [self._external(unit, choice)]
         return picked or [self._external(unit, name)]
 
@@ -147,7 +165,7 @@ class CallGraph:
         symbols = [each for each in node.body.symbols if each.interposable]
         if not symbols:
             return [node]
-        found = [each for symbol in symbols for each in self._resolve(caller, symbol.name)]
+        found = [each for symbol in symbols for each in self.resolve(caller, symbol.name)]
         if len(symbols) < len(node.body.symbols):
             found.append(node)
         if node in found and node.unit.kind == "object" and len(symbols) == len(node.body.symbols):
@@ -171,7 +189,7 @@ def _open_doubtful_cycles(nodes: Sequence[Node]) -> None:
     index = {node: number for number, node in enumerate(nodes)}
 
     def callees(number: int) -> Iterator[int]:
-        return (index[each] for link in nodes[number].links for each in link.callees or ())
+        return (index[each] for each in nodes[number].callees())
 
     groups = components_of(postorder((index[node] for node, _ in doubtful), callees), callees)
     for node, link in doubtful:

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from callframe.graphs import reachable
 from callframe.stack_use.graph import Node
-from callframe.stack_use.handlers import reached_from, start_up_code, traps_of, unknown_at
+from callframe.stack_use.handlers import start_up_code
 from callframe.stack_use.model import HandlerStack, Unknown
 from callframe.stack_use.unit import LinkUnit
 
@@ -23,10 +24,10 @@ class Footing(NamedTuple):
 
 def settle_stack(handler: Node, nodes: Sequence[Node], *, stated_own: bool) -> Footing:
     """Once it is known where the handler goes, its switch is no doubt of its own depth any more."""
-    switch = traps_of(handler).switch
+    switch = handler.traps.switch
     if switch is None or handler.body is None or (handler.cost is not None and not stated_own):
         return Footing("own", None) if stated_own else Footing("interrupted", handler)
-    switches = ((node.unit, traps_of(node).switch) for node in start_up_code(nodes))
+    switches = ((node.unit, node.traps.switch) for node in start_up_code(nodes))
     first = [(unit, each.first) for unit, each in switches if each and each.first is not None]
     stack = "own" if stated_own else _judge(handler, switch.tops, first)
     doubts = tuple(each for each in handler.doubts if each.kind != "stack-switch")
@@ -43,7 +44,7 @@ def settle_stack(handler: Node, nodes: Sequence[Node], *, stated_own: bool) -> F
         handler.doubts = doubts
         return Footing(stack, before, takes_first=_is_among(handler.unit, switch.tops or (), first))
     message = f"the handler {handler.name} sets sp, and nothing shows that it leaves the interrupted stack"
-    return Footing(stack, before, unknown_at(handler, "handler-stack", handler.name, switch.address, message))
+    return Footing(stack, before, handler.unknown("handler-stack", handler.name, switch.address, message))
 
 
 def _judge(
@@ -52,7 +53,7 @@ def _judge(
     if tops is None:
         return "unknown"
     # To start at a fixed place in the interrupted stack would ruin what it returns to.
-    if not tops or any(traps_of(each).returns_at for each in reached_from([handler])):
+    if not tops or any(each.traps.returns_at for each in reachable([handler], Node.callees)):
         return "own"
     if _is_among(handler.unit, tops, first):
         return "restarted"

@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from callframe.graphs import reachable
 from callframe.stack_use.graph import CallGraph, Node
-from callframe.stack_use.model import Evidence, Unknown, UnknownKind
-from callframe.stack_use.trap_use import TrapUse
+from callframe.stack_use.model import Evidence, Unknown
 from callframe.stack_use.usage import Target
 from callframe.stack_use.vector_tables import Vector
-
-_EXTERNAL = TrapUse()
 
 
 @dataclass(slots=True)
@@ -38,29 +36,6 @@ class FoundHandlers:
     """The families and privilege levels of which it is known where exceptions go."""
 
 
-def traps_of(node: Node) -> TrapUse:
-    return node.body.traps if node.body else _EXTERNAL
-
-
-def callees_of(node: Node) -> Iterator[Node]:
-    return (callee for link in node.links for callee in link.callees or ())
-
-
-def reached_from(starts: Iterable[Node], edges: Callable[[Node], Iterable[Node]] = callees_of) -> set[Node]:
-    found, pending = set[Node](), list(starts)
-    while pending:
-        if (node := pending.pop()) not in found:
-            found.add(node)
-            pending += edges(node)
-    return found
-
-
-def unknown_at(node: Node, kind: UnknownKind, subject: str, address: int, message: str) -> Unknown:
-    assert node.body is not None
-    printed, line = node.body.places.get(address, (node.body.printed_address, None))
-    return Unknown(kind, node.name, subject, message, printed, *(line or ()))
-
-
 def find_handlers(graph: CallGraph, stated_vectors: Mapping[Node, Sequence[Node]]) -> FoundHandlers:
     """`stated_vectors` has, for a function, what a fact says of the vectors that are not known."""
     finder = _Finder(graph)
@@ -80,14 +55,13 @@ class _Finder:
     def follow_vectors(self, stated: Mapping[Node, Sequence[Node]]) -> None:
         written, unmapped = set(), set()
         for node in self._nodes:
-            assert node.body is not None
-            for vector in node.unit.trap_vectors.vectors.get(node.body.usage.entry, ()):
+            for vector in node.unit.trap_vectors.vectors.get(node.entry, ()):
                 level = (node.unit.family, vector.level)
                 written.add(level)
                 if not self._follow(node, vector, stated.get(node)):
                     unmapped.add(level)
                     message = f"the trap vector set at {node.label(vector.address)} has no known target"
-                    unknown = unknown_at(node, "trap-vector", node.name, vector.address, message)
+                    unknown = node.unknown("trap-vector", node.name, vector.address, message)
                     self.found.unknowns.setdefault(node, unknown)
         self.found.mapped_levels = {each for each in written - unmapped if each[1]}
 
@@ -107,9 +81,7 @@ class _Finder:
         for node in self.found.handlers.keys() - self.found.externals.keys():
             if node.body is None:
                 message = f"{writer.name} sends traps to {node.name}, which no input defines"
-                self.found.externals[node] = unknown_at(
-                    writer, "external", node.name, vector.address, message
-                )
+                self.found.externals[node] = writer.unknown("external", node.name, vector.address, message)
         return known or stated is not None
 
     def _enter(self, node: Node, level: str, takes_exceptions: bool, causes: int) -> None:
@@ -120,55 +92,50 @@ class _Finder:
 
     @staticmethod
     def _table_of(node: Node) -> tuple[Target, ...]:
-        return node.unit.trap_vectors.jump_tables.get(node.body.usage.entry, ()) if node.body else ()
+        return node.unit.trap_vectors.jump_tables.get(node.entry, ()) if node.body else ()
 
     def _handlers_at(self, holder: Node, target: Target) -> list[Node]:
         found = (each for node in self._graph.resolve(holder, target) for each in self._past_stubs(node))
         # Some cores start at one of the slots.
-        return [each for each in found if not traps_of(each).starts_program]
+        return [each for each in found if not each.traps.starts_program]
 
     def _past_stubs(self, start: Node) -> list[Node]:
         def onward(node: Node) -> list[Node]:
-            target = node.unit.trap_vectors.stubs.get(node.body.usage.entry) if node.body else None
+            target = node.unit.trap_vectors.stubs.get(node.entry) if node.body else None
             if target is None or (isinstance(target, int) and target not in node.unit.bodies):
                 return []
             return self._graph.resolve(node, target)
 
-        reached = reached_from([start], onward)
+        reached = set(reachable([start], onward))
         ends = [node for node in reached if not onward(node)] or [start]
         self._passed |= reached.difference(ends)
         return sorted(ends, key=lambda node: node.name)
 
     def add_marked(self) -> None:
         """First what returns from an interrupt, then what has only the looks or the company of a handler."""
-        marked = [node for node in self._nodes if traps_of(node).sign and self._is_candidate(node)]
+        marked = [node for node in self._nodes if node.traps.sign and self._is_candidate(node)]
         for node in marked:
-            if traps_of(node).sign == "return":
-                self.found.handlers.setdefault(node, HandlerEvidence("return", traps_of(node).level))
+            if node.traps.sign == "return":
+                self.found.handlers.setdefault(node, HandlerEvidence("return", node.traps.level))
         if not marked and not self.found.handlers:
             return
-        starts = [node for node in self._nodes if traps_of(node).starts_program]
-        called = {
-            callee
-            for node in self._nodes
-            for link in node.links
-            for callee in link.callees or ()
-            if not link.site.tail
-        }
+        starts = [node for node in self._nodes if node.traps.starts_program]
+        calls = (link for node in self._nodes for link in node.links if not link.site.tail)
+        called = {callee for link in calls for callee in link.callees or ()}
         for node in marked:
             others = (each for each in (*marked, *self.found.handlers, *starts) if each is not node)
-            sign = traps_of(node).sign
-            if sign and sign != "return" and node not in called and node not in reached_from(others):
+            sign, led_to = node.traps.sign, reachable(others, Node.callees)
+            if sign and sign != "return" and node not in called and node not in led_to:
                 self.found.handlers.setdefault(node, HandlerEvidence(sign))
         self._add_neighbours(start_up_code(self._nodes))
 
     def _is_candidate(self, node: Node) -> bool:
         """It is no start-up code, no table, and no weak body that another input replaces."""
         assert node.body is not None
-        if traps_of(node).starts_program or node in self._passed or self._table_of(node):
+        if node.traps.starts_program or node in self._passed or self._table_of(node):
             return False
         is_weak = bool(node.body.symbols) and all(each.interposable for each in node.body.symbols)
-        return not is_weak or node in self._graph.resolve(node, node.body.usage.entry)
+        return not is_weak or node in self._graph.resolve(node, node.entry)
 
     def _add_neighbours(self, start_up: set[Node]) -> None:
         """What never returns, and stands in one table with a handler."""
@@ -179,18 +146,18 @@ class _Finder:
                 members = [node for each in present for node in self._handlers_at(holder, each)]
                 if any(node in self.found.handlers for node in members):
                     for node in members:
-                        if not traps_of(node).leaves and node not in start_up:
+                        if not node.traps.leaves and node not in start_up:
                             self.found.handlers.setdefault(node, HandlerEvidence("table"))
 
 
 def start_up_code(nodes: Sequence[Node]) -> set[Node]:
     """Where a program starts, and all that this jumps to."""
-    bodies = {(id(node.unit), node.body.usage.entry): node for node in nodes if node.body}
+    bodies = {(id(node.unit), node.entry): node for node in nodes if node.body}
 
     def onward(node: Node) -> Iterator[Node]:
         yield from (callee for link in node.links if link.site.tail for callee in link.callees or ())
-        stub = node.unit.trap_vectors.stubs.get(node.body.usage.entry) if node.body else None
+        stub = node.unit.trap_vectors.stubs.get(node.entry) if node.body else None
         if isinstance(stub, int) and (id(node.unit), stub) in bodies:
             yield bodies[id(node.unit), stub]
 
-    return reached_from((node for node in nodes if traps_of(node).starts_program), onward)
+    return set(reachable((node for node in nodes if node.traps.starts_program), onward))

@@ -12,10 +12,11 @@ from typing import Literal, NamedTuple
 
 from callframe.abi import find_abi
 from callframe.arch import cpu_for
+from callframe.graphs import reachable
 from callframe.stack_use.facts_file import HandlerFact
 from callframe.stack_use.graph import CallGraph, Node
 from callframe.stack_use.handler_stacks import settle_stack
-from callframe.stack_use.handlers import FoundHandlers, HandlerEvidence, reached_from, traps_of, unknown_at
+from callframe.stack_use.handlers import FoundHandlers, HandlerEvidence
 from callframe.stack_use.model import Evidence, HandlerStack, Unknown
 from callframe.stack_use.trap_use import TrapUse
 
@@ -71,7 +72,7 @@ def _describe(
     node: Node, sighting: HandlerEvidence, stated: HandlerFact | None, graph: CallGraph, found: FoundHandlers
 ) -> Handler:
     fact, model = stated or HandlerFact(), cpu_for(find_abi(node.unit.abi)).traps
-    reached = reached_from([node])
+    reached = set(reachable([node], Node.callees))
     uses = [use for each in reached for use in _uses(each)]
     enabling = _enabling(reached, uses)
     footing = settle_stack(node, graph.nodes, stated_own=fact.own_stack)
@@ -86,7 +87,7 @@ def _describe(
         message = (
             f"the handler {node.name} takes traps of several causes and {way_in}, so it can interrupt itself"
         )
-        unknowns.append(unknown_at(node, "handler-nesting", node.name, node.body.usage.entry, message))
+        unknowns.append(node.unknown("handler-nesting", node.name, node.entry, message))
     is_mapped = (node.unit.family, sighting.level) in found.mapped_levels
     by_cpu = model.frame if sighting.evidence != "stated" and footing.on_top else 0
     return Handler(
@@ -108,7 +109,7 @@ def _describe(
 
 def _uses(node: Node) -> Iterator[TrapUse]:
     """Its own, and those of the routines that it runs in place."""
-    yield traps_of(node)
+    yield node.traps
     for site in node.body.usage.sites if node.body else ():
         inner = site.targets[0] if site.in_place and site.targets else None
         if isinstance(inner, int) and inner in node.unit.bodies:
@@ -123,7 +124,7 @@ def _enabling(reached: set[Node], uses: Sequence[TrapUse]) -> _Enabling:
         node
         for node in reached
         if node.body is None
-        or any(link.callees is None for link in node.links)
+        or node.has_unresolved_call()
         or any(doubt.kind == "undecided" for doubt in node.doubts)
     ]
     if "perhaps" in seen or any(node.cost is not None for node in hidden):

@@ -229,7 +229,7 @@ class FactMatcher:
     @cached_property
     def _unresolved_calls(self) -> list[tuple[Node, Link, CallOrigin | None]]:
         return [
-            (node, link, node.unit.origins.of(node.body.usage.entry, link.site.address))
+            (node, link, node.unit.origins.of(node.entry, link.site.address))
             for node in self._nodes
             for link in node.links
             if link.callees is None and node.body
@@ -240,13 +240,9 @@ class FactMatcher:
         """By each of their names, the inlined functions that make calls whose targets are not known."""
         index: dict[str, set[SourceFunction]] = {}
         for function in {each for *_, origin in self._unresolved_calls if origin for each in origin.inlined}:
-            readable = demangle(function.symbol or function.name)
-            for name in (
-                function.name,
-                function.symbol or function.name,
-                readable,
-                readable.partition("(")[0],
-            ):
+            symbol = function.symbol or function.name
+            readable = demangle(symbol)
+            for name in (function.name, symbol, readable, readable.partition("(")[0]):
                 index.setdefault(name, set()).add(function)
         return index
 
@@ -255,8 +251,8 @@ class FactMatcher:
         names = [name for name in self._inlined if name == key or (is_glob(key) and fnmatchcase(name, key))]
         inlined = {each for name in names for each in self._inlined[name]}
         found = self.names.find(key, clones=True)
-        if not inlined and not any(map(_has_unresolved_call, found)):
-            known = (node.name for node in self._nodes if _has_unresolved_call(node))
+        if not inlined and not any(map(Node.has_unresolved_call, found)):
+            known = (node.name for node in self._nodes if node.has_unresolved_call())
             if not found and (nearest := get_close_matches(key, self._inlined, n=1)):
                 self._fail("indirect", key, f"no function is named '{key}'; did you mean '{nearest[0]}'?")
             others = [*known, *(each.name for copies in self._inlined.values() for each in copies)]
@@ -271,7 +267,7 @@ class FactMatcher:
         return [*found, *inlined]
 
     def _links_at(self, key: str, site: re.Match[str]) -> list[Link]:
-        callers = self._having("indirect", key, site[1], _BLIND_CALL, _has_unresolved_call)
+        callers = self._having("indirect", key, site[1], _BLIND_CALL, Node.has_unresolved_call)
         blind = [(node, link) for node in callers for link in node.links if link.callees is None]
         offset = f"{int(site[2] + site[3], 16):+#x}"
         found = [link for node, link in blind if node.label(link.site.address) == node.name + offset]
@@ -287,12 +283,8 @@ def _source_callers(node: Node, origin: CallOrigin | None) -> list[Node | Source
 
 
 def _sets_vector(node: Node) -> bool:
-    return node.body is not None and bool(node.body.traps.vectors)
+    return bool(node.traps.vectors)
 
 
 def _allocates(node: Node) -> bool:
     return node.body is not None and node.body.usage.dynamic is not None
-
-
-def _has_unresolved_call(node: Node) -> bool:
-    return any(link.callees is None for link in node.links)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -29,7 +29,6 @@ from callframe.stack_use.origins import CallOrigin, attributed
 from callframe.stack_use.routes import Cycle, Route
 from callframe.stack_use.trap_load import NO_LOAD, Traps
 from callframe.stack_use.unit import LinkUnit
-from callframe.stack_use.weights import weigh
 
 _MOST_ENTRIES_IN_FULL = 32
 _MOST_CANDIDATES = 16
@@ -62,7 +61,7 @@ def answer(units: Sequence[LinkUnit], question: Question) -> DepthReport:
     stated = {vertex: fact for key, fact in _loosest_first(facts.entries) for vertex in find("entries", key)}
     asked = [vertex for name in question.entries for vertex in find("", name)]
     entries = list(dict.fromkeys(asked or stated))
-    depths = Depths(weigh(nodes), entries)
+    depths = Depths(index, entries)
     matcher.apply_recursion(lambda node: depths.is_recursive(index[node]))
     depths.solve()
     if not question.entries and not facts.entries:
@@ -121,7 +120,7 @@ class _Builder:
         return DepthReport(
             tuple(self._entry(vertex, fact, question) for vertex, fact in self._entries.items()),
             tuple(map(self._function, self._reached)),
-            self._complete_all(unknowns),
+            tuple(map(self._complete, unknowns)),
             tuple(Recursion(self._names(each.vertices), each.bytes) for each in cycles),
             self._taken if any(each.kind == "indirect-call" for each in unknowns) else (),
             tuple(each.name for each in handlers if not each.listed),
@@ -131,9 +130,6 @@ class _Builder:
 
     def _names(self, vertices: Sequence[int]) -> tuple[str, ...]:
         return tuple(self._nodes[each].name for each in vertices)
-
-    def _complete_all(self, unknowns: Iterable[Unknown]) -> tuple[Unknown, ...]:
-        return tuple(map(self._complete, unknowns))
 
     def _complete(self, unknown: Unknown) -> Unknown:
         """An indirect call gets its candidates, and the name of the source function that makes it."""
@@ -151,7 +147,7 @@ class _Builder:
                 if link.callees is None and node.body:
                     address, line = node.body.places[link.site.address]
                     if (address, *(line or (None, None))) == (unknown.address, unknown.file, unknown.line):
-                        return node.unit.origins.of(node.body.usage.entry, link.site.address)
+                        return node.unit.origins.of(node.entry, link.site.address)
         return None
 
     def _entry(self, vertex: int, fact: EntryFact, question: Question) -> EntryDepth:
@@ -173,7 +169,7 @@ class _Builder:
             size,
             max(bounds, key=_BY_DOUBT.index),
             steps,
-            self._complete_all((*unknowns, *load.unknowns)),
+            tuple(map(self._complete, (*unknowns, *load.unknowns))),
             tuple(self._recursion(each, vertex, stack, on_top) for each in cycles),
             tuple(map(self._interrupt, nest)),
             budget,
@@ -181,7 +177,7 @@ class _Builder:
         )
 
     def _interrupt(self, layer: Layer) -> InterruptDepth:
-        steps = self._path(self._traps.vertex_of(layer.node)) if layer.node else ()
+        steps = self._path(self._depths.index[layer.node]) if layer.node else ()
         name, size = layer.handler.node.name, self._traps.size_of(layer)
         return InterruptDepth(name, size, layer.context, layer.times, steps, layer.restarts)
 

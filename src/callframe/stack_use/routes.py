@@ -8,7 +8,7 @@ small component, and in a large one only paths that follow one depth-first order
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -48,6 +48,7 @@ class Cycle(NamedTuple):
 
 _Routes = dict[int, Route]
 _Edges = Mapping[int, Sequence[Edge]]
+_Search = Callable[[list[int], _Edges, _Routes], _Routes]
 
 
 class Solution:
@@ -110,14 +111,9 @@ def _within(
     cut = {each: [edge for edge in inner[each] if edge.callee not in limits] for each in members}
     out = _extended(members, cut, leaving, cycles)
 
-    def towards_heads(beyond: Mapping[int, Route]) -> _Routes:
-        last_calls = {
-            each: _deepest(
-                _through(each, edge, beyond[edge.callee]) for edge in inner[each] if edge.callee in limits
-            )
-            for each in members
-        }
-        return _extended(members, cut, {each: route for each, route in last_calls.items() if route}, [])
+    def towards_heads(beyond: _Routes) -> _Routes:
+        last_calls = {each: route for each in members if (route := _onward(each, inner, beyond, {}))}
+        return _extended(members, cut, last_calls, [])
 
     # Each activation of a head is followed by a way round to some head, but the last by a way out.
     rounds = towards_heads({head: Route(0, head) for head in heads})
@@ -139,22 +135,22 @@ def _extended(members: list[int], edges: _Edges, ends: _Routes, cycles: list[Cyc
     """The deepest way from each member along `edges` and then on by one of `ends`, where there is one."""
     routes: _Routes = {}
     for group in components(members, lambda each: (edge.callee for edge in edges[each])):
-        inside, own = set(group), _Routes()
-        for each in group:
-            onward = (
-                _through(each, edge, routes[edge.callee]) for edge in edges[each] if edge.callee in routes
-            )
-            if best := _deepest([*onward, ends.get(each)]):
-                own[each] = best
+        inside = set(group)
+        own = {each: best for each in group if (best := _onward(each, edges, routes, ends))}
         inner = {each: [edge for edge in edges[each] if edge.callee in inside] for each in group}
         if not any(edge.offset for each in group for edge in inner[each]):
             routes |= _level(inner, own)
             continue
-        cycles.append(_heavy_cycle(group, inner))
-        routes |= (
-            _searched(group, inner, own) if len(group) <= _LARGEST_SEARCHED else _one_way(group, inner, own)
-        )
+        search = _searched if len(group) <= _LARGEST_SEARCHED else _one_way
+        cycles.append(_heavy_cycle(group, inner, search))
+        routes |= search(group, inner, own)
     return routes
+
+
+def _onward(vertex: int, edges: _Edges, routes: _Routes, ends: _Routes) -> Route | None:
+    """The deepest way on from `vertex`: to a callee that has a route, or by its own end."""
+    known = (edge for edge in edges[vertex] if edge.callee in routes)
+    return _deepest([*(_through(vertex, edge, routes[edge.callee]) for edge in known), ends.get(vertex)])
 
 
 def _level(inner: _Edges, ends: _Routes) -> _Routes:
@@ -192,20 +188,18 @@ def _searched(group: list[int], inner: _Edges, ends: _Routes) -> _Routes:
 def _one_way(group: list[int], inner: _Edges, ends: _Routes) -> _Routes:
     routes: _Routes = {}
     for each in postorder(group[:1], lambda each: (edge.callee for edge in inner[each])):
-        onward = (_through(each, edge, routes[edge.callee]) for edge in inner[each] if edge.callee in routes)
-        if best := _deepest([*onward, ends.get(each)]):
+        if best := _onward(each, inner, routes, ends):
             routes[each] = best
     return routes
 
 
-def _heavy_cycle(group: list[int], inner: _Edges) -> Cycle:
+def _heavy_cycle(group: list[int], inner: _Edges, search: _Search) -> Cycle:
     """The heaviest found through the deepest call, or through a call back to where the group is entered."""
     calls = [(each, edge) for each in group for edge in inner[each]]
     deepest = max(calls, key=lambda call: call[1].offset)[1].callee
     found = []
     for head in dict.fromkeys((group[0], deepest)):
         closing = {each: _through(each, edge, Route(0, head)) for each, edge in calls if edge.callee == head}
-        search = _searched if len(group) <= _LARGEST_SEARCHED else _one_way
         found.append(search([head], inner, closing)[head])
     route = max(found, key=lambda each: each.bytes)
     size, ring = route.bytes, []

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sized
+from collections.abc import Iterator, Sized
 from itertools import islice
 
 from callframe.abi import Abi
@@ -10,6 +10,7 @@ from callframe.analysis.code.view import Code
 from callframe.analysis.domain.facts import Access, Call, Facts, Use
 from callframe.analysis.domain.values import entry_register
 from callframe.arch.effects import GOES_ON, NONE, Flow, Op
+from callframe.graphs import reachable
 
 _LONGEST_PROLOGUE = 96
 """Instructions."""
@@ -48,17 +49,16 @@ def may_save_scratch_registers(code: Code, entry: int, scratch: frozenset[int]) 
     saved = _saved_at_once(code, entry, scratch)
     if not saved or _are_many(saved, code.program.abi):
         return bool(saved)
-    seen, pending = set[int](), [entry]
-    while pending:
-        address = pending.pop()
-        if address not in seen and (instruction := code.at(address)):
-            seen.add(address)
-            if instruction.flow in (Flow.CALL, Flow.RETURN):
-                return False
+
+    def following(address: int) -> Iterator[int]:
+        if instruction := code.at(address):
             if instruction.flow in (Flow.BRANCH, Flow.JUMP) and instruction.via == NONE:
-                pending.append(address + instruction.displacement)
-            pending += [address + instruction.size] if instruction.flow in GOES_ON else ()
-    return True
+                yield address + instruction.displacement
+            if instruction.flow in GOES_ON:
+                yield address + instruction.size
+
+    instructions = filter(None, map(code.at, reachable([entry], following)))
+    return not any(each.flow in (Flow.CALL, Flow.RETURN) for each in instructions)
 
 
 def saves_scratch_registers(facts: Facts, code: Code) -> bool:

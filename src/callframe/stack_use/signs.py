@@ -63,11 +63,8 @@ def _sources(instruction: Instruction, register: int, operands: _Operands) -> li
 def _unless_falling(effect: Effect) -> tuple[int, ...] | None:
     if effect.op is not Op.ADD or effect.right != NONE:
         return None
-    return (
-        (effect.left,)
-        if effect.left == NONE or (effect.left == effect.target and effect.constant >= 0)
-        else None
-    )
+    rises = effect.left == effect.target and effect.constant >= 0
+    return (effect.left,) if effect.left == NONE or rises else None
 
 
 def _unless_negative(effect: Effect, word: int) -> tuple[int, ...] | None:

@@ -22,13 +22,23 @@ class Switch(NamedTuple):
     """What the switch at `address`, the earliest, sets sp to."""
 
 
+def stack_switches(facts: Facts) -> list[tuple[Block, Move]]:
+    switched = ((block, move) for block, move in facts.located(Move) if move.after[0].kind == "switched")
+    return [(block, move) for block, move in switched if move.after[0] is not move.before[0]]
+
+
+def lower_halves(block: Block, move: Move) -> list[Move]:
+    """`la sp, top` is two instructions. If `move` gave only the upper part, the moves of the next one."""
+    if move.address not in block.addresses:
+        return []
+    position = block.addresses.index(move.address)
+    is_upper = any(each.op is Op.ADD and each.size for each in block.instructions[position].effects)
+    following = block.addresses[position + 1 : position + 2] if is_upper else []
+    return [event for event in block.events if isinstance(event, Move) and event.address in following]
+
+
 def read_switch(facts: Facts) -> Switch | None:
-    moves = facts.located(Move)
-    switches = [
-        (block, move)
-        for block, move in moves
-        if move.after[0].kind == "switched" and move.after[0] is not move.before[0]
-    ]
+    moves, switches = facts.located(Move), stack_switches(facts)
     if not switches:
         return None
     calls = facts.events(Call)
@@ -57,12 +67,8 @@ def _top(block: Block, move: Move) -> int | None:
     value = next(iter(move.after[0].members), None)
     if not isinstance(value, int) or move.address not in block.addresses:
         return None
-    position = block.addresses.index(move.address)
-    if any(each.op is Op.ADD and each.size for each in block.instructions[position].effects):
-        # `la sp, top` is two instructions, and this one gave only the upper part.
-        for event in block.events:
-            if isinstance(event, Move) and [event.address] == block.addresses[position + 1 : position + 2]:
-                return value + event.after[1] if event.after[0] is move.after[0] else None
+    if lower := lower_halves(block, move):
+        return value + lower[0].after[1] if lower[0].after[0] is move.after[0] else None
     return value
 
 

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from callframe.stack_use.depths import Depths
 from callframe.stack_use.graph import Node
-from callframe.stack_use.handlers import traps_of
 from callframe.stack_use.interrupts import Handler, Layer, able_to_interrupt, worst_nest
 from callframe.stack_use.model import Bound, HandlerDepth, Unknown
 
@@ -34,14 +33,10 @@ class Traps:
         self._depths = depths
         self._handlers = {each.node: each for each in handlers}
         self._vectors = vectors
-        self._index = {node: number for number, node in enumerate(depths.nodes)} if handlers else {}
         self._of_tasks: dict[object, Load] = {}
 
-    def vertex_of(self, node: Node) -> int:
-        return self._index[node]
-
     def size_of(self, layer: Layer) -> int:
-        own = self._depths.routes[self._index[layer.node]].bytes if layer.node else 0
+        own = self._depths.routes[self._depths.index[layer.node]].bytes if layer.node else 0
         return (layer.context + own) * layer.times
 
     def load_on(self, vertex: int) -> Load:
@@ -61,7 +56,7 @@ class Traps:
             self._restart(each)
             for each in handlers
             if (each.stack == "restarted" and not is_apart)
-            or (each.takes_first_stack and traps_of(entry).starts_program)
+            or (each.takes_first_stack and entry.traps.starts_program)
         ]
         afresh = (layer for each in restarts for layer in able_to_interrupt(each[0].handler.node, handlers))
         nodes = (each.node for each in (*layers, *(nest[0] for nest in restarts), *afresh) if each.node)
@@ -72,7 +67,7 @@ class Traps:
             self._nest(layers, running),
             max(restarts, key=lambda nest: sum(map(self.size_of, nest)), default=()),
             handlers,
-            list(dict.fromkeys(self._index[each] for each in nodes)),
+            list(dict.fromkeys(self._depths.index[each] for each in nodes)),
             list(dict.fromkeys(unknowns)),
         )
 
@@ -90,7 +85,7 @@ class Traps:
 
     def _summary(self, handler: Handler) -> HandlerDepth:
         node = handler.node if handler.stack == "restarted" else handler.on_top
-        bound: Bound = self._depths.bound(self._index[node]) if node else "at-most"
+        bound: Bound = self._depths.bound(self._depths.index[node]) if node else "at-most"
         is_open = any(each.kind != "handler-nesting" for each in handler.unknowns)
         return HandlerDepth(
             handler.node.name,

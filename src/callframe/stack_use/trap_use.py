@@ -9,11 +9,12 @@ from typing import Literal, NamedTuple
 
 from callframe.analysis.code.view import Code
 from callframe.analysis.domain.facts import Block, Call, Exit, Facts
-from callframe.analysis.domain.values import Value, kind_of
+from callframe.analysis.domain.values import Value
 from callframe.arch.effects import NONE, Effect, Flow, Instruction, Op
 from callframe.arch.traps import Control
 from callframe.stack_use.scratch_saves import saves_scratch_registers
 from callframe.stack_use.stack_switch import Switch, read_switch
+from callframe.stack_use.usage import choices
 
 _CONTROL = attrgetter("control")
 
@@ -127,7 +128,7 @@ def _writes(facts: Facts) -> Iterator[tuple[int, Control, tuple[int, ...] | None
 
 
 def _constants(value: Value) -> tuple[int, ...] | None:
-    members = value[0].members if isinstance(value, tuple) and kind_of(value) == "choice" else [value]
+    members = choices(value)
     offset = value[1] if isinstance(value, tuple) else 0
     numbers = sorted(each + offset for each in members if isinstance(each, int))
     return tuple(numbers) if len(numbers) == len(members) else None

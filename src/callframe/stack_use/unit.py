@@ -69,7 +69,7 @@ class _UnitReader:
         usage = _with_resumes(usage, traps)
         blind = {site.address for site in usage.sites if not site.targets or site.in_doubt}
         sources = pointer_sources(facts, blind) if blind and self._has_dwarf else {}
-        return _Digest(usage._replace(handles_interrupt=traps.sign is not None), traps, sources)
+        return _Digest(usage, traps, sources)
 
     def add_reached(
         self, digests: dict[int, _Digest], entries: Iterable[int], known: Mapping[int, _Digest]

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 from callframe.analysis import Analysis
+from callframe.analysis.code.view import Code
 from callframe.analysis.domain.facts import Block, Call, Exit, Facts, Gap, Guess, Move
-from callframe.analysis.domain.values import Place, kind_of, lineage, misalignment
+from callframe.analysis.domain.values import Place, Value, lineage, misalignment
 from callframe.analysis.solve.summaries import is_balanced_return, switches_stack
 from callframe.arch.effects import NONE, Flow
 from callframe.stack_use.descent import Descent, Distance
@@ -58,10 +59,21 @@ class Usage(NamedTuple):
     sites: tuple[Site, ...]
     doubts: tuple[UnknownUse, ...]
     realigns: bool
-    handles_interrupt: bool
     choices: tuple[Target, ...]
     """Of an IFUNC resolver, all the functions that it can pick; empty if they are not known."""
     assumptions: tuple[str, ...]
+
+
+def choices(value: Value) -> Collection[Value]:
+    """The members of a choice, or else the value alone."""
+    return value[0].members if isinstance(value, tuple) and value[0].kind == "choice" else [value]
+
+
+def target_at(code: Code, address: int) -> Target | None:
+    external = code.program.externals.get(address)
+    if external is not None:
+        return external.name if external.definition is None else external.definition
+    return address if code.is_code(address) else None
 
 
 class Digester:
@@ -101,7 +113,6 @@ class Digester:
             tuple(dict.fromkeys(sites)),
             tuple(dict.fromkeys(doubts)),
             bool(facts.masks_sp) or any(base.kind == "realigned" for base, _ in stack_pointers),
-            facts.contract == "interrupt",
             self._choices(facts) if facts.entry in self._program.resolvers else (),
             tuple(f"in {name}, {each}" for each in facts.events(Guess) if each.kind not in _WEIGHED_HERE),
         )
@@ -205,28 +216,17 @@ class Digester:
         return None if self._code.is_code(address) or address in self._thunks else f"{address:#x}"
 
     def _target(self, address: int) -> Target | None:
-        external = self._program.externals.get(address)
-        if external is not None:
-            return external.name if external.definition is None else external.definition
-        return address if self._code.is_code(address) and not self._code.is_stub(address) else None
+        is_stub = address not in self._program.externals and self._code.is_stub(address)
+        return None if is_stub else target_at(self._code, address)
 
     def _choices(self, facts: Facts) -> tuple[Target, ...]:
         result = self._code.cpu.number(facts.abi.integer_results[0])
-        picked: list[Target] = []
-        for each in facts.events(Exit):
-            value = each.state.registers[result]
-            for member in (
-                value[0].members if isinstance(value, tuple) and kind_of(value) == "choice" else [value]
-            ):
-                target = (
-                    self._target(self._analysis.callees.forwarded(member))
-                    if isinstance(member, int)
-                    else None
-                )
-                if target is None:
-                    return ()
-                picked.append(target)
-        return () if facts.located(Gap) else tuple(sorted(set(picked), key=str))
+        members = (member for each in facts.events(Exit) for member in choices(each.state.registers[result]))
+        forwarded = self._analysis.callees.forwarded
+        picked = {self._target(forwarded(each)) if isinstance(each, int) else None for each in members}
+        if None in picked or facts.located(Gap):
+            return ()
+        return tuple(sorted((each for each in picked if each is not None), key=str))
 
 
 def _doubts(facts: Facts) -> Iterator[UnknownUse]:

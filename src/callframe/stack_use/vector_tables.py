@@ -10,7 +10,7 @@ from callframe.analysis import Analysis
 from callframe.analysis.code.view import Code, is_assembler_label
 from callframe.arch.effects import GOES_ON, NONE, Flow
 from callframe.stack_use.trap_use import TrapUse
-from callframe.stack_use.usage import Target
+from callframe.stack_use.usage import Target, target_at
 
 _MODE_BITS, _DIRECT, _VECTORED = 3, 0, 1
 _MOST_SLOTS = 4096
@@ -84,7 +84,7 @@ def _vectors(code: Code, use: TrapUse) -> Iterator[Vector]:
             yield Vector(write.address, write.level, None)
             continue
         for value in write.values:
-            mode, base = (value | max(added)) & _MODE_BITS, _target(code, value & ~_MODE_BITS)
+            mode, base = (value | max(added)) & _MODE_BITS, target_at(code, value & ~_MODE_BITS)
             yield Vector(write.address, write.level, base, mode == _VECTORED)
             # The other modes are the CLIC's and vendors', which keep their tables elsewhere.
             if mode not in (_DIRECT, _VECTORED):
@@ -94,20 +94,13 @@ def _vectors(code: Code, use: TrapUse) -> Iterator[Vector]:
             yield Vector(write.address, write.level, None)
 
 
-def _target(code: Code, address: int) -> Target | None:
-    external = code.program.externals.get(address)
-    if external is not None:
-        return external.name if external.definition is None else external.definition
-    return address if code.is_code(address) else None
-
-
 def _jump_target(code: Code, address: int) -> Target | None:
     """Where the code goes if it opens with a jump. Outside the image, that is known by its address."""
     first = code.at(address, ahead=1) if code.is_code(address) else None
     if first is None or first.flow is not Flow.JUMP or first.via != NONE:
         return None
     destination = (address + first.displacement) % (1 << 8 * code.cpu.word)
-    target = _target(code, destination)
+    target = target_at(code, destination)
     return f"{destination:#x}" if target is None else target
 
 
@@ -157,7 +150,7 @@ def _address_tables(code: Code) -> Iterator[tuple[Target, ...]]:
     for place in sorted(stored.keys() - program.bound_slots.keys()):
         if code.read(place, word, writable=True) != stored[place]:
             continue  # It is a part of an instruction.
-        target = _target(code, stored[place])
+        target = target_at(code, stored[place])
         between = range(following, place, word)
         if (
             len(between) > _MOST_EMPTY_WORDS

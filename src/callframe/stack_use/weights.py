@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Collection, Iterator, Mapping
 
+from callframe.graphs import reachable
 from callframe.stack_use.descent import Distance
 from callframe.stack_use.graph import LAZY_BINDER, Node
-from callframe.stack_use.model import Transfer, Unknown, UnknownKind
+from callframe.stack_use.model import Transfer, Unknown
 from callframe.stack_use.routes import Edge, Vertex
 from callframe.stack_use.usage import Site
 
@@ -15,19 +15,11 @@ _ALLOCA_GRAIN = 16
 """Compilers round an allocation up to this, and may add as much again to align it."""
 
 
-class Weighed(NamedTuple):
-    """Three lists with one index."""
-
-    nodes: Sequence[Node]
-    vertices: list[Vertex]
-    unknowns: list[list[Unknown]]
-
-
-def weigh(nodes: Sequence[Node]) -> Weighed:
-    index = {node: number for number, node in enumerate(nodes)}
-    askew = _entered_misaligned(nodes)
+def weigh(index: Mapping[Node, int]) -> list[Vertex]:
+    """A vertex for each node, in the order in which `index` numbers them."""
+    askew = _entered_misaligned(index)
     vertices = []
-    for node in nodes:
+    for node in index:
         realigns = node in askew and node.body is not None and node.body.usage.realigns
         slack = node.unit.alignment - node.unit.word if realigns else 0
         frame = max(_frame(node) + slack, node.cost or 0)
@@ -43,24 +35,15 @@ def weigh(nodes: Sequence[Node]) -> Weighed:
                 if number not in edges or offset > edges[number].offset:
                     edges[number] = Edge(number, offset, link.site.address, _transfer(link.site))
         vertices.append(Vertex(frame, list(edges.values())))
-    return Weighed(nodes, vertices, [list(_unknowns(node)) if node.cost is None else [] for node in nodes])
+    return vertices
 
 
-def _entered_misaligned(nodes: Sequence[Node]) -> set[Node]:
+def _entered_misaligned(nodes: Collection[Node]) -> set[Node]:
     """A realignment takes more than the analysis reckons if some caller above has not kept the alignment."""
-    pending = [node for node in nodes if node.body and node.body.usage.handles_interrupt and node.unit.pushed]
-    pending += _callees(link.callees for node in nodes for link in node.links if not link.site.aligned)
-    found = set()
-    while pending:
-        node = pending.pop()
-        if node not in found:
-            found.add(node)
-            pending += _callees(link.callees for link in node.links)
-    return found
-
-
-def _callees(lists: Iterable[list[Node] | None]) -> list[Node]:
-    return [node for each in lists for node in each or ()]
+    handlers = (node for node in nodes if node.traps.sign and node.unit.pushed)
+    askew = (link for node in nodes for link in node.links if not link.site.aligned)
+    callees = (callee for link in askew for callee in link.callees or ())
+    return set(reachable([*handlers, *callees], Node.callees))
 
 
 def _frame(node: Node) -> int:
@@ -83,19 +66,19 @@ def _transfer(site: Site) -> Transfer:
     return "tail" if site.tail else "call"
 
 
-def _unknowns(node: Node) -> Iterator[Unknown]:
+def unknowns_of(node: Node) -> Iterator[Unknown]:
     for doubt in node.doubts:
         if doubt.kind != "alloca" or node.alloca_limit is None:
-            yield _unknown(node, doubt.kind, node.name, doubt.address, f"in {node.name}, {doubt.reason}")
+            yield node.unknown(doubt.kind, node.name, doubt.address, f"in {node.name}, {doubt.reason}")
     for link in node.links:
         address = link.site.address
         if link.callees is None:
             label, how = node.label(address), "jump" if link.site.tail else "call"
             message = f"the targets of the indirect {how} at {label} are not known"
-            yield _unknown(node, "indirect-call", label, address, message)
+            yield node.unknown("indirect-call", label, address, message)
         for callee in link.callees or ():
             if callee.body is None and callee.cost is None:
-                yield _unknown(node, "external", callee.name, address, _absence(node, callee))
+                yield node.unknown("external", callee.name, address, _absence(node, callee))
 
 
 def _absence(caller: Node, callee: Node) -> str:
@@ -104,9 +87,3 @@ def _absence(caller: Node, callee: Node) -> str:
     if callee.name in callee.unit.resolvers.values():
         return f"{caller.name} calls {callee.name}, and what its IFUNC resolver picks is not known"
     return f"{caller.name} calls {callee.name}, which no input defines"
-
-
-def _unknown(node: Node, kind: UnknownKind, subject: str, address: int, message: str) -> Unknown:
-    assert node.body is not None
-    printed, line = node.body.places[address]
-    return Unknown(kind, node.name, subject, message, printed, *(line or ()))
