@@ -7,10 +7,9 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from callframe.abi.rounding import round_down, round_up
-from callframe.analysis.domain.facts import Exit, Facts
-from callframe.arch.cpu import Cpu
+from callframe.analysis.domain.facts import Exit
 from callframe.frame import convention
-from callframe.frame.geometry import Geometry, Spot
+from callframe.frame.geometry import Spot
 from callframe.frame.locals import claim_touched, variable_slots
 from callframe.frame.model import ALLOCA, Pointer, Slot
 from callframe.frame.outgoing import Outgoing
@@ -25,37 +24,35 @@ _FOR_CALLS = ("outgoing-argument", "shadow-space")
 
 
 class FrameLayout:
-    def __init__(
-        self, program: Program, facts: Facts, cpu: Cpu, geometry: Geometry, touches: Touches
-    ) -> None:
-        self._facts, self._geometry, self._touches = facts, geometry, touches
+    def __init__(self, program: Program, touches: Touches) -> None:
+        facts = touches.facts
+        self._facts, self._geometry, self._touches = facts, touches.geometry, touches
         self._signature = convention.trusted(facts.signature)
-        self._splits_addresses = cpu.splits_addresses
-        saves = list(saved_slots(facts, cpu, touches))
-        self.variadic = Variadic(facts, geometry, touches)
-        anchors = Anchors(program, facts, cpu, geometry, touches)
+        saves = list(saved_slots(touches))
+        self.variadic = Variadic(touches)
+        anchors = Anchors(program, touches)
         self.fp = anchors.frame_pointer(saves)
         self._kept = [*saves, *self.variadic.stored]
-        self._outgoing = Outgoing(facts, cpu, geometry, touches, self._kept, self.fp)
+        self._outgoing = Outgoing(touches, self._kept, self.fp)
         self._data = [touch for touch in touches.all if self.holds_data(touch)]
         self.red_zone = max((touch.below_sp for touch in self._data), default=0)
         self._moved: dict[str, int] = {}
 
         # Variables may be given from sp, and where sp rests follows from the slots.
         self.slots = self._share_out([])
-        sps = list(stack_pointers(facts, geometry, touches, self._outgoing.passings, self.slots))
+        sps = list(stack_pointers(touches, self._outgoing.passings, self.slots))
         variables = program.debug.variables(facts.entry) if program.debug else ()
         base_pointer = anchors.base_pointer(sps[0], self.fp, {variable.register for variable in variables})
         self.pointers: list[Pointer] = [*sps, *filter(None, (self.fp, base_pointer))]
         if variables:
             touched = {touch.spot for touch in self._data}
-            named = variable_slots(variables, facts, cpu, geometry, self.pointers, touched)
+            named = variable_slots(variables, touches, self.pointers, touched)
             self.slots = self._share_out(list(named))
 
     def holds_data(self, touch: Touch) -> bool:
         if touch.action in ("probe", "discard"):
             return False
-        if touch.action != "address" and not touch.indexed:
+        if touch.direct:
             return True
         if touch.below_sp and (touch.below_sp > self._facts.abi.red_zone or self._outgoing.passings):
             return False
@@ -64,7 +61,7 @@ class FrameLayout:
         if touch.action == "address" and self._is_scaffolding(touch):
             return False
         goal = touch.leads_to
-        if goal and goal.spot == touch.spot and goal.action != "address" and not goal.indexed:
+        if goal and goal.spot == touch.spot and goal.direct:
             return True
         # A copy of sp, from which it is aligned, lowered or later restored.
         moved = (each for each in self._geometry.bases.values() if each.name == ALLOCA or not touch.indexed)
@@ -78,7 +75,7 @@ class FrameLayout:
             return True
         goal = formed.leads_to
         far = goal is not None and abs(goal.spot.offset - formed.spot.offset) > _NEAR
-        return far and self._splits_addresses
+        return far and self._touches.cpu.splits_addresses
 
     def place(self, spot: Spot) -> Spot:
         """Where the figure has a byte. The bottom of a frame may have moved down with sp."""
@@ -96,11 +93,7 @@ class FrameLayout:
         for name, base in geometry.bases.items():
             # The lowest bytes of the parent, where they are free or only serve calls, move down with sp.
             parent, start = tilings[base.parent], base.parent_offset
-            lasting = (
-                slot
-                for slot in parent.slots
-                if slot.kind not in _FOR_CALLS and slot.offset + slot.size > start
-            )
+            lasting = (slot for slot in parent.slots if slot.kind not in _FOR_CALLS and slot.end > start)
             ceiling = min((slot.offset for slot in lasting), default=parent.top())
             tilings[name] = tiling = self._tile(name, max(ceiling - start, 0), variables)
             if tiling.top() and floors[base.parent] == start:
@@ -126,7 +119,7 @@ class FrameLayout:
 
         def claim(slots: Iterable[Slot]) -> None:
             for slot in slots:
-                start, end = max(slot.offset, bottom), min(slot.offset + slot.size, top)
+                start, end = max(slot.offset, bottom), min(slot.end, top)
                 if slot.base == base and start < end:
                     tiling.claim(replace(slot, offset=start, size=end - start))
 
@@ -136,22 +129,21 @@ class FrameLayout:
         claim(self._outgoing.slots())
         claim(variables)
         data = [touch for touch in data if touch.spot.offset < top]
-        direct = [touch for touch in data if touch.action != "address" and not touch.indexed]
-        starts = [touch for touch in data if touch.action == "address" or touch.indexed]
+        starts = [touch for touch in data if not touch.direct]
         read = {touch.spot for touch in data if touch.action != "write"}
-        direct = [touch for touch in direct if touch.spot in read or not touch.moves_sp]
+        direct = [touch for touch in data if touch.direct and (touch.spot in read or not touch.moves_sp)]
         used = Tiling()
         for touch in (*direct, *starts):
             if touch.action != "address" or touch.spot in self._touches.saved_outside_frame:
                 used.claim(Slot(touch.spot.offset, max(touch.size, 1), "local"))
         # Space that a function keeps data in is not called shadow space, though a callee would use it so.
         shadows = list(self._outgoing.shadow_spaces())
-        claim(slot for slot in shadows if used.is_free(slot.offset, slot.offset + slot.size))
+        claim(slot for slot in shadows if used.is_free(slot.offset, slot.end))
         touched = [(touch.spot.offset, touch.end) for touch in direct] if self.variadic.unstored else []
         claim(
             replace(slot, note="not stored")
             for slot in self.variadic.unstored
-            if not any(start < slot.offset + slot.size and slot.offset < end for start, end in touched)
+            if not any(start < slot.end and slot.offset < end for start, end in touched)
         )
         claim_touched(tiling, [touch for touch in direct if touch.end <= top], starts, top, self._carried())
         claim(shadows)
@@ -171,24 +163,21 @@ class FrameLayout:
         if self._facts.contract != "process-entry":
             for slot in convention.incoming_slots(abi, self._signature):
                 tiling.claim(slot)
+        data = [touch for touch in data if touch.spot.offset >= 0]
         touched = {touch.spot.offset for touch in data}
         for slot in variables:
             # Debug information is sometimes wrong up here, so it only names what the code touches.
-            if slot.base is None and slot.offset >= 0 and slot.offset in touched:
+            if slot.base is None and slot.offset in touched:
                 tiling.claim(replace(slot, kind="stack-argument", size=round_up(slot.size, abi.word)))
         spans: dict[int, int] = defaultdict(int)
         for touch in data:
-            if touch.spot.offset >= 0 and touch.action != "address":
+            if touch.action != "address":
                 start = round_down(touch.spot.offset, abi.word)
                 spans[start] = max(spans[start], round_up(touch.end - start, abi.word))
         for start, size in sorted(spans.items()):
             tiling.claim(Slot(start, size, "stack-argument"))
         for touch in data:
-            if (
-                touch.spot.offset >= 0
-                and touch.spot in self._touches.saved_outside_frame
-                and not self._is_cfa_copy(touch)
-            ):
+            if touch.spot in self._touches.saved_outside_frame and not self._is_cfa_copy(touch):
                 start = round_down(touch.spot.offset, abi.word)
                 note = "the unnamed ones start here" if self.variadic.found else "address taken"
                 tiling.claim(Slot(start, abi.word, "stack-argument", note=note))

@@ -6,13 +6,11 @@ from collections import defaultdict
 from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from callframe.analysis.domain.facts import Facts
-from callframe.arch.cpu import Cpu
 from callframe.arch.effects import Flow
-from callframe.frame.geometry import Geometry, Spot
+from callframe.frame.geometry import Spot
 from callframe.frame.model import Pointer, Slot
 from callframe.frame.tiling import Tiling
-from callframe.frame.touches import Touch
+from callframe.frame.touches import Touch, Touches
 from callframe.load.program import Variable
 
 _LARGEST_PADDING = 15
@@ -20,17 +18,12 @@ _MOST_NAMES = 3
 
 
 def variable_slots(
-    variables: Sequence[Variable],
-    facts: Facts,
-    cpu: Cpu,
-    geometry: Geometry,
-    pointers: Sequence[Pointer],
-    touched: Container[Spot],
+    variables: Sequence[Variable], touches: Touches, pointers: Sequence[Pointer], touched: Container[Spot]
 ) -> Iterator[Slot]:
     """Largest first. Variables that take turns in one place share a slot."""
     sharing: dict[Spot, list[Variable]] = defaultdict(list)
     for variable in variables:
-        origin = _origin(variable, facts, cpu, geometry, pointers)
+        origin = _origin(variable, touches, pointers)
         if origin and variable.size > 0:
             spot = Spot(origin.base, origin.offset + variable.offset)
             # Clang gives places from sp that are off by what it has pushed, so the code must bear them out.
@@ -46,9 +39,8 @@ def variable_slots(
     yield from sorted(slots, key=lambda slot: -slot.size)
 
 
-def _origin(
-    variable: Variable, facts: Facts, cpu: Cpu, geometry: Geometry, pointers: Sequence[Pointer]
-) -> Spot | None:
+def _origin(variable: Variable, touches: Touches, pointers: Sequence[Pointer]) -> Spot | None:
+    facts, cpu = touches.facts, touches.cpu
     if variable.register is None:
         return Spot(None, 0)
     if variable.after_prologue or variable.start == facts.entry:
@@ -58,7 +50,7 @@ def _origin(
         if block.addresses[0] <= variable.start < block.end and variable.register in cpu.lanes:
             for address, _, state in facts.replay(block):
                 if address == variable.start:
-                    return geometry.locate(state.registers[cpu.number(variable.register)])
+                    return touches.geometry.locate(state.registers[cpu.number(variable.register)])
     return None
 
 
@@ -69,10 +61,8 @@ def claim_touched(
 
     `carried` has each register that may bring an argument in, with its name or an empty one.
     """
-    loose = sorted(
-        {touch.spot.offset for touch in starts if tiling.is_free(touch.spot.offset, touch.spot.offset + 1)}
-    )
-    loose = [start for start in loose if start < top]
+    offsets = {touch.spot.offset for touch in starts}
+    loose = sorted(start for start in offsets if start < top and tiling.is_free(start, start + 1))
     indexed = {touch.spot.offset for touch in starts if touch.indexed}
     groups = list(_overlapping(touches))
     direct = Tiling()

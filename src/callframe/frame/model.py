@@ -60,6 +60,10 @@ class Slot:
     """It starts below the lowest that the stack pointer goes."""
     uses: tuple[SlotUse, ...] = ()
 
+    @property
+    def end(self) -> int:
+        return self.offset + self.size
+
 
 @dataclass(frozen=True, slots=True)
 class DynamicBase:

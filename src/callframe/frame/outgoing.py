@@ -5,17 +5,18 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 from typing import NamedTuple
 
 from callframe.abi.rounding import round_down, round_up
 from callframe.analysis.domain import values
-from callframe.analysis.domain.facts import Block, Call, Facts
-from callframe.arch.cpu import Cpu
+from callframe.analysis.domain.facts import Block, Call
 from callframe.frame import convention
-from callframe.frame.geometry import Geometry, Spot
+from callframe.frame.geometry import Spot
 from callframe.frame.model import Pointer, Slot
 from callframe.frame.tiling import Tiling
 from callframe.frame.touches import Touch, Touches
+from callframe.graphs import reachable
 
 _MOST_BLOCKS = 64
 """How far back from a call its arguments are looked for."""
@@ -32,22 +33,15 @@ class Passing(NamedTuple):
 
     @property
     def top(self) -> int:
-        return max((slot.offset + slot.size for slot in self.slots), default=self.sp.offset)
+        return max((slot.end for slot in self.slots), default=self.sp.offset)
 
 
 class Outgoing:
     """A prototype says where arguments lie. Without one they are what is stored upward from sp since
     the last call, and never read back or handed on by address."""
 
-    def __init__(
-        self,
-        facts: Facts,
-        cpu: Cpu,
-        geometry: Geometry,
-        touches: Touches,
-        kept: list[Slot],
-        fp: Pointer | None,
-    ) -> None:
+    def __init__(self, touches: Touches, kept: list[Slot], fp: Pointer | None) -> None:
+        facts, cpu, geometry = touches.facts, touches.cpu, touches.geometry
         self._facts, self._cpu, self._touches = facts, cpu, touches
         self._fp = cpu.number(fp.register) if fp else None
         self._own: dict[str | None, Tiling] = defaultdict(Tiling)
@@ -108,21 +102,19 @@ class Outgoing:
             start = sp.offset + convention.stack_bytes(signature, abi)
         if signature is None or signature.variadic:
             slots += self._stored_run(call, writes, sp, Spot(sp.base, start))
-        top = max((slot.offset + slot.size for slot in slots), default=sp.offset)
+        top = max((slot.end for slot in slots), default=sp.offset)
         return Passing(
             call, sp, slots, any(each.moves_sp and sp.offset <= each.spot.offset < top for each in writes)
         )
 
     def _writes_before(self, block: Block) -> Iterator[Touch]:
         """Latest first."""
-        pending, seen = [block], {block}
-        while pending:
-            block = pending.pop(0)
-            yield from (touch for touch in self._touches.by_block[block][::-1] if touch.action == "write")
-            for earlier in self._facts.predecessors[block]:
-                if earlier not in seen and earlier not in self._calling and len(seen) < _MOST_BLOCKS:
-                    seen.add(earlier)
-                    pending.append(earlier)
+
+        def earlier(block: Block) -> Iterator[Block]:
+            return (each for each in self._facts.predecessors[block] if each not in self._calling)
+
+        for each in islice(reachable([block], earlier), _MOST_BLOCKS):
+            yield from (touch for touch in self._touches.by_block[each][::-1] if touch.action == "write")
 
     def _stored_run(self, call: Call, writes: list[Touch], sp: Spot, start: Spot) -> list[Slot]:
         word = call.callee.abi.word

@@ -6,10 +6,9 @@ from collections.abc import Container, Iterator, Sequence
 from contextlib import suppress
 
 from callframe.abi.rounding import round_up
-from callframe.analysis.domain.facts import Access, Facts, Move
-from callframe.arch.cpu import Cpu
+from callframe.analysis.domain.facts import Access, Move
 from callframe.errors import CallframeError
-from callframe.frame.geometry import Geometry, Spot
+from callframe.frame.geometry import Spot
 from callframe.frame.model import ALLOCA, Pointer, Slot
 from callframe.frame.outgoing import Passing
 from callframe.frame.touches import Touches
@@ -19,14 +18,12 @@ from callframe.load.program import Program
 class Anchors:
     """The preserved registers that hold one fixed address in the frame."""
 
-    def __init__(
-        self, program: Program, facts: Facts, cpu: Cpu, geometry: Geometry, touches: Touches
-    ) -> None:
-        self._program, self._facts, self._cpu = program, facts, cpu
-        self._geometry, self._touches = geometry, touches
+    def __init__(self, program: Program, touches: Touches) -> None:
+        self._program, self._touches = program, touches
+        self._facts, self._cpu, self._geometry = touches.facts, touches.cpu, touches.geometry
         self._code = {
             address: instruction
-            for block in facts.blocks
+            for block in self._facts.blocks
             for address, instruction in zip(block.addresses, block.instructions, strict=True)
         }
 
@@ -73,7 +70,7 @@ class Anchors:
         saves = [slot for slot in saves if slot.base == spot.base]
         if abi.frame_record == "at-saved-pointer":
             return any((slot.register, slot.offset) == (abi.frame_pointer, spot.offset) for slot in saves)
-        top = max((slot.offset + slot.size for slot in saves), default=0)
+        top = max((slot.end for slot in saves), default=0)
         above = top <= spot.offset <= round_up(top, abi.call_alignment) and spot.base is None
         return above and self._only_spot(abi.frame_pointer) == spot
 
@@ -98,25 +95,19 @@ class Anchors:
         return spot not in self._touches.saved_outside_frame
 
 
-def stack_pointers(
-    facts: Facts, geometry: Geometry, touches: Touches, passings: Sequence[Passing], slots: Sequence[Slot]
-) -> Iterator[Pointer]:
+def stack_pointers(touches: Touches, passings: Sequence[Passing], slots: Sequence[Slot]) -> Iterator[Pointer]:
     """After the prologue, and again after an alloca. Pushed arguments lie below it."""
-    register = facts.abi.stack_pointer
+    geometry, register = touches.geometry, touches.facts.abi.stack_pointer
     base = max((spot for spot in geometry.stack_pointers if spot.base != ALLOCA), key=geometry.depth).base
-    yield Pointer(register, "stack", _resting_offset(base, facts, geometry, touches, passings, slots), base)
+    yield Pointer(register, "stack", _resting_offset(base, touches, passings, slots), base)
     if geometry.dynamic:
         yield Pointer(register, "stack", 0, ALLOCA)
 
 
 def _resting_offset(
-    base: str | None,
-    facts: Facts,
-    geometry: Geometry,
-    touches: Touches,
-    passings: Sequence[Passing],
-    slots: Sequence[Slot],
+    base: str | None, touches: Touches, passings: Sequence[Passing], slots: Sequence[Slot]
 ) -> int:
+    facts, geometry = touches.facts, touches.geometry
     own = [passing for passing in passings if passing.sp.base == base]
     if not own:
         return geometry.lowest(base)

@@ -20,6 +20,7 @@ from callframe.frame.moments import FrameProgress, moments
 from callframe.frame.operands import instruction_text
 from callframe.frame.tiling import Tiling
 from callframe.frame.touches import Touches
+from callframe.graphs import reachable
 from callframe.load.program import Program
 
 if TYPE_CHECKING:
@@ -85,9 +86,8 @@ class Recovery:
 
     def _filled(self, frame: Frame, facts: Facts, geometry: Geometry) -> tuple[Frame, dict[int, list[int]]]:
         """Also the slots that each instruction touches."""
-        program, cpu = self._program, self._analysis.cpu
-        touches = Touches(facts, cpu, geometry)
-        layout = FrameLayout(program, facts, cpu, geometry, touches)
+        program, touches = self._program, Touches(facts, self._analysis.cpu, geometry)
+        layout = FrameLayout(program, touches)
         actions = _actions(layout, touches)
         touched: dict[int, list[int]] = defaultdict(list)
         slots = []
@@ -197,12 +197,5 @@ def _actions(layout: FrameLayout, touches: Touches) -> Sequence[dict[int, Action
 def _is_shrink_wrapped(facts: Facts) -> bool:
     exits = {block: each.address for block, each in facts.located(found.Exit)}
     building = {block for block, move in facts.located(found.Move) if exits.get(block) != move.address}
-    pending, seen = list(facts.blocks[:1]), set(facts.blocks[:1])
-    while building and pending:
-        block = pending.pop()
-        if block not in building:
-            if block in exits:
-                return True
-            pending += [each for each in block.successors if each not in seen]
-            seen.update(block.successors)
-    return False
+    frameless = reachable(facts.blocks[:1], lambda block: () if block in building else block.successors)
+    return bool(building) and any(block in exits and block not in building for block in frameless)

@@ -10,13 +10,13 @@ from callframe.analysis.domain import values
 from callframe.analysis.domain.facts import Exit, Facts
 from callframe.arch.cpu import Cpu
 from callframe.frame import convention
-from callframe.frame.geometry import Geometry, Spot
+from callframe.frame.geometry import Spot
 from callframe.frame.model import ALLOCA, Slot
 from callframe.frame.touches import Touch, Touches
 
 
-def saved_slots(facts: Facts, cpu: Cpu, touches: Touches) -> Iterator[Slot]:
-    abi = facts.abi
+def saved_slots(touches: Touches) -> Iterator[Slot]:
+    facts, abi = touches.facts, touches.facts.abi
     stores: dict[str, list[Touch]] = defaultdict(list)
     for touch in touches.having("write"):
         if touch.indexed:
@@ -33,7 +33,7 @@ def saved_slots(facts: Facts, cpu: Cpu, touches: Touches) -> Iterator[Slot]:
             # With no reload the function may never return. Later stores pass the value on, or pad.
             kept = restored or written[:1]
         else:
-            kept = restored if _hands_back(facts, cpu, register) else []
+            kept = restored if _hands_back(facts, touches.cpu, register) else []
         for touch in kept:
             yield Slot(touch.spot.offset, touch.size, "saved-register", register, base=touch.spot.base)
 
@@ -63,8 +63,9 @@ def _hands_back(facts: Facts, cpu: Cpu, register: str) -> bool:
 class Variadic:
     """Whether a function is variadic, by its prototype or else by its code, and what it stores for that."""
 
-    def __init__(self, facts: Facts, geometry: Geometry, touches: Touches) -> None:
-        self._abi, self._geometry, self._touches = facts.abi, geometry, touches
+    def __init__(self, touches: Touches) -> None:
+        facts = touches.facts
+        self._abi, self._touches = facts.abi, touches
         self._declared = facts.signature.variadic if facts.signature else None
         self._area = convention.save_area(facts.abi)
         unnamed = convention.unnamed_registers(facts.abi, facts.signature)
@@ -119,7 +120,7 @@ class Variadic:
         pointers = {
             touch.spot: spot
             for touch in self._touches.having("write")
-            if (spot := self._geometry.locate(touch.value))
+            if (spot := self._touches.geometry.locate(touch.value))
         }
         votes: Counter[Spot] = Counter()
         for at, start in pointers.items():

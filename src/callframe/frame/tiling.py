@@ -21,7 +21,7 @@ class Tiling:
 
     def claim(self, slot: Slot) -> None:
         """Add whatever parts of `slot` are still free."""
-        for start, end in list(self.gaps(slot.offset, slot.offset + slot.size)):
+        for start, end in list(self.gaps(slot.offset, slot.end)):
             index = bisect_left(self._starts, start)
             self._starts.insert(index, start)
             self.slots.insert(index, replace(slot, offset=start, size=end - start, base=self.base))
@@ -29,7 +29,7 @@ class Tiling:
     def overlapping(self, start: int, end: int) -> range:
         """The indexes of the slots that hold any byte of [start, end)."""
         first = bisect_right(self._starts, start)
-        if first and self.slots[first - 1].offset + self.slots[first - 1].size > start:
+        if first and self.slots[first - 1].end > start:
             first -= 1
         return range(first, bisect_left(self._starts, end))
 
@@ -42,7 +42,7 @@ class Tiling:
             slot = self.slots[index]
             if start < slot.offset:
                 yield start, slot.offset
-            start = slot.offset + slot.size
+            start = slot.end
         if start < end:
             yield start, end
 
@@ -64,7 +64,7 @@ class Tiling:
         return min(self._starts[0], at_most) if self._starts else at_most
 
     def top(self, at_least: int = 0) -> int:
-        return max(self.slots[-1].offset + self.slots[-1].size, at_least) if self.slots else at_least
+        return max(self.slots[-1].end, at_least) if self.slots else at_least
 
     def pad(self, start: int, end: int) -> None:
         self.claim(Slot(start, end - start, "padding"))

@@ -42,10 +42,17 @@ class Touch:
     def end(self) -> int:
         return self.spot.offset + self.size
 
+    @property
+    def direct(self) -> bool:
+        """It reaches these very bytes, and is no start from which others are reached."""
+        return self.action != "address" and not self.indexed
+
 
 class Touches:
+    """Those of one function, with the facts and the geometry that they were read from."""
+
     def __init__(self, facts: Facts, cpu: Cpu, geometry: Geometry) -> None:
-        self._facts, self._cpu, self._geometry = facts, cpu, geometry
+        self.facts, self.cpu, self.geometry = facts, cpu, geometry
         self.probes = inline_probes(facts, geometry)
         self.junk = Junk(facts, cpu)
         self.by_block = {block: list(self._of_block(block)) for block in facts.blocks}
@@ -66,43 +73,41 @@ class Touches:
     def _link_addresses(self, touches: list[Touch]) -> None:
         for first, second in pairwise(touches):
             if first.action == "address" and first.register:
-                first.leads_to = (
-                    second if second.instruction.reads(self._cpu.number(first.register)) else None
-                )
+                first.leads_to = second if second.instruction.reads(self.cpu.number(first.register)) else None
 
     def _stored_addresses(self) -> list[Touch]:
         """Storing sp itself hands on an address that no register was given."""
-        unformed = self._geometry.stack_pointers - {touch.spot for touch in self.having("address")}
-        unformed -= {Spot(base.parent, base.parent_offset) for base in self._geometry.bases.values()}
+        unformed = self.geometry.stack_pointers - {touch.spot for touch in self.having("address")}
+        unformed -= {Spot(base.parent, base.parent_offset) for base in self.geometry.bases.values()}
         return [
             replace(touch, action="address", spot=spot, size=0, register=None, indexed=False, below_sp=0)
             for touch in self.having("write")
-            if (spot := self._geometry.locate(touch.value)) and spot in unformed
+            if (spot := self.geometry.locate(touch.value)) and spot in unformed
         ]
 
     def _handed_on(self) -> Iterator[Value]:
         yield from (
-            access.value for access in self._facts.events(Access) if access.action in ("write", "push")
+            access.value for access in self.facts.events(Access) if access.action in ("write", "push")
         )
-        for call in self._facts.events(Call):
+        for call in self.facts.events(Call):
             if not call.callee.helper:
-                named = (self._cpu.number(name) for name in passed_registers(call) if name in self._cpu.lanes)
+                named = (self.cpu.number(name) for name in passed_registers(call) if name in self.cpu.lanes)
                 yield from (call.state.registers[each] for each in (*named, *call.callee.summary.reads))
 
     def _place(self, place: Value) -> tuple[Spot | None, bool]:
         """Also whether it is only the lowest that the place can be, as for a pointer aligned by hand."""
-        spot = self._geometry.locate(place)
+        spot = self.geometry.locate(place)
         if spot or not isinstance(place, tuple):
             return spot, False
         base = place[0]
         if base.kind != "realigned" or base.parent is None or base.limit is None:
             return None, False
-        return self._geometry.locate((base.parent[0], base.parent[1] - base.limit)), True
+        return self.geometry.locate((base.parent[0], base.parent[1] - base.limit)), True
 
     def _below_sp(self, access: Access, spot: Spot) -> int:
         if access.action == "address" or access.indexed:
             # An address may be formed before its place is allocated.
-            return max(self._geometry.lowest(spot.base) - spot.offset, 0)
+            return max(self.geometry.lowest(spot.base) - spot.offset, 0)
         return 0 if access.action == "push" else distance(access.sp, access.place)
 
     def _of_block(self, block: Block) -> Iterator[Touch]:
@@ -127,8 +132,8 @@ class Touches:
                 spot,
                 access.size,
                 access.value,
-                self._cpu.names[held] if held != NONE else None,
-                self._cpu.names[access.register] if access.register != NONE else None,
+                self.cpu.names[held] if held != NONE else None,
+                self.cpu.names[access.register] if access.register != NONE else None,
                 access.indexed or inexact,
                 move is not None,
                 0 if move else self._below_sp(access, spot),

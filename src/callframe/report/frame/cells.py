@@ -36,7 +36,7 @@ def frame_cells(frame: Frame, *, fold: bool = True) -> list[FrameCell]:
     cells = [
         _cell(row.slot, frame, _part(row.slot), row.label, row.remark, f"{row.slot.size:,}") for row in rows
     ]
-    top = max((cell.slot.offset + cell.slot.size for cell in cells if cell.part == CALLER), default=0)
+    top = max((cell.slot.end for cell in cells if cell.part == CALLER), default=0)
     rest = _cell(Slot(top, 1, "padding"), frame, CALLER, "", "", "")._replace(open=True)
     return [
         rest._replace(addresses=()) if top else rest,
@@ -64,7 +64,7 @@ def _body(cells: Sequence[FrameCell], frame: Frame) -> Iterator[FrameCell]:
     yield from (cell for cell in cells if cell.slot.base is None)
     for base in frame.bases:
         own = [cell for cell in cells if cell.slot.base == base.name]
-        yield _gap(base, frame, max((cell.slot.offset + cell.slot.size for cell in own), default=0))
+        yield _gap(base, frame, max((cell.slot.end for cell in own), default=0))
         yield from own
 
 

@@ -161,7 +161,7 @@ def _use_text(use: SlotUse, *, placed: bool) -> str:
 
 
 def _gap_line(base: DynamicBase, frame: Frame, own: Sequence[FrameRow]) -> _Line:
-    top = max((row.slot.offset + row.slot.size for row in own), default=0)
+    top = max((row.slot.end for row in own), default=0)
     gap = Slot(top, 1, "padding", base=base.name)
     return _Line(
         "open",
