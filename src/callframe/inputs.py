@@ -38,10 +38,14 @@ class Input(NamedTuple):
     """The content of what cannot be read again by its name: a member of an archive, or a pipe."""
     error: CallframeError | None = None
     """What `open` will raise."""
+    text: str | None = None
+    """Source that was given directly."""
 
     def open(self) -> Program:
         if self.error is not None:
             raise self.error
+        if self.text is not None:
+            return program_from_text(self.text, self.options, self.name)
         data = _read(self.name) if self.data is None else self.data
         if identify(data) is not None:
             abi = find_abi(self.options.abi) if self.options.abi else None
@@ -75,6 +79,10 @@ def expand(paths: Iterable[str | os.PathLike[str]], options: BuildOptions = _DEF
             yield from _folder(path, options)
         else:
             yield from _file(path, options)
+
+
+def text_input(text: str, options: BuildOptions) -> Input:
+    return Input("<text>", 0, options, text=text)
 
 
 def open_program(path: str | os.PathLike[str], options: BuildOptions = _DEFAULTS) -> Program:

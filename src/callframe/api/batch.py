@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Literal, NamedTuple, Protocol
+from typing import Literal, NamedTuple
 
-from callframe.api.failures import internal_failure
-from callframe.api.options import Setup
+from callframe.api.failures import failure_of
+from callframe.api.options import Progress, Setup
 from callframe.errors import CallframeError
 from callframe.findings import FileReport
+from callframe.inputs import Input
 from callframe.load.program import Program
 from callframe.project.comments import apply_comments
 from callframe.project.suppression import Suppressed
@@ -17,22 +18,11 @@ from callframe.rules.engine.catalog import RULES
 from callframe.rules.engine.whole_program import check_program
 from callframe.settings import Settings
 
-Progress = Callable[[float, str], None]
-"""Is told the share of the work that is done, and the input at hand."""
-
 # Work is estimated in bytes of input.
 _COST_OF_OPENING = 4_000
 _WORTH_A_POOL = 40_000
 _WORTH_SPLITTING = 500_000
 """An input this large gets all the workers to itself."""
-
-
-class Openable(Protocol):
-    @property
-    def name(self) -> str: ...
-    @property
-    def size(self) -> int: ...
-    def open(self) -> Program: ...
 
 
 class CheckRequest(NamedTuple):
@@ -57,7 +47,7 @@ Outcome = Checked | CallframeError
 
 
 def check_inputs(
-    inputs: Sequence[Openable], request: CheckRequest, jobs: int, progress: Progress | None
+    inputs: Sequence[Input], request: CheckRequest, jobs: int, progress: Progress | None
 ) -> list[Outcome]:
     """The outcome of each input, in order, and the same for any number of jobs."""
     costs = [each.size + _COST_OF_OPENING for each in inputs]
@@ -90,7 +80,7 @@ def check_inputs(
 
 
 def _check_input(
-    given: Openable, request: CheckRequest, jobs: int = 1, progress: Callable[[int, int], None] | None = None
+    given: Input, request: CheckRequest, jobs: int = 1, progress: Callable[[int, int], None] | None = None
 ) -> Outcome:
     try:
         program = given.open()
@@ -113,10 +103,8 @@ def _check_input(
             confine = request.setup.build.confine
             report, suppressed = apply_comments(report, program.source, RULES, ran, confine=confine)
         return Checked(report, suppressed, program.source is not None, frozenset(symbols))
-    except CallframeError as error:
-        return error if error.path else CallframeError(error.message, given.name)
     except Exception as error:
-        return internal_failure(error, given.name)
+        return failure_of(error, given.name)
 
 
 def _symbols_for(names: Sequence[str], program: Program, settings: Settings) -> dict[str, list[str]]:

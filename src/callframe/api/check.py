@@ -8,14 +8,13 @@ from dataclasses import replace
 from typing import Literal, NamedTuple, Unpack
 
 from callframe.abi import find_abi
-from callframe.api.batch import Checked, CheckRequest, Openable, Outcome, Progress, check_inputs
+from callframe.api.batch import Checked, CheckRequest, check_inputs
 from callframe.api.check_report import CheckReport
-from callframe.api.failures import as_file_errors, internal_failure
-from callframe.api.options import Options, StrPath, prepare, require_syntax, strings
+from callframe.api.failures import as_file_errors, failure_of
+from callframe.api.options import Options, Progress, StrPath, prepare, require_syntax, strings
 from callframe.errors import CallframeError
 from callframe.findings import FileReport
-from callframe.inputs import STDIN, expand, program_from_text
-from callframe.load.program import Program
+from callframe.inputs import STDIN, Input, expand, text_input
 from callframe.project.selection import RuleChoice, choose_rules, chosen_rules
 from callframe.rules.engine.catalog import RULES
 from callframe.toolchain.options import BuildOptions
@@ -96,38 +95,24 @@ def check(
     )
 
 
-class _GivenText(NamedTuple):
-    text: str
-    options: BuildOptions
-    name: str = "<text>"
-    size: int = 0
-
-    def open(self) -> Program:
-        return program_from_text(self.text, self.options, self.name)
-
-
 class _Group(NamedTuple):
     """One path as the user gave it: a file, or the members of a folder or an archive."""
 
     name: str
-    members: Sequence[Openable]
-    error: CallframeError | None = None
+    members: Sequence[Input]
 
 
 def _groups(paths: Sequence[str], text: str | None, options: BuildOptions) -> list[_Group]:
     groups = []
     for path in dict.fromkeys(paths):
-        members: list[Openable] = []
-        error = None
+        members: list[Input] = []
         try:
             members.extend(expand([path], options))
-        except CallframeError as refusal:
-            error = refusal
-        except Exception as failure:
-            error = internal_failure(failure, path)
-        groups.append(_Group(STDIN if path == "-" else path, members, error))
+        except Exception as error:
+            members.append(Input(path, 0, options, error=failure_of(error, path)))
+        groups.append(_Group(STDIN if path == "-" else path, members))
     if text is not None:
-        given = _GivenText(text, options)
+        given = text_input(text, options)
         groups.append(_Group(given.name, [given]))
     if not groups:
         raise CallframeError("there is nothing to check: give a path or a text")
@@ -142,21 +127,18 @@ def _check_all(
     checked: list[Checked] = []
     errors: list[CallframeError] = []
     for group in groups:
-        own: list[Outcome] = [next(outcomes) for _ in group.members]
-        failed = [each for each in (*own, group.error) if isinstance(each, CallframeError)]
+        own = [next(outcomes) for _ in group.members]
+        failed = [each for each in own if isinstance(each, CallframeError)]
         with_code = [each for each in own if isinstance(each, Checked) and each.report.functions]
         if not (failed or with_code or request.functions):
             failed.append(CallframeError("no function was found in it, so nothing was checked", group.name))
         checked += with_code
         errors += failed
     if not errors:
-        errors += _unmatched(request.functions, checked)
+        found = {name for each in checked for name in each.matched}
+        missing = (name for name in request.functions if name not in found)
+        errors += (CallframeError(f"no function is named '{name}'") for name in missing)
     return checked, errors
-
-
-def _unmatched(wanted: Sequence[str], checked: Sequence[Checked]) -> list[CallframeError]:
-    found = {name for each in checked for name in each.matched}
-    return [CallframeError(f"no function is named '{name}'") for name in wanted if name not in found]
 
 
 def _without_needless_reasons(file: FileReport) -> FileReport:

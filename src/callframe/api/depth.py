@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Unpack
 
 from callframe.analysis import Analysis
-from callframe.api.failures import Failures, internal_failure
-from callframe.api.options import Options, Setup, StrPath, prepare, strings
+from callframe.api.failures import Failures, failure_of
+from callframe.api.options import Options, Progress, Setup, StrPath, prepare, strings
 from callframe.errors import CallframeError, FileError
 from callframe.inputs import Input, expand, program_from_text
 from callframe.load.program import Program
@@ -20,7 +20,6 @@ from callframe.stack_use.results import Question, answer
 from callframe.stack_use.shortcut import answer_from_entries
 from callframe.stack_use.unit import LinkUnit, survey
 
-Progress = Callable[[float, str], None]
 _WORTH_A_POOL = 16
 _WORTH_SPLITTING = 1 << 19
 
@@ -101,26 +100,26 @@ def _incomplete(report: DepthReport, errors: tuple[FileError, ...]) -> DepthRepo
     )
 
 
+@dataclass
 class _UnitAnalyser:
-    def __init__(self, setup: Setup, jobs: int, progress: Progress | None, failures: Failures) -> None:
-        self._setup = setup
-        self._jobs = jobs
-        self._progress = progress
-        self._failures = failures
+    setup: Setup
+    jobs: int
+    progress: Progress | None
+    failures: Failures
 
     def report(self, paths: Sequence[str], text: str | None, question: Question) -> DepthReport:
-        failures = self._failures
+        failures = self.failures
         inputs: list[Input] = []
         for path in dict.fromkeys(paths):
             with failures.of(path):
-                members = list(expand([path], self._setup.build))
+                members = list(expand([path], self.setup.build))
                 if not members:
                     raise CallframeError("it holds no source, object or binary", path)
                 inputs += members
         units: list[LinkUnit] = []
         if len(inputs) == 1 and text is None and not failures.errors:
             with failures.of(inputs[0].name):
-                analysis = _analysis(inputs[0].open(), self._setup)
+                analysis = _analysis(inputs[0].open(), self.setup)
                 if quick := answer_from_entries(analysis, question):
                     return quick
                 units.append(self._survey_one(analysis))
@@ -128,15 +127,15 @@ class _UnitAnalyser:
             units += self._survey_many(inputs)
         if text is not None:
             with failures.of("<text>"):
-                units.append(survey(_analysis(program_from_text(text, self._setup.build), self._setup)))
+                units.append(survey(_analysis(program_from_text(text, self.setup.build), self.setup)))
         if failures.errors:
             # A name that matches nothing may be in an input that could not be read.
             return answer(units, question._replace(lenient=True)) if units else DepthReport((), ())
         return answer(units, question)
 
     def _survey_one(self, analysis: Analysis) -> LinkUnit:
-        tell, path = self._progress, analysis.program.path
-        return survey(analysis, self._jobs, tell and (lambda done, total: tell(done / max(total, 1), path)))
+        tell, path = self.progress, analysis.program.path
+        return survey(analysis, self.jobs, tell and (lambda done, total: tell(done / max(total, 1), path)))
 
     def _survey_many(self, inputs: Sequence[Input]) -> list[LinkUnit]:
         outcomes: dict[int, LinkUnit | CallframeError] = {}
@@ -145,19 +144,19 @@ class _UnitAnalyser:
             outcome = outcome or CallframeError("the process that was reading it crashed", inputs[index].name)
             outcomes[index] = outcome
             if isinstance(outcome, CallframeError):
-                self._failures.add(outcome)
-            if self._progress is not None:
-                self._progress(len(outcomes) / len(inputs), inputs[index].name)
+                self.failures.add(outcome)
+            if self.progress is not None:
+                self.progress(len(outcomes) / len(inputs), inputs[index].name)
 
         small = [index for index, each in enumerate(inputs) if each.size < _WORTH_SPLITTING]
-        if self._jobs > 1 and len(small) >= _WORTH_A_POOL:
+        if self.jobs > 1 and len(small) >= _WORTH_A_POOL:
             from callframe.workers import run_jobs
 
-            work = [partial(_attempt, inputs[each], self._setup, 1) for each in small]
-            run_jobs(work, self._jobs, lambda position, outcome: deliver(small[position], outcome))
+            work = [partial(_attempt, inputs[each], self.setup, 1) for each in small]
+            run_jobs(work, self.jobs, lambda position, outcome: deliver(small[position], outcome))
         for index, each in enumerate(inputs):
             if index not in outcomes:
-                deliver(index, _attempt(each, self._setup, self._jobs))
+                deliver(index, _attempt(each, self.setup, self.jobs))
         return [each for _, each in sorted(outcomes.items()) if isinstance(each, LinkUnit)]
 
 
@@ -168,7 +167,5 @@ def _analysis(program: Program, setup: Setup) -> Analysis:
 def _attempt(given: Input, setup: Setup, jobs: int) -> LinkUnit | CallframeError:
     try:
         return survey(_analysis(given.open(), setup), jobs)
-    except CallframeError as error:
-        return error if error.path else CallframeError(error.message, given.name)
     except Exception as error:
-        return internal_failure(error, given.name)
+        return failure_of(error, given.name)

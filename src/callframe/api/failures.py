@@ -30,14 +30,19 @@ class Failures:
         """Around the work on one input."""
         try:
             yield
-        except CallframeError as error:
-            self.add(error if error.path else CallframeError(error.message, path))
         except Exception as error:
-            self.add(internal_failure(error, path))
+            self.add(failure_of(error, path))
 
 
 def as_file_errors(errors: Iterable[CallframeError]) -> tuple[FileError, ...]:
     return tuple(dict.fromkeys(FileError(each.path, each.line, each.message) for each in errors))
+
+
+def failure_of(error: Exception, path: str) -> CallframeError:
+    """The error to report for whatever the work on the input at `path` has raised."""
+    if isinstance(error, CallframeError):
+        return error if error.path else CallframeError(error.message, path)
+    return internal_failure(error, path)
 
 
 def internal_failure(error: Exception, path: str | None = None) -> CallframeError:

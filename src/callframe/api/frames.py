@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Literal, Unpack
 
 from callframe.abi import find_abi
@@ -15,8 +14,7 @@ from callframe.errors import CallframeError
 from callframe.frame.model import FileFrames, FrameReport
 from callframe.frame.names import code_symbols, find_functions, may_define
 from callframe.frame.recover import Recovery
-from callframe.inputs import expand, program_from_text
-from callframe.load.program import Program
+from callframe.inputs import Input, expand, text_input
 from callframe.toolchain.options import BuildOptions
 
 _MOST_SUGGESTIONS = 12
@@ -54,7 +52,8 @@ def frames(
     builds = [replace(build, flags=build.flags + flags) for build in builds for flags in compared] or builds
     matched, symbols = set[str](), list[str]()
 
-    def recover(program: Program, build: BuildOptions) -> Iterator[FileFrames]:
+    def recover(source: Input) -> Iterator[FileFrames]:
+        program, build = source.open(), source.options
         if wanted:
             symbols.extend(code_symbols(program))
             if not any(may_define(program, name) for name in wanted):
@@ -76,9 +75,9 @@ def frames(
 
     files: list[FileFrames] = []
     failures = Failures(keep_going)
-    for path, build, opened in _inputs(given, text, builds, failures):
-        with failures.of(path):
-            files += recover(opened(), build)
+    for source in _inputs(given, text, builds, failures):
+        with failures.of(source.name):
+            files += recover(source)
     # What is missing may well be in an input that could not be read.
     if not failures.errors:
         place = given[0] if len(given) == 1 else None
@@ -92,12 +91,12 @@ def frames(
 
 def _inputs(
     paths: Sequence[str], text: str | None, builds: Sequence[BuildOptions], failures: Failures
-) -> Iterator[tuple[str, BuildOptions, Callable[[], Program]]]:
+) -> Iterator[Input]:
     for path in dict.fromkeys(paths):
         with failures.of(path):
-            yield from ((each.name, build, each.open) for build in builds for each in expand([path], build))
+            yield from (each for build in builds for each in expand([path], build))
     if text is not None:
-        yield from (("<text>", build, partial(program_from_text, text, build)) for build in builds)
+        yield from (text_input(text, build) for build in builds)
 
 
 def _not_found(name: str, symbols: Sequence[str]) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Literal, NamedTuple, TypedDict
 
 from callframe.errors import CallframeError
@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from callframe.load.program import Program
 
 StrPath = str | os.PathLike[str]
+Progress = Callable[[float, str], None]
+"""Is told the share of the work that is done, and the input at hand."""
 
 
 class Options(TypedDict, total=False):

@@ -8,9 +8,7 @@ from typing import TYPE_CHECKING
 from callframe.cli.options import (
     add_analysis_options,
     add_build_options,
-    add_jobs_option,
-    add_output_options,
-    add_syntax_option,
+    add_report_options,
     api_options,
     comma_list,
 )
@@ -28,10 +26,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         nargs="+",
         help="assembly, C, an object, a binary, an archive, a wheel or a folder; - reads stdin",
     )
-    add_output_options(parser, "sarif", "github", "html")
-    add_syntax_option(parser)
-    parser.add_argument("-v", "--verbose", action="store_true", help="list every function and assumption")
-    add_jobs_option(parser)
+    add_report_options(parser, "sarif", "github", "html", verbose="list every function and assumption")
 
     rules = parser.add_argument_group("what is checked", "'callframe explain' lists the rules.")
     for flag, meaning in (

@@ -8,9 +8,7 @@ from typing import TYPE_CHECKING
 from callframe.cli.options import (
     add_analysis_options,
     add_build_options,
-    add_jobs_option,
-    add_output_options,
-    add_syntax_option,
+    add_report_options,
     api_options,
     byte_count,
 )
@@ -50,10 +48,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--compare", metavar="OLD", help="show what has changed since this build, or this .json report"
     )
-    add_output_options(parser, "dot", "html")
-    add_syntax_option(parser)
-    parser.add_argument("-v", "--verbose", action="store_true", help="leave out no entry, frame or unknown")
-    add_jobs_option(parser)
+    add_report_options(parser, "dot", "html", verbose="leave out no entry, frame or unknown")
     add_analysis_options(parser)
     add_build_options(parser)
 

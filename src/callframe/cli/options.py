@@ -102,6 +102,14 @@ def add_jobs_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-j", "--jobs", metavar="N", type=positive_integer, default=cores(), help=meaning)
 
 
+def add_report_options(parser: argparse.ArgumentParser, *more_formats: str, verbose: str) -> None:
+    """For a command that reports on many inputs. `verbose` says what `-v` adds."""
+    add_output_options(parser, *more_formats)
+    add_syntax_option(parser)
+    parser.add_argument("-v", "--verbose", action="store_true", help=verbose)
+    add_jobs_option(parser)
+
+
 def comma_list(text: str) -> list[str]:
     """`a, b` as two items. Use it with `action="extend"`."""
     items = [item.strip() for item in text.split(",") if item.strip()]
