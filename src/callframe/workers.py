@@ -15,8 +15,7 @@ from contextlib import contextmanager
 from functools import partial
 from io import BytesIO
 from multiprocessing.process import BaseProcess
-from tempfile import TemporaryFile
-from typing import Any, Generic, Self, TypeVar
+from typing import IO, Any, Generic, TypeVar
 
 Result = TypeVar("Result")
 Item = TypeVar("Item")
@@ -84,18 +83,12 @@ def _end(workers: Collection[BaseProcess]) -> None:
 
 
 class Bulletin(Generic[Item]):
-    """What the parent posts, for each forked worker to read once. Use it in a `with`."""
+    """What the parent posts in an empty file, for each forked worker to read once."""
 
-    def __init__(self) -> None:
-        self._file = TemporaryFile()  # noqa: SIM115
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
         self._read = 0
         self.end = 0
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._file.close()
 
     def post(self, item: Item) -> None:
         self.end += self._file.write(pickle.dumps(item))

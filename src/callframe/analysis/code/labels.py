@@ -25,6 +25,7 @@ def mark_starts(code: Code) -> None:
     if not named:
         return
     called, branched, jumped, fallen_into = set[int](), set[int](), set[int](), set[int]()
+    targets = {Flow.CALL: called, Flow.BRANCH: branched, Flow.JUMP: jumped}
     for section in code.sections:
         upper: dict[int, int] = {}
         falls = False
@@ -36,14 +37,9 @@ def mark_starts(code: Code) -> None:
                 # Two instructions reach a far target: the first forms its upper part.
                 effect = instruction.effects[0] if instruction.effects else None
                 target = upper[effect.left] + effect.constant if effect and effect.left in upper else 0
-            {Flow.CALL: called, Flow.BRANCH: branched, Flow.JUMP: jumped}.get(instruction.flow, set()).add(
-                target
-            )
-            if (
-                instruction.flow is Flow.CALL
-                and target == address + instruction.size
-                and code.cpu.alternate_link == NONE
-            ):
+            targets.get(instruction.flow, set()).add(target)
+            calls_next = instruction.flow is Flow.CALL and target == address + instruction.size
+            if calls_next and code.cpu.alternate_link == NONE:
                 called.discard(target)
             upper = {
                 each.target: address + each.constant

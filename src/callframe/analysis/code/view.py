@@ -206,11 +206,8 @@ class Code:
             section = self.program.section_at(address)
             if section is None or section.address not in self._decoders or not section.executable:
                 return None
-            start, end, decoder = (
-                section.address,
-                section.address + len(section.data),
-                self._decoders[section.address],
-            )
+            start, end = section.address, section.address + len(section.data)
+            decoder = self._decoders[start]
             self._current = (start, end, decoder)
         if address >= end or address % self._alignment:
             return None
@@ -363,11 +360,10 @@ class Code:
             return None
         if size == self.cpu.word and address in program.pointers:
             return program.pointers[address]
-        return (
-            None
-            if not writable and self._written_at_start(section)
-            else _number(section, address, size, signed)
-        )
+        if not writable and self._written_at_start(section):
+            return None
+        data = section.data[address - section.address : address - section.address + size]
+        return int.from_bytes(data, "little", signed=signed) if len(data) == size else None
 
     @cached_property
     def _replaceable(self) -> list[tuple[int, int]]:
@@ -484,8 +480,3 @@ def _data_in_code(program: Program) -> list[tuple[int, int]]:
 def _rank(symbol: Symbol) -> tuple[bool, bool, bool, int]:
     underscores = len(symbol.name) - len(symbol.name.lstrip("_"))
     return (not symbol.exported, symbol.kind != "function", is_assembler_label(symbol.name), underscores)
-
-
-def _number(section: Section, address: int, size: int, signed: bool) -> int | None:
-    data = section.data[address - section.address : address - section.address + size]
-    return int.from_bytes(data, "little", signed=signed) if len(data) == size else None

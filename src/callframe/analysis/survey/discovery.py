@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from bisect import bisect_left, bisect_right
+from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -88,7 +88,7 @@ def discover(code: Code, survey: Callable[[Sequence[int], Sequence[int]], Sequen
             or set(_unnamed_openings(code, covered)) - rejected
         )
         if not candidates:
-            if not (hidden := _pointed_at_from_gaps(code, merged(_spans(outlines))) - published):
+            if not (hidden := _pointed_at_from_gaps(code, _reached(outlines)) - published):
                 break
             published |= hidden
             taken |= hidden
@@ -112,17 +112,16 @@ def discover(code: Code, survey: Callable[[Sequence[int], Sequence[int]], Sequen
             code.is_exported(entry),
             entry in published and entry not in labels,
             entry in called or (entry in taken and entry not in published),
-            frozenset(_within(unlisted, outlines[entry].ranges)) - {entry},
+            frozenset(_within(unlisted, each.ranges)) - {entry, *(start for start, _ in each.ranges)},
         )
-        for entry in sorted(outlines)
+        for entry, each in sorted(outlines.items())
     ]
-    reached = merged(_spans(outlines))
     data = merged(span for each in outlines.values() for span in each.data)
-    return Discovery(functions, coverage(code, reached, data), _misplaced(code, outlines.values()))
+    return Discovery(functions, coverage(code, _reached(outlines), data), _misplaced(code, outlines.values()))
 
 
-def _spans(outlines: dict[int, Outline]) -> Iterator[Range]:
-    return (span for each in outlines.values() for span in each.ranges)
+def _reached(outlines: dict[int, Outline]) -> list[Range]:
+    return merged(span for each in outlines.values() for span in each.ranges)
 
 
 def _misplaced(code: Code, outlines: Iterable[Outline]) -> list[int]:
@@ -145,7 +144,7 @@ def _pointed_at_from_gaps(code: Code, covered: Sequence[Range]) -> set[int]:
 
 def _within(addresses: Sequence[int], ranges: Iterable[Range]) -> Iterator[int]:
     for start, end in ranges:
-        yield from addresses[bisect_right(addresses, start) : bisect_left(addresses, end)]
+        yield from addresses[bisect_left(addresses, start) : bisect_left(addresses, end)]
 
 
 def _functions_among(candidates: Sequence[Outline], code: Code) -> list[Outline]:
@@ -159,14 +158,8 @@ def _functions_among(candidates: Sequence[Outline], code: Code) -> list[Outline]
     data = merged(span for each in plausible for span in each.data)
     places = sorted(place for place in code.stored_code_addresses if code.is_code(place))
     for each in plausible:
-        for start, end in each.ranges:
-            targets = map(
-                code.stored_code_addresses.__getitem__,
-                places[bisect_left(places, start) : bisect_left(places, end)],
-            )
-            inner.update(
-                target for target in targets if target != each.entry and containing(target, each.ranges)
-            )
+        targets = (code.stored_code_addresses[place] for place in _within(places, each.ranges))
+        inner.update(target for target in targets if target != each.entry and containing(target, each.ranges))
     return [each for each in plausible if each.entry not in inner and not containing(each.entry, data)]
 
 
@@ -214,7 +207,6 @@ def _drop_jumped_to(code: Code, outlines: dict[int, Outline], called: set[int], 
         e for e in outlines if e not in called and e not in published and not code.is_exported(e)
     )
     for each in list(outlines.values()):
-        for start, end in each.ranges if each.entry in outlines else ():
-            for entry in doubtful[bisect_left(doubtful, start) : bisect_left(doubtful, end)]:
-                if entry != each.entry and entry != code.program.entry:
-                    outlines.pop(entry, None)
+        for entry in _within(doubtful, each.ranges) if each.entry in outlines else ():
+            if entry not in (each.entry, code.program.entry):
+                outlines.pop(entry, None)

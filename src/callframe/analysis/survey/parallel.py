@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from itertools import chain
-from types import TracebackType
 from typing import Generic, TypeVar
 
 from callframe.analysis.domain.facts import Facts
@@ -27,7 +26,7 @@ _WORTH_A_POOL = 100_000
 
 
 class Survey(Generic[Digest]):
-    """Call it with entries, inside a `with`. Digests must be picklable."""
+    """Call it with entries while it is `running`. Digests must be picklable."""
 
     def __init__(
         self,
@@ -45,25 +44,22 @@ class Survey(Generic[Digest]):
         self._keep = keep
         large = sum(len(section.data) for section in self._code.sections) >= _WORTH_A_POOL
         self._jobs = jobs if large and sys.platform == "linux" else 1
-        self._resources = ExitStack()
         self._outlines: dict[int, Outline] = {}
         self._expected: Sequence[int] = ()
         self._total = 0
         self.digests: dict[int, Digest] = {}
 
-    def __enter__(self) -> Survey[Digest]:
-        self._resources.enter_context(fewer_collections())
-        if self._jobs > 1:
-            from callframe.workers import Bulletin, pool_of
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        with fewer_collections(), ExitStack() as resources:
+            if self._jobs > 1:
+                from tempfile import TemporaryFile
 
-            self._bulletin = self._resources.enter_context(Bulletin[_News]())
-            self._submit = self._resources.enter_context(pool_of([self._work], self._jobs))
-        return self
+                from callframe.workers import Bulletin, pool_of
 
-    def __exit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
-    ) -> None:
-        self._resources.__exit__(kind, error, trace)
+                self._bulletin = Bulletin[_News](resources.enter_context(TemporaryFile()))
+                self._submit = resources.enter_context(pool_of([self._work], self._jobs))
+            yield
 
     def __call__(self, entries: Sequence[int], expected: Sequence[int]) -> list[Outline]:
         if len(expected) != len(self._expected):

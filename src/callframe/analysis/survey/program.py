@@ -60,7 +60,8 @@ class Analysis:
 
         It also sees some candidates that turn out to be no functions.
         """
-        with Survey(self._solver, digest, jobs, progress, keep=keep) as survey:
+        survey = Survey(self._solver, digest, jobs, progress, keep=keep)
+        with survey.running():
             found = discovery.discover(self.code, survey)
         self._functions = found.functions
         return found, survey.digests
