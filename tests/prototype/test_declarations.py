@@ -77,7 +77,7 @@ def test_an_unknown_type_is_never_int(text):
         ("int f(void);\nint g(struct s x);", "g: 'struct s' is incomplete"),
         ("int f(void);\n\nint g(int x y);", "<declarations>:3: expected"),
         ("int f(int &x)", r"looks like C\+\+"),
-        ("void __vectorcall f(int)", "no rule for the convention .*vectorcall"),
+        ("void __vectorcall f(int)", "no rule for the attribute vectorcall"),
         ("__attribute__((interrupt)) void f(void *frame)", "no rule for the attribute interrupt"),
         ("void f(_BitInt(7) x)", "no rule for the type"),
         ("int f(int)\0", "NUL"),

@@ -5,13 +5,15 @@ from collections.abc import Iterable
 
 from callframe.abi.model import Abi
 from callframe.abi.riscv import RISCV
+from callframe.abi.signature import Signature
+from callframe.abi.systems import VARIANTS
 from callframe.abi.sysv32 import SYSV32
 from callframe.abi.sysv64 import SYSV64
 from callframe.abi.win32 import MINGW32, WIN32
 from callframe.abi.win64 import MINGW64, WIN64
 from callframe.errors import CallframeError
 
-__all__ = ["ABIS", "DEFAULT_ABI", "MAIN_ABIS", "Abi", "find_abi", "find_abis"]
+__all__ = ["ABIS", "DEFAULT_ABI", "MAIN_ABIS", "Abi", "abi_of", "find_abi", "find_abis", "label_of"]
 
 ABIS = {abi.name: abi for abi in (SYSV64, WIN64, SYSV32, WIN32, *RISCV)}
 """Every convention. The architecture of each is listed in `arch/`."""
@@ -19,7 +21,7 @@ DEFAULT_ABI = "sysv64"
 MAIN_ABIS = ("sysv64", "win64", "sysv32", "win32", "lp64d")
 """What is compared when the user names none."""
 
-_NAMED = ChainMap({"mingw64": MINGW64, "mingw32": MINGW32}, ABIS)
+_NAMED = ChainMap({"mingw64": MINGW64, "mingw32": MINGW32}, VARIANTS, ABIS)
 
 
 def find_abi(name: "str | Abi") -> Abi:
@@ -41,6 +43,18 @@ def find_abis(names: Iterable[str]) -> list[Abi]:
     """Each named convention once. `all` stands for the eleven, and no name for the main five."""
     spelled_out = [each for name in names for each in (ABIS if name == "all" else [name])]
     return list(dict.fromkeys(map(find_abi, spelled_out or MAIN_ABIS)))
+
+
+def abi_of(signature: Signature) -> Abi:
+    """The function's own convention, with its system and its attributes."""
+    return signature.variant if isinstance(signature.variant, Abi) else find_abi(signature.abi)
+
+
+def label_of(abi: Abi) -> str:
+    """The name by which `find_abi` gives this variant back, as `abi.name` does not."""
+    wanted = (abi.name, abi.system, abi.mingw)
+    labels = (label for label, each in _NAMED.items() if (each.name, each.system, each.mingw) == wanted)
+    return next(labels, abi.name)
 
 
 def under_mingw(abi: Abi) -> Abi:

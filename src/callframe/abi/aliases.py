@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 
+from callframe.abi.systems import VARIANTS, system_of
+
 _ALIASES = {
     "sysv64": "sysv sysv-abi systemv system-v linux64 elf64 sysv-x64 sysv-amd64",
     "win64": "ms ms-abi ms64 msx64 ms-x64 microsoft msvc windows windows64 win-x64 win-amd64 uefi",
@@ -47,7 +49,10 @@ def resolve(name: str) -> str:
     bits = "64" if cpu[0] in _X86_64 else "32"
     if re.search("mingw|windows-gnu", system):
         return "mingw" + bits
-    return ("win" if re.search("-(win|msvc|uefi|ms$)", system) else "sysv") + bits
+    if re.search("-(win|msvc|uefi|ms$)", system):
+        return "win" + bits
+    wanted = ("sysv" + bits, system_of(system))
+    return next((label for label, each in VARIANTS.items() if (each.name, each.system) == wanted), wanted[0])
 
 
 def suggest(name: str, names: list[str]) -> str:

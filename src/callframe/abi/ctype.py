@@ -17,6 +17,14 @@ class UnplaceableError(Exception):
     """A prototype uses a type or a convention for which there is no rule."""
 
 
+class UnknownConventionError(UnplaceableError):
+    """Not even the registers that the function preserves are known."""
+
+    def __init__(self, attribute: str) -> None:
+        super().__init__(f"callframe has no rule for the attribute {attribute}")
+        self.attribute = attribute
+
+
 class Field(NamedTuple):
     type: CType
     bit_offset: int
@@ -48,6 +56,8 @@ class CType(NamedTuple):
     """Whatever its format: on Windows, that depends on the compiler."""
     pointee: CType | None = None
     """What a parameter or a result points to, where that is a complete type of object."""
+    layout: Literal["ms_struct", "gcc_struct"] | None = None
+    """The attribute by which a record chooses how its bit-fields are laid out."""
 
     @property
     def is_integer(self) -> bool:
@@ -118,6 +128,8 @@ class Prototype(NamedTuple):
     """On 32-bit x86: cdecl, stdcall, fastcall or thiscall."""
     regparm: int = 0
     no_return: bool = False
+    attributes: tuple[str, ...] = ()
+    """The others that change its convention. `variants.variant` gives the `Abi` that classifies it."""
 
     def parts(self) -> Iterator[CType]:
         """The type of each parameter and of the result, and all that they hold by value."""

@@ -5,6 +5,7 @@ Microsoft's rules hold for MSVC. On Linux and MinGW, where no document speaks, G
 
 from __future__ import annotations
 
+from callframe.abi.attributes import POPS_POINTER
 from callframe.abi.ctype import CType, Parameter, Prototype
 from callframe.abi.layout import Layout
 from callframe.abi.model import Abi
@@ -86,6 +87,8 @@ class _Call:
             ctype.kind == "complex" and ctype.size == 4 and ctype.element and ctype.element.is_real
         ):
             layout.returns([Piece(0, ctype.size, "xmm0")], "half precision")
+        elif ctype.kind == "float" and ctype.size <= 8 and self.abi.float_results == ("xmm0",):
+            layout.returns([Piece(0, ctype.size, "xmm0")], "sseregparm: floating point")
         elif ctype.kind == "x87" or (ctype.kind == "float" and ctype.size <= 8):
             layout.returns([Piece(0, ctype.size, "st0")], "floating point: on top of the x87 stack")
         elif not ctype.is_record and ctype.size <= 8:
@@ -95,12 +98,12 @@ class _Call:
             if ctype.kind == "float" and layout.prototype.regparm:
                 layout.dispute("clang", f"ignores regparm for the hidden pointer to {ctype.spelling}")
             self._return_in_memory("larger than 8 bytes")
-        elif self.abi.system == "windows":
-            self._place_windows_record_result(ctype)
+        elif self.abi.returns_small_records:
+            self._place_small_record_result(ctype)
         else:
             self._return_in_memory("every struct and union is returned in memory")
 
-    def _place_windows_record_result(self, ctype: CType) -> None:
+    def _place_small_record_result(self, ctype: CType) -> None:
         layout, sole = self.layout, _sole_member(ctype)
         if any(part.kind == "vector" for part in ctype.parts()) and (
             ctype.size <= 8 or sole.kind == "vector"
@@ -108,17 +111,17 @@ class _Call:
             layout.dispute(
                 "gcc clang", f"have no common rule for returning {ctype.spelling}, a wrapped vector"
             )
-        if self.abi.mingw and sole.is_real != _sole_member(ctype, clang=True).is_real:
+        if not self.msvc and sole.is_real != _sole_member(ctype, clang=True).is_real:
             layout.dispute("clang", f"returns {ctype.spelling} like the one real in it")
         if ctype.is_empty and self.msvc:
             layout.returns([], "empty: nothing returned")
-        elif self.abi.mingw and (sole.kind == "x87" or (sole.kind == "float" and sole.size <= 8)):
+        elif not self.msvc and (sole.kind == "x87" or (sole.kind == "float" and sole.size <= 8)):
             if sole.kind == "x87":
                 layout.dispute("clang", f"returns {ctype.spelling} through a hidden pointer")
             register = "xmm0" if sole.size == 2 else "st0"
-            layout.returns(
-                [Piece(0, ctype.size, register)], "MinGW returns a struct of one real like that real"
-            )
+            who = "MinGW" if self.abi.mingw else "this system"
+            reason = f"{who} returns a struct of one real like that real"
+            layout.returns([Piece(0, ctype.size, register)], reason)
         elif _fits_registers(ctype):
             layout.returns(
                 _in_words(ctype.size, self.abi.integer_results), "1, 2, 4 or 8 bytes: as an integer"
@@ -141,6 +144,10 @@ class _Call:
         ctype, layout = parameter.type, self.layout
         if ctype.kind == "vector" and ctype.size in _VECTOR_PREFIX:
             self._place_vector(parameter)
+        elif ctype.kind == "float" and ctype.size in (4, 8) and self._has_float_register():
+            piece = Piece(0, ctype.size, self.abi.float_arguments[self.vectors_used["xmm"]])
+            self.vectors_used["xmm"] += 1
+            layout.passes(parameter, [piece], "sseregparm: one of the first three reals and vectors")
         elif ctype.size == 0:
             layout.passes(parameter, [], "empty: takes no register or slot")
         elif self.msvc and ctype.explicitly_aligned and ctype.alignment > 4 and not parameter.variadic:
@@ -152,6 +159,9 @@ class _Call:
             layout.passes(parameter, pieces, f"{name}: the next free register")
         else:
             self._push(parameter, self._why_stack(ctype))
+
+    def _has_float_register(self) -> bool:
+        return not self.variadic and self.vectors_used["xmm"] < len(self.abi.float_arguments)
 
     def _why_stack(self, ctype: CType) -> str:
         if self.convention not in _REGISTERS and not self.regparm:
@@ -240,10 +250,11 @@ class _Call:
     def callee_pops(self) -> int:
         if self.convention != "cdecl":
             return self.layout.stack
-        result = self.layout.result
-        if self.abi.system == "windows" or not (
-            result and result.by_reference and result.pieces[0].stack is not None
-        ):
+        result, stated = self.layout.result, self.abi.attributes
+        pops_pointer = f"{POPS_POINTER}(1)" in stated or (
+            self.abi.system != "windows" and f"{POPS_POINTER}(0)" not in stated
+        )
+        if not (pops_pointer and result and result.by_reference and result.pieces[0].stack is not None):
             return 0
         # A variadic regparm function takes the pointer on the stack, and leaves it there.
         return 0 if self.layout.prototype.regparm else 4

@@ -102,7 +102,10 @@ class Layout:
         if ctype.size and ctype.is_empty and any(part.has_bit_fields for part in ctype.parts()):
             self.dispute("gcc clang", f"may ignore {ctype.spelling}, which has only unnamed bit-fields")
         for part in ctype.parts():
-            if self.abi.mingw and part.has_bit_fields and (part.kind == "union" or part.is_packed):
+            as_microsoft = part.layout == "ms_struct" or (self.abi.mingw and part.layout is None)
+            if part.layout == "ms_struct" and part.has_bit_fields and self.abi.family != "x86":
+                self.dispute("gcc", f"ignores ms_struct on {part.spelling}")
+            elif as_microsoft and part.has_bit_fields and (part.kind == "union" or part.is_packed):
                 self.dispute(
                     "gcc", f"may lay out the bit-fields of {part.spelling} in another way than Clang"
                 )
@@ -132,4 +135,6 @@ class Layout:
             al=al if prototype.variadic else None,
             va_start=va_start if prototype.variadic else None,
             disputed_by=tuple(sorted(self._disputed_by)),
+            attributes=abi.attributes,
+            variant=abi,
         )

@@ -10,6 +10,8 @@ from callframe.abi.ctype import Prototype
 from callframe.abi.helpers import Helper, unknown_helper
 from callframe.abi.signature import Signature
 
+System = Literal["linux", "freebsd", "openbsd", "netbsd", "windows", "darwin", "none"]
+
 
 def numbered(prefix: str, count: int, first: int = 0) -> tuple[str, ...]:
     return tuple(f"{prefix}{number}" for number in range(first, count))
@@ -44,7 +46,7 @@ class Abi:
     title: str
     cpu: str
     """One of the `cpus` of an `Architecture`."""
-    system: Literal["linux", "bsd", "windows", "darwin", "none"]
+    system: System
     triple: str
     word: int
     stack_pointer: str
@@ -72,6 +74,12 @@ class Abi:
     """Which functions must keep that alignment between calls too."""
     reserved: tuple[str, ...] = ()
     """Registers that belong to the system and may not change at any moment."""
+    platform_register: str | None = None
+    """The one of them that a platform may put to a use of its own, such as a shadow call stack."""
+    attributes: tuple[str, ...] = ()
+    """What makes it one function's variant of its file's convention: `preserve_most`, `sseregparm`."""
+    maybe_preserved: tuple[str, ...] = ()
+    """Registers of which some compilers or builds keep more than `preserved` says."""
     red_zone: int = 0
     shadow_space: int = 0
     page_size: int = 4096
@@ -79,6 +87,8 @@ class Abi:
     """What a compiler puts before the name of a C function."""
     returns_result_pointer: bool = False
     """A function hands back the address of the buffer for its result."""
+    returns_small_records: bool = False
+    """On 32-bit x86, a struct of 1, 2, 4 or 8 bytes comes back in registers."""
     callee_may_pop: bool = False
     """Some functions remove their own arguments from the stack."""
     mingw: bool = False

@@ -240,6 +240,7 @@ def _riscv(name: str, word: int, float_size: int, *, embedded: bool = False) -> 
         builtin_types={"_Float128": "long double"},
         body_alignment="always",
         reserved=("gp", "tp"),
+        platform_register="gp",
         classifier=_classify,
         description=_description(word, float_size, embedded),
     )

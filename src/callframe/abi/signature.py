@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from callframe.drawable import Drawable
@@ -84,3 +84,9 @@ class Signature(Drawable):
     presumed: bool = False
     """It comes from debug information, which leaves out attributes such as ms_abi and regparm. Nothing seen
     contradicts it, so it may name things in a figure, but no finding may rest on its places or its pops."""
+    attributes: tuple[str, ...] = ()
+    """Those that change the convention of `abi` for this function: `preserve_most`, `sseregparm`."""
+    variant: object = field(default=None, repr=False, compare=False, metadata={"internal": True})
+    """The `Abi` that placed it, with all that the name in `abi` leaves out. `abi_of` reads it."""
+    unknown_convention: str | None = field(default=None, metadata={"internal": True})
+    """The attribute that it has and we cannot follow. Nothing else here can then be relied on."""

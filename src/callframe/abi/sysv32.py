@@ -1,4 +1,4 @@
-"""System V i386: 32-bit Linux and the BSDs."""
+"""System V i386: 32-bit Linux. `systems.py` has the variants of other systems."""
 
 from callframe.abi.helpers import Helper, retpolines
 from callframe.abi.i386 import classify

@@ -11,6 +11,7 @@ WIN32 = replace(
     triple="i686-windows-msvc",
     call_alignment=4,
     system="windows",
+    returns_small_records=True,
     exceptions_on_stack=True,
     wide_scalar_alignment=8,
     symbol_prefix="_",

@@ -3,9 +3,9 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from callframe.prototype.lookup import prototypes_for, signatures_for
+from callframe.prototype.lookup import attributes_mentioned, prototypes_for, signatures_for
 
-__all__ = ["parse_prototypes", "parse_signatures", "prototypes_for", "signatures_for"]
+__all__ = ["attributes_mentioned", "parse_prototypes", "parse_signatures", "prototypes_for", "signatures_for"]
 
 if TYPE_CHECKING:
     from callframe.prototype.text import parse_prototypes, parse_signatures

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import NamedTuple
 
-from callframe.abi import Abi, under_mingw
+from callframe.abi import Abi
 from callframe.abi.ctype import Prototype
 from callframe.abi.signature import Signature
 from callframe.prototype.flags import Switches
@@ -21,7 +21,9 @@ def _depends_on_build(prototype: Prototype, abi: Abi, file_abi: Abi, signature: 
     sizes = (part.size for part in prototype.parts() if part.kind == "vector")
     if abi.stable_vector_size is not None and max(sizes, default=0) > abi.stable_vector_size:
         return True
-    return abi == file_abi and differs_under_mingw(prototype, abi, signature)
+    return (abi.name, abi.mingw) == (file_abi.name, file_abi.mingw) and differs_under_mingw(
+        prototype, abi, signature
+    )
 
 
 def differs_under_mingw(prototype: Prototype, abi: Abi, signature: Signature) -> bool:
@@ -30,7 +32,7 @@ def differs_under_mingw(prototype: Prototype, abi: Abi, signature: Signature) ->
         return False
     if any(part.long_double or (part.is_record and part.is_empty) for part in prototype.parts()):
         return True
-    other = under_mingw(abi).classify(prototype)
+    other = replace(abi, mingw=True).classify(prototype)
     return other.disputed_by != signature.disputed_by or _places(other) != _places(signature)
 
 
@@ -41,14 +43,22 @@ class KnownPrototype(NamedTuple):
     abi: Abi
     switches: Switches
     presumed: bool = False
+    unknown_convention: str | None = None
+
+    @classmethod
+    def opaque(cls, name: str, symbol: str, abi: Abi, attribute: str) -> KnownPrototype:
+        """All that is known is that the function does not follow `abi`."""
+        return cls(Prototype(name, symbol, (), None), abi, Switches(), True, attribute)
 
     def signature(self, file_abi: Abi) -> Signature | None:
         """One whose places are in doubt is marked so, or dropped where that loses nothing else."""
-        prototype, abi, switches, presumed = self
-        if switches.all_moved:
+        prototype, abi, switches, presumed, unknown = self
+        if switches.all_moved and not abi.attributes:
             return None
-        signature = replace(abi.classify(prototype), presumed=presumed)
+        if switches.all_moved:
+            unknown = f"{abi.attributes[0]} under {switches.all_moved}"
+        signature = replace(abi.classify(prototype), presumed=presumed, unknown_convention=unknown)
         if switches.objection(prototype) or _depends_on_build(prototype, abi, file_abi, signature):
             signature = replace(signature, disputed_by=("clang", "gcc"))
         tells_more = signature.no_return or abi.name != file_abi.name or prototype.convention != "cdecl"
-        return signature if tells_more or not signature.disputed_by else None
+        return signature if tells_more or abi.attributes or not signature.disputed_by else None

@@ -13,6 +13,8 @@ from callframe.prototype.libclang import Cursor, Type
 VOID, FUNCTION_WITHOUT_PROTOTYPE = 2, 110
 _LONG_DOUBLE, _RECORD, _ENUM, _FLEXIBLE_ARRAY, _ATOMIC = 23, 105, 106, 114, 177
 _UNION_DECLARATION, _PACKED_ATTRIBUTE, _ALIGNED_ATTRIBUTE = 3, 408, 441
+GCC_STRUCT_STAND_IN, _WARN_UNUSED_ATTRIBUTE = "warn_unused", 439
+"""libclang drops gcc_struct, and keeps this attribute of C++ classes, which means nothing in C."""
 _SCALARS: dict[int, Kind] = {
     **dict.fromkeys(range(3, 13), "unsigned"),
     **dict.fromkeys(range(13, 21), "signed"),
@@ -119,6 +121,10 @@ class ClangTypes:
             explicitly_aligned=_ALIGNED_ATTRIBUTE in attributes
             or any(part.explicitly_aligned for field in fields for part in field.type.parts()),
         )
+        if _WARN_UNUSED_ATTRIBUTE in attributes:
+            record = record._replace(layout="gcc_struct")
+        elif attributes and "ms_struct" in libclang.printed(declaration).partition("{")[0]:
+            record = record._replace(layout="ms_struct")
         return record, members
 
 

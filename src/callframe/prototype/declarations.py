@@ -6,26 +6,29 @@ import re
 from collections.abc import Sequence
 
 from callframe.abi import Abi
-from callframe.abi.attributes import ATTRIBUTES
+from callframe.abi.attributes import ATTRIBUTES, MODIFIERS, SAVES_ALL
 from callframe.abi.ctype import CType, Parameter, Prototype, UnplaceableError
 from callframe.prototype import libclang
 from callframe.prototype.clang_types import FUNCTION_WITHOUT_PROTOTYPE, VOID, ClangTypes
+from callframe.prototype.dropped import Dropped
 from callframe.prototype.flags import Switches
-from callframe.prototype.libclang import Cursor, TranslationUnit, Type
+from callframe.prototype.libclang import Cursor, Parsed, TranslationUnit, Type
 
-# Values of CXCursorKind and CXCallingConv.
-_FUNCTION_DECLARATION = 8
+# Values of CXCallingConv.
 _CONVENTIONS = {1: "cdecl", 2: "stdcall", 3: "fastcall", 4: "thiscall"}
 _OTHER_ABIS = {each.libclang: each.abi for each in ATTRIBUTES}
+_MODIFIERS = {each.libclang: each.name for each in MODIFIERS}
 _NO_RETURN = re.compile(r"\b_Noreturn\b|\[\[(?:\w+::)?_*noreturn_*\]\]|__declspec\(noreturn\)")
-_OWN_RULES = re.compile(r"(?:\(\(|::)(interrupt|no_caller_saved_registers|pass_(?:dynamic_)?object_size)\b")
+_OWN_RULES = re.compile(r"(?:\(\(|::)(interrupt|pass_(?:dynamic_)?object_size)\b")
 
 
 class DeclaredFunction:
     """Every declaration of one function. Each inherits the type, but not the names, of those before it."""
 
-    def __init__(self, types: ClangTypes) -> None:
+    def __init__(self, types: ClangTypes, dropped: Dropped) -> None:
         self._types = types
+        self.dropped = dropped
+        self.with_gcc_layout: DeclaredFunction | None = None
         self.declarations: list[Cursor] = []
 
     @property
@@ -58,58 +61,79 @@ class DeclaredFunction:
             parameters.append(Parameter(cursor.spelling or None, ctype))
         return tuple(parameters)
 
+    def attributes(self) -> tuple[str, ...]:
+        """Those that change the convention, other than to that of another ABI or to a rule for pops."""
+        function = self.declarations[-1].type.get_canonical()
+        kept, number = libclang.own_attributes(function), libclang.calling_convention(function)
+        found = self.dropped.of_function(self.name, kept)
+        # A header may fall back on another convention only since libclang lacks its first choice.
+        if number not in _CONVENTIONS and number not in _OTHER_ABIS and not found:
+            found.append(_MODIFIERS.get(number, kept))
+        if SAVES_ALL in kept:
+            found.append(SAVES_ALL)
+        return tuple(found)
+
     def prototype(self, abi: Abi, switches: Switches) -> tuple[Prototype, Abi]:
-        """The prototype, and the ABI that it follows in a file built for `abi`."""
+        """The prototype, and the ABI that it follows in a file built for `abi`, before its `attributes`."""
         last = self.declarations[-1]
         function = last.type.get_canonical()
-        attributes = _own_attributes(function)
+        attributes = libclang.own_attributes(function)
         written = " ".join(map(libclang.printed, self.declarations))
         number = libclang.calling_convention(function)
         if special := _OWN_RULES.search(f"{attributes} {written}"):
             raise UnplaceableError(f"callframe has no rule for the attribute {special[1]}")
-        if number not in _CONVENTIONS and number not in _OTHER_ABIS:
-            raise UnplaceableError(f"callframe has no rule for the convention {attributes}")
         regparm = re.search(r"regparm \((\d)\)", attributes)
         convention = _CONVENTIONS.get(number, "cdecl")
         default_regparm = switches.regparm if convention in ("cdecl", "stdcall") else 0
+        parameters, result = self._laid_out(abi)
         prototype = Prototype(
             name=self.name,
             symbol=self.symbol,
-            parameters=self.parameters(),
-            result=self._result(last.result_type),
+            parameters=parameters,
+            result=result,
             variadic=libclang.kind(function) != FUNCTION_WITHOUT_PROTOTYPE
             and function.is_function_variadic(),
             convention=convention,
             regparm=int(regparm[1]) if regparm else default_regparm,
             no_return="((noreturn))" in attributes or bool(_NO_RETURN.search(written)),
+            attributes=self.attributes(),
         )
         return prototype, _OTHER_ABIS.get(number, abi)
+
+    def _laid_out(self, abi: Abi) -> tuple[tuple[Parameter, ...], CType | None]:
+        """The parameters and the result. libclang can give GCC's layout only to all bit-fields at once."""
+        if twin := self.with_gcc_layout:
+            parameters, result = twin._laid_out(abi)
+            parts = Prototype(self.name, self.symbol, parameters, result).parts()
+            layouts = {part.layout for part in parts if part.has_bit_fields}
+            if "gcc_struct" in layouts:
+                if abi.system == "windows" and not abi.mingw:
+                    raise UnplaceableError("MSVC has no gcc_struct; MinGW does")
+                if None in layouts:
+                    raise UnplaceableError("callframe has no rule for gcc_struct beside other bit-fields")
+                return parameters, result
+        return self.parameters(), self._result(self.declarations[-1].result_type)
 
     def _result(self, written: Type) -> CType | None:
         return None if libclang.kind(written.get_canonical()) == VOID else self._types.value(written)
 
 
-def _own_attributes(function: Type) -> str:
-    """The attributes in the spelling of a function type, without those of pointers to other functions."""
-    pattern = re.compile(r"__attribute__\(\((?:[^()]|\([^()]*\))*\)\)")
-    found = pattern.findall(function.spelling)
-    if found:
-        for part in (function.get_result(), *libclang.argument_types(function)):
-            for attribute in pattern.findall(part.spelling):
-                if attribute in found:
-                    found.remove(attribute)
-    return " ".join(found)
-
-
-def functions_in(
-    unit: TranslationUnit, abi: Abi, flags: Sequence[str], *, pointees: bool
-) -> list[DeclaredFunction]:
+def functions_in(parsed: Parsed, abi: Abi, flags: Sequence[str], *, pointees: bool) -> list[DeclaredFunction]:
     """In the order of their first declarations."""
-    types = ClangTypes(
-        abi, x87=abi.long_double != "binary128" and "-mlong-double-128" not in flags, pointees=pointees
-    )
-    functions: dict[Cursor, DeclaredFunction] = {}
-    for cursor in unit.cursor.get_children():
-        if libclang.kind(cursor) == _FUNCTION_DECLARATION:
-            functions.setdefault(cursor.canonical, DeclaredFunction(types)).declarations.append(cursor)
-    return list(functions.values())
+    x87 = abi.long_double != "binary128" and "-mlong-double-128" not in flags
+    dropped = Dropped(parsed, abi)
+
+    def declared(unit: TranslationUnit) -> list[DeclaredFunction]:
+        types = ClangTypes(abi, x87=x87, pointees=pointees)
+        functions: dict[Cursor, DeclaredFunction] = {}
+        for cursor in libclang.functions(unit):
+            function = functions.setdefault(cursor.canonical, DeclaredFunction(types, dropped))
+            function.declarations.append(cursor)
+        return list(functions.values())
+
+    found = declared(parsed.unit)
+    if other := dropped.with_gcc_layout:
+        twins = {each.name: each for each in declared(other.unit)}
+        for function in found:
+            function.with_gcc_layout = twins.get(function.name)
+    return found

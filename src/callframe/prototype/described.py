@@ -13,8 +13,9 @@ from contextlib import contextmanager
 from elftools.dwarf.die import DIE
 
 from callframe.abi import under_mingw
-from callframe.abi.attributes import ATTRIBUTES, other_convention
-from callframe.abi.ctype import Parameter, Prototype, UnplaceableError
+from callframe.abi.attributes import ATTRIBUTES, MODIFIERS, other_convention
+from callframe.abi.ctype import Parameter, Prototype, UnknownConventionError, UnplaceableError
+from callframe.abi.variants import variant
 from callframe.errors import CallframeError
 from callframe.load.debug import dwarf_info, unreadable
 from callframe.load.dwarf_types import name_of, owner_of, type_of
@@ -30,6 +31,8 @@ from callframe.prototype.flags import switches_in
 _NORMAL, _NO_CALL = 1, 3
 _CONVENTIONS = {_NORMAL: "cdecl", 0xB1: "stdcall", 0xB3: "fastcall", 0xB5: "thiscall"}
 _OTHER_ABIS = {each.dwarf: each.abi for each in ATTRIBUTES}
+_MODIFIERS = {each.dwarf: each.name for each in MODIFIERS}
+_FIRST_OF_LLVM = 0xC0
 _DECORATED = re.compile(r"(?P<prefix>[_@])(?P<name>[^@]+)(?P<suffix>@\d+)?")
 _MANGLED = re.compile(r"_?_Z[LN]\w+")
 _STRUCTOR = re.compile(r"_?_Z.*[CD]I?[0-5](E|I|B\d|N)")
@@ -141,6 +144,10 @@ class Described:
 
     def _describe(self, function: DIE, symbol: str) -> KnownPrototype | None:
         stated, producer = _stated_convention(function), _producer(_origin(function))
+        if stated in _MODIFIERS or (stated >= _FIRST_OF_LLVM and stated not in _OTHER_ABIS):
+            return self._with_attribute(
+                function, symbol, _MODIFIERS.get(stated, f"that DWARF numbers {stated:#x}")
+            )
         if not _has_prototype(function, symbol) or stated not in _CONVENTIONS | _OTHER_ABIS:
             return None
         abi = self._abi
@@ -161,6 +168,18 @@ class Described:
         # An unnamed bit-field in a union leaves no trace, and may move it to other registers.
         has_union = any(part.kind == "union" for part in prototype.parts())
         return confirmed._replace(presumed=True) if confirmed and has_union else confirmed
+
+    def _with_attribute(self, function: DIE, symbol: str, attribute: str) -> KnownPrototype:
+        origin, switches = _origin(function), switches_in(_producer(function).split(), self._abi)
+        try:
+            prototype = self._prototype(origin, symbol, "cdecl")._replace(attributes=(attribute,))
+            abi = variant(self._abi, prototype, vectors=switches.has_vectors)
+        except UnknownConventionError as error:
+            return KnownPrototype.opaque(name_of(origin), symbol, self._abi, error.attribute)
+        except UnplaceableError:
+            return KnownPrototype.opaque(name_of(origin), symbol, self._abi, f"{attribute} with these types")
+        has_union = any(part.kind == "union" for part in prototype.parts())
+        return KnownPrototype(prototype, abi, switches, has_union or not _has_prototype(function, symbol))
 
     def _confirmed(self, found: KnownPrototype, function: DIE) -> KnownPrototype | None:
         exported = owner_of(function, "DW_AT_external") is not None

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from elftools.dwarf.die import DIE
 from elftools.dwarf.locationlists import LocationExpr, LocationParser
 
-from callframe.abi import Abi, find_abi
+from callframe.abi import Abi, abi_of
 from callframe.abi.signature import Placement, Signature
 from callframe.load.variables import listed_ranges
 from callframe.unwind.registers import dwarf_register
@@ -84,7 +84,7 @@ def _agrees(placement: Placement, arrival: Arrival, abi: Abi) -> bool | None:
 
 def agreement(signature: Signature, found: Sequence[Arrival | None]) -> bool | None:
     """False if any parameter arrives elsewhere, True if at least one is seen in its place, else None."""
-    abi = find_abi(signature.abi)
+    abi = abi_of(signature)
     pairs = zip(signature.parameters, found, strict=False)
     verdicts = {_agrees(placement, arrival, abi) for placement, arrival in pairs if arrival}
     return False if False in verdicts else True if True in verdicts else None

@@ -20,6 +20,7 @@ _MOVE_FLOATS = re.compile(
     r"-m(soft-float|general-regs-only|sseregparm|no-(sse2?|mmx|80387|x87|fp-ret-in-387)"
     r"|(96|128)bit-long-double|vect8-ret-in-mem)"
 )
+_NO_VECTORS = ("-mno-sse", "-mgeneral-regs-only")
 _MOVE_RECORDS = ("-freg-struct-return", "-fpcc-struct-return")
 _MOVE_ALL = ("-miamcu", "-m16", "-mx32")
 
@@ -45,6 +46,7 @@ class Switches(NamedTuple):
     floats_moved: str | None = None
     records_moved: str | None = None
     all_moved: str | None = None
+    has_vectors: bool = True
 
     def objection(self, prototype: Prototype) -> str | None:
         """A flag under which `prototype` may not follow its ABI."""
@@ -62,6 +64,8 @@ def switches_in(flags: Iterable[str], abi: Abi) -> Switches:
     switches = Switches()
     other = other_convention(abi)
     for flag in flags:
+        if flag in _NO_VECTORS:
+            switches = switches._replace(has_vectors=False)
         if regparm := re.fullmatch(r"-mregparm=([0-3])", flag):
             switches = switches._replace(regparm=int(regparm[1]))
         elif _MOVE_FLOATS.fullmatch(flag):

@@ -5,7 +5,8 @@ from __future__ import annotations
 import ctypes
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -23,6 +24,18 @@ TranslationUnit = Any
 
 # Old C takes a name that it does not know for an int, or for the name of one.
 _STRICT = ("-Werror=implicit-int", "-ferror-limit=100", "-fdeclspec")
+_FUNCTION_DECLARATION = 8
+_ATTRIBUTE = re.compile(r"__attribute__\(\((?:[^()]|\([^()]*\))*\)\)")
+
+
+class Parsed(NamedTuple):
+    """A translation unit, with what it was made from."""
+
+    unit: TranslationUnit
+    path: str
+    flags: Sequence[str]
+    files: Mapping[str, bytes]
+    """Those that were not read from the disk, `path` among them."""
 
 
 class CompilerError(NamedTuple):
@@ -56,14 +69,19 @@ def _library() -> Any:
     return library
 
 
-def parse(
-    text: str, path: str, abi: Abi, flags: Sequence[str], files: Mapping[str, bytes]
-) -> TranslationUnit:
+def parse(text: str, path: str, abi: Abi, flags: Sequence[str], files: Mapping[str, bytes]) -> Parsed:
     """The declarations in `text`, which stands for the file `path`. Bodies of functions are skipped."""
+    return _parse(path, abi, flags, {**files, path: text.encode(errors="replace")})
+
+
+def parse_again(parsed: Parsed, abi: Abi, flags: Sequence[str], changed: Mapping[str, bytes]) -> Parsed:
+    return _parse(parsed.path, abi, flags, {**parsed.files, **changed})
+
+
+def _parse(path: str, abi: Abi, flags: Sequence[str], files: Mapping[str, bytes]) -> Parsed:
     arguments = ["-xc", *tools.target_flags(abi), *_STRICT, *flags, *tools.include_flags(abi)]
     options = cindex.TranslationUnit.PARSE_SKIP_FUNCTION_BODIES
-    contents = text.encode(errors="replace")
-    unsaved = [(os.fsencode(name), data) for name, data in ((path, contents), *files.items())]
+    unsaved = [(os.fsencode(name), data) for name, data in files.items()]
     try:
         unit = cindex.Index.create().parse(
             os.fsencode(path), list(map(os.fsencode, arguments)), unsaved, options
@@ -73,7 +91,27 @@ def parse(
         raise CallframeError(f"cannot read C for {abi.name}{given}") from error
     for inclusion in unit.get_includes() if output_exists() else ():
         use(inclusion.include.name)
-    return unit
+    return Parsed(unit, path, flags, files)
+
+
+def own_files(parsed: Parsed) -> dict[str, bytes]:
+    """The text of every file in the unit but the embedded headers."""
+    found, embedded = dict(parsed.files), tools.header_root()
+    for inclusion in parsed.unit.get_includes():
+        with suppress(UnicodeDecodeError):  # The binding cannot give a name that is not UTF-8.
+            if (name := inclusion.include.name) not in found and not name.startswith(embedded):
+                found[name] = _contents(parsed.unit, inclusion.include)
+    return found
+
+
+def _contents(unit: TranslationUnit, file: Any) -> bytes:
+    size = ctypes.c_size_t()
+    address = file and _library().clang_getFileContents(unit, file, ctypes.byref(size))
+    return ctypes.string_at(address, size.value) if address else b""
+
+
+def functions(unit: TranslationUnit) -> Iterator[Cursor]:
+    return (cursor for cursor in unit.cursor.get_children() if kind(cursor) == _FUNCTION_DECLARATION)
 
 
 def problems(unit: TranslationUnit) -> list[CompilerError]:
@@ -93,9 +131,7 @@ def problems(unit: TranslationUnit) -> list[CompilerError]:
 
 
 def _line_around(unit: TranslationUnit, location: Any) -> tuple[str, str]:
-    size = ctypes.c_size_t()
-    address = location.file and _library().clang_getFileContents(unit, location.file, ctypes.byref(size))
-    text = ctypes.string_at(address, size.value) if address else b""
+    text = _contents(unit, location.file)
     before = text[: location.offset].rpartition(b"\n")[2]
     after = text[location.offset :].partition(b"\n")[0]
     return before.decode(errors="replace"), after.decode(errors="replace").rstrip()
@@ -118,6 +154,17 @@ def element_type(sequence: Type) -> Type:
 
 def calling_convention(function: Type) -> int:
     return int(_library().clang_getFunctionTypeCallingConv(function))
+
+
+def own_attributes(function: Type) -> str:
+    """The attributes in the spelling of a function type, without those of pointers to other functions."""
+    found = _ATTRIBUTE.findall(function.spelling)
+    if found:
+        for part in (function.get_result(), *argument_types(function)):
+            for attribute in _ATTRIBUTE.findall(part.spelling):
+                if attribute in found:
+                    found.remove(attribute)
+    return " ".join(found)
 
 
 def has_attributes(declaration: Cursor) -> bool:

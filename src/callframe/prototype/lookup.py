@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, TypeVar
 
+from callframe.abi import Abi
+from callframe.abi.attributes import Compiler, modifiers
 from callframe.abi.ctype import Prototype
 from callframe.abi.signature import Signature
+from callframe.prototype.certainty import KnownPrototype
+from callframe.prototype.compiler import compiler_of
 
 if TYPE_CHECKING:
     from callframe.load.program import Program
-    from callframe.prototype.certainty import KnownPrototype
     from callframe.prototype.declared import Declared
     from callframe.prototype.described import Described
 
@@ -39,6 +42,22 @@ def prototypes_for(
     return _BySymbol(_Sources(program, headers, flags, pointees=True), _prototype)
 
 
+def attributes_mentioned(program: Program) -> Sequence[str]:
+    """Those that change a convention, and that the C source of `program` or one of its headers spells."""
+    return (
+        _mentioned(program.source.path, program.source.text, program.source.flags, program.abi)
+        if program.source
+        else ()
+    )
+
+
+@lru_cache(maxsize=1)
+def _mentioned(path: str, text: str, flags: tuple[str, ...], abi: Abi) -> Sequence[str]:
+    from callframe.prototype.declared import mentioned_in
+
+    return [each.name for each in mentioned_in(path, text, flags, abi)]
+
+
 def _is_assembly(program: Program) -> bool:
     return program.source is not None and program.source.language == "assembly"
 
@@ -47,8 +66,8 @@ def _signature(found: KnownPrototype, program: Program) -> Signature | None:
     return found.signature(program.abi)
 
 
-def _prototype(found: KnownPrototype, _: Program) -> Prototype:
-    return found.prototype
+def _prototype(found: KnownPrototype, _: Program) -> Prototype | None:
+    return None if found.unknown_convention else found.prototype
 
 
 class _Sources:
@@ -88,12 +107,36 @@ class _Sources:
 
         return Described(self.program, pointees=self._pointees)
 
+    @cached_property
+    def _compiler(self) -> Compiler | None:
+        return None if _is_assembly(self.program) else compiler_of(self.program.image)
+
+    def _as_compiled(
+        self, found: KnownPrototype | None, symbol: str, source: Declared
+    ) -> KnownPrototype | None:
+        """The compiler may have read the source in another way than libclang, as under `#if`."""
+        described = self._debug.find(symbol) if source.mentioned and self._debug else None
+        if described and (described.abi.attributes or described.unknown_convention):
+            return found if found and (found.abi.attributes or found.unknown_convention) else described
+        names = {each.partition("(")[0] for each in found.abi.attributes} if found else ()
+        for each in modifiers(self.program.abi) if names else ():
+            if found and each.name in names and self._compiler and not each.is_known_to(self._compiler):
+                reason = f"{each.name}, which the compiler that built it may ignore"
+                return KnownPrototype.opaque(found.prototype.name, symbol, self.program.abi, reason)
+        return found
+
     def find(self, symbol: str) -> KnownPrototype | None:
         if symbol not in self.exported:
             return None
         for declared in filter(None, (self._source, self._headers)):
             if matches := declared.matches(symbol, maybe_undecorated=self.program.format != "coff"):
-                found = declared.describe(matches.pop(), symbol) if len(matches) == 1 else None
+                if len(matches) > 1:
+                    return None
+                found = declared.describe(matches.pop(), symbol, lambda: self._compiler)
+                if declared is self._source:
+                    found = self._as_compiled(found, symbol, declared)
+                if found and found.unknown_convention:
+                    return found
                 # The optimiser is free to pass the arguments of a static function as it likes.
                 if found and not self.exported[symbol] and self._debug and self._debug.contradicts(found):
                     return None

@@ -11,7 +11,7 @@ from callframe.abi import Abi
 from callframe.errors import CallframeError
 from callframe.prototype import libclang, prelude
 from callframe.prototype.flags import parsing_flags
-from callframe.prototype.libclang import CompilerError, TranslationUnit
+from callframe.prototype.libclang import CompilerError, Parsed
 
 MAIN = "<declarations>"
 VARARGS = "--varargs"
@@ -28,7 +28,7 @@ _LONGEST_QUOTED_LINE = 200
 
 def read(
     text: str, abi: Abi, headers: Sequence[str], flags: Sequence[str], varargs: str | None = None
-) -> TranslationUnit:
+) -> Parsed:
     """The headers and then the text. A header that is no file is looked for among the standard ones."""
     typed = {MAIN: text, VARARGS: varargs or ""}
     if "\0" in "".join(typed.values()):
@@ -41,21 +41,21 @@ def read(
         "\n".join([*typed.values(), *(data.decode(errors="replace") for data in files.values())])
     )
 
-    def attempt(start: str) -> tuple[TranslationUnit, list[CompilerError]]:
-        unit = libclang.parse(start + body, MAIN, abi, ("-fno-builtin", *parsing_flags(flags)), files)
-        return unit, libclang.problems(unit)
+    def attempt(start: str) -> tuple[Parsed, list[CompilerError]]:
+        parsed = libclang.parse(start + body, MAIN, abi, ("-fno-builtin", *parsing_flags(flags)), files)
+        return parsed, libclang.problems(parsed.unit)
 
     # C that includes what it needs must mean what it would to a compiler, feature macros and all.
     if headers or "include" in used:
-        unit, problems = attempt(prelude.keywords(used))
+        parsed, problems = attempt(prelude.keywords(used))
         if not problems:
-            return unit
+            return parsed
     hidden: set[str] = set()
     windows = False
     for _ in range(_MOST_ATTEMPTS):
-        unit, problems = attempt(prelude.prelude(used, abi, hidden, windows=windows))
+        parsed, problems = attempt(prelude.prelude(used, abi, hidden, windows=windows))
         if not problems:
-            return unit
+            return parsed
         if clashes := {each.word for each in problems if each.word and _CLASH.search(each.message)} - hidden:
             hidden |= clashes
         elif not windows and prelude.may_need_windows(used, abi):

@@ -9,6 +9,7 @@ from dataclasses import replace
 from callframe.abi import Abi, find_abi
 from callframe.abi.ctype import CType, Parameter, Prototype, UnplaceableError
 from callframe.abi.signature import Signature
+from callframe.abi.variants import variant
 from callframe.errors import CallframeError
 from callframe.prototype.certainty import differs_under_mingw
 from callframe.prototype.declarations import DeclaredFunction, functions_in
@@ -61,8 +62,8 @@ def parse_prototypes(text: str, abi: Abi | str) -> list[Prototype]:
 def _read(
     text: str, abi: Abi, headers: Sequence[str], flags: Sequence[str], varargs: str | None, *, pointees: bool
 ) -> tuple[TranslationUnit, list[DeclaredFunction]]:
-    unit = read(text, abi, headers, flags, varargs)
-    return unit, functions_in(unit, abi, flags, pointees=pointees)
+    parsed = read(text, abi, headers, flags, varargs)
+    return parsed.unit, functions_in(parsed, abi, flags, pointees=pointees)
 
 
 def _take_unnamed(functions: list[DeclaredFunction]) -> tuple[Parameter, ...]:
@@ -121,7 +122,8 @@ def _own(
 
 def _prototype(function: DeclaredFunction, abi: Abi, switches: Switches) -> tuple[Prototype, Abi]:
     try:
-        return function.prototype(abi, switches)
+        prototype, own_abi = function.prototype(abi, switches)
+        return prototype, variant(own_abi, prototype, vectors=switches.has_vectors)
     except UnplaceableError as error:
         raise CallframeError(f"{function.name}: {error}") from None
 
@@ -136,7 +138,7 @@ def _signature(
         raise CallframeError(f"{function.name}: callframe has no rule for where {flag} puts its values")
     signature = own_abi.classify(prototype)
     notes = list(signature.notes)
-    if own_abi == abi and differs_under_mingw(prototype, abi, signature):
+    if own_abi.name == abi.name and differs_under_mingw(prototype, own_abi, signature):
         notes.append(f"This is MSVC's way. MinGW's differs here: see --abi mingw{8 * own_abi.word}.")
     if not prototype.parameters and not function.has_prototype:
         name = function.name

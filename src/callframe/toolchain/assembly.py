@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from callframe.abi import Abi, find_abi
+from callframe.abi.platform import with_features
 from callframe.errors import CallframeError
 from callframe.load import identify, load
 from callframe.load.program import Program, Source, SourceLine
@@ -73,7 +74,7 @@ def assemble(text: str, name: str, options: BuildOptions, disassembly: bool = Fa
     temporary = re.compile(_TEMPORARY)
     return replace(
         program,
-        abi=unit.abi,
+        abi=with_features(unit.abi, program.features),
         symbols=[each for each in program.symbols if each.name in own or not temporary.fullmatch(each.name)],
         features=program.features or unit.translation.features,
         source=Source(

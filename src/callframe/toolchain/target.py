@@ -10,6 +10,7 @@ from functools import cache
 from typing import NamedTuple
 
 from callframe.abi import ABIS, Abi, find_abi
+from callframe.abi.systems import on_system, system_of
 from callframe.errors import CallframeError
 from callframe.load.program import Program
 from callframe.toolchain import tools
@@ -68,9 +69,10 @@ def _flagged_abi(flags: Sequence[str], native: Abi | None) -> Abi | None:
     if not widths:
         return abi
     system = abi or native or ABIS[DEFAULT_ABI]
-    return find_abi(
+    found = find_abi(
         ("mingw" if system.mingw else "win" if system.system == "windows" else "sysv") + widths[-1]
     )
+    return on_system(found, system_of(triples[-1]) if triples else system.system)
 
 
 def split_command(command: str) -> list[str]:
@@ -114,6 +116,8 @@ def compiler(abi: Abi, options: BuildOptions) -> list[str]:
     native = _native_abi(tuple(command))
     # A RISC-V triple does not tell the float convention, so one that is asked for is always passed on.
     is_native = native is not None and native.name == abi.name and not (abi.link_register and options.abi)
+    if native and abi.system not in ("linux", "windows", native.system):
+        is_native = False
     if is_native or "-mabi=ms" in (*command, *options.flags):
         flags = []
     elif _is_clang(tuple(command)):
@@ -127,7 +131,7 @@ def compiler(abi: Abi, options: BuildOptions) -> list[str]:
     elif abi.link_register:
         flags = [f"-march={tools.riscv_architecture(abi)}", f"-mabi={abi.name}"]
     else:
-        flags = [f"-m{abi.word * 8}"]
+        flags = [f"-m{abi.word * 8}", *["-freg-struct-return"] * abi.returns_small_records]
     # The command's own flags come later, and so prevail.
     words = next((index for index, word in enumerate(command) if word.startswith("-")), len(command))
     return [*command[:words], *flags, *command[words:]]

@@ -177,6 +177,13 @@ def include_flags(abi: Abi) -> list[str]:
         folders = ["any-windows-any"]
         # The headers are MinGW's, which expect GCC.
         defines = ["-fgnuc-version=4.2.1", "-U_MSC_VER", *(["-D_X86_=1"] if abi.word == 4 else [])]
+    elif abi.system.endswith("bsd"):
+        folders = [f"{abi.cpu}-{abi.system}-none", f"generic-{abi.system}"]
+    elif abi.system == "none":
+        folders = [
+            f"{abi.cpu}-linux-musl",
+            "generic-musl",
+        ]  # glibc's need types that only Linux targets have.
     elif abi.link_register and not abi.name.endswith("d"):
         # glibc has headers for the double-float conventions only.
         folders = [f"{abi.cpu}-linux-musl", "generic-musl", "riscv-linux-any", "any-linux-any"]

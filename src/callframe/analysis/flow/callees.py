@@ -7,7 +7,7 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import cached_property
 
-from callframe.abi import Abi, find_abi
+from callframe.abi import Abi, abi_of, find_abi
 from callframe.abi.c_library import library_signature
 from callframe.abi.decoration import decorated_pops
 from callframe.abi.helpers import Helper
@@ -48,7 +48,7 @@ class Callees:
         self.default = self.convention(code.program.abi)
 
     def convention(self, abi: Abi) -> RegisterRoles:
-        key = (abi.name, abi.preserved)
+        key = (abi.name, abi.system, abi.attributes, abi.preserved, abi.maybe_preserved)
         if key not in self._conventions:
             self._conventions[key] = RegisterRoles(abi, self.code.cpu)
         return self._conventions[key]
@@ -77,9 +77,11 @@ class Callees:
                 signature = self._from_c_library(address) or signature
             helper = next(filter(None, (abi.helper(name) for name in names)), None)
             declared = self.declared(address)
-            stated = signature.abi if signature else None
-            name = declared if declared not in (None, *_POP_RULES, *_OWN_CONTRACTS) else stated
-            own = find_abi(name) if name else abi
+            own = abi
+            if declared is not None and declared not in (*_POP_RULES, *_OWN_CONTRACTS):
+                own = abi if declared == abi.name else find_abi(declared)
+            elif signature and (signature.attributes or signature.abi != abi.name):
+                own = abi_of(signature)
             if helper is not None and helper.kind == "pc-thunk":
                 own = replace(
                     abi, preserved=tuple(each for each in abi.preserved if each[0] != helper.register)

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from callframe.abi import Abi
+from callframe.abi import Abi, platform
 from callframe.errors import CallframeError
 from callframe.load.elf.symbols import STT_SECTION, ElfSymbol, SymbolMarks
 from callframe.load.image import Chunk
 from callframe.load.linker import Linker
 from callframe.load.program import TLS_DESCRIPTOR
 from callframe.load.relocations import CoffMachine, DynamicFormula, ElfMachine, Fixup, unknown_relocation
-from callframe.unwind.memory import corrupt
+from callframe.unwind.memory import Cursor, corrupt
 
 
 class _Immediate(NamedTuple):
@@ -63,6 +63,8 @@ _DYNAMIC: dict[int, DynamicFormula] = {3: "relative", 5: "slot", 12: "descriptor
 
 _EF_RVC, _EF_RVE, _STO_VARIANT_CC = 0x1, 0x8, 0x80
 _ARCH_ATTRIBUTE = re.compile(rb"\x05(rv(?:32|64)\w+)\0")
+_TAG_FILE, _TAG_X3_REG_USAGE = 1, 16
+_X3_USES = {1: platform.GLOBAL_POINTER, 2: platform.SHADOW_STACK_POINTER, 3: platform.TEMPORARY}
 _VERSION = re.compile(r"\d+p\d+$")
 
 COFF_MACHINES: dict[str, CoffMachine] = {}
@@ -158,8 +160,30 @@ def _extensions(isa: str) -> set[str]:
     return found | set("imafd") if "g" in found else found
 
 
+def _numeric_attributes(section: bytes) -> Iterator[tuple[int, int]]:
+    """The tag and value of each that the psABI gives the whole file. Odd tags have strings."""
+    vendors = Cursor(section, "the attribute section", 1)
+    while section.startswith(b"A") and vendors.more:
+        vendor = vendors.part(max(vendors.unsigned(4) - 4, 0))
+        if not vendor.more or vendor.string() != "riscv" or not vendor.more or vendor.byte() != _TAG_FILE:
+            continue
+        attributes = vendor.part(max(vendor.unsigned(4) - 5, 0))
+        while attributes.more:
+            if (tag := attributes.uleb()) % 2:
+                attributes.string()
+            else:
+                yield tag, attributes.uleb()
+
+
 def _features(flags: int, attributes: Iterable[bytes], symbols: Iterable[ElfSymbol]) -> frozenset[str]:
+    attributes = list(attributes)
     found = set(("", "f", "fd", "fd")[flags >> 1 & 3])
+    found.update(
+        _X3_USES.get(value, platform.OTHER_USE)
+        for section in attributes
+        for tag, value in _numeric_attributes(section)
+        if tag == _TAG_X3_REG_USAGE and value
+    )
     if flags & _EF_RVC:
         found.add("c")
     # `.option arch` shows only in mapping symbols.

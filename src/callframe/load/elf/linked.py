@@ -12,8 +12,9 @@ from callframe.load.elf import symbols as sym
 from callframe.load.elf.dynamic import DT_FINI, DT_INIT, DT_PLTGOT, Dynamic
 from callframe.load.elf.file import ElfFile, Relocation
 from callframe.load.elf.symbols import ElfSymbol, data_in_code, plain_name, to_symbol
+from callframe.load.elf.system import file_abi
 from callframe.load.formats import only_debug_information
-from callframe.load.image import Chunk, Externals, Image, check_total_size, choose_abi, sorted_symbols
+from callframe.load.image import Chunk, Externals, Image, check_total_size, sorted_symbols
 from callframe.load.program import TLS_DESCRIPTOR, External, Program, Symbol
 from callframe.load.relocations import DynamicFormula
 from callframe.unwind.dwarf import frames_behind_header, read_frames
@@ -194,7 +195,7 @@ class _Linked:
 
 
 def load_linked(file: ElfFile, path: str, chosen: Abi | None) -> Program:
-    abi = choose_abi(file.machine.abi, chosen)
+    abi, notes = file_abi(file, chosen)
     linked = _Linked(file)
     linked.relocate()
     image = linked.image
@@ -226,6 +227,7 @@ def load_linked(file: ElfFile, path: str, chosen: Abi | None) -> Program:
         variant_symbols=file.variant_symbols(linked.dynamic_symbols),
         unwind=debug.unwind_entries(frames),
         debug=debug,
+        notes=notes,
         image=file.data,
         resolvers=linked.resolvers,
         binds_lazily=linked.dynamic.binds_lazily,

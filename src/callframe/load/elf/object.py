@@ -13,8 +13,9 @@ from callframe.load.elf import file as elf
 from callframe.load.elf import symbols as sym
 from callframe.load.elf.file import ElfFile, ElfSection
 from callframe.load.elf.symbols import ElfSymbol, data_in_code, plain_name, to_symbol
+from callframe.load.elf.system import file_abi
 from callframe.load.formats import refuse_gcc_link_time_code
-from callframe.load.image import Chunk, choose_abi
+from callframe.load.image import Chunk
 from callframe.load.linker import Linker
 from callframe.load.program import Program
 from callframe.load.relocations import Fixup
@@ -69,7 +70,7 @@ class _ElfObject(Linker):
 
 
 def load_object(file: ElfFile, path: str, chosen: Abi | None) -> Program:
-    abi = choose_abi(file.machine.abi, chosen)
+    abi, notes = file_abi(file, chosen)
     if not file.sections:
         raise corrupt("it is an object with no sections")
     loaded = _ElfObject(file)
@@ -91,4 +92,5 @@ def load_object(file: ElfFile, path: str, chosen: Abi | None) -> Program:
         variant_symbols=file.variant_symbols(loaded.symbols),
         unwind=debug.unwind_entries(),
         debug=debug,
+        notes=notes,
     )

@@ -9,6 +9,7 @@ from callframe.abi.signature import Signature
 from callframe.api.args import ArgsReport
 from callframe.arch import entry_operand
 from callframe.arch.cpu import Syntax
+from callframe.report.args.text import entry_label
 from callframe.report.shared.document import json_document, plain
 
 
@@ -30,6 +31,7 @@ def args_document(report: ArgsReport, *, syntax: Syntax = "att") -> str:
         {
             "abi": entry.abi,
             "mingw": entry.mingw,
+            "system": find_abi(entry_label(entry)).system,
             "functions": [_function(each, syntax) for each in entry.functions],
         }
         for entry in report.abis

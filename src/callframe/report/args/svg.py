@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from callframe.abi import Abi, find_abi
+from callframe.abi import Abi, abi_of
 from callframe.abi.signature import Piece, Placement, Signature
 from callframe.api.args import AbiSignatures
 from callframe.frame.convention import RESULT_POINTER, incoming_slots, passed_values
 from callframe.frame.model import Frame, Pointer, Slot, SlotKind
-from callframe.report.abi.text import abi_label
 from callframe.report.args.text import prototype_text
 from callframe.report.frame.cells import FrameCell, frame_cells
 from callframe.report.svg.canvas import TITLE, Canvas
@@ -22,25 +21,22 @@ _REGISTERS, _RESULT = "registers", "result"
 
 
 def args_svg(abis: Sequence[AbiSignatures]) -> str:
-    functions: dict[str, list[tuple[AbiSignatures, Signature]]] = defaultdict(list)
+    functions: dict[str, list[Signature]] = defaultdict(list)
     for entry in abis:
         for signature in entry.functions:
-            functions[signature.name].append((entry, signature))
+            functions[signature.name].append(signature)
     drawn = list(functions.values())[:MOST_FUNCTIONS]
-    sections = [
-        SheetSection(prototype_text(versions[0][1]), [_panel(*version) for version in versions])
-        for versions in drawn
-    ]
+    sections = [SheetSection(prototype_text(versions[0]), list(map(_panel, versions))) for versions in drawn]
     subject = next(iter(functions)) if len(drawn) == 1 else f"{len(drawn)} functions"
     return draw_sheet(sections, f"The arguments of {subject}", (), len(functions) - len(drawn))
 
 
-def _panel(entry: AbiSignatures, signature: Signature) -> Panel:
-    abi = find_abi(abi_label(signature.abi, entry.mingw))
+def _panel(signature: Signature) -> Panel:
+    abi = abi_of(signature)
     cells = [*_argument_registers(signature, abi), *_stack(signature, abi), *_result(signature, abi)]
     drawing = draw_column(cells, abi.word, {}) if cells else Canvas()
     drawing.level = 0
-    facts = [signature.convention or ""]
+    facts = [signature.convention or "", *signature.attributes]
     if signature.stack_size:
         facts.append(f"{counted(signature.stack_size, 'byte')} on the stack")
     else:

@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from callframe.abi import Abi, find_abi
+from callframe.abi import Abi, abi_of, find_abi, label_of
 from callframe.abi.signature import Piece, Placement, Signature
-from callframe.api.args import ArgsReport
+from callframe.api.args import AbiSignatures, ArgsReport
 from callframe.arch import entry_operand, registers_of
 from callframe.arch.cpu import Syntax
 from callframe.report.abi.text import abi_label, register_list
@@ -16,6 +16,12 @@ from callframe.report.shared.columns import Row, side_by_side, with_prose
 from callframe.report.shared.terminal import Terminal, printable
 
 _RESULT = "result"
+
+
+def entry_label(entry: AbiSignatures) -> str:
+    """The name of the variant that was asked for."""
+    own = (abi_of(each) for each in entry.functions if each.abi == entry.abi)
+    return next(map(label_of, own), abi_label(entry.abi, entry.mingw))
 
 
 class _Column(NamedTuple):
@@ -28,8 +34,7 @@ class _Column(NamedTuple):
     @property
     def abi(self) -> Abi:
         """The function's own, which an attribute may set apart from the column's."""
-        asked = find_abi(self.label)
-        return asked if asked.name == self.signature.abi else find_abi(self.signature.abi)
+        return abi_of(self.signature)
 
     def on_stack(self, offset: int) -> str:
         return entry_operand(offset, self.abi, self.syntax)
@@ -141,6 +146,8 @@ def _facts(column: _Column) -> Iterator[str]:
         yield f"The call takes {signature.stack_size} bytes of stack{shadow}; {who}."
     if signature.stack_alignment > abi.call_alignment:
         yield f"The stack must be {signature.stack_alignment}-aligned at the call."
+    if abi.preserved != find_abi(abi.name).preserved:
+        yield f"It preserves {register_list([name for name, _ in abi.preserved])}."
     yield from _variadic_facts(column)
     if signature.no_return:
         yield "It never returns."
@@ -148,8 +155,8 @@ def _facts(column: _Column) -> Iterator[str]:
 
 def _details(column: _Column, terminal: Terminal) -> list[str]:
     signature = column.signature
-    convention = f", {signature.convention}" if signature.convention else ""
-    by_attribute = "" if column.abi == find_abi(column.label) else ", by its attribute"
+    convention = "".join(f", {each}" for each in (signature.convention, *signature.attributes) if each)
+    by_attribute = "" if column.abi.name == find_abi(column.label).name else ", by its attribute"
     lines = [terminal.paint(column.label, "bold cyan") + f": {column.abi.title}{convention}{by_attribute}"]
     if rows := list(_placement_rows(column)):
         heading = ("", "bytes", "place", "operand", "why")
@@ -167,7 +174,7 @@ def args_text(report: ArgsReport, terminal: Terminal, *, syntax: Syntax = "att",
     by_name: dict[str, list[_Column]] = {}
     for entry in report.abis:
         for signature in entry.functions:
-            column = _Column(abi_label(entry.abi, entry.mingw), signature, syntax)
+            column = _Column(entry_label(entry), signature, syntax)
             by_name.setdefault(signature.name, []).append(column)
     blocks = []
     for columns in by_name.values():

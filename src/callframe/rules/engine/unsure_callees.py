@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 from callframe.abi.attributes import other_convention
+from callframe.analysis.domain.facts import Call, Use
+from callframe.analysis.domain.values import CLOBBERED, CLOBBERED_COPY
 from callframe.analysis.solve.summaries import handed_call
 from callframe.load.program import Program
+from callframe.prototype import attributes_mentioned
 from callframe.rules.shared.case import Case
 from callframe.rules.shared.model import Doubt
+from callframe.rules.shared.vectors import VectorPass
 
 _POPPING_CONVENTIONS = ("stdcall", "fastcall", "thiscall")
 
@@ -17,7 +21,15 @@ def unsure_callee(case: Case) -> Doubt | None:
         reason = "it calls code that its local callers choose, by a private convention"
         return Doubt(handed.address, "private-convention", reason)
     for _, call in case.calls:
-        entry = call.callee.entry
+        entry, signature = call.callee.entry, call.callee.signature
+        if signature and signature.unknown_convention:
+            reason = (
+                f"it calls {case.callee_name(call)}, which has the attribute {signature.unknown_convention}"
+            )
+            return Doubt(call.address, "private-convention", reason)
+        if register := _perhaps_kept(case, call):
+            reason = f"whether {case.callee_name(call)} keeps {register} depends on how it was built"
+            return Doubt(call.address, "private-convention", reason)
         if entry is None:
             if call.callee.name is None and (doubt := _doubt_about_pointers(code.program)):
                 return Doubt(call.address, "private-convention", doubt)
@@ -25,6 +37,21 @@ def unsure_callee(case: Case) -> Doubt | None:
             reason = f"it may rely on what {code.label(entry)} does, which is not known"
             return Doubt(call.address, "undecided-callee", reason)
     return None
+
+
+def _perhaps_kept(case: Case, call: Call) -> str | None:
+    """A register that is used after it was lost, and that some builds of this callee preserve."""
+    abi = call.callee.abi
+    if not abi.maybe_preserved:
+        return None
+    for (_, bit), loser in VectorPass(case).stale.items():
+        if loser.address == call.address:
+            return case.cpu.vector_names[bit]
+    if call.callee.summary.seen:
+        return None
+    lanes = set(case.convention.lanes(abi.maybe_preserved)).difference(call.callee.summary.kept)
+    lost = (each.register for each in case.facts.events(Use) if each.value in (CLOBBERED, CLOBBERED_COPY))
+    return next((case.name(each) for each in lost if each in lanes), None)
 
 
 def _doubt_about_pointers(program: Program) -> str | None:
@@ -35,6 +62,8 @@ def _doubt_about_pointers(program: Program) -> str | None:
     other = other_convention(abi)
     if other and other.name in source.text:
         return "the source uses two conventions, and which one this pointer has is not known"
+    if mentioned := attributes_mentioned(program):
+        return f"the source uses {mentioned[0]}, and whether this pointer has it is not known"
     # On Windows any pointer may be stdcall, and the analysis infers what each removes.
     popping = next((word for word in _POPPING_CONVENTIONS if word in source.text), None)
     if abi.callee_may_pop and abi.system != "windows" and popping:
