@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from callframe.abi import DEFAULT_ABI, Abi, find_abi
+from callframe.abi.platform import with_features
 from callframe.arch import architecture
 from callframe.errors import CallframeError
 from callframe.load import identify, load
@@ -67,7 +68,7 @@ def assemble(text: str, name: str, options: BuildOptions, disassembly: bool = Fa
     origin = Source("assembly", name, text, options.flags, unit.listing, unit.course, unit.translation.syntax)
     return replace(
         program,
-        abi=unit.abi,
+        abi=with_features(unit.abi, program.features),
         symbols=[each for each in program.symbols if each.name in own or not temporary.fullmatch(each.name)],
         features=program.features or unit.translation.features,
         source=replace(origin, gaps=gaps, comments=source.dialect.COMMENTS),

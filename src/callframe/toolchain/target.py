@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from functools import cache
 
 from callframe.abi import DEFAULT_ABI, Abi, find_abi
+from callframe.abi.systems import on_system, system_of
 from callframe.arch import architecture
 from callframe.errors import CallframeError
 from callframe.toolchain import tools
@@ -32,9 +33,10 @@ def _flagged_abi(flags: Sequence[str], native: Abi | None) -> Abi | None:
         return None
     triples = re.findall(r"(?:^| )--?target[= ](\S+)", " ".join(flags))
     target = find_abi(triples[-1]) if triples else None
+    base = target or native or find_abi(DEFAULT_ABI)
     for dialect in all_dialects().values():
-        if name := dialect.flagged_abi(flags, target or native or find_abi(DEFAULT_ABI)):
-            return find_abi(name)
+        if name := dialect.flagged_abi(flags, base):
+            return on_system(find_abi(name), system_of(triples[-1]) if triples else base.system)
     return target
 
 
@@ -75,6 +77,7 @@ def compiler(abi: Abi, options: BuildOptions) -> list[str]:
     dialect = dialect_of(abi.cpu)
     # Where the triple does not tell the convention, one that is asked for is always passed on.
     is_native = native is not None and native.name == abi.name and not (shares_triple(abi) and options.abi)
+    is_native &= native is not None and abi.system in ("linux", "windows", native.system)
     if is_native or any(flag in dialect.ABI_FLAGS for flag in (*command, *options.flags)):
         flags = []
     elif _is_clang(tuple(command)):
@@ -106,6 +109,11 @@ def include_flags(abi: Abi) -> list[str]:
         folders = ["any-windows-any"]
         # The headers are MinGW's, which expect GCC.
         defines = ["-fgnuc-version=4.2.1", "-U_MSC_VER", *dialect.windows_defines(abi)]
+    elif abi.system.endswith("bsd"):
+        folders, defines = [f"{abi.cpu}-{abi.system}-none", f"generic-{abi.system}"], []
+    elif abi.system == "none":
+        # glibc's need types that only Linux targets have.
+        folders, defines = [f"{abi.cpu}-linux-musl", "generic-musl"], []
     else:
         library, kernel = dialect.headers(abi)
         is_musl = library.endswith("musl")
