@@ -285,3 +285,27 @@ def test_json_names_the_attributes():
     report = callframe.args("[[gnu::sseregparm]] float f(float)", abi="i386-unknown-openbsd")
     (entry,) = json.loads(args_document(report))["abis"]
     assert (entry["system"], entry["functions"][0]["attributes"]) == ("openbsd", ["sseregparm"])
+
+
+@pytest.mark.parametrize(
+    ("abi", "attribute"),
+    [("sysv64", "regcall"), ("win64", "vectorcall"), ("win32", "regcall"), ("lp64d", "riscv_vector_cc")],
+)
+def test_an_unknown_convention_is_undecided(write, abi, attribute):
+    source = f"""__attribute__(({attribute})) int far(int);
+    __attribute__(({attribute})) int own(int a) {{ return a + 1; }}
+    int calls(int a) {{ return far(a) + a; }} int plain(int a) {{ return a; }}"""
+    found = verdicts(write("f.c", source), abi=abi)
+    assert {name: each for name, each in found.items() if each != "undecided"}.keys() <= {"plain", "_plain"}
+    assert sorted(found.values()) == ["ok", "undecided", "undecided"]
+
+
+def test_a_preserving_function_may_call_a_pointer_of_its_kind(write):
+    source = """#define CC __attribute__((preserve_most))
+    CC void f(CC void (*p)(void)) { p(); p(); }"""
+    assert verdicts(write("f.c", source), abi="sysv64") == {"f": "undecided"}
+
+
+def test_emit_refuses_an_attribute():
+    with pytest.raises(CallframeError, match="preserve_most"):
+        callframe.emit(prototype="__attribute__((preserve_most)) void f(void)")

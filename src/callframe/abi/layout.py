@@ -103,7 +103,7 @@ class Layout:
             self.dispute("gcc clang", f"may ignore {ctype.spelling}, which has only unnamed bit-fields")
         for part in ctype.parts():
             as_microsoft = part.layout == "ms_struct" or (self.abi.mingw and part.layout is None)
-            if part.layout == "ms_struct" and part.has_bit_fields and self.abi.family != "x86":
+            if part.layout == "ms_struct" and part.has_bit_fields and self.abi.cpu not in ("x86", "x86-64"):
                 self.dispute("gcc", f"ignores ms_struct on {part.spelling}")
             elif as_microsoft and part.has_bit_fields and (part.kind == "union" or part.is_packed):
                 self.dispute(

@@ -132,6 +132,10 @@ def _parse(text: str, abi: Abi, varargs: str | None, option: str) -> list[Signat
     if not signatures:
         raise CallframeError(f"{option} declares no function")
     for signature in signatures:
+        if signature.attributes:
+            raise CallframeError(
+                f"{signature.name}: emit has no rule for the attribute {signature.attributes[0]}"
+            )
         if signature.abi != abi.name:
             raise CallframeError(f"{signature.name} follows {signature.abi}, and the frame is for {abi.name}")
     return signatures

@@ -10,7 +10,7 @@ from importlib.util import find_spec
 from io import BufferedIOBase
 from typing import TYPE_CHECKING, Literal, Unpack
 
-from callframe.abi import find_abi
+from callframe.abi import find_abi, label_of
 from callframe.api.options import Options, Setup, StrPath, prepare, require_syntax, strings
 from callframe.errors import CallframeError
 from callframe.inputs import open_program, program_from_text
@@ -147,7 +147,7 @@ def _programs(paths: Sequence[str], text: str | None, setup: Setup) -> list[Prog
     units = [opener(setup.build) for opener in openers]
     lead = min(units, key=_doubt)
     if setup.build.abi is None and "-" not in paths:
-        same = replace(setup.build, abi=lead.abi.name)
+        same = replace(setup.build, abi=label_of(lead.abi))
         pairs = zip(units, openers, strict=True)
         units = [
             opener(same) if unit.source and unit.abi.name != lead.abi.name else unit for unit, opener in pairs

@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Collection, Mapping
 from typing import Any, Literal, NamedTuple
 
-from callframe.abi import ABIS, find_abi
+from callframe.abi import ABIS, find_abi, label_of
 from callframe.errors import CallframeError
 from callframe.files import read_structured
 from callframe.wording import unknown
@@ -119,7 +119,7 @@ def _readers(folder: str) -> dict[str, Callable[[object], Any]]:
 
     return {
         "version": _version,
-        "abi": lambda value: find_abi(_string(value)).name,
+        "abi": lambda value: label_of(find_abi(_string(value))),
         "profile": lambda value: _one_of("profile", value, PROFILES),
         "entry-alignment": require_alignment,
         "select": _strings,

@@ -15,6 +15,7 @@ from clang import cindex
 from callframe.abi import Abi
 from callframe.errors import CallframeError
 from callframe.files import output_exists, use
+from callframe.toolchain.tools import header_root
 from callframe.toolchain.target import include_flags, target_flags
 
 # The binding has no type information.
@@ -96,7 +97,7 @@ def _parse(path: str, abi: Abi, flags: Sequence[str], files: Mapping[str, bytes]
 
 def own_files(parsed: Parsed) -> dict[str, bytes]:
     """The text of every file in the unit but the embedded headers."""
-    found, embedded = dict(parsed.files), tools.header_root()
+    found, embedded = dict(parsed.files), header_root()
     for inclusion in parsed.unit.get_includes():
         with suppress(UnicodeDecodeError):  # The binding cannot give a name that is not UTF-8.
             if (name := inclusion.include.name) not in found and not name.startswith(embedded):

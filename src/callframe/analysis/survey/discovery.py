@@ -211,11 +211,8 @@ def _drop_dead_labels(code: Code, outlines: dict[int, Outline], reached: set[int
         if all(symbol.kind == "label" and not symbol.exported for symbol in symbols)
     ]
     entries = {each.entry for each in labels}
-    others = (
-        merged(_spans({entry: each for entry, each in outlines.items() if entry not in entries}))
-        if labels
-        else []
-    )
+    kept = (each for each in outlines.values() if each.entry not in entries)
+    others = merged(span for each in kept for span in each.ranges) if labels else []
     for each in labels:
         if any(containing(end - 1, others) for _, end in each.ranges):
             del outlines[each.entry]

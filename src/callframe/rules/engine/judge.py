@@ -15,7 +15,7 @@ from callframe.rules.engine.catalog import RULES
 from callframe.rules.engine.missing_return import missing_returns
 from callframe.rules.engine.reporter import Reporter
 from callframe.rules.engine.stray_stores import stray_store
-from callframe.rules.engine.unsure_callees import unsure_callee
+from callframe.rules.engine.unsure_callees import rests_on_callees, unknown_convention, unsure_callee
 from callframe.rules.shared.case import Case
 from callframe.rules.shared.model import Doubt, Excuse, Key, Outcome, Problem, Rule
 
@@ -144,13 +144,17 @@ class Judge:
         return results
 
     def _run_rules(self, case: Case) -> RuleResults:
+        if unknown := unknown_convention(case):
+            return RuleResults({}, [unknown], [])
         results = RuleResults({}, [Doubt(*gap) for gap in case.facts.events(Gap)], [])
         for rule in self._rules:
             if not ((results.problems or results.doubts) and results.would_only_echo(rule)):
                 results.add(rule, rule.check(case))
         if not results.breaks_return and (stray := stray_store(case)):
             results.doubts.append(stray)
-        certain = {key: each for key, each in results.problems.items() if not RULES[key[0]].rests_on_callees}
+        certain = {
+            key: each for key, each in results.problems.items() if not rests_on_callees(case, RULES[key[0]])
+        }
         if len(certain) < len(results.problems) and (unsure := unsure_callee(case)):
             return results._replace(problems=certain, doubts=[*results.doubts, unsure])
         return results

@@ -9,10 +9,30 @@ from callframe.analysis.solve.summaries import handed_call
 from callframe.load.program import Program
 from callframe.prototype import attributes_mentioned
 from callframe.rules.shared.case import Case
-from callframe.rules.shared.model import Doubt
+from callframe.rules.shared.model import Doubt, Rule
 from callframe.rules.shared.vectors import VectorPass
 
 _POPPING_CONVENTIONS = ("stdcall", "fastcall", "thiscall")
+
+
+def unknown_convention(case: Case) -> Doubt | None:
+    """No rule can judge a function, or a call, that follows a convention we do not know."""
+    own = case.facts.signature
+    if own and own.unknown_convention:
+        reason = f"callframe has no rule for its attribute {own.unknown_convention}"
+        return Doubt(case.facts.entry, "private-convention", reason)
+    for _, call in case.calls:
+        if attribute := call.callee.signature and call.callee.signature.unknown_convention:
+            reason = (
+                f"it calls {case.callee_name(call)}, and callframe has no rule for its attribute {attribute}"
+            )
+            return Doubt(call.address, "private-convention", reason)
+    return None
+
+
+def rests_on_callees(case: Case, rule: Rule) -> bool:
+    """A function that preserves more than usual may leave that to a callee of its own kind."""
+    return rule.rests_on_callees or (rule.by_register and bool(case.abi.attributes))
 
 
 def unsure_callee(case: Case) -> Doubt | None:
@@ -21,12 +41,7 @@ def unsure_callee(case: Case) -> Doubt | None:
         reason = "it calls code that its local callers choose, by a private convention"
         return Doubt(handed.address, "private-convention", reason)
     for _, call in case.calls:
-        entry, signature = call.callee.entry, call.callee.signature
-        if signature and signature.unknown_convention:
-            reason = (
-                f"it calls {case.callee_name(call)}, which has the attribute {signature.unknown_convention}"
-            )
-            return Doubt(call.address, "private-convention", reason)
+        entry = call.callee.entry
         if register := _perhaps_kept(case, call):
             reason = f"whether {case.callee_name(call)} keeps {register} depends on how it was built"
             return Doubt(call.address, "private-convention", reason)
