@@ -1,0 +1,1 @@
+"""Mutants of each kind of fault in the rest of the convention, with their correct twins."""
