@@ -59,7 +59,10 @@ def function(t: Target, body: str, name: str = "$", *, unwind: bool = False) -> 
     """Only `$` is exported."""
     start, end = (t.seh(f"proc {name}"), t.seh("endproc")) if unwind else ("", "")
     export = ".globl $" if name == "$" else ""
-    return f".text; .p2align 4; {export}; .type {name}, @function; {start}; {name}:; {body}; {end}; .size {name}, .-{name};"
+    return (
+        f".text; .p2align 4; {export}; .type {name}, @function; "
+        f"{start}; {name}:; {body}; {end}; .size {name}, .-{name};"
+    )
 
 
 class Frame:
@@ -143,7 +146,10 @@ class Frame:
             f"{before}; {body}; {after}; {end}",
             f"{before}; {loop}; .L$_done:; {after}; {end}",
             f"{before}; {t.if_zero(n, '.L$_done')}; {body}; .L$_done:; {after}; {end}",
-            f"{before}; {t.unless_zero(n, '.L$_cold')}; .L$_back:; {after}; {end}; .L$_cold:; {body}; {t.jump('.L$_back')}",
+            (
+                f"{before}; {t.unless_zero(n, '.L$_cold')}; .L$_back:; "
+                f"{after}; {end}; .L$_cold:; {body}; {t.jump('.L$_back')}"
+            ),
             f"{t.if_zero(n, '.L$_none')}; {before}; {body}; {after}; {end}; .L$_none:; {end}",
         ]
         return function(t, f"{self.enter}; {self.rng.choice(shapes)}", unwind=True)

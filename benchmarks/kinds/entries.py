@@ -57,7 +57,10 @@ def interrupt_entry(t: Target, rng: Random) -> Iterator[Case]:
             "helper": "<<cld|>>; call $_serve",
             "no call": "mov al, 0x20; out 0x20, al",
         }[fault]
-        text = f"{enter}; {t.seh('endprologue')}; {body}; {leave}; {t.add(t.sp, t.word) * error_code}; iret{flags}"
+        text = (
+            f"{enter}; {t.seh('endprologue')}; {body}; {leave}; "
+            f"{t.add(t.sp, t.word) * error_code}; iret{flags}"
+        )
         text = function(t, text, unwind=True)
         if "$_serve" in body:
             size = 16 + t.shadow - t.word
@@ -224,7 +227,10 @@ def context_switches(t: Target, rng: Random) -> Iterator[Case]:
         spare = t.temps[1] if t.word == 4 else t.temps[-1]
         body = {
             "stack": f"{t.add(t.sp, -size)}; {save}; {turn}; {load}; {t.add(t.sp, size)}; ret",
-            "record and jump": f"pop {spare}; mov {t.at(old, t.word)}, {spare}; {save}; {turn}; {load}; jmp {t.at(new, t.word)}",
+            "record and jump": (
+                f"pop {spare}; mov {t.at(old, t.word)}, {spare}; "
+                f"{save}; {turn}; {load}; jmp {t.at(new, t.word)}"
+            ),
         }.get(style, f"{save}; {turn}; {load}; ret")
         fetch = "" if t.arguments else "mov eax, [esp+4]; mov edx, [esp+8]"
         warning = "context-switch" if fault in ("mxcsr", "x87", "both control words") else ""

@@ -124,7 +124,10 @@ def results(t: Target, rng: Random) -> Iterator[Case]:
         result = {
             "never set": f"<<{hand}|>>",
             "lost to a call": f"<<call ^hook; {hand}|{hand}; call ^hook>>",
-            "advanced": f"{hand}; mov [{t.result}], {f.n}; add {t.result}, {t.word}; mov [{t.result}], {f.n}; <<{hand}|>>",
+            "advanced": (
+                f"{hand}; mov [{t.result}], {f.n}; add {t.result}, {t.word}; "
+                f"mov [{t.result}], {f.n}; <<{hand}|>>"
+            ),
             "one path": f"{hand}; cmp byte ptr {f.data(3)}, 0; je 1f; {fill}; <<{hand}|>>; 1:",
             "field": f"<<{hand}|{t.load(t.result, f.data(t.word))}>>",
             "from memset": f"{field}; {t.argument(1, 0)}; {t.argument(2, 8)}; call ^memset; <<{hand}|>>",
@@ -218,6 +221,9 @@ def variadic(t: Target, rng: Random) -> Iterator[Case]:
     count = rng.randint(1, 3)
     values = "".join(f", ((double *)p)[{32 + each}] * n" for each in range(count))
     guard = rng.choice(["", "if (n)", "for (; n > 0; n--)"])
-    source = f'long subject(char *p, long n) {{ {guard} __builtin_snprintf(p, 99, "{"%g " * count}"{values}); return *p; }}'
+    source = (
+        f"long subject(char *p, long n) {{ {guard} "
+        f'__builtin_snprintf(p, 99, "{"%g " * count}"{values}); return *p; }}'
+    )
     text = compiled(t, source, rng.choice(["-O0", "-O1", "-O2"]))
     yield Case("GCC's call, AL zeroed", re.sub(rf"mov eax, {count};", f"mov eax, <<{count}|0>>;", text))

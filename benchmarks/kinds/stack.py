@@ -53,7 +53,10 @@ def live_data(t: Target, rng: Random) -> Iterator[Case]:
     fill = "".join(f"v[{each}] = p[{each}];" for each in range(count))
     statement = f'asm volatile("<<lea rsp, [rsp-128]|>>; {push}; <<lea rsp, [rsp+128]|>>" ::: "rax");'
     guard = rng.choice(["", "if (n)", "while (n--)"])
-    source = f"long subject(long *p, long n) {{ volatile long v[{count}]; {fill} {guard} {statement} return {sum_up}; }}"
+    source = (
+        f"long subject(long *p, long n) {{ volatile long v[{count}]; "
+        f"{fill} {guard} {statement} return {sum_up}; }}"
+    )
     flags = rng.choice(["-O0", "-O1", "-O2", "-Os", "-O2 -fno-omit-frame-pointer"])
     yield Case("GCC's locals under inline assembly", compiled(t, source, flags))
 
@@ -64,7 +67,10 @@ def callers_frame(t: Target, rng: Random) -> Iterator[Case]:
 
     def leaf(enter: str, register: str, leave: str, first: str = "") -> str:
         work = f"{t.move(register, rng.randint(2, 99))}; {t.move(t.result, register)}"
-        loop = f"{t.move(spare, 3)}; .L$_loop:; {t.add(t.result, register)}; {t.add(spare, -1)}; {t.unless_zero(spare, '.L$_loop')}"
+        loop = (
+            f"{t.move(spare, 3)}; .L$_loop:; {t.add(t.result, register)}; "
+            f"{t.add(spare, -1)}; {t.unless_zero(spare, '.L$_loop')}"
+        )
         return function(t, f"{enter}; {first}; {work}; {rng.choice(['', loop])}; {leave}; ret", unwind=True)
 
     for leafy in (True, False):
