@@ -62,7 +62,8 @@ class Abi:
     call_alignment: int
     """What the CFA is a multiple of."""
     variadic_area: Literal["none", "shadow-space", "below-arguments", "anywhere"]
-    """Where a variadic function stores the registers that may carry unnamed arguments."""
+    """Where a variadic function stores the registers that may carry unnamed arguments. `anywhere` is one
+    block of its frame, with the integers and then 16 bytes for each real; other layouts need a new value."""
     frame_record: Literal["at-saved-pointer", "above-saves"]
     """Where the frame pointer points."""
     long_double: Literal["double", "x87", "binary128"]

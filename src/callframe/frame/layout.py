@@ -56,7 +56,7 @@ class FrameLayout:
             return True
         if touch.below_sp and (touch.below_sp > self._facts.abi.red_zone or self._outgoing.passings):
             return False
-        if touch.spot in self._touches.saved_outside_frame:
+        if touch.spot in self._touches.escaped:
             return True
         if touch.action == "address" and self._is_scaffolding(touch):
             return False
@@ -134,7 +134,7 @@ class FrameLayout:
         direct = [touch for touch in data if touch.direct and (touch.spot in read or not touch.moves_sp)]
         used = Tiling()
         for touch in (*direct, *starts):
-            if touch.action != "address" or touch.spot in self._touches.saved_outside_frame:
+            if touch.action != "address" or touch.spot in self._touches.escaped:
                 used.claim(Slot(touch.spot.offset, max(touch.size, 1), "local"))
         # Space that a function keeps data in is not called shadow space, though a callee would use it so.
         shadows = list(self._outgoing.shadow_spaces())
@@ -177,7 +177,7 @@ class FrameLayout:
         for start, size in sorted(spans.items()):
             tiling.claim(Slot(start, size, "stack-argument"))
         for touch in data:
-            if touch.spot in self._touches.saved_outside_frame and not self._is_cfa_copy(touch):
+            if touch.spot in self._touches.escaped and not self._is_cfa_copy(touch):
                 start = round_down(touch.spot.offset, abi.word)
                 note = "the unnamed ones start here" if self.variadic.found else "address taken"
                 tiling.claim(Slot(start, abi.word, "stack-argument", note=note))

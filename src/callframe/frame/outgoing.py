@@ -56,7 +56,7 @@ class Outgoing:
         # The address of an argument is formed only to store it, and is not kept in a preserved register.
         lasting = dict(facts.abi.preserved).keys() - {fp.register if fp else None}
         held = (each for each in touches.having("address") if each.register in lasting and not each.leads_to)
-        for spot in touches.saved_outside_frame | {each.spot for each in held}:
+        for spot in touches.escaped | {each.spot for each in held}:
             self._own[spot.base].claim(Slot(spot.offset, 1, "local"))
         self._calling = {block for block, call in facts.located(Call) if not call.callee.helper}
         self.passings = [

@@ -92,7 +92,7 @@ class Anchors:
                 return any(row.cfa.register == register for row in entry.rows())
         if register != abi.frame_pointer or not (program.source and program.source.language == "assembly"):
             return False
-        return spot not in self._touches.saved_outside_frame
+        return spot not in self._touches.escaped
 
 
 def stack_pointers(touches: Touches, passings: Sequence[Passing], slots: Sequence[Slot]) -> Iterator[Pointer]:

@@ -111,8 +111,7 @@ class Variadic:
         read = [touch.spot.offset for touch in self._touches.having("read") if touch.spot.base is None]
         offsets = (self._area[register][0] for register in self._trailing(self._starts[Spot(None, 0)]))
         return any(
-            offset > max([0, *read]) and Spot(None, offset) in self._touches.saved_outside_frame
-            for offset in offsets
+            offset > max([0, *read]) and Spot(None, offset) in self._touches.escaped for offset in offsets
         )
 
     def _find_floating_area(self) -> None:

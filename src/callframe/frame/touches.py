@@ -64,7 +64,7 @@ class Touches:
             if adjacent and push.moves_sp and pop.moves_sp and (push.action, pop.action) == ("write", "read"):
                 push.in_transit = pop.in_transit = True
         self.all += self._stored_addresses()
-        self.saved_outside_frame = {spot for value in self._handed_on() if (spot := self._place(value)[0])}
+        self.escaped = {spot for value in self._handed_on() if (spot := self._place(value)[0])}
         """Addresses that go to a callee or into memory."""
 
     def having(self, *actions: str) -> list[Touch]:
@@ -149,6 +149,5 @@ class Touches:
 def _continues(first: Touch, second: Touch) -> bool:
     """Whether they are lanes of one vector."""
     same = (first.address, first.action, first.spot.base) == (second.address, second.action, second.spot.base)
-    return (
-        same and first.end == second.spot.offset and not first.moves_sp and second.held in (first.held, None)
-    )
+    is_same_value = second.register in (first.register, None) and second.held in (first.held, None)
+    return same and is_same_value and first.end == second.spot.offset and not first.moves_sp

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar
 
-from callframe.abi.ctype import Prototype
+from callframe.abi.ctype import Prototype, UnplaceableError
 from callframe.abi.signature import Signature
 
 if TYPE_CHECKING:
@@ -44,7 +44,10 @@ def _is_assembly(program: Program) -> bool:
 
 
 def _signature(found: KnownPrototype, program: Program) -> Signature | None:
-    return found.signature(program.abi)
+    try:
+        return found.signature(program.abi)
+    except UnplaceableError:
+        return None
 
 
 def _prototype(found: KnownPrototype, _: Program) -> Prototype:

@@ -266,6 +266,8 @@ class Callees:
                 value = None if left is None else (left + effect.constant) % (1 << 8 * cpu.word)
                 if effect.op in (Op.LOAD, Op.LOAD_SIGNED) and value is not None:
                     value = code.read(value, effect.size)
+                elif effect.op is Op.AND and left is not None:
+                    value = left & effect.constant
                 elif effect.op is not Op.ADD:
                     return None
                 known[effect.target] = value

@@ -14,7 +14,7 @@ SEVERITY_STYLES = {"error": "bold red", "warning": "bold yellow", "advice": "bol
 _GUTTER_STYLE = "bold blue"
 _MOST_BRANCHES = 6
 _LABELS = re.compile(r"\s*(?:[\w.$@]+:(?!:)\s*)*")
-_COMMENT = re.compile(r"\s+(#|//|/\*|;\s)")
+_COMMENT = re.compile(r"\s+(#(?![-\d])|//|/\*|;\s)")
 _MORE_THAN_AN_INSTRUCTION = re.compile(r";|=|\)\s*\{|^int\s+\w+\s*\(")
 
 
