@@ -65,6 +65,8 @@ class Vectors(NamedTuple):
     """Those that it sets so that nothing is left up there."""
     spread: int = 0
     """Each register written is the first of so many groups, whose size a `VectorShape` has set."""
+    grouped: int = 0
+    """Those of `reads` that stand for a whole group."""
     element: int = 0
     """The bytes in an element, where the instruction says so and not the shape."""
     slows: bool = False
@@ -99,10 +101,13 @@ class WideStore(NamedTuple):
     mask: int | Literal["unknown"] | None = None
     """The register with one bit for each `masked_element` bytes."""
     masked_element: int = 0
+    """0 where the mask has another form, so that only all ones is understood."""
+    stride: int | None = None
+    """The register with the distance from one element to the next."""
 
 
 class Marker(NamedTuple):
-    kind: Literal["landing-pad", "untracked-jump", "reads-flags"]
+    kind: Literal["landing-pad", "untracked-jump", "reads-flags", "all-ones"]
 
 
 Detail = Narrow | Masking | ControlMove | FloatWork | FloatStack | Vectors | VectorShape | WideStore | Marker
@@ -111,3 +116,4 @@ LANDING_PAD, UNTRACKED_JUMP, READS_FLAGS = (
     Marker("untracked-jump"),
     Marker("reads-flags"),
 )
+ALL_ONES = Marker("all-ones")

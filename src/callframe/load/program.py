@@ -150,6 +150,8 @@ class Program:
     """The file itself, for the linker and for readers of debug information."""
     branch_targets: Mapping[int, int] = field(default_factory=dict)
     """In an object, each branch whose field is too narrow for its relocation, and where it really goes."""
+    relaxable_padding: Mapping[int, int] = field(default_factory=dict)
+    """In an object, the start and size of each run of filler that the linker cuts to what alignment needs."""
     references: Mapping[int, int] = field(default_factory=dict)
     """In an object, where a relocation takes an address other than to branch, and that address."""
     taken: Mapping[int, int] = field(default_factory=dict)

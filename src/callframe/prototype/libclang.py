@@ -15,8 +15,8 @@ from clang import cindex
 from callframe.abi import Abi
 from callframe.errors import CallframeError
 from callframe.files import output_exists, use
-from callframe.toolchain.tools import header_root
 from callframe.toolchain.target import include_flags, target_flags
+from callframe.toolchain.tools import header_root
 
 # The binding has no type information.
 Cursor = Any

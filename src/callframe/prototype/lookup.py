@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from callframe.abi import Abi
 from callframe.abi.attributes import Compiler, modifiers
-from callframe.abi.ctype import Prototype
+from callframe.abi.ctype import Prototype, UnplaceableError
 from callframe.abi.signature import Signature
 from callframe.prototype.certainty import KnownPrototype
 from callframe.prototype.compiler import compiler_of
@@ -63,7 +63,10 @@ def _is_assembly(program: Program) -> bool:
 
 
 def _signature(found: KnownPrototype, program: Program) -> Signature | None:
-    return found.signature(program.abi)
+    try:
+        return found.signature(program.abi)
+    except UnplaceableError:
+        return None
 
 
 def _prototype(found: KnownPrototype, _: Program) -> Prototype | None:

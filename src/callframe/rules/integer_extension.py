@@ -10,8 +10,8 @@ from callframe.analysis.domain.values import (
     Value,
     entry_register,
 )
-from callframe.arch.effects import Effect, Op
-from callframe.rules.shared.case import Case
+from callframe.arch.effects import Effect, Flow, Op
+from callframe.rules.shared.case import Case, accesses_at
 from callframe.rules.shared.losses import AT_ENTRY, definitions
 from callframe.rules.shared.model import Mark, Outcome, Problem, Rule
 from callframe.rules.shared.witness import state_before
@@ -100,6 +100,8 @@ def _is_wrong(case: Case, block: Block, address: int, effect: Effect, wanted: Pl
     after = block.after if following == block.end else state_before(case.facts, block, following)
     if isinstance(value := after.registers[effect.target], int):
         return not _fits(value, wanted, word) and not case.code.low <= value < case.code.high
+    if effect.op in (Op.LOAD, Op.LOAD_SIGNED) and effect.size == word:
+        return not accesses_at(block, address)  # A slot may hold what was extended before.
     if effect.op in (Op.LOAD, Op.COPY):
         return is_signed and effect.size == wanted.size
     if effect.op in (Op.LOAD_SIGNED, Op.EXTEND):
@@ -112,10 +114,43 @@ def _is_wrong(case: Case, block: Block, address: int, effect: Effect, wanted: Pl
         )
     if effect.op not in _ARITHMETIC or effect.size:
         return False
-    # Where the sum of unsigned values wraps, a signed one would have been undefined.
-    before = state_before(case.facts, block, address)
-    operands = (_given(case, before.registers[each]) for each in (effect.left, effect.right) if each >= 0)
-    return any(each and each.size >= wanted.size and each.kind == "unsigned" for each in operands)
+    return any(
+        _is_any_value(case, block, address, each, wanted, _DEEPEST)
+        for each in (effect.left, effect.right)
+        if each >= 0
+    )
+
+
+def _is_any_value(
+    case: Case, block: Block, address: int, register: int, wanted: Placement, depth: int
+) -> bool:
+    """It comes from a parameter or from memory, as wide as the type, and no branch has looked at it."""
+    if any(
+        each.instructions[-1].flow is Flow.BRANCH and each.instructions[-1].reads(register)
+        for each in case.facts.blocks
+    ):
+        return False
+    for place, where in definitions(case, block, address, register).items():
+        if place == AT_ENTRY:
+            given = _given(case, case.convention.entry[register])
+            if given and given.size >= wanted.size:
+                return True
+            continue
+        instruction = case.code.instructions[place]
+        last = instruction.effects[-1] if instruction.effects and not instruction.flow else None
+        if last is None or not depth:
+            continue
+        if (
+            last.op in (Op.LOAD, Op.LOAD_SIGNED)
+            and last.size >= wanted.size
+            and not accesses_at(where, place)
+        ):
+            return True
+        sources = [each for each in (last.left, last.right) if each in case.cpu.general]
+        follows = last.op in _ARITHMETIC or (last.op is Op.COPY and last.size == case.abi.word)
+        if follows and any(_is_any_value(case, where, place, each, wanted, depth - 1) for each in sources):
+            return True
+    return False
 
 
 RULE = Rule(

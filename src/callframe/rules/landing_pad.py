@@ -12,10 +12,15 @@ from callframe.rules.shared.model import Mark, Outcome, Problem, Rule
 
 
 def _has_pad(case: Case, address: int) -> bool:
+    padding = case.code.program.relaxable_padding
+    while padding.get(address):
+        address += padding[address]
     instruction = case.code.at(address)
     if instruction is None or case.code.is_stub(address):
         return True
-    return LANDING_PAD in instruction.details and address % case.cpu.landing_pad_alignment == 0
+    return LANDING_PAD in instruction.details and (
+        bool(padding) or address % case.cpu.landing_pad_alignment == 0
+    )
 
 
 def _reached_from_outside(case: Case, entry: int) -> str | None:

@@ -179,7 +179,10 @@ RULE = Rule(
     summary="gp or tp is changed.",
     explanation="""\
 On RISC-V, gp addresses small globals and tp thread-local data. A signal handler can run at any instruction
-and uses both, so it does not help to put them back afterwards. Only start-up code sets them.""",
+and uses both, so it does not help to put them back afterwards. Only start-up code sets them.
+
+A file can declare gp a platform register. As the pointer of a shadow call stack, it must only come back as it
+was.""",
     abi="lp64d",
     wrong="""\
 sum3:

@@ -24,10 +24,14 @@ def _check(case: Case) -> Iterator[Outcome]:
         yield from _body(case)
 
 
+def _ends_a_switch(case: Case, demand: Demand) -> bool:
+    return demand.block in case.switches and isinstance(demand.event, Call)
+
+
 def _demands(case: Case) -> Iterator[Outcome]:
     facts = case.facts
     given = Need(facts.cfa.step, 0)
-    every = [(demand, demand.on_entry) for demand in demands(facts)]
+    every = [(demand, demand.on_entry) for demand in demands(facts) if not _ends_a_switch(case, demand)]
     needs = {need[:2]: need for _, need in every if need is not None}.values()
     strongest = max((need for need in needs if not conflict(need, given)), default=given)
     for demand, need in every:

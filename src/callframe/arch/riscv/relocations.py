@@ -55,6 +55,7 @@ _ADD = {33: 1, 34: 2, 35: 4, 36: 8}
 _SUB = {37: 1, 38: 2, 39: 4, 40: 8}
 _SET = {54: 1, 55: 2, 56: 4}
 _GOT32_PCREL, _SUB6, _SET6, _32_PCREL, _PLT32, _SET_ULEB128, _SUB_ULEB128 = 41, 52, 53, 57, 59, 60, 61
+_ALIGN = 43
 _NO_EFFECT = frozenset({0, 8, 9, 29, 30, 31, 32, 43, 51, 65})
 """NONE, offsets into thread-local storage, ALIGN, RELAX and TLSDESC_CALL."""
 _ROUNDING = 0x800
@@ -96,6 +97,8 @@ def _relocate(linker: Linker, chunk: Chunk, fixups: Iterable[Fixup]) -> None:
     for fixup in fixups:
         place, kind, _, target, addend = fixup
         value = target + (addend or 0)
+        if kind == _ALIGN:
+            linker.relaxable_padding[place] = addend or 0
         if kind in _NO_EFFECT:
             continue
         if kind in _BRANCHES:

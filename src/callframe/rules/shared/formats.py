@@ -1,4 +1,4 @@
-"""The arguments that a constant format asks of `printf`, `scanf` and their kin."""
+"""Which arguments a callee takes, with those that a constant format asks of `printf` and its kin."""
 
 from __future__ import annotations
 
@@ -12,7 +12,9 @@ from callframe.analysis.domain.values import (
 from callframe.rules.shared.arguments import word_argument
 from callframe.rules.shared.case import Case
 
-_FORMATTERS = re.compile(r"_*(?:isoc\d+_)?(?:(?:f|s|sn|d|as)?(printf|scanf)(?:_chk)?|syslog|errx?|warnx?)")
+_FORMATTERS = re.compile(
+    r"_*(?:isoc\d+_)?(?:(?:f|s|sn|d|as)?(printf|scanf)(?:_chk)?|syslog(?:_chk)?|errx?|warnx?)"
+)
 _CONVERSION = re.compile(rb"%([-+ #0-9.*$']*)(hh|ll|[hljztLq]?)(\[\^?.[^\]]*\]|.)", re.DOTALL)
 _LONGEST = 4096
 
@@ -62,3 +64,23 @@ def _constant_string(case: Case, address: Value) -> bytes | None:
         b"\0"
     )
     return text if end else None
+
+
+def stack_arguments(case: Case, block: Block, call: Call) -> list[range] | None:
+    """By offset from the callee's CFA; None if they are not known."""
+    signature, abi = call.callee.signature, call.callee.abi
+    if signature is None or signature.presumed or signature.disputed_by:
+        return [range(abi.shadow_space, call.callee.summary.reach)] if call.callee.summary.seen else None
+    scalars = (each for each in signature.parameters if each.kind != "aggregate")
+    found = [
+        range(piece.stack, piece.stack + piece.size)
+        for each in scalars
+        for piece in each.pieces
+        if piece.stack is not None
+    ]
+    if not signature.variadic:
+        return found
+    if unnamed := unnamed_arguments(case, block, call):
+        end = abi.shadow_space + (unnamed.words.stop - len(abi.integer_arguments)) * abi.word
+        return [range(abi.shadow_space, end)]
+    return None

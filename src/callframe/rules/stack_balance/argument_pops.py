@@ -30,6 +30,8 @@ def _where_callees_may_pop(case: Case, exits: Sequence[Exit]) -> Iterator[Proble
     stated = callees.stated_pops(entry) if as_declared else None
     fastcall = next(filter(None, map(fastcall_pops, callees.names(entry))), None) if as_declared else None
     plain_system_v = as_declared and case.abi.system != "windows" and callees.declared(entry) is None
+    own = case.facts.signature
+    plain_system_v &= own is None or not (own.disputed_by and own.convention != "cdecl")
     for each in known:
         if stated is not None:
             if not _fits_stated(case, each, stated) and case.owes():

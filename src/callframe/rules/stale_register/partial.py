@@ -11,8 +11,10 @@ from callframe.analysis.domain.values import (
 )
 from callframe.arch.details import Narrow
 from callframe.arch.effects import NONE, Effect, Instruction, Op
-from callframe.rules.shared.case import Case, accesses_at
+from callframe.rules.shared.case import Case, accesses_at, call_at
+from callframe.rules.shared.formats import stack_arguments
 from callframe.rules.shared.losses import Loss, is_set_in_vain, trace_losses
+from callframe.rules.shared.slots import later_read
 
 _ADDRESSED = (Op.LOAD, Op.LOAD_SIGNED, Op.STORE, Op.TOUCH, Op.FILL)
 _MOST_BLOCKS = 32
@@ -119,9 +121,9 @@ def _step(case: Case, instruction: Instruction, valid: _Valid, block: Block, add
         ):
             return True
         if (
-            effect.op is Op.STORE
+            effect.op in (Op.STORE, Op.PUSH)
             and effect.size > valid.get(effect.target, 8)
-            and not accesses_at(block, address)
+            and not _is_spill(case, block, address)
         ):
             return True
         if effect.op not in (Op.STORE, Op.PUSH):
@@ -138,6 +140,21 @@ def _step(case: Case, instruction: Instruction, valid: _Valid, block: Block, add
     valid.update(dict.fromkeys(general, min(used)) if used else {})
     valid.update(kept)
     return False
+
+
+def _is_spill(case: Case, block: Block, address: int) -> bool:
+    """It stores to the frame, and no argument of the coming call."""
+    call, stores = call_at(block, block.addresses[-1]), accesses_at(block, address)
+    if call is None or not stores or stores[0].place[0] is not call.sp[0]:
+        return bool(stores)
+    offset, taken = stores[0].place[1] - call.sp[1], stack_arguments(case, block, call)
+    if taken is None:
+        return (
+            case.facts.author != "person"
+            or stores[0].action == "push"
+            or later_read(block, stores[0], stores[0].place, stores[0].size) is not None
+        )
+    return not any(offset + 1 in each for each in taken)
 
 
 def _carries(effect: Effect, size: int) -> bool:

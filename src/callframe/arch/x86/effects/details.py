@@ -9,6 +9,7 @@ from functools import cache
 from iced_x86 import EncodingKind, InstructionInfoFactory, MemorySizeExt, OpAccess, Register
 
 from callframe.arch.details import (
+    ALL_ONES,
     READS_FLAGS,
     ControlMove,
     Detail,
@@ -23,7 +24,7 @@ from callframe.arch.effects import NONE
 from callframe.arch.x86.effects.iced_registers import HIGH_BYTES, OPERANDS
 from callframe.arch.x86.effects.operands import Operands
 from callframe.arch.x86.effects.vectors import unread_registers
-from callframe.arch.x86.registers import MASK, XMM
+from callframe.arch.x86.registers import DI, MASK, XMM
 
 INFO = InstructionInfoFactory()
 READS = (OpAccess.READ, OpAccess.COND_READ, OpAccess.READ_WRITE, OpAccess.READ_COND_WRITE)
@@ -33,6 +34,7 @@ _ALL = 0xFF
 _RESET = ControlMove(_X87, 16, source="constant", constant=0x37F, action="reset")
 _SAVE, _LOAD = ControlMove(_X87, 16, target="memory"), ControlMove(_X87, 16, source="memory")
 _SAVE_SSE, _LOAD_SSE = ControlMove(_SSE, 32, target="memory"), ControlMove(_SSE, 32, source="memory")
+_MAKES_ONES = re.compile("v?pcmpeq|kxnor")
 _MXCSR_OFFSET = 24
 """In the area of fxsave and xsave."""
 _WHOLE_STATE: dict[str, tuple[Detail, ...]] = {
@@ -46,7 +48,8 @@ _WHOLE_STATE: dict[str, tuple[Detail, ...]] = {
     r"f?xsave.*": (_SAVE, _SAVE_SSE._replace(offset=_MXCSR_OFFSET)),
     r"f?xrstor.*": (_LOAD, _LOAD_SSE._replace(offset=_MXCSR_OFFSET), FloatStack(restores=True)),
     r"f?emms": (FloatStack(frees=_ALL),),
-    r"vzero(upper|all)": (Vectors(zeroes=0xFFFF, cleans=True),),
+    r"vzeroall": (Vectors(zeroes=0xFFFF, cleans=True),),
+    r"vzeroupper": (Vectors(cleans=True),),
     r"set[a-z]{1,2}|cmov[a-z]{1,2}|adc": (READS_FLAGS,),
     r"v?(h?(add|sub)+|mul|div|sqrt|dp|round|rndscale|scalef|fn?m(add|sub)+\d+)[ps][sdh]": (FloatWork(_SSE),),
     r"v?cvt(?!t|[sp]s2[sp]d|dq2pd).*": (FloatWork(_SSE),),
@@ -63,6 +66,10 @@ def _by_name(name: str) -> tuple[Detail, ...]:
 
 def details_of(operands: Operands, name: str) -> tuple[Detail, ...]:
     found = _by_name(name)
+    if _MAKES_ONES.match(name) and len(set(operands.registers[-2:])) == 1:
+        found += (ALL_ONES,)
+    if name in ("maskmovq", "maskmovdqu", "vmaskmovdqu"):
+        return (WideStore(DI, 0, 8 if name == "maskmovq" else 16, 0, operands.registers[-1]),)
     if name[0] == "f" and not any(type(each) is FloatStack for each in found):
         return (*found, *_float_stack(operands, name))
     if name[0] == "v" and operands.count and operands.decoded.encoding != EncodingKind.LEGACY:
@@ -95,15 +102,19 @@ def _vectors(operands: Operands, name: str) -> Iterator[Detail]:
             reads |= bit * (size > 16 and access in READS and register not in unread)
             writes |= bit * (size > 16 and access in WRITES)
             zeroes |= bit * (size == 16 and access in WRITES)
+    if name in ("vperm2f128", "vperm2i128"):
+        # Each half of the immediate chooses one of four halves, and the odd ones are upper.
+        choices = (operands.immediate(3, 1) >> shift & 0xB for shift in (0, 4))
+        sources = (operands.registers[1 + each // 2] for each in choices if each in (1, 3))
+        reads = sum({1 << (each - XMM) // 2 for each in sources if each != NONE})
     yield Vectors(reads, writes, zeroes, slows=bool(writes & 0xFFFF))
     decoded = operands.decoded
     is_masked = decoded.op_mask != Register.NONE
     if operands.is_memory(0) and (is_masked or "maskmov" in name) and decoded.memory_index == Register.NONE:
         base, _, _, offset = operands.address()
-        element = MemorySizeExt.element_size(decoded.memory_size)
-        is_plain = is_masked and "compress" not in name
-        mask = MASK + decoded.op_mask - Register.K0
-        yield WideStore(base, offset, operands.memory_size, 0, mask if is_plain else "unknown", element)
+        element = MemorySizeExt.element_size(decoded.memory_size) * (is_masked and "compress" not in name)
+        mask = MASK + decoded.op_mask - Register.K0 if is_masked else operands.registers[1]
+        yield WideStore(base, offset, operands.memory_size, 0, mask, element)
 
 
 def _narrow(operands: Operands, name: str) -> Iterator[Detail]:
