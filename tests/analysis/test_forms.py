@@ -139,3 +139,20 @@ def test_a_constant_is_no_result_on_risc_v_either():
         sd a0, 0(s1); ld s1, 0(sp); ld ra, 8(sp); addi sp, sp, 16; ret
         helper: li s1, 7; ret"""
     assert [each.rule for each in callframe.check(text=text, abi="lp64d").findings] == ["callee-saved"]
+
+
+@pytest.mark.parametrize("flags", [["-O0"], ["-O2", "-fno-pic"]])
+def test_a_non_local_goto_is_undecided(tmp_path, flags):
+    source = tmp_path / "nested.c"
+    source.write_text("""
+        void each(void (*)(int));
+        int outer(int limit) {
+            __label__ out;
+            void inner(int x) { if (x > limit) goto out; }
+            each(inner);
+            return 1;
+        out: return 0;
+        }""")
+    report = callframe.check(build("sysv32", tmp_path / "nested.o", "-c", *flags, source))
+    found = {each.name.partition(".")[0]: each.verdict for each in report.functions}
+    assert (found["outer"], found["inner"]) == ("ok", "undecided")

@@ -21,6 +21,10 @@ def _depends_on_build(prototype: Prototype, abi: Abi, file_abi: Abi, signature: 
     sizes = (part.size for part in prototype.parts() if part.kind == "vector")
     if abi.stable_vector_size is not None and max(sizes, default=0) > abi.stable_vector_size:
         return True
+    if prototype.result and prototype.result.is_real and abi.float_stack_results:
+        # However wide a long double is, it comes back in the same register.
+        prototype = prototype._replace(result=None)
+        signature = abi.classify(prototype)
     return (abi.name, abi.mingw) == (file_abi.name, file_abi.mingw) and differs_under_mingw(
         prototype, abi, signature
     )

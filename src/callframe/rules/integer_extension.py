@@ -10,7 +10,7 @@ from callframe.analysis.domain.values import (
     Value,
     entry_register,
 )
-from callframe.arch.effects import Effect, Flow, Op
+from callframe.arch.effects import NONE, Effect, Flow, Op
 from callframe.rules.shared.case import Case, accesses_at
 from callframe.rules.shared.losses import AT_ENTRY, definitions
 from callframe.rules.shared.model import Mark, Outcome, Problem, Rule
@@ -90,6 +90,9 @@ def _unextended(
             continue
         if last.op is Op.COPY and last.size == case.abi.word and last.left in case.cpu.general:
             yield from _unextended(case, where, place, last.left, wanted, depth - 1) if depth else ()
+        elif last.op in (Op.OR, Op.XOR) and last.right != NONE:
+            for source in (last.left, last.right) if depth else ():
+                yield from _unextended(case, where, place, source, wanted, depth - 1)
         elif _is_wrong(case, where, place, last, wanted):
             yield place
 
@@ -114,42 +117,32 @@ def _is_wrong(case: Case, block: Block, address: int, effect: Effect, wanted: Pl
         )
     if effect.op not in _ARITHMETIC or effect.size:
         return False
-    return any(
-        _is_any_value(case, block, address, each, wanted, _DEEPEST)
-        for each in (effect.left, effect.right)
-        if each >= 0
-    )
+    return _may_fill(case, block, address, effect, 8 * wanted.size, _DEEPEST)
 
 
-def _is_any_value(
-    case: Case, block: Block, address: int, register: int, wanted: Placement, depth: int
-) -> bool:
-    """It comes from a parameter or from memory, as wide as the type, and no branch has looked at it."""
-    if any(
-        each.instructions[-1].flow is Flow.BRANCH and each.instructions[-1].reads(register)
-        for each in case.facts.blocks
-    ):
-        return False
-    for place, where in definitions(case, block, address, register).items():
-        if place == AT_ENTRY:
-            given = _given(case, case.convention.entry[register])
-            if given and given.size >= wanted.size:
+def _may_fill(case: Case, block: Block, address: int, effect: Effect, bits: int, depth: int) -> bool:
+    """An operand comes from a parameter or from memory, can reach so many bits, and no branch looks at it."""
+    if effect.op is Op.MULTIPLY and effect.right == NONE:
+        bits -= effect.constant.bit_length() - 1
+    branches = [
+        each.instructions[-1] for each in case.facts.blocks if each.instructions[-1].flow is Flow.BRANCH
+    ]
+    sources = [each for each in (effect.left, effect.right) if each in case.cpu.general]
+    for register in (each for each in sources if not any(branch.reads(each) for branch in branches)):
+        for place, where in definitions(case, block, address, register).items():
+            instruction = case.code.instructions.get(place) if place != AT_ENTRY else None
+            if instruction is None:
+                given = _given(case, case.convention.entry[register])
+                is_wide = given is not None and 8 * given.size >= bits
+            elif instruction.flow or not instruction.effects:
+                continue
+            elif (last := instruction.effects[-1]).op in (Op.LOAD, Op.LOAD_SIGNED):
+                is_wide = 8 * last.size >= bits and not accesses_at(where, place)
+            else:
+                follows = last.op in _ARITHMETIC or (last.op is Op.COPY and last.size == case.abi.word)
+                is_wide = follows and depth > 0 and _may_fill(case, where, place, last, bits, depth - 1)
+            if is_wide:
                 return True
-            continue
-        instruction = case.code.instructions[place]
-        last = instruction.effects[-1] if instruction.effects and not instruction.flow else None
-        if last is None or not depth:
-            continue
-        if (
-            last.op in (Op.LOAD, Op.LOAD_SIGNED)
-            and last.size >= wanted.size
-            and not accesses_at(where, place)
-        ):
-            return True
-        sources = [each for each in (last.left, last.right) if each in case.cpu.general]
-        follows = last.op in _ARITHMETIC or (last.op is Op.COPY and last.size == case.abi.word)
-        if follows and any(_is_any_value(case, where, place, each, wanted, depth - 1) for each in sources):
-            return True
     return False
 
 

@@ -3,7 +3,7 @@
 # header: void take(unsigned); void passes_zero_extended(void *), passes_sign_extended(void *);
 # header: unsigned all_ones(void), minus_one(void), upper_half(long), halved(void *); int truncates(long);
 # header: unsigned sum(unsigned, unsigned), sum_of_words(unsigned, unsigned); 
-# header: int next(int), previous(int), loads_too_much(void *);
+# header: int next(int), previous(int), loads_too_much(void *), packs_bytes(void *), packs_fewer_bytes(void *);
 
 passes_zero_extended:
 	lwu a0, 0(a0)  #! integer-extension
@@ -49,6 +49,20 @@ previous:
 	blez a0, 1f
 	addi a0, a0, -1
 1:	ret
+
+packs_bytes:
+	lbu t0, 3(a0)
+	lbu a0, 0(a0)
+	slli t0, t0, 24  #! integer-extension
+	or a0, a0, t0
+	ret
+
+packs_fewer_bytes:
+	lbu t0, 2(a0)
+	lbu a0, 0(a0)
+	slli t0, t0, 16
+	or a0, a0, t0
+	ret
 
 loads_too_much:
 	ld a0, 0(a0)  #! integer-extension

@@ -41,3 +41,15 @@ rounds_by_the_instruction:
 	fsrm a0
 	fcvt.w.s a0, ft0, rtz
 	ret
+
+lets_a_helper_do_the_work:
+	addi sp, sp, -16
+	sd ra, 8(sp)
+	fsrm a0  #! float-control
+	call local_converts
+	ld ra, 8(sp)
+	addi sp, sp, 16
+	ret
+local_converts:
+	fcvt.w.s a0, ft0
+	ret

@@ -131,3 +131,11 @@ handler_clears_the_direction:
 	pop \r
 	.endr
 	iretq
+
+byte_masked_store_over_a_save:
+	push rbx
+	pcmpeqb xmm2, xmm2
+	mov rdi, rsp
+	maskmovdqu xmm0, xmm2  #! frame-overrun
+	pop rbx
+	ret

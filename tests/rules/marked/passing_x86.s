@@ -37,3 +37,20 @@ memset_over_a_save:
 	add esp, 40
 	pop ebx
 	ret
+
+stores_a_lost_argument:
+	sub esp, 12
+	call rand  #! stale-register
+	mov [esp], ecx
+	call putchar
+	add esp, 12
+	ret
+
+stores_a_partly_set_argument:
+	sub esp, 12
+	call rand  #! stale-register
+	mov cl, 10
+	mov [esp], ecx
+	call putchar
+	add esp, 12
+	ret

@@ -128,3 +128,26 @@ skips_an_argument_after_a_call:
 	ld ra, 8(sp)
 	addi sp, sp, 16
 	ret
+
+strided_store_over_a_save:
+	addi sp, sp, -32
+	sd s0, 24(sp)
+	vsetivli zero, 4, e32, m1, ta, ma
+	li t0, 8
+	vsse32.v v8, (sp), t0  #! frame-overrun
+	ld s0, 24(sp)
+	addi sp, sp, 32
+	ret
+
+half_of_a_group_is_loaded_again:
+	addi sp, sp, -16
+	sd ra, 8(sp)
+	vsetivli zero, 8, e32, m2, ta, ma
+	vle32.v v8, (s0)
+	call work  #! stale-register
+	vl1r.v v8, (s0)
+	vsetivli zero, 8, e32, m2, ta, ma
+	vse32.v v8, (s0)
+	ld ra, 8(sp)
+	addi sp, sp, 16
+	ret

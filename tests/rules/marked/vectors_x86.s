@@ -131,3 +131,29 @@ calls_over_a_string_and_pops:
 	.asciz "hello"
 1:	pop CX
 	ret
+
+store_under_a_mask_of_all_ones:
+	push BX
+	sub SP, 8
+	vpcmpeqd xmm2, xmm2, xmm2
+	vmaskmovps [SP], xmm2, xmm0  #! frame-overrun
+	add SP, 8
+	pop BX
+	ret
+
+reloads_only_the_low_half:
+	vmovups ymm2, [BX]
+	vzeroupper
+	call work  #! stale-register
+	movups xmm2, [BX]
+	vmovups [BX], ymm2
+	vzeroupper
+	ret
+
+its_helper_leaves_them_dirty:
+	call local_wide_copy  #! vzeroupper warning
+	ret
+local_wide_copy:
+	vmovups ymm1, [CX]
+	vmovups [CX+32], ymm1
+	ret

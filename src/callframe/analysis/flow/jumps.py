@@ -267,7 +267,8 @@ class Jumps:
         for block in blocks if self._unresolved else ():
             address = block.addresses[-1]
             exits = [event for event in block.events if isinstance(event, Exit)]
-            if address not in self._unresolved or not exits:
+            # A jump on another stack leaves for another context, and the rules look at that.
+            if address not in self._unresolved or not exits or exits[-1].sp[0].kind == "switched":
                 continue
             released = exits[-1].sp == (self._run.entry_sp[0], 0)
             if released and any(

@@ -93,9 +93,18 @@ class _Pass:
             kept = call.callee.summary.kept
             state.registers = {each: bits for each, bits in state.registers.items() if each in kept}
             state.comparison = None
-            # With bits of the caller's choice, the call may be there only to raise exceptions.
-            is_own_choice = self.is_surely_changed(_Variant(self._control_bits(state.control)))
-            if setter is not None and work is None and is_own_choice and _computes(call, self._unit):
+            variant = _Variant(self._control_bits(state.control))
+            is_work = (
+                setter is not None
+                and work is None
+                and variant.control != self._given
+                and _computes(call, self._unit)
+            )
+            if (
+                is_work
+                and setter
+                and (self.is_surely_changed(variant) or not self._case.grants("raising-setter"))
+            ):
                 work = (setter, call.address)
             sets = call.callee.summary.sets_float_control or _LIBRARY_SETTERS.match(call.callee.name or "")
             if sets and self._control_bits(state.control) != self._given:

@@ -27,6 +27,8 @@ Leniency = Literal[
     "undescribed-push",
     # A control register is put back only if a flag, which cannot be followed, says that it was changed.
     "conditional-restore",
+    # A function installs the control bits that it is given, and then calls another only to raise exceptions.
+    "raising-setter",
     # The hidden result pointer comes back by a way that is not followed.
     "kept-pointer",
     # A value is not extended, since the compiler knows its range.
