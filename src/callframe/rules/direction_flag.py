@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from callframe.analysis.domain.facts import Facts
+from callframe.analysis.domain.dataflow import forward
+from callframe.analysis.domain.facts import Access, Block, Call, Exit, Facts
 from callframe.analysis.domain.values import MODE_ON
 from callframe.arch.effects import NONE, Op
+from callframe.rules.shared.bits import UNKNOWN, BitState
 from callframe.rules.shared.case import Case, call_at
 from callframe.rules.shared.model import Mark, Outcome, Problem, Rule
 from callframe.rules.shared.modes import ModeWording, left_on
@@ -18,11 +20,13 @@ WORDING = ModeWording(
 )
 
 _DEEPEST = 4
+_DIRECTION_BIT = 10
 
 
 def _check(case: Case) -> Iterator[Outcome]:
     flag = case.cpu.direction_flag
     yield from left_on(case, flag, WORDING)
+    yield from _popped(case) if flag != NONE and case.facts.author != "compiler" else ()
     is_handler = case.facts.contract == "interrupt" and all(
         each.sp[0] is case.facts.cfa for _, each in case.exits
     )
@@ -31,6 +35,37 @@ def _check(case: Case) -> Iterator[Outcome]:
         yield Problem(
             "at entry", message, "clear it with `cld` first", [Mark("cause", address, "it may be set here")]
         )
+
+
+def _popped(case: Case) -> Iterator[Problem]:
+    """The flags are loaded from a word in which the function has set the bit."""
+    facts, flag = case.facts, case.cpu.direction_flag
+    loads = [each for each in facts.events(Access) if each.register == flag and each.action == "read"]
+    found: dict[int, Problem] = {}
+
+    def edges(block: Block, state: BitState) -> Iterator[tuple[Block, BitState]]:
+        state = state.copy()
+        for address, instruction, before in facts.replay(block):
+            state.step(address, instruction, before, NONE, facts.stack_pointer)
+        leaves = any(
+            type(each) is Call or (type(each) is Exit and each.kind == "return") for each in block.events
+        )
+        if leaves and state.registers.get(flag, UNKNOWN)[_DIRECTION_BIT] == 1:
+            cause = max(
+                (each.address for each in loads if each.address < block.end), default=loads[0].address
+            )
+            marks = [
+                Mark("cause", cause, WORDING.label),
+                Mark("exposure", block.addresses[-1], "it is still so here"),
+            ]
+            found[cause] = Problem(
+                case.name(flag), f"{WORDING.claim} where control leaves", WORDING.remedy, marks
+            )
+        return ((each, state) for each in block.successors)
+
+    if loads:
+        forward(facts.blocks[0], BitState(), edges, lambda _, old, new: old.joined(new))
+    return iter(found.values())
 
 
 def _relying_on_entry(case: Case, facts: Facts, depth: int) -> Iterator[tuple[int, str]]:

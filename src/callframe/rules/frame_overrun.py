@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 from math import prod
 
+from callframe.abi import Abi
 from callframe.abi.writers import writer_named
-from callframe.analysis.domain.facts import Access, Block
+from callframe.analysis.domain.facts import Access, Block, Call
 from callframe.analysis.domain.state import State
 from callframe.analysis.domain.values import (
     RETURN_ADDRESS,
+    Base,
     Value,
     bounds,
     entry_register,
@@ -17,6 +19,7 @@ from callframe.analysis.domain.values import (
     must_be_restored,
 )
 from callframe.arch.details import ALL_ONES, WideStore
+from callframe.arch.effects import NONE, Op
 from callframe.rules.shared.arguments import word_argument
 from callframe.rules.shared.case import Case
 from callframe.rules.shared.losses import AT_ENTRY, definitions
@@ -27,6 +30,7 @@ from callframe.wording import counted
 
 REMEDY = "make the buffer as large as what is written to it, and the frame with it"
 _MOST_ELEMENTS = 256
+_STACK_ARGUMENTS = 6
 _LARGEST_VECTOR_RATIO = 512
 """Of the longest vector registers that a machine may have to the shortest."""
 
@@ -46,9 +50,43 @@ def _check(case: Case) -> Iterator[Outcome]:
             start = word_argument(block, call, writer.buffer)
             if victim := _victim(case, call.state, start, size):
                 yield _problem(call.address, case.callee_name(call), size, victim)
+        elif case.facts.author != "compiler" and call.callee.entry is not None and call.callee.summary.seen:
+            yield from _by_callee(case, block, call, call.callee.entry)
     for block, stores in case.facts.details(WideStore).items():
         for address, store in stores:
             yield from _wide_store(case, block, address, store)
+
+
+def _by_callee(case: Case, block: Block, call: Call, entry: int) -> Iterator[Problem]:
+    """It is given an address in the frame, and stores at a constant distance from that before any branch."""
+    abi = call.callee.abi
+    given = [
+        word_argument(block, call, each) for each in range(len(abi.integer_arguments) or _STACK_ARGUMENTS)
+    ]
+    if not any(isinstance(each, tuple) and each[0].stack for each in given):
+        return
+    body = case.analysis.facts(entry)
+    for _, instruction, state in body.replay(body.blocks[0]):
+        for store in (each for each in instruction.effects if each.op is Op.STORE and each.right == NONE):
+            pointer = state.registers[store.left] if store.left >= 0 else None
+            position = _position(case, abi, pointer[0]) if isinstance(pointer, tuple) else None
+            start = given[position] if position is not None and position < len(given) else None
+            if isinstance(pointer, tuple) and isinstance(start, tuple) and start[0].stack:
+                offset = pointer[1] + store.constant
+                if victim := _victim(case, call.state, (start[0], start[1] + offset), store.size):
+                    yield _problem(call.address, case.callee_name(call), offset + store.size, victim)
+                    return
+
+
+def _position(case: Case, abi: Abi, base: Base) -> int | None:
+    """Which of a callee's arguments it is."""
+    if base.kind == "entry" and (name := case.name(base.register)) in abi.integer_arguments:
+        return abi.integer_arguments.index(name)
+    return (
+        base.parent[1] // abi.word
+        if base.kind == "argument" and base.parent and not abi.integer_arguments
+        else None
+    )
 
 
 def _problem(address: int, writer: str, size: int, victim: str) -> Problem:
@@ -151,7 +189,8 @@ RULE = Rule(
     explanation="""\
 A buffer in the frame is followed by the saves and the return address. This rule works out how much a masked
 store or a RISC-V vector store writes, and reads the size given to `memset`, `memcpy`, `memmove`, `strncpy`,
-`bzero`, `read`, `fread`, `fgets` and their kin, where it is a constant.
+`bzero`, `read`, `fread`, `fgets` and their kin, where it is a constant. In hand-written code it also looks at
+what a callee in the same file stores through its arguments.
 
 A store that would reach a save unless its mask, which is not known, prevents that, is undecided.""",
     abi="sysv64",

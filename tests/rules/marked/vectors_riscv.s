@@ -151,3 +151,26 @@ half_of_a_group_is_loaded_again:
 	ld ra, 8(sp)
 	addi sp, sp, 16
 	ret
+
+gives_a_helper_too_little_room:
+	addi sp, sp, -16
+	sd ra, 8(sp)
+	mv a0, sp
+	call local_fills_three_words  #! frame-overrun
+	ld ra, 8(sp)
+	addi sp, sp, 16
+	ret
+local_fills_three_words:
+	sw zero, 0(a0)
+	sw zero, 4(a0)
+	sw zero, 8(a0)
+	ret
+
+gives_a_helper_enough_room:
+	addi sp, sp, -32
+	sd ra, 16(sp)
+	mv a0, sp
+	call local_fills_three_words
+	ld ra, 16(sp)
+	addi sp, sp, 32
+	ret

@@ -157,3 +157,40 @@ local_wide_copy:
 	vmovups ymm1, [CX]
 	vmovups [CX+32], ymm1
 	ret
+
+pops_the_direction_flag_set:
+	pushf
+	pop AX
+	or eax, 0x400
+	push AX
+	popf  #! direction-flag
+	ret
+
+pops_another_flag_changed:
+	pushf
+	pop AX
+	xor eax, 0x200000
+	push AX
+	popf
+	ret
+
+copies_a_lost_byte:
+	call work  #! stale-register
+	mov al, cl
+	mov [BX], al
+	ret
+
+keeps_a_vector_across_a_helper_that_changes_it:
+	movups xmm4, [BX]
+	call local_uses_xmm4  #! stale-register
+	movups [BX], xmm4
+	ret
+local_uses_xmm4:
+	movups xmm4, [BX+16]
+	movups [BX+32], xmm4
+	ret
+
+gets_a_vector_from_its_helper:
+	call local_uses_xmm4
+	movups [BX], xmm4
+	ret

@@ -7,14 +7,15 @@ from collections.abc import Container, Iterator
 from callframe.analysis.domain.facts import Block, Call, Use
 from callframe.analysis.domain.values import CLOBBERED, CLOBBERED_COPY
 from callframe.arch.details import READS_FLAGS, Vectors
-from callframe.arch.effects import Flow
+from callframe.arch.effects import NONE, Flow
 from callframe.rules.shared.case import Case
 from callframe.rules.shared.helper_results import doubt_about, marks_of, reading, suspect_reads
 from callframe.rules.shared.losses import Loss, is_set_in_vain, trace_losses
 from callframe.rules.shared.model import Mark, Outcome, Problem, Rule
+from callframe.rules.shared.register_use import is_deliberate, may_take, next_read
 from callframe.rules.shared.vectors import VectorPass
 from callframe.rules.stale_register.arguments import lost_arguments
-from callframe.rules.stale_register.partial import partly_set
+from callframe.rules.stale_register.partial import copied_parts, partly_set
 from callframe.rules.stale_register.reliance import loose_end
 
 
@@ -34,6 +35,27 @@ def _check(case: Case) -> Iterator[Outcome]:
     yield from (_problem(case, loss) for loss in lost_arguments(case))
     yield from (_partly_set(case, *each) for each in partly_set(case))
     yield from _vectors(case)
+    if case.facts.author != "compiler":
+        yield from (_problem(case, loss) for loss in (*_vectors_set_in_vain(case), *copied_parts(case)))
+
+
+def _vectors_set_in_vain(case: Case) -> Iterator[Loss]:
+    """A helper may return a vector in any register, but not in one that was just set and that it ignores."""
+    for block, call in case.calls:
+        if call.tail or not case.is_private(call.callee):
+            continue
+        touched = {*case.cpu.general, *case.cpu.temporaries, *call.callee.summary.kept}
+        for instruction in reversed(block.instructions[:-1]):
+            sources, targets = case.code.operands(instruction)
+            for register in sorted(targets - touched)[:2] if is_deliberate(case, instruction) else ():
+                lanes = case.cpu.lanes[case.name(register)] if register != NONE else ()
+                if (
+                    lanes[:1] == (register,)
+                    and not any(may_take(case, call, each) for each in lanes)
+                    and (found := next_read(case, block, register, set()))
+                ):
+                    yield Loss(call, register, *found)
+            touched |= sources | targets
 
 
 def _partly_set(case: Case, loss: Loss, setter: int, user: int) -> Problem:

@@ -15,6 +15,7 @@ from callframe.rules.shared.case import Case, accesses_at, call_at
 from callframe.rules.shared.formats import stack_arguments
 from callframe.rules.shared.losses import Loss, is_set_in_vain, trace_losses
 from callframe.rules.shared.slots import later_read
+from callframe.rules.shared.witness import state_before
 
 _ADDRESSED = (Op.LOAD, Op.LOAD_SIGNED, Op.STORE, Op.TOUCH, Op.FILL)
 _MOST_BLOCKS = 32
@@ -36,6 +37,18 @@ def partly_set(case: Case) -> Iterator[tuple[Loss, int, int]]:
             for register, size in narrow.writes:
                 if block.before.registers[register] is CLOBBERED and register not in dict(narrow.reads):
                     yield from _examine(case, block, address, register, size)
+
+
+def copied_parts(case: Case) -> Iterator[Loss]:
+    """The low part of a lost register is copied, which the effects do not show."""
+    for block, found in case.facts.details(Narrow).items():
+        for address, narrow in found:
+            instruction = case.code.instructions[address]
+            for register, _ in narrow.reads if narrow.writes and not instruction.uses else ():
+                is_lost = block.before.registers[register] is CLOBBERED
+                if is_lost and state_before(case.facts, block, address).registers[register] is CLOBBERED:
+                    losses = trace_losses(case, [(block, Use(address, register, CLOBBERED))])
+                    yield from (each for each in losses if not case.is_private(each.call.callee))
 
 
 def _examine(

@@ -1,4 +1,4 @@
-"""Follows single bits through registers and memory, to tell whether a control register is put back."""
+"""Follows single bits through registers and memory, for control registers and flags."""
 
 from __future__ import annotations
 

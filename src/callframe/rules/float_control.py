@@ -12,7 +12,7 @@ from callframe.analysis.domain.state import State
 from callframe.arch.cpu import FloatControl
 from callframe.arch.details import ControlMove, FloatWork
 from callframe.arch.effects import Flow, Instruction
-from callframe.rules.float_control.bits import AT_ENTRY, UNKNOWN, Bits, BitState
+from callframe.rules.shared.bits import AT_ENTRY, UNKNOWN, Bits, BitState
 from callframe.rules.shared.case import Case, call_at, is_program_entry
 from callframe.rules.shared.model import Doubt, Mark, Outcome, Problem, Rule
 
