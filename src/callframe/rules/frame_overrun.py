@@ -16,6 +16,7 @@ from callframe.analysis.domain.values import (
     bounds,
     entry_register,
     lineage,
+    misalignment,
     must_be_restored,
 )
 from callframe.arch.details import ALL_ONES, WideStore
@@ -172,6 +173,9 @@ def _victim(case: Case, state: State, start: Value, size: int) -> str | None:
     low, high = bounds(start)
     if low is None or high is None:
         return None
+    if parent := start[0].parent:
+        # Rounding down takes off at least what is known of the misalignment.
+        high -= misalignment(parent, min(parent[0].step, start[0].step)) or 0
     reads = {cell_key(each.place) for each in facts.events(Access) if each.action == "read"}
     ranges = (range(cell_key(start), cell_key(start) + size), range(high, high + size))
     for key, (value, width) in sorted(state.cells.items()):

@@ -174,3 +174,15 @@ gives_a_helper_enough_room:
 	ld ra, 16(sp)
 	addi sp, sp, 32
 	ret
+
+memset_of_a_local_that_is_aligned_by_hand:
+	addi sp, sp, -64
+	sd ra, 56(sp)
+	addi a0, sp, 31
+	andi a0, a0, -32
+	li a1, 0
+	li a2, 28
+	call memset
+	ld ra, 56(sp)
+	addi sp, sp, 64
+	ret

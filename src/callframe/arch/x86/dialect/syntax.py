@@ -90,9 +90,15 @@ def _from_intel(statement: Statement) -> list[Statement]:
     # Compilers print these two uses of `offset`, which clang cannot read.
     address = re.fullmatch(r"(?i)(?:([er]\w\w?\w?),\s*)?offset\s+(.+)", operands)
     if address and (word == "push" or (address[1] and len(names_in(address[2])) > 1)):
-        in_att = (word, f"${address[2]}" + (f", %{address[1]}" if address[1] else ""))
-        return [statement.becomes(*each) for each in (_DIRECTIVES["att"], in_att, _DIRECTIVES["intel"])]
+        return _in_att(statement, f"${address[2]}" + (f", %{address[1]}" if address[1] else ""))
+    if word in ("pushf", "popf", "iret"):
+        return _in_att(statement, operands)  # Clang would take these for the 16-bit forms, and GNU does not.
     return [statement.becomes("ret" if word == "retn" else word, operands)]
+
+
+def _in_att(statement: Statement, operands: str) -> list[Statement]:
+    steps = (_DIRECTIVES["att"], (statement.word, operands), _DIRECTIVES["intel"])
+    return [statement.becomes(*each) for each in steps]
 
 
 def _plain_intel(text: str) -> str:
