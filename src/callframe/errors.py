@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 
@@ -21,6 +22,16 @@ class CallframeError(Exception):
         self.message = message
         self.path = path
         self.line = line
+        self.errors: tuple[FileError, ...] = (FileError(path, line, message),)
+        """Every error of the input, of which the other attributes give the first."""
+
+    @classmethod
+    def of(cls, errors: Iterable[FileError]) -> CallframeError:
+        """One error that stands for several. There must be at least one."""
+        every = tuple(dict.fromkeys(errors))
+        error = cls(every[0].message, every[0].path, every[0].line)
+        error.errors = every
+        return error
 
     def __str__(self) -> str:
         if self.path is None:

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from callframe.abi import DEFAULT_ABI, Abi, find_abi
 from callframe.abi.signature import Signature
-from callframe.arch import ARCHITECTURES, architecture
+from callframe.arch import ARCHITECTURES, architecture, find_simulator, simulators
 from callframe.emitter import request as checks
 from callframe.emitter.model import EmittedFunction
 from callframe.emitter.request import Probe, Request, Syntax
@@ -23,7 +23,8 @@ _BARE_NAME = re.compile(r"[A-Za-z_@][\w.$@]*", re.ASCII)
 def emit(
     name: str | None = None,
     *,
-    abi: str = DEFAULT_ABI,
+    abi: str | None = None,
+    simulator: str | None = None,
     prototype: str | None = None,
     locals: int | Mapping[str, int] = 0,
     align: int | None = None,
@@ -44,7 +45,8 @@ def emit(
     Each keyword is the option of `callframe emit` with the same name. `locals` is a number of bytes, or
     the size of each local by name. A request that cannot be met raises `CallframeError`.
     """
-    convention = find_abi(abi)
+    convention = find_abi(abi or (simulators()[find_simulator(simulator)] if simulator else DEFAULT_ABI))
+    simulator = simulator and find_simulator(simulator, convention)
     writer = writer_for(convention)
     signature = _own_signature(prototype, name, convention) if prototype is not None else None
     if name is None and signature is None:
@@ -75,8 +77,9 @@ def emit(
         alloca=alloca,
         red_zone=red_zone,
         probe=probe or ("mingw" if convention.mingw else None),
-        unwind=unwind,
+        unwind=unwind and not simulator,
         syntax=_syntax(syntax, convention, writer.syntaxes),
+        simulator=simulator,
     )
     checks.require_tail_call(request)
     return emit_function(request)

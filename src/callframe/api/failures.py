@@ -37,7 +37,7 @@ class Failures:
 
 
 def as_file_errors(errors: Iterable[CallframeError]) -> tuple[FileError, ...]:
-    return tuple(dict.fromkeys(FileError(each.path, each.line, each.message) for each in errors))
+    return tuple(dict.fromkeys(each for error in errors for each in error.errors))
 
 
 def internal_failure(error: Exception, path: str | None = None) -> CallframeError:

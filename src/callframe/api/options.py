@@ -6,6 +6,8 @@ import os
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Literal, NamedTuple, TypedDict
 
+from callframe.abi import find_abi
+from callframe.arch import find_simulator
 from callframe.errors import CallframeError
 from callframe.files import use
 from callframe.project.configuration import PROFILES, Configuration, read_configuration, require_alignment
@@ -29,6 +31,7 @@ class Options(TypedDict, total=False):
     compile_commands: StrPath | None
     language: str | None
     profile: Literal["default", "course"] | None
+    simulator: str | None
     entry_alignment: int | None
     headers: Iterable[StrPath]
     no_return: Iterable[str]
@@ -75,16 +78,25 @@ def prepare(options: Options) -> Setup:
     for named in filter(None, (stored.baseline, stored.compile_commands, *stored.headers)):
         use(named)
     database = options.get("compile_commands")
+    abi, simulator = options.get("abi") or stored.abi, options.get("simulator")
+    if simulator and profile == "default":
+        raise CallframeError("--simulator implies --profile course, so it takes no --profile default")
+    simulator = simulator or (None if profile == "default" else stored.simulator)
+    simulator = simulator and find_simulator(simulator, find_abi(abi) if abi else None)
+    profile = "course" if simulator else profile or stored.profile
     build = BuildOptions(
-        abi=options.get("abi") or stored.abi,
+        abi=abi,
         cc=options.get("cc"),
         flags=compiler_flags(options.get("flags", ())),
         confine=options.get("confine", False),
         compile_commands=stored.compile_commands if database is None else os.fspath(database),
         language=options.get("language"),
+        simulator=simulator,
+        course=profile == "course",
     )
     merged = stored._replace(
-        profile=profile or stored.profile,
+        profile=profile,
+        simulator=simulator,
         entry_alignment=alignment or stored.entry_alignment,
         headers=stored.headers + strings(options.get("headers", ())),
         no_return=stored.no_return + strings(options.get("no_return", ())),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
@@ -39,6 +39,7 @@ def run(
     prototype: str | None = None,
     args: Iterable[str] = (),
     stdin: str | bytes | BufferedIOBase = b"",
+    files: Mapping[str, bytes | str] | None = None,
     stack_size: int | str = _DEFAULT.stack,
     heap_size: int | str = _DEFAULT.heap,
     max_steps: int = _DEFAULT.steps,
@@ -58,7 +59,8 @@ def run(
 
     `paths` are sources and objects, which are linked together; `text` is source given directly. `call` is
     such as `fact(5)`; without it, the whole program runs. `echo` is given the number of a stream and each
-    piece that the program prints to it. The other keywords are the options of `callframe run`.
+    piece that the program prints to it. `files` are all that it can open, by name; they are
+    kept in memory, and `Run.files` has them as it left them. The other keywords are the options of `callframe run`.
 
     Whatever the program does wrong is an outcome. CallframeError means that it could not be run.
     """
@@ -100,6 +102,10 @@ def run(
         course=profile == "course",
         entry_alignment=max(setup.configuration.entry_alignment or 0, 16),
         intel=(syntax or next((each.syntax for each in sources if each.syntax), None)) == "intel",
+        simulator=setup.build.simulator,
+        files={
+            name: each.encode() if isinstance(each, str) else each for name, each in (files or {}).items()
+        },
     )
     finder = _frame_finder(setup) if record else None
     result = execute(

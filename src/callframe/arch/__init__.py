@@ -11,6 +11,7 @@ from callframe.abi import Abi
 from callframe.arch import riscv, x86
 from callframe.arch.cpu import Architecture, Cpu, Registers, Syntax
 from callframe.errors import CallframeError
+from callframe.wording import unknown
 
 ARCHITECTURES = [x86.ARCHITECTURE, riscv.ARCHITECTURE]
 
@@ -31,6 +32,22 @@ def architecture(cpu: str) -> Architecture:
         if cpu in each.cpus:
             return each
     raise CallframeError(f"callframe does not know the CPU {cpu}")
+
+
+def simulators() -> dict[str, str]:
+    """The name of each teaching simulator, and the ABI that it has by default."""
+    return {name: abi for each in ARCHITECTURES for name, abi in each.simulators.items()}
+
+
+def find_simulator(name: str, abi: Abi | None = None) -> str:
+    """Its usual spelling. It must be one that runs code for `abi`."""
+    found = name.strip().lower()
+    if found not in simulators():
+        raise CallframeError(unknown("simulator", name, simulators()))
+    if abi and found not in architecture(abi.cpu).simulators:
+        own = next(each for each in ARCHITECTURES if found in each.simulators)
+        raise CallframeError(f"the simulator {found} runs {own.title} code, and the ABI is {abi.name}")
+    return found
 
 
 def part(cpu: str, name: Part) -> Any:

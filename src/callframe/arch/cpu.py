@@ -29,6 +29,8 @@ class Architecture(NamedTuple):
     """Empty where people spell its instructions in one way only."""
     other_language: str | None = None
     """An assembly language with an assembler of its own, by its name in --language."""
+    simulators: Mapping[str, str] = {}
+    """The teaching simulators that --simulator can name, each with the ABI that it has by default."""
 
 
 class Registers(Protocol):

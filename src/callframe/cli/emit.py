@@ -5,7 +5,14 @@ from __future__ import annotations
 import argparse
 
 from callframe.abi import DEFAULT_ABI
-from callframe.cli.options import ABI_HELP, Once, add_output_options, byte_count, comma_list
+from callframe.cli.options import (
+    ABI_HELP,
+    Once,
+    add_output_options,
+    add_simulator_option,
+    byte_count,
+    comma_list,
+)
 from callframe.cli.output import write_result
 from callframe.errors import CallframeError
 
@@ -15,6 +22,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--syntax", choices=("att", "intel", "nasm"), help="how x86 is spelled (default: att)"
     )
+    add_simulator_option(parser, "write only what this simulator takes")
     add_output_options(parser, "svg", "html")
 
     own = parser.add_argument_group("the function")
@@ -68,7 +76,8 @@ def run(args: argparse.Namespace) -> int:
 
     function = emit(
         args.name,
-        abi=args.abi or DEFAULT_ABI,
+        abi=args.abi,
+        simulator=args.simulator,
         prototype=args.prototype,
         locals=_locals(args.locals),
         align=args.align,

@@ -7,6 +7,7 @@ import os
 from typing import TYPE_CHECKING, cast
 
 from callframe.abi import ABIS
+from callframe.arch import simulators
 from callframe.wording import read_size
 
 if TYPE_CHECKING:
@@ -68,6 +69,7 @@ def add_analysis_options(parser: argparse.ArgumentParser) -> None:
         choices=("default", "course"),
         help="course: every function and every call owes the whole convention, as it is taught",
     )
+    add_simulator_option(group, "read and run the code as this simulator does; implies --profile course")
     group.add_argument(
         "--entry-alignment",
         metavar="BYTES",
@@ -83,6 +85,10 @@ def add_analysis_options(parser: argparse.ArgumentParser) -> None:
     choice = group.add_mutually_exclusive_group()
     choice.add_argument("--config", metavar="FILE", help="use this configuration, not the nearest one")
     choice.add_argument("--no-config", action="store_true", help="use no configuration file")
+
+
+def add_simulator_option(parser: argparse._ActionsContainer, meaning: str) -> None:
+    parser.add_argument("--simulator", type=str.lower, choices=tuple(simulators()), help=meaning)
 
 
 def api_options(args: argparse.Namespace) -> Options:

@@ -46,6 +46,7 @@ def note(message: str) -> None:
 
 def complain(error: CallframeError) -> None:
     """Say why a job could not be done. A compiler's message keeps its lines."""
-    place = CallframeError("", error.path, error.line)
     label = terminal_of(sys.stderr).paint("error:", "bold red")
-    print(f"{label} {printable(str(place))}{printable(error.message, multiline=True)}", file=sys.stderr)
+    for path, line, message in error.errors:
+        place = CallframeError("", path, line)
+        print(f"{label} {printable(str(place))}{printable(message, multiline=True)}", file=sys.stderr)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import codecs
+import os
 import sys
 from contextlib import ExitStack
 from io import BufferedIOBase
@@ -22,7 +23,9 @@ from callframe.cli.options import (
 from callframe.cli.output import note, terminal_for, write_result
 from callframe.errors import CallframeError
 from callframe.files import use
+from callframe.machine.guest.console import MOST_INPUT
 from callframe.machine.limits import Limits, size_text
+from callframe.wording import listed
 
 if TYPE_CHECKING:
     from callframe.machine.model import Run
@@ -38,6 +41,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--prototype", metavar="C", help="declare functions that are written in assembly")
     parser.add_argument("--arg", dest="args", metavar="TEXT", action="append", default=[], help="add to argv")
     parser.add_argument("--stdin", metavar="FILE", help="take the program's input from FILE")
+    parser.add_argument(
+        "--file",
+        dest="files",
+        metavar="[NAME=]FILE",
+        action="append",
+        default=[],
+        help="let the program open a copy of FILE, by that path or as NAME",
+    )
     parser.add_argument(
         "--ignore",
         metavar="RULE",
@@ -123,6 +134,7 @@ def run(args: argparse.Namespace) -> int:
     if args.step and not sys.stdout.isatty():
         raise CallframeError("--step needs a terminal; --trace and --format html write to a file or a pipe")
     echo = _Echo() if args.format == "text" and args.output in (None, "-") else None
+    files = dict(map(_named_file, args.files))
     with ExitStack() as cleanup:
         if echo:
             cleanup.callback(echo.end_line)
@@ -132,6 +144,7 @@ def run(args: argparse.Namespace) -> int:
             prototype=args.prototype,
             args=args.args,
             stdin=_input(args, cleanup),
+            files=files,
             stack_size=args.stack_size,
             heap_size=args.heap_size,
             max_steps=args.max_steps,
@@ -149,12 +162,28 @@ def run(args: argparse.Namespace) -> int:
         )
     for message in result.notes:
         note(message)
+    written = [name for name, data in result.files.items() if data != files.get(name)]
+    if written and args.format == "text":
+        note(f"the program wrote {listed(written)}, in memory only; --format json has the contents")
     if args.step:
         from callframe.cli.stepper import step_through
 
         step_through(result)
     write_result(args, _render(result, args, echoed=echo is not None))
     return 0 if result.passed else 1
+
+
+def _named_file(given: str) -> tuple[str, bytes]:
+    name, _, path = (given, "", given) if os.path.exists(given) or "=" not in given else given.partition("=")
+    use(path)
+    try:
+        with open(path, "rb") as file:
+            data = file.read(MOST_INPUT + 1)
+    except (OSError, ValueError) as error:
+        raise CallframeError(f"cannot read it: {getattr(error, 'strerror', error)}", path) from error
+    if len(data) > MOST_INPUT:
+        raise CallframeError(f"it is larger than the limit of {size_text(MOST_INPUT)}", path)
+    return name, data
 
 
 def _input(args: argparse.Namespace, cleanup: ExitStack) -> BufferedIOBase | bytes:

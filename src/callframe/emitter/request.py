@@ -46,6 +46,7 @@ class Request(NamedTuple):
     probe: Probe | None
     unwind: bool
     syntax: Syntax
+    simulator: str | None = None
 
     @property
     def callee_pops(self) -> int:

@@ -103,6 +103,8 @@ class Source:
     """Lines whose code is unknown, and why. An undecodable instruction stands in for each."""
     comments: tuple[str, ...] = ("#", "//")
     """What starts a comment that runs to the end of its line."""
+    simulator: str | None = None
+    """The teaching simulator that was named, or whose own syntax the text has."""
 
 
 @dataclass(frozen=True)

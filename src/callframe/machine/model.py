@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
@@ -123,6 +124,8 @@ class Run:
     untraced_calls: int = 0
     """How many calls came after the trace was full."""
     notes: tuple[str, ...] = ()
+    files: Mapping[str, bytes] = field(default_factory=dict, hash=False)
+    """Those that it was given and those that it made, as the run left them."""
     recording: Recording | None = field(default=None, repr=False)
     """What the stepper and the page play. Its form may change."""
 

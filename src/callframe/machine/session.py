@@ -86,6 +86,7 @@ def execute(plan: RunPlan, call: str, views: Views) -> Run:
         trace=tuple(tracer.finish()) if tracer else (),
         untraced_calls=tracer.missed if tracer else 0,
         notes=tuple(notes),
+        files=guest.files.contents(),
     )
     if views.record is None:
         return run

@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Mapping
 from typing import Any, Literal, NamedTuple
 
 from callframe.abi import ABIS, find_abi
+from callframe.arch import find_simulator
 from callframe.errors import CallframeError
 from callframe.files import read_structured
 from callframe.wording import unknown
@@ -24,6 +25,7 @@ class Configuration(NamedTuple):
     path: str | None = None
     abi: str | None = None
     profile: Literal["default", "course"] | None = None
+    simulator: str | None = None
     entry_alignment: int | None = None
     select: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
@@ -121,6 +123,7 @@ def _readers(folder: str) -> dict[str, Callable[[object], Any]]:
         "version": _version,
         "abi": lambda value: find_abi(_string(value)).name,
         "profile": lambda value: _one_of("profile", value, PROFILES),
+        "simulator": lambda value: find_simulator(_string(value)),
         "entry-alignment": require_alignment,
         "select": _strings,
         "ignore": _strings,

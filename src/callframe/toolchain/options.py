@@ -21,3 +21,7 @@ class BuildOptions:
     """A compile_commands.json, or its folder, to take flags and include paths from."""
     language: str | None = None
     """`assembly`, `c` or `nasm`. None takes it from the file's extension, else from its content."""
+    simulator: str | None = None
+    """Assembly is read as this teaching simulator reads it. None goes by the signs in the text."""
+    course: bool = False
+    """The course profile was asked for, so assembly is built as for a simulator even with no such sign."""

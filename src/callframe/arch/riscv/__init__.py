@@ -9,4 +9,5 @@ ARCHITECTURE = Architecture(
     _CPUS,
     elf_machines=dict.fromkeys(_CPUS, 243),
     coff_machines={0x5032: "riscv32", 0x5064: "riscv64"},
+    simulators=dict.fromkeys(("rars", "venus", "ripes"), "ilp32"),
 )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from callframe.machine.guest.console import Keyboard
@@ -32,3 +33,7 @@ class RunPlan(NamedTuple):
     course: bool = False
     entry_alignment: int = 16
     intel: bool = False
+    simulator: str | None = None
+    """Whose services and start it gets. With None, its first system call decides on the services."""
+    files: Mapping[str, bytes] = {}
+    """All that it can open, by name."""

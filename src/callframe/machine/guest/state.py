@@ -5,6 +5,7 @@ from __future__ import annotations
 from callframe.machine.guest.calls import Activation, CallStack, Observer
 from callframe.machine.guest.code import EXIT, GuestCode
 from callframe.machine.guest.console import Console, Echo
+from callframe.machine.guest.files import FileSystem
 from callframe.machine.guest.functions import Functions
 from callframe.machine.guest.heap import Heap
 from callframe.machine.guest.memory import AddressSpace
@@ -30,6 +31,7 @@ class Guest:
         self.stack = Stack(cpu.uc, memory, plan.limits.stack, plan.entry_alignment)
         self.heap = Heap(memory, plan.limits.heap)
         self.console = Console(plan.keyboard, plan.limits.output, echo)
+        self.files = FileSystem(plan.files, plan.limits.heap)
         self.functions = Functions(image, cpu, plan.declarations, course=plan.course)
         first, return_address = self.functions.at(plan.start.address), None if plan.start.process else EXIT
         self.calls = CallStack(Activation(first, self.stack.top, return_address, None, b"", 0))
