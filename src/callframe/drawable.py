@@ -14,5 +14,5 @@ class Drawable:
     draw: ClassVar[Callable[[Drawable], str]]
     """Set by the package, since results lie below the code that draws them."""
 
-    def _repr_svg_(self) -> str:
+    def _repr_svg_(self) -> str | None:
         return Drawable.draw(self)

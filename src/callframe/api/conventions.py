@@ -5,10 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from callframe.abi import Abi, find_abis
+from callframe.drawable import Drawable
 
 
 @dataclass(frozen=True, slots=True)
-class Convention:
+class Convention(Drawable):
     """What one ABI asks of callers and callees. Sizes are bytes."""
 
     abi: str

@@ -23,6 +23,7 @@ from callframe.wording import unknown
 
 if TYPE_CHECKING:
     from callframe.machine.guest.functions import Declarations
+    from callframe.machine.guest.state import Guest
     from callframe.machine.observe.layouts import FrameFinder
     from callframe.machine.observe.walkers import Method
 
@@ -41,6 +42,7 @@ def run(
     stdin: str | bytes | BufferedIOBase = b"",
     files: Mapping[str, bytes | str] | None = None,
     stack_size: int | str = _DEFAULT.stack,
+    guard_size: int | str = _DEFAULT.guard,
     heap_size: int | str = _DEFAULT.heap,
     max_steps: int = _DEFAULT.steps,
     max_output: int | str = _DEFAULT.output,
@@ -51,6 +53,7 @@ def run(
     backtrace_at: str | None = None,
     record: bool = False,
     record_from: int | None = None,
+    at: str | int | None = None,
     syntax: Literal["att", "intel"] | None = None,
     echo: Callable[[int, bytes], None] | None = None,
     **options: Unpack[Options],
@@ -81,6 +84,7 @@ def run(
         steps=_count(max_steps, "--max-steps", 10**15),
         output=byte_count(max_output, "--max-output", 0, limits.MOST_OUTPUT),
         trace=_count(max_trace, "--max-trace", limits.MOST_TRACE),
+        guard=byte_count(guard_size, "--guard-size", _LEAST_STACK, limits.MOST_STACK),
     )
     setup, methods = prepare(options), strings(backtrace)
     walks, rules = _walks(methods), _rules(setup.configuration.ignore, strings(ignore))
@@ -108,11 +112,17 @@ def run(
         },
     )
     finder = _frame_finder(setup) if record else None
-    result = execute(
-        plan,
-        spelled,
-        Views(trace, bool(methods), walks, backtrace_at, finder, record_from and max(record_from, 0), echo),
+    views = Views(
+        trace, bool(methods), walks, backtrace_at, finder, record_from and max(record_from, 0), echo
     )
+    if at is None:
+        result = execute(plan, spelled, views)
+    else:
+        from callframe.machine.observe.moment import snapshot
+
+        guests: list[Guest] = []
+        result = execute(plan, spelled, views._replace(watch=guests.append))
+        result = replace(result, snapshot=snapshot(guests[0], result, str(at).strip(), _frame_finder(setup)))
     assumed = dict.fromkeys(note for unit in units for note in unit.notes)
     return replace(result, notes=(*assumed, *result.notes))
 

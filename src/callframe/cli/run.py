@@ -57,10 +57,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
         default=[],
         help="leave out a rule, or 'all'",
     )
-    add_output_options(parser, "html")
+    add_output_options(parser, "html", "svg")
     add_syntax_option(parser)
 
-    views = parser.add_argument_group("views", "'--format html' writes a page that plays the run.")
+    views = parser.add_argument_group(
+        "views", "'--format html' writes a page that plays the run, and '--format svg' draws its call stack."
+    )
     views.add_argument("--trace", action="store_true", help="print the tree of calls")
     views.add_argument("--step", action="store_true", help="step through the run in the terminal")
     views.add_argument(
@@ -77,10 +79,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
     views.add_argument(
         "--record-from", metavar="N", type=int, help="start the stepper or the page after N instructions"
     )
+    views.add_argument(
+        "--at",
+        metavar="MOMENT",
+        help="when the stack is drawn: deepest (the default), end, a function, a line, FILE:LINE or step=N",
+    )
 
     limits, usual = parser.add_argument_group("limits", "BYTES may be written as 4096, 64K or 8M."), Limits()
     for flag, default, meaning in (
         ("--stack-size", usual.stack, "the stack, which has a guard page below it"),
+        ("--guard-size", usual.guard, "that guard, which a larger frame can jump over"),
         ("--heap-size", usual.heap, "what malloc and sbrk can hand out"),
         ("--max-output", usual.output, "what the program may print"),
     ):
@@ -146,6 +154,7 @@ def run(args: argparse.Namespace) -> int:
             stdin=_input(args, cleanup),
             files=files,
             stack_size=args.stack_size,
+            guard_size=args.guard_size,
             heap_size=args.heap_size,
             max_steps=args.max_steps,
             max_output=args.max_output,
@@ -156,6 +165,7 @@ def run(args: argparse.Namespace) -> int:
             backtrace_at=args.backtrace_at,
             record=args.step or args.format == "html",
             record_from=args.record_from,
+            at=_moment(args),
             syntax=args.syntax,
             echo=echo,
             **api_options(args),
@@ -186,6 +196,15 @@ def _named_file(given: str) -> tuple[str, bytes]:
     return name, data
 
 
+def _moment(args: argparse.Namespace) -> str | None:
+    if args.format != "svg":
+        if args.at is not None:
+            raise CallframeError("--at chooses the moment of a figure, so it needs --format svg")
+        return None
+    step = None if args.record_from is None else f"step={max(args.record_from, 0)}"
+    return str(args.at or args.backtrace_at or step or "deepest")
+
+
 def _input(args: argparse.Namespace, cleanup: ExitStack) -> BufferedIOBase | bytes:
     if args.stdin in (None, "-"):
         use(0)
@@ -201,6 +220,10 @@ def _render(result: Run, args: argparse.Namespace, *, echoed: bool) -> str:
         from callframe.report.run.json import run_json
 
         return run_json(result)
+    if args.format == "svg":
+        from callframe.report.run.svg import run_svg
+
+        return run_svg(result)
     if args.format == "html":
         from callframe.report.run.page import run_page
 

@@ -11,7 +11,7 @@ from callframe.analysis.domain.facts import Exit, Facts
 from callframe.arch.cpu import Cpu
 from callframe.frame import convention
 from callframe.frame.geometry import Geometry, Spot
-from callframe.frame.locals import claim_touched, variable_slots
+from callframe.frame.locals import claim_passed, claim_touched, variable_slots
 from callframe.frame.model import ALLOCA, Pointer, Slot
 from callframe.frame.outgoing import Outgoing
 from callframe.frame.pointers import Anchors, stack_pointers
@@ -153,7 +153,10 @@ class FrameLayout:
             for slot in self.variadic.unstored
             if not any(start < slot.offset + slot.size and slot.offset < end for start, end in touched)
         )
-        claim_touched(tiling, [touch for touch in direct if touch.end <= top], starts, top, self._carried())
+        direct = [touch for touch in direct if touch.end <= top]
+        passed = {touch.spot.offset for touch in starts if touch.spot in self._touches.saved_outside_frame}
+        claim_passed(tiling, direct, starts, passed, top, unoptimised=self.fp is not None)
+        claim_touched(tiling, direct, starts, top, self._carried())
         claim(shadows)
         return tiling
 

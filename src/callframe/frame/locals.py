@@ -62,6 +62,63 @@ def _origin(
     return None
 
 
+def claim_passed(
+    tiling: Tiling,
+    touches: Sequence[Touch],
+    starts: Sequence[Touch],
+    passed: Container[int],
+    top: int,
+    *,
+    unoptimised: bool,
+) -> None:
+    """Make one local of the stores that fill an array or a struct whose address is in `passed`.
+
+    A store that the function never reads back is there for whoever gets the address, so the object reaches
+    at least that far. Optimised code spills below its objects, so stores that go on in step belong to it too.
+    """
+    groups = list(_overlapping(touches))
+    offsets = sorted({touch.spot.offset for touch in starts if touch.spot.offset < top})
+    for start, following in zip(offsets, [*offsets[1:], top], strict=False):
+        if start not in passed or not tiling.is_free(start, start + 1):
+            continue
+        limit = next(tiling.gaps(start, following))[1]
+        own = [(slot, group) for slot, group in groups if start <= slot.offset <= limit - slot.size]
+        members = _filled_in(own, start)
+        unread = [all(touch.action == "write" for touch in group) for _, group in members]
+        # Unoptimised code has a slot for each scalar, and one may well be set and never used.
+        if not any(unread) or (unoptimised and sum(unread) < 2):
+            continue
+        count = len(unread) - unread[::-1].index(True)
+        while not unoptimised and count < len(members) and _is_next(members[count - 1][0], *members[count]):
+            count += 1
+        end = members[count - 1][0].offset + members[count - 1][0].size
+        beyond = own[count][0].offset if count < len(own) else limit
+        if count > 1:
+            end = beyond if beyond - end > _LARGEST_PADDING else end
+            tiling.claim(Slot(start, end - start, "local", note="address taken"))
+
+
+def _filled_in(groups: Sequence[tuple[Slot, list[Touch]]], start: int) -> list[tuple[Slot, list[Touch]]]:
+    """The first of `groups`, as long as each is written and only alignment parts it from the one before."""
+    members, end = [], start
+    for slot, group in groups:
+        room = slot.size if members else 1
+        if slot.offset - end >= room or not any(touch.action == "write" for touch in group):
+            break
+        members.append((slot, group))
+        end = slot.offset + slot.size
+    return members
+
+
+def _is_next(previous: Slot, slot: Slot, group: Sequence[Touch]) -> bool:
+    """It is set once, to a constant or from an argument, which a stack protector's canary is not."""
+    first, *others = (touch for touch in group if touch.action == "write")
+    value = first.value
+    known = isinstance(value, int) or (value is not None and value[0].kind in ("entry", "argument"))
+    in_step = (slot.offset, slot.size) == (previous.offset + previous.size, previous.size)
+    return known and in_step and not others
+
+
 def claim_touched(
     tiling: Tiling, touches: Sequence[Touch], starts: Sequence[Touch], top: int, carried: Mapping[str, str]
 ) -> None:

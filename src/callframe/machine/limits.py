@@ -24,6 +24,7 @@ class Limits(NamedTuple):
     output: int = MIB
     trace: int = 20_000
     """Calls in a trace; instructions in a recording."""
+    guard: int = 4 * KIB
 
     def allows_runtime(self, calls: int, traffic: int) -> bool:
         """The runtime may work for about as long as the steps would take, or the usual number of them."""

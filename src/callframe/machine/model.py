@@ -6,10 +6,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
-from callframe.findings import Finding, Step
+from callframe.drawable import Drawable
+from callframe.findings import INTERNAL, Finding, Step
 
 if TYPE_CHECKING:
     from callframe.machine.recording import Recording
+    from callframe.machine.snapshot import Snapshot
 
 Outcome = Literal["returned", "exited", "stack-overflow", "fault", "violation", "step-limit"]
 Value: TypeAlias = "int | float | str | tuple[Value, ...] | None"
@@ -89,7 +91,7 @@ class PassedBuffer:
 
 
 @dataclass(frozen=True, slots=True)
-class Run:
+class Run(Drawable):
     outcome: Outcome
     value: Value
     """What the function returned, or the status that the program exited with."""
@@ -128,8 +130,13 @@ class Run:
     """Those that it was given and those that it made, as the run left them."""
     recording: Recording | None = field(default=None, repr=False)
     """What the stepper and the page play. Its form may change."""
+    snapshot: Snapshot | None = field(default=None, repr=False, hash=False, metadata=INTERNAL)
+    """What `svg` draws, if the run was given `at`. Its form may change."""
 
     @property
     def passed(self) -> bool:
         """The run came to its own end and broke no rule."""
         return self.outcome in ("returned", "exited")
+
+    def _repr_svg_(self) -> str | None:
+        return self.snapshot and Drawable.draw(self)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -31,6 +31,8 @@ class Views(NamedTuple):
     """Where a recording gets the labels of its frames from."""
     record_from: int | None = None
     echo: Echo | None = None
+    watch: Callable[[Guest], None] | None = None
+    """Is given the guest before it starts."""
 
 
 def execute(plan: RunPlan, call: str, views: Views) -> Run:
@@ -38,6 +40,8 @@ def execute(plan: RunPlan, call: str, views: Views) -> Run:
     machine = Machine(plan, views.echo)
     guest = machine.guest
     tracer = Tracer(guest, plan.limits.trace) if views.trace else None
+    if views.watch:
+        views.watch(guest)
     stop = machine.run(plan.limits.steps)
     ending = describe(guest, stop, machine.first_call, call)
     normal = ending.outcome in ("returned", "exited")

@@ -4,15 +4,22 @@ from __future__ import annotations
 
 from callframe.abi.signature import Signature
 from callframe.api.args import AbiSignatures, ArgsReport
+from callframe.api.conventions import Convention
 from callframe.drawable import Drawable
 from callframe.emitter.model import EmittedFunction
 from callframe.frame.model import FileFrames, Frame, FrameReport
+from callframe.machine.model import Run
+from callframe.report.abi.svg import abi_svg
 from callframe.report.args.svg import args_svg
+from callframe.report.run.svg import run_svg
 from callframe.report.show.svg import show_svg
 
 
-def svg(result: Drawable) -> str:
-    """The figure of what `frames`, `args` or `emit` returned, or of one file, frame or signature in it."""
+def svg(result: Drawable | tuple[Convention, ...]) -> str:
+    """The figure of what `frames`, `args`, `emit`, `conventions` or `run` returned, or of one item in it.
+
+    A run has one if it was given `at`.
+    """
     match result:
         case FrameReport():
             return show_svg(result.files)
@@ -28,6 +35,12 @@ def svg(result: Drawable) -> str:
             return args_svg([result])
         case Signature():
             return args_svg([AbiSignatures(result.abi, False, (result,))])
+        case Run():
+            return run_svg(result)
+        case Convention():
+            return abi_svg([result])
+        case [Convention(), *_]:
+            return abi_svg(result)
     raise TypeError(f"a {type(result).__name__} has no figure")
 
 

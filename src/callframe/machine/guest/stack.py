@@ -15,13 +15,13 @@ from callframe.machine.limits import MOST_HEAP
 class Stack:
     """Nothing is mapped for a long way below the guard, so that a frame that jumps over it is noticed."""
 
-    def __init__(self, uc: Uc, memory: AddressSpace, size: int, alignment: int) -> None:
+    def __init__(self, uc: Uc, memory: AddressSpace, size: int, alignment: int, guard: int = PAGE) -> None:
         self.size = round_down(size, alignment)
         self.low = round_down(STACK_TOP - self.size, max(PAGE, alignment))
         self.top = self.low + self.size
         """The CFA of the first call."""
         self.end = STACK_TOP + CALLER_AREA
-        self.guard = self.low - PAGE
+        self.guard = self.low - guard
         memory.map(self.low, self.end - self.low)
         self._uc = uc
         self._memory = memory
@@ -30,12 +30,19 @@ class Stack:
         self._earlier = (self.lowest, -1)
         self.committed = self.low
         """On Windows, the lowest byte that has been committed."""
+        self.skipped_to: int | None = None
+        """On Windows, the address of the last access, if that lay beyond the guard page."""
         self._hook: int | None = None
         self._skipped: Callable[[int], None] | None = None
 
     @property
     def peak(self) -> int:
         return self.origin - self.lowest
+
+    @property
+    def lowest_step(self) -> int:
+        """When the segment began that took sp lowest."""
+        return max(self._earlier[1], 0)
 
     def sinks(self, start: int, sp: int, step: int) -> None:
         """A segment that begins at `step` takes sp from `start` to a new low."""
@@ -73,7 +80,9 @@ class Stack:
 
     def touch(self, address: int) -> None:
         if self._skipped and address < self.committed - PAGE:
+            self.skipped_to = address
             self._skipped(address)
+            self.skipped_to = None  # The rule is switched off.
         if self._skipped and address < self.committed:
             self._commit(self.committed - round_up(self.committed - address, PAGE))
 

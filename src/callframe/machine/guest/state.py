@@ -28,7 +28,7 @@ class Guest:
             memory.map(chunk.address, chunk.size, writable=chunk.writable, executable=chunk.executable)
             memory.place(chunk.address, chunk.data)
         self.code = GuestCode(image, cpu, memory, intel=plan.intel)
-        self.stack = Stack(cpu.uc, memory, plan.limits.stack, plan.entry_alignment)
+        self.stack = Stack(cpu.uc, memory, plan.limits.stack, plan.entry_alignment, plan.limits.guard)
         self.heap = Heap(memory, plan.limits.heap)
         self.console = Console(plan.keyboard, plan.limits.output, echo)
         self.files = FileSystem(plan.files, plan.limits.heap)

@@ -9,11 +9,17 @@ from dataclasses import replace
 from typing import NoReturn
 
 from callframe.api.args import args
+from callframe.api.conventions import conventions
 from callframe.api.frames import frames
 from callframe.api.options import split_flag_sets
+from callframe.api.run import run
 from callframe.errors import CallframeError
+from callframe.files import read_text
+from callframe.machine.limits import Limits
 from callframe.project.marks import FigureMark
+from callframe.report.abi.svg import abi_svg
 from callframe.report.args.svg import args_svg
+from callframe.report.run.svg import run_svg
 from callframe.report.show.svg import show_svg
 from callframe.toolchain.compile_commands import SHAPING_FLAG
 from callframe.wording import unknown
@@ -26,7 +32,7 @@ class _Parser(argparse.ArgumentParser):
 
 def draw_mark(mark: FigureMark) -> str:
     """The SVG. Whatever goes wrong is reported at the mark."""
-    commands = {"show": _show, "args": _args}
+    commands = {"show": _show, "args": _args, "run": _run, "abi": _abi}
     name, *words = mark.words or [""]
     split = words.index("--") if "--" in words else len(words)
     try:
@@ -91,6 +97,60 @@ def _args(mark: FigureMark, words: Sequence[str], flags: Sequence[str]) -> str:
         flags=_flags(mark, flags),
     )
     return args_svg(report.abis)
+
+
+def _run(mark: FigureMark, words: Sequence[str], flags: Sequence[str]) -> str:
+    parser, usual = _parser(), Limits()
+    parser.add_argument("PATH", nargs="+")
+    for flag in ("--call", "--prototype", "--stdin", "--language", "--simulator"):
+        parser.add_argument(flag)
+    parser.add_argument("--at", "--backtrace-at", default="deepest")
+    parser.add_argument("--arg", action="append", default=[])
+    parser.add_argument("--ignore", action="extend", type=lambda text: text.split(","), default=[])
+    parser.add_argument("--profile", choices=["default", "course"])
+    parser.add_argument("--syntax", choices=["att", "intel"])
+    parser.add_argument("--stack-size", default=usual.stack)
+    parser.add_argument("--guard-size", default=usual.guard)
+    parser.add_argument("--max-steps", type=int, default=usual.steps)
+    given = parser.parse_intermixed_args(words)
+    if "-" in (*given.PATH, given.stdin):
+        raise CallframeError("a mark needs a file, not standard input")
+    if len(given.abi) > 1:
+        raise CallframeError("a run has one ABI; write a mark for each")
+    if given.max_steps > usual.steps:
+        raise CallframeError(f"a mark may run at most {usual.steps:,} instructions")
+    if given.stdin and not os.path.isfile(mark.path(given.stdin)):
+        raise CallframeError(f"--stdin: there is no file {mark.path(given.stdin)}")
+    result = run(
+        [os.path.normpath(mark.path(path)) for path in given.PATH],
+        given.call,
+        at=given.at,
+        prototype=given.prototype,
+        args=given.arg,
+        stdin=read_text(mark.path(given.stdin)) if given.stdin else "",
+        stack_size=given.stack_size,
+        guard_size=given.guard_size,
+        max_steps=given.max_steps,
+        ignore=given.ignore,
+        syntax=given.syntax,
+        abi=next(iter(given.abi), None),
+        simulator=given.simulator,
+        profile=given.profile,
+        language=given.language,
+        headers=_headers(mark, given.header),
+        flags=_flags(mark, flags),
+    )
+    return run_svg(result)
+
+
+def _abi(mark: FigureMark, words: Sequence[str], flags: Sequence[str]) -> str:
+    parser = _parser()
+    parser.add_argument("names", nargs="*", default=[])
+    given = parser.parse_intermixed_args(words)
+    if flags or given.header:
+        raise CallframeError("a mark for abi takes only the names of ABIs")
+    names = (name.strip() for word in (*given.names, *given.abi) for name in word.split(","))
+    return abi_svg(conventions(*filter(None, names)))
 
 
 def _headers(mark: FigureMark, names: Sequence[str]) -> list[str]:
