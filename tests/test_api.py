@@ -22,6 +22,7 @@ FUNCTIONS = {
     "explain": ["rule"],
     "figures": ["paths"],
     "frames": ["paths", "functions"],
+    "grade": ["cases", "submissions"],
     "run": ["paths", "call"],
     "svg": ["result"],
 }

@@ -13,6 +13,10 @@ __version__ = VERSION
 _EXPORTS = {
     "Run": "callframe.machine.model",
     "run": "callframe.api.run",
+    "CaseGrade": "callframe.grading.model",
+    "Grade": "callframe.grading.model",
+    "GradeReport": "callframe.grading.model",
+    "grade": "callframe.api.grade",
     "CheckReport": "callframe.api.check_report",
     "Explanation": "callframe.api.explain",
     "Suppressed": "callframe.project.suppression",
@@ -65,6 +69,7 @@ if TYPE_CHECKING:
     from callframe.api.explain import Explanation as Explanation
     from callframe.api.explain import explain as explain
     from callframe.api.frames import frames as frames
+    from callframe.api.grade import grade as grade
     from callframe.api.run import run as run
     from callframe.emitter.model import EmittedFunction as EmittedFunction
     from callframe.emitter.model import Place as Place
@@ -77,6 +82,9 @@ if TYPE_CHECKING:
     from callframe.frame.model import Frame as Frame
     from callframe.frame.model import FrameReport as FrameReport
     from callframe.frame.model import Slot as Slot
+    from callframe.grading.model import CaseGrade as CaseGrade
+    from callframe.grading.model import Grade as Grade
+    from callframe.grading.model import GradeReport as GradeReport
     from callframe.machine.model import Run as Run
     from callframe.project.suppression import Suppressed as Suppressed
     from callframe.report.drawing import svg as svg

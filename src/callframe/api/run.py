@@ -63,14 +63,12 @@ def run(
     `paths` are sources and objects, which are linked together; `text` is source given directly. `call` is
     such as `fact(5)`; without it, the whole program runs. `echo` is given the number of a stream and each
     piece that the program prints to it. `files` are all that it can open, by name; they are
-    kept in memory, and `Run.files` has them as it left them. The other keywords are the options of `callframe run`.
+    kept in memory, and `Run.files` has them as it left them. The other keywords are the options of
+    `callframe run`.
 
     Whatever the program does wrong is an outcome. CallframeError means that it could not be run.
     """
-    if find_spec("unicorn") is None:
-        raise CallframeError(
-            'run needs the Unicorn emulator; install it with: pip install "unicorn>=2.1,<2.2"'
-        )
+    require_emulator()
     from callframe.machine.call.start import choose_start
     from callframe.machine.guest.plan import RunPlan
     from callframe.machine.link import link
@@ -87,7 +85,7 @@ def run(
         guard=byte_count(guard_size, "--guard-size", _LEAST_STACK, limits.MOST_STACK),
     )
     setup, methods = prepare(options), strings(backtrace)
-    walks, rules = _walks(methods), _rules(setup.configuration.ignore, strings(ignore))
+    walks, rules = _walks(methods), live_rules(setup.configuration.ignore, strings(ignore))
     if setup.build.abi:
         emulation_for(find_abi(setup.build.abi))  # Nothing is built for a CPU that cannot be run.
     units = _programs(strings(paths), text, setup)
@@ -127,6 +125,13 @@ def run(
     return replace(result, notes=(*assumed, *result.notes))
 
 
+def require_emulator(command: str = "run") -> None:
+    if find_spec("unicorn") is None:
+        raise CallframeError(
+            f'{command} needs the Unicorn emulator; install it with: pip install "unicorn>=2.1,<2.2"'
+        )
+
+
 def _count(given: int, option: str, most: int) -> int:
     if not 1 <= given <= most:
         raise CallframeError(f"{option} must be between 1 and {most:,}")
@@ -141,7 +146,7 @@ def _walks(methods: Sequence[str]) -> list[Method]:
     return [method for method in every if method in methods or "all" in methods]
 
 
-def _rules(configured: Sequence[str], ignored: Sequence[str]) -> frozenset[str]:
+def live_rules(configured: Sequence[str], ignored: Sequence[str]) -> frozenset[str]:
     from callframe.machine.checks.monitor import LIVE_RULES
 
     for name in ignored:
@@ -161,7 +166,7 @@ def _programs(paths: Sequence[str], text: str | None, setup: Setup) -> list[Prog
     if not openers:
         raise CallframeError("there is nothing to run: give a path or a text")
     units = [opener(setup.build) for opener in openers]
-    lead = min(units, key=_doubt)
+    lead = min(units, key=abi_doubt)
     if setup.build.abi is None and "-" not in paths:
         same = replace(setup.build, abi=lead.abi.name)
         pairs = zip(units, openers, strict=True)
@@ -171,7 +176,7 @@ def _programs(paths: Sequence[str], text: str | None, setup: Setup) -> list[Prog
     return units
 
 
-def _doubt(unit: Program) -> int:
+def abi_doubt(unit: Program) -> int:
     """How little an input says of its ABI. An object states it; C says nothing."""
     source = unit.source
     if source is None or source.course:

@@ -100,7 +100,8 @@ def claim_passed(
 
 def _filled_in(groups: Sequence[tuple[Slot, list[Touch]]], start: int) -> list[tuple[Slot, list[Touch]]]:
     """The first of `groups`, as long as each is written and only alignment parts it from the one before."""
-    members, end = [], start
+    members: list[tuple[Slot, list[Touch]]] = []
+    end = start
     for slot, group in groups:
         room = slot.size if members else 1
         if slot.offset - end >= room or not any(touch.action == "write" for touch in group):

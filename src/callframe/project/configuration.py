@@ -55,14 +55,14 @@ def _has_our_table(path: str) -> bool:
     # Most pyproject.toml files have none, and need not be parsed.
     text = read_structured(path)
     mentioned = re.search(r"""^\s*(\[+\s*)?(tool\s*\.\s*)?["']?callframe["']?\s*(\]|\.|=\s*\{)""", text, re.M)
-    return mentioned is not None and _tool_table(_parse(text, path)) is not None
+    return mentioned is not None and _tool_table(parse_toml(text, path)) is not None
 
 
 def read_configuration(file: str | os.PathLike[str]) -> Configuration:
     """Read and check one file. An unknown key is an error, since a misspelt one would do nothing."""
     path = os.fspath(file)
     text = read_structured(path)
-    document = _parse(text, path)
+    document = parse_toml(text, path)
     table = _tool_table(document)
     if table is None and os.path.basename(path) == "pyproject.toml":
         raise CallframeError("it has no [tool.callframe] table", path)
@@ -90,7 +90,7 @@ def require_alignment(value: object) -> int:
     return value
 
 
-def _parse(text: str, path: str) -> dict[str, Any]:
+def parse_toml(text: str, path: str) -> dict[str, Any]:
     import tomllib
 
     try:

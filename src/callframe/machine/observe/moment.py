@@ -111,7 +111,7 @@ def _folded(frames: list[LiveFrame], here: Guest, find_frame: FrameFinder) -> li
 
 
 def _outer_frames(here: Guest, find_frame: FrameFinder) -> Iterator[LiveFrame]:
-    """Their slots are as when they made their calls, and the values as now: a callee may have stored there."""
+    """Their slots are as when they made their calls, and the values as now: a callee may store there."""
     callee = here.calls.frames[_OUTERMOST]
     step = (callee.before_tail_call or callee).first_step
     recording = _around(here.plan, find_frame, step)

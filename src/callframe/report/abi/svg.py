@@ -60,7 +60,8 @@ def _banks(names: Sequence[str]) -> list[list[str]]:
     """A long numbered series stands by itself. The registers between such series stay together."""
     series = [list(same) for _, same in groupby(names, lambda name: name.rstrip("0123456789"))]
     banks: list[list[str]] = []
-    for long, runs in groupby(series, lambda run: len(run) >= _LEAST_SERIES):
+    for long, same in groupby(series, lambda run: len(run) >= _LEAST_SERIES):
+        runs = list(same)
         banks += runs if long else [[name for run in runs for name in run]]
     return banks
 

@@ -1,0 +1,14 @@
+        .globl  fact
+fact:   addi    sp, sp, -16
+        sw      ra, 12(sp)
+        sw      s0, 8(sp)
+        mv      s0, a0
+        li      a0, 0
+        ble     s0, a0, done
+        addi    a0, s0, -1
+        jal     fact
+        mul     a0, a0, s0
+done:   lw      s0, 8(sp)
+        lw      ra, 12(sp)
+        addi    sp, sp, 16
+        ret

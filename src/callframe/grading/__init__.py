@@ -1,0 +1,1 @@
+"""Runs a teacher's cases on students' submissions."""

@@ -1,0 +1,147 @@
+"""Grades one submission. Whatever goes wrong here costs its points, and raises nothing."""
+
+from __future__ import annotations
+
+import gc
+import os
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+
+from callframe.api.failures import internal_failure
+from callframe.api.run import live_rules
+from callframe.errors import CallframeError, FileError
+from callframe.findings import Finding
+from callframe.grading.cases import Assignment, Case
+from callframe.grading.expectations import faults
+from callframe.grading.model import CaseGrade, Grade
+from callframe.grading.programs import Drivers, Linked, Programs
+from callframe.grading.recursion import Recursions
+from callframe.grading.sources import Sources
+from callframe.grading.submission import unpack
+from callframe.machine.guest.console import Keyboard
+from callframe.machine.guest.plan import RunPlan
+from callframe.machine.guest.state import Guest
+from callframe.machine.limits import KIB, Limits
+from callframe.machine.session import Views, execute
+from callframe.toolchain.tools import scratch_folder
+from callframe.wording import counted
+
+_SLACK = 16 * KIB
+"""Room past what a case allows or expects: enough to tell by how much it is missed, and no more."""
+_LONGEST_MESSAGE = 1000
+_MOST_ERRORS = 50
+_FOR_THE_COMMAND_LINE = (
+    (r"^--call: |(; |, and )--[a-z-]+ (raises|enlarges|chooses) (it|the limit|another)", ""),
+    (r"the folder of the source, and --confine is set", "the submission"),
+    (r"; name a function and its arguments, as in --call .*", ""),
+)
+"""What `run` says about its options, which a student cannot use."""
+
+_Shown = Callable[[str], str]
+
+
+def grade_submission(assignment: Assignment, drivers: Drivers, path: str) -> Grade:
+    with scratch_folder() as folder:
+        try:
+            sources = Sources(folder, unpack(path, folder, assignment.includes), assignment.setup.build)
+        except Exception as error:
+            return without_points(assignment, path, _errors(error, lambda text: text.replace(folder, "")))
+        programs = Programs(sources, drivers, assignment.setup)
+        grades: list[CaseGrade] = []
+        errors: list[FileError] = []
+        for case in assignment.cases:
+            linked = None
+            try:
+                linked = programs.of(case)
+                grades.append(_run_case(case, linked, assignment, sources.shown))
+            except Exception as error:
+                own = _errors(error, sources.shown)
+                errors += [] if linked else own
+                grades.append(_failed(case, own))
+    gc.collect(0)  # Each emulator is part of a cycle, and holds far more memory than Python knows of.
+    return _total(path, grades, programs.used, errors)
+
+
+def without_points(assignment: Assignment, path: str, errors: Sequence[FileError]) -> Grade:
+    return _total(path, [_failed(case, errors) for case in assignment.cases], (), errors)
+
+
+def _total(path: str, cases: Sequence[CaseGrade], files: Iterable[str], errors: Sequence[FileError]) -> Grade:
+    score, out_of = round(sum(each.score for each in cases), 6), round(sum(each.out_of for each in cases), 6)
+    return Grade(path, score, out_of, tuple(cases), tuple(files), tuple(dict.fromkeys(errors)))
+
+
+def _failed(case: Case, errors: Sequence[FileError]) -> CaseGrade:
+    path, line, message = errors[0]
+    more = f" (and {counted(len(errors) - 1, 'more error')})" * (len(errors) > 1)
+    why = str(CallframeError(" ".join(message.split()), path, line)) + more
+    return CaseGrade(case.name, False, why, 0, case.points, case.hidden)
+
+
+def _errors(error: Exception, shown: _Shown) -> list[FileError]:
+    known = error if isinstance(error, CallframeError) else internal_failure(error)
+    return [
+        FileError(path and shown(path), line, _for_a_student(shown(message)))
+        for path, line, message in known.errors[:_MOST_ERRORS]
+    ]
+
+
+def _for_a_student(message: str) -> str:
+    for pattern, replacement in _FOR_THE_COMMAND_LINE:
+        message = re.sub(pattern, replacement, message)
+    return message if len(message) <= _LONGEST_MESSAGE else f"{message[:_LONGEST_MESSAGE]}..."
+
+
+def _limits(case: Case) -> Limits:
+    usual = Limits(steps=case.max_steps)
+    output = usual.output
+    if case.stdout is not None:
+        output = 2 * len(case.stdout + (case.stderr or b"")) // KIB * KIB + _SLACK
+    return usual._replace(
+        stack=usual.stack if case.max_stack is None else case.max_stack + _SLACK,
+        output=output if case.max_output is None else case.max_output,
+    )
+
+
+def _run_case(case: Case, linked: Linked, assignment: Assignment, shown: _Shown) -> CaseGrade:
+    start, spelled = linked.start(case)
+    plan = RunPlan(
+        image=linked.image,
+        start=start,
+        declarations=linked.declarations,
+        limits=_limits(case),
+        keyboard=Keyboard.of(case.stdin),
+        command_line=(os.path.basename(shown(linked.student[0].path)), *case.args),
+        rules=live_rules((), case.ignore),
+        course=linked.course,
+        intel=any(unit.source and unit.source.syntax == "intel" for unit in linked.student),
+        simulator=assignment.setup.build.simulator,
+        files=case.files,
+    )
+    watched: list[tuple[Guest, Recursions | None]] = []
+
+    def watch(guest: Guest) -> None:
+        watched.append((guest, Recursions(guest) if case.recursive else None))
+
+    run = execute(plan, spelled, Views(watch=watch))
+    wrong = [_for_a_student(shown(each)) for each in faults(case, run, *watched[0], linked.student)]
+    return CaseGrade(
+        name=case.name,
+        passed=not wrong,
+        why="; ".join(wrong) or None,
+        score=0 if wrong else case.points,
+        out_of=case.points,
+        hidden=case.hidden,
+        instructions=run.instructions,
+        peak_stack=run.peak_stack,
+        findings=tuple(_relocated(finding, shown) for finding in run.findings),
+        finding_functions=run.finding_functions,
+    )
+
+
+def _relocated(finding: Finding, shown: _Shown) -> Finding:
+    steps = tuple(replace(step, file=step.file and shown(step.file)) for step in finding.steps)
+    return replace(
+        finding, file=finding.file and shown(finding.file), message=shown(finding.message), steps=steps
+    )
