@@ -15,7 +15,7 @@ import tempfile
 import time
 from pathlib import Path
 
-CALLS, INPUTS = (0, 1, 2, 5, 8, 10, 12), (3, 6, 9)
+CALLS, INPUTS = (0, 1, 2, 5, 8, 10, 12), (4, 6, 9)
 ALL = len(CALLS) + len(INPUTS)
 PROGRAM = """\
 # Student {number}

@@ -32,7 +32,7 @@ LAYERS = [
     "grading",
     "api",
     "project stack_use emitter arch.*.emit machine",
-    "machine.observe",
+    "machine.observe machine.lookahead",
     "machine.engine machine.link",
     "machine.part machine.call",
     "arch.*.emulate",

@@ -19,6 +19,21 @@ CASES = {
         {"leaf": False},
         [RETURN64, "-16 8 local rdi"],
     ),
+    "an array that is filled and passed on": (
+        "sysv64",
+        "sub $24, %rsp; mov %rdi, (%rsp); mov %rsi, 8(%rsp); mov %rdx, 16(%rsp); mov %rsp, %rdi; call g;"
+        "mov 16(%rsp), %rax; add $24, %rsp; ret",
+        {},
+        [RETURN64, "-32 24 local"],
+    ),
+    "a spill below such an array, and a canary above it": (
+        "sysv64",
+        "sub $40, %rsp; mov %fs:40, %rax; mov %rax, 24(%rsp); mov %rdx, (%rsp); mov %rdi, 8(%rsp);"
+        "mov %rsi, 16(%rsp); lea 8(%rsp), %rdi; call g; mov (%rsp), %rax; mov 24(%rsp), %rcx;"
+        "add $40, %rsp; ret",
+        {},
+        [RETURN64, "-16 8 padding", "-24 8 local", "-40 16 local", "-48 8 local rdx"],
+    ),
     "pushed arguments": (
         "sysv32",
         "push %ebx; sub $16, %esp; push $2; push 32(%esp); call g; add $24, %esp; pop %ebx; ret",

@@ -22,8 +22,8 @@ from callframe.machine.model import Run
 from callframe.wording import unknown
 
 if TYPE_CHECKING:
+    from callframe.machine.engine import Machine
     from callframe.machine.guest.functions import Declarations
-    from callframe.machine.guest.state import Guest
     from callframe.machine.observe.layouts import FrameFinder
     from callframe.machine.observe.walkers import Method
 
@@ -118,9 +118,10 @@ def run(
     else:
         from callframe.machine.observe.moment import snapshot
 
-        guests: list[Guest] = []
-        result = execute(plan, spelled, views._replace(watch=guests.append))
-        result = replace(result, snapshot=snapshot(guests[0], result, str(at).strip(), _frame_finder(setup)))
+        machines: list[Machine] = []
+        result = execute(plan, spelled, views._replace(watch=machines.append))
+        taken = snapshot(machines[0].guest, result, str(at).strip(), _frame_finder(setup))
+        result = replace(result, snapshot=taken)
     assumed = dict.fromkeys(note for unit in units for note in unit.notes)
     return replace(result, notes=(*assumed, *result.notes))
 

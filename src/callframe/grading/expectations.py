@@ -12,6 +12,7 @@ from callframe.grading.recursion import Recursions
 from callframe.load.program import Program
 from callframe.machine.guest.state import Guest
 from callframe.machine.guest.values import guessed_real, signed
+from callframe.machine.limits import size_text
 from callframe.machine.model import Run, Value
 from callframe.wording import counted
 
@@ -23,11 +24,10 @@ def faults(
     case: Case, run: Run, guest: Guest, recursions: Recursions | None, student: Sequence[Program]
 ) -> list[str]:
     """Empty if the case is passed."""
-    too_deep = case.max_stack is not None and run.peak_stack > case.max_stack
     if not run.passed:
-        return [_stop(case, run, too_deep=too_deep)]
+        return [_stop(case, run)]
     found = [_ending(case, run, guest), *_outputs(case, run, guest), *_memory(case, run, guest)]
-    if too_deep:
+    if case.max_stack is not None and run.peak_stack > case.max_stack:
         found.append(
             f"it uses {counted(run.peak_stack, 'byte')} of stack, and the limit is {case.max_stack:,}"
         )
@@ -36,16 +36,22 @@ def faults(
     return [each for each in found if each]
 
 
-def _stop(case: Case, run: Run, *, too_deep: bool) -> str:
+def _stop(case: Case, run: Run) -> str:
     message, place = run.message, run.place
     if run.outcome == "violation":
         finding = run.findings[-1]
         where = f"{finding.file}:{finding.line}: " if finding.line else ""
         return f"{where}{finding.rule}: {message}"
-    if run.overflow:
-        limit = f" of {counted(case.max_stack or 0, 'byte')}" * too_deep
-        message = f"it goes past the stack's limit{limit}, {counted(run.overflow.depth, 'call')} deep"
-        message += "; see that the recursion reaches its base case" * bool(run.overflow.cycle)
+    if run.outcome == "stack-overflow":
+        limit = size_text(run.stack_size if case.max_stack is None else case.max_stack)
+        functions = [each.function for each in run.backtrace]
+        recurs = len(set(functions)) < len(functions) or any(each.repeats > 1 for each in run.backtrace)
+        message = f"{run.stopped_in} goes past the limit of {limit} of stack"
+        message += "; see that the recursion reaches its base case" * recurs
+    elif run.outcome == "step-limit" and message.startswith("still running"):
+        message = (
+            f"{run.stopped_in} is still running at the limit of {counted(case.max_steps, 'instruction')}"
+        )
     return f"{place.file}:{place.line}: {message}" if place and place.line else message
 
 

@@ -19,16 +19,21 @@ from callframe.grading.programs import Drivers, Linked, Programs
 from callframe.grading.recursion import Recursions
 from callframe.grading.sources import Sources
 from callframe.grading.submission import unpack
+from callframe.machine.engine import Machine
 from callframe.machine.guest.console import Keyboard
 from callframe.machine.guest.plan import RunPlan
 from callframe.machine.guest.state import Guest
 from callframe.machine.limits import KIB, Limits
+from callframe.machine.lookahead import doom
+from callframe.machine.model import Run
 from callframe.machine.session import Views, execute
 from callframe.toolchain.tools import scratch_folder
 from callframe.wording import counted
 
 _SLACK = 16 * KIB
 """Room past what a case allows or expects: enough to tell by how much it is missed, and no more."""
+_TRIAL = 10_000
+"""Instructions."""
 _LONGEST_MESSAGE = 1000
 _MOST_ERRORS = 50
 _FOR_THE_COMMAND_LINE = (
@@ -95,9 +100,7 @@ def _for_a_student(message: str) -> str:
 
 def _limits(case: Case) -> Limits:
     usual = Limits(steps=case.max_steps)
-    output = usual.output
-    if case.stdout is not None:
-        output = 2 * len(case.stdout + (case.stderr or b"")) // KIB * KIB + _SLACK
+    output = 2 * len((case.stdout or b"") + (case.stderr or b"")) // KIB * KIB + _SLACK
     return usual._replace(
         stack=usual.stack if case.max_stack is None else case.max_stack + _SLACK,
         output=output if case.max_output is None else case.max_output,
@@ -119,13 +122,9 @@ def _run_case(case: Case, linked: Linked, assignment: Assignment, shown: _Shown)
         simulator=assignment.setup.build.simulator,
         files=case.files,
     )
-    watched: list[tuple[Guest, Recursions | None]] = []
-
-    def watch(guest: Guest) -> None:
-        watched.append((guest, Recursions(guest) if case.recursive else None))
-
-    run = execute(plan, spelled, Views(watch=watch))
-    wrong = [_for_a_student(shown(each)) for each in faults(case, run, *watched[0], linked.student)]
+    run, guest, recursions = _execute(plan, spelled, recursive=bool(case.recursive))
+    wrong = [_for_a_student(shown(each)) for each in faults(case, run, guest, recursions, linked.student)]
+    finished = run.outcome not in ("step-limit", "stack-overflow")
     return CaseGrade(
         name=case.name,
         passed=not wrong,
@@ -133,11 +132,30 @@ def _run_case(case: Case, linked: Linked, assignment: Assignment, shown: _Shown)
         score=0 if wrong else case.points,
         out_of=case.points,
         hidden=case.hidden,
-        instructions=run.instructions,
-        peak_stack=run.peak_stack,
+        instructions=run.instructions if finished else None,
+        peak_stack=run.peak_stack if finished else None,
         findings=tuple(_relocated(finding, shown) for finding in run.findings),
         finding_functions=run.finding_functions,
     )
+
+
+def _execute(plan: RunPlan, call: str, *, recursive: bool) -> tuple[Run, Guest, Recursions | None]:
+    """Checking an endless loop up to the limit would take seconds a case, so a long run looks ahead first."""
+    watched: list[tuple[Machine, Recursions | None]] = []
+    views = Views(
+        watch=lambda machine: watched.append((machine, Recursions(machine.guest) if recursive else None))
+    )
+    limits = plan.limits
+    run = execute(plan._replace(limits=limits._replace(steps=min(limits.steps, _TRIAL))), call, views)
+    if run.outcome == "step-limit" and limits.steps > _TRIAL:
+        if outcome := doom(watched[0][0], limits.steps):
+            guest = watched[0][0].guest
+            place, function = guest.code.step(guest.cpu.pc), guest.functions.around(guest.cpu.pc)
+            run = replace(run, outcome=outcome, place=place, stopped_in=function)
+        else:
+            run = execute(plan, call, views)
+    machine, recursions = watched[-1]
+    return run, machine.guest, recursions
 
 
 def _relocated(finding: Finding, shown: _Shown) -> Finding:

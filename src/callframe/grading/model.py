@@ -20,7 +20,7 @@ class CaseGrade:
     """Feedback does not say why it failed."""
     instructions: int | None = None
     peak_stack: int | None = None
-    """These two are None if it could not be run."""
+    """These two are None if it could not be run, never ended, or ran out of stack."""
     findings: tuple[Finding, ...] = ()
     finding_functions: tuple[str, ...] = field(default=(), repr=False, metadata=INTERNAL)
 

@@ -105,12 +105,13 @@ class Sources:
                 return None
             exported = any(each.exported for each in own)
         plain = plain_name(name)
+        namesakes = (other for other in self._texts if plain_name(other) == plain)
         return (
             len(_SCRATCH.findall(name.lower())),
             not written,
             posixpath.splitext(plain)[0] not in bare,
             not exported,
-            plain != posixpath.basename(name).lower(),
+            any(len(posixpath.basename(other)) < len(posixpath.basename(name)) for other in namesakes),
             name.count("/"),
         )
 

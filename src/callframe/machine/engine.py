@@ -18,6 +18,7 @@ from callframe.machine.checks.monitor import Monitor
 from callframe.machine.checks.tracker import CallTracker
 from callframe.machine.guest.code import PAST_THE_END
 from callframe.machine.guest.console import Echo
+from callframe.machine.guest.instruction import Decoded
 from callframe.machine.guest.plan import RunPlan
 from callframe.machine.guest.segments import BlockSegment
 from callframe.machine.guest.state import Guest
@@ -79,6 +80,13 @@ class Machine:
         self._stepping = True
         self._hooks = [uc.hook_add(unicorn.UC_HOOK_CODE, self._on_instruction)]
         uc.ctl_flush_tb()
+
+    def release(self) -> list[Decoded]:
+        """Take the hooks out for good. Returns the program's instructions that the run has come upon."""
+        for hook in self._hooks:
+            self._cpu.uc.hook_del(hook)
+        segments = (*self._blocks.values(), *self._splits.values())
+        return [each for segment in segments if segment.count for each in segment.instructions]
 
     def break_at(self, addresses: list[int]) -> None:
         """Pause before any of these instructions. It must be asked before the run begins."""

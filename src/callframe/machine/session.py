@@ -31,8 +31,8 @@ class Views(NamedTuple):
     """Where a recording gets the labels of its frames from."""
     record_from: int | None = None
     echo: Echo | None = None
-    watch: Callable[[Guest], None] | None = None
-    """Is given the guest before it starts."""
+    watch: Callable[[Machine], None] | None = None
+    """Is given the machine before it starts."""
 
 
 def execute(plan: RunPlan, call: str, views: Views) -> Run:
@@ -41,7 +41,7 @@ def execute(plan: RunPlan, call: str, views: Views) -> Run:
     guest = machine.guest
     tracer = Tracer(guest, plan.limits.trace) if views.trace else None
     if views.watch:
-        views.watch(guest)
+        views.watch(machine)
     stop = machine.run(plan.limits.steps)
     ending = describe(guest, stop, machine.first_call, call)
     normal = ending.outcome in ("returned", "exited")

@@ -35,13 +35,13 @@ def feedback(grade: Grade, terminal: Terminal, *, with_hidden: bool = False) -> 
     for case in grade.cases:
         verdict = terminal.paint("pass", "green") if case.passed else terminal.paint("FAIL", "bold red")
         lines.append(f"{verdict}  {printable(case.name)}  {points(case.score, case.out_of)}")
-        if (with_hidden or not case.hidden) and not _is_told_above(case, grade):
+        if (with_hidden or not case.hidden) and not is_build_error(case, grade):
             narrower = terminal._replace(width=terminal.width - len(_INDENT))
             lines += [(_INDENT + line).rstrip() for line in case_lines(case, narrower, told)]
     return "\n".join(lines) + "\n"
 
 
-def _is_told_above(case: CaseGrade, grade: Grade) -> bool:
+def is_build_error(case: CaseGrade, grade: Grade) -> bool:
     return any(" ".join(error.message.split()) in (case.why or "") for error in grade.errors)
 
 
