@@ -14,7 +14,7 @@ from callframe.machine.model import Run
 from callframe.machine.recording import SlotValue
 from callframe.machine.snapshot import Guard, LiveFrame, OmittedCalls, Snapshot
 from callframe.report.shared.names import readable_name
-from callframe.report.svg.canvas import CODE, CODE_TITLE, NOTE, SMALL_CODE, Canvas
+from callframe.report.svg.canvas import CODE, CODE_TITLE, NOTE, SMALL_CODE, Canvas, Font
 from callframe.report.svg.column import swatch
 from callframe.report.svg.sheet import Panel, SheetSection, draw_sheet
 from callframe.wording import counted, listed
@@ -43,6 +43,13 @@ class _Box(NamedTuple):
     row: _Row
     top: int
     bottom: int
+
+
+class _Pointer(NamedTuple):
+    y: int
+    names: str
+    at_edge: bool
+    font: Font
 
 
 def run_svg(run: Run) -> str:
@@ -173,16 +180,31 @@ def _drawing(rows: Sequence[_Row], snapshot: Snapshot) -> Canvas:
     canvas.text(left + _PAD, _ROW - 7, "higher addresses \u2191", NOTE)
     canvas.line([(left, 0), (left, _ROW)], [(right, 0), (right, _ROW)], dashed=True)
     canvas.text(left - _PAD, _ROW - 4, f"{rows[0].high:#x}", SMALL_CODE, "end")
+    boxes = [box for group in groups for box in group]
+    pointers = _placed_pointers(boxes, snapshot)
     for group in groups:
         if owner := group[0].row.owner:
-            _bracket(canvas, owner, bracket, group[0].top, group[-1].bottom)
+            # A frame that ends in the guard does not fill it.
+            in_guard = group[-1].row.kind == _GUARD and owner.floor in pointers
+            _bracket(
+                canvas,
+                owner,
+                bracket,
+                group[0].top,
+                pointers[owner.floor].y if in_guard else group[-1].bottom,
+            )
         for box in group:
             _fill(canvas, box, left, right)
     for group in groups:
         for box in group:
             _outline(canvas, box, left, right)
         canvas.line([(left, group[0].top), (right, group[0].top)], weight=2.5)
-    _pointers(canvas, [box for group in groups for box in group], snapshot, right)
+    for row, top, bottom in boxes:
+        if row.kind == _GUARD:
+            corners = [(left, top), (right, top), (right, bottom), (left, bottom), (left, top)]
+            canvas.line(corners, color="error", weight=2.5)
+    for address, pointer in pointers.items():
+        _point(canvas, pointer, address, right)
     return canvas
 
 
@@ -207,11 +229,9 @@ def _fill(canvas: Canvas, box: _Box, left: int, right: int) -> None:
             (left + right) // 2, middle, NOTE.wrap(row.label, right - left - _PAD, 1)[0], NOTE, "middle"
         )
         return
-    if row.kind == _GUARD:
-        canvas.box(left, top, right - left, bottom - top, "highlight")
-    else:
+    if row.kind != _GUARD:
         swatch(canvas, left, top, right - left, bottom - top, row.kind)
-    font = {"padding": CODE._replace(color="muted"), _GUARD: _TITLE}.get(row.kind, CODE)
+    font = {"padding": CODE._replace(color="muted"), _GUARD: _ALARM}.get(row.kind, CODE)
     lines = CODE.wrap(row.value, _WIDEST_VALUE, 2)
     room = right - left - 3 * _PAD - max(map(CODE.width, lines), default=-_PAD)
     canvas.text(left + _PAD, middle, "".join(font.wrap(row.label, room, 1)), font)
@@ -234,18 +254,25 @@ def _height(boxes: Sequence[_Box], address: int) -> tuple[int, bool]:
     return (boxes[0].top, True) if address == boxes[0].row.high else (boxes[-1].bottom, False)
 
 
-def _pointers(canvas: Canvas, boxes: Sequence[_Box], snapshot: Snapshot, x: int) -> None:
+def _placed_pointers(boxes: Sequence[_Box], snapshot: Snapshot) -> dict[int, _Pointer]:
+    """By address, each a line or more below the one before."""
     touched = snapshot.guard.touched if snapshot.guard else None
     names: dict[int, list[str]] = defaultdict(list)
     for name, address in (*snapshot.pointers.items(), *([("fault", touched)] if touched else [])):
         names[address].append(name)
-    taken = 0
+    placed, taken = {}, 0
     for address in sorted(names, reverse=True):
         y, at_edge = _height(boxes, address)
-        y = taken = max(y, taken + _LINE)
-        text = ", ".join(names[address]) + ("" if at_edge else f" at {address:#x}")
-        font = _ALARM if address == touched else _POINTER
-        canvas.polygon([(x + 2, y), (x + 10, y - 4), (x + 10, y + 4)], font.color)
-        canvas.line([(x + 9, y), (x + 18, y)], color=font.color, weight=1.5)
-        canvas.text(x + 22, y + 4, text, font)
-        canvas.description.append(f"{', '.join(names[address])} = {address:#x}")
+        taken = max(y, taken + _LINE)
+        placed[address] = _Pointer(
+            taken, ", ".join(names[address]), at_edge, _ALARM if address == touched else _POINTER
+        )
+    return placed
+
+
+def _point(canvas: Canvas, pointer: _Pointer, address: int, x: int) -> None:
+    y, names, at_edge, font = pointer
+    canvas.polygon([(x + 2, y), (x + 10, y - 4), (x + 10, y + 4)], font.color)
+    canvas.line([(x + 9, y), (x + 18, y)], color=font.color, weight=1.5)
+    canvas.text(x + 22, y + 4, names if at_edge else f"{names} at {address:#x}", font)
+    canvas.description.append(f"{names} = {address:#x}")
