@@ -32,6 +32,7 @@ LAYERS = [
     "project stack_use emitter arch.*.emit machine",
     "machine.observe",
     "machine.engine machine.link",
+    "machine.link_errors",
     "machine.part machine.call",
     "arch.*.emulate",
     "machine.runtime",

@@ -18,6 +18,7 @@ from callframe.inputs import STDIN, expand, program_from_text
 from callframe.load.program import Program
 from callframe.project.selection import RuleChoice, choose_rules, chosen_rules
 from callframe.rules.engine.catalog import RULES
+from callframe.toolchain.companions import Companions
 from callframe.toolchain.options import BuildOptions
 from callframe.wording import counted
 
@@ -62,7 +63,9 @@ def check(
         accepted = read_baseline(os.fspath(baseline_path), may_be_missing=write_baseline is not None)
 
     request = CheckRequest(setup, rules, strings(functions), syntax, suppressions)
-    checked, errors = _check_all(_groups(strings(paths), text, setup.build), request, jobs, progress)
+    given = strings(paths)
+    build = replace(setup.build, companions=Companions(given, text))
+    checked, errors = _check_all(_groups(given, text, build), request, jobs, progress)
     if errors and not keep_going:
         raise errors[0]
     files = [each.report for each in checked]

@@ -12,13 +12,14 @@ from typing import TYPE_CHECKING, Literal, Unpack
 
 from callframe.abi import find_abi
 from callframe.api.options import Options, Setup, StrPath, prepare, require_syntax, strings
-from callframe.errors import CallframeError
+from callframe.errors import CallframeError, FileError
 from callframe.inputs import open_program, program_from_text
 from callframe.load.program import Program
 from callframe.machine import limits
 from callframe.machine.guest.console import Keyboard
 from callframe.machine.limits import Limits, byte_count
 from callframe.machine.model import Run
+from callframe.toolchain.companions import Companions
 from callframe.wording import unknown
 
 if TYPE_CHECKING:
@@ -60,7 +61,8 @@ def run(
     `paths` are sources and objects, which are linked together; `text` is source given directly. `call` is
     such as `fact(5)`; without it, the whole program runs. `echo` is given the number of a stream and each
     piece that the program prints to it. `files` are all that it can open, by name; they are
-    kept in memory, and `Run.files` has them as it left them. The other keywords are the options of `callframe run`.
+    kept in memory, and `Run.files` has them as it left them. The other keywords are the options of
+    `callframe run`.
 
     Whatever the program does wrong is an outcome. CallframeError means that it could not be run.
     """
@@ -86,10 +88,12 @@ def run(
     walks, rules = _walks(methods), _rules(setup.configuration.ignore, strings(ignore))
     if setup.build.abi:
         emulation_for(find_abi(setup.build.abi))  # Nothing is built for a CPU that cannot be run.
-    units = _programs(strings(paths), text, setup)
+    given = strings(paths)
+    setup = setup._replace(build=replace(setup.build, companions=Companions(given, text, whole=call is None)))
+    units = _programs(given, text, setup)
     sources = [unit.source for unit in units if unit.source]
     profile = setup.configuration.profile or ("course" if any(each.course for each in sources) else "default")
-    image = link(units)
+    image = link(units, setup.build.simulator)
     start, spelled = choose_start(image, call, course=profile == "course")
     plan = RunPlan(
         image=image,
@@ -102,7 +106,6 @@ def run(
         course=profile == "course",
         entry_alignment=max(setup.configuration.entry_alignment or 0, 16),
         intel=(syntax or next((each.syntax for each in sources if each.syntax), None)) == "intel",
-        simulator=setup.build.simulator,
         files={
             name: each.encode() if isinstance(each, str) else each for name, each in (files or {}).items()
         },
@@ -150,7 +153,14 @@ def _programs(paths: Sequence[str], text: str | None, setup: Setup) -> list[Prog
     openers += [] if text is None else [partial(program_from_text, text)]
     if not openers:
         raise CallframeError("there is nothing to run: give a path or a text")
-    units = [opener(setup.build) for opener in openers]
+    units, errors = [], list[FileError]()
+    for opener in openers:
+        try:
+            units.append(opener(setup.build))
+        except CallframeError as error:
+            errors += error.errors
+    if errors:
+        raise CallframeError.of(errors)
     lead = min(units, key=_doubt)
     if setup.build.abi is None and "-" not in paths:
         same = replace(setup.build, abi=lead.abi.name)

@@ -127,6 +127,17 @@ class _Echo:
 
 
 def run(args: argparse.Namespace) -> int:
+    try:
+        return _run(args)
+    except CallframeError as error:
+        if args.format == "json":
+            from callframe.report.shared.document import json_document
+
+            write_result(args, json_document({"errors": error.errors}))
+        raise
+
+
+def _run(args: argparse.Namespace) -> int:
     from callframe.api.run import run as run_program
 
     if args.step and (args.format != "text" or args.output):

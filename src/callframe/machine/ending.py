@@ -21,6 +21,7 @@ from callframe.machine.guest.stops import (
 )
 from callframe.machine.limits import size_text
 from callframe.machine.model import Outcome, Overflow, Value
+from callframe.toolchain.rewrite.undefined import not_defined
 
 _NULL_AREA = 0x10000
 
@@ -74,6 +75,9 @@ def _bad_access(guest: Guest, access: BadAccess) -> Ending:
     symbol = image.imports.get(address - address % memory.UNDEFINED_SPACING)
     if symbol and address < memory.STUBS:
         used = "called" if access.action == "jumps to" else "used"
+        labels = [named.symbol.name for same in image.symbols.values() for named in same]
+        if symbol not in labels and (message := not_defined(symbol, labels)).endswith("?"):
+            raise _refusal(guest, message)
         raise _refusal(
             guest,
             f"'{image.plain_name(symbol)}' is {used}, but no input defines it and the runtime does not "

@@ -234,7 +234,7 @@ class Machine:
             return
         if first.why == PAST_THE_END:
             if self._may_drop_off():
-                raise Exited(0, "ran off the end of its code")
+                raise Exited(self._system_calls.status_at_end(), "ran off the end of its code")
             raise Fault(f"{guest.calls.top.function.name} {PAST_THE_END}; a return or an exit is missing")
         guest.place, guest.place_step, self._next = first, guest.steps, first.address
         if first.spins and not self._stepping and first.address not in self._code.breakpoints:

@@ -14,11 +14,13 @@ from elftools.elf.elffile import ELFFile
 from elftools.elf.sections import SymbolTableSection
 
 from callframe.abi.rounding import round_up
+from callframe.arch import find_simulator
 from callframe.errors import CallframeError
 from callframe.load.program import Program
 from callframe.machine.guest import memory
 from callframe.machine.guest.image import LinkedImage, LinkedSection, Placed, Routine
 from callframe.machine.limits import MOST_IMAGE, size_text
+from callframe.machine.link_errors import link_error
 from callframe.machine.part import emulation_for
 from callframe.machine.runtime import find_routine, find_variable
 from callframe.machine.runtime.emulation import Emulation
@@ -34,7 +36,7 @@ _SCRIPT = f"""SECTIONS {{
   .text {memory.TEXT:#x} : {{ *(.text .text.*) . += 16; }}
   . = ALIGN(4096);
   .rodata : {{ *(.rodata .rodata.*) }}
-  . = {memory.DATA:#x};
+  . = %#x;
   .data : AT(ADDR(.data)) {{ *(.data .data.* .sdata .sdata.*) }}
   .got : AT(ADDR(.got)) {{ *(.got .got.plt) }}
   .tdata : AT(ADDR(.tdata)) {{ *(.tdata .tdata.*) }}
@@ -46,7 +48,7 @@ _SCRIPT = f"""SECTIONS {{
 """
 
 
-def link(units: Sequence[Program]) -> LinkedImage:
+def link(units: Sequence[Program], simulator: str | None = None) -> LinkedImage:
     first = units[0]
     emulation = emulation_for(first.abi)
     for unit in units:
@@ -59,12 +61,18 @@ def link(units: Sequence[Program]) -> LinkedImage:
         raise CallframeError(
             f"its code and data take more than the limit of {size_text(MOST_IMAGE)}", first.path
         )
+    if simulator:
+        find_simulator(simulator, first.abi)
+    is_simulated = simulator or any(unit.source and unit.source.course for unit in units)
+    layout = emulation.simulators.get(simulator) if is_simulated else None
     imports, routines = _imports(units, emulation)
     with tempfile.TemporaryDirectory(prefix="callframe-") as folder:
         for index, unit in enumerate(units):
             Path(folder, f"{index}.o").write_bytes(emulation.linkable(unit))
-        build = _link_elf if first.format == "elf" else _link_coff
-        chunks, thread_data = build(units, imports, folder)
+        if first.format == "elf":
+            chunks, thread_data = _link_elf(units, imports, folder, layout.data if layout else memory.DATA)
+        else:
+            chunks, thread_data = _link_coff(units, imports, folder)
         placed = sorted(
             _placed(units, Path(folder, "map").read_text("utf-8", "replace")), key=lambda each: each.start
         )
@@ -80,6 +88,7 @@ def link(units: Sequence[Program]) -> LinkedImage:
         words=dict(zip(_slots(imports).values(), imports.values(), strict=True)),
         thread_data=thread_data,
         notes=("the program has constructors, which are not run",) if has_constructors else (),
+        simulator=layout,
     )
 
 
@@ -106,7 +115,9 @@ def _imports(units: Sequence[Program], emulation: Emulation) -> tuple[dict[str, 
             imports[name] = memory.STUBS + _STUB_SIZE * (index + 1)
             routines[imports[name]] = routine
         elif name.isprintable() and not set(name) & set('"\\'):
-            imports[name] = find_variable(name, abi) or memory.UNDEFINED + index * memory.UNDEFINED_SPACING
+            imports[name] = (
+                find_variable(name, abi) or memory.UNDEFINED - (index + 1) * memory.UNDEFINED_SPACING
+            )
     return imports, routines
 
 
@@ -129,24 +140,16 @@ def _objects(units: Sequence[Program]) -> list[str]:
 
 def _require(outcome: tools.Outcome, units: Sequence[Program]) -> None:
     if outcome.status:
-        text = re.sub(r"(?m)^(ld\.lld|lld-link): (error: )?|^>>> *", "", outcome.messages.strip())
-        text = re.sub(r"\b(\d+)\.o\b", lambda name: _path(units, name), text)
-        raise CallframeError(
-            f"cannot link it: {text or f'lld ended with status {outcome.status}'}", units[0].path
-        )
-
-
-def _path(units: Sequence[Program], name: re.Match[str]) -> str:
-    return units[int(name[1])].path if int(name[1]) < len(units) else name[0]
+        raise link_error(outcome.messages, units)
 
 
 def _link_elf(
-    units: Sequence[Program], imports: Mapping[str, int], folder: str
+    units: Sequence[Program], imports: Mapping[str, int], folder: str, data: int
 ) -> tuple[list[LinkedSection], bytes]:
     emulation = emulation_for(units[0].abi)
     own = "".join(f"PROVIDE({name} = {address:#x});" for name, address in emulation.linker_symbols.items())
     provided = "".join(f'PROVIDE("{name}" = {address:#x});\n' for name, address in imports.items())
-    Path(folder, "script").write_text(f"{_SCRIPT}{own}\n{provided}", "utf-8")
+    Path(folder, "script").write_text(f"{_SCRIPT % data}{own}\n{provided}", "utf-8")
     options = ["-T", "script", "-Map=map", "-o", "out", "-e", "0", "-static", "--strip-all", "--threads=1"]
     options += ["-z", "norelro", "--no-dependent-libraries", *emulation.linker_options]
     _require(tools.ld_lld([*options, *_objects(units)], cwd=folder), units)

@@ -42,7 +42,8 @@ def execute(plan: RunPlan, call: str, views: Views) -> Run:
     ending = describe(guest, stop, machine.first_call, call)
     normal = ending.outcome in ("returned", "exited")
     findings = _findings(machine, stop)
-    notes = list(plan.image.notes)
+    notes = [*plan.image.notes, *guest.notes.values()]
+    notes += [f"the program could not open '{name}'; --file gives it a file" for name in guest.files.missed]
     if guest.heap.exhausted and "--heap-size" not in ending.message:
         limit = size_text(plan.limits.heap)
         notes.append(f"an allocation failed at the heap's limit of {limit}; --heap-size raises it")

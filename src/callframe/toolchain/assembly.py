@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from callframe.abi import DEFAULT_ABI, Abi, find_abi
-from callframe.arch import architecture
+from callframe.abi import DEFAULT_ABI, find_abi
+from callframe.arch import simulators
 from callframe.errors import CallframeError
 from callframe.load import identify, load
 from callframe.load.program import Program, Source, SourceLine
@@ -15,11 +15,12 @@ from callframe.toolchain import tools
 from callframe.toolchain.conventions import AbiChoice, usual_abi
 from callframe.toolchain.cpus import all_dialects, dialect_of, written_for
 from callframe.toolchain.dependencies import search_path, use_embedded
-from callframe.toolchain.diagnostics import BuildError, and_more, errors_of
+from callframe.toolchain.diagnostics import errors_of
 from callframe.toolchain.dialect import Dialect
 from callframe.toolchain.includes import Includer
 from callframe.toolchain.lexer import Line, lex
 from callframe.toolchain.lines import with_lines
+from callframe.toolchain.mistakes import culprit_of, refusal
 from callframe.toolchain.options import BuildOptions
 from callframe.toolchain.rewrite.data import require_code_size, with_data_ranges
 from callframe.toolchain.rewrite.missing import undecodable
@@ -28,7 +29,6 @@ from callframe.toolchain.statements import LABEL, Statement, in_context
 from callframe.toolchain.target import compiler, stated_abi
 from callframe.toolchain.translation import AssemblerInput, AssemblyText, translate
 
-_INPUT_NAMES = ("<stdin>", "{standard input}")
 _MOST_ROUNDS = 8
 _DEFAULT_CPU = find_abi(DEFAULT_ABI).cpu
 _SURELY_CPP = r'(?m)^[ \t]*#(?:include[ \t]*["<]|endif\b|define[ \t]+[A-Z_][A-Z_\d]*\b)'
@@ -50,7 +50,8 @@ def assemble(text: str, name: str, options: BuildOptions, disassembly: bool = Fa
     except CallframeError as error:
         if not disassembly:
             raise
-        raise CallframeError(f"{error.message}; {objdump.PLAIN_ADVICE}", error.path, error.line) from None
+        first = error.errors[0]._replace(message=f"{error.message}; {objdump.PLAIN_ADVICE}")
+        raise CallframeError.of([first, *error.errors[1:]]) from None
     gaps |= unit.gaps
     gaps |= {
         each.place: f"callframe does not know the extension of '{each.word}'" for each in sorted(lacking)
@@ -70,7 +71,7 @@ def assemble(text: str, name: str, options: BuildOptions, disassembly: bool = Fa
         abi=unit.abi,
         symbols=[each for each in program.symbols if each.name in own or not temporary.fullmatch(each.name)],
         features=program.features or unit.translation.features,
-        source=replace(origin, gaps=gaps, comments=source.dialect.COMMENTS),
+        source=replace(origin, gaps=gaps, comments=source.dialect.COMMENTS, simulator=options.simulator),
         notes=(*unit.notes, *([objdump.NOTE] if disassembly else []), *program.notes),
     )
 
@@ -91,17 +92,35 @@ def read_disassembly(
 def read_assembly(text: str, name: str, options: BuildOptions, likely: Dialect | None = None) -> AssemblyText:
     """The default CPU's comments serve to find the evidence. For a CPU with others, it is read again."""
     stated = stated_abi(text, options)
+    if options.simulator:
+        likely = dialect_of(find_abi(simulators()[options.simulator]).cpu)
     dialect = likely or dialect_of(stated.abi.cpu if stated else _DEFAULT_CPU)
-    if _needs_preprocessor(text, name, options):
+    if not (stated or likely) and ("#define" in text or ".import" in text):
+        dialect = _defining_dialect(text, name, dialect)
+    is_own = options.simulator or not (options.flags or name.endswith((".S", ".sx")))
+    if is_own and (defined := dialect.apply_defines(text, name, options.simulator)) is not None:
+        lines = lex(defined, name, dialect.COMMENTS)
+    elif _needs_preprocessor(text, name, options):
         lines = _preprocess(text, name, options, stated, dialect.COMMENTS)
     else:
         lines = lex(text, name, dialect.COMMENTS)
-    includer = Includer(name, options, dialect.COMMENTS)
+    includer = Includer(name, options, dialect)
     lines = includer.expand(lines)
     found = dialect if stated or likely else _dialect_for(lines)
     if found.COMMENTS != dialect.COMMENTS:
         return read_assembly(text, name, options, found)
-    return AssemblyText(lines, found, stated, includer.imported)
+    return AssemblyText(lines, found, stated, includer.imported, name, options)
+
+
+def _defining_dialect(text: str, name: str, default: Dialect) -> Dialect:
+    """Whose `#define` it may be must be known before the text is read. Only simulators have `.import`."""
+    if re.search(r"(?m)^[ \t]*\.import\s", text) and simulators():
+        return dialect_of(find_abi(next(iter(simulators().values()))).cpu)
+    try:
+        found = _dialect_for(lex(text, name, default.COMMENTS))
+    except CallframeError:  # What is wrong may lie in a part that the preprocessor drops.
+        return default
+    return found if found.COMMENTS == default.COMMENTS else default
 
 
 def _dialect_for(lines: Sequence[Line]) -> Dialect:
@@ -148,13 +167,17 @@ def _assemble(
             from callframe.toolchain import confine
 
             statements = confine.guarded(statements, name, search_path(name, options.flags))
-        text = "".join(f"{each}\n" for each in statements) if options.cc else _numbered(statements, dialect)
+        text = (
+            "".join(f"{each}\n" for each in statements)
+            if options.cc
+            else _numbered(statements, dialect, unit.translation.spell)
+        )
         outcome = _run(unit, text, name, options)
         if outcome.status == 0:
             if not identify(outcome.output):
                 raise CallframeError("the assembler made no object file; look at the flags after '--'", name)
             return unit, statements, outcome.output, lacking
-        errors = [(each, _culprit(each, statements)) for each in errors_of(outcome)]
+        errors = [(each, culprit_of(each, statements)) for each in errors_of(outcome)]
         mistakes = []
         for error, culprit in errors:
             if culprit and dialect.lacks(culprit.word, error.message):
@@ -166,7 +189,7 @@ def _assemble(
         if mistakes:
             errors = mistakes
             break
-    raise _error(errors, source, unit.abi, name)
+    raise refusal(errors, statements, source, unit.abi, name)
 
 
 def _run(unit: AssemblerInput, text: str, name: str, options: BuildOptions) -> tools.Outcome:
@@ -179,48 +202,11 @@ def _run(unit: AssemblerInput, text: str, name: str, options: BuildOptions) -> t
     return tools.build_object(command, name, text.encode(), piped=not options.cc, assembling=True)
 
 
-def _numbered(statements: Sequence[Statement], dialect: Dialect) -> str:
+def _numbered(statements: Sequence[Statement], dialect: Dialect, spell: Callable[[Statement], str]) -> str:
     """Clang records the line of an instruction by itself, but not that of one encoded by hand."""
     encodes = dialect.INSTRUCTION_DATA | {".insn"}
     lines = []
     for number, (each, context) in enumerate(in_context(statements), 1):
         by_hand = each.word in encodes and context.executable and not context.in_body
-        lines.append(f".loc 1 {number}; {each}\n" if by_hand else f"{each}\n")
+        lines.append(f".loc 1 {number}; {each}\n" if by_hand else f"{spell(each)}\n")
     return "".join(lines)
-
-
-def _culprit(error: BuildError, statements: Sequence[Statement]) -> Statement | None:
-    """The statement at fault, or the use of the macro that holds it."""
-    numbers = [place.line for place in error.places if place.file in _INPUT_NAMES]
-    if numbers:
-        return statements[min(numbers[-1], len(statements)) - 1] if statements else None
-    # Errors that arise when the object is written come with no line, but many name a symbol.
-    symbol = re.search(r"[`']([^']+)'|symbol (\S+)$", error.message)
-    return next((each for each in statements if symbol and (symbol[1] or symbol[2]) in each.operands), None)
-
-
-def _error(
-    errors: Sequence[tuple[BuildError, Statement | None]], source: AssemblyText, abi: Abi, name: str
-) -> CallframeError:
-    error, culprit = errors[0]
-    if culprit is None:
-        return CallframeError(error.message, name)
-    if error.message.startswith("Unfinished frame"):
-        return CallframeError("a .cfi_startproc or .seh_proc is still open at the end", *culprit.place)
-    if culprit.word == ".error":
-        return CallframeError(error.message, *culprit.place)
-    reason = error.message
-    direct = len(error.places) == 1
-    if direct and reason.startswith("invalid operand") and not source.dialect.is_mnemonic(culprit.word):
-        reason = "unknown instruction" if culprit.is_instruction else reason
-    # The user knows the line as written, not as it was rewritten. In a disassembly, our label comes first.
-    parts = next((line.parts for line in reversed(source.lines) if line.place == culprit.place), [""])
-    written = culprit if culprit.after_semicolon or not parts[0] else culprit.becomes(parts[0])
-    message = f"cannot assemble {written.quoted()}: {reason}{and_more(len(errors))}"
-    meant = architecture(written_for(source.lines, abi.cpu))
-    if abi.cpu not in meant.cpus:
-        message += f"; this looks like {meant.title} code, but the ABI is {abi.name}"
-    elif re.search(source.dialect.WRONG_WIDTH, error.message):
-        verb = "is" if source.stated else "was taken to be"
-        message += f"; the ABI {verb} {abi.name}, and --abi chooses another"
-    return CallframeError(message, *culprit.place)

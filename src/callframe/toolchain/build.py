@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from callframe.arch import simulators
 from callframe.load.program import Program
 from callframe.toolchain.language import language_of, other_languages
 from callframe.toolchain.options import BuildOptions
@@ -20,7 +21,10 @@ def build(text: str, name: str, options: BuildOptions) -> Program:
         options, notes = with_recorded_flags(options, name, nasm=language == "nasm")
     if language == "c":
         from callframe.toolchain.c_source import compile_c
+        from callframe.toolchain.target import stated_abi
 
+        if options.simulator and stated_abi(text, options) is None:
+            options = replace(options, abi=simulators()[options.simulator])
         program = compile_c(text, name, options)
     elif dialect := other_languages().get(language):
         program = dialect.assemble_other(text, name, options)

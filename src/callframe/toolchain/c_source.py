@@ -15,7 +15,7 @@ from callframe.toolchain import confine, tools
 from callframe.toolchain.conventions import AbiChoice, assumed, shares_triple, usual_abi
 from callframe.toolchain.cpus import dialect_of
 from callframe.toolchain.dependencies import headers_of, use_headers
-from callframe.toolchain.diagnostics import first_error
+from callframe.toolchain.diagnostics import build_errors
 from callframe.toolchain.lexer import Line, lex
 from callframe.toolchain.lines import renaming, with_lines
 from callframe.toolchain.options import BuildOptions
@@ -36,7 +36,7 @@ def compile_c(text: str, name: str, options: BuildOptions) -> Program:
         with confine.inline_assembly_guard(options.confine) as guard:
             built = tools.build_object([*command, *guard, "-c", path], name, piped=not options.cc)
         if built.status:
-            error = first_error(built, path, name)
+            error = build_errors(built, path, name)
             if not options.cc and re.match(r"'[a-z_]+' file not found", error.message):
                 advice = "the embedded compiler has no C++ library, so name another, as in --cc g++"
                 error = CallframeError(f"{error.message}; {advice}", error.path, error.line)
@@ -55,7 +55,7 @@ def preprocess(text: str, name: str, abi: Abi, options: BuildOptions) -> list[Li
         command = _front_end(abi, [*options.flags, "-x", "assembler-with-cpp"], path, name, options)
         done = tools.run([*command, "-E", path], seconds=tools.ASSEMBLER_SECONDS, path=name)
         if done.status:
-            raise first_error(done, path, name)
+            raise build_errors(done, path, name)
     return lex(decode(done.output, name), name, dialect_of(abi.cpu).COMMENTS, markers={path: name})
 
 

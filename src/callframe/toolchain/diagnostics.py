@@ -5,12 +5,12 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-from callframe.errors import CallframeError
+from callframe.errors import CallframeError, FileError
 from callframe.load.program import SourceLine
 from callframe.toolchain.lines import renaming
 from callframe.toolchain.tools import Outcome, header_root
-from callframe.wording import counted
 
+MOST_ERRORS = 1000
 _PLACE = r"(.*?):(\d{1,9})(?::\d+)?"
 _ERROR = rf"(?:{_PLACE}: |[^:]*: )?(?i:(?:fatal )?error|fatal): (.*)"
 _EXPANDED = rf"{_PLACE}: +(?:note: while in macro|Info: macro invoked)"
@@ -44,18 +44,14 @@ def errors_of(outcome: Outcome) -> list[BuildError]:
     return [BuildError(f"the build {ending}" + (f": {said}" if said else ""), [])]
 
 
-def and_more(errors: int) -> str:
-    """What follows the first of so many errors."""
-    return f" (and {counted(errors - 1, 'more error')})" if errors > 1 else ""
-
-
-def first_error(outcome: Outcome, path: str, name: str) -> CallframeError:
-    """The first error, at the innermost place that is the user's own. `name` was built from `path`."""
-    errors = errors_of(outcome)
-    message, places = errors[0]
-    own = [place for place in places if not place.file.startswith((header_root(), "<"))]
-    # A header reaches the compiler as it was saved, and the compiler quotes the line.
-    if own and re.search(rf"(?m)^ *{own[0].line} \| .*(\xa0|<U\+00A0>)", outcome.messages):
-        message += "; this line has a non-breaking space, so type a plain one"
-    message += and_more(len(errors))
-    return CallframeError(message, *renaming(path, name)(own[0])) if own else CallframeError(message, name)
+def build_errors(outcome: Outcome, path: str, name: str) -> CallframeError:
+    """Every error, each at the innermost place that is the user's own. `name` was built from `path`."""
+    own_line = renaming(path, name)
+    found = []
+    for message, places in errors_of(outcome)[:MOST_ERRORS]:
+        own = [place for place in places if not place.file.startswith((header_root(), "<"))]
+        # A header reaches the compiler as it was saved, and the compiler quotes the line.
+        if own and re.search(rf"(?m)^ *{own[0].line} \| .*(\xa0|<U\+00A0>)", outcome.messages):
+            message += "; this line has a non-breaking space, so type a plain one"
+        found.append(FileError(*own_line(own[0]), message) if own else FileError(name, None, message))
+    return CallframeError.of(found)

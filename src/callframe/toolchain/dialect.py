@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
 from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 
 if TYPE_CHECKING:  # Reading a prototype needs only a dialect's flags, and should not wait for these.
@@ -22,6 +22,8 @@ class Translation(NamedTuple):
     """What the embedded assembler needs beyond the target's usual flags."""
     syntax: Syntax | None = None
     features: frozenset[str] = frozenset()
+    spell: Callable[[Statement], str] = str
+    """A statement on one line, for the embedded assembler."""
 
 
 class DisassemblyRow(NamedTuple):
@@ -67,10 +69,27 @@ class Dialect(Protocol):
         """Whether the assembler's error is about a real instruction, of an extension that we lack."""
 
     def from_simulator(
-        self, statements: list[Statement], imported: Sequence[str]
+        self, statements: list[Statement], imported: Sequence[str], simulator: str | None
     ) -> tuple[list[Statement], str | None]:
-        """A teaching simulator's program in GNU syntax, with a note. Any other is left alone, with none."""
+        """A teaching simulator's program in GNU syntax, and the sign that it is one. Others stay as is."""
         return statements, None
+
+    def for_simulator(self, statements: list[Statement], abi: Abi, simulator: str) -> list[Statement]:
+        """With the pseudo-instructions that this simulator expands in a way of its own."""
+        return statements
+
+    def apply_defines(self, text: str, name: str, simulator: str | None) -> str | None:
+        """The text after a simulator's own `#define`. None leaves that to the C preprocessor."""
+        return None
+
+    def labels_used(self, statement: Statement) -> list[str]:
+        target = statement.operands.rpartition(",")[2].strip()
+        is_direct = self.flow(statement) and target.isidentifier() and not self.is_register(target)
+        return [target] if is_direct else []
+
+    def explain(self, statement: Statement, error: str, constants: Set[str], abi: Abi) -> str | None:
+        """The assembler's error in plainer words. `constants` are the names that stand for numbers."""
+        return None
 
     def guess_abi(self, statements: Sequence[Statement], course: bool) -> tuple[str, Statement | None]:
         """A convention, and the statement that speaks for it unless it is a default."""

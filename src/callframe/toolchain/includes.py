@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Sequence
 
 from callframe.errors import CallframeError
 from callframe.toolchain.dependencies import find_file, search_path
+from callframe.toolchain.dialect import Dialect
 from callframe.toolchain.lexer import Line, lex
 from callframe.toolchain.options import BuildOptions
 from callframe.toolchain.text import clean, read_source, require_size
@@ -18,11 +18,12 @@ _DIRECTIVE = r'(?i)\.(include|import)\s*(?:"([^"\\]+)"|\s([^\s"\\]+))$'
 
 
 class Includer:
-    def __init__(self, name: str, options: BuildOptions, comments: Sequence[str]) -> None:
+    def __init__(self, name: str, options: BuildOptions, dialect: Dialect) -> None:
         self._name = name
         self._folders = search_path(name, options.flags)
         self._confine = options.confine
-        self._comments = comments
+        self._dialect = dialect
+        self._simulator = options.simulator
         self._size = self._count = 0
         self._after: list[Line] = []
         self._seen = {os.path.realpath(name)}
@@ -63,7 +64,9 @@ class Includer:
         text = clean(read_source(path), path)
         self._size += len(text)
         require_size(self._size, self._name)
-        lines = self._expand(lex(text, path, self._comments), (*open_files, real))
+        if apart:
+            text = self._dialect.apply_defines(text, path, self._simulator) or text
+        lines = self._expand(lex(text, path, self._dialect.COMMENTS), (*open_files, real))
         if not apart:
             return lines
         self.imported.append(path)

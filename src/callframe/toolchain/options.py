@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from callframe.toolchain.companions import Companions
+
 C_SUFFIXES = (".c", ".h", ".i", ".cc", ".cpp", ".cxx")
 ASSEMBLY_SUFFIXES = (".s", ".sx", ".asm", ".nasm")
 
@@ -25,3 +27,5 @@ class BuildOptions:
     """Assembly is read as this teaching simulator reads it. None goes by the signs in the text."""
     course: bool = False
     """The course profile was asked for, so assembly is built as for a simulator even with no such sign."""
+    companions: Companions | None = None
+    """All the inputs of the job. With None, any undefined label may be another file's."""

@@ -53,6 +53,13 @@ class Statement(NamedTuple):
     def becomes(self, word: str, operands: str = "") -> Statement:
         return Statement(self.place, word, operands, self.after_semicolon)
 
+    def refused(self, message: str) -> Statement:
+        """An error at this place, which the assembler reports along with its own."""
+        return self.becomes(".error", '"' + message.replace('"', "'").rstrip("\\") + '"')
+
+    def unfit(self, reason: str) -> Statement:
+        return self.refused(f"cannot assemble {self.quoted()}: {reason}")
+
 
 def parse(text: str, place: SourceLine, macros: frozenset[str], later: bool = False) -> list[Statement]:
     """The labels at the start of `text`, and the statement after them."""

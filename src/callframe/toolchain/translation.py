@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from callframe.abi import Abi
+from callframe.abi import Abi, find_abi
+from callframe.arch import find_simulator, simulators
 from callframe.load.program import SourceLine
 from callframe.toolchain.conventions import AbiChoice, assumed, usual_abi
 from callframe.toolchain.dialect import Dialect, Translation
 from callframe.toolchain.lexer import Line
+from callframe.toolchain.options import BuildOptions
 from callframe.toolchain.rewrite.data import set_data_apart
 from callframe.toolchain.rewrite.demangled import quote_names
 from callframe.toolchain.rewrite.directives import (
@@ -21,6 +23,7 @@ from callframe.toolchain.rewrite.directives import (
 )
 from callframe.toolchain.rewrite.missing import stub_missing_labels
 from callframe.toolchain.rewrite.semicolons import SemicolonReader
+from callframe.toolchain.rewrite.undefined import refuse_undefined
 from callframe.toolchain.statements import EXPORTS, Statement, in_context
 
 
@@ -30,6 +33,8 @@ class AssemblyText(NamedTuple):
     stated: AbiChoice | None = None
     imported: Sequence[str] = ()
     """The files of `.import`."""
+    name: str = ""
+    options: BuildOptions = BuildOptions()
 
 
 class AssemblerInput(NamedTuple):
@@ -48,24 +53,35 @@ class AssemblerInput(NamedTuple):
 
 def translate(text: AssemblyText, rejected: Collection[Statement] = ()) -> AssemblerInput:
     """`rejected` is as for `SemicolonReader`."""
-    lines, dialect, stated, imported = text
+    lines, dialect, stated, imported, name, options = text
     reader = SemicolonReader(lines, dialect, rejected)
-    statements, simulator = dialect.from_simulator(quote_names(reader.statements, dialect), imported)
-    course = simulator is not None
+    statements = quote_names(reader.statements, dialect)
+    statements, sign_of_simulator = dialect.from_simulator(statements, imported, options.simulator)
+    simulated = sign_of_simulator is not None
+    course = simulated or options.course
     if stated is None:
         guess, sign = dialect.guess_abi(statements, course)
         stated = assumed(guess, sign.cited() if sign else None)
+        if options.simulator and stated.abi.cpu == find_abi(simulators()[options.simulator]).cpu:
+            stated = AbiChoice(stated.abi)  # Its own width goes without saying.
     abi = stated.abi
+    if options.simulator:
+        statements = dialect.for_simulator(statements, abi, find_simulator(options.simulator, abi))
+    if course:
+        statements = refuse_undefined(statements, dialect, abi, name, options, simulated)
     native = usual_abi(abi, windows=choose_format(statements, abi.system == "windows") == "coff")
     target: Format = "coff" if native.system == "windows" else "elf"
     listing = not any(each.word in EXPORTS for each in statements)
     translation = dialect.translate(constants_first(tidy(statements, target)), abi, course)
-    notes = [*stated.notes, *reader.notes(), *([simulator] if simulator else [])]
+    notes = [*stated.notes, *reader.notes()]
+    if simulated and not options.simulator:
+        selects = "that selects --profile course, unless --profile default is given"
+        notes.append(f"read as a RARS or Venus program, from {sign_of_simulator}: {selects}")
     notes += _code_among_data(translation.statements, dialect)
     statements = set_data_apart(translation.statements, dialect, CONSTANT_SECTIONS[target])
     statements, gaps = stub_missing_labels(statements, dialect, listing)
     translation = translation._replace(statements=statements)
-    return AssemblerInput(translation, abi, native, reader, listing, course, tuple(notes), gaps)
+    return AssemblerInput(translation, abi, native, reader, listing, simulated, tuple(notes), gaps)
 
 
 def _code_among_data(statements: Sequence[Statement], dialect: Dialect) -> list[str]:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from itertools import accumulate
+
 from callframe.abi.ctype import Prototype
 from callframe.errors import CallframeError
 from callframe.machine.call.arguments import Arguments, Buffer
@@ -11,6 +13,7 @@ from callframe.machine.guest.code import EXIT
 from callframe.machine.guest.literals import Literal
 from callframe.machine.guest.processor import CALLERS_OWN
 from callframe.machine.guest.scalars import prototype_of
+from callframe.machine.guest.simulator import Simulator
 from callframe.machine.guest.state import Guest
 from callframe.machine.guest.values import decoded, shown
 from callframe.machine.limits import size_text
@@ -33,7 +36,11 @@ class FirstCall:
         if not (plan.start.process or (plan.course and whole_program)):
             for name, width in function.convention.widths.items():
                 cpu.set(name, cpu.marker(name, CALLERS_OWN) % (1 << 8 * width), width)
-        if plan.start.process:
+        simulator = guest.image.simulator
+        is_c = function.unit and function.unit.source and function.unit.source.language == "c"
+        if whole_program and simulator and simulator.name and not is_c:
+            self._start_as(simulator, cfa)
+        elif plan.start.process and not plan.course:
             self._push_command_line(cfa)
         elif plan.start.arguments is None:
             self._call_main(cfa)
@@ -60,6 +67,24 @@ class FirstCall:
         argv = self._command_line()
         self._require_room(self._guest.abi.word * (len(argv) + 5))
         self._guest.memory.write(sp, self._words([len(argv), *argv, 0, 0, 0, 0]))
+
+    def _start_as(self, simulator: Simulator, sp: int) -> None:
+        """The command line lies above sp, and not on the heap. Its pointers have 4 bytes at any width."""
+        guest = self._guest
+        for name, value in simulator.registers.items():
+            guest.cpu.set(name, value)
+        words = guest.plan.command_line[0 if simulator.names_program else 1 :]
+        if not (words and simulator.arguments_on_stack):
+            return
+        strings = [word.encode(errors="surrogateescape") + b"\0" for word in words]
+        head = [len(words)] if "argc" in simulator.arguments_on_stack else []
+        first = sp + 4 * (len(head) + len(words) + 1)
+        *argv, end = accumulate(map(len, strings), initial=first)
+        self._require_room(end - sp)
+        table = b"".join(number.to_bytes(4, "little") for number in (*head, *argv, 0))
+        guest.memory.write(sp, table + b"".join(strings))
+        for name, value in zip(guest.abi.integer_arguments, (len(words), sp + 4 * len(head)), strict=False):
+            guest.cpu.set(name, value)
 
     def _call_main(self, cfa: int) -> None:
         guest = self._guest

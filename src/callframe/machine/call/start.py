@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from callframe.errors import CallframeError
-from callframe.machine.guest.image import LinkedImage, is_private
+from callframe.machine.guest.image import LinkedImage, Named, is_private
 from callframe.machine.guest.literals import parse_call
 from callframe.machine.guest.plan import Start
+from callframe.machine.guest.simulator import Simulator
 
 _PROCESS_ENTRIES = ("_start", "__start")
 _MAINS = ("main", "_main", "start", "mainCRTStartup")
@@ -22,6 +23,8 @@ def choose_start(image: LinkedImage, call: str | None, *, course: bool) -> tuple
     found = [named for named in candidates if named and image.is_code(named.address)]
     # As in the course simulators, a global main wins over the top of the text, which is named _start.
     entry = max(found, key=lambda named: named.symbol.exported, default=None)
+    if course and image.simulator and (own := _as_simulator(image, image.simulator, entry)):
+        return own, f"{image.name_of(own.address)}()"
     if entry:
         process = entry.symbol.name in _PROCESS_ENTRIES and not course and image.abi.system != "windows"
         return Start(entry.address, None, process), f"{image.plain_name(entry.symbol.name)}()"
@@ -31,6 +34,35 @@ def choose_start(image: LinkedImage, call: str | None, *, course: bool) -> tuple
     names = _function_names(image)
     advice = f"name a function and its arguments, as in --call '{names[0]}(1)'" if names else "it has no code"
     raise CallframeError(f"there is no main or _start to run; {advice}", image.units[0].path)
+
+
+def _as_simulator(image: LinkedImage, simulator: Simulator, entry: Named | None) -> Start | None:
+    """None where the usual choice holds. `entry` is that choice."""
+    if entry and not (entry.unit.source and entry.unit.source.language == "assembly"):
+        return None
+    if simulator.name is None and (entry is None or entry.symbol.exported):
+        return None
+    # With no simulator named, the order of the files says nothing.
+    code = (each for each in image.placed if each.executable)
+    top = next((each.start for each in code if simulator.name or (entry and each.unit is entry.unit)), None)
+    main = image.find("main")
+    if top is None:
+        return None
+    if main is None or not image.is_code(main.address):
+        return Start(top, None, process=True) if simulator.name else None
+    # Code with no name above main is dead unless the program starts there, as RARS does by default.
+    opens_unnamed = image.name_of(top) in _PROCESS_ENTRIES and not simulator.calls_main
+    if main.symbol.exported and simulator.starts_at_main and not opens_unnamed:
+        setting = (
+            f"started at main, as {simulator.title} does only with its setting to start at a global main"
+        )
+        note = setting if main.address != top and not simulator.calls_main else ""
+        return Start(main.address, None, process=not simulator.calls_main, note=note)
+    if top == main.address or image.name_of(top) in _PROCESS_ENTRIES:
+        return Start(top, None, process=simulator.name is not None)
+    cure = "move main to the top" + ", or declare it with .globl" * simulator.starts_at_main
+    note = f"started at the top of the code, in {image.name_of(top)}, as {simulator.title} does; {cure}"
+    return Start(top, None, process=True, note=note)
 
 
 def _function_names(image: LinkedImage) -> list[str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections.abc import Callable
 
 from callframe.machine.guest.stops import Fault
@@ -19,6 +20,7 @@ class Keyboard:
         self.data = bytearray()
         self._fetch = fetch
         self._ended = False
+        self._ends: list[int] = []
 
     @classmethod
     def of(cls, data: bytes) -> Keyboard:
@@ -32,8 +34,14 @@ class Keyboard:
                 raise Fault(f"the program reads more than the limit of {size_text(MOST_INPUT)} of input")
             more = self._fetch()
             self.data += more
+            self._ends.append(len(self.data))
             self._ended = not more
         return position < len(self.data)
+
+    def end_of_piece(self, position: int) -> int:
+        """Of the input that arrived together with this byte."""
+        index = bisect_right(self._ends, position)
+        return self._ends[index] if index < len(self._ends) else len(self.data)
 
 
 class Console:
@@ -75,6 +83,12 @@ class Console:
             if newline >= 0:
                 break
         return bytes(data[start : self._position])
+
+    def read_ready(self, most: int) -> bytes:
+        """As from a pipe: it waits only for the first byte."""
+        if not (most and self._keyboard.has(self._position)):
+            return b""
+        return self.read(min(most, self._keyboard.end_of_piece(self._position) - self._position))
 
     def read(self, count: int) -> bytes:
         """Fewer bytes only at the end of input."""

@@ -34,6 +34,10 @@ class FileSystem:
     def contents(self) -> dict[str, bytes]:
         return {name: bytes(data) for name, data in self._files.items()}
 
+    def find(self, path: str) -> str | None:
+        """The name of the file that `path` stands for."""
+        return self._names.get(posixpath.normpath(path))
+
     def open(self, path: str, mode: str) -> OpenFile | None:
         """`mode` is as for C's fopen."""
         plain = posixpath.normpath(path)
@@ -45,7 +49,8 @@ class FileSystem:
             self._names[plain], self._files[plain] = plain, bytearray()
         name = self._names[plain]
         if mode[0] == "w":
-            self.replace(name, b"")
+            self.spend(-len(self._files[name]))
+            self._files[name].clear()
         return OpenFile(name, mode[0] == "r" or "+" in mode, mode != "r", mode[0] == "a")
 
     def size(self, file: OpenFile) -> int:
@@ -64,10 +69,6 @@ class FileSystem:
         content[start : start + len(data)] = data
         if not file.appends:
             file.position += len(data)
-
-    def replace(self, name: str, data: bytes) -> None:
-        self.spend(len(data) - len(self._files[name]))
-        self._files[name] = bytearray(data)
 
     def spend(self, size: int) -> None:
         if size > self._room:

@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 from callframe.abi.rounding import round_up
-from callframe.machine.guest.memory import HEAP, AddressSpace
+from callframe.machine.guest.memory import HEAP, THREAD, AddressSpace
 from callframe.machine.guest.stops import Fault
 
 _ALIGNMENT = 16
+_ROOM_FOR_THREAD = 1 << 24
 
 
 class Heap:
-    def __init__(self, memory: AddressSpace, size: int) -> None:
-        memory.map(HEAP, size)
-        self.size = size
-        self.end = HEAP
-        """Of the part that has been handed out."""
+    def __init__(self, memory: AddressSpace, size: int, start: int = HEAP) -> None:
+        # A simulator's heap lies lower than ours, and must stop short of the thread's data.
+        self.size = size if start > THREAD else min(size, THREAD - _ROOM_FOR_THREAD - start)
+        memory.map(start, self.size)
+        self.start = self.end = start
+        """`end` is that of the part that has been handed out."""
         self.exhausted = False
         self._sizes: dict[int, int] = {}
         self._free: dict[int, list[int]] = {}
@@ -22,7 +24,7 @@ class Heap:
     def grow(self, size: int, alignment: int = 1) -> int:
         """The start of `size` new bytes; 0 if there is no room."""
         start = round_up(self.end, alignment)
-        if not HEAP <= start + size <= HEAP + self.size:
+        if not self.start <= start + size <= self.start + self.size:
             self.exhausted = True
             return 0
         self.end = start + size

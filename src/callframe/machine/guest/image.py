@@ -14,6 +14,7 @@ from callframe.findings import Step
 from callframe.frame.names import undecorated
 from callframe.load.demangle import demangle
 from callframe.load.program import Program, SourceLine, Symbol
+from callframe.machine.guest.simulator import Simulator
 
 _PRIVATE_LABEL = re.compile(r"\.L|L[\w$]*\d|\$|\.\.@")
 
@@ -72,6 +73,8 @@ class LinkedImage:
     thread_data: bytes = b""
     """What thread-local variables start as, padded to their alignment."""
     notes: tuple[str, ...] = ()
+    simulator: Simulator | None = None
+    """The one that it is laid out for."""
 
     @cached_property
     def _starts(self) -> list[int]:

@@ -12,12 +12,15 @@ from callframe.abi.rounding import round_down, round_up
 from callframe.machine.guest.stops import BadAccess
 
 PAGE = 4096
-UNDEFINED = 0x0010_0000
-"""Unmapped: the addresses of symbols that nothing defines."""
+UNDEFINED = 0x003C_0000
+"""Unmapped below this: the addresses of symbols that nothing defines.
+
+Like the stubs, they lie just under the code, where a jump that spans only 1 MiB can reach them.
+"""
 UNDEFINED_SPACING = 256
-STUBS = 0x0030_0000
+STUBS = 0x003C_0000
 STUB_SPACE = 0x11000
-RUNTIME_DATA = 0x0038_0000
+RUNTIME_DATA = 0x003E_0000
 CPU_DATA = RUNTIME_DATA + 0x200
 """Room for a few tables of the processor's own."""
 TEXT = 0x0040_0000

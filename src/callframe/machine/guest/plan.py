@@ -20,6 +20,8 @@ class Start(NamedTuple):
     """None for a whole program, which gets its command line."""
     process: bool = False
     """It is entered with no return address."""
+    note: str = ""
+    """Why it is this one, where another may be expected."""
 
 
 class RunPlan(NamedTuple):
@@ -33,7 +35,5 @@ class RunPlan(NamedTuple):
     course: bool = False
     entry_alignment: int = 16
     intel: bool = False
-    simulator: str | None = None
-    """Whose services and start it gets. With None, its first system call decides on the services."""
     files: Mapping[str, bytes] = {}
     """All that it can open, by name."""

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from callframe.machine.guest.access_guard import guard_accesses
 from callframe.machine.guest.calls import Activation, CallStack, Observer
 from callframe.machine.guest.code import EXIT, GuestCode
 from callframe.machine.guest.console import Console, Echo
 from callframe.machine.guest.files import FileSystem
 from callframe.machine.guest.functions import Functions
 from callframe.machine.guest.heap import Heap
-from callframe.machine.guest.memory import AddressSpace
+from callframe.machine.guest.image import LinkedImage
+from callframe.machine.guest.memory import HEAP, AddressSpace
 from callframe.machine.guest.plan import RunPlan
 from callframe.machine.guest.processor import Processor
 from callframe.machine.guest.stack import Stack
@@ -29,7 +31,9 @@ class Guest:
             memory.place(chunk.address, chunk.data)
         self.code = GuestCode(image, cpu, memory, intel=plan.intel)
         self.stack = Stack(cpu.uc, memory, plan.limits.stack, plan.entry_alignment)
-        self.heap = Heap(memory, plan.limits.heap)
+        self.heap = Heap(memory, plan.limits.heap, _heap_start(image))
+        if image.simulator and plan.course:
+            guard_accesses(cpu.uc, memory, self.heap, image, image.simulator)
         self.console = Console(plan.keyboard, plan.limits.output, echo)
         self.files = FileSystem(plan.files, plan.limits.heap)
         self.functions = Functions(image, cpu, plan.declarations, course=plan.course)
@@ -43,3 +47,11 @@ class Guest:
         """How many instructions ran before that one."""
         self.serving: str | None = None
         """The name of the runtime's routine that ran last."""
+        self.notes: dict[str, str] = {"start": plan.start.note} if plan.start.note else {}
+        """For the user, by what each is about."""
+
+
+def _heap_start(image: LinkedImage) -> int:
+    if image.simulator is None:
+        return HEAP
+    return max(image.simulator.heap, *(chunk.address + chunk.size for chunk in image.chunks))

@@ -9,14 +9,15 @@ from callframe.abi import Abi
 from callframe.load.program import Program
 from callframe.machine.guest.image import Routine
 from callframe.machine.guest.processor import Processor
+from callframe.machine.guest.simulator import Simulator
 from callframe.machine.runtime.host import Host
-from callframe.machine.runtime.system_calls import SystemCalls
+from callframe.machine.runtime.system_calls import System
 
 
 class Emulation(NamedTuple):
     processor: Callable[[Abi, Set[str]], Processor]
     """It is also given the extensions that the inputs declare."""
-    system_calls: Callable[[Host], SystemCalls]
+    system_calls: Callable[[Host], System]
     find_helper: Callable[[str, Abi], Routine | None]
     """A routine of the compiler's runtime that works on its caller's frame, such as a probe."""
     linkable: Callable[[Program], bytes] = lambda unit: unit.image
@@ -24,3 +25,5 @@ class Emulation(NamedTuple):
     linker_options: tuple[str, ...] = ()
     linker_symbols: Mapping[str, int] = {}
     """What an ELF program may use without defining it."""
+    simulators: Mapping[str | None, Simulator] = {}
+    """By their names in --simulator."""

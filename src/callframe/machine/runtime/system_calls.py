@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from typing import NamedTuple, NoReturn
+from typing import NamedTuple, NoReturn, Protocol
 
 from callframe.machine.guest.instruction import Decoded
 from callframe.machine.guest.stops import Exited, Unsupported
@@ -25,6 +25,12 @@ class Gate(NamedTuple):
     """By number. The service `read` is the method `_read_service`."""
 
 
+class System(Protocol):
+    def serve(self, instruction: Decoded) -> None: ...
+    def status_at_end(self) -> int:
+        """The exit status of a program that runs off the end of its code."""
+
+
 class SystemCalls(ABC):
     _instruction: Decoded
     _gate: Gate
@@ -42,13 +48,18 @@ class SystemCalls(ABC):
         selector, services = self._gate.selector, self._gate.services
         number = self._read(selector)
         if number not in services:
-            raise Unsupported(
-                f"{instruction.mnemonic} asks for service {number} in {selector}, which is not provided: "
-                "only the console, memory and exit are"
-            )
+            self._lacks(number)
+            return
         service: Callable[[], int | None] = getattr(self, f"_{services[number]}_service")
         if (result := service()) is not None:
             self._write(self._gate.result, result % (1 << 8 * self._host.abi.word))
+
+    def status_at_end(self) -> int:
+        return 0
+
+    def _lacks(self, number: int) -> None:
+        request = f"{self._instruction.mnemonic} asks for service {number} in {self._gate.selector}"
+        raise Unsupported(f"{request}, which is not provided")
 
     def _read(self, register: str) -> int:
         guest, bit = self._host.guest, self._cpu.bit[register]

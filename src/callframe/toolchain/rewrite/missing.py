@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from callframe.errors import CallframeError
 from callframe.load.program import SourceLine
 from callframe.toolchain.dialect import Dialect
+from callframe.toolchain.rewrite.undefined import not_defined
 from callframe.toolchain.statements import LABEL, Statement, defined_names
 
 _LOCAL_LABEL = re.compile(r"\.L[\w.$]+|L(?:BB\d+_)?\d+")
@@ -40,7 +40,11 @@ def stub_missing_labels(
     gaps = {}
     for name, jump in missing.items():
         if not listing:
-            raise CallframeError(f"the label '{name}' is not defined", *jump.place)
+            stubs += [
+                jump.refused(not_defined(name, defined if len(stubs) < 100 else ())),
+                jump.becomes(LABEL, name),
+            ]
+            continue
         # Apart from the rest, so that no function runs on into it.
         stubs += [jump.becomes(".section", '.text.missing,"ax"'), jump.becomes(LABEL, name)]
         stubs += undecodable(jump, dialect)

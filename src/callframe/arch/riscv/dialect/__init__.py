@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from typing import TYPE_CHECKING
 
 from callframe.abi import Abi
@@ -62,11 +62,49 @@ class RiscvDialect(Dialect):
         return re.fullmatch(vendors, word) is not None
 
     def from_simulator(
-        self, statements: list[Statement], imported: Sequence[str]
+        self, statements: list[Statement], imported: Sequence[str], simulator: str | None
     ) -> tuple[list[Statement], str | None]:
         from callframe.arch.riscv.dialect.simulators import from_simulator
 
-        return from_simulator(statements, imported)
+        return from_simulator(statements, imported, simulator)
+
+    def for_simulator(self, statements: list[Statement], abi: Abi, simulator: str) -> list[Statement]:
+        from callframe.arch.riscv.dialect.forms import load_immediate
+
+        return [
+            step
+            for each in statements
+            for step in (load_immediate(each, simulator, 8 * abi.word) if each.word == "li" else [each])
+        ]
+
+    def apply_defines(self, text: str, name: str, simulator: str | None) -> str | None:
+        from callframe.arch.riscv.dialect.defines import apply_defines
+
+        return apply_defines(text, name, simulator, self.is_register)
+
+    def labels_used(self, statement: Statement) -> list[str]:
+        from callframe.toolchain.statements import names_in, split_operands
+
+        operands = split_operands(statement.operands)
+        if statement.word in (".word", ".dword"):
+            places = operands
+        elif re.fullmatch(r"l?la|f?[ls][bhwd]u?", statement.word):
+            places = [each for each in operands[1:2] if "(" not in each]
+        elif self.flow(statement) and statement.word not in ("jr", "jalr"):
+            places = operands[-1:]
+        else:
+            places = re.findall(r"%(?:hi|lo)\((.*?)\)", statement.operands)
+        names = (name for each in places for name in names_in(each.partition("@")[0]))
+        return [name for name in names if name[0] != '"' and name != "." and not self.is_register(name)]
+
+    def explain(self, statement: Statement, error: str, constants: Set[str], abi: Abi) -> str | None:
+        from callframe.arch.riscv.dialect.advice import why_unknown, why_wrong
+
+        if re.search(self.WRONG_WIDTH, error):
+            return f"{statement.word} is for RV{96 - 8 * abi.word}, and this code is RV{8 * abi.word}"
+        if error.startswith("unrecognized instruction") or not self.is_mnemonic(statement.word):
+            return why_unknown(statement)
+        return why_wrong(statement, constants, 8 * abi.word)
 
     def guess_abi(self, statements: Sequence[Statement], course: bool) -> tuple[str, Statement | None]:
         from callframe.arch.riscv.dialect.syntax import guess_abi

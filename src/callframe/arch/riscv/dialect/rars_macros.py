@@ -66,7 +66,10 @@ class _Expander:
             each = self._substituted(each)
             arguments = re.findall(_ARGUMENT, each.operands) if each.word in names else []
             macro = self._macros.get((each.word, len(arguments)))
-            if macro is None:
+            if macro is None and each.word in names and each.operands.startswith("("):
+                counts = " or ".join(sorted(str(count) for name, count in self._macros if name == each.word))
+                self.result.append(each.unfit(f"this macro takes {counts} arguments, not {len(arguments)}"))
+            elif macro is None:
                 self.result.append(each)
             elif depth == _DEEPEST:
                 raise CallframeError(f"macros are nested deeper than the limit of {_DEEPEST}", *each.place)

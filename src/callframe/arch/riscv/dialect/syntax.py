@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from callframe.abi import Abi
 from callframe.toolchain.dialect import Dialect, Translation
@@ -18,6 +18,7 @@ _ONLY_64 = (
 _INTEGER = ("zicsr", "zifencei", "zba", "zbb", "zbc", "zbs", "zbkb", "zbkc", "zbkx", "zicond", "zihintpause")
 _TAKE_A_LABEL = ("call", "tail", "j", "jal", "la", "lla", "lw", "ld")
 _KEYWORD = r"R(?:NE|TZ|DN|UP|MM)|DYN|V0\.T"
+_PLAIN_VALUE = re.compile(r"^li.*,\s*-?\d{1,3}$|^l?la.*,\s*[A-Za-z_.][\w.]*$")
 _ZCB = ("c.lbu", "c.lhu", "c.lh", "c.sb", "c.sh", "c.not", "c.mul", "c.zext", "c.sext")
 
 
@@ -40,8 +41,6 @@ def guess_abi(statements: Sequence[Statement], course: bool) -> tuple[str, State
 
 def translate(statements: list[Statement], abi: Abi, course: bool, dialect: Dialect) -> Translation:
     features = _features(statements, abi, course)
-    letters = "".join(name for name in features if len(name) == 1)
-    longer = "".join(f"_{name}" for name in features if len(name) > 1)
     defined = defined_names(statements)
 
     def lower_keyword(name: str) -> str:
@@ -59,6 +58,8 @@ def translate(statements: list[Statement], abi: Abi, course: bool, dialect: Dial
     for each in statements:
         if _is_architecture(each) or (each.word, each.operands) == (".option", "relax"):
             continue
+        if course and (each.word, each.operands) == (".option", "rvc"):
+            continue
         if each.operands != each.operands.lower() and (each.is_instruction or ".cfi" in each.word):
             operands = re.sub(r"%\w+\(|@PLT", lambda found: found[0].lower(), each.operands)
             has_keywords = each.word.startswith(("csr", "fence", "vset"))
@@ -66,7 +67,36 @@ def translate(statements: list[Statement], abi: Abi, course: bool, dialect: Dial
                 each.word, rename(operands, lower_keyword if has_keywords else lower_register)
             )
         result += _with_alias(each, len(result), dialect)
-    return Translation(result, (f"-march=rv{abi.word * 8}{letters}{longer}",), features=frozenset(features))
+    flags = (f"-march={_isa(abi, features)}",)
+    return Translation(result, flags, features=frozenset(features), spell=_speller(statements, abi, features))
+
+
+def _isa(abi: Abi, features: Sequence[str]) -> str:
+    letters = "".join(name for name in features if len(name) == 1)
+    return f"rv{abi.word * 8}{letters}" + "".join(f"_{name}" for name in features if len(name) > 1)
+
+
+def _speller(
+    statements: Sequence[Statement], abi: Abi, features: Sequence[str]
+) -> Callable[[Statement], str]:
+    """Bit manipulation is on for those who write it. Clang would also make `li a0, 2048` a `bseti`."""
+    asked = " ".join(each.operands for each in statements if each.word in (".attribute", ".option"))
+    pseudo = {"li", "la", "lla"}
+    pseudo |= set() if "zbb" in asked else {"sext.b", "sext.h", "zext.h"}
+    pseudo |= set() if "zba" in asked else {"zext.w"}
+    plain = _isa(abi, [name for name in features if not name.startswith("zb")])
+    compresses = "c" in features or "zca" in features
+
+    def spell(statement: Statement) -> str:
+        if statement.word in pseudo and not _PLAIN_VALUE.search(f"{statement.word}{statement.operands}"):
+            change = plain
+        elif statement.word.startswith("c.") and not compresses:
+            change = "+c, +zcb" if statement.word.startswith(_ZCB) else "+c"
+        else:
+            return str(statement)
+        return f".option push; .option arch, {change}; {statement}; .option pop"
+
+    return spell
 
 
 def _with_alias(statement: Statement, number: int, dialect: Dialect) -> list[Statement]:
@@ -117,11 +147,11 @@ def _features(statements: Sequence[Statement], abi: Abi, course: bool) -> list[s
     words = {each.word for each in statements}
     stated = _stated_architecture(statements)
     # Simulators give every instruction four bytes, and their programs may count on it.
-    compressed = bool(_extensions(stated.operands.lower()) & {"c", "zca"}) if stated else not course
+    compressed = not course and (not stated or bool(_extensions(stated.operands.lower()) & {"c", "zca"}))
     if any(word.startswith("cm.") for word in words):
         small = ["zca", "zcmp"]
     else:
-        small = ["c"] * (compressed or any(word.startswith("c.") for word in words))
-    small += ["zcb"] * any(word.startswith(_ZCB) for word in words)
+        small = ["c"] * (compressed or (not course and any(word.startswith("c.") for word in words)))
+    small += ["zcb"] * bool(small) * any(word.startswith(_ZCB) for word in words)
     is_embedded = "a7" not in abi.integer_arguments
     return [*"ema", *small, *_INTEGER] if is_embedded else [*"imafd", *small, *_INTEGER, "v"]

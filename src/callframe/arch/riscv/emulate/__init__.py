@@ -6,7 +6,8 @@ from elftools.elf.elffile import ELFFile
 
 from callframe.arch.riscv.emulate.helpers import find_helper
 from callframe.arch.riscv.emulate.processor import GLOBAL_POINTER, RiscvProcessor
-from callframe.arch.riscv.emulate.system_calls import RiscvSystemCalls
+from callframe.arch.riscv.emulate.simulators import SIMULATORS
+from callframe.arch.riscv.emulate.system_calls import system_for
 from callframe.load.program import Program
 from callframe.machine.runtime.emulation import Emulation
 
@@ -28,9 +29,10 @@ def _unshrinkable(unit: Program) -> bytes:
 
 EMULATION = Emulation(
     RiscvProcessor,
-    RiscvSystemCalls,
+    system_for,
     find_helper,
     _unshrinkable,
     ("--no-relax",),
     {"__global_pointer$": GLOBAL_POINTER},
+    SIMULATORS,
 )

@@ -17,7 +17,7 @@ from callframe.load.program import Program, Source, SourceLine
 from callframe.toolchain import confine, tools
 from callframe.toolchain.conventions import AbiChoice, assumed, commented_abi, usual_abi
 from callframe.toolchain.dependencies import prerequisites, search_path, use_all
-from callframe.toolchain.diagnostics import first_error
+from callframe.toolchain.diagnostics import build_errors
 from callframe.toolchain.lines import renaming, with_lines
 from callframe.toolchain.options import BuildOptions
 from callframe.toolchain.rewrite.data import require_code_size
@@ -53,7 +53,7 @@ def assemble_nasm(text: str, name: str, options: BuildOptions) -> Program:
         debug = ["-g", "-F", "cv8" if native.system == "windows" else "dwarf"]
         built = tools.build_object([*command, *debug], name, piped=False, assembling=True)
         if built.status:
-            raise first_error(built, path, name)
+            raise build_errors(built, path, name)
         program = with_lines(load(built.output, name, native), renaming(path, name))
     require_code_size(program, text.count("\n"), name)
     data = set(re.findall(_DATA_LABEL, text))
@@ -128,7 +128,7 @@ def _check_includes(command: list[str], path: str, name: str) -> None:
         for mode in (("-M", "-MT", "x"), ("-E",))
     )
     if listed.status or expanded.status:
-        line = first_error(listed if listed.status else expanded, path, name)
+        line = build_errors(listed if listed.status else expanded, path, name)
         message = "NASM's preprocessor refuses it; without --confine the reason is shown"
         raise CallframeError(message, name, line.line if line.path == name else None)
     confine.require_all_inside(prerequisites(listed.output), path, name)
