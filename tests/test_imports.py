@@ -34,6 +34,7 @@ LAYERS = [
     "project stack_use emitter arch.*.emit machine",
     "machine.observe machine.lookahead",
     "machine.engine machine.link",
+    "machine.link_errors",
     "machine.part machine.call",
     "arch.*.emulate",
     "machine.runtime",

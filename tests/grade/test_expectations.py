@@ -166,12 +166,34 @@ def test_a_driver_starts_before_code_with_no_label(whys, write):
 
 
 def test_the_runtime_earns_no_points(whys, write):
-    write(
-        {
-            "d.c": '#include <string.h>\nint f(void); char s[] = "abc"; int main(void) { return f() + strlen(s); }'
-        }
-    )
+    write({"d.c": '#include <string.h>\nint f(); char s[] = "abc"; int main() { return f() + strlen(s); }'})
     top, case = 'abi = "sysv64"\ndriver = "d.c"', "exit = 3"
     assert "defines nothing that the driver calls (f, strlen)" in whys(cases(top, case), "int g;", "s.c")[0]
     found = whys(cases(top, case + '\ndefines = ["strlen"]'), "int f(void) { return 0; }", "s.c")
     assert found == ["the submission does not define 'strlen'"]
+
+
+def test_a_program_reads_and_writes_its_files(whys):
+    source = """
+        .data
+source: .string "in.txt"
+target: .string "out.txt"
+buffer: .space 16
+        .text
+main:   la a0, source; li a1, 0; li a7, 1024; ecall
+        la a1, buffer; li a2, 3; li a7, 63; ecall
+        la a0, target; li a1, 1; li a7, 1024; ecall
+        la a1, buffer; li a2, 3; li a7, 64; ecall
+        li a7, 10; ecall
+    """.replace("; ", "\n")
+    wanted = 'output-files = { "out.txt" = "abc" }'
+    found = whys(cases(RARS, wanted + '\nfiles = { "in.txt" = "abcdef" }', wanted), source)
+    assert found[0] is None
+    assert found[1].endswith("it could not open 'in.txt'")
+
+
+def test_a_driver_with_no_main_leaves_the_start_to_the_student(whys, write):
+    write({"given.s": TWICE + ".data\n.globl table\ntable: .word 21\n"})
+    source = MAIN + "first: lw a0, 0(a0)\nret\n"
+    each = ('stdin = "4"\nstdout = "8"', 'call = "first(table)"\nvalue = 21')
+    assert whys(cases(RARS + 'driver = "given.s"', *each), source) == [None, None]

@@ -27,6 +27,7 @@ from callframe.machine.limits import KIB, Limits
 from callframe.machine.lookahead import doom
 from callframe.machine.model import Run
 from callframe.machine.session import Views, execute
+from callframe.toolchain.companions import Companions
 from callframe.toolchain.tools import scratch_folder
 from callframe.wording import counted
 
@@ -48,8 +49,10 @@ _Shown = Callable[[str], str]
 
 def grade_submission(assignment: Assignment, drivers: Drivers, path: str) -> Grade:
     with scratch_folder() as folder:
+        given = dict.fromkeys(path for case in assignment.cases for path in case.driver)
+        options = replace(assignment.setup.build, companions=Companions((folder, *given)))
         try:
-            sources = Sources(folder, unpack(path, folder, assignment.includes), assignment.setup.build)
+            sources = Sources(folder, unpack(path, folder, assignment.includes), options)
         except Exception as error:
             return without_points(assignment, path, _errors(error, lambda text: text.replace(folder, "")))
         programs = Programs(sources, drivers, assignment.setup)
@@ -59,7 +62,7 @@ def grade_submission(assignment: Assignment, drivers: Drivers, path: str) -> Gra
             linked = None
             try:
                 linked = programs.of(case)
-                grades.append(_run_case(case, linked, assignment, sources.shown))
+                grades.append(_run_case(case, linked, sources.shown))
             except Exception as error:
                 own = _errors(error, sources.shown)
                 errors += [] if linked else own
@@ -107,7 +110,7 @@ def _limits(case: Case) -> Limits:
     )
 
 
-def _run_case(case: Case, linked: Linked, assignment: Assignment, shown: _Shown) -> CaseGrade:
+def _run_case(case: Case, linked: Linked, shown: _Shown) -> CaseGrade:
     start, spelled = linked.start(case)
     plan = RunPlan(
         image=linked.image,
@@ -119,11 +122,13 @@ def _run_case(case: Case, linked: Linked, assignment: Assignment, shown: _Shown)
         rules=live_rules((), case.ignore),
         course=linked.course,
         intel=any(unit.source and unit.source.syntax == "intel" for unit in linked.student),
-        simulator=assignment.setup.build.simulator,
         files=case.files,
     )
     run, guest, recursions = _execute(plan, spelled, recursive=bool(case.recursive))
     wrong = [_for_a_student(shown(each)) for each in faults(case, run, guest, recursions, linked.student)]
+    if wrong:
+        wrong += [f"it could not open '{name}'" for name in guest.files.missed]
+        wrong += [f"it {start.note}"] if start.note else []
     finished = run.outcome not in ("step-limit", "stack-overflow")
     return CaseGrade(
         name=case.name,

@@ -28,7 +28,8 @@ from callframe.machine.link import link
 from callframe.prototype import parse_prototypes, prototypes_for, signatures_for
 from callframe.toolchain.options import BuildOptions
 
-_ENTRIES = ("main", "_main", "_start", "__start", "start", "mainCRTStartup")
+_MAINS = ("main", "_main")
+_ENTRIES = (*_MAINS, "_start", "__start", "start", "mainCRTStartup")
 
 
 class Drivers:
@@ -61,11 +62,10 @@ class Linked(NamedTuple):
     def start(self, case: Case) -> tuple[Start, str]:
         """A driver's `main` replaces the student's, whatever that is called."""
         teacher = [unit for unit in self.image.units if all(unit is not each for each in self.student)]
-        image = self.image
-        if not case.call and _has(teacher, _ENTRIES):
-            placed = [each for each in image.placed if any(each.unit is unit for unit in teacher)]
-            image = replace(image, placed=placed)
-        return choose_start(image, case.call, course=self.course)
+        every = [*self.student, *teacher]
+        units = every if case.call else teacher if _has(teacher, _ENTRIES) else self.student
+        placed = [each for each in self.image.placed if any(each.unit is unit for unit in units)]
+        return choose_start(replace(self.image, units=units, placed=placed), case.call, course=self.course)
 
 
 class Programs:
@@ -138,14 +138,21 @@ class Programs:
         for index, unit in enumerate(units):
             units[index] = with_exports(unit, missing, _exports(driver))
             missing -= _exports([units[index]])
-        every = [*driver, *units]
+        # A simulator starts at the top of the first file, and a program may end by running off the last.
+        units.sort(key=lambda unit: not _has([unit], _MAINS))
+        every = [*units, *driver] if _has(driver, _ENTRIES) else [*driver, *units]
         declarations = Declarations(
             signatures=[signatures_for(unit, (), self._setup.build.flags) for unit in every],
             prototypes=[prototypes_for(unit, (), self._setup.build.flags) for unit in every],
         )
         course = any(unit.source and unit.source.course for unit in every)
         profile = self._setup.configuration.profile
-        return Linked(link(every), units, declarations, profile == "course" if profile else course)
+        return Linked(
+            link(every, self._setup.build.simulator),
+            units,
+            declarations,
+            profile == "course" if profile else course,
+        )
 
 
 def _spellings(name: str) -> tuple[str, ...]:

@@ -82,8 +82,9 @@ class Machine:
         uc.ctl_flush_tb()
 
     def release(self) -> list[Decoded]:
-        """Take the hooks out for good. Returns the program's instructions that the run has come upon."""
-        for hook in self._hooks:
+        """Take every hook out for good. Returns the program's instructions that the run has come upon."""
+        # Those of the stack and of a simulator too: they only ever end a run.
+        for hook in list(self._cpu.uc._callbacks):
             self._cpu.uc.hook_del(hook)
         segments = (*self._blocks.values(), *self._splits.values())
         return [each for segment in segments if segment.count for each in segment.instructions]
@@ -242,7 +243,7 @@ class Machine:
             return
         if first.why == PAST_THE_END:
             if self._may_drop_off():
-                raise Exited(0, "ran off the end of its code")
+                raise Exited(self._system_calls.status_at_end(), "ran off the end of its code")
             raise Fault(f"{guest.calls.top.function.name} {PAST_THE_END}; a return or an exit is missing")
         guest.place, guest.place_step, self._next = first, guest.steps, first.address
         if first.spins and not self._stepping and first.address not in self._code.breakpoints:

@@ -10,7 +10,6 @@ from unicorn.unicorn_py3.unicorn import Uc, UcError
 
 from callframe.machine.engine import Machine
 from callframe.machine.guest.instruction import Decoded
-from callframe.machine.guest.stops import RunStop
 from callframe.machine.interruption import interruptible
 
 _PLAIN = ("next", "branch", "jump", "call", "return")
@@ -48,7 +47,7 @@ def doom(machine: Machine, steps: int) -> Literal["step-limit", "stack-overflow"
         with interruptible(leave):
             # Twice as many, so that it does not matter how Unicorn counts a repeated instruction.
             uc.emu_start(guest.place.address, _NEVER, count=2 * steps)
-    except (UcError, RunStop):
+    except UcError:
         return "stack-overflow" if overflowed and not left else None
     return None if left or all(each.address != guest.cpu.pc for each in known) else "step-limit"
 
