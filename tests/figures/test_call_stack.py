@@ -70,7 +70,7 @@ def test_the_guard_has_the_size_that_is_asked_for(guard, skipped):
     run = callframe.run(RUN / "large_frame.s", "unprobed()", stack_size="16K", guard_size=guard, at="deepest")
     svg = callframe.svg(run)
     assert run.overflow.skipped_guard == skipped
-    assert f"{guard[:-1]} KiB" in row_of(svg, "guard page")[1]
+    assert f": guard page = {guard[:-1]} KiB" in svg
     assert (f"{8 + 40960 - 16384 - 4096:,} bytes past the guard" in texts(svg)) == skipped
 
 
@@ -124,3 +124,9 @@ def test_no_text_clashes_in_a_browser(chromium, tmp_path):
     (tmp_path / "page.html").write_text("<!doctype html>" + "".join(figures))
     with open_page(chromium, tmp_path / "page.html") as page:
         assert page.evaluate(CLASHES, None) == []
+
+
+def test_an_array_of_variable_length_is_not_called_unused():
+    source = "void use(volatile char *p) { *p = 1; } void f(int n) { char a[n]; use(a); }"
+    run = callframe.run(text=source, call="f(320)", language="c", abi="lp64d", flags="-O0", at="deepest")
+    assert "320 bytes" in texts(callframe.svg(run))

@@ -19,7 +19,7 @@ from callframe.report.svg.column import swatch
 from callframe.report.svg.sheet import Panel, SheetSection, draw_sheet
 from callframe.wording import counted, listed
 
-_GUARD, _GAP = "guard", "gap"
+_GUARD, _GAP, _UNKNOWN = "guard", "gap", "unknown"
 """Kinds of row that are no slots."""
 _MOST_SLOTS = 24
 _MOST_NAMES = 3
@@ -105,13 +105,14 @@ def _slot_row(frame: LiveFrame, slot: SlotValue) -> _Row:
     row, high = slot.row, slot.address + slot.row.size
     low = slot.address if row.red_zone else max(slot.address, frame.floor)
     if row.kind == "padding":
-        return _unused(frame, low, high)
+        return _nameless(frame, low, high, row.kind if row.label else _UNKNOWN)
     label = row.label + (f" ({row.size:,} bytes)" if row.size > 2 * row.unit else "")
     return _Row(frame, low, high, row.kind, label + " (below sp)" * (high <= frame.floor), slot.text)
 
 
-def _unused(frame: LiveFrame | None, low: int, high: int) -> _Row:
-    return _Row(frame, low, high, "padding", f"{counted(high - low, 'byte')} unused")
+def _nameless(frame: LiveFrame | None, low: int, high: int, kind: str) -> _Row:
+    """Where the analysis has no slot, there may well be data, such as an array of variable length."""
+    return _Row(frame, low, high, kind, counted(high - low, "byte") + " unused" * (kind == "padding"))
 
 
 def _with_guard(rows: Sequence[_Row], guard: Guard, snapshot: Snapshot) -> Iterator[_Row]:
@@ -121,7 +122,8 @@ def _with_guard(rows: Sequence[_Row], guard: Guard, snapshot: Snapshot) -> Itera
         for row in rows
         if row.high > guard.high or row.low == guard.high
     ]
-    yield from (_unused(row.owner, row.low, row.high) if row.kind == "padding" else row for row in inside)
+    for row in inside:
+        yield _nameless(row.owner, row.low, row.high, row.kind) if row.kind in ("padding", _UNKNOWN) else row
     innermost, sp = rows[-1].owner, min(snapshot.pointers.values())
     edge = min((row.low for row in inside), default=guard.high)
     if edge > guard.high:
@@ -229,7 +231,7 @@ def _fill(canvas: Canvas, box: _Box, left: int, right: int) -> None:
             (left + right) // 2, middle, NOTE.wrap(row.label, right - left - _PAD, 1)[0], NOTE, "middle"
         )
         return
-    if row.kind != _GUARD:
+    if row.kind not in (_GUARD, _UNKNOWN):
         swatch(canvas, left, top, right - left, bottom - top, row.kind)
     font = {"padding": CODE._replace(color="muted"), _GUARD: _ALARM}.get(row.kind, CODE)
     lines = CODE.wrap(row.value, _WIDEST_VALUE, 2)
