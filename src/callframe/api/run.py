@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
@@ -12,16 +12,18 @@ from typing import TYPE_CHECKING, Literal, Unpack
 
 from callframe.abi import find_abi, label_of
 from callframe.api.options import Options, Setup, StrPath, prepare, require_syntax, strings
-from callframe.errors import CallframeError
+from callframe.errors import CallframeError, FileError
 from callframe.inputs import open_program, program_from_text
 from callframe.load.program import Program
 from callframe.machine import limits
 from callframe.machine.guest.console import Keyboard
 from callframe.machine.limits import Limits, byte_count
 from callframe.machine.model import Run
+from callframe.toolchain.companions import Companions
 from callframe.wording import unknown
 
 if TYPE_CHECKING:
+    from callframe.machine.engine import Machine
     from callframe.machine.guest.functions import Declarations
     from callframe.machine.observe.layouts import FrameFinder
     from callframe.machine.observe.walkers import Method
@@ -39,7 +41,9 @@ def run(
     prototype: str | None = None,
     args: Iterable[str] = (),
     stdin: str | bytes | BufferedIOBase = b"",
+    files: Mapping[str, bytes | str] | None = None,
     stack_size: int | str = _DEFAULT.stack,
+    guard_size: int | str = _DEFAULT.guard,
     heap_size: int | str = _DEFAULT.heap,
     max_steps: int = _DEFAULT.steps,
     max_output: int | str = _DEFAULT.output,
@@ -50,6 +54,7 @@ def run(
     backtrace_at: str | None = None,
     record: bool = False,
     record_from: int | None = None,
+    at: str | int | None = None,
     syntax: Literal["att", "intel"] | None = None,
     echo: Callable[[int, bytes], None] | None = None,
     **options: Unpack[Options],
@@ -58,14 +63,13 @@ def run(
 
     `paths` are sources and objects, which are linked together; `text` is source given directly. `call` is
     such as `fact(5)`; without it, the whole program runs. `echo` is given the number of a stream and each
-    piece that the program prints to it. The other keywords are the options of `callframe run`.
+    piece that the program prints to it. `files` are all that it can open, by name; they are
+    kept in memory, and `Run.files` has them as it left them. The other keywords are the options of
+    `callframe run`.
 
     Whatever the program does wrong is an outcome. CallframeError means that it could not be run.
     """
-    if find_spec("unicorn") is None:
-        raise CallframeError(
-            'run needs the Unicorn emulator; install it with: pip install "unicorn>=2.1,<2.2"'
-        )
+    require_emulator()
     from callframe.machine.call.start import choose_start
     from callframe.machine.guest.plan import RunPlan
     from callframe.machine.link import link
@@ -79,15 +83,18 @@ def run(
         steps=_count(max_steps, "--max-steps", 10**15),
         output=byte_count(max_output, "--max-output", 0, limits.MOST_OUTPUT),
         trace=_count(max_trace, "--max-trace", limits.MOST_TRACE),
+        guard=byte_count(guard_size, "--guard-size", _LEAST_STACK, limits.MOST_STACK),
     )
     setup, methods = prepare(options), strings(backtrace)
-    walks, rules = _walks(methods), _rules(setup.configuration.ignore, strings(ignore))
+    walks, rules = _walks(methods), live_rules(setup.configuration.ignore, strings(ignore))
     if setup.build.abi:
         emulation_for(find_abi(setup.build.abi))  # Nothing is built for a CPU that cannot be run.
-    units = _programs(strings(paths), text, setup)
+    given = strings(paths)
+    setup = setup._replace(build=replace(setup.build, companions=Companions(given, text, whole=call is None)))
+    units = _programs(given, text, setup)
     sources = [unit.source for unit in units if unit.source]
     profile = setup.configuration.profile or ("course" if any(each.course for each in sources) else "default")
-    image = link(units)
+    image = link(units, setup.build.simulator)
     start, spelled = choose_start(image, call, course=profile == "course")
     plan = RunPlan(
         image=image,
@@ -100,15 +107,32 @@ def run(
         course=profile == "course",
         entry_alignment=max(setup.configuration.entry_alignment or 0, 16),
         intel=(syntax or next((each.syntax for each in sources if each.syntax), None)) == "intel",
+        files={
+            name: each.encode() if isinstance(each, str) else each for name, each in (files or {}).items()
+        },
     )
     finder = _frame_finder(setup) if record else None
-    result = execute(
-        plan,
-        spelled,
-        Views(trace, bool(methods), walks, backtrace_at, finder, record_from and max(record_from, 0), echo),
+    views = Views(
+        trace, bool(methods), walks, backtrace_at, finder, record_from and max(record_from, 0), echo
     )
+    if at is None:
+        result = execute(plan, spelled, views)
+    else:
+        from callframe.machine.observe.moment import snapshot
+
+        machines: list[Machine] = []
+        result = execute(plan, spelled, views._replace(watch=machines.append))
+        taken = snapshot(machines[0].guest, result, str(at).strip(), _frame_finder(setup))
+        result = replace(result, snapshot=taken)
     assumed = dict.fromkeys(note for unit in units for note in unit.notes)
     return replace(result, notes=(*assumed, *result.notes))
+
+
+def require_emulator(command: str = "run") -> None:
+    if find_spec("unicorn") is None:
+        raise CallframeError(
+            f'{command} needs the Unicorn emulator; install it with: pip install "unicorn>=2.1,<2.2"'
+        )
 
 
 def _count(given: int, option: str, most: int) -> int:
@@ -125,7 +149,7 @@ def _walks(methods: Sequence[str]) -> list[Method]:
     return [method for method in every if method in methods or "all" in methods]
 
 
-def _rules(configured: Sequence[str], ignored: Sequence[str]) -> frozenset[str]:
+def live_rules(configured: Sequence[str], ignored: Sequence[str]) -> frozenset[str]:
     from callframe.machine.checks.monitor import LIVE_RULES
 
     for name in ignored:
@@ -144,8 +168,15 @@ def _programs(paths: Sequence[str], text: str | None, setup: Setup) -> list[Prog
     openers += [] if text is None else [partial(program_from_text, text)]
     if not openers:
         raise CallframeError("there is nothing to run: give a path or a text")
-    units = [opener(setup.build) for opener in openers]
-    lead = min(units, key=_doubt)
+    units, errors = [], list[FileError]()
+    for opener in openers:
+        try:
+            units.append(opener(setup.build))
+        except CallframeError as error:
+            errors += error.errors
+    if errors:
+        raise CallframeError.of(errors)
+    lead = min(units, key=abi_doubt)
     if setup.build.abi is None and "-" not in paths:
         same = replace(setup.build, abi=label_of(lead.abi))
         pairs = zip(units, openers, strict=True)
@@ -155,7 +186,7 @@ def _programs(paths: Sequence[str], text: str | None, setup: Setup) -> list[Prog
     return units
 
 
-def _doubt(unit: Program) -> int:
+def abi_doubt(unit: Program) -> int:
     """How little an input says of its ABI. An object states it; C says nothing."""
     source = unit.source
     if source is None or source.course:

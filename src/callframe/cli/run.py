@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import codecs
+import os
 import sys
 from contextlib import ExitStack
 from io import BufferedIOBase
@@ -22,7 +23,9 @@ from callframe.cli.options import (
 from callframe.cli.output import note, terminal_for, write_result
 from callframe.errors import CallframeError
 from callframe.files import use
+from callframe.machine.guest.console import MOST_INPUT
 from callframe.machine.limits import Limits, size_text
+from callframe.wording import listed
 
 if TYPE_CHECKING:
     from callframe.machine.model import Run
@@ -39,6 +42,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--arg", dest="args", metavar="TEXT", action="append", default=[], help="add to argv")
     parser.add_argument("--stdin", metavar="FILE", help="take the program's input from FILE")
     parser.add_argument(
+        "--file",
+        dest="files",
+        metavar="[NAME=]FILE",
+        action="append",
+        default=[],
+        help="let the program open a copy of FILE, by that path or as NAME",
+    )
+    parser.add_argument(
         "--ignore",
         metavar="RULE",
         type=comma_list,
@@ -46,10 +57,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
         default=[],
         help="leave out a rule, or 'all'",
     )
-    add_output_options(parser, "html")
+    add_output_options(parser, "html", "svg")
     add_syntax_option(parser)
 
-    views = parser.add_argument_group("views", "'--format html' writes a page that plays the run.")
+    views = parser.add_argument_group(
+        "views", "'--format html' writes a page that plays the run, and '--format svg' draws its call stack."
+    )
     views.add_argument("--trace", action="store_true", help="print the tree of calls")
     views.add_argument("--step", action="store_true", help="step through the run in the terminal")
     views.add_argument(
@@ -66,10 +79,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
     views.add_argument(
         "--record-from", metavar="N", type=int, help="start the stepper or the page after N instructions"
     )
+    views.add_argument(
+        "--at",
+        metavar="MOMENT",
+        help="when the stack is drawn: deepest (the default), end, a function, a line, FILE:LINE or step=N",
+    )
 
     limits, usual = parser.add_argument_group("limits", "BYTES may be written as 4096, 64K or 8M."), Limits()
     for flag, default, meaning in (
         ("--stack-size", usual.stack, "the stack, which has a guard page below it"),
+        ("--guard-size", usual.guard, "that guard, which a larger frame can jump over"),
         ("--heap-size", usual.heap, "what malloc and sbrk can hand out"),
         ("--max-output", usual.output, "what the program may print"),
     ):
@@ -116,6 +135,17 @@ class _Echo:
 
 
 def run(args: argparse.Namespace) -> int:
+    try:
+        return _run(args)
+    except CallframeError as error:
+        if args.format == "json":
+            from callframe.report.shared.document import json_document
+
+            write_result(args, json_document({"errors": error.errors}))
+        raise
+
+
+def _run(args: argparse.Namespace) -> int:
     from callframe.api.run import run as run_program
 
     if args.step and (args.format != "text" or args.output):
@@ -123,6 +153,7 @@ def run(args: argparse.Namespace) -> int:
     if args.step and not sys.stdout.isatty():
         raise CallframeError("--step needs a terminal; --trace and --format html write to a file or a pipe")
     echo = _Echo() if args.format == "text" and args.output in (None, "-") else None
+    files = dict(map(_named_file, args.files))
     with ExitStack() as cleanup:
         if echo:
             cleanup.callback(echo.end_line)
@@ -132,7 +163,9 @@ def run(args: argparse.Namespace) -> int:
             prototype=args.prototype,
             args=args.args,
             stdin=_input(args, cleanup),
+            files=files,
             stack_size=args.stack_size,
+            guard_size=args.guard_size,
             heap_size=args.heap_size,
             max_steps=args.max_steps,
             max_output=args.max_output,
@@ -143,18 +176,44 @@ def run(args: argparse.Namespace) -> int:
             backtrace_at=args.backtrace_at,
             record=args.step or args.format == "html",
             record_from=args.record_from,
+            at=_moment(args),
             syntax=args.syntax,
             echo=echo,
             **api_options(args),
         )
     for message in result.notes:
         note(message)
+    written = [name for name, data in result.files.items() if data != files.get(name)]
+    if written and args.format == "text":
+        note(f"the program wrote {listed(written)}, in memory only; --format json has the contents")
     if args.step:
         from callframe.cli.stepper import step_through
 
         step_through(result)
     write_result(args, _render(result, args, echoed=echo is not None))
     return 0 if result.passed else 1
+
+
+def _named_file(given: str) -> tuple[str, bytes]:
+    name, _, path = (given, "", given) if os.path.exists(given) or "=" not in given else given.partition("=")
+    use(path)
+    try:
+        with open(path, "rb") as file:
+            data = file.read(MOST_INPUT + 1)
+    except (OSError, ValueError) as error:
+        raise CallframeError(f"cannot read it: {getattr(error, 'strerror', error)}", path) from error
+    if len(data) > MOST_INPUT:
+        raise CallframeError(f"it is larger than the limit of {size_text(MOST_INPUT)}", path)
+    return name, data
+
+
+def _moment(args: argparse.Namespace) -> str | None:
+    if args.format != "svg":
+        if args.at is not None:
+            raise CallframeError("--at chooses the moment of a figure, so it needs --format svg")
+        return None
+    step = None if args.record_from is None else f"step={max(args.record_from, 0)}"
+    return str(args.at or args.backtrace_at or step or "deepest")
 
 
 def _input(args: argparse.Namespace, cleanup: ExitStack) -> BufferedIOBase | bytes:
@@ -172,6 +231,10 @@ def _render(result: Run, args: argparse.Namespace, *, echoed: bool) -> str:
         from callframe.report.run.json import run_json
 
         return run_json(result)
+    if args.format == "svg":
+        from callframe.report.run.svg import run_svg
+
+        return run_svg(result)
     if args.format == "html":
         from callframe.report.run.page import run_page
 

@@ -18,6 +18,7 @@ from callframe.machine.checks.monitor import Monitor
 from callframe.machine.checks.tracker import CallTracker
 from callframe.machine.guest.code import PAST_THE_END
 from callframe.machine.guest.console import Echo
+from callframe.machine.guest.instruction import Decoded
 from callframe.machine.guest.plan import RunPlan
 from callframe.machine.guest.segments import BlockSegment
 from callframe.machine.guest.state import Guest
@@ -79,6 +80,14 @@ class Machine:
         self._stepping = True
         self._hooks = [uc.hook_add(unicorn.UC_HOOK_CODE, self._on_instruction)]
         uc.ctl_flush_tb()
+
+    def release(self) -> list[Decoded]:
+        """Take every hook out for good. Returns the program's instructions that the run has come upon."""
+        # Those of the stack and of a simulator too: they only ever end a run.
+        for hook in list(self._cpu.uc._callbacks):
+            self._cpu.uc.hook_del(hook)
+        segments = (*self._blocks.values(), *self._splits.values())
+        return [each for segment in segments if segment.count for each in segment.instructions]
 
     def break_at(self, addresses: list[int]) -> None:
         """Pause before any of these instructions. It must be asked before the run begins."""
@@ -234,7 +243,7 @@ class Machine:
             return
         if first.why == PAST_THE_END:
             if self._may_drop_off():
-                raise Exited(0, "ran off the end of its code")
+                raise Exited(self._system_calls.status_at_end(), "ran off the end of its code")
             raise Fault(f"{guest.calls.top.function.name} {PAST_THE_END}; a return or an exit is missing")
         guest.place, guest.place_step, self._next = first, guest.steps, first.address
         if first.spins and not self._stepping and first.address not in self._code.breakpoints:

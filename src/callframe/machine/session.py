@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -31,6 +31,8 @@ class Views(NamedTuple):
     """Where a recording gets the labels of its frames from."""
     record_from: int | None = None
     echo: Echo | None = None
+    watch: Callable[[Machine], None] | None = None
+    """Is given the machine before it starts."""
 
 
 def execute(plan: RunPlan, call: str, views: Views) -> Run:
@@ -38,11 +40,14 @@ def execute(plan: RunPlan, call: str, views: Views) -> Run:
     machine = Machine(plan, views.echo)
     guest = machine.guest
     tracer = Tracer(guest, plan.limits.trace) if views.trace else None
+    if views.watch:
+        views.watch(machine)
     stop = machine.run(plan.limits.steps)
     ending = describe(guest, stop, machine.first_call, call)
     normal = ending.outcome in ("returned", "exited")
     findings = _findings(machine, stop)
-    notes = list(plan.image.notes)
+    notes = [*plan.image.notes, *guest.notes.values()]
+    notes += [f"the program could not open '{name}'; --file gives it a file" for name in guest.files.missed]
     if guest.heap.exhausted and "--heap-size" not in ending.message:
         limit = size_text(plan.limits.heap)
         notes.append(f"an allocation failed at the heap's limit of {limit}; --heap-size raises it")
@@ -86,6 +91,7 @@ def execute(plan: RunPlan, call: str, views: Views) -> Run:
         trace=tuple(tracer.finish()) if tracer else (),
         untraced_calls=tracer.missed if tracer else 0,
         notes=tuple(notes),
+        files=guest.files.contents(),
     )
     if views.record is None:
         return run

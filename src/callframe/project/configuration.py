@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Mapping
 from typing import Any, Literal, NamedTuple
 
 from callframe.abi import ABIS, find_abi, label_of
+from callframe.arch import find_simulator
 from callframe.errors import CallframeError
 from callframe.files import read_structured
 from callframe.wording import unknown
@@ -24,6 +25,7 @@ class Configuration(NamedTuple):
     path: str | None = None
     abi: str | None = None
     profile: Literal["default", "course"] | None = None
+    simulator: str | None = None
     entry_alignment: int | None = None
     select: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
@@ -53,14 +55,14 @@ def _has_our_table(path: str) -> bool:
     # Most pyproject.toml files have none, and need not be parsed.
     text = read_structured(path)
     mentioned = re.search(r"""^\s*(\[+\s*)?(tool\s*\.\s*)?["']?callframe["']?\s*(\]|\.|=\s*\{)""", text, re.M)
-    return mentioned is not None and _tool_table(_parse(text, path)) is not None
+    return mentioned is not None and _tool_table(parse_toml(text, path)) is not None
 
 
 def read_configuration(file: str | os.PathLike[str]) -> Configuration:
     """Read and check one file. An unknown key is an error, since a misspelt one would do nothing."""
     path = os.fspath(file)
     text = read_structured(path)
-    document = _parse(text, path)
+    document = parse_toml(text, path)
     table = _tool_table(document)
     if table is None and os.path.basename(path) == "pyproject.toml":
         raise CallframeError("it has no [tool.callframe] table", path)
@@ -88,7 +90,7 @@ def require_alignment(value: object) -> int:
     return value
 
 
-def _parse(text: str, path: str) -> dict[str, Any]:
+def parse_toml(text: str, path: str) -> dict[str, Any]:
     import tomllib
 
     try:
@@ -121,6 +123,7 @@ def _readers(folder: str) -> dict[str, Callable[[object], Any]]:
         "version": _version,
         "abi": lambda value: label_of(find_abi(_string(value))),
         "profile": lambda value: _one_of("profile", value, PROFILES),
+        "simulator": lambda value: find_simulator(_string(value)),
         "entry-alignment": require_alignment,
         "select": _strings,
         "ignore": _strings,

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from callframe.toolchain.companions import Companions
+
 C_SUFFIXES = (".c", ".h", ".i", ".cc", ".cpp", ".cxx")
 ASSEMBLY_SUFFIXES = (".s", ".sx", ".asm", ".nasm")
 
@@ -21,3 +23,9 @@ class BuildOptions:
     """A compile_commands.json, or its folder, to take flags and include paths from."""
     language: str | None = None
     """`assembly`, `c` or `nasm`. None takes it from the file's extension, else from its content."""
+    simulator: str | None = None
+    """Assembly is read as this teaching simulator reads it. None goes by the signs in the text."""
+    course: bool = False
+    """The course profile was asked for, so assembly is built as for a simulator even with no such sign."""
+    companions: Companions | None = None
+    """All the inputs of the job. With None, any undefined label may be another file's."""

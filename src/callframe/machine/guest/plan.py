@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from callframe.machine.guest.console import Keyboard
@@ -19,6 +20,8 @@ class Start(NamedTuple):
     """None for a whole program, which gets its command line."""
     process: bool = False
     """It is entered with no return address."""
+    note: str = ""
+    """Why it is this one, where another may be expected."""
 
 
 class RunPlan(NamedTuple):
@@ -32,3 +35,5 @@ class RunPlan(NamedTuple):
     course: bool = False
     entry_alignment: int = 16
     intel: bool = False
+    files: Mapping[str, bytes] = {}
+    """All that it can open, by name."""
