@@ -100,9 +100,9 @@ def test_a_textbook_program_ends_at_the_bottom_of_its_text(leave):
     assert (run.outcome, run.instructions) == ("exited", 5)
 
 
-def test_files_are_out_of_reach():
-    with pytest.raises(callframe.CallframeError, match="service 1024 in a7") as refusal:
-        callframe.run(text="main: li a7, 1\n ecall\n li a7, 1024\n ecall\n")
+def test_a_service_that_is_not_provided():
+    with pytest.raises(callframe.CallframeError, match="service 220 in a7") as refusal:
+        callframe.run(text="main: li a7, 1\n ecall\n li a7, 220\n ecall\n")
     assert refusal.value.line == 4
 
 

@@ -53,6 +53,7 @@ class Machine:
         features = {feature for unit in plan.image.units for feature in unit.features}
         self._cpu = cpu = emulation.processor(plan.image.abi, features)
         self.guest = guest = Guest(plan, cpu, echo)
+        emulation.correct(guest)
         self.monitor = Monitor(guest, partial(replay, plan))
         self._tracker = CallTracker(guest, self.monitor)
         self._host = Host(guest, self.monitor)

@@ -49,6 +49,8 @@ def build_errors(outcome: Outcome, path: str, name: str) -> CallframeError:
     own_line = renaming(path, name)
     found = []
     for message, places in errors_of(outcome)[:MOST_ERRORS]:
+        if found and message.startswith("too many errors"):
+            break
         own = [place for place in places if not place.file.startswith((header_root(), "<"))]
         # A header reaches the compiler as it was saved, and the compiler quotes the line.
         if own and re.search(rf"(?m)^ *{own[0].line} \| .*(\xa0|<U\+00A0>)", outcome.messages):

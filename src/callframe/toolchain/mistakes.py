@@ -65,7 +65,7 @@ class _Wording:
         if error.message.startswith("Unfinished frame"):
             return "a .cfi_startproc or .seh_proc is still open at the end"
         if culprit.word == ".error":
-            return error.message
+            return re.sub(r'\\(["\\])', r"\1", error.message)
         if culprit.word == LABEL and "already defined" in error.message:
             first = self._labels[culprit.operands]
             if first != culprit.place:

@@ -55,7 +55,7 @@ class Statement(NamedTuple):
 
     def refused(self, message: str) -> Statement:
         """An error at this place, which the assembler reports along with its own."""
-        return self.becomes(".error", '"' + message.replace('"', "'").rstrip("\\") + '"')
+        return self.becomes(".error", '"' + re.sub(r'["\\]', r"\\\g<0>", message) + '"')
 
     def unfit(self, reason: str) -> Statement:
         return self.refused(f"cannot assemble {self.quoted()}: {reason}")

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from callframe.abi import Abi
 from callframe.arch.riscv.registers import NAMES, NUMBERS
-from callframe.emitter.assembler import Assembler
+from callframe.emitter.assembler import Assembler, usage
+from callframe.emitter.model import Place
 from callframe.emitter.plan import Plan
-from callframe.emitter.steps import Cfi, Emitted
+from callframe.emitter.steps import Cfi, Emitted, FrameCode, Line
 from callframe.emitter.writer import Writer
+from callframe.errors import CallframeError
 from callframe.frame.model import Slot
 
 _LARGEST_IMMEDIATE = 2047
@@ -22,12 +24,33 @@ class RiscvAssembler(Assembler):
     displacements = range(-_LARGEST_IMMEDIATE - 1, _LARGEST_IMMEDIATE + 1)
 
 
+class SimulatorAssembler(RiscvAssembler):
+    """Simulators have few directives, and RARS takes a name that starts with a dot for one."""
+
+    def label(self, name: str) -> str:
+        return f"{self.request.plain_name}__{name}"
+
+    def file(self, code: FrameCode, places: Sequence[Place]) -> tuple[list[Line], list[Line]]:
+        name = self.request.symbol
+        directive, comma = (".eqv", "") if self.request.simulator == "rars" else (".equ", ",")
+        before: list[Line] = [
+            Emitted(directive, f"{place.symbol}{comma} {place.offset}", usage(place)) for place in places
+        ]
+        before += [*([""] if before else []), Emitted(".text"), Emitted(".globl", name), f"{name}:"]
+        prologue, epilogue = (list(map(self._line, steps)) for steps in (code.prologue, code.epilogue))
+        return before + prologue, [f"{self.label('exit')}:", *epilogue]
+
+
 class RiscvWriter(Writer):
     """A frame too large for one immediate is built in two steps, so that the saves stay within reach."""
 
     def __init__(self, plan: Plan) -> None:
         super().__init__(plan)
-        self.assembler = RiscvAssembler(plan.request)
+        request = plan.request
+        self.assembler = (SimulatorAssembler if request.simulator else RiscvAssembler)(request)
+        floats = [slot.register for slot in plan.saves if str(slot.register).startswith("f")]
+        if floats and request.simulator == "ripes":
+            raise CallframeError(f"Ripes has no floating-point registers, so {floats[0]} cannot be saved")
         whole = plan.saves_depth + plan.allocation
         at_once = whole <= _LARGEST_IMMEDIATE and not plan.realignment
         self.first = whole if at_once else plan.saves_depth

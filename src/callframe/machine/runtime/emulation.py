@@ -10,6 +10,7 @@ from callframe.load.program import Program
 from callframe.machine.guest.image import Routine
 from callframe.machine.guest.processor import Processor
 from callframe.machine.guest.simulator import Simulator
+from callframe.machine.guest.state import Guest
 from callframe.machine.runtime.host import Host
 from callframe.machine.runtime.system_calls import System
 
@@ -27,3 +28,5 @@ class Emulation(NamedTuple):
     """What an ELF program may use without defining it."""
     simulators: Mapping[str | None, Simulator] = {}
     """By their names in --simulator."""
+    correct: Callable[[Guest], None] = lambda guest: None
+    """Makes up for what Unicorn computes wrongly, once the program is loaded."""

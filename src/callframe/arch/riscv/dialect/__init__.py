@@ -100,7 +100,7 @@ class RiscvDialect(Dialect):
     def explain(self, statement: Statement, error: str, constants: Set[str], abi: Abi) -> str | None:
         from callframe.arch.riscv.dialect.advice import why_unknown, why_wrong
 
-        if re.search(self.WRONG_WIDTH, error):
+        if re.search(self.WRONG_WIDTH, error) or (abi.word == 4 and statement.word in ("ld", "sd")):
             return f"{statement.word} is for RV{96 - 8 * abi.word}, and this code is RV{8 * abi.word}"
         if error.startswith("unrecognized instruction") or not self.is_mnemonic(statement.word):
             return why_unknown(statement)

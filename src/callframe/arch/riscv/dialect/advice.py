@@ -10,6 +10,7 @@ from callframe.toolchain.statements import Statement, split_operands
 _INTEGER = r"(?i)x(?:[12]?\d|3[01])|a[0-7]|s(?:\d|1[01])|t[0-6]|zero|ra|[sfgt]p"
 _FLOAT = r"(?i)f(?:[12]?\d|3[01])|fa[0-7]|f[st](?:\d|1[01])"
 _NUMBER = r"(?i)[-+]?(?:0x[\da-f]{1,40}|0b[01]{1,80}|[1-9]\d{0,40}|0)"
+_RIPES_DEVICE = r"(?:LED_MATRIX|SWITCHES|D_PAD)_\d"
 _FAMILIES = {
     "t": "the temporaries are t0 to t6",
     "s": "the saved registers are s0 to s11",
@@ -135,6 +136,8 @@ def _not_a_number(word: str, operand: str, constants: Set[str], bits: int) -> st
     if re.fullmatch(_INTEGER, operand):
         other = f"; for a register, use {_WITH_REGISTER[word]}" if word in _WITH_REGISTER else ""
         return f"{word} takes a number last{other}"
+    if re.match(_RIPES_DEVICE, operand) and operand not in constants:
+        return f"{operand} belongs to a memory-mapped device of Ripes, and there are none here"
     if re.fullmatch(r"[A-Za-z_][\w.]*", operand) and operand not in constants:
         return f"{word} takes a number, and '{operand}' is no constant; for the address of a label, use la"
     if not re.fullmatch(_NUMBER, operand):
@@ -166,6 +169,8 @@ def _not_an_address(word: str, operand: str) -> str | None:
 
 
 def _not_a_label(word: str, operand: str) -> str | None:
+    if word == "la" and re.fullmatch(r"-?\d*\(\w+\)", operand):
+        return "la takes a label; use lw for the word at this address, or addi for the address itself"
     if not re.fullmatch(_INTEGER, operand):
         return None
     other = {"j": "jr", "tail": "jr", "jal": "jalr", "call": "jalr", "la": "mv"}.get(word)

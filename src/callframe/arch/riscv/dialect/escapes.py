@@ -35,7 +35,7 @@ def with_escapes(statement: Statement, simulator: str | None) -> Statement:
     try:
         return statement.becomes(statement.word, _TOKEN.sub(spelled, text))
     except ValueError as error:
-        return statement.refused(str(error))
+        return statement.unfit(str(error))
 
 
 def _unescaped(text: str, simulator: str | None) -> str:

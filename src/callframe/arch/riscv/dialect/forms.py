@@ -70,7 +70,7 @@ class Rewriter:
         if not statement.is_instruction:
             return list(self._directive(statement))
         if statement.word in _WITH_IMMEDIATE:
-            negative = r"(?i)(?<![\w-])0x(?:f{8})?fffff[89a-f][0-9a-f]{2}\b"
+            negative = r"(?i)(?<![\w-])0xfffff[89a-f][0-9a-f]{2}\b"
             text = re.sub(negative, lambda at: str(_signed(int(at[0], 16))), statement.operands)
             statement = statement.becomes(statement.word, text)
         if statement.word in LOADS or statement.word in STORES:
@@ -113,8 +113,6 @@ class Rewriter:
             return [statement.becomes(word)]
         if word in ("lui", "auipc") and last is not None and -0x80000 <= _signed(last) < 0 and last < 1 << 32:
             return [statement.becomes(word, ", ".join([*operands[:-1], str(last & 0xFFFFF)]))]
-        if self._simulator == "venus" and not operands and number_of(word) is not None:
-            return [statement.becomes(".word", word)]
         return [statement]
 
     def _access(self, statement: Statement) -> list[Statement]:

@@ -29,6 +29,8 @@ _LISTS = (*SIZES, *EXPORTS, *ASSIGNMENTS)
 _RARS_CONSOLE = (*range(1, 13), 34, 35, 36)
 _VENUS_CONSOLE = (1, 4, 9, 10, 11, 17, 34)
 _OF_A_REAL_SYSTEM = (".type", ".size", ".cfi_startproc", ".attribute")
+# Clang's NaN has every bit of its payload set.
+_QUIET_NANS = {".float": (".word", "0x7fc00000"), ".double": (".dword", "0x7ff8000000000000")}
 _GAP = re.compile(rf"""{STRING}|(?<=[\w)'"])\s+(?=[\w'".]|[-+]\d|%\w+\()""")
 
 
@@ -87,6 +89,12 @@ def _joined(statements: Sequence[Statement], simulator: str | None) -> Iterator[
 def _as_a_program(statements: list[Statement], simulator: str | None) -> list[Statement]:
     """The changes that would be wrong for any other text, and so are no sign."""
     labels = defined_names(statements)
+    if any(name.startswith("$") for name in labels):  # Clang takes no such name for a label.
+        dollar = re.compile(rf"{STRING}|(?<![\w.$])\$[\w.$]*")
+        statements = [
+            each.becomes(each.word, dollar.sub(lambda at: "_" * (at[0] in labels) + at[0], each.operands))
+            for each in statements
+        ]
     result: list[Statement] = []
     for each, context in in_context(statements):
         if each.word == LABEL or each.word == ".error" or context.in_body:
@@ -99,6 +107,9 @@ def _as_a_program(statements: list[Statement], simulator: str | None) -> list[St
             result.append(each.unfit(f"this is the section {context.section}; put '.text' before the code"))
         elif simulator == "rars" and context.executable and each.word in (*SIZES, *STRINGS, ".space"):
             result.append(each.unfit("RARS takes no data among the code; put '.data' before it"))
+        elif each.word in _QUIET_NANS and "NaN" in each.operands:
+            for value in split_operands(each.operands):
+                result.append(each.becomes(*_QUIET_NANS[each.word] if value == "NaN" else (each.word, value)))
         else:
             result.append(with_escapes(each, simulator))
     if not is_labelled(result) and "_start" not in labels:

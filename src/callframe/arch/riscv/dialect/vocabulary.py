@@ -34,7 +34,7 @@ _KNOWN = {
     ),
     "venus": _Vocabulary(
         "Venus",
-        rf"{_INTEGER}|{_SYSTEM}|seq|sne|s[gl]eu?|(?:amo\w+|lr|sc)\.[wd]|c\.\w+|\d\w*",
+        rf"{_INTEGER}|{_SYSTEM}|seq|sne|s[gl]eu?|(?:amo\w+|lr|sc)\.[wd]|c\.\w+",
         r"data|text|byte|half|word|float|double|string|asciiz|globl|space|align|equ|equiv|set",
         {".asciz": ".asciiz", ".zero": ".space", ".eqv": ".equ", ".global": ".globl"},
     ),

@@ -5,6 +5,7 @@ import io
 from elftools.elf.elffile import ELFFile
 
 from callframe.arch.riscv.emulate.helpers import find_helper
+from callframe.arch.riscv.emulate.min_max import correct_min_max
 from callframe.arch.riscv.emulate.processor import GLOBAL_POINTER, RiscvProcessor
 from callframe.arch.riscv.emulate.simulators import SIMULATORS
 from callframe.arch.riscv.emulate.system_calls import system_for
@@ -35,4 +36,5 @@ EMULATION = Emulation(
     ("--no-relax",),
     {"__global_pointer$": GLOBAL_POINTER},
     SIMULATORS,
+    correct_min_max,
 )

@@ -76,9 +76,11 @@ class DescriptorServices(Services):
         """Opens the file that the first argument names. No file is open twice."""
         name = self._string().decode(errors="replace")
         free = next((each for each in _DESCRIPTORS if each not in self._open), None)
-        if free is None or any(self._files.find(name) == file.name for file in self._open.values()):
+        if free is None or any((self._files.find(name) or name) == file.name for file in self._open.values()):
             return -1
         if (file := self._files.open(name, mode)) is None:
+            if self._title == "RARS":  # It has taken the descriptor and the name by then, and keeps them.
+                self._open[free] = OpenFile(name, readable=False, writable=False, appends=False)
             return -1
         self._open[free] = file
         return free

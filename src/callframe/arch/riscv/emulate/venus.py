@@ -89,7 +89,7 @@ class VenusServices(Services):
         data = self._host.memory.read(buffer, count * size)
         self._files.spend(len(data))
         self._unflushed.setdefault(descriptor, bytearray()).extend(data)
-        self._host.guest.notes[f"file {descriptor}"] = (
+        self._host.guest.notes[f"file {file.name}"] = (
             f"{file.name} was not closed, so its last writes are lost"
         )
         return count if size else 0
@@ -101,7 +101,7 @@ class VenusServices(Services):
         data = bytes(self._unflushed.pop(descriptor, b""))
         self._files.spend(-len(data))
         self._files.write(self._open[descriptor], data)
-        self._host.guest.notes.pop(f"file {descriptor}", None)
+        self._host.guest.notes.pop(f"file {self._open[descriptor].name}", None)
         return 0
 
     def _close_service(self) -> int:

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from callframe.toolchain.rewrite.directives import formats_asked
-from callframe.toolchain.statements import EXPORTS, LABEL, Statement, split_operands
+from callframe.toolchain.statements import EXPORTS, LABEL, Statement, defined_names, names_in, split_operands
 
 _64_BITS = (
     r"(?<![\w.])(?:r(?:[abcd]x|[sd]i|[sb]p|ip|(?:[89]|1[0-5])[dwb]?)|[xy]mm(?:[89]|1\d))\b"
@@ -16,6 +16,8 @@ _32_BITS = (
     r"^(?:push|pop)l?\s+%?e\w\w$|^(?:pushl|popl|calll|retl|pusha|popa)|\besp\b|^(?!lea).*[(\[]%?e\w\w\b"
 )
 _ARGUMENT = r"%?(?:[re]?(cx|di|si)|(c)l|(di|si)l)\b"
+_ENTRIES = ("main", "winmain", "start", "maincrtstartup")
+_OF_WINDOWS_ONLY = ("ExitProcess", "GetStdHandle", "WriteFile", "ReadFile", "WriteConsoleA", "MessageBoxA")
 _WRITES_ONLY = ("mov", "lea", "pop", "set", "cvt")
 _WRITES_UNNAMED = ("call", "cpuid", "rdtscp", "syscall", "ret", "jmp", "pcmp", "vpcmp")
 
@@ -33,6 +35,10 @@ def guess_abi(statements: Sequence[Statement], intel: bool) -> tuple[str, Statem
         bits = "32"
     if not asked:
         windows = _sign_of_win32(statements) if narrow else _sign_of_win64(statements, intel)
+        if not (windows or narrow):
+            windows = next(
+                (call for call, is_sure in calls_as_on_windows(statements, intel) if is_sure), None
+            )
     return (f"win{bits}", windows) if windows else (f"sysv{bits}", narrow or asked.get("elf"))
 
 
@@ -79,6 +85,34 @@ def _sign_of_win64(statements: Sequence[Statement], intel: bool) -> Statement | 
             touched |= _arguments(operands)
         passes |= bool(written) and "d" in _arguments(operands[:1]) and "c" not in _arguments(operands)
     return sign
+
+
+def calls_as_on_windows(statements: Sequence[Statement], intel: bool) -> Iterator[tuple[Statement, bool]]:
+    """Calls of external functions with rcx set, in a text that never sets rdi. Each comes with whether
+    that is sure: under System V, a function may add a fourth argument to those that it was given.
+    """
+    code = [each for each in statements if each.is_instruction]
+    if _first(code, r"\b(?:syscall|[re]?di|dil)\b"):
+        return
+    defined = defined_names(statements)
+    is_main = has_shadow_space = passes = False
+    exported = {name for each in statements if each.word in EXPORTS for name in names_in(each.operands)}
+    for each in statements:
+        operands = split_operands(each.operands.lower())[:: 1 if intel else -1]
+        if each.word == LABEL and each.operands in exported | {"main"}:
+            is_main, has_shadow_space, passes = each.operands.lower() in _ENTRIES, False, False
+        elif each.word.startswith("call"):
+            callee = re.sub(r"(?i)^\[(?:rel )?|\]$", "", each.operands)
+            if passes and callee.isidentifier() and callee not in defined:
+                if callee in _OF_WINDOWS_ONLY:
+                    yield each, True
+                elif is_main or has_shadow_space:
+                    yield each, is_main and has_shadow_space
+            passes = False
+        elif each.word.startswith("sub") and len(operands) == 2 and operands[0].lstrip("%") == "rsp":
+            has_shadow_space |= not re.fullmatch(r"\$?(?:[12]?\d|0x1?[\da-f]|0?1?[\da-f]h)", operands[1])
+        elif each.word.startswith((*_WRITES_ONLY, "xor")) and operands:
+            passes |= re.fullmatch(r"%?[re]cx", operands[0]) is not None
 
 
 def _arguments(operands: Sequence[str]) -> set[str]:

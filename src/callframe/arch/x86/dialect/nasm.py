@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from callframe.abi import Abi, find_abi
 from callframe.arch.x86 import ARCHITECTURE
-from callframe.arch.x86.dialect.evidence import guess_abi
+from callframe.arch.x86.dialect.evidence import calls_as_on_windows, guess_abi
 from callframe.errors import CallframeError
 from callframe.files import output_exists
 from callframe.load import load
@@ -112,7 +112,11 @@ def _guess_abi(statements: list[Statement]) -> AbiChoice:
     for pattern, meant in ((_COFF_ONLY, "win"), (_ELF_ONLY, "sysv")):
         if sign := _first(statements, pattern):
             return assumed(meant + bits, sign.cited())
-    return assumed(system + bits, reason)
+    choice = assumed(system + bits, reason)
+    if choice.abi.name == "sysv64" and (call := next(calls_as_on_windows(as_gnu, intel=True), None)):
+        doubt = f"the ABI is in doubt: {call[0].cited()} has rcx set and not rdi, as for --abi win64"
+        return choice._replace(notes=(*choice.notes, doubt))
+    return choice
 
 
 def _first(statements: list[Statement], pattern: str) -> Statement | None:
