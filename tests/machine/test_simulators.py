@@ -114,8 +114,8 @@ def test_files_cannot_grow_for_ever():
 
 def test_venus_loses_what_is_not_flushed():
     result = run(
-        '.data; n: .string "f"; .text; la a1 n; li a2 1; li a0 13; ecall; mv a1 a0; la a2 n; li a3 1; li a4 1; '
-        "li a0 15; ecall",
+        '.data; n: .string "f"; .text; la a1 n; li a2 1; li a0 13; ecall; mv a1 a0; la a2 n; li a3 1; '
+        "li a4 1; li a0 15; ecall",
         "venus",
     )
     assert result.files == {"f": b""}

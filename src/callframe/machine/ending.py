@@ -87,6 +87,8 @@ def _bad_access(guest: Guest, access: BadAccess) -> Ending:
         return _overflow(guest, access)
     if address < _NULL_AREA:
         what = "a null pointer" if address < memory.PAGE else "which is not mapped"
+        if image.simulator and image.simulator.code_at_zero:
+            what += f"; {image.simulator.title} would go on, as it keeps the code there"
     elif guest.memory.region_at(address):
         what = "which is not code" if access.action == "jumps to" else "which is read-only"
     elif 0 <= address - stack.end < memory.CALLER_AREA:

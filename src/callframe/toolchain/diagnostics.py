@@ -47,7 +47,7 @@ def errors_of(outcome: Outcome) -> list[BuildError]:
 def build_errors(outcome: Outcome, path: str, name: str) -> CallframeError:
     """Every error, each at the innermost place that is the user's own. `name` was built from `path`."""
     own_line = renaming(path, name)
-    found = []
+    found: list[FileError] = []
     for message, places in errors_of(outcome)[:MOST_ERRORS]:
         if found and message.startswith("too many errors"):
             break

@@ -39,7 +39,8 @@ def refusal(
     found: dict[object, FileError] = {}
     for error, culprit in errors:
         # The first error of a statement tends to cause others, and one line may have become several.
-        key = error.message if culprit is None else culprit if culprit.word == ".error" else culprit.place
+        is_own = culprit is None or culprit.word == ".error"
+        key = (culprit and culprit.place, error.message.partition(";")[0] if is_own else "")
         if key not in found and len(found) < MOST_ERRORS:
             path, line = culprit.place if culprit else (name, None)
             found[key] = FileError(path, line, wording.of(error, culprit) if culprit else error.message)

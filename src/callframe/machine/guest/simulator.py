@@ -26,6 +26,8 @@ class Simulator(NamedTuple):
     alignment: int = 1
     """A load or store must be aligned to its size, or to this if that is less."""
     hides_code: bool = False
+    code_at_zero: bool = False
+    """Its code starts at address 0. Here that stays unmapped, so that a null pointer is noticed."""
     guards_heap: bool = False
     """Nothing may be touched beyond the part of the heap that has been handed out."""
     devices: range = range(0)

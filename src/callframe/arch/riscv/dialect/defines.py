@@ -1,4 +1,4 @@
-"""The `#define` of Venus, to which any other line that starts with `#` is a comment."""
+"""What Venus does to the text itself: `#define`. Any other line that starts with `#` is a comment."""
 
 from __future__ import annotations
 
@@ -15,6 +15,15 @@ _CONSTANT = r"[-+]?\d\w*|'.+'"
 _MOST_CHARACTERS = 4 << 20
 
 
+def _without_hyphens(text: str) -> str:
+    """Venus takes `bad-loop` for one name. Here it becomes `bad.loop`."""
+    labels = set(re.findall(r"(?m)^[ \t]*([A-Za-z_]\w*(?:-\w+)+)[ \t]*:", text))
+    if not labels:
+        return text
+    token = rf"{STRING}|\w+(?:-\w+)*"
+    return re.sub(token, lambda at: at[0].replace("-", ".") if at[0] in labels else at[0], text)
+
+
 def apply_defines(
     text: str, name: str, simulator: str | None, is_register: Callable[[str], bool]
 ) -> str | None:
@@ -23,6 +32,8 @@ def apply_defines(
         return text
     if re.search(_NEEDS_CPP, text):
         return None
+    if simulator == "venus":
+        text = _without_hyphens(text)
     if "#define" not in text:
         return text
     values: dict[str, str] = {}

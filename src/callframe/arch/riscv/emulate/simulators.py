@@ -23,6 +23,7 @@ _VENUS = Simulator(
     calls_main=True,
     arguments_on_stack=("argv",),
     names_program=True,
+    code_at_zero=True,
     guards_heap=True,
 )
 _RIPES = Simulator(
@@ -32,6 +33,7 @@ _RIPES = Simulator(
     heap=0x1000_0000,
     registers={"gp": 0x1000_0000, "tp": 0},
     starts_at_main=False,
+    code_at_zero=True,
     devices=range(0xF000_0000, 0xF010_0000),
 )
 # What is not known to be for one of them gets the addresses of RARS, and whatever any of them allows.
