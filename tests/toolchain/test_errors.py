@@ -77,7 +77,8 @@ def test_a_label_of_another_input_is_not_undefined(tmp_path):
     library.write_text(".globl helper\nhelper: addi a0, a0, 1\nret\n")
     assert callframe.check([program, library]).passed
     assert callframe.check(tmp_path).passed
-    assert [each.line for each in errors_of(callframe.check, program)] == [1]
+    assert "line 1: took 'helper' to be in another file" in callframe.check(program).files[0].notes
+    assert [each.line for each in errors_of(callframe.run, program)] == [1]
     assert [each.line for each in errors_of(callframe.check, program, simulator="rars")] == [1, 2]
     library.write_text("helper: addi a0, a0, 1\nret\n")
     assert ".globl" in errors_of(callframe.run, [program, library])[0].message

@@ -67,13 +67,14 @@ def translate(text: AssemblyText, rejected: Collection[Statement] = ()) -> Assem
     abi = stated.abi
     if options.simulator:
         statements = dialect.for_simulator(statements, abi, find_simulator(options.simulator, abi))
+    elsewhere: list[str] = []
     if course:
-        statements = refuse_undefined(statements, dialect, abi, name, options, simulated)
+        statements, elsewhere = refuse_undefined(statements, dialect, abi, name, options, simulated)
     native = usual_abi(abi, windows=choose_format(statements, abi.system == "windows") == "coff")
     target: Format = "coff" if native.system == "windows" else "elf"
     listing = not any(each.word in EXPORTS for each in statements)
     translation = dialect.translate(constants_first(tidy(statements, target)), abi, course)
-    notes = [*stated.notes, *reader.notes()]
+    notes = [*stated.notes, *reader.notes(), *elsewhere]
     if simulated and not options.simulator:
         selects = "that selects --profile course, unless --profile default is given"
         notes.append(f"read as a RARS or Venus program, from {sign_of_simulator}: {selects}")

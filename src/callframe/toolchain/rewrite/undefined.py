@@ -25,11 +25,11 @@ def not_defined(name: str, labels: Iterable[str]) -> str:
 
 def refuse_undefined(
     statements: list[Statement], dialect: Dialect, abi: Abi, name: str, options: BuildOptions, simulated: bool
-) -> list[Statement]:
-    """A branch must stay in the program. So must any use, if it is `simulated` and whole."""
+) -> tuple[list[Statement], list[str]]:
+    """A branch must stay in the program. So must any use, if it is `simulated` and whole. Gives notes too."""
     companions, defined = options.companions, defined_names(statements)
     if companions is None or any("\\" in each for each in defined):
-        return statements
+        return statements, []
     has_start = not defined.isdisjoint(_ENTRIES)
     whole = simulated and (has_start if companions.whole is None else companions.whole)
     declarations = (".comm", ".lcomm", ".weak", ".extern", *(() if whole else EXPORTS))
@@ -50,14 +50,19 @@ def refuse_undefined(
         each: not_defined(each, labels if count < _MOST_SUGGESTIONS else ())
         for count, each in enumerate(sorted(missing))
     }
-    result = []
+    result, notes = [], dict[str, str]()
+    # If only signs say that this is all, a call that resembles no label may go to a file that is not given.
+    is_sure = companions.whole or options.simulator
     for index, each in enumerate(statements):
         for used in (used for used in uses.get(index, ()) if used in missing):
             is_open = not messages[used].endswith("?") and dialect.flow(each) != "branch"
+            if is_open and not is_sure and dialect.flow(each) == "call":
+                notes.setdefault(used, f"line {each.place.line}: took '{used}' to be in another file")
+                continue
             advice = "; if another file has it, name that file too, and declare it with .globl there"
             result.append(each.refused(messages[used] + advice * is_open))
         result.append(each)
-    return result
+    return result, list(notes.values())
 
 
 def _is_provided(name: str, abi: Abi) -> bool:
