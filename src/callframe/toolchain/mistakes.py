@@ -39,7 +39,8 @@ def refusal(
     found: dict[object, FileError] = {}
     for error, culprit in errors:
         # The first error of a statement tends to cause others, and one line may have become several.
-        key = error.message if culprit is None else culprit if culprit.word == ".error" else culprit.place
+        is_own = culprit is None or culprit.word == ".error"
+        key = (culprit and culprit.place, error.message.partition(";")[0] if is_own else "")
         if key not in found and len(found) < MOST_ERRORS:
             path, line = culprit.place if culprit else (name, None)
             found[key] = FileError(path, line, wording.of(error, culprit) if culprit else error.message)
@@ -65,7 +66,7 @@ class _Wording:
         if error.message.startswith("Unfinished frame"):
             return "a .cfi_startproc or .seh_proc is still open at the end"
         if culprit.word == ".error":
-            return error.message
+            return re.sub(r'\\(["\\])', r"\1", error.message)
         if culprit.word == LABEL and "already defined" in error.message:
             first = self._labels[culprit.operands]
             if first != culprit.place:
