@@ -22,6 +22,7 @@ LAYERS = [
     "__main__",
     "cli",
     "__init__",
+    "workbench",
     "report.figures report.drawing",
     "report.args report.emit report.check report.depth report.run",
     "report.abi report.explain report.show",
@@ -149,7 +150,10 @@ def test_checking_a_small_source_loads_nothing_heavy(example, other_decoder):
         "jinja2",
         "markdown_it",
         "multiprocessing",
+        "pygments",
+        "starlette",
         "unicorn",
+        "uvicorn",
         other_decoder,
     }
     heavy |= {f"callframe.{part}" for part in ("stack_use", "emitter", "frame", "machine")}

@@ -17,6 +17,7 @@ COMMANDS = {
     "abi": "compare the calling conventions",
     "emit": "write a right prologue and epilogue",
     "run": "run code in an emulator and watch the stack",
+    "serve": "open a workbench: type code, and see its frames and findings",
     "explain": "explain a rule and how to mend its findings",
     "figures": "write the figures that a Markdown file asks for",
     "completion": "print a completion script for your shell",

@@ -1,0 +1,1 @@
+"""A local page to type code in, and the server behind it."""

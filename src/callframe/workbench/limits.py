@@ -1,0 +1,20 @@
+"""How much one request may use."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+TEXT_BYTES = 256 << 10
+REQUEST_BYTES = 4 * TEXT_BYTES
+"""A text and a program's input, with room for JSON's escapes."""
+ANSWER_BYTES = 48 << 20
+WORKER_MEMORY = 4 << 30
+RUN_STEPS = 2_000_000
+
+
+class Seconds(NamedTuple):
+    """Each includes the wait for a worker."""
+
+    upload: float = 5
+    check: float = 10
+    run: float = 30
