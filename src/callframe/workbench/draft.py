@@ -7,13 +7,13 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from callframe.abi import ABIS
+from callframe.arch import simulators
 from callframe.errors import CallframeError
 from callframe.wording import unknown
 from callframe.workbench.limits import TEXT_BYTES
 
 LANGUAGES = {"assembly": "Assembly", "c": "C"}
 LEVELS = ("-O0", "-Og", "-O1", "-O2", "-O3", "-Os")
-SIMULATORS = {"rars": "RARS", "venus": "Venus", "ripes": "Ripes"}
 
 
 class Draft(NamedTuple):
@@ -40,7 +40,7 @@ _CHOICES: dict[str, Collection[str]] = {
     "language": LANGUAGES,
     "abi": ABIS,
     "second_abi": ABIS,
-    "simulator": SIMULATORS,
+    "simulator": simulators(),
     "level": LEVELS,
     "figure": ("frame", "listing"),
 }

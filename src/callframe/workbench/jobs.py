@@ -18,7 +18,7 @@ from callframe.frame.names import undecorated
 from callframe.frame.recover import Recovery
 from callframe.inputs import program_from_text
 from callframe.load.program import Program
-from callframe.project.selection import RuleChoice, chosen_rules
+from callframe.project.selection import RuleChoice, choose_rules
 from callframe.report.check.summary import closing_count
 from callframe.report.frame.listing import depth_text
 from callframe.report.frame.words import size_phrase
@@ -48,14 +48,14 @@ class _Built(NamedTuple):
     def check(self) -> CheckReport:
         stored = self.setup.configuration
         on_by_default = {name: rule.default for name, rule in RULES.items()}
-        rules = chosen_rules(on_by_default, RuleChoice(stored.select, stored.ignore, stored.path))
-        request = CheckRequest(self.setup, tuple(name for name in RULES if name in rules), (), None, True)
+        rules = choose_rules(on_by_default, RuleChoice(stored.select, stored.ignore, stored.path))
+        request = CheckRequest(self.setup, rules, (), None, True)
         (checked,) = check_inputs([self], request, 1, None)
         if isinstance(checked, CallframeError):
             raise checked
         return CheckReport(
             files=(checked.report,),
-            rules=request.rules,
+            rules=rules,
             rules_left_out=tuple(name for name, on in on_by_default.items() if on and name not in rules),
             strict=False,
             suppressed=tuple(checked.suppressed),

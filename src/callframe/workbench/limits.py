@@ -8,7 +8,8 @@ TEXT_BYTES = 256 << 10
 REQUEST_BYTES = 4 * TEXT_BYTES
 """A text and a program's input, with room for JSON's escapes."""
 ANSWER_BYTES = 48 << 20
-WORKER_MEMORY = 4 << 30
+WORKER_MEMORY = 6 << 30
+"""Of address space. A recorded run has three emulators, and each reserves a gigabyte."""
 RUN_STEPS = 2_000_000
 
 

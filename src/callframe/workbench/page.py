@@ -5,10 +5,11 @@ from __future__ import annotations
 import os
 
 from callframe.abi import ABIS
+from callframe.arch import simulators
 from callframe.report.frame.rows import KIND_NAMES
 from callframe.report.html.page import render_page
 from callframe.report.shared.terminal import printable
-from callframe.workbench.draft import LANGUAGES, LEVELS, SIMULATORS
+from callframe.workbench.draft import LANGUAGES, LEVELS
 from callframe.workbench.examples import examples
 
 _SCRIPTS = ("history", "editor", "indent", "store", "server", "problems", "frames", "player", "svg", "follow")
@@ -29,7 +30,7 @@ def workbench_page(path: str | None) -> str:
         abis=ABIS,
         languages=LANGUAGES,
         levels=LEVELS,
-        simulators=SIMULATORS,
+        simulators=simulators(),
         examples=examples(),
     )
 

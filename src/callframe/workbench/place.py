@@ -38,6 +38,7 @@ class Place(NamedTuple):
             "abi": draft.abi or None,
             "language": None if language == "objdump" else language,
             "flags": [draft.level] if draft.level and language == "c" else [],
+            "simulator": None if language == "c" else draft.simulator or None,
             "confine": True,
             "config": self.config,
         }

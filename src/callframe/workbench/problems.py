@@ -32,7 +32,7 @@ def for_page(message: str) -> str:
 
 
 def error_problems(error: CallframeError, name: str) -> list[Problem]:
-    return [_problem("error", "", error.message, _where(error.path, error.line, name))]
+    return [_problem("error", "", each.message, _where(each.path, each.line, name)) for each in error.errors]
 
 
 def function_problems(function: FunctionReport, name: str, *, undecided: bool) -> Iterator[Problem]:

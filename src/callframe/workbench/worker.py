@@ -77,6 +77,7 @@ def main(kind: str, path: str, config: str) -> None:
         with suppress(OSError):  # Each time, as a checkout may have made the folder anew.
             os.chdir(os.path.dirname(path) or ".")
         print(json.dumps(_answer(jobs[name], Draft(*fields), place)), file=answers, flush=True)
+        gc.collect()  # Only this frees an emulator.
         faulthandler.cancel_dump_traceback_later()
 
 

@@ -212,7 +212,7 @@ for (const frame of PANES) {
   connect();
 }
 
-if (kept.theme) document.documentElement.dataset.theme = kept.theme;
+if (kept.theme) document.documentElement.dataset.theme ??= kept.theme;
 PANES.forEach(shareTheme);
 if (displaced) editor.history.past.push({ text: displaced, from: 0, to: 0 });
 addIndentation(editor, () => language === "c");

@@ -1,0 +1,131 @@
+"""What the server answers about a text."""
+
+import re
+import subprocess
+from xml.etree import ElementTree
+
+import pytest
+
+from callframe.workbench.examples import examples
+from tests.judges import gcc
+
+EXAMPLES = {each.file: each for each in examples()}
+# The rule, and the text of the line to blame.
+BUGS = {
+    "lost_register.s": ("callee-saved", "mv      s1, a0"),
+    "misaligned.s": ("stack-alignment", "call    puts"),
+}
+# What each computes, by arithmetic.
+RESULTS = {
+    "factorial.s": r"\b24\b",
+    "rars.s": "42",
+    "venus.s": "15",
+    "frame_pointer.s": r"\b25\b",
+    "locals.c": "The sum is 28",
+    "arguments.c": r"\b54\b",
+}
+
+
+def choices(example):
+    return {key: getattr(example, key) for key in ("text", "call", "stdin", "simulator", "second_abi")}
+
+
+def marks(build):
+    return [(each["severity"], each["line"]) for each in build["problems"]]
+
+
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_an_example_has_only_the_bug_that_its_title_promises(server, name):
+    example = EXAMPLES[name]
+    lines = example.text.split("\n")
+    for build in server.ask("check", **choices(example))["builds"]:
+        found = [(each["rule"], lines[each["line"] - 1].strip()) for each in build["problems"]]
+        assert found == ([BUGS[name]] if "bug" in example.title else [])
+        assert build["functions"]
+
+
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_an_example_runs(server, name):
+    pytest.importorskip("unicorn")
+    status, page = server.request(server.ask("run", level="-O0", **choices(EXAMPLES[name]))["player"])
+    assert status == 200
+    outcome = re.search(r'id="outcome">([\w-]+)', page)[1]
+    assert outcome in (["violation"] if name in BUGS else ["returned", "exited"])
+    if name in RESULTS:
+        assert re.search(RESULTS[name], "".join(re.findall(r'"ending":".*?"|"output":.*?"\]\]', page)))
+
+
+@pytest.mark.parametrize(
+    ("abi", "suffix", "text"),
+    [
+        ("lp64d", ".s", "f:\n  addi a0, a0\n  ret\n  frob a1\n"),
+        ("sysv64", ".c", "int f(void)\n{\n    int a = missing;\n    return a + absent;\n}\n"),
+    ],
+)
+def test_build_errors_are_on_the_lines_that_gcc_blames(server, tmp_path, abi, suffix, text):
+    source = tmp_path / f"wrong{suffix}"
+    source.write_text(text)
+    judged = subprocess.run([*gcc(abi), "-c", source.name], cwd=tmp_path, capture_output=True, text=True)
+    blamed = [int(line) for line in re.findall(r"(?i):(\d+):(?:\d+:)? error", judged.stderr)]
+    assert len(blamed) == 2
+    build = server.check(text, abi=abi)
+    assert marks(build) == [("error", line) for line in blamed]
+    assert "functions" not in build
+
+
+def test_an_undecided_function_is_marked_at_its_instruction(server):
+    undecided = server.check(".globl f\nf:\n  addi sp, sp, -16\n  jr a0\n", abi="ilp32")
+    assert marks(undecided) == [("undecided", 4)]
+
+
+def test_a_comment_accepts_a_finding_as_it_does_for_check(server):
+    text = ".globl f\nf:\n  li s1, 1 {}\n  ret\n"
+    assert marks(server.check(text.format(""))) == [("error", 3)]
+    assert marks(server.check(text.format("# callframe: ignore[callee-saved]"))) == []
+
+
+def test_each_abi_judges_the_same_text_by_its_own_rules(server):
+    text = ".globl f\nf:\n  xor %esi, %esi\n  ret\n"
+    first, second = server.ask("check", text=text, abi="sysv64", second_abi="win64")["builds"]
+    assert (marks(first), marks(second)) == ([], [("error", 3)])
+
+
+def test_the_level_reaches_the_compiler(server):
+    text = "#ifdef __OPTIMIZE__\nvoid fast(void) {}\n#else\nvoid slow(void) {}\n#endif\n"
+    names = [server.check(text, level=level)["functions"][0]["name"] for level in ("-O0", "-O2")]
+    assert names == ["slow", "fast"]
+
+
+def test_the_simulator_reaches_the_check(server):
+    text = "f:\n  ret\n"
+    assert "course" in server.check(text, abi="ilp32", simulator="venus")["summary"]
+    assert "course" not in server.check(text, abi="ilp32")["summary"]
+    assert "venus" in server.check(text, abi="win64", simulator="venus")["problems"][0]["message"]
+
+
+def test_a_run_with_no_main_names_the_field_and_no_option(server):
+    pytest.importorskip("unicorn")
+    (problem,) = server.ask("run", text="int twice(int n) { return 2 * n; }")["problems"]
+    assert "beside Run, as in twice(1)" in problem["message"]
+
+
+def test_a_figure_has_the_function_under_both_abis(server):
+    text = EXAMPLES["arguments.c"].text
+    svg = server.ask("figure", text=text, function="score", abi="win32", second_abi="lp64d", figure="frame")
+    words = " ".join(ElementTree.fromstring(svg["svg"]).itertext())
+    assert "score" in words and "RISC-V" in words and "x86" in words
+
+
+@pytest.mark.parametrize(
+    "text", ["", "\n\n", "\tli a0, '\U0001f600' # \u00e9\n  ?? \"open", "int f() {\n/* a\nb */ }\n#if 0\n\f"]
+)
+def test_colours_cover_each_line_exactly(server, text):
+    lines = server.ask("highlight", text=text)["lines"]
+    assert ["".join(piece for _, piece in line) for line in lines] == text.split("\n")
+
+
+@pytest.mark.parametrize("text", ["", "# nothing\n", "\0\0", "\ud83d", ".data\nx: .word 1\n"])
+def test_a_text_with_no_code_gets_a_plain_answer(server, text):
+    build = server.check(text)
+    assert not build.get("functions")
+    assert not [each for each in build["problems"] if "internal" in each["message"]]
