@@ -74,7 +74,7 @@ def test_build_errors_are_on_the_lines_that_gcc_blames(server, tmp_path, abi, su
 
 
 def test_an_undecided_function_is_marked_at_its_instruction(server):
-    undecided = server.check(".globl f\nf:\n  addi sp, sp, -16\n  jr a0\n", abi="ilp32")
+    undecided = server.check(".globl f\nf:\n  nop\n  .insn r 0x0b, 0, 0, a0, a1, a2\n  ret\n", abi="ilp32")
     assert marks(undecided) == [("undecided", 4)]
 
 
@@ -113,7 +113,7 @@ def test_a_figure_has_the_function_under_both_abis(server):
     text = EXAMPLES["arguments.c"].text
     svg = server.ask("figure", text=text, function="score", abi="win32", second_abi="lp64d", figure="frame")
     words = " ".join(ElementTree.fromstring(svg["svg"]).itertext())
-    assert "score" in words and "RISC-V" in words and "x86" in words
+    assert "score" in words and "RISC-V" in words and "Windows 32-bit" in words
 
 
 @pytest.mark.parametrize(

@@ -28,9 +28,9 @@ def go_to(page, line):
 
 
 def write(page, text):
-    page.fill("#text", text)
+    """As one paste. Playwright's `fill` makes an edit of each line."""
+    page.evaluate("(text) => { editor.area.focus(); editor.replace(0, editor.text.length, text, 0); }", text)
     settle(page)
-    page.keyboard.press("Control+Home")
 
 
 def choose(page, menu, label):

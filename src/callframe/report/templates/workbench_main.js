@@ -1,7 +1,7 @@
 "use strict";
 // Ties the parts together: an edit or a choice is kept, coloured and checked, and the cursor picks the frame.
 
-const PAUSE_MS = 120;
+const PAUSE_MS = 100;
 const MENUS = ["language", "abi", "second_abi", "simulator", "level"];
 const FIELDS = [...MENUS, "call", "stdin"];
 
