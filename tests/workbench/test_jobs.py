@@ -2,10 +2,12 @@
 
 import re
 import subprocess
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 
+import callframe
 from callframe.workbench.examples import examples
 from tests.judges import gcc
 
@@ -73,6 +75,22 @@ def test_build_errors_are_on_the_lines_that_gcc_blames(server, tmp_path, abi, su
     assert "functions" not in build
 
 
+def test_a_mistyped_label_is_an_error(server):
+    build = server.check("main:\n  jal twise\n  li a7, 10\n  ecall\ntwice:\n  ret\n", simulator="rars")
+    assert marks(build) == [("error", 2)]
+    assert "functions" not in build
+
+
+def test_it_says_what_check_says(server):
+    """The workbench builds a text once, and so does not go through `callframe.check`."""
+    for path in (Path(__file__).parents[2] / "examples").glob("*/*.[cs]"):
+        report, build = callframe.check(path), server.check(path.read_text())
+        assert [each["verdict"] for each in build["functions"]] == [each.verdict for each in report.functions]
+        found = {(each["rule"], each["line"]) for each in build["problems"] if each["rule"]}
+        causes = (each for finding in report.findings for each in (finding, *finding.repeats))
+        assert found == {(each.rule, each.line) for each in causes}
+
+
 def test_an_undecided_function_is_marked_at_its_instruction(server):
     undecided = server.check(".globl f\nf:\n  nop\n  .insn r 0x0b, 0, 0, a0, a1, a2\n  ret\n", abi="ilp32")
     assert marks(undecided) == [("undecided", 4)]
@@ -107,6 +125,12 @@ def test_a_run_with_no_main_names_the_field_and_no_option(server):
     pytest.importorskip("unicorn")
     (problem,) = server.ask("run", text="int twice(int n) { return 2 * n; }")["problems"]
     assert "beside Run, as in twice(1)" in problem["message"]
+
+
+def test_a_loop_that_prints_for_ever_still_reaches_the_player(server):
+    pytest.importorskip("unicorn")
+    answer = server.ask("run", text='#include <stdio.h>\nint main(void) { for (;;) puts("once more"); }')
+    assert "once more" in server.request(answer["player"])[1]
 
 
 def test_a_figure_has_the_function_under_both_abis(server):

@@ -27,9 +27,10 @@ from callframe.report.run.page import run_page
 from callframe.report.shared.names import readable_name
 from callframe.report.show.svg import show_svg
 from callframe.rules.engine.catalog import RULES
+from callframe.toolchain.companions import Companions
 from callframe.workbench.draft import Draft
 from callframe.workbench.followed import read_source
-from callframe.workbench.limits import RUN_STEPS
+from callframe.workbench.limits import RUN_OUTPUT, RUN_STEPS
 from callframe.workbench.place import Place
 from callframe.workbench.problems import for_page, function_problems
 
@@ -75,7 +76,8 @@ class _Built(NamedTuple):
 
 def _build(draft: Draft, place: Place) -> _Built:
     setup, name = prepare(place.options(draft)), place.name(draft)
-    return _Built(program_from_text(draft.text, setup.build, name), setup, name)
+    alone = replace(setup.build, companions=Companions(()))  # No other file defines a mistyped label.
+    return _Built(program_from_text(draft.text, alone, name), setup, name)
 
 
 def check(draft: Draft, place: Place) -> dict[str, Any]:
@@ -149,6 +151,7 @@ def run(draft: Draft, place: Place) -> dict[str, Any]:
         text=None if saved else draft.text,
         stdin=draft.stdin,
         max_steps=RUN_STEPS,
+        max_output=RUN_OUTPUT,
         record=True,
         **options,
     )

@@ -10,7 +10,9 @@ REQUEST_BYTES = 4 * TEXT_BYTES
 ANSWER_BYTES = 48 << 20
 WORKER_MEMORY = 6 << 30
 """Of address space. A recorded run has three emulators, and each reserves a gigabyte."""
-RUN_STEPS = 2_000_000
+RUN_STEPS = 1_000_000
+RUN_OUTPUT = 32 << 10
+"""Both are low, so that an endless loop ends in the player and not at the limit of time."""
 
 
 class Seconds(NamedTuple):

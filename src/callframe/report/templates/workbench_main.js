@@ -100,7 +100,7 @@ async function run(event) {
   player.compare(draft());
   if (!problem) return;
   moved();
-  tell(`It cannot run. ${problem.place ? `${problem.place}: ` : ""}${problem.message}`);
+  tell(`It cannot run: ${problem.place ? `${problem.place}: ` : ""}${problem.message}`);
   if (problem.line) goTo(problem.line);
 }
 
@@ -135,7 +135,7 @@ function savers() {
   const drawn = async (figure) => {
     const answer = await ask("figure", { ...draft(), function: each.name, figure });
     if (answer?.svg) saveSvg(each.name, answer.svg);
-    else if (answer) tell(`It cannot be drawn. ${answer.problems[0].message}`);
+    else if (answer) tell(`It cannot be drawn: ${answer.problems[0].message}`);
   };
   const atCursor = () => {
     const pages = PANES.filter((_, index) => builds[index]?.functions?.length).map((pane) => pane.contentDocument);

@@ -53,6 +53,7 @@ function trace(source, target, origin) {
   }
   if (style.backgroundColor !== "rgba(0, 0, 0, 0)")
     svgNode(group, "rect", { x, y, width, height, fill: style.backgroundColor });
+  if (style.backgroundImage.startsWith("repeating-")) svgNode(group, "rect", { x, y, width, height, fill: "url(#stripes)" });
   const edges = { Top: [x, y, "h", width], Bottom: [x, y + height, "h", width] };
   Object.assign(edges, { Left: [x, y, "v", height], Right: [x + width, y, "v", height] });
   for (const [side, [fromX, fromY, axis, length]] of Object.entries(edges)) {
@@ -64,7 +65,7 @@ function trace(source, target, origin) {
       d: `M${fromX + (axis === "v" ? inwards : 0)} ${fromY + (axis === "h" ? inwards : 0)}${axis}${length}`,
       stroke: style[`border${side}Color`],
       "stroke-width": weight,
-      "stroke-dasharray": style[`border${side}Style`] === "dashed" ? "3 3" : "none",
+      "stroke-dasharray": { dashed: "3 3", dotted: "1 2" }[style[`border${side}Style`]] ?? "none",
     });
   }
   const font = { "font-family": style.fontFamily, "font-size": style.fontSize, "font-weight": style.fontWeight };
@@ -85,6 +86,8 @@ function snapshot(figures) {
   const sheet = svgNode(null, "svg", { role: "img" }, title);
   sheet.setAttributeNS("http://www.w3.org/XML/1998/namespace", "xml:space", "preserve");
   svgNode(sheet, "rect", { width: "100%", height: "100%", fill: backgroundColor });
+  const tile = { id: "stripes", width: 10, height: 10, patternUnits: "userSpaceOnUse", patternTransform: "rotate(45)" };
+  svgNode(svgNode(sheet, "pattern", tile), "rect", { width: 5, height: 10, fill: backgroundColor, opacity: 0.7 });
   const ruler = element("canvas").getContext("2d");
   ruler.font = "13px sans-serif";
   let [right, bottom] = [SVG_MARGIN, 0];
@@ -96,7 +99,9 @@ function snapshot(figures) {
     trace(source, sheet, origin);
     const widths = caption.map((line) => ruler.measureText(line).width);
     right += Math.ceil(Math.max(box.width, source.scrollWidth, ...widths)) + SVG_MARGIN;
-    bottom = Math.max(bottom, Math.ceil(top + Math.max(box.height, source.scrollHeight)) + SVG_MARGIN);
+    // A pane that scrolls may be taller or shorter than what it holds.
+    const last = (source.matches("svg") ? source : (source.lastElementChild ?? source)).getBoundingClientRect();
+    bottom = Math.max(bottom, Math.ceil(last.bottom - origin.y) + SVG_MARGIN);
   }
   for (const [name, value] of Object.entries({ width: right, height: bottom, viewBox: `0 0 ${right} ${bottom}` }))
     sheet.setAttribute(name, value);

@@ -6,7 +6,7 @@ factorial:
         addi    sp, sp, -16
         sw      ra, 12(sp)
         sw      s0, 8(sp)
-        mv      s0, a0          # n outlives the call
+        mv      s0, a0
         li      a0, 1
         ble     s0, a0, done
         addi    a0, s0, -1
