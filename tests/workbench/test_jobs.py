@@ -83,7 +83,8 @@ def test_a_mistyped_label_is_an_error(server):
 
 def test_it_says_what_check_says(server):
     """The workbench builds a text once, and so does not go through `callframe.check`."""
-    for path in (Path(__file__).parents[2] / "examples").glob("*/*.[cs]"):
+    root = Path(__file__).parents[2] / "examples"
+    for path in (each for folder in ("bugs", "frames", "run") for each in (root / folder).iterdir()):
         report, build = callframe.check(path), server.check(path.read_text())
         assert [each["verdict"] for each in build["functions"]] == [each.verdict for each in report.functions]
         found = {(each["rule"], each["line"]) for each in build["problems"] if each["rule"]}

@@ -243,6 +243,17 @@ def test_what_cannot_be_served_is_an_error(capsys, word, message):
     assert message in capsys.readouterr().err
 
 
+@linux
+def test_the_browser_is_given_the_address(tmp_path):
+    opener, opened = tmp_path / "browser", tmp_path / "opened"
+    opener.write_text(f'#!/bin/sh\necho "$1" > {opened}\n')
+    opener.chmod(0o755)
+    command = [sys.executable, "-m", "callframe", "serve", "--port=0"]
+    with started(command, env=os.environ | {"BROWSER": str(opener)}) as server:
+        assert eventually(lambda: opened.exists() and opened.read_text()).strip() == server.address
+        assert server.request()[0] == 200
+
+
 def test_a_port_in_use_is_an_error(capsys):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert main(["serve", "--no-browser", f"--port={taken.getsockname()[1]}"]) == 2

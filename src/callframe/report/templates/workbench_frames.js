@@ -36,6 +36,7 @@ function depthsOf(build) {
 
 function showFrames(builds, line, except) {
   PANES[1].hidden = builds.length < 2;
+  if (builds.length > 1 && !PANES[1].src) PANES[1].src = "pane"; // It asks again once it has loaded.
   byId("bench").classList.toggle("comparing", builds.length > 1);
   builds.forEach((build, index) => {
     const { pane } = PANES[index].contentWindow;
