@@ -33,6 +33,8 @@ TRIALS = [
     ("emit --name f --locals 24 --saves rbx --abi sysv64", 0, "rbx"),
     ("explain stack-probe", 0, "guard page"),
     ("figures figure.md", 0, ""),
+    ("serve --help", 0, "--no-browser"),
+    ("grade --help", 0, "CASES"),
     ("completion bash", 0, "complete "),
 ]
 EMULATOR = "unicorn>=2.1,<2.2"

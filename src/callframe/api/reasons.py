@@ -5,14 +5,15 @@ REASONS = {
     "unknown-instruction": "It reaches an instruction that callframe does not know, or a label that a "
     "listing lacks.",
     "unknown-sp": "It moves the stack pointer by an amount that is not known.",
-    "lost-track": "It leaves a value of unknown origin in a register that it must preserve.",
+    "unknown-mask": "A vector store would reach a saved register, unless a mask that is not known prevents it.",
+    "lost-track": "It leaves a value of unknown origin in a register that it must preserve or return.",
     "saved-elsewhere": "It restores a register from memory whose content is not known.",
     "may-not-return": "It is right only if some callee never returns. If that is so, name the callee with "
     "`--no-return`.",
     "irregular-callee": "It calls a function that does not come back in the usual way.",
     "undecided-callee": "It may rely on what a local function does, and that one is undecided or broken.",
     "runs-off": "Control runs past the end of the code. A return may be missing.",
-    "stack-switch": "It changes stacks, as `longjmp`, context switches and new threads do.",
+    "stack-switch": "It changes stacks other than by a whole context switch, as `longjmp` and new threads do.",
     "start-up": "It sets up registers that belong to the system, as start-up code does.",
     "signal-trampoline": "It returns from a signal handler, through the kernel.",
     "interrupt-handler": "It returns from an interrupt, and not to a caller.",

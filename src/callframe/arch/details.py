@@ -50,6 +50,9 @@ class FloatStack(NamedTuple):
     """Negative for pops."""
     needs: int = 0
     frees: int = 0
+    may_refuse: bool = False
+    """For an operand out of range it pushes nothing, and says so in the status."""
+    reads_status: bool = False
     turns: bool = False
     """It only moves the top, and fills or empties nothing."""
     restores: bool = False

@@ -74,3 +74,18 @@ drops_the_result_of_its_helper:
 local_gives_one:
 	fld1
 	ret
+
+reduces_an_angle_that_was_refused:
+	fld dword ptr [CX]
+	fsincos
+	fnstsw ax
+	test ah, 4
+	jz 1f
+	fldpi
+	fxch
+	fprem1
+	fstp st(1)
+	fsincos
+1:	fstp dword ptr [CX]
+	fstp dword ptr [CX+4]
+	ret

@@ -115,6 +115,10 @@ class FloatStackUse:
             return frozenset((each << turn | each >> _DEPTH - turn) & _FULL for each in masks)
         filled = [each & ~detail.frees for each in masks if each & detail.needs == detail.needs]
         after = frozenset(mask for each in filled if (mask := _pushed(each, detail.pushes)) <= _FULL)
+        if detail.may_refuse and any(
+            each.reads_status for place, each in self._details[block] if place > address
+        ):
+            after = after.union(filled)
         if not after:
             self._fault("full" if filled else "empty", block, address, _counts(masks))
         return after

@@ -12,7 +12,7 @@ from callframe.rules.shared.case import Case
 from callframe.rules.shared.helper_results import doubt_about, marks_of, reading, suspect_reads
 from callframe.rules.shared.losses import Loss, is_set_in_vain, trace_losses
 from callframe.rules.shared.model import Mark, Outcome, Problem, Rule
-from callframe.rules.shared.register_use import is_deliberate, may_take, next_read
+from callframe.rules.shared.register_use import is_deliberate, may_take, next_read, treatments
 from callframe.rules.shared.vectors import VectorPass
 from callframe.rules.stale_register.arguments import lost_arguments
 from callframe.rules.stale_register.partial import copied_parts, partly_set
@@ -40,7 +40,7 @@ def _check(case: Case) -> Iterator[Outcome]:
 
 
 def _vectors_set_in_vain(case: Case) -> Iterator[Loss]:
-    """A helper may return a vector in any register, but not in one that was just set and that it ignores."""
+    """A helper may return a vector in any register, but not in one that it only borrows."""
     for block, call in case.calls:
         if call.tail or not case.is_private(call.callee):
             continue
@@ -48,14 +48,18 @@ def _vectors_set_in_vain(case: Case) -> Iterator[Loss]:
         for instruction in reversed(block.instructions[:-1]):
             sources, targets = case.code.operands(instruction)
             for register in sorted(targets - touched)[:2] if is_deliberate(case, instruction) else ():
-                lanes = case.cpu.lanes[case.name(register)] if register != NONE else ()
-                if (
-                    lanes[:1] == (register,)
-                    and not any(may_take(case, call, each) for each in lanes)
-                    and (found := next_read(case, block, register, set()))
+                if _is_only_scratch(case, call, register) and (
+                    found := next_read(case, block, register, set())
                 ):
                     yield Loss(call, register, *found)
             touched |= sources | targets
+
+
+def _is_only_scratch(case: Case, call: Call, register: int) -> bool:
+    lanes = case.cpu.lanes[case.name(register)] if register != NONE else ()
+    if lanes[:1] != (register,) or any(may_take(case, call, each) for each in lanes):
+        return False
+    return treatments(case, call, register) == {"scratch"}
 
 
 def _partly_set(case: Case, loss: Loss, setter: int, user: int) -> Problem:

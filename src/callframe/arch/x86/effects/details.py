@@ -47,6 +47,7 @@ _WHOLE_STATE: dict[str, tuple[Detail, ...]] = {
     r"frstor": (_LOAD, FloatStack(restores=True)),
     r"f?xsave.*": (_SAVE, _SAVE_SSE._replace(offset=_MXCSR_OFFSET)),
     r"f?xrstor.*": (_LOAD, _LOAD_SSE._replace(offset=_MXCSR_OFFSET), FloatStack(restores=True)),
+    r"fn?stsw": (FloatStack(reads_status=True),),
     r"f?emms": (FloatStack(frees=_ALL),),
     r"vzeroall": (Vectors(zeroes=0xFFFF, cleans=True),),
     r"vzeroupper": (Vectors(cleans=True),),
@@ -90,7 +91,7 @@ def _float_stack(operands: Operands, name: str) -> Iterator[FloatStack]:
         read = (each.register for each in INFO.info(decoded).used_registers() if each.access in READS)
         needs = sum({1 << each - Register.ST0 for each in read if Register.ST0 <= each <= Register.ST7})
         if pushes or (needs and name != "fxam"):
-            yield FloatStack(pushes, needs)
+            yield FloatStack(pushes, needs, may_refuse=name in ("fsincos", "fptan"))
 
 
 def _vectors(operands: Operands, name: str) -> Iterator[Detail]:
