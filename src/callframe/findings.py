@@ -33,6 +33,8 @@ class Reason(NamedTuple):
     line: int | None = None
     landmark: Landmark = Landmark()
     accepted: bool = False
+    loaded: int = 0
+    """As for a `Step`."""
 
 
 class FormerFingerprint(NamedTuple):
@@ -61,6 +63,8 @@ class Step:
     line: int | None = None
     source: str | None = None
     """The text of that line, where the source is at hand."""
+    loaded: int = field(default=0, repr=False, compare=False, metadata=INTERNAL)
+    """Its address once loaded. Unlike `address`, that tells the sections of an object apart."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -14,7 +14,7 @@ from callframe.abi import find_abi
 from callframe.api.options import Options, Setup, StrPath, prepare, require_syntax, strings
 from callframe.errors import CallframeError
 from callframe.inputs import open_program, program_from_text
-from callframe.load.program import Program
+from callframe.load.program import Program, Source
 from callframe.machine import limits
 from callframe.machine.guest.console import Keyboard
 from callframe.machine.limits import Limits, byte_count
@@ -84,6 +84,9 @@ def run(
     walks, rules = _walks(methods), _rules(setup.configuration.ignore, strings(ignore))
     if setup.build.abi:
         emulation_for(find_abi(setup.build.abi))  # Nothing is built for a CPU that cannot be run.
+    watched = trace or record
+    if watched:
+        setup = setup._replace(build=replace(setup.build, optimization="-O0"))
     units = _programs(strings(paths), text, setup)
     sources = [unit.source for unit in units if unit.source]
     profile = setup.configuration.profile or ("course" if any(each.course for each in sources) else "default")
@@ -108,7 +111,19 @@ def run(
         Views(trace, bool(methods), walks, backtrace_at, finder, record_from and max(record_from, 0), echo),
     )
     assumed = dict.fromkeys(note for unit in units for note in unit.notes)
-    return replace(result, notes=(*assumed, *result.notes))
+    levels = dict.fromkeys(_optimization_note(each) for each in sources if watched and each.language == "c")
+    return replace(result, notes=(*assumed, *filter(None, levels), *result.notes))
+
+
+def _optimization_note(source: Source) -> str | None:
+    levels = [flag for flag in source.flags if flag.startswith("-O")]
+    if not levels:
+        return (
+            "C is built with -O0 here, to show every local and call; '-- -O2' gives the code of a plain run"
+        )
+    if levels[-1] == "-O0":
+        return None
+    return f"with {levels[-1]}, locals in registers and inlined calls are not shown; '-- -O0' shows them"
 
 
 def _count(given: int, option: str, most: int) -> int:

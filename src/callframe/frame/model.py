@@ -6,12 +6,13 @@ Below a realignment or an alloca that distance is not fixed, so an offset there 
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from callframe.abi.signature import Signature
 from callframe.drawable import Drawable
 from callframe.errors import FileError
+from callframe.findings import INTERNAL
 
 SlotKind = Literal[
     "stack-argument",
@@ -103,6 +104,8 @@ class CallSite:
     """Bytes from the CFA down to the stack pointer, where that is fixed."""
     alignment: int | None = None
     """The largest power of two, up to the ABI's call alignment, that the stack pointer is a multiple of."""
+    loaded: int = field(default=0, repr=False, compare=False, metadata=INTERNAL)
+    """Its address once loaded. Unlike `address`, that tells the sections of an object apart."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -126,6 +129,12 @@ class ListingLine:
     """The slots that hold a register for the caller, before the instruction."""
     pointers: tuple[str, ...] = ()
     """The frame and base pointers that are in place before it."""
+    loaded: int = field(default=0, repr=False, compare=False, metadata=INTERNAL)
+    """Its address once loaded. Unlike `address`, that tells the sections of an object apart."""
+    section: str | None = field(default=None, repr=False, metadata=INTERNAL)
+    """The name of its section, where that differs from the section of the line before."""
+    stored: tuple[int, int] = field(default=(0, -1), repr=False, metadata=INTERNAL)
+    """As masks of indexes, the slots that have surely been stored to before it, and those that may have."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -165,6 +174,10 @@ class Frame(Drawable):
     """Empty unless it was asked for."""
     file: str | None = None
     line: int | None = None
+    aliases: tuple[str, ...] = field(default=(), repr=False, metadata=INTERNAL)
+    """With a listing, every name that the file has for it."""
+    undecided_at: int | None = field(default=None, repr=False, metadata=INTERNAL)
+    """The `loaded` address of the instruction that `reason` is about."""
 
     def pointer(self, role: str) -> Pointer | None:
         return next((pointer for pointer in self.pointers if pointer.role == role), None)

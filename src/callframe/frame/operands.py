@@ -4,46 +4,82 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_right
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
+from callframe.arch import architecture
 from callframe.arch.cpu import Syntax
-from callframe.load.program import Program
+from callframe.arch.effects import Flow
+from callframe.load.program import Program, RelocatedField
 
 if TYPE_CHECKING:
     from callframe.analysis.code.view import Code
 
+_NUMBER = re.compile(r"(-?\b(?:0x[0-9a-f]+|\d+)\b)")
+_USUAL, _OTHER = 0x5555555555555555, 0x3333333333333333
+"""Two fillings for a field. Neither is negative or zero, which would change how an operand is spelled."""
+
 
 def instruction_text(program: Program, code: Code, address: int, syntax: Syntax) -> str:
-    text, instruction = code.text(address, syntax), code.at(address)
-    if instruction is None or not program.references:
-        return text
-    if code.cpu.splits_addresses:
-        # The instruction holds only a part of the address.
-        target = program.references.get(address)
-        return text if target is None else f"{text}  # {_name(program, code, target)}"
-    for place in range(address, address + instruction.size):
-        if (target := program.pointers.get(place)) is not None:
-            text = _replaced(text, target, _name(program, code, target), syntax)
-    return text
+    """With a symbol for each number that the linker has yet to fill in."""
+    instruction, section = code.at(address), program.section_at(address)
+    places = range(address, address + instruction.size) if instruction and program.fields else ()
+    fields = {place: program.fields[place] for place in places if place in program.fields}
+    if not (fields and instruction and section):
+        return code.text(address, syntax)
+    encoding = section.data[address - section.address :][: instruction.size]
+
+    def parts(odd: int | None) -> list[str]:
+        decoder = code.cpu.decoder(_filled(encoding, address, fields, odd))
+        return _NUMBER.split(decoder.text(0, address, syntax, lambda _: None))
+
+    usual = parts(None)
+    named = usual.copy()
+    for place, field in fields.items():
+        distance = address + instruction.size - place if field.from_end else 0
+        name = field.spelling.format(_name(program, code, field, field.addend + distance))
+        # The number that changes with the field's bits is the one that it holds.
+        changed = [
+            at for at, (one, other) in enumerate(zip(usual, parts(place), strict=False)) if one != other
+        ]
+        if len(changed) != 1:
+            named.append(f"  # {name}")
+            continue
+        before = "".join(usual[: changed[0]])
+        is_immediate = instruction.flow is Flow.NEXT and before.count("[") == before.count("]")
+        marked = is_immediate and syntax == "intel" and bool(architecture(program.abi.cpu).syntaxes)
+        named[changed[0]] = "offset " * marked + name
+    return "".join(named)
 
 
-def _replaced(text: str, number: int, name: str, syntax: Syntax) -> str:
-    found = re.search(rf"\b(?:{number}|{number:#x})\b", text)
-    if found is None:
-        return text
-    before, after = text[: found.start()], text[found.end() :]
-    is_immediate = syntax == "intel" and before.count("[") == before.count("]")
-    return f"{before}{'offset ' * is_immediate}{name}{after}"
+def _filled(encoding: bytes, address: int, fields: Mapping[int, RelocatedField], odd: int | None) -> bytes:
+    bits = int.from_bytes(encoding, "little")
+    for place, field in fields.items():
+        shift, filling = 8 * (place - address), _OTHER if place == odd else _USUAL
+        bits = bits & ~(field.mask << shift) | (filling & field.mask) << shift
+    return (bits % (1 << 8 * len(encoding))).to_bytes(len(encoding), "little")
 
 
-def _name(program: Program, code: Code, target: int) -> str:
+def _name(program: Program, code: Code, field: RelocatedField, addend: int) -> str:
     """Its symbol; else the distance from the symbol that covers it, or from the start of its section."""
-    section = program.section_at(target)
-    name = code.name_at(target)
-    if name is not None or section is None:
-        return name or hex(target)
-    index = bisect_right(program.symbols, target, key=lambda symbol: symbol.address)
-    for symbol in program.symbols[max(index - 1, 0) : index]:
-        if symbol.address >= section.address and (not symbol.size or target < symbol.address + symbol.size):
-            return f"{symbol.name}+{target - symbol.address}"
+    target, section = field.symbol + addend, program.section_at(field.symbol)
+    if field.symbol == program.got:
+        return _plus("_GLOBAL_OFFSET_TABLE_", addend)
+    own = code.name_at(field.symbol)
+    if section is None:
+        return _plus(own, addend) if own else hex(target)
+    if own is None and field.name:
+        return _plus(field.name, addend)
+    if program.section_at(target) is not section:
+        return _plus(own, addend) if own else _plus(section.name, target - section.address)
+    if name := code.name_at(target):
+        return name
+    index = bisect_right(program.symbols, target, key=lambda each: each.address)
+    for each in program.symbols[max(index - 1, 0) : index]:
+        if each.address >= section.address and (not each.size or target < each.address + each.size):
+            return _plus(each.name, target - each.address)
     return f"{section.name}+{target - section.address}"
+
+
+def _plus(name: str, addend: int) -> str:
+    return f"{name}{addend:+}" if addend else name

@@ -8,11 +8,13 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from callframe.analysis.code.view import is_assembler_label
 from callframe.analysis.domain import facts as found
 from callframe.analysis.domain.facts import Facts
 from callframe.analysis.domain.values import misalignment
 from callframe.arch.cpu import Syntax
 from callframe.frame import convention
+from callframe.frame.contents import Actions, Contents, contents
 from callframe.frame.geometry import Geometry
 from callframe.frame.layout import FrameLayout
 from callframe.frame.model import Action, CallSite, Frame, ListingLine, Slot, SlotUse
@@ -72,28 +74,31 @@ class Recovery:
             file=origin and origin.file,
             line=origin and origin.line,
         )
-        touched: dict[int, list[int]] = {}
+        touched: Actions = {}
         if gaps := facts.events(found.Gap):
-            frame = replace(
-                frame, reason=f"At {program.printed_address(gaps[0].address):#x}: {gaps[0].reason}"
-            )
+            reason = f"At {program.printed_address(gaps[0].address):#x}: {gaps[0].reason}"
+            frame = replace(frame, reason=reason, undecided_at=gaps[0].address)
         else:
             frame, touched = self._filled(frame, facts, geometry)
         if listing:
-            frame = replace(frame, listing=tuple(self._listing(frame, facts, geometry, touched)))
+            names = (each.name for each in self._analysis.code.symbols.get(entry, ()))
+            aliases = tuple(name for name in names if not is_assembler_label(name))
+            frame = replace(
+                frame, listing=tuple(self._listing(frame, facts, geometry, touched)), aliases=aliases
+            )
         return frame
 
-    def _filled(self, frame: Frame, facts: Facts, geometry: Geometry) -> tuple[Frame, dict[int, list[int]]]:
+    def _filled(self, frame: Frame, facts: Facts, geometry: Geometry) -> tuple[Frame, Actions]:
         """Also the slots that each instruction touches."""
         program, cpu = self._program, self._analysis.cpu
         touches = Touches(facts, cpu, geometry)
         layout = FrameLayout(program, facts, cpu, geometry, touches)
         actions = _actions(layout, touches)
-        touched: dict[int, list[int]] = defaultdict(list)
+        touched: dict[int, dict[int, Action]] = defaultdict(dict)
         slots = []
         for index, slot in enumerate(layout.slots):
-            for address in actions[index]:
-                touched[address].append(index)
+            for address, action in actions[index].items():
+                touched[address][index] = action
             slots.append(
                 replace(slot, uses=tuple(self._use(*entry) for entry in sorted(actions[index].items())))
             )
@@ -134,15 +139,18 @@ class Recovery:
                 "helper" if call.callee.helper else "tail" if call.tail else "call",
                 -call.sp[1] if call.sp[0] is facts.cfa else None,
                 (excess & -excess or alignment) if known and not call.tail else None,
+                call.address,
             )
 
     def _listing(
-        self, frame: Frame, facts: Facts, geometry: Geometry, touched: dict[int, list[int]]
+        self, frame: Frame, facts: Facts, geometry: Geometry, touched: Actions
     ) -> Iterator[ListingLine]:
         program, code = self._program, self._analysis.code
         sps, in_place = facts.stack_pointers(), moments(frame, facts, self._analysis.cpu, geometry)
+        stored, section = contents(frame, facts, geometry, touched), program.section_at(facts.entry)
         for address in sorted(sps, key=lambda address: (address < facts.entry, address)):
             spot, origin = geometry.measure(sps[address]), program.line_at(address)
+            previous, section = section, program.section_at(address)
             yield ListingLine(
                 program.printed_address(address),
                 instruction_text(program, code, address, "att"),
@@ -155,6 +163,9 @@ class Recovery:
                 origin and origin.line,
                 self._source_lines.get(origin) if origin else None,
                 *in_place.get(address, FrameProgress()),
+                loaded=address,
+                section=section.name if section and section is not previous else None,
+                stored=stored.get(address, Contents(0, -1))[:2],
             )
 
     @cached_property

@@ -7,6 +7,8 @@ from typing import Any
 
 from elftools.dwarf.die import DIE
 
+from callframe.abi.ctype import UnplaceableError
+
 _QUALIFIERS = {
     "DW_TAG_const_type": "const",
     "DW_TAG_volatile_type": "volatile",
@@ -62,6 +64,20 @@ def lengths_of(array: DIE) -> list[int | None]:
         count, last = constant_of(child, "DW_AT_count"), constant_of(child, "DW_AT_upper_bound")
         lengths.append(count if last is None else last + 1)
     return lengths
+
+
+def bit_offset_of(member: DIE, size: int) -> int:
+    stated = constant_of(member, "DW_AT_data_bit_offset")
+    if stated is not None:
+        return stated
+    offset = constant_of(member, "DW_AT_data_member_location")
+    if offset is None and "DW_AT_data_member_location" in member.attributes:
+        raise UnplaceableError
+    from_top = constant_of(member, "DW_AT_bit_offset")
+    if from_top is None:
+        return 8 * (offset or 0)
+    unit = constant_of(member, "DW_AT_byte_size") or size
+    return 8 * ((offset or 0) + unit) - from_top - (constant_of(member, "DW_AT_bit_size") or 0)
 
 
 def size_of(die: DIE | None, word: int) -> int:

@@ -11,7 +11,7 @@ from callframe.abi import Abi
 from callframe.abi.rounding import round_up
 from callframe.load.compression import Packed, unpack
 from callframe.load.image import Chunk, Externals, Image, sorted_symbols
-from callframe.load.program import Program, Symbol
+from callframe.load.program import Program, RelocatedField, Symbol
 from callframe.unwind.memory import corrupt
 
 FIRST_SECTION = 0x1D3A0000
@@ -38,6 +38,7 @@ class Linker(ABC):
         self.pointers: dict[int, int] = {}
         self.bound_slots: dict[int, int] = {}
         self.branch_targets: dict[int, int] = {}
+        self._fields: dict[int, RelocatedField] = {}
         self._placed: list[Chunk] = []
         self._next = FIRST_SECTION
         self._slots: dict[int, int] = {}
@@ -107,6 +108,11 @@ class Linker(ABC):
         if chunk.address >= FIRST_SECTION and not chunk.name.startswith(_BOOKKEEPING):
             self._references[place] = target
 
+    def spell(self, chunk: Chunk, place: int, field: RelocatedField) -> None:
+        """Notes what a listing should show in place of the number that the field is given here."""
+        if chunk.executable:
+            self._fields[place] = field
+
     def store_address(self, chunk: Chunk, place: int, size: int, target: int) -> None:
         chunk.write(place, size, target)
         self.refer(chunk, place, target)
@@ -140,6 +146,7 @@ class Linker(ABC):
             image=data,
             branch_targets=self.branch_targets,
             references=references,
+            fields=self._fields,
             taken={place: target for place, target in references.items() if image.is_code(target)},
         )
 

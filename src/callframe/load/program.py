@@ -57,6 +57,21 @@ class External(NamedTuple):
     """The address of this file's own body for it, if it has one that may be interposed."""
 
 
+class RelocatedField(NamedTuple):
+    """Bits of an instruction that the linker fills in."""
+
+    mask: int
+    symbol: int
+    """Its address."""
+    addend: int
+    spelling: str = "{}"
+    """As an assembler writes the operand around the symbol, such as `%hi({})`."""
+    from_end: bool = False
+    """The addend allows for the rest of the instruction, from whose end the distance counts."""
+    name: str = ""
+    """For a symbol that `Program.symbols` leaves out, as it does thread-local ones."""
+
+
 class SourceLine(NamedTuple):
     file: str
     line: int
@@ -152,6 +167,8 @@ class Program:
     """In an object, each branch whose field is too narrow for its relocation, and where it really goes."""
     references: Mapping[int, int] = field(default_factory=dict)
     """In an object, where a relocation takes an address other than to branch, and that address."""
+    fields: Mapping[int, RelocatedField] = field(default_factory=dict)
+    """In an object, each relocated operand of the code."""
     taken: Mapping[int, int] = field(default_factory=dict)
     """Those of `references` that lead to code."""
     exception_handlers: Sequence[int] = ()

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from elftools.dwarf.compileunit import CompileUnit
@@ -13,14 +15,42 @@ from elftools.dwarf.dwarfinfo import DWARFInfo
 from elftools.dwarf.locationlists import LocationExpr, LocationParser
 
 from callframe.abi import Abi
-from callframe.load.dwarf_types import name_of, size_of, spelling, type_of
+from callframe.load.dwarf_types import constant_of, name_of, size_of, spelling, type_of
 from callframe.load.program import Variable
+from callframe.load.value_types import ValueType, ValueTypes, unqualified
 from callframe.unwind.registers import dwarf_register
 
 _SCOPES = ("DW_TAG_lexical_block", "DW_TAG_inlined_subroutine", "DW_TAG_try_block", "DW_TAG_catch_block")
 _PACKS = ("DW_TAG_GNU_formal_parameter_pack",)
 
 Ranges = list[tuple[int, int]]
+Locations = Sequence[tuple[int, int, list[DWARFExprOp]]]
+"""Expressions, each with the range of pc in which it holds."""
+
+
+class Length(NamedTuple):
+    """A length of an array that is known only at run time."""
+
+    location: Locations
+    excess: int
+    """1 where DWARF gives the last index instead."""
+    name: str = ""
+    size: int = 0
+    """Of the variable that the compiler keeps it in. With none, `location` gives the number itself."""
+
+
+@dataclass(frozen=True, eq=False)
+class Declared:
+    """A variable or a parameter, wherever it lives."""
+
+    name: str
+    spelling: str
+    type: ValueType
+    """For a variable-length array, that of its elements."""
+    lengths: Sequence[int | Length] = ()
+    """Only a variable-length array has these and the rest."""
+    location: Locations = ()
+    frame_base: Locations = ()
 
 
 class _Place(NamedTuple):
@@ -89,6 +119,7 @@ class _Function:
         self.lists = LocationParser(die.dwarfinfo.location_lists())
         self.parser = DWARFExprParser(die.cu.structs)
         self.frame_bases = list(self._frame_bases(die))
+        self._die = die
 
     def _locations(self, die: DIE, name: str, scope: Ranges) -> Iterator[tuple[int, int, list[DWARFExprOp]]]:
         attribute, version = die.attributes.get(name), die.cu["version"]
@@ -152,14 +183,46 @@ class _Function:
                 for register, offset, low, high, after_prologue in places:
                     yield Variable(name, text, size, register, offset, low, high, parameter, after_prologue)
 
-    def variables(self, die: DIE, scope: Ranges, outermost: bool = True) -> Iterator[Variable]:
-        for child in die.iter_children():
-            if child.tag in _SCOPES:
-                yield from self.variables(child, code_ranges(child) or scope, outermost=False)
-            elif child.tag in _PACKS:
-                yield from self.variables(child, scope, outermost)
-            elif child.tag in ("DW_TAG_variable", "DW_TAG_formal_parameter"):
-                yield from self._variable(child, scope, outermost and child.tag == "DW_TAG_formal_parameter")
+    def variables(self, die: DIE, scope: Ranges) -> Iterator[Variable]:
+        for child, ranges, parameter in _declarations(die, scope):
+            yield from self._variable(child, ranges, parameter)
+
+    def declared(self, die: DIE, scope: Ranges, types: ValueTypes) -> Declared:
+        name, written = name_of(die), type_of(die)
+        element, lengths = unqualified(written), []
+        while element is not None and element.tag == "DW_TAG_array_type":
+            lengths += [self._length(each, scope) for each in element.iter_children()]
+            element = unqualified(type_of(element))
+        if all(isinstance(each, int) for each in lengths):
+            return Declared(name, spelling(written), types.of(written))
+        location = list(self._locations(die, "DW_AT_location", scope))
+        frame_base = list(self._locations(self._die, "DW_AT_frame_base", scope))
+        return Declared(name, spelling(written), types.of(element), lengths, location, frame_base)
+
+    def _length(self, subrange: DIE, scope: Ranges) -> int | Length:
+        for name, excess in (("DW_AT_count", 0), ("DW_AT_upper_bound", 1)):
+            attribute = subrange.attributes.get(name)
+            if attribute is None:
+                continue
+            if (constant := constant_of(subrange, name)) is not None:
+                return constant + excess
+            if not attribute.form.startswith("DW_FORM_ref"):
+                return Length([(*span, self.parser.parse_expr(attribute.value)) for span in scope], excess)
+            holder = subrange.get_DIE_from_attribute(name)
+            location = list(self._locations(holder, "DW_AT_location", scope))
+            return Length(location, excess, name_of(holder), size_of(type_of(holder), self.abi.word))
+        return 0
+
+
+def _declarations(die: DIE, scope: Ranges, outermost: bool = True) -> Iterator[tuple[DIE, Ranges, bool]]:
+    """Each variable with its scope, and whether it is a parameter of the function itself."""
+    for child in die.iter_children():
+        if child.tag in _SCOPES:
+            yield from _declarations(child, code_ranges(child) or scope, outermost=False)
+        elif child.tag in _PACKS:
+            yield from _declarations(child, scope, outermost)
+        elif child.tag in ("DW_TAG_variable", "DW_TAG_formal_parameter"):
+            yield child, scope, outermost and child.tag == "DW_TAG_formal_parameter"
 
 
 class VariableTable:
@@ -168,6 +231,7 @@ class VariableTable:
     def __init__(self, info: DWARFInfo, abi: Abi) -> None:
         self._abi = abi
         self._units = list(units_of(info))
+        self._types = ValueTypes(abi)
         self._functions: dict[int, dict[int, DIE]] = {}
 
     def _functions_of(self, unit: CompileUnit) -> dict[int, DIE]:
@@ -179,12 +243,37 @@ class VariableTable:
                         functions.update((start, die) for start, _ in code_ranges(die))
         return self._functions[unit.cu_offset]
 
+    def _function_at(self, address: int) -> DIE | None:
+        found = (
+            self._functions_of(unit).get(address) for unit, ranges in self._units if covers(ranges, address)
+        )
+        return next(filter(None, found), None)
+
     def variables(self, function: int) -> list[Variable]:
         found: dict[Variable, None] = {}
-        for unit, ranges in self._units:
-            if covers(ranges, function) and (die := self._functions_of(unit).get(function)):
-                with suppress(Exception):
-                    for variable in _Function(die, self._abi).variables(die, code_ranges(die)):
-                        found[variable] = None
-                break
+        if die := self._function_at(function):
+            with suppress(Exception):
+                for variable in _Function(die, self._abi).variables(die, code_ranges(die)):
+                    found[variable] = None
         return list(found)
+
+    def declared(self, function: int) -> list[Declared]:
+        found = []
+        if die := self._function_at(function):
+            with suppress(Exception):
+                reader = _Function(die, self._abi)
+                for child, scope, _ in _declarations(die, code_ranges(die)):
+                    with suppress(Exception):
+                        found.append(reader.declared(child, scope, self._types))
+        return found
+
+    @cached_property
+    def parameter_types(self) -> dict[str, set[ValueType]]:
+        """Those of every function, by their spelling."""
+        found: dict[str, set[ValueType]] = {}
+        for unit, _ in self._units:
+            with suppress(Exception):
+                for die in unit.iter_DIEs():
+                    if die.tag == "DW_TAG_formal_parameter":
+                        found.setdefault(spelling(type_of(die)), set()).add(self._types.of(type_of(die)))
+        return found

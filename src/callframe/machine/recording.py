@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from callframe.frame.model import SlotKind
@@ -26,6 +26,10 @@ class SlotRow(NamedTuple):
     unit: int
     """The size of each number in it."""
     red_zone: bool = False
+    type: int = 0
+    """Where it is shown by the type of its variable and not by `style`, a number for that type."""
+    given: bool = False
+    """The caller has filled it."""
 
 
 class Listed(NamedTuple):
@@ -50,6 +54,11 @@ class RecordedCall(NamedTuple):
     """Its first moment."""
     replaces: str | None
     """The function whose frame it took over by a tail call."""
+    later: tuple[tuple[int, int], ...] = ()
+    """Where it allocates at run time, the moments from which it has other layouts, each with that layout."""
+
+    def layout_at(self, moment: int) -> int:
+        return next((layout for first, layout in reversed(self.later) if first <= moment), self.layout)
 
 
 class RecordedMoment(NamedTuple):
@@ -88,9 +97,16 @@ class Recording:
     layouts: Sequence[Sequence[SlotRow]]
     moments: Sequence[RecordedMoment]
     histories: Mapping[str, History]
-    """By register; by `cell_key`; `lost`, the registers lost to calls; `event`; `output`, piecewise."""
+    """By register; by `cell_key`; `lost`, the registers lost to calls; `event`; `output`, piecewise.
+
+    `stream` has the number of the stream for each piece of `output`.
+    """
     complete: bool
     """It reaches the end of the run."""
+    guard: tuple[int, int] | None = None
+    """The start and end of the guard page, above which the stack ends. None if the program has its own."""
+    code_lines: Mapping[str, Sequence[int]] = field(default_factory=dict)
+    """The lines of each source that have instructions, whether those ran or not."""
 
     def value(self, key: str, moment: int) -> tuple[int, str]:
         """The text at that moment, and the moment since which it stands: -1 if it was never written."""
@@ -111,11 +127,15 @@ class Recording:
         innermost = True
         while index >= 0:
             call, cells = self.calls[index], []
-            for row in self.layouts[call.layout]:
+            for row in self.layouts[call.layout_at(moment)]:
                 address = call.cfa + row.offset
                 since, text = self.value(cell_key(address, row), moment)
-                written = since >= call.first or row.kind in ("return-address", "stack-argument")
-                if address + row.size > floor or (innermost and row.red_zone and written):
+                written = since >= call.first or row.given
+                if row.kind == "padding" and address < floor < address + row.size:
+                    # Only the part above sp is allocated yet.
+                    part = row._replace(offset=floor - call.cfa, size=address + row.size - floor)
+                    cells.append(SlotValue(part, floor, "", False))
+                elif address + row.size > floor or (innermost and row.red_zone and written):
                     cells.append(
                         SlotValue(row, address, text if written else "", written and since == moment > 0)
                     )
@@ -124,4 +144,4 @@ class Recording:
 
 
 def cell_key(address: int, row: SlotRow) -> str:
-    return f"{address}:{row.size}:{row.style}{row.unit}"
+    return f"{address}:{row.size}:{row.style}{row.unit}" + (f":{row.type}" if row.type else "")

@@ -91,12 +91,15 @@ def execute(plan: RunPlan, call: str, views: Views) -> Run:
         return run
     from callframe.machine.observe.recorder import record
 
-    # Of a long run that goes wrong, the end is what matters. A runaway recursion goes wrong at its start.
-    failed = ending.outcome in ("violation", "fault")
-    start = max(guest.place_step + 1 - plan.limits.trace, 0) if failed else 0
+    # Of a long run that goes wrong, the end is what matters. A jump to itself is the end when first reached.
+    spun = (
+        stop_point.first_arrival(guest, [guest.place.address]) if not normal and guest.place.spins else None
+    )
+    end = guest.place_step if spun is None else spun
+    start = 0 if normal else max(end + 1 - plan.limits.trace, 0)
     if views.record_from is not None:
-        start = min(views.record_from, guest.place_step)
-    return replace(run, recording=record(plan, views.record, start))
+        start = min(views.record_from, end)
+    return replace(run, recording=record(plan, views.record, start, spun))
 
 
 def _findings(machine: Machine, stop: RunStop) -> list[tuple[str, Finding]]:

@@ -6,7 +6,7 @@ from elftools.dwarf.die import DIE
 
 from callframe.abi import Abi
 from callframe.abi.ctype import MOST_DEPTH, MOST_MEMBERS, CType, Field, Kind, UnplaceableError
-from callframe.load.dwarf_types import constant_of, lengths_of, name_of, spelling, type_of
+from callframe.load.dwarf_types import bit_offset_of, constant_of, lengths_of, name_of, spelling, type_of
 
 _SAME_AS_INNER = tuple(f"DW_TAG_{tag}" for tag in ("typedef", "const_type", "volatile_type", "restrict_type"))
 _POINTERS = ("DW_TAG_pointer_type", "DW_TAG_reference_type", "DW_TAG_rvalue_reference_type")
@@ -48,20 +48,6 @@ def _copies_trivially(record: DIE) -> bool:
             if name in special or name.startswith(("~", "<")):
                 return False
     return stated in (None, _PASS_BY_VALUE)
-
-
-def _bit_offset(member: DIE, size: int) -> int:
-    stated = constant_of(member, "DW_AT_data_bit_offset")
-    if stated is not None:
-        return stated
-    offset = constant_of(member, "DW_AT_data_member_location")
-    if offset is None and "DW_AT_data_member_location" in member.attributes:
-        raise UnplaceableError
-    from_top = constant_of(member, "DW_AT_bit_offset")
-    if from_top is None:
-        return 8 * (offset or 0)
-    unit = constant_of(member, "DW_AT_byte_size") or size
-    return 8 * ((offset or 0) + unit) - from_top - (constant_of(member, "DW_AT_bit_size") or 0)
 
 
 def _require_natural_padding(record: CType, alignments: list[int]) -> None:
@@ -158,7 +144,7 @@ class DwarfTypes:
             if child.tag == "DW_TAG_member" and "DW_AT_declaration" not in child.attributes:
                 member = self._convert(type_of(child), depth + 1)
                 fields.append(
-                    Field(member, _bit_offset(child, member.size), constant_of(child, "DW_AT_bit_size"))
+                    Field(member, bit_offset_of(child, member.size), constant_of(child, "DW_AT_bit_size"))
                 )
                 stated.append(constant_of(child, "DW_AT_alignment"))
                 alignments.append(stated[-1] or member.alignment)

@@ -31,7 +31,7 @@ def compile_c(text: str, name: str, options: BuildOptions) -> Program:
     language = "c++" if name.endswith(_CPP_SUFFIXES) else "c"
     with tools.on_disk(text, name, ".c") as path:
         # -gdwarf-4 also on Windows targets, where plain -g means CodeView.
-        flags = ["-O2", "-g", "-gdwarf-4", *options.flags, "-fno-lto", "-x", language]
+        flags = [options.optimization, "-g", "-gdwarf-4", *options.flags, "-fno-lto", "-x", language]
         command = _front_end(abi, flags, path, name, options)
         with confine.inline_assembly_guard(options.confine) as guard:
             built = tools.build_object([*command, *guard, "-c", path], name, piped=not options.cc)

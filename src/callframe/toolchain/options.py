@@ -21,3 +21,5 @@ class BuildOptions:
     """A compile_commands.json, or its folder, to take flags and include paths from."""
     language: str | None = None
     """`assembly`, `c` or `nasm`. None takes it from the file's extension, else from its content."""
+    optimization: str = "-O2"
+    """For C, unless `flags` has another level."""

@@ -12,7 +12,7 @@ from callframe.errors import CallframeError
 from callframe.load.elf.symbols import STT_SECTION, ElfSymbol, SymbolMarks
 from callframe.load.image import Chunk
 from callframe.load.linker import Linker
-from callframe.load.program import TLS_DESCRIPTOR
+from callframe.load.program import TLS_DESCRIPTOR, RelocatedField
 from callframe.load.relocations import CoffMachine, DynamicFormula, ElfMachine, Fixup, unknown_relocation
 from callframe.unwind.memory import corrupt
 
@@ -29,6 +29,10 @@ class _Immediate(NamedTuple):
             mask = (1 << bits) - 1
             instruction = instruction & ~(mask << position) | (value >> source & mask) << position
         chunk.write(place, self.size, instruction)
+
+    @property
+    def mask(self) -> int:
+        return sum((1 << bits) - 1 << position for _, bits, position in self.runs)
 
     def reaches(self, distance: int) -> bool:
         limit = 1 << max(source + bits for source, bits, _ in self.runs) - 1
@@ -57,6 +61,20 @@ _SET = {54: 1, 55: 2, 56: 4}
 _GOT32_PCREL, _SUB6, _SET6, _32_PCREL, _PLT32, _SET_ULEB128, _SUB_ULEB128 = 41, 52, 53, 57, 59, 60, 61
 _NO_EFFECT = frozenset({0, 8, 9, 29, 30, 31, 32, 43, 51, 65})
 """NONE, offsets into thread-local storage, ALIGN, RELAX and TLSDESC_CALL."""
+_OPERATORS = {
+    **dict.fromkeys((*_CALLS, _PCREL_HI20), (_U.mask, "%pcrel_hi({})")),
+    _GOT_HI20: (_U.mask, "%got_pcrel_hi({})"),
+    _TLS_GOT_HI20: (_U.mask, "%tls_ie_pcrel_hi({})"),
+    _TLS_GD_HI20: (_U.mask, "%tls_gd_pcrel_hi({})"),
+    _TLSDESC_HI20: (_U.mask, "%tlsdesc_hi({})"),
+    _HI20: (_U.mask, "%hi({})"),
+    29: (_U.mask, "%tprel_hi({})"),
+    30: (_I.mask, "%tprel_lo({})"),
+    31: (_S.mask, "%tprel_lo({})"),
+    **{kind: (immediate.mask, "%lo({})") for kind, immediate in _LO12.items()},
+    **{kind: (immediate.mask, "%pcrel_lo({})") for kind, immediate in _PCREL_LO12.items()},
+}
+"""The bits that each type fills in, and how an assembler writes that operand."""
 _ROUNDING = 0x800
 """Added to a value's high part, because its low twelve bits are signed."""
 _DYNAMIC: dict[int, DynamicFormula] = {3: "relative", 5: "slot", 12: "descriptor", 58: "resolved"}
@@ -94,6 +112,11 @@ def _relocate(linker: Linker, chunk: Chunk, fixups: Iterable[Fixup]) -> None:
     for fixup in fixups:
         place, kind, _, target, addend = fixup
         value = target + (addend or 0)
+        if kind in _OPERATORS:
+            mask, spelling = _OPERATORS[kind]
+            linker.spell(
+                chunk, place, RelocatedField(mask, target, addend or 0, spelling, name=fixup.symbol.name)
+            )
         if kind in _NO_EFFECT:
             continue
         if kind in _BRANCHES:

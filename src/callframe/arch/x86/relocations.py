@@ -12,7 +12,7 @@ from callframe.arch.x86.registers import UNWIND_REGISTERS
 from callframe.errors import CallframeError
 from callframe.load.image import Chunk
 from callframe.load.linker import Linker
-from callframe.load.program import TLS_DESCRIPTOR
+from callframe.load.program import TLS_DESCRIPTOR, RelocatedField
 from callframe.load.relocations import (
     CoffFormula,
     CoffMachine,
@@ -77,6 +77,24 @@ _I386: dict[int, _Formula] = {
     43: ("G", "GOT", 4),  # GOT32X
     **dict.fromkeys((250, 251), ("none", "", 0)),  # GNU_VTINHERIT, GNU_VTENTRY
 }
+_SPECIFIERS: dict[str, tuple[tuple[int, ...], tuple[int, ...]]] = {
+    "GOT": ((3, 27), (3, 43)),
+    "GOTOFF": ((25,), (9,)),
+    "GOTPCREL": ((9, 28, 41, 42, 43, 46, 49), ()),
+    "GOTPLT": ((30,), ()),
+    "PLTOFF": ((31,), ()),
+    "DTPOFF": ((17, 21), (32,)),
+    "TPOFF": ((18, 23), (34,)),
+    "GOTTPOFF": ((22, 44, 47, 50), (33,)),
+    "TLSGD": ((19,), (18,)),
+    "TLSLD": ((20,), ()),
+    "TLSDESC": ((34, 45, 48, 51), (39,)),
+    "INDNTPOFF": ((), (15,)),
+    "GOTNTPOFF": ((), (16,)),
+    "NTPOFF": ((), (17,)),
+    "TLSLDM": ((), (19,)),
+}
+"""What an assembler writes after the symbol and an @, with its types for x86-64 and for i386."""
 _DYNAMIC: dict[int, DynamicFormula] = {1: "word", 2: "distance", 6: "slot", 7: "slot", 8: "relative"}
 _DYNAMIC_X86_64: dict[int, DynamicFormula] = {**_DYNAMIC, 36: "descriptor", 37: "resolved"}
 _DYNAMIC_I386: dict[int, DynamicFormula] = {**_DYNAMIC, 41: "descriptor", 42: "resolved"}
@@ -129,15 +147,24 @@ def _store_distance(linker: Linker, chunk: Chunk, place: int, size: int, target:
 
 def _relocate(linker: Linker, chunk: Chunk, fixups: Iterable[Fixup]) -> None:
     formulas = _X86_64 if linker.word == 8 else _I386
+    specifiers = {kind: name for name, kinds in _SPECIFIERS.items() for kind in kinds[linker.word == 4]}
     got = linker.got.address
     for place, kind, symbol, target, addend in fixups:
         if kind not in formulas:
             raise unknown_relocation(kind, chunk)
         subject, origin, size = formulas[kind]
+        specifier = specifiers.get(kind)
+        spelling = "{}@" + specifier if specifier else "{}"
         if subject == "none":
+            if specifier:
+                field = RelocatedField(0xFFFFFFFF, target, addend or 0, spelling, name=symbol.name)
+                linker.spell(chunk, place, field)
             continue
         if addend is None:
             addend = chunk.read(place, size, signed=True)
+        if subject != "size":
+            mask, relative = (1 << 8 * size) - 1, origin == "P" and subject != "GOT"
+            linker.spell(chunk, place, RelocatedField(mask, target, addend, spelling, relative, symbol.name))
         if subject == "S" and not origin:
             linker.store_address(chunk, place, size, target + addend)
             continue

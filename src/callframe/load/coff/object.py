@@ -14,13 +14,15 @@ from callframe.load.debug import Dwarf
 from callframe.load.formats import refuse_gcc_link_time_code
 from callframe.load.image import Chunk, choose_abi
 from callframe.load.linker import IMAGE_BASE, Linker
-from callframe.load.program import Program, Symbol
+from callframe.load.program import Program, RelocatedField, Symbol
 from callframe.load.relocations import unknown_relocation
 from callframe.unwind.memory import Cursor, corrupt
 from callframe.unwind.windows import read_function_table
 
 _LINK_INFO, _LINK_REMOVE = 0x200, 0x800
 _IMPORT_PREFIX = "__imp_"
+
+_SPELLINGS = {"image offset": "{}@IMGREL", "section offset": "{}@SECREL32"}
 
 
 class _CoffObject(Linker):
@@ -82,6 +84,10 @@ class _CoffObject(Linker):
             addend = chunk.read(place, size, signed=True)
             target = self.addresses[index] + addend
             home = self.definitions[index].section
+            relative, mask = formula == "distance", (1 << 8 * size) - 1
+            spelling = _SPELLINGS.get(formula, "{}")
+            field = RelocatedField(mask, self.addresses[index], addend - origin, spelling, relative)
+            self.spell(chunk, place, field)
             if formula == "address":
                 self.store_address(chunk, place, size, target)
             elif formula == "distance":

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from itertools import pairwise
+from typing import NamedTuple
 
+from callframe.load.variables import Declared
 from callframe.machine.guest.calls import Activation
 from callframe.machine.guest.functions import GuestFunction
-from callframe.machine.guest.instruction import SP, Decoded
+from callframe.machine.guest.instruction import SP, UNKNOWN, Decoded
 from callframe.machine.guest.state import Guest
 from callframe.machine.observe import layouts
+from callframe.machine.observe.source_variables import SourceVariables
 from callframe.machine.observe.tracing import CallRecord, Tracer
 from callframe.machine.recording import SlotRow
 
@@ -18,6 +21,14 @@ OUTER_CALLS = 24
 _MOST_STORES = 256
 _REACH = 32
 """How far past the red zone a store still counts as part of the frame."""
+
+
+class Allocations(NamedTuple):
+    """What a call has allocated at run time."""
+
+    sp: int | None = None
+    """Where sp stood after it last moved by an amount that the code does not show."""
+    arrays: tuple[tuple[Declared, SlotRow], ...] = ()
 
 
 @dataclass(eq=False)
@@ -34,6 +45,8 @@ class ObservedCall:
     stores: dict[int, SlotRow] = field(default_factory=dict)
     moves: dict[int, int] = field(default_factory=dict)
     """Where sp stood after each instruction that moved it, by printed address."""
+    phases: list[tuple[int, Allocations]] = field(default_factory=list)
+    """Each with its first moment."""
 
 
 class FramePass(Tracer):
@@ -44,8 +57,9 @@ class FramePass(Tracer):
         self.moments: list[tuple[int, int, int]] = []
         self.returns: dict[int, CallRecord] = {}
         self.used = 0
+        self.variables = SourceVariables(guest)
         self._live: list[ObservedCall] = []
-        self._moved: tuple[ObservedCall, int] | None = None
+        self._moved: tuple[ObservedCall, Decoded] | None = None
         # Each return takes an instruction, so no more of the calls under way can come into view.
         self._outer = max(len(guest.calls.frames) - guest.plan.limits.trace - OUTER_CALLS, 0)
         super().__init__(guest, 4 * (guest.plan.limits.trace + OUTER_CALLS), self._outer)
@@ -77,9 +91,13 @@ class FramePass(Tracer):
         sp, fp = guest.cpu.pointers
         self.moments.append((instruction.address, call.index, sp))
         self.used |= instruction.writes | instruction.reads
+        allocated = False
         if self._moved:
-            self._moved[0].moves.setdefault(self._moved[1], sp)
-        self._moved = (call, guest.image.printed(instruction.address)) if instruction.sp else None
+            mover, move = self._moved
+            mover.moves.setdefault(guest.image.printed(move.address), sp)
+            allocated = mover is call and move.sp is not None and move.sp.base == UNKNOWN
+        self._moved = (call, instruction) if instruction.sp else None
+        self._note_allocations(call, instruction.address, sp, allocated=allocated)
         call.lowest = min(call.lowest, sp)
         access, frame = instruction.access, guest.calls.top
         if access and access.stores and len(call.stores) < _MOST_STORES:
@@ -90,6 +108,15 @@ class FramePass(Tracer):
                 abi, offset = call.function.convention.abi, address - call.cfa
                 row = layouts.stored_row(offset, access, abi, real=real, untouched=untouched, below=below)
                 call.stores.setdefault(offset, row)
+
+    def _note_allocations(self, call: ObservedCall, pc: int, sp: int, *, allocated: bool) -> None:
+        """Debug information gives an array's place only at times, so that holds until sp rises past it."""
+        before = call.phases[-1][1] if call.phases else Allocations()
+        arrays = {array: row for array, row in before.arrays if call.cfa + row.offset >= sp}
+        arrays.update(self.variables.arrays(call.function, pc, call.cfa))
+        now = Allocations(sp if allocated else before.sp, tuple(arrays.items()))
+        if now != before:
+            call.phases.append((len(self.moments) - 1, now))
 
     def end(self) -> None:
         self.moments.append((-1, self._live[-1].index, self._guest.cpu.sp))

@@ -44,12 +44,16 @@ def _style(slot: Slot, cpu: Processor) -> tuple[Style, int]:
     return "word", _unit(slot.size // max(count, 1), 4 if slot.type else cpu.abi.word)
 
 
-def static_rows(frame: Frame, bases: Mapping[str, int], cpu: Processor) -> Iterator[SlotRow]:
+def static_rows(
+    frame: Frame, bases: Mapping[str, int], cpu: Processor, describe: Callable[[SlotRow, Slot], SlotRow]
+) -> Iterator[SlotRow]:
     """`bases` has the offset from the CFA that each realignment or alloca really gave."""
     for slot in frame.slots:
         if slot.base is None or slot.base in bases:
             offset = slot.offset + bases.get(slot.base or "", 0)
-            yield SlotRow(offset, slot.size, slot.kind, _label(slot), *_style(slot, cpu), slot.red_zone)
+            pushed = slot.kind == "return-address" and not (slot.register or slot.note)
+            row = SlotRow(offset, slot.size, slot.kind, _label(slot), *_style(slot, cpu), slot.red_zone)
+            yield describe(row._replace(given=pushed or slot.kind == "stack-argument"), slot)
 
 
 def stored_row(
@@ -83,18 +87,24 @@ def merged(
         else:
             rows.append(row._replace(label=store.label, style=store.style) if anonymous and store else row)
     link = (
-        [SlotRow(-abi.word, abi.word, "return-address", "return address", "code", abi.word)] if pushed else []
+        [SlotRow(-abi.word, abi.word, "return-address", "return address", "code", abi.word, given=True)]
+        if pushed
+        else []
     )
     for row in (*link, *stored.values(), *padding):
-        if all(
-            row.offset >= other.offset + other.size or other.offset >= row.offset + row.size for other in rows
-        ):
+        if is_clear_of(row, rows):
             rows.append(row)
     filled, edge = [], 0
     for row in sorted(rows, reverse=True):
         filled += [*_gap(max(row.offset + row.size, lowest), edge, abi.word), row]
         edge = min(edge, row.offset)
     return (*filled, *_gap(lowest, edge, abi.word))
+
+
+def is_clear_of(row: SlotRow, others: Iterable[SlotRow]) -> bool:
+    return all(
+        row.offset >= each.offset + each.size or each.offset >= row.offset + row.size for each in others
+    )
 
 
 def _gap(start: int, end: int, word: int) -> list[SlotRow]:

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import codecs
 from collections import defaultdict
+from collections.abc import Mapping
 
 import unicorn
 
+from callframe.load.value_types import ValueType
 from callframe.machine.guest.calls import Observer
 from callframe.machine.guest.instruction import Decoded
 from callframe.machine.guest.processor import is_marker
 from callframe.machine.guest.state import Guest
 from callframe.machine.guest.values import guessed_real, quoted, word_text
+from callframe.machine.observe import typed_text
 from callframe.machine.recording import History, SlotRow
 
 _SHOWN_BYTES = 32
@@ -22,18 +25,28 @@ _GRAIN = 8
 class ValuePass(Observer):
     """Writes the history of every register and slot."""
 
-    def __init__(self, guest: Guest, registers: list[str], cells: dict[str, tuple[int, SlotRow]]) -> None:
+    def __init__(
+        self,
+        guest: Guest,
+        registers: list[str],
+        cells: dict[str, tuple[int, SlotRow]],
+        types: Mapping[int, ValueType],
+    ) -> None:
         self._guest = guest
         self._registers = registers
         self._cells = cells
+        self._types = types
         self._near: dict[int, list[str]] = defaultdict(list)
         for key, (address, row) in cells.items():
-            for grain in _grains(address, min(row.size, _SHOWN_BYTES)):
+            for grain in _grains(address, _shown(row)):
                 self._near[grain].append(key)
         self.histories: dict[str, History] = defaultdict(lambda: ([], []))
-        self._moment = self._printed = self._stale = 0
+        self._moment = self._stale = 0
+        self._printed = dict.fromkeys(guest.console.output, 0)
         self._before = b""
-        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        self._decoders = {
+            stream: codecs.getincrementaldecoder("utf-8")("replace") for stream in self._printed
+        }
         self._dirty = {key for key, (address, _) in cells.items() if address >= guest.cpu.sp}
         guest.observer = self
         guest.memory.on_write = self._stored
@@ -67,11 +80,21 @@ class ValuePass(Observer):
             self._note(
                 "lost", " ".join(each for each in cpu.names(guest.calls.stale) if each in self._registers)
             )
-        if printed := guest.console.output[1][self._printed :]:
-            self._note("output", self._decoder.decode(printed))
+        self._note_output()
         self._before, self._stale, self._dirty = now, guest.calls.stale, set()
-        self._printed += len(printed)
         self._moment += 1
+
+    def last_words(self) -> None:
+        """What the instruction that fails prints, as a failed `assert` does, goes with the last moment."""
+        self._moment = max(self._moment - 1, 0)
+        self._note_output()
+
+    def _note_output(self) -> None:
+        for stream, output in self._guest.console.output.items():
+            if printed := output[self._printed[stream] :]:
+                self._note("output", self._decoders[stream].decode(printed))
+                self._note("stream", str(stream))
+                self._printed[stream] += len(printed)
 
     def _register_text(self, name: str, bits: int) -> str:
         if name == self._guest.abi.stack_pointer:
@@ -98,7 +121,9 @@ class ValuePass(Observer):
         return f"{name}, line {place.line}" if place else guest.image.name_of(address)
 
     def _cell_text(self, address: int, row: SlotRow) -> str:
-        data = self._guest.memory.peek(address, min(row.size, _SHOWN_BYTES))
+        data = self._guest.memory.peek(address, _shown(row))
+        if row.type:
+            return typed_text.typed_text(self._guest, self._types[row.type], data)
         bits, more = int.from_bytes(data, "little"), "..." * (row.size > len(data))
         if row.style == "text":
             text, ended, _ = data.partition(b"\0")
@@ -111,6 +136,10 @@ class ValuePass(Observer):
             for each in parts
         )
         return " ".join([*texts, more]).strip()
+
+
+def _shown(row: SlotRow) -> int:
+    return min(row.size, typed_text.SHOWN_BYTES if row.type else _SHOWN_BYTES)
 
 
 def _grains(address: int, size: int) -> range:

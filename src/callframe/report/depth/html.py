@@ -3,32 +3,49 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from itertools import accumulate
+from typing import NamedTuple
 
+from callframe.errors import CallframeError
 from callframe.frame.model import FileFrames
+from callframe.report.depth.text import depth_text
 from callframe.report.depth.words import (
     amount,
     cycle_cost,
     cycle_text,
     handler_remarks,
     headline,
+    interrupt_remark,
+    located,
     reminders,
     some_names,
+    step_remarks,
 )
 from callframe.report.html.report import ReportPage
 from callframe.report.shared.names import readable_name
-from callframe.report.shared.terminal import printable
-from callframe.stack_use.model import DepthChanges, DepthReport, EntryDepth, HandlerDepth
+from callframe.report.shared.terminal import Terminal, printable
+from callframe.stack_use.model import DepthChanges, DepthReport, EntryDepth, HandlerDepth, PathStep
 from callframe.wording import counted
 
 _MOST_STEPS = 200
 _MOST_DOUBTS = 20
 _MOST_CHANGES = 8
-_MOST_HANDLERS = 4
+_MOST_NAMES = 4
+_MOST_CANDIDATES = 8
+_TEXT_WIDTH = 110
 _VERDICTS = {
     "fits": "within its budget of",
     "exceeded": "over its budget of",
     "not-bounded": "not known to keep its budget of",
 }
+
+
+class _Share(NamedTuple):
+    label: str
+    bytes: int
+    function: int | None
+    remark: str
+    interrupt: bool = False
 
 
 def depth_html(report: DepthReport, files: Sequence[FileFrames]) -> str:
@@ -54,15 +71,31 @@ def depth_html(report: DepthReport, files: Sequence[FileFrames]) -> str:
     return page.render(
         "depth",
         (function.path for function in report.functions if function.path),
-        [summary, *_handlers(report), *([_changes(report.comparison)] if report.comparison else [])],
-        [*reminders(report), *report.assumptions, *map(_handler, report.handlers), *report.notes],
-        [_entry(entry) for entry in report.entries],
+        [
+            summary,
+            *_without_bound(report),
+            *_handlers(report),
+            *([_changes(report.comparison)] if report.comparison else []),
+        ],
+        [*report.assumptions, *map(_handler, report.handlers)],
+        [_entry(report, entry) for entry in report.entries],
+        remarks=[
+            *(f"Not read: {CallframeError(each.message, each.path, each.line)}" for each in report.errors),
+            *(f"Note: {note}" for note in (*reminders(report), *report.notes)),
+        ],
+        whole_text=depth_text(report, Terminal(_TEXT_WIDTH)),
     )
+
+
+def _without_bound(report: DepthReport) -> Iterator[str]:
+    for bound, lead in (("unbounded", "Unbounded"), ("at-least", "Only a lower bound")):
+        if names := [each.name for each in report.entries if each.bound == bound]:
+            yield f"{lead}: {some_names(names, _MOST_NAMES)}."
 
 
 def _handlers(report: DepthReport) -> Iterator[str]:
     if names := [each.name for each in report.handlers]:
-        yield f"{counted(len(names), 'interrupt handler')}: {some_names(names, _MOST_HANDLERS)}."
+        yield f"{counted(len(names), 'interrupt handler')}: {some_names(names, _MOST_NAMES)}."
 
 
 def _handler(handler: HandlerDepth) -> str:
@@ -76,11 +109,12 @@ def _changes(comparison: DepthChanges) -> str:
     return f"Since {comparison.old}: {', '.join(changes) or 'no entry has changed'}{', ...' if more else '.'}"
 
 
-def _entry(entry: EntryDepth) -> dict[str, object]:
+def _entry(report: DepthReport, entry: EntryDepth) -> dict[str, object]:
     doubts = list(_doubts(entry))
     more = len(doubts) - _MOST_DOUBTS
     if more > 0 or entry.abridged:
         doubts[_MOST_DOUBTS:] = [f"There are more: see callframe depth --entry {entry.name}"]
+    doubts += _hints(report, entry)
     paths = [entry.steps, *(interrupt.steps for interrupt in entry.interrupts)]
     return {
         "name": readable_name(entry.name),
@@ -91,26 +125,55 @@ def _entry(entry: EntryDepth) -> dict[str, object]:
         "fits": entry.verdict == "fits",
         "verdict": f"{_VERDICTS[entry.verdict]} {entry.budget:,}" if entry.verdict else "",
         "paths": [[step.function for step in steps[:_MOST_STEPS]] for steps in paths if steps],
-        "shares": list(_shares(entry)),
+        "rounds": [_rounds(steps) for steps in paths if steps],
+        "shares": list(_shares(report, entry)),
         "doubts": [printable(doubt) for doubt in doubts],
     }
 
 
-def _shares(entry: EntryDepth) -> Iterator[tuple[str, int, int | None]]:
-    """A label, bytes and a function for each part of the worst case. The bytes add up to the entry's."""
-    for step in entry.steps[:_MOST_STEPS]:
-        times = f" \u00d7{step.times:,}" if step.times > 1 else ""
-        yield readable_name(step.name) + times, step.bytes * step.times, step.function
-    if rest := entry.steps[_MOST_STEPS:]:
-        yield counted(len(rest), "more function"), sum(step.bytes * step.times for step in rest), None
-    for interrupt in entry.interrupts:
-        function = interrupt.steps[0].function if interrupt.steps else None
-        afresh = ", from the top of the stack" * interrupt.restarts
-        yield f"interrupt {readable_name(interrupt.name)}{afresh}", interrupt.bytes, function
+def _rounds(steps: Sequence[PathStep]) -> list[tuple[int, int]] | None:
+    """For a path through a recursion, how often each step is on the stack, and the bytes from there on."""
+    if len({step.function for step in steps}) == len(steps) and all(step.times == 1 for step in steps):
+        return None
+    rests = list(accumulate(step.bytes * step.times for step in reversed(steps)))[::-1]
+    return [(step.times, rest) for step, rest in zip(steps[:_MOST_STEPS], rests, strict=False)]
+
+
+def _shares(report: DepthReport, entry: EntryDepth) -> Iterator[_Share]:
+    """The parts of the worst case, whose bytes add up to the entry's."""
+    yield from _path_shares(report, entry.steps, 1)
+    for each in entry.interrupts:
+        nested = f"active {each.nesting:,} times at once" if each.nesting > 1 else ""
+        cost = f"{each.nesting:,} x {each.context:,}" if nested and each.context else ""
+        remark = ", ".join(filter(None, (interrupt_remark(each), cost, nested)))
+        yield _Share(f"interrupt {readable_name(each.name)}", each.context * each.nesting, None, remark, True)
+        yield from (
+            share._replace(interrupt=True) for share in _path_shares(report, each.steps, each.nesting)
+        )
+
+
+def _path_shares(report: DepthReport, steps: Sequence[PathStep], nesting: int) -> Iterator[_Share]:
+    for step in steps[:_MOST_STEPS]:
+        times = step.times * nesting
+        label = readable_name(step.name) + (f" \u00d7{times:,}" if times > 1 else "")
+        yield _Share(label, step.bytes * times, step.function, step_remarks(report, step, nesting))
+    if rest := steps[_MOST_STEPS:]:
+        size = nesting * sum(step.bytes * step.times for step in rest)
+        yield _Share(counted(len(rest), "more function"), size, None, "")
+
+
+def _hints(report: DepthReport, entry: EntryDepth) -> Iterator[str]:
+    if report.address_taken and any(each.kind == "indirect-call" for each in entry.unknowns):
+        names = some_names(report.address_taken, _MOST_CANDIDATES)
+        yield f"Candidates for an indirect call, whose addresses are taken: {names}."
+    if entry.recursions:
+        yield "A limit under [recursion] in a facts file gives a bound."
+    if entry.unknowns:
+        yield "--starter prints a facts file in which to state what is unknown."
 
 
 def _doubts(entry: EntryDepth) -> Iterator[str]:
     for recursion in entry.recursions:
         yield f"Recursion: {cycle_text(recursion)} takes {cycle_cost(recursion)}."
     for unknown in entry.unknowns:
-        yield f"Unknown, in {readable_name(unknown.function)}: {unknown.message}"
+        yield f"Unknown, in {readable_name(unknown.function)}: {located(unknown)}"

@@ -12,12 +12,14 @@ from callframe.report.depth.words import (
     failures,
     handler_remarks,
     headline,
+    interrupt_remark,
+    located,
     some_names,
+    step_remarks,
 )
-from callframe.report.shared.locations import from_here
 from callframe.report.shared.names import readable_name
 from callframe.report.shared.terminal import Terminal, cells, printable
-from callframe.stack_use.model import Change, DepthChanges, DepthReport, EntryDepth, PathStep, Unknown
+from callframe.stack_use.model import Change, DepthChanges, DepthReport, EntryDepth, PathStep
 from callframe.wording import counted
 
 _MOST_ENTRIES, _MOST_PATHS, _MOST_STEPS, _MOST_ITEMS, _MOST_FRAMES = 20, 3, 40, 8, 5
@@ -25,12 +27,6 @@ _MOST_ASSUMPTIONS = 5
 _WIDEST_NAME = 44
 _BAR = 12
 _STYLES = {"at-most": "green", "at-least": "yellow", "unbounded": "red"}
-_LEAVES_BY = {
-    "call": "",
-    "tail": "tail call",
-    "indirect": "indirect call",
-    "indirect-tail": "indirect tail call",
-}
 _T = TypeVar("_T")
 _Row = Sequence[str]
 
@@ -104,12 +100,7 @@ class _Text:
         yield f"{self._title(readable_name(entry.name))} {claim}"
         parts = [*self._parts(entry.steps)]
         for each in entry.interrupts:
-            remark = "context" if each.context else ""
-            if not each.steps:
-                remark = f"context of {readable_name(each.name)}"
-            elif each.restarts:
-                remark = "sp is set back to the top"
-            parts.append((each.context * each.nesting, "(interrupt)", remark))
+            parts.append((each.context * each.nesting, "(interrupt)", interrupt_remark(each)))
             parts += self._parts(each.steps, each.nesting)
         rows, total = [("bytes", "total", "", "function", "")], 0
         for size, name, remark in parts:
@@ -126,14 +117,8 @@ class _Text:
             yield nesting * sum(step.bytes * step.times for step in middle), f"({len(middle):,} more)", ""
             steps = steps[-half:]
         for step in steps:
-            function, times = self._report.functions[step.function], step.times * nesting
-            remarks = [
-                f"{times:,} x {step.bytes:,}" if times > 1 else "",
-                "stated" if function.stated else "not in the inputs" if function.path is None else "",
-                _LEAVES_BY[step.leaves_by] if step.leaves_by else "",
-                f"{printable(from_here(step.file))}:{step.line}" if step.file else "",
-            ]
-            yield step.bytes * times, readable_name(step.name), ", ".join(filter(None, remarks))
+            size = step.bytes * step.times * nesting
+            yield size, readable_name(step.name), step_remarks(self._report, step, nesting)
 
     def handlers(self) -> Iterator[str]:
         shown, rest = self._some(self._report.handlers, _MOST_ITEMS)
@@ -178,7 +163,7 @@ class _Text:
         if shown:
             yield self._title("Not known")
             for each in shown:
-                yield from self._prose(_located(each))
+                yield from self._prose(located(each))
             yield from rest
             if report.address_taken:
                 most = len(report.address_taken) if self._verbose else _MOST_ITEMS
@@ -238,13 +223,3 @@ def _change_row(change: Change) -> _Row:
     old = "-" if change.old is None else amount(change.old, change.old_bound)
     new = "-" if change.new is None else amount(change.new, change.new_bound)
     return readable_name(change.name), f"{change.growth:+,}", old, new
-
-
-def _located(unknown: Unknown) -> str:
-    message = unknown.message
-    if unknown.kind == "unread-input":
-        return message
-    for symbol in sorted({unknown.function, unknown.subject}, key=len, reverse=True):
-        message = message.replace(symbol, readable_name(symbol))
-    place = f"{from_here(unknown.file)}:{unknown.line}" if unknown.file else f"{unknown.address:#x}"
-    return f"{place}: {message}"

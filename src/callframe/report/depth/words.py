@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+from callframe.report.shared.locations import from_here
 from callframe.report.shared.names import readable_name
+from callframe.report.shared.terminal import printable
 from callframe.stack_use.model import (
     Bound,
     DepthReport,
@@ -12,7 +14,10 @@ from callframe.stack_use.model import (
     Evidence,
     HandlerDepth,
     HandlerStack,
+    InterruptDepth,
+    PathStep,
     Recursion,
+    Unknown,
 )
 from callframe.wording import counted
 
@@ -24,6 +29,12 @@ _EVIDENCE: dict[Evidence, str] = {
     "table": "in a table with a handler",
     "saves": "saves scratch registers",
     "cause": "reads the cause of a trap",
+}
+_LEAVES_BY = {
+    "call": "",
+    "tail": "tail call",
+    "indirect": "indirect call",
+    "indirect-tail": "indirect tail call",
 }
 _STACKS: dict[HandlerStack, str] = {
     "interrupted": "",
@@ -107,3 +118,32 @@ def reminders(report: DepthReport) -> Iterator[str]:
             f"interrupts are enabled again in {some_names(names, 4)}, so handlers of the same priority are "
             "counted on top; if the interrupt controller holds those back, state masks = true"
         )
+
+
+def step_remarks(report: DepthReport, step: PathStep, nesting: int) -> str:
+    function, times = report.functions[step.function], step.times * nesting
+    remarks = [
+        f"{times:,} x {step.bytes:,}" if times > 1 else "",
+        "stated" if function.stated else "not in the inputs" if function.path is None else "",
+        _LEAVES_BY[step.leaves_by] if step.leaves_by else "",
+        f"{printable(from_here(step.file))}:{step.line}" if step.file else "",
+    ]
+    return ", ".join(filter(None, remarks))
+
+
+def interrupt_remark(interrupt: InterruptDepth) -> str:
+    if not interrupt.steps:
+        return f"context of {readable_name(interrupt.name)}"
+    if interrupt.restarts:
+        return "sp is set back to the top"
+    return "context" if interrupt.context else ""
+
+
+def located(unknown: Unknown) -> str:
+    message = unknown.message
+    if unknown.kind == "unread-input":
+        return message
+    for symbol in sorted({unknown.function, unknown.subject}, key=len, reverse=True):
+        message = message.replace(symbol, readable_name(symbol))
+    place = f"{from_here(unknown.file)}:{unknown.line}" if unknown.file else f"{unknown.address:#x}"
+    return f"{place}: {message}"

@@ -25,7 +25,7 @@ def listing_lines(frame: Frame, syntax: str, terminal: Terminal) -> Iterator[str
     heading = f"{'addr':>{address_width}}  {'depth':>{depth_width}}  {'instruction':{code_width}}  slot"
     yield terminal.paint(heading if len(heading) <= terminal.width else heading[:-4].rstrip(), "bold")
 
-    callees = {call.address: call.callee for call in frame.calls}
+    callees = {call.loaded: call.callee for call in frame.calls}
     place, last_depth = None, None
     for line, text, depth in zip(frame.listing, code, depths, strict=True):
         if line.label:
@@ -39,7 +39,7 @@ def listing_lines(frame: Frame, syntax: str, terminal: Terminal) -> Iterator[str
         touched = _touched(line, frame)
         style = KIND_STYLES[frame.slots[line.slots[0]].kind] if touched else "dim"
         # A call through a register pair does not name its callee.
-        callee = callees.get(line.address)
+        callee = callees.get(line.loaded)
         touched = touched or (
             f"to {readable_name(callee)}" if callee and printable(callee) not in text else ""
         )
@@ -53,9 +53,9 @@ def listing_lines(frame: Frame, syntax: str, terminal: Terminal) -> Iterator[str
 
 def annotated_code(frame: Frame, syntax: str) -> Iterator[str]:
     """Each instruction, with its callee in a comment where it does not name that itself."""
-    callees = {call.address: call.callee for call in frame.calls}
+    callees = {call.loaded: call.callee for call in frame.calls}
     for line in frame.listing:
-        text, callee = line.intel if syntax == "intel" else line.att, callees.get(line.address)
+        text, callee = line.intel if syntax == "intel" else line.att, callees.get(line.loaded)
         yield f"{text}  # {callee}" if callee and callee not in text else text
 
 

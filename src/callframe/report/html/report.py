@@ -11,12 +11,12 @@ from callframe.arch import architecture
 from callframe.frame.model import FileFrames, Frame
 from callframe.report.frame.rows import KIND_NAMES
 from callframe.report.frame.words import size_phrase
-from callframe.report.html.frames import Texts, frame_data
+from callframe.report.html.frames import Texts, frame_data, line_numbers
 from callframe.report.html.page import render_page
 from callframe.report.shared.names import readable_name
 from callframe.report.shared.terminal import printable
 
-_SCRIPTS = ("keys", "functions", "frame", "listing", "findings", "icicle", "main")
+_SCRIPTS = ("keys", "functions", "frame", "listing", "findings", "icicle", "main", "state")
 
 
 class ReportPage:
@@ -48,6 +48,14 @@ class ReportPage:
             "sizeText": self._texts.number(size_phrase(frame) if frame else ""),
             "frame": frame and frame_data(frame, self._texts),
         }
+        if aliases := [each for each in (frame.aliases if frame else ()) if each != name]:
+            function["aliases"] = list(
+                dict.fromkeys([*map(readable_name, aliases), *map(printable, aliases)])
+            )
+        if frame and frame.reason:
+            function["reasons"] = [
+                [printable(frame.reason), line_numbers(frame).get(frame.undecided_at or 0, -1)]
+            ]
         self._functions.append(function | more)
 
     def render(
@@ -57,7 +65,11 @@ class ReportPage:
         summary: Sequence[str],
         notes: Iterable[str],
         depth: object = None,
+        *,
+        remarks: Iterable[str] = (),
+        whole_text: str = "",
     ) -> str:
+        """`notes` are folded away, and `remarks` always in view. `whole_text` is the report as printed."""
         first, *others = list(dict.fromkeys(paths)) or [""]
         syntaxes = (file.syntax for file in self._files if architecture(find_abi(file.abi).cpu).syntaxes)
         page = render_page(
@@ -74,6 +86,8 @@ class ReportPage:
             scripts=[f"report_{name}.js" for name in _SCRIPTS],
             summary=[printable(sentence) for sentence in summary],
             notes=[printable(note) for note in dict.fromkeys(notes)],
+            remarks=[printable(remark) for remark in dict.fromkeys(remarks)],
+            whole_text=whole_text,
             kinds=KIND_NAMES,
         )
         return page.encode("ascii", "xmlcharrefreplace").decode()

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import replace
 
 from callframe.machine.model import Run
 from callframe.report.html.page import render_page
 from callframe.report.run.text import console_text, ending_text, opening_text, run_text, summary
+from callframe.report.shared.names import readable_name
 from callframe.report.shared.terminal import Terminal, printable
 
 _REPORT_WIDTH = 96
@@ -16,6 +18,7 @@ def run_page(run: Run) -> str:
     recording = run.recording
     assert recording is not None
     report = replace(run, trace=(), backtrace=() if run.passed else run.backtrace)
+    failure = "" if run.passed else _failure(run)
     histories = {
         key: (moments, [console_text(text) if key == "output" else printable(text) for text in texts])
         for key, (moments, texts) in recording.histories.items()
@@ -39,19 +42,33 @@ def run_page(run: Run) -> str:
         "histories": histories,
         "start": recording.start,
         "opening": opening_text(run),
-        "ending": ending_text(run),
+        "ending": failure if failure and recording.complete else ending_text(run),
         "failed": not run.passed and recording.complete,
+        "failure": failure,
+        "guard": recording.guard,
+        "overflow": run.overflow and run.overflow.address,
+        "codeLines": list(recording.code_lines.items()),
     }
     return render_page(
         "run.html",
         title=printable(f"run {run.call}"),
         data=data,
         styles=["run.css"],
-        scripts=["run_recording.js", "run_plot.js", "run.js"],
+        scripts=["run_recording.js", "run_plot.js", "run_stack.js", "run.js"],
         origin=printable(run.path),
         summary=summary(run),
         outcome=run.outcome,
         passed=run.passed,
         report=run_text(report, Terminal(_REPORT_WIDTH), with_output=False).strip("\n"),
+        notes=[printable(note) for note in run.notes],
         has_report=bool(run.findings) or not run.passed or not recording.complete,
     )
+
+
+def _failure(run: Run) -> str:
+    """What failed, and where."""
+    assert run.place is not None
+    label = run.findings[-1].rule if run.outcome == "violation" else run.outcome
+    file, line = os.path.basename(run.place.file or ""), run.place.line
+    place = f"{file}:{line}" if line else f"{run.place.address:#x}"
+    return printable(f"{label} in {readable_name(run.stopped_in or '')}, at {place}: {run.message}")

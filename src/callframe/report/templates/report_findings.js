@@ -8,10 +8,10 @@ function showFindings(each, instructionAt, pickAddress) {
       "button",
       `step ${step.role}`,
       element("span", "mono muted", place),
-      element("span", "mono", step.source || instructionAt(step.address) || step.instruction),
+      element("span", "mono", step.source || instructionAt(step.address, step.at) || step.instruction),
       element("span", "", step.label),
     );
-    button.addEventListener("click", () => pickAddress(step.address));
+    button.addEventListener("click", () => pickAddress(step.address, step.at));
     return element("li", "", button);
   };
   const card = (severity, ...children) => {
@@ -29,7 +29,15 @@ function showFindings(each, instructionAt, pickAddress) {
     fill(path, finding.steps.map(stepRow));
     return card(finding.severity, claim, path, finding.remedy && remark("help", "muted", finding.remedy));
   });
-  if (each.reason) cards.push(card("warning", remark("undecided", "warning", each.reason)));
+  for (const [reason, at] of each.reasons ?? (each.reason ? [[each.reason, -1]] : [])) {
+    const doubt = card("warning", remark("undecided", "warning", reason));
+    if (at >= 0) {
+      const link = element("button", "doubt", "Go to ", element("span", "mono", instructionAt(null, at)));
+      link.addEventListener("click", () => pickAddress(null, at));
+      doubt.append(link);
+    }
+    cards.push(doubt);
+  }
   if (each.assumptions?.length)
     cards.push(card("", ...each.assumptions.map((words) => remark("assumed", "muted", words))));
   fill(byId("findings"), cards);

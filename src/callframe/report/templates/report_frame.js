@@ -4,25 +4,29 @@
 const signed = (number) => (number < 0 ? `${number}` : `+${number}`);
 const pointerOf = ([name, base, offset]) => ({ name, base, offset });
 
-/** The lists that report/html_frames.py writes, as objects. */
+const bitOf = (mask, index) => Boolean((mask >> BigInt(index)) & 1n);
+
+/** The lists that report/html/frames.py writes, as objects. */
 function unpackFrame(each) {
   const { cells, moments, lines, headings } = each.frame;
   const start = BigInt(`0x${each.address}`);
-  const instants = moments.map(([depth, sp, others, empty]) => ({
+  const instants = moments.map(([depth, sp, others, empty, unsure]) => ({
     depth,
     sp: sp && pointerOf(sp),
     pointers: (sp ? [sp, ...others] : others).map(pointerOf),
-    empty,
+    empty: BigInt(`0x${empty}`),
+    unsure: BigInt(`0x${unsure}`),
   }));
   return {
     ...each.frame,
+    bases: each.frame.bases.map(([name, parent, offset]) => ({ name, parent, offset })),
     rest: each.frame.rest.map(pointerOf),
     cells: cells.map(([base, offset, size, open, ...words]) => {
       const [kind, part, label, remark, sizeText] = words.map(text);
       return { base, offset, size, open, kind, part, label, remark, sizeText };
     }),
     lines: lines.map(([offset, att, intel, moment, line, ...touches], index) => {
-      const [label, source] = (headings[index] ?? [0, 0]).map(text);
+      const [label, source, section] = (headings[index] ?? [0, 0, 0]).map(text);
       const address = (start + BigInt(offset)).toString(16);
       return {
         address,
@@ -33,10 +37,30 @@ function unpackFrame(each) {
         touches,
         label,
         source,
+        section,
       };
     }),
   };
 }
+
+/**
+ * Where each base that exists lies while sp is at `sp`: by name, the `floor` below which its cells are free.
+ *
+ * Code may allocate first and realign afterwards. Until then there is no gap, and the cells that will move
+ * down with sp adjoin those above: their base is `early`, and lies `shift` bytes from that of sp.
+ */
+function basesAt({ bases, cells }, sp) {
+  const found = new Map([[sp.base, { floor: sp.offset, shift: 0 }]]);
+  const named = (name) => bases.find((base) => base.name === name);
+  for (let base = named(sp.base); base; base = named(base.parent)) found.set(base.parent, { floor: base.offset });
+  const isIn = (name, offset) => cells.some((cell) => cell.base === name && !cell.open && holds(cell, offset));
+  const early =
+    !isIn(sp.base, sp.offset) && bases.find((base) => base.parent === sp.base && isIn(base.name, sp.offset - base.offset));
+  if (early) found.set(early.name, { floor: sp.offset - early.offset, shift: early.offset, early: true });
+  return found;
+}
+
+const holds = (cell, offset) => offset >= cell.offset && offset < cell.offset + cell.size;
 
 class FrameView {
   constructor(pick) {
@@ -51,10 +75,11 @@ class FrameView {
     this.cfa = frame.cells.findLastIndex((cell) => cell.part === "caller");
     this.rows = frame.cells.map((cell, index) => this.row(cell, index));
     const reach = frame.cells.reduce((most, cell) => Math.max(most, Math.abs(cell.offset)), 0);
-    this.list.style.setProperty("--offset-width", `${String(2 * reach).length + 4.5}ch`);
+    const name = Math.max(0, ...frame.rest.map((pointer) => pointer.name.length));
+    this.list.style.setProperty("--offset-width", `${name + 1 + String(2 * reach).length}ch`);
     fill(this.list, this.rows);
     for (const entry of byId("key").children) {
-      entry.hidden = !frame.cells.some((cell) => cell.label && cell.kind === entry.dataset.kind);
+      if (entry.dataset.kind) entry.hidden = !frame.cells.some((cell) => cell.label && cell.kind === entry.dataset.kind);
     }
     fill(
       byId("words"),
@@ -67,7 +92,7 @@ class FrameView {
   row(cell, index) {
     const opens = cell.part !== this.frame.cells[index - 1]?.part;
     const label = cell.label
-      ? element("span", "", cell.label, " ", element("small", "", cell.remark))
+      ? element("span", "", element("span", "name", cell.label), " ", element("small", "", cell.remark))
       : element("small", "muted", "higher addresses \u2191");
     const box = element(
       "div",
@@ -103,27 +128,47 @@ class FrameView {
   /** As it is before `line` runs; with no line, after the prologue. */
   setMoment(line) {
     const { cells, rest } = this.frame;
-    const pointers = line ? line.moment.pointers : rest;
-    const lowest = line?.moment.sp ? cells.findIndex((cell) => this.holds(cell, line.moment.sp)) : -1;
+    const { sp, empty = 0n, unsure = 0n, pointers = rest } = line?.moment ?? {};
+    const bases = sp && cells.length ? basesAt(this.frame, sp) : null;
+    // Seen from cells that have yet to move, sp counts from their base.
+    const early = [...(bases ?? [])].filter(([, base]) => base.early);
+    const moved = early.map(([base, { floor }]) => ({ name: sp.name, base, offset: floor }));
+    const placed = pointers.map((pointer) => this.place(pointer === pointers[0] ? (moved[0] ?? pointer) : pointer));
     cells.forEach((cell, index) => {
       const row = this.rows[index];
-      row.classList.toggle("absent", lowest >= 0 && index > lowest && cell.part !== "red zone");
-      row.classList.toggle("empty", Boolean(line?.moment.empty.includes(index)));
+      const absent = Boolean(bases) && this.isAbsent(cell, bases.get(cell.base));
+      const allocated = cell.open && cell.kind === "local";
+      row.classList.toggle("absent", absent);
+      row.classList.toggle("empty", bitOf(empty, index));
+      row.classList.toggle("unsure", bitOf(unsure, index) || (allocated && Boolean(line)));
       row.classList.toggle("touched", Boolean(line?.touches.includes(index)));
+      const from = absent && cell.open ? [] : [...pointers, ...moved];
       fill(
         row.querySelector(".addresses"),
-        this.registers.map((name) => element("span", "", this.address(cell, name, pointers))),
+        this.registers.map((name) => element("span", "", this.address(cell, name, from))),
       );
-      fill(row.querySelector(".pointers"), this.arrows(cell, index, pointers));
+      fill(row.querySelector(".pointers"), this.arrows(index, placed));
     });
-    const focus = this.rows[line?.touches[0] ?? lowest];
+    const focus = this.rows[line?.touches[0] ?? (sp ? placed[0].index : -1)];
     if (focus) reveal(focus);
   }
 
-  holds(cell, pointer) {
-    return (
-      pointer.base === cell.base && pointer.offset >= cell.offset && pointer.offset < cell.offset + cell.size
-    );
+  isAbsent(cell, base) {
+    if (!base || cell.part === "caller") return !base || cell.offset + cell.size <= base.floor;
+    if (cell.open) return Boolean(base.early);
+    return cell.offset + cell.size <= base.floor - (cell.part === "red zone" ? this.frame.redZone : 0);
+  }
+
+  /** The cell that a pointer points into, or else the nearest, and how far from its start. */
+  place(pointer) {
+    let best = { index: -1, miss: Infinity };
+    this.frame.cells.forEach((cell, index) => {
+      if (cell.base !== pointer.base) return;
+      const inside = pointer.offset - cell.offset;
+      const miss = holds(cell, pointer.offset) ? 0 : Math.abs(inside);
+      if (miss < best.miss) best = { index, miss, inside, name: pointer.name };
+    });
+    return best;
   }
 
   address(cell, register, pointers) {
@@ -134,12 +179,11 @@ class FrameView {
     return pointer && placed ? pointer.name + signed(cell.offset - pointer.offset) : "";
   }
 
-  arrows(cell, index, pointers) {
+  arrows(index, placed) {
     const heights = new Map(index === this.cfa ? [[0, ["CFA"]]] : []);
-    for (const pointer of pointers.filter((each) => this.holds(cell, each))) {
-      const height = pointer.offset === cell.offset ? 0 : 50;
-      const inside = height ? ` (+${pointer.offset - cell.offset})` : "";
-      heights.set(height, [...(heights.get(height) ?? []), pointer.name + inside]);
+    for (const { name, inside } of placed.filter((each) => each.index === index)) {
+      const height = inside > 0 ? 50 : 0;
+      heights.set(height, [...(heights.get(height) ?? []), inside ? `${name} (${signed(inside)})` : name]);
     }
     return [...heights].map(([height, names]) => {
       const arrow = element("span", "", `\u2190\u00a0${names.join(", ")}`);

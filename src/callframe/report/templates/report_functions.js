@@ -59,10 +59,21 @@ class FunctionList {
       column.button.addEventListener("click", () => this.sortBy(column));
       byId("columns").append(column.button);
     }
-    this.sorted = DATA.functions;
-    if (this.columns[2]) this.sortBy(this.columns[2]);
-    else this.search();
+    this.keywords = new Set(DATA.command === "check" ? [...STANDINGS, "error"] : []);
+    this.arrange({});
     this.listen();
+  }
+
+  /** The search and the order, for the page's address. */
+  get arrangement() {
+    const isUsual = this.column === this.columns[2] && this.direction === this.column?.first;
+    return { search: byId("search").value, sort: isUsual ? "" : (this.direction < 0 ? "-" : "") + this.column.title };
+  }
+
+  arrange({ search = "", sort = "" }) {
+    const named = this.columns.find((column) => column.title === sort.replace(/^-/, ""));
+    byId("search").value = search;
+    this.sortBy(named ?? this.columns[2], named ? (sort.startsWith("-") ? -1 : 1) : this.columns[2]?.first);
   }
 
   listen() {
@@ -75,23 +86,25 @@ class FunctionList {
       if (!["Enter", "ArrowDown"].includes(event.key) || !this.shown.length) return;
       event.preventDefault();
       const typed = byId("search").value.trim();
-      this.pick(this.shown.find((each) => each.name === typed) ?? this.shown[0]);
+      this.pick(this.shown.find((each) => [each.name, ...(each.aliases ?? [])].includes(typed)) ?? this.shown[0]);
       this.list.focus();
     });
   }
 
   nameCell(each) {
     const cell = element("span", "mono", each.name);
+    if (each.aliases) cell.append(element("span", "muted", ` = ${each.aliases.join(", ")}`));
     if (this.mixed) cell.append(element("span", "muted", ` ${text(each.origin).replace(/, .*\//, ", ")}`));
     cell.title = `${each.name} (${text(each.origin)})`;
     return cell;
   }
 
-  sortBy(column) {
-    this.direction = column === this.column ? -this.direction : column.first;
+  /** With no column, they are in the order of the file. */
+  sortBy(column, direction = column && (column === this.column ? -this.direction : column.first)) {
+    this.direction = direction;
     this.column = column;
-    const keyed = DATA.functions.map((each) => [column.key(each), each]);
-    this.sorted = keyed.sort(([a], [b]) => this.direction * ((a > b) - (a < b))).map(([, each]) => each);
+    const keyed = DATA.functions.map((each) => [column?.key(each), each]);
+    this.sorted = keyed.sort(([a], [b]) => (direction ?? 0) * ((a > b) - (a < b))).map(([, each]) => each);
     for (const each of this.columns) {
       each.button.textContent =
         each.title + (each !== column ? "" : this.direction > 0 ? " \u2191" : " \u2193");
@@ -99,19 +112,22 @@ class FunctionList {
     this.search();
   }
 
-  /** Every word must be in the name, symbol, file, address, verdict or a rule. */
+  /** A verdict or a severity must stand as a word of its own, so that `ok` does not find `run_hook`. */
+  matches(each, word) {
+    each.haystack ??= [
+      ...[each.name, each.symbol, ...(each.aliases ?? []), each.address && `0x${each.address}`, each.verdict],
+      ...(each.findings?.map((finding) => `${finding.severity} ${finding.rule}`) ?? []),
+    ]
+      .join(" ")
+      .toLowerCase();
+    if (this.keywords.has(word)) return each.haystack.split(/[^a-z0-9]+/).includes(word);
+    return each.haystack.includes(word) || (this.mixed && text(each.origin).toLowerCase().includes(word));
+  }
+
+  /** Every word must be in a name, the file, the address, the verdict or a rule. */
   search() {
     const words = byId("search").value.toLowerCase().split(/\s+/).filter(Boolean);
-    const haystack = (each) => {
-      const rules = each.findings?.map((finding) => `${finding.severity} ${finding.rule}`) ?? [];
-      const origin = this.mixed ? text(each.origin) : "";
-      return [each.name, each.symbol, origin, `0x${each.address}`, each.verdict, ...rules]
-        .join(" ")
-        .toLowerCase();
-    };
-    this.shown = this.sorted.filter((each) =>
-      words.every((word) => (each.haystack ??= haystack(each)).includes(word)),
-    );
+    this.shown = this.sorted.filter((each) => words.every((word) => this.matches(each, word)));
     const all = counted(DATA.functions.length, "function");
     byId("matches").textContent = words.length ? `${grouped(this.shown.length)} of ${all}` : all;
     byId("rows").style.height = `${this.shown.length * FunctionList.ROW_HEIGHT}px`;

@@ -5,6 +5,9 @@ const text = (number) => DATA.texts[number];
 const grouped = (number) => number.toLocaleString("en");
 const counted = (number, noun) => `${grouped(number)} ${noun}${number === 1 ? "" : "s"}`;
 
+/** The index of a step's instruction, or -1. Addresses repeat where a function lies in several sections. */
+const lineOf = (lines, address, at) => at ?? lines.findIndex((line) => line.address === address);
+
 /** Calls `pick` with the position that a key leads to. `position()` gives [current or -1, count]. */
 function steerByKeys(list, position, pick) {
   list.addEventListener("keydown", (event) => {

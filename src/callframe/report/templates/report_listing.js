@@ -13,12 +13,13 @@ class ListingView {
     const { lines } = (this.frame = frame);
     const steps = Map.groupBy(
       findings.flatMap((finding) => finding.steps),
-      (step) => step.address,
+      (step) => lineOf(lines, step.address, step.at),
     );
-    this.rows = lines.map((line, index) => this.row(line, index, steps.get(line.address) ?? []));
+    this.rows = lines.map((line, index) => this.row(line, index, steps.get(index) ?? []));
     fill(
       this.list,
       lines.flatMap((line, index) => [
+        ...(line.section ? [element("div", "source", `.section ${line.section}`)] : []),
         ...(line.label ? [element("div", "label", `${line.label}:`)] : []),
         ...(line.source ? [element("div", "source", line.source)] : []),
         this.rows[index],

@@ -1,7 +1,7 @@
 "use strict";
 // Ties the parts together: what is picked in one shows in the others.
 
-const NO_FRAME = { cells: [], rest: [], lines: [], words: [] };
+const NO_FRAME = { cells: [], bases: [], rest: [], lines: [], words: [] };
 const picked = { function: null, frame: NO_FRAME, line: null, touches: "" };
 const functions = new FunctionList(pickFunction);
 const listing = new ListingView(pickInstruction);
@@ -18,7 +18,8 @@ function pickFunction(each) {
   byId("verdict").textContent = each.verdict ?? "";
   byId("verdict").className = each.verdict ? `badge ${each.verdict}` : "";
   const origin = text(each.origin) + (each.address ? ` at 0x${each.address}` : "");
-  byId("about").textContent = [each.size !== null && text(each.sizeText), origin]
+  const aliases = each.aliases && `also named ${each.aliases.join(", ")}`;
+  byId("about").textContent = [each.size !== null && text(each.sizeText), origin, aliases]
     .filter(Boolean)
     .join(" \u00b7 ");
   drawFindings();
@@ -26,17 +27,23 @@ function pickFunction(each) {
   frameView.show(picked.frame);
   functions.select(each);
   pickSlot(-1);
-  pickAddress(each.findings?.[0]?.address);
+  const cause = each.findings?.[0]?.steps.find((step) => step.role === "cause");
+  pickInstruction(cause?.at ?? each.reasons?.[0]?.[1] ?? -1);
 }
 
 function drawFindings() {
-  const instructionAt = (address) =>
-    picked.frame.lines.find((line) => line.address === address)?.[listing.syntax];
+  const { lines } = picked.frame;
+  const instructionAt = (address, at) => lines[lineOf(lines, address, at)]?.[listing.syntax];
   showFindings(picked.function, instructionAt, pickAddress);
 }
 
-function pickAddress(address) {
-  pickInstruction(picked.frame.lines.findIndex((line) => line.address === address));
+/** In a narrow window the code lies below the findings, so the page has to scroll too. */
+function pickAddress(address, at) {
+  const index = lineOf(picked.frame.lines, address, at);
+  pickInstruction(index);
+  if (index < 0) return;
+  byId("listing").parentElement.scrollIntoView({ block: "nearest" });
+  listing.rows[index].firstChild.scrollIntoView({ block: "nearest" });
 }
 
 function pickInstruction(index) {
@@ -82,16 +89,12 @@ document.addEventListener("keydown", (event) => {
   byId("search").focus();
   byId("search").select();
 });
-if (DATA.syntax) {
-  byId("syntax").hidden = false;
-  byId("syntax").querySelector(`[value="${DATA.syntax}"]`).checked = true;
-  byId("syntax").addEventListener("change", (event) => {
-    listing.setSyntax(event.target.value);
-    drawFindings();
-  });
+function setSyntax(syntax) {
+  byId("syntax").querySelector(`[value="${syntax}"]`).checked = true;
+  listing.setSyntax(syntax);
+  if (picked.function) drawFindings();
 }
-if (DATA.depth?.length)
-  new Icicle(pickFunction).showEntry(
-    DATA.depth.find((entry) => entry.verdict && !entry.fits) ?? DATA.depth[0],
-  );
-else if (functions.shown.length) pickFunction(functions.shown[0]);
+
+byId("syntax").hidden = !DATA.syntax;
+byId("syntax").addEventListener("change", (event) => setSyntax(event.target.value));
+const icicle = DATA.depth?.length ? new Icicle(pickFunction) : null;

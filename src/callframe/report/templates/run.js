@@ -1,10 +1,8 @@
 "use strict";
 
-const OUTERMOST_SHOWN = 3;
-const INNERMOST_SHOWN = 20;
 const sources = new Map(DATA.sources);
 const breakpoints = new Set();
-const counted = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
+const codeLines = new Map(DATA.codeLines);
 let now = 0;
 let playing = null;
 
@@ -31,12 +29,37 @@ function codePane(id) {
 
 function codeRow(key, number, text) {
   const row = element("div", "line", element("span", "number", number), text);
+  row.breakKey = key;
   row.classList.toggle("breakpoint", breakpoints.has(key));
-  row.addEventListener("click", () => {
-    if (row.classList.toggle("breakpoint")) breakpoints.add(key);
-    else breakpoints.delete(key);
-  });
+  row.addEventListener("click", () => toggleBreakpoint(key));
   return row;
+}
+
+function markBreakpoints() {
+  for (const row of document.querySelectorAll(".line")) row.classList.toggle("breakpoint", breakpoints.has(row.breakKey));
+}
+
+/** As in a debugger, one on a label or a comment moves to the next line that has an instruction. */
+function toggleBreakpoint(clicked) {
+  const [, number, file] = /^(\d+) (.*)$/s.exec(clicked) ?? [];
+  const line = number && codeLines.get(file)?.find((each) => each >= Number(number));
+  if (number && !line) return say(`no instruction follows line ${number}`);
+  const key = number ? lineKey(file, line) : clicked;
+  if (!breakpoints.delete(key)) {
+    breakpoints.add(key);
+    const moments = Array.from({ length: recording.last + 1 }, (_, moment) => recording.instruction(moment));
+    const reached = moments.some((each) => each && (each.index === key || lineKey(each.file, each.line) === key));
+    const moved = number && line !== Number(number) ? `line ${number} has no instruction, so the breakpoint is on line ${line}` : "";
+    const remarks = [moved, !reached && "the recording never comes to this breakpoint"].filter(Boolean);
+    if (remarks.length) say(remarks.join("; "));
+  }
+  markBreakpoints();
+  pageState.save();
+}
+
+function say(words, className = "") {
+  byId("event").textContent = words;
+  byId("event").className = className;
 }
 
 const showSource = codePane("source");
@@ -56,41 +79,13 @@ function drawCode() {
   showListing(owner, () => own().map((each) => [each.index, each.address.toString(16), each.text]), next && index);
 }
 
-function drawFrame({ call, floor }, innermost) {
-  const sp = recording.sp(now);
-  const fp = Number(recording.value(DATA.framePointer, now).text);
-  const size = call.cfa > floor ? counted(call.cfa - floor, "byte") : "no frame";
-  const remark = call.replaces ? `tail call from ${call.replaces}, ${size}` : size;
-  const frame = element("div", "frame", element("h3", "", call.title, element("span", "muted", remark)));
-  frame.classList.toggle("innermost", innermost);
-  for (const cell of recording.cells(call, now, floor, innermost)) {
-    const holds = (address) => cell.address <= address && address < cell.address + cell.size;
-    const pointers = [holds(fp) && DATA.framePointer, holds(sp) && DATA.stackPointer].filter(Boolean);
-    const row = element(
-      "div",
-      `cell slot-${cell.kind}`,
-      element("span", "address", cell.address.toString(16)),
-      element("span", "label", cell.label || counted(cell.size, "byte")),
-      element("span", cell.fresh ? "value fresh" : "value", cell.text),
-      element("span", "pointer", pointers.join(" ")),
-    );
-    row.title = `${cell.label} (${counted(cell.size, "byte")}) ${cell.text}`;
-    frame.append(row);
-  }
-  return frame;
-}
-
-function drawStack() {
-  const frames = recording.frames(now);
-  const inner = frames.slice(-INNERMOST_SHOWN);
-  const outer = frames[0].call.depth === 1 ? frames.slice(0, -INNERMOST_SHOWN).slice(0, OUTERMOST_SHOWN) : [];
-  const hidden = recording.depth(now) - inner.length - outer.length;
-  const pane = byId("stack");
-  pane.replaceChildren(
-    ...outer.map((frame) => drawFrame(frame, false)),
-    ...(hidden ? [element("p", "elided", counted(hidden, "more call"))] : []),
-    ...inner.map((frame) => drawFrame(frame, frame === inner.at(-1))),
-  );
+function drawOutput() {
+  const pane = byId("output");
+  const runs = recording.printed(now);
+  const length = runs.reduce((sum, [, text]) => sum + text.length, 0);
+  if (length === pane.textContent.length) return;
+  pane.replaceChildren();
+  for (const [stream, text] of runs) pane.append(element("span", stream === "2" ? "error" : "", text));
   pane.scrollTop = pane.scrollHeight;
 }
 
@@ -112,19 +107,20 @@ function seek(moment) {
   now = Math.max(0, Math.min(moment, recording.last));
   const atEnd = now === recording.last;
   const event = recording.value("event", now);
-  const said = atEnd ? DATA.ending : now === 0 ? DATA.opening : event.since === now ? event.text : "";
+  const opening = [!DATA.failed && DATA.failure, DATA.opening].filter(Boolean).join("; ");
+  const said = atEnd ? DATA.ending : now === 0 ? opening : event.since === now ? event.text : "";
   const [step, last] = [now, recording.last].map((each) => (DATA.start + each).toLocaleString("en"));
-  byId("event").textContent = byId("event").title = said;
-  byId("event").className = atEnd && DATA.failed ? "error" : "";
+  say(said, (DATA.failed ? atEnd : DATA.failure && now === 0) ? "error" : "");
+  document.body.classList.toggle("failing", atEnd && DATA.failed);
   byId("position").textContent = `step ${step} of ${last}`
-    + ` \u00b7 depth ${recording.depth(now)} \u00b7 ${counted(recording.used(now), "byte")} of stack`;
+    + ` \u00b7 depth ${recording.depth(now).toLocaleString("en")} \u00b7 ${counted(recording.used(now), "byte")} of stack`;
   byId("time").value = now;
-  byId("output").textContent = recording.output(now);
-  byId("output").scrollTop = byId("output").scrollHeight;
+  drawOutput();
   moveCursor(now);
   drawCode();
   drawStack();
   drawRegisters();
+  pageState.save();
 }
 
 /** A line's breakpoint holds on arriving at the line, not at each of its instructions. */
@@ -198,8 +194,32 @@ byId("speed").addEventListener("change", () => {
   const was = playing;
   pause();
   if (was) play(was.button, was.direction);
+  pageState.save();
 });
 byId("time").max = recording.last;
 byId("time").addEventListener("input", (event) => jump(Number(event.target.value)));
 const moveCursor = drawPlot(jump);
-seek(0);
+
+// A run that fails opens at its failure.
+const usualMoment = DATA.failed ? recording.last : 0;
+const usualSpeed = byId("speed").value;
+const files = [...sources.keys()];
+
+/** In the address, a breakpoint is the number of a file and a line, or else the number of an instruction. */
+pageState.keep(
+  () => ({
+    step: now === usualMoment ? "" : DATA.start + now,
+    break: [...breakpoints]
+      .map((key) => String(key).replace(/^(\d+) (.*)$/s, (_, line, file) => `${files.indexOf(file)}.${line}`))
+      .join("_"),
+    speed: byId("speed").value === usualSpeed ? "" : byId("speed").value,
+  }),
+  (state) => {
+    breakpoints.clear();
+    for (const [, file, number] of (state.break ?? "").matchAll(/(?:(\d+)\.)?(\d+)/g))
+      breakpoints.add(file ? lineKey(files[file], number) : Number(number));
+    markBreakpoints();
+    byId("speed").value = [...byId("speed").options].some((each) => each.value === state.speed) ? state.speed : usualSpeed;
+    jump(/^\d+$/.test(state.step) ? state.step - DATA.start : usualMoment);
+  },
+);

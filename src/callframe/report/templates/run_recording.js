@@ -3,8 +3,8 @@
 /** Questions about one moment of the recording. A moment is the state just before an instruction. */
 const recording = (() => {
   const [instructions, callIndexes, stackPointers] = DATA.moments;
-  const calls = DATA.calls.map(([parent, name, title, cfa, layout, depth, first, replaces]) => (
-    { parent, name, title, cfa, layout, depth, first, replaces }
+  const calls = DATA.calls.map(([parent, name, title, cfa, layout, depth, first, replaces, later]) => (
+    { parent, name, title, cfa, layout, depth, first, replaces, later }
   ));
   const code = DATA.code.map(([address, text, owner, file, line], index) => (
     { address, text, owner, file, line, index }
@@ -30,10 +30,14 @@ const recording = (() => {
   }
 
   function cells(call, moment, floor, innermost) {
-    return DATA.layouts[call.layout].flatMap(([offset, size, kind, label, style, unit, redZone]) => {
+    const layout = call.later.findLast(([first]) => first <= moment)?.[1] ?? call.layout;
+    return DATA.layouts[layout].flatMap(([offset, size, kind, label, style, unit, redZone, type, given]) => {
       const address = call.cfa + offset;
-      const { since, text } = value(`${address}:${size}:${style}${unit}`, moment);
-      const written = since >= call.first || kind === "return-address" || kind === "stack-argument";
+      const { since, text } = value(`${address}:${size}:${style}${unit}${type ? `:${type}` : ""}`, moment);
+      const written = since >= call.first || given;
+      // Only the part above sp is allocated yet.
+      if (kind === "padding" && address < floor && floor < address + size)
+        return [{ address: floor, size: address + size - floor, kind, label, fresh: false, text: "" }];
       if (address + size <= floor && !(innermost && redZone && written)) return [];
       const fresh = written && since === moment && moment > 0;
       return [{ address, size, kind, label, fresh, text: written ? text : "" }];
@@ -56,11 +60,22 @@ const recording = (() => {
     value,
     cells,
     frames,
+    tailCalls: calls.filter((call) => call.replaces).map((call) => call.first),
     last: instructions.length - 1,
     instruction: (moment) => code[instructions[moment]],
     sp: (moment) => stackPointers[moment],
     used: (moment) => Math.max(0, Math.min(DATA.top - stackPointers[moment], 2 * DATA.stackSize + 2 ** 20)),
     depth: (moment) => calls[callIndexes[moment]].depth,
     output: (moment) => (DATA.histories.output?.[1] ?? []).slice(0, entriesUpTo("output", moment)).join(""),
+    /** What has been printed, as [stream, text] with neighbours of one stream joined. */
+    printed(moment) {
+      const runs = [];
+      for (let index = 0, count = entriesUpTo("output", moment); index < count; index++) {
+        const stream = DATA.histories.stream[1][index];
+        if (runs.at(-1)?.[0] !== stream) runs.push([stream, ""]);
+        runs.at(-1)[1] += DATA.histories.output[1][index];
+      }
+      return runs;
+    },
   };
 })();

@@ -76,8 +76,9 @@ class Reporter:
             text = f"{source.gaps[place]} ({where})"
         else:
             text = f"{doubt.reason} (`{self._code.text(doubt.address, self._syntax)}` at {where})"
+        file, line = place or (None, None)
         return Reason(
-            doubt.kind, text, address, place and place.file, place and place.line, landmarks.of(doubt.address)
+            doubt.kind, text, address, file, line, landmarks.of(doubt.address), loaded=doubt.address
         )
 
     @cached_property
@@ -96,6 +97,7 @@ class Reporter:
             place and place.file,
             place and place.line,
             lines[0].rstrip("\r") if lines else None,
+            mark.address,
         )
 
     def _with_repeats(self, rule: str, problems: Sequence[Problem], landmarks: Landmarks) -> Finding:
