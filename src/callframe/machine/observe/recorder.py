@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import partial
 from itertools import pairwise
 
+from callframe.abi.rounding import round_down
 from callframe.frame.model import Frame
 from callframe.machine.engine import Machine
 from callframe.machine.guest.functions import GuestFunction
@@ -92,12 +93,15 @@ def _bases(frame: Frame, call: ObservedCall, allocated: Allocations) -> dict[str
     """The offset from the CFA of each base. What follows sp down past an alloca lies below the latest one."""
     bases: dict[str, int] = {}
     for base in frame.bases:
-        if base.kind != "alloca":
-            if base.address in call.moves:
-                bases[base.name] = call.moves[base.address or 0] - call.cfa
-        elif base.parent is None or base.parent in bases:
-            fixed = bases.get(base.parent or "", 0) + base.parent_offset
+        if base.parent is not None and base.parent not in bases:
+            continue
+        fixed = bases.get(base.parent or "", 0) + base.parent_offset
+        if base.kind == "alloca":
             bases[base.name] = fixed if allocated.sp is None else min(allocated.sp - call.cfa, fixed)
+        elif not base.address:  # The analysis does not always know which instruction realigns.
+            bases[base.name] = round_down(call.cfa + fixed, base.alignment) - call.cfa
+        elif base.address in call.moves:
+            bases[base.name] = call.moves[base.address] - call.cfa
     return bases
 
 

@@ -116,6 +116,7 @@ function seek(moment) {
     + ` \u00b7 depth ${recording.depth(now).toLocaleString("en")} \u00b7 ${counted(recording.used(now), "byte")} of stack`;
   byId("time").value = now;
   drawOutput();
+  measure();
   moveCursor(now);
   drawCode();
   drawStack();
@@ -199,6 +200,12 @@ byId("speed").addEventListener("change", () => {
 byId("time").max = recording.last;
 byId("time").addEventListener("input", (event) => jump(Number(event.target.value)));
 const moveCursor = drawPlot(jump);
+
+// In a narrow window the stack takes what is left of the first screen, however long the message is.
+const above = [...document.querySelectorAll(".masthead, .transport")];
+const measure = () =>
+  document.body.style.setProperty("--above", `${above.reduce((sum, node) => sum + node.offsetHeight, 0)}px`);
+for (const node of above) new ResizeObserver(() => requestAnimationFrame(measure)).observe(node);
 
 // A run that fails opens at its failure.
 const usualMoment = DATA.failed ? recording.last : 0;
