@@ -148,4 +148,7 @@ def test_a_listing_names_an_address_as_the_source_does(abi, syntax, written):
 def test_a_listing_names_an_address_that_is_built_in_halves():
     text = "f: lla a0, table\n lui a1, %hi(absent)\n ret\n.data\ntable: .zero 16\n"
     (frame,) = callframe.frames(text=text, abi="ilp32", listing=True).functions
-    assert [line.att.partition("# ")[2] for line in frame.listing] == ["table", "", "absent", ""]
+    high, low, absolute, _ = (line.att for line in frame.listing)
+    assert (high, absolute) == ("auipc a0, %pcrel_hi(table)", "lui a1, %hi(absent)")
+    # The low half names the place of the auipc.
+    assert low == "addi a0, a0, %pcrel_lo(f)"

@@ -67,6 +67,7 @@ def test_a_long_run_is_recorded_up_to_its_violation(page_of, tmp_path):
     path = tmp_path / "late.s"
     path.write_text(".globl f\nf: li t0, 3000\nloop: addi t0, t0, -1\n bnez t0, loop\n li s1, 4\n ret\n")
     with page_of(path, "--call", "f()", "--max-trace", "50") as page:
+        page.keyboard.press("Home")
         assert "starts after 5,954 instructions" in page.inner_text("#event")
         page.keyboard.press("End")
         assert "ret" in page.inner_text("#source .current")

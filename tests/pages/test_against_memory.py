@@ -13,7 +13,7 @@ from callframe.report.show.html import show_html
 unicorn = pytest.importorskip("unicorn")
 
 SHAPES = Path(__file__).with_name("shapes.c")
-BUILDS = [("sysv64", "-O0"), ("win64", "-O2"), ("win32", "-O1"), ("lp64d", "-O2")]
+BUILDS = [("sysv64", "-O0"), ("win64", "-O2"), ("win32", "-O1"), ("ilp32", "-Os")]
 REACH = 2048
 """No call goes further down than this."""
 # By function and address, each row of the frame as it is drawn when that instruction is clicked.

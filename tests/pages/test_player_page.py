@@ -132,7 +132,7 @@ def test_a_breakpoint_on_a_label_or_a_comment_moves_to_the_next_instruction(view
     page = viewer.open("run", viewer.file("marked.s", MARKED), "--abi", "ilp32")
     play_to(viewer, 3)
     assert viewer.texts(".breakpoint.current .number") == ["5"]
-    link = page.url
+    link = page.evaluate("location.href")
     viewer.press(line(4))
     assert not viewer.texts(".breakpoint")
     viewer.press(line(9))

@@ -240,7 +240,7 @@ def test_a_link_has_all_that_was_picked(viewer, checked):
         viewer.press(selector)
     page.check('input[value="intel"]')
     page.fill("#search", "o")
-    link, picked = page.url, shown()
+    link, picked = page.evaluate("location.href"), shown()
     page.goto("about:blank")
     page.goto(link)
     assert shown() == picked

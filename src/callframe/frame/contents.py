@@ -88,7 +88,7 @@ class _Stores:
             perhaps |= surely
             if address in moves:
                 freed = self._freed(moves[address])
-                surely, perhaps = surely & ~freed, perhaps & ~freed
+                surely, perhaps = surely & ~freed & ~self._left(moves[address]), perhaps & ~freed
         yield Contents(surely, perhaps, exposed)
 
     def _reach_of(self, index: int) -> int:
@@ -107,6 +107,17 @@ class _Stores:
         """What sp rises past is given up, and is empty when it is allocated again."""
         before, after = self._geometry.locate(move.before), self._geometry.locate(move.after)
         return self._below(after) & ~self._below(before) & ~self.given if before and after else 0
+
+    def _left(self, move: Move) -> int:
+        """The slots of the bases that sp goes back up from. They no longer have a place of their own."""
+        before, after = self._geometry.measure(move.before), self._geometry.measure(move.after)
+        name, left = before.base if before else None, set()
+        while after and name is not None and name != after.base:
+            left.add(name)
+            name = self._geometry.bases[name].parent if name in self._geometry.bases else None
+        if not (left and after and name == after.base):
+            return 0
+        return sum(1 << index for index, slot in enumerate(self._slots) if slot.base in left)
 
     def _slots_below(self, sp: Spot) -> int:
         return sum(

@@ -131,8 +131,8 @@ class Recording:
                 address = call.cfa + row.offset
                 since, text = self.value(cell_key(address, row), moment)
                 written = since >= call.first or row.given
-                if row.kind == "padding" and address < floor < address + row.size:
-                    # Only the part above sp is allocated yet.
+                if (row.kind == "padding" or not innermost) and address < floor < address + row.size:
+                    # Only the upper part is the call's own just now.
                     part = row._replace(offset=floor - call.cfa, size=address + row.size - floor)
                     cells.append(SlotValue(part, floor, "", False))
                 elif address + row.size > floor or (innermost and row.red_zone and written):

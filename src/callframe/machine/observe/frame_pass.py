@@ -47,6 +47,8 @@ class ObservedCall:
     """Where sp stood after each instruction that moved it, by printed address."""
     phases: list[tuple[int, Allocations]] = field(default_factory=list)
     """Each with its first moment."""
+    last: tuple[Decoded, int] | None = None
+    """Its latest instruction, and sp before that."""
 
 
 class FramePass(Tracer):
@@ -59,7 +61,7 @@ class FramePass(Tracer):
         self.used = 0
         self.variables = SourceVariables(guest)
         self._live: list[ObservedCall] = []
-        self._moved: tuple[ObservedCall, Decoded] | None = None
+        self._moved: tuple[ObservedCall, int] | None = None
         # Each return takes an instruction, so no more of the calls under way can come into view.
         self._outer = max(len(guest.calls.frames) - guest.plan.limits.trace - OUTER_CALLS, 0)
         super().__init__(guest, 4 * (guest.plan.limits.trace + OUTER_CALLS), self._outer)
@@ -91,13 +93,10 @@ class FramePass(Tracer):
         sp, fp = guest.cpu.pointers
         self.moments.append((instruction.address, call.index, sp))
         self.used |= instruction.writes | instruction.reads
-        allocated = False
         if self._moved:
-            mover, move = self._moved
-            mover.moves.setdefault(guest.image.printed(move.address), sp)
-            allocated = mover is call and move.sp is not None and move.sp.base == UNKNOWN
-        self._moved = (call, instruction) if instruction.sp else None
-        self._note_allocations(call, instruction.address, sp, allocated=allocated)
+            self._moved[0].moves.setdefault(self._moved[1], sp)
+        self._moved = (call, guest.image.printed(instruction.address)) if instruction.sp else None
+        self._note_allocations(call, instruction, sp)
         call.lowest = min(call.lowest, sp)
         access, frame = instruction.access, guest.calls.top
         if access and access.stores and len(call.stores) < _MOST_STORES:
@@ -109,11 +108,16 @@ class FramePass(Tracer):
                 row = layouts.stored_row(offset, access, abi, real=real, untouched=untouched, below=below)
                 call.stores.setdefault(offset, row)
 
-    def _note_allocations(self, call: ObservedCall, pc: int, sp: int, *, allocated: bool) -> None:
+    def _note_allocations(self, call: ObservedCall, instruction: Decoded, sp: int) -> None:
         """Debug information gives an array's place only at times, so that holds until sp rises past it."""
+        last, old_sp = call.last or (instruction, sp)
+        call.last = instruction, sp
+        base = last.sp and last.sp.base
+        # A probe routine may allocate for its caller.
+        allocated = sp < old_sp if last.flow == "call" else sp != old_sp and base == UNKNOWN
         before = call.phases[-1][1] if call.phases else Allocations()
         arrays = {array: row for array, row in before.arrays if call.cfa + row.offset >= sp}
-        arrays.update(self.variables.arrays(call.function, pc, call.cfa))
+        arrays.update(self.variables.arrays(call.function, instruction.address, call.cfa))
         now = Allocations(sp if allocated else before.sp, tuple(arrays.items()))
         if now != before:
             call.phases.append((len(self.moments) - 1, now))

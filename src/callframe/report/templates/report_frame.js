@@ -128,8 +128,9 @@ class FrameView {
   /** As it is before `line` runs; with no line, after the prologue. */
   setMoment(line) {
     const { cells, rest } = this.frame;
-    const { sp, empty = 0n, unsure = 0n, pointers = rest } = line?.moment ?? {};
+    const { sp, empty = 0n, unsure = 0n, pointers: all = rest } = line?.moment ?? {};
     const bases = sp && cells.length ? basesAt(this.frame, sp) : null;
+    const pointers = all.filter((pointer) => !bases?.get(pointer.base)?.early);
     // Seen from cells that have yet to move, sp counts from their base.
     const early = [...(bases ?? [])].filter(([, base]) => base.early);
     const moved = early.map(([base, { floor }]) => ({ name: sp.name, base, offset: floor }));

@@ -35,8 +35,8 @@ const recording = (() => {
       const address = call.cfa + offset;
       const { since, text } = value(`${address}:${size}:${style}${unit}${type ? `:${type}` : ""}`, moment);
       const written = since >= call.first || given;
-      // Only the part above sp is allocated yet.
-      if (kind === "padding" && address < floor && floor < address + size)
+      // Only the upper part is the call's own just now.
+      if ((kind === "padding" || !innermost) && address < floor && floor < address + size)
         return [{ address: floor, size: address + size - floor, kind, label, fresh: false, text: "" }];
       if (address + size <= floor && !(innermost && redZone && written)) return [];
       const fresh = written && since === moment && moment > 0;
