@@ -156,7 +156,7 @@ def test_a_tail_call_has_a_message_and_marks(viewer):
 
 
 def test_a_drag_goes_on_outside_the_plot(viewer):
-    page = viewer.open("run", TYPED, "--abi", "sysv64")
+    page = viewer.open("run", EXAMPLES / "run/recursion.s", "--call", "fact(5)")
     box = page.locator("#plot").bounding_box()
     page.mouse.move(box["x"] + 5, box["y"] + 10)
     page.mouse.down()
