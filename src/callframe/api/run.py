@@ -14,7 +14,7 @@ from callframe.abi import find_abi, label_of
 from callframe.api.options import Options, Setup, StrPath, prepare, require_syntax, strings
 from callframe.errors import CallframeError, FileError
 from callframe.inputs import open_program, program_from_text
-from callframe.load.program import Program
+from callframe.load.program import Program, Source
 from callframe.machine import limits
 from callframe.machine.guest.console import Keyboard
 from callframe.machine.limits import Limits, byte_count
@@ -91,6 +91,9 @@ def run(
         emulation_for(find_abi(setup.build.abi))  # Nothing is built for a CPU that cannot be run.
     given = strings(paths)
     setup = setup._replace(build=replace(setup.build, companions=Companions(given, text, whole=call is None)))
+    watched = trace or record
+    if watched:
+        setup = setup._replace(build=replace(setup.build, optimization="-O0"))
     units = _programs(given, text, setup)
     sources = [unit.source for unit in units if unit.source]
     profile = setup.configuration.profile or ("course" if any(each.course for each in sources) else "default")
@@ -125,7 +128,19 @@ def run(
         taken = snapshot(machines[0].guest, result, str(at).strip(), _frame_finder(setup))
         result = replace(result, snapshot=taken)
     assumed = dict.fromkeys(note for unit in units for note in unit.notes)
-    return replace(result, notes=(*assumed, *result.notes))
+    levels = dict.fromkeys(_optimization_note(each) for each in sources if watched and each.language == "c")
+    return replace(result, notes=(*assumed, *filter(None, levels), *result.notes))
+
+
+def _optimization_note(source: Source) -> str | None:
+    levels = [flag for flag in source.flags if flag.startswith("-O")]
+    if not levels:
+        return (
+            "C is built with -O0 here, to show every local and call; '-- -O2' gives the code of a plain run"
+        )
+    if levels[-1] == "-O0":
+        return None
+    return f"with {levels[-1]}, locals in registers and inlined calls are not shown; '-- -O0' shows them"
 
 
 def require_emulator(command: str = "run") -> None:

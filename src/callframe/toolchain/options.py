@@ -29,3 +29,5 @@ class BuildOptions:
     """The course profile was asked for, so assembly is built as for a simulator even with no such sign."""
     companions: Companions | None = None
     """All the inputs of the job. With None, any undefined label may be another file's."""
+    optimization: str = "-O2"
+    """For C, unless `flags` has another level."""
