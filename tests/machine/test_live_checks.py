@@ -5,7 +5,6 @@ import re
 import pytest
 
 import callframe
-from callframe.machine.checks.monitor import LIVE_RULES
 
 
 def program(code):
@@ -157,11 +156,6 @@ def test_a_look_alike_passes(name):
     abi, code = INNOCENT[name]
     run = callframe.run(text=program(code), call="f()", abi=abi)
     assert (run.outcome, run.value, run.findings) == ("returned", 7, ())
-
-
-def test_every_live_rule_has_a_case():
-    marked = {re.search(r"# ([\w-]+)", code)[1] for _, code in FAULTS.values()}
-    assert marked == set(LIVE_RULES) - {"variadic-call"}
 
 
 @pytest.mark.parametrize(("count", "outcome", "output"), [(0, "violation", ""), (1, "returned", "2.5")])

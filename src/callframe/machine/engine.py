@@ -58,6 +58,7 @@ class Machine:
         self._host = Host(guest, self.monitor)
         self._system_calls = emulation.system_calls(self._host)
         self.first_call = FirstCall(guest)
+        self.monitor.starting()
         self._code = guest.code
         self._next = plan.start.address
         self._until = 0
@@ -193,15 +194,19 @@ class Machine:
             guest.observer.stepping(segment.instructions[0])
         if (
             segment.attention
-            or calls.stale & segment.uses
+            or calls.stale & segment.handles
+            or sp + segment.sp_top > frame.cfa
+            or frame.suspicions
             or steps + segment.count > self._until
             or (
                 segment.touches
                 and (
                     self.monitor.tracks_stores
                     or frame.exposed_slots
+                    or frame.low_stores
                     or segment.sp_reach < 0
                     or cpu.pointers[1] - sp + segment.fp_reach < 0
+                    or (segment.fp_top and 0 <= frame.cfa - cpu.pointers[1] < segment.fp_top)
                 )
             )
         ):
@@ -230,6 +235,7 @@ class Machine:
     def _attend(self, segment: BlockSegment, sp: int) -> None:
         guest, first = self.guest, segment.instructions[0]
         if not segment.count:
+            self.monitor.serving(sp)
             self._host.serve(segment.address, sp)
             return
         if first.why == PAST_THE_END:

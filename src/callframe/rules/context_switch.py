@@ -16,15 +16,24 @@ def _check(case: Case) -> Iterator[Outcome]:
             Mark("exposure", block.addresses[-1], "the other context goes on from here"),
         ]
         for name in dict.fromkeys(map(case.name, sorted(switch.not_saved | switch.not_loaded))):
-            is_saved = switch.not_saved.isdisjoint(case.cpu.lanes[name])
-            how = "is not loaded from where it is saved" if is_saved else "is not saved with the old context"
-            remedy = f"save {name} before the switch, and load it from the same offset afterwards"
-            yield Problem(name, f"{name} {how}", remedy, marks)
+            yield not_carried(name, marks, is_saved=switch.not_saved.isdisjoint(case.cpu.lanes[name]))
         if switch.controls_left:
-            names = listed(case.cpu.float_controls[each].name for each in sorted(switch.controls_left))
-            message = f"the context leaves out {names}, so a rounding mode leaks from one task to the next"
-            remedy = "save and load the control words with the registers"
-            yield Problem("control words", message, remedy, marks, "warning")
+            yield left_out(
+                [case.cpu.float_controls[each].name for each in sorted(switch.controls_left)], marks
+            )
+
+
+def not_carried(name: str, marks: list[Mark], *, is_saved: bool) -> Problem:
+    how = "is not loaded from where it is saved" if is_saved else "is not saved with the old context"
+    remedy = f"save {name} before the switch, and load it from the same offset afterwards"
+    return Problem(name, f"{name} {how}", remedy, marks)
+
+
+def left_out(controls: list[str], marks: list[Mark]) -> Problem:
+    message = f"the context leaves out {listed(controls)}, so a rounding mode leaks from one task to the next"
+    return Problem(
+        "control words", message, "save and load the control words with the registers", marks, "warning"
+    )
 
 
 RULE = Rule(

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from callframe.analysis.domain.facts import Block
+from callframe.arch.cpu import Cpu
 from callframe.arch.details import LANDING_PAD, UNTRACKED_JUMP
 from callframe.arch.effects import NONE, PC, Flow
 from callframe.rules.shared.case import Case, call_at
@@ -27,10 +28,9 @@ def _reached_from_outside(case: Case, entry: int) -> str | None:
 
 def _check(case: Case) -> Iterator[Outcome]:
     facts, code = case.facts, case.code
-    feature, pad = case.cpu.landing_pad
-    if feature not in code.program.features:
+    if case.cpu.landing_pad[0] not in code.program.features:
         return
-    remedy = f"make `{pad}` the first instruction there, or drop the file's mark for {feature.upper()}"
+    remedy = _remedy(case.cpu)
     is_entered = facts.contract in ("function", "process-entry")
     if is_entered and not _has_pad(case, facts.entry) and (why := _reached_from_outside(case, facts.entry)):
         message = f"{code.label(facts.entry)} has no landing pad, although {why}"
@@ -40,14 +40,23 @@ def _check(case: Case) -> Iterator[Outcome]:
         targets += [(block.addresses[-1], each) for each in _indirect_targets(block)]
     for source, target in targets:
         if not _has_pad(case, target) and not (target in code.starts and _reached_from_outside(case, target)):
-            name = code.label(target) if target in code.starts else "a target of this jump"
-            marks = [
-                Mark("context", source, "leads there"),
-                Mark("cause", target, "an indirect jump or call faults here"),
-            ]
-            yield Problem(
-                name, f"{name} has no landing pad, although it is reached through a pointer", remedy, marks
-            )
+            yield missing(case.cpu, code.label(target) if target in code.starts else None, source, target)
+
+
+def _remedy(cpu: Cpu) -> str:
+    feature, pad = cpu.landing_pad
+    return f"make `{pad}` the first instruction there, or drop the file's mark for {feature.upper()}"
+
+
+def missing(cpu: Cpu, function: str | None, source: int, target: int) -> Problem:
+    name = function or "a target of this jump"
+    marks = [
+        Mark("context", source, "leads there"),
+        Mark("cause", target, "an indirect jump or call faults here"),
+    ]
+    return Problem(
+        name, f"{name} has no landing pad, although it is reached through a pointer", _remedy(cpu), marks
+    )
 
 
 def _indirect_targets(block: Block) -> list[int]:

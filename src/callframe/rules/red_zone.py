@@ -44,19 +44,18 @@ def _overwritten(case: Case, block: Block, store: Access) -> Iterator[Problem]:
             by_frame_pointer = not case.code.instructions[read.address].reads(case.cpu.stack_pointer)
             is_meant = _is_below_sp(read) or (is_unread and by_frame_pointer and push.action == "push")
             if read.action == "read" and is_meant and overlaps(read, store.place, store.size):
-                slot = case.slot(store.place, store.sp)
-                marks = [
-                    Mark("context", store.address, "keeps a value in the red zone"),
-                    Mark("cause", push.address, "lands on it"),
-                    Mark("exposure", read.address, "reads it afterwards"),
-                ]
-                yield Problem(
-                    slot,
-                    f"the value at {slot}, in the red zone, is overwritten while it is needed",
-                    REMEDY,
-                    marks,
-                )
+                yield landed_on(case.slot(store.place, store.sp), store.address, push.address, read.address)
                 return
+
+
+def landed_on(slot: str, store: int, push: int, read: int) -> Problem:
+    marks = [
+        Mark("context", store, "keeps a value in the red zone"),
+        Mark("cause", push, "lands on it"),
+        Mark("exposure", read, "reads it afterwards"),
+    ]
+    message = f"the value at {slot}, in the red zone, is overwritten while it is needed"
+    return Problem(slot, message, REMEDY, marks)
 
 
 RULE = Rule(

@@ -14,6 +14,8 @@ from callframe.rules.shared.witness import path_from_entry
 from callframe.wording import counted
 
 REMEDY = "pop each value once it is used, with `fstp` or the popping form of an instruction"
+REMEDY_AT_CALL = "store what is still needed in the frame, and pop the rest before the call"
+REMEDY_FOR_RESULT = "leave the result on top of the x87 stack"
 _MOST_SHOWN = 8
 
 
@@ -70,7 +72,7 @@ def _described(case: Case, fault: StackFault) -> Outcome:
         call = call_at(fault.block, fault.address)
         assert call is not None
         message = at_call(count, case.callee_name(call))
-        remedy = "store what is still needed in the frame, and pop the rest before the call"
+        remedy = REMEDY_AT_CALL
         if call.callee.summary.doubt or (
             call.callee.name is None
             and not case.code.is_exported(case.facts.entry)
@@ -87,7 +89,7 @@ def _at_exits(case: Case, use: FloatStackUse) -> Iterator[Outcome]:
         if not counts & due and (not use.leaves or case.owes()):
             count = min(counts)
             wanted = min(due, key=lambda each: abs(each - count))
-            remedy = REMEDY if count > wanted else "leave the result on top of the x87 stack"
+            remedy = REMEDY if count > wanted else REMEDY_FOR_RESULT
             yield Problem(
                 "return", at_return(count, wanted), remedy, _marks(case, block, address, "leaves with that")
             )

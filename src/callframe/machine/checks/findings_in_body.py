@@ -15,8 +15,12 @@ from callframe.machine.guest.state import Guest
 from callframe.machine.guest.stops import Violation
 from callframe.rules import (
     below_stack,
+    callers_frame,
     direction_flag,
+    frame_overrun,
+    landing_pad,
     mmx_state,
+    red_zone,
     reserved_register,
     shadow_space,
     stack_alignment,
@@ -26,7 +30,7 @@ from callframe.rules import (
 )
 from callframe.rules.shared.clobbered_slots import slot_marks
 from callframe.rules.shared.helper_results import loss_marks
-from callframe.rules.shared.model import Mark
+from callframe.rules.shared.model import Mark, Problem
 from callframe.rules.shared.probing import page_skipped
 from callframe.wording import counted
 
@@ -111,9 +115,13 @@ def below(guest: Guest, access: Decoded, address: int, distance: int) -> Violati
 
 
 def destroyed(guest: Guest, load: Decoded, address: int, kept: ExposedSlot) -> Violation:
-    assert kept.call is not None and kept.callee is not None
-    slot, callee = f"{guest.abi.stack_pointer}{kept.height:+}", kept.callee.name
+    assert kept.call is not None
+    slot = f"{guest.abi.stack_pointer}{kept.height:+}"
     values = f"it now holds {int.from_bytes(guest.memory.peek(address, kept.size), 'little'):#x}"
+    if kept.callee is None:
+        problem = red_zone.landed_on(slot, kept.store.address, kept.call.address, load.address)
+        return violation(guest, red_zone.RULE, problem, values)
+    callee = kept.callee.name
     marks = slot_marks(kept.store.address, kept.call.address, (), load.address)
     if kept.height < 0:
         return violation(guest, below_stack.RULE, below_stack.across_call(slot, callee, marks), values)
@@ -154,9 +162,46 @@ def reserved(guest: Guest, instruction: Decoded) -> Violation:
     return violation(guest, reserved_register.RULE, problem, f"it holds {register_text(guest, name)}")
 
 
+def saved_above(guest: Guest, store: Decoded, name: str, address: int) -> Violation:
+    mark = Mark(
+        "cause", store.address, f"this is CFA{address - guest.calls.top.cfa:+}, which belongs to the caller"
+    )
+    problem = Problem(name, callers_frame.saved_above(name), callers_frame.REMEDY, [mark])
+    return violation(guest, callers_frame.RULE, problem, f"it is at {address:#x}")
+
+
+def overrun(guest: Guest, start: int, size: int, victim: str, room: int) -> Violation:
+    message = frame_overrun.covers(guest.calls.top.function.name, size, victim)
+    mark = Mark("cause", guest.place.address, "runs past the buffer")
+    values = f"the buffer at {start:#x} has room for at most {room}"
+    return violation(
+        guest, frame_overrun.RULE, Problem(victim, message, frame_overrun.REMEDY, [mark]), values
+    )
+
+
+def no_pad(guest: Guest, jump: Decoded, target: int) -> Violation:
+    is_function = jump.flow == "call" or target in guest.functions.starts
+    name = guest.functions.at(target).name if is_function else None
+    problem = landing_pad.missing(guest.cpu.model, name, jump.address, target)
+    return violation(guest, landing_pad.RULE, problem)
+
+
+def _is_count_set(guest: Guest) -> bool:
+    """The caller has put something there itself, and no call has changed it since."""
+    frames, bit = guest.calls.frames, guest.cpu.bit[guest.abi.integer_results[0]]
+    caller = frames[-1].before_tail_call or frames[-2]
+    own = caller.last_writer(bit)
+    return own is not None and all(made.step <= own[0] for made in caller.calls_made() if made.changed & bit)
+
+
 def vector_count(guest: Guest, where: VectorCount, given: int, needed: int) -> Violation:
     """It is an error where the C library would lose an argument by it."""
-    problem = variadic_call.count_not_set(where, guest.place.address, guest.calls.top.function.name)
+    call, callee = guest.place.address, guest.calls.top.function.name
+    if given < needed and _is_count_set(guest):
+        return violation(
+            guest, variadic_call.RULE, variadic_call.count_too_small(where, call, callee, given, needed)
+        )
+    problem = variadic_call.count_not_set(where, call, callee)
     problem = problem._replace(severity="error" if given < needed else "warning")
     arguments = counted(needed, "argument")
     values = f"{where.register.upper()} is {given}, and this call has {arguments} in vector registers"

@@ -2,37 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from importlib import import_module
-from typing import TYPE_CHECKING, Concatenate, ParamSpec
-
-from callframe.findings import Finding
+from callframe.arch.details import LANDING_PAD, UNTRACKED_JUMP
+from callframe.machine.checks.callers_frame import CallersFrame
+from callframe.machine.checks.float_state import FloatControls, FloatStackDepth
+from callframe.machine.checks.low_slots import LowSlots
+from callframe.machine.checks.overruns import Overruns
+from callframe.machine.checks.prototypes import Prototypes
+from callframe.machine.checks.reporter import Reporter, body, exits
+from callframe.machine.checks.second_opinion import SecondOpinion
 from callframe.machine.checks.slot_history import Replayer
 from callframe.machine.checks.stale_registers import StaleRegisters
-from callframe.machine.guest.calls import Activation, ExposedSlot
+from callframe.machine.guest.calls import Activation
 from callframe.machine.guest.decoding import aligned_address
 from callframe.machine.guest.functions import GuestFunction
 from callframe.machine.guest.instruction import SP, Decoded
 from callframe.machine.guest.segments import BlockSegment
 from callframe.machine.guest.state import Guest
-from callframe.machine.guest.stops import Fault, Split, Violation
-
-
-class _LazyModule:
-    def __init__(self, name: str) -> None:
-        self._name = name
-
-    def __getattr__(self, attribute: str) -> object:
-        return getattr(import_module(self._name), attribute)
-
-
-if TYPE_CHECKING:
-    from callframe.machine.checks import findings_at_exits as exits
-    from callframe.machine.checks import findings_in_body as body
-else:
-    # The rules bring the whole analysis with them, which a run that breaks none should not wait for.
-    exits = _LazyModule("callframe.machine.checks.findings_at_exits")
-    body = _LazyModule("callframe.machine.checks.findings_in_body")
+from callframe.machine.guest.stops import Fault
 
 LIVE_RULES = (
     "callee-saved",
@@ -47,14 +33,16 @@ LIVE_RULES = (
     "reserved-register",
     "variadic-call",
     "mmx-state",
+    "x87-stack",
+    "float-control",
+    "red-zone",
+    "callers-frame",
+    "frame-overrun",
+    "result-pointer",
+    "integer-extension",
+    "landing-pad",
+    "context-switch",
 )
-_MOST_SLOTS = 64
-_P = ParamSpec("_P")
-
-
-def _latest(slots: dict[int, ExposedSlot]) -> dict[int, ExposedSlot]:
-    """A loop of pushes must not make each turn slower than the last."""
-    return slots if len(slots) <= _MOST_SLOTS else dict(list(slots.items())[-_MOST_SLOTS // 2 :])
 
 
 class Monitor:
@@ -63,65 +51,59 @@ class Monitor:
         self._guest = guest
         self._cpu = guest.cpu
         self._abi = abi = guest.abi
-        self._rules = guest.plan.rules
-        self._stale_registers = StaleRegisters(guest)
+        self.reporter = reporter = Reporter(guest)
+        self._report = reporter.report
+        self.warnings = reporter.warnings
+        self._opinion = opinion = SecondOpinion(guest, reporter)
+        self._stale_registers = StaleRegisters(guest, reporter, opinion)
+        self._low_slots = LowSlots(guest, reporter)
+        self._callers_frame = CallersFrame(guest, reporter, opinion)
+        self._overruns = Overruns(guest, reporter)
+        self._prototypes = Prototypes(guest, reporter, opinion, self._stale_registers)
+        self._float_stack = FloatStackDepth(guest, reporter)
+        self.controls = FloatControls(guest, reporter)
         self._alignment = abi.call_alignment
         self._course_alignment = abi.course_alignment if guest.plan.course else None
         self._backward: Decoded | None = None
         self._mmx: Decoded | None = None
-        self._warned: set[tuple[str, int]] = set()
-        self.tracks_stores = abi.shadow_space > 0 and "shadow-space" in self._rules
-        self.warnings: dict[tuple[str, str], Finding] = {}
-        """One for each rule and function."""
+        self.tracks_stores = abi.shadow_space > 0 and "shadow-space" in guest.plan.rules
+        self.needs_pads = any(self._cpu.model.landing_pad[0] in unit.features for unit in guest.image.units)
         if abi.system == "windows":
             guest.stack.commit_by_page(abi.word, self.skips_guard)
 
-    def _report(
-        self,
-        rule: str,
-        describe: Callable[Concatenate[Guest, _P], Violation],
-        *args: _P.args,
-        **kwargs: _P.kwargs,
-    ) -> None:
-        """An error ends the run. A warning is worded once for each instruction."""
-        place = (rule, self._guest.place.address)
-        if rule not in self._rules or place in self._warned:
-            return
-        found = describe(self._guest, *args, **kwargs)
-        if found.finding.severity == "error":
-            raise found
-        self._warned.add(place)
-        key = (rule, found.function)
-        # As in `check`, a misaligned call takes the place of the move of sp that led to it.
-        if key not in self.warnings or self.warnings[key].subject == "body" != found.finding.subject:
-            self.warnings[key] = found.finding
+    def starting(self) -> None:
+        """The first call has been set up."""
+        self._prototypes.entering(self._guest.calls.top)
 
     def before(self, segment: BlockSegment, sp: int) -> None:
         """Raises Split where the instruction at fault is not the first, and is then asked again."""
-        first, stale = segment.instructions[0], self._guest.calls.stale
-        if stale & segment.uses:
-            for instruction in segment.instructions:
-                if instruction.uses & stale:
-                    self._split_before(instruction, first, "stale-register")
-                    self.uses(instruction, instruction.uses)
-                stale &= ~instruction.writes
+        frame, fp = self._guest.calls.top, self._cpu.pointers[1]
+        if self._guest.calls.stale & segment.handles:
+            self._stale_registers.before(segment)
+        if frame.suspicions:
+            self._opinion.confirm(segment)
         if segment.attention:
-            self._attend(first, sp)
+            self._attend(segment.instructions[0], sp)
+        if sp + segment.sp_top > frame.cfa or 0 <= frame.cfa - fp < segment.fp_top:
+            self._callers_frame.before(segment, (sp, fp))
         if segment.touches:
-            self._touch(segment, (sp, self._cpu.pointers[1]))
-
-    def _split_before(self, instruction: Decoded, first: Decoded, rule: str) -> None:
-        if instruction is not first and rule in self._rules:
-            raise Split(instruction.address)
+            self._low_slots.before(segment, (sp, fp))
 
     def uses(self, instruction: Decoded, registers: int) -> None:
-        lost = registers & self._guest.calls.stale
-        if (
-            lost
-            and "stale-register" in self._rules
-            and (loss := self._stale_registers.relied_on(instruction, lost))
-        ):
-            self._report("stale-register", body.stale, instruction, *loss)
+        self._stale_registers.uses(instruction, registers)
+
+    def serving(self, sp: int) -> None:
+        """The runtime is about to do the work of the function on top."""
+        self._overruns.serving(sp)
+
+    def landing(self, jump: Decoded, target: int) -> None:
+        """An indirect jump or call has come to `target`."""
+        model, placed = self._cpu.model, self._guest.image.placed_at(target)
+        is_marked = placed and placed.executable and model.landing_pad[0] in placed.unit.features
+        if not is_marked or UNTRACKED_JUMP in jump.details:
+            return
+        if LANDING_PAD not in self._guest.code.at(target).details or target % model.landing_pad_alignment:
+            self._report("landing-pad", body.no_pad, jump, target)
 
     def counts_vectors(self, needed: int) -> None:
         """A variadic function of the runtime reads how many vector registers carry arguments."""
@@ -144,6 +126,8 @@ class Monitor:
             self._backward = instruction if instruction.mode == "backward" else None
         elif instruction.mode:
             self._mmx = (self._mmx or instruction) if instruction.mode == "mmx" else None
+        for control in instruction.control_moves:
+            self.controls.setting(instruction, control.unit)
         if instruction.writes & self._cpu.mask(self._abi.reserved) and frame.return_address is not None:
             self._report("reserved-register", body.reserved, instruction)
         move = instruction.sp
@@ -158,33 +142,6 @@ class Monitor:
         ):
             self._report("stack-alignment", body.misaligned_body, instruction, sp + move.offset)
 
-    def _touch(self, segment: BlockSegment, pointers: tuple[int, int]) -> None:
-        frame, first = self._guest.calls.top, segment.instructions[0]
-        shadow = frame.function.convention.abi.shadow_space
-        low, exposed = dict(frame.low_stores or ()), dict(frame.exposed_slots or ())
-        for instruction, access, at, during in segment.touches:
-            address = pointers[at.base] + at.offset
-            height = address - pointers[during.base] - during.offset
-            if height < 0 and at.base != during.base and address < self._guest.stack.low:
-                continue  # The frame pointer is serving as an ordinary register.
-            if height < -self._abi.red_zone and access.register != "zero":  # A store of zero may be a probe.
-                self._split_before(instruction, first, "below-stack")
-                self._report("below-stack", body.below, instruction, address, -height)
-            if access.loads and address in exposed:
-                self._reload(instruction, first, address, exposed[address])
-            if access.stores:
-                for other in [each for each in exposed if address <= each < address + access.size]:
-                    del exposed[other]
-                if height < shadow:
-                    low[address] = ExposedSlot(instruction, access.size)
-        frame.low_stores, frame.exposed_slots = _latest(low), _latest(exposed)
-
-    def _reload(self, instruction: Decoded, first: Decoded, address: int, kept: ExposedSlot) -> None:
-        if kept.data is None or kept.data != self._guest.memory.peek(address, kept.size):
-            rule = "below-stack" if kept.height < 0 else "shadow-space"
-            self._split_before(instruction, first, rule)
-            self._report(rule, body.destroyed, instruction, address, kept)
-
     def calling(self, call: Decoded, frame: Activation) -> None:
         """`frame` is not on the call stack yet."""
         caller, cfa = self._guest.calls.top, frame.cfa
@@ -198,16 +155,12 @@ class Monitor:
                 self._report("shadow-space", body.no_shadow, call, frame.function, None, values)
         if (self._backward or self._mmx) and (frame.opaque or frame.owner_of_convention):
             self._modes(call, frame.function)
+        if self._cpu.uses_float_stack:
+            self._float_stack.calling(call, frame.function)
+        if frame.function.declared and not (frame.function.compiled and caller.function.compiled):
+            self._prototypes.calling(call, frame)
         if caller.low_stores:
-            owned = cfa + (shadow if frame.opaque or frame.owner_of_convention else 0)
-            exposed = caller.exposed_slots = caller.exposed_slots or {}
-            for address, kept in caller.low_stores.items():
-                if address < owned and address not in exposed:
-                    hit = frame.opaque or cfa - self._abi.word < address + kept.size <= cfa
-                    data = None if hit else self._guest.memory.peek(address, kept.size)
-                    exposed[address] = ExposedSlot(
-                        kept.store, kept.size, call, frame.function, data, address - cfa
-                    )
+            self._low_slots.calling(call, frame)
 
     def _misaligned(self, call: Decoded, frame: Activation, caller: Activation) -> None:
         if not self._course_alignment or frame.cfa % self._course_alignment:
@@ -220,6 +173,7 @@ class Monitor:
             self._report("direction-flag", body.mode_left_on, self._backward, leaving, callee)
         if self._mmx:
             self._report("mmx-state", body.mode_left_on, self._mmx, leaving, callee)
+            self._float_stack.give_up()
         self._backward = self._mmx = None
 
     def tail_calling(self, jump: Decoded, successor: Activation, sp: int) -> None:
@@ -236,6 +190,16 @@ class Monitor:
         if successor.function.routine and cfa % self._alignment:
             self._misaligned(jump, successor, frame)
         self._modes(jump, successor.function)
+        if self._cpu.uses_float_stack:
+            self._float_stack.calling(jump, successor.function)
+        if successor.function.declared:
+            self._prototypes.calling(jump, successor)
+        if frame.result_address:
+            successor.result_address = frame.result_address._replace(
+                tail_call=frame.result_address.tail_call or jump
+            )
+        if frame.controls:
+            self.controls.tail_calling(frame, successor)
 
     def returning(self, leaving: Decoded, frame: Activation, owner: GuestFunction, sp: int) -> None:
         if sp - leaving.pops != frame.cfa:
@@ -246,6 +210,12 @@ class Monitor:
             self._preserved(leaving, frame, owner)
         if self._backward or self._mmx:
             self._modes(leaving, None)
+        if self._cpu.uses_float_stack or not owner.compiled:
+            self._float_stack.returning(leaving, owner)
+        if owner.declared and not owner.compiled:
+            self._prototypes.returning(leaving, owner.declared)
+        if frame.result_address:
+            self._prototypes.hands_back(leaving, frame.result_address)
 
     def _preserved(self, leaving: Decoded, frame: Activation, owner: GuestFunction) -> None:
         """A register that was written and never read cannot have been saved, whatever it holds."""

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from callframe.machine.checks.contexts import Contexts
 from callframe.machine.checks.monitor import Monitor
 from callframe.machine.guest.calls import Activation, PastCall
 from callframe.machine.guest.code import EXIT
 from callframe.machine.guest.functions import GuestFunction
-from callframe.machine.guest.instruction import Decoded
+from callframe.machine.guest.instruction import NEW_STACK, Decoded
 from callframe.machine.guest.state import Guest
 from callframe.machine.guest.stops import Fault, Returned
 from callframe.machine.limits import MOST_DEPTH
@@ -21,6 +22,7 @@ class CallTracker:
         self._monitor = monitor
         self._guest = guest
         self._functions = guest.functions
+        self._contexts = Contexts(guest, monitor)
         self._course = guest.plan.course
         self._link = guest.abi.link_register
         self._return_size = guest.abi.return_address_size
@@ -29,6 +31,15 @@ class CallTracker:
     def transfer(self, instruction: Decoded, target: int, sp: int, mapped: bool = True) -> None:
         """`instruction` has just sent control to `target`."""
         flow = instruction.flow
+        if instruction.target is None and flow != "branch":
+            if flow != "return" and self._monitor.needs_pads:
+                self._monitor.landing(instruction, target)
+            if (
+                flow != "call"
+                and self._calls.top.written & NEW_STACK
+                and self._switch(instruction, target, sp)
+            ):
+                return
         if flow == "call":
             self._call(instruction, target, sp, mapped)
         elif flow == "return" or target == EXIT:
@@ -38,6 +49,13 @@ class CallTracker:
                 self._jump(instruction, target, sp)
         elif self._is_return_by_jump(instruction, target, sp):
             self._return(instruction, target, sp)
+
+    def _switch(self, leaving: Decoded, target: int, sp: int) -> bool:
+        """Whether it has gone on to another context."""
+        if self._contexts.resume(leaving, target, sp):
+            self._leave_unchecked()
+            return True
+        return self._contexts.start(leaving, target, sp)
 
     def _is_return_by_jump(self, instruction: Decoded, target: int, sp: int) -> bool:
         """A case of a jump table may lie just after a recursive call, but then the frame is still up."""
@@ -121,6 +139,8 @@ class CallTracker:
             return
         if frame.owner_of_convention is not None:
             self._monitor.returning(instruction, frame, frame.owner_of_convention, sp)
+        if frame.controls:
+            self._monitor.controls.returning(instruction, frame)
         if self._guest.observer:
             self._guest.observer.leaving(frame)
         if len(self._calls.frames) == 1:
@@ -138,9 +158,10 @@ class CallTracker:
         changed = caller.absorb(frame)
         stale = last.stale & ~last.written | self._calls.stale
         if frame.opaque:
-            stale |= frame.function.convention.lost
+            convention = frame.function.convention
+            stale |= convention.lost | frame.function.no_results | convention.second_results & ~changed
         elif frame.owner_of_convention is not None:
-            stale |= frame.function.convention.lost & changed
+            stale |= (frame.function.convention.lost | frame.function.no_results) & changed
         elif not frame.function.helper:
             stale |= frame.function.convention.lost & changed & set_before & ~frame.inputs
         if frame.call is not None:
@@ -156,6 +177,8 @@ class CallTracker:
     def _return_elsewhere(self, instruction: Decoded, target: int, sp: int) -> None:
         frame = self._calls.top
         if frame.return_address is None:
+            if self._contexts.go_on(target, sp):
+                return
             raise Fault(f"{frame.function.name} has no caller to return to; it must end in an exit call")
         if self._return_size and self._guest.image.is_code(target) and sp + self._return_size == frame.cfa:
             if target in self._functions.starts:  # push and ret, as a jump

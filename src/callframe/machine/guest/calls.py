@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from callframe.findings import Finding
 from callframe.machine.guest.functions import GuestFunction
 from callframe.machine.guest.instruction import Decoded
 from callframe.machine.guest.segments import BlockSegment
@@ -24,16 +25,44 @@ class PastCall(NamedTuple):
 
 
 class ExposedSlot(NamedTuple):
-    """Something stored where a call may destroy it: under sp, or in the shadow space."""
+    """Something stored where a call or a push may destroy it: under sp, or in the shadow space."""
 
     store: Decoded
     size: int
     call: Decoded | None = None
     callee: GuestFunction | None = None
+    """None where `call` is a push."""
     data: bytes | None = None
     """What it held at a call that does harm only if it really changes it."""
     height: int = 0
-    """How far above sp it lay at that call."""
+    """How far above sp it lay at that call, or else when it was stored."""
+
+
+class ControlChange(NamedTuple):
+    """What an activation has done to a floating-point control register."""
+
+    entry: int
+    setter: Decoded | None = None
+    """Its own instruction that first took the register from that value."""
+    step: int = 0
+    work: Decoded | None = None
+    """What computed under the change, before a tail call."""
+
+
+class ResultAddress(NamedTuple):
+    """The hidden pointer that must be handed back."""
+
+    register: str
+    address: int
+    tail_call: Decoded | None = None
+
+
+class Suspicion(NamedTuple):
+    """A finding of `check` whose cause has run."""
+
+    finding: Finding
+    function: str
+    register: str | None
 
 
 class Activation:
@@ -41,6 +70,7 @@ class Activation:
         "before_tail_call",
         "call",
         "cfa",
+        "controls",
         "entry",
         "exposed_slots",
         "first_step",
@@ -50,9 +80,11 @@ class Activation:
         "made",
         "opaque",
         "owner_of_convention",
+        "result_address",
         "return_address",
         "seen",
         "stale",
+        "suspicions",
         "tail_calls",
         "written",
     )  # fmt: skip
@@ -88,6 +120,10 @@ class Activation:
         self.made: dict[int, PastCall] | None = None
         self.low_stores: dict[int, ExposedSlot] | None = None
         self.exposed_slots: dict[int, ExposedSlot] | None = None
+        self.controls: dict[int, ControlChange] | None = None
+        self.result_address: ResultAddress | None = None
+        self.suspicions: dict[int, Suspicion] | None = None
+        """By the address at which each would show."""
 
     def absorb(self, callee: Activation) -> int:
         """Count what a callee read and changed as its own doing. Returns the registers that were changed."""
@@ -122,6 +158,8 @@ class CallStack:
     def __init__(self, first: Activation) -> None:
         self.top = first
         self.frames = [first]
+        """Those of the context that is running."""
+        self.has_switched = False
         self.stale = 0
         """The registers that a call has lost and that nothing has written since."""
         self.max_depth = 1

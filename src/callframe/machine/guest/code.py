@@ -77,6 +77,7 @@ class GuestCode:
             or instruction.alignment
             or instruction.spins
             or instruction.mode
+            or instruction.control_moves
             or instruction.writes & self._reserved
             or (abi.body_alignment == "always" and sp and sp.base == SP and sp.offset % abi.call_alignment)
             or self.is_hosted(instruction.address)
@@ -108,5 +109,9 @@ class GuestCode:
                 break
             instructions.append(instruction)
         return BlockSegment(
-            instructions, end, attention=self._needs_attention(instructions[0]), hosted=self.is_hosted(start)
+            instructions,
+            end,
+            attention=self._needs_attention(instructions[0]),
+            hosted=self.is_hosted(start),
+            pushed=self._image.abi.return_address_size,
         )

@@ -4,8 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from callframe.arch.details import Narrow
 from callframe.arch.effects import NONE, PC, Effect, Flow, Instruction, Op
-from callframe.machine.guest.instruction import FP, SP, UNKNOWN, Decoded, Kind, Mode, Offset, StackAccess
+from callframe.machine.guest.instruction import (
+    FP,
+    NEW_STACK,
+    SP,
+    UNKNOWN,
+    Decoded,
+    Kind,
+    Mode,
+    Offset,
+    StackAccess,
+)
 from callframe.machine.guest.processor import Processor
 
 _TRANSFERS: dict[Flow, Kind] = {
@@ -42,13 +53,17 @@ def derive(cpu: Processor, instruction: Instruction, address: int) -> Decoded:
         written.add(sp)
     target = (address + instruction.displacement) % (1 << 8 * model.word)
     aligned = (each for each in instruction.effects if each.op == Op.ALIGNED)
+    in_part = (
+        register for each in instruction.details if type(each) is Narrow for register, _ in each.writes
+    )
+    is_new_stack = sp in written and sp not in pointers and (sp not in used or len(written) > 1)
     return Decoded(
         address,
         instruction.size,
         flow=flow,
         reads=cpu.mask_of((*used, *pushed, *instruction.merges)),
         uses=cpu.mask_of(used),
-        writes=cpu.mask_of(written),
+        writes=cpu.mask_of(written) | NEW_STACK * is_new_stack,
         target=target if flow != "next" and instruction.via == NONE else None,
         sp=pointers.get(sp, Offset(UNKNOWN)) if sp in written else None,
         fp=pointers.get(fp, Offset(UNKNOWN)) if fp in written else None,
@@ -60,6 +75,8 @@ def derive(cpu: Processor, instruction: Instruction, address: int) -> Decoded:
         link=None if instruction.link == NONE else model.names[instruction.link],
         pops=instruction.pops,
         partial=any(effect.op == Op.ADD and effect.size for effect in instruction.effects),
+        details=instruction.details,
+        carries=cpu.mask_of((*pushed, *in_part)),
     )
 
 

@@ -14,8 +14,10 @@ from callframe.abi.signature import Signature
 from callframe.load.program import Program
 from callframe.machine.guest.image import LinkedImage, Routine, is_private
 from callframe.machine.guest.processor import Processor
+from callframe.machine.guest.scalars import prototype_of
 
 _T = TypeVar("_T")
+_ASM = re.compile(r"\b_*asm_*\b")
 _COLD_PART = re.compile(r".*\.cold(\.\d+)?")
 
 
@@ -42,6 +44,7 @@ class RegisterSets:
         self.results = cpu.mask([*abi.integer_results, *abi.float_results, *cpu.float_results])
         self.arguments = cpu.mask([*abi.integer_arguments, *abi.float_arguments])
         self.lost = self.volatile & ~self.results
+        self.second_results = cpu.mask([*abi.integer_results[1:], *abi.float_results[1:]])
         self._cpu = cpu
         self._spans: dict[int, list[slice]] = {}
 
@@ -69,6 +72,19 @@ class GuestFunction:
     """The bytes of arguments that it must remove; None where that is not known."""
     inputs: int = 0
     """The registers that it has been seen to read before writing them."""
+    declared: Signature | None = None
+    """Its signature, where no optimiser can have changed it and compilers agree on it."""
+    parameters: int = 0
+    """The registers that carry its declared parameters."""
+    no_results: int = 0
+    """The result registers in which, as it is declared, it returns nothing."""
+    compiled: bool = False
+    """It was built here, from C with no `asm`."""
+
+    @property
+    def is_assembly(self) -> bool:
+        source = self.unit.source if self.unit else None
+        return source is not None and source.language == "assembly"
 
 
 class Functions:
@@ -81,6 +97,11 @@ class Functions:
         self._course = course
         self._conventions: dict[str, RegisterSets] = {}
         self._taken = {id(unit): set(unit.pointers.values()) for unit in image.units}
+        self._compiled = {
+            id(unit)
+            for unit in image.units
+            if unit.source and unit.source.language == "c" and not _ASM.search(unit.source.text)
+        }
         self.known: dict[int, GuestFunction] = {}
         self.starts = {
             address
@@ -124,7 +145,12 @@ class Functions:
             name = image.imports[address]
             routine = image.routines.get(address)
             helper = routine is not None and routine.shape is None
-            return GuestFunction(name, address, self.convention(image.abi), helper=helper, routine=routine)
+            function = GuestFunction(
+                name, address, self.convention(image.abi), helper=helper, routine=routine
+            )
+            if routine and routine.shape and image.abi.extends_integers:
+                function.declared = image.abi.classify(prototype_of(name, routine.shape, image.abi))
+            return function
         placed = image.placed_at(address)
         labels = image.symbols.get(address, [])
         name = labels[0].symbol.name if labels else f"sub_{image.printed(address):x}"
@@ -147,9 +173,24 @@ class Functions:
         )
         keeps_convention = not helper and (self._course or visible or listed)
         pops = signature.callee_pops if signature else _decorated_pops(name, abi, stated)
-        return GuestFunction(
+        function = GuestFunction(
             name, address, self.convention(abi), unit, keeps_convention, helper, None, signature, pops
         )
+        function.compiled = id(unit) in self._compiled
+        is_fixed = keeps_convention and (visible or function.is_assembly)
+        if signature and is_fixed and not (signature.presumed or signature.disputed_by):
+            self._declare(function, signature)
+        return function
+
+    def _declare(self, function: GuestFunction, signature: Signature) -> None:
+        cpu, result = self._cpu, signature.result
+        scalars = (each for each in signature.parameters if each.kind != "aggregate")
+        function.declared = signature
+        function.parameters = cpu.mask(piece.register or "" for each in scalars for piece in each.pieces)
+        if result is None or result.kind != "aggregate":
+            carriers = cpu.mask(piece.register or "" for piece in result.pieces) if result else 0
+            returned = carriers | cpu.mask([signature.result_pointer or ""])
+            function.no_results = function.convention.results & function.convention.volatile & ~returned
 
     def _signature(self, name: str, unit: Program) -> Signature | None:
         if stated := self._declarations.stated.get(name):

@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from callframe.abi import Abi
-from callframe.findings import Step
+from callframe.findings import FileReport, Step
 from callframe.frame.names import undecorated
 from callframe.load.demangle import demangle
 from callframe.load.program import Program, SourceLine, Symbol
@@ -72,6 +72,8 @@ class LinkedImage:
     thread_data: bytes = b""
     """What thread-local variables start as, padded to their alignment."""
     notes: tuple[str, ...] = ()
+    checked: dict[tuple[int, str], FileReport] = field(default_factory=dict, compare=False)
+    """What `check` has said of a unit, by its index and the rule. A replay need not ask again."""
 
     @cached_property
     def _starts(self) -> list[int]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Literal, NamedTuple
 
+from callframe.arch.details import ControlMove, Detail
 from callframe.arch.effects import Effect
 
 Kind = Literal["next", "branch", "jump", "call", "return", "system", "refused", "invalid"]
@@ -11,6 +12,8 @@ Kind = Literal["next", "branch", "jump", "call", "return", "system", "refused", 
 Mode = Literal["backward", "forward", "mmx", "x87"]
 
 SP, FP, UNKNOWN = range(3)
+NEW_STACK = 1 << 127
+"""Among the registers that are written: sp gets a value that does not come from sp or the frame pointer."""
 
 
 class Offset(NamedTuple):
@@ -62,6 +65,9 @@ class Decoded(NamedTuple):
     """It is spelled as a tail call."""
     why: str = ""
     """Why it is refused or invalid."""
+    details: tuple[Detail, ...] = ()
+    carries: int = 0
+    """The registers that it pushes, or of which it sets only the low part."""
 
     def stopping(self, flow: Kind, why: str) -> Decoded:
         """The same instruction, as one that is not run."""
@@ -70,6 +76,15 @@ class Decoded(NamedTuple):
     @property
     def alignment(self) -> int:
         return self.aligned.size if self.aligned else 0
+
+    @property
+    def control_moves(self) -> list[ControlMove]:
+        """Those that set a floating-point control register."""
+        return [each for each in self.details if type(each) is ControlMove and each.source is not None]
+
+    @property
+    def raises_sp(self) -> bool:
+        return self.flow == "next" and self.sp is not None and self.sp.base == SP and self.sp.offset > 0
 
     @property
     def spins(self) -> bool:

@@ -43,6 +43,10 @@ class Processor(ABC):
     """A frame pointer, if there is one, points at a frame record."""
     implies_leaves = False
     """The unwinder takes code without an entry for a leaf, and reads an epilog from its instructions."""
+    float_stack: tuple[str, ...] = ()
+    """The registers of a floating-point stack in which results come back."""
+    uses_float_stack = False
+    """The program or the runtime may have put something there."""
 
     def __init__(
         self,
@@ -151,6 +155,16 @@ class Processor(ABC):
     def stacked_result(self) -> float | None:
         """The result that waits on a stack of floating-point registers."""
         return None
+
+    def float_stack_depth(self) -> int:
+        return 0
+
+    def float_control(self, unit: int) -> int:
+        """The bits that must be handed back of one of `Cpu.float_controls`."""
+        return self._control_register(unit) & self.model.float_controls[unit].mask
+
+    @abstractmethod
+    def _control_register(self, unit: int) -> int: ...
 
     def why_trapped(self, mnemonic: str) -> str:
         return "raises an exception in the processor"

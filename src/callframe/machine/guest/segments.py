@@ -23,11 +23,14 @@ class BlockSegment:
     """Only the first instruction may need attention, and only the last may leave the line."""
 
     __slots__ = (
-        "address", "attention", "count", "exit", "fp_reach", "instructions", "kept", "limit", "lowest",
-        "reads", "sp_reach", "touches", "uses", "writes",
+        "address", "attention", "count", "exit", "fp_reach", "fp_top", "handles", "instructions", "kept",
+        "limit", "lowest", "reads", "sp_reach", "sp_top", "touches", "writes",
     )  # fmt: skip
 
-    def __init__(self, instructions: Sequence[Decoded], limit: int, *, attention: bool, hosted: bool) -> None:
+    def __init__(
+        self, instructions: Sequence[Decoded], limit: int, *, attention: bool, hosted: bool, pushed: int = 0
+    ) -> None:
+        """`pushed` is the size of a return address on the stack, which only a pop may take sp past."""
         self.instructions = instructions
         self.address = instructions[0].address
         self.limit = limit
@@ -36,22 +39,33 @@ class BlockSegment:
         self.count = 0 if hosted else len(instructions)
         last = instructions[-1]
         self.exit = last if last.flow in ("call", "return", "jump", "branch") else None
-        self.reads = self.uses = self.writes = 0
+        self.reads = self.writes = 0
+        self.handles = 0
+        """The registers whose values at its start it uses or carries."""
         for instruction in instructions:
             self.reads |= instruction.reads & ~self.writes
-            self.uses |= instruction.uses & ~self.writes
+            self.handles |= (instruction.uses | instruction.carries) & ~self.writes
             self.writes |= instruction.writes
         self.kept = ~self.writes
         self.lowest = 0
         """How far sp sinks."""
+        self.sp_top = -_FAR
+        """How far above sp it stores through sp, or raises sp."""
         self.touches: list[PlacedAccess] = []
-        self._follow_pointers()
+        self._follow_pointers(pushed)
         self.sp_reach = min((_height(t) for t in self.touches if t.at.base == t.sp.base), default=_FAR)
         """The least distance from sp up to an access through sp."""
         self.fp_reach = min((_height(t) for t in self.touches if t.at.base > t.sp.base), default=_FAR)
         """The same for accesses through fp, less the distance from sp up to fp."""
+        self.sp_top = max(self.sp_top, self._top_of_stores(SP))
+        self.fp_top = max(self._top_of_stores(FP), 0)
+        """How far above fp it stores through fp."""
 
-    def _follow_pointers(self) -> None:
+    def _top_of_stores(self, base: int) -> int:
+        stores = (each for each in self.touches if each.access.stores and each.at.base == base)
+        return max((each.at.offset + each.access.size for each in stores), default=-_FAR)
+
+    def _follow_pointers(self, pushed: int) -> None:
         pointers = (Offset(SP), Offset(FP), Offset(UNKNOWN))
         for instruction in self.instructions:
             sp = _applied(instruction.sp, pointers, SP)
@@ -62,6 +76,8 @@ class BlockSegment:
             pointers = (sp, _applied(instruction.fp, pointers, FP), pointers[UNKNOWN])
             if sp.base == SP and instruction.flow != "call":
                 self.lowest = min(self.lowest, sp.offset)
+            if sp.base == SP and instruction.raises_sp:
+                self.sp_top = max(self.sp_top, sp.offset + pushed * (instruction.access is None))
 
     def index_of(self, address: int) -> int | None:
         return next((index for index, each in enumerate(self.instructions) if each.address == address), None)

@@ -23,6 +23,7 @@ GLOBAL_POINTER = COURSE_DATA + 0x8000
 """As in RARS. Nothing is addressed from it, since the linker does not relax."""
 _INTEGERS, _FLOATS = NAMES[1:32], NAMES[32:64]
 _FLOAT_UNIT_ON = 0x6000
+_ROUNDING_SHIFT = 5
 _FLOAT_CSRS = {"fflags", "frm", "fcsr"}
 _PRIVILEGED = {"mret", "sret", "dret", "wfi", "sfence.vma"}
 _EMULATED = capstone.CS_MODE_RISCV_C | capstone.CS_MODE_RISCV_A | capstone.CS_MODE_RISCV_FD
@@ -68,6 +69,9 @@ class RiscvProcessor(Processor):
     def set(self, name: str, value: int, size: int | None = None) -> None:
         boxed = size == 4 and name in self.floats
         super().set(name, value | 0xFFFFFFFF << 32 if boxed else value)
+
+    def _control_register(self, unit: int) -> int:
+        return self.read_id(riscv_const.UC_RISCV_REG_FRM) << _ROUNDING_SHIFT
 
     def _foreign(self, code: bytes) -> bool:
         half = int.from_bytes(code[:2], "little")

@@ -15,6 +15,7 @@ from callframe.abi import Abi
 from callframe.abi.ctype import CType
 from callframe.abi.model import numbered
 from callframe.abi.rounding import round_up
+from callframe.arch.details import FloatStack
 from callframe.arch.x86.effects.iced_registers import HIGH_BYTES
 from callframe.arch.x86.effects.mnemonics import NAMES
 from callframe.arch.x86.effects.operands import Operands
@@ -41,6 +42,7 @@ _INTEGERS_END, _VECTORS_END = 48, 176
 
 class X86Processor(Processor):
     float_results = ("xmm0",)
+    float_stack = ("st0", "st1")
     zero_extends = True
 
     def __init__(self, abi: Abi, features: Set[str]) -> None:
@@ -66,6 +68,7 @@ class X86Processor(Processor):
         if name[:2] == "st" and size in _WIDENED:
             value = EXTENDED.encode(_WIDENED[size].decode(value))
         if name == "st0":
+            self.uses_float_stack = True
             status = self.read_id(_id("fpsw"))
             top = (status >> _TOP_SHIFT) - 1 & 7
             self.write_id(_id("fpsw"), status & ~(7 << _TOP_SHIFT) | top << _TOP_SHIFT)
@@ -75,6 +78,13 @@ class X86Processor(Processor):
     def stacked_result(self) -> float | None:
         waiting = self.read_id(_id("fpsw")) >> _TOP_SHIFT & 7 == 7
         return to_float(EXTENDED.decode(self.get("st0"))) if waiting else None
+
+    def float_stack_depth(self) -> int:
+        tags = self.read_id(x86_const.UC_X86_REG_FPTAG)
+        return 8 - (tags & tags >> 1 & 0x5555).bit_count()  # Both bits are set for an empty register.
+
+    def _control_register(self, unit: int) -> int:
+        return self.read_id(_id(("mxcsr", "fpcw")[unit]))
 
     def why_trapped(self, mnemonic: str) -> str:
         if mnemonic in ("div", "idiv"):
@@ -95,6 +105,7 @@ class X86Processor(Processor):
             return found._replace(flow="branch")
         if raw.is_string_instruction and (raw.has_rep_prefix or raw.has_repne_prefix):
             return found._replace(flow="branch")
+        self.uses_float_stack |= any(type(each) is FloatStack and each.pushes > 0 for each in found.details)
         operands = Operands(raw, self.abi.word)
         first = self.mask_of(operands.registers[:1])
         narrow = bool(first) and operands.sizes[0] == 4 < self.abi.word
