@@ -69,3 +69,10 @@ def test_decoding_starts_afresh_after_a_table(register, verdict):
         1:  ret
         .size choose, .-choose"""
     assert [each.verdict for each in callframe.check(text=text, abi="sysv64").functions] == [verdict]
+
+
+@pytest.mark.parametrize("data", [".word .Lstart - .", ".word . - .Lstart", '.asciz "abc"'])
+def test_a_label_after_data_starts_a_function(data):
+    text = f"first:\n.Lstart: ret\n.p2align 2\n{data}\nafter: li s1, 1\nret"
+    found = {each.name: each.verdict for each in callframe.check(text=text, abi="lp64").functions}
+    assert found == {"first": "ok", "after": "violation"}
