@@ -19,7 +19,8 @@ __attribute__((noinline)) static void yield(void) {
     swap(&contexts[old], contexts[current]);
 }
 static void task(void) {
-    for (long a = current, b = 1, c = 2, d = 3, e = 4, f = 5;; a += b, b += c, c += d, d += e, e += f, f *= a) {
+    long a = current, b = 1, c = 2, d = 3, e = 4, f = 5;
+    for (;; a += b, b += c, c += d, d += e, e += f, f *= a) {
         printf("%ld\\n", a + b + c + d + e + f);
         MODE;
         yield();

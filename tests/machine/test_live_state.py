@@ -6,14 +6,13 @@ import pytest
 
 import callframe
 from callframe.machine.checks.monitor import LIVE_RULES
-from tests.machine import test_live_checks
+from tests.machine import test_live_checks, test_students
 from tests.machine.test_live_checks import CLOSE, OPEN, checked, intel, program
 
 CHOP = "push rax; stmxcsr [rsp]; mov eax, [rsp]; or eax, 0x6000; mov [rsp+4], eax"
 IBT = '.section .note.gnu.property, "a", @note; .p2align 3; .long 4, 16, 5, 0x554e47, 0xc0000002, 4, 1, 0'
 ZICFILP = '.section .note.gnu.property, "a", @note; .long 4, 16, 5, 0x554e47, 0xc0000000, 4, 1, 0'
 TRIPLE = "struct triple { long a, b, c; }; struct triple g(void); int f(void);"
-THUNK = "void note(void); int g(long, double); int f(void);"
 FORMAT = '.data; s: .asciz "%g"; .text'
 # The ABI, the code, and a header.
 FAULTS = {
@@ -34,7 +33,8 @@ FAULTS = {
     "red zone": ("sysv64", "f: mov qword ptr [rsp-8], 7; pushfq # red-zone; pop rdx; mov rax, [rsp-8]; ret"),
     "red zone by rbp": (
         "sysv64",
-        "f: push rbp; mov rbp, rsp; mov dword ptr [rbp-4], 7; push 1 # red-zone; mov eax, [rbp-4]; leave; ret",
+        "f: push rbp; mov rbp, rsp; mov dword ptr [rbp-4], 7; push 1 # red-zone; "
+        "mov eax, [rbp-4]; leave; ret",
     ),
     "save above": (
         "lp64",
@@ -61,23 +61,20 @@ FAULTS = {
     ),
     "partly set": (
         "sysv64",
-        "f: push rbx; mov ecx, 0; call rand # stale-register; test eax, eax; setne cl; mov eax, ecx; pop rbx; ret",
+        "f: push rbx; mov ecx, 0; call rand # stale-register; test eax, eax; setne cl; "
+        "mov eax, ecx; pop rbx; ret",
     ),
     "lost and pushed": (
         "sysv32",
-        "f: sub esp, 12; mov ecx, 65; call rand # stale-register; sub esp, 12; push ecx; call g; add esp, 28; "
+        "f: sub esp, 12; mov ecx, 65; call rand # stale-register; sub esp, 12; push ecx; "
+        "call g; add esp, 28; "
         "ret; g: mov eax, [esp+4]; ret",
         "int g(int);",
     ),
-    "lost by a trampoline": (
-        "sysv64",
-        ".globl note; f: push rdi; cvtsi2sd xmm0, edi; call note # stale-register; pop rdi; jmp g; "
-        "note: xorps xmm0, xmm0; jmp rand; g: movsd [rsp-8], xmm0; cvttsd2si eax, [rsp-8]; ret",
-        THUNK,
-    ),
     "result pointer": (
         "sysv64",
-        "f: sub rsp, 24; mov rdi, rsp; call g; add rsp, 24; ret; g: mov qword ptr [rdi], 1; ret # result-pointer",
+        "f: sub rsp, 24; mov rdi, rsp; call g; add rsp, 24; ret; g: mov qword ptr [rdi], 1; "
+        "ret # result-pointer",
         TRIPLE,
     ),
     "result pointer on the stack": (
@@ -92,7 +89,8 @@ FAULTS = {
     ),
     "unextended argument": (
         "lp64",
-        f".data; n: .word -1; .text; f: {OPEN}; lla a0, n; lwu a0, 0(a0) # integer-extension; call g; {CLOSE}; g: ret",
+        f".data; n: .word -1; .text; f: {OPEN}; lla a0, n; lwu a0, 0(a0) # integer-extension; "
+        f"call g; {CLOSE}; g: ret",
         "void g(unsigned);",
     ),
     "al too small": (
@@ -120,7 +118,8 @@ INNOCENT = {
     "only a setter": ("lp64d", "f: fcvt.l.d a0, fa0; fsrmi 1; li a0, 7; ret"),
     "set by a callee, and put back": (
         "lp64d",
-        f"f: {OPEN}; frrm a1; sd a1, 0(sp); call g; ld a1, 0(sp); fsrm a1; fcvt.l.d a0, fa0; li a0, 7; {CLOSE}; "
+        f"f: {OPEN}; frrm a1; sd a1, 0(sp); call g; ld a1, 0(sp); fsrm a1; fcvt.l.d a0, fa0; "
+        f"li a0, 7; {CLOSE}; "
         "g: fsrmi 1; ret",
     ),
     "put back by a tail call": (
@@ -196,10 +195,23 @@ def test_a_look_alike_passes(name, tmp_path):
 
 def test_every_live_rule_has_a_case():
     """Context switches have a file of their own."""
-    cases = (*FAULTS.values(), *test_live_checks.FAULTS.values())
-    assert {re.search(r"# ([\w-]+)", code)[1] for _, code, *_ in cases} == set(LIVE_RULES) - {
-        "context-switch"
-    }
+    codes = [each[1] for each in (*FAULTS.values(), *test_live_checks.FAULTS.values())]
+    codes += [code for code, _ in test_students.MISTAKES.values()]
+    assert {re.search(r"# ([\w-]+)", code)[1] for code in codes} == set(LIVE_RULES) - {"context-switch"}
+
+
+@pytest.mark.parametrize(("restore", "rules"), [("nop", ["stale-register"]), ("movsd xmm0, [rsp+8]", [])])
+def test_a_trampoline_keeps_its_arguments(restore, rules, tmp_path):
+    code = (
+        ".globl note; f: sub rsp, 24; mov [rsp], rdi; movsd [rsp+8], xmm0; call note; mov rdi, [rsp]; "
+        f"{restore}; add rsp, 24; jmp g; note: xorps xmm0, xmm0; ret; "
+        "g: movsd [rsp-8], xmm0; cvttsd2si eax, [rsp-8]; ret"
+    )
+    header = "void note(void); int f(long, double), g(long, double);"
+    text, options = prepared(tmp_path, "sysv64", code, header)
+    run = callframe.run(text=text, call="f(1, 7.5)", **options)
+    assert [each.rule for each in run.findings] == rules
+    assert rules or run.value == 7
 
 
 def test_a_save_beyond_the_declared_arguments_is_in_the_callers_frame():
@@ -220,6 +232,7 @@ def test_a_size_that_only_the_run_knows(abi, size, rules):
 
 
 def test_a_push_in_inline_assembly_lands_on_a_local():
-    text = 'long f(long tag) { volatile long kept = tag; __asm__ volatile("pushfq; popq %%rdx" ::: "rdx"); return kept; }'
+    push = '__asm__ volatile("pushfq; popq %%rdx" ::: "rdx");'
+    text = f"long f(long tag) {{ volatile long kept = tag; {push} return kept; }}"
     run = callframe.run(text=text, call="f(7)", abi="sysv64", language="c", flags="-O2")
     assert [each.rule for each in run.findings] == ["red-zone"]

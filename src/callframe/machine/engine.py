@@ -197,6 +197,7 @@ class Machine:
             or calls.stale & segment.handles
             or sp + segment.sp_top > frame.cfa
             or frame.suspicions
+            or (calls.unset and calls.unset & segment.operands & ~frame.written)
             or steps + segment.count > self._until
             or (
                 segment.touches
@@ -210,10 +211,12 @@ class Machine:
                 )
             )
         ):
-            self._attend(segment, sp)
+            copied = self._attend(segment, sp)
+            calls.stale = calls.stale & segment.kept | copied
+        else:
+            calls.stale &= segment.kept
         if sp + segment.lowest < guest.stack.lowest and not (guest.place.partial and guest.place.sp):
             guest.stack.sinks(sp, sp + segment.lowest, steps)
-        calls.stale &= segment.kept
         frame.inputs |= segment.reads & ~frame.written
         frame.written |= segment.writes
         frame.seen[segment] = steps
@@ -232,12 +235,13 @@ class Machine:
             (guest.plan.course or by_hand) and whole and (len(guest.calls.frames) == 1 or not top.seen)
         )
 
-    def _attend(self, segment: BlockSegment, sp: int) -> None:
+    def _attend(self, segment: BlockSegment, sp: int) -> int:
+        """Returns the registers to which the segment copies a lost value."""
         guest, first = self.guest, segment.instructions[0]
         if not segment.count:
             self.monitor.serving(sp)
             self._host.serve(segment.address, sp)
-            return
+            return 0
         if first.why == PAST_THE_END:
             if self._may_drop_off():
                 raise Exited(0, "ran off the end of its code")
@@ -251,7 +255,7 @@ class Machine:
         try:
             if room < segment.count:
                 raise Split(segment.instructions[room].address)
-            self.monitor.before(segment, sp)
+            copied = self.monitor.before(segment, sp)
         except Split as split:
             self._watch([split.address])
             raise Restart(segment.address) from None
@@ -265,7 +269,10 @@ class Machine:
         if first.flow == "system":
             guest.steps += 1
             self._system_calls.serve(first)
+            if self.monitor.exercises:
+                self.monitor.exercises.falls(first)
             raise Restart(first.end)
+        return copied
 
 
 def replay(plan: RunPlan, until: int) -> Machine:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from callframe.machine.checks.reporter import Reporter, body
 from callframe.machine.checks.second_opinion import SecondOpinion
-from callframe.machine.guest.instruction import SP, Decoded, StackAccess
+from callframe.machine.guest.instruction import NEW_STACK, SP, Decoded, StackAccess
 from callframe.machine.guest.segments import BlockSegment
 from callframe.machine.guest.state import Guest
 
@@ -42,11 +42,18 @@ class CallersFrame:
         guest, frame = self._guest, self._guest.calls.top
         function, name = frame.function, access.register or ""
         is_owed = name in function.convention.widths or name == guest.abi.link_register
-        if is_owed and function.declared and not function.declared.variadic and access.at.base == SP:
+        is_exercise = guest.is_exercise(function.unit)
+        if (
+            (is_owed or is_exercise)
+            and function.declared
+            and not function.declared.variadic
+            and access.at.base == SP
+        ):
             self._reporter.split_before(store, segment, _RULE)
-            if not frame.written & guest.cpu.bit[name]:
-                self._reporter.report(_RULE, body.saved_above, store, name, address)
-        if is_owed or function.is_assembly:
+            saved = name if is_owed and not frame.written & guest.cpu.bit[name] else None
+            if (saved or is_exercise) and not frame.written & NEW_STACK:
+                self._reporter.report(_RULE, body.stored_above, store, saved, address)
+        if is_owed or is_exercise:
             self._ask(store, segment, f"it is at {address:#x}")
 
     def _ask(self, instruction: Decoded, segment: BlockSegment, values: str) -> None:

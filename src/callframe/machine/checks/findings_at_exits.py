@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+from functools import partial
+
+from callframe.arch import registers_of
+from callframe.arch.cpu import Syntax
 from callframe.machine.checks.findings import code_text, register_text, violation
 from callframe.machine.checks.slot_history import Reload, Replayer, Store, trace_reload
 from callframe.machine.guest.calls import Activation
@@ -38,6 +42,26 @@ def _reload(guest: Guest, replay: Replayer, frame: Activation, name: str) -> tup
     return last[1], trace_reload(replay, frame, name, *last)
 
 
+def _first_store(frame: Activation, name: str) -> Decoded | None:
+    ran = (each for segment in frame.seen for each in segment.instructions)
+    return next((each for each in ran if each.access and each.access.register == name), None)
+
+
+def _mixed_slots(guest: Guest, load: Decoded, history: Reload) -> tuple[str, str] | None:
+    """Where a register is saved and where it is loaded from, as written, if only the offsets differ."""
+    save = history.save
+    if save is None or save.address == history.address or load.sp or save.instruction.sp:
+        return None
+    stored, read = save.instruction.access, load.access
+    if not (stored and read and stored.at.base == read.at.base == SP):
+        return None
+    if save.address - stored.at.offset != history.address - read.at.offset:
+        return None
+    spell = partial(registers_of(guest.abi.cpu).memory_operand, guest.abi.stack_pointer)
+    syntax: Syntax = "intel" if guest.plan.intel else "att"
+    return spell(stored.at.offset, syntax), spell(read.at.offset, syntax)
+
+
 def not_preserved(guest: Guest, replay: Replayer, leaving: Decoded, owner: GuestFunction) -> Violation:
     cpu, frame, widths = guest.cpu, guest.calls.top, owner.convention.widths
     now = cpu.snapshot()
@@ -49,13 +73,15 @@ def not_preserved(guest: Guest, replay: Replayer, leaving: Decoded, owner: Guest
     other = next(
         (n for n in changed if n != name and cpu.value_in(frame.entry, n) == cpu.value_in(now, name)), None
     )
-    names = [name, other] if other else [name]
-    accesses = (each for segment in frame.seen for each in segment.instructions if each.access)
-    save = next((each for each in accesses if each.access and each.access.register == name), None)
+    save = _first_store(frame, name)
     loaded = _reload(guest, replay, frame, name) if save or other else None
-    diagnosis, store = (
-        (wording.swapped(other), None) if other else _diagnosis(name, widths[name], save, loaded)
-    )
+    if loaded and (slots := _mixed_slots(guest, *loaded)):
+        other, diagnosis, store = None, wording.other_slot(name, *slots), None
+    else:
+        diagnosis, store = (
+            (wording.swapped(other), None) if other else _diagnosis(name, widths[name], save, loaded)
+        )
+    names = [name, other] if other else [name]
     culprit, callee = (
         (store.instruction, store.routine) if store else _first_change(frame, cpu.bit[name], leaving)
     )
@@ -115,15 +141,28 @@ def wrong_return(guest: Guest, replay: Replayer, leaving: Decoded, target: int) 
         problem = _overwritten(leaving, trace_reload(replay, frame, None, guest.place_step, leaving).writer)
     elif (loaded := _reload(guest, replay, frame, link)) and loaded[1].overwriter:
         problem = _overwritten(leaving, loaded[1].overwriter)
-    else:
-        first = next((each for _, each in frame.writers(guest.cpu.bit[link]) if not each.partial), leaving)
-        made = (frame.made or {}).get(first.address)
-        callee = made.callee.name if made else None
-        marks = [return_address.reload_mark(loaded[0].address)] if loaded else []
-        problem = return_address.link_lost(
-            link, first.address, callee, marks, leaving.address, _noun(leaving), reloaded=bool(loaded)
+    elif loaded and (save := loaded[1].save) and (slots := _mixed_slots(guest, *loaded)):
+        problem = return_address.other_slot(
+            link, *slots, save.instruction.address, loaded[0].address, leaving.address
         )
+    else:
+        problem = _link_lost(guest, link, leaving, loaded[0] if loaded else None)
     return violation(guest, return_address.RULE, problem, f"it goes to {code_text(guest, target)}")
+
+
+def _link_lost(guest: Guest, link: str, leaving: Decoded, load: Decoded | None) -> Problem:
+    frame, noun = guest.calls.top, _noun(leaving)
+    first = next((each for _, each in frame.writers(guest.cpu.bit[link]) if not each.partial), leaving)
+    ran = [each.address for segment in frame.seen for each in segment.instructions]
+    save = _first_store(frame, link)
+    if save and not load and first.address in ran[ran.index(save.address) :]:
+        return return_address.never_reloaded(link, save.address, first.address, [], leaving.address, noun)
+    made = (frame.made or {}).get(first.address)
+    callee = made.callee.name if made else None
+    marks = [return_address.reload_mark(load.address)] if load else []
+    return return_address.link_lost(
+        link, first.address, callee, marks, leaving.address, noun, reloaded=bool(load)
+    )
 
 
 def _overwritten(leaving: Decoded, writer: Store | None) -> Problem:

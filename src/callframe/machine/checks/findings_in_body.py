@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from callframe.abi.model import VectorCount
 from callframe.findings import Severity
 from callframe.machine.checks.findings import register_text, violation
-from callframe.machine.guest.calls import Activation, ExposedSlot, PastCall
+from callframe.machine.guest.calls import Activation, ExposedSlot, LostValue
 from callframe.machine.guest.functions import GuestFunction
 from callframe.machine.guest.instruction import Decoded
 from callframe.machine.guest.memory import PAGE
@@ -16,6 +16,7 @@ from callframe.machine.guest.stops import Violation
 from callframe.rules import (
     below_stack,
     callers_frame,
+    control_flow,
     direction_flag,
     frame_overrun,
     landing_pad,
@@ -26,6 +27,7 @@ from callframe.rules import (
     stack_alignment,
     stack_probe,
     stale_register,
+    unset_register,
     variadic_call,
 )
 from callframe.rules.shared.clobbered_slots import slot_marks
@@ -41,10 +43,11 @@ def _latest(writers: Iterable[tuple[int, Decoded]]) -> int | None:
     return last[1].address if last else None
 
 
-def stale(guest: Guest, use: Decoded, name: str, caller: Activation, made: PastCall) -> Violation:
+def stale(guest: Guest, use: Decoded, loss: LostValue) -> Violation:
+    name, caller, made = loss.name, loss.owner, loss.made
     callee, bit = made.callee.name, guest.cpu.bit[name]
     setter = _latest(pair for pair in caller.writers(bit) if pair[0] < made.step)
-    before, now = register_text(guest, name, made.before), register_text(guest, name)
+    before, now = register_text(guest, name, made.before), register_text(guest, name, loss.registers)
     values = (
         f"it was {before} and is now {now}" if before != now else f"it is still {now}, but only by chance"
     )
@@ -162,12 +165,24 @@ def reserved(guest: Guest, instruction: Decoded) -> Violation:
     return violation(guest, reserved_register.RULE, problem, f"it holds {register_text(guest, name)}")
 
 
-def saved_above(guest: Guest, store: Decoded, name: str, address: int) -> Violation:
-    mark = Mark(
-        "cause", store.address, f"this is CFA{address - guest.calls.top.cfa:+}, which belongs to the caller"
-    )
-    problem = Problem(name, callers_frame.saved_above(name), callers_frame.REMEDY, [mark])
+def stored_above(guest: Guest, store: Decoded, saved: str | None, address: int) -> Violation:
+    problem = callers_frame.stored_above(saved, address - guest.calls.top.cfa, store.address)
     return violation(guest, callers_frame.RULE, problem, f"it is at {address:#x}")
+
+
+def falls_into(guest: Guest, last: Decoded) -> Violation:
+    name, following = guest.functions.around(last.address), guest.functions.at(last.end).name
+    is_entry = len(guest.calls.frames) == 1 and guest.plan.start.arguments is None
+    problem = control_flow.falls_into(name, following, last.address, is_entry=is_entry)
+    return violation(guest, control_flow.RULE, problem)
+
+
+def wrong_register(guest: Guest, frame: Activation, wanted: str, given: str, setter: Decoded) -> Violation:
+    assert frame.call is not None
+    problem = unset_register.wrong_register(
+        frame.function.name, wanted, given, setter.address, frame.call.address
+    )
+    return violation(guest, unset_register.RULE, problem)
 
 
 def overrun(guest: Guest, start: int, size: int, victim: str, room: int) -> Violation:

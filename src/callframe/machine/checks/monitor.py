@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from callframe.arch.details import LANDING_PAD, UNTRACKED_JUMP
 from callframe.machine.checks.callers_frame import CallersFrame
+from callframe.machine.checks.exercises import Exercises
 from callframe.machine.checks.float_state import FloatControls, FloatStackDepth
 from callframe.machine.checks.low_slots import LowSlots
 from callframe.machine.checks.overruns import Overruns
@@ -42,6 +43,8 @@ LIVE_RULES = (
     "integer-extension",
     "landing-pad",
     "context-switch",
+    "control-flow",
+    "unset-register",
 )
 
 
@@ -62,6 +65,8 @@ class Monitor:
         self._prototypes = Prototypes(guest, reporter, opinion, self._stale_registers)
         self._float_stack = FloatStackDepth(guest, reporter)
         self.controls = FloatControls(guest, reporter)
+        units = [each for each in guest.image.units if guest.is_exercise(each)]
+        self.exercises = Exercises(guest, reporter, opinion, units) if units else None
         self._alignment = abi.call_alignment
         self._course_alignment = abi.course_alignment if guest.plan.course else None
         self._backward: Decoded | None = None
@@ -75,11 +80,16 @@ class Monitor:
         """The first call has been set up."""
         self._prototypes.entering(self._guest.calls.top)
 
-    def before(self, segment: BlockSegment, sp: int) -> None:
-        """Raises Split where the instruction at fault is not the first, and is then asked again."""
+    def before(self, segment: BlockSegment, sp: int) -> int:
+        """Raises Split where the instruction at fault is not the first, and is then asked again.
+
+        Returns the registers to which the segment copies a lost value.
+        """
         frame, fp = self._guest.calls.top, self._cpu.pointers[1]
-        if self._guest.calls.stale & segment.handles:
-            self._stale_registers.before(segment)
+        calls = self._guest.calls
+        copied = self._stale_registers.before(segment) if calls.stale & segment.handles else 0
+        if self.exercises and calls.unset & segment.operands & ~frame.written:
+            self.exercises.before(segment)
         if frame.suspicions:
             self._opinion.confirm(segment)
         if segment.attention:
@@ -88,6 +98,7 @@ class Monitor:
             self._callers_frame.before(segment, (sp, fp))
         if segment.touches:
             self._low_slots.before(segment, (sp, fp))
+        return copied
 
     def uses(self, instruction: Decoded, registers: int) -> None:
         self._stale_registers.uses(instruction, registers)
@@ -126,6 +137,8 @@ class Monitor:
             self._backward = instruction if instruction.mode == "backward" else None
         elif instruction.mode:
             self._mmx = (self._mmx or instruction) if instruction.mode == "mmx" else None
+        if self.exercises and instruction.flow == "next":
+            self.exercises.falls(instruction)
         for control in instruction.control_moves:
             self.controls.setting(instruction, control.unit)
         if instruction.writes & self._cpu.mask(self._abi.reserved) and frame.return_address is not None:

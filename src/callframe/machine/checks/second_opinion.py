@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 from callframe.findings import FileReport, Finding
@@ -27,7 +26,12 @@ class SecondOpinion:
         """The findings in which this instruction has a part, each with its function."""
         key = (rule, instruction.address)
         if key not in self._answers:
-            self._answers[key] = list(self._search(*key)) if rule in self._reporter.rules else []
+            printed = self._guest.image.printed(instruction.address)
+            self._answers[key] = [
+                (finding, function)
+                for finding, function in self.in_unit(rule, instruction)
+                if printed in (finding.address, *(step.address for step in finding.steps))
+            ]
         return self._answers[key]
 
     def blaming(self, rule: str, instruction: Decoded) -> list[tuple[Finding, str]]:
@@ -59,16 +63,18 @@ class SecondOpinion:
             return ""
         return f"{name} holds {word_text(guest, guest.cpu.get(name), guest.abi.word)}"
 
-    def _search(self, rule: str, address: int) -> Iterator[tuple[Finding, str]]:
-        image = self._guest.image
-        placed, printed = image.placed_at(address), image.printed(address)
-        for function in self._checked(placed.unit, rule).functions if placed else ():
-            for finding in (each for first in function.findings for each in (first, *first.repeats)):
-                if finding.rule == rule and printed in (
-                    finding.address,
-                    *(step.address for step in finding.steps),
-                ):
-                    yield finding, function.name
+    def in_unit(self, rule: str, instruction: Decoded) -> list[tuple[Finding, str]]:
+        """All the findings in the file that has this instruction."""
+        placed = self._guest.image.placed_at(instruction.address)
+        if placed is None or rule not in self._reporter.rules:
+            return []
+        return [
+            (finding, function.name)
+            for function in self._checked(placed.unit, rule).functions
+            for first in function.findings
+            for finding in (first, *first.repeats)
+            if finding.rule == rule
+        ]
 
     def _checked(self, unit: Program, rule: str) -> FileReport:
         image, plan = self._guest.image, self._guest.plan

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from callframe.machine.checks.reporter import Reporter, body
 from callframe.machine.checks.second_opinion import SecondOpinion
-from callframe.machine.guest.calls import Activation, PastCall
+from callframe.machine.guest.calls import Activation, LostValue, PastCall
 from callframe.machine.guest.instruction import Decoded
 from callframe.machine.guest.segments import BlockSegment
 from callframe.machine.guest.state import Guest
@@ -20,30 +20,50 @@ class StaleRegisters:
         self._reporter = reporter
         self._opinion = opinion
 
-    def before(self, segment: BlockSegment) -> None:
+    def before(self, segment: BlockSegment) -> int:
+        """Returns the registers that it leaves with a copy of a lost value."""
         calls = self._guest.calls
-        stale = calls.stale
-        for instruction in segment.instructions:
+        stale, copied = calls.stale, 0
+        for instruction in segment.instructions if _RULE in self._reporter.rules else ():
+            copy = 0
             if instruction.uses & stale:
                 self._reporter.split_before(instruction, segment, _RULE)
-                self.uses(instruction, instruction.uses)
+                copy = self._reads(instruction)
             if instruction.carries & stale and not calls.top.function.compiled:
                 self._carries(instruction, segment, instruction.carries & stale)
-            stale &= ~instruction.writes
+            stale, copied = stale & ~instruction.writes | copy, copied & ~instruction.writes | copy
+        return copied
+
+    def _reads(self, instruction: Decoded) -> int:
+        """A copy is no fault until it is used, unless it is put where a result goes. Returns its register."""
+        frame = self._guest.calls.top
+        loss = self._relied_on(instruction, instruction.uses & self._guest.calls.stale)
+        roles = frame.function.convention
+        if loss and instruction.is_copy and not instruction.writes & roles.results & ~roles.second_results:
+            frame.copies = (frame.copies or {}) | {instruction.writes: loss._replace(step=self._guest.steps)}
+            return instruction.writes
+        if loss:
+            self._reporter.report(_RULE, body.stale, instruction, loss)
+        return 0
 
     def uses(self, instruction: Decoded, registers: int) -> None:
         lost = registers & self._guest.calls.stale
         if lost and _RULE in self._reporter.rules and (loss := self._relied_on(instruction, lost)):
-            self._reporter.report(_RULE, body.stale, instruction, *loss)
+            self._reporter.report(_RULE, body.stale, instruction, loss)
 
     def passes(self, call: Decoded, parameters: int) -> None:
         """The callee is declared to take these. It may put them away before it uses them, or ignore them."""
-        lost = self._guest.cpu.names(parameters & self._guest.calls.stale)
-        for finding, function in self._opinion.about(_RULE, call) if lost else ():
-            if finding.subject in lost and finding.steps[-1].address == self._guest.image.printed(
-                call.address
-            ):
-                self._opinion.report(finding, function, self._opinion.holding(finding.subject))
+        guest = self._guest
+        lost = parameters & guest.calls.stale if _RULE in self._reporter.rules else 0
+        for name in guest.cpu.names(lost) if lost else ():
+            loss, bit = self._relied_on(call, guest.cpu.bit[name]), guest.cpu.bit[name]
+            if loss is None:
+                continue
+            # What was set for the earlier callee need not have been meant for this one.
+            had_value = bit & (loss.owner.function.parameters | loss.owner.written_before(loss.made.step))
+            is_meant = had_value and not bit & (loss.made.callee.inputs | loss.made.callee.parameters)
+            if is_meant or any(each.subject == loss.name for each, _ in self._opinion.about(_RULE, call)):
+                self._reporter.report(_RULE, body.stale, call, loss)
 
     def _carries(self, instruction: Decoded, segment: BlockSegment, lost: int) -> None:
         """A push may be padding, and the rest of a register may never be looked at."""
@@ -52,20 +72,29 @@ class StaleRegisters:
                 self._reporter.split_before(instruction, segment, _RULE)
                 self._opinion.suspect(finding, function, instruction, finding.subject)
 
-    def _relied_on(self, use: Decoded, lost: int) -> tuple[str, Activation, PastCall] | None:
-        """The register, the activation that lost it, and the call that did it."""
+    def _relied_on(self, use: Decoded, lost: int) -> LostValue | None:
         guest = self._guest
-        frames = guest.calls.frames[-_MOST_HANDOVERS:]
         for name in guest.cpu.names(lost):
-            bit = guest.cpu.bit[name]
-            owners = (each for frame in reversed(frames) for each in (frame, frame.before_tail_call) if each)
-            found = ((frame, made) for frame in owners for made in frame.calls_made() if made.lost & bit)
-            frame, made = next(found, (None, None))
+            frame, origin = self._origin(guest.cpu.bit[name])
             # A callee may put away argument registers that carry nothing, as a variadic one does.
-            put_away = frame is not frames[-1] and use.access is not None and use.access.register == name
-            if frame and made and not put_away and self._is_fault(name, frame, made):
-                return name, frame, made
+            put_away = frame is not guest.calls.top and use.access is not None and use.access.register == name
+            if frame is None or origin is None or put_away:
+                continue
+            if isinstance(origin, LostValue):
+                return origin
+            if self._is_fault(name, frame, origin):
+                return LostValue(name, frame, origin, guest.steps, guest.cpu.snapshot())
         return None
+
+    def _origin(self, bit: int) -> tuple[Activation | None, PastCall | LostValue | None]:
+        """The activation that lost a register, and the call or the copy that did it."""
+        frames = reversed(self._guest.calls.frames[-_MOST_HANDOVERS:])
+        for frame in (each for last in frames for each in (last, last.before_tail_call) if each):
+            made = next((each for each in frame.calls_made() if each.lost & bit), None)
+            copy = (frame.copies or {}).get(bit)
+            if made or copy:
+                return frame, copy if copy and not (made and made.step > copy.step) else made
+        return None, None
 
     def _is_fault(self, name: str, frame: Activation, made: PastCall) -> bool:
         """One path cannot tell it from a helper's result or a compiler's unset variable; `check` can."""

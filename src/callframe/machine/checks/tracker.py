@@ -23,6 +23,7 @@ class CallTracker:
         self._guest = guest
         self._functions = guest.functions
         self._contexts = Contexts(guest, monitor)
+        self._exercises = monitor.exercises
         self._course = guest.plan.course
         self._link = guest.abi.link_register
         self._return_size = guest.abi.return_address_size
@@ -31,6 +32,8 @@ class CallTracker:
     def transfer(self, instruction: Decoded, target: int, sp: int, mapped: bool = True) -> None:
         """`instruction` has just sent control to `target`."""
         flow = instruction.flow
+        if self._exercises and instruction.address not in self._exercises.cleared:
+            self._exercises.transfer(instruction, target)
         if instruction.target is None and flow != "branch":
             if flow != "return" and self._monitor.needs_pads:
                 self._monitor.landing(instruction, target)
@@ -145,7 +148,11 @@ class CallTracker:
             self._guest.observer.leaving(frame)
         if len(self._calls.frames) == 1:
             raise Returned
+        if self._exercises and len(self._calls.frames) == 2:
+            self._exercises.returning(frame)
         self._pop()
+        if self._exercises and frame.call and target in self._exercises.entries:
+            self._exercises.falls(frame.call)
 
     def _pop(self) -> None:
         frame = self._calls.frames.pop()

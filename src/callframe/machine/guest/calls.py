@@ -24,6 +24,17 @@ class PastCall(NamedTuple):
     opaque: bool
 
 
+class LostValue(NamedTuple):
+    """A register that is read although a call has lost it."""
+
+    name: str
+    owner: Activation
+    made: PastCall
+    step: int
+    registers: bytes
+    """As the reader found them."""
+
+
 class ExposedSlot(NamedTuple):
     """Something stored where a call or a push may destroy it: under sp, or in the shadow space."""
 
@@ -71,6 +82,7 @@ class Activation:
         "call",
         "cfa",
         "controls",
+        "copies",
         "entry",
         "exposed_slots",
         "first_step",
@@ -120,6 +132,8 @@ class Activation:
         self.made: dict[int, PastCall] | None = None
         self.low_stores: dict[int, ExposedSlot] | None = None
         self.exposed_slots: dict[int, ExposedSlot] | None = None
+        self.copies: dict[int, LostValue] | None = None
+        """By the bit of the register that each has been copied to."""
         self.controls: dict[int, ControlChange] | None = None
         self.result_address: ResultAddress | None = None
         self.suspicions: dict[int, Suspicion] | None = None
@@ -146,6 +160,13 @@ class Activation:
             if instruction.writes & mask
         ]
 
+    def written_before(self, step: int) -> int:
+        """What its own instructions had written by then, of those that have not run again."""
+        written = 0
+        for segment, began in self.seen.items():
+            written |= segment.writes * (began < step)
+        return written
+
     def last_writer(self, mask: int) -> tuple[int, Decoded] | None:
         return max(self.writers(mask), key=lambda pair: pair[0], default=None)
 
@@ -162,6 +183,8 @@ class CallStack:
         self.has_switched = False
         self.stale = 0
         """The registers that a call has lost and that nothing has written since."""
+        self.unset = 0
+        """In an exercise, those that an activation must set before it reads them."""
         self.max_depth = 1
         self.deepest_step = 0
         """When the first call of the greatest depth began."""

@@ -30,6 +30,8 @@ class GuestCode:
         self._decoded: dict[int, Decoded] = {}
         self._reserved = cpu.mask(image.abi.reserved)
         self.breakpoints: set[int] = set()
+        self.entries: set[int] = set()
+        """The starts of functions that nothing should fall into."""
         self.watched: set[int] = set()
         """Addresses at which a segment must start."""
         space.map(memory.STUBS, memory.STUB_SPACE, writable=False, executable=True)
@@ -78,6 +80,7 @@ class GuestCode:
             or instruction.spins
             or instruction.mode
             or instruction.control_moves
+            or (instruction.flow == "next" and instruction.end in self.entries)
             or instruction.writes & self._reserved
             or (abi.body_alignment == "always" and sp and sp.base == SP and sp.offset % abi.call_alignment)
             or self.is_hosted(instruction.address)

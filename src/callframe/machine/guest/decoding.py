@@ -77,7 +77,18 @@ def derive(cpu: Processor, instruction: Instruction, address: int) -> Decoded:
         partial=any(effect.op == Op.ADD and effect.size for effect in instruction.effects),
         details=instruction.details,
         carries=cpu.mask_of((*pushed, *in_part)),
+        is_copy=_is_copy(cpu, instruction) and sp not in written,
     )
+
+
+def _is_copy(cpu: Processor, instruction: Instruction) -> bool:
+    """A vector register is copied a lane at a time."""
+    effects = instruction.effects
+    only_moves = all(
+        each.op in (Op.COPY, Op.EXTEND) or each == Effect(Op.ADD, each.target, each.left) for each in effects
+    )
+    sources, targets = cpu.mask_of(each.left for each in effects), cpu.mask_of(instruction.written())
+    return only_moves and sources.bit_count() == targets.bit_count() == 1 and instruction.flow == Flow.NEXT
 
 
 def _inputs(instruction: Instruction) -> Iterator[int]:

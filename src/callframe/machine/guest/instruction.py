@@ -68,6 +68,8 @@ class Decoded(NamedTuple):
     details: tuple[Detail, ...] = ()
     carries: int = 0
     """The registers that it pushes, or of which it sets only the low part."""
+    is_copy: bool = False
+    """It only copies one register to another."""
 
     def stopping(self, flow: Kind, why: str) -> Decoded:
         """The same instruction, as one that is not run."""
@@ -81,6 +83,11 @@ class Decoded(NamedTuple):
     def control_moves(self) -> list[ControlMove]:
         """Those that set a floating-point control register."""
         return [each for each in self.details if type(each) is ControlMove and each.source is not None]
+
+    @property
+    def operands(self) -> int:
+        """What it uses, unless it only puts a register away on the stack."""
+        return 0 if self.access and self.access.register else self.uses
 
     @property
     def raises_sp(self) -> bool:

@@ -24,7 +24,7 @@ class BlockSegment:
 
     __slots__ = (
         "address", "attention", "count", "exit", "fp_reach", "fp_top", "handles", "instructions", "kept",
-        "limit", "lowest", "reads", "sp_reach", "sp_top", "touches", "writes",
+        "limit", "lowest", "operands", "reads", "sp_reach", "sp_top", "touches", "writes",
     )  # fmt: skip
 
     def __init__(
@@ -39,12 +39,13 @@ class BlockSegment:
         self.count = 0 if hosted else len(instructions)
         last = instructions[-1]
         self.exit = last if last.flow in ("call", "return", "jump", "branch") else None
-        self.reads = self.writes = 0
+        self.reads = self.writes = self.operands = 0
         self.handles = 0
         """The registers whose values at its start it uses or carries."""
         for instruction in instructions:
             self.reads |= instruction.reads & ~self.writes
             self.handles |= (instruction.uses | instruction.carries) & ~self.writes
+            self.operands |= instruction.operands & ~self.writes
             self.writes |= instruction.writes
         self.kept = ~self.writes
         self.lowest = 0

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from callframe.load.program import Program
 from callframe.machine.guest.calls import Activation, CallStack, Observer
 from callframe.machine.guest.code import EXIT, GuestCode
 from callframe.machine.guest.console import Console, Echo
@@ -41,3 +42,8 @@ class Guest:
         """How many instructions ran before that one."""
         self.serving: str | None = None
         """The name of the runtime's routine that ran last."""
+
+    def is_exercise(self, unit: Program | None) -> bool:
+        """It is assembly under the course profile, or for a teaching simulator."""
+        source = unit.source if unit else None
+        return source is not None and source.language == "assembly" and (self.plan.course or source.course)

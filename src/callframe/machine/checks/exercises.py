@@ -1,0 +1,136 @@
+"""Students' mistakes with labels and registers. Only the whole text shows intent, so `check` is asked."""
+
+from __future__ import annotations
+
+from functools import reduce
+from operator import or_
+
+from callframe.load.program import Program
+from callframe.machine.checks.reporter import Reporter, body
+from callframe.machine.checks.second_opinion import SecondOpinion
+from callframe.machine.guest.calls import Activation
+from callframe.machine.guest.instruction import Decoded
+from callframe.machine.guest.segments import BlockSegment
+from callframe.machine.guest.state import Guest
+
+_FLOW, _UNSET = "control-flow", "unset-register"
+_MOST_PADDING = 32
+
+
+class Exercises:
+    def __init__(
+        self, guest: Guest, reporter: Reporter, opinion: SecondOpinion, units: list[Program]
+    ) -> None:
+        self._guest = guest
+        self._reporter = reporter
+        self._opinion = opinion
+        self._units = {id(unit) for unit in units}
+        self.entries = guest.code.entries
+        self.entries.update(each for each in guest.functions.starts if self._is_in_exercise(each))
+        for placed in guest.image.placed:
+            if placed.executable and id(placed.unit) in self._units:
+                decoder = guest.cpu.model.decoder(guest.memory.peek(placed.start, placed.end - placed.start))
+                called = (placed.start + target for _, target in decoder.direct_calls())
+                self.entries.update(each for each in called if each in guest.image.symbols)
+        self.cleared: set[int] = set()
+        """The transfers that are known to be no mistake."""
+        abi, cpu = guest.abi, guest.cpu
+        roles = guest.functions.convention(abi)
+        self._arguments = roles.arguments
+        if _UNSET in reporter.rules:
+            # An argument that nothing has set since the program began may have been put in another register.
+            not_given = roles.arguments if guest.plan.start.arguments is None else 0
+            counter = cpu.mask(abi.integer_results[:1]) if abi.vector_count else 0
+            guest.calls.unset = (roles.volatile | roles.preserved) & ~roles.arguments & ~counter | not_given
+
+    def _is_in_exercise(self, address: int) -> bool:
+        placed = self._guest.image.placed_at(address)
+        return placed is not None and id(placed.unit) in self._units
+
+    def transfer(self, instruction: Decoded, target: int) -> None:
+        """A call, jump or branch has just run."""
+        image, following = self._guest.image, instruction.end
+        if instruction.flow == "branch" and following in self.entries:
+            if target == following != instruction.target:
+                self.falls(instruction)
+            return
+        # Nothing can come to code with no label, and a label after a call is often the way out of a loop.
+        has_label = following in image.symbols or not image.is_code(following)
+        is_odd = has_label if instruction.flow == "call" else instruction.flow == "jump" and not has_label
+        if is_odd and instruction.target is not None and self._is_in_exercise(instruction.address):
+            for finding, function in self._opinion.blaming(_FLOW, instruction):
+                if finding.subject in self._names(target):
+                    self._opinion.report(finding, function)
+        self.cleared.add(instruction.address)
+
+    def _names(self, address: int) -> list[str]:
+        image = self._guest.image
+        return [image.name_of(address), *(each.symbol.name for each in image.symbols.get(address, ()))]
+
+    def falls(self, last: Decoded) -> None:
+        """Control goes on from `last` to the instruction after it."""
+        image, entry = self._guest.image, last.end
+        if entry not in self.entries or not self._is_in_exercise(last.address):
+            return
+        here, there = image.placed_at(last.address), image.placed_at(entry)
+        if here and there and here.unit is not there.unit:
+            self._reporter.report(_FLOW, body.falls_into, last)
+        for finding, function in self._opinion.in_unit(_FLOW, last):
+            if (
+                finding.subject in self._names(entry)
+                and 0 < image.printed(entry) - finding.address <= _MOST_PADDING
+            ):
+                self._opinion.report(finding, function)
+
+    def before(self, segment: BlockSegment) -> None:
+        """It reads a register that this activation has not set."""
+        calls = self._guest.calls
+        unset = calls.unset & ~calls.top.written
+        for instruction in segment.instructions:
+            if (read := instruction.operands & unset) and self._is_in_exercise(instruction.address):
+                for name in self._guest.cpu.names(read & ~self._arguments):
+                    self._reads_unset(instruction, segment, name)
+                if read & self._arguments:
+                    self._reads_argument(instruction, segment, read & self._arguments)
+            unset &= ~instruction.writes
+
+    def _reads_unset(self, instruction: Decoded, segment: BlockSegment, name: str) -> None:
+        """If this is a copy, the fault lies where the copy is used."""
+        for finding, function in self._opinion.in_unit(_UNSET, instruction):
+            if finding.subject == name:
+                self._reporter.split_before(instruction, segment, _UNSET)
+                is_here = finding.address == self._guest.image.printed(instruction.address)
+                self._opinion.suspect(finding, function, instruction, name if is_here else None)
+
+    def _reads_argument(self, instruction: Decoded, segment: BlockSegment, read: int) -> None:
+        calls = self._guest.calls
+        never_set = read
+        for frame in calls.frames:
+            never_set &= ~frame.written & ~(frame.before_tail_call.written if frame.before_tail_call else 0)
+        call = calls.frames[1].call if len(calls.frames) > 1 else None
+        for finding, function in self._opinion.blaming(_UNSET, call) if call and never_set else ():
+            if finding.subject in self._guest.cpu.names(never_set):
+                self._reporter.split_before(instruction, segment, _UNSET)
+                self._opinion.report(finding, function, self._opinion.holding(finding.subject))
+        calls.unset &= ~read
+
+    def returning(self, frame: Activation) -> None:
+        """`check` sees one file at a time, so it cannot know what a callee in another one reads."""
+        guest, calls = self._guest, self._guest.calls
+        entry = calls.frames[0]
+        is_whole = guest.plan.start.arguments is None and id(entry.function.unit) in self._units
+        if not is_whole or not frame.function.is_assembly or frame.function.unit is entry.function.unit:
+            return
+        used = reduce(or_, (segment.operands for segment in frame.seen), 0)
+        wanted = guest.cpu.names(frame.inputs & used & self._arguments & ~entry.written)
+        unset = [name for name in wanted if not guest.cpu.value_in(frame.entry, name)]
+        unread = frame.function.convention.volatile & ~frame.inputs
+        last = max(entry.seen, key=entry.seen.__getitem__)
+        for setter in reversed(last.instructions) if unset else ():
+            if (
+                setter.flow == "next"
+                and not setter.partial
+                and (given := guest.cpu.names(setter.writes & unread))
+            ):
+                self._reporter.report(_UNSET, body.wrong_register, frame, unset[0], given[0], setter)
+            unread &= ~setter.reads & ~setter.writes
