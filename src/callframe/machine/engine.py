@@ -60,6 +60,7 @@ class Machine:
         self.first_call = FirstCall(guest)
         self.monitor.starting()
         self._code = guest.code
+        self._starts = guest.functions.starts
         self._next = plan.start.address
         self._until = 0
         self._stepping = False
@@ -186,7 +187,10 @@ class Machine:
             self._last = None
             if last.count:
                 guest.place, guest.place_step = last.instructions[-1], guest.steps - 1
-            if last.exit is not None:
+            # A branch matters only where it leads to a function.
+            if last.exit is not None and (
+                not last.branches or segment.address in self._starts or segment.address in self._code.entries
+            ):
                 self._tracker.transfer(last.exit, segment.address, sp)
         calls, steps = guest.calls, guest.steps
         frame = calls.top
@@ -195,16 +199,15 @@ class Machine:
         if (
             segment.attention
             or calls.stale & segment.handles
-            or sp + segment.sp_top > frame.cfa
+            or (segment.sp_top and sp + segment.sp_top > frame.cfa)
             or frame.suspicions
             or (calls.unset and calls.unset & segment.operands & ~frame.written)
             or steps + segment.count > self._until
             or (
                 segment.touches
                 and (
-                    self.monitor.tracks_stores
-                    or frame.exposed_slots
-                    or frame.low_stores
+                    frame.exposed_slots
+                    or (segment.stores and (frame.low_stores or self.monitor.tracks_stores))
                     or segment.sp_reach < 0
                     or cpu.pointers[1] - sp + segment.fp_reach < 0
                     or (segment.fp_top and 0 <= frame.cfa - cpu.pointers[1] < segment.fp_top)
@@ -213,7 +216,7 @@ class Machine:
         ):
             copied = self._attend(segment, sp)
             calls.stale = calls.stale & segment.kept | copied
-        else:
+        elif calls.stale:
             calls.stale &= segment.kept
         if sp + segment.lowest < guest.stack.lowest and not (guest.place.partial and guest.place.sp):
             guest.stack.sinks(sp, sp + segment.lowest, steps)

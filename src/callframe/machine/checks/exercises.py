@@ -37,6 +37,10 @@ class Exercises:
         abi, cpu = guest.abi, guest.cpu
         roles = guest.functions.convention(abi)
         self._arguments = roles.arguments
+        self._starts_at_zero = (
+            cpu.has_course_simulators and guest.plan.course and guest.plan.start.arguments is None
+        )
+        """The simulators promise that, so the program's entry may count on it."""
         if _UNSET in reporter.rules:
             # An argument that nothing has set since the program began may have been put in another register.
             not_given = roles.arguments if guest.plan.start.arguments is None else 0
@@ -86,6 +90,8 @@ class Exercises:
         """It reads a register that this activation has not set."""
         calls = self._guest.calls
         unset = calls.unset & ~calls.top.written
+        if self._starts_at_zero and len(calls.frames) == 1 and not calls.top.tail_calls:
+            return
         for instruction in segment.instructions:
             if (read := instruction.operands & unset) and self._is_in_exercise(instruction.address):
                 for name in self._guest.cpu.names(read & ~self._arguments):

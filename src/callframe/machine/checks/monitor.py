@@ -94,7 +94,7 @@ class Monitor:
             self._opinion.confirm(segment)
         if segment.attention:
             self._attend(segment.instructions[0], sp)
-        if sp + segment.sp_top > frame.cfa or 0 <= frame.cfa - fp < segment.fp_top:
+        if (segment.sp_top and sp + segment.sp_top > frame.cfa) or 0 <= frame.cfa - fp < segment.fp_top:
             self._callers_frame.before(segment, (sp, fp))
         if segment.touches:
             self._low_slots.before(segment, (sp, fp))

@@ -24,6 +24,7 @@ class CallTracker:
         self._functions = guest.functions
         self._contexts = Contexts(guest, monitor)
         self._exercises = monitor.exercises
+        self._code = guest.code
         self._course = guest.plan.course
         self._link = guest.abi.link_register
         self._return_size = guest.abi.return_address_size
@@ -34,7 +35,11 @@ class CallTracker:
         flow = instruction.flow
         if self._exercises and instruction.address not in self._exercises.cleared:
             self._exercises.transfer(instruction, target)
-        if instruction.target is None and flow != "branch":
+        if (
+            (self._code.moves_to_new_stacks or self._monitor.needs_pads)
+            and instruction.target is None
+            and flow != "branch"
+        ):
             if flow != "return" and self._monitor.needs_pads:
                 self._monitor.landing(instruction, target)
             if (

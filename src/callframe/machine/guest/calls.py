@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from callframe.findings import Finding
@@ -10,7 +11,8 @@ from callframe.machine.guest.instruction import Decoded
 from callframe.machine.guest.segments import BlockSegment
 
 
-class PastCall(NamedTuple):
+@dataclass(slots=True)
+class PastCall:
     """The last call that an activation made from one place, and what came of it."""
 
     step: int

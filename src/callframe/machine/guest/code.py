@@ -9,7 +9,7 @@ from callframe.findings import Step
 from callframe.machine.guest import memory
 from callframe.machine.guest.decoding import derive
 from callframe.machine.guest.image import LinkedImage
-from callframe.machine.guest.instruction import SP, UNKNOWN, Decoded
+from callframe.machine.guest.instruction import NEW_STACK, SP, UNKNOWN, Decoded
 from callframe.machine.guest.processor import Processor
 from callframe.machine.guest.segments import BlockSegment
 
@@ -30,6 +30,8 @@ class GuestCode:
         self._decoded: dict[int, Decoded] = {}
         self._reserved = cpu.mask(image.abi.reserved)
         self.breakpoints: set[int] = set()
+        self.moves_to_new_stacks = False
+        """Some instruction that has been reached writes `NEW_STACK`."""
         self.entries: set[int] = set()
         """The starts of functions that nothing should fall into."""
         self.watched: set[int] = set()
@@ -44,7 +46,8 @@ class GuestCode:
 
     def at(self, address: int) -> Decoded:
         if address not in self._decoded:
-            self._decoded[address] = self._decode(address)
+            self._decoded[address] = instruction = self._decode(address)
+            self.moves_to_new_stacks |= bool(instruction.writes & NEW_STACK)
         return self._decoded[address]
 
     def _decode(self, address: int) -> Decoded:

@@ -23,8 +23,8 @@ class BlockSegment:
     """Only the first instruction may need attention, and only the last may leave the line."""
 
     __slots__ = (
-        "address", "attention", "count", "exit", "fp_reach", "fp_top", "handles", "instructions", "kept",
-        "limit", "lowest", "operands", "reads", "sp_reach", "sp_top", "touches", "writes",
+        "address", "attention", "branches", "count", "exit", "fp_reach", "fp_top", "handles", "instructions",
+        "kept", "limit", "lowest", "operands", "reads", "sp_reach", "sp_top", "stores", "touches", "writes",
     )  # fmt: skip
 
     def __init__(
@@ -39,6 +39,7 @@ class BlockSegment:
         self.count = 0 if hosted else len(instructions)
         last = instructions[-1]
         self.exit = last if last.flow in ("call", "return", "jump", "branch") else None
+        self.branches = last.flow == "branch"
         self.reads = self.writes = self.operands = 0
         self.handles = 0
         """The registers whose values at its start it uses or carries."""
@@ -50,21 +51,22 @@ class BlockSegment:
         self.kept = ~self.writes
         self.lowest = 0
         """How far sp sinks."""
-        self.sp_top = -_FAR
+        self.sp_top = 0
         """How far above sp it stores through sp, or raises sp."""
         self.touches: list[PlacedAccess] = []
         self._follow_pointers(pushed)
+        self.stores = any(each.access.stores for each in self.touches)
         self.sp_reach = min((_height(t) for t in self.touches if t.at.base == t.sp.base), default=_FAR)
         """The least distance from sp up to an access through sp."""
         self.fp_reach = min((_height(t) for t in self.touches if t.at.base > t.sp.base), default=_FAR)
         """The same for accesses through fp, less the distance from sp up to fp."""
         self.sp_top = max(self.sp_top, self._top_of_stores(SP))
-        self.fp_top = max(self._top_of_stores(FP), 0)
+        self.fp_top = self._top_of_stores(FP)
         """How far above fp it stores through fp."""
 
     def _top_of_stores(self, base: int) -> int:
         stores = (each for each in self.touches if each.access.stores and each.at.base == base)
-        return max((each.at.offset + each.access.size for each in stores), default=-_FAR)
+        return max([0, *(each.at.offset + each.access.size for each in stores)])
 
     def _follow_pointers(self, pushed: int) -> None:
         pointers = (Offset(SP), Offset(FP), Offset(UNKNOWN))
