@@ -173,6 +173,8 @@ _UNIX = {
     "int(ptr, size_t, int, size_t, ptr, ptr)": "__vsnprintf_chk",
     "int(ptr, ...)": "__isoc99_scanf __isoc23_scanf",
     "int(int, int, ...)": "fcntl",
+    "void(int, ptr, ...)": "syslog",
+    "void(int, int, ptr, ...)": "__syslog_chk",
     "int(int, ptr, ...)": "dprintf __printf_chk",
     "int(ptr, int, ...)": "open open64",
     "int(ptr, ptr, ...)": """asprintf execl execlp __isoc99_fscanf __isoc99_sscanf __isoc23_fscanf

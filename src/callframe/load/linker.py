@@ -38,6 +38,7 @@ class Linker(ABC):
         self.pointers: dict[int, int] = {}
         self.bound_slots: dict[int, int] = {}
         self.branch_targets: dict[int, int] = {}
+        self.relaxable_padding: dict[int, int] = {}
         self._placed: list[Chunk] = []
         self._next = FIRST_SECTION
         self._slots: dict[int, int] = {}
@@ -140,6 +141,7 @@ class Linker(ABC):
             image=data,
             branch_targets=self.branch_targets,
             references=references,
+            relaxable_padding=self.relaxable_padding,
             taken={place: target for place, target in references.items() if image.is_code(target)},
         )
 

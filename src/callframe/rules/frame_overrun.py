@@ -16,7 +16,7 @@ from callframe.analysis.domain.values import (
     lineage,
     must_be_restored,
 )
-from callframe.arch.details import WideStore
+from callframe.arch.details import ALL_ONES, WideStore
 from callframe.rules.shared.arguments import word_argument
 from callframe.rules.shared.case import Case
 from callframe.rules.shared.losses import AT_ENTRY, definitions
@@ -26,6 +26,7 @@ from callframe.rules.shared.witness import cell_key, state_before
 from callframe.wording import counted
 
 REMEDY = "make the buffer as large as what is written to it, and the frame with it"
+_MOST_ELEMENTS = 256
 _LARGEST_VECTOR_RATIO = 512
 """Of the longest vector registers that a machine may have to the shortest."""
 
@@ -63,30 +64,43 @@ def _wide_store(case: Case, block: Block, address: int, store: WideStore) -> Ite
         return
     start = (base[0], base[1] + store.offset)
     size = store.size * store.element * _elements(case, block, address) if store.element else store.size
-    mask = _mask(case, block, address, store.mask) if isinstance(store.mask, int) else None
-    if mask is not None:
-        mask &= (1 << size // store.masked_element) - 1
-        skipped = max((mask & -mask).bit_length() - 1, 0) * store.masked_element
-        start, size = (base[0], start[1] + skipped), mask.bit_length() * store.masked_element - skipped
-    if victim := _victim(case, state, start, size):
+    mask = _mask(case, block, address, store) if isinstance(store.mask, int) else None
+    pieces = [(start, size)]
+    if mask is not None and store.masked_element:
+        chosen = (each for each in range(size // store.masked_element) if mask >> each & 1)
+        pieces = [
+            ((base[0], start[1] + each * store.masked_element), store.masked_element) for each in chosen
+        ]
+    elif store.stride is not None:
+        stride, step = state.registers[store.stride], store.size * store.element
+        distance = (
+            stride - (stride >> 8 * case.abi.word - 1 << 8 * case.abi.word) if isinstance(stride, int) else 0
+        )
+        pieces = [
+            ((base[0], start[1] + each * distance), step) for each in range(min(size // step, _MOST_ELEMENTS))
+        ]
+    if victim := next(filter(None, (_victim(case, state, *piece) for piece in pieces)), None):
         if store.mask is None or mask is not None:
-            yield _problem(address, "this store", size, victim)
+            yield _problem(address, "this store", sum(each for _, each in pieces), victim)
         elif not case.grants("sized-frame"):
             yield Doubt(
                 address, "unknown-mask", f"unless its mask prevents that, this store reaches {victim}"
             )
 
 
-def _mask(case: Case, block: Block, address: int, register: int) -> int | None:
+def _mask(case: Case, block: Block, address: int, store: WideStore) -> int | None:
     """A mask register is followed only where all of it is set, so look at the instruction that set it too."""
-    value = state_before(case.facts, block, address).registers[register]
-    found = definitions(case, block, address, register)
+    assert isinstance(store.mask, int)
+    value = state_before(case.facts, block, address).registers[store.mask]
+    found = definitions(case, block, address, store.mask)
     if not isinstance(value, int) and len(found) == 1 and AT_ENTRY not in found:
         ((place, where),) = found.items()
-        sources = case.code.instructions[place].uses
-        if len(sources) == 1 and sources[0] in case.cpu.general:
-            value = state_before(case.facts, where, place).registers[sources[0]]
-    return value if isinstance(value, int) else None
+        setter = case.code.instructions[place]
+        if ALL_ONES in setter.details:
+            return -1
+        if len(setter.uses) == 1 and setter.uses[0] in case.cpu.general:
+            value = state_before(case.facts, where, place).registers[setter.uses[0]]
+    return value if isinstance(value, int) and store.masked_element else None
 
 
 def _elements(case: Case, block: Block, address: int, depth: int = 2) -> int:
@@ -118,7 +132,7 @@ def _victim(case: Case, state: State, start: Value, size: int) -> str | None:
     ):
         return None
     low, high = bounds(start)
-    if low is None or high is None or low >= 0:
+    if low is None or high is None:
         return None
     reads = {cell_key(each.place) for each in facts.events(Access) if each.action == "read"}
     ranges = (range(cell_key(start), cell_key(start) + size), range(high, high + size))
@@ -128,7 +142,7 @@ def _victim(case: Case, state: State, start: Value, size: int) -> str | None:
                 return "the return address"
             if key in reads:
                 return f"the saved {case.name(entry_register(value))}"
-    return "the caller's frame" if high + size > case.abi.shadow_space else None
+    return "the caller's frame" if low < 0 and high + size > case.abi.shadow_space else None
 
 
 RULE = Rule(

@@ -123,6 +123,16 @@ class _Search:
             and not name.startswith(_RETURN_THEIR_FIRST)
         ):
             return None if signature.result and signature.result.kind == "pointer" else False
+        if signature is None:
+            # It may return anything. A pointer that is put in place first was meant to survive.
+            result = self._case.convention.results[0]
+            is_in_place = not call.tail and self._is_pointer(call.state.registers[result])
+            is_only_passed = not call.callee.abi.integer_arguments and self._is_pointer(
+                word_argument(block, call, 0)
+            )
+            return (
+                False if is_in_place and not is_only_passed and self._case.facts.author == "person" else None
+            )
         passed = word_argument(block, call, 0)
         is_untouched = call.tail and passed is None and self._pointer.stack == 0
         if passed is None and not is_untouched and call.callee.abi.integer_arguments:

@@ -14,8 +14,10 @@ _ARGUMENTS = 0xFF
 
 
 def _check(case: Case) -> Iterator[Outcome]:
+    if case.facts.contract != "function" or case.facts.author == "compiler":
+        return
     slows = any(each.slows for found in case.facts.details(Vectors).values() for _, each in found)
-    if not slows or case.facts.contract != "function" or case.facts.author == "compiler":
+    if not slows and not any(call.callee.summary.slows_vectors for _, call in case.calls):
         return
     for block, state in VectorPass(case).at_ends.items():
         if state.slowed_by is None:

@@ -2,7 +2,8 @@
 # targets: lp64 lp64f lp64d
 # header: void take(unsigned); void passes_zero_extended(void *), passes_sign_extended(void *);
 # header: unsigned all_ones(void), minus_one(void), upper_half(long), halved(void *); int truncates(long);
-# header: unsigned sum(unsigned, unsigned), sum_of_words(unsigned, unsigned); int next(int);
+# header: unsigned sum(unsigned, unsigned), sum_of_words(unsigned, unsigned); 
+# header: int next(int), previous(int), loads_too_much(void *), packs_bytes(void *), packs_fewer_bytes(void *);
 
 passes_zero_extended:
 	lwu a0, 0(a0)  #! integer-extension
@@ -41,5 +42,28 @@ sum_of_words:
 	ret
 
 next:
-	addi a0, a0, 1
+	addi a0, a0, 1  #! integer-extension
+	ret
+
+previous:
+	blez a0, 1f
+	addi a0, a0, -1
+1:	ret
+
+packs_bytes:
+	lbu t0, 3(a0)
+	lbu a0, 0(a0)
+	slli t0, t0, 24  #! integer-extension
+	or a0, a0, t0
+	ret
+
+packs_fewer_bytes:
+	lbu t0, 2(a0)
+	lbu a0, 0(a0)
+	slli t0, t0, 16
+	or a0, a0, t0
+	ret
+
+loads_too_much:
+	ld a0, 0(a0)  #! integer-extension
 	ret

@@ -80,6 +80,10 @@ class Summary:
     float_stack: tuple[int, frozenset[int]] | None = None
     """How many values it takes from the floating-point stack, and may leave there; None if not known."""
     sets_float_control: bool = False
+    float_work: frozenset[int] = frozenset()
+    """The control registers, as the caller has set them, that its results depend on."""
+    slows_vectors: bool | None = None
+    """It leaves the vector registers in the state that slows others, or clean; None if as they were."""
     saves_above: tuple[tuple[int, int], ...] = ()
     """Those of `overwrites` in which it keeps one of its caller's registers for a while."""
     known_to_return: bool = False

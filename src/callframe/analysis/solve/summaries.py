@@ -26,7 +26,7 @@ from callframe.analysis.solve.alignment import conflict, need_at_entry
 from callframe.analysis.solve.float_stack import exchange_of
 from callframe.analysis.solve.promises import broken_promises, saves_above
 from callframe.arch import cpu_for
-from callframe.arch.details import ControlMove, FloatWork
+from callframe.arch.details import ControlMove, FloatWork, Vectors
 from callframe.arch.effects import NONE, Flow, Op
 
 _LONGEST_PROBE = 48
@@ -195,6 +195,8 @@ def _of_body(facts: Facts, exits: list[Exit], calls: list[Call], callees: Callee
         seen=True,
         float_stack=exchange_of(facts, callees.code, owes=owes),
         sets_float_control=_sets_float_control(facts, calls),
+        float_work=_float_work(facts, calls),
+        slows_vectors=None if owes else _slows_vectors(facts, calls),
         saves_above=()
         if owes
         else tuple(sorted({(each.place[1], each.size) for each in saves_above(facts, convention)})),
@@ -211,6 +213,19 @@ def _sets_float_control(facts: Facts, calls: list[Call]) -> bool:
         call.callee.summary.sets_float_control for call in calls
     )
     return sets and not facts.details(FloatWork)
+
+
+def _float_work(facts: Facts, calls: list[Call]) -> frozenset[int]:
+    own = frozenset(each.unit for found in facts.details(FloatWork).values() for _, each in found)
+    return own.union(*(call.callee.summary.float_work for call in calls))
+
+
+def _slows_vectors(facts: Facts, calls: list[Call]) -> bool | None:
+    own = [each for found in facts.details(Vectors).values() for _, each in found]
+    inner = [call.callee.summary.slows_vectors for call in calls]
+    if any(each.cleans for each in own) or False in inner:
+        return False
+    return any(each.slows for each in own) or True in inner or None
 
 
 def _registers(

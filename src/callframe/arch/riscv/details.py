@@ -77,7 +77,9 @@ def _vectors(mnemonic: str, operands: list[str]) -> Iterator[Detail]:
         reads = 0 if is_constant else others | first * bool(_ACCUMULATES.match(mnemonic))
         is_single = bool(re.match(r"vm[sf](eq|ne|l|g)|vf?w?red|vm.*\.mm?$|vf?mv\.s", mnemonic))
         spread = 0 if whole or is_single else 2 if re.match(r"vf?w", mnemonic) else 1
-        yield Vectors(reads | shape, first * ((1 << whole) - 1 or 1), spread=spread)
+        is_elementwise = mnemonic.endswith((".vv", ".vx", ".vi", ".vf")) and "gather" not in mnemonic
+        grouped = reads & ~1 if is_elementwise else 0
+        yield Vectors(reads | shape, first * ((1 << whole) - 1 or 1), spread=spread, grouped=grouped)
         return
     direction, _, strided, fields, indexed, width = transfer.groups()
     element = 0 if indexed or not width else int(width) // 8
@@ -85,9 +87,14 @@ def _vectors(mnemonic: str, operands: list[str]) -> Iterator[Detail]:
         spread = int(fields or 1) if width else 0
         yield Vectors(others | shape, first * ((1 << whole) - 1 or 1), spread=spread, element=element)
         return
-    yield Vectors(first | others | shape)
+    yield Vectors(
+        first * ((1 << whole) - 1 or 1) | others | shape, grouped=first * bool(width), element=element
+    )
     base = NUMBERS[operands[1].partition("(")[2][:-1]]
     if whole:
         yield WideStore(base, 0, whole * _SMALLEST_VECTOR)
-    elif element and not strided:
-        yield WideStore(base, 0, int(fields or 1), element, "unknown" if "v0.t" in operands else None)
+    elif element:
+        mask: Literal["unknown"] | None = "unknown" if "v0.t" in operands else None
+        yield WideStore(
+            base, 0, int(fields or 1), element, mask, stride=NUMBERS[operands[2]] if strided else None
+        )

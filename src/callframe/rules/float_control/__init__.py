@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from callframe.analysis.domain.dataflow import forward
-from callframe.analysis.domain.facts import Block, Exit
+from callframe.analysis.domain.facts import Block, Call, Exit
 from callframe.analysis.domain.state import State
 from callframe.arch.cpu import FloatControl
 from callframe.arch.details import ControlMove, FloatWork
@@ -93,10 +93,28 @@ class _Pass:
             kept = call.callee.summary.kept
             state.registers = {each: bits for each, bits in state.registers.items() if each in kept}
             state.comparison = None
+            variant = _Variant(self._control_bits(state.control))
+            is_work = (
+                setter is not None
+                and work is None
+                and variant.control != self._given
+                and _computes(call, self._unit)
+            )
+            if (
+                is_work
+                and setter
+                and (self.is_surely_changed(variant) or not self._case.grants("raising-setter"))
+            ):
+                work = (setter, call.address)
             sets = call.callee.summary.sets_float_control or _LIBRARY_SETTERS.match(call.callee.name or "")
             if sets and self._control_bits(state.control) != self._given:
                 state.control, setter = UNKNOWN, None
         return _Variant(self._control_bits(state.control), setter, work)
+
+
+def _computes(call: Call, unit: int) -> bool:
+    result = call.callee.signature.result if call.callee.signature else None
+    return unit in call.callee.summary.float_work or (result is not None and result.kind == "float")
 
 
 def _check(case: Case) -> Iterator[Outcome]:
@@ -107,7 +125,9 @@ def _check(case: Case) -> Iterator[Outcome]:
     if not moves or facts.contract == "process-entry" or is_program_entry(case):
         return
     working = {each.unit for found in facts.details(FloatWork).values() for _, each in found}
-    for unit in sorted(working.intersection(each.unit for _, each in moves)):
+    for unit in sorted({each.unit for _, each in moves}):
+        if unit not in working and not any(_computes(call, unit) for _, call in case.calls):
+            continue
         run = _Pass(case, unit)
         setters = {address: move for address, move in moves if move.unit == unit}
         if run.gave_up:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import reduce
+from operator import or_
 from typing import NamedTuple
 
 from callframe.abi.signature import Signature
@@ -64,17 +66,21 @@ class VectorPass:
         """By the address and the bit of a read, a call that has lost the register."""
         self.at_ends: dict[Block, VectorState] = {}
         """Before the call or return that ends each block."""
-        if self._details:
-            forward(case.facts.blocks[0], VectorState(), self._edges, _joined)
+        forward(case.facts.blocks[0], VectorState(), self._edges, _joined)
 
     def _edges(self, block: Block, state: VectorState) -> Iterator[tuple[Block, VectorState]]:
         held, lost, unread, slowed_by, last_call = state
         for address, detail in self._details.get(block, ()):
-            if (stale := detail.reads & lost) and last_call:
+            reads = detail.reads | (
+                self._group(block, address, detail, detail.grouped, min) if lost and detail.grouped else 0
+            )
+            if (stale := reads & lost) and last_call:
                 self.stale.setdefault((address, stale.bit_length() - 1), last_call)
-            written = self._group(block, address, detail) if lost and detail.spread else detail.writes
+            written = (
+                self._group(block, address, detail, detail.writes, max) if detail.spread else detail.writes
+            )
             lost &= ~(written | detail.zeroes | stale)
-            held = held & ~detail.zeroes | detail.writes
+            held = held & ~detail.zeroes | written
             unread = unread & ~(detail.reads | detail.zeroes) | detail.writes
             slowed_by = None if detail.cleans else slowed_by or (address if detail.slows else None)
         state = self.at_ends[block] = VectorState(held, lost, unread, slowed_by, last_call)
@@ -82,8 +88,10 @@ class VectorPass:
         after = self._after(call, state) if call and not call.callee.helper else state
         return ((each, after) for each in block.successors)
 
-    def _group(self, block: Block, address: int, detail: Vectors) -> int:
-        """The most that it can write."""
+    def _group(
+        self, block: Block, address: int, detail: Vectors, firsts: int, choose: Callable[[list[int]], int]
+    ) -> int:
+        """The groups that start at these, under the largest or smallest shape that may hold."""
         shapes = shapes_at(self._case, block, address)
         sizes = [
             max(
@@ -92,13 +100,19 @@ class VectorPass:
             )
             for _, _, shape in shapes or ()
         ]
-        count = max(sizes, default=8 * _SMALLEST_VECTOR) * detail.spread // _SMALLEST_VECTOR
-        return detail.writes * ((1 << count) - 1) & _REGISTERS
+        count = choose(sizes or [_SMALLEST_VECTOR, 8 * _SMALLEST_VECTOR]) // _SMALLEST_VECTOR
+        count *= detail.spread if choose is max else 1
+        return reduce(or_, (firsts << each for each in range(count))) & _REGISTERS
 
     def _after(self, call: Call, state: VectorState) -> VectorState:
         case, callee = self._case, call.callee
         if case.is_private(callee) or (callee.summary.seen and not callee.summary.calls_out):
-            return state._replace(unread=0, slowed_by=None, lost=0)  # It may return values in any of them.
+            # It may return values in any of them.
+            slows = callee.summary.slows_vectors
+            slowed_by = (
+                (state.slowed_by or call.address) if slows else state.slowed_by if slows is None else None
+            )
+            return state._replace(unread=0, slowed_by=slowed_by, lost=0)
         is_variant = callee.name in case.code.program.variant_symbols
         kept = case.cpu.variant_vector_mask * is_variant
         results = (

@@ -7,16 +7,18 @@ from collections.abc import Iterator, Sequence
 from callframe.analysis.domain.facts import Access, Block, Call, Use
 from callframe.analysis.domain.values import (
     CLOBBERED,
+    CLOBBERED_COPY,
 )
 from callframe.arch.effects import Flow
 from callframe.rules.shared.case import Case
-from callframe.rules.shared.formats import unnamed_arguments
+from callframe.rules.shared.formats import stack_arguments, unnamed_arguments
 from callframe.rules.shared.losses import (
     Loss,
     is_set_in_vain,
     trace_losses,
 )
 from callframe.rules.shared.register_use import is_deliberate
+from callframe.rules.shared.slots import later_read
 
 
 def lost_arguments(case: Case) -> Iterator[Loss]:
@@ -110,44 +112,25 @@ def _restores(case: Case, call: Call, register: int) -> bool:
 
 
 def _on_the_stack(case: Case, block: Block, call: Call) -> Iterator[tuple[Use, bool]]:
-    pushes = [each for each in block.events if type(each) is Access and each.action == "push"]
-    if call.tail or not any(each.value is CLOBBERED for each in pushes):
-        return
-    taken = _stack_arguments(case, block, call)
-    for index, push in enumerate(pushes):
-        offset = push.place[1] - call.sp[1]
-        if (
-            push.value is not CLOBBERED
-            or push.place[0] is not call.sp[0]
-            or call.state.stored_at(push.place) is not CLOBBERED
-        ):
-            continue
-        if taken is None:
-            # Padding comes first, so what follows a constant is an argument.
-            follows_argument = any(isinstance(each.value, int) for each in pushes[:index])
-            yield (
-                Use(push.address, push.register, CLOBBERED),
-                follows_argument and not call.callee.abi.integer_arguments,
-            )
-        elif any(offset in each for each in taken):
-            yield Use(push.address, push.register, CLOBBERED), True
-
-
-def _stack_arguments(case: Case, block: Block, call: Call) -> list[range] | None:
-    """By offset from the callee's CFA; None if they are not known."""
-    signature, abi = call.callee.signature, call.callee.abi
-    if signature is None or signature.presumed or signature.disputed_by:
-        return [range(abi.shadow_space, call.callee.summary.reach)] if call.callee.summary.seen else None
-    scalars = (each for each in signature.parameters if each.kind != "aggregate")
-    found = [
-        range(piece.stack, piece.stack + piece.size)
-        for each in scalars
-        for piece in each.pieces
-        if piece.stack is not None
+    stores = [each for each in block.events if type(each) is Access and each.action in ("push", "write")]
+    lost = [
+        each for each in stores if each.value in (CLOBBERED, CLOBBERED_COPY) and each.place[0] is call.sp[0]
     ]
-    if not signature.variadic:
-        return found
-    if unnamed := unnamed_arguments(case, block, call):
-        end = abi.shadow_space + (unnamed.words.stop - len(abi.integer_arguments)) * abi.word
-        return [range(abi.shadow_space, end)]
-    return None
+    taken = stack_arguments(case, block, call) if lost else None
+    for store in lost:
+        offset, use = store.place[1] - call.sp[1], Use(store.address, store.register, CLOBBERED)
+        if call.state.stored_at(store.place) is not store.value:
+            continue
+        if taken is not None:
+            if any(offset - call.callee.abi.return_address_size * call.tail in each for each in taken):
+                yield use, True
+        elif store.action == "push":
+            # Padding comes first, so what follows a constant is an argument.
+            earlier = (each for each in stores[: stores.index(store)] if each.action == "push")
+            yield (
+                use,
+                not call.callee.abi.integer_arguments
+                and any(isinstance(each.value, int) for each in earlier),
+            )
+        elif later_read(block, store, store.place, store.size) is None:
+            yield use, False

@@ -73,6 +73,8 @@ def tidy(statements: Sequence[Statement], target: Format) -> list[Statement]:
             continue
         if word == ".eqv":
             each = each.becomes(".set", each.operands)
+        if (word, each.operands) == (".seh_pushframe", "code"):
+            each = each.becomes(word, "@code")
         if word == ".type" or word.startswith(".seh_"):
             each = each.becomes(word, re.sub(r"[@%][A-Z]+\b", lambda found: found[0].lower(), each.operands))
         result += [each] if format_of(each) in (None, target) else _converted(each, target)

@@ -108,7 +108,7 @@ class X86Dialect(Dialect):
         return system + widths[-1] if widths else None
 
     def gcc_flags(self, abi: Abi) -> list[str]:
-        return [f"-m{abi.word * 8}"]
+        return [f"-m{abi.word * 8}", *["-freg-struct-return"] * abi.returns_small_records]
 
     def headers(self, abi: Abi) -> tuple[str, str]:
         return "x86-linux-gnu", "x86-linux-any"
