@@ -40,8 +40,12 @@ class Input(NamedTuple):
     """What `open` will raise."""
     text: str | None = None
     """Source that was given directly."""
+    opened: Program | None = None
+    """For one that was built already."""
 
     def open(self) -> Program:
+        if self.opened is not None:
+            return self.opened
         if self.error is not None:
             raise self.error
         if self.text is not None:

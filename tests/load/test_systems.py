@@ -9,6 +9,7 @@ from callframe.abi import find_abi
 from callframe.inputs import open_program
 from callframe.prototype import parse_signatures
 from callframe.toolchain import tools
+from callframe.toolchain.target import include_flags
 from tests.judges import gcc
 from tests.prototype.test_attributes import assembly, clang, verdicts
 
@@ -79,7 +80,7 @@ def test_a_source_is_built_and_judged_for_its_system(tmp_path, triple):
 @pytest.mark.parametrize("flags", [["-O0"], ["-O2"], ["-O2", "-g"]])
 def test_an_object_names_its_system(tmp_path, system, flags):
     abi, output = find_abi(f"{system}32"), tmp_path / "f.o"
-    command = [*clang(abi), *tools.include_flags(abi), *flags, "-c", "-xc", "-", "-o", output]
+    command = [*clang(abi), *include_flags(abi), *flags, "-c", "-xc", "-", "-o", output]
     subprocess.run(command, input=SOURCE, text=True, check=True)
     assert open_program(output).abi.system == system
     assert set(verdicts(output).values()) == {"ok"}

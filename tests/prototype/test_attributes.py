@@ -12,6 +12,7 @@ from callframe.abi import abi_of, find_abi
 from callframe.prototype import parse_signatures
 from callframe.report.args.json import args_document
 from callframe.toolchain import tools
+from callframe.toolchain.target import target_flags
 from tests.judges import gcc
 
 SAVES_ALL = "no_caller_saved_registers"
@@ -22,7 +23,7 @@ RESULTS = ["void", "int", "double", "struct pair", "struct big"]
 
 
 def clang(abi):
-    return [*tools.embedded("clang"), *tools.target_flags(find_abi(abi))]
+    return [*tools.embedded("clang"), *target_flags(find_abi(abi))]
 
 
 def assembly(command, source, *flags):

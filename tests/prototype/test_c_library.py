@@ -16,7 +16,7 @@ from callframe.toolchain.target import target_flags
 
 ISO = "assert ctype errno fenv inttypes locale math setjmp signal stdio stdlib string time wchar wctype"
 UNIX = """arpa/inet dirent dlfcn fcntl malloc netdb pthread sched semaphore strings sys/mman sys/resource
-    sys/socket sys/stat sys/time sys/uio sys/wait termios unistd"""
+    sys/socket sys/stat sys/time sys/uio sys/wait syslog termios unistd"""
 WINDOWS = "fcntl io malloc"
 BUILDS = [
     ["-D_GNU_SOURCE"],

@@ -60,7 +60,9 @@ class Machine:
         self._host = Host(guest, self.monitor)
         self._system_calls = emulation.system_calls(self._host)
         self.first_call = FirstCall(guest)
+        self.monitor.starting()
         self._code = guest.code
+        self._starts = guest.functions.starts
         self._next = plan.start.address
         self._until = 0
         self._stepping = False
@@ -195,7 +197,10 @@ class Machine:
             self._last = None
             if last.count:
                 guest.place, guest.place_step = last.instructions[-1], guest.steps - 1
-            if last.exit is not None:
+            # A branch matters only where it leads to a function.
+            if last.exit is not None and (
+                not last.branches or segment.address in self._starts or segment.address in self._code.entries
+            ):
                 self._tracker.transfer(last.exit, segment.address, sp)
         calls, steps = guest.calls, guest.steps
         frame = calls.top
@@ -203,22 +208,28 @@ class Machine:
             guest.observer.stepping(segment.instructions[0])
         if (
             segment.attention
-            or calls.stale & segment.uses
+            or calls.stale & segment.handles
+            or (segment.sp_top and sp + segment.sp_top > frame.cfa)
+            or frame.suspicions
+            or (calls.unset and calls.unset & segment.operands & ~frame.written)
             or steps + segment.count > self._until
             or (
                 segment.touches
                 and (
-                    self.monitor.tracks_stores
-                    or frame.exposed_slots
+                    frame.exposed_slots
+                    or (segment.stores and (frame.low_stores or self.monitor.tracks_stores))
                     or segment.sp_reach < 0
                     or cpu.pointers[1] - sp + segment.fp_reach < 0
+                    or (segment.fp_top and 0 <= frame.cfa - cpu.pointers[1] < segment.fp_top)
                 )
             )
         ):
-            self._attend(segment, sp)
+            copied = self._attend(segment, sp)
+            calls.stale = calls.stale & segment.kept | copied
+        elif calls.stale:
+            calls.stale &= segment.kept
         if sp + segment.lowest < guest.stack.lowest and not (guest.place.partial and guest.place.sp):
             guest.stack.sinks(sp, sp + segment.lowest, steps)
-        calls.stale &= segment.kept
         frame.inputs |= segment.reads & ~frame.written
         frame.written |= segment.writes
         frame.seen[segment] = steps
@@ -237,11 +248,13 @@ class Machine:
             (guest.plan.course or by_hand) and whole and (len(guest.calls.frames) == 1 or not top.seen)
         )
 
-    def _attend(self, segment: BlockSegment, sp: int) -> None:
+    def _attend(self, segment: BlockSegment, sp: int) -> int:
+        """Returns the registers to which the segment copies a lost value."""
         guest, first = self.guest, segment.instructions[0]
         if not segment.count:
+            self.monitor.serving(sp)
             self._host.serve(segment.address, sp)
-            return
+            return 0
         if first.why == PAST_THE_END:
             if self._may_drop_off():
                 raise Exited(self._system_calls.status_at_end(), "ran off the end of its code")
@@ -255,7 +268,7 @@ class Machine:
         try:
             if room < segment.count:
                 raise Split(segment.instructions[room].address)
-            self.monitor.before(segment, sp)
+            copied = self.monitor.before(segment, sp)
         except Split as split:
             self._watch([split.address])
             raise Restart(segment.address) from None
@@ -269,7 +282,10 @@ class Machine:
         if first.flow == "system":
             guest.steps += 1
             self._system_calls.serve(first)
+            if self.monitor.exercises:
+                self.monitor.exercises.falls(first)
             raise Restart(first.end)
+        return copied
 
 
 def replay(plan: RunPlan, until: int) -> Machine:

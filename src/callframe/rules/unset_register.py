@@ -72,11 +72,9 @@ def _uses(case: Case) -> Iterator[tuple[int, Value]]:
                 used += case.convention.arguments[:1]
             if instruction.flow is Flow.RETURN and state.registers[first] != case.convention.entry[first]:
                 used.append(first)
-            call = call_at(block, address)
-            yield from (
-                (address, state.registers[each])
-                for each in (*used, *(call.callee.summary.reads if call else ()))
-            )
+            if call := call_at(block, address):  # What else the callee reads is its own fault.
+                used += [each for each in call.callee.summary.reads if each in case.convention.arguments]
+            yield from ((address, state.registers[each]) for each in used)
 
 
 def _misplaced(case: Case, block: Block, call: Call) -> Iterator[Problem]:

@@ -16,7 +16,7 @@ from callframe.errors import CallframeError
 from callframe.frame.model import FileFrames, Frame
 from callframe.frame.names import undecorated
 from callframe.frame.recover import Recovery
-from callframe.inputs import program_from_text
+from callframe.inputs import Input, program_from_text
 from callframe.load.program import Program
 from callframe.project.selection import RuleChoice, choose_rules
 from callframe.report.check.summary import closing_count
@@ -36,22 +36,19 @@ from callframe.workbench.problems import for_page, function_problems
 
 
 class _Built(NamedTuple):
-    """An input that is open already, so that one build serves both the check and the frames."""
+    """One build, which serves both the check and the frames."""
 
     program: Program
     setup: Setup
     name: str
-    size: int = 0
-
-    def open(self) -> Program:
-        return self.program
 
     def check(self) -> CheckReport:
         stored = self.setup.configuration
         on_by_default = {name: rule.default for name, rule in RULES.items()}
         rules = choose_rules(on_by_default, RuleChoice(stored.select, stored.ignore, stored.path))
         request = CheckRequest(self.setup, rules, (), None, True)
-        (checked,) = check_inputs([self], request, 1, None)
+        given = Input(self.name, 0, self.setup.build, opened=self.program)
+        (checked,) = check_inputs([given], request, 1, None)
         if isinstance(checked, CallframeError):
             raise checked
         return CheckReport(

@@ -3,11 +3,11 @@
 # header: int reads_a2(int, int), reads_a1(int, int), saves_without_a_frame(int), reads_unnamed(int, ...);
 
 reads_a2:
-	add a0, a0, a2  #! argument-access
+	xor a0, a0, a2  #! argument-access
 	ret
 
 reads_a1:
-	add a0, a0, a1
+	xor a0, a0, a1
 	ret
 
 saves_without_a_frame:
@@ -17,5 +17,5 @@ saves_without_a_frame:
 	ret
 
 reads_unnamed:
-	add a0, a0, a2
+	xor a0, a0, a2
 	ret

@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from callframe.abi import Abi
-from callframe.findings import Step
+from callframe.findings import FileReport, Step
 from callframe.frame.names import undecorated
 from callframe.load.demangle import demangle
 from callframe.load.program import Program, SourceLine, Symbol
@@ -75,6 +75,8 @@ class LinkedImage:
     notes: tuple[str, ...] = ()
     simulator: Simulator | None = None
     """The one that it is laid out for."""
+    checked: dict[tuple[int, str], FileReport] = field(default_factory=dict, compare=False)
+    """What `check` has said of a unit, by its index and the rule. A replay need not ask again."""
 
     @cached_property
     def _starts(self) -> list[int]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from callframe.load.program import Program
 from callframe.machine.guest.access_guard import guard_accesses
 from callframe.machine.guest.calls import Activation, CallStack, Observer
 from callframe.machine.guest.code import EXIT, GuestCode
@@ -49,6 +50,11 @@ class Guest:
         """The name of the runtime's routine that ran last."""
         self.notes: dict[str, str] = {"start": plan.start.note} if plan.start.note else {}
         """For the user, by what each is about."""
+
+    def is_exercise(self, unit: Program | None) -> bool:
+        """It is assembly under the course profile, or for a teaching simulator."""
+        source = unit.source if unit else None
+        return source is not None and source.language == "assembly" and (self.plan.course or source.course)
 
 
 def _heap_start(image: LinkedImage) -> int:
