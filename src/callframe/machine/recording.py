@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from callframe.frame.model import SlotKind
+from callframe.load.value_types import ValueType
 
 Style = Literal["word", "code", "real", "text"]
 History = tuple[list[int], list[str]]
@@ -107,6 +108,8 @@ class Recording:
     """The start and end of the guard page, above which the stack ends. None if the program has its own."""
     code_lines: Mapping[str, Sequence[int]] = field(default_factory=dict)
     """The lines of each source that have instructions, whether those ran or not."""
+    types: Mapping[int, ValueType] = field(default_factory=dict)
+    """By `SlotRow.type`."""
 
     def value(self, key: str, moment: int) -> tuple[int, str]:
         """The text at that moment, and the moment since which it stands: -1 if it was never written."""

@@ -118,7 +118,7 @@ def _outer_frames(here: Guest, find_frame: FrameFinder) -> Iterator[LiveFrame]:
     frames = _live_frames(recording, step - recording.start)[:_OUTERMOST]
     then = replay(here.plan, step).guest.memory
     cells = {cell_key(s.address, s.row): (s.address, s.row) for frame in frames for s in frame.slots}
-    values = ValuePass(here, [], cells)
+    values = ValuePass(here, [], cells, recording.types)
     values.stepping(None)
     for frame in frames:
         slots = [

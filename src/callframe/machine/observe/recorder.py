@@ -176,6 +176,7 @@ def record(plan: RunPlan, find_frame: FrameFinder, start: int, last: int | None 
         complete=not isinstance(stop, Paused) or limit == last,
         guard=(stack.guard, stack.low) if stack.low <= stack.origin <= stack.end else None,
         code_lines=_code_lines(guest),
+        types=frame_pass.variables.types,
     )
 
 
