@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from callframe.analysis.code.operand_names import instruction_text
 from callframe.analysis.code.view import is_assembler_label
 from callframe.analysis.domain import facts as found
 from callframe.analysis.domain.facts import Facts
@@ -19,7 +20,6 @@ from callframe.frame.geometry import Geometry
 from callframe.frame.layout import FrameLayout
 from callframe.frame.model import Action, CallSite, Frame, ListingLine, Slot, SlotUse
 from callframe.frame.moments import FrameProgress, moments
-from callframe.frame.operands import instruction_text
 from callframe.frame.tiling import Tiling
 from callframe.frame.touches import Touches
 from callframe.graphs import reachable
@@ -122,7 +122,7 @@ class Recovery:
 
     def _use(self, address: int, action: Action) -> SlotUse:
         line = self._program.line_at(address)
-        text = instruction_text(self._program, self._analysis.code, address, self.syntax)
+        text = instruction_text(self._analysis.code, address, self.syntax)
         return SlotUse(self._program.printed_address(address), action, text, line and line.line)
 
     def _calls(self, facts: Facts) -> Iterator[CallSite]:
@@ -153,8 +153,8 @@ class Recovery:
             previous, section = section, program.section_at(address)
             yield ListingLine(
                 program.printed_address(address),
-                instruction_text(program, code, address, "att"),
-                instruction_text(program, code, address, "intel"),
+                instruction_text(code, address, "att"),
+                instruction_text(code, address, "intel"),
                 -spot.offset if spot else None,
                 spot.base if spot else None,
                 tuple(touched.get(address, ())),

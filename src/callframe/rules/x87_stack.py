@@ -34,6 +34,8 @@ def _check(case: Case) -> Iterator[Outcome]:
     use = float_stack_use(case.facts, case.code, owes=False)
     if use is not None and use.takes and case.owes() and not _is_intrinsic(case):
         use = float_stack_use(case.facts, case.code, owes=True)
+    if use is None and case.facts.author != "compiler" and results_of(case.prototype):
+        use = FloatStackUse(case.facts, case.code, 0)  # It may have forgotten its result.
     if use is not None:
         yield from (_described(case, each) for each in use.faults.values())
         yield from () if use.faults else _at_exits(case, use)

@@ -1,7 +1,7 @@
 # Results on the x87 stack.
 # targets: sysv64 sysv32
 # ignore: stack-alignment
-# header: long double gives_one(void), forgets_its_result(void), measure(void), passes_one_on(void);
+# header: long double gives_one(void), forgets_its_result(void), has_no_result(void), measure(void), passes_one_on(void);
 # header: int leaves_one_over(void); void ignores_a_result(void), pops_what_it_ignores(void);
 	.intel_syntax noprefix
 
@@ -12,6 +12,10 @@ gives_one:
 forgets_its_result:
 	fld1
 	fstp st(0)
+	ret  #! x87-stack
+
+has_no_result:
+	xor eax, eax
 	ret  #! x87-stack
 
 leaves_one_over:

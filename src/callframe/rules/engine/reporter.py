@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
+from callframe.analysis.code.operand_names import instruction_text
 from callframe.analysis.code.view import Code
 from callframe.analysis.domain.facts import Facts
 from callframe.arch.cpu import Syntax
@@ -75,7 +76,9 @@ class Reporter:
         if doubt.kind == "unknown-instruction" and source and place and place in source.gaps:
             text = f"{source.gaps[place]} ({where})"
         else:
-            text = f"{doubt.reason} (`{self._code.text(doubt.address, self._syntax)}` at {where})"
+            text = (
+                f"{doubt.reason} (`{instruction_text(self._code, doubt.address, self._syntax)}` at {where})"
+            )
         file, line = place or (None, None)
         return Reason(
             doubt.kind, text, address, file, line, landmarks.of(doubt.address), loaded=doubt.address
@@ -92,7 +95,7 @@ class Reporter:
         return Step(
             mark.role,
             program.printed_address(mark.address),
-            self._code.text(mark.address, self._syntax),
+            instruction_text(self._code, mark.address, self._syntax),
             mark.label,
             place and place.file,
             place and place.line,

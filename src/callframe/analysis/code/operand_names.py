@@ -5,23 +5,22 @@ from __future__ import annotations
 import re
 from bisect import bisect_right
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
+from callframe.analysis.code.view import Code
 from callframe.arch import architecture
 from callframe.arch.cpu import Syntax
 from callframe.arch.effects import Flow
 from callframe.load.program import Program, RelocatedField
-
-if TYPE_CHECKING:
-    from callframe.analysis.code.view import Code
 
 _NUMBER = re.compile(r"(-?\b(?:0x[0-9a-f]+|\d+)\b)")
 _USUAL, _OTHER = 0x5555555555555555, 0x3333333333333333
 """Two fillings for a field. Neither is negative or zero, which would change how an operand is spelled."""
 
 
-def instruction_text(program: Program, code: Code, address: int, syntax: Syntax) -> str:
+def instruction_text(code: Code, address: int, syntax: Syntax | None) -> str:
     """With a symbol for each number that the linker has yet to fill in."""
+    program = code.program
+    syntax = syntax or (program.source.syntax if program.source else None) or "att"
     instruction, section = code.at(address), program.section_at(address)
     places = range(address, address + instruction.size) if instruction and program.fields else ()
     fields = {place: program.fields[place] for place in places if place in program.fields}
