@@ -43,7 +43,8 @@ def round_trip(abi, seed, folder):
     header = folder / f"{abi}_{seed}.h"
     header.write_text(BIG + "".join(f"{each.removeprefix(BIG)};\n" for each in declarations if each))
 
-    report = callframe.check(path, headers=[header])
+    # The bodies compute no result.
+    report = callframe.check(path, headers=[header], ignore=["result-pointer", "x87-stack"])
     assert [finding.message for finding in report.findings] == [], text
     assert [(each.verdict, each.reason) for each in report.functions] == [("ok", None)], text
     (recovered,) = callframe.frames(path, headers=[header]).functions

@@ -129,4 +129,4 @@ def test_no_text_clashes_in_a_browser(chromium, tmp_path):
 def test_an_array_of_variable_length_is_not_called_unused():
     source = "void use(volatile char *p) { *p = 1; } void f(int n) { char a[n]; use(a); }"
     run = callframe.run(text=source, call="f(320)", language="c", abi="lp64d", flags="-O0", at="deepest")
-    assert "320 bytes" in texts(callframe.svg(run))
+    assert "a[320] (320 bytes)" in texts(callframe.svg(run))

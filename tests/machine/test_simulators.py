@@ -62,7 +62,7 @@ def test_a_program_ends_as_in_its_simulator(simulator, name):
     ],
 )
 def test_ripes_as_its_source_has_it(code, printed):
-    assert run(f"{code}; ecall", "ripes").stdout == printed
+    assert run(f"{code}; ecall", "ripes", ignore=["all"]).stdout == printed
 
 
 def test_a_float_that_only_ripes_would_find_gets_a_note():

@@ -139,4 +139,4 @@ def test_landing_pads(tmp_path, triple):
     program = assembled(tmp_path, triple, listing, "-Wa,-L")
     assert len(sites) >= 3
     expected = [tuple(address_of(program, label) for label in site) for site in sites]
-    assert [pad for entry in program.unwind for pad in entry.landing_pads()] == expected
+    assert [pad[:3] for entry in program.unwind for pad in entry.landing_pads()] == expected

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Container, Iterator
 from itertools import pairwise
 
-from callframe.analysis.domain.facts import Block, Call, Facts
+from callframe.analysis.domain.facts import Block, Call, Exit, Facts, Gap
 from callframe.analysis.domain.values import (
     RETURN_ADDRESS,
 )
@@ -46,8 +46,11 @@ def _check(case: Case) -> Iterator[Outcome]:
     for call in _calls_for_jumps(case, case.facts):
         yield call_for_jump(case.cpu, case.callee_name(call), call.address)
     own = {address for block in case.facts.blocks for address in block.addresses}
+    yield from _starts_the_program(case)
     for block in case.facts.blocks:
         yield from _falls(case, block)
+        yield from _branches_to_a_function(case, block)
+        yield from _leaves_without_return(case, block)
         last = block.instructions[-1]
         if last.flow is Flow.JUMP and last.via == NONE and _is_cut_off(case, block.end, own):
             target = block.addresses[-1] + last.displacement
@@ -57,6 +60,59 @@ def _check(case: Case) -> Iterator[Outcome]:
                 and block in case.facts.leading_to_exits
             ):
                 yield jump_for_call(case.cpu, case.code.label(target), block.addresses[-1])
+
+
+def _starts_the_program(case: Case) -> Iterator[Problem]:
+    """A simulator starts at the top, unless `main` is global."""
+    code, entry, source = case.code, case.facts.entry, case.code.program.source
+    if not (source and source.course and entry == code.sections[0].address and code.looks_called(entry)):
+        return
+    mains = [each for each in code.program.symbols if each.name == "main" and each.address != entry]
+    if mains and not mains[0].exported and case.exits:
+        name = code.label(entry)
+        marks = [Mark("cause", entry, "this runs first, with no caller to return to")]
+        message = f"the program starts in {name}, which is above main"
+        yield Problem("start", message, "move main to the top, or declare it with `.globl main`", marks)
+
+
+def _branches_to_a_function(case: Case, block: Block) -> Iterator[Problem]:
+    """With the frame gone and the return address in place, that would be a conditional tail call."""
+    address, last = block.addresses[-1], block.instructions[-1]
+    target = address + last.displacement
+    if last.flow is not Flow.BRANCH or target == case.facts.entry or not case.code.looks_called(target):
+        return
+    exits = case.facts.located(Exit)
+    own = next((each for _, each in exits if each.address == address), None)
+    state = block.after
+    has_frame = case.facts.sp(state) != (case.facts.cfa, -case.abi.return_address_size)
+    has_no_link = case.convention.link != NONE and state.registers[case.convention.link] != RETURN_ADDRESS
+    returns_there = own is not None or any(each.address >= target > address for _, each in exits)
+    if returns_there and (has_frame or has_no_link) and not _is_only_a_label(case, target):
+        name, call = case.code.label(target), case.cpu.transfers[0]
+        message = f"a branch is not a call, so {name} does not come back here"
+        remedy = f"branch on the opposite condition, over a `{call} {name}`"
+        yield Problem(name, message, remedy, [Mark("cause", address, "leaves no return address")])
+
+
+def _leaves_without_return(case: Case, block: Block) -> Iterator[Problem]:
+    facts, code, address, last = case.facts, case.code, block.addresses[-1], block.instructions[-1]
+    name = code.label(facts.entry)
+    if any(type(each) is Call and not each.tail and each.through == RETURN_ADDRESS for each in block.events):
+        marks = [Mark("cause", address, "sets a new return address, where a return sets none")]
+        yield Problem("return", f"{name} calls its return address", "return with `ret`", marks)
+    if not code.looks_called(facts.entry) or is_program_entry(case):
+        return
+    target = address + last.displacement
+    is_direct = last.flow in (Flow.JUMP, Flow.BRANCH) and last.via == NONE
+    is_from_elsewhere = not any(each.end == target for each in facts.blocks)
+    if is_direct and target in code.direct_calls[facts.entry] and is_from_elsewhere and not case.exits:
+        message = f"{name} goes back to one caller with a jump, and so can serve no other"
+        yield Problem("return", message, "return with `ret`", [Mark("cause", address, "is not a return")])
+    runs_off = any(type(each) is Gap and each.kind == "runs-off" for each in block.events)
+    if runs_off and last.flow is Flow.NEXT and not code.symbols.get(block.end):
+        marks = [Mark("cause", address, "nothing comes next")]
+        message = f"{name} has no return here, and runs past the end of the code"
+        yield Problem("return", message, f"end {name} with `ret` on this path", marks)
 
 
 def _is_cut_off(case: Case, address: int, own: Container[int]) -> bool:

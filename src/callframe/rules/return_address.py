@@ -10,7 +10,9 @@ from callframe.analysis.solve.summaries import switches_stack
 from callframe.arch.effects import NONE
 from callframe.rules.shared.case import Case, call_at, exit_noun
 from callframe.rules.shared.model import Doubt, Mark, Outcome, Problem, Rule
+from callframe.rules.shared.save_slips import save_slip
 from callframe.rules.shared.witness import (
+    Origin,
     Where,
     branches,
     cell_key,
@@ -24,7 +26,7 @@ from callframe.rules.shared.witness import (
 def _check(case: Case) -> Iterator[Outcome]:
     for block, leaving in case.exits:
         if case.facts.contract == "process-entry":
-            if leaving.kind == "return" and not case.course:
+            if leaving.kind == "return" and not _is_simulated(case):
                 mark = Mark("cause", leaving.address, "there is nothing to return to")
                 remedy = "end with the exit system call"
                 yield Problem("entry", "the entry point of a process has no caller", remedy, [mark])
@@ -34,6 +36,11 @@ def _check(case: Case) -> Iterator[Outcome]:
             continue
         elif outcome := _astray(case, block, leaving):
             yield outcome
+
+
+def _is_simulated(case: Case) -> bool:
+    """A teaching simulator ends the program when its first function returns."""
+    return case.course and bool(case.cpu.console_exits)
 
 
 def _is_for_another_rule(case: Case, leaving: Exit) -> bool:
@@ -64,6 +71,8 @@ def _overwritten(case: Case, block: Block, leaving: Exit, slot: int | None = Non
     if may_be_put_back and slot is None and found.instruction.effects:
         reason = "the return address is put back from memory whose content is not known"
         return Doubt(found.address, "saved-elsewhere", reason)
+    if slot is not None and (slipped := _slipped(case, found, leaving, "overwritten", found.address)):
+        return slipped
     return slot_overwritten(found.address, branches(found.path), leaving.address, exit_noun(leaving))
 
 
@@ -111,6 +120,8 @@ def _lost(case: Case, block: Block, leaving: Exit) -> Outcome | None:
         found.path[0], found.address + found.instruction.size
     )
     cause, callee = (call.address, case.callee_name(call)) if call else (found.address, None)
+    if slipped := _slipped(case, found, leaving, name, cause):
+        return slipped
     path = path_from_entry(case.facts, found.path[0])
     passed = [each for each in saves if any(each in block.events for block in path)]
     if passed and not (written and written.loads):
@@ -124,6 +135,16 @@ def _lost(case: Case, block: Block, leaving: Exit) -> Outcome | None:
         exit_noun(leaving),
         reloaded=bool(written and written.loads),
     )
+
+
+def _slipped(case: Case, found: Origin, leaving: Exit, subject: str, cause: int) -> Problem | None:
+    link = case.convention.link
+    if (slip := save_slip(case, link, found)) is None:
+        return None
+    message = f"{case.name(link)} is wrong at this {exit_noun(leaving)}: {slip.detail}"
+    last = Mark("exposure", leaving.address, "does not go back to the caller")
+    marks = slip.around(Mark("cause", cause, f"overwrites {case.name(link)}"))
+    return Problem(subject, message, slip.remedy, [*marks, last])
 
 
 def other_slot(link: str, saved_at: str, loaded_from: str, save: int, load: int, leaving: int) -> Problem:

@@ -10,12 +10,16 @@ from callframe.analysis.domain.values import (
     Value,
     entry_register,
 )
-from callframe.arch.effects import NONE, Flow
+from callframe.arch.effects import NONE, Flow, Op
 from callframe.rules.shared.case import Case, call_at, is_program_entry
 from callframe.rules.shared.losses import AT_ENTRY, definitions
 from callframe.rules.shared.model import Mark, Outcome, Problem, Rule
 from callframe.rules.shared.register_use import is_deliberate, next_read, takes
 from callframe.wording import listed
+
+_UPDATES = (Op.ADD, Op.SUBTRACT, Op.AND, Op.OR, Op.XOR, Op.MULTIPLY, Op.SHIFT_RIGHT, Op.COMPARE)
+_MOST_BLOCKS = 200
+"""The search for first turns is quadratic."""
 
 
 def read_unset(abi: Abi, register: str, address: int) -> Problem:
@@ -51,8 +55,8 @@ def _check(case: Case) -> Iterator[Outcome]:
             *case.convention.modes,
             case.cpu.vector_count,
         }
-        for address, value in _uses(case):
-            register = entry_register(value)
+        used = ((address, entry_register(value)) for address, value in _uses(case))
+        for address, register in (*used, *_on_the_first_turn(case)):
             lane = register if register == NONE else case.cpu.number(case.name(register))
             if lane != NONE and lane not in allowed and case.name(lane) not in case.lost:
                 yield read_unset(case.abi, case.name(lane), address)
@@ -75,6 +79,34 @@ def _uses(case: Case) -> Iterator[tuple[int, Value]]:
             if call := call_at(block, address):  # What else the callee reads is its own fault.
                 used += [each for each in call.callee.summary.reads if each in case.convention.arguments]
             yield from ((address, state.registers[each]) for each in used)
+
+
+def _on_the_first_turn(case: Case) -> Iterator[tuple[int, int]]:
+    """A loop may set a register after it has read it, so that only the first turn has the caller's value."""
+    blocks = case.facts.blocks
+    for block in blocks if len(blocks) <= _MOST_BLOCKS else ():
+        unset = set(case.cpu.general) - _set_on_the_way(case, block)
+        for address, instruction in zip(block.addresses, block.instructions, strict=True):
+            read, written = case.code.operands(instruction)
+            updated = read & written if all(each.op in _UPDATES for each in instruction.effects) else ()
+            yield from ((address, each) for each in sorted(unset & {*instruction.uses, *updated}))
+            unset -= written
+
+
+def _set_on_the_way(case: Case, goal: Block) -> set[int]:
+    """The registers that anything may write before control first comes to this block."""
+    before = [] if goal is case.facts.blocks[0] else [case.facts.blocks[0]]
+    seen = {goal, *before}
+    for block in before:
+        before += [each for each in block.successors if each not in seen]
+        seen.update(block.successors)
+    written = {case.cpu.stack_pointer}
+    for block in before:
+        for instruction in block.instructions:
+            written |= case.code.operands(instruction)[1]
+        for call in (each for each in block.events if type(each) is Call):
+            written.update(set(case.cpu.general).difference(call.callee.summary.kept))
+    return written
 
 
 def _misplaced(case: Case, block: Block, call: Call) -> Iterator[Problem]:

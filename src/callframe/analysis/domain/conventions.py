@@ -86,7 +86,8 @@ class RegisterRoles:
             pieces = signature.result.pieces if signature.result and not signature.result.by_reference else ()
             names = (*(piece.register for piece in pieces if piece.register), signature.result_pointer or "")
             results = self.lanes(names)
-            used = (piece.register for each in signature.parameters for piece in each.pieces)
+            hidden = [signature.result] if signature.result and signature.result.by_reference else []
+            used = (piece.register for each in (*signature.parameters, *hidden) for piece in each.pieces)
             reads = frozenset(self.cpu.number(name) for name in used if name and name in self.cpu.lanes)
         outputs: tuple[tuple[int, Value], ...] = (
             *((number, None) for number in results),

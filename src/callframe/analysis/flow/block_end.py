@@ -5,8 +5,8 @@ No path ends in silence. `leave` counts the ways out of each block, and makes a 
 
 from __future__ import annotations
 
-from callframe.analysis.domain.facts import Block, Exit, Gap, Move, Stop
-from callframe.analysis.domain.values import CLOBBERED, RETURN_ADDRESS, Value
+from callframe.analysis.domain.facts import Block, Exit, Gap, Move, Stop, Use
+from callframe.analysis.domain.values import CLOBBERED, CLOBBERED_COPY, RETURN_ADDRESS, Value
 from callframe.analysis.flow.call_sites import CallSites
 from callframe.analysis.flow.context import RunContext
 from callframe.analysis.flow.graph import Graph
@@ -136,6 +136,10 @@ class BlockEnd:
         ):
             run.stop(address, "exit")
             return
+        if run.is_course and (arguments := run.convention.arguments):
+            argument = arguments[0 if isinstance(number, int) else 1]
+            if registers[argument] is CLOBBERED_COPY:
+                stepper.events.append(Use(address, argument, CLOBBERED_COPY))
         if kind == "signal-return":
             run.gap(address, "signal-trampoline", "it returns from a signal handler")
             return

@@ -8,6 +8,7 @@ from callframe.analysis.domain.facts import Access, Exit
 from callframe.analysis.domain.values import Value, entry_register, kind_of
 from callframe.rules.shared.case import Case, call_at, exit_noun
 from callframe.rules.shared.model import Mark, Problem
+from callframe.rules.shared.save_slips import save_slip
 from callframe.rules.shared.witness import Origin, branches, last_write, mixed_slots
 from callframe.wording import listed
 
@@ -111,6 +112,9 @@ def described(case: Case, leaving: Exit, found: Origin, registers: list[int]) ->
     call = call_at(found.path[0], found.address)
     callee, in_slot = case.callee_name(call) if call else None, _overwrites_save(register, found)
     marks = [cause_mark(found.address, names, callee, in_slot=in_slot), *branches(found.path)]
+    if len(names) == 1 and case.facts.author != "compiler" and (slip := save_slip(case, register, found)):
+        diagnosis = Diagnosis(slip.detail, slip.remedy)
+        return not_intact(names, diagnosis, slip.around(marks[0]), leaving.address, exit_noun(leaving))
     if (save := _save(case, register)) and save.address < found.address:
         marks.insert(0, save_mark(save.address, names[0]))
     written = last_write(found.path, register)

@@ -110,6 +110,9 @@ def _in_a_loop(case: Case, merged: Base, turn: int, leaving: Exit | None) -> Pro
     verb = "rises" if turn > 0 else "falls"
     message = f"{case.abi.stack_pointer} {verb} by {counted(abs(turn), 'byte')} on each turn of a loop"
     remedy = "free in each turn what that turn takes, or take it once before the loop"
+    if merged.address == case.facts.entry:
+        message += f": it goes back to {case.code.label(merged.address)}, and runs the prologue again"
+        remedy = "give the loop a label of its own after the prologue; to recur, use a call"
     return Problem("loop", message, remedy, marks)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 from callframe.analysis.domain.facts import Access, Block, Exit
 from callframe.analysis.domain.values import (
@@ -101,6 +102,8 @@ def _switched(case: Case, block: Block, leaving: Exit, base: Base) -> Outcome:
     """Loading sp is how contexts are switched. Copying it from a frame pointer that is not one is a fault."""
     facts, sp = case.facts, case.abi.stack_pointer
     effects = case.code.instructions[base.address].effects
+    if reversed_move := _reversed_move(case, leaving):
+        return reversed_move
     if _cuts_sp(case, base):
         message = f"only the low 4 bytes of {sp} are worked on, which loses the rest"
         marks = [
@@ -125,6 +128,23 @@ def _switched(case: Case, block: Block, leaving: Exit, base: Base) -> Outcome:
             return Problem(name, f"{sp} is restored from {name}, which does not hold it", remedy, marks)
     reason = "it switches to another stack, as longjmp and context switches do"
     return Doubt(base.address, "stack-switch", reason)
+
+
+def _reversed_move(case: Case, leaving: Exit) -> Problem | None:
+    """The frame pointer is pushed, and then copied to sp instead of from it."""
+    block, fp, sp = case.facts.blocks[0], case.convention.frame_pointer, case.facts.stack_pointer
+    for address, (push, move) in zip(block.addresses[1:3], pairwise(block.instructions), strict=False):
+        if any(each.op is Op.PUSH and each.target == fp for each in push.effects) and any(
+            each.op in (Op.COPY, Op.ADD) and (each.target, each.left) == (sp, fp) for each in move.effects
+        ):
+            pointer, stack = case.name(fp), case.name(sp)
+            marks = [
+                Mark("cause", address, f"copies {pointer} to {stack}"),
+                Mark("exposure", leaving.address, "leaves with that"),
+            ]
+            remedy = f"swap the operands, so that {pointer} is set from {stack}"
+            return Problem(pointer, f"{stack} is set from the caller's {pointer}", remedy, marks)
+    return None
 
 
 def _cuts_sp(case: Case, base: Base) -> bool:

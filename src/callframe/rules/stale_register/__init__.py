@@ -10,7 +10,7 @@ from callframe.arch.details import READS_FLAGS, Vectors
 from callframe.arch.effects import NONE, Flow
 from callframe.rules.shared.case import Case
 from callframe.rules.shared.helper_results import doubt_about, marks_of, reading, suspect_reads
-from callframe.rules.shared.losses import Loss, is_set_in_vain, trace_losses
+from callframe.rules.shared.losses import Loss, is_set_in_vain, trace_losses, values_held
 from callframe.rules.shared.model import Mark, Outcome, Problem, Rule
 from callframe.rules.shared.register_use import is_deliberate, may_take, next_read, treatments
 from callframe.rules.shared.vectors import VectorPass
@@ -157,7 +157,13 @@ def _at_risk(case: Case) -> Container[int]:
 
 
 def _problem(case: Case, loss: Loss) -> Problem:
-    return used_after_call(case.name(loss.register), case.callee_name(loss.call), marks_of(case, loss))
+    name, callee = case.name(loss.register), case.callee_name(loss.call)
+    problem = used_after_call(name, callee, marks_of(case, loss))
+    is_result = case.is_exercise and treatments(case, loss.call, loss.register) == {"computed"}
+    if is_result and loss.call.callee.entry is not None and not values_held(case, loss):
+        result = case.name(case.convention.results[0])
+        return problem._replace(remedy=f"if that is the result of {callee}, return it in {result} instead")
+    return problem
 
 
 def used_after_call(name: str, callee: str, marks: list[Mark]) -> Problem:

@@ -1,0 +1,113 @@
+"""Slips in a save or its restore, told apart so that the advice names the one that was made."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from callframe.analysis.domain.facts import Access, Block, Move
+from callframe.analysis.domain.values import entry_register
+from callframe.rules.shared.case import Case
+from callframe.rules.shared.model import Mark
+from callframe.rules.shared.witness import Origin, last_write, move_mark, path_from_entry
+
+_STORES = ("write", "push")
+
+
+class Slip(NamedTuple):
+    detail: str
+    """It starts with "it", the register."""
+    remedy: str
+    marks: Sequence[Mark]
+
+    def around(self, cause: Mark) -> list[Mark]:
+        """The cause stays where the value is lost, since baselines know a finding by that place."""
+        labels = {each.address: each.label for each in self.marks}
+        cause = cause._replace(label=labels.get(cause.address, cause.label))
+        others = (each for each in self.marks if each.address != cause.address)
+        return sorted([cause, *others], key=lambda each: each.address)
+
+
+def save_slip(case: Case, register: int, lost: Origin) -> Slip | None:
+    """`lost` is where the register, or the slot that it is saved in, stops holding the caller's value."""
+    name, initial = case.name(register), case.convention.entry[register]
+    path = [*path_from_entry(case.facts, lost.path[0])[:-1], *lost.path]
+    accesses = [each for block in path for each in block.events if type(each) is Access and not each.indexed]
+    own = [each for each in accesses if each.register == register and each.action in ("read", *_STORES)]
+    save = next((each for each in own if each.action in _STORES and each.value == initial), None)
+    written = last_write(path, register)
+    load = next((each for each in reversed(own) if written and each.address == written.address), None)
+    if save is None:
+        return _never_saved(case, name, own, load) if load else None
+    if load is None:
+        return _stored_again(name, save, own[-1])
+    if load.place == save.place:
+        others = (each for each in accesses if each.address == lost.address and each.action in _STORES)
+        other = next((each for each in others if each.register != register), None)
+        return _overlapped(case, name, save, other) if other else None
+    return _moved_between(case, name, save, load, path)
+
+
+def _never_saved(case: Case, name: str, own: list[Access], load: Access) -> Slip | None:
+    earlier = next((each for each in own if each.place == load.place and each.address != load.address), None)
+    if earlier is None or earlier.size < case.abi.word or earlier.place[1] >= 0:
+        return None
+    back = Mark("context", load.address, "loads that back")
+    if earlier.action in _STORES:
+        marks = [
+            Mark("context", earlier.address, "stores the new value, not the caller's"),
+            back,
+        ]
+        return Slip("it is saved only after it is changed", f"save {name} first, before it is changed", marks)
+    if any(each.place == load.place and each.action in _STORES for each in case.facts.events(Access)):
+        return None
+    marks = [Mark("context", earlier.address, "this loads, where a save would store"), back]
+    return Slip("it is loaded twice, and never saved", f"make the first load a store of {name}", marks)
+
+
+def _stored_again(name: str, save: Access, last: Access) -> Slip | None:
+    if last.address == save.address or last.action != "write" or last.place != save.place:
+        return None
+    marks = [
+        Mark("context", save.address, f"saves {name}"),
+        Mark("context", last.address, "this stores, where a restore would load"),
+    ]
+    return Slip("it is stored twice, and never loaded back", f"make the second store a load of {name}", marks)
+
+
+def _overlapped(case: Case, name: str, save: Access, store: Access) -> Slip | None:
+    saved = entry_register(store.value)
+    is_save = saved == store.register and saved in (*case.convention.preserved, case.convention.link)
+    apart = abs(store.place[1] - save.place[1])
+    if store.place[0] is not save.place[0] or not (is_save or apart % min(store.size, save.size)):
+        return None
+    marks = [
+        Mark("context", save.address, f"saves {name}"),
+        Mark("context", store.address, f"overwrites {'part of ' if apart else ''}the saved {name}"),
+    ]
+    if not apart:
+        detail = f"it is saved in the same slot as {case.name(saved)}"
+        return Slip(detail, f"give each register a slot of its own, {save.size} bytes apart", marks)
+    detail = f"its slot of {save.size} bytes overlaps another"
+    return Slip(detail, f"offsets count bytes: put the slots {save.size} bytes apart", marks)
+
+
+def _moved_between(case: Case, name: str, save: Access, load: Access, path: Sequence[Block]) -> Slip | None:
+    """The two offsets are written alike, but from different places."""
+    if save.action != "write" or len({save.place[0], save.sp[0], load.place[0], load.sp[0]}) > 1:
+        return None
+    if save.place[1] - save.sp[1] != load.place[1] - load.sp[1] or load.sp[1] < save.sp[1]:
+        return None
+    events = [each for block in path for each in block.events]
+    between = events[events.index(save) : events.index(load)]
+    move = next((each for each in reversed(between) if type(each) is Move), None)
+    if move is None or move.before != save.sp:
+        return None
+    sp = case.abi.stack_pointer
+    marks = [
+        Mark("context", save.address, f"saves {name}"),
+        move_mark(move.address, sp, load.sp[1] - save.sp[1]),
+        Mark("context", load.address, "so the same offset is now another place"),
+    ]
+    detail = f"it is loaded only after {sp} has been raised"
+    return Slip(detail, f"load {name} first, and free the frame last", marks)
