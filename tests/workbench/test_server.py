@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -214,7 +215,8 @@ def test_a_job_that_fails_takes_only_its_own_processes_along(hasty, fate, messag
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_stopping_leaves_no_process_file_or_traceback(folder, tmp_path, number):
     environment = os.environ | {"TMPDIR": str(tmp_path)}
-    with serving(folder / "main.s", env=environment, stderr=subprocess.PIPE) as server:
+    heard = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # A background job inherits it as ignored.
+    with serving(folder / "main.s", env=environment, stderr=subprocess.PIPE, preexec_fn=heard) as server:
         connection = server.connect()
         connection.request(
             "POST", f"{server.url.path}check", '{"language":"c","text":"#include \\"stuck.h\\""}'
