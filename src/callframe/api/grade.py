@@ -39,9 +39,7 @@ def grade(
     for path in paths:
         if not os.path.lexists(path):
             raise CallframeError("there is no such file or folder", path)
-    drivers = Drivers(assignment.setup.build)
-    for case in assignment.cases:
-        drivers.of(case)
+    drivers = Drivers(assignment.setup.build, assignment.cases)
     grades: list[Grade] = []
 
     def deliver(index: int, result: Grade | None) -> None:

@@ -5,15 +5,27 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from callframe.abi.signature import Placement, Signature
+from callframe.arch import simulators
 from callframe.emitter.model import Place
 from callframe.emitter.request import Request
 from callframe.emitter.writer import Writer
 from callframe.frame import convention
 
 
+def _goes_without_saying(request: Request) -> bool:
+    """The simulator's own ABI does, unless it matters which registers pass or keep floats."""
+    if request.simulator is None or simulators()[request.simulator] != request.abi.name:
+        return False
+    signatures = filter(None, (request.signature, *request.calls, request.tail_call))
+    values = (value for each in signatures for value in (*each.parameters, each.result) if value)
+    return all(value.integer or value.kind == "pointer" for value in values)
+
+
 def summary(writer: Writer, places: tuple[Place, ...]) -> Iterator[str]:
     plan, request, abi, frame = writer.plan, writer.request, writer.abi, writer.plan.frame
-    yield f"The function {request.symbol}, for {abi.title} (abi: {abi.name})"
+    yield f"The function {request.symbol}, for {abi.title}" + f" (abi: {abi.name})" * (
+        not _goes_without_saying(request)
+    )
     if frame.frame_size == abi.return_address_size and not frame.red_zone:
         yield "It needs no frame."
     else:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import os
+import re
 from collections.abc import Callable, Collection
 from typing import Any
 
@@ -48,6 +49,23 @@ def boolean(value: object) -> bool:
     if not isinstance(value, bool):
         raise wrong("true or false", value)
     return value
+
+
+def recursive(value: object) -> bool | str:
+    if isinstance(value, bool):
+        return value
+    name = value.strip() if isinstance(value, str) else ""
+    if name.lower() in ("true", "false", "yes", "no") or not re.fullmatch(r"(?!\d)[\w.$@?]+", name):
+        raise wrong("true or false with no quotes, or the name of a function", value)
+    return name
+
+
+def is_quoted_number(value: Expected | None) -> bool:
+    """A string such as "120" or "true", or a list that has one."""
+    if isinstance(value, tuple):
+        return any(map(is_quoted_number, value))
+    number = r"(?i)true|false|[-+]?(0x[\da-f]+|\d+(\.\d+)?(e[-+]?\d+)?)"
+    return isinstance(value, str) and re.fullmatch(number, value) is not None
 
 
 def amount(value: object) -> float:
@@ -119,6 +137,10 @@ def _variable(given: object) -> Variable:
     if isinstance(given, dict) and given.keys() != {"type", "value"}:
         raise wrong('a value, or a table such as { type = "half", value = [1, 2] }', given)
     value = expected(given["value"] if isinstance(given, dict) else given)
+    if isinstance(value, str) and isinstance(given, dict) and given["type"] == "string":
+        return Variable(value)
+    if isinstance(given, str) and is_quoted_number(given):
+        raise CallframeError(f'write {given} with no quotes, or {{ type = "string", value = "{given}" }}')
     items = value if isinstance(value, tuple) else (value,)
     numbers = bool(items) and all(isinstance(each, int | float) for each in items)
     if not numbers and (isinstance(given, dict) or not isinstance(value, str)):

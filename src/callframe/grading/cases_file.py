@@ -9,13 +9,14 @@ from contextlib import contextmanager
 from typing import Any, get_args
 
 from callframe.abi import find_abi
+from callframe.abi.ctype import Prototype
 from callframe.api.options import Options, Setup, compiler_flags, prepare
 from callframe.api.run import live_rules
 from callframe.arch import find_simulator, simulators
 from callframe.errors import CallframeError
 from callframe.files import read_structured
 from callframe.grading import case_values as values
-from callframe.grading.cases import Assignment, Case, Whitespace
+from callframe.grading.cases import Assignment, Case, Expected, Whitespace
 from callframe.machine import limits
 from callframe.machine.guest.literals import parse_call
 from callframe.project.configuration import PROFILES, parse_toml
@@ -140,7 +141,7 @@ def _case_readers(folder: values.Folder) -> dict[str, values.Reader]:
         "whitespace": values.one_of("choice", get_args(Whitespace)),
         "tolerance": values.tolerance,
         "defines": values.texts,
-        "recursive": lambda value: values.text(value) if isinstance(value, str) else values.boolean(value),
+        "recursive": values.recursive,
         "min-depth": values.whole(2, limits.MOST_DEPTH),
         "max-steps": values.whole(1, 10**12),
         "max-stack": values.size(limits.MOST_STACK),
@@ -219,6 +220,11 @@ def _check(case: Case, setup: Setup, lines: _Lines, declared_in: int, number: in
         if isinstance(wanted, tuple) and argument.text[0] == "[" and len(wanted) != len(argument.items):
             message = f"buffers: argument {position} has {counted(len(argument.items), 'item')}"
             raise lines.error(f"{message}, not {len(wanted)}", "buffers", number)
+        has_strings = any(each.kind in ("string", "symbol", "list", "character") for each in argument.items)
+        if isinstance(wanted, tuple) and not has_strings and values.is_quoted_number(wanted):
+            message = f"buffers: argument {position} holds numbers, so write them with no quotes"
+            raise lines.error(message, "buffers", number)
+    called = None
     if case.prototype:
         from callframe.abi import DEFAULT_ABI
         from callframe.prototype import parse_prototypes
@@ -233,6 +239,34 @@ def _check(case: Case, setup: Setup, lines: _Lines, declared_in: int, number: in
             ):
                 message = f"call: {function} takes {counted(count, 'argument')}, not {len(arguments)}"
                 raise lines.error(message, "call", number)
+        called = next((each for each in declared if each.name == function), None)
+    if case.value is not None:
+        with lines.blaming("value", number):
+            _check_value(case.value, called)
+
+
+def _check_value(value: Expected, called: Prototype | None) -> None:
+    """A value that the function cannot return would fail every student."""
+    if called is None:
+        if isinstance(value, str) and values.is_quoted_number(value):
+            raise CallframeError(f"write {value} with no quotes; if a string is meant, give a 'prototype'")
+        if values.is_quoted_number(value):
+            raise CallframeError("write numbers with no quotes; if strings are meant, give a 'prototype'")
+        return
+    result = called.result
+    if result is None:
+        raise CallframeError(f"{called.name} returns void")
+    if result.is_integer:
+        is_character = isinstance(value, str) and len(value) == 1
+        fits = isinstance(value, int) or (isinstance(value, float) and value.is_integer())
+        fits = fits or (is_character and (result.size == 1 or not values.is_quoted_number(value)))
+    elif result.is_real:
+        fits = isinstance(value, int | float)
+    else:
+        fits = isinstance(value, int | str if result.kind == "pointer" else tuple)
+    if not fits:
+        shown = list(value) if isinstance(value, tuple) else value
+        raise values.wrong(f"a value of the type {result.spelling}, which {called.name} returns", shown)
 
 
 def _name(case: Case, number: int) -> str:

@@ -38,9 +38,11 @@ _TRIAL = 10_000
 _LONGEST_MESSAGE = 1000
 _MOST_ERRORS = 50
 _FOR_THE_COMMAND_LINE = (
-    (r"^--call: |(; |, and )--[a-z-]+ (raises|enlarges|chooses) (it|the limit|another)", ""),
     (r"the folder of the source, and --confine is set", "the submission"),
+    (r"name that file too", "hand that in too"),
     (r"; name a function and its arguments, as in --call .*", ""),
+    (r"^--call: |, and --[a-z][^;]*", ""),
+    (r"(?:;|, so)(?=[^;'\"\n]* --[a-z])[^;\n]*", ""),
 )
 """What `run` says about its options, which a student cannot use."""
 
@@ -52,7 +54,7 @@ def grade_submission(assignment: Assignment, drivers: Drivers, path: str) -> Gra
         given = dict.fromkeys(path for case in assignment.cases for path in case.driver)
         options = replace(assignment.setup.build, companions=Companions((folder, *given)))
         try:
-            sources = Sources(folder, unpack(path, folder, assignment.includes), options)
+            sources = Sources(folder, unpack(path, folder, assignment.includes), options, drivers.abi)
         except Exception as error:
             return without_points(assignment, path, _errors(error, lambda text: text.replace(folder, "")))
         programs = Programs(sources, drivers, assignment.setup)
@@ -98,6 +100,10 @@ def _errors(error: Exception, shown: _Shown) -> list[FileError]:
 def _for_a_student(message: str) -> str:
     for pattern, replacement in _FOR_THE_COMMAND_LINE:
         message = re.sub(pattern, replacement, message)
+    return _shortened(message)
+
+
+def _shortened(message: str) -> str:
     return message if len(message) <= _LONGEST_MESSAGE else f"{message[:_LONGEST_MESSAGE]}..."
 
 
@@ -125,15 +131,18 @@ def _run_case(case: Case, linked: Linked, shown: _Shown) -> CaseGrade:
         files=case.files,
     )
     run, guest, recursions = _execute(plan, spelled, recursive=bool(case.recursive))
-    wrong = [_for_a_student(shown(each)) for each in faults(case, run, guest, recursions, linked.student)]
+    wrong = [shown(each) for each in faults(case, run, guest, recursions, linked.student)]
+    # The faults of a run that ended quote its output, which must stay as it is.
+    wrong = [*map(_shortened if run.passed else _for_a_student, wrong)]
     if wrong:
         wrong += [f"it could not open '{name}'" for name in guest.files.missed]
         wrong += [f"it {start.note}"] if start.note else []
     finished = run.outcome not in ("step-limit", "stack-overflow")
+    why = "; ".join(wrong)
     return CaseGrade(
         name=case.name,
         passed=not wrong,
-        why="; ".join(wrong) or None,
+        why=why or None,
         score=0 if wrong else case.points,
         out_of=case.points,
         hidden=case.hidden,
@@ -141,7 +150,20 @@ def _run_case(case: Case, linked: Linked, shown: _Shown) -> CaseGrade:
         peak_stack=run.peak_stack if finished else None,
         findings=tuple(_relocated(finding, shown) for finding in run.findings),
         finding_functions=run.finding_functions,
+        stop=_stop(run, why, shown),
+        stopped_in=run.stopped_in or "",
     )
+
+
+def _stop(run: Run, why: str, shown: _Shown) -> Finding | None:
+    place = run.place
+    if run.passed or run.outcome == "violation" or not (place and place.line and place.source):
+        return None
+    file = place.file and shown(place.file)
+    label = "it had come this far" if run.outcome == "step-limit" else "stopped here"
+    message = why.removeprefix(f"{file}:{place.line}: ")
+    step = replace(place, file=file, label=label)
+    return Finding(run.outcome, "error", place.address, place.line, message, file, steps=(step,))
 
 
 def _execute(plan: RunPlan, call: str, *, recursive: bool) -> tuple[Run, Guest, Recursions | None]:

@@ -23,6 +23,9 @@ class CaseGrade:
     """These two are None if it could not be run, never ended, or ran out of stack."""
     findings: tuple[Finding, ...] = ()
     finding_functions: tuple[str, ...] = field(default=(), repr=False, metadata=INTERNAL)
+    stop: Finding | None = field(default=None, repr=False, metadata=INTERNAL)
+    """The line at which the run was stopped, if no finding shows it."""
+    stopped_in: str = field(default="", repr=False, metadata=INTERNAL)
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
-from callframe.abi import find_abi
+from callframe.abi import Abi, find_abi
 from callframe.abi.ctype import Prototype
 from callframe.api.options import Setup
 from callframe.api.run import abi_doubt
 from callframe.errors import CallframeError
 from callframe.frame.names import undecorated
 from callframe.grading.cases import Case
-from callframe.grading.sources import Sources, build_source
+from callframe.grading.driver_labels import refuse_misspelled
+from callframe.grading.sources import Sources, build_source, same_platform
 from callframe.grading.submission import plain_name
 from callframe.grading.symbols import with_exports
 from callframe.load.program import Program
@@ -33,23 +34,37 @@ _ENTRIES = (*_MAINS, "_start", "__start", "start", "mainCRTStartup")
 
 
 class Drivers:
-    """The teacher's files, built once for all submissions."""
+    """The teacher's files, built once for all submissions. A mistake in one raises CallframeError."""
 
-    def __init__(self, options: BuildOptions) -> None:
-        self._options = replace(options, confine=False)
+    def __init__(self, options: BuildOptions, cases: Sequence[Case]) -> None:
+        self._options, self._cases = replace(options, confine=False), cases
+        paths = dict.fromkeys(path for case in cases for path in case.driver)
+        units = {path: build_source(path, self._options) for path in paths}
+        self.abi = _lead(units.values()) if units else None
+        """Its CPU and system hold for every case, with a driver or without."""
         self._built: dict[tuple[str, ...], list[Program]] = {}
+        for names in dict.fromkeys(case.driver for case in cases):
+            own = [units[path] for path in names]
+            if own and self.abi:
+                lead = _lead(own) if same_platform(_lead(own), self.abi) else self.abi
+                same = replace(self._options, abi=lead.name)
+                own = [
+                    unit if unit.abi.name == lead.name else build_source(path, same)
+                    for path, unit in zip(names, own, strict=True)
+                ]
+            self._built[names] = own
+        asked = [name for case in cases for name in case.defines]
+        asked += [parse_call(case.call)[0] for case in cases if case.call]
+        for own in self._built.values():
+            open_names = set(_imports(own)) - {each for name in asked for each in _spellings(name)}
+            for unit in own:
+                refuse_misspelled(unit, open_names, _ENTRIES, replace(self._options, abi=unit.abi.name))
 
     def __reduce__(self) -> tuple[object, ...]:
         """A worker that is not forked builds them again."""
-        return Drivers, (self._options,)
+        return Drivers, (self._options, self._cases)
 
     def of(self, case: Case) -> list[Program]:
-        if case.driver not in self._built:
-            units = [build_source(path, self._options) for path in case.driver]
-            if len({unit.abi.name for unit in units}) > 1:
-                same = replace(self._options, abi=min(units, key=abi_doubt).abi.name)
-                units = [build_source(path, same) for path in case.driver]
-            self._built[case.driver] = units
         return self._built[case.driver]
 
 
@@ -109,6 +124,11 @@ class Programs:
         wanted = [_spellings(function) if function else _ENTRIES]
         wanted += [(name,) for name in _imports(driver)]
         wanted += [_spellings(name) for name in (*case.defines, *named, *case.globals)]
+        # One student may have two programs, each with its main, but hardly two of the function to be written.
+        if not _has(driver, wanted[0]):
+            sources.refuse_several(wanted[0], among, abi, 2 if function else 3)
+        for each in _imports(driver):
+            sources.refuse_several((each,), among, abi, 3)
         chosen: list[str] = []
         units = list(driver)
         for symbols in wanted:
@@ -129,7 +149,7 @@ class Programs:
 
     def _link(self, driver: Sequence[Program], names: Sequence[str], abi: str | None) -> Linked:
         units = [self._sources.build(name, abi) for name in names]
-        lead = min(units, key=abi_doubt).abi.name
+        lead = _lead(units).name
         units = [
             unit if unit.abi.name == lead else self._sources.build(name, lead)
             for name, unit in zip(names, units, strict=True)
@@ -153,6 +173,11 @@ class Programs:
             declarations,
             profile == "course" if profile else course,
         )
+
+
+def _lead(units: Iterable[Program]) -> Abi:
+    """A simulator's program is taken for narrow unless it shows otherwise, so the wide one wins a tie."""
+    return min(units, key=lambda unit: (abi_doubt(unit), -unit.abi.word)).abi
 
 
 def _spellings(name: str) -> tuple[str, ...]:

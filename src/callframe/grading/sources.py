@@ -9,12 +9,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import NamedTuple
 
+from callframe.abi import Abi
 from callframe.errors import CallframeError
 from callframe.grading.submission import included_names, plain_name
 from callframe.inputs import Input
 from callframe.load.program import Program
 from callframe.toolchain.options import BuildOptions
+from callframe.wording import listed
 
 _SCRATCH = re.compile(r"(?<![a-z])(old|bak|backups?|copy|scratch|tmp|temp|tests?|tester|starter)(?![a-z])")
 
@@ -27,8 +30,28 @@ def build_source(path: str, options: BuildOptions, name: str | None = None) -> P
     return Input(name or path, len(data), options, data).open()
 
 
+def same_platform(one: Abi, other: Abi) -> bool:
+    """They differ at most in which registers they use, as for floats."""
+    return (one.cpu, one.word, one.system == "windows") == (other.cpu, other.word, other.system == "windows")
+
+
+class _Rank(NamedTuple):
+    """What speaks against a source as the one that defines a symbol, the weightiest first."""
+
+    scratch_words: int
+    only_included: bool
+    named_otherwise: bool
+    local: bool
+    copy: bool
+    depth: int
+
+
 class Sources:
-    def __init__(self, folder: str, texts: Mapping[str, str], options: BuildOptions) -> None:
+    def __init__(
+        self, folder: str, texts: Mapping[str, str], options: BuildOptions, platform: Abi | None
+    ) -> None:
+        """Every source is built for the CPU and the system of `platform`, whatever its text suggests."""
+        self._platform = platform
         self._folder = folder
         self._texts = texts
         self._options = options
@@ -75,7 +98,40 @@ class Sources:
                 self._built[key] = error
         if isinstance(built := self._built[key], CallframeError):
             raise built
+        if key[1] is None and self._platform and not same_platform(built.abi, self._platform):
+            return self.build(name, self._platform.name)
         return built
+
+    def refuse_several(
+        self, symbols: Sequence[str], among: Sequence[str], abi: str | None, least: int
+    ) -> None:
+        """A folder of the whole class must not earn the points of whichever source ranks best.
+
+        It is taken for one if `least` of its entries define the symbol, and none is a draft of another.
+        """
+        ranks = {name: rank for name in among if (rank := self._rank(name, symbols, abi))}
+        if not ranks:
+            return
+        best = min(ranks, key=ranks.__getitem__)
+        top = ranks[best]
+        rivals = [name for name, rank in ranks.items() if rank[:2] == top[:2] and not rank.copy]
+        shared = len(Path(posixpath.commonpath([*map(posixpath.dirname, rivals)] or [""])).parts)
+        entries = sorted({"/".join(name.split("/")[: shared + 1]) for name in rivals})
+        if not top.named_otherwise and best in entries:
+            return
+        # Between two, a name or a depth settles it, and `defining` tells of a tie.
+        by_export = (
+            {ranks[name]._replace(local=False) for name in rivals} == {top} != set(map(ranks.get, rivals))
+        )
+        if (
+            len(entries) >= max(least, 2 if by_export else 3)
+            and len({self._texts[name] for name in rivals}) > 1
+        ):
+            named = entries if len(entries) <= 3 else [*entries[:2], f"{len(entries) - 2:,} more"]
+            raise CallframeError(
+                "this looks like several submissions, which must be graded apart: "
+                f"{listed(named)} each define '{symbols[0]}'"
+            )
 
     def defining(self, symbols: Sequence[str], among: Sequence[str], abi: str | None) -> str | None:
         """The source that has one of these symbols. Of several drafts, the likeliest is taken."""
@@ -85,7 +141,7 @@ class Sources:
             raise CallframeError(f"both {best[0]} and {best[1]} define '{symbols[0]}'; hand in only one")
         return best[0] if best else None
 
-    def _rank(self, name: str, symbols: Sequence[str], abi: str | None) -> tuple[int, ...] | None:
+    def _rank(self, name: str, symbols: Sequence[str], abi: str | None) -> _Rank | None:
         """The lower the likelier. One that does not build ranks by its text, or a draft would stand in."""
         text, bare = self._texts[name], {symbol.strip("_@").partition("@")[0] for symbol in symbols}
         if not self._includes[name] and not any(each in text for each in bare):
@@ -106,7 +162,7 @@ class Sources:
             exported = any(each.exported for each in own)
         plain = plain_name(name)
         namesakes = (other for other in self._texts if plain_name(other) == plain)
-        return (
+        return _Rank(
             len(_SCRATCH.findall(name.lower())),
             not written,
             posixpath.splitext(plain)[0] not in bare,

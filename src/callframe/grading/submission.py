@@ -107,7 +107,7 @@ def _contents(path: str) -> tuple[_Contents, bool]:
         return contents, False
     if not os.path.isfile(path):
         raise CallframeError("the submission is neither a file nor a folder")
-    if identify(_read(path, 64)) == "zip":
+    if path.lower().endswith(".zip") or identify(_read(path, 64)) == "zip":
         return _at_most(_zip(path)), False
     return {os.path.basename(path): partial(_read, path)}, True
 

@@ -28,25 +28,29 @@ def feedback(grade: Grade, terminal: Terminal, *, with_hidden: bool = False) -> 
     files = f" ({listed(grade.files)})" if grade.files and grade.files != (Path(grade.path).name,) else ""
     lines = [terminal.paint(printable(f"{Path(grade.path).name or grade.path}{files}: "), "bold")]
     lines[0] += terminal.paint(points(grade.score, grade.out_of), "bold")
-    if grade.errors:
-        lines += ["", *error_lines(grade, terminal)]
+    if errors := list(error_lines(grade, terminal)):
+        lines += ["", *errors]
     lines.append("")
     told: dict[object, str] = {}
     for case in grade.cases:
         verdict = terminal.paint("pass", "green") if case.passed else terminal.paint("FAIL", "bold red")
         lines.append(f"{verdict}  {printable(case.name)}  {points(case.score, case.out_of)}")
-        if (with_hidden or not case.hidden) and not is_build_error(case, grade):
+        if (with_hidden or not case.hidden) and not fails_as_a_whole(grade):
             narrower = terminal._replace(width=terminal.width - len(_INDENT))
             lines += [(_INDENT + line).rstrip() for line in case_lines(case, narrower, told)]
     return "\n".join(lines) + "\n"
 
 
-def is_build_error(case: CaseGrade, grade: Grade) -> bool:
-    return any(" ".join(error.message.split()) in (case.why or "") for error in grade.errors)
+def fails_as_a_whole(grade: Grade) -> bool:
+    """One error keeps every case from running, so it is told once."""
+    why, *others = {case.why or "" for case in grade.cases}
+    return not others and any(" ".join(error.message.split()) in why for error in grade.errors)
 
 
 def error_lines(grade: Grade, terminal: Terminal) -> Iterator[str]:
-    for path, line, message in grade.errors:
+    """What is wrong with a file or with the whole. Any other error is the reason of its own case."""
+    whole = fails_as_a_whole(grade)
+    for path, line, message in (each for each in grade.errors if whole or each.path):
         place = printable(str(CallframeError("", path, line)))
         yield f"{terminal.paint('error:', 'bold red')} {place}{printable(message, multiline=True)}"
 
@@ -58,7 +62,9 @@ def case_lines(case: CaseGrade, terminal: Terminal, told: dict[object, str]) -> 
         if told.setdefault((finding.rule, finding.file, finding.address), case.name) == case.name:
             yield from finding_lines(finding, finding.file or "", readable_name(function), terminal)
             shown_whole = finding.severity == "error"
-    if case.why and not shown_whole:
+    if case.stop:
+        yield from finding_lines(case.stop, case.stop.file or "", readable_name(case.stopped_in), terminal)
+    elif case.why and not shown_whole:
         yield from terminal.wrap(printable(case.why))
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from statistics import fmean
 
 from callframe.grading.model import Grade, GradeReport
-from callframe.report.grade.feedback import feedback, is_build_error, points
+from callframe.report.grade.feedback import fails_as_a_whole, feedback, points
 from callframe.report.shared.terminal import Terminal, cells, printable
 from callframe.wording import counted
 
@@ -28,7 +28,7 @@ def first_failure(grade: Grade) -> str:
     case = next((case for case in grade.cases if not case.passed), None)
     if case is None:
         return ""
-    return printable(f"{case.name}: " * (not is_build_error(case, grade)) + (case.why or ""))
+    return printable(f"{case.name}: " * (not fails_as_a_whole(grade)) + (case.why or ""))
 
 
 def _padded(text: str, width: int) -> str:
