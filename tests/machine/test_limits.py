@@ -175,7 +175,7 @@ def test_without_unicorn_the_install_command_is_given(monkeypatch):
 
 def test_an_interrupt_ends_an_endless_run_quietly(tmp_path):
     path = tmp_path / "spin.s"
-    path.write_text("main: li a0, 10\n li a7, 11\n ecall\nspin: j spin\n")
+    path.write_text("main: li a0, 10\n li a7, 11\n ecall\nspin: addi t0, t0, 1\n j spin\n")
     command = [sys.executable, "-m", "callframe", "run", path, "--max-steps", "9" * 12]
     with subprocess.Popen(
         command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, preexec_fn=_hear_interrupts

@@ -40,7 +40,9 @@ def _disassemble(
     word: int, zcmp: bool, encoding: bytes, address: int, aliases: bool
 ) -> tuple[str, str] | None:
     disassembler = _disassembler(word, zcmp and len(encoding) == 2, aliases)
-    return next((found[2:] for found in disassembler.disasm_lite(encoding, address, 1)), None)
+    # An unfinished generator is closed by a finaliser, which would swallow a Ctrl-C.
+    found = list(disassembler.disasm_lite(encoding, address, 1))
+    return next((each[2:] for each in found), None)
 
 
 class RiscvDecoder:

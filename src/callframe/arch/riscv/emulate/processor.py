@@ -119,6 +119,4 @@ class RiscvProcessor(Processor):
 
 
 def _first(decoder: capstone.Cs, code: bytes, address: int) -> tuple[str, str] | None:
-    return next(
-        ((mnemonic, text) for _, _, mnemonic, text in decoder.disasm_lite(code[:4], address, 1)), None
-    )
+    return next((each[2:] for each in list(decoder.disasm_lite(code[:4], address, 1))), None)
