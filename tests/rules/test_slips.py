@@ -41,7 +41,8 @@ SLIPS = {
         "li t0, 0",
     ),
     "return it in a0": (
-        f"f: {OPEN}; {SAVE}; jal h; mv a0, {{0}}; li a7, 1; ecall; {LOAD}; {CLOSE}; h: add {{0}}, a0, a0; ret",
+        f"f: {OPEN}; {SAVE}; jal h; mv a0, {{0}}; li a7, 1; ecall; {LOAD}; {CLOSE}; "
+        "h: add {0}, a0, a0; ret",
         "t0",
         "a0",
     ),
