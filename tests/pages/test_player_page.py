@@ -192,3 +192,11 @@ def test_the_message_the_controls_and_the_stack_are_on_screen_together(viewer, s
         assert viewer.in_view(part), part
     pixels = page.evaluate("parseFloat(getComputedStyle(byId('stack')).fontSize)")
     assert pixels >= (16 if size[0] == 1920 else 12)
+
+
+def test_the_failure_stays_in_sight_when_the_window_narrows(viewer):
+    page = viewer.open("run", *RUNAWAY, size=(1920, 1080))
+    viewer.resize(360, 740)
+    page.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
+    assert viewer.in_view("#source .current")
+    assert viewer.in_view(".pointer > .error")

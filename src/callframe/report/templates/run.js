@@ -207,6 +207,16 @@ const measure = () =>
   document.body.style.setProperty("--above", `${above.reduce((sum, node) => sum + node.offsetHeight, 0)}px`);
 for (const node of above) new ResizeObserver(() => requestAnimationFrame(measure)).observe(node);
 
+// Another width lays the panes out anew, which would leave the line and sp out of sight.
+let laidOutFor = innerWidth;
+window.addEventListener("resize", () => {
+  if (innerWidth === laidOutFor) return;
+  laidOutFor = innerWidth;
+  measure();
+  drawCode();
+  drawStack(now, true);
+});
+
 // A run that fails opens at its failure.
 const usualMoment = DATA.failed ? recording.last : 0;
 const usualSpeed = byId("speed").value;

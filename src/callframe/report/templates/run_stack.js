@@ -69,11 +69,11 @@ function drawFrame({ call, floor }, innermost, moment = now) {
 }
 
 /** The pane follows sp, unless it has been scrolled away from there to look at something else. */
-function drawStack(moment = now) {
+function drawStack(moment = now, refocus = false) {
   const pane = byId("stack");
   const focus = () => pane.querySelector(".sp")?.parentElement.parentElement ?? pane.querySelector(".innermost");
   const below = (node) => node.getBoundingClientRect().bottom - pane.getBoundingClientRect().top - pane.clientHeight;
-  const follows = !focus() || below(focus()) < 2;
+  const follows = refocus || !focus() || below(focus()) < 2;
   const scrolled = pane.scrollTop;
   const frames = recording.frames(moment);
   const inner = frames.slice(-INNERMOST_SHOWN);
