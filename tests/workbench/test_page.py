@@ -215,3 +215,14 @@ def test_it_follows_a_file_and_keeps_what_was_typed(chromium, tmp_path):
         expect(text).to_have_value(SAVES)
         page.click("#undo")
         expect(text).to_have_value(typed)
+
+        part = tmp_path / "inner" / "size.inc"
+        part.parent.mkdir()
+        part.write_text(".equ SIZE, 32\n")
+        (tmp_path / "inner" / "all.inc").write_text('.include "size.inc"\n')
+        path.write_text('.include "inner/all.inc"\n' + SAVES.replace("-32", "-SIZE"))
+        expect(page.locator("#disk")).to_contain_text("was saved")
+        page.click("#take-file")
+        expect(page.locator("#status")).to_contain_text("1 ok")
+        part.write_text(".equ SIZE, 48\n")
+        expect(page.locator("#problems")).to_contain_text("16 bytes too low")

@@ -18,7 +18,7 @@ from starlette.routing import Mount, Route
 
 from callframe.errors import CallframeError
 from callframe.workbench.draft import Draft, read_draft
-from callframe.workbench.followed import read_source
+from callframe.workbench.followed import included_version, read_source
 from callframe.workbench.limits import REQUEST_BYTES, TEXT_BYTES, Seconds
 from callframe.workbench.page import pane_page, workbench_page
 from callframe.workbench.pool import Pool
@@ -67,7 +67,8 @@ class Workbench:
             return _json({"error": for_page(error.message)})
         version = sha256(text.encode(errors="replace")).hexdigest()
         seen = request.query_params.get("seen") == version
-        return _json({"version": version} | ({} if seen else {"text": text}))
+        versions = {"version": version, "included": included_version(self._path, text)}
+        return _json(versions | ({} if seen else {"text": text}))
 
     async def _player(self, request: Request) -> Response:
         if (page := self._players.get(request.path_params["number"])) is None:

@@ -6,12 +6,13 @@ const RETRY_MS = 2000;
 
 class Follower {
   #version = "";
+  #included = null;
   #saved = null;
   #error = "";
 
-  /** `base` is the file's text as the editor last took it. */
-  constructor(editor, base, take) {
-    Object.assign(this, { editor, base, take });
+  /** `base` is the file's text as the editor last took it. `onIncluded` is called when an included file changes. */
+  constructor(editor, base, take, onIncluded) {
+    Object.assign(this, { editor, base, take, onIncluded });
     byId("take-file").addEventListener("click", () => this.#takeSaved());
   }
 
@@ -42,6 +43,10 @@ class Follower {
       answer = await (await fetch(`file?seen=${this.#version}`)).json();
     } catch {
       // It is said below.
+    }
+    if (answer?.included) {
+      if (this.#included && this.#included !== answer.included) this.onIncluded();
+      this.#included = answer.included;
     }
     const error = answer ? (answer.error ? `${DATA.name}: ${answer.error}` : "") : SERVER_GONE;
     if (error === this.#error && answer?.text === undefined) return Boolean(answer);

@@ -11,7 +11,7 @@ const player = new Player(() => {
   moved();
   editor.area.focus();
 });
-const follower = DATA.path ? new Follower(editor, kept.base ?? "", takeFile) : null;
+const follower = DATA.path ? new Follower(editor, kept.base ?? "", takeFile, includedChanged) : null;
 /** The results for the text as it is now; null while they are awaited. */
 let builds = null;
 /** What was typed before an example or the file last took its place. Undo reaches it even after a reload. */
@@ -113,6 +113,11 @@ function takeFile(text, typed) {
   else editor.replace(0, editor.text.length, text, same);
   if (first) editor.history.past.pop();
   byId("undo").disabled = !editor.history.past.length;
+}
+
+function includedChanged() {
+  player.outdate();
+  changed();
 }
 
 function showInput(shown) {

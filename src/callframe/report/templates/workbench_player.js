@@ -4,6 +4,7 @@
 class Player {
   /** The text and the choices of the run on show. */
   #draft = null;
+  #outdated = false;
 
   constructor(onClose) {
     byId("close-player").addEventListener("click", () => {
@@ -18,6 +19,7 @@ class Player {
 
   /** Returns the problems that kept it from running, if there are any. */
   async run(draft) {
+    this.#outdated = false;
     byId("run").textContent = "Running\u2026";
     const answer = await ask("run", draft);
     if (!answer) return [];
@@ -35,9 +37,14 @@ class Player {
     this.#draft = null;
   }
 
+  /** A file that the run was built from has changed. */
+  outdate() {
+    this.#outdated = true;
+  }
+
   /** Says so if the run on show is not that of `draft`. */
   compare(draft) {
-    const stale = this.#draft && this.#draft !== JSON.stringify(draft);
+    const stale = this.#draft && (this.#outdated || this.#draft !== JSON.stringify(draft));
     byId("run-status").className = "warning";
     byId("run-status").textContent = stale ? "This run is from before your last change." : "";
   }
