@@ -8,7 +8,9 @@ from xml.etree import ElementTree
 import pytest
 
 import callframe
+from callframe.workbench.draft import Draft
 from callframe.workbench.examples import examples
+from callframe.workbench.place import Place
 from tests.judges import gcc
 
 EXAMPLES = {each.file: each for each in examples()}
@@ -154,3 +156,25 @@ def test_a_text_with_no_code_gets_a_plain_answer(server, text):
     build = server.check(text)
     assert not build.get("functions")
     assert not [each for each in build["problems"] if "internal" in each["message"]]
+
+
+@pytest.mark.parametrize("file", ["mine.s", "mine.c"])
+def test_an_example_keeps_its_language_in_the_place_of_a_file(file):
+    for name, example in EXAMPLES.items():
+        assert Place(file).language(Draft(example.text)) == ("c" if name.endswith(".c") else "assembly")
+    assert Place("mine.c").language(Draft("int unfinis")) == "c"
+
+
+def test_a_run_that_lacks_input_names_the_field_and_no_option(server):
+    pytest.importorskip("unicorn")
+    _, page = server.request(server.ask("run", text="main:\n  li a7, 5\n  ecall\n")["player"])
+    assert "under Input" in page
+    assert "--stdin" not in page and "--abi" not in page
+
+
+def test_a_smashed_stack_reaches_the_player(server):
+    """To name the store takes several replays, each in an emulator of its own."""
+    pytest.importorskip("unicorn")
+    text = f'#include <string.h>\nint main(void) {{ char b[8]; strcpy(b, "{"a" * 38}"); return 0; }}'
+    _, page = server.request(server.ask("run", text=text, abi="ilp32", level="-O0")["player"])
+    assert 'id="outcome">violation' in page

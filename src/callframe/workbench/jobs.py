@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -29,10 +28,9 @@ from callframe.report.show.svg import show_svg
 from callframe.rules.engine.catalog import RULES
 from callframe.toolchain.companions import Companions
 from callframe.workbench.draft import Draft
-from callframe.workbench.followed import read_source
 from callframe.workbench.limits import RUN_OUTPUT, RUN_STEPS
 from callframe.workbench.place import Place
-from callframe.workbench.problems import for_page, function_problems
+from callframe.workbench.problems import for_page, function_problems, with_controls
 
 
 class _Built(NamedTuple):
@@ -137,9 +135,7 @@ def run(draft: Draft, place: Place) -> dict[str, Any]:
     if not place.file:
         # In the worker's own folder, so that the player has a name to show.
         Path(name).write_text(draft.text, encoding="utf-8")
-    saved = False
-    with suppress(CallframeError):
-        saved = name != "-" and read_source(name) == draft.text
+    saved = name != "-" and place.holds(draft)
     if not saved and name.endswith((".S", ".sx")) and options["language"] == "assembly":
         options["flags"] = ["-x", "assembler-with-cpp"]  # A text has no name to say so.
     result = run_program(
@@ -152,4 +148,4 @@ def run(draft: Draft, place: Place) -> dict[str, Any]:
         record=True,
         **options,
     )
-    return {"page": run_page(result)}
+    return {"page": run_page(result, with_controls)}

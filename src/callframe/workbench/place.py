@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import re
+from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
 from callframe.errors import CallframeError
 from callframe.toolchain.language import language_of
 from callframe.workbench.draft import Draft
+from callframe.workbench.followed import read_source
 
 if TYPE_CHECKING:
     from callframe.api.options import Options
 
 _UNNAMED = "program"
+_DIRECTIVE_OR_LABEL = r"(?m)^[ \t]*(?:\.[a-z]+\b|\w+:)"
 
 
 class Place(NamedTuple):
@@ -22,12 +26,21 @@ class Place(NamedTuple):
     def language(self, draft: Draft) -> str:
         if draft.language == "c":
             return "c"
-        # The choice of assembly leaves its dialect open.
-        name = f"{_UNNAMED}.s" if draft.language else self.file or _UNNAMED
-        try:
-            return language_of(draft.text, name, None)
-        except CallframeError:
-            return "assembly"
+        if draft.language:  # The choice of assembly leaves its dialect open.
+            return _language(draft.text, f"{_UNNAMED}.s")
+        by_text = _language(draft.text, _UNNAMED)
+        if not self.file:
+            return by_text
+        # An example or a paste need not be in the language of the file whose place it takes.
+        by_name = _language(draft.text, self.file)
+        evident = by_text == "c" or (by_name == "c" and re.search(_DIRECTIVE_OR_LABEL, draft.text))
+        return by_text if evident and by_text != by_name and not self.holds(draft) else by_name
+
+    def holds(self, draft: Draft) -> bool:
+        """Whether the file of its name has the draft's text."""
+        with suppress(CallframeError):
+            return read_source(self.file or self.name(draft)) == draft.text
+        return False
 
     def name(self, draft: Draft) -> str:
         return self.file or _UNNAMED + (".c" if self.language(draft) == "c" else ".s")
@@ -42,3 +55,10 @@ class Place(NamedTuple):
             "confine": True,
             "config": self.config,
         }
+
+
+def _language(text: str, name: str) -> str:
+    try:
+        return language_of(text, name, None)
+    except CallframeError:
+        return "assembly"

@@ -21,14 +21,22 @@ _CONTROLS = {
     r"'-- (-O\w)'": r"\1",
     r", and --confine is set": ", and the workbench reads nothing else",
     r"--confine allows": "the workbench allows",
+    r"pipe some in, or use --stdin": "type some under Input, beside Run",
+    r"; --(?:max-steps|max-output|heap-size) raises (?:it|the limit)": r"\g<0>, in 'callframe run'",
+    r"--record-from moves it(?:, and --max-trace lengthens it)?": r"in 'callframe run', \g<0>",
+    r"--file gives it a file": r"\g<0>, in 'callframe run'",
 }
 """Messages name options of the command line, where the page has controls."""
 
 
 def for_page(message: str) -> str:
+    return printable(with_controls(message), multiline=True)
+
+
+def with_controls(message: str) -> str:
     for option, control in _CONTROLS.items():
         message = re.sub(option, control, message)
-    return printable(message, multiline=True)
+    return message
 
 
 def error_problems(error: CallframeError, name: str) -> list[Problem]:

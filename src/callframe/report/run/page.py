@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
 from dataclasses import replace
 
 from callframe.machine.model import Run
@@ -14,7 +15,9 @@ from callframe.report.shared.terminal import Terminal, printable
 _REPORT_WIDTH = 96
 
 
-def run_page(run: Run) -> str:
+def run_page(run: Run, reword: Callable[[str], str] = str) -> str:
+    """`reword` adapts advice that names an option, for a reader who is not at the command line."""
+    given, run = run, replace(run, message=reword(run.message), notes=tuple(map(reword, run.notes)))
     recording = run.recording
     assert recording is not None
     report = replace(run, trace=(), backtrace=() if run.passed else run.backtrace)
@@ -41,8 +44,8 @@ def run_page(run: Run) -> str:
         "moments": list(zip(*recording.moments, strict=True)),
         "histories": histories,
         "start": recording.start,
-        "opening": opening_text(run),
-        "ending": failure if failure and recording.complete else ending_text(run),
+        "opening": reword(opening_text(run)),
+        "ending": failure if failure and recording.complete else reword(ending_text(given)),
         "failed": not run.passed and recording.complete,
         "failure": failure,
         "guard": recording.guard,
