@@ -158,7 +158,7 @@ class Recovery:
                 -spot.offset if spot else None,
                 spot.base if spot else None,
                 tuple(touched.get(address, ())),
-                self._labels.get(address),
+                code.name_at(address),
                 origin and origin.file,
                 origin and origin.line,
                 self._source_lines.get(origin) if origin else None,
@@ -167,11 +167,6 @@ class Recovery:
                 section=section.name if section and section is not previous else None,
                 stored=stored.get(address, Contents(0, -1))[:2],
             )
-
-    @cached_property
-    def _labels(self) -> dict[int, str]:
-        symbols = sorted(self._program.symbols, key=lambda symbol: symbol.kind == "function")
-        return {symbol.address: symbol.name for symbol in symbols}
 
     @cached_property
     def _source_lines(self) -> dict[tuple[str, int], str]:

@@ -24,6 +24,7 @@ _CONTROLS = {
     r"pipe some in, or use --stdin": "type some under Input, beside Run",
     r"; --(?:max-steps|max-output|heap-size) raises (?:it|the limit)": r"\g<0>, in 'callframe run'",
     r"--record-from moves it(?:, and --max-trace lengthens it)?": r"in 'callframe run', \g<0>",
+    r"--stack-size": r"\g<0> of 'callframe run'",
     r"--file gives it a file": r"\g<0>, in 'callframe run'",
 }
 """Messages name options of the command line, where the page has controls."""
