@@ -6,6 +6,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from callframe.errors import CallframeError
+from callframe.machine import bad_address
 from callframe.machine.call.first_call import FirstCall
 from callframe.machine.guest import memory
 from callframe.machine.guest.state import Guest
@@ -13,6 +14,8 @@ from callframe.machine.guest.stops import (
     BadAccess,
     Exited,
     Fault,
+    Misaligned,
+    NoCaller,
     Returned,
     RunStop,
     RuntimeExhausted,
@@ -35,6 +38,35 @@ class Ending(NamedTuple):
 
 def describe(guest: Guest, stop: RunStop, first_call: FirstCall, call: str) -> Ending:
     """Raises CallframeError where the fault is not the program's."""
+    ending = _ending(guest, stop, first_call, call)
+    if ending.outcome in ("fault", "stack-overflow", "step-limit") and _is_false_start(guest, stop):
+        start, _, cure = guest.notes.pop("start").partition("; ")
+        what = ending.message.partition("; ")[0]
+        return ending._replace(message=f"main never ran: the program {start}, and then {what}; {cure}")
+    return ending
+
+
+def _is_false_start(guest: Guest, stop: RunStop) -> bool:
+    """What lies above main is a function, and no start-up code that goes on to main."""
+    start, frames = guest.plan.start, guest.calls.frames
+    ran = (each.address for frame in frames for segment in frame.seen for each in segment.instructions)
+    if (
+        start.passed_over is None
+        or any(made.callee.address == start.passed_over for made in frames[0].calls_made())
+        or start.passed_over in ran
+    ):
+        return False
+    return isinstance(stop, NoCaller) or any(
+        placed.start + target == start.address
+        for placed in guest.image.placed
+        if placed.executable
+        for _, target in guest.cpu.model.decoder(
+            guest.memory.peek(placed.start, placed.end - placed.start)
+        ).direct_calls()
+    )
+
+
+def _ending(guest: Guest, stop: RunStop, first_call: FirstCall, call: str) -> Ending:
     if isinstance(stop, Returned):
         result = first_call.result()
         return Ending(
@@ -44,6 +76,10 @@ def describe(guest: Guest, stop: RunStop, first_call: FirstCall, call: str) -> E
         return Ending("exited", f"the program {stop.how or f'exited with status {stop.status}'}", stop.status)
     if isinstance(stop, Violation):
         return Ending("violation", stop.finding.message)
+    if isinstance(stop, NoCaller):
+        return Ending("fault", f"{stop.message}; end the program with the exit system call")
+    if isinstance(stop, Misaligned):
+        return Ending("fault", "; ".join([stop.message, *bad_address.explain_misaligned(guest, stop)]))
     if isinstance(stop, Fault):
         return Ending("fault", stop.message)
     if isinstance(stop, Unsupported):
@@ -85,8 +121,10 @@ def _bad_access(guest: Guest, access: BadAccess) -> Ending:
         )
     if access.action != "jumps to" and _is_overflow(guest, address):
         return _overflow(guest, access)
+    origin = bad_address.explain(guest, access)
     if address < _NULL_AREA:
-        what = "a null pointer" if address < memory.PAGE else "which is not mapped"
+        is_null = address == 0 or (address < memory.PAGE and not origin)
+        what = "a null pointer" if is_null else "which is not mapped"
         if image.simulator and image.simulator.code_at_zero:
             what += f"; {image.simulator.title} would go on, as it keeps the code there"
     elif guest.memory.region_at(address):
@@ -95,7 +133,7 @@ def _bad_access(guest: Guest, access: BadAccess) -> Ending:
         what = "which is above the top of the stack"
     else:
         what = "which is not mapped"
-    return Ending("fault", f"{name} {access.action} {address:#x}, {what}")
+    return Ending("fault", "; ".join([f"{name} {access.action} {address:#x}, {what}", *origin]))
 
 
 def _is_overflow(guest: Guest, address: int) -> bool:

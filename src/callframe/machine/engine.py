@@ -240,10 +240,8 @@ class Machine:
         """A textbook's program ends at the bottom of its text, or jumps to a label there."""
         guest = self.guest
         unit, top = self.first_call.function.unit, guest.calls.top
-        by_hand = (
-            self._cpu.has_course_simulators and unit and unit.source and unit.source.language == "assembly"
-        )
-        whole = guest.plan.start.arguments is None
+        by_hand = unit and unit.source and unit.source.language == "assembly"
+        whole = guest.plan.start.arguments is None and self._cpu.has_course_simulators
         return bool(
             (guest.plan.course or by_hand) and whole and (len(guest.calls.frames) == 1 or not top.seen)
         )

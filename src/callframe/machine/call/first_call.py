@@ -40,7 +40,7 @@ class FirstCall:
         is_c = function.unit and function.unit.source and function.unit.source.language == "c"
         if whole_program and simulator and simulator.name and not is_c:
             self._start_as(simulator, cfa)
-        elif plan.start.process and not plan.course:
+        elif plan.start.process and not (plan.course and simulator):
             self._push_command_line(cfa)
         elif plan.start.arguments is None:
             self._call_main(cfa)

@@ -26,7 +26,10 @@ def choose_start(image: LinkedImage, call: str | None, *, course: bool) -> tuple
     if course and image.simulator and (own := _as_simulator(image, image.simulator, entry)):
         return own, f"{image.name_of(own.address)}()"
     if entry:
-        process = entry.symbol.name in _PROCESS_ENTRIES and not course and image.abi.system != "windows"
+        may_be_implied = course and image.simulator is not None and not entry.symbol.exported
+        process = (
+            entry.symbol.name in _PROCESS_ENTRIES and not may_be_implied and image.abi.system != "windows"
+        )
         return Start(entry.address, None, process), f"{image.plain_name(entry.symbol.name)}()"
     top = next((placed.start for placed in image.placed if placed.executable), None)
     if top is not None and (course or (image.units[0].source and top not in image.symbols)):
@@ -62,7 +65,7 @@ def _as_simulator(image: LinkedImage, simulator: Simulator, entry: Named | None)
         return Start(top, None, process=simulator.name is not None)
     cure = "move main to the top" + ", or declare it with .globl" * simulator.starts_at_main
     note = f"started at the top of the code, in {image.name_of(top)}, as {simulator.title} does; {cure}"
-    return Start(top, None, process=True, note=note)
+    return Start(top, None, process=True, note=note, passed_over=main.address)
 
 
 def _function_names(image: LinkedImage) -> list[str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from functools import reduce
 from operator import or_
 
@@ -13,7 +14,7 @@ from callframe.machine.guest.instruction import Decoded
 from callframe.machine.guest.segments import BlockSegment
 from callframe.machine.guest.state import Guest
 
-_FLOW, _UNSET = "control-flow", "unset-register"
+_FLOW, _UNSET, _SAVED = "control-flow", "unset-register", "callee-saved"
 _MOST_PADDING = 32
 
 
@@ -26,7 +27,7 @@ class Exercises:
         self._opinion = opinion
         self._units = {id(unit) for unit in units}
         self.entries = guest.code.entries
-        self.entries.update(each for each in guest.functions.starts if self._is_in_exercise(each))
+        self.entries.update(each for each in guest.functions.starts if self.covers(each))
         for placed in guest.image.placed:
             if placed.executable and id(placed.unit) in self._units:
                 decoder = guest.cpu.model.decoder(guest.memory.peek(placed.start, placed.end - placed.start))
@@ -34,6 +35,8 @@ class Exercises:
                 self.entries.update(each for each in called if each in guest.image.symbols)
         self.cleared: set[int] = set()
         """The transfers that are known to be no mistake."""
+        self._sound: set[int] = set()
+        """The returns at which `check` finds every preserved register intact."""
         abi, cpu = guest.abi, guest.cpu
         roles = guest.functions.convention(abi)
         self._arguments = roles.arguments
@@ -47,7 +50,7 @@ class Exercises:
             counter = cpu.mask(abi.integer_results[:1]) if abi.vector_count else 0
             guest.calls.unset = (roles.volatile | roles.preserved) & ~roles.arguments & ~counter | not_given
 
-    def _is_in_exercise(self, address: int) -> bool:
+    def covers(self, address: int) -> bool:
         placed = self._guest.image.placed_at(address)
         return placed is not None and id(placed.unit) in self._units
 
@@ -58,14 +61,44 @@ class Exercises:
             if target == following != instruction.target:
                 self.falls(instruction)
             return
+        if instruction.flow == "call" and self._is_meant_as_return(instruction, target):
+            self._reporter.report(_FLOW, body.call_for_return, instruction)
         # Nothing can come to code with no label, and a label after a call is often the way out of a loop.
         has_label = following in image.symbols or not image.is_code(following)
         is_odd = has_label if instruction.flow == "call" else instruction.flow == "jump" and not has_label
-        if is_odd and instruction.target is not None and self._is_in_exercise(instruction.address):
+        if is_odd and instruction.target is not None and self.covers(instruction.address):
             for finding, function in self._opinion.blaming(_FLOW, instruction):
                 if finding.subject in self._names(target):
                     self._opinion.report(finding, function)
         self.cleared.add(instruction.address)
+
+    def _is_meant_as_return(self, call: Decoded, target: int) -> bool:
+        """It goes through the link register, to a return address that is still there."""
+        frame, link = self._guest.calls.top, self._guest.abi.link_register
+        if call.target is not None or link is None or call.link != link:
+            return False
+        addresses = (frame.return_address, *(made.instruction.end for made in frame.calls_made()))
+        return (
+            bool(call.reads & self._guest.cpu.bit[link]) and target in addresses and self.covers(call.address)
+        )
+
+    def hands_back(self, leaving: Decoded, frame: Activation) -> None:
+        """The preserved registers have their old values. Where many are zero, so they do after a mix-up."""
+        image, cpu = self._guest.image, self._guest.cpu
+        if leaving.address in self._sound or not self.covers(leaving.address):
+            return
+        findings = self._opinion.about(_SAVED, leaving)
+        if not findings:
+            self._sound.add(leaving.address)
+            return
+        ran = {image.printed(each.address) for segment in frame.seen for each in segment.instructions}
+        for finding, function in findings:
+            shown = {finding.address, *(step.address for step in finding.steps)}
+            last = frame.last_writer(cpu.mask(re.findall(r"\w+", finding.subject)[:1]))
+            # A load that the finding does not show belongs to another path, which may be right.
+            is_this_path = last and (not last[1].access or image.printed(last[1].address) in shown)
+            if is_this_path and shown <= ran:
+                self._opinion.report(finding, function, "this run gets the old value back only by chance")
 
     def _names(self, address: int) -> list[str]:
         image = self._guest.image
@@ -74,7 +107,7 @@ class Exercises:
     def falls(self, last: Decoded) -> None:
         """Control goes on from `last` to the instruction after it."""
         image, entry = self._guest.image, last.end
-        if entry not in self.entries or not self._is_in_exercise(last.address):
+        if entry not in self.entries or not self.covers(last.address):
             return
         here, there = image.placed_at(last.address), image.placed_at(entry)
         if here and there and here.unit is not there.unit:
@@ -93,7 +126,7 @@ class Exercises:
         if self._starts_at_zero and len(calls.frames) == 1 and not calls.top.tail_calls:
             return
         for instruction in segment.instructions:
-            if (read := instruction.operands & unset) and self._is_in_exercise(instruction.address):
+            if (read := instruction.operands & unset) and self.covers(instruction.address):
                 for name in self._guest.cpu.names(read & ~self._arguments):
                     self._reads_unset(instruction, segment, name)
                 if read & self._arguments:

@@ -9,8 +9,10 @@ from callframe.findings import Severity
 from callframe.machine.checks.findings import register_text, violation
 from callframe.machine.guest.calls import Activation, ExposedSlot, LostValue
 from callframe.machine.guest.functions import GuestFunction
+from callframe.machine.guest.history import has_pushed
 from callframe.machine.guest.instruction import Decoded
 from callframe.machine.guest.memory import PAGE
+from callframe.machine.guest.processor import is_marker
 from callframe.machine.guest.state import Guest
 from callframe.machine.guest.stops import Violation
 from callframe.rules import (
@@ -52,7 +54,33 @@ def stale(guest: Guest, use: Decoded, loss: LostValue) -> Violation:
         f"it was {before} and is now {now}" if before != now else f"it is still {now}, but only by chance"
     )
     marks = loss_marks(name, callee, setter, made.instruction.address, (), use.address, sure=not made.opaque)
-    return violation(guest, stale_register.RULE, stale_register.used_after_call(name, callee, marks), values)
+    problem = stale_register.used_after_call(name, callee, marks)
+    if setter is None and (result := _meant_as_result(guest, use, loss)):
+        remedy = f"if {callee} leaves its result in {name}, return it in {result} instead, and read it there"
+        problem = problem._replace(remedy=remedy)
+    elif use.flow == "call" and name in guest.abi.integer_arguments[:1] and has_pushed(caller):
+        problem = problem._replace(
+            remedy=f"set {name} for this call: the first argument goes there, and not on the stack"
+        )
+    return violation(guest, stale_register.RULE, problem, values)
+
+
+def _meant_as_result(guest: Guest, use: Decoded, loss: LostValue) -> str | None:
+    """The right register, where the caller had nothing in this one to keep and the callee filled it."""
+    cpu, abi, caller, made = guest.cpu, guest.abi, loss.owner, loss.made
+    bit, frames = cpu.bit[loss.name], guest.calls.frames
+    results = (abi.float_results or cpu.float_results) if loss.name in cpu.floats else abi.integer_results
+    if not (made.callee.is_assembly and made.changed & bit) or is_marker(
+        cpu.value_in(loss.registers, loss.name)
+    ):
+        return None
+    if bit & caller.function.convention.arguments:
+        outer = frames[: frames.index(caller)] if caller in frames else frames
+        if guest.plan.start.arguments is not None or any(each.written & bit for each in outer):
+            return None
+    # One that is updated, or combined with the real result, is the caller's own sum or counter.
+    is_own = use.writes & bit or use.reads & cpu.mask(results[:1])
+    return None if is_own or loss.name in results else results[0]
 
 
 def _moves(guest: Guest, frame: Activation) -> list[tuple[int, Decoded]]:
@@ -175,6 +203,18 @@ def falls_into(guest: Guest, last: Decoded) -> Violation:
     is_entry = len(guest.calls.frames) == 1 and guest.plan.start.arguments is None
     problem = control_flow.falls_into(name, following, last.address, is_entry=is_entry)
     return violation(guest, control_flow.RULE, problem)
+
+
+def call_for_return(guest: Guest, call: Decoded) -> Violation:
+    name = guest.calls.top.function.name
+    message = f"`{call.mnemonic} {call.link}` is a call, so it does not return from {name}"
+    marks = [Mark("cause", call.address, f"sets {call.link} as it jumps")]
+    return violation(guest, control_flow.RULE, Problem(name, message, "return with `ret`", marks))
+
+
+def unset_for_service(guest: Guest, call: Decoded, register: str, message: str, remedy: str) -> Violation:
+    marks = [Mark("cause", call.address, f"reads {register}")]
+    return violation(guest, unset_register.RULE, Problem(register, message, remedy, marks))
 
 
 def wrong_register(guest: Guest, frame: Activation, wanted: str, given: str, setter: Decoded) -> Violation:

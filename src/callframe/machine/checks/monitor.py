@@ -103,6 +103,11 @@ class Monitor:
     def uses(self, instruction: Decoded, registers: int) -> None:
         self._stale_registers.uses(instruction, registers)
 
+    def misuses(self, call: Decoded, register: str, message: str, remedy: str) -> None:
+        """A system call finds nothing meant for it in this register."""
+        if self.exercises and self.exercises.covers(call.address):
+            self._report("unset-register", body.unset_for_service, call, register, message, remedy)
+
     def serving(self, sp: int) -> None:
         """The runtime is about to do the work of the function on top."""
         self._overruns.serving(sp)
@@ -239,6 +244,8 @@ class Monitor:
             broken = broken or now[span] != entry[span]
         if broken:
             self._report("callee-saved", exits.not_preserved, self._replay, leaving, owner)
+        elif self.exercises and suspects:
+            self.exercises.hands_back(leaving, frame)
 
     def wrong_return(self, leaving: Decoded, target: int, sp: int) -> None:
         """A return goes to `target`, and not to the caller. With sp wrong, it came from the wrong slot."""

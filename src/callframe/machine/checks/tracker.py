@@ -9,7 +9,7 @@ from callframe.machine.guest.code import EXIT
 from callframe.machine.guest.functions import GuestFunction
 from callframe.machine.guest.instruction import NEW_STACK, Decoded
 from callframe.machine.guest.state import Guest
-from callframe.machine.guest.stops import Fault, Returned
+from callframe.machine.guest.stops import Fault, NoCaller, Returned
 from callframe.machine.limits import MOST_DEPTH
 
 _MOST_SKIPPED = 64
@@ -191,7 +191,7 @@ class CallTracker:
         if frame.return_address is None:
             if self._contexts.go_on(target, sp):
                 return
-            raise Fault(f"{frame.function.name} has no caller to return to; it must end in an exit call")
+            raise NoCaller(f"{frame.function.name} has no caller to return to")
         if self._return_size and self._guest.image.is_code(target) and sp + self._return_size == frame.cfa:
             if target in self._functions.starts:  # push and ret, as a jump
                 self._jump(instruction, target, sp)

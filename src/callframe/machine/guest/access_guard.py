@@ -9,7 +9,7 @@ from callframe.machine.guest.heap import Heap
 from callframe.machine.guest.image import LinkedImage
 from callframe.machine.guest.memory import AddressSpace
 from callframe.machine.guest.simulator import Simulator
-from callframe.machine.guest.stops import Fault, Unsupported
+from callframe.machine.guest.stops import Fault, Misaligned, Unsupported
 
 _ANY_ACCESS = unicorn.UC_HOOK_MEM_READ | unicorn.UC_HOOK_MEM_WRITE
 
@@ -22,9 +22,8 @@ def guard_accesses(
     def on_access(uc: Uc, kind: int, address: int, size: int, value: int, _: None) -> None:
         if address % size and address % alignment:
             needed = min(size, alignment)
-            raise Fault(
-                f"{_access(kind, address, size)}; {title} needs an address that is a multiple of {needed}"
-            )
+            demand = f"{title} needs an address that is a multiple of {needed}"
+            raise Misaligned(f"{_access(kind, address, size)}; {demand}", address, size, needed)
         if address < data and simulator.hides_code and image.is_code(address):
             raise Fault(f"{_access(kind, address, size)}, which is code; {title} does not allow that")
 

@@ -22,6 +22,8 @@ class Start(NamedTuple):
     """It is entered with no return address."""
     note: str = ""
     """Why it is this one, where another may be expected."""
+    passed_over: int | None = None
+    """The address of a main that lies below it, and is not the start only for that reason."""
 
 
 class RunPlan(NamedTuple):

@@ -32,6 +32,8 @@ class Processor(ABC):
 
     float_results: tuple[str, ...]
     """Programs with floats return them here even where their nominal ABI passes none."""
+    address_loader: str
+    """The mnemonic that gives a label's address, and not its contents."""
     global_pointer: int | None = None
     zero_extends = False
     """A 32-bit result clears the upper half of its register, whatever its sign."""
@@ -168,6 +170,10 @@ class Processor(ABC):
 
     def why_trapped(self, mnemonic: str) -> str:
         return "raises an exception in the processor"
+
+    @abstractmethod
+    def number_as_address(self, number: int, source: str) -> str | None:
+        """Advice for a line of source whose memory operand is only a small number."""
 
     def runs_backward(self) -> bool:
         """The direction flag is set."""

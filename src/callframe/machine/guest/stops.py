@@ -26,11 +26,27 @@ class Fault(RunStop):
         self.message = message
 
 
+class Misaligned(Fault):
+    def __init__(self, message: str, address: int, size: int, needed: int) -> None:
+        super().__init__(message)
+        self.address = address
+        self.size = size
+        self.needed = needed
+
+
+class NoCaller(Fault):
+    """The entry point of a process returns."""
+
+
 class BadAccess(RunStop):
     def __init__(self, address: int, action: str) -> None:
         self.address = address
         self.action = action
         """`reads`, `writes` or `jumps to`."""
+        self.register: str | None = None
+        """The argument of a system call that held the address."""
+        self.advice = ""
+        """What that system call expects there."""
 
 
 class Violation(RunStop):

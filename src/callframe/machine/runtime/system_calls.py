@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple, NoReturn, Protocol
 
 from callframe.machine.guest.instruction import Decoded
-from callframe.machine.guest.stops import Exited, Unsupported
+from callframe.machine.guest.stops import BadAccess, Exited, Unsupported
 from callframe.machine.guest.values import signed
 from callframe.machine.runtime import stdio
 from callframe.machine.runtime.host import Host
@@ -47,15 +47,33 @@ class SystemCalls(ABC):
         self._instruction, self._gate = instruction, self._gate_of(instruction)
         selector, services = self._gate.selector, self._gate.services
         number = self._read(selector)
+        self._check_registers(services.get(number))
         if number not in services:
             self._lacks(number)
             return
         service: Callable[[], int | None] = getattr(self, f"_{services[number]}_service")
-        if (result := service()) is not None:
+        try:
+            result = service()
+        except BadAccess as access:
+            holders = (each for each in self._gate.arguments if self._cpu.get(each) == access.address)
+            # A descriptor comes before the buffer, and may be the same small number.
+            skipped = self._gate.arguments[0] if services[number] in ("read", "write") else None
+            access.register = next((each for each in holders if each != skipped), None)
+            access.advice = self._expects(number, access.register) if access.register else ""
+            raise
+        if result is not None:
             self._write(self._gate.result, result % (1 << 8 * self._host.abi.word))
 
     def status_at_end(self) -> int:
         return 0
+
+    def _check_registers(self, service: str | None) -> None:
+        """Reports an argument that was put in the wrong register."""
+        return None
+
+    def _expects(self, number: int, register: str) -> str:
+        """Advice for a service that found no address in this register."""
+        return f"service {number} takes an address in {register}"
 
     def _lacks(self, number: int) -> None:
         request = f"{self._instruction.mnemonic} asks for service {number} in {self._gate.selector}"

@@ -47,6 +47,7 @@ _OTHERS = (
 
 
 class RiscvProcessor(Processor):
+    address_loader = "la"
     float_results = ("fa0", "fa1")
     global_pointer = GLOBAL_POINTER
     has_course_simulators = traps_after_block = True
@@ -72,6 +73,10 @@ class RiscvProcessor(Processor):
 
     def _control_register(self, unit: int) -> int:
         return self.read_id(riscv_const.UC_RISCV_REG_FRM) << _ROUNDING_SHIFT
+
+    def number_as_address(self, number: int, source: str) -> str | None:
+        is_load = re.search(r"\bl[bhwd]u?\s", source)
+        return f"{number} is taken as an address; `li` loads the number itself" if is_load else None
 
     def _foreign(self, code: bytes) -> bool:
         half = int.from_bytes(code[:2], "little")

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from typing import ClassVar, NoReturn
 
+from callframe.arch.riscv.emulate import misuse
 from callframe.machine.guest.files import OpenFile
+from callframe.machine.guest.history import is_never_set
 from callframe.machine.guest.instruction import Decoded
 from callframe.machine.guest.stops import Exited, Fault
 from callframe.machine.guest.values import signed
@@ -13,6 +15,8 @@ from callframe.machine.runtime.host import Host
 from callframe.machine.runtime.system_calls import Gate, SystemCalls
 
 _DESCRIPTORS = range(3, 32)
+_SMALL = 1 << 24
+"""Four characters of text make a larger number."""
 
 
 class Services(SystemCalls):
@@ -31,10 +35,22 @@ class Services(SystemCalls):
 
     def _lacks(self, number: int) -> None:
         if self._title:
-            raise Fault(
-                f"ecall asks for service {number} in {self.GATE.selector}, and {self._title} has none"
-            )
+            request = f"ecall asks for service {number} in {self.GATE.selector}, and {self._title} has none"
+            raise Fault(request + misuse.unset_selector(self._host.guest, self._title))
         super()._lacks(number)
+
+    def _check_registers(self, service: str | None) -> None:
+        misuse.check_a7_style(self._host, self._instruction, service)
+
+    def _expects(self, number: int, register: str) -> str:
+        service, guest = self.GATE.services[number], self._host.guest
+        if service == "read_string":
+            return f"service {number} takes a buffer's address in a0, and its size in a1"
+        if service != "print_string":
+            return super()._expects(number, register)
+        is_number = abs(self._signed()) < _SMALL and not is_never_set(guest, register)
+        others = "; 1 prints a number, and 11 a character" if is_number else ""
+        return f"service {number} takes the address of a string in {register}{others}"
 
     def _signed(self, index: int = 0) -> int:
         return signed(self._argument(index), 8 * self._host.abi.word)

@@ -6,6 +6,7 @@ import re
 from bisect import insort
 from dataclasses import dataclass
 
+from callframe.arch.riscv.emulate import misuse
 from callframe.arch.riscv.emulate.services import Services
 from callframe.machine.guest.stops import Fault
 from callframe.machine.guest.values import signed
@@ -42,6 +43,9 @@ class VenusServices(Services):
 
     def status_at_end(self) -> int:
         return signed(self._cpu.get("a0") & 0xFFFFFFFF, 32)
+
+    def _check_registers(self, service: str | None) -> None:
+        misuse.check_venus_style(self._host, self._instruction, SERVICES)
 
     def _lacks(self, number: int) -> None:
         if not self._title:

@@ -41,6 +41,7 @@ _INTEGERS_END, _VECTORS_END = 48, 176
 
 
 class X86Processor(Processor):
+    address_loader = "lea"
     float_results = ("xmm0",)
     float_stack = ("st0", "st1")
     zero_extends = True
@@ -90,6 +91,14 @@ class X86Processor(Processor):
         if mnemonic in ("div", "idiv"):
             return "divides by zero, or its quotient does not fit"
         return super().why_trapped(mnemonic)
+
+    def number_as_address(self, number: int, source: str) -> str | None:
+        code = re.split("[#;]", source)[0]
+        if re.search(r"\b[fg]s\b", code, re.I):
+            return None
+        if "[" in code:
+            return f"[{number}] is the memory at that address; for the number itself, leave out the brackets"
+        return f"{number} with no $ is the memory at that address; for the number itself, write ${number}"
 
     def runs_backward(self) -> bool:
         return bool(self.read_id(_id("eflags")) & _DIRECTION_FLAG)

@@ -1,0 +1,152 @@
+"""Says where the address of a failed access came from, in assembly that someone wrote."""
+
+from __future__ import annotations
+
+from callframe.arch.effects import NONE, PC, Effect, Op
+from callframe.machine.guest import history
+from callframe.machine.guest.instruction import FP, Decoded
+from callframe.machine.guest.state import Guest
+from callframe.machine.guest.stops import BadAccess, Misaligned
+from callframe.machine.guest.values import signed
+
+_NEAR = 0x10000
+"""A register that is closer than this to an address is its base, and no index."""
+_REPORTED = 1 << 52
+"""Unicorn may report an address without its higher bits."""
+_ACCESSES = (*history.LOADS, Op.STORE, Op.PUSH, Op.TOUCH)
+
+
+def explain(guest: Guest, access: BadAccess) -> list[str]:
+    """Clauses to follow the fault's message; none if nothing is known."""
+    if not _is_written_by_hand(guest) or access.action == "jumps to":
+        return []
+    if clause := _lost_stack(guest, access.address):
+        return [clause]
+    if guest.place.flow == "system":
+        origin = _origin(guest, access.register, access.address) if access.register else None
+        return [each for each in (origin, access.advice) if each]
+    if guest.calls.top.function.routine:
+        return _argument(guest, access.address)
+    operand = _operand(guest)
+    if operand is None or operand.left == PC:
+        return []
+    names = _registers(guest, operand)
+    if not names:
+        source = guest.code.step(guest.place.address).source or ""
+        advice = guest.cpu.number_as_address(operand.constant, source)
+        return [advice] if advice and abs(operand.constant) < _NEAR else []
+    origin = _origin(guest, names[0], access.address)
+    return [origin] if origin else []
+
+
+def explain_misaligned(guest: Guest, access: Misaligned) -> list[str]:
+    operand = _operand(guest) if _is_written_by_hand(guest) else None
+    if operand is None or not (names := _registers(guest, operand)):
+        return []
+    if clause := _contents(guest, names[0], access.address):
+        return [clause]
+    label = guest.image.name_of(access.address).partition("+")[0]
+    named = guest.image.find(label)
+    if named and named.address % access.needed:
+        return [f"{label} itself is not aligned, so put an .align directive before it"]
+    what = "offset" if operand.constant % access.needed else "index or step"
+    return [f"addresses count bytes, so multiply the {what} by {access.size}"]
+
+
+def _is_written_by_hand(guest: Guest) -> bool:
+    placed = guest.image.placed_at(guest.place.address)
+    source = placed.unit.source if placed else None
+    return source is not None and source.language == "assembly"
+
+
+def _operand(guest: Guest) -> Effect | None:
+    """The one place in memory that the instruction names."""
+    found = [each for each in history.effects_of(guest, guest.place) if each.op in _ACCESSES]
+    return found[0] if len({(each.left, each.right) for each in found}) == 1 else None
+
+
+def _registers(guest: Guest, operand: Effect) -> list[str]:
+    model = guest.cpu.model
+    fixed = (NONE, PC, *dict(model.constants))
+    return [model.names[each] for each in (operand.left, operand.right) if each not in fixed]
+
+
+def _is_near(guest: Guest, value: int, address: int) -> bool:
+    space = min(_REPORTED, 1 << 8 * guest.abi.word)
+    return min((value - address) % space, (address - value) % space) < _NEAR
+
+
+def _where(guest: Guest, instruction: Decoded) -> str:
+    place, here = guest.image.line_at(instruction.address), guest.image.line_at(guest.place.address)
+    if place is None:
+        return guest.image.name_of(instruction.address)
+    return f"line {place.line}" if here and here.file == place.file else f"{place.file}:{place.line}"
+
+
+def _lost_stack(guest: Guest, address: int) -> str | None:
+    """sp was taken from a frame pointer that this function had not set."""
+    frame, cpu = guest.calls.top, guest.cpu
+    sp, fp = guest.abi.stack_pointer, guest.abi.frame_pointer
+    if not _is_near(guest, cpu.value_in(frame.entry, fp), address) or guest.memory.region_at(cpu.sp):
+        return None
+    for step, move in frame.writers(cpu.bit[sp]):
+        is_from_fp = move.sp is not None and move.sp.base == FP and step <= guest.place_step
+        if is_from_fp and all(when >= step for when, _ in frame.writers(cpu.bit[fp])):
+            fact = f"{_where(guest, move)} sets {sp} from {fp}, which {frame.function.name} has not set"
+            if move.access:
+                return f"{fact}; copy {sp} to {fp} in the prologue"
+            return f"{fact}; if it is meant to copy {sp} to {fp}, its operands are reversed"
+    return None
+
+
+def _argument(guest: Guest, address: int) -> list[str]:
+    """A function of the runtime was given the address."""
+    names, frames = guest.abi.integer_arguments, guest.calls.frames
+    name = next((each for each in names if guest.cpu.get(each) == address), None)
+    if name is None or len(frames) < 2:
+        return []
+    if history.is_never_set(guest, name) and history.has_pushed(frames[-2]):
+        order = ", ".join(names)
+        return [f"{name} was never set", f"arguments go in {order}, and are pushed only when those run out"]
+    origin = _origin(guest, name, address)
+    return [origin] if origin else []
+
+
+def _origin(guest: Guest, name: str, address: int) -> str | None:
+    cpu = guest.cpu
+    if name not in cpu.integers or name == guest.abi.stack_pointer:
+        return None
+    if clause := _contents(guest, name, address):
+        return clause
+    value = cpu.get(name)
+    if not _is_near(guest, value, address) or guest.memory.region_at(value):
+        return None
+    if history.is_never_set(guest, name):
+        return f"{name} was never set"
+    for source in reversed(list(history.sources_of(guest, cpu.model.number(name), guest.place_step + 1))):
+        if source.effect.op == Op.ADD and history.constant_sum(guest, source) == value:
+            number = signed(value, 8 * guest.abi.word)
+            text = str(number) if abs(number) < _NEAR else hex(value)
+            return f"{name} holds the number {text} from {_where(guest, source.instruction)}, not an address"
+    return None
+
+
+def _contents(guest: Guest, name: str, address: int) -> str | None:
+    """The address was loaded from a labelled datum. That may be a pointer, so the advice has an `if`."""
+    image = guest.image
+    # The instruction that failed has written nothing, and a call comes before the routine that it starts.
+    for source in history.sources_of(guest, guest.cpu.model.number(name), guest.place_step):
+        effect = source.effect
+        datum = history.constant_sum(guest, source) if effect.op in history.LOADS else None
+        if datum is None or datum not in image.symbols:
+            continue
+        value = int.from_bytes(
+            guest.memory.peek(datum, effect.size), "little", signed=effect.op == Op.LOAD_SIGNED
+        )
+        if _is_near(guest, value, address) and not guest.memory.region_at(value):
+            label = image.symbols[datum][0].symbol.name
+            return (
+                f"{name} comes from {_where(guest, source.instruction)}, which loads the contents "
+                f"of {label}; if its address is meant, use `{guest.cpu.address_loader}`"
+            )
+    return None
