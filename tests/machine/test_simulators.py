@@ -87,7 +87,7 @@ def test_what_needs_the_host_is_refused_with_its_reason(simulator, code, reason)
 def test_with_no_simulator_named_a_function_above_a_local_main_still_runs_first():
     result = run(f"f: ret; main: jal f; {EXIT}", None)
     assert (result.outcome, result.stopped_in) == ("fault", "f")
-    assert "move main to the top" in result.notes[-1]
+    assert "move main to the top" in result.message
     assert run(f".globl main; f: ret; main: jal f; {EXIT}", None).outcome == "exited"
 
 

@@ -87,7 +87,8 @@ def _lost_stack(guest: Guest, address: int) -> str | None:
     """sp was taken from a frame pointer that this function had not set."""
     frame, cpu = guest.calls.top, guest.cpu
     sp, fp = guest.abi.stack_pointer, guest.abi.frame_pointer
-    if not _is_near(guest, cpu.value_in(frame.entry, fp), address) or guest.memory.region_at(cpu.sp):
+    inherited = cpu.value_in(frame.entry, fp)
+    if not _is_near(guest, inherited, address) or guest.memory.region_at(inherited):
         return None
     for step, move in frame.writers(cpu.bit[sp]):
         is_from_fp = move.sp is not None and move.sp.base == FP and step <= guest.place_step
@@ -123,7 +124,7 @@ def _origin(guest: Guest, name: str, address: int) -> str | None:
         return None
     if history.is_never_set(guest, name):
         return f"{name} was never set"
-    for source in reversed(list(history.sources_of(guest, cpu.model.number(name), guest.place_step + 1))):
+    for source in reversed(list(history.sources_of(guest, cpu.model.number(name), guest.place_step))):
         if source.effect.op == Op.ADD and history.constant_sum(guest, source) == value:
             number = signed(value, 8 * guest.abi.word)
             text = str(number) if abs(number) < _NEAR else hex(value)
@@ -134,7 +135,6 @@ def _origin(guest: Guest, name: str, address: int) -> str | None:
 def _contents(guest: Guest, name: str, address: int) -> str | None:
     """The address was loaded from a labelled datum. That may be a pointer, so the advice has an `if`."""
     image = guest.image
-    # The instruction that failed has written nothing, and a call comes before the routine that it starts.
     for source in history.sources_of(guest, guest.cpu.model.number(name), guest.place_step):
         effect = source.effect
         datum = history.constant_sum(guest, source) if effect.op in history.LOADS else None

@@ -8,6 +8,7 @@ from callframe.arch.riscv.emulate import misuse
 from callframe.machine.guest.files import OpenFile
 from callframe.machine.guest.history import is_never_set
 from callframe.machine.guest.instruction import Decoded
+from callframe.machine.guest.memory import PAGE
 from callframe.machine.guest.stops import Exited, Fault
 from callframe.machine.guest.values import signed
 from callframe.machine.limits import size_text
@@ -71,6 +72,9 @@ class Services(SystemCalls):
         return address
 
     def _print_string_service(self) -> None:
+        if -PAGE <= self._signed() < 0:  # The devices of RARS are mapped there.
+            advice = self._expects(self._cpu.get(self.GATE.selector), self.GATE.arguments[0])
+            raise Fault(f"ecall is given {self._signed()}; {advice}")
         self._host.console.write(self._string())
 
     def _print_char_service(self) -> None:
