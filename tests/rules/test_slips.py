@@ -23,7 +23,7 @@ SLIPS = {
         "12",
         "8",
     ),
-    "offsets count bytes": (
+    "count bytes": (
         f"f: {OPEN}; sw ra, 0(sp); sw s0, {{0}}(sp); jal g; lw s0, {{0}}(sp); lw ra, 0(sp); {CLOSE}",
         "1",
         "4",
@@ -51,7 +51,7 @@ SLIPS = {
         "bnez a0, g",
         "beqz a0, on; jal g",
     ),
-    "calls its return address": ("f: addi a0, a0, 1; {} ra", "jalr", "jr"),
+    "return with `ret`": ("f: addi a0, a0, 1; {} ra", "jalr", "jr"),
     "goes back to one caller with a jump": ("f: addi a0, a0, 1; {}", "j back", "ret"),
 }
 
@@ -67,6 +67,17 @@ def test_a_slip_in_a_function(words):
     code, wrong, right = SLIPS[words]
     assert words in advice(f"{MAIN}; {code.format(wrong)}; {G}", simulator="rars")
     assert not advice(f"{MAIN}; {code.format(right)}; {G}", simulator="rars")
+
+
+@pytest.mark.parametrize("words", SLIPS)
+def test_a_run_names_the_slip_too(words):
+    code, wrong, right = SLIPS[words]
+    broken, mended = (
+        callframe.run(text=f"{MAIN}; {code.format(each)}; {G}\n".replace("; ", "\n"), simulator="rars")
+        for each in (wrong, right)
+    )
+    assert words in " ".join([broken.message, *(each.remedy for each in broken.findings)])
+    assert mended.passed
 
 
 def test_a_register_that_only_later_turns_read_is_no_fault():

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from dataclasses import replace
 from functools import reduce
 from operator import or_
 
@@ -13,8 +14,10 @@ from callframe.machine.guest.calls import Activation
 from callframe.machine.guest.instruction import Decoded
 from callframe.machine.guest.segments import BlockSegment
 from callframe.machine.guest.state import Guest
+from callframe.machine.guest.stops import Violation
 
 _FLOW, _UNSET, _SAVED = "control-flow", "unset-register", "callee-saved"
+_AT_EXITS = (_SAVED, "return-address", "stack-balance")
 _MOST_PADDING = 32
 
 
@@ -26,6 +29,7 @@ class Exercises:
         self._reporter = reporter
         self._opinion = opinion
         self._units = {id(unit) for unit in units}
+        reporter.reword = self._with_its_slip
         self.entries = guest.code.entries
         self.entries.update(each for each in guest.functions.starts if self.covers(each))
         for placed in guest.image.placed:
@@ -70,6 +74,9 @@ class Exercises:
             for finding, function in self._opinion.blaming(_FLOW, instruction):
                 if finding.subject in self._names(target):
                     self._opinion.report(finding, function)
+        if instruction.flow != "call" and target == self._guest.calls.top.return_address:
+            for finding, function in self._opinion.blaming(_FLOW, instruction):
+                self._opinion.report(finding, function)
         self.cleared.add(instruction.address)
 
     def _is_meant_as_return(self, call: Decoded, target: int) -> bool:
@@ -99,6 +106,27 @@ class Exercises:
             is_this_path = last and (not last[1].access or image.printed(last[1].address) in shown)
             if is_this_path and shown <= ran:
                 self._opinion.report(finding, function, "this run gets the old value back only by chance")
+
+    def _with_its_slip(self, found: Violation) -> Violation:
+        """`check` tells more slips apart. Its finding is taken if all that it points to has just run."""
+        image, leaving, live = self._guest.image, self._guest.place, found.finding
+        if live.rule not in _AT_EXITS or not self.covers(leaving.address):
+            return found
+        frame = self._guest.calls.top
+        segments = (*frame.seen, *(frame.before_tail_call.seen if frame.before_tail_call else ()))
+        ran = {image.printed(each.address) for segment in segments for each in segment.instructions}
+        taken = (
+            each
+            for each in (segment.instructions[-1] for segment in segments)
+            if each.flow == "branch" and each.target in self.entries and image.printed(each.target) in ran
+        )
+        branches = [blame for each in taken for blame in self._opinion.blaming(_FLOW, each)]
+        for finding, function in (*branches, *self._opinion.about(live.rule, leaving)):
+            is_same = finding.rule != _SAVED or finding.subject == live.subject
+            if is_same and finding.remedy != live.remedy and {each.address for each in finding.steps} <= ran:
+                values = "".join(live.message.partition("; ")[1:])
+                return Violation(replace(finding, message=finding.message + values, repeats=()), function)
+        return found
 
     def _names(self, address: int) -> list[str]:
         image = self._guest.image

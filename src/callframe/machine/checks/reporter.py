@@ -43,6 +43,8 @@ class Reporter:
         self._warned: set[tuple[str, int]] = set()
         self.warnings: dict[tuple[str, str], Finding] = {}
         """One for each rule and function."""
+        self.reword: Callable[[Violation], Violation] = lambda found: found
+        """Has the last word on an error."""
 
     def report(
         self,
@@ -57,7 +59,7 @@ class Reporter:
             return
         found = describe(self._guest, *args, **kwargs)
         if found.finding.severity == "error":
-            raise found
+            raise self.reword(found)
         self._warned.add(place)
         key = (rule, found.function)
         # As in `check`, a misaligned call takes the place of the move of sp that led to it.

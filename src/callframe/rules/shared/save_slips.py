@@ -44,7 +44,7 @@ def save_slip(case: Case, register: int, lost: Origin) -> Slip | None:
     if load.place == save.place:
         others = (each for each in accesses if each.address == lost.address and each.action in _STORES)
         other = next((each for each in others if each.register != register), None)
-        return _overlapped(case, name, save, other) if other else None
+        return _overlapped(case, name, save, other, load) if other else None
     return _moved_between(case, name, save, load, path)
 
 
@@ -75,7 +75,7 @@ def _stored_again(name: str, save: Access, last: Access) -> Slip | None:
     return Slip("it is stored twice, and never loaded back", f"make the second store a load of {name}", marks)
 
 
-def _overlapped(case: Case, name: str, save: Access, store: Access) -> Slip | None:
+def _overlapped(case: Case, name: str, save: Access, store: Access, load: Access) -> Slip | None:
     saved = entry_register(store.value)
     is_save = saved == store.register and saved in (*case.convention.preserved, case.convention.link)
     apart = abs(store.place[1] - save.place[1])
@@ -84,6 +84,7 @@ def _overlapped(case: Case, name: str, save: Access, store: Access) -> Slip | No
     marks = [
         Mark("context", save.address, f"saves {name}"),
         Mark("context", store.address, f"overwrites {'part of ' if apart else ''}the saved {name}"),
+        Mark("context", load.address, "reads that back"),
     ]
     if not apart:
         detail = f"it is saved in the same slot as {case.name(saved)}"
