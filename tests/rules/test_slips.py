@@ -52,6 +52,19 @@ SLIPS = {
         "beqz a0, on; jal g",
     ),
     "return with `ret`": ("f: addi a0, a0, 1; {} ra", "jalr", "jr"),
+    "same slot as a0": (f"f: {OPEN}; {SAVE}; sw a0, {{}}(sp); jal g; {LOAD}; {CLOSE}", "12", "8"),
+    "change its sign": (f"f: beqz a0, out; {OPEN}; addi sp, sp, {{}}; out: ret", "-16", "16"),
+    "the epilogue, but not the prologue": (
+        f"f: bnez a0, {{}}; {OPEN}; out: addi sp, sp, 16; bare: ret",
+        "out",
+        "bare",
+    ),
+    "call it with `jalr`": (
+        f"f: {OPEN}; {SAVE}; la a1, g; jal map; {LOAD}; {CLOSE}; "
+        f"map: {OPEN}; {SAVE}; {{}} a1; {LOAD}; {CLOSE}",
+        "jr",
+        "jalr",
+    ),
     "goes back to one caller with a jump": ("f: addi a0, a0, 1; {}", "j back", "ret"),
 }
 
@@ -85,6 +98,28 @@ def test_a_register_that_only_later_turns_read_is_no_fault():
         "li t1, 0; more: beqz t1, first; add t0, t0, a0; first: mv t0, a0; addi t1, t1, 1; blt t1, a0, more"
     )
     assert not advice(f"{MAIN}; f: {loop}; ret", simulator="rars")
+
+
+def test_a_slot_that_nothing_stores_to():
+    code = f"{MAIN}; f: {OPEN}; {SAVE}; {{}}; jal g; lw t0, 8(sp); add a0, a0, t0; {LOAD}; {CLOSE}; {G}"
+    assert "sp+8 is loaded, but nothing stores" in advice(code.format("nop"), simulator="rars")
+    assert not advice(code.format("sw a0, 8(sp)"), simulator="rars")
+    assert not advice(code.format("addi a2, sp, 8"), simulator="rars")
+
+
+def test_a_lost_argument_of_a_recursive_call():
+    code = f"f: beq a0, a2, out; {OPEN}; {SAVE}; jal g; {{}}; jal f; {LOAD}; addi sp, sp, 16; out: ret; {G}"
+    assert "a2 is used after the call to g" in advice(code.format("nop"), simulator="rars")
+    assert not advice(code.format("li a2, 8"), simulator="rars")
+
+
+def test_venus_takes_its_exit_from_the_first_argument_whatever_else_is_set():
+    assert not advice("main: li a7, 1; jal f; li a7, 1; li a0, 10; ecall; f: ret", simulator="venus")
+
+
+def test_nasm_is_told_of_extern():
+    with pytest.raises(callframe.CallframeError, match="declare it with `extern puts`"):
+        callframe.check(text="section .text\nglobal f\nf: jmp puts\n", language="nasm", abi="sysv64")
 
 
 def test_only_the_program_may_run_past_the_end():

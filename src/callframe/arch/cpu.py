@@ -96,6 +96,8 @@ class Cpu:
     """The Linux system calls that do not simply come back."""
     traps: TrapModel
     float_controls: tuple[FloatControl, ...]
+    indirect_call: str
+    """The mnemonic of a call through a register."""
     transfers: tuple[str, str]
     """How people spell a call and a plain jump."""
     landing_pad: tuple[str, str]
@@ -129,6 +131,8 @@ class Cpu:
     """Where vector types come back even if an ABI returns its reals elsewhere."""
     variant_vectors: int = NONE
     """Stands for all the vector registers that only a variant convention preserves."""
+    services_by_argument: tuple[str, ...] = ()
+    """The simulators that take the number of a service as its first argument."""
     console_exits: tuple[tuple[int, int], ...] = ()
     """The register and number by which teaching simulators end a program."""
 

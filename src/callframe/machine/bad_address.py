@@ -18,8 +18,11 @@ _ACCESSES = (*history.LOADS, Op.STORE, Op.PUSH, Op.TOUCH)
 
 def explain(guest: Guest, access: BadAccess) -> list[str]:
     """Clauses to follow the fault's message; none if nothing is known."""
-    if not _is_written_by_hand(guest) or access.action == "jumps to":
+    if not _is_written_by_hand(guest):
         return []
+    if access.action == "jumps to":
+        clauses = (_contents(guest, name, access.address) for name in guest.cpu.names(guest.place.reads))
+        return [each for each in clauses if each]
     if clause := _lost_stack(guest, access.address):
         return [clause]
     if guest.place.flow == "system":

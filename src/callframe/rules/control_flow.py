@@ -8,6 +8,7 @@ from itertools import pairwise
 from callframe.analysis.domain.facts import Block, Call, Exit, Facts, Gap
 from callframe.analysis.domain.values import (
     RETURN_ADDRESS,
+    entry_register,
 )
 from callframe.arch.cpu import Cpu
 from callframe.arch.effects import NONE, Flow
@@ -60,6 +61,19 @@ def _check(case: Case) -> Iterator[Outcome]:
                 and block in case.facts.leading_to_exits
             ):
                 yield jump_for_call(case.cpu, case.code.label(target), block.addresses[-1])
+        elif last.flow is Flow.JUMP and not block.successors and _is_cut_off(case, block.end, own):
+            yield from _jumps_through_a_pointer(case, block)
+
+
+def _jumps_through_a_pointer(case: Case, block: Block) -> Iterator[Problem]:
+    """The frame is still there, so it is no tail call."""
+    has_frame = case.facts.sp(block.after) != (case.facts.cfa, -case.abi.return_address_size)
+    sources = case.code.operands(block.instructions[-1])[0]
+    given = {entry_register(block.after.registers[each]) for each in sources}
+    if has_frame and not given.isdisjoint(case.convention.arguments):
+        message = "this jump leaves no return address, so the function never comes back here"
+        marks = [Mark("cause", block.addresses[-1], "what follows this is never run")]
+        yield Problem("pointer", message, f"call it with `{case.cpu.indirect_call}`", marks)
 
 
 def _starts_the_program(case: Case) -> Iterator[Problem]:
@@ -171,9 +185,13 @@ def _falls(case: Case, block: Block) -> Iterator[Problem]:
     ]
     for address, following in steps:
         if following in code.starts and following != facts.entry and not _is_only_a_label(case, following):
-            yield falls_into(
+            problem = falls_into(
                 code.label(facts.entry), code.label(following), address, is_entry=is_program_entry(case)
             )
+            effects = code.instructions[address].effects
+            if any((each.target, each.constant) in case.cpu.console_exits for each in effects):
+                problem = problem._replace(remedy="this only chooses the exit service: add the system call")
+            yield problem
 
 
 def _is_only_a_label(case: Case, address: int) -> bool:

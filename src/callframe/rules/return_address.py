@@ -73,7 +73,15 @@ def _overwritten(case: Case, block: Block, leaving: Exit, slot: int | None = Non
         return Doubt(found.address, "saved-elsewhere", reason)
     if slot is not None and (slipped := _slipped(case, found, leaving, "overwritten", found.address)):
         return slipped
-    return slot_overwritten(found.address, branches(found.path), leaving.address, exit_noun(leaving))
+    problem = slot_overwritten(found.address, branches(found.path), leaving.address, exit_noun(leaving))
+    pointer = case.convention.frame_pointer
+    if case.is_exercise and any(
+        each.left == pointer and each.constant > 0 for each in found.instruction.effects
+    ):
+        return problem._replace(
+            remedy=f"locals lie below {case.name(pointer)}: give this one a negative offset"
+        )
+    return problem
 
 
 def slot_overwritten(

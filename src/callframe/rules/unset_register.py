@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from callframe.abi import Abi
-from callframe.analysis.domain.facts import Block, Call, Stop, Use
+from callframe.analysis.domain.facts import Access, Block, Call, Stop, Use
 from callframe.analysis.domain.values import (
     Value,
     entry_register,
@@ -14,7 +14,8 @@ from callframe.arch.effects import NONE, Flow, Op
 from callframe.rules.shared.case import Case, call_at, is_program_entry
 from callframe.rules.shared.losses import AT_ENTRY, definitions
 from callframe.rules.shared.model import Mark, Outcome, Problem, Rule
-from callframe.rules.shared.register_use import is_deliberate, next_read, takes
+from callframe.rules.shared.register_use import is_deliberate, is_read, next_read, takes
+from callframe.rules.shared.slots import overlaps
 from callframe.wording import listed
 
 _UPDATES = (Op.ADD, Op.SUBTRACT, Op.AND, Op.OR, Op.XOR, Op.MULTIPLY, Op.SHIFT_RIGHT, Op.COMPARE)
@@ -60,6 +61,7 @@ def _check(case: Case) -> Iterator[Outcome]:
             lane = register if register == NONE else case.cpu.number(case.name(register))
             if lane != NONE and lane not in allowed and case.name(lane) not in case.lost:
                 yield read_unset(case.abi, case.name(lane), address)
+    yield from _unset_slots(case)
     # Any other function may be passing its own arguments on.
     for block, call in case.calls if is_program_entry(case) else ():
         yield from _misplaced(case, block, call)
@@ -109,6 +111,39 @@ def _set_on_the_way(case: Case, goal: Block) -> set[int]:
     return written
 
 
+def _unset_slots(case: Case) -> Iterator[Problem]:
+    """Nothing stores there, and nothing else can, as no address in the frame is handed out."""
+    facts, accesses = case.facts, case.facts.events(Access)
+    pointers = (facts.stack_pointer, case.convention.frame_pointer)
+    if any(
+        each.indexed
+        or each.place[0] is not facts.cfa
+        or (each.action == "address" and each.register not in pointers)
+        for each in accesses
+    ) or any(call.callee.summary.reach or _hands_out_the_frame(case, call) for call in facts.events(Call)):
+        return
+    stores = [each for each in accesses if each.action in ("write", "push")]
+    for block, read in facts.located(Access):
+        is_own = read.sp[1] <= read.place[1] < -case.abi.return_address_size and read.register != NONE
+        if (
+            read.action != "read"
+            or not is_own
+            or any(overlaps(each, read.place, read.size) for each in stores)
+        ):
+            continue
+        is_restore = read.register in (*case.convention.preserved, case.convention.link)
+        if not is_restore and is_read(case, block, read.address, read.register):
+            slot = case.slot(read.place, read.sp)
+            marks = [Mark("cause", read.address, "loads whatever was on the stack")]
+            remedy = "store the value there first, before the call that changes it, and check both offsets"
+            yield Problem(slot, f"the slot at {slot} is loaded, but nothing stores to it", remedy, marks)
+
+
+def _hands_out_the_frame(case: Case, call: Call) -> bool:
+    passed = (call.state.registers[each] for each in case.convention.arguments)
+    return any(type(each) is tuple and each[0] is case.facts.cfa for each in passed)
+
+
 def _misplaced(case: Case, block: Block, call: Call) -> Iterator[Problem]:
     entry, summary = case.convention.entry, call.callee.summary
     unset = [
@@ -155,7 +190,8 @@ RULE = Rule(
     summary="In an exercise, a register is read before it is set, or an argument is in the wrong register.",
     explanation="""\
 At entry, only the argument registers mean anything. A function that reads a temporary or a saved register
-without setting it works only as long as its caller happens to leave the right thing there.
+without setting it works only as long as its caller happens to leave the right thing there. The same goes for
+a slot of its frame that it never stores to.
 
 This rule applies under `--profile course`, and to programs for a teaching simulator. It needs no
 prototype.""",

@@ -119,7 +119,9 @@ class BlockEnd:
     def _system_call(self, instruction: Instruction, address: int) -> None:
         run = self.context
         stepper, cpu, registers = run.stepper, run.cpu, run.stepper.registers
-        number = registers[cpu.system_call_number]
+        source = run.code.program.source
+        is_by_argument = source is not None and source.simulator in cpu.services_by_argument
+        number = None if is_by_argument else registers[cpu.system_call_number]
         kind = (
             cpu.system_calls.get(number)
             if isinstance(number, int) and run.convention.abi.system != "windows"
@@ -129,7 +131,7 @@ class BlockEnd:
         console = (
             each
             for each in cpu.console_exits
-            if each[0] == cpu.system_call_number or not isinstance(number, int)
+            if (not is_by_argument if each[0] == cpu.system_call_number else not isinstance(number, int))
         )
         if kind == "exit" or (
             run.is_course and any(registers[register] == code for register, code in console)

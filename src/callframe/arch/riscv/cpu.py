@@ -25,6 +25,7 @@ def describe(word: int, features: frozenset[str]) -> Cpu:
                 is_carried=False,
             ),
         ),
+        indirect_call="jalr",
         transfers=("jal", "j"),
         landing_pad=("zicfilp", "lpad 0"),
         landing_pad_alignment=4,
@@ -42,5 +43,6 @@ def describe(word: int, features: frozenset[str]) -> Cpu:
         constants=((registers.ZERO, 0),),
         alternate_link=registers.T0,
         variant_vectors=registers.VARIANT_VECTORS,
+        services_by_argument=("venus",),
         console_exits=((registers.A7, 10), (registers.A0, 10), (registers.A0, 17)),
     )

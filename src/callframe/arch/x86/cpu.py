@@ -31,6 +31,7 @@ def describe(word: int, features: frozenset[str]) -> Cpu:
                 "the x87 control word", 0x0F3F, "keep it with `fnstcw`, and put it back with `fldcw`"
             ),
         ),
+        indirect_call="call",
         transfers=("call", "jmp"),
         landing_pad=("ibt", f"endbr{8 * word}"),
         wide_results=1,

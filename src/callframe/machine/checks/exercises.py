@@ -74,7 +74,8 @@ class Exercises:
             for finding, function in self._opinion.blaming(_FLOW, instruction):
                 if finding.subject in self._names(target):
                     self._opinion.report(finding, function)
-        if instruction.flow != "call" and target == self._guest.calls.top.return_address:
+        is_to_caller = instruction.flow != "call" and target == self._guest.calls.top.return_address
+        if is_to_caller or (is_odd and instruction.flow == "jump" and instruction.target is None):
             for finding, function in self._opinion.blaming(_FLOW, instruction):
                 self._opinion.report(finding, function)
         self.cleared.add(instruction.address)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from callframe.analysis.domain.facts import Access, Block, Move
 from callframe.analysis.domain.values import entry_register
+from callframe.arch.effects import NONE
 from callframe.rules.shared.case import Case
 from callframe.rules.shared.model import Mark
 from callframe.rules.shared.witness import Origin, last_write, move_mark, path_from_entry
@@ -76,10 +77,11 @@ def _stored_again(name: str, save: Access, last: Access) -> Slip | None:
 
 
 def _overlapped(case: Case, name: str, save: Access, store: Access, load: Access) -> Slip | None:
-    saved = entry_register(store.value)
-    is_save = saved == store.register and saved in (*case.convention.preserved, case.convention.link)
+    is_save = entry_register(store.value) == store.register
     apart = abs(store.place[1] - save.place[1])
-    if store.place[0] is not save.place[0] or not (is_save or apart % min(store.size, save.size)):
+    if store.place[0] is not save.place[0] or store.register == NONE:
+        return None
+    if apart and not (is_save or apart % min(store.size, save.size)):
         return None
     marks = [
         Mark("context", save.address, f"saves {name}"),
@@ -87,8 +89,8 @@ def _overlapped(case: Case, name: str, save: Access, store: Access, load: Access
         Mark("context", load.address, "reads that back"),
     ]
     if not apart:
-        detail = f"it is saved in the same slot as {case.name(saved)}"
-        return Slip(detail, f"give each register a slot of its own, {save.size} bytes apart", marks)
+        detail = f"it is saved in the same slot as {case.name(store.register)}"
+        return Slip(detail, f"give each value a slot of its own, {save.size} bytes apart", marks)
     detail = f"its slot of {save.size} bytes overlaps another"
     return Slip(detail, f"offsets count bytes: put the slots {save.size} bytes apart", marks)
 

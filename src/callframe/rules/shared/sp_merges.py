@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 
-from callframe.analysis.domain.facts import Exit, Facts, Move
+from callframe.analysis.domain.facts import Block, Exit, Facts, Move
 from callframe.analysis.domain.merges import came_around
 from callframe.analysis.domain.values import Base, Place, bounds, lineage
 from callframe.rules.shared.case import Case
+from callframe.rules.shared.frame_sizes import with_sizes
 from callframe.rules.shared.model import Doubt, Mark, Outcome, Problem
 from callframe.rules.shared.witness import path_from_entry, sp_moves
 from callframe.wording import counted
@@ -120,16 +121,18 @@ def _between_paths(case: Case, merged: Base, leaving: Exit | None) -> Problem:
     facts, sp = case.facts, case.abi.stack_pointer
     fixed = sorted(place[1] for place in facts.merges[merged] if place[0] is facts.cfa)
     apart = f"{counted(fixed[-1] - fixed[0], 'byte')} apart" if len(fixed) > 1 else "at different places"
-    marks = _wrong_path(case, merged, leaving)
+    path = _wrong_path(case, merged, leaving)
+    marks = [mark for mark in sp_moves(path, sp) if mark.address not in path[-1].addresses]
     marks.append(Mark("cause", merged.address, f"paths meet here with {sp} {apart}"))
     if leaving and leaving.address != merged.address:
         marks.append(_exposure(case, leaving))
     message = f"paths meet with {sp} {apart}, and it is not set right afterwards"
-    return Problem("paths", message, "make every path take and free the same", marks)
+    problem = Problem("paths", message, "make every path take and free the same", marks)
+    return with_sizes(case, problem, path[:-1], leaving if leaving and leaving.sp[0] is merged else None)
 
 
-def _wrong_path(case: Case, merged: Base, leaving: Exit | None) -> list[Mark]:
-    """The moves of sp on the deepest path to the meeting point that leaves it wrong at the exit."""
+def _wrong_path(case: Case, merged: Base, leaving: Exit | None) -> list[Block]:
+    """The deepest path to the meeting point that leaves it wrong at the exit."""
     facts = case.facts
 
     def ends_balanced(place: Place) -> bool:
@@ -140,5 +143,4 @@ def _wrong_path(case: Case, merged: Base, leaving: Exit | None) -> list[Mark]:
     if not arrivals:
         return []
     wrong = min(arrivals, key=lambda place: (ends_balanced(place), place[1]))
-    moves = sp_moves([*path_from_entry(facts, arrivals[wrong]), meeting], case.abi.stack_pointer)
-    return [mark for mark in moves if mark.address not in meeting.addresses]
+    return [*path_from_entry(facts, arrivals[wrong]), meeting]

@@ -18,6 +18,7 @@ from callframe.analysis.domain.values import (
 from callframe.analysis.solve.summaries import switches_stack
 from callframe.arch.effects import NONE, Op
 from callframe.rules.shared.case import Case, exit_noun
+from callframe.rules.shared.frame_sizes import with_sizes
 from callframe.rules.shared.model import Doubt, Mark, Outcome, Problem, Rule
 from callframe.rules.shared.sp_merges import candidates, disagreement, drift, rising_for_ever
 from callframe.rules.shared.witness import Write, last_write, path_from_entry, sp_moves
@@ -79,10 +80,10 @@ def _is_private_frame_change(case: Case, leaving: Exit) -> bool:
 
 def _unbalanced(case: Case, block: Block, leaving: Exit) -> Problem:
     sp, (base, offset) = case.abi.stack_pointer, leaving.sp
-    moves = sp_moves(path_from_entry(case.facts, block), sp)
-    marks = [mark for mark in moves if mark.address != leaving.address]
+    path = path_from_entry(case.facts, block)
+    marks = [mark for mark in sp_moves(path, sp) if mark.address != leaving.address]
     if base is case.facts.cfa:
-        return off_by(sp, offset, marks, leaving.address, exit_noun(leaving))
+        return with_sizes(case, off_by(sp, offset, marks, leaving.address, exit_noun(leaving)), path, leaving)
     how = "still realigned" if base.kind == "realigned" else "still lowered by a size known only at run time"
     remedy = f"keep the old {sp} in a frame pointer, and restore it from there"
     return _wrong_sp(sp, how, remedy, marks, leaving.address, exit_noun(leaving))

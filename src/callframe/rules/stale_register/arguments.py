@@ -57,6 +57,14 @@ def _in_registers(case: Case, block: Block, call: Call) -> Iterator[tuple[Use, b
         yield from (
             (Use(call.address, each, CLOBBERED), True) for each in passed if registers[each] is CLOBBERED
         )
+    elif callee.entry == case.facts.entry and case.is_exercise and case.facts.author == "person":
+        # A call to itself was followed before it was known what it reads.
+        taken = case.analysis.summary(case.facts.entry).reads.difference(callee.summary.reads)
+        yield from (
+            (Use(call.address, each, CLOBBERED), True)
+            for each in integers
+            if each in taken and registers[each] is CLOBBERED
+        )
     elif not callee.summary.seen and case.facts.author != "compiler":
         arguments = case.analysis.callees.convention(callee.abi).arguments
         sure = {*_forwarded(case, call), *_before_the_last_set(case, block, call, integers)}

@@ -10,7 +10,7 @@ from dataclasses import replace
 from callframe.abi import Abi, find_abi
 from callframe.arch.x86 import ARCHITECTURE
 from callframe.arch.x86.dialect.evidence import calls_as_on_windows, guess_abi
-from callframe.errors import CallframeError
+from callframe.errors import CallframeError, FileError
 from callframe.files import output_exists
 from callframe.load import load
 from callframe.load.program import Program, Source, SourceLine
@@ -53,7 +53,7 @@ def assemble_nasm(text: str, name: str, options: BuildOptions) -> Program:
         debug = ["-g", "-F", "cv8" if native.system == "windows" else "dwarf"]
         built = tools.build_object([*command, *debug], name, piped=False, assembling=True)
         if built.status:
-            raise build_errors(built, path, name)
+            raise CallframeError.of([*map(_with_advice, build_errors(built, path, name).errors)])
         program = with_lines(load(built.output, name, native), renaming(path, name))
     require_code_size(program, text.count("\n"), name)
     data = set(re.findall(_DATA_LABEL, text))
@@ -67,6 +67,13 @@ def assemble_nasm(text: str, name: str, options: BuildOptions) -> Program:
         source=Source("assembly", name, text, options.flags, listing, syntax="intel"),
         notes=notes + program.notes,
     )
+
+
+def _with_advice(error: FileError) -> FileError:
+    if found := re.fullmatch(r"symbol `([^.].*)' not defined", error.message):
+        advice = f"if it is in another file or a library, declare it with `extern {found[1]}`"
+        return error._replace(message=f"{error.message}; {advice}")
+    return error
 
 
 def choose_target(text: str, name: str, options: BuildOptions) -> tuple[AbiChoice, Abi]:
