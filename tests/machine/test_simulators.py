@@ -65,6 +65,21 @@ def test_ripes_as_its_source_has_it(code, printed):
     assert run(f"{code}; ecall", "ripes", ignore=["all"]).stdout == printed
 
 
+@pytest.mark.parametrize(
+    ("code", "printed"),
+    [
+        ("fadd.s fa0, ft0, ft0", "3.0"),
+        ("fneg.s fa0, ft0", "-1.5"),
+        ("fcvt.s.w fa0, zero", "0.0"),
+        ("fsub.s ft1, ft0, ft0; fmin.s fa0, ft0, ft1", "0.0"),
+        ("fmul.s ft1, ft0, ft0; fmax.s fa0, ft1, ft0", "2.25"),
+    ],
+)
+def test_a_computed_single_is_a_number(code, printed):
+    start = ".data; x: .float 1.5; .text; main: la t0, x; flw ft0, 0(t0)"
+    assert run(f"{start}; {code}; li a7, 2; ecall; {EXIT}", "rars").stdout == printed
+
+
 def test_a_float_that_only_ripes_would_find_gets_a_note():
     assert "--simulator ripes" in run(f"main: li a0, 1; li a7, 2; ecall; {EXIT}", None).notes[-1]
     assert "fa0" not in str(run(f"main: fmv.s.x fa0, zero; li a7, 2; ecall; {EXIT}", None).notes)

@@ -53,6 +53,12 @@ SLIPS = {
     ),
     "return with `ret`": ("f: addi a0, a0, 1; {} ra", "jalr", "jr"),
     "same slot as a0": (f"f: {OPEN}; {SAVE}; sw a0, {{}}(sp); jal g; {LOAD}; {CLOSE}", "12", "8"),
+    "save all of ra": (f"f: {OPEN}; {{}} ra, 12(sp); jal g; {LOAD}; {CLOSE}", "sb", "sw"),
+    "a negative offset": (
+        f"f: {OPEN}; sw s0, 0(sp); addi s0, sp, 16; sw a0, {{}}(s0); lw s0, 0(sp); {CLOSE}",
+        "4",
+        "-4",
+    ),
     "change its sign": (f"f: beqz a0, out; {OPEN}; addi sp, sp, {{}}; out: ret", "-16", "16"),
     "the epilogue, but not the prologue": (
         f"f: bnez a0, {{}}; {OPEN}; out: addi sp, sp, 16; bare: ret",
@@ -120,6 +126,18 @@ def test_venus_takes_its_exit_from_the_first_argument_whatever_else_is_set():
 def test_nasm_is_told_of_extern():
     with pytest.raises(callframe.CallframeError, match="declare it with `extern puts`"):
         callframe.check(text="section .text\nglobal f\nf: jmp puts\n", language="nasm", abi="sysv64")
+
+
+def test_an_argument_that_main_never_sets():
+    code = "main: {}; jal f; li a7, 10; ecall; f: nop; more: addi a2, a2, -1; bnez a2, more; ret"
+    assert "f takes an argument in a2" in advice(code.format("nop"), simulator="rars")
+    assert not advice(code.format("li a2, 3"), simulator="rars")
+
+
+@pytest.mark.parametrize("operands", ["a1", "ra, a1"])
+def test_a_register_is_no_label(operands):
+    with pytest.raises(callframe.CallframeError, match="a1 is a register; use jalr"):
+        advice(f"f: jal {operands}; ret", simulator="venus")
 
 
 def test_only_the_program_may_run_past_the_end():

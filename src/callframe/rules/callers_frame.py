@@ -13,6 +13,7 @@ from callframe.analysis.domain.values import (
 )
 from callframe.analysis.solve.promises import saves_above
 from callframe.rules.shared.case import Case
+from callframe.rules.shared.frame_sizes import from_frame_pointer
 from callframe.rules.shared.model import Mark, Outcome, Problem, Rule
 from callframe.rules.shared.slots import later_read
 from callframe.wording import counted
@@ -42,9 +43,10 @@ def _check(case: Case) -> Iterator[Outcome]:
     if stores and case.owes() and not _is_declared(case):
         end = _end_of_arguments(case)
         for store in (each for each in stores if each.place[1] + each.size > end):
-            yield stored_above(
+            problem = stored_above(
                 case.name(store.register) if store in saves else None, store.place[1], store.address
             )
+            yield from_frame_pointer(case, problem)
     for block, call in case.calls:
         for offset, size in () if call.tail else call.callee.summary.saves_above:
             place = (call.sp[0], call.sp[1] + offset)

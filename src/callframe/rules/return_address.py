@@ -9,6 +9,7 @@ from callframe.analysis.domain.values import CLOBBERED_SLOT, RETURN_ADDRESS, ent
 from callframe.analysis.solve.summaries import switches_stack
 from callframe.arch.effects import NONE
 from callframe.rules.shared.case import Case, call_at, exit_noun
+from callframe.rules.shared.frame_sizes import from_frame_pointer
 from callframe.rules.shared.model import Doubt, Mark, Outcome, Problem, Rule
 from callframe.rules.shared.save_slips import save_slip
 from callframe.rules.shared.witness import (
@@ -74,14 +75,7 @@ def _overwritten(case: Case, block: Block, leaving: Exit, slot: int | None = Non
     if slot is not None and (slipped := _slipped(case, found, leaving, "overwritten", found.address)):
         return slipped
     problem = slot_overwritten(found.address, branches(found.path), leaving.address, exit_noun(leaving))
-    pointer = case.convention.frame_pointer
-    if case.is_exercise and any(
-        each.left == pointer and each.constant > 0 for each in found.instruction.effects
-    ):
-        return problem._replace(
-            remedy=f"locals lie below {case.name(pointer)}: give this one a negative offset"
-        )
-    return problem
+    return from_frame_pointer(case, problem)
 
 
 def slot_overwritten(

@@ -64,7 +64,7 @@ def _check(case: Case) -> Iterator[Outcome]:
     yield from _unset_slots(case)
     # Any other function may be passing its own arguments on.
     for block, call in case.calls if is_program_entry(case) else ():
-        yield from _misplaced(case, block, call)
+        yield from [*_misplaced(case, block, call)] or _missing(case, call)
 
 
 def _uses(case: Case) -> Iterator[tuple[int, Value]]:
@@ -166,6 +166,21 @@ def _misplaced(case: Case, block: Block, call: Call) -> Iterator[Problem]:
                     case.callee_name(call), case.name(unset[0]), case.name(register), address, call.address
                 )
                 return
+
+
+def _missing(case: Case, call: Call) -> Iterator[Problem]:
+    """A `main` has up to three arguments of its own, or two under a simulator."""
+    if call.callee.entry is None or call.callee.signature is not None:
+        return
+    body = Case(case.analysis, case.analysis.facts(call.callee.entry), owes=True, lenient=False)
+    read = {*call.callee.summary.reads, *(register for _, register in _on_the_first_turn(body))}
+    integers = case.convention.arguments[: len(case.abi.integer_arguments)]
+    for each in integers[2 if case.cpu.console_exits else 3 :]:
+        if each in read and call.state.registers[each] == case.convention.entry[each]:
+            name, callee = case.name(each), case.callee_name(call)
+            marks = [Mark("cause", call.address, f"{callee} reads {name}")]
+            message = f"{callee} takes an argument in {name}, which is not set"
+            yield Problem(name, message, f"set {name} before the call", marks)
 
 
 def _is_needed(case: Case, block: Block, setter: int, register: int, call: Call) -> bool:

@@ -1,4 +1,4 @@
-"""Advice for a path on which a student's frame is not freed as it was taken."""
+"""Advice for a student whose frame is not freed as it was taken, or is overstepped."""
 
 from __future__ import annotations
 
@@ -38,3 +38,17 @@ def with_sizes(case: Case, problem: Problem, path: Sequence[Block], leaving: Exi
     else:
         remedy = f"this path takes {counted(taken, 'byte')} and frees {freed}: free exactly what was taken"
     return problem._replace(remedy=remedy)
+
+
+def from_frame_pointer(case: Case, problem: Problem) -> Problem:
+    """Its cause is a store above the frame, perhaps by an offset that lacks its sign."""
+    pointer, store = case.convention.frame_pointer, case.code.instructions.get(problem.cause)
+    if (
+        case.is_exercise
+        and store
+        and any(each.left == pointer and each.constant > 0 for each in store.effects)
+    ):
+        return problem._replace(
+            remedy=f"locals lie below {case.name(pointer)}: give this one a negative offset"
+        )
+    return problem

@@ -51,9 +51,13 @@ def save_slip(case: Case, register: int, lost: Origin) -> Slip | None:
 
 def _never_saved(case: Case, name: str, own: list[Access], load: Access) -> Slip | None:
     earlier = next((each for each in own if each.place == load.place and each.address != load.address), None)
-    if earlier is None or earlier.size < case.abi.word or earlier.place[1] >= 0:
+    if earlier is None or load.size < case.abi.word or earlier.place[1] >= 0:
         return None
     back = Mark("context", load.address, "loads that back")
+    if earlier.size < load.size:
+        marks = [Mark("context", earlier.address, "saves only a part"), back]
+        detail = f"it is saved with only {earlier.size} of its {load.size} bytes"
+        return Slip(detail, f"save all of {name}", marks) if earlier.action in _STORES else None
     if earlier.action in _STORES:
         marks = [
             Mark("context", earlier.address, "stores the new value, not the caller's"),

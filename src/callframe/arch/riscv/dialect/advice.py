@@ -100,7 +100,7 @@ def why_wrong(statement: Statement, constants: Set[str], bits: int) -> str | Non
 def silent_mistake(statement: Statement, labels: Set[str], *, strict: bool) -> str | None:
     """What the embedded assembler would take: a register for a symbol and, unless `strict`, add for addi."""
     word, last = statement.word, statement.operands.rpartition(",")[2].strip()
-    form = _FORM_OF.get(word, "")
+    form = "rl" if word == "jal" and "," in statement.operands else _FORM_OF.get(word, "")
     if form[-1:] in ("l", "m") and re.fullmatch(_INTEGER, last) and last not in labels:
         if statement.operands.count(",") == len(form) - 1:
             return _not_a_label(word, last) if form[-1] == "l" else _not_an_address(word, last)
@@ -118,7 +118,9 @@ def _not_a_register(word: str, operand: str, kind: str, *, is_last: bool) -> str
     if re.fullmatch(_INTEGER if kind == "r" else _FLOAT, operand):
         return None
     if re.fullmatch(_FLOAT if kind == "r" else _INTEGER, operand):
-        return f"{word} needs {'an integer' if kind == 'r' else 'a floating-point'} register for {operand}"
+        other = "; to copy between floating-point registers, use fmv.s or fmv.d" * (word == "mv")
+        wanted = "an integer" if kind == "r" else "a floating-point"
+        return f"{word} needs {wanted} register for {operand}{other}"
     if re.fullmatch(_NUMBER, operand):
         if is_last and word in ("sub", "mv", *_WITH_NUMBER):
             other = {"sub": "addi with its negative", "mv": "li"}.get(word) or _WITH_NUMBER[word]

@@ -14,7 +14,6 @@ from callframe.machine.guest.processor import Processor
 from callframe.machine.guest.state import Guest
 
 _ENCODING = re.compile(rb"(?s)(?=[\x53\xd3][\x00-\x1f\x80-\x9f].[\x28-\x2b])")
-_BOX = 0xFFFFFFFF << 32
 
 
 def correct_min_max(guest: Guest) -> None:
@@ -27,7 +26,7 @@ def correct_min_max(guest: Guest) -> None:
 def _is_nan(bits: int, is_double: bool) -> bool:
     if is_double:
         return bits & ~(1 << 63) > 0x7FF << 52
-    return bits & _BOX != _BOX or bits & 0x7FFFFFFF > 0xFF << 23
+    return bits & 0x7FFFFFFF > 0xFF << 23  # Unicorn does not NaN-box a single that it computes.
 
 
 def _watch(cpu: Processor, address: int, encoding: int) -> None:

@@ -50,16 +50,21 @@ class RarsServices(DescriptorServices):
     def _print_binary_service(self) -> None:
         self._print(f"{self._argument() & 0xFFFFFFFF:032b}")
 
+    def _has_no_float(self) -> bool:
+        frames = self._host.guest.calls.frames[-50:]
+        return not self._read("fa0") and not any(frame.written & self._cpu.bit["fa0"] for frame in frames)
+
     def _float_argument(self) -> int:
         guest, bits = self._host.guest, self._read("fa0")
-        if not bits and not any(frame.written & self._cpu.bit["fa0"] for frame in guest.calls.frames[-50:]):
+        if self._has_no_float():
             other = "" if self._title else "; Ripes takes the number in a0, and --simulator ripes does too"
             guest.notes.setdefault("fa0", f"ecall prints fa0, which was never set{other}")
         return bits
 
     def _print_float_service(self) -> None:
         bits = self._float_argument()
-        is_single = bits >> 32 == 0xFFFFFFFF or not self._title  # Anything else reads as NaN.
+        # What is not boxed reads as NaN. But Unicorn leaves zeros above a single that it computes.
+        is_single = (bits >> 32 in (0, 0xFFFFFFFF) and not self._has_no_float()) or not self._title
         self._print(java.real_text(guessed_real(bits & 0xFFFFFFFF)) if is_single else "NaN")
 
     def _print_double_service(self) -> None:
