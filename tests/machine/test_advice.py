@@ -19,7 +19,7 @@ MISTAKES = {
     "one slot for two": (
         "rars",
         f"{MAIN}; {OPEN}; sw s0, 0(sp); sw s1, 0(sp); {WORK}; lw s0, 0(sp); lw s1, 0(sp); {CLOSE}",
-        "overwritten",
+        "same slot as s1",
     ),
     "swapped slots": (
         "rars",

@@ -95,15 +95,20 @@ def _on_the_first_turn(case: Case) -> Iterator[tuple[int, int]]:
             unset -= written
 
 
-def _set_on_the_way(case: Case, goal: Block) -> set[int]:
-    """The registers that anything may write before control first comes to this block."""
+def _before(case: Case, goal: Block) -> list[Block]:
+    """The blocks that control can reach without passing this one."""
     before = [] if goal is case.facts.blocks[0] else [case.facts.blocks[0]]
     seen = {goal, *before}
     for block in before:
         before += [each for each in block.successors if each not in seen]
         seen.update(block.successors)
+    return before
+
+
+def _set_on_the_way(case: Case, goal: Block) -> set[int]:
+    """The registers that anything may write before control first comes to this block."""
     written = {case.cpu.stack_pointer}
-    for block in before:
+    for block in _before(case, goal):
         for instruction in block.instructions:
             written |= case.code.operands(instruction)[1]
         for call in (each for each in block.events if type(each) is Call):
@@ -173,7 +178,8 @@ def _missing(case: Case, call: Call) -> Iterator[Problem]:
     if call.callee.entry is None or call.callee.signature is not None:
         return
     body = Case(case.analysis, case.analysis.facts(call.callee.entry), owes=True, lenient=False)
-    read = {*call.callee.summary.reads, *(register for _, register in _on_the_first_turn(body))}
+    uses = [(use.address, entry_register(use.value)) for use in body.facts.events(Use)]
+    read = {each for address, each in (*uses, *_on_the_first_turn(body)) if _always_runs(body, address)}
     integers = case.convention.arguments[: len(case.abi.integer_arguments)]
     for each in integers[2 if case.cpu.console_exits else 3 :]:
         if each in read and call.state.registers[each] == case.convention.entry[each]:
@@ -181,6 +187,12 @@ def _missing(case: Case, call: Call) -> Iterator[Problem]:
             marks = [Mark("cause", call.address, f"{callee} reads {name}")]
             message = f"{callee} takes an argument in {name}, which is not set"
             yield Problem(name, message, f"set {name} before the call", marks)
+
+
+def _always_runs(case: Case, address: int) -> bool:
+    """No path to an exit avoids it. An argument that only some paths read may be optional."""
+    goal = next((each for each in case.facts.blocks if address in each.addresses), None)
+    return goal is not None and {block for block, _ in case.exits}.isdisjoint(_before(case, goal))
 
 
 def _is_needed(case: Case, block: Block, setter: int, register: int, call: Call) -> bool:

@@ -82,6 +82,8 @@ def _stored_again(name: str, save: Access, last: Access) -> Slip | None:
 
 def _overlapped(case: Case, name: str, save: Access, store: Access, load: Access) -> Slip | None:
     is_save = entry_register(store.value) == store.register
+    if not (case.is_exercise or store.register in (*case.convention.preserved, case.convention.link)):
+        return None
     apart = abs(store.place[1] - save.place[1])
     if store.place[0] is not save.place[0] or store.register == NONE:
         return None
