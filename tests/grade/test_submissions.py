@@ -29,7 +29,7 @@ def grades(*paths, **options):
 def test_any_name_and_encoding(write):
     names = write(
         {
-            "Ada Lovelace (2).ASM": b"\xef\xbb\xbf" + GOOD.replace("\n", "\r\n").encode(),
+            "My Solution (2).ASM": b"\xef\xbb\xbf" + GOOD.replace("\n", "\r\n").encode(),
             "notepad.s.txt": GOOD.encode("utf-16"),
             'Zo\u00eb\'s "lab"': b"# caf\xe9\r" + GOOD.replace("\n", "\r").encode(),
             "-": GOOD,
@@ -56,35 +56,35 @@ def test_any_name_and_encoding(write):
     ],
 )
 def test_folders(write, files, used):
-    write({"cases.toml": DOUBLING, **{f"bo/{name}": text for name, text in files.items()}})
-    (grade,) = grades("bo")
+    write({"cases.toml": DOUBLING, **{f"two/{name}": text for name, text in files.items()}})
+    (grade,) = grades("two")
     assert (grade.score, " ".join(sorted(grade.files))) == (3, used)
 
 
 def test_a_draft_does_not_stand_in_for_a_broken_file(write):
-    write({"cases.toml": DOUBLING, "bo/src/a.s": GOOD + "addd a0\n", "bo/old/a.s": GOOD})
-    (grade,) = grades("bo")
+    write({"cases.toml": DOUBLING, "two/src/a.s": GOOD + "addd a0\n", "two/old/a.s": GOOD})
+    (grade,) = grades("two")
     assert (grade.score, grade.errors[0][:2]) == (0, ("src/a.s", GOOD.count("\n") + 1))
 
 
 def test_a_tie_is_told_and_sources_settles_it(write):
-    write({"cases.toml": DOUBLING, "bo/Ex1.S.txt": GOOD, "bo/ex2.s": MAIN + THRICE})
-    assert "both Ex1.S.txt and ex2.s define 'twice'" in grades("bo")[0].cases[0].why
+    write({"cases.toml": DOUBLING, "two/Ex1.S.txt": GOOD, "two/ex2.s": MAIN + THRICE})
+    assert "both Ex1.S.txt and ex2.s define 'twice'" in grades("two")[0].cases[0].why
     write({"cases.toml": 'sources = ["ex1.s"]\n' + DOUBLING})
-    assert grades("bo")[0].score == 3
+    assert grades("two")[0].score == 3
 
 
 def test_nothing_outside_a_submission_counts(write, tmp_path):
     thieves = {
-        "beside.s": '.include "ada.s"\n',
-        "absolute.s": f'.include "{tmp_path / "ada.s"}"\n',
-        "imports.s": ".import ada.s\n",
-        "cpp.S": '#include "ada.s"\n',
+        "beside.s": '.include "one.s"\n',
+        "absolute.s": f'.include "{tmp_path / "one.s"}"\n',
+        "imports.s": ".import one.s\n",
+        "cpp.S": '#include "one.s"\n',
     }
-    write({"cases.toml": DOUBLING, "ada.s": GOOD, "up/a.s": '.include "../ada.s"\n', **thieves})
+    write({"cases.toml": DOUBLING, "one.s": GOOD, "up/a.s": '.include "../one.s"\n', **thieves})
     os.mkdir("link")
-    os.symlink(tmp_path / "ada.s", "link/a.s")
-    found = grades("ada.s", "up", "link", *thieves)
+    os.symlink(tmp_path / "one.s", "link/a.s")
+    found = grades("one.s", "up", "link", *thieves)
     assert [each.score for each in found] == [3, 0, 0, 0, 0, 0, 0]
     assert "lies outside the submission" in found[3].cases[0].why
     assert not [each.errors for each in found if "callframe-" in str(each.errors).replace(str(tmp_path), "")]
@@ -94,8 +94,8 @@ def test_the_teachers_include_replaces_the_students(write):
     top = RARS + 'includes = ["given/lib.s"]'
     own = '.include "lib.s"\n'
     write({"cases.toml": cases(top, 'call = "twice(5)"\nvalue = 10'), "given/lib.s": TWICE})
-    write({"a.s": own, "bo/a.s": own, "bo/lib.s": THRICE})
-    assert [each.score for each in grades("a.s", "bo")] == [1, 1]
+    write({"a.s": own, "two/a.s": own, "two/lib.s": THRICE})
+    assert [each.score for each in grades("a.s", "two")] == [1, 1]
 
 
 @pytest.mark.parametrize("jobs", [1, 2])

@@ -42,9 +42,9 @@ def test_a_label_to_be_supplied_costs_only_who_lacks_it(write, name, own, keys):
 @pytest.mark.parametrize(
     "files",
     [
-        {"ada.s": MAIN + TWICE, "bo.s": MAIN + THRICE.replace(".globl twice\n", "")},
-        {"ada.s": MAIN + TWICE, "bo/a.s": MAIN + THRICE, "cy/b.s": MAIN + THRICE},
-        {"ada/twice.s": MAIN + TWICE, "bo/a.s": MAIN + THRICE, "cy.s": MAIN + THRICE},
+        {"one.s": MAIN + TWICE, "two.s": MAIN + THRICE.replace(".globl twice\n", "")},
+        {"one.s": MAIN + TWICE, "two/a.s": MAIN + THRICE, "three/b.s": MAIN + THRICE},
+        {"one/twice.s": MAIN + TWICE, "two/a.s": MAIN + THRICE, "three.s": MAIN + THRICE},
     ],
 )
 def test_a_class_is_not_one_submission(write, files):

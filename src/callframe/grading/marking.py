@@ -69,7 +69,7 @@ def grade_submission(assignment: Assignment, drivers: Drivers, path: str) -> Gra
                 own = _errors(error, sources.shown)
                 errors += [] if linked else own
                 grades.append(_failed(case, own))
-    gc.collect(0)  # Each emulator is part of a cycle, and holds far more memory than Python knows of.
+    gc.collect()  # Each emulator is part of a cycle, and holds far more memory than Python knows of.
     return _total(path, grades, programs.used, errors)
 
 

@@ -66,17 +66,37 @@ def _by_callee(case: Case, block: Block, call: Call, entry: int) -> Iterator[Pro
     ]
     if not any(isinstance(each, tuple) and each[0].stack for each in given):
         return
+    known = case.analysis.first_stores
+    if entry not in known:
+        known[entry] = list(_first_stores(case, abi, entry)) if _stores_at_once(case, entry) else []
+    for position, offset, size in known[entry]:
+        start = given[position] if position < len(given) else None
+        place = (start[0], start[1] + offset) if isinstance(start, tuple) and start[0].stack else None
+        if place and (victim := _victim(case, call.state, place, size)):
+            yield _problem(call.address, case.callee_name(call), offset + size, victim)
+            return
+
+
+def _first_stores(case: Case, abi: Abi, entry: int) -> Iterator[tuple[int, int, int]]:
+    """For each, the position of the argument that it goes through, its offset and its size."""
     body = case.analysis.facts(entry)
     for _, instruction, state in body.replay(body.blocks[0]):
         for store in (each for each in instruction.effects if each.op is Op.STORE and each.right == NONE):
             pointer = state.registers[store.left] if store.left >= 0 else None
-            position = _position(case, abi, pointer[0]) if isinstance(pointer, tuple) else None
-            start = given[position] if position is not None and position < len(given) else None
-            if isinstance(pointer, tuple) and isinstance(start, tuple) and start[0].stack:
-                offset = pointer[1] + store.constant
-                if victim := _victim(case, call.state, (start[0], start[1] + offset), store.size):
-                    yield _problem(call.address, case.callee_name(call), offset + store.size, victim)
-                    return
+            if isinstance(pointer, tuple) and (position := _position(case, abi, pointer[0])) is not None:
+                yield position, pointer[1] + store.constant, store.size
+
+
+def _stores_at_once(case: Case, entry: int) -> bool:
+    """Through another register than sp. Most callees do not, and so need not be analysed again."""
+    address, sp = entry, case.cpu.stack_pointer
+    while instruction := case.code.at(address):
+        if any(each.op is Op.STORE and each.left not in (sp, NONE) for each in instruction.effects):
+            return True
+        if instruction.flow:
+            break
+        address += instruction.size
+    return False
 
 
 def _position(case: Case, abi: Abi, base: Base) -> int | None:

@@ -31,6 +31,7 @@ class Analysis:
         self.facts = self._solver.facts
         self.summary = self._solver.summary
         self.first_reads: dict[tuple[int, int], bool] = {}
+        self.first_stores: dict[int, list[tuple[int, int, int]]] = {}
         self._functions: Sequence[Function] | None = None
         mark_starts(self.code)
 
