@@ -62,7 +62,7 @@ def test_a_program_ends_as_in_its_simulator(simulator, name):
     ],
 )
 def test_ripes_as_its_source_has_it(code, printed):
-    assert run(f"{code}; ecall", "ripes", ignore=["all"]).stdout == printed
+    assert run(f"{code}; ecall", "ripes", ignore=["control-flow"]).stdout == printed
 
 
 @pytest.mark.parametrize(

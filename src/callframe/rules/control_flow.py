@@ -67,7 +67,7 @@ def _check(case: Case) -> Iterator[Outcome]:
 
 def _jumps_through_a_pointer(case: Case, block: Block) -> Iterator[Problem]:
     """The frame is still there, so it is no tail call."""
-    has_frame = case.facts.sp(block.after) != (case.facts.cfa, -case.abi.return_address_size)
+    has_frame = case.facts.sp(block.after) != case.sp_without_frame
     sources = case.code.operands(block.instructions[-1])[0]
     given = {entry_register(block.after.registers[each]) for each in sources}
     if has_frame and not given.isdisjoint(case.convention.arguments):
@@ -96,11 +96,10 @@ def _branches_to_a_function(case: Case, block: Block) -> Iterator[Problem]:
     if last.flow is not Flow.BRANCH or target == case.facts.entry or not case.code.looks_called(target):
         return
     exits = case.facts.located(Exit)
-    own = next((each for _, each in exits if each.address == address), None)
     state = block.after
-    has_frame = case.facts.sp(state) != (case.facts.cfa, -case.abi.return_address_size)
+    has_frame = case.facts.sp(state) != case.sp_without_frame
     has_no_link = case.convention.link != NONE and state.registers[case.convention.link] != RETURN_ADDRESS
-    returns_there = own is not None or any(each.address >= target > address for _, each in exits)
+    returns_there = any(each.address == address or each.address >= target > address for _, each in exits)
     if returns_there and (has_frame or has_no_link) and not _is_only_a_label(case, target):
         name, call = case.code.label(target), case.cpu.transfers[0]
         message = f"a branch is not a call, so {name} does not come back here"

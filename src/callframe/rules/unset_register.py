@@ -175,15 +175,20 @@ def _misplaced(case: Case, block: Block, call: Call) -> Iterator[Problem]:
 
 def _missing(case: Case, call: Call) -> Iterator[Problem]:
     """A `main` has up to three arguments of its own, or two under a simulator."""
-    if call.callee.entry is None or call.callee.signature is not None:
+    integers = case.convention.arguments[: len(case.abi.integer_arguments)]
+    unset = [
+        each
+        for each in integers[2 if case.cpu.console_exits else 3 :]
+        if call.state.registers[each] == case.convention.entry[each]
+    ]
+    if not unset or call.callee.entry is None or call.callee.signature is not None:
         return
     body = Case(case.analysis, case.analysis.facts(call.callee.entry), owes=True, lenient=False)
     uses = [(use.address, entry_register(use.value)) for use in body.facts.events(Use)]
-    read = {each for address, each in (*uses, *_on_the_first_turn(body)) if _always_runs(body, address)}
-    integers = case.convention.arguments[: len(case.abi.integer_arguments)]
-    for each in integers[2 if case.cpu.console_exits else 3 :]:
-        if each in read and call.state.registers[each] == case.convention.entry[each]:
-            name, callee = case.name(each), case.callee_name(call)
+    uses += _on_the_first_turn(body)
+    for register in unset:
+        if any(each == register and _always_runs(body, address) for address, each in uses):
+            name, callee = case.name(register), case.callee_name(call)
             marks = [Mark("cause", call.address, f"{callee} reads {name}")]
             message = f"{callee} takes an argument in {name}, which is not set"
             yield Problem(name, message, f"set {name} before the call", marks)

@@ -19,8 +19,7 @@ _USUAL, _OTHER = 0x5555555555555555, 0x3333333333333333
 
 def instruction_text(code: Code, address: int, syntax: Syntax | None) -> str:
     """With a symbol for each number that the linker has yet to fill in."""
-    program = code.program
-    syntax = syntax or (program.source.syntax if program.source else None) or "att"
+    program, syntax = code.program, syntax or code.syntax
     instruction, section = code.at(address), program.section_at(address)
     places = range(address, address + instruction.size) if instruction and program.fields else ()
     fields = {place: program.fields[place] for place in places if place in program.fields}

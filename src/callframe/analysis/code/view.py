@@ -453,12 +453,17 @@ class Code:
         """What to call the function at an address."""
         return self.function_name(address) or f"sub_{self.program.printed_address(address):x}"
 
+    @property
+    def syntax(self) -> Syntax:
+        """That of the source, or else the usual one."""
+        source = self.program.source
+        return (source.syntax if source else None) or "att"
+
     def text(self, address: int, syntax: Syntax | None = None) -> str:
         section = self.program.section_at(address)
         if section is None or section.address not in self._decoders or self.at(address) is None:
             return "(no code)"
-        source = self.program.source
-        syntax = syntax or (source.syntax if source else None) or "att"
+        syntax = syntax or self.syntax
         return self._decoders[section.address].text(address - section.address, address, syntax, self._operand)
 
     def _operand(self, address: int) -> str:

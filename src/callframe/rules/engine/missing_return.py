@@ -28,7 +28,7 @@ def missing_returns(case: Case, entries: Collection[int]) -> Iterator[Doubt]:
 
 def _runs_on(case: Case, entries: Collection[int]) -> Iterator[Doubt]:
     facts, code = case.facts, case.code
-    released = (facts.cfa, -case.abi.return_address_size)
+    released = case.sp_without_frame
     for block in facts.blocks:
         last, end = block.instructions[-1], block.end
         if last.flow in (Flow.NEXT, Flow.BRANCH, Flow.CALL) and facts.sp(block.after) == released:
@@ -92,7 +92,7 @@ def _falls_into_a_frame(case: Case, block: Block) -> bool:
 
 def _within(case: Case, block: Block, entries: Collection[int]) -> Iterator[Doubt]:
     """With no bounds, nothing ends a block where its function ends."""
-    released = (case.facts.cfa, -case.abi.return_address_size)
+    released = case.sp_without_frame
     facts, code, is_by_hand = case.facts, case.code, case.facts.author == "person"
     moves = [each for each in block.events if isinstance(each, Move) and each.after == released]
     last = block.addresses[-1]

@@ -90,6 +90,11 @@ class Case:
     def is_called_as_declared(self) -> bool:
         return self.code.is_exported(self.facts.entry) or self.owes() or not self.grants("changed-prototype")
 
+    @property
+    def sp_without_frame(self) -> Place:
+        """Where sp is at entry, and again once the frame is gone."""
+        return self.facts.cfa, -self.abi.return_address_size
+
     def name(self, register: int) -> str:
         return self.cpu.names[register]
 

@@ -12,13 +12,11 @@ from callframe.wording import counted
 
 def with_sizes(case: Case, problem: Problem, path: Sequence[Block], leaving: Exit | None) -> Problem:
     """The path leads from the entry to that exit, or to where it meets another."""
-    moves = [
-        each
-        for block in path
-        for each in block.events
-        if type(each) is Move and not (leaving and each.address == leaving.address)
-    ]
-    if not (case.is_exercise and leaving) or any(each.after[0] is not each.before[0] for each in moves):
+    if not (case.is_exercise and leaving):
+        return problem
+    events = (each for block in path for each in block.events)
+    moves = [each for each in events if type(each) is Move and each.address != leaving.address]
+    if any(each.after[0] is not each.before[0] for each in moves):
         return problem
     changes = [each.after[1] - each.before[1] for each in moves]
     if leaving.sp[0] is not case.facts.cfa:

@@ -227,7 +227,6 @@ def mixed_slots(case: Case, save: Access | None, load: Write, register: int) -> 
         return None
     if load.instruction.writes(sp) or not load.instruction.reads(sp) or read.place[0] is not read.sp[0]:
         return None
-    source = case.code.program.source
     spell = partial(registers_of(case.abi.cpu).memory_operand, case.abi.stack_pointer)
-    syntax = (source.syntax if source else None) or "att"
+    syntax = case.code.syntax
     return spell(save.place[1] - save.sp[1], syntax), spell(read.place[1] - read.sp[1], syntax)
