@@ -58,6 +58,16 @@ class CType(NamedTuple):
     """What a parameter or a result points to, where that is a complete type of object."""
     layout: Literal["ms_struct", "gcc_struct"] | None = None
     """The attribute by which a record chooses how its bit-fields are laid out."""
+    member_alignment: int | None = None
+    """The greatest alignment that a record's members have in it, where attributes make that hard to tell."""
+
+    @property
+    def natural_alignment(self) -> int:
+        """Without any alignment that is given to a record as a whole."""
+        if not (self.is_record and self.explicitly_aligned):
+            return self.alignment
+        declared = max((field.type.alignment for field in self.fields), default=1)
+        return self.member_alignment or min(self.alignment, declared)
 
     @property
     def is_integer(self) -> bool:

@@ -21,6 +21,7 @@ class Helper(NamedTuple):
         "seh-prolog",
         "seh-epilog",
         "indirect",  # goes on to the address in `register`
+        "case-table",  # `register` indexes a table after the call, and it returns to where the entry says
         "return",
         "unknown",  # builds or drops its caller's frame in a way that we do not know
     ]
@@ -28,6 +29,21 @@ class Helper(NamedTuple):
     register: str | None = None
     saved: int = 0
     pops: int = 0
+    """Negative where it returns with sp lower."""
+    unit: int = 1
+    """A probe's size is in units of this many bytes."""
+    entry: int = 0
+    """The size of a case table's entries. Those of 1 or 2 bytes count halfwords from the table; those of 4
+    count bytes, and their table starts at the next multiple of 4."""
+    signed: bool = False
+    results: tuple[str, ...] = ()
+    """Those of `changes` that hold results although the convention returns none there."""
+    sets_flags: bool = False
+    """It answers in the flags."""
+    needs_alignment: bool = False
+    """It goes on to ordinary functions, so it needs their alignment after all."""
+    pops_link: bool = False
+    """What it pops goes to the link register."""
 
 
 _MSVC_FRAME_BUILDER = re.compile(r"__S?EH_(?:prolog|epilog)\w*")

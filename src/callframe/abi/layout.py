@@ -61,6 +61,12 @@ class Layout:
         self._stack_alignment = max(self._stack_alignment, alignment)
         return Piece(0, size, stack=start)
 
+    def pack(self, size: int, alignment: int) -> Piece:
+        """The next bytes of the stack, where arguments may share a slot."""
+        start = round_up(self.stack, alignment)
+        self.stack = start + size
+        return Piece(0, size, stack=start)
+
     def passes(
         self,
         parameter: Parameter,
@@ -129,7 +135,7 @@ class Layout:
             variadic=prototype.variadic,
             no_return=prototype.no_return,
             notes=tuple(self._notes),
-            stack_size=self.stack,
+            stack_size=round_up(self.stack, abi.word),
             stack_alignment=self._stack_alignment,
             result_pointer=abi.integer_results[0] if hands_back else None,
             al=al if prototype.variadic else None,

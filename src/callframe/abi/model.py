@@ -63,16 +63,30 @@ class Abi:
     float_results: tuple[str, ...]
     call_alignment: int
     """What the CFA is a multiple of."""
-    variadic_area: Literal["none", "shadow-space", "below-arguments", "anywhere"]
+    variadic_area: Literal["none", "shadow-space", "below-arguments", "anywhere", "two-blocks"]
     """Where a variadic function stores the registers that may carry unnamed arguments. `anywhere` is one
-    block of its frame, with the integers and then 16 bytes for each real; other layouts need a new value."""
-    frame_record: Literal["at-saved-pointer", "above-saves"]
-    """Where the frame pointer points."""
+    block of its frame, with the integers and then 16 bytes for each real. `two-blocks` has the same
+    two parts, each anywhere and with only the registers that named arguments leave over. With `none`, unnamed
+    arguments always go on the stack."""
+    frame_record: Literal["at-saved-pointer", "above-saves", "by-compiler"]
+    """Where the frame pointer points. With `by-compiler` there is no rule, and perhaps no chain."""
     long_double: Literal["double", "x87", "binary128"]
     helpers: Mapping[str, Helper] = field(repr=False, compare=False)
     """The routines of its compilers' runtimes that have contracts of their own."""
     body_alignment: Literal["none", "non-leaf", "always"] = "none"
     """Which functions must keep that alignment between calls too."""
+    base_alignment: int = 1
+    """What sp must be a multiple of whenever it is the base of an access."""
+    least_alignment: int = 1
+    """What sp must be a multiple of at every moment."""
+    result_address: str | None = None
+    """Carries the address of a result's buffer, where that is not passed as a first argument."""
+    veneer_registers: tuple[str, ...] = ()
+    """What the linker may change, with the flags, at any call or jump that it resolves."""
+    other_frame_pointer: str | None = None
+    """What code in the CPU's second instruction set uses instead of `frame_pointer`."""
+    needs_frame_record: bool = False
+    """The system asks for a chain of frame records."""
     reserved: tuple[str, ...] = ()
     """Registers that belong to the system and may not change at any moment."""
     platform_register: str | None = None
@@ -84,6 +98,10 @@ class Abi:
     red_zone: int = 0
     shadow_space: int = 0
     page_size: int = 4096
+    guard_size: int | None = None
+    """What compilers may take the guard below a stack to span, where that is more than a page."""
+    unprobed_at_calls: int = 0
+    """The bytes above sp that a caller with stack-clash protection may leave untouched."""
     symbol_prefix: str = ""
     """What a compiler puts before the name of a C function."""
     returns_result_pointer: bool = False
@@ -98,6 +116,8 @@ class Abi:
     """The most results that come back on a stack of floating-point registers, if there is one."""
     extends_integers: bool = False
     """A narrow integer must fill its whole register."""
+    extended_size: int | None = None
+    """Or only this many bytes of it."""
     vector_count: VectorCount | None = None
     exceptions_on_stack: bool = False
     """Handlers are chained through frames, so no table says where a function starts or ends."""

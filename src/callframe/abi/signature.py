@@ -51,6 +51,7 @@ class VaStart:
     """Where va_list (on System V x86-64, its overflow_arg_area) starts, in bytes from the CFA."""
     gp_offset: int | None = None
     fp_offset: int | None = None
+    """With `gp_offset`: where va_list starts in each part of the save area. If negative, from its end."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,12 +8,12 @@ from importlib import import_module
 from typing import Any, Literal
 
 from callframe.abi import Abi
-from callframe.arch import riscv, x86
+from callframe.arch import aarch64, arm, riscv, x86
 from callframe.arch.cpu import Architecture, Cpu, Registers, Syntax
 from callframe.errors import CallframeError
 from callframe.wording import unknown
 
-ARCHITECTURES = [x86.ARCHITECTURE, riscv.ARCHITECTURE]
+ARCHITECTURES = [x86.ARCHITECTURE, riscv.ARCHITECTURE, aarch64.ARCHITECTURE, arm.ARCHITECTURE]
 
 Part = Literal["registers", "cpu", "relocations", "routines", "dialect", "emit", "emulate"]
 _JOBS: dict[Part, str] = {

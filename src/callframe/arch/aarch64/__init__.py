@@ -1,0 +1,7 @@
+"""AArch64: the 64-bit state of Armv8 and Armv9."""
+
+from callframe.arch.cpu import Architecture
+
+ARCHITECTURE = Architecture(
+    __name__, "AArch64", ("aarch64",), elf_machines={"aarch64": 183}, coff_machines={0xAA64: "aarch64"}
+)
