@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal, NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol, runtime_checkable
 
 from callframe.arch.effects import NONE, Instruction
 from callframe.arch.traps import TrapModel
@@ -64,6 +64,23 @@ class Decoder(Protocol):
         """The instruction as people write it. `name` gives the symbol at an address, if there is one."""
 
 
+Modes = Sequence[tuple[int, int]]
+"""Sorted places where a way to decode starts, each with the low bits that a pointer to such code has."""
+
+
+class DecoderFactory(Protocol):
+    def __call__(self, data: bytes, address: int = 0, modes: Modes = (), /) -> Decoder:
+        """`data` lies at `address`, and `modes` has offsets into it."""
+
+
+@runtime_checkable
+class ModalDecoder(Protocol):
+    """What the decoder of a CPU with `mode_bits` can tell too."""
+
+    def mode_at(self, offset: int) -> int:
+        """The low bits that a pointer to this code must have."""
+
+
 class FloatControl(NamedTuple):
     name: str
     mask: int
@@ -84,7 +101,7 @@ class Cpu:
     stack_pointer: int
     temporaries: tuple[int, ...]
     """The last registers. They carry values between the effects of one instruction."""
-    decoder: Callable[[bytes], Decoder]
+    decoder: DecoderFactory
     instruction_alignment: int
     system_call_number: int
     system_call_results: tuple[int, ...]
@@ -135,13 +152,24 @@ class Cpu:
     """The simulators that take the number of a service as its first argument."""
     console_exits: tuple[tuple[int, int], ...] = ()
     """The register and number by which teaching simulators end a program."""
+    has_guards: bool = False
+    """Instructions other than branches can be conditional."""
+    mode_bits: int = 0
+    """The low bits of a pointer to code, which choose how it is decoded and are no part of its address."""
+    views: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
+    """Other names for one lane or for several registers together, each with its lanes."""
 
     @cached_property
     def lanes(self) -> Mapping[str, tuple[int, ...]]:
         found: dict[str, tuple[int, ...]] = {}
         for number, name in enumerate(self.names):
             found[name] = (*found.get(name, ()), number)
-        return found
+        return {**self.views, **found}
+
+    def name_of(self, lanes: Sequence[int]) -> str:
+        """The narrowest register that has all these lanes, or else that of the first."""
+        fitting = (name for name, own in self.lanes.items() if set(own).issuperset(lanes))
+        return min(fitting, key=lambda name: len(self.lanes[name]), default=self.names[lanes[0]])
 
     def number(self, name: str) -> int:
         return self.lanes[name][0]

@@ -18,6 +18,9 @@ NONE: Final = -1
 """In place of a register: there is none."""
 PC: Final = -2
 """In place of `left`: the address of the instruction itself."""
+PAGE: Final = -3
+"""In place of `left`: that address, rounded down to a multiple of PAGE_SIZE."""
+PAGE_SIZE: Final = 4096
 
 
 # Users' baselines know a nameless function by a hash of the numbers of `Op` and `Flow`: add, never renumber.
@@ -88,6 +91,19 @@ ABOVE: Final = LESS_ABOVE | GREATER_ABOVE
 ANY_RELATION: Final = 31
 AGAINST_ZERO: Final = 32
 """The set holds only if the comparison was with zero."""
+UNRELATED: Final = 64
+"""The condition tells nothing of the numbers. Its other bits only set it apart from its opposite."""
+NEGATIVE: Final = LESS | AGAINST_ZERO
+OVERFLOW: Final = UNRELATED | 1
+
+
+def opposite(condition: int) -> int:
+    return condition ^ ANY_RELATION
+
+
+def fixed_operand(left: int, address: int) -> int:
+    """What NONE, PC or PAGE stands for in the instruction at an address."""
+    return address if left == PC else address & -PAGE_SIZE if left == PAGE else 0
 
 
 @dataclass(slots=True, unsafe_hash=True)
@@ -121,6 +137,13 @@ class Instruction:
     details: tuple[Detail, ...] = field(default=(), compare=False)
     merges: tuple[int, ...] = ()
     """Registers of which it keeps a part that may not matter, so that they are not among `uses`."""
+    guard: int = 0
+    """The condition on which it runs at all; 0 if it always does. A direct branch has none."""
+
+    @property
+    def goes_on(self) -> bool:
+        """The next instruction is as a rule reached too."""
+        return self.flow in GOES_ON or self.guard != 0
 
     def written(self) -> tuple[int, ...]:
         targets = (effect.target for effect in self.effects if effect.op not in (Op.STORE, Op.PUSH))

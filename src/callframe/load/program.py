@@ -155,6 +155,8 @@ class Program:
     """Named through a PE load configuration: __guard_dispatch_icall_fptr, __guard_check_icall_fptr."""
     data_in_code: Sequence[tuple[int, int]] = ()
     """Ranges of executable sections that the file marks as data."""
+    modes: Sequence[tuple[int, int]] = ()
+    """Sorted addresses from which the file says how to decode, each with the `Cpu.mode_bits` of such code."""
     features: frozenset[str] = frozenset()
     """Instruction-set extensions that the file declares, in lower case: `c`, `d`, `v`, `zcmp`."""
     unwind: Sequence[UnwindEntry] = ()

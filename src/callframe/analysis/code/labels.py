@@ -7,7 +7,7 @@ from bisect import bisect_right
 from operator import attrgetter
 
 from callframe.analysis.code.view import Code, is_assembler_label
-from callframe.arch.effects import NONE, Flow
+from callframe.arch.effects import NONE, PC, Flow
 
 _TEXT = re.compile(rb"[\t\n\r -~]{2,}[\0\n][\0\t\n\r -~]*")
 _STRING = re.compile(rb"[\t\n\r -~]+\0")
@@ -46,10 +46,10 @@ def mark_starts(code: Code) -> None:
             upper = {
                 each.target: address + each.constant
                 for each in instruction.effects
-                if each.size and each.left < NONE
+                if each.size and each.left == PC
             }
             ends = instruction.flow in (Flow.JUMP, Flow.RETURN, Flow.TRAP, Flow.INTERRUPT_RETURN)
-            falls = falls if instruction.padding else not ends
+            falls = falls if instruction.padding else not ends or instruction.guard != 0
     # Where branch labels are spelled as a compiler would, every other label is a function.
     by_compiler = any(
         each.name.startswith((".L", "LBB")) and each.address in branched | jumped for each in labels

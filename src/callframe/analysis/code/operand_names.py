@@ -28,7 +28,9 @@ def instruction_text(code: Code, address: int, syntax: Syntax | None) -> str:
     encoding = section.data[address - section.address :][: instruction.size]
 
     def parts(odd: int | None) -> list[str]:
-        decoder = code.cpu.decoder(_filled(encoding, address, fields, odd))
+        decoder = code.cpu.decoder(
+            _filled(encoding, address, fields, odd), address, [(0, code.mode_at(address))]
+        )
         return _NUMBER.split(decoder.text(0, address, syntax, lambda _: None))
 
     usual = parts(None)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -12,7 +12,7 @@ from callframe.analysis.code.authorship import Authors
 from callframe.analysis.code.ranges import containing, merged
 from callframe.analysis.code.scope_tables import ScopeTables, read_scope_tables
 from callframe.arch import cpu_for
-from callframe.arch.cpu import Decoder, Syntax
+from callframe.arch.cpu import Decoder, ModalDecoder, Syntax
 from callframe.arch.effects import NONE, PC, Flow, Instruction, Op
 from callframe.errors import CallframeError
 from callframe.load.program import Program, Section, Symbol
@@ -47,7 +47,7 @@ class Code:
         self.externals = {address: external.name for address, external in program.externals.items()}
         self.externals.update(program.special_slots)
         self.sections = [each for each in program.sections if each.executable and each.data]
-        self._decoders = {each.address: self.cpu.decoder(each.data) for each in self.sections}
+        self._decoders = {each.address: self._decoder(each.data, each.address) for each in self.sections}
         self._current: tuple[int, int, Decoder | None] = (0, 0, None)
         self._far_branches = program.branch_targets
         self._alignment = self.cpu.instruction_alignment
@@ -72,6 +72,23 @@ class Code:
         self.boundaries = {*self.starts, *(end for _, end in self._extents)}
         self.boundaries.update(each.address + len(each.data) for each in self.sections)
         self._ordered_starts = sorted(self.starts)
+
+    def _decoder(self, data: bytes, address: int) -> Decoder:
+        modes = self.program.modes
+        own = modes[bisect_left(modes, (address, -1)) : bisect_left(modes, (address + len(data), -1))]
+        return self.cpu.decoder(data, address, [(start - address, mode) for start, mode in own])
+
+    def mode_at(self, address: int) -> int:
+        """The low bits that a pointer to this code must have."""
+        section = self.program.section_at(address)
+        decoder = self._decoders.get(section.address) if section and self.cpu.mode_bits else None
+        return (
+            decoder.mode_at(address - section.address) if section and isinstance(decoder, ModalDecoder) else 0
+        )
+
+    def destination(self, pointer: int) -> int:
+        """Where control goes by way of a pointer."""
+        return pointer if pointer in self.externals else pointer & ~self.cpu.mode_bits
 
     def _known_starts(self) -> set[int]:
         program = self.program
@@ -175,7 +192,7 @@ class Code:
 
     def is_trap(self, address: int) -> bool:
         instruction = self.at(address)
-        return instruction is not None and instruction.flow in _STOPS
+        return instruction is not None and instruction.flow in _STOPS and not instruction.guard
 
     def _is_past_the_end(self, following: int) -> bool:
         end = self.past_padding(following)
@@ -392,7 +409,14 @@ class Code:
             for section in program.sections:
                 if not section.executable and not section.name.startswith(_FOR_THE_LOADER):
                     stored.update(self.words(section.address, section.address + len(section.data)))
-        return {place: target for place, target in stored.items() if self.is_code(target)}
+        return {
+            place: self.destination(target) for place, target in stored.items() if self.points_to_code(target)
+        }
+
+    def points_to_code(self, pointer: int) -> bool:
+        """Where a pointer tells how to decode, it tells rightly."""
+        address = self.destination(pointer)
+        return self.is_code(address) and pointer - address == self.mode_at(address)
 
     def leads_to_a_function(self, address: int) -> bool:
         """It is a function, or constant data that may point to one, directly or not."""
@@ -406,7 +430,9 @@ class Code:
     def _leads_on(self, address: int, section: Section) -> bool:
         if self.is_switch_table(address):
             return False
-        if address in self.starts or (self.is_code(address) and not self.stated_extent(address)):
+        if self.destination(address) in self.starts or (
+            self.is_code(address) and not self.stated_extent(address)
+        ):
             return True
         word = self.cpu.word
         places = () if section.writable else range(address, address + _LONGEST_RECORD * word, word)
@@ -427,7 +453,7 @@ class Code:
         )
 
     def _is_a_case(self, address: int) -> bool:
-        return address not in self.starts and self.stated_extent(address) is not None
+        return self.destination(address) not in self.starts and self.stated_extent(address) is not None
 
     def words(self, start: int, end: int) -> Iterator[tuple[int, int]]:
         """The aligned words in a range of one section, each with its address."""

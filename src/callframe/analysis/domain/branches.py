@@ -19,8 +19,10 @@ from callframe.arch.effects import (
     LESS,
     LESS_ABOVE,
     LESS_BELOW,
+    UNRELATED,
     Instruction,
     Op,
+    opposite,
 )
 
 _MOST_RELATIONS = 24
@@ -47,10 +49,25 @@ def _exact(value: Value) -> bool:
     return isinstance(value, int) or (value is not None and value[0].exact)
 
 
+def _tells_of(condition: int, right: Value) -> bool:
+    return condition != 0 and not condition & UNRELATED and (right == 0 or not condition & AGAINST_ZERO)
+
+
+def meeting(state: State, condition: int) -> State | None:
+    """The state if the flags meet a condition; None if they are known to meet its opposite.
+
+    No condition is taken to imply another: few instructions set the flags as a comparison does.
+    """
+    if state.holding >> opposite(condition) & 1:
+        return None
+    holding = state.holding | 1 << condition
+    return State(state.registers, state.cells, state.relations, state.comparison, state.compared, holding)
+
+
 def outcome_compared(block: Block, state: State, word: int) -> Comparison | None:
     """A branch on the flags of an addition, as in `dec ecx; jnz`, compares the sum with zero."""
     condition = block.instructions[-1].condition
-    if condition & LESS not in (0, LESS) or condition & GREATER not in (0, GREATER):
+    if condition & UNRELATED or condition & LESS not in (0, LESS) or condition & GREATER not in (0, GREATER):
         return None  # It asks about the carry.
     later: list[Instruction] = []
     for instruction in reversed(block.instructions):
@@ -68,9 +85,9 @@ def outcome_compared(block: Block, state: State, word: int) -> Comparison | None
 def is_ruled_out(comparison: Comparison, condition: int, *, taken: bool) -> bool:
     """The branch compares two constants, and goes the other way."""
     left, right, size = comparison
-    if not isinstance(left, int) or not isinstance(right, int) or not condition:
+    if not isinstance(left, int) or not isinstance(right, int):
         return False
-    if condition & AGAINST_ZERO and right != 0:
+    if not _tells_of(condition, right):
         return False
     return not (condition if taken else ~condition) & _relation(left, right, size)
 
@@ -91,7 +108,7 @@ def refined(
     if comparison is None:
         return state
     left, right, size = comparison
-    if not condition or (condition & AGAINST_ZERO and right != 0) or not _exact(left) or not _exact(right):
+    if not _tells_of(condition, right) or not _exact(left) or not _exact(right):
         return state
     possible = (condition if taken else ~condition) & ANY_RELATION
     sp = state.registers[stack_pointer]
@@ -124,4 +141,4 @@ def refined(
     most = _MOST_RELATIONS if prune else _MOST_BOUNDS
     relations = dict(islice(state.relations.items(), int(len(state.relations) >= most), None))
     relations[key] = possible
-    return State(state.registers, state.cells, relations, state.comparison, state.compared)
+    return State(state.registers, state.cells, relations, state.comparison, state.compared, state.holding)

@@ -28,9 +28,11 @@ class RegisterRoles:
         self.abi = abi
         self.cpu = cpu
         widths = {
-            lane: min(width - done, 8)
+            lane: min(width - done, cpu.widths[lane])
             for name, width in abi.preserved
-            for lane, done in zip(cpu.lanes[name], range(0, width, 8), strict=False)
+            for lane, done in zip(
+                cpu.lanes[name], range(0, width, cpu.widths[cpu.number(name)]), strict=False
+            )
         }
         self.widths = widths
         """How many bytes of each preserved lane count."""

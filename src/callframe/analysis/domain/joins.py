@@ -77,9 +77,15 @@ class Joiner:
         same = (
             registers is first and (cells is old.cells or cells == old.cells) and relations == old.relations
         )
-        if same and comparison is old.comparison and compared_memory is old.compared:
+        holding = old.holding & new.holding
+        if (
+            same
+            and comparison is old.comparison
+            and compared_memory is old.compared
+            and holding == old.holding
+        ):
             return None
-        return State(registers, cells, relations, comparison, compared_memory)
+        return State(registers, cells, relations, comparison, compared_memory, holding)
 
     def _cells(self, old: dict[int, Cell], new: dict[int, Cell], widen: bool) -> dict[int, Cell]:
         cells, shared = old.copy(), len(old)

@@ -30,9 +30,18 @@ class State:
     """What the condition flags hold."""
     compared: tuple[Value, int, Value] | None = None
     """The address, size and value of memory outside the stack that was just compared."""
+    holding: int = 0
+    """A bit for each condition that the flags are known to meet, on a CPU that has guards."""
 
     def copy(self) -> State:
-        return State(self.registers.copy(), self.cells.copy(), self.relations, self.comparison, self.compared)
+        return State(
+            self.registers.copy(),
+            self.cells.copy(),
+            self.relations,
+            self.comparison,
+            self.compared,
+            self.holding,
+        )
 
     def stored_at(self, place: Place) -> Value:
         cell = self.cells.get(place[0].key + place[1])

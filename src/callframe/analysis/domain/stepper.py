@@ -11,7 +11,7 @@ from callframe.analysis.domain.facts import Access, Action, AlignedAccess, Event
 from callframe.analysis.domain.memory import Memory
 from callframe.analysis.domain.state import Comparison, State
 from callframe.analysis.domain.values import CLOBBERED, CLOBBERED_COPY, CLOBBERED_SLOT, MODE_ON, Place, Value
-from callframe.arch.effects import NONE, PC, Effect, Flow, Instruction, Op
+from callframe.arch.effects import NONE, PC, Effect, Flow, Instruction, Op, fixed_operand
 
 _LARGEST_ALIGNMENT = 1 << 12
 _NEARBY = 1 << 10
@@ -52,7 +52,9 @@ class Stepper:
     def start(self, state: State) -> None:
         """Work on a copy of `state`, with no events so far."""
         self.registers = registers = state.registers.copy()
-        self.state = State(registers, state.cells.copy(), state.relations, state.comparison, state.compared)
+        self.state = State(
+            registers, state.cells.copy(), state.relations, state.comparison, state.compared, state.holding
+        )
         self.arithmetic.relations = state.relations
         self.events = []
 
@@ -80,7 +82,7 @@ class Stepper:
                 if type(value) is tuple and value[0].watched:
                     self.events.append(Use(self.site, register, value))
             if instruction.sets_flags:
-                state.comparison = None
+                state.comparison, state.holding = None, 0
             for effect in instruction.effects:
                 op, left = effect.op, effect.left
                 if op in _ON_OPERANDS:
@@ -89,7 +91,7 @@ class Stepper:
                     elif instruction.sets_flags and not (quick and effect.right == NONE):
                         state.comparison = self.compare(effect)
                     continue
-                value = registers[left] if left >= 0 else address if left == PC else 0
+                value = registers[left] if left >= 0 else 0 if left == NONE else fixed_operand(left, address)
                 if effect.right != NONE:
                     value = self._sum(effect, value)
                 elif not -_NEARBY < effect.constant < _NEARBY:

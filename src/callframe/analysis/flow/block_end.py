@@ -37,6 +37,8 @@ class BlockEnd:
         flow, via = instruction.flow, instruction.via
         direct = (address + instruction.displacement) & self._mask
         target = direct if via == NONE else stepper.registers[via]
+        if run.cpu.mode_bits and via != NONE and type(target) is int:
+            target = run.code.destination(target)
         run.block, run.edges, run.ways_out = block, [], 1 + (flow is Flow.BRANCH)
         stepper.registers[run.temporaries] = run.blanks
         if flow is Flow.BRANCH:
@@ -63,6 +65,8 @@ class BlockEnd:
             run.gap(address, "unknown-instruction", "the instruction is not one that callframe knows")
         if len(run.edges) < run.ways_out:
             self._account_for_ends(address)
+        if run.cpu.has_guards:
+            jumps.split_at_guards()
         if self._wants_sizes and stepper.events and stepper.sp[0].kind == "alloca":
             raise NeedsSymbols(sizes=True)
         if len(stepper.state.cells) > _MANY_CELLS and stepper.state.cells == block.before.cells:
@@ -110,7 +114,7 @@ class BlockEnd:
         if not isinstance(target, int) or not (target in run.code.externals or run.code.is_code(target)):
             return False
         if not run.pushed:
-            return target in run.stepper.taken
+            return target in map(run.code.destination, run.stepper.taken)
         just_pushed = any(
             each.op is Op.PUSH for last in run.block.instructions[-2:-1] for each in last.effects
         )

@@ -28,7 +28,7 @@ class BlockOrder(NamedTuple):
 
 def block_order(code: Code, entry: int) -> BlockOrder:
     start, end = code.stated_extent(entry) or (0, 0)
-    if start != entry or end - start < _SHORTEST:
+    if start != entry or end - start < _SHORTEST or code.cpu.has_guards:
         return BlockOrder()
     edges: dict[int, list[int]] = {}
     """From the address after each transfer."""

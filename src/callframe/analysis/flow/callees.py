@@ -18,13 +18,13 @@ from callframe.analysis.domain.conventions import RegisterRoles
 from callframe.analysis.domain.facts import Callee, Summary
 from callframe.analysis.domain.values import CLOBBERED, RETURN_ADDRESS, Value
 from callframe.analysis.flow.options import Arguments
-from callframe.arch.effects import NONE, PC, Flow, Op
+from callframe.arch.effects import NONE, PAGE, PC, Flow, Op, fixed_operand
 from callframe.load.program import TLS_DESCRIPTOR
 from callframe.settings import Settings
 
 _POP_RULES = ("cdecl", "stdcall", "fastcall", "thiscall")
 _OWN_CONTRACTS = ("interrupt", "private")
-_LONGEST_STUB = 4
+_LONGEST_STUB = 6
 
 
 class Callees:
@@ -165,7 +165,7 @@ class Callees:
     def at(self, target: int) -> Callee:
         """Raises `Pending` if a body has to be analysed first."""
         code = self.code
-        target = self._forwards.get(target) or self.forwarded(target)
+        target = self._forwards.get(target) or self.forwarded(code.destination(target))
         if target in self._settled:
             return self._settled[target]
         if (known := self._seen.get(target)) and known.summary is self._summary_of(target):
@@ -248,7 +248,7 @@ class Callees:
     def forwarded(self, target: int) -> int:
         """Where a PLT entry or an import thunk leads; any other address as it is."""
         if target not in self._forwards:
-            self._forwards[target] = self._follow_stub(target) or target
+            self._forwards[target] = self.code.destination(self._follow_stub(target) or target)
         return self._forwards[target]
 
     def _follow_stub(self, address: int) -> int | None:
@@ -262,7 +262,7 @@ class Callees:
             instruction = code.at(address)
             if instruction is None:
                 return None
-            known[PC] = address
+            known[PC], known[PAGE] = address, fixed_operand(PAGE, address)
             for effect in instruction.effects:
                 left = known.get(effect.left) if effect.right == NONE else None
                 value = None if left is None else (left + effect.constant) % (1 << 8 * cpu.word)

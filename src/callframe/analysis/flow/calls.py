@@ -144,7 +144,7 @@ class Calls:
             new[register] = self._translated(value, cfa, return_point) if type(value) is tuple else value
         new[self._cpu.stack_pointer] = (cfa[0], cfa[1] + pops)
         state.registers = stepper.registers = new
-        state.comparison = None
+        state.comparison, state.holding = None, 0
         if state.relations and summary.calls_out and not self._keeps_relations:
             state.relations = {}
         if return_point is RETURN_ADDRESS:

@@ -105,7 +105,7 @@ class Fixpoint:
         context = RunContext(entry, self._cfa, self._stepper, callees, tables, options)
         self._block_end = BlockEnd(context, self._graph)
         self._steps = 0
-        self._graph.enter(None, entry, self._at_entry())
+        self._graph.begin(entry, self._at_entry())
 
     def _is_outermost(self) -> bool:
         """A process or a thread starts here. A shared library can name a plain function as its entry."""
@@ -194,8 +194,12 @@ class Fixpoint:
             blocks,
             self._replay,
             self._joiner.merges.met,
-            frozenset(filter(code.is_code, stepper.taken - stepper.memory.dereferenced)),
-            frozenset(stepper.published & stepper.taken) - _called(blocks),
+            frozenset(
+                map(
+                    code.destination, filter(code.points_to_code, stepper.taken - stepper.memory.dereferenced)
+                )
+            ),
+            frozenset(map(code.destination, stepper.published & stepper.taken)) - _called(blocks),
             frozenset(stepper.memory.data | self._block_end.jumps.tables_in_code),
             frozenset(self._block_end.jumps.labels),
             frozenset(stepper.memory.saved_outside_frame),

@@ -66,16 +66,32 @@ class Graph:
     def covers(self, address: int) -> bool:
         return address in self._owners
 
+    def begin(self, entry: int, state: State) -> None:
+        first = self._code.at(entry)
+        if first is None or not first.guard:
+            self.enter(None, entry, state)
+            return
+        # Only an edge can pass a conditional instruction by, so an empty block comes before it.
+        block = Block([entry], [Instruction(0)], state, state, [], [])
+        self._ordered.append(_Node(block, 0, 0, -1, None))
+        self._queue(self._ordered[0])
+
     def enter(self, source: Block | None, address: int, state: State) -> Block:
         key = address if self._variant is None else (address, self._variant(state))
-        origin = source if self._variant or source is None else source.addresses[-1]
+        origin = (
+            source
+            if self._variant or source is None
+            else source.addresses[-1] - (source.end == source.addresses[-1])
+        )
         node = self._nodes.get(key)
         if node is None:
             node = self._nodes[key] = self._create(address, state, origin)
             self._queue(node)
             return node.block
         block = node.block
-        if node.source == origin:
+        if node.source == origin and not (
+            self._code.cpu.has_guards and block in (source or block).successors
+        ):
             before = block.before
             same = state.registers == before.registers and state == before
             changed = None if same else state
@@ -112,6 +128,8 @@ class Graph:
         known, boundaries, overlaps = code.instructions, code.boundaries, self._variant is not None
         address = start
         while instruction := known.get(address) or code.at(address):
+            if instruction.guard and addresses:
+                break
             addresses.append(address)
             instructions.append(instruction)
             owners[address] = node

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from operator import itemgetter
 
-from callframe.analysis.domain.branches import is_ruled_out, outcome_compared, refined
+from callframe.analysis.domain.branches import is_ruled_out, meeting, outcome_compared, refined
 from callframe.analysis.domain.facts import Block, Call, Exit, Gap
-from callframe.analysis.domain.state import State
+from callframe.analysis.domain.state import Comparison, State
 from callframe.analysis.domain.values import RETURN_ADDRESS, Value, entry_register, kind_of
 from callframe.analysis.flow.context import RunContext
 from callframe.analysis.flow.options import NeedsSymbols
 from callframe.analysis.flow.tables import as_entries
-from callframe.arch.effects import NONE, Flow, Instruction, Op
+from callframe.arch.effects import NONE, Flow, Instruction, Op, opposite
 
 _UNBOUNDED = (0, 0)
 
@@ -39,12 +40,14 @@ class Jumps:
     def branch(self, instruction: Instruction, address: int, target: int) -> None:
         run = self._run
         state, prune = run.stepper.state, run.options.path_sensitive
-        if instruction.effects and instruction.effects[-1].op is Op.COMPARE:
+        is_own_test = bool(instruction.effects) and instruction.effects[-1].op is Op.COMPARE
+        on_flags = instruction.condition if run.cpu.has_guards and not is_own_test else 0
+        if is_own_test:
             comparison = run.stepper.compare(instruction.effects[-1])
         elif (comparison := state.comparison) is None and prune:
             comparison = state.comparison = outcome_compared(run.block, state, run.cpu.word)
         following = address + instruction.size
-        if comparison is None:
+        if comparison is None and not on_flags:
             (start, end), boundaries = self._extent, self._code.boundaries
             if (
                 start < target < end
@@ -57,22 +60,50 @@ class Jumps:
                 self.go(address, target, state)
             return
         for taken, destination in ((False, following), (True, target)):
-            if run.options.arguments and is_ruled_out(comparison, instruction.condition, taken=taken):
+            edge = self._side(state, comparison, instruction.condition, taken=taken, on_flags=on_flags != 0)
+            if edge is None:
                 run.stop(address, "not-taken")
-            elif edge := refined(
-                state, comparison, instruction.condition, taken=taken, stack_pointer=self._sp, prune=prune
-            ):
-                self.go(address, destination, edge if following != target else state)
             else:
-                run.stop(address, "not-taken")
+                self.go(address, destination, edge if following != target else state)
+
+    def _side(
+        self, state: State, comparison: Comparison | None, condition: int, *, taken: bool, on_flags: bool
+    ) -> State | None:
+        """The state where a condition holds, or where it fails. None if that cannot be."""
+        options = self._run.options
+        if options.arguments and comparison and is_ruled_out(comparison, condition, taken=taken):
+            return None
+        edge = refined(
+            state, comparison, condition, taken=taken, stack_pointer=self._sp, prune=options.path_sensitive
+        )
+        return meeting(edge, condition if taken else opposite(condition)) if edge and on_flags else edge
+
+    def split_at_guards(self) -> None:
+        """An edge to a conditional instruction becomes one on which it runs, and one that passes it by."""
+        run, settled = self._run, []
+        while run.edges:
+            start, state = run.edges.pop()
+            instruction = self._code.at(start)
+            if instruction is None or not instruction.guard:
+                settled.append((start, state))
+                continue
+            if runs := self._side(state, state.comparison, instruction.guard, taken=True, on_flags=True):
+                settled.append((start, runs))
+            if skips := self._side(state, state.comparison, instruction.guard, taken=False, on_flags=True):
+                self.go(start, start + instruction.size, skips)
+            if not runs and not skips:
+                run.stop(start, "not-taken")
+        run.edges = sorted(settled, key=itemgetter(0))
 
     def go(self, address: int, target: int, state: State) -> None:
         """Control passes to a known address with no link."""
         run, code = self._run, self._code
         if state.comparison is not None:
             following = code.at(target) if run.options.symbolic else None
-            if following is None or following.sets_flags:
-                state = State(state.registers, state.cells, state.relations, None, state.compared)
+            if following is None or (following.sets_flags and not following.guard):
+                state = State(
+                    state.registers, state.cells, state.relations, None, state.compared, state.holding
+                )
         if target not in code.boundaries and (
             self._extent[0] < target < self._extent[1] or self._is_own_code(target, state)
         ):
@@ -167,6 +198,7 @@ class Jumps:
 
     def jump(self, address: int, target: Value) -> None:
         run, stepper = self._run, self._run.stepper
+        target = self._code.destination(target) if isinstance(target, int) else target
         if isinstance(target, int) and self._is_non_local_goto(target):
             run.gap(
                 address, "stack-switch", "it goes on in another function's frame, as a non-local goto does"
@@ -292,5 +324,10 @@ class Jumps:
         data = (*self.tables_in_code, *self._run.stepper.memory.data)
         end = min([extent[1], *(start for start, _ in data if extent[0] < start)])
         for address, instruction in self._code.sweep(extent[0], end):
-            if not (covers(address) or instruction.padding or instruction.flow in (Flow.TRAP, Flow.BREAK)):
+            if not (
+                covers(address)
+                or self._code.is_marked_data(address)
+                or instruction.padding
+                or instruction.flow in (Flow.TRAP, Flow.BREAK)
+            ):
                 yield address

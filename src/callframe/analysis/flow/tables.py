@@ -64,7 +64,7 @@ class Tables:
         `known_data` holds addresses that the function forms: an unbounded table ends at the next one.
         """
         if not isinstance(value, tuple):
-            return None if value is None else [value]
+            return None if value is None else [self._code.destination(value)]
         base, offset = value
         if base.kind == "choice":
             found = [self.targets(member, site, known_data) for member in base.members]
@@ -75,7 +75,8 @@ class Tables:
             )
         if base.kind in ("number", "symbol") and base.limit is not None and base.step > 1:
             places = [
-                (offset + index) & self._mask for index in range(0, base.limit + 1, base.step)[:_MOST_ENTRIES]
+                self._code.destination((offset + index) & self._mask)
+                for index in range(0, base.limit + 1, base.step)[:_MOST_ENTRIES]
             ]
             inside = [place for place in places if self._belongs(place, site)]
             return inside if inside and (base.checked or len(inside) == len(places)) else None
@@ -93,7 +94,9 @@ class Tables:
             )
         if isinstance(value, tuple) and value[0].kind == "choice":
             found = [
-                [each] if isinstance(each, int) else self.callees(each, site, known_data)
+                [self._code.destination(each)]
+                if isinstance(each, int)
+                else self.callees(each, site, known_data)
                 for each in value[0].members
             ]
             return None if None in found else sorted({target for each in found for target in each or ()})
@@ -141,7 +144,8 @@ class Tables:
         elif above or (end - start) % table.step:
             return None  # It may be another table, indexed from before its start.
         places = range(start + field, end, table.step)
-        found = {self._code.read(place, table.width) for place in places} - {0}
+        pointers = {self._code.read(place, table.width) for place in places} - {0}
+        found = {each and self._code.destination(each) for each in pointers}
         functions = sorted(each for each in found if each is not None and self._is_function(each))
         return functions if len(functions) == len(found) else None
 
@@ -149,7 +153,7 @@ class Tables:
         entry = self._code.read(
             table.address + index * table.step, table.width, signed=table.signed, writable=writable
         )
-        return None if entry is None else (entry * table.factor + offset) & self._mask
+        return None if entry is None else self._code.destination((entry * table.factor + offset) & self._mask)
 
     def _read_bounded(self, table: Base, offset: int, site: int) -> list[int] | None:
         code = self._code
@@ -299,5 +303,5 @@ class Tables:
             extent = self._code.extent(site)
         start, end = extent
         stored = self._stored[bisect_left(self._stored, start + 1) : bisect_left(self._stored, end)]
-        candidates = {*stored, *(each for each in formed if start < each < end)}
+        candidates = {*stored, *(self._code.destination(each) for each in formed if start < each < end)}
         return sorted(each for each in candidates if each in self._sweep(site).starts)

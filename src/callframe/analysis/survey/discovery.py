@@ -137,7 +137,8 @@ def _pointed_at_from_gaps(code: Code, covered: Sequence[Range]) -> set[int]:
     """A linker script may put constant data among the code, where no relocation or symbol shows it."""
     if code.program.position_independent:
         return set()
-    words = (word for gap in gaps(code, covered) for _, word in code.words(*gap))
+    pointers = (word for gap in gaps(code, covered) for _, word in code.words(*gap))
+    words = map(code.destination, filter(code.points_to_code, pointers))
     return {
         word for word in words if word in code.starts or (code.is_code(word) and not code.stated_extent(word))
     }
@@ -175,14 +176,14 @@ def _could_start(code: Code, address: int) -> bool:
         return False
     # A table starts with an address spelled out. A RISC-V instruction that forms one is listed too.
     stored = code.stored_code_addresses.get(address)
-    if stored is not None and stored == code.read(address, code.cpu.word):
+    if stored is not None and stored == code.destination(code.read(address, code.cpu.word) or 0):
         return False
     extent = code.stated_extent(address)
     return extent is None or (extent[0] == address and not code.is_part(address))
 
 
 def _opens_with_a_pointer(code: Code, address: int) -> bool:
-    first = code.read(address, code.cpu.word) or 0
+    first = code.destination(code.read(address, code.cpu.word) or 0)
     is_pointer = not code.program.position_independent and address % code.cpu.word == 0
     return is_pointer and (first in code.starts or code.looks_called(first))
 

@@ -1,6 +1,6 @@
 """RISC-V as the analysis sees it."""
 
-from functools import cache, partial
+from functools import cache
 
 from callframe.arch.cpu import Cpu, FloatControl
 from callframe.arch.riscv import registers
@@ -32,7 +32,7 @@ def describe(word: int, features: frozenset[str]) -> Cpu:
         vector_names=(*(f"v{n}" for n in range(32)), "the setting of vl and vtype"),
         variant_vector_mask=0xFF0000FE,
         temporaries=(registers.TEMPORARY, registers.DISCARDED),
-        decoder=partial(RiscvDecoder, word, "zcmp" in features),
+        decoder=lambda data, *_: RiscvDecoder(word, "zcmp" in features, data),
         instruction_alignment=2,
         system_call_number=registers.A7,
         system_call_results=(registers.A0,),

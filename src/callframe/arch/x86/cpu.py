@@ -1,7 +1,7 @@
 """x86 as the analysis sees it."""
 
 from collections.abc import Mapping
-from functools import cache, partial
+from functools import cache
 
 from callframe.arch.cpu import Cpu, FloatControl, SystemCall
 from callframe.arch.effects import NONE
@@ -37,7 +37,7 @@ def describe(word: int, features: frozenset[str]) -> Cpu:
         wide_results=1,
         vector_names=tuple(f"the upper part of ymm{n}" for n in range(32)),
         temporaries=(registers.VALUE, registers.SECOND, registers.ADDRESS),
-        decoder=partial(X86Decoder, word),
+        decoder=lambda data, *_: X86Decoder(word, data),
         instruction_alignment=1,
         system_call_number=registers.AX,
         system_call_results=(registers.AX,),
