@@ -128,7 +128,7 @@ class Program:
 
     path: str
     """For a member of an archive, `libc.a(printf.o)`."""
-    format: Literal["elf", "coff", "pe"]
+    format: Literal["elf", "coff", "pe", "macho"]
     kind: Literal["object", "executable", "shared"]
     abi: Abi
     sections: Sequence[Section]
@@ -183,6 +183,12 @@ class Program:
     """Each IFUNC resolver, and the name of the external that stands for the function it picks."""
     variant_symbols: frozenset[str] = frozenset()
     """The symbols, undefined ones too, that are marked as following a variant convention."""
+    function_starts: Sequence[int] = ()
+    """Where the linker began a piece of code. In hand-written code, a label or a table begins one too."""
+    compiled: bool = False
+    """Its headers are as a compiler or its driver leaves them, in a format that has no other such marks."""
+    calls_entry: bool = False
+    """The system calls `entry` as a function, in a format whose processes can also start without a caller."""
     binds_lazily: bool = False
     """The first call through each PLT entry runs the dynamic linker, on the caller's stack."""
 

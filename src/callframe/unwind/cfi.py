@@ -16,6 +16,7 @@ _UNDEFINED, _SAME_VALUE, _REGISTER, _REMEMBER_STATE, _RESTORE_STATE = range(0x07
 _DEF_CFA, _DEF_CFA_REGISTER, _DEF_CFA_OFFSET, _DEF_CFA_EXPRESSION, _EXPRESSION = range(0x0C, 0x11)
 _OFFSET_EXTENDED_SF, _DEF_CFA_SF, _DEF_CFA_OFFSET_SF, _VAL_OFFSET, _VAL_OFFSET_SF = range(0x11, 0x16)
 _VAL_EXPRESSION, _GNU_ARGS_SIZE, _GNU_NEGATIVE_OFFSET_EXTENDED = 0x16, 0x2E, 0x2F
+_NEGATE_RA_STATE_WITH_PC, _NEGATE_RA_STATE = 0x2C, 0x2D
 
 _NOWHERE = Location("undefined")
 _MOST_COLUMNS = 256
@@ -50,7 +51,8 @@ class _Machine:
         self.unsaved = {RETURN_ADDRESS: Location("value", dwarf_register(cie.cpu, cie.return_column))}
         self.saved = self.initial = self.unsaved
         self.pushed_arguments = 0
-        self.remembered: list[tuple[str | None, int, bytes | None, dict[str, Location]]] = []
+        self.signed = False
+        self.remembered: list[tuple[str | None, int, bytes | None, dict[str, Location], bool]] = []
         self.rows: list[Row] = []
 
     def run(self, cursor: Cursor) -> None:
@@ -73,11 +75,13 @@ class _Machine:
     def _extended(self, code: int, cursor: Cursor) -> None:
         cie = self.cie
         if code == _REMEMBER_STATE:
-            self.remembered.append((self.cfa_register, self.cfa_offset, self.cfa_expression, self.saved))
+            cfa = self.cfa_register, self.cfa_offset, self.cfa_expression
+            self.remembered.append((*cfa, self.saved, self.signed))
         elif code == _RESTORE_STATE:
             if not self.remembered:
                 raise corrupt("an unwind entry restores a state that it never remembered")
-            self.cfa_register, self.cfa_offset, self.cfa_expression, self.saved = self.remembered.pop()
+            state = self.remembered.pop()
+            self.cfa_register, self.cfa_offset, self.cfa_expression, self.saved, self.signed = state
         elif code in (_DEF_CFA, _DEF_CFA_SF, _DEF_CFA_REGISTER):
             self.cfa_register, self.cfa_expression = dwarf_register(cie.cpu, cursor.uleb()), None
             if code != _DEF_CFA_REGISTER:
@@ -88,6 +92,8 @@ class _Machine:
             self.cfa_expression = cursor.take(cursor.uleb())
         elif code == _GNU_ARGS_SIZE:
             self.pushed_arguments = cursor.uleb()
+        elif code in (_NEGATE_RA_STATE, _NEGATE_RA_STATE_WITH_PC):
+            self.signed = not self.signed
         elif code == _SET_LOC:
             self.advance(read_pointer(cursor, cie.address_encoding, cie.word))
         elif code in (_RESTORE_EXTENDED, _SAME_VALUE):
@@ -142,7 +148,7 @@ class _Machine:
                 self._add_computed_rows(self.cfa_expression, stop)
             else:
                 cfa = Location("value", self.cfa_register, self.cfa_offset) if self.cfa_register else _NOWHERE
-                self.rows.append(Row(self.address, cfa, self.saved, self.pushed_arguments))
+                self.rows.append(Row(self.address, cfa, self.saved, self.pushed_arguments, self.signed))
         self.address = address
 
     def _add_computed_rows(self, expression: bytes, stop: int) -> None:
@@ -156,7 +162,7 @@ class _Machine:
         previous = None
         for pc, cfa in rules:
             if cfa != previous:
-                self.rows.append(Row(pc, cfa, self.saved, self.pushed_arguments))
+                self.rows.append(Row(pc, cfa, self.saved, self.pushed_arguments, self.signed))
             previous = cfa
 
 

@@ -36,6 +36,8 @@ class Row(NamedTuple):
     """Always has RETURN_ADDRESS: `at` CFA-8 at an x86-64 entry, `value` of ra at a RISC-V entry."""
     pushed_arguments: int = 0
     """DW_CFA_GNU_args_size: what the unwinder adds to sp before it enters a landing pad."""
+    signed: bool | None = False
+    """The return address is signed. None where the format does not say."""
 
 
 class LandingPad(NamedTuple):
@@ -49,10 +51,10 @@ class LandingPad(NamedTuple):
 
 
 class UnwindEntry(Protocol):
-    """One FDE or RUNTIME_FUNCTION, covering [start, end). Rows and pads are decoded on demand."""
+    """What a table says of the code in [start, end). Rows and pads are decoded on demand."""
 
     @property
-    def format(self) -> Literal["dwarf", "windows"]: ...
+    def format(self) -> Literal["dwarf", "windows", "compact", "ehabi"]: ...
     @property
     def holds(self) -> Literal["everywhere", "outside-epilogues", "at-calls"]:
         """Where its rows claim to be right."""

@@ -77,7 +77,7 @@ class RowChecker:
 
     def mismatch(self, row: Row, state: State) -> Mismatch | None:
         """Nearly every row has the usual form and is right, which takes no search to see."""
-        _, (kind, register, offset, _), saved, _ = row
+        (kind, register, offset, _), saved = row.cfa, row.saved
         registers, lanes = state.registers, self._lanes.get(register or "")
         if lanes and kind == "value" and registers[lanes[0]] == (self._cfa[0], -offset):
             if id(saved) not in self._expected:
