@@ -17,7 +17,7 @@ from callframe.files import use
 from callframe.load import CONTAINERS, identify, load
 from callframe.load.formats import CUT_SHORT, is_cut_short, named_as_binary, refusal
 from callframe.load.program import Program
-from callframe.toolchain.options import ASSEMBLY_SUFFIXES, BuildOptions
+from callframe.toolchain.options import ASSEMBLY_SUFFIXES, CPP_SUFFIXES, BuildOptions
 
 FILE_BYTES = 1 << 30
 STDIN = "<stdin>"
@@ -25,6 +25,7 @@ STDIN = "<stdin>"
 
 _DEFAULTS = BuildOptions()
 _HEAD_BYTES = 64
+_CODE_SUFFIXES = (".c", ".o", *CPP_SUFFIXES, *ASSEMBLY_SUFFIXES)
 _WITHOUT_CODE = (None, "import stub", "Java class")
 
 
@@ -80,7 +81,10 @@ def expand(paths: Iterable[str | os.PathLike[str]], options: BuildOptions = _DEF
     for given in paths:
         path = os.fspath(given)
         if path != "-" and os.path.isdir(path):
-            yield from _folder(path, options)
+            folder = list_folder(path, options)
+            for file in folder.files:
+                yield from _file(file, options)
+            yield from folder.failures
         else:
             yield from _file(path, options)
 
@@ -132,31 +136,44 @@ def _file(path: str, options: BuildOptions) -> Iterator[Input]:
         yield Input(name, 0, options, error=error)
 
 
-def _folder(root: str, options: BuildOptions) -> Iterator[Input]:
+class Folder(NamedTuple):
+    files: list[str]
+    passed_over: list[str]
+    failures: list[Input]
+    """One for each folder within that cannot be read."""
+
+
+def list_folder(root: str, options: BuildOptions) -> Folder:
     """Sources by their names and binaries by their content, each once. Hidden names are passed over."""
     failures: list[OSError] = []
-    seen = set()
+    files, passed_over, seen = [], [], set()
     for folder, folders, names in os.walk(root, onerror=failures.append):
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        for path in (os.path.join(folder, name) for name in sorted(names) if not name.startswith(".")):
+        closed = {name for name in folders if name[0] == "." or os.path.islink(os.path.join(folder, name))}
+        passed_over += (os.path.join(folder, name) for name in sorted(closed - {".git"}))
+        folders[:] = sorted(set(folders) - closed)
+        for name in sorted(names):
+            path = os.path.join(folder, name)
             real = os.path.realpath(path)
             inside = real.startswith(os.path.join(os.path.realpath(root), ""))
             # A link to a file of the folder would only repeat it, as libz.so does libz.so.1.
-            if real in seen or (os.path.islink(path) and (inside or options.confine)):
+            if real in seen or (os.path.islink(path) and inside):
                 continue
-            seen.add(real)
-            if os.path.isfile(path) and _may_hold_code(path):
-                yield from _file(path, options)
-    for failure in failures:
-        yield Input(failure.filename, 0, options, error=_unreadable(failure, failure.filename))
+            is_barred = name[0] == "." or (os.path.islink(path) and options.confine)
+            if not is_barred and os.path.isfile(path) and may_hold_code(path):
+                seen.add(real)
+                files.append(path)
+            else:
+                passed_over.append(path)
+    unread = [Input(each.filename, 0, options, error=_unreadable(each, each.filename)) for each in failures]
+    return Folder(files, passed_over, unread)
 
 
-def _may_hold_code(path: str) -> bool:
+def may_hold_code(path: str) -> bool:
     try:
-        head = _read(path, _HEAD_BYTES)
+        head = _read(path, _HEAD_BYTES) if os.path.isfile(path) else b""
     except CallframeError:
         return True  # So that it is reported.
-    by_name = path.lower().endswith((".c", ".o", *ASSEMBLY_SUFFIXES)) or is_cut_short(path, head)
+    by_name = path.lower().endswith(_CODE_SUFFIXES) or is_cut_short(path, head)
     return by_name or identify(head) not in _WITHOUT_CODE
 
 

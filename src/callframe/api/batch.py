@@ -84,7 +84,7 @@ def _check_input(
 ) -> Outcome:
     try:
         program = given.open()
-        settings = request.setup.settings(program)
+        settings = request.setup._replace(build=given.options).settings(program)
         symbols = _symbols_for(request.functions, program, settings) if request.functions else {}
         if request.functions and not symbols:
             return Checked(FileReport(program.path, program.abi.name, ()), [], False)

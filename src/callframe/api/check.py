@@ -11,6 +11,8 @@ from callframe.abi import find_abi
 from callframe.api.batch import Checked, CheckRequest, check_inputs
 from callframe.api.check_report import CheckReport
 from callframe.api.failures import as_file_errors, failure_of
+from callframe.api.gather import gather
+from callframe.api.plan import plan_for
 from callframe.api.options import Options, Progress, StrPath, prepare, require_syntax, strings
 from callframe.errors import CallframeError
 from callframe.findings import FileReport
@@ -42,6 +44,7 @@ def check(
     """Check that every function keeps the calling convention, on every path.
 
     `paths` are sources, objects, binaries, archives or folders; `text` is source given directly.
+    With neither, the targets of `config` are checked.
     The other keywords are the options of `callframe check`. With `suppressions` off, neither comments
     nor a baseline hide anything. An input that cannot be checked raises CallframeError or, with
     `keep_going`, is listed in the report's `errors`.
@@ -62,15 +65,15 @@ def check(
         accepted = read_baseline(os.fspath(baseline_path), may_be_missing=write_baseline is not None)
 
     request = CheckRequest(setup, rules, strings(functions), syntax, suppressions)
-    given = strings(paths)
-    build = replace(setup.build, companions=Companions(given, text))
-    checked, errors = _check_all(_groups(given, text, build), request, jobs, progress)
+    plan = plan_for(strings(paths), text, setup, options.get("abi"))
+    outcomes = check_inputs(plan.inputs, request, jobs, progress)
+    checked, errors, notes = gather(plan.groups, outcomes, request.functions)
+    notes = [*plan.notes, *notes]
     if errors and not keep_going:
         raise errors[0]
     files = [each.report for each in checked]
     suppressed = [entry for each in checked for entry in each.suppressed]
 
-    notes = []
     if accepted is not None:
         usual = chosen_rules(on_by_default, configured)
         scope = Scope(files, rules, every_function=not request.functions, every_doubt=usual.issubset(rules))
@@ -96,52 +99,6 @@ def check(
         notes=tuple(notes),
         sources=tuple(each.report.path for each in checked if each.from_source),
     )
-
-
-class _Group(NamedTuple):
-    """One path as the user gave it: a file, or the members of a folder or an archive."""
-
-    name: str
-    members: Sequence[Input]
-
-
-def _groups(paths: Sequence[str], text: str | None, options: BuildOptions) -> list[_Group]:
-    groups = []
-    for path in dict.fromkeys(paths):
-        members: list[Input] = []
-        try:
-            members.extend(expand([path], options))
-        except Exception as error:
-            members.append(Input(path, 0, options, error=failure_of(error, path)))
-        groups.append(_Group(STDIN if path == "-" else path, members))
-    if text is not None:
-        given = text_input(text, options)
-        groups.append(_Group(given.name, [given]))
-    if not groups:
-        raise CallframeError("there is nothing to check: give a path or a text")
-    return groups
-
-
-def _check_all(
-    groups: Sequence[_Group], request: CheckRequest, jobs: int, progress: Progress | None
-) -> tuple[list[Checked], list[CallframeError]]:
-    inputs = [member for group in groups for member in group.members]
-    outcomes = iter(check_inputs(inputs, request, jobs, progress))
-    checked: list[Checked] = []
-    errors: list[CallframeError] = []
-    for group in groups:
-        own = [next(outcomes) for _ in group.members]
-        failed = [each for each in own if isinstance(each, CallframeError)]
-        with_code = [each for each in own if isinstance(each, Checked) and each.report.functions]
-        if not (failed or with_code or request.functions):
-            failed.append(CallframeError("no function was found in it, so nothing was checked", group.name))
-        checked += with_code
-        errors += failed
-    if not errors:
-        found = {name for each in checked for name in each.matched}
-        missing = (name for name in request.functions if name not in found)
-        errors += (CallframeError(f"no function is named '{name}'") for name in missing)
-    return checked, errors
 
 
 def _without_needless_reasons(file: FileReport) -> FileReport:

@@ -72,13 +72,19 @@ class CheckReport:
             without_prototype=sum(not function.has_prototype for function in functions),
         )
 
+    @property
+    def built_for_several_abis(self) -> frozenset[str]:
+        """The paths that `files` has under more than one ABI, so that a report must say which it means."""
+        counts = Counter(path for path, _ in {(file.path, file.abi) for file in self.files})
+        return frozenset(path for path, count in counts.items() if count > 1)
+
     def undecided(self) -> Iterator[tuple[FileReport, FunctionReport]]:
         """The undecided functions that no comment or baseline accepts."""
-        accepted = {(each.path, each.function, each.address) for each in self.suppressed if not each.finding}
+        accepted = {(each.path, each.abi, each.function, each.address) for each in self.suppressed if not each.finding}
         for file in self.files:
             for function in file.functions:
                 if (
                     function.verdict == "undecided"
-                    and (file.path, function.name, function.address) not in accepted
+                    and (file.path, file.abi, function.name, function.address) not in accepted
                 ):
                     yield file, function

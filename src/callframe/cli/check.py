@@ -23,8 +23,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "paths",
         metavar="PATH",
-        nargs="+",
-        help="assembly, C, an object, a binary, an archive, a wheel or a folder; - reads stdin",
+        nargs="*",
+        help="assembly, C, an object, a binary, an archive, a wheel or a folder; - reads stdin; "
+        "with none, the targets of the configuration",
     )
     add_report_options(parser, "sarif", "github", "html", verbose="list every function and assumption")
 

@@ -41,6 +41,10 @@ def apply_comments(
     return replace(file, notes=(*file.notes, *comments.notes(ran))), suppressed
 
 
+def is_about_an_idle_comment(note: str) -> bool:
+    return note.startswith("the comment on line ") and "which was not found there" in note
+
+
 class _Comments:
     def __init__(self, source: Source | None, rules: Collection[str], confine: bool) -> None:
         self._confine = confine

@@ -4,19 +4,21 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any, Literal, NamedTuple
 
 from callframe.abi import ABIS, find_abi, label_of
 from callframe.arch import find_simulator
 from callframe.errors import CallframeError
 from callframe.files import read_structured
+from callframe.project.targets import Target, rebased_flags
 from callframe.wording import unknown
 
 FORMAT_VERSION = 1
 PROFILES = ("default", "course")
 CONVENTIONS = (*ABIS, "cdecl", "stdcall", "fastcall", "thiscall", "interrupt", "private")
 _LARGEST_ALIGNMENT = 4096
+_TARGET_HEADER = r"(?m)^[ \t]*\[\[[ \t]*(?:tool\.callframe\.)?target[ \t]*\]\]"
 
 
 class Configuration(NamedTuple):
@@ -35,6 +37,7 @@ class Configuration(NamedTuple):
     headers: tuple[str, ...] = ()
     baseline: str | None = None
     compile_commands: str | None = None
+    target: tuple[Target, ...] = ()
 
 
 def find_configuration() -> str | None:
@@ -69,19 +72,47 @@ def read_configuration(file: str | os.PathLike[str]) -> Configuration:
     if table is None or (os.path.basename(path) != "pyproject.toml" and len(document) > 1):
         table = document
     readers = _readers(os.path.dirname(path))
+    readers["target"] = lambda value: tuple(_targets(value, path, text))
+    values = _read_table(table, readers, path, text, max(text.find("[tool.callframe"), 0))
+    values.pop("version", None)
+    return Configuration(path, **values)
+
+
+def _read_table(
+    table: dict[str, Any], readers: Mapping[str, Callable[[object], Any]], path: str, text: str, start: int
+) -> dict[str, Any]:
+    """`start` is where the table begins in the text."""
     values = {}
     # The version comes first: a newer format explains keys that are unknown here.
     for key in sorted(table, key=lambda key: key != "version"):
         if key not in readers:
-            raise CallframeError(unknown("key", key, readers), path, _line_of(key, text))
+            raise CallframeError(unknown("key", key, readers), path, _line_of(key, text, start))
         try:
             values[key.replace("-", "_")] = readers[key](table[key])
         except CallframeError as error:
-            raise CallframeError(f"{key}: {error.message}", path, _line_of(key, text)) from None
+            line = error.line or _line_of(key, text, start)
+            raise CallframeError(f"{key}: {error.message}", path, line) from None
         except ValueError:  # Python refuses to print a number of thousands of digits.
-            raise CallframeError(f"{key}: this number is too large", path, _line_of(key, text)) from None
-    values.pop("version", None)
-    return Configuration(path, **values)
+            line = _line_of(key, text, start)
+            raise CallframeError(f"{key}: this number is too large", path, line) from None
+    return values
+
+
+def _targets(value: object, path: str, text: str) -> Iterator[Target]:
+    if not isinstance(value, list) or not all(isinstance(each, dict) for each in value):
+        raise CallframeError("expected tables, each under a line [[target]] with two pairs of brackets")
+    folder = os.path.dirname(path)
+    readers = {"paths": _one_or_more, "exclude": _one_or_more, "abi": _abis, "flags": _flags}
+    starts = [found.start() for found in re.finditer(_TARGET_HEADER, text)]
+    for number, table in enumerate(value):
+        # Inline tables have no header, so their errors are placed at the key `target`.
+        start = starts[number] if len(starts) == len(value) else len(text)
+        line = text.count("\n", 0, start) + 1 if start < len(text) else None
+        keys = _read_table(table, readers, path, text, start)
+        if not keys.get("paths"):
+            raise CallframeError('it needs paths, as in paths = ["x86/*.asm"]', path, line)
+        flags = tuple(rebased_flags(keys.get("flags", ()), folder))
+        yield Target(folder, line, keys["paths"], keys.get("exclude", ()), keys.get("abi", ()), flags)
 
 
 def require_alignment(value: object) -> int:
@@ -107,10 +138,9 @@ def _tool_table(document: dict[str, Any]) -> dict[str, Any] | None:
     return table if isinstance(table, dict) else None
 
 
-def _line_of(key: str, text: str) -> int | None:
+def _line_of(key: str, text: str, start: int) -> int | None:
     """tomllib keeps no positions, so look for the key again, from where our table starts."""
-    start = max(text.find("[tool.callframe"), 0)
-    pattern = rf"""^[ \t]*(\[(tool\.callframe\.)?)?["']?{re.escape(key)}["']?[ \t]*[=.\]]"""
+    pattern = rf"""^[ \t]*(\[\[?(tool\.callframe\.)?)?["']?{re.escape(key)}["']?[ \t]*[=.\]]"""
     found = re.compile(pattern, re.M).search(text, start)
     return text.count("\n", 0, found.start()) + 1 if found else None
 
@@ -153,6 +183,28 @@ def _strings(value: object) -> tuple[str, ...]:
     if not isinstance(value, list):
         raise CallframeError(f'expected a list such as ["one", "two"], not {value!r}')
     return tuple(map(_string, value))
+
+
+def _one_or_more(value: object) -> tuple[str, ...]:
+    return (_string(value),) if isinstance(value, str) else _strings(value)
+
+
+def _abis(value: object) -> tuple[str, ...]:
+    if value == []:
+        raise CallframeError("expected at least one ABI")
+    return tuple(dict.fromkeys(label_of(find_abi(name)) for name in _one_or_more(value)))
+
+
+def _flags(value: object) -> tuple[str, ...]:
+    """One string is split as a shell would."""
+    if not isinstance(value, str):
+        return _strings(value)
+    import shlex
+
+    try:
+        return tuple(shlex.split(_string(value)))
+    except ValueError as error:
+        raise CallframeError(f"cannot split them into words: {str(error).lower()}") from None
 
 
 def _boolean(value: object) -> bool:

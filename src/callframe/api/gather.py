@@ -1,0 +1,94 @@
+"""From the outcome of each input to the entries, errors and notes of one report."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from callframe.api.batch import Checked, Outcome
+from callframe.api.plan import Group, some_files
+from callframe.errors import CallframeError
+from callframe.project.comments import is_about_an_idle_comment
+
+
+class Gathered(NamedTuple):
+    checked: list[Checked]
+    """One for each pair of file and ABI that has a function."""
+    errors: list[CallframeError]
+    notes: list[str]
+
+
+def gather(
+    groups: Sequence[Group], outcomes: Sequence[Outcome], functions: Sequence[str], *, may_be_idle: bool = False
+) -> Gathered:
+    """`outcomes` are in the order of the groups' members. Finding no function is an error, unless it `may_be_idle`."""
+    inputs = [member for group in groups for member in group.members]
+    checked = [each for each in outcomes if isinstance(each, Checked) and each.report.functions]
+    tried: dict[str, list[Outcome]] = {}
+    for given, outcome in zip(inputs, outcomes, strict=True):
+        tried.setdefault(given.name, []).append(outcome)
+    errors = [
+        _with_abi(outcome, given.options.abi, tried[given.name])
+        for given, outcome in zip(inputs, outcomes, strict=True)
+        if isinstance(outcome, CallframeError)
+    ]
+    idle = [name for name, own in tried.items() if all(map(_is_empty, own))]
+    notes = []
+    if not functions:
+        in_vain = not (checked or errors or may_be_idle)
+        errors += (
+            CallframeError("no function was found in it, so nothing was checked", group.name)
+            for group in groups
+            if in_vain or not group.members
+        )
+        # The members of an archive that hold only data are nothing to remark on.
+        members = {given.name for given in inputs if given.data is not None}
+        if not in_vain and (named := [name for name in idle if name not in members]):
+            notes.append(f"found no function in {some_files(named)}")
+    elif not errors:
+        found = {name for each in checked for name in each.matched}
+        errors += (CallframeError(f"no function is named '{name}'") for name in functions if name not in found)
+    return Gathered(_merged(checked), errors, notes)
+
+
+def _is_empty(outcome: Outcome) -> bool:
+    return isinstance(outcome, Checked) and not outcome.report.functions
+
+
+def _with_abi(error: CallframeError, abi: str | None, alike: Sequence[Outcome]) -> CallframeError:
+    """It names the ABI, if the file fares otherwise under another."""
+    if abi is None or all(isinstance(each, CallframeError) and each.errors == error.errors for each in alike):
+        return error
+    return CallframeError.of(each._replace(message=f"{each.message} (for {abi})") for each in error.errors)
+
+
+def _merged(checked: Sequence[Checked]) -> list[Checked]:
+    builds: dict[str, list[Checked]] = {}
+    for each in checked:
+        builds.setdefault(each.report.path, []).append(each)
+    pairs: dict[tuple[str, str, int], Checked] = {}
+    for number, each in enumerate(checked):
+        report, alike = each.report, builds[each.report.path]
+        # A comment that is needed under one ABI is not idle.
+        notes = tuple(
+            note
+            for note in report.notes
+            if not is_about_an_idle_comment(note) or all(note in other.report.notes for other in alike)
+        )
+        each = each._replace(report=replace(report, notes=notes))
+        # Two members of an archive may have one name.
+        key = (report.path, report.abi, 0 if each.from_source else number)
+        pairs[key] = _joined(pairs[key], each) if key in pairs else each
+    return list(pairs.values())
+
+
+def _joined(first: Checked, second: Checked) -> Checked:
+    """One source under one ABI, as two targets build it."""
+    report = replace(
+        first.report,
+        functions=tuple(dict.fromkeys([*first.report.functions, *second.report.functions])),
+        notes=tuple(dict.fromkeys([*first.report.notes, *second.report.notes])),
+    )
+    suppressed = list(dict.fromkeys([*first.suppressed, *second.suppressed]))
+    return first._replace(report=report, suppressed=suppressed, matched=first.matched | second.matched)
