@@ -1,6 +1,7 @@
 """Other people's code, fetched by package name into a cache outside the repository."""
 
 import os
+import re
 import subprocess
 import sys
 import tarfile
@@ -52,4 +53,25 @@ def source_tree(name: str, version: str) -> Path:
             members.extraction_filter = getattr(tarfile, "data_filter", None)
             members.extractall(scratch)
             Path(scratch, tree.name).rename(tree)
+    return tree
+
+
+def debian_source(name: str) -> Path:
+    """The unpacked and patched source of a package. apt keeps its lists here, so no root is needed."""
+    tree = CACHE / "debian" / name
+    if tree.exists():
+        return tree
+    state = CACHE / "debian" / "apt"
+    for folder in ("lists/partial", "parts", "cache"):
+        (state / folder).mkdir(parents=True, exist_ok=True)
+    for file in (Path("/etc/apt/sources.list"), *Path("/etc/apt/sources.list.d").glob("debian.*")):
+        if file.is_file():
+            text = re.sub(r"(?m)^(Types: )?deb(?: deb-src)?(?=\s)", r"\1deb-src", file.read_text())
+            (state / "parts" / file.name).write_text(text)
+    places = {"Etc::SourceList": "none", "Etc::SourceParts": "parts", "State::Lists": "lists", "Cache": "cache"}
+    apt = ["apt-get", "-qq", *(f"-oDir::{key}={state / folder}" for key, folder in places.items())]
+    subprocess.run([*apt, "update"], check=True, stdout=sys.stderr)
+    with TemporaryDirectory(dir=CACHE) as scratch:
+        subprocess.run([*apt, "source", name], check=True, cwd=scratch, stdout=sys.stderr)
+        next(each for each in Path(scratch).iterdir() if each.is_dir()).rename(tree)
     return tree

@@ -17,7 +17,7 @@ from callframe.files import use
 from callframe.load import CONTAINERS, identify, load
 from callframe.load.formats import CUT_SHORT, is_cut_short, named_as_binary, refusal
 from callframe.load.program import Program
-from callframe.toolchain.options import ASSEMBLY_SUFFIXES, CPP_SUFFIXES, BuildOptions
+from callframe.toolchain.options import ASSEMBLY_SUFFIXES, C_SUFFIXES, BuildOptions
 
 FILE_BYTES = 1 << 30
 STDIN = "<stdin>"
@@ -25,7 +25,7 @@ STDIN = "<stdin>"
 
 _DEFAULTS = BuildOptions()
 _HEAD_BYTES = 64
-_CODE_SUFFIXES = (".c", ".o", *CPP_SUFFIXES, *ASSEMBLY_SUFFIXES)
+_CODE_SUFFIXES = (".o", *ASSEMBLY_SUFFIXES, *(each for each in C_SUFFIXES if each not in (".h", ".i")))
 _WITHOUT_CODE = (None, "import stub", "Java class")
 
 

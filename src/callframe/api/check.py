@@ -3,24 +3,20 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
-from typing import Literal, NamedTuple, Unpack
+from typing import Literal, Unpack
 
 from callframe.abi import find_abi
-from callframe.api.batch import Checked, CheckRequest, check_inputs
+from callframe.api.batch import CheckRequest, check_inputs
 from callframe.api.check_report import CheckReport
-from callframe.api.failures import as_file_errors, failure_of
+from callframe.api.failures import as_file_errors
 from callframe.api.gather import gather
-from callframe.api.plan import plan_for
 from callframe.api.options import Options, Progress, StrPath, prepare, require_syntax, strings
-from callframe.errors import CallframeError
+from callframe.api.plan import plan_for
 from callframe.findings import FileReport
-from callframe.inputs import STDIN, Input, expand, text_input
 from callframe.project.selection import RuleChoice, choose_rules, chosen_rules
 from callframe.rules.engine.catalog import RULES
-from callframe.toolchain.companions import Companions
-from callframe.toolchain.options import BuildOptions
 from callframe.wording import counted
 
 

@@ -72,15 +72,16 @@ class CheckReport:
             without_prototype=sum(not function.has_prototype for function in functions),
         )
 
-    @property
-    def built_for_several_abis(self) -> frozenset[str]:
-        """The paths that `files` has under more than one ABI, so that a report must say which it means."""
-        counts = Counter(path for path, _ in {(file.path, file.abi) for file in self.files})
-        return frozenset(path for path, count in counts.items() if count > 1)
+    def abi_remark(self, file: FileReport) -> str:
+        """As in ` (win64)`, to follow a function's name where its file was checked under several ABIs."""
+        several = any(each.path == file.path and each.abi != file.abi for each in self.files)
+        return f" ({file.abi})" if several else ""
 
     def undecided(self) -> Iterator[tuple[FileReport, FunctionReport]]:
         """The undecided functions that no comment or baseline accepts."""
-        accepted = {(each.path, each.abi, each.function, each.address) for each in self.suppressed if not each.finding}
+        accepted = {
+            (each.path, each.abi, each.function, each.address) for each in self.suppressed if not each.finding
+        }
         for file in self.files:
             for function in file.functions:
                 if (

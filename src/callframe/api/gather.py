@@ -20,9 +20,13 @@ class Gathered(NamedTuple):
 
 
 def gather(
-    groups: Sequence[Group], outcomes: Sequence[Outcome], functions: Sequence[str], *, may_be_idle: bool = False
+    groups: Sequence[Group],
+    outcomes: Sequence[Outcome],
+    functions: Sequence[str],
+    *,
+    may_be_idle: bool = False,
 ) -> Gathered:
-    """`outcomes` are in the order of the groups' members. Finding no function is an error, unless it `may_be_idle`."""
+    """`outcomes` follow the groups' members. A run with no function fails unless it `may_be_idle`."""
     inputs = [member for group in groups for member in group.members]
     checked = [each for each in outcomes if isinstance(each, Checked) and each.report.functions]
     tried: dict[str, list[Outcome]] = {}
@@ -48,7 +52,9 @@ def gather(
             notes.append(f"found no function in {some_files(named)}")
     elif not errors:
         found = {name for each in checked for name in each.matched}
-        errors += (CallframeError(f"no function is named '{name}'") for name in functions if name not in found)
+        errors += (
+            CallframeError(f"no function is named '{name}'") for name in functions if name not in found
+        )
     return Gathered(_merged(checked), errors, notes)
 
 

@@ -8,11 +8,13 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Literal
 
 from callframe.analysis import Analysis
-from callframe.api.options import Options, prepare
+from callframe.api.check_report import CheckReport
+from callframe.api.options import Options, Setup, prepare
+from callframe.api.plan import plan_for
 from callframe.errors import CallframeError
 from callframe.frame.model import FileFrames
 from callframe.frame.recover import Recovery
-from callframe.inputs import expand
+from callframe.inputs import Input, expand
 from callframe.load.program import Program
 
 _FEW = 100
@@ -27,19 +29,45 @@ def listings(
 ) -> Iterator[FileFrames]:
     """`wanted` has the input, address and name of each. What cannot be read again yields nothing."""
     setup = prepare(options)
+    # Standard input is kept, but a pipe would wait for a second writer.
+    lasting = (path for path in paths if path == "-" or os.path.isfile(path) or os.path.isdir(path))
+    return _listings_of(expand(dict.fromkeys(lasting), setup.build), wanted, syntax, setup, jobs)
+
+
+def check_listings(
+    paths: Sequence[str],
+    report: CheckReport,
+    syntax: Literal["att", "intel"] | None,
+    options: Options,
+    jobs: int = 1,
+) -> Iterator[FileFrames]:
+    """Those of a check of `paths`, with each file built as its targets say."""
+    setup = prepare(options)
+    lasting = [path for path in paths if path == "-" or os.path.isfile(path) or os.path.isdir(path)]
+    if report.files and (lasting or not paths):
+        inputs = plan_for(lasting, None, setup, options.get("abi")).inputs
+        wanted = [(file.path, each.address, each.name) for file in report.files for each in file.functions]
+        yield from _listings_of(inputs, wanted, syntax, setup, jobs)
+
+
+def _listings_of(
+    inputs: Iterable[Input],
+    wanted: Iterable[tuple[str | None, int | None, str]],
+    syntax: Literal["att", "intel"] | None,
+    setup: Setup,
+    jobs: int = 1,
+) -> Iterator[FileFrames]:
     by_input: dict[str | None, list[tuple[int | None, str]]] = defaultdict(list)
     for path, address, name in wanted:
         by_input[path].append((address, name))
-    # Standard input is kept, but a pipe would wait for a second writer.
-    lasting = (path for path in paths if path == "-" or os.path.isfile(path) or os.path.isdir(path))
-    for member in expand(dict.fromkeys(lasting), setup.build):
+    for member in inputs:
         if member.name not in by_input:
             continue
         try:
             program = member.open()
         except CallframeError:
             continue
-        analysis = Analysis(program, setup.settings(program))
+        analysis = Analysis(program, setup._replace(build=member.options).settings(program))
         recovery = Recovery(program, analysis, syntax)
         own = by_input[member.name]
         if entries := _entries_by_name(program, analysis, own):

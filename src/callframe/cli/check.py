@@ -107,13 +107,11 @@ def _render(report: CheckReport, args: argparse.Namespace) -> str:
 
         return check_github(report)
     if args.format == "html":
-        from callframe.api.listings import listings
+        from callframe.api.listings import check_listings
         from callframe.report.check.html import check_html
 
-        wanted = [(file.path, each.address, each.name) for file in report.files for each in file.functions]
-        return check_html(
-            report, list(listings(args.paths, wanted, args.syntax, api_options(args), args.jobs))
-        )
+        frames = check_listings(args.paths, report, args.syntax, api_options(args), args.jobs)
+        return check_html(report, list(frames))
     from callframe.report.check.text import check_text
 
     return check_text(report, terminal_for(args), verbose=args.verbose)

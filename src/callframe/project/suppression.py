@@ -76,7 +76,9 @@ def set_aside(
                 gone += [None] if all(each.accepted for each in function.reasons) else []
             findings = sorted(_findings(kept), key=lambda each: each.address)
             function = replace(function, findings=tuple(findings), verdict=_verdict(function, findings))
-            suppressed += [Suppressed(file.path, function.name, function.address, by, each, file.abi) for each in gone]
+            suppressed += [
+                Suppressed(file.path, function.name, function.address, by, each, file.abi) for each in gone
+            ]
         functions.append(function)
     return replace(file, functions=tuple(functions)), suppressed
 

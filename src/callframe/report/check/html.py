@@ -20,7 +20,7 @@ def check_html(report: CheckReport, files: Sequence[FileFrames]) -> str:
     page = ReportPage(files)
     for file in report.files:
         for function in file.functions:
-            frame = page.frame_at(file.path, function.address, function.name)
+            frame = page.frame_at(file.path, function.address, function.name, file.abi)
             lines = line_numbers(frame)
             page.add(
                 function.name,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from callframe.api.check_report import CheckReport
 from callframe.findings import FileReport
@@ -34,7 +34,7 @@ def notes(report: CheckReport, *, every: bool = False) -> list[str]:
         for function in file.functions:
             for assumption in function.assumptions:
                 by_assumption.setdefault(assumption, []).append(function.name)
-    of_files = [f"{_and_more(paths[0], paths, 'other file')}: {note}" for note, paths in by_note.items()]
+    of_files = [f"{_and_more(paths[0], set(paths), 'other file')}: {note}" for note, paths in by_note.items()]
     of_functions = [
         f"assumed in {_and_more(readable_name(names[0]), names, 'other function')}: {assumption}"
         for assumption, names in sorted(by_assumption.items(), key=lambda item: -len(item[1]))
@@ -50,7 +50,7 @@ def notes(report: CheckReport, *, every: bool = False) -> list[str]:
     ]
 
 
-def _and_more(first: str, names: Sequence[str], noun: str) -> str:
+def _and_more(first: str, names: Collection[str], noun: str) -> str:
     return first if len(names) == 1 else f"{first} and {counted(len(names) - 1, noun)}"
 
 
@@ -66,7 +66,9 @@ def closing_count(report: CheckReport) -> list[str]:
     abis = list(dict.fromkeys(file.abi for file in report.files))
     if any(file.profile == "course" for file in report.files):
         abis.append("course profile")
-    where = f" in {counted(len(report.files), 'file')}" if len(report.files) > 1 else ""
+    files = max(Counter(file.abi for file in report.files).values(), default=0)
+    files = max(files, len({file.path for file in report.files}))
+    where = f" in {counted(files, 'file')}" if files > 1 else ""
     under = f" ({', '.join(abis)})" if abis else ""
     lesser = [counted(summary.warnings, "warning")] if summary.warnings else []
     lesser += [counted(summary.advice, "suggestion")] if summary.advice else []

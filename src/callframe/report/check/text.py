@@ -20,11 +20,11 @@ def check_text(report: CheckReport, terminal: Terminal, *, verbose: bool = False
     # The findings come last, where the eye is when the command ends.
     undecided = list(report.undecided())
     listed = undecided if verbose or report.strict else undecided[:_MOST_UNDECIDED]
-    blocks = [_undecided(file, function, terminal) for file, function in listed]
+    blocks = [_undecided(file, function, report, terminal) for file, function in listed]
     if rest := len(undecided) - len(listed):
         blocks.append(terminal.wrap(f"--verbose lists {counted(rest, 'more undecided function')}."))
     blocks += [
-        finding_lines(finding, file.path, readable_name(function.name), terminal)
+        finding_lines(finding, file.path, readable_name(function.name) + report.abi_remark(file), terminal)
         for file in report.files
         for function in file.functions
         for finding in function.findings
@@ -35,12 +35,15 @@ def check_text(report: CheckReport, terminal: Terminal, *, verbose: bool = False
     return "\n\n".join("\n".join(block) for block in blocks) + "\n"
 
 
-def _undecided(file: FileReport, function: FunctionReport, terminal: Terminal) -> list[str]:
+def _undecided(
+    file: FileReport, function: FunctionReport, report: CheckReport, terminal: Terminal
+) -> list[str]:
     title = f"undecided[{function.reason_kind}]" if function.reason_kind else "undecided"
     place = place_of(function.file or file.path, function.line, file.path, function.address)
+    name = readable_name(function.name) + report.abi_remark(file)
     return [
         *headline(title, _VERDICT_STYLES["undecided"], function.reason or "", terminal),
-        f" {terminal.paint('-->', 'bold blue')} {place} in {readable_name(function.name)}",
+        f" {terminal.paint('-->', 'bold blue')} {place} in {name}",
     ]
 
 

@@ -26,14 +26,16 @@ class ReportPage:
         self._files = files
         self._texts = Texts()
         self._functions: list[dict[str, Any]] = []
-        self._frames: dict[tuple[str | None, int | None], list[Frame]] = defaultdict(list)
+        self._frames: dict[tuple[str | None, int | None], list[tuple[str, Frame]]] = defaultdict(list)
         for file in files:
             for frame in file.functions:
-                self._frames[file.path, frame.address].append(frame)
+                self._frames[file.path, frame.address].append((file.abi, frame))
 
-    def frame_at(self, path: str | None, address: int | None, name: str) -> Frame | None:
+    def frame_at(
+        self, path: str | None, address: int | None, name: str, abi: str | None = None
+    ) -> Frame | None:
         """The sections of an object each start at 0, so the name decides between them."""
-        found = self._frames.get((path, address), [])
+        found = [frame for own, frame in self._frames.get((path, address), []) if abi in (None, own)]
         return next((frame for frame in found if frame.name == name), found[0] if len(found) == 1 else None)
 
     def add(self, name: str, origin: str, address: int | None, frame: Frame | None, **more: object) -> None:
