@@ -47,6 +47,8 @@ class Symbol(NamedTuple):
     """In a linked file, it was exported by its object."""
     hidden: bool = False
     """In an object, it is global but will not be exported from what it is linked into."""
+    mode_bits: int = 0
+    """The `Cpu.mode_bits` that the file sets in its value, and so in each pointer to it."""
 
 
 class External(NamedTuple):

@@ -8,6 +8,7 @@ from callframe.errors import CallframeError
 from callframe.load.elf.symbols import ElfSymbol, SymbolMarks
 from callframe.load.image import Chunk
 from callframe.load.linker import Linker
+from callframe.load.program import Program, Section
 
 DynamicFormula = Literal["word", "distance", "slot", "relative", "descriptor", "resolved"]
 CoffFormula = Literal["none", "address", "distance", "image offset", "section number", "section offset"]
@@ -22,6 +23,13 @@ class Fixup(NamedTuple):
     target: int
     """The symbol's address."""
     addend: int | None
+
+
+class Layout(NamedTuple):
+    """As `Program.modes` and `Program.data_in_code`, in any order."""
+
+    modes: Sequence[tuple[int, int]]
+    data: Sequence[tuple[int, int]]
 
 
 class ElfMachine(NamedTuple):
@@ -39,6 +47,10 @@ class ElfMachine(NamedTuple):
     plt_sections: tuple[str, ...] = ()
     """Besides those that every CPU has, as with `common_indexes` and SHN_COMMON."""
     common_indexes: tuple[int, ...] = ()
+    abi_for: Callable[[frozenset[str]], Abi] | None = None
+    """In place of `abi`, where it takes a file's features to tell."""
+    infer_modes: Callable[[Program, Sequence[Section], Mapping[int, int]], Layout] | None = None
+    """For those sections that have no mapping symbols, given the addresses whose mode is known."""
 
 
 class CoffMachine(NamedTuple):

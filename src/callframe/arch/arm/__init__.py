@@ -1,4 +1,4 @@
-"""32-bit Arm: A32, Thumb-1 and Thumb-2."""
+"""32-bit Arm: A32 and Thumb, from v4T to v8-A and from v6-M to v8.1-M, with VFP, NEON and MVE."""
 
 from callframe.arch.cpu import Architecture
 

@@ -11,6 +11,7 @@ from callframe.load.elf import file as elf
 from callframe.load.elf import symbols as sym
 from callframe.load.elf.dynamic import DT_FINI, DT_INIT, DT_PLTGOT, Dynamic
 from callframe.load.elf.file import ElfFile, Relocation
+from callframe.load.elf.modes import with_modes
 from callframe.load.elf.symbols import ElfSymbol, data_in_code, plain_name, to_symbol
 from callframe.load.elf.system import file_abi
 from callframe.load.formats import only_debug_information
@@ -99,7 +100,9 @@ class _Linked:
         if index and (symbol.section == sym.SHN_UNDEF or symbol.type == sym.STT_GNU_IFUNC):
             return self.externals.address(plain_name(symbol))
         if self._interposable(symbol) and symbol.type != sym.STT_OBJECT and self.image.is_code(symbol.value):
-            return self.externals.address(plain_name(symbol), symbol.value)
+            return self.externals.address(
+                plain_name(symbol), symbol.value - self.file.machine.marks.mode_of(symbol)
+            )
         return symbol.value
 
     def _apply(self, formula: DynamicFormula, relocation: Relocation) -> None:
@@ -173,7 +176,7 @@ class _Linked:
     def fixed_externals(self) -> dict[int, External]:
         """What a linker script places outside the image, as it does the routines in a chip's ROM."""
         return {
-            symbol.value: External(symbol.name)
+            symbol.value & ~self.file.machine.marks.mode_bits: External(symbol.name)
             for symbol in (self.static_symbols if self.file.type == elf.ET_EXEC else ())
             if symbol.section == sym.SHN_ABS
             and symbol.type in (sym.STT_NOTYPE, sym.STT_FUNC)
@@ -205,7 +208,7 @@ def load_linked(file: ElfFile, path: str, chosen: Abi | None) -> Program:
     frames = []
     if header and header.address in memory and all(section.name != ".eh_frame" for section in sections):
         frames = read_frames(frames_behind_header(header.address, memory, abi), memory, abi)
-    return Program(
+    program = Program(
         path=path,
         format="elf",
         kind="shared" if linked.dynamic.is_library else "executable",
@@ -232,3 +235,4 @@ def load_linked(file: ElfFile, path: str, chosen: Abi | None) -> Program:
         resolvers=linked.resolvers,
         binds_lazily=linked.dynamic.binds_lazily,
     )
+    return with_modes(program, file.machine, ((symbol, symbol.value) for symbol in linked.static_symbols))

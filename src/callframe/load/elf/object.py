@@ -12,6 +12,7 @@ from callframe.load.debug import Dwarf
 from callframe.load.elf import file as elf
 from callframe.load.elf import symbols as sym
 from callframe.load.elf.file import ElfFile, ElfSection
+from callframe.load.elf.modes import with_modes
 from callframe.load.elf.symbols import ElfSymbol, data_in_code, plain_name, to_symbol
 from callframe.load.elf.system import file_abi
 from callframe.load.formats import refuse_gcc_link_time_code
@@ -82,7 +83,7 @@ def load_object(file: ElfFile, path: str, chosen: Abi | None) -> Program:
     converted = (to_symbol(entry, address, file.machine.marks) for entry, address in defined)
     program = loaded.program(file.data, path, "elf", abi, filter(None, converted))
     debug = Dwarf(loaded.debug_section, abi, program.sections)
-    return replace(
+    program = replace(
         program,
         initializers=[address for entry, address in defined if entry.type == sym.STT_GNU_IFUNC],
         resolvers={address: entry.name for entry, address in defined if entry.type == sym.STT_GNU_IFUNC},
@@ -94,3 +95,4 @@ def load_object(file: ElfFile, path: str, chosen: Abi | None) -> Program:
         debug=debug,
         notes=notes,
     )
+    return with_modes(program, file.machine, defined)

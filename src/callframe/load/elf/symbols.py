@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
@@ -42,6 +42,13 @@ class SymbolMarks(NamedTuple):
     """Of the mapping symbols, each with a dot after its name. `$d` starts data, and the others code."""
     variant_convention: int = 0
     """The bit of st_other."""
+    modes: Mapping[str, int] = {}
+    """Where there are several instruction sets, the mode that each mapping symbol starts."""
+    mode_bits: int = 0
+    """Those of a function's value that give its mode."""
+
+    def mode_of(self, symbol: ElfSymbol) -> int:
+        return symbol.value & self.mode_bits if symbol.type in (STT_FUNC, STT_GNU_IFUNC) else 0
 
     def is_mapping(self, symbol: ElfSymbol) -> bool:
         name = symbol.name
@@ -63,8 +70,17 @@ def to_symbol(symbol: ElfSymbol, address: int, marks: SymbolMarks) -> Symbol | N
     exported, interposable = symbol.binding != STB_LOCAL, symbol.binding == STB_WEAK
     variant = bool(symbol.other & marks.variant_convention)
     hidden = symbol.other & STV_MASK in (_STV_INTERNAL, _STV_HIDDEN)
+    name, mode = plain_name(symbol), marks.mode_of(symbol)
     return Symbol(
-        plain_name(symbol), address, symbol.size, kind, exported, interposable, variant, hidden=hidden
+        name,
+        address - mode,
+        symbol.size,
+        kind,
+        exported,
+        interposable,
+        variant,
+        hidden=hidden,
+        mode_bits=mode,
     )
 
 

@@ -31,7 +31,9 @@ def _evidence(file: ElfFile) -> Iterator[tuple[str | None, str]]:
 
 def file_abi(file: ElfFile, chosen: Abi | None) -> tuple[Abi, tuple[str, ...]]:
     """With a note where the system makes a difference. A file that names none is read as Linux's."""
-    abi = with_features(choose_abi(file.machine.abi, chosen), file.features([]))
+    machine, features = file.machine, file.features([])
+    implied = machine.abi_for(features) if machine.abi_for else machine.abi
+    abi = with_features(choose_abi(implied, chosen), features)
     system, source = next((each for each in _evidence(file) if each[0]), (None, ""))
     own = abi if chosen else on_system(abi, system)
     return own, () if own is abi else (f"read as {own.title}, from {source}; --abi chooses another",)
