@@ -56,7 +56,7 @@ LAYERS = [
     "inputs",
     "prototype",
     "toolchain arch.*.dialect",
-    "load arch.*.relocations",
+    "load arch.*.relocations arch.*.macho arch.*.coff arch.*.pdata arch.*.unwind_codes",
     "unwind",
     "arch",
     "settings",
@@ -66,7 +66,7 @@ LAYERS = [
 ]
 LEVELS = {layer: level for level, row in enumerate(LAYERS) for layer in row.split()}
 # A CPU's part builds on the neutral half of the package that asks for it, so the two share a row.
-PARTNERS = {"emit": "emitter", "dialect": "toolchain", "relocations": "load"}
+PARTNERS = {"emit": "emitter", "dialect": "toolchain", "relocations": "load", "macho": "load"}
 FOLDERS = [each.package.removeprefix("callframe.") for each in ARCHITECTURES]
 MODULES = {
     ".".join(path.relative_to(PACKAGE).with_suffix("").parts).removesuffix(".__init__"): path

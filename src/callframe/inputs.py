@@ -130,7 +130,7 @@ def _file(path: str, options: BuildOptions) -> Iterator[Input]:
             raise CallframeError("a thin archive names other files, and --confine is set", name)
         from callframe.load.containers import members
 
-        for member in members(data if size is None else _read(path), name):
+        for member in members(data if size is None else _read(path), name, options.abi):
             yield Input(member.path, len(member.data), options, member.data, member.error)
     except CallframeError as error:
         yield Input(name, 0, options, error=error)

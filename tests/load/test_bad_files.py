@@ -45,7 +45,7 @@ def test_no_cut_file_loads(samples, name):
         ("powerpc-linux-gnu", "-O1", "big-endian PowerPC"),
         ("x86_64-linux-gnux32", "-O1", "x32"),
         ("riscv64", "-march=rv64e", "lp64e"),
-        ("x86_64-apple-macos", "-O1", "Mach-O"),
+        ("i386-apple-macos", "-O1", "32-bit x86 in Mach-O"),
         ("wasm32", "-O1", "WebAssembly"),
         ("x86_64-linux-gnu", "-flto", "LLVM bitcode.*without -flto"),
     ],
@@ -81,7 +81,7 @@ def test_gcc_link_time_code_is_named(tmp_path, abi):
 
 
 def test_a_java_class_is_no_universal_binary():
-    assert identify(bytes.fromhex("cafebabe00000002")) == "Mach-O"
+    assert identify(bytes.fromhex("cafebabe00000002")) == "universal"
     assert identify(bytes.fromhex("cafebabe00000034")) == "Java class"
 
 

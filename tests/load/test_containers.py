@@ -77,7 +77,7 @@ def test_a_missing_or_broken_member_leaves_the_rest(tmp_path, objects):
     assert present.data == objects[1]
     (tmp_path / "a.o").write_bytes(b"\0" + objects[0][1:])
     broken, _ = members(thin, str(tmp_path / "lib.a"))
-    assert "not an ELF, PE or COFF file" in str(broken.error)
+    assert "not an ELF, PE, COFF or Mach-O file" in str(broken.error)
 
 
 def test_a_wheel_yields_only_its_binaries(tmp_path, objects):

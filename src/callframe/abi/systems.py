@@ -41,6 +41,7 @@ _DARWIN64 = replace(
         **SYSV64.helpers,
         **{f"_{name}": helper for name, helper in SYSV64.helpers.items()},
         **dict.fromkeys(("___chkstk_darwin", "____chkstk_darwin"), Helper("touches", ("r11",))),
+        "__tlv_bootstrap": Helper("plain", ("rax", "rdi")),
     },
 )
 # The triple tells the compiler which instructions there are. The first serves where nothing says.

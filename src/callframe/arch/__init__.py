@@ -15,11 +15,12 @@ from callframe.wording import unknown
 
 ARCHITECTURES = [x86.ARCHITECTURE, riscv.ARCHITECTURE, aarch64.ARCHITECTURE, arm.ARCHITECTURE]
 
-Part = Literal["registers", "cpu", "relocations", "routines", "dialect", "emit", "emulate"]
+Part = Literal["registers", "cpu", "relocations", "macho", "routines", "dialect", "emit", "emulate"]
 _JOBS: dict[Part, str] = {
     "registers": "name the registers of",
     "cpu": "decode",
     "relocations": "load files for",
+    "macho": "load Mach-O files for",
     "routines": "follow the runtime routines of",
     "dialect": "build source for",
     "emit": "write prologues for",

@@ -1,4 +1,4 @@
-"""ELF, PE, COFF and archives to one `Program`."""
+"""ELF, PE, COFF, Mach-O and archives to one `Program`."""
 
 from callframe.abi import Abi
 from callframe.errors import CallframeError
@@ -37,4 +37,11 @@ def _load(data: bytes, path: str, abi: Abi | None) -> Program:
         from callframe.load.coff.image import load_image
 
         return load_image(data, path, abi)
+    if kind == "macho":
+        from callframe.load.macho.file import MH_OBJECT, MachoFile
+        from callframe.load.macho.image import load_macho_image
+        from callframe.load.macho.object import load_macho_object
+
+        macho = MachoFile(data)
+        return (load_macho_object if macho.type == MH_OBJECT else load_macho_image)(macho, path, abi)
     raise CallframeError(refusal(kind))

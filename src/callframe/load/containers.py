@@ -1,4 +1,4 @@
-"""The objects and binaries inside archives, wheels and zip files."""
+"""The objects and binaries inside archives, wheels, zip files and universal files."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from callframe.abi import find_abi
 from callframe.errors import CallframeError
 from callframe.files import use
 from callframe.load.ar import read_archive
@@ -39,7 +40,8 @@ class _PastLimit(CallframeError):
 
 
 class _Walk:
-    def __init__(self, size: int) -> None:
+    def __init__(self, size: int, abi: str | None) -> None:
+        self.abi = abi
         self.bytes_left = min(MOST_EXPANDED, _FREE_EXPANSION + MOST_EXPANSION_RATIO * size)
         self.members_left = MOST_MEMBERS
         self.seen: Counter[str] = Counter()
@@ -79,7 +81,12 @@ class _Walk:
             raise CallframeError(
                 "a thin archive only names other files, so it cannot be read inside an archive"
             )
-        readers = {"archive": self._archive, "thin archive": self._thin_archive, "zip": self._zip}
+        readers = {
+            "archive": self._archive,
+            "thin archive": self._thin_archive,
+            "zip": self._zip,
+            "universal": self._universal,
+        }
         if kind not in readers:
             raise CallframeError("not an archive or a zip file")
         for member in readers[kind](data, path):
@@ -108,6 +115,17 @@ class _Walk:
         self._count(len(entries))
         for name, span in entries:
             yield from self._objects(path, name.decode("utf-8", "replace"), data[span])
+
+    def _universal(self, data: bytes, path: str) -> Iterator[Member]:
+        from callframe.load.macho.universal import slices
+
+        found = slices(data, find_abi(self.abi) if self.abi else None)
+        self._count(len(found))
+        for name, _, span in found:
+            if identify(data[span]) in ("macho", "archive"):
+                yield Member(self._path(path, name), data[span])
+            else:
+                yield self._failed(path, name, corrupt("the slice is no Mach-O file or archive").message)
 
     def _thin_archive(self, data: bytes, path: str) -> Iterator[Member]:
         # Every member of an ordinary archive that was added to a thin one goes by that archive's name.
@@ -170,12 +188,13 @@ class _Walk:
                 yield Member(self._path(path, entry.filename), contents)
 
 
-def members(data: bytes, path: str) -> Iterator[Member]:
+def members(data: bytes, path: str, abi: str | None = None) -> Iterator[Member]:
     """Every object and binary in a container and in those inside it. Other files are passed over.
 
+    `abi` chooses among the slices of universal files.
     Raises CallframeError if the container itself is cut, corrupt or past a limit.
     """
     try:
-        yield from _Walk(len(data)).walk(data, path, 0)
+        yield from _Walk(len(data), abi).walk(data, path, 0)
     except CallframeError as error:
         raise CallframeError(error.message, path) from None

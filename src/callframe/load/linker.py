@@ -21,7 +21,8 @@ _GAP = 0x100
 _WIDEST_ALIGNMENT = 0x10000
 
 _UNWIND_SECTIONS = (".eh_frame", ".gcc_except_table", ".sframe", ".pdata", ".xdata")
-_BOOKKEEPING = (*_UNWIND_SECTIONS, "__patchable_function_entries", "__mcount_loc")
+_MACHO_UNWIND_SECTIONS = ("__TEXT,__eh_frame", "__TEXT,__gcc_except_tab", "__LD,__compact_unwind")
+_BOOKKEEPING = (*_UNWIND_SECTIONS, *_MACHO_UNWIND_SECTIONS, "__patchable_function_entries", "__mcount_loc")
 """Sections that list addresses of code without making them pointers of the program."""
 
 
@@ -83,8 +84,11 @@ class Linker(ABC):
         return self.starts[section] + offset
 
     def place(self, chunk: Chunk) -> int:
-        chunk.address = round_up(self._next, min(max(chunk.alignment, _GAP), _WIDEST_ALIGNMENT))
-        self._next = chunk.address + chunk.size + _GAP
+        return self.place_at(chunk, round_up(self._next, min(max(chunk.alignment, _GAP), _WIDEST_ALIGNMENT)))
+
+    def place_at(self, chunk: Chunk, address: int) -> int:
+        chunk.address = address
+        self._next = max(self._next, address + chunk.size + _GAP)
         if self._next >> 8 * self.word:
             raise corrupt(f"{chunk.name} does not fit in the address space")
         self._placed.append(chunk)
@@ -128,7 +132,12 @@ class Linker(ABC):
             self._distances[place] = target
 
     def program(
-        self, data: bytes, path: str, form: Literal["elf", "coff"], abi: Abi, symbols: Iterable[Symbol]
+        self,
+        data: bytes,
+        path: str,
+        form: Literal["elf", "coff", "macho"],
+        abi: Abi,
+        symbols: Iterable[Symbol],
     ) -> Program:
         """What every object has, once all relocations are applied."""
         image = Image([*self._placed, self.got])

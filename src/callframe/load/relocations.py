@@ -9,9 +9,16 @@ from callframe.load.elf.symbols import ElfSymbol, SymbolMarks
 from callframe.load.image import Chunk
 from callframe.load.linker import Linker
 from callframe.load.program import Program, Section
+from callframe.unwind.compact import CompactFormat
+from callframe.unwind.memory import Cursor, FileMemory
+from callframe.unwind.model import UnwindEntry
 
 DynamicFormula = Literal["word", "distance", "slot", "relative", "descriptor", "resolved"]
-CoffFormula = Literal["none", "address", "distance", "image offset", "section number", "section offset"]
+CoffFormula = Literal[
+    "none", "address", "distance", "image offset", "section number", "section offset", "field"
+]
+MachoFormula = Literal["address", "signed address", "subtractor", "addend", "field", "slot", "variable"]
+"""A `subtractor` or an `addend` belongs to the next relocation. A `variable` is a thread-local one."""
 
 
 class Fixup(NamedTuple):
@@ -60,8 +67,37 @@ class CoffMachine(NamedTuple):
     """Each type's formula, the size of its field, and how far past its start a distance counts from."""
     store_distance: Callable[[Linker, Chunk, int, int, int], None]
     """As `Linker.store_distance`, for code too."""
-    unwind_registers: Sequence[str] = ()
-    """As unwind codes number them, and then the vector registers. Empty where there is no function table."""
+    read_functions: Callable[[Cursor, FileMemory, int], Sequence[UnwindEntry]] = lambda *_: ()
+    """The entries of a function table, given the image base."""
+    relocate_field: Callable[[Linker, Chunk, int, int, int, int], None] | None = None
+    """Fills in a `field`, given its place, its type, the symbol's address and the start of its section."""
+
+
+class MachoFixup(NamedTuple):
+    """A relocation of a Mach-O object that fills in an instruction, or counts from its own place."""
+
+    place: int
+    type: int
+    size: int
+    name: str | None
+    """None where there is no symbol, and the field already holds what the file's own layout calls for."""
+    target: int
+    """The symbol's address. With no symbol, `target + addend` is how much longer the distance has become."""
+    reached: int
+    """What the code is given: the target, or the slot that holds it."""
+    addend: int
+
+
+class MachoMachine(NamedTuple):
+    """`MACHINE` of a CPU's `macho` part."""
+
+    abi: Abi
+    relocations: Mapping[int, MachoFormula]
+    relocate: Callable[[Linker, Chunk, MachoFixup], None]
+    """Applies a `field`, a `slot` or a `variable`."""
+    compact: CompactFormat
+    thread_pc: int
+    """Which word of LC_UNIXTHREAD's state is the pc."""
 
 
 class Relocations(Protocol):

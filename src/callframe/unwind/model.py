@@ -56,7 +56,7 @@ class UnwindEntry(Protocol):
     @property
     def format(self) -> Literal["dwarf", "windows", "compact", "ehabi"]: ...
     @property
-    def holds(self) -> Literal["everywhere", "outside-epilogues", "at-calls"]:
+    def holds(self) -> Literal["everywhere", "outside-epilogues", "in-body", "at-calls"]:
         """Where its rows claim to be right."""
 
     @property
@@ -65,7 +65,7 @@ class UnwindEntry(Protocol):
     def end(self) -> int: ...
     @property
     def parent(self) -> int | None:
-        """For a chained Windows entry, the start of the function that it is a part of."""
+        """For a chained entry, the start of the function that it is a part of."""
 
     @property
     def prologue_end(self) -> int | None:

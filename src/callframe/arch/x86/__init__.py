@@ -10,4 +10,6 @@ ARCHITECTURE = Architecture(
     coff_machines={0x8664: "x86-64", 0x14C: "x86"},
     syntaxes=("att", "intel"),
     other_language="nasm",
+    macho_cpus={0x01000007: "x86-64"},
+    slice_names={(0x01000007, None): "x86_64", (0x01000007, 8): "x86_64h", (7, None): "i386"},
 )

@@ -21,6 +21,8 @@ from callframe.load.relocations import (
     Fixup,
     unknown_relocation,
 )
+from callframe.unwind.memory import Cursor, FileMemory
+from callframe.unwind.model import UnwindEntry
 
 _Subject = Literal["S", "GOT", "G", "size", "TLS", "DESC", "none"]
 """In the psABIs' letters. G is a GOT slot, TLS one whose value only the loader knows, DESC a descriptor."""
@@ -127,12 +129,12 @@ def _is_branch(opcode: bytes) -> bool:
     return is_conditional or opcode[-1:] in (b"\xe8", b"\xe9")
 
 
-def _branches_through(opcode: bytes) -> bool:
+def branches_through(opcode: bytes) -> bool:
     """Whether the bytes before a displacement are `call *` or `jmp *`."""
     return len(opcode) == 2 and opcode[0] == 0xFF and opcode[1] >> 3 & 7 in (2, 4)
 
 
-def _store_distance(linker: Linker, chunk: Chunk, place: int, size: int, target: int) -> None:
+def store_distance(linker: Linker, chunk: Chunk, place: int, size: int, target: int) -> None:
     """Stores `target - place`. An instruction counts from the end of the field."""
     if not chunk.executable:
         linker.store_distance(chunk, place, size, target)
@@ -169,13 +171,13 @@ def _relocate(linker: Linker, chunk: Chunk, fixups: Iterable[Fixup]) -> None:
             linker.store_address(chunk, place, size, target + addend)
             continue
         if subject == "S" and origin == "P":
-            _store_distance(linker, chunk, place, size, target + addend)
+            store_distance(linker, chunk, place, size, target + addend)
             continue
         if subject == "S":
             linker.refer(chunk, place, target + addend)
         elif subject == "G":
             opcode = chunk.before(place, 2)
-            if not _branches_through(opcode):
+            if not branches_through(opcode):
                 linker.refer(chunk, place, target)
             if linker.word == 4 and chunk.executable and opcode and opcode[-1] & 0xC7 == 0x05:
                 origin = ""  # with no base register, i386 code holds the slot's own address
@@ -206,7 +208,13 @@ def elf_machine(abis: Sequence[Abi], word: int, flags: int) -> ElfMachine | None
     )
 
 
+def _read_function_table(table: Cursor, memory: FileMemory, image_base: int) -> Sequence[UnwindEntry]:
+    from callframe.unwind.windows import read_function_table
+
+    return read_function_table(table, memory, image_base, UNWIND_REGISTERS)
+
+
 COFF_MACHINES = {
-    "x86-64": CoffMachine(WIN64, MINGW64, _COFF_AMD64, _store_distance, UNWIND_REGISTERS),
-    "x86": CoffMachine(WIN32, MINGW32, _COFF_I386, _store_distance),
+    "x86-64": CoffMachine(WIN64, MINGW64, _COFF_AMD64, store_distance, _read_function_table),
+    "x86": CoffMachine(WIN32, MINGW32, _COFF_I386, store_distance),
 }

@@ -23,7 +23,7 @@ _SLOTS = {
     "__guard_xfg_dispatch_icall_fptr": (0xB0, 0x120),
 }
 """Where the load configuration has each address, in 32 and in 64 bits."""
-_SAFE_HANDLERS = 0x40
+_SAFE_HANDLERS, _HYBRID_METADATA = 0x40, 0xC8
 
 
 class Directories:
@@ -137,6 +137,10 @@ class Directories:
             return 0
         directory.skip(offset)
         return directory.unsigned(self._word)
+
+    def is_hybrid(self) -> bool:
+        """It mixes the code of two CPUs, of which its header names one."""
+        return self._word == 8 and self._configuration_field(_HYBRID_METADATA) != 0
 
     def special_slots(self) -> dict[int, str]:
         slots = {

@@ -14,9 +14,9 @@ from callframe.load.compression import packed_by_name, plain_section_name, unpac
 from callframe.load.debug import Dwarf
 from callframe.load.formats import only_debug_information
 from callframe.load.image import Externals, Image, choose_abi, memory_of, sorted_symbols
+from callframe.load.machines import hybrid_image
 from callframe.load.program import Program, Symbol
 from callframe.unwind.memory import Cursor, corrupt
-from callframe.unwind.windows import read_function_table
 
 _OPTIONAL_HEADERS = {4: (0x10B, Struct("<HB13xI8xI60xI")), 8: (0x20B, Struct("<HB13xI4xQ76xI"))}
 _MSVC_DATA = re.compile(r"\?(?!\?_9|\?@).*[A-D@]$")
@@ -106,6 +106,8 @@ def load_image(data: bytes, path: str, chosen: Abi | None) -> Program:
     memory = memory_of(image.chunks)
     directories = Directories(directory_table, memory, base, word, len(data))
     _refuse_managed_code(directories)
+    if directories.is_hybrid():
+        raise hybrid_image()
     pointers = {
         place: image.holding(place, size).read(place, size) for place, size in directories.relocated_places()
     }
@@ -118,10 +120,8 @@ def load_image(data: bytes, path: str, chosen: Abi | None) -> Program:
         pointers[slot] = target
     sections = image.sections()
     debug = Dwarf(partial(_debug_section, file), abi, sections)
-    functions = []
-    if machine.unwind_registers:
-        table = directories.table(EXCEPTIONS, "the function table")
-        functions = read_function_table(table, memory, base, machine.unwind_registers)
+    table = directories.table(EXCEPTIONS, "the function table") if word == 8 else None
+    functions = machine.read_functions(table, memory, base) if table else ()
     return Program(
         path=path,
         format="pe",

@@ -17,7 +17,7 @@ from callframe.load.linker import IMAGE_BASE, Linker
 from callframe.load.program import Program, RelocatedField, Symbol
 from callframe.load.relocations import unknown_relocation
 from callframe.unwind.memory import Cursor, corrupt
-from callframe.unwind.windows import read_function_table
+from callframe.unwind.model import UnwindEntry
 
 _LINK_INFO, _LINK_REMOVE = 0x200, 0x800
 _IMPORT_PREFIX = "__imp_"
@@ -81,9 +81,12 @@ class _CoffObject(Linker):
             if index not in self.addresses:
                 raise corrupt(f"a relocation of {chunk.name} names a symbol that does not exist")
             place = chunk.address + offset - section.address
+            home = self.definitions[index].section
+            if formula == "field" and (relocate_field := self.file.machine.relocate_field):
+                relocate_field(self, chunk, place, kind, self.addresses[index], self.starts.get(home, 0))
+                continue
             addend = chunk.read(place, size, signed=True)
             target = self.addresses[index] + addend
-            home = self.definitions[index].section
             relative, mask = formula == "distance", (1 << 8 * size) - 1
             spelling = _SPELLINGS.get(formula, "{}")
             field = RelocatedField(mask, self.addresses[index], addend - origin, spelling, relative)
@@ -133,9 +136,9 @@ def load_coff_object(data: bytes, path: str, chosen: Abi | None) -> Program:
             raise corrupt(f"the relocation table of {section.name} is cut short")
     program = loaded.program(data, path, "coff", abi, loaded.program_symbols())
     debug = Dwarf(loaded.debug_section, abi, program.sections, codeview_sequences(loaded.codeview_sections()))
-    functions = []
+    functions: list[UnwindEntry] = []
     for each in program.sections:
-        if each.name.startswith(".pdata") and machine.unwind_registers:
+        if each.name.startswith(".pdata"):
             table = Cursor(each.data, each.name)
-            functions += read_function_table(table, debug.memory, IMAGE_BASE, machine.unwind_registers)
+            functions += machine.read_functions(table, debug.memory, IMAGE_BASE)
     return replace(program, image_base=IMAGE_BASE, unwind=debug.unwind_entries(functions), debug=debug)

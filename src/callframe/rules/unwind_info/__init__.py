@@ -61,6 +61,7 @@ def _errors(case: Case) -> Iterator[Wrong]:
         may_throw = call is not None and not call.tail and not call.callee.helper
         save_described_late = each.mismatch.stated is None and each.mended and case.grants("late-unwind-row")
         only_outdated = (each.row.address in right_rows or save_described_late) and not may_throw
+        only_outdated = only_outdated and not _outgrows_its_body(case, each)
         excused = only_outdated and (
             each.mended or for_calls_only or _follows_popping_call(case, each) or _is_epilogue(case, each)
         )
@@ -68,18 +69,35 @@ def _errors(case: Case) -> Iterator[Wrong]:
             yield each
 
 
+def _outgrows_its_body(case: Case, wrong: Wrong) -> bool:
+    """A row for the body is early in a prologue and late in an epilogue, where the frame is only smaller."""
+    entry = case.code.program.unwind_at(wrong.address)
+    if entry is None or entry.holds != "in-body":
+        return False
+    subject, stated, actual, register = wrong.mismatch
+    if subject != CFA:
+        return stated is None or stated.kind != "at"
+    from_sp = wrong.row.cfa.register == case.abi.stack_pointer
+    return from_sp and (actual is None or register != wrong.row.cfa.register or actual > wrong.row.cfa.offset)
+
+
 def _is_shared_return(case: Case, wrong: Wrong) -> bool:
     """MSVC gives a shared `ret` a chained entry of its own. The unwinder knows a `ret` by its opcode."""
     entry = case.code.program.unwind_at(wrong.address)
     is_return = wrong.block.instructions[wrong.position].flow is Flow.RETURN
-    return is_return and entry is not None and entry.holds != "everywhere" and entry.start != case.facts.entry
+    return (
+        is_return
+        and entry is not None
+        and entry.holds == "outside-epilogues"
+        and entry.start != case.facts.entry
+    )
 
 
 def _is_for_calls_only(case: Case, wrong: list[Wrong]) -> bool:
     """A DWARF table that does not even follow the frame to a return is meant for call sites alone."""
     entry = case.code.program.unwind_at(case.facts.entry)
     if entry is None or entry.holds != "everywhere" or case.is_leaf:
-        return entry is not None and entry.holds == "at-calls"
+        return entry is not None and entry.holds in ("at-calls", "in-body")
     return not {each.address for _, each in case.exits}.isdisjoint(each.address for each in wrong)
 
 
@@ -133,9 +151,9 @@ RULE = Rule(
     name="unwind-info",
     summary="The unwind table does not match what the code does.",
     explanation="""\
-Exceptions, debuggers, profilers and crash reporters walk the stack by DWARF CFI or by Windows unwind codes.
-Where these give the wrong CFA, return address or saved register, a backtrace is garbage and an exception
-kills the process. Ordinary runs never notice.
+Exceptions, debuggers, profilers and crash reporters walk the stack by DWARF CFI, Apple's compact unwind
+encodings or Windows unwind codes. Where these give the wrong CFA, return address or saved register, a
+backtrace is garbage and an exception kills the process. Ordinary runs never notice.
 
 Each instruction is compared. Compilers let a row stay in force after it has ceased to be true, in epilogues
 and in tables that are meant for call sites alone; that is accepted. A wrong row at a call never is.

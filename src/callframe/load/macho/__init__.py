@@ -1,0 +1,1 @@
+"""Mach-O objects, images and universal files."""
