@@ -17,6 +17,7 @@ from callframe.prototype import parse_prototypes
 
 TARGETS = (*ABIS, "mingw64", "mingw32")
 _BATCH = 250
+_BY_ATTRIBUTE = {"ms_abi": "win64", "pcs": "aapcs32"}
 
 
 class Verdict(NamedTuple):
@@ -49,7 +50,9 @@ def classify(cases: list[Case], abi: Abi) -> list[Signature]:
     signatures = []
     for case, named, rest in zip(cases, prototypes[::2], prototypes[1::2], strict=True):
         unnamed_parameters = tuple(each._replace(variadic=True) for each in rest.parameters)
-        own_abi = find_abi("win64") if "ms_abi" in case.attribute else abi
+        own_abi = next(
+            (find_abi(name) for word, name in _BY_ATTRIBUTE.items() if word in case.attribute), abi
+        )
         signatures.append(own_abi.classify(named._replace(parameters=named.parameters + unnamed_parameters)))
     return signatures
 

@@ -70,13 +70,40 @@ class Generator:
         self._rare += [_vector("v2si", "int", 8, 2), _vector("v2sf", "float", 8, 2)]
         if abi.link_register is None and (abi.mingw or abi.system != "windows"):
             self._rare.append(Type("__float128", "-0x1.ffffffffffffffffffffffffffffp16383Q"))
-        if abi.link_register is None:  # GCC 12 has none for RISC-V.
+        if not abi.cpu.startswith("riscv"):  # GCC 12 has none for RISC-V.
             self._rare.append(Type("_Float16", "-__FLT16_MAX__"))
+        self._is_arm = abi.cpu in ("aarch64", "arm")
+        if self._is_arm:
+            self._rare += [_vector("v4qi", "char", 4, 4), _vector("v8sf", "float", 32, 8)]
+            self._rare += [_vector("v1df", "double", 8, 1)]
         self._records: list[Type] = []
+        self._only: list[Type] = []
+        """If any, the only scalars to choose from."""
         for number in range(150):
+            # Arm has rules for aggregates of one type, which chance alone would seldom meet.
+            self._only = self._alike() if self._is_arm and number % 3 == 0 else []
             self._records.append(self._record(f"t{number}"))
+        self._only = []
+
+    def _alike(self) -> list[Type]:
+        """Those whose values consist of one kind of real, or the vectors of one size."""
+        groups = (
+            "float",
+            "float",
+            "double",
+            "double",
+            "_Float16",
+            "long double",
+            "v4sf v2di",
+            "v2si v2sf v1df",
+        )
+        group = self._random.choice(groups)
+        names = group.split() if group[0] == "v" else [group, f"_Complex {group}"]
+        return [each for each in self._reals * 9 + self._rare if each.name in names]
 
     def _scalar(self, reals: float = 0.45) -> Type:
+        if self._only:
+            return self._random.choice(self._only)
         if self._random.random() < 0.08:
             return self._random.choice(self._rare)
         return self._random.choice(self._reals if self._random.random() < reals else self._integers)
@@ -91,6 +118,8 @@ class Generator:
                 return f"{base} : {random.choice((0, random.randint(1, bits)))};", None, None
             return f"{base} {name} : {random.randint(1, bits)};", "-1", None
         shallow = [each for each in self._records if each.nests]
+        if self._only:
+            shallow = [each for each in shallow if set(each.uses) <= set(self._only)]
         member = random.choice(shallow) if roll < 0.27 and shallow else self._scalar(reals)
         aligned = f" __attribute__((aligned({random.choice((8, 16))})))" * (random.random() < 0.015)
         if random.random() < 0.15:
@@ -129,6 +158,8 @@ class Generator:
             chosen = self._random.choice(choices)
         elif self._abi.name == "sysv64" and not variadic and self._random.random() < 0.05:
             chosen = "ms_abi"
+        elif self._abi.name == "aapcs32-vfp" and self._random.random() < 0.05:
+            chosen = 'pcs("aapcs")'
         else:
             chosen = ""
         return f"__attribute__(({chosen})) " if chosen else ""
@@ -215,6 +246,12 @@ void *memcpy(void *to, const void *from, __SIZE_TYPE__ size) {
     for (__SIZE_TYPE__ at = 0; at < size; at++) ((volatile char *)to)[at] = ((const char *)from)[at];
     return to;
 }
+#ifdef __arm__
+void __aeabi_memcpy(void *to, const void *from, __SIZE_TYPE__ size) __attribute__((alias("memcpy")));
+void __aeabi_memcpy4(void *to, const void *from, __SIZE_TYPE__ size) __attribute__((alias("memcpy")));
+void __aeabi_memcpy8(void *to, const void *from, __SIZE_TYPE__ size) __attribute__((alias("memcpy")));
+void __aeabi_unwind_cpp_pr0(void) {}
+#endif
 """
 
 

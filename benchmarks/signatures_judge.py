@@ -22,26 +22,36 @@ _FLAGS = ("-O0", "-w", "-fno-stack-protector", "-fno-asynchronous-unwind-tables"
 
 
 def compilers_for(abi: Abi) -> tuple[str, ...]:
-    """GCC has no MSVC target: it judges Windows as MinGW."""
-    return ("clang",) if abi.system == "windows" and not abi.mingw else ("gcc", "clang")
+    """GCC has no MSVC target: it judges Windows as MinGW, and on x86 alone."""
+    has_gcc = abi.name in GCC and (abi.system != "windows" or abi.mingw)
+    return ("gcc", "clang") if has_gcc else ("clang",)
 
 
 def _build(source: str, abi: Abi, compiler: str) -> bytes | None:
     """The memory image of the linked program."""
     command = GCC[abi.name] if compiler == "gcc" else [*tools.embedded("clang"), *target_flags(abi)]
+    if compiler == "gcc" and abi.cpu == "arm":
+        command = [*command, "-mfp16-format=ieee", "-fno-short-enums"]
+    elif abi.cpu == "arm" and not abi.float_arguments:
+        command = [*command, "-mfloat-abi=softfp"]  # Clang would call a library to move a half.
     flags = [
         *_FLAGS,
+        *["-marm", "-march=armv7-a", "-mfpu=neon"] * (abi.cpu == "arm"),
         *["-msse2"] * (abi.cpu == "x86"),
         "-mno-stack-arg-probe" if abi.system == "windows" else "-fno-pic",
     ]
     with tempfile.TemporaryDirectory() as folder:
         if tools.run([*command, *flags, "-o", "cases.o"], source.encode(), cwd=folder).status:
             return None
+        if abi.system == "darwin":
+            return _link_macho(folder, abi)
         if abi.system == "windows":
             options = (
                 f"entry:start subsystem:console nodefaultlib fixed base:{IMAGE:#x} filealign:4096 opt:noref"
             )
             arguments = [f"-{option}" for option in f"{options} safeseh:no out:image".split()]
+            if abi.cpu == "aarch64":  # Its images must be relocatable.
+                arguments.remove("-fixed")
             linked = tools.lld_link([*arguments, "cases.o"], cwd=folder)
         else:
             Path(folder, "flat.ld").write_text(f"SECTIONS {{ . = {IMAGE:#x}; .text : {{ *(.text*) }} }}")
@@ -50,6 +60,17 @@ def _build(source: str, abi: Abi, compiler: str) -> bytes | None:
         if linked.status:
             raise RuntimeError(linked.messages)
         return Path(folder, "image").read_bytes()
+
+
+def _link_macho(folder: str, abi: Abi) -> bytes:
+    """An image that starts where the others do, with its pointers as if it had been loaded there."""
+    target = ["-target", f"{abi.cpu}-macos", "-fno-compiler-rt", "-fno-ubsan-rt", "-fentry=_start"]
+    caches = ["--cache-dir", folder, "--global-cache-dir", folder]
+    command = [*tools.embedded("build-exe"), *target, *caches, "-pagezero_size", f"{IMAGE:#x}"]
+    linked = tools.run([*command, "-femit-bin=image", "cases.o"], cwd=folder)
+    if linked.status:
+        raise RuntimeError(linked.messages)
+    return Path(folder, "image").read_bytes()
 
 
 class _Trial:
@@ -61,6 +82,7 @@ class _Trial:
         self._machine = machine
         self._signature = signature
         self._masks = masks
+        self._extended_size = machine.abi.extended_size or machine.abi.word
         self._values = {number: _masked(random.randbytes(len(mask)), mask) for number, mask in masks.items()}
         self._arguments = list(enumerate(signature.parameters, 1))
 
@@ -73,7 +95,7 @@ class _Trial:
 
     def _extended(self, placement: Placement, value: bytes) -> bytes:
         negative = placement.extension == "sign" and value[-1] >= 0x80
-        return value.ljust(self._machine.abi.word, b"\xff" if negative else b"\0")
+        return value.ljust(self._extended_size, b"\xff" if negative else b"\0")
 
     def _put(self, placement: Placement, value: bytes, cfa: int) -> None:
         for piece in reversed(placement.pieces):  # st1 is pushed before st0.
@@ -86,7 +108,7 @@ class _Trial:
 
     def _pieces(self, placement: Placement, cfa: int) -> Iterator[tuple[int, bytes]]:
         for piece in placement.pieces:
-            size = self._machine.abi.word if placement.extension else piece.size
+            size = self._extended_size if placement.extension else piece.size
             if piece.register:
                 yield piece.offset, self._machine.get(piece.register, size)
             else:
@@ -103,7 +125,7 @@ class _Trial:
         """Every piece has its part of the value, and no part is missing."""
         value, mask = self._values[number], self._masks[number]
         if placement.extension:
-            value, mask = self._extended(placement, value), b"\xff" * self._machine.abi.word
+            value, mask = self._extended(placement, value), b"\xff" * self._extended_size
         missing = bytearray(mask)
         for offset, data in self._pieces(placement, cfa):
             part = slice(offset, offset + len(data))
@@ -137,9 +159,11 @@ class _Trial:
         if result and not (self._stored(0, BUFFERS) if result.by_reference else self._holds(result, 0, CFA)):
             yield "the callee leaves the result elsewhere"
         if start := signature.va_start:
-            offsets = b"" if start.gp_offset is None else struct.pack("<II", start.gp_offset, start.fp_offset)
-            expected = offsets + machine.word(CFA + start.stack)
-            if machine.read(OUTPUTS + VA_LIST_SLOT * SLOT, len(expected)) != expected:
+            offsets = b"" if start.gp_offset is None else struct.pack("<ii", start.gp_offset, start.fp_offset)
+            first, found = machine.word(CFA + start.stack), machine.read(OUTPUTS + VA_LIST_SLOT * SLOT, 32)
+            if machine.abi.variadic_area == "two-blocks":  # The ends of the blocks lie between the two.
+                found = found[24:] + found[:8]
+            if not found.startswith(offsets + first):
                 yield "va_list starts elsewhere"
 
     def as_callee(self, caller: int) -> Iterator[str]:

@@ -4,7 +4,7 @@ import struct
 from random import Random
 
 import unicorn
-from unicorn import riscv_const, x86_const
+from unicorn import arm64_const, arm_const, riscv_const, x86_const
 
 from benchmarks.signatures_generate import CALLEE, INPUTS
 from callframe.abi import Abi
@@ -17,6 +17,7 @@ BUFFERS = 0x2005_0000
 _END = 0x2008_0000
 _HELPERS, _EXCHANGE = 0x3000_0000, CALLEE + 0x1000
 _MOST_INSTRUCTIONS = 100_000
+_WIDTHS = {"xmm": 16, "v": 16, "q": 16, "d": 8, "fa": 8}
 # The opcode and the ModRM extension that load and that store each size of real.
 _X87_MOVES = {4: ((0xD9, 0), (0xD9, 3)), 8: ((0xDD, 0), (0xDD, 3)), 10: ((0xDB, 5), (0xDB, 7))}
 
@@ -25,7 +26,14 @@ class Machine:
     def __init__(self, abi: Abi, image: bytes, random: Random) -> None:
         self.abi = abi
         self._random = random
-        if abi.link_register:
+        if abi.cpu == "aarch64":
+            self._cpu = unicorn.Uc(unicorn.UC_ARCH_ARM64, unicorn.UC_MODE_ARM)
+            names = [f"{bank}{number}" for bank in "xv" for number in range(9)]
+        elif abi.cpu == "arm":
+            self._cpu = unicorn.Uc(unicorn.UC_ARCH_ARM, unicorn.UC_MODE_ARM)
+            self._cpu.reg_write(arm_const.UC_ARM_REG_FPEXC, 1 << 30)
+            names = [f"{bank}{number}" for bank in "rq" for number in range(4)]
+        elif abi.link_register:
             mode = unicorn.UC_MODE_RISCV64 if abi.word == 8 else unicorn.UC_MODE_RISCV32
             self._cpu = unicorn.Uc(unicorn.UC_ARCH_RISCV, mode)
             self._cpu.reg_write(riscv_const.UC_RISCV_REG_MSTATUS, 0x6000)
@@ -62,12 +70,16 @@ class Machine:
         return value.to_bytes(self.abi.word, "little")
 
     def _number(self, name: str) -> int:
+        if self.abi.cpu == "aarch64":
+            return getattr(arm64_const, f"UC_ARM64_REG_{name.upper()}")
+        if self.abi.cpu == "arm":
+            return getattr(arm_const, f"UC_ARM_REG_{name.upper()}")
         if self.abi.link_register:
             return getattr(riscv_const, f"UC_RISCV_REG_{name.upper()}")
         return getattr(x86_const, f"UC_X86_REG_{name.upper()}")
 
     def _width(self, name: str) -> int:
-        return 16 if name.startswith("xmm") else 8 if name.startswith("fa") else self.abi.word
+        return _WIDTHS.get(name.rstrip("0123456789"), self.abi.word)
 
     def _exchange(self, name: str, size: int, *, store: bool) -> None:
         """Moves an MMX register, or the top of the x87 stack, from or to memory with a real instruction."""

@@ -16,6 +16,9 @@ GCC = {
     "lp64": ["riscv64-linux-gnu-gcc", "-march=rv64imac", "-mabi=lp64"],
     "lp64f": ["riscv64-linux-gnu-gcc", "-march=rv64imafc", "-mabi=lp64f"],
     "lp64d": ["riscv64-linux-gnu-gcc", "-march=rv64gc", "-mabi=lp64d"],
+    "aapcs64": ["aarch64-linux-gnu-gcc"],
+    "aapcs32": ["arm-none-eabi-gcc", "-march=armv7-a", "-mfloat-abi=soft"],
+    "aapcs32-vfp": ["arm-linux-gnueabihf-gcc"],
 }
 
 

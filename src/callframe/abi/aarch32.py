@@ -2,7 +2,9 @@
 
 from dataclasses import replace
 
+from callframe.abi.arm_disputes import note_alignment, note_homogeneity, note_result
 from callframe.abi.arm_helpers import AARCH32_HELPERS
+from callframe.abi.arm_types import AARCH32_TYPES, VECTOR_HEADERS
 from callframe.abi.ctype import CType, Parameter, Prototype
 from callframe.abi.homogeneous import Members, float_members, reason_for
 from callframe.abi.layout import Extension, Layout
@@ -31,17 +33,33 @@ class _Registers:
 
     def place(self, ctype: CType) -> tuple[list[Piece], str]:
         if ctype.size == 0:
+            if ctype.natural_alignment >= 8 and (len(self.integers) % 2 or self.layout.stack % 8):
+                self.layout.dispute("gcc", f"aligns the next argument for the empty {ctype.spelling}")
             return [], "empty: takes no register or slot"
-        members, alignment = float_members(ctype), min(ctype.natural_alignment, 8)
-        if members and self.uses_vfp:
+        members, alignment = self.candidate(ctype), min(ctype.natural_alignment, 8)
+        note_alignment(self.layout, ctype)
+        if members:
             return self._floats(ctype, members, alignment)
         pieces, reason = self._words(ctype.size, alignment)
         if extension := _extension(ctype):
             reason += f", {extension}-extended to 32 bits"
         return pieces, self.why_core(ctype) + reason
 
+    def candidate(self, ctype: CType) -> Members | None:
+        """What it would put in VFP registers."""
+        if not self.uses_vfp:
+            return None
+        members = float_members(ctype)
+        note_homogeneity(self.layout, ctype)
+        if ctype.kind == "vector" and ctype.size > 16:
+            self.layout.dispute("clang", f"uses q registers for the long vector {ctype.spelling}")
+        if members and members.size == 2 and ctype.kind != "float":
+            self.layout.dispute("gcc", f"uses VFP registers for the halves in {ctype.spelling}")
+            return None
+        return members
+
     def why_core(self, ctype: CType) -> str:
-        if not float_members(ctype):
+        if self.uses_vfp or not float_members(ctype):
             return ""
         return "variadic, so no VFP register; " if self.layout.abi.float_arguments else "soft float; "
 
@@ -82,8 +100,9 @@ class _Registers:
 
 def _place_result(layout: Layout, ctype: CType, arguments: _Registers) -> None:
     registers = _Registers(layout)
+    note_result(layout, ctype)
     most = 4 if ctype.is_record or ctype.kind == "complex" else 16
-    if ctype.size > most and not (registers.uses_vfp and float_members(ctype)):
+    if ctype.size > most and not registers.candidate(ctype):
         reason = f"larger than {most} bytes: the caller passes a buffer; r0 need not survive"
         pointer = Piece(0, 4, arguments.integers.pop(0))
         layout.returns([pointer], registers.why_core(ctype) + reason, by_reference=True)
@@ -138,7 +157,10 @@ AAPCS32 = Abi(
     helpers=AARCH32_HELPERS,
     extends_integers=True,
     course_alignment=4,
-    builtin_types={},
+    vector_alignment=8,
+    half_types=("__fp16", "__bf16"),
+    vector_headers=VECTOR_HEADERS,
+    builtin_types=AARCH32_TYPES,
     classifier=_classify,
     description=Description(
         argument_order="reals too; 8-aligned values start at an even register",

@@ -2,7 +2,9 @@
 
 from dataclasses import replace
 
+from callframe.abi.arm_disputes import note_alignment, note_homogeneity, note_result
 from callframe.abi.arm_helpers import AARCH64_HELPERS, APPLE_HELPERS, WINDOWS_HELPERS
+from callframe.abi.arm_types import AARCH64_TYPES, VECTOR_HEADERS
 from callframe.abi.ctype import CType, Parameter, Prototype
 from callframe.abi.homogeneous import Members, float_members, reason_for
 from callframe.abi.layout import Extension, Layout
@@ -19,14 +21,18 @@ class _Registers:
         self.abi = layout.abi
         self.integers = list(self.abi.integer_arguments)
         self.floats = list(self.abi.float_arguments)
+        self.predicates = list(numbered("p", 4))
         self.is_apple = self.abi.system == "darwin"
         self.as_memory = False
         """Windows lays out a variadic call as one block of memory, whose first 64 bytes go in x0-x7."""
 
     def place(self, ctype: CType, unnamed: bool = False) -> tuple[list[Piece], str, bool]:
         """The pieces, the reason, and whether they locate a pointer."""
-        if ctype.size == 0:
+        self._note_disputes(ctype, unnamed)
+        if ctype.size == 0 or (ctype.is_empty and self.abi.system == "windows" and not ctype.has_bit_fields):
             return [], "empty: takes no register or slot", False
+        if ctype.kind in ("scalable", "predicate"):
+            return self._scalable(ctype, unnamed)
         members = float_members(ctype)
         if members and not self.as_memory:
             return *self._floats(ctype, members, unnamed), False
@@ -37,6 +43,22 @@ class _Registers:
         is_scalar = ctype.is_integer or ctype.kind == "pointer"
         pieces, reason = self._words(ctype.size, self._alignment(ctype), unnamed, is_scalar=is_scalar)
         return pieces, why + reason, False
+
+    def _note_disputes(self, ctype: CType, unnamed: bool) -> None:
+        layout, name, is_vector = self.layout, ctype.spelling, ctype.kind == "vector"
+        if self.abi.system not in ("darwin", "windows"):
+            note_homogeneity(layout, ctype)
+            note_alignment(layout, ctype)
+            if is_vector and ctype.size < 8 and ctype.element and ctype.element.is_real:
+                layout.dispute("gcc", f"passes the short vector {name} on the stack")
+        elif self.as_memory and is_vector and ctype.size >= 8:
+            layout.dispute("clang", f"has no rule for the vector {name} that its calls and va_arg share")
+        elif unnamed and self.as_memory and ctype.size and ctype.is_empty:
+            layout.dispute("clang", f"leaves the empty {name} out of a call, but not out of va_arg")
+        elif unnamed and ctype.alignment >= 16 and (len(self.integers) % 2 or layout.stack % 16):
+            in_doubt = ctype.size == 16 if self.as_memory else ctype.is_record and float_members(ctype)
+            if in_doubt:
+                layout.dispute("clang", f"aligns the unnamed {name} differently in a call and in va_arg")
 
     def _alignment(self, ctype: CType) -> int:
         """AAPCS64 ignores an alignment that is given to a struct as a whole."""
@@ -54,6 +76,17 @@ class _Registers:
             return [self.layout.pack(ctype.size, size)], f"{reason}; too few v registers are left: packed"
         alignment = size if self.abi.system == "windows" else self._alignment(ctype)
         return [self.layout.push(ctype.size, alignment)], f"{reason}; too few v registers are left"
+
+    def _scalable(self, ctype: CType, unnamed: bool) -> tuple[list[Piece], str, bool]:
+        """The z registers are the v registers at their full length."""
+        self.layout.note("The sizes of SVE types are given for the shortest vectors, of 16 bytes.")
+        bank, count = self.floats if ctype.kind == "scalable" else self.predicates, ctype.length or 1
+        if unnamed or count > len(bank):
+            why = "unnamed" if unnamed else "too few SVE registers are left"
+            return self._words(8, 8, unnamed, is_scalar=True)[0], f"{why}: a pointer to a copy", True
+        size = ctype.size // count
+        pieces = [Piece(n * size, size, bank.pop(0).replace("v", "z")) for n in range(count)]
+        return pieces, "an SVE vector" if ctype.kind == "scalable" else "an SVE predicate", False
 
     def _words(self, size: int, alignment: int, unnamed: bool, *, is_scalar: bool) -> tuple[list[Piece], str]:
         integers, count = self.integers, round_up(size, 8) // 8
@@ -89,6 +122,7 @@ def _place_result(layout: Layout, ctype: CType) -> None:
     if by_reference:
         pieces = [Piece(0, 8, layout.abi.result_address)]
         reason = "larger than 16 bytes: the caller passes a buffer in x8, which need not survive"
+    note_result(layout, ctype)
     reason = reason.replace("the next x register", "fits one register")
     extension = _extension(ctype, pieces, layout.abi)
     reason += f", {extension}-extended to 32 bits" if extension else ""
@@ -158,7 +192,10 @@ AAPCS64 = Abi(
     helpers=AARCH64_HELPERS,
     guard_size=65536,
     unprobed_at_calls=1024,
-    builtin_types={"_Float128": "long double"},
+    vector_alignment=16,
+    half_types=("__fp16", "__bf16"),
+    vector_headers=VECTOR_HEADERS,
+    builtin_types=AARCH64_TYPES | {"_Float128": "long double"},
     classifier=_classify,
     description=Description(
         argument_order="the two lists are counted separately; what does not fit closes its list",
@@ -190,7 +227,7 @@ APPLE_ARM64 = replace(
     unprobed_at_calls=0,
     symbol_prefix="_",
     extended_size=4,
-    builtin_types={},
+    builtin_types=AARCH64_TYPES,
     description=AAPCS64.description._replace(
         argument_order=f"{AAPCS64.description.argument_order}; scalars on the stack are packed",
         narrow_integers="extended to 32 bits by the sender",
@@ -214,7 +251,7 @@ WIN_ARM64 = replace(
     helpers=WINDOWS_HELPERS,
     guard_size=None,
     unprobed_at_calls=0,
-    builtin_types={},
+    builtin_types=AARCH64_TYPES,
     description=AAPCS64.description._replace(
         probes="required from 4096 bytes (__chkstk, with the size / 16 in x15)",
         variadics="x registers only, even for named reals; the callee stores them just below the CFA",

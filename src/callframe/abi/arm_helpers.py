@@ -17,10 +17,11 @@ _SME = {
     },
 }
 AARCH64_HELPERS = _SME | {"__morestack": Helper("unknown")}
-APPLE_HELPERS = {f"_{name}": helper for name, helper in _SME.items()} | dict.fromkeys(
-    ("___chkstk_darwin", "____chkstk_darwin"), Helper("touches", _CALL64, "x9")
-)
-APPLE_HELPERS["__tlv_bootstrap"] = Helper("plain", ("x0", *_CALL64))
+APPLE_HELPERS = {
+    **{f"_{name}": helper for name, helper in _SME.items()},
+    **dict.fromkeys(("___chkstk_darwin", "____chkstk_darwin"), Helper("touches", _CALL64, "x9")),
+    "__tlv_bootstrap": Helper("plain", ("x0", *_CALL64)),
+}
 WINDOWS_HELPERS = _SME | {
     "__chkstk": Helper("touches", _CALL64, "x15", unit=16),
     "__security_check_cookie": Helper("plain", ("x0", *_CALL64)),

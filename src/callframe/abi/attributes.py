@@ -1,32 +1,10 @@
-"""The conventions that one function can ask for in a file that follows another."""
+"""The attributes by which one function changes the convention of its file."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from callframe.abi.aarch64_variants import SVE_PCS, VECTOR_PCS
 from callframe.abi.model import Abi
-from callframe.abi.sysv64 import SYSV64
-from callframe.abi.win64 import WIN64
-
-
-class Attribute(NamedTuple):
-    abi: Abi
-    name: str
-    flag: str
-    """Asks the same for a whole file."""
-    dwarf: int
-    """Its DW_CC_*."""
-    libclang: int
-    """Its CXCallingConv."""
-
-
-ATTRIBUTES = (
-    Attribute(WIN64, "ms_abi", "-mabi=ms", 0xC1, 10),
-    Attribute(SYSV64, "sysv_abi", "-mabi=sysv", 0xC2, 11),
-)
-
-
-def other_convention(abi: Abi) -> Attribute | None:
-    return next((each for each in ATTRIBUTES if each.abi.cpu == abi.cpu and each.abi.name != abi.name), None)
 
 
 class Compiler(NamedTuple):
@@ -64,14 +42,15 @@ class Modifier(NamedTuple):
 
 SAVES_ALL = "no_caller_saved_registers"
 POPS_POINTER = "callee_pop_aggregate_return"
-_32, _64, _RISCV = ("x86",), ("x86-64",), ("riscv32", "riscv64")
+_32, _64, _RISCV, _A64 = ("x86",), ("x86-64",), ("riscv32", "riscv64"), ("aarch64",)
 
 
 def _dropped(
     name: str, cpus: tuple[str, ...], since: Mapping[str, int], dwarf: int | None = None
 ) -> Modifier:
-    kept = "noreturn" if cpus == _RISCV else "nocf_check"
-    flags = () if cpus == _RISCV else ("-fcf-protection=branch", "-U__CET__")
+    is_x86 = cpus[0] in _32 + _64
+    kept = "nocf_check" if is_x86 else "noreturn"
+    flags = ("-fcf-protection=branch", "-U__CET__") if is_x86 else ()
     # `riscv_vls_cc(128)` has an argument, and is also spelled `riscv::vls_cc(128)`.
     argument = r"(?:\s*\(\s*\w+\s*\))?" if name == "riscv_vls_cc" else ""
     pattern = rf"\b(?:__)?{name.replace('riscv_', '(?:riscv_)?')}(?:__)?\b{argument}"
@@ -79,8 +58,8 @@ def _dropped(
 
 
 MODIFIERS = (
-    Modifier("preserve_most", _32 + _64, {"clang": 0}, 0xC9, 14),
-    Modifier("preserve_all", _64, {"clang": 0}, 0xCA, 15),
+    Modifier("preserve_most", _32 + _64 + _A64, {"clang": 0}, 0xC9, 14),
+    Modifier("preserve_all", _64 + _A64, {"clang": 0}, 0xCA, 15),
     _dropped("preserve_none", _64, {"clang": 19}, 0xCD),
     Modifier(SAVES_ALL, _32 + _64, {"clang": 5, "gcc": 7}),
     _dropped("sseregparm", _32, {"gcc": 0}),
@@ -99,11 +78,15 @@ MODIFIERS = (
     Modifier("regcall", _32 + _64, dwarf=0xCB, libclang=8),
     Modifier("intel_ocl_bicc", _32 + _64, dwarf=0xC5, libclang=9),
     Modifier("vectorcall", _32 + _64, dwarf=0xC0, libclang=12),
-    Modifier("swiftcall", _32 + _64, dwarf=0xC8, libclang=13),
-    Modifier("swiftasynccall", _64, dwarf=0xCF, libclang=17),
+    Modifier("swiftcall", _32 + _64 + _A64 + ("arm",), dwarf=0xC8, libclang=13),
+    Modifier("swiftasynccall", _64 + _A64 + ("arm",), dwarf=0xCF, libclang=17),
     _dropped("no_callee_saved_registers", _32 + _64, {}),
     _dropped("riscv_vector_cc", _RISCV, {}, 0xCE),
     _dropped("riscv_vls_cc", _RISCV, {}, 0xD0),
+    Modifier(VECTOR_PCS, _A64, {"clang": 8, "gcc": 9}, libclang=16),
+    Modifier(SVE_PCS, _A64, {"clang": 15}, libclang=18),
+    _dropped("preserve_none", _A64, {}, 0xCD),
+    Modifier("ms_abi", _A64, dwarf=0xC1, libclang=10),
 )
 DECORATION = r"__regcall\d__"
 """What a compiler adds to the symbol of such a function, and libclang leaves out."""

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 Kind = Literal[
-    "signed", "unsigned", "pointer", "float", "x87", "complex", "vector", "array", "struct", "union"
-]
+    "signed", "unsigned", "pointer", "float", "x87", "complex", "vector", "array", "struct", "union",
+    "scalable", "predicate",  # `length` registers whose size only the CPU knows. `size` is the least.
+]  # fmt: skip
 MOST_DEPTH = 64
 MOST_MEMBERS = 5000
 """Limits on a type that is passed by value, with nested structs written out and arrays counted once."""
@@ -60,6 +61,8 @@ class CType(NamedTuple):
     """The attribute by which a record chooses how its bit-fields are laid out."""
     member_alignment: int | None = None
     """The greatest alignment that a record's members have in it, where attributes make that hard to tell."""
+    may_be_narrower: bool = False
+    """An enum that the compiler may make only as wide as its values need."""
 
     @property
     def natural_alignment(self) -> int:

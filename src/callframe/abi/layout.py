@@ -107,6 +107,8 @@ class Layout:
         """Types on which no specification speaks."""
         if ctype.size and ctype.is_empty and any(part.has_bit_fields for part in ctype.parts()):
             self.dispute("gcc clang", f"may ignore {ctype.spelling}, which has only unnamed bit-fields")
+        if ctype.is_record and any(part.may_be_narrower for part in ctype.parts()):
+            self.dispute("gcc", f"makes the enums in {ctype.spelling} only as wide as their values need")
         for part in ctype.parts():
             as_microsoft = part.layout == "ms_struct" or (self.abi.mingw and part.layout is None)
             if part.layout == "ms_struct" and part.has_bit_fields and self.abi.cpu not in ("x86", "x86-64"):

@@ -95,6 +95,8 @@ class Abi:
     """What makes it one function's variant of its file's convention: `preserve_most`, `sseregparm`."""
     maybe_preserved: tuple[str, ...] = ()
     """Registers of which some compilers or builds keep more than `preserved` says."""
+    scalable_preserved: tuple[str, ...] = ()
+    """Registers whose size only the CPU knows, and that a callee must hand back whole."""
     red_zone: int = 0
     shadow_space: int = 0
     page_size: int = 4096
@@ -131,6 +133,14 @@ class Abi:
     """Where a larger vector travels depends on the extensions that the code was built for."""
     wide_scalar_alignment: int = 8
     """Of `long long` and `double`."""
+    vector_alignment: int | None = None
+    """The most that a vector type is aligned to, if not to its size."""
+    short_enums: bool = False
+    """GCC makes an enum only as wide as its values need, and Clang does not."""
+    half_types: tuple[str, ...] = ()
+    """The 2-byte reals that travel as `_Float16` does."""
+    vector_headers: tuple[str, ...] = ()
+    """The compiler's headers that libclang cannot read. They are taken to define `builtin_types`."""
     builtin_types: Mapping[str, str] = field(repr=False, compare=False)
     """By name, the definition of each type that its compilers know and libclang does not."""
     classifier: Callable[[Prototype, Abi], Signature] = field(repr=False)

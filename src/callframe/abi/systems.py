@@ -28,7 +28,8 @@ def _variant(system: System, title: str, triple: str, *, small_records: bool = F
 
 
 def _bare(abi: Abi, triple: str) -> Abi:
-    return replace(abi, title=f"{abi.title}, bare metal", system="none", triple=triple)
+    title = f"{abi.title}, bare metal"
+    return replace(abi, title=title, system="none", triple=triple, short_enums=abi.word == 4)
 
 
 _DARWIN64 = replace(

@@ -1,12 +1,13 @@
 """The convention of one function: its file's, as the function's attributes change it.
 
-No specification has these. They are as Clang and GCC compile them.
+Few of these are in any specification. They are as Clang and GCC compile them.
 """
 
 from __future__ import annotations
 
 from dataclasses import replace
 
+from callframe.abi.aarch64_variants import BY_SVE_TYPES, VECTOR_PCS, passes_sve_registers, preserving_more
 from callframe.abi.attributes import POPS_POINTER, SAVES_ALL, Compiler, modifiers
 from callframe.abi.ctype import Prototype, UnknownConventionError
 from callframe.abi.model import Abi, numbered
@@ -18,9 +19,11 @@ _PRESERVING = ("preserve_most", "preserve_all", "preserve_none")
 
 def variant(abi: Abi, prototype: Prototype, compiler: Compiler | None = None, *, vectors: bool = True) -> Abi:
     """`vectors` is false for code that is built without vector registers, and so saves none."""
+    if passes_sve_registers(prototype, abi):
+        abi = replace(preserving_more(abi, BY_SVE_TYPES), attributes=(BY_SVE_TYPES,))
     if not prototype.attributes:
         return abi
-    own = replace(abi, attributes=prototype.attributes)
+    own = replace(abi, attributes=(*prototype.attributes, *abi.attributes))
     followed = {each.name for each in modifiers(abi) if each.since}
     for attribute in prototype.attributes:
         name = attribute.partition("(")[0]
@@ -30,7 +33,9 @@ def variant(abi: Abi, prototype: Prototype, compiler: Compiler | None = None, *,
             raise UnknownConventionError(f"{name} with {SAVES_ALL}")
         if name in _PRESERVING and prototype.variadic and (name == "preserve_none" or abi.shadow_space):
             raise UnknownConventionError(f"{name} with '...'")
-        if name == "preserve_none":
+        if abi.cpu == "aarch64":
+            own = preserving_more(own, name)
+        elif name == "preserve_none":
             if spelling := unplaceable(prototype, abi):
                 raise UnknownConventionError(f"{name} with this argument of type '{spelling}'")
             own = preserve_none(own)
@@ -43,6 +48,13 @@ def variant(abi: Abi, prototype: Prototype, compiler: Compiler | None = None, *,
     kept = dict(own.preserved)
     volatile = dict.fromkeys((*abi.volatile, *dict(abi.preserved)))
     return replace(own, volatile=tuple(name for name in volatile if name not in kept))
+
+
+def marked_variant(abi: Abi) -> Abi | None:
+    """The least that a function preserves if its symbol says that it follows some variant convention."""
+    if abi.cpu != "aarch64":
+        return None
+    return replace(preserving_more(abi, VECTOR_PCS), attributes=(VECTOR_PCS,))
 
 
 def _sseregparm(abi: Abi) -> Abi:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import NamedTuple
 
-from callframe.abi import Abi
+from callframe.abi import Abi, under_mingw
 from callframe.abi.ctype import Prototype
 from callframe.abi.signature import Signature
 from callframe.prototype.flags import Switches
@@ -14,6 +14,13 @@ from callframe.prototype.flags import Switches
 def _places(signature: Signature) -> object:
     placements = (*signature.parameters, signature.result)
     return signature.callee_pops, [each and (each.by_reference, each.pieces) for each in placements]
+
+
+def is_alike_under(prototype: Prototype, one: Abi, other: Abi) -> bool:
+    """It makes no difference to this function which of the two it follows."""
+    if one.preserved != other.preserved:
+        return False
+    return _places(one.classify(prototype)) == _places(other.classify(prototype))
 
 
 def _depends_on_build(prototype: Prototype, abi: Abi, file_abi: Abi, signature: Signature) -> bool:
@@ -34,7 +41,8 @@ def differs_under_mingw(prototype: Prototype, abi: Abi, signature: Signature) ->
     """`signature` follows MSVC, and MinGW's compilers may place something elsewhere."""
     if abi.system != "windows" or abi.mingw:
         return False
-    if any(part.long_double or (part.is_record and part.is_empty) for part in prototype.parts()):
+    wider = under_mingw(abi).long_double != abi.long_double
+    if any((part.long_double and wider) or (part.is_record and part.is_empty) for part in prototype.parts()):
         return True
     other = replace(abi, mingw=True).classify(prototype)
     return other.disputed_by != signature.disputed_by or _places(other) != _places(signature)

@@ -24,6 +24,9 @@ _SCALARS: dict[int, Kind] = {
 _SEQUENCES: dict[int, Kind] = {100: "complex", 112: "array", 113: "vector", 114: "array"}
 _FUNCTIONS = (FUNCTION_WITHOUT_PROTOTYPE, 111)
 _DECAYING = (*_FUNCTIONS, 112, _FLEXIBLE_ARRAY, 115)
+_QUALIFIERS = re.compile(r"\b(?:const|volatile) ")
+_SCALABLE = re.compile(r"(?i)__(?:clang_)?sv(?:(?P<predicate>bool|count)|[a-z]+\d+)(?:x(?P<count>\d))?_t")
+_STATED_ALIGNMENT = re.compile(r"(?:aligned|[aA]lignas|align)\((\d+)\)")
 _UNNAMED = re.compile(r"(?:\w+::)*\((?:unnamed|anonymous)[^()]* at .*?:\d+:\d+\)")
 
 
@@ -34,7 +37,10 @@ def spelled(ctype: Type) -> str:
 class ClangTypes:
     """Converts the types of one translation unit, each struct once."""
 
-    def __init__(self, abi: Abi, *, x87: bool, pointees: bool) -> None:
+    def __init__(self, abi: Abi, *, x87: bool, open_enums: bool, pointees: bool) -> None:
+        """With `open_enums`, the compiler may make enums narrower than libclang does."""
+        self._open_enums = open_enums
+        self._halves = abi.half_types
         self._word = abi.word
         self._x87 = x87
         self._pointees = pointees
@@ -86,11 +92,19 @@ class ClangTypes:
                 self._records[declaration] = self._record(ctype, declaration, depth)
             return self._records[declaration]
         if kind == _ENUM:
-            return self._convert(ctype.get_declaration().enum_type, depth)
+            integer = self._convert(ctype.get_declaration().enum_type, depth)[0]
+            return integer._replace(may_be_narrower=self._open_enums), 1
         if kind == _ATOMIC:
             value = self._convert(libclang.value_type(ctype), depth)[0]
             if value.is_integer or value.kind == "pointer":
                 return value, 1
+        if (bare := _QUALIFIERS.sub("", spelling)) in self._halves:
+            return CType("float", size, size, spelling), 1
+        if scalable := _SCALABLE.fullmatch(bare):
+            count = int(scalable["count"] or 1)
+            if scalable["predicate"]:
+                return CType("predicate", 2 * count, 2, spelling, length=count), 1
+            return CType("scalable", 16 * count, 16, spelling, length=count), 1
         if kind not in _SCALARS:
             raise UnplaceableError(f"callframe has no rule for the type '{spelling}'")
         long_double = kind == _LONG_DOUBLE
@@ -121,6 +135,8 @@ class ClangTypes:
             explicitly_aligned=_ALIGNED_ATTRIBUTE in attributes
             or any(part.explicitly_aligned for field in fields for part in field.type.parts()),
         )
+        if record.explicitly_aligned:
+            record = record._replace(member_alignment=_member_alignment(declaration, cursors, record))
         if _WARN_UNUSED_ATTRIBUTE in attributes:
             record = record._replace(layout="gcc_struct")
         elif attributes and "ms_struct" in libclang.printed(declaration).partition("{")[0]:
@@ -131,6 +147,21 @@ class ClangTypes:
 def _attributes(declarations: list[Cursor]) -> set[int]:
     marked = filter(libclang.has_attributes, declarations)
     return {libclang.kind(child) for declaration in marked for child in declaration.get_children()}
+
+
+def _member_alignment(declaration: Cursor, members: list[Cursor], record: CType) -> int:
+    """What the record's alignment would be without an attribute of its own."""
+    own = _attributes([declaration])
+    if _ALIGNED_ATTRIBUTE not in own:
+        return record.alignment
+    alignments = [1]
+    for member, field in zip(members, record.fields, strict=True):
+        attributes = _attributes([member])
+        if _PACKED_ATTRIBUTE not in own | attributes or field.bit_width == 0:
+            alignments.append(max(member.type.get_align(), field.type.alignment))
+        if _ALIGNED_ATTRIBUTE in attributes:
+            alignments += map(int, _STATED_ALIGNMENT.findall(libclang.printed(member)) or [record.alignment])
+    return min(max(alignments), record.alignment)
 
 
 def _is_transparent(union: Cursor) -> bool:

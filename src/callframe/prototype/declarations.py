@@ -6,8 +6,9 @@ import re
 from collections.abc import Sequence
 
 from callframe.abi import Abi
-from callframe.abi.attributes import ATTRIBUTES, MODIFIERS, SAVES_ALL
+from callframe.abi.attributes import SAVES_ALL, modifiers
 from callframe.abi.ctype import CType, Parameter, Prototype, UnplaceableError
+from callframe.abi.neighbours import conventions_beside
 from callframe.prototype import libclang
 from callframe.prototype.clang_types import FUNCTION_WITHOUT_PROTOTYPE, VOID, ClangTypes
 from callframe.prototype.dropped import Dropped
@@ -16,16 +17,19 @@ from callframe.prototype.libclang import Cursor, Parsed, TranslationUnit, Type
 
 # Values of CXCallingConv.
 _CONVENTIONS = {1: "cdecl", 2: "stdcall", 3: "fastcall", 4: "thiscall"}
-_OTHER_ABIS = {each.libclang: each.abi for each in ATTRIBUTES}
-_MODIFIERS = {each.libclang: each.name for each in MODIFIERS}
 _NO_RETURN = re.compile(r"\b_Noreturn\b|\[\[(?:\w+::)?_*noreturn_*\]\]|__declspec\(noreturn\)")
 _OWN_RULES = re.compile(r"(?:\(\(|::)(interrupt|pass_(?:dynamic_)?object_size)\b")
+
+
+def _other_abi(number: int, abi: Abi) -> Abi | None:
+    return next((each.abi for each in conventions_beside(abi) if each.libclang == number), None)
 
 
 class DeclaredFunction:
     """Every declaration of one function. Each inherits the type, but not the names, of those before it."""
 
-    def __init__(self, types: ClangTypes, dropped: Dropped) -> None:
+    def __init__(self, types: ClangTypes, dropped: Dropped, abi: Abi) -> None:
+        self._abi = abi
         self._types = types
         self.dropped = dropped
         self.with_gcc_layout: DeclaredFunction | None = None
@@ -56,7 +60,8 @@ class DeclaredFunction:
         parameters = []
         for cursor, passed in zip(cursors, libclang.argument_types(function), strict=True):
             ctype = self._types.parameter(cursor.type)
-            if ctype.kind != "pointer" and ctype.size != passed.get_size():  # An old-style one is promoted.
+            # An old-style one is promoted.
+            if ctype.kind != "pointer" and ctype.size != passed.get_size() > 0:
                 ctype = self._types.parameter(passed)
             parameters.append(Parameter(cursor.spelling or None, ctype))
         return tuple(parameters)
@@ -67,8 +72,8 @@ class DeclaredFunction:
         kept, number = libclang.own_attributes(function), libclang.calling_convention(function)
         found = self.dropped.of_function(self.name, kept)
         # A header may fall back on another convention only since libclang lacks its first choice.
-        if number not in _CONVENTIONS and number not in _OTHER_ABIS and not found:
-            found.append(_MODIFIERS.get(number, kept))
+        if number not in _CONVENTIONS and _other_abi(number, self._abi) is None and not found:
+            found.append(next((each.name for each in modifiers(self._abi) if each.libclang == number), kept))
         if SAVES_ALL in kept:
             found.append(SAVES_ALL)
         return tuple(found)
@@ -98,7 +103,7 @@ class DeclaredFunction:
             no_return="((noreturn))" in attributes or bool(_NO_RETURN.search(written)),
             attributes=self.attributes(),
         )
-        return prototype, _OTHER_ABIS.get(number, abi)
+        return prototype, _other_abi(number, abi) or abi
 
     def _laid_out(self, abi: Abi) -> tuple[tuple[Parameter, ...], CType | None]:
         """The parameters and the result. libclang can give GCC's layout only to all bit-fields at once."""
@@ -121,13 +126,14 @@ class DeclaredFunction:
 def functions_in(parsed: Parsed, abi: Abi, flags: Sequence[str], *, pointees: bool) -> list[DeclaredFunction]:
     """In the order of their first declarations."""
     x87 = abi.long_double != "binary128" and "-mlong-double-128" not in flags
+    open_enums = abi.short_enums and not any(flag.endswith("short-enums") for flag in flags)
     dropped = Dropped(parsed, abi)
 
     def declared(unit: TranslationUnit) -> list[DeclaredFunction]:
-        types = ClangTypes(abi, x87=x87, pointees=pointees)
+        types = ClangTypes(abi, x87=x87, open_enums=open_enums, pointees=pointees)
         functions: dict[Cursor, DeclaredFunction] = {}
         for cursor in libclang.functions(unit):
-            function = functions.setdefault(cursor.canonical, DeclaredFunction(types, dropped))
+            function = functions.setdefault(cursor.canonical, DeclaredFunction(types, dropped, abi))
             function.declarations.append(cursor)
         return list(functions.values())
 

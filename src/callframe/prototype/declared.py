@@ -25,7 +25,7 @@ class Declared:
         self._abi = abi
         self._switches = switches_in(flags, abi)
         self._by_symbol = {function.symbol: function for function in functions}
-        decorated = abi.symbol_prefix
+        decorated = abi.symbol_prefix and abi.system == "windows"
         self._by_name = {function.name: function for function in functions if decorated}
 
     def matches(self, symbol: str, *, maybe_undecorated: bool) -> set[DeclaredFunction]:
@@ -48,8 +48,8 @@ class Declared:
             return None
         try:
             prototype, abi = function.prototype(self._abi, self._switches)
-            if attributes:
-                abi = variant(abi, prototype, compiler(), vectors=self._switches.has_vectors)
+            built_by = compiler() if attributes else None
+            abi = variant(abi, prototype, built_by, vectors=self._switches.has_vectors)
         except UnknownConventionError as error:
             return KnownPrototype.opaque(function.name, symbol, self._abi, error.attribute)
         except UnplaceableError:

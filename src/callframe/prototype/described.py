@@ -13,15 +13,16 @@ from contextlib import contextmanager
 from elftools.dwarf.die import DIE
 
 from callframe.abi import under_mingw
-from callframe.abi.attributes import ATTRIBUTES, MODIFIERS, other_convention
+from callframe.abi.attributes import modifiers
 from callframe.abi.ctype import Parameter, Prototype, UnknownConventionError, UnplaceableError
+from callframe.abi.neighbours import conventions_beside, other_convention
 from callframe.abi.variants import variant
 from callframe.errors import CallframeError
 from callframe.load.debug import dwarf_info, unreadable
 from callframe.load.dwarf_types import name_of, owner_of, type_of
 from callframe.load.program import Program
 from callframe.load.variables import code_ranges
-from callframe.prototype.certainty import KnownPrototype
+from callframe.prototype.certainty import KnownPrototype, is_alike_under
 from callframe.prototype.dwarf_entry import Arrival, agreement, arrivals
 from callframe.prototype.dwarf_index import C_LANGUAGES, Index, language_of, linkage_name
 from callframe.prototype.dwarf_types import DwarfTypes
@@ -30,8 +31,6 @@ from callframe.prototype.flags import switches_in
 # Values of DW_CC_*.
 _NORMAL, _NO_CALL = 1, 3
 _CONVENTIONS = {_NORMAL: "cdecl", 0xB1: "stdcall", 0xB3: "fastcall", 0xB5: "thiscall"}
-_OTHER_ABIS = {each.dwarf: each.abi for each in ATTRIBUTES}
-_MODIFIERS = {each.dwarf: each.name for each in MODIFIERS}
 _FIRST_OF_LLVM = 0xC0
 _DECORATED = re.compile(r"(?P<prefix>[_@])(?P<name>[^@]+)(?P<suffix>@\d+)?")
 _MANGLED = re.compile(r"_?_Z[LN]\w+")
@@ -77,6 +76,8 @@ class Described:
     def __init__(self, program: Program, *, pointees: bool) -> None:
         self._abi = program.abi
         self._types = DwarfTypes(program.abi, pointees=pointees)
+        self._other_abis = {each.dwarf: each.abi for each in conventions_beside(program.abi)}
+        self._modifiers = {each.dwarf: each.name for each in modifiers(program.abi)}
         self._path = program.path
         self._is_partial = any(name in program.image for name in _SUPPLEMENTS)
         info = dwarf_info(program)
@@ -101,7 +102,7 @@ class Described:
 
     def _plain_name(self, symbol: str) -> str:
         if self._abi.system != "windows":
-            return symbol.partition("@")[0]
+            return symbol.partition("@")[0].removeprefix(self._abi.symbol_prefix)
         decorated = _DECORATED.fullmatch(symbol) if self._abi.symbol_prefix else None
         return decorated["name"] if decorated else symbol
 
@@ -144,15 +145,15 @@ class Described:
 
     def _describe(self, function: DIE, symbol: str) -> KnownPrototype | None:
         stated, producer = _stated_convention(function), _producer(_origin(function))
-        if stated in _MODIFIERS or (stated >= _FIRST_OF_LLVM and stated not in _OTHER_ABIS):
+        if stated in self._modifiers or (stated >= _FIRST_OF_LLVM and stated not in self._other_abis):
             return self._with_attribute(
-                function, symbol, _MODIFIERS.get(stated, f"that DWARF numbers {stated:#x}")
+                function, symbol, self._modifiers.get(stated, f"that DWARF numbers {stated:#x}")
             )
-        if not _has_prototype(function, symbol) or stated not in _CONVENTIONS | _OTHER_ABIS:
+        if not _has_prototype(function, symbol) or stated not in _CONVENTIONS | self._other_abis:
             return None
         abi = self._abi
-        if stated in _OTHER_ABIS:
-            abi = _OTHER_ABIS[stated]
+        if stated in self._other_abis:
+            abi = self._other_abis[stated]
         elif producer.startswith("GNU"):
             abi = under_mingw(abi)
         switches = switches_in(producer.split(), abi)
@@ -162,7 +163,8 @@ class Described:
         if abi.regparm:
             presumed = prototype.convention in ("cdecl", "stdcall")  # Either may have regparm too.
         else:
-            presumed = other_convention(abi) is not None and "clang" not in producer
+            other = None if "clang" in producer else other_convention(abi)
+            presumed = other is not None and not is_alike_under(prototype, abi, other.abi)
         found = KnownPrototype(prototype, abi, switches, presumed)
         confirmed = found if "DW_AT_declaration" in function.attributes else self._confirmed(found, function)
         # An unnamed bit-field in a union leaves no trace, and may move it to other registers.
@@ -214,7 +216,7 @@ class Described:
             if ctype is None:
                 raise UnplaceableError
             parameters.append(Parameter(name_of(child) or None, ctype))
-        if self._abi.symbol_prefix:
+        if self._abi.symbol_prefix and self._abi.callee_may_pop:
             decorated = _DECORATED.fullmatch(symbol)
             if decorated and decorated["suffix"]:
                 convention = "fastcall" if decorated["prefix"] == "@" else "stdcall"

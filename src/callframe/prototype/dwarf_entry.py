@@ -70,6 +70,10 @@ def _agrees(placement: Placement, arrival: Arrival, abi: Abi) -> bool | None:
     if placement.kind == "aggregate" or placement.by_reference or placement.size > max(abi.word, 8):
         return None
     piece = placement.pieces[0]
+    banks = (*abi.integer_arguments, *abi.float_arguments)
+    if arrival.register and abi.float_arguments and piece.register not in (None, *banks):
+        # It is a part of a register, and DWARF's name may be that of the whole.
+        return arrival.register not in abi.integer_arguments
     if arrival.register:
         return arrival.register in [each.register for each in placement.pieces]
     slot = piece.stack

@@ -131,7 +131,7 @@ class DwarfTypes:
             size = ctype.size * (length or 0)
             if is_vector and size.bit_count() != 1:
                 raise UnplaceableError
-            alignment = size if is_vector else ctype.alignment
+            alignment = min(size, self._abi.vector_alignment or size) if is_vector else ctype.alignment
             ctype = CType("vector" if is_vector else "array", size, alignment, ctype.spelling, ctype, length)
         return ctype
 
@@ -158,5 +158,8 @@ class DwarfTypes:
         )
         if record.is_packed or size % record.alignment:
             record = record._replace(alignment=stated[0] or 1)
+            alignments_kept = [each or 1 for each in stated[1:]]
+        else:
+            alignments_kept = alignments
         _require_natural_padding(record, alignments)
-        return record
+        return record._replace(member_alignment=min(max([1, *alignments_kept]), record.alignment))

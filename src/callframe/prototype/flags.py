@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from callframe.abi import Abi
-from callframe.abi.attributes import other_convention
 from callframe.abi.ctype import Prototype
+from callframe.abi.neighbours import other_convention
 
 _WITH_VALUE = ("-I", "-D", "-U", "-include", "-imacros", "-isystem", "-iquote", "-idirafter")
 _FOR_PARSING = re.compile(
@@ -22,7 +22,7 @@ _MOVE_FLOATS = re.compile(
 )
 _NO_VECTORS = ("-mno-sse", "-mgeneral-regs-only")
 _MOVE_RECORDS = ("-freg-struct-return", "-fpcc-struct-return")
-_MOVE_ALL = ("-miamcu", "-m16", "-mx32")
+_MOVE_ALL = ("-miamcu", "-m16", "-mx32", "-mabi=apcs-gnu", "-mabi=atpcs", "-mbig-endian")
 
 
 def parsing_flags(flags: Iterable[str]) -> tuple[str, ...]:

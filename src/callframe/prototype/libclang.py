@@ -79,10 +79,17 @@ def parse_again(parsed: Parsed, abi: Abi, flags: Sequence[str], changed: Mapping
     return _parse(parsed.path, abi, flags, {**parsed.files, **changed})
 
 
+def _vector_headers(abi: Abi) -> dict[str, bytes]:
+    """The embedded ones are for a newer Clang. Their types are enough, as no function's body is read."""
+    types = "".join(f"typedef {definition} {name};\n" for name, definition in abi.builtin_types.items())
+    text = f"#ifndef __CALLFRAME_VECTORS\n#define __CALLFRAME_VECTORS\n#include <stdint.h>\n{types}#endif\n"
+    return {os.path.join(header_root(), "include", name): text.encode() for name in abi.vector_headers}
+
+
 def _parse(path: str, abi: Abi, flags: Sequence[str], files: Mapping[str, bytes]) -> Parsed:
     arguments = ["-xc", *target_flags(abi), *_STRICT, *flags, *include_flags(abi)]
     options = cindex.TranslationUnit.PARSE_SKIP_FUNCTION_BODIES
-    unsaved = [(os.fsencode(name), data) for name, data in files.items()]
+    unsaved = [(os.fsencode(name), data) for name, data in {**_vector_headers(abi), **files}.items()]
     try:
         unit = cindex.Index.create().parse(
             os.fsencode(path), list(map(os.fsencode, arguments)), unsaved, options

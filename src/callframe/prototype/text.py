@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
-from callframe.abi import Abi, find_abi
+from callframe.abi import Abi, find_abi, label_of, under_mingw
 from callframe.abi.ctype import CType, Parameter, Prototype, UnplaceableError
 from callframe.abi.signature import Signature
 from callframe.abi.variants import variant
@@ -83,7 +83,7 @@ def _promoted(parameter: Parameter) -> Parameter:
     ctype = parameter.type
     if ctype.is_integer and ctype.size < 4:
         ctype = CType("signed", 4, 4, "int")
-    elif ctype.kind == "float" and ctype.size == 4:
+    elif ctype.kind == "float" and (ctype.size == 4 or ctype.spelling in ("__fp16", "float16_t")):
         ctype = CType("float", 8, 8, "double")
     return Parameter(parameter.name, ctype, variadic=True)
 
@@ -139,7 +139,7 @@ def _signature(
     signature = own_abi.classify(prototype)
     notes = list(signature.notes)
     if own_abi.name == abi.name and differs_under_mingw(prototype, own_abi, signature):
-        notes.append(f"This is MSVC's way. MinGW's differs here: see --abi mingw{8 * own_abi.word}.")
+        notes.append(f"This is MSVC's way. MinGW's differs here: see --abi {label_of(under_mingw(own_abi))}.")
     if not prototype.parameters and not function.has_prototype:
         name = function.name
         notes.append(f"{name}() is taken as {name}(void); before C23 it says nothing of arguments.")

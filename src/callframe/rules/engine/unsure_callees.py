@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from callframe.abi.attributes import other_convention
+from callframe.abi.neighbours import other_convention
 from callframe.analysis.domain.facts import Call, Use
 from callframe.analysis.domain.values import CLOBBERED, CLOBBERED_COPY
 from callframe.analysis.solve.summaries import handed_call
