@@ -109,14 +109,51 @@ class WideStore(NamedTuple):
     """The register with the distance from one element to the next."""
 
 
+class Scalable(NamedTuple):
+    """It reads or writes all of these registers, whose lanes are only their first bytes."""
+
+    registers: tuple[int, ...]
+
+
+class Signing(NamedTuple):
+    """It adds a code to the pointer in a register, or takes it off. To the effects the value is the same."""
+
+    action: Literal["sign", "check", "strip"]
+    register: int
+    modifier: int
+    """The register whose value goes into the code."""
+    key: str
+
+
 class Marker(NamedTuple):
-    kind: Literal["landing-pad", "untracked-jump", "reads-flags", "all-ones"]
+    kind: Literal[
+        "landing-pad",
+        "calls-only",  # a landing pad for calls, and for jumps that take any pad
+        "jumps-only",
+        "any-pad",  # a jump that may land where a call may
+        "untracked-jump",
+        "reads-flags",
+        "all-ones",
+    ]
 
 
-Detail = Narrow | Masking | ControlMove | FloatWork | FloatStack | Vectors | VectorShape | WideStore | Marker
+Detail = (
+    Narrow
+    | Masking
+    | ControlMove
+    | FloatWork
+    | FloatStack
+    | Vectors
+    | VectorShape
+    | WideStore
+    | Scalable
+    | Signing
+    | Marker
+)
 LANDING_PAD, UNTRACKED_JUMP, READS_FLAGS = (
     Marker("landing-pad"),
     Marker("untracked-jump"),
     Marker("reads-flags"),
 )
 ALL_ONES = Marker("all-ones")
+CALLS_ONLY, JUMPS_ONLY, ANY_PAD = Marker("calls-only"), Marker("jumps-only"), Marker("any-pad")
