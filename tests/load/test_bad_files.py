@@ -8,7 +8,7 @@ from benchmarks.fuzz_binaries import build_samples, read_everything, trials
 from callframe.abi import find_abi
 from callframe.errors import CallframeError
 from callframe.load import identify, load
-from tests.load.building import SWITCH, binutil, launcher, opened, with_clang, with_gcc
+from tests.load.building import SWITCH, binutil, opened, with_clang, with_gcc
 
 TINY = "int f(void) { return 1; }"
 
@@ -83,11 +83,6 @@ def test_gcc_link_time_code_is_named(tmp_path, abi):
 def test_a_java_class_is_no_universal_binary():
     assert identify(bytes.fromhex("cafebabe00000002")) == "universal"
     assert identify(bytes.fromhex("cafebabe00000034")) == "Java class"
-
-
-def test_an_arm_executable_is_named():
-    with pytest.raises(CallframeError, match="AArch64"):
-        opened(launcher("t64-arm.exe"))
 
 
 @pytest.mark.parametrize("abi", ["sysv64", "win64"])

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING
 from callframe.abi import Abi
 from callframe.errors import CallframeError
 from callframe.load.image import memory_of
-from callframe.load.program import Program, Section, SourceLine, Variable
+from callframe.load.program import Program, Section, SourceLine, Symbol, Variable
+from callframe.unwind.leftovers import without_leftovers
 from callframe.unwind.memory import Cursor
 from callframe.unwind.model import UnwindEntry
 
@@ -62,8 +63,13 @@ class Dwarf:
         except CallframeError:
             return b""
 
-    def unwind_entries(self, found: Iterable[UnwindEntry] = ()) -> list[UnwindEntry]:
-        """`found`, then .eh_frame, then .debug_frame: of two entries for one function, the first is kept."""
+    def unwind_entries(
+        self, found: Iterable[UnwindEntry] = (), symbols: Sequence[Symbol] = ()
+    ) -> list[UnwindEntry]:
+        """`found`, then .eh_frame, then .debug_frame: of two entries for one function, the first is kept.
+
+        `symbols` tell the entry of code at address 0 from those that a linker has left there.
+        """
         tables = [
             (Cursor(section.data, ".eh_frame", base=section.address), False)
             for section in self._placed
@@ -75,7 +81,9 @@ class Dwarf:
         for table, is_debug in tables:
             from callframe.unwind.dwarf import read_frames
 
-            for entry in read_frames(table, self.memory, self.abi, debug_frame=is_debug):
+            frames = read_frames(table, self.memory, self.abi, debug_frame=is_debug)
+            named = ((each.address, each.size) for each in symbols if each.kind != "object")
+            for entry in without_leftovers(frames, named):
                 entries.setdefault(entry.start, entry)
         return sorted(entries.values(), key=attrgetter("start"))
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from struct import Struct
 from typing import Literal, NamedTuple
@@ -99,10 +99,14 @@ class RuntimeFunction:
     _registers: Sequence[str]
     format: Literal["windows"] = "windows"
     holds: Literal["outside-epilogues"] = "outside-epilogues"
+    _whole: RuntimeFunction | None = None
+    """The entry whose range goes on here, behind one that lies inside it."""
 
     @cached_property
     def _chain(self) -> list[_Info]:
         """This entry's information first, that of the function's primary entry last."""
+        if self._whole:
+            return [_Info(self.start, 0, [], None), *self._whole._chain]
         chain: list[_Info] = []
         start, info = self.start, self._info
         for _ in range(_LONGEST_CHAIN):
@@ -174,12 +178,34 @@ class RuntimeFunction:
         return sorted(set(self._handlers.funclets) - {self.start})
 
 
+def _side_by_side(entries: Iterable[RuntimeFunction]) -> Iterator[RuntimeFunction]:
+    """LLVM lays the entry of `.seh_startchained` inside its parent's range, which is cut around it here."""
+    enclosing: list[RuntimeFunction] = []
+    reached = 0
+    for entry in (*sorted(entries, key=lambda each: (each.start, -each.end)), None):
+        while enclosing:
+            outer = enclosing[-1]
+            stop = min(outer.end, entry.start) if entry else outer.end
+            if (reached, stop) == (outer.start, outer.end):
+                yield outer
+            elif reached < stop:
+                yield replace(outer, start=reached, end=stop, _whole=outer if reached > outer.start else None)
+            reached = max(reached, stop)
+            if stop < outer.end:
+                break
+            enclosing.pop()
+        if entry:
+            enclosing.append(entry)
+            reached = entry.start
+
+
 def read_function_table(
     table: Cursor, memory: FileMemory, image_base: int, registers: Sequence[str]
 ) -> list[RuntimeFunction]:
     count = (table.end - table.position) // _RUNTIME_FUNCTION.size
-    return [
+    entries = (
         RuntimeFunction(image_base + begin, image_base + end, info, memory, image_base, registers)
         for begin, end, info in table.records(_RUNTIME_FUNCTION, count)
         if begin < end and memory.is_code(image_base + begin)
-    ]
+    )
+    return list(_side_by_side(entries))

@@ -51,9 +51,12 @@ def store_page(chunk: Chunk, place: int, target: int) -> None:
     store_adr(chunk, place, (target >> 12) - (place >> 12))
 
 
+def low12_scale(word: int) -> int:
+    """An `add` counts in bytes, and a load or store in units of its size."""
+    if word & 0x3B000000 != 0x39000000:
+        return 0
+    return 4 if word & 0x04800000 == 0x04800000 else word >> 30
+
+
 def store_low12(chunk: Chunk, place: int, target: int) -> None:
-    """In an `add`, or in a load or store, which counts in units of its size."""
-    word, scale = chunk.read(place, 4), 0
-    if word & 0x3B000000 == 0x39000000:
-        scale = 4 if word & 0x04800000 == 0x04800000 else word >> 30
-    LOW12.store(chunk, place, (target & 0xFFF) >> scale)
+    LOW12.store(chunk, place, (target & 0xFFF) >> low12_scale(chunk.read(place, 4)))

@@ -7,13 +7,14 @@ from typing import Literal, NamedTuple
 
 from callframe.abi import Abi
 from callframe.arch.aarch64 import immediates
+from callframe.arch.aarch64.coff import COFF_MACHINE
 from callframe.arch.aarch64.immediates import ADR_MASK, BRANCH14, BRANCH19, BRANCH26, LOW12, Immediate
 from callframe.errors import CallframeError
 from callframe.load.elf.symbols import SymbolMarks
 from callframe.load.image import Chunk
 from callframe.load.linker import Linker
 from callframe.load.program import TLS_DESCRIPTOR, RelocatedField
-from callframe.load.relocations import CoffMachine, DynamicFormula, ElfMachine, Fixup, unknown_relocation
+from callframe.load.relocations import DynamicFormula, ElfMachine, Fixup, unknown_relocation
 
 
 class _Operand(NamedTuple):
@@ -74,7 +75,7 @@ _DYNAMIC: dict[int, DynamicFormula] = {
 _STO_VARIANT_PCS = 0x80
 _FEATURE_1_AND = 0xC0000000
 
-COFF_MACHINES: dict[str, CoffMachine] = {}
+COFF_MACHINES = {"aarch64": COFF_MACHINE}
 
 
 def _operand(linker: Linker, chunk: Chunk, fixup: Fixup, operand: _Operand) -> None:

@@ -36,6 +36,8 @@ class CoffSection(NamedTuple):
 
     def chunk(self, address: int, size: int, data: bytes) -> Chunk:
         executable, writable = bool(self.flags & (_CODE | _EXECUTE)), bool(self.flags & _WRITE)
+        # NASM takes a section that it does not know for code, and sources for several formats say .rodata.
+        executable &= not self.name.startswith(".rodata")
         alignment = 1 << (self.flags >> 20 & 0xF) >> 1
         return Chunk(self.name, address, size, bytearray(data), executable, writable, alignment=alignment)
 

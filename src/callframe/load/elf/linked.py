@@ -208,13 +208,14 @@ def load_linked(file: ElfFile, path: str, chosen: Abi | None) -> Program:
     frames = []
     if header and header.address in memory and all(section.name != ".eh_frame" for section in sections):
         frames = read_frames(frames_behind_header(header.address, memory, abi), memory, abi)
+    symbols = linked.symbols()
     program = Program(
         path=path,
         format="elf",
         kind="shared" if linked.dynamic.is_library else "executable",
         abi=abi,
         sections=sections,
-        symbols=linked.symbols(),
+        symbols=symbols,
         externals=linked.fixed_externals() | linked.externals.by_address(),
         pointers=linked.pointers,
         bound_slots=linked.bound_slots,
@@ -228,7 +229,7 @@ def load_linked(file: ElfFile, path: str, chosen: Abi | None) -> Program:
         ),
         features=file.features(linked.static_symbols),
         variant_symbols=file.variant_symbols(linked.dynamic_symbols),
-        unwind=debug.unwind_entries(frames),
+        unwind=debug.unwind_entries(frames, symbols),
         debug=debug,
         notes=notes,
         image=file.data,
