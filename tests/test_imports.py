@@ -56,7 +56,7 @@ LAYERS = [
     "inputs",
     "prototype",
     "toolchain arch.*.dialect",
-    "load arch.*.relocations arch.*.macho arch.*.coff arch.*.pdata arch.*.unwind_codes",
+    "load arch.*.relocations",
     "unwind",
     "arch",
     "settings",
@@ -66,7 +66,9 @@ LAYERS = [
 ]
 LEVELS = {layer: level for level, row in enumerate(LAYERS) for layer in row.split()}
 # A CPU's part builds on the neutral half of the package that asks for it, so the two share a row.
-PARTNERS = {"emit": "emitter", "dialect": "toolchain", "relocations": "load", "macho": "load"}
+PARTNERS = {"emit": "emitter", "dialect": "toolchain", "relocations": "load"}
+# What a CPU's `relocations` part is split into.
+FORMATS = ("attributes", "coff", "immediates", "macho", "modes", "pdata", "unwind_codes")
 FOLDERS = [each.package.removeprefix("callframe.") for each in ARCHITECTURES]
 MODULES = {
     ".".join(path.relative_to(PACKAGE).with_suffix("").parts).removesuffix(".__init__"): path
@@ -96,6 +98,7 @@ def imported(source):
 
 def layer_of(module):
     name = next((module.replace(each, "arch.*") for each in FOLDERS if module.startswith(each)), module)
+    name = "arch.*.relocations" if name.removeprefix("arch.*.") in FORMATS else name
     return max((each for each in LEVELS if f"{name}.".startswith(f"{each}.")), key=len, default=None)
 
 

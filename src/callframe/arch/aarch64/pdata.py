@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
+from operator import attrgetter
 from struct import Struct
 from typing import Literal, NamedTuple
 
@@ -18,7 +19,10 @@ _ENTRY, _SCOPE = Struct("<II"), Struct("<I")
 _LONG, _PACKED, _PACKED_FRAGMENT = range(3)
 _STEP = 4
 _MOST_ROWS = 1 << 16
+_LONGEST_PACKED = 0x7FF
 _CHAIN = Code("chain")
+_FINAL_INSTRUCTIONS = ((0xFC000000, 0x14000000), (0xFE200000, 0xD6000000), (0xFFE0001F, 0xD4200000))
+"""The masks and bits of `b`, of `br` and `ret`, and of `brk`."""
 
 
 class _Info(NamedTuple):
@@ -70,7 +74,7 @@ class FunctionEntry:
         self._word = word
         self._memory = memory
         self._image_base = image_base
-        length = self._record().unsigned(4) & 0x3FFFF if word & 3 == _LONG else word >> 2 & 0x7FF
+        length = self._record().unsigned(4) & 0x3FFFF if word & 3 == _LONG else word >> 2 & _LONGEST_PACKED
         self.end = start + _STEP * length
 
     def _record(self) -> Cursor:
@@ -96,6 +100,15 @@ class FunctionEntry:
         prolog = self._readable.prolog
         steps = self.steps
         return steps[: len(steps) - len(own_instructions(prolog))] if _CHAIN in prolog else None
+
+    @property
+    def goes_on_without_frame(self) -> bool:
+        """It ends with an epilog that frees all there is, and that stops short of a return."""
+        return self.inherited == () and any(
+            _CHAIN in codes and (offset is None or self.start + offset + _STEP * count == self.end)
+            for offset, codes in self._readable.epilogs
+            if (count := len(own_instructions(codes)))
+        )
 
     @property
     def prologue_end(self) -> int:
@@ -159,6 +172,16 @@ def _find_parents(entries: Sequence[FunctionEntry]) -> None:
         frames.update(steps[:count] for count in range(1, len(steps) + 1))
 
 
+def _tail(start: int, limit: int, memory: FileMemory, image_base: int) -> FunctionEntry:
+    """An entry that says what the lack of one says, for the code up to the next jump, return or trap."""
+    code, count = memory.cursor(start, "code"), 0
+    while count < _LONGEST_PACKED and code.address < limit and code.end - code.position >= _STEP:
+        word, count = code.unsigned(_STEP), count + 1
+        if any(word & mask == bits for mask, bits in _FINAL_INSTRUCTIONS):
+            break
+    return FunctionEntry(start, count << 2 | _PACKED_FRAGMENT, memory, image_base)
+
+
 def read_function_table(table: Cursor, memory: FileMemory, image_base: int) -> list[FunctionEntry]:
     rows = table.records(_ENTRY, (table.end - table.position) // _ENTRY.size)
     entries = [
@@ -166,6 +189,12 @@ def read_function_table(table: Cursor, memory: FileMemory, image_base: int) -> l
         for begin, word in sorted(rows)
         if memory.is_code(image_base + begin)
     ]
-    entries = [entry for entry in entries if entry.start < entry.end]
+    limits = [*(entry.start for entry in entries[1:]), 1 << 64]
+    tails = [
+        _tail(entry.end, limit, memory, image_base)
+        for entry, limit in zip(entries, limits, strict=False)
+        if entry.goes_on_without_frame and memory.is_code(entry.end)
+    ]
+    entries = sorted((each for each in (*entries, *tails) if each.start < each.end), key=attrgetter("start"))
     _find_parents(entries)
     return entries
