@@ -104,11 +104,12 @@ class FunctionEntry:
     @property
     def goes_on_without_frame(self) -> bool:
         """It ends with an epilog that frees all there is, and that stops short of a return."""
-        return self.inherited == () and any(
-            _CHAIN in codes and (offset is None or self.start + offset + _STEP * count == self.end)
-            for offset, codes in self._readable.epilogs
-            if (count := len(own_instructions(codes)))
-        )
+        for offset, codes in self._readable.epilogs:
+            count = len(own_instructions(codes))
+            is_last = _CHAIN in codes if offset is None else self.start + offset + _STEP * count == self.end
+            if is_last and 0 < count == sum(code.is_instruction for code in codes):
+                return self.inherited is not None
+        return False
 
     @property
     def prologue_end(self) -> int:
