@@ -130,7 +130,7 @@ def _may_fill(case: Case, block: Block, address: int, effect: Effect, bits: int,
     sources = [each for each in (effect.left, effect.right) if each in case.cpu.general]
     for register in (each for each in sources if not any(branch.reads(each) for branch in branches)):
         for place, where in definitions(case, block, address, register).items():
-            instruction = case.code.instructions.get(place) if place != AT_ENTRY else None
+            instruction = case.code.at(place) if place != AT_ENTRY else None
             if instruction is None:
                 given = _given(case, case.convention.entry[register])
                 is_wide = given is not None and 8 * given.size >= bits

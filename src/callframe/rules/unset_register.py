@@ -210,11 +210,7 @@ def _is_needed(case: Case, block: Block, setter: int, register: int, call: Call)
             register == case.convention.frame_pointer or next_read(case, block, register, set()) is not None
         )
     body = call.callee.entry
-    return (
-        takes(case, case.analysis.facts(body), register)
-        if body is not None
-        else call.callee.signature is None
-    )
+    return takes(case, body, register) if body is not None else call.callee.signature is None
 
 
 RULE = Rule(

@@ -29,6 +29,7 @@ _LONGEST_RECORD = 64
 """In words."""
 _LONGEST_PADDING = 128
 _DECODED_AHEAD = 256
+_MOST_DECODED = 600_000
 _MOST_CALLS_TRIED = 40
 _STOPS = (Flow.TRAP, Flow.BREAK)
 
@@ -38,12 +39,25 @@ def is_assembler_label(name: str) -> bool:
     return _ASSEMBLER_LABEL.match(name) is not None
 
 
+class _Decoded(dict[int, Instruction]):
+    """Instructions by address. One that has been forgotten is decoded again."""
+
+    def __init__(self, decode: Callable[[int], Instruction | None]) -> None:
+        self._decode = decode
+
+    def __missing__(self, address: int) -> Instruction:
+        instruction = self._decode(address)
+        if instruction is None:
+            raise KeyError(address)
+        return instruction
+
+
 class Code:
     def __init__(self, program: Program) -> None:
         self.program = program
         self.cpu = cpu_for(program.abi, program.features)
         self.author = Authors(program).of
-        self.instructions: dict[int, Instruction] = {}
+        self.instructions = _Decoded(self.at)
         self.externals = {address: external.name for address, external in program.externals.items()}
         self.externals.update(program.special_slots)
         self.sections = [each for each in program.sections if each.executable and each.data]
@@ -98,6 +112,12 @@ class Code:
         starts.update(program.initializers)
         starts.update(() if program.entry is None else (program.entry,))
         return {start for start in starts if self.is_code(start) and not self.is_stub(start)}
+
+    def trim(self) -> None:
+        """Between functions: keep memory from growing with all the code that has been read."""
+        if len(self.instructions) > _MOST_DECODED:
+            for cache in (self.instructions, self._operands, self._rows, self._pads):
+                cache.clear()
 
     def add_starts(self, starts: set[int]) -> None:
         self.starts |= starts

@@ -6,6 +6,7 @@ No path ends in silence. `leave` counts the ways out of each block, and makes a 
 from __future__ import annotations
 
 from callframe.analysis.domain.facts import Block, Exit, Gap, Move, Stop, Use
+from callframe.analysis.domain.joins import Joiner
 from callframe.analysis.domain.values import CLOBBERED, CLOBBERED_COPY, RETURN_ADDRESS, Value
 from callframe.analysis.flow.call_sites import CallSites
 from callframe.analysis.flow.context import RunContext
@@ -20,9 +21,9 @@ _MANY_CELLS = 32
 
 
 class BlockEnd:
-    def __init__(self, context: RunContext, graph: Graph) -> None:
+    def __init__(self, context: RunContext, graph: Graph, joiner: Joiner) -> None:
         self.context = context
-        self.jumps = Jumps(context)
+        self.jumps = Jumps(context, joiner)
         self._calls = CallSites(context, self.jumps)
         self._graph = graph
         self._mask = context.stepper.arithmetic.mask
@@ -39,7 +40,7 @@ class BlockEnd:
         target = direct if via == NONE else stepper.registers[via]
         if run.cpu.mode_bits and via != NONE and type(target) is int:
             target = run.code.destination(target)
-        run.block, run.edges, run.ways_out = block, [], 1 + (flow is Flow.BRANCH)
+        run.block, run.edges, run.successors, run.ways_out = block, [], [], 1 + (flow is Flow.BRANCH)
         stepper.registers[run.temporaries] = run.blanks
         if flow is Flow.BRANCH:
             jumps.branch(instruction, address, direct)
@@ -72,7 +73,7 @@ class BlockEnd:
         if len(stepper.state.cells) > _MANY_CELLS and stepper.state.cells == block.before.cells:
             stepper.state.cells = block.before.cells
         block.after, block.events = stepper.state, stepper.events
-        block.successors = successors = []
+        block.successors = successors = run.successors
         for start, state in run.edges:
             successors.append(self._graph.enter(block, start, state))
         if len(successors) > 2 or (len(successors) == 2 and successors[0] is successors[1]):

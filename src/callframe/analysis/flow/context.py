@@ -53,6 +53,8 @@ class RunContext:
         self.is_course = callees.settings.profile == "course" or (source is not None and source.course)
         self.edges: list[tuple[int, State]] = []
         """Where control goes from the block, within the function."""
+        self.successors: list[Block] = []
+        """The blocks that those edges lead to, filled in once they are entered."""
         self.ways_out = 0
         """How many paths leave the block. Each needs an edge, an `Exit`, a `Stop` or a `Gap`."""
         self.temporaries = slice(self.cpu.temporaries[0], None)

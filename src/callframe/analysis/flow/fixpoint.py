@@ -103,7 +103,7 @@ class Fixpoint:
         variant = partial(_variant, self._convention, options) if options.path_sensitive else None
         self._graph = Graph(code, self._joiner, options.leaders, variant, order.order)
         context = RunContext(entry, self._cfa, self._stepper, callees, tables, options)
-        self._block_end = BlockEnd(context, self._graph)
+        self._block_end = BlockEnd(context, self._graph, self._joiner)
         self._steps = 0
         self._graph.begin(entry, self._at_entry())
 

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from operator import itemgetter
 
 from callframe.analysis.domain.branches import is_ruled_out, meeting, outcome_compared, refined
 from callframe.analysis.domain.facts import Block, Call, Exit, Gap
+from callframe.analysis.domain.joins import Joiner
 from callframe.analysis.domain.state import Comparison, State
 from callframe.analysis.domain.values import RETURN_ADDRESS, Value, entry_register, kind_of
 from callframe.analysis.flow.context import RunContext
+from callframe.analysis.flow.dispatches import Dispatches
 from callframe.analysis.flow.options import NeedsSymbols
 from callframe.analysis.flow.tables import as_entries
 from callframe.arch.effects import NONE, Flow, Instruction, Op, opposite
@@ -18,7 +21,8 @@ _UNBOUNDED = (0, 0)
 
 
 class Jumps:
-    def __init__(self, context: RunContext) -> None:
+    def __init__(self, context: RunContext, joiner: Joiner) -> None:
+        self._dispatches = Dispatches(context, joiner)
         self._run = context
         self._code = context.code
         self._sp = context.cpu.stack_pointer
@@ -213,9 +217,20 @@ class Jumps:
             destinations = self._destinations.setdefault(address, set())
             destinations.update(self._resolve(address, as_entries(target)))
             run.ways_out = max(len(destinations) + (address in self._open), 1)
+            dispatch = self._dispatches.shared(address, destinations)
+            if dispatch is not None and not dispatch.admit(stepper.state, address):
+                run.successors = dispatch.successors
+                run.ways_out -= len(destinations)
+                return
             for destination in sorted(destinations):
-                self.go(address, self._past_trailing_padding(destination), stepper.state)
+                self.go(
+                    address,
+                    self._past_trailing_padding(destination),
+                    dispatch.state if dispatch else stepper.state,
+                )
             self.labels.update(start for start, _ in run.edges)
+            if dispatch is not None and len(run.edges) == len(destinations):
+                dispatch.successors = run.successors
 
     def _is_non_local_goto(self, target: int) -> bool:
         run = self._run
@@ -290,10 +305,11 @@ class Jumps:
 
         An unknown target was taken for a tail call, and a table to end where its entries stop fitting.
         """
+        unreached = cache(lambda extent: set(self._unreached(extent, covers)))
         for block in blocks if self._unproved else ():
             address = block.addresses[-1]
             extent = self._own_range(address) if address in self._unproved else None
-            left = set(self._unreached(extent, covers)) if extent else set()
+            left = unreached(extent) if extent else set()
             if left and self._run.tables.may_lead_to(self._unproved[address], left, address):
                 block.events.append(Gap(address, "indirect-jump", "the length of its table is not known"))
         for block in blocks if self._unresolved else ():
@@ -308,13 +324,12 @@ class Jumps:
             ):
                 continue
             extent = self._own_range(address)
-            if self._has_unreached_code(extent, covers) if extent else not released:
+            if self._is_left_over(unreached(extent)) if extent else not released:
                 block.events = [event for event in block.events if not isinstance(event, Exit | Call)]
                 block.events.append(Gap(address, "indirect-jump", "where this jump goes is not known"))
 
-    def _has_unreached_code(self, extent: tuple[int, int], covers: Callable[[int], bool]) -> bool:
-        code = self._code
-        first = next(self._unreached(extent, covers), None)
+    def _is_left_over(self, unreached: set[int]) -> bool:
+        code, first = self._code, min(unreached, default=None)
         if first is None or self.has_return_trap:
             return False
         return code.program.source is None or code.function_name(first) is None or code.is_taken(first)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Set
+from collections.abc import Hashable, Set
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
@@ -25,6 +25,16 @@ class _Swept(NamedTuple):
     """The addresses that its instructions spell out."""
     openings: set[int]
     """Instructions that follow a jump, a branch, a return or padding, or that one leads to."""
+
+
+class _Shape(NamedTuple):
+    """As much of a table as reading it takes. A `Base` lasts for one run only."""
+
+    address: int
+    width: int
+    step: int
+    signed: bool
+    factor: int
 
 
 def as_entries(value: Value) -> Value:
@@ -54,9 +64,10 @@ class Tables:
         self._mask = (1 << 8 * code.cpu.word) - 1
         self.guessed: list[range] = []
         """The bytes of each unbounded table that has been read, past its first entry."""
-        self._bounded = lru_cache(_MOST_REMEMBERED)(self._read_bounded)
-        """A jump in a loop asks again at each visit. A `Base` lasts for one run, and so does an answer."""
-        self._swept: dict[tuple[int, int], _Swept] = {}
+        self._answers: dict[Hashable, list[int] | None] = {}
+        """Each visit to a jump asks again, and so does every other jump through the same table."""
+        self._sweep_of = lru_cache(_MOST_REMEMBERED)(self._swept)
+        self._entries = lru_cache(_MOST_REMEMBERED)(self._read_entries)
 
     def targets(self, value: Value, site: int, known_data: set[int]) -> list[int] | None:
         """All the addresses that a value can be; None if that is not known.
@@ -122,7 +133,7 @@ class Tables:
             or table.limit // table.step >= _MOST_ENTRIES
         ):
             return False
-        entries = {self._entry(table, index, 0) for index in range(table.limit // table.step + 1)}
+        entries = self._all_entries(table, 0)
         return all(each is not None and self._is_function(each) for each in entries)
 
     @cached_property
@@ -149,17 +160,44 @@ class Tables:
         functions = sorted(each for each in found if each is not None and self._is_function(each))
         return functions if len(functions) == len(found) else None
 
-    def _entry(self, table: Base, index: int, offset: int, *, writable: bool = False) -> int | None:
+    def _entry(self, table: Base | _Shape, index: int, offset: int, *, writable: bool = False) -> int | None:
         entry = self._code.read(
             table.address + index * table.step, table.width, signed=table.signed, writable=writable
         )
         return None if entry is None else self._code.destination((entry * table.factor + offset) & self._mask)
 
-    def _read_bounded(self, table: Base, offset: int, site: int) -> list[int] | None:
-        code = self._code
+    def _all_entries(self, table: Base, offset: int) -> frozenset[int | None]:
+        """Up to the limit of its index."""
+        return self._entries(
+            _Shape(table.address, table.width, table.step, table.signed, table.factor),
+            table.limit or 0,
+            offset,
+        )
+
+    def _read_entries(self, table: _Shape, limit: int, offset: int) -> frozenset[int | None]:
+        return frozenset(self._entry(table, index, offset) for index in range(limit // table.step + 1))
+
+    def _bounded(self, table: Base, offset: int, site: int) -> list[int] | None:
         if table.limit is None or table.limit // table.step >= _MOST_ENTRIES:
             return None
-        entries = {self._entry(table, index, offset) for index in range(table.limit // table.step + 1)}
+        own = self._code.program.unwind_at(site)
+        key = (
+            self._all_entries(table, offset),
+            table.address,
+            table.limit,
+            table.checked,
+            offset,
+            self._code.extent(site),
+            own and own.start,
+        )
+        if key not in self._answers:
+            if len(self._answers) > _MOST_REMEMBERED:
+                self._answers.clear()
+            self._answers[key] = self._read_bounded(table, table.limit, offset, site)
+        return self._answers[key]
+
+    def _read_bounded(self, table: Base, limit: int, offset: int, site: int) -> list[int] | None:
+        code, entries = self._code, self._all_entries(table, offset)
         start, end = code.extent(site)
         functions = (
             table.width == code.cpu.word
@@ -174,7 +212,7 @@ class Tables:
             start < each < end and not self._belongs(each, site) for each in found
         ):
             return None  # The bound is looser than the table.
-        last = self._entry(table, table.limit // table.step, offset) or 0
+        last = self._entry(table, limit // table.step, offset) or 0
         other = code.stated_extent(last) if offset and code.stated_extent(site) else None
         if other and other[0] not in (start, last) and not self._belongs(last, site):
             return None  # The same: it has run on into the table of another function.
@@ -273,22 +311,22 @@ class Tables:
         return theirs.parent not in (own.start, own.parent)
 
     def _sweep(self, address: int) -> _Swept:
-        extent = self._code.extent(address)
-        if extent not in self._swept:
-            swept = self._swept[extent] = _Swept(set(), set(), set())
-            opens = False
-            for place, instruction in self._code.sweep(*extent):
-                if instruction.flow is not Flow.UNSUPPORTED:
-                    swept.starts.add(place)
-                if opens and not instruction.padding:
-                    swept.openings.add(place)
-                if instruction.flow in (Flow.JUMP, Flow.BRANCH) and instruction.via == NONE:
-                    swept.openings.add(place + instruction.displacement)
-                opens = instruction.padding or instruction.flow in (Flow.JUMP, Flow.RETURN, Flow.BRANCH)
-                for effect in instruction.effects:
-                    if effect.left == PC or (effect.left == NONE and effect.op in (Op.ADD, Op.LOAD)):
-                        swept.named.add((effect.constant + (place if effect.left == PC else 0)) & self._mask)
-        return self._swept[extent]
+        return self._sweep_of(self._code.extent(address))
+
+    def _swept(self, extent: tuple[int, int]) -> _Swept:
+        swept, opens = _Swept(set(), set(), set()), False
+        for place, instruction in self._code.sweep(*extent):
+            if instruction.flow is not Flow.UNSUPPORTED:
+                swept.starts.add(place)
+            if opens and not instruction.padding:
+                swept.openings.add(place)
+            if instruction.flow in (Flow.JUMP, Flow.BRANCH) and instruction.via == NONE:
+                swept.openings.add(place + instruction.displacement)
+            opens = instruction.padding or instruction.flow in (Flow.JUMP, Flow.RETURN, Flow.BRANCH)
+            for effect in instruction.effects:
+                if effect.left == PC or (effect.left == NONE and effect.op in (Op.ADD, Op.LOAD)):
+                    swept.named.add((effect.constant + (place if effect.left == PC else 0)) & self._mask)
+        return swept
 
     @cached_property
     def _stored(self) -> list[int]:

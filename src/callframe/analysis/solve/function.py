@@ -20,6 +20,8 @@ from callframe.analysis.solve.summaries import is_balanced_return
 Work = Generator[int, None, tuple[Facts, RunOptions]]
 """Yields each callee that has to be analysed before it can go on."""
 _MOST_SUSPECTS = 12
+_MOST_RETRIED = 12_000
+"""Instructions in all the runs that try to clear one suspect each. Those that are left stay in doubt."""
 
 
 def explore(entry: int, callees: Callees, tables: Tables, options: RunOptions) -> Work:
@@ -104,7 +106,8 @@ def _with_calls_that_never_return(
     least = count_frame_faults(best[0], callees)
     if least >= trouble:
         return facts, options
-    for address in suspects[:_MOST_SUSPECTS]:
+    size = sum(len(block.addresses) for block in facts.blocks)
+    for address in suspects[: min(_MOST_SUSPECTS, _MOST_RETRIED // size)]:
         if fewer := best[1].dead_ends - {address}:
             tried = yield from explore(facts.entry, callees, tables, replace(options, dead_ends=fewer))
             best = tried if count_frame_faults(tried[0], callees) <= least else best

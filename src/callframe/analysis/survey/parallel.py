@@ -80,6 +80,7 @@ class Survey(Generic[Digest]):
         """These functions, and each callee that had to be analysed for them, while its facts are at hand."""
         found = {}
         for asked in entries:
+            self._code.trim()
             self._solver.summary(asked)
             for entry in chain([asked], self._solver.fresh()):
                 if entry not in found and entry not in self._outlines:

@@ -30,6 +30,10 @@ class Case:
         """Those that the rules have asked for."""
         self.lost: set[str] = set()
         """The registers that callee-saved has reported. Later rules leave them alone."""
+        self.read_definitions: dict[tuple[Block, int, int], bool] = {}
+        self.definitions: dict[tuple[Block, int, int, int | None], dict[int, Block]] = {}
+        self.last_definitions: dict[tuple[int, int | None], dict[Block, int | None]] = {}
+        """What searches through the blocks have found, since one loss after another asks the same."""
         self._owes = owes
         self.asked_whether_it_owes = False
 

@@ -40,7 +40,7 @@ def with_sizes(case: Case, problem: Problem, path: Sequence[Block], leaving: Exi
 
 def from_frame_pointer(case: Case, problem: Problem) -> Problem:
     """Its cause is a store above the frame, perhaps by an offset that lacks its sign."""
-    pointer, store = case.convention.frame_pointer, case.code.instructions.get(problem.cause)
+    pointer, store = case.convention.frame_pointer, case.code.at(problem.cause)
     if (
         case.is_exercise
         and store

@@ -52,7 +52,7 @@ def reading(case: Case, loss: Loss) -> Reading:
     ):
         return "result"
     unsaved = set(convention.preserved).intersection(case.cpu.general).difference(call.callee.summary.kept)
-    is_done_with = held.keys() == {AT_ENTRY} and (takes(case, case.facts, register) or not case.owes())
+    is_done_with = held.keys() == {AT_ENTRY} and (takes(case, case.facts.entry, register) or not case.owes())
     return "unsure" if is_worked_out or is_done_with or len(unsaved) > _MOST_FORGOTTEN else "destroyed"
 
 

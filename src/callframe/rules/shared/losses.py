@@ -15,6 +15,7 @@ from callframe.rules.shared.witness import Origin, Where, cell_key, origins
 
 AT_ENTRY = 0
 """In place of the address of a definition."""
+_LOST = -1
 
 
 class Loss(NamedTuple):
@@ -71,40 +72,48 @@ def definitions(
 
     Calls to the function at `past` are looked through.
     """
+    key = (block, address, register, past)
+    if key in case.definitions:
+        return case.definitions[key]
+    is_inside = address in block.addresses
+    end = block.addresses.index(address) if is_inside else len(block.addresses) * (address == block.end)
     found: dict[int, Block] = {}
-    work = [
-        (
-            block,
-            block.addresses.index(address)
-            if address in block.addresses
-            else len(block.addresses) * (address == block.end),
-        )
-    ]
-    seen: set[Block] = set()
-    for block, end in work:
-        for index in reversed(range(end)):
-            instruction = block.instructions[index]
-            call = (
-                call_at(block, block.addresses[index])
-                if instruction.flow is Flow.CALL or (instruction.flow and address == block.end)
-                else None
-            )
-            call = None if call and past is not None and call.callee.entry == past else call
-            changed_by_call = call is not None and register not in call.callee.summary.kept
-            is_lost_to_kernel = instruction.flow is Flow.SYSTEM_CALL and register in instruction.clobbers
-            if is_lost_to_kernel or (changed_by_call and block.after.registers[register] is CLOBBERED):
-                break
-            if changed_by_call or register in case.code.operands(instruction)[1]:
-                found[block.addresses[index]] = block
-                break
-        else:
-            if block is case.facts.blocks[0]:
-                found[AT_ENTRY] = block
-            work += [
-                (each, len(each.addresses)) for each in case.facts.predecessors[block] if each not in seen
-            ]
-            seen.update(case.facts.predecessors[block])
+    known = case.last_definitions.setdefault((register, past), {})
+    work, seen = (
+        [(block, _last_definition(case, block, end, register, past, at_end=address == block.end))],
+        set[Block](),
+    )
+    for each, last in work:
+        if last is None:
+            if each is case.facts.blocks[0]:
+                found[AT_ENTRY] = each
+            for earlier in [one for one in case.facts.predecessors[each] if one not in seen]:
+                if earlier not in known:
+                    known[earlier] = _last_definition(case, earlier, len(earlier.addresses), register, past)
+                work.append((earlier, known[earlier]))
+                seen.add(earlier)
+        elif last != _LOST:
+            found[last] = each
+    case.definitions[key] = found
     return found
+
+
+def _last_definition(
+    case: Case, block: Block, end: int, register: int, past: int | None, *, at_end: bool = False
+) -> int | None:
+    """Among the first `end` instructions of a block. With `at_end`, a tail call counts as a call."""
+    for index in reversed(range(end)):
+        instruction = block.instructions[index]
+        is_call = instruction.flow is Flow.CALL or (instruction.flow and at_end)
+        call = call_at(block, block.addresses[index]) if is_call else None
+        call = None if call and past is not None and call.callee.entry == past else call
+        changed_by_call = call is not None and register not in call.callee.summary.kept
+        is_lost_to_kernel = instruction.flow is Flow.SYSTEM_CALL and register in instruction.clobbers
+        if is_lost_to_kernel or (changed_by_call and block.after.registers[register] is CLOBBERED):
+            return _LOST
+        if changed_by_call or register in case.code.operands(instruction)[1]:
+            return block.addresses[index]
+    return None
 
 
 def values_held(case: Case, loss: Loss) -> dict[int, Block]:
@@ -120,7 +129,7 @@ def values_held(case: Case, loss: Loss) -> dict[int, Block]:
 
 
 def _sets(case: Case, address: int, register: int) -> bool:
-    instruction = case.code.instructions.get(address)
+    instruction = case.code.at(address)
     return instruction is not None and instruction.flow is Flow.NEXT and instruction.writes(register)
 
 

@@ -64,18 +64,23 @@ def _way(first: Block, last: Block, came_from: dict[Block, Block]) -> list[Block
     return way[::-1]
 
 
-def _bodies(case: Case, call: Call) -> list[Facts] | None:
+def _entries(case: Case, call: Call) -> list[int] | None:
     entries = [*call.targets, *([] if call.callee.entry is None else [call.callee.entry])]
-    if not entries or not all(map(case.code.is_code, entries)):
-        return None
-    return list(map(case.analysis.facts, entries))
+    return entries if entries and all(map(case.code.is_code, entries)) else None
+
+
+def _bodies(case: Case, call: Call) -> list[Facts] | None:
+    entries = _entries(case, call)
+    return None if entries is None else list(map(case.analysis.facts, entries))
 
 
 def is_read(case: Case, block: Block, definition: int, register: int) -> bool:
     """On some path, what this instruction puts in the register is read, passed on or returned."""
-    return _is_read_from(
-        case, block, block.addresses.index(definition) + 1, register, _DEEPEST, returned=True
-    )
+    key = (block, definition, register)
+    if key not in case.read_definitions:
+        start = block.addresses.index(definition) + 1
+        case.read_definitions[key] = _is_read_from(case, block, start, register, _DEEPEST, returned=True)
+    return case.read_definitions[key]
 
 
 def may_take(case: Case, call: Call, register: int, depth: int = _DEEPEST) -> bool:
@@ -83,20 +88,21 @@ def may_take(case: Case, call: Call, register: int, depth: int = _DEEPEST) -> bo
     callee = call.callee
     if register in callee.summary.reads:
         return True
-    bodies = _bodies(case, call) if callee.summary.seen or callee.summary.doubt else None
-    if bodies is None:
+    entries = _entries(case, call) if callee.summary.seen or callee.summary.doubt else None
+    if entries is None:
         is_known = callee.helper or (callee.signature is not None and not callee.signature.variadic)
         return not is_known and register in case.analysis.callees.convention(callee.abi).arguments
-    return not depth or any(takes(case, each, register, depth) for each in bodies)
+    return not depth or any(takes(case, each, register, depth) for each in entries)
 
 
-def takes(case: Case, facts: Facts, register: int, depth: int = _DEEPEST) -> bool:
+def takes(case: Case, entry: int, register: int, depth: int = _DEEPEST) -> bool:
     """On some path, the function reads what the register held at entry."""
     known = case.analysis.first_reads
-    if (facts.entry, register) not in known:
-        known[facts.entry, register] = False  # A call to itself adds nothing.
-        known[facts.entry, register] = _search_first_read(case, facts, register, depth)
-    return known[facts.entry, register]
+    if (entry, register) not in known:
+        facts = case.facts if entry == case.facts.entry else case.analysis.facts(entry)
+        known[entry, register] = False  # A call to itself adds nothing.
+        known[entry, register] = _search_first_read(case, facts, register, depth)
+    return known[entry, register]
 
 
 def _search_first_read(case: Case, facts: Facts, register: int, depth: int) -> bool:
