@@ -53,7 +53,9 @@ class Authors:
         if not self._has_marks:
             is_whole = program.kind == "object" or b".symtab" in program.image
             return "person" if is_whole else "unknown"
-        if program.kind == "object" or program.unwind_at(entry) is not None or self._is_from_msvc:
+        # The one mark of a Mach-O object is a directive that people use too.
+        is_marked_object = program.kind == "object" and program.format != "macho"
+        if is_marked_object or program.unwind_at(entry) is not None or self._is_from_msvc:
             return "compiler"
         return "unknown"
 
@@ -62,6 +64,8 @@ class Authors:
         program = self._program
         if program.source is not None:
             return re.search(r"^\s*\.ident\b", program.source.text, re.M) is not None
+        if program.format == "macho":
+            return program.compiled
         if program.kind == "object":
             return _COMPILER_MARKS.search(program.image) is not None
         return self._is_from_msvc or any(mark in program.image for mark in _DRIVER_MARKS)

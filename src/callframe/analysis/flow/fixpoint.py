@@ -92,7 +92,9 @@ class Fixpoint:
             or entry in code.scope_tables.funclets
         ):
             self._contract = "private"
-        elif code.program.format == "elf" and self._is_outermost():
+        elif (
+            code.program.format in ("elf", "macho") and not code.program.calls_entry and self._is_outermost()
+        ):
             self._contract = "process-entry"
         self._cfa = Base("cfa", abi.word, step=callees.settings.entry_alignment or abi.call_alignment)
         arithmetic = Arithmetic(code, abi.call_alignment, symbolic=options.symbolic)

@@ -188,7 +188,7 @@ class Tables:
             table.checked,
             offset,
             self._code.extent(site),
-            own and own.start,
+            own.start if own else None,
         )
         if key not in self._answers:
             if len(self._answers) > _MOST_REMEMBERED:

@@ -64,8 +64,8 @@ def discover(code: Code, survey: Callable[[Sequence[int], Sequence[int]], Sequen
     published.difference_update(msvc.parts_of_switches(code))
     published.update(funclet for entry in program.unwind for funclet in code.funclets(entry))
     published.difference_update(*code.scope_tables.handlers.values())
-    taken, called = set(published), set[int]()
-    expected: list[int] = []
+    taken, called = {*published, *program.function_starts}, set[int]()
+    expected = sorted(set(program.function_starts) - code.starts)
 
     def accept(found: Iterable[Outline]) -> None:
         for each in found:
