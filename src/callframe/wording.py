@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
+from itertools import groupby
 
 _SIZE = r"(0x[0-9a-f]{1,16}|[0-9]{1,3}(?:,[0-9]{3}){1,5}|[0-9](?:_?[0-9]){0,20})\s*(?:([kmg])i?)?b?"
 
@@ -26,6 +27,17 @@ def listed(names: Iterable[str]) -> str:
     """`a`, `a and b`, `a, b and c`."""
     *others, last = names
     return f"{', '.join(others)} and {last}" if others else last
+
+
+def register_list(names: Iterable[str]) -> str:
+    """Three or more that count upwards become a range: `rbx, rbp, r12-r15`."""
+
+    def run_of(item: tuple[int, str]) -> object:
+        numbered = re.fullmatch(r"(\D+)(\d+)", item[1])
+        return (numbered[1], int(numbered[2]) - item[0]) if numbered else item
+
+    runs = [[name for _, name in run] for _, run in groupby(enumerate(names), run_of)]
+    return ", ".join(f"{run[0]}-{run[-1]}" if len(run) > 2 else ", ".join(run) for run in runs)
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> str:

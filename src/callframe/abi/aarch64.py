@@ -46,8 +46,8 @@ class _Registers:
 
     def _note_disputes(self, ctype: CType, unnamed: bool) -> None:
         layout, name, is_vector = self.layout, ctype.spelling, ctype.kind == "vector"
+        note_homogeneity(layout, ctype)
         if self.abi.system not in ("darwin", "windows"):
-            note_homogeneity(layout, ctype)
             note_alignment(layout, ctype)
             if is_vector and ctype.size < 8 and ctype.element and ctype.element.is_real:
                 layout.dispute("gcc", f"passes the short vector {name} on the stack")
@@ -71,7 +71,7 @@ class _Registers:
             return [Piece(n * size, size, self.floats.pop(0)) for n in range(members.number)], reason
         self.floats.clear()
         if self.is_apple and unnamed:
-            return [self.layout.push(ctype.size, size)], "unnamed: always on the stack"
+            return [self.layout.push(ctype.size, self._alignment(ctype))], "unnamed: always on the stack"
         if self.is_apple:
             return [self.layout.pack(ctype.size, size)], f"{reason}; too few v registers are left: packed"
         alignment = size if self.abi.system == "windows" else self._alignment(ctype)

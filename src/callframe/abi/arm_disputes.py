@@ -8,7 +8,7 @@ from callframe.abi.layout import Layout
 def _without_hollow_members(ctype: CType) -> CType:
     if ctype.kind == "array" and ctype.element:
         return ctype._replace(element=_without_hollow_members(ctype.element))
-    solid = (field for field in ctype.fields if field.type.size)
+    solid = (field for field in ctype.fields if not field.type.is_empty)
     return ctype._replace(
         fields=tuple(each._replace(type=_without_hollow_members(each.type)) for each in solid)
     )
@@ -18,14 +18,18 @@ def note_homogeneity(layout: Layout, ctype: CType) -> None:
     """For a value that may go in floating-point registers."""
     if not ctype.is_record:
         return
+    has_gcc = layout.abi.system not in ("darwin", "windows")
     if float_members(ctype):
         unions = (part for part in ctype.parts() if part.kind == "union")
-        if any(field.bit_width == 0 for union in unions for field in union.fields):
+        if has_gcc and any(field.bit_width == 0 for union in unions for field in union.fields):
             layout.dispute(
                 "gcc", f"uses the integer rule for {ctype.spelling}, which has a zero-width bit-field"
             )
     elif float_members(_without_hollow_members(ctype)):
-        layout.dispute("gcc", f"may overlook the empty array in {ctype.spelling}, and take it for reals")
+        layout.dispute(
+            "gcc clang" if has_gcc else "clang",
+            f"may overlook the empty member of {ctype.spelling}, and pass it as reals",
+        )
 
 
 def note_alignment(layout: Layout, ctype: CType) -> None:

@@ -46,6 +46,14 @@ class Convention(Drawable):
     variadics: str
     c_types: str
     other_state: str
+    other_frame_pointer: str | None = None
+    """What code in the CPU's second instruction set uses instead."""
+    result_address: str | None = None
+    """Carries the address of a result's buffer, where that is not passed as a first argument."""
+    veneer_registers: tuple[str, ...] = ()
+    """What the linker may change on the way to a callee."""
+    base_alignment: int = 1
+    """What sp must be a multiple of whenever it is the base of an access."""
 
 
 def conventions(*abis: str) -> tuple[Convention, ...]:
@@ -68,7 +76,7 @@ def _convention(abi: Abi) -> Convention:
         integer_results=abi.integer_results,
         float_results=abi.float_results,
         preserved=tuple(name for name, _ in abi.preserved),
-        preserved_float_bytes=last_size if last.startswith(("xmm", "fs")) else 0,
+        preserved_float_bytes=last_size if last.startswith(("xmm", "fs", "v")) else 0,
         volatile=abi.volatile,
         reserved=abi.reserved,
         call_alignment=abi.call_alignment,
@@ -76,5 +84,9 @@ def _convention(abi: Abi) -> Convention:
         shadow_space=abi.shadow_space,
         probes_required=abi.system == "windows",
         body_alignment=abi.body_alignment,
+        other_frame_pointer=abi.other_frame_pointer,
+        result_address=abi.result_address,
+        veneer_registers=abi.veneer_registers,
+        base_alignment=abi.base_alignment,
         **abi.description._asdict(),
     )

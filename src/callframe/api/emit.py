@@ -39,6 +39,8 @@ def emit(
     probe: Probe | None = None,
     unwind: bool = True,
     syntax: Syntax | None = None,
+    isa: str | None = None,
+    branch_protection: str | None = None,
 ) -> EmittedFunction:
     """Write a function with the smallest frame that meets these needs.
 
@@ -56,6 +58,8 @@ def emit(
     if probe is not None and probe not in checks.PROBES:
         raise CallframeError(unknown("probe", probe, checks.PROBES))
     checks.require_probe(probe, convention)
+    checks.require_offered(isa, writer.instruction_sets, "--isa", convention)
+    checks.require_offered(branch_protection, writer.protections, "--branch-protection", convention)
     texts = [calls] if isinstance(calls, str) else calls
     callees = [callee for text in texts for callee in _callees(text, convention, varargs)]
     successor = (
@@ -80,6 +84,8 @@ def emit(
         unwind=unwind and not simulator,
         syntax=_syntax(syntax, convention, writer.syntaxes),
         simulator=simulator,
+        instruction_set=isa,
+        protection=branch_protection,
     )
     checks.require_tail_call(request)
     return emit_function(request)

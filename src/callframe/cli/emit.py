@@ -22,6 +22,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--syntax", choices=("att", "intel", "nasm"), help="how x86 is spelled (default: att)"
     )
+    parser.add_argument("--isa", help="the instruction set, where the CPU has several: a32, thumb2 or thumb1")
     add_simulator_option(parser, "write only what this simulator takes")
     add_output_options(parser, "svg", "html")
 
@@ -67,7 +68,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
         choices=("inline", "msvc", "mingw"),
         help="probe a frame of a page or more: inline, by __chkstk (Windows' default) or by ___chkstk_ms",
     )
-    style.add_argument("--no-unwind", action="store_true", help="leave out the CFI or SEH data")
+    style.add_argument(
+        "--branch-protection",
+        metavar="KIND",
+        help="bti (a landing pad), pac-ret (sign the return address) or standard (both)",
+    )
+    style.add_argument("--no-unwind", action="store_true", help="leave out the unwind data")
 
 
 def run(args: argparse.Namespace) -> int:
@@ -92,6 +98,8 @@ def run(args: argparse.Namespace) -> int:
         probe=args.probe,
         unwind=not args.no_unwind,
         syntax=args.syntax,
+        isa=args.isa,
+        branch_protection=args.branch_protection,
     )
     if args.format in ("svg", "html"):
         from callframe.report.drawing import svg, svg_page

@@ -20,6 +20,9 @@ class Assembler:
     """A CPU's part overrides what it spells otherwise."""
 
     comment = "#"
+    call = "call"
+    type_mark = "@"
+    """What comes before the type of a symbol or a section."""
     syntax: Syntax = "att"
     preamble: ClassVar[Sequence[Line]] = ()
     alignment_bits: ClassVar[int]
@@ -30,6 +33,10 @@ class Assembler:
     def __init__(self, request: Request) -> None:
         self.request = request
         self.abi = request.abi
+        self.is_elf = self.abi.system not in ("windows", "darwin")
+
+    def reaches(self, register: str, offset: int) -> bool:
+        return offset in self.displacements
 
     def symbol(self, name: str) -> str:
         return name
@@ -39,7 +46,7 @@ class Assembler:
         return self.symbol(name)
 
     def label(self, name: str) -> str:
-        return f".L{self.request.plain_name}_{name}"
+        return f"{'L' if self.abi.system == 'darwin' else '.L'}{self.request.plain_name}_{name}"
 
     def register(self, name: str) -> str:
         return registers_of(self.abi.cpu).operand(name, self.abi.word, self.syntax)
@@ -58,9 +65,8 @@ class Assembler:
             Emitted(".text"),
             Emitted(".p2align", str(self.alignment_bits)),
             Emitted(".globl", name),
-            Emitted(".def", f"{name}; .scl 2; .type 32; .endef")
-            if is_coff
-            else Emitted(".type", f"{name}, @function"),
+            *[Emitted(".def", f"{name}; .scl 2; .type 32; .endef")] * is_coff,
+            *[Emitted(".type", f"{name}, {self.type_mark}function")] * self.is_elf,
             f"{name}:",
         ]
         after: list[Line] = [f"{self.label('exit')}:", *map(self._line, code.epilogue)]
@@ -71,9 +77,9 @@ class Assembler:
             before.append(Emitted(".cfi_startproc"))
             after.append(Emitted(".cfi_endproc"))
         before += map(self._line, code.prologue)
-        if not is_coff:
+        if self.is_elf:
             after += [Emitted(".size", f"{name}, .-{name}"), ""]
-            after.append(Emitted(".section", '.note.GNU-stack,"",@progbits'))
+            after.append(Emitted(".section", f'.note.GNU-stack,"",{self.type_mark}progbits'))
         return before, after
 
     def _line(self, step: Step) -> Line:

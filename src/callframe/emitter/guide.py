@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from callframe.abi import label_of
 from callframe.abi.signature import Placement, Signature
 from callframe.arch import simulators
 from callframe.emitter.model import Place
@@ -23,7 +24,8 @@ def _goes_without_saying(request: Request) -> bool:
 
 def summary(writer: Writer, places: tuple[Place, ...]) -> Iterator[str]:
     plan, request, abi, frame = writer.plan, writer.request, writer.abi, writer.plan.frame
-    yield f"The function {request.symbol}, for {abi.title}" + f" (abi: {abi.name})" * (
+    label = label_of(abi) if abi.system == "darwin" else abi.name
+    yield f"The function {request.symbol}, for {abi.title}" + f" (abi: {label})" * (
         not _goes_without_saying(request)
     )
     if frame.frame_size == abi.return_address_size and not frame.red_zone:
@@ -33,8 +35,8 @@ def summary(writer: Writer, places: tuple[Place, ...]) -> Iterator[str]:
         counted = " with the return address" if abi.return_address_size else ""
         below = f", and {frame.red_zone} of the red zone" if frame.red_zone else ""
         yield f"The frame takes {bound}{frame.frame_size} bytes{counted}{below}."
-    if request.saves:
-        yield f"It may change {', '.join(request.saves)}."
+    if free := [name for name in request.saves if name != frame.frame_pointer]:
+        yield f"It may change {', '.join(free)}."
     if request.alloca:
         yield _alloca_advice(request)
     if request.signature:
@@ -90,7 +92,7 @@ def _passing(writer: Writer, callee: Signature, register: str, start: int) -> It
 
 
 def _call(writer: Writer, callee: Signature) -> Iterator[str]:
-    yield f"call {writer.assembler.callee(callee.symbol)}"
+    yield f"{writer.assembler.call} {writer.assembler.callee(callee.symbol)}"
     yield from _passing(writer, callee, writer.abi.stack_pointer, 0)
     if pops := callee.callee_pops:
         yield f"  It pops {pops} bytes, so follow the call with:"
@@ -112,11 +114,22 @@ def _va_list(request: Request, places: dict[str, Place]) -> Iterator[str]:
     def address(name: str) -> str:
         return f"{places[name].register} + {places[name].symbol}"
 
+    unnamed = convention.unnamed_registers(abi, request.signature)
+    if abi.variadic_area == "two-blocks":
+        integers = sum(name in abi.integer_arguments for name in unnamed)
+        yield "A va_list starts as:"
+        yield from _table(
+            ("__stack", address("varargs")),
+            ("__gr_top", address("gr_top")),
+            ("__vr_top", address("vr_top")),
+            ("__gr_offs", str(-abi.word * integers)),
+            ("__vr_offs", str(-convention.SAVED_VECTOR_SIZE * (len(unnamed) - integers))),
+        )
+        return
     if not convention.save_area_floats(abi):
         yield f"A va_list starts as the address {address('varargs')}."
         return
     area = convention.save_area(abi)
-    unnamed = convention.unnamed_registers(abi, request.signature)
 
     def first_offset(bank: tuple[str, ...]) -> int:
         return next((area[register][0] for register in bank if register in unnamed), sum(area[bank[-1]]))

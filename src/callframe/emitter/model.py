@@ -31,11 +31,13 @@ class EmittedFunction(Drawable):
     places: tuple[Place, ...]
     before_body: str
     after_body: str
+    comment: str = "#"
+    """What starts a comment in this file."""
 
     @property
     def text(self) -> str:
         """The file, with a comment where the body goes."""
-        return self.with_body(f"        {';' if self.syntax == 'nasm' else '#'} BODY: your code goes here")
+        return self.with_body(f"        {self.comment} BODY: your code goes here")
 
     def with_body(self, body: str) -> str:
         """The file with `body` between the prologue and the epilogue."""

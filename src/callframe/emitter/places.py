@@ -27,6 +27,13 @@ def _named_slots(plan: Plan) -> Iterator[tuple[str, Slot]]:
     if request.variadic:
         yield "varargs", _first_unnamed(plan)
     area = [slot for slot in slots if slot.kind == "register-save-area"]
+    if request.variadic and request.abi.variadic_area == "two-blocks":
+        blocks = convention.save_area(request.abi, request.signature)
+        for name, bank in (
+            ("gr_top", request.abi.integer_arguments),
+            ("vr_top", request.abi.float_arguments),
+        ):
+            yield name, Slot(sum(blocks[bank[-1]]), 0, "register-save-area")
     for slot in slots:
         name = (slot.name or "").replace(" ", "_")
         if slot.kind in ("local", "stack-argument"):
@@ -41,7 +48,7 @@ def _first_unnamed(plan: Plan) -> Slot:
     """Where `va_arg` starts to walk the stack."""
     abi, signature = plan.request.abi, plan.request.signature
     unnamed = convention.unnamed_registers(abi, signature)
-    if unnamed and not convention.save_area_floats(abi):
+    if unnamed and abi.variadic_area in ("shadow-space", "below-arguments"):
         offset = convention.save_area(abi)[unnamed[0]][0]
     else:
         offset = convention.stack_bytes(signature, abi) if signature else 0
@@ -53,7 +60,9 @@ def _place(plan: Plan, assembler: Assembler, name: str, slot: Slot) -> Place:
     pointers = [plan.fp] if plan.fp and slot.base is None else []
     if slot.base == plan.sp.base and not request.alloca:
         pointers.append(plan.sp)
-    reachable = [pointer for pointer in pointers if slot.offset - pointer.offset in assembler.displacements]
+    reachable = [
+        pointer for pointer in pointers if assembler.reaches(pointer.register, slot.offset - pointer.offset)
+    ]
     pointer = (reachable or pointers)[0]
     symbol = f"{request.plain_name}_{name}"
     operand = assembler.memory(pointer.register, symbol) if reachable else None

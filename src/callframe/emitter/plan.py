@@ -6,14 +6,16 @@ registers, a realignment if a local needs one, the locals, and the outgoing argu
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
+from callframe.abi import Abi
 from callframe.abi.rounding import round_down, round_up
 from callframe.emitter.request import Local, Request
 from callframe.errors import CallframeError
 from callframe.frame import convention
-from callframe.frame.model import ALIGNED, ALLOCA, CallSite, DynamicBase, Frame, Pointer, Slot, SlotKind
+from callframe.frame.model import ALIGNED, ALLOCA, CallSite, DynamicBase, Frame, Pointer, Slot
 from callframe.frame.tiling import Tiling
 
 _SAVE_AREA = "register save area"
@@ -44,7 +46,27 @@ class Plan(NamedTuple):
         return self.frame.pointer("frame")
 
 
-def plan_frame(request: Request) -> Plan:
+class Arrangement(NamedTuple):
+    """The saves, where a CPU's instructions fix their order."""
+
+    saves: tuple[Slot, ...]
+    """From high addresses to low."""
+    depth: int
+    frame_pointer: int
+    """Where it points, if there is one."""
+
+
+Arranger = Callable[[Request, int, bool], Arrangement]
+"""It is given the offset below which to save, and whether there is a frame pointer."""
+
+
+def save_slot(abi: Abi, register: str, offset: int, size: int) -> Slot:
+    return Slot(
+        offset, size, "return-address" if register == abi.link_register else "saved-register", register
+    )
+
+
+def plan_frame(request: Request, arrange: Arranger | None = None) -> Plan:
     abi = request.abi
     alignment = max([*(local.alignment for local in request.locals), _outgoing_alignment(request)])
     realigned = alignment > abi.call_alignment
@@ -59,11 +81,16 @@ def plan_frame(request: Request) -> Plan:
     for slot in convention.incoming_slots(abi, request.signature):
         upper.claim(slot)
     record_top = _place_adjoining_save_area(request, upper, has_fp)
-    saves = _place_saves(request, upper, record_top, has_fp)
-    saves_depth = -upper.bottom()
-    keeps_aligned = abi.body_alignment == "always" or _saves_wide_registers(request)
-    if keeps_aligned or (realigned and abi.system == "windows"):
-        saves_depth = round_up(saves_depth, abi.call_alignment)
+    arranged = arrange(request, record_top, has_fp) if arrange else None
+    if arranged:
+        saves, saves_depth = arranged.saves, arranged.depth
+        for slot in saves:
+            upper.claim(slot)
+    else:
+        saves = _place_saves(request, upper, record_top, has_fp)
+        saves_depth = -upper.bottom()
+        if _keeps_aligned(request) or (realigned and abi.system == "windows"):
+            saves_depth = round_up(saves_depth, abi.call_alignment)
     unprobed = saves_depth + upper.bottom()
 
     if realigned:
@@ -82,13 +109,15 @@ def plan_frame(request: Request) -> Plan:
     lower.pad(lower.bottom(sp), lower.top())
 
     # Windows allocates its vector saves together with the locals, so they touch nothing beforehand.
-    if not realigned and abi.system == "windows":
+    if not (realigned or arranged) and abi.system == "windows":
         unprobed = saves_depth - _pushed_size(saves, abi.word)
     probed = (abi.system == "windows" or request.probe is not None) and unprobed + allocation >= abi.page_size
     pointers = [Pointer(abi.stack_pointer, "stack", sp, lower.base)]
     if has_fp:
         fixed_depth = saves_depth if realigned else frame_size
-        offset = _frame_pointer(request, saves, record_top, fixed_depth)
+        offset = (
+            arranged.frame_pointer if arranged else _frame_pointer(request, saves, record_top, fixed_depth)
+        )
         pointers.append(Pointer(abi.frame_pointer, "frame", offset))
     slots = [*reversed(upper.slots), *(reversed(lower.slots) if realigned else ())]
     frame = Frame(
@@ -136,9 +165,13 @@ def _cannot_describe_pops(request: Request) -> bool:
     return described and any(callee.callee_pops for callee in request.calls)
 
 
-def _saves_wide_registers(request: Request) -> bool:
+def _keeps_aligned(request: Request) -> bool:
+    """Between calls too: the ABI asks it, or the slots of wide registers do."""
     abi = request.abi
-    return any(size > abi.word and name in request.saves for name, size in abi.preserved)
+    if abi.body_alignment == "always" or abi.base_alignment > 1:
+        return True
+    wide = any(size > abi.word and name in request.saves for name, size in abi.preserved)
+    return wide and abi.least_alignment == 1
 
 
 def _pushed_size(saves: tuple[Slot, ...], word: int) -> int:
@@ -160,13 +193,14 @@ def _usable_red_zone(request: Request) -> int:
 def _place_adjoining_save_area(request: Request, tiling: Tiling, has_fp: bool) -> int:
     """Returns the offset below which registers are saved."""
     abi = request.abi
-    if not (request.variadic and abi.variadic_area == "below-arguments"):
+    if not (request.variadic and abi.variadic_area in ("below-arguments", "two-blocks")):
         return 0
-    area = convention.save_area(abi)
+    area = convention.save_area(abi, request.signature)
     for register in convention.unnamed_registers(abi, request.signature):
         tiling.claim(Slot(*area[register], "register-save-area", register))
     # The frame record is aligned, as the frame pointer that points just above it is.
-    return round_down(tiling.bottom(), abi.call_alignment) if has_fp else tiling.bottom()
+    is_aligned = has_fp and abi.frame_record == "above-saves"
+    return round_down(tiling.bottom(), abi.call_alignment) if is_aligned else tiling.bottom()
 
 
 def _place_saves(request: Request, tiling: Tiling, top: int, has_fp: bool) -> tuple[Slot, ...]:
@@ -186,8 +220,7 @@ def _place_saves(request: Request, tiling: Tiling, top: int, has_fp: bool) -> tu
     for register in (*record, *others):
         size = sizes[register]
         offset = tiling.highest_fit(size, size, top)
-        kind: SlotKind = "return-address" if register == abi.link_register else "saved-register"
-        saves.append(Slot(offset, size, kind, register))
+        saves.append(save_slot(abi, register, offset, size))
         tiling.claim(saves[-1])
     return tuple(saves)
 
@@ -239,7 +272,7 @@ def _pack(blocks: list[Local], taken: Tiling) -> tuple[Tiling, dict[str, int]]:
 
 def _sp_alignment(request: Request) -> int:
     abi = request.abi
-    if request.calls or request.alloca or abi.body_alignment == "always" or _saves_wide_registers(request):
+    if request.calls or request.alloca or _keeps_aligned(request):
         return max(abi.call_alignment, _outgoing_alignment(request))
     return abi.word
 

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal, NamedTuple, get_args
 
 from callframe.abi import Abi
 from callframe.abi.signature import Signature
 from callframe.errors import CallframeError
 from callframe.frame.convention import stack_bytes
+from callframe.wording import unknown
 
 Syntax = Literal["att", "intel", "nasm"]
 Probe = Literal["inline", "msvc", "mingw"]
@@ -47,6 +48,18 @@ class Request(NamedTuple):
     unwind: bool
     syntax: Syntax
     simulator: str | None = None
+    instruction_set: str | None = None
+    protection: str | None = None
+
+    @property
+    def lands(self) -> bool:
+        """It starts with a landing pad for indirect calls."""
+        return self.protection in ("bti", "standard")
+
+    @property
+    def signs(self) -> bool:
+        """It signs a return address that it saves."""
+        return self.protection in ("pac-ret", "standard")
 
     @property
     def callee_pops(self) -> int:
@@ -118,13 +131,13 @@ def read_saves(names: Iterable[str], abi: Abi, aliases: Mapping[str, str]) -> tu
     saves = []
     for name in names:
         for spelled in _expand(name.strip().lower().replace("%", ""), preserved):
-            register = aliases.get(spelled, spelled)
-            if register not in preserved and register != abi.link_register:
+            registers = aliases.get(spelled, spelled).split(" ")
+            if not set(registers) <= {*preserved, abi.link_register}:
                 raise CallframeError(
                     f"'{spelled}' is not a register that a function must preserve under {abi.name}; "
                     f"those are {', '.join(preserved)}"
                 )
-            saves.append(register)
+            saves += registers
     return tuple(dict.fromkeys(saves))
 
 
@@ -155,6 +168,13 @@ def require_tail_call(request: Request) -> None:
             f"cannot tail-call {callee.name}: it pops {callee.callee_pops} bytes of arguments, "
             f"and {request.symbol} must pop {request.callee_pops}; use --calls"
         )
+
+
+def require_offered(choice: str | None, offered: Sequence[str], option: str, abi: Abi) -> None:
+    if choice is not None and not offered:
+        raise CallframeError(f"{option} does not apply to {abi.name}")
+    if choice is not None and choice not in offered:
+        raise CallframeError(unknown(f"value of {option}", choice, offered))
 
 
 def require_probe(probe: Probe | None, abi: Abi) -> None:

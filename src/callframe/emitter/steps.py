@@ -16,15 +16,17 @@ class Emitted(NamedTuple):
 class Cfi(NamedTuple):
     """A DWARF call-frame instruction, named as its assembler directive is."""
 
-    operation: Literal["def_cfa", "def_cfa_offset", "def_cfa_register", "offset", "restore"]
+    operation: Literal[
+        "def_cfa", "def_cfa_offset", "def_cfa_register", "offset", "restore", "negate_ra_state"
+    ]
     register: str | None = None
     offset: int | None = None
 
 
 class Seh(NamedTuple):
-    """A Windows x64 unwind code, named as its assembler directive is."""
+    """A Windows unwind code, named as its assembler directive is."""
 
-    operation: Literal["pushreg", "stackalloc", "setframe", "savexmm", "endprologue"]
+    operation: str
     register: str | None = None
     offset: int | None = None
 

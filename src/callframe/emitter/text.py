@@ -9,7 +9,6 @@ from callframe.arch import part
 from callframe.emitter import guide
 from callframe.emitter.model import EmittedFunction
 from callframe.emitter.places import places
-from callframe.emitter.plan import plan_frame
 from callframe.emitter.request import Request
 from callframe.emitter.steps import COMMENT_COLUMN, Emitted, Line
 from callframe.emitter.writer import Writer
@@ -23,9 +22,8 @@ def writer_for(abi: Abi) -> type[Writer]:
 
 
 def emit_function(request: Request) -> EmittedFunction:
-    plan = plan_frame(request)
-    writer = writer_for(request.abi)(plan)
-    code = writer.write()
+    writer = writer_for(request.abi).for_request(request)
+    plan, code = writer.plan, writer.write()
     named = places(plan, writer.assembler)
     before, after = writer.assembler.file(code, named)
     mark = writer.assembler.comment
@@ -36,6 +34,7 @@ def emit_function(request: Request) -> EmittedFunction:
         places=named,
         before_body=_joined([*heading, "", *before, ""], mark),
         after_body=_joined(["", *after], mark),
+        comment=mark,
     )
 
 

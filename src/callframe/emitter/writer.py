@@ -6,8 +6,8 @@ from typing import ClassVar
 
 from callframe.abi import Abi
 from callframe.emitter.assembler import Assembler
-from callframe.emitter.plan import Plan
-from callframe.emitter.request import Syntax
+from callframe.emitter.plan import Plan, plan_frame
+from callframe.emitter.request import Request, Syntax
 from callframe.emitter.steps import Cfi, Emitted, FrameCode, Seh, Step
 
 _LONGEST_UNROLLED_PROBE = 3
@@ -18,6 +18,10 @@ class Writer(ABC):
 
     syntaxes: ClassVar[tuple[Syntax, ...]] = ("att",)
     """The first is the default."""
+    instruction_sets: ClassVar[tuple[str, ...]] = ()
+    """Those to choose from, where the CPU has several."""
+    protections: ClassVar[tuple[str, ...]] = ()
+    """The kinds of branch protection that it can write."""
     assembler: Assembler
 
     def __init__(self, plan: Plan) -> None:
@@ -29,10 +33,15 @@ class Writer(ABC):
         self.probe: str | None = None
         self.steps: list[Step] = []
 
+    @classmethod
+    def for_request(cls, request: Request) -> "Writer":
+        """Plans the frame. A CPU may add what its own instructions need, and order the saves."""
+        return cls(plan_frame(request))
+
     @staticmethod
     @abstractmethod
     def register_aliases(abi: Abi) -> dict[str, str]:
-        """The ABI's name for each other way to name a register that may be saved."""
+        """The ABI's name for each other way to name a register that may be saved; or several names."""
 
     @abstractmethod
     def prologue(self) -> None: ...
@@ -55,6 +64,9 @@ class Writer(ABC):
         prologue, self.steps = self.steps, []
         self.epilogue()
         return FrameCode(prologue, self.steps, self.probe)
+
+    def add(self, mnemonic: str, operands: str = "", comment: str = "") -> None:
+        self.steps.append(Emitted(mnemonic, operands, comment))
 
     def lower(self, down: int, *, touch: bool = False) -> None:
         if down:

@@ -9,7 +9,7 @@ from callframe.abi.rounding import round_up
 from callframe.abi.signature import Placement, Signature
 from callframe.frame.model import Slot, SlotKind
 
-_SAVED_VECTOR_SIZE = 16
+SAVED_VECTOR_SIZE = 16
 RESULT_POINTER = "result pointer"
 
 
@@ -28,6 +28,7 @@ def passed_values(signature: Signature) -> Iterator[tuple[str, Placement]]:
 
 def stack_slots(signature: Signature, abi: Abi, kind: SlotKind, start: int = 0) -> Iterator[Slot]:
     """The arguments that travel on the stack, where the callee's CFA is at `start`."""
+    starts = [piece.stack for _, value in passed_values(signature) for piece in value.pieces if piece.stack]
     for name, value in passed_values(signature):
         for piece in value.pieces:
             if piece.stack is None or not piece.size:
@@ -38,7 +39,9 @@ def stack_slots(signature: Signature, abi: Abi, kind: SlotKind, start: int = 0) 
             elif piece.offset:
                 note = f"from byte {piece.offset}"
             type_name = None if value is signature.result else value.type
-            size = round_up(piece.size, abi.word)
+            # It has the rest of its last word, unless arguments are packed and the next starts there.
+            ends = [round_up(piece.stack + piece.size, abi.word), *(at for at in starts if at > piece.stack)]
+            size = min(ends) - piece.stack
             yield Slot(start + piece.stack, size, kind, name=name, type=type_name, note=note)
 
 
@@ -73,6 +76,10 @@ def incoming_slots(abi: Abi, signature: Signature | None) -> Iterator[Slot]:
 
 def unnamed_registers(abi: Abi, signature: Signature | None) -> tuple[str, ...]:
     """The registers that may carry a variadic function's unnamed arguments."""
+    if abi.variadic_area == "none":
+        return ()
+    if signature and signature.va_start:
+        return signature.va_start.registers
     carried = argument_registers(signature)
 
     def named(bank: tuple[str, ...]) -> int:
@@ -94,12 +101,20 @@ def save_area_floats(abi: Abi) -> bool:
     return abi.variadic_area == "anywhere"
 
 
-def save_area(abi: Abi) -> dict[str, tuple[int, int]]:
-    """Each argument register's offset and size: from the start of a floating area, else from the CFA."""
-    word, integers = abi.word, abi.integer_arguments
-    start = -word * len(integers) if abi.variadic_area == "below-arguments" else 0
+def save_area(abi: Abi, signature: Signature | None = None) -> dict[str, tuple[int, int]]:
+    """Each argument register's offset and size: from the start of a floating area, else from the CFA.
+
+    Two blocks may lie anywhere. They are given as GCC has them for `signature`, at the top of the frame.
+    """
+    word, integers = abi.word, () if abi.variadic_area == "none" else abi.integer_arguments
+    start = -word * len(integers) if abi.variadic_area in ("below-arguments", "two-blocks") else 0
     area = {register: (start + index * word, word) for index, register in enumerate(integers)}
     if save_area_floats(abi):
         for index, register in enumerate(abi.float_arguments):
-            area[register] = (word * len(integers) + index * _SAVED_VECTOR_SIZE, _SAVED_VECTOR_SIZE)
+            area[register] = (word * len(integers) + index * SAVED_VECTOR_SIZE, SAVED_VECTOR_SIZE)
+    elif abi.variadic_area == "two-blocks":
+        stored = set(integers).intersection(unnamed_registers(abi, signature))
+        top = -round_up(word * len(stored), SAVED_VECTOR_SIZE)
+        for index, register in enumerate(abi.float_arguments, -len(abi.float_arguments)):
+            area[register] = (top + index * SAVED_VECTOR_SIZE, SAVED_VECTOR_SIZE)
     return area

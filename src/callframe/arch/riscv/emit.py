@@ -67,7 +67,7 @@ class RiscvWriter(Writer):
             self._transfer("s", slot)
             self._describe_save(slot)
         if fp:
-            self._add("addi", f"s0, sp, {self.first + fp.offset}", "the frame pointer")
+            self.add("addi", f"s0, sp, {self.first + fp.offset}", "the frame pointer")
             self.describe(Cfi("def_cfa", "s0", -fp.offset))
             self.cfa_follows_sp = False
         for slot in reversed(plan.frame.slots):
@@ -75,7 +75,7 @@ class RiscvWriter(Writer):
                 self._transfer("s", slot)
         if plan.realignment:
             alignment = plan.realignment.alignment
-            self._add("andi", f"sp, sp, {-alignment}", f"align the stack to {alignment} bytes")
+            self.add("andi", f"sp, sp, {-alignment}", f"align the stack to {alignment} bytes")
         if plan.probed:
             # A call touches nothing here, so the callee's probes count from the last touch.
             self.lower(self.probe_pages(self.second, self.abi.call_alignment), touch=True)
@@ -85,7 +85,7 @@ class RiscvWriter(Writer):
     def epilogue(self) -> None:
         plan, fp = self.plan, self.plan.fp
         if fp and (self.second or plan.realignment or self.request.alloca):
-            self._add("addi", f"sp, s0, {-self.first - fp.offset}")
+            self.add("addi", f"sp, s0, {-self.first - fp.offset}")
             self.depth = self.first
         else:
             self.lower(-self.second)
@@ -97,9 +97,9 @@ class RiscvWriter(Writer):
             self.describe(Cfi("restore", slot.register))
         self.lower(-self.first)
         if self.request.tail_call:
-            self._add("tail", self.request.tail_call.symbol, "a tail call: it returns to the caller")
+            self.add("tail", self.request.tail_call.symbol, "a tail call: it returns to the caller")
         else:
-            self._add("ret")
+            self.add("ret")
 
     def _describe_save(self, slot: Slot) -> None:
         if slot.offset % self.abi.word == 0:
@@ -109,7 +109,7 @@ class RiscvWriter(Writer):
             column = NUMBERS[str(slot.register)]
             distance = struct.pack("<h", slot.offset)
             data = (_CFA_EXPRESSION, column, 4, _OP_CONST2S, *distance, _OP_PLUS)
-            self._add(".cfi_escape", ", ".join(map(hex, data)), f"{slot.register} is at CFA{slot.offset}")
+            self.add(".cfi_escape", ", ".join(map(hex, data)), f"{slot.register} is at CFA{slot.offset}")
 
     def adjustment(self, down: int) -> Iterator[Emitted]:
         if abs(down) <= _LARGEST_IMMEDIATE:
@@ -119,26 +119,23 @@ class RiscvWriter(Writer):
             yield Emitted("sub" if down > 0 else "add", "sp, sp, t0")
 
     def probe_loop(self, size: int) -> None:
-        self._add("li", f"t0, {size}")
-        self._add("sub", "t1, sp, t0", "where the probes end")
+        self.add("li", f"t0, {size}")
+        self.add("sub", "t1, sp, t0", "where the probes end")
         self.follow_sp(Cfi("def_cfa", "t1", self.depth))
-        self._add("li", f"t0, {self.abi.page_size}")
+        self.add("li", f"t0, {self.abi.page_size}")
         self.steps.append(f"{self.assembler.label('probe')}:")
-        self._add("sub", "sp, sp, t0")
+        self.add("sub", "sp, sp, t0")
         self.touch()
-        self._add("bne", f"sp, t1, {self.assembler.label('probe')}")
+        self.add("bne", f"sp, t1, {self.assembler.label('probe')}")
         self.follow_sp(Cfi("def_cfa_register", "sp"))
 
     def touch(self) -> None:
-        self._add("sd" if self.abi.word == 8 else "sw", "zero, 0(sp)", "touch the new page")
+        self.add("sd" if self.abi.word == 8 else "sw", "zero, 0(sp)", "touch the new page")
 
     def _transfer(self, direction: str, slot: Slot) -> None:
         floating = "f" if str(slot.register).startswith("f") else ""
         width = "d" if slot.size == 8 else "w"
-        self._add(floating + direction + width, f"{slot.register}, {self.first + slot.offset}(sp)")
-
-    def _add(self, mnemonic: str, operands: str = "", comment: str = "") -> None:
-        self.steps.append(Emitted(mnemonic, operands, comment))
+        self.add(floating + direction + width, f"{slot.register}, {self.first + slot.offset}(sp)")
 
 
 WRITER = RiscvWriter

@@ -7,10 +7,10 @@ from itertools import groupby
 from typing import NamedTuple
 
 from callframe.api.conventions import Convention
-from callframe.report.abi.text import abi_label, register_list
+from callframe.report.abi.text import abi_label
 from callframe.report.svg.canvas import CODE, NOTE, TITLE, Canvas, Font
 from callframe.report.svg.sheet import Panel, SheetSection, draw_sheet
-from callframe.wording import counted, listed
+from callframe.wording import counted, listed, register_list
 
 _ACROSS = 8
 _LEAST_SERIES = 6
@@ -45,10 +45,15 @@ def _subtitle(convention: Convention) -> str:
 
 
 def _captions(convention: Convention) -> Iterator[str]:
-    sentences = [f"{convention.frame_pointer} is the frame pointer, where there is one."]
+    pointers = " or ".join(filter(None, (convention.frame_pointer, convention.other_frame_pointer)))
+    sentences = [f"{pointers} is the frame pointer, where there is one."]
     if size := convention.preserved_float_bytes:
         floats = _banks(convention.preserved)[-1]
         sentences.append(f"The callee saves the low {8 * size} bits of {register_list(floats)}.")
+    if convention.veneer_registers:
+        sentences.append(
+            f"The linker may change {listed(convention.veneer_registers)} on the way to a callee."
+        )
     if convention.red_zone:
         sentences.append(f"The red zone has {counted(convention.red_zone, 'byte')}.")
     if convention.shadow_space:
@@ -69,12 +74,22 @@ def _banks(names: Sequence[str]) -> list[list[str]]:
 def _classes(each: Convention) -> list[_Class]:
     arguments = (each.integer_arguments, each.float_arguments)
     results = (each.integer_results, each.float_results)
-    named = {each.link_register, *(name for bank in (*arguments, *results) for name in bank)}
+    named = {
+        each.link_register,
+        each.result_address,
+        *(name for bank in (*arguments, *results) for name in bank),
+    }
     temporaries = _banks([name for name in each.volatile if name not in named])
     link = [each.link_register] if each.link_register else []
     classes = [
         _Class(_CALLER, "arguments", "stack-argument", arguments, "on the stack"),
         _Class(_CALLER, "results", "outgoing-argument", [[name for bank in results for name in bank]]),
+        _Class(
+            _CALLER,
+            "result's address",
+            "stack-argument",
+            [[each.result_address] if each.result_address else []],
+        ),
         _Class(_CALLER, "temporaries", "local", temporaries),
         _Class(_CALLER, "return address", "return-address", [link]),
         _Class(_CALLEE, "preserved", "saved-register", _banks(each.preserved)),

@@ -2,30 +2,18 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Sequence
-from itertools import groupby
 
 from callframe.api.conventions import Convention
 from callframe.report.shared.columns import side_by_side, with_prose
 from callframe.report.shared.terminal import Terminal
+from callframe.wording import register_list
 
 _Topic = Callable[[Convention], str]
 
 
 def abi_label(name: str, mingw: bool) -> str:
     return name.replace("win", "mingw") if mingw else name
-
-
-def register_list(names: Sequence[str]) -> str:
-    """Three or more that count upwards become a range: `rbx, rbp, r12-r15`."""
-
-    def run_of(item: tuple[int, str]) -> object:
-        numbered = re.fullmatch(r"(\D+)(\d+)", item[1])
-        return (numbered[1], int(numbered[2]) - item[0]) if numbered else item
-
-    runs = [[name for _, name in run] for _, run in groupby(enumerate(names), run_of)]
-    return ", ".join(f"{run[0]}-{run[-1]}" if len(run) > 2 else ", ".join(run) for run in runs)
 
 
 def _preserved(convention: Convention) -> str:
@@ -43,15 +31,23 @@ def _results(convention: Convention) -> str:
     return "; ".join(filter(None, map(register_list, (convention.integer_results, convention.float_results))))
 
 
+def _between_calls(convention: Convention) -> str:
+    if convention.base_alignment > 1:
+        return "as a base"
+    return {"none": "no", "always": "yes"}.get(convention.body_alignment, "unless leaf")
+
+
+def _frame_pointer(convention: Convention) -> str:
+    return " or ".join(filter(None, (convention.frame_pointer, convention.other_frame_pointer)))
+
+
 _FIGURES: dict[str, _Topic] = {
     "word, in bytes": lambda each: str(each.word),
     "stack pointer": lambda each: each.stack_pointer,
-    "frame pointer": lambda each: each.frame_pointer,
+    "frame pointer": _frame_pointer,
     "return address": lambda each: each.link_register or "pushed",
     "alignment at a call": lambda each: str(each.call_alignment),
-    "also between calls": lambda each: {"none": "no", "always": "yes"}.get(
-        each.body_alignment, "unless leaf"
-    ),
+    "also between calls": _between_calls,
     "red zone": lambda each: str(each.red_zone or "none"),
     "shadow space": lambda each: str(each.shadow_space or "none"),
     "first stack argument": lambda each: (

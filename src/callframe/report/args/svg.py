@@ -71,7 +71,11 @@ def _argument_registers(signature: Signature, abi: Abi) -> Iterator[FrameCell]:
                 label, remark = (name, "") if hidden else (f"{name}: {value.type}", _share(value, piece))
                 cell = _register(piece.register, _REGISTERS, label, remark, piece.size, "stack-argument")
                 used[piece.register] = cell
-    for bank in (abi.integer_arguments, abi.float_arguments):
+    if abi.result_address in used:
+        yield used.pop(abi.result_address)
+    # Where values take parts of registers, under other names, they are listed as they come.
+    whole = {*abi.integer_arguments, *abi.float_arguments}.issuperset(used)
+    for bank in (abi.integer_arguments, abi.float_arguments if whole else ()):
         count = max((index + 1 for index, register in enumerate(bank) if register in used), default=0)
         for register in bank[:count]:
             yield used.pop(register, _register(register, _REGISTERS, "unused", "", 0, "padding"))

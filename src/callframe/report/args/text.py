@@ -11,9 +11,10 @@ from callframe.abi.signature import Piece, Placement, Signature
 from callframe.api.args import AbiSignatures, ArgsReport
 from callframe.arch import entry_operand, registers_of
 from callframe.arch.cpu import Syntax
-from callframe.report.abi.text import abi_label, register_list
+from callframe.report.abi.text import abi_label
 from callframe.report.shared.columns import Row, side_by_side, with_prose
 from callframe.report.shared.terminal import Terminal, printable
+from callframe.wording import register_list
 
 _RESULT = "result"
 
@@ -118,7 +119,12 @@ def _variadic_facts(column: _Column) -> Iterator[str]:
             "up to 8 will do."
         )
     registers, first = register_list(start.registers), f"{column.on_stack(start.stack)} at entry"
-    if start.gp_offset is not None:
+    if column.abi.variadic_area == "two-blocks":
+        stored = (
+            f"The callee stores {registers} in {start.save_area} bytes of its frame. " if registers else ""
+        )
+        yield f"{stored}va_list starts with __gr_offs {start.gp_offset}, __vr_offs {start.fp_offset} and __stack at {first}."
+    elif start.gp_offset is not None:
         stored = f", where it stores {registers}" if registers else ""
         yield (
             f"The callee keeps a {start.save_area}-byte save area{stored}. va_list starts with gp_offset "
@@ -147,7 +153,11 @@ def _facts(column: _Column) -> Iterator[str]:
     if signature.stack_alignment > abi.call_alignment:
         yield f"The stack must be {signature.stack_alignment}-aligned at the call."
     if abi.preserved != find_abi(abi.name).preserved:
-        yield f"It preserves {register_list([name for name, _ in abi.preserved])}."
+        yield f"It preserves {register_list(name for name, _ in abi.preserved)}."
+        usual = dict(find_abi(abi.name).preserved)
+        widened = [name for name, size in abi.preserved if size > usual.get(name, size)]
+        if whole := abi.scalable_preserved or widened:
+            yield f"It keeps all of {register_list(whole)}, where other functions keep a part or none."
     yield from _variadic_facts(column)
     if signature.no_return:
         yield "It never returns."

@@ -38,7 +38,7 @@ class Att(Assembler):
 
     def callee(self, name: str) -> str:
         # The PLT of 32-bit code needs the address of the GOT in ebx, which is for the body to arrange.
-        through_plt = self.abi.word == 8 and self.abi.system != "windows"
+        through_plt = self.abi.word == 8 and self.is_elf
         return self.symbol(name) + self.plt_suffix * through_plt
 
     def memory(self, base: str, displacement: int | str) -> str:
