@@ -71,7 +71,7 @@ class Generator:
         if abi.link_register is None and (abi.mingw or abi.system != "windows"):
             self._rare.append(Type("__float128", "-0x1.ffffffffffffffffffffffffffffp16383Q"))
         if not abi.cpu.startswith("riscv"):  # GCC 12 has none for RISC-V.
-            self._rare.append(Type("_Float16", "-__FLT16_MAX__"))
+            self._rare.append(Type("_Float16", "-__FLT16_MAX__", promotes=abi.system == "darwin"))
         self._is_arm = abi.cpu in ("aarch64", "arm")
         if self._is_arm:
             self._rare += [_vector("v4qi", "char", 4, 4), _vector("v8sf", "float", 32, 8)]

@@ -20,15 +20,15 @@ def output_of(*command):
     return done.stdout
 
 
-def assemble(assembler, abi, text, target):
-    """Write the object `target`, with no warning. `assembler` is gas, clang or nasm."""
+def assemble(assembler, abi, text, target, *flags):
+    """Write the object `target`, with no warning. `assembler` is gas, clang or nasm. Clang stands in for gas."""
     source = target.with_suffix(".s")
     source.write_text(text)
-    if assembler == "gas":
-        command = [binutil(abi, "as"), *GCC[abi][1:]]
+    if assembler == "gas" and abi in GCC:
+        command = [binutil(abi, "as"), *GCC[abi][1:], *flags]
     elif assembler == "nasm":
         command = [need("nasm"), "-f", _NASM_FORMATS[abi]]
     else:
-        command = [*tools.embedded("clang"), *target_flags(find_abi(abi)), "-c"]
+        command = [*tools.embedded("clang"), *target_flags(find_abi(abi)), "-c", *flags]
     output_of(*command, source, "-o", target)
     return target

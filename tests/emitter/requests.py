@@ -5,6 +5,7 @@ import random
 from callframe import emit
 from callframe.abi import find_abi
 from callframe.prototype import parse_signatures
+from tests.emitter.arm_bodies import Aarch64Body, ArmBody
 
 TYPES = ["int", "char *", "long long", "double", "float", "short", "struct big"]
 BIG = "struct big { int words[5]; };"
@@ -49,7 +50,18 @@ def random_request(abi, seed):
         request["alloca"] = True
     if rng.random() < 0.4:
         request["probe"] = rng.choice(["msvc", "mingw"]) if convention.system == "windows" else "inline"
+    if convention.cpu == "aarch64":
+        request["branch_protection"] = rng.choice([None, None, "bti", "pac-ret", "standard"])
+    if convention.cpu == "arm":
+        request["isa"] = (None, "thumb1", "thumb2", "a32")[seed % 4]
+    if request.get("isa") == "thumb1":
+        request |= {"probe": None, "saves": [name for name in request["saves"] if name[0] == "r"]}
     return request
+
+
+def body_for(function):
+    cpu = find_abi(function.frame.abi).cpu
+    return {"aarch64": Aarch64Body, "arm": ArmBody}.get(cpu, Body)(function)
 
 
 class Body:
@@ -119,6 +131,15 @@ class Body:
             self.lower(pops)
             self.lines += [f".cfi_adjust_cfa_offset {pops}"] * described
 
+    def allocate(self):
+        """Lower sp by a size that is known only at run time, and is under a page."""
+        if self.riscv:
+            self.lines += [f"lw {self.scratch}, 0(gp)", f"andi {self.scratch}, {self.scratch}, 0x70"]
+        else:
+            self.lines.append("rdtsc")
+            self.x86("and", self.scratch, 0x70)
+        self.lower(self.scratch)
+
     def change(self, saves):
         for register in saves:
             if register != self.function.frame.frame_pointer:
@@ -128,14 +149,14 @@ class Body:
 def emitted_with_body(request, syntax=None):
     """The function, and its file with a body that changes the saves, uses the locals and makes the calls."""
     function = emit(**request, syntax=syntax)
-    body = Body(function)
+    body = body_for(function)
     abi, scratch = body.abi, body.scratch
     body.change(request["saves"])
     for name in request["locals"]:
         body.address(function.place(name), scratch)
         body.store_byte(scratch)
     if request.get("alloca"):
-        _allocate(body)
+        body.allocate()
     for text in request["calls"]:
         (callee,) = parse_signatures(text, abi)
         body.constant(scratch, 1)
@@ -143,18 +164,10 @@ def emitted_with_body(request, syntax=None):
             for piece in value.pieces:
                 if piece.register and (value is not callee.result or value.by_reference):
                     body.constant(piece.register, 1)
-                for offset in range(0, piece.size, abi.word) if piece.stack is not None else ():
-                    body.store(scratch, abi.stack_pointer, piece.stack + offset)
+                if piece.stack is not None:
+                    for offset in range(
+                        piece.stack - piece.stack % abi.word, piece.stack + piece.size, abi.word
+                    ):
+                        body.store(scratch, abi.stack_pointer, offset)
         body.call(callee.symbol, callee.callee_pops)
     return function, function.with_body(str(body))
-
-
-def _allocate(body):
-    """Lower sp by a size that is known only at run time, and is under a page."""
-    scratch = body.scratch
-    if body.riscv:
-        body.lines += [f"lw {scratch}, 0(gp)", f"andi {scratch}, {scratch}, 0x70"]
-    else:
-        body.lines.append("rdtsc")
-        body.x86("and", scratch, 0x70)
-    body.lower(scratch)

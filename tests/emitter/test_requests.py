@@ -19,7 +19,7 @@ def mnemonics(function):
 
 @pytest.mark.parametrize("abi", ABIS)
 def test_a_leaf_that_needs_nothing_only_returns(abi):
-    assert mnemonics(emit("f", abi=abi)) == ["ret"]
+    assert mnemonics(emit("f", abi=abi)) == ["bx" if ABIS[abi].cpu == "arm" else "ret"]
 
 
 @pytest.mark.parametrize(
@@ -44,6 +44,18 @@ def test_a_leaf_that_needs_nothing_only_returns(abi):
         ("lp64f", {"calls": "g", "saves": "fs0,fs1"}, 16, 0),
         ("ilp32", {"calls": "g", "saves": "s0-s2"}, 16, 0),
         ("ilp32e", {"calls": "g"}, 4, 0),
+        ("aapcs64", {"calls": "g", "saves": "x19"}, 16, 0),
+        ("aapcs64", {"calls": "g", "locals": 8}, 16, 0),
+        ("aapcs64", {"calls": TEN, "saves": "x19,d8,d9"}, 48, 0),
+        ("aapcs64", {"prototype": "void f(int, double, ...)"}, 176, 0),
+        ("apple-arm64", {"locals": 128}, 0, 128),
+        ("apple-arm64", {"calls": "g", "saves": "x19"}, 32, 0),
+        ("apple-arm64", {"calls": "int printf(const char *, ..., int, int, int)"}, 48, 0),
+        ("win-arm64", {"prototype": "void f(int, ...)", "calls": "g"}, 80, 0),
+        ("aapcs32", {"locals": 4}, 4, 0),
+        ("aapcs32", {"calls": TEN}, 32, 0),
+        ("aapcs32", {"prototype": "void f(int, ...)", "calls": "g"}, 16, 0),
+        ("aapcs32-vfp", {"calls": "g", "saves": "r4,q4"}, 24, 0),
     ],
 )
 def test_the_frame_is_the_smallest_legal_one(abi, needs, size, red_zone):
@@ -68,6 +80,11 @@ def test_the_frame_is_the_smallest_legal_one(abi, needs, size, red_zone):
         ({"tail_call": TEN}, "cannot tail-call g"),
         ({"abi": "lp64", "syntax": "nasm"}, "only x86"),
         ({"abi": "win64", "probe": "inline"}, "through a helper"),
+        ({"abi": "aapcs64", "saves": "q8"}, "not a register that a function must preserve"),
+        ({"abi": "cortex-m0", "isa": "thumb2"}, "armv6s-m has no thumb2"),
+        ({"abi": "cortex-m0", "saves": "d8"}, "no floating-point instructions"),
+        ({"abi": "aapcs32", "isa": "thumb3"}, "unknown value of --isa"),
+        ({"branch_protection": "bti"}, "does not apply to sysv64"),
         ({"name": "rax", "syntax": "intel"}, "reserved word"),
         ({"prototype": "void f(int)", "variadic": True}, "contradicts"),
         ({"prototype": "void f(int n)", "abi": "sysv32", "locals": {"n": 4}}, "would be called 'n'"),

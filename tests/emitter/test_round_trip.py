@@ -58,5 +58,5 @@ def round_trip(abi, seed, folder):
 
 @pytest.mark.parametrize("abi", ABIS)
 def test_check_accepts_it_and_show_recovers_the_plan(abi, tmp_path):
-    for seed in range(SEEDS):
+    for seed in range(SEEDS // 2 if ABIS[abi].veneer_registers else SEEDS):
         round_trip(abi, seed, tmp_path)

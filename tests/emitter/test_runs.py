@@ -7,13 +7,15 @@ import pytest
 from callframe import emit
 from callframe.abi import find_abi
 from tests.emitter.assemblers import assemble, output_of
-from tests.emitter.requests import SIZES, Body
+from tests.emitter.requests import SIZES, body_for
 from tests.judges import gcc, need
 
 TARGETS = {
     "sysv64": ("qemu-x86_64", ["rbx", "r12", "r13", "r14", "r15"]),
     "sysv32": ("qemu-i386", ["ebx", "esi", "edi"]),
     "lp64d": ("qemu-riscv64", ["s1", "s2", "s7", "s11"]),
+    "aapcs64": ("qemu-aarch64", ["x19", "x20", "x23", "x28"]),
+    "aapcs32-vfp": ("qemu-arm", ["r4", "r5", "r8", "r10"]),
 }
 PARAMETERS = ", ".join(f"long p{index}" for index in range(10))
 DRIVER = """
@@ -27,19 +29,19 @@ static void *caller;
 static int unwound;
 
 static _Unwind_Reason_Code visit(struct _Unwind_Context *context, void *unused) {
-    unwound |= (void *)_Unwind_GetRegionStart(context) == caller;
+    unwound |= (_Unwind_GetRegionStart(context) | 1) == ((unsigned long)caller | 1);
     return _URC_NO_REASON;
 }
 
 /* Fills the caller's buffer, which must overlap nothing that it saved. */
 long inspect(char *buffer, long *last) {
-    _Alignas(16) char aligned[16];
+    _Alignas(ALIGNMENT) char aligned[16];
     unsigned long here = (unsigned long)aligned;
     asm volatile("" : "+r"(here));
     memset(buffer, 0xEE, size);
     unwound = 0;
     _Unwind_Backtrace(visit, 0);
-    printf("%ld %lu %lu %d", *last, (unsigned long)buffer % alignment, here % 16, unwound);
+    printf("%ld %lu %lu %d", *last, (unsigned long)buffer % alignment, here % ALIGNMENT, unwound);
     return 55;
 }
 
@@ -61,6 +63,8 @@ def function_text(abi, syntax, index):
     rng = random.Random(f"{abi} {index}")
     convention = find_abi(abi)
     saves = [register for register, _ in convention.preserved if rng.random() < 0.6]
+    isa = ("a32", "thumb2", "thumb1")[index % 3] if convention.cpu == "arm" else None
+    saves = [name for name in saves if isa != "thumb1" or name[0] == "r"]
     size, alignment = rng.choice(SIZES), rng.choice([1, 8, 16, 16, 64, 1024])
     function = emit(
         prototype=f"long f{index}({PARAMETERS})",
@@ -70,10 +74,12 @@ def function_text(abi, syntax, index):
         saves=saves,
         calls="long inspect(char *buffer, long *last)",
         frame_pointer=rng.random() < 0.4,
-        probe=rng.choice([None, "inline"]),
+        probe=None if isa == "thumb1" else rng.choice([None, "inline"]),
+        isa=isa,
+        branch_protection=rng.choice([None, "standard"]) if convention.cpu == "aarch64" else None,
         syntax=syntax,
     )
-    body = Body(function)
+    body = body_for(function)
     body.change(saves)
     for position, name in enumerate(["locals", "p9"]):
         if convention.integer_arguments:
@@ -87,7 +93,13 @@ def function_text(abi, syntax, index):
 
 @pytest.mark.parametrize(
     ("abi", "syntax"),
-    [("sysv64", "att"), ("sysv64", "nasm"), ("sysv32", "intel"), ("sysv32", "nasm"), ("lp64d", None)],
+    [
+        ("sysv64", "att"),
+        ("sysv64", "nasm"),
+        ("sysv32", "intel"),
+        ("sysv32", "nasm"),
+        *((abi, None) for abi in ("lp64d", "aapcs64", "aapcs32-vfp")),
+    ],
 )
 def test_arguments_arrive_registers_survive_and_the_stack_unwinds(abi, syntax, tmp_path):
     emulator, kept = TARGETS[abi]
@@ -98,6 +110,7 @@ def test_arguments_arrive_registers_survive_and_the_stack_unwinds(abi, syntax, t
         cases.append(case)
     macros = {
         "PARAMETERS": PARAMETERS,
+        "ALIGNMENT": find_abi(abi).call_alignment,
         "DECLARE": " ".join(
             f'register long {name} asm("{name}") = {100 + at};' for at, name in enumerate(kept)
         ),
@@ -137,6 +150,18 @@ VARIADIC_BODIES = {
         movl %eax, 4(%esp)
         call forward""",
     "lp64d": "addi a1, sp, report_varargs\ncall forward",
+    "aapcs64": """
+        add x9, sp, #report_varargs
+        add x10, sp, #report_gr_top
+        stp x9, x10, [sp, #report_list]
+        add x9, sp, #report_vr_top
+        str x9, [sp, #report_list + 16]
+        mov w9, #-56
+        mov w10, #-128
+        stp w9, w10, [sp, #report_list + 24]
+        add x1, sp, #report_list
+        bl forward""",
+    "aapcs32-vfp": "add r1, sp, #report_varargs\nbl forward",
 }
 
 
@@ -145,7 +170,7 @@ def test_the_c_library_walks_the_saved_unnamed_arguments(abi, tmp_path):
     function = emit(
         prototype="void report(const char *format, ...)",
         abi=abi,
-        locals={"list": 24},
+        locals={"list": 32},
         calls="void forward(const char *format, void *arguments)",
     )
     path = assemble("gas", abi, function.with_body(VARIADIC_BODIES[abi]), tmp_path / "report.o")

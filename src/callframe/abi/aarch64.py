@@ -130,6 +130,13 @@ def _place_result(layout: Layout, ctype: CType) -> None:
 
 
 def _place_argument(layout: Layout, parameter: Parameter, registers: _Registers) -> None:
+    if (
+        registers.is_apple
+        and parameter.variadic
+        and (parameter.type.kind, parameter.type.size) == ("float", 2)
+    ):
+        layout.note(f"Clang promotes an unnamed {parameter.type.spelling} to double here, as C does not.")
+        parameter = parameter._replace(type=CType("float", 8, 8, "double"))
     pieces, reason, by_reference = registers.place(parameter.type, parameter.variadic)
     extension = _extension(parameter.type, pieces, layout.abi)
     reason += f", {extension}-extended to 32 bits" if extension else ""

@@ -123,7 +123,8 @@ def _variadic_facts(column: _Column) -> Iterator[str]:
         stored = (
             f"The callee stores {registers} in {start.save_area} bytes of its frame. " if registers else ""
         )
-        yield f"{stored}va_list starts with __gr_offs {start.gp_offset}, __vr_offs {start.fp_offset} and __stack at {first}."
+        offsets = f"__gr_offs {start.gp_offset}, __vr_offs {start.fp_offset}"
+        yield f"{stored}va_list starts with {offsets} and __stack at {first}."
     elif start.gp_offset is not None:
         stored = f", where it stores {registers}" if registers else ""
         yield (

@@ -45,6 +45,9 @@ class ArmAssembler(Assembler):
     alignment_bits = 2
     displacements = range(-255, 4096)
 
+    def register(self, name: str) -> str:
+        return name
+
     def reaches(self, register: str, offset: int) -> bool:
         if self.request.instruction_set == THUMB1:
             return offset in range(0, 1024 if register == "sp" else 128, 4)

@@ -1,4 +1,4 @@
-"""The same frames in Thumb-1, where most instructions reach only r0 to r7, so a saved one does the carrying."""
+"""Frames in Thumb-1. Most instructions reach only r0 to r7, so a saved one of those carries values."""
 
 from __future__ import annotations
 
@@ -90,7 +90,7 @@ class Thumb1Writer(ArmWriter):
 
     def sp_from(self, register: str, below: int) -> None:
         if below:
-            self.add("mov", f"{self.carriers[0]}, {register}")
+            self.add("movs", f"{self.carriers[0]}, {register}")
             self.add("subs", f"{self.carriers[0]}, #{below}")
         self.add("mov", f"sp, {self.carriers[0] if below else register}")
 
