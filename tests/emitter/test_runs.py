@@ -29,7 +29,7 @@ static void *caller;
 static int unwound;
 
 static _Unwind_Reason_Code visit(struct _Unwind_Context *context, void *unused) {
-    unwound |= (_Unwind_GetRegionStart(context) | 1) == ((unsigned long)caller | 1);
+    unwound |= (_Unwind_GetIP(context) | 1) == ((unsigned long)caller | 1);
     return _URC_NO_REASON;
 }
 
@@ -48,7 +48,7 @@ long inspect(char *buffer, long *last) {
 #define CASE(f, bytes, aligned_to) \\
     long f(PARAMETERS); \\
     __attribute__((noinline)) static void call_##f(void) { \\
-        size = bytes, alignment = aligned_to, caller = call_##f; \\
+        size = bytes, alignment = aligned_to, caller = __builtin_return_address(0); \\
         DECLARE \\
         asm volatile("" : KEPT); \\
         long result = f(0, 1, 2, 3, 4, 5, 6, 7, 8, 99); \\

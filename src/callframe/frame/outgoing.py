@@ -117,8 +117,9 @@ class Outgoing:
             yield from (touch for touch in self._touches.by_block[each][::-1] if touch.action == "write")
 
     def _stored_run(self, call: Call, writes: list[Touch], sp: Spot, start: Spot) -> list[Slot]:
-        word = call.callee.abi.word
-        if call.pops and call.callee.abi.system == "windows":
+        abi = call.callee.abi
+        word = abi.word
+        if call.pops and abi.system == "windows":
             writes = [touch for touch in writes if touch.spot.offset < sp.offset + call.pops]
         run: list[Touch] = []
         slots: list[Slot] = []
@@ -128,7 +129,8 @@ class Outgoing:
                 continue
             offset = max(round_down(touch.spot.offset, word), end)
             # An argument wider than a word may start on a boundary of two.
-            skipped = offset - end > (word if slots and offset % (2 * word) == 0 and word > 4 else 0)
+            is_aligned = bool(slots) and offset % (2 * word) == 0 and (word > 4 or abi.link_register)
+            skipped = offset - end > (word if is_aligned else 0)
             size = round_up(touch.end - offset, word)
             if skipped or not self._own[start.base].is_free(end, offset + size) or self._is_private(touch):
                 break
@@ -158,8 +160,15 @@ class Outgoing:
         lone = len(run) == 1 and run[0].size <= abi.word
         if not lone and convention.save_area_floats(abi):
             return False  # This convention copies large values onto the stack, whatever registers are left.
+        signature = call.callee.signature
+        if abi.variadic_area == "none" and (signature is None or signature.variadic):
+            return False  # Unnamed arguments go on the stack in any case.
         stored = run[0]
-        lasts = [self._cpu.number(bank[-1]) for bank in (abi.integer_arguments, abi.float_arguments) if bank]
+        # A value of two words may pass the last register by.
+        position = -2 if abi.link_register and not lone else -1
+        lasts = [
+            self._cpu.number(bank[position]) for bank in (abi.integer_arguments, abi.float_arguments) if bank
+        ]
         # A register that has not changed since entry may be passing an argument on.
         likely_idle = lone and (stored.held or (isinstance(stored.value, tuple) and stored.value[0].stack))
         return bool(abi.integer_arguments) and all(

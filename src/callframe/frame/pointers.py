@@ -30,10 +30,12 @@ class Anchors:
     def frame_pointer(self, saves: Sequence[Slot]) -> Pointer | None:
         """A register that merely points to a buffer is none, so the address alone does not tell."""
         abi = self._facts.abi
-        for spot in self._spots(abi.frame_pointer):
-            if self._heads_record(spot, saves):
-                return Pointer(abi.frame_pointer, "frame", spot.offset, spot.base)
-        for register in dict.fromkeys([abi.frame_pointer, *dict(abi.preserved)]):
+        usual = list(filter(None, (abi.frame_pointer, abi.other_frame_pointer)))
+        for register in usual:
+            for spot in self._spots(register):
+                if self._heads_record(register, spot, saves):
+                    return Pointer(register, "frame", spot.offset, spot.base)
+        for register in dict.fromkeys([*usual, *dict(abi.preserved)]):
             only = self._only_spot(register)
             if only and (self._restores_sp(register) or self._is_meant(register, only)):
                 return Pointer(register, "frame", only.offset, only.base)
@@ -65,14 +67,18 @@ class Anchors:
         writing = {address for address, instruction in self._code.items() if instruction.writes(number)}
         return spots[-1] if writing <= setting | reloading else None
 
-    def _heads_record(self, spot: Spot, saves: Sequence[Slot]) -> bool:
+    def _heads_record(self, register: str, spot: Spot, saves: Sequence[Slot]) -> bool:
         abi = self._facts.abi
         saves = [slot for slot in saves if slot.base == spot.base]
         if abi.frame_record == "at-saved-pointer":
-            return any((slot.register, slot.offset) == (abi.frame_pointer, spot.offset) for slot in saves)
+            return any((slot.register, slot.offset) == (register, spot.offset) for slot in saves)
+        if abi.frame_record == "by-compiler":
+            # At its own save, at the return address's, or just above that, at a copy of the pc.
+            own = {slot.offset for slot in saves if slot.register in (register, abi.link_register)}
+            return bool(own & {spot.offset, spot.offset - abi.word}) and self._only_spot(register) == spot
         top = max((slot.end for slot in saves), default=0)
         above = top <= spot.offset <= round_up(top, abi.call_alignment) and spot.base is None
-        return above and self._only_spot(abi.frame_pointer) == spot
+        return above and self._only_spot(register) == spot
 
     def _restores_sp(self, register: str) -> bool:
         number = self._cpu.number(register)
@@ -90,7 +96,9 @@ class Anchors:
         if entry := program.unwind_at(self._facts.entry):
             with suppress(CallframeError):  # A corrupt table is for `check` to report.
                 return any(row.cfa.register == register for row in entry.rows())
-        if register != abi.frame_pointer or not (program.source and program.source.language == "assembly"):
+        if register not in (abi.frame_pointer, abi.other_frame_pointer) or not (
+            program.source and program.source.language == "assembly"
+        ):
             return False
         return spot not in self._touches.escaped
 

@@ -84,6 +84,8 @@ class Variadic:
             return
         if convention.save_area_floats(facts.abi):
             self._find_floating_area()
+        elif facts.abi.variadic_area == "two-blocks":
+            self._find_blocks()
         elif facts.abi.shadow_space:
             self.found |= self._walks_homes()
         else:
@@ -114,13 +116,34 @@ class Variadic:
             offset > max([0, *read]) and Spot(None, offset) in self._touches.escaped for offset in offsets
         )
 
-    def _find_floating_area(self) -> None:
-        abi = self._abi
-        pointers = {
+    def _stored_pointers(self) -> dict[Spot, Spot]:
+        return {
             touch.spot: spot
             for touch in self._touches.having("write")
             if (spot := self._touches.geometry.locate(touch.value))
         }
+
+    def _find_blocks(self) -> None:
+        """A va_list points at the stack arguments and then at the end of each block."""
+        abi, pointers = self._abi, self._stored_pointers()
+        lists = [at for at, to in pointers.items() if to.base is None and to.offset >= 0]
+        blocks = []
+        for position, bank in enumerate((abi.integer_arguments, abi.float_arguments), 1):
+            ends = {pointers.get(Spot(at.base, at.offset + position * abi.word)) for at in lists}
+            ranked = []
+            for start, registers in self._starts.items():
+                stored = [self._slot(start, name) for name in bank if name in registers]
+                is_listed = Spot(start.base, self._slot(start, bank[-1]).end) in ends
+                if stored and (is_listed or registers.issuperset(bank[-2:]) or self._declared):
+                    ranked.append((is_listed, len(stored), stored))
+            blocks.append(max(ranked, key=lambda each: each[:2], default=(False, 0, [])))
+        # One block alone may be an array that is filled from the arguments.
+        if self._declared or all(count for _, count, _ in blocks) or any(listed for listed, _, _ in blocks):
+            self.found = True
+            self.stored = [slot for _, _, stored in blocks for slot in stored]
+
+    def _find_floating_area(self) -> None:
+        abi, pointers = self._abi, self._stored_pointers()
         votes: Counter[Spot] = Counter()
         for at, start in pointers.items():
             # In a va_list, the pointer to the stack arguments comes just before the one to the area.
