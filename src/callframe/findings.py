@@ -23,6 +23,14 @@ class Landmark(NamedTuple):
     """Those, and the branches before them."""
 
 
+class ExpandedLine(NamedTuple):
+    """A line of a macro or of an included file, on the way from a line of the input to an instruction."""
+
+    file: str
+    line: int
+    source: str | None = None
+
+
 class Reason(NamedTuple):
     """One doubt about a function."""
 
@@ -35,6 +43,7 @@ class Reason(NamedTuple):
     accepted: bool = False
     loaded: int = 0
     """As for a `Step`."""
+    expansion: tuple[ExpandedLine, ...] = ()
 
 
 class FormerFingerprint(NamedTuple):
@@ -65,6 +74,8 @@ class Step:
     """The text of that line, where the source is at hand."""
     loaded: int = field(default=0, repr=False, compare=False, metadata=INTERNAL)
     """Its address once loaded. Unlike `address`, that tells the sections of an object apart."""
+    expansion: tuple[ExpandedLine, ...] = ()
+    """The lines of includes and macros that `line` leads through. The last one makes the instruction."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,6 +96,8 @@ class Finding:
     repeats: tuple[Finding, ...] = ()
     """The same rule and subject with other causes. The next takes this one's place if it is accepted."""
     landmark: Landmark = field(default=Landmark(), repr=False, metadata=INTERNAL)
+    expansion: tuple[ExpandedLine, ...] = ()
+    """That of the step which is the cause."""
 
     @property
     def subjects(self) -> list[str]:
@@ -114,6 +127,8 @@ class FunctionReport:
     reasons: tuple[Reason, ...] = field(default=(), repr=False, metadata=INTERNAL)
     """Every doubt, where there are instructions to name. `reason` is the first that is not accepted."""
     former_fingerprints: tuple[FormerFingerprint, ...] = field(default=(), repr=False, metadata=INTERNAL)
+    expansion: tuple[ExpandedLine, ...] = ()
+    """That of its first instruction, if it has a finding or is undecided."""
 
 
 @dataclass(frozen=True, slots=True)

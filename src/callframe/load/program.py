@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple, Protocol
 
 from callframe.abi import Abi
+from callframe.findings import ExpandedLine
 from callframe.unwind.model import UnwindEntry
 
 TLS_DESCRIPTOR = "_dl_tlsdesc"
@@ -165,6 +166,8 @@ class Program:
     """Sorted by start."""
     debug: DebugInfo | None = None
     source: Source | None = None
+    expansion_at: Callable[[int], tuple[ExpandedLine, ...]] | None = None
+    """The line of the source that makes an address, then those of its includes and macros. It may be slow."""
     notes: tuple[str, ...] = ()
     """What was assumed in reading it, and how to change that."""
     image: bytes = b""

@@ -23,6 +23,7 @@ from callframe.wording import listed, unknown
 _LARGEST_SOURCE = 64 << 20
 _HEADING_LINES = 4
 """How far above its first instruction's line a function may be named by a declarator or a macro."""
+_OPENING_MACRO = r"(?i)(?:c(?:global|visible)\w*|(?:\w+_)?(?:func|function|entry|proc))[ \t]+(\w+)"
 
 _Place = tuple[str | None, int | None]
 _Key = tuple[str | None, int, IgnoredRule]
@@ -56,14 +57,14 @@ class _Comments:
         self._unclear: list[str] = []
 
     def choose(self, function: FunctionReport, complaints: Sequence[Suppressible]) -> Iterator[Suppressible]:
-        home = function.file or self._main
+        starts = [(function.file or self._main, function.line), *(link[:2] for link in function.expansion)]
         at: dict[_Place, list[Suppressible]] = {}
         for each in complaints:
-            for place in {self._cause(each), *self._exposures(each)}:
+            for place in {*self._origin(each), *self._exposures(each)}:
                 at.setdefault(place, []).append(each)
-        for path in dict.fromkeys([home, *(path for path, _ in at)]):
+        for path in dict.fromkeys([*(path for path, _ in starts), *(path for path, _ in at)]):
             for comment in self._in(path):
-                heads = path == home and _heads(comment, function)
+                heads = any(_heads(comment, function.name, line) for file, line in starts if file == path)
                 covered = complaints if heads else at.get((path, comment.code_line), ())
                 for target in comment.targets:
                     if here := [each for each in covered if each.rule == target.rule]:
@@ -80,7 +81,7 @@ class _Comments:
         self, here: Sequence[Suppressible], path: str | None, comment: Comment, target: IgnoredRule, abi: str
     ) -> Iterator[Suppressible]:
         lead = f"the comment on line {comment.line}{'' if path == self._main else f' of {path}'}"
-        caused = [each for each in here if self._cause(each) == (path, comment.code_line)]
+        caused = [each for each in here if (path, comment.code_line) in self._origin(each)]
         subjects = list(dict.fromkeys(each.subject for each in here))
         if not target.words:
             subjects = list(dict.fromkeys(each.subject for each in caused or here))
@@ -101,7 +102,7 @@ class _Comments:
             about = [each for each in caused if each.subject == subject]
             about = about or [each for each in here if each.subject == subject]
             causes = sorted({self._cause(each)[1] or each.cause.address for each in about})
-            if len({self._cause(each) for each in about}) == 1:
+            if all(each in caused for each in about) or len({self._cause(each) for each in about}) == 1:
                 yield from about
             else:
                 self._unclear.append(
@@ -131,9 +132,18 @@ class _Comments:
     def _cause(self, complaint: Suppressible) -> _Place:
         return complaint.cause.file or self._main, complaint.cause.line
 
+    def _origin(self, complaint: Suppressible) -> list[_Place]:
+        """The line of the cause, and those of the macros and includes below it."""
+        return [self._cause(complaint), *(link[:2] for link in complaint.cause.expansion)]
+
     def _exposures(self, complaint: Suppressible) -> list[_Place]:
         steps = complaint.cause.steps if isinstance(complaint.cause, Finding) else ()
-        return [(step.file or self._main, step.line) for step in steps if step.role in ("cause", "exposure")]
+        return [
+            place
+            for step in steps
+            if step.role in ("cause", "exposure")
+            for place in ((step.file or self._main, step.line), *(link[:2] for link in step.expansion))
+        ]
 
     def _in(self, path: str | None) -> list[Comment]:
         """The comments of the source, or of a file that debug information names."""
@@ -163,15 +173,18 @@ def _meant(subjects: list[str], rivals: Sequence[str], prose: tuple[str, ...]) -
     return [each for each in subjects if each in spans] if is_list or len(subjects) == 1 else []
 
 
-def _heads(comment: Comment, function: FunctionReport) -> bool:
+def _heads(comment: Comment, function: str, line: int | None) -> bool:
     """Whether the comment is on the line that names the function, so that it covers all of it."""
-    symbol = re.escape(function.name)
+    symbol = re.escape(function)
     if re.match(rf'"?{symbol}"?\s*:|\.?globa?l\s(?:[^;]*[\s,])?{symbol}(?![\w.$@])', comment.code):
         return True
-    if function.line is None or not 0 <= function.line - comment.code_line <= _HEADING_LINES:
+    if line is None or not 0 <= line - comment.code_line <= _HEADING_LINES:
         return False
-    if comment.code.endswith(";") and comment.code_line != function.line:
+    if comment.code.endswith(";") and comment.code_line != line:
         return False
+    # Such a macro may add to the name: `cglobal blend` defines `lib_blend_avx2`.
+    if (opening := re.match(_OPENING_MACRO, comment.code)) and f"_{opening[1]}_" in f"_{function}_":
+        return True
     # C and the macros of assembly spell a name without the decorations of its symbol.
-    name = re.escape(re.split(r"[@.]", function.name.lstrip("_@."))[0])
+    name = re.escape(re.split(r"[@.]", function.lstrip("_@."))[0])
     return re.search(rf"\b_*{name}\s*\(|^\w+\s*\(\s*_*{name}\s*[,)]", comment.code) is not None

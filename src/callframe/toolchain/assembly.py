@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 from callframe.abi import DEFAULT_ABI, find_abi
 from callframe.abi.platform import with_features
@@ -18,6 +19,7 @@ from callframe.toolchain.cpus import all_dialects, dialect_of, written_for
 from callframe.toolchain.dependencies import search_path, use_embedded
 from callframe.toolchain.diagnostics import errors_of
 from callframe.toolchain.dialect import Dialect
+from callframe.toolchain.expansion import MacroTrace, Quoter
 from callframe.toolchain.includes import Includer
 from callframe.toolchain.lexer import Line, lex
 from callframe.toolchain.lines import with_lines
@@ -60,6 +62,9 @@ def assemble(text: str, name: str, options: BuildOptions, disassembly: bool = Fa
 
     program = with_data_ranges(load(image, name, unit.native))
     require_code_size(program, len(statements), name)
+    trace = MacroTrace(
+        program, statements, source.dialect, partial(_again, unit, name, options), Quoter(name, text)
+    )
     places = [each.place for each in statements]
     program = with_lines(
         program, lambda line: places[line.line - 1] if 0 < line.line <= len(places) else None
@@ -73,6 +78,7 @@ def assemble(text: str, name: str, options: BuildOptions, disassembly: bool = Fa
         symbols=[each for each in program.symbols if each.name in own or not temporary.fullmatch(each.name)],
         features=program.features or unit.translation.features,
         source=replace(origin, gaps=gaps, comments=source.dialect.COMMENTS, simulator=options.simulator),
+        expansion_at=trace,
         notes=(*unit.notes, *([objdump.NOTE] if disassembly else []), *program.notes),
     )
 
@@ -191,6 +197,18 @@ def _assemble(
             errors = mistakes
             break
     raise refusal(errors, statements, source, unit.abi, name)
+
+
+def _again(
+    unit: AssemblerInput, name: str, options: BuildOptions, statements: Sequence[Statement]
+) -> Program | None:
+    """Assembles a variant of a text that was accepted. Nothing rests on it, so a failure is no error."""
+    text = "".join(f"{each if options.cc else unit.translation.spell(each)}\n" for each in statements)
+    try:
+        outcome = _run(unit, text, name, options)
+        return None if outcome.status else load(outcome.output, name, unit.native)
+    except CallframeError:
+        return None
 
 
 def _run(unit: AssemblerInput, text: str, name: str, options: BuildOptions) -> tools.Outcome:

@@ -5,27 +5,37 @@ from __future__ import annotations
 from dataclasses import replace
 
 from callframe.arch import simulators
+from callframe.errors import CallframeError
 from callframe.load.program import Program
+from callframe.toolchain.diagnostics import naming_the_input
 from callframe.toolchain.language import language_of, other_languages
 from callframe.toolchain.options import BuildOptions
 from callframe.toolchain.text import clean
+from callframe.toolchain.tool_flags import flags_for
 
 
 def build(text: str, name: str, options: BuildOptions) -> Program:
-    text = clean(text, name)
+    try:
+        return _build(clean(text, name), name, options)
+    except CallframeError as error:
+        raise naming_the_input(error, name) from None
+
+
+def _build(text: str, name: str, options: BuildOptions) -> Program:
     language = language_of(text, name, options.language)
+    options = replace(options, flags=flags_for(language, options.flags))
     notes: tuple[str, ...] = ()
     if options.compile_commands is not None:
         from callframe.toolchain.compile_commands import with_recorded_flags
 
         options, notes = with_recorded_flags(options, name, nasm=language == "nasm")
-    if language == "c":
+    if language in ("c", "c++"):
         from callframe.toolchain.c_source import compile_c
         from callframe.toolchain.target import stated_abi
 
         if options.simulator and stated_abi(text, options) is None:
             options = replace(options, abi=simulators()[options.simulator])
-        program = compile_c(text, name, options)
+        program = compile_c(text, name, options, language)
     elif dialect := other_languages().get(language):
         program = dialect.assemble_other(text, name, options)
     else:

@@ -22,13 +22,11 @@ from callframe.toolchain.options import BuildOptions
 from callframe.toolchain.target import compiler, include_flags, stated_abi
 from callframe.toolchain.text import decode
 
-_CPP_SUFFIXES = (".cc", ".cpp", ".cxx")
 _WINDOWS = r"(?mi)^[ \t]*#[ \t]*include[ \t]*<(windows\.h)>"
 
 
-def compile_c(text: str, name: str, options: BuildOptions) -> Program:
+def compile_c(text: str, name: str, options: BuildOptions, language: str = "c") -> Program:
     abi, notes = stated_abi(text, options) or _guess_abi(text)
-    language = "c++" if name.endswith(_CPP_SUFFIXES) else "c"
     with tools.on_disk(text, name, ".c") as path:
         # -gdwarf-4 also on Windows targets, where plain -g means CodeView.
         flags = [options.optimization, "-g", "-gdwarf-4", *options.flags, "-fno-lto", "-x", language]

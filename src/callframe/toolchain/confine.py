@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cache
 from itertools import product
 
@@ -21,7 +22,7 @@ from callframe.toolchain.text import SOURCE_BYTES, require_size
 _REFUSAL = "--confine allows .include and .incbin only as plain lines of an assembly source"
 
 
-def _is_inside(path: str, source: str) -> bool:
+def is_inside(path: str, source: str) -> bool:
     """Links are followed, so one that leads out of the folder does not count."""
     folders = (os.path.dirname(source), tools.header_root())
     return os.path.realpath(path).startswith(
@@ -30,14 +31,18 @@ def _is_inside(path: str, source: str) -> bool:
 
 
 def require_inside(path: str, source: str, place: SourceLine | None = None) -> None:
-    if not _is_inside(path, source):
+    if not is_inside(path, source):
         message = f"'{path}' lies outside the folder of the source, and --confine is set"
         raise CallframeError(message, *(place or (source, None)))
 
 
 def without_outside_lines(program: Program) -> Program:
     """Reports quote source lines, and `#line` or debug information may name any file."""
-    permitted = cache(lambda file: file == program.path or _is_inside(file, program.path))
+    permitted = cache(lambda file: file == program.path or is_inside(file, program.path))
+    if chain_at := program.expansion_at:
+        program = replace(
+            program, expansion_at=lambda at: tuple(each for each in chain_at(at) if permitted(each.file))
+        )
     return with_lines(program, lambda line: line if permitted(line.file) else None)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from callframe.errors import CallframeError, FileError
@@ -55,5 +56,23 @@ def build_errors(outcome: Outcome, path: str, name: str) -> CallframeError:
         # A header reaches the compiler as it was saved, and the compiler quotes the line.
         if own and re.search(rf"(?m)^ *{own[0].line} \| .*(\xa0|<U\+00A0>)", outcome.messages):
             message += "; this line has a non-breaking space, so type a plain one"
+        if own and own_line(own[0]).file != name:
+            message += included_from([own_line(each) for each in own[:0:-1] if each.file != own[0].file])
         found.append(FileError(*own_line(own[0]), message) if own else FileError(name, None, message))
     return CallframeError.of(found)
+
+
+def included_from(includers: Sequence[SourceLine]) -> str:
+    """The end of a message about an included file. `includers` start with the line of the input."""
+    places = ", from ".join(f"{each.file}:{each.line}" for each in reversed(includers))
+    return f" (included from {places})" if includers else ""
+
+
+def naming_the_input(error: CallframeError, name: str) -> CallframeError:
+    """Several inputs may share the file in which an error lies, and only some of them fail."""
+    return CallframeError.of(
+        each
+        if each.path in (name, None) or f" from {name}:" in each.message
+        else each._replace(message=f"{each.message} (while building {name})")
+        for each in error.errors
+    )

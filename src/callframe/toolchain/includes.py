@@ -8,7 +8,7 @@ import re
 from callframe.errors import CallframeError
 from callframe.toolchain.dependencies import find_file, search_path
 from callframe.toolchain.dialect import Dialect
-from callframe.toolchain.lexer import Line, lex
+from callframe.toolchain.lexer import Line, included, lex
 from callframe.toolchain.options import BuildOptions
 from callframe.toolchain.text import clean, read_source, require_size
 
@@ -68,7 +68,7 @@ class Includer:
             text = self._dialect.apply_defines(text, path, self._simulator) or text
         lines = self._expand(lex(text, path, self._dialect.COMMENTS), (*open_files, real))
         if not apart:
-            return lines
+            return included(lines, line.place)
         self.imported.append(path)
         self._after += [Line(line.place, [".text"]), *lines]
         return []

@@ -9,7 +9,7 @@ from callframe.arch import ARCHITECTURES
 from callframe.errors import CallframeError
 from callframe.toolchain.cpus import dialect_of
 from callframe.toolchain.dialect import Dialect
-from callframe.toolchain.options import ASSEMBLY_SUFFIXES, C_SUFFIXES
+from callframe.toolchain.options import ASSEMBLY_SUFFIXES, C_SUFFIXES, CPP_SUFFIXES
 from callframe.wording import unknown
 
 _GDB = r"(?m)^(?:=>)?[ \t]*0x[0-9a-f]+ <[^\n+]*\+\d+>:"
@@ -28,17 +28,17 @@ _COMMENT = r"(?s:/\*.*?(?:\*/|\Z))|//.*|#.*"
 
 
 def language_of(text: str, name: str, stated: str | None) -> str:
-    """`assembly`, `c`, `objdump`, or the `other_language` of an architecture."""
+    """`assembly`, `c`, `c++`, `objdump`, or the `other_language` of an architecture."""
     suffix = os.path.splitext(name)[1].lower()
     if stated is None and suffix in C_SUFFIXES:
-        return "c"
+        return "c++" if name.endswith(CPP_SUFFIXES) or suffix in CPP_SUFFIXES else "c"
     others = other_languages()
     if stated is not None:
-        known = ("assembly", "c", *others)
+        known = ("assembly", "c", "c++", *others)
         language = "assembly" if stated.lower() == "asm" else stated.lower()
         if language not in known:
             raise CallframeError(unknown("language", stated, known))
-        return language
+        return "c++" if language == "c" and name.endswith(CPP_SUFFIXES) else language
     if suffix[1:] in others:
         return suffix[1:]
     if suffix not in ASSEMBLY_SUFFIXES and (script := re.match(_SCRIPT, text)):

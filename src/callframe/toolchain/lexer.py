@@ -14,7 +14,9 @@ STRING = r'"(?:\\.|[^"\\])*+"'
 
 # `#1}` belongs to a demangled name such as `{lambda()#1}`.
 _SPECIAL = rf"""{STRING}|'(?:\\.|[^\\])'|(?<=\$)'[^\\]|#\d+\}}|/\*|;"""
-_MARKER = r'# (\d{1,9}) "((?:\\.|[^"\\])*+)"'
+_MARKER = r'# (\d{1,9}) "((?:\\.|[^"\\])*+)"(?: ([12]))?'
+"""1 enters a file, and 2 returns to one."""
+_OF_THE_COMPILER = ("<built-in>", "<command line>", "<command-line>")
 
 
 class Line(NamedTuple):
@@ -23,17 +25,47 @@ class Line(NamedTuple):
     """The text before the first `;`, and after each. The later ones may yet prove to be a comment."""
 
 
+class IncludedLine(SourceLine):
+    """A line that knows how it was reached, since a file may be included more than once."""
+
+    includers: tuple[SourceLine, ...] = ()
+
+
+def includers_of(place: SourceLine) -> tuple[SourceLine, ...]:
+    """The lines that include the file of `place`, from the input inwards."""
+    return place.includers if isinstance(place, IncludedLine) else ()
+
+
+def included(lines: Sequence[Line], directive: SourceLine) -> list[Line]:
+    """The lines of a file, as the line `directive` includes them."""
+    result = []
+    for line in lines:
+        place = IncludedLine(*line.place)
+        place.includers = (*includers_of(directive), directive, *includers_of(line.place))
+        result.append(Line(place, line.parts))
+    return result
+
+
 def lex(text: str, name: str, comments: Sequence[str], markers: dict[str, str] | None = None) -> list[Line]:
     """With `markers`, `text` comes from the C preprocessor, which knew these files by other names."""
     special = re.compile("|".join([_SPECIAL, *map(re.escape, comments)]))
     lines = []
     number = 0
     opened: SourceLine | None = None
+    entered: list[int] = []
+    """For each open file, how many lines came before it."""
     for raw in text.split("\n"):
         number += 1
         if markers is not None and (marker := re.match(_MARKER, raw)):
             file = _unescaped(marker[2])
             name, number = markers.get(file, file), int(marker[1]) - 1
+            if marker[3] == "1":
+                entered.append(len(lines))
+            elif marker[3] and entered:
+                # Only the return tells the line of the `#include`. What a flag includes has none.
+                start = entered.pop()
+                if number > 0 and name not in _OF_THE_COMPILER:
+                    lines[start:] = included(lines[start:], SourceLine(name, number))
             continue
         if opened:
             _, closed, raw = raw.partition("*/")

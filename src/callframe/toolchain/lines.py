@@ -33,6 +33,10 @@ def renaming(built: str, name: str) -> Callable[[SourceLine], SourceLine]:
 
     @cache
     def own_name(file: str) -> str:
-        return name if os.path.realpath(file) == real else os.path.normpath(file)
+        if os.path.realpath(file) == real:
+            return name
+        # CodeView makes every path absolute.
+        inside = "" if os.path.isabs(name) else os.path.join(os.getcwd(), "")
+        return os.path.normpath(file).removeprefix(inside)
 
     return lambda line: SourceLine(own_name(line.file), line.line)

@@ -9,7 +9,8 @@ from callframe.abi import Abi
 from callframe.arch import architecture
 from callframe.errors import CallframeError, FileError
 from callframe.toolchain.cpus import written_for
-from callframe.toolchain.diagnostics import MOST_ERRORS, BuildError
+from callframe.toolchain.diagnostics import MOST_ERRORS, BuildError, included_from
+from callframe.toolchain.lexer import includers_of
 from callframe.toolchain.statements import LABEL, Statement, defined_names
 from callframe.toolchain.translation import AssemblyText
 
@@ -43,7 +44,10 @@ def refusal(
         key = (culprit and culprit.place, error.message.partition(";")[0] if is_own else "")
         if key not in found and len(found) < MOST_ERRORS:
             path, line = culprit.place if culprit else (name, None)
-            found[key] = FileError(path, line, wording.of(error, culprit) if culprit else error.message)
+            message = wording.of(error, culprit) if culprit else error.message
+            found[key] = FileError(
+                path, line, message + included_from(includers_of(culprit.place) if culprit else ())
+            )
     files = list(dict.fromkeys([name, *(each.path for each in found.values())]))
     every = sorted(found.values(), key=lambda each: (each.line is None, files.index(each.path), each.line))
     meant = architecture(written_for(source.lines, abi.cpu))

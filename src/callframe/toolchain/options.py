@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from callframe.toolchain.companions import Companions
 
-C_SUFFIXES = (".c", ".h", ".i", ".cc", ".cpp", ".cxx")
+CPP_SUFFIXES = (".cc", ".cpp", ".cxx", ".c++", ".cp", ".C")
+C_SUFFIXES = (".c", ".h", ".i", *CPP_SUFFIXES)
 ASSEMBLY_SUFFIXES = (".s", ".sx", ".asm", ".nasm")
 
 
@@ -22,7 +23,7 @@ class BuildOptions:
     compile_commands: str | None = None
     """A compile_commands.json, or its folder, to take flags and include paths from."""
     language: str | None = None
-    """`assembly`, `c` or `nasm`. None takes it from the file's extension, else from its content."""
+    """`assembly`, `c`, `c++` or `nasm`. None takes it from the file's extension, else from its content."""
     simulator: str | None = None
     """Assembly is read as this teaching simulator reads it. None goes by the signs in the text."""
     course: bool = False

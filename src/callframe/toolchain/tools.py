@@ -56,6 +56,7 @@ def run(
     cwd: str | None = None,
     seconds: float = COMPILER_SECONDS,
     memory: int = COMPILER_MEMORY,
+    file_bytes: int = OUTPUT_BYTES,
     path: str | None = None,
 ) -> Outcome:
     """Runs a program to its end. `path` is the file to blame when it cannot start or passes a limit."""
@@ -68,7 +69,7 @@ def run(
         reason = getattr(error, "strerror", None) or error
         raise CallframeError(f"cannot run '{command[0]}': {reason}", path) from error
     try:
-        _limit(process.pid, seconds, memory)
+        _limit(process.pid, seconds, memory, file_bytes)
         streams = _exchange(process, stdin, seconds)
     finally:
         _end(process)
@@ -125,7 +126,7 @@ def _exchange(process: subprocess.Popen[bytes], stdin: bytes, seconds: float) ->
     return None if any(thread.is_alive() for thread in threads) else streams
 
 
-def _limit(pid: int, seconds: float, memory: int) -> None:
+def _limit(pid: int, seconds: float, memory: int, file_bytes: int) -> None:
     if sys.platform != "linux":
         return
     import resource
@@ -134,7 +135,7 @@ def _limit(pid: int, seconds: float, memory: int) -> None:
     limits = {
         resource.RLIMIT_AS: memory,
         resource.RLIMIT_CPU: int(seconds) + 5,
-        resource.RLIMIT_FSIZE: OUTPUT_BYTES,
+        resource.RLIMIT_FSIZE: file_bytes,
         resource.RLIMIT_CORE: 0,
     }
     for kind, amount in limits.items():

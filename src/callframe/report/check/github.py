@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from callframe.api.check_report import CheckReport
 from callframe.findings import Finding
 from callframe.report.check.summary import closing_count
+from callframe.report.shared.finding_text import expanded_from
 from callframe.report.shared.locations import from_here
 from callframe.report.shared.names import readable_name
 from callframe.report.shared.terminal import printable
@@ -41,6 +42,10 @@ def _story(finding: Finding) -> list[str]:
     for step in finding.steps:
         place = f"line {step.line}" if step.line else f"{step.address:#x}"
         lines.append(f"{place}: {step.instruction}: {step.label}")
+        if step.role == "cause":
+            lines += (
+                f"  {expanded_from(link._replace(file=from_here(link.file)))}" for link in step.expansion
+            )
     return [*lines, f"help: {finding.remedy}"] if finding.remedy else lines
 
 

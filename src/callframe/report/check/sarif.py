@@ -6,18 +6,19 @@ import hashlib
 import json
 import os
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
 from callframe.api.check_report import CheckReport
 from callframe.api.explain import Explanation, explain
-from callframe.findings import FileReport, Finding, FunctionReport
+from callframe.findings import ExpandedLine, FileReport, Finding, FunctionReport
 from callframe.project.baseline import identity
 from callframe.project.baseline_v1 import identity as identity_v1
 from callframe.project.suppression import UNDECIDED
 from callframe.report.explain.text import rule_markdown
+from callframe.report.shared.finding_text import expanded_from
 from callframe.report.shared.locations import from_here
 from callframe.report.shared.names import readable_name
 from callframe.report.shared.terminal import printable
@@ -27,9 +28,19 @@ Object = dict[str, Any]
 
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 _LEVELS = {"error": "error", "warning": "warning", "advice": "note"}
+_UNDECIDED_MEANS = (
+    "The analysis could not follow every path through this function, or the code leaves the calling "
+    "convention on purpose. The message gives the instruction and the reason."
+)
+_UNDECIDED_HELP = (
+    f"{_UNDECIDED_MEANS} If the code is right, put the comment `callframe: ignore[undecided]` above the "
+    "function's label, or accept it in a baseline."
+)
 _UNDECIDED_RULE = {
     "id": UNDECIDED,
     "shortDescription": {"text": "The analysis lost track of this function, so it is neither ok nor wrong."},
+    "fullDescription": {"text": _UNDECIDED_MEANS},
+    "help": {"text": _UNDECIDED_HELP, "markdown": _UNDECIDED_HELP},
     "defaultConfiguration": {"level": "error"},
 }
 
@@ -83,6 +94,7 @@ def _results(report: CheckReport) -> Iterator[Object]:
             "level": _LEVELS[finding.severity] if finding else "error" if report.strict else "note",
             "message": _message(f"In {name}: {text}"),
             "locations": [location],
+            **_related(place.expansion),
             "partialFingerprints": {
                 "callframe/v1": digest(path, *identity_v1(function, finding)),
                 "callframe/v2": digest(path, *identity(function, finding)),
@@ -96,6 +108,18 @@ def _results(report: CheckReport) -> Iterator[Object]:
                 yield result(file, function, finding, text) | _code_flows(finding, file.path)
     for file, function in report.undecided():
         yield result(file, function, None, function.reason or "")
+
+
+def _related(expansion: Sequence[ExpandedLine]) -> Object:
+    links = [
+        {
+            "id": number,
+            **_location(link.file, link.line),
+            "message": _message(expanded_from(link._replace(file=from_here(link.file)))),
+        }
+        for number, link in enumerate(expansion, 1)
+    ]
+    return {"relatedLocations": links} if links else {}
 
 
 def _code_flows(finding: Finding, path: str) -> Object:
@@ -114,9 +138,9 @@ def _location(path: str, line: int | None = None, address: int | None = None) ->
     name = from_here(path)
     uri = Path(name).as_uri() if os.path.isabs(name) else quote(os.fsencode(name))
     physical: Object = {"artifactLocation": {"uri": uri}}
-    if line:
-        physical["region"] = {"startLine": line}
-    elif address is not None:
+    # GitHub requires all four, also for a file that has no lines. Editors take the column for a caret.
+    physical["region"] = {"startLine": line or 1, "startColumn": 1, "endLine": line or 1, "endColumn": 1}
+    if not line and address is not None:
         physical["address"] = {"absoluteAddress": address}
     return {"physicalLocation": physical}
 

@@ -7,12 +7,14 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from callframe.findings import Finding, Step
+from callframe.findings import ExpandedLine, Finding, Step
 from callframe.report.shared.terminal import Terminal, cells, printable
 
 SEVERITY_STYLES = {"error": "bold red", "warning": "bold yellow", "advice": "bold cyan"}
 _GUTTER_STYLE = "bold blue"
 _MOST_BRANCHES = 6
+_PLACE_ROOM = 20
+"""Beside a long path, so that its line number is never cut off."""
 _LABELS = re.compile(r"\s*(?:[\w.$@]+:(?!:)\s*)*")
 _COMMENT = re.compile(r"\s+(#(?![-\d])|//|/\*|;\s)")
 _MORE_THAN_AN_INSTRUCTION = re.compile(r";|=|\)\s*\{|^int\s+\w+\s*\(")
@@ -51,6 +53,11 @@ def headline(title: str, style: str, claim: str, terminal: Terminal) -> list[str
 def place_of(file: str, line: int | None, path: str, address: int) -> str:
     """A line of `file` as editors take it, else an address in `path`."""
     return printable(f"{file}:{line}" if line else f"{path}:{address:#x}")
+
+
+def expanded_from(link: ExpandedLine) -> str:
+    code = " ".join((link.source or "").split())
+    return printable(f"from {link.file}:{link.line}" + (f": {code}" if code else ""))
 
 
 def _footnote(kind: str, text: str, margin: str, terminal: Terminal) -> list[str]:
@@ -98,6 +105,11 @@ def _excerpt(steps: Sequence[Step], file: str, margin: str, style: str, terminal
             mark, color = ("^", style) if each.role == "cause" else ("-", _GUTTER_STYLE)
             for marks in _marks(text, mark, _label(each), terminal._replace(width=room)):
                 yield f"{terminal.paint(f'{margin} |', _GUTTER_STYLE)} {terminal.paint(marks, color)}"
+            # Of the other steps it is enough to know where the input's own macros have them.
+            own = [link for link in each.expansion if link.file == each.file]
+            for link in each.expansion if each.role == "cause" else own[-1:]:
+                shown = _fitted(expanded_from(link), max(room - 2, cells(link.file) + _PLACE_ROOM))
+                yield f"{terminal.paint(f'{margin} |', _GUTTER_STYLE)}   {shown}"
 
 
 def _fitted(text: str, room: int) -> str:
@@ -138,7 +150,7 @@ def _label(step: Step) -> str:
     source = step.source or ""
     code = source[slice(*_statement(source))]
     # A pseudo-instruction such as `call` says more than the instructions that it stands for.
-    if _starts_with_mnemonic(code) and not _MORE_THAN_AN_INSTRUCTION.search(code):
+    if not step.expansion and _starts_with_mnemonic(code) and not _MORE_THAN_AN_INSTRUCTION.search(code):
         return label
     return f"{label} ({' '.join(printable(step.instruction).split())})".lstrip()
 

@@ -10,6 +10,7 @@ from callframe.arch.cpu import Syntax
 from callframe.findings import FileReport
 from callframe.load.program import Program
 from callframe.rules.engine.blame import move_blame
+from callframe.rules.engine.expansion import at_expanding_lines
 from callframe.rules.engine.judge import Judge
 from callframe.rules.engine.unchecked import unchecked
 from callframe.settings import Settings
@@ -34,7 +35,10 @@ def check_program(
     judge = Judge(analysis, rules, syntax)
     entries = sorted({entry for name in functions for entry in analysis.find(name)})
     if entries and all(map(analysis.code.is_exported, entries)):
-        chosen = tuple(judge.first_look(analysis.facts(entry)).report for entry in entries)
+        chosen = tuple(
+            at_expanding_lines(judge.first_look(analysis.facts(entry)).report, entry, program)
+            for entry in entries
+        )
         return FileReport(program.path, program.abi.name, chosen, program.notes, settings.profile)
     found, judgements = analysis.survey(judge.first_look, jobs, progress)
     reports = {}
@@ -52,7 +56,7 @@ def check_program(
         program.path,
         program.abi.name,
         (
-            *(reports[each.entry] for each in wanted),
+            *(at_expanding_lines(reports[each.entry], each.entry, program) for each in wanted),
             *(each for each in unseen if not functions or each.name in functions),
         ),
         program.notes,

@@ -5,11 +5,15 @@ from __future__ import annotations
 import os
 import re
 import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 from callframe.abi import Abi, find_abi
 from callframe.arch.x86 import ARCHITECTURE
 from callframe.arch.x86.dialect.evidence import calls_as_on_windows, guess_abi
+from callframe.arch.x86.dialect.nasm_listing import ListingTrace
 from callframe.errors import CallframeError, FileError
 from callframe.files import output_exists
 from callframe.load import load
@@ -18,12 +22,14 @@ from callframe.toolchain import confine, tools
 from callframe.toolchain.conventions import AbiChoice, assumed, commented_abi, usual_abi
 from callframe.toolchain.dependencies import prerequisites, search_path, use_all
 from callframe.toolchain.diagnostics import build_errors
+from callframe.toolchain.expansion import Quoter
 from callframe.toolchain.lines import renaming, with_lines
 from callframe.toolchain.options import BuildOptions
 from callframe.toolchain.rewrite.data import require_code_size
 from callframe.toolchain.statements import Statement, parse
 
 _FORMATS = {"elf64": "sysv64", "elf32": "sysv32", "elf": "sysv32", "win64": "win64", "win32": "win32"}
+_LISTING_BYTES = 1 << 30
 _ELF_ONLY = r"(?i)wrt\s+\.\.(?:plt|got)|:\s*(?:function|data)\b|\.note\.GNU-stack|\.eh_frame"
 _COFF_ONLY = r"(?i)wrt\s+\.\.imagebase|\.[px]data\b"
 _DATA_LABEL = r"""(?im)^[ \t]*([\w$@?][\w.$@?]*+):?\s+(?:d[wdq]\b|db\b.*["'`]|res[bwdq]\b)"""
@@ -39,9 +45,10 @@ def assemble_nasm(text: str, name: str, options: BuildOptions) -> Program:
         )
     (abi, notes), native = choose_target(text, name, options)
     output = f"win{abi.word * 8}" if native.system == "windows" else f"elf{abi.word * 8}"
+    output = _flagged_format(options.flags) or output
+    start = [nasm, "-f", output, f"-I{os.path.join(os.path.dirname(name) or '.', '')}", *options.flags]
     with tools.on_disk(text, name, ".asm") as path:
-        folder = os.path.join(os.path.dirname(name) or ".", "")
-        command = [nasm, "-f", output, f"-I{folder}", *options.flags, path]
+        command = [*start, path]
         if options.confine:
             _check_includes(command, path, name)
         if output_exists():
@@ -50,15 +57,18 @@ def assemble_nasm(text: str, name: str, options: BuildOptions) -> Program:
                 [*command, "-M", "-MG", "-MT", "x"], seconds=tools.ASSEMBLER_SECONDS, path=name
             )
             use_all([path, *prerequisites(listed.output)], search_path(name, command))
-        debug = ["-g", "-F", "cv8" if native.system == "windows" else "dwarf"]
+        debug = ["-g", "-F", "cv8" if output.startswith("win") else "dwarf"]
         built = tools.build_object([*command, *debug], name, piped=False, assembling=True)
+        if built.status and "panic: " in built.messages:
+            # Its writers of debug information fail on a file with no code.
+            built = tools.build_object(command, name, piped=False, assembling=True)
         if built.status:
             raise CallframeError.of([*map(_with_advice, build_errors(built, path, name).errors)])
         program = with_lines(load(built.output, name, native), renaming(path, name))
     require_code_size(program, text.count("\n"), name)
     data = set(re.findall(_DATA_LABEL, text))
     listing = not any(each.exported for each in program.symbols)
-    return replace(
+    program = replace(
         program,
         abi=abi,
         symbols=[
@@ -67,6 +77,27 @@ def assemble_nasm(text: str, name: str, options: BuildOptions) -> Program:
         source=Source("assembly", name, text, options.flags, listing, syntax="intel"),
         notes=notes + program.notes,
     )
+    trace = ListingTrace(program, partial(_listing, start, text, name), _folders(start), Quoter(name, text))
+    return replace(program, expansion_at=trace)
+
+
+def _folders(command: Sequence[str]) -> list[str]:
+    """Where NASM looks for an included file: in the current folder first."""
+    return ["", *search_path("", ["-I" + word[2:] if word.startswith("-i") else word for word in command])]
+
+
+def _listing(start: Sequence[str], text: str, name: str) -> Iterator[bytes]:
+    """Nothing rests on it, so a failure is no error."""
+    with (
+        tools.on_disk(text, name, ".asm") as path,
+        tools.scratch_folder() as folder,
+        suppress(CallframeError),
+    ):
+        listing, output = os.path.join(folder, "listing"), os.path.join(folder, "object")
+        command = [*start, path, "-l", listing, "-o", output]
+        if tools.run(command, seconds=2 * tools.ASSEMBLER_SECONDS, file_bytes=_LISTING_BYTES).status == 0:
+            with open(listing, "rb") as file:
+                yield from file
 
 
 def _with_advice(error: FileError) -> FileError:
@@ -100,11 +131,16 @@ def _statements(text: str, name: str) -> list[Statement]:
     return statements
 
 
-def _stated_abi(text: str, options: BuildOptions) -> AbiChoice | None:
-    formats = re.findall(r"(?:^| )-f ?(\w+)", " ".join(options.flags))
+def _flagged_format(flags: Sequence[str]) -> str | None:
+    formats = re.findall(r"(?:^| )-f ?(\w+)", " ".join(flags))
     if formats and formats[-1] not in _FORMATS:
         raise CallframeError(f"the format {formats[-1]} is not supported; choose from {', '.join(_FORMATS)}")
-    named = options.abi or (_FORMATS[formats[-1]] if formats else None)
+    return formats[-1] if formats else None
+
+
+def _stated_abi(text: str, options: BuildOptions) -> AbiChoice | None:
+    flagged = _flagged_format(options.flags)
+    named = options.abi or (flagged and _FORMATS[flagged])
     return AbiChoice(find_abi(named)) if named else commented_abi(text)
 
 
