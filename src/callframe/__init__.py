@@ -1,12 +1,12 @@
 """Stack frames and calling conventions on RISC-V, x86-64 and 32-bit x86."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING
 
 from callframe import drawable
 from callframe.version import VERSION
 
 __version__ = VERSION
+TYPE_CHECKING = False  # As in `cli`, which this is imported before.
 
 # Each public name and its module, which is imported on first use so that commands start quickly.
 # A subpackage such as `abi` or `frame` would hide an export of the same name.
@@ -31,6 +31,7 @@ _EXPORTS = {
     "Placement": "callframe.abi.signature",
     "Signature": "callframe.abi.signature",
     "CallframeError": "callframe.errors",
+    "ExpandedLine": "callframe.findings",
     "FileReport": "callframe.findings",
     "Finding": "callframe.findings",
     "FunctionReport": "callframe.findings",
@@ -74,6 +75,7 @@ if TYPE_CHECKING:
     from callframe.emitter.model import EmittedFunction as EmittedFunction
     from callframe.emitter.model import Place as Place
     from callframe.errors import CallframeError as CallframeError
+    from callframe.findings import ExpandedLine as ExpandedLine
     from callframe.findings import FileReport as FileReport
     from callframe.findings import Finding as Finding
     from callframe.findings import FunctionReport as FunctionReport

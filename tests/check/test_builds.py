@@ -39,9 +39,16 @@ def test_sarif_fits_the_published_schema(check, sarif_validator):
     sarif_validator.validate(log)
     (run,) = log["runs"]
     in_source, in_object, undecided = run["results"]
-    place = {"artifactLocation": {"uri": "my%20src/%C3%A9.s"}, "region": {"startLine": 9}}
+    with open(paths[0], encoding="utf-8") as source:
+        end = len(source.read().split("\n")[8]) + 1
+    region = {"startLine": 9, "startColumn": 1, "endLine": 9, "endColumn": end}
+    place = {"artifactLocation": {"uri": "my%20src/%C3%A9.s"}, "region": region}
     assert (in_source["level"], in_source["locations"][0]["physicalLocation"]) == ("error", place)
     assert in_object["locations"][0]["physicalLocation"]["address"] == {"absoluteAddress": 0}
+    assert in_object["locations"][0]["physicalLocation"]["region"] == dict.fromkeys(region, 1)
+    for rule in run["tool"]["driver"]["rules"]:
+        assert all(0 < len(rule[key]["text"]) <= 1024 for key in ("shortDescription", "fullDescription"))
+        assert rule["help"]["text"]
     assert (undecided["ruleId"], undecided["level"]) == ("undecided", "error")
     assert {each["ruleId"] for each in run["results"]} <= {
         each["id"] for each in run["tool"]["driver"]["rules"]

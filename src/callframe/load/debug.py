@@ -41,6 +41,8 @@ class Dwarf:
         other_lines: Iterable[LineSequence] = (),
     ) -> None:
         self._other_lines = other_lines
+        self.symbols: Sequence[Symbol] = ()
+        """Of a linked file. They tell the lines of code at address 0 from those of dropped code."""
         self.abi = abi
         self.memory = memory_of(placed)
         self._placed = placed
@@ -91,7 +93,8 @@ class Dwarf:
     def _lines(self) -> LineTable:
         from callframe.load.lines import LineTable, dwarf_sequences
 
-        return LineTable(chain(dwarf_sequences(self.section_if_readable), self._other_lines), self.memory)
+        sequences = chain(dwarf_sequences(self.section_if_readable), self._other_lines)
+        return LineTable(sequences, self.memory, self.symbols)
 
     @cached_property
     def _variables(self) -> VariableTable | None:

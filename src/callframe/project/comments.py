@@ -101,8 +101,11 @@ class _Comments:
         for subject in subjects:
             about = [each for each in caused if each.subject == subject]
             about = about or [each for each in here if each.subject == subject]
-            causes = sorted({self._cause(each)[1] or each.cause.address for each in about})
-            if all(each in caused for each in about) or len({self._cause(each) for each in about}) == 1:
+            causes = sorted({self._origin(each)[-1][1] or each.cause.address for each in about})
+            if (
+                all(each in caused for each in about)
+                or len({tuple(self._origin(each)) for each in about}) == 1
+            ):
                 yield from about
             else:
                 self._unclear.append(

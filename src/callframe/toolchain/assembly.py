@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 from callframe.abi import DEFAULT_ABI, find_abi
 from callframe.abi.platform import with_features
@@ -13,7 +15,7 @@ from callframe.arch import simulators
 from callframe.errors import CallframeError
 from callframe.load import identify, load
 from callframe.load.program import Program, Source, SourceLine
-from callframe.toolchain import tools
+from callframe.toolchain import bulk, tools
 from callframe.toolchain.conventions import AbiChoice, usual_abi
 from callframe.toolchain.cpus import all_dialects, dialect_of, written_for
 from callframe.toolchain.dependencies import search_path, use_embedded
@@ -33,10 +35,19 @@ from callframe.toolchain.target import compiler, stated_abi
 from callframe.toolchain.translation import AssemblerInput, AssemblyText, translate
 
 _MOST_ROUNDS = 8
+_AS_DEEP_AS_GNU = ("-mllvm", f"-asm-macro-max-nesting-depth={bulk.DEEPEST_MACRO}")
 _DEFAULT_CPU = find_abi(DEFAULT_ABI).cpu
 _SURELY_CPP = r'(?m)^[ \t]*#(?:include[ \t]*["<]|endif\b|define[ \t]+[A-Z_][A-Z_\d]*\b)'
 _MAYBE_CPP = r"(?m)^[ \t]*#[ \t]*(?:include|define|if|error)|\\$|\b__[A-Za-z]\w*__\b"
 _TEMPORARY = r"\.?L(?:tmp|sec_end|line_table_start|pcrel_hi|cfi|callframe_alias)\d+|\.L0 "
+
+
+class _Assembled(NamedTuple):
+    unit: AssemblerInput
+    statements: list[Statement]
+    image: bytes
+    lacking: set[Statement]
+    """The instructions of extensions that the assembler does not have."""
 
 
 def assemble(text: str, name: str, options: BuildOptions, disassembly: bool = False) -> Program:
@@ -158,18 +169,30 @@ def _preprocess(
     return lines if second.cpu == first.cpu else preprocess(text, name, second, options)
 
 
-def _assemble(
-    source: AssemblyText, name: str, options: BuildOptions
-) -> tuple[AssemblerInput, list[Statement], bytes, set[Statement]]:
+def _assemble(source: AssemblyText, name: str, options: BuildOptions) -> _Assembled:
+    """A text is read as a book's or a simulator's only if the assembler does not take it as it is."""
+    unit = translate(source)
+    if unit.reinterpreted:
+        literal = source._replace(literal=True)
+        with suppress(CallframeError):
+            built = _rounds(literal, translate(literal), name, options)
+            # Any word that it does not know may be prose, or a simulator's instruction.
+            if not built.lacking:
+                return built
+    return _rounds(source, unit, name, options)
+
+
+def _rounds(source: AssemblyText, unit: AssemblerInput, name: str, options: BuildOptions) -> _Assembled:
     """Tries again only if the assembler refuses prose after a `;` or an instruction that it lacks."""
     dialect = source.dialect
     prose: set[Statement] = set()
     lacking: set[Statement] = set()
     for _ in range(_MOST_ROUNDS):
-        unit = translate(source, prose)
+        unit = translate(source, prose) if prose else unit
         statements = []
         for each in unit.translation.statements:
             statements += undecodable(each, dialect) if lacking and each in lacking else [each]
+        statements = bulk.with_guards(statements)
         if options.confine:
             from callframe.toolchain import confine
 
@@ -183,8 +206,11 @@ def _assemble(
         if outcome.status == 0:
             if not identify(outcome.output):
                 raise CallframeError("the assembler made no object file; look at the flags after '--'", name)
-            return unit, statements, outcome.output, lacking
+            return _Assembled(unit, statements, outcome.output, lacking)
         errors = [(each, culprit_of(each, statements)) for each in errors_of(outcome)]
+        for error, culprit in errors:
+            if limit := bulk.limit_passed(error.message):
+                raise CallframeError(limit, *(culprit.place if culprit else (name, None)))
         mistakes = []
         for error, culprit in errors:
             if culprit and dialect.lacks(culprit.word, error.message):
@@ -214,7 +240,7 @@ def _again(
 def _run(unit: AssemblerInput, text: str, name: str, options: BuildOptions) -> tools.Outcome:
     """Each statement has a line of its own, so the assembler's line numbers are indexes of statements."""
     command = compiler(unit.abi if options.cc else unit.native, options)
-    command += [] if options.cc else unit.translation.flags
+    command += [] if options.cc else [*unit.translation.flags, *_AS_DEEP_AS_GNU]
     command += [f"-I{folder}" for folder in search_path(name, ()) if folder]
     command += [*options.flags, "-g", "-gdwarf-4", "-Wa,-L", "-c", "-x", "assembler", "-"]
     use_embedded(text, search_path(name, options.flags))

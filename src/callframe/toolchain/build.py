@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
 
 from callframe.arch import simulators
@@ -29,6 +30,10 @@ def _build(text: str, name: str, options: BuildOptions) -> Program:
         from callframe.toolchain.compile_commands import with_recorded_flags
 
         options, notes = with_recorded_flags(options, name, nasm=language == "nasm")
+    if language != "objdump" and (options.flags or re.search(r"(?i)inc(?:lude|bin)|embed", text)):
+        from callframe.toolchain.devices import require_regular_files
+
+        require_regular_files(text, name, options)
     if language in ("c", "c++"):
         from callframe.toolchain.c_source import compile_c
         from callframe.toolchain.target import stated_abi

@@ -19,7 +19,7 @@ from callframe.toolchain.diagnostics import build_errors
 from callframe.toolchain.lexer import Line, lex
 from callframe.toolchain.lines import renaming, with_lines
 from callframe.toolchain.options import BuildOptions
-from callframe.toolchain.target import compiler, include_flags, stated_abi
+from callframe.toolchain.target import compiler, cpp_library_flags, include_flags, stated_abi
 from callframe.toolchain.text import decode
 
 _WINDOWS = r"(?mi)^[ \t]*#[ \t]*include[ \t]*<(windows\.h)>"
@@ -34,11 +34,7 @@ def compile_c(text: str, name: str, options: BuildOptions, language: str = "c") 
         with confine.inline_assembly_guard(options.confine) as guard:
             built = tools.build_object([*command, *guard, "-c", path], name, piped=not options.cc)
         if built.status:
-            error = build_errors(built, path, name)
-            if not options.cc and re.match(r"'[a-z_]+' file not found", error.message):
-                advice = "the embedded compiler has no C++ library, so name another, as in --cc g++"
-                error = CallframeError(f"{error.message}; {advice}", error.path, error.line)
-            raise error
+            raise build_errors(built, path, name)
         own_line = renaming(path, name)
     if not identify(built.output):
         raise CallframeError("the compiler made no object file; look at the flags after '--'", name)
@@ -69,6 +65,8 @@ def _guess_abi(text: str) -> AbiChoice:
 def _front_end(abi: Abi, flags: Sequence[str], path: str, name: str, options: BuildOptions) -> list[str]:
     """The command for the source at `path`, once the headers that it would read are found permitted."""
     headers = [] if options.cc else include_flags(abi)
+    if "c++" in flags and not options.cc:
+        headers = [*cpp_library_flags(abi), *headers]
     command = [*compiler(abi, options), *headers, "-iquote", os.path.dirname(name) or ".", *flags]
     if options.confine:
         confine.require_all_inside(headers_of(command, path, name), path, name)

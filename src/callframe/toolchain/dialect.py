@@ -74,6 +74,10 @@ class Dialect(Protocol):
         """A teaching simulator's program in GNU syntax, and the sign that it is one. Others stay as is."""
         return statements, None
 
+    def needs_simulator(self, statements: Sequence[Statement]) -> bool:
+        """Whether the program asks for a simulator's services or memory, even if the assembler takes it."""
+        return False
+
     def for_simulator(self, statements: list[Statement], abi: Abi, simulator: str) -> list[Statement]:
         """With the pseudo-instructions that this simulator expands in a way of its own."""
         return statements

@@ -58,7 +58,7 @@ def lex(text: str, name: str, comments: Sequence[str], markers: dict[str, str] |
         number += 1
         if markers is not None and (marker := re.match(_MARKER, raw)):
             file = _unescaped(marker[2])
-            name, number = markers.get(file, file), int(marker[1]) - 1
+            name, number = markers.get(file, os.path.normpath(file)), int(marker[1]) - 1
             if marker[3] == "1":
                 entered.append(len(lines))
             elif marker[3] and entered:

@@ -123,3 +123,30 @@ def include_flags(abi: Abi) -> list[str]:
     paths = [os.path.join(tools.header_root(), "include")]
     paths += [os.path.join(tools.header_root(), "libc", "include", folder) for folder in folders]
     return ["-nostdinc", *defines, *(part for path in paths for part in ("-isystem", path))]
+
+
+def cpp_library_flags(abi: Abi) -> list[str]:
+    """The embedded libc++, whose headers come with no configuration. They must be found before C's."""
+    is_musl = any("musl" in flag for flag in include_flags(abi))
+    hosted = int(abi.system != "none")
+    settings = {
+        "ABI_VERSION": 1,
+        "ABI_NAMESPACE": "__1",
+        "HAS_MUSL_LIBC": int(is_musl),
+        "HAS_VENDOR_AVAILABILITY_ANNOTATIONS": 0,
+        "HARDENING_MODE": "_LIBCPP_HARDENING_MODE_NONE",
+        "ASSERTION_SEMANTIC_DEFAULT": "_LIBCPP_ASSERTION_SEMANTIC_IGNORE",
+        "PSTL_BACKEND_SERIAL": 1,
+        **{f"HAS_{name}": hosted for name in ("THREADS", "FILESYSTEM", "TERMINAL", "TIME_ZONE_DATABASE")},
+        **{
+            f"HAS_{name}": 1
+            for name in ("MONOTONIC_CLOCK", "RANDOM_DEVICE", "LOCALIZATION", "UNICODE", "WIDE_CHARACTERS")
+        },
+    }
+    folders = (os.path.join(tools.header_root(), each, "include") for each in ("libcxx", "libcxxabi"))
+    defines = [f"-D_LIBCPP_{name}={value}" for name, value in settings.items()]
+    return [
+        *defines,
+        *["-D_GNU_SOURCE"] * is_musl,
+        *(part for each in folders for part in ("-isystem", each)),
+    ]

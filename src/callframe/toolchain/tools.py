@@ -24,6 +24,8 @@ OUTPUT_BYTES = 128 << 20
 _MESSAGE_BYTES = 8 << 20
 _OUT_OF_MEMORY = ("out of memory", "bad_alloc", "memory exhausted", "Allocation failed")
 _TOO_LARGE = "File size limit exceeded"
+_TOO_DEEP = b"macros cannot be nested more than"
+"""Clang goes on after this error, and a macro that uses itself twice gives it without end."""
 
 
 class Outcome(NamedTuple):
@@ -108,6 +110,8 @@ def _exchange(process: subprocess.Popen[bytes], stdin: bytes, seconds: float) ->
             while limit >= 0 and (chunk := pipe.read(1 << 16)):
                 chunks.append(chunk)
                 limit -= len(chunk)
+                if index and _TOO_DEEP in chunk:
+                    limit = -1
         if limit < 0:
             process.kill()
         streams[index] = b"".join(chunks)

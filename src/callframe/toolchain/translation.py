@@ -35,6 +35,8 @@ class AssemblyText(NamedTuple):
     """The files of `.import`."""
     name: str = ""
     options: BuildOptions = BuildOptions()
+    literal: bool = False
+    """Every `;` separates, and no form is a simulator's."""
 
 
 class AssemblerInput(NamedTuple):
@@ -49,15 +51,28 @@ class AssemblerInput(NamedTuple):
     course: bool
     notes: tuple[str, ...]
     gaps: dict[SourceLine, str]
+    reinterpreted: bool
+    """It was read as something other than GNU syntax, and yet may be just that."""
 
 
 def translate(text: AssemblyText, rejected: Collection[Statement] = ()) -> AssemblerInput:
     """`rejected` is as for `SemicolonReader`."""
-    lines, dialect, stated, imported, name, options = text
-    reader = SemicolonReader(lines, dialect, rejected)
+    lines, dialect, stated, imported, name, options, literal = text
+    reader = SemicolonReader(lines, dialect, rejected, literal)
     statements = quote_names(reader.statements, dialect)
-    statements, sign_of_simulator = dialect.from_simulator(statements, imported, options.simulator)
+    rewritten, sign_of_simulator = dialect.from_simulator(statements, imported, options.simulator)
+    is_open = not (options.simulator or options.course or imported)
+    by_form_alone = (
+        is_open
+        and sign_of_simulator is not None
+        and not any(map(dialect.needs_simulator, (statements, rewritten)))
+    )
+    if literal and by_form_alone:
+        sign_of_simulator = None
+    else:
+        statements = rewritten
     simulated = sign_of_simulator is not None
+    reinterpreted = by_form_alone if simulated else is_open and reader.may_have_dropped_code
     course = simulated or options.course
     if stated is None:
         guess, sign = dialect.guess_abi(statements, course)
@@ -82,7 +97,9 @@ def translate(text: AssemblyText, rejected: Collection[Statement] = ()) -> Assem
     statements = set_data_apart(translation.statements, dialect, CONSTANT_SECTIONS[target])
     statements, gaps = stub_missing_labels(statements, dialect, listing)
     translation = translation._replace(statements=statements)
-    return AssemblerInput(translation, abi, native, reader, listing, simulated, tuple(notes), gaps)
+    return AssemblerInput(
+        translation, abi, native, reader, listing, simulated, tuple(notes), gaps, reinterpreted
+    )
 
 
 def _code_among_data(statements: Sequence[Statement], dialect: Dialect) -> list[str]:

@@ -208,7 +208,7 @@ def load_linked(file: ElfFile, path: str, chosen: Abi | None) -> Program:
     frames = []
     if header and header.address in memory and all(section.name != ".eh_frame" for section in sections):
         frames = read_frames(frames_behind_header(header.address, memory, abi), memory, abi)
-    symbols = linked.symbols()
+    symbols = debug.symbols = linked.symbols()
     program = Program(
         path=path,
         format="elf",

@@ -25,11 +25,11 @@ def _annotations(report: CheckReport) -> Iterator[str]:
     for file in report.files:
         for function in file.functions:
             for finding in function.findings:
-                title = f"{finding.rule} in {readable_name(function.name)}"
+                title = f"{finding.rule} in {readable_name(function.name)}{report.abi_remark(file)}"
                 path = (finding.line and finding.file) or file.path
                 yield _command(_LEVELS[finding.severity], path, finding.line, title, _story(finding))
     for file, function in report.undecided():
-        title = f"undecided: {readable_name(function.name)}"
+        title = f"undecided: {readable_name(function.name)}{report.abi_remark(file)}"
         path = (function.line and function.file) or file.path
         level = "error" if report.strict else "notice"
         yield _command(level, path, function.line, title, [function.reason or ""])

@@ -85,14 +85,17 @@ def _results(report: CheckReport) -> Iterator[Object]:
 
     def result(file: FileReport, function: FunctionReport, finding: Finding | None, text: str) -> Object:
         place = finding or function
-        location = _location((place.line and place.file) or file.path, place.line, place.address)
+        quoted = (step.source for step in (finding.steps if finding else ()) if step.role == "cause")
+        location = _location(
+            (place.line and place.file) or file.path, place.line, place.address, next(quoted, None)
+        )
         name = readable_name(function.name)
         location["logicalLocations"] = [{"name": name, "decoratedName": function.name, "kind": "function"}]
         path = from_here(file.path)
         return {
             "ruleId": finding.rule if finding else UNDECIDED,
             "level": _LEVELS[finding.severity] if finding else "error" if report.strict else "note",
-            "message": _message(f"In {name}: {text}"),
+            "message": _message(f"In {name}{report.abi_remark(file)}: {text}"),
             "locations": [location],
             **_related(place.expansion),
             "partialFingerprints": {
@@ -114,7 +117,7 @@ def _related(expansion: Sequence[ExpandedLine]) -> Object:
     links = [
         {
             "id": number,
-            **_location(link.file, link.line),
+            **_location(link.file, link.line, source=link.source),
             "message": _message(expanded_from(link._replace(file=from_here(link.file)))),
         }
         for number, link in enumerate(expansion, 1)
@@ -125,7 +128,7 @@ def _related(expansion: Sequence[ExpandedLine]) -> Object:
 def _code_flows(finding: Finding, path: str) -> Object:
     steps = [
         {
-            "location": _location((step.line and step.file) or path, step.line, step.address)
+            "location": _location((step.line and step.file) or path, step.line, step.address, step.source)
             | {"message": _message(f"{step.instruction}: {step.label}")},
             "importance": "essential" if step.role in ("cause", "exposure") else "important",
         }
@@ -134,12 +137,15 @@ def _code_flows(finding: Finding, path: str) -> Object:
     return {"codeFlows": [{"threadFlows": [{"locations": steps}]}]} if steps else {}
 
 
-def _location(path: str, line: int | None = None, address: int | None = None) -> Object:
+def _location(
+    path: str, line: int | None = None, address: int | None = None, source: str | None = None
+) -> Object:
     name = from_here(path)
     uri = Path(name).as_uri() if os.path.isabs(name) else quote(os.fsencode(name))
     physical: Object = {"artifactLocation": {"uri": uri}}
-    # GitHub requires all four, also for a file that has no lines. Editors take the column for a caret.
-    physical["region"] = {"startLine": line or 1, "startColumn": 1, "endLine": line or 1, "endColumn": 1}
+    # GitHub requires all four, also for a file that has no lines. Columns count UTF-16 code units.
+    end = len((source or "").encode("utf-16-le", "replace")) // 2 + 1
+    physical["region"] = {"startLine": line or 1, "startColumn": 1, "endLine": line or 1, "endColumn": end}
     if not line and address is not None:
         physical["address"] = {"absoluteAddress": address}
     return {"physicalLocation": physical}

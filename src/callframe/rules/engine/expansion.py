@@ -12,7 +12,7 @@ _Chains = Callable[[int], tuple[ExpandedLine, ...]]
 
 
 def at_expanding_lines(report: FunctionReport, entry: int, program: Program) -> FunctionReport:
-    """Tracing may take another run of the assembler, so a function with nothing to report is left as it is."""
+    """Tracing may run the assembler again, so a function with nothing to report is left as it is."""
     chain_at = program.expansion_at
     if chain_at is None or not (report.findings or report.reason):
         return report

@@ -26,7 +26,15 @@ _LINES_NAMED = 5
 class SemicolonReader:
     """`rejected` holds the statements that the assembler refused, which are prose after all."""
 
-    def __init__(self, lines: Sequence[Line], dialect: Dialect, rejected: Collection[Statement] = ()) -> None:
+    def __init__(
+        self,
+        lines: Sequence[Line],
+        dialect: Dialect,
+        rejected: Collection[Statement] = (),
+        literal: bool = False,
+    ) -> None:
+        self._separates_always = literal or not dialect.SEMICOLON_MAY_COMMENT
+        self._dropped = False
         self._lines = lines
         self._dialect = dialect
         self._rejected = rejected
@@ -39,6 +47,11 @@ class SemicolonReader:
         self.statements: list[Statement] = []
         for line, head in zip(lines, self._heads, strict=True):
             self.statements += head if len(line.parts) == 1 else self._read(line, head)
+
+    @property
+    def may_have_dropped_code(self) -> bool:
+        """A paste with no directive is no file for the assembler, even if that would take it."""
+        return self._dropped and self._has_directives
 
     def notes(self) -> list[str]:
         notes = []
@@ -56,7 +69,7 @@ class SemicolonReader:
 
     def as_prose(self, refused: Statement) -> list[Statement]:
         """How a statement that the assembler refused was written, if it can be a comment and no mistake."""
-        if not (refused.after_semicolon and refused.is_instruction):
+        if self._separates_always or not (refused.after_semicolon and refused.is_instruction):
             return []
         meant_as_code = self._could_be_code(refused, "unknown") or self._separates
         if self._has_operands(refused) and not self._has_prose and meant_as_code:
@@ -67,7 +80,7 @@ class SemicolonReader:
     def _read(self, line: Line, head: list[Statement]) -> list[Statement]:
         statements = list(head)
         tails = self._tails(line)
-        if not self._dialect.SEMICOLON_MAY_COMMENT:
+        if self._separates_always:
             return statements + [each for tail in tails for each in tail]
         # A `;` with nothing before it separates nothing, except in a file that is GNU syntax throughout.
         commented_out = not head and (self._has_prose or not self._has_directives)
@@ -79,6 +92,7 @@ class SemicolonReader:
             if commented_out or kind == "prose" or (kind != "code" and self._has_prose):
                 if self._could_be_code(tail[-1], kind) or any(map(self._is_sure, tails[index:])):
                     self._as_comment.append(line.place)
+                self._dropped = True
                 break
             if tail[-1].is_instruction and not (before and before.word in self._dialect.PREFIXES):
                 self._as_code.append(line.place)

@@ -68,6 +68,13 @@ class RiscvDialect(Dialect):
 
         return from_simulator(statements, imported, simulator)
 
+    def needs_simulator(self, statements: Sequence[Statement]) -> bool:
+        from callframe.arch.riscv.dialect.simulators import console_call
+
+        # Clang would take the address for a subsection, and pass over the size.
+        memory = re.compile(r"(?i)\.(?:data|text) 0x\w{5}|\.extern [\w.$]+[\s,]+\d")
+        return console_call(statements) is not None or any(memory.match(str(each)) for each in statements)
+
     def for_simulator(self, statements: list[Statement], abi: Abi, simulator: str) -> list[Statement]:
         from callframe.arch.riscv.dialect.forms import load_immediate
 

@@ -59,7 +59,9 @@ def _upper_and_lower(number: int) -> tuple[int, int]:
 class Rewriter:
     def __init__(self, statements: Sequence[Statement], simulator: str | None) -> None:
         self._simulator = simulator
-        self._labels = {each.operands for each in statements if each.word == LABEL}
+        self._labels = {
+            each.operands for each in statements if each.word == LABEL and not each.operands.isdigit()
+        }
         code = (each for each in statements if each.is_instruction)
         named = {register_number(name) for each in code for name in names_in(each.operands)}
         free = (f"t{number}" for number in range(6, -1, -1) if register_number(f"t{number}") not in named)

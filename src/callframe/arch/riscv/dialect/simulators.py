@@ -65,7 +65,7 @@ def from_simulator(
         if rewritten != [each] and not signs:
             signs.append(each.cited())
         result += rewritten
-    if call := _console_call(result):
+    if call := console_call(result):
         signs.append(f"the console ecall on line {call.place.line}")
     if simulator:
         signs.append("--simulator")
@@ -160,7 +160,7 @@ def _aligned(statements: Sequence[Statement]) -> list[Statement]:
     return result
 
 
-def _console_call(statements: Sequence[Statement]) -> Statement | None:
+def console_call(statements: Sequence[Statement]) -> Statement | None:
     """RARS takes the number of a service from a7, and Venus from a0."""
     if not any(each.word == "ecall" for each in statements):
         return None

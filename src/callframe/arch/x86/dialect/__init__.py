@@ -30,9 +30,11 @@ _NOT_MNEMONICS = ("invalid", "db", "dw", "dd", "dq", "movsxd", "movsd", "cmpsd",
 _NASM = (
     r"(?im)^[ \t]*(?:\[?(?:(?:section|segment)[ \t]+\.?\w+|global[ \t]+[\w.$@?]+"
     r"|bits[ \t]+\d+|default[ \t]+rel)"
-    r"(?=[ \t]*(?:$|[;,:\]]|align|exec|code|data|progbits))|%(?:i?define|i?macro|include|assign|if\w*)\b"
+    r"(?=[ \t]*(?:$|[;,:\]]|align|exec|code|data|progbits))|%(?:i?x?define|i?r?macro|include|assign|if\w*)\b"
+    r"|%(?:use|undef|rep|pragma)[ \t]+\w|endstruc\b"
     r"|extern[ \t]+[\w.$@?]+[ \t]*(?:$|,)|\w+:?[ \t]+(?:d[bwdq]|res[bwdq]|equ)[ \t]+\S)"
 )
+_GNU = r"(?m)^(?:[^;\n]*:)?[ \t]*\.(?:globl|global|macro)[ \t]+[^\s:]"
 _MASM = r"(?m)^[\w?@$]+[ \t]+(?:ENDP|endp)\b"
 _WINDOWS_FORMATS = {"pe-x86-64": "win64", "pei-x86-64": "win64", "pe-i386": "win32", "pei-i386": "win32"}
 
@@ -93,7 +95,7 @@ class X86Dialect(Dialect):
         if "endp" in code.lower() and re.search(_MASM, code):
             message = "this is MASM syntax, which callframe does not read; assemble it and give the .obj file"
             raise CallframeError(message, name)
-        return ".globl" not in code and re.search(_NASM, code) is not None
+        return not re.search(_GNU, code) and re.search(_NASM, code) is not None
 
     def assemble_other(self, text: str, name: str, options: BuildOptions) -> Program:
         from callframe.arch.x86.dialect.nasm import assemble_nasm

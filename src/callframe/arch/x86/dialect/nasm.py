@@ -13,12 +13,14 @@ from functools import partial
 from callframe.abi import Abi, find_abi
 from callframe.arch.x86 import ARCHITECTURE
 from callframe.arch.x86.dialect.evidence import calls_as_on_windows, guess_abi
+from callframe.arch.x86.dialect.nasm_bulk import with_stops
 from callframe.arch.x86.dialect.nasm_listing import ListingTrace
 from callframe.errors import CallframeError, FileError
 from callframe.files import output_exists
 from callframe.load import load
 from callframe.load.program import Program, Source, SourceLine
 from callframe.toolchain import confine, tools
+from callframe.toolchain.bulk import REFUSALS
 from callframe.toolchain.conventions import AbiChoice, assumed, commented_abi, usual_abi
 from callframe.toolchain.dependencies import prerequisites, search_path, use_all
 from callframe.toolchain.diagnostics import build_errors
@@ -51,6 +53,7 @@ def assemble_nasm(text: str, name: str, options: BuildOptions) -> Program:
         command = [*start, path]
         if options.confine:
             _check_includes(command, path, name)
+        _refuse_bulk(start, text, name)
         if output_exists():
             # With -MG it goes on past a file that is missing.
             listed = tools.run(
@@ -81,6 +84,16 @@ def assemble_nasm(text: str, name: str, options: BuildOptions) -> Program:
     return replace(program, expansion_at=trace)
 
 
+def _refuse_bulk(start: Sequence[str], text: str, name: str) -> None:
+    stopped = with_stops(text, re.findall(r"(?:^| )-[Dd] ?(\w+)=(\S+)", " ".join(start)))
+    if stopped is not None:
+        with tools.on_disk(stopped, name, ".asm") as path:
+            built = tools.build_object([*start, path], name, piped=False, assembling=True)
+            for error in build_errors(built, path, name).errors if built.status else ():
+                if error.message in REFUSALS:
+                    raise CallframeError.of([error])
+
+
 def _folders(command: Sequence[str]) -> list[str]:
     """Where NASM looks for an included file: in the current folder first."""
     return ["", *search_path("", ["-I" + word[2:] if word.startswith("-i") else word for word in command])]
@@ -101,6 +114,8 @@ def _listing(start: Sequence[str], text: str, name: str) -> Iterator[bytes]:
 
 
 def _with_advice(error: FileError) -> FileError:
+    if "interminable" in error.message or error.message.endswith("Too many open files"):
+        return error._replace(message=f"{error.message}; it is nested deeper than NASM's limit")
     if found := re.fullmatch(r"symbol `([^.].*)' not defined", error.message):
         advice = f"if it is in another file or a library, declare it with `extern {found[1]}`"
         return error._replace(message=f"{error.message}; {advice}")
