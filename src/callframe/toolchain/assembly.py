@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
-from callframe.abi import DEFAULT_ABI, find_abi
+from callframe.abi import DEFAULT_ABI, Abi, find_abi
 from callframe.abi.platform import with_features
 from callframe.arch import simulators
 from callframe.errors import CallframeError
@@ -128,6 +128,14 @@ def read_assembly(text: str, name: str, options: BuildOptions, likely: Dialect |
     if found.COMMENTS != dialect.COMMENTS:
         return read_assembly(text, name, options, found)
     return AssemblyText(lines, found, stated, includer.imported, name, options)
+
+
+def likely_abi(text: str) -> Abi:
+    """From the text alone, before it is preprocessed."""
+    dialect = dialect_of(_DEFAULT_CPU)
+    with suppress(CallframeError):
+        dialect = _dialect_for(lex(text, "", dialect.COMMENTS))
+    return find_abi(dialect.guess_abi([], False)[0])
 
 
 def _defining_dialect(text: str, name: str, default: Dialect) -> Dialect:

@@ -24,12 +24,13 @@ def build(text: str, name: str, options: BuildOptions) -> Program:
 
 def _build(text: str, name: str, options: BuildOptions) -> Program:
     language = language_of(text, name, options.language)
-    options = replace(options, flags=flags_for(language, options.flags))
+    flags: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     if options.compile_commands is not None:
-        from callframe.toolchain.compile_commands import with_recorded_flags
+        from callframe.toolchain.compile_commands import recorded_build
 
-        options, notes = with_recorded_flags(options, name, nasm=language == "nasm")
+        flags, language, notes = recorded_build(name, text, language, options)
+    options = replace(options, flags=(*flags, *flags_for(language, options.flags)))
     if language != "objdump" and (options.flags or re.search(r"(?i)inc(?:lude|bin)|embed", text)):
         from callframe.toolchain.devices import require_regular_files
 

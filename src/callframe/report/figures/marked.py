@@ -21,7 +21,7 @@ from callframe.report.abi.svg import abi_svg
 from callframe.report.args.svg import args_svg
 from callframe.report.run.svg import run_svg
 from callframe.report.show.svg import show_svg
-from callframe.toolchain.compile_commands import SHAPING_FLAG
+from callframe.toolchain.compile_commands.gcc import SHAPING_FLAG
 from callframe.wording import unknown
 
 
