@@ -66,8 +66,12 @@ def _front_end(abi: Abi, flags: Sequence[str], path: str, name: str, options: Bu
     """The command for the source at `path`, once the headers that it would read are found permitted."""
     headers = [] if options.cc else include_flags(abi)
     if "c++" in flags and not options.cc:
-        headers = [*cpp_library_flags(abi), *headers]
-    command = [*compiler(abi, options), *headers, "-iquote", os.path.dirname(name) or ".", *flags]
+        first = headers.index("-isystem")
+        headers[first:first] = cpp_library_flags(abi)
+    # The user's `-isystem` comes before the C library, as with any compiler.
+    first = headers.index("-isystem") if headers else 0
+    own = ["-iquote", os.path.dirname(name) or ".", *flags]
+    command = [*compiler(abi, options), *headers[:first], *own, *headers[first:]]
     if options.confine:
         confine.require_all_inside(headers_of(command, path, name), path, name)
     use_headers(command, path, name)

@@ -73,10 +73,8 @@ def recorded_build(name: str, text: str, language: str, options: BuildOptions) -
             flags += ["-xassembler-with-cpp"] * (found.language == "assembler-with-cpp")
         elif not options.cc:  # Clang gives no symbols to the assembly that stands in C.
             left_out += [each for each in flags if each.startswith("-Wa,-defsym")]
-    if left_out:
-        notes.append(
-            f"left out of its compile command, though it may change the code: {' '.join(dict.fromkeys(left_out))}"
-        )
+    if named := " ".join(dict.fromkeys(left_out)):
+        notes.append(f"left out of its compile command, though it may change the code: {named}")
     return Recorded(tuple(flags), language, tuple(notes))
 
 
