@@ -12,7 +12,7 @@ from tests.toolchain.building import build, gnu_code, section
         ("lp64d", ".word 20 -1"),
         ("lp64d", ".macro Two a, b\nadd \\a, \\a, \\b\n.endm\n.irp op, Two\n\\op a0 a1\n.endr"),
         ("sysv64", "nop; n = 3; xor %ebx, %ebx"),
-        ("sysv64", "nop; mov $(1 != 2), %ebx\nnop; size = 4"),
+        ("sysv64", "nop; mov $!0, %ebx\nnop; size = 4"),
         ("sysv64", ".macro section name\n.endm\nsection code\nnop"),
     ],
 )

@@ -39,7 +39,8 @@ def test_too_much_is_refused(name, text, line, limit, tmp_path, monkeypatch):
 def test_what_is_not_reached_or_takes_no_room_is_let_through(tmp_path):
     text = (
         ".macro down n\n.if \\n\nnop\ndown (\\n-1)\n.endif\n.endm\n.globl f\nf: down 40\n"
-        ".if 0\n.fill 1<<40\n.rept 1<<40\nnop\n.endr\n.endif\n1: nop\n2:\n.rept 2b-1b\nret\n.endr\n.bss\n.space 1<<28\n"
+        ".if 0\n.fill 1<<40\n.rept 1<<40\nnop\n.endr\n.endif\n"
+        "1: nop\n2:\n.rept 2b-1b\nret\n.endr\n.bss\n.space 1<<28\n"
     )
     assert section(build(text)).data == gnu_code(text, "sysv64", tmp_path)
     assert section(build("f:\n%if 0\ntimes 1<<30 nop\n%endif\nret\n", "a.nasm")).data == b"\xc3"

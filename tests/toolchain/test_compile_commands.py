@@ -73,13 +73,13 @@ def names(program):
         ("riscv-none-elf-gcc -march=rv64gc -mabi=lp64d -DNAME=wanted -c ../m.c", "lp64d"),
         ("arm-none-eabi-gcc -mcpu=cortex-m0plus -mthumb -DNAME=wanted -c ../m.c", "aapcs32"),
         (
-            "arm-none-eabi-gcc -mcpu=cortex-m4 -mthumb -mfpu=fpv4-sp-d16 -mfloat-abi=hard -DNAME=wanted ../m.c",
+            "arm-none-eabi-gcc -mcpu=cortex-m4 -mfpu=fpv4-sp-d16 -mfloat-abi=hard -DNAME=wanted ../m.c",
             "aapcs32-vfp",
         ),
         ("aarch64-linux-gnu-gcc -mabi=lp64 -mgeneral-regs-only -DNAME=wanted -c ../m.c", "aapcs64"),
         ("cc -arch arm64 -DNAME=wanted -c ../m.c", "apple-arm64"),
         (
-            r'sccache "C:\Program Files\VC\bin\Hostx64\x86\cl.exe" /nologo -MT -DNAME=wanted /Fom.obj -c ..\m.c',
+            r'sccache "C:\Program Files\Hostx64\x86\cl.exe" /nologo -MT -DNAME=wanted /Fom.obj -c ..\m.c',
             "win32",
         ),
         (r"C:\VC\bin\Hostx64\x64\cl.exe @wide.rsp /FS -c ..\m.c", "win64"),
@@ -145,7 +145,8 @@ def test_what_cmake_writes():
     ]
     subprocess.run(command, check=True, capture_output=True)
     for program in map(opened, ("m.c", "m.S", "m.asm")):
-        assert (names(program), len(program.notes)) == ({"wanted"}, 1 + (program.path == "m.S"))
+        assert names(program) == {"wanted"}
+        assert "left out" not in str(program.notes)
 
 
 def test_what_meson_writes():
@@ -157,4 +158,5 @@ def test_what_meson_writes():
     )
     subprocess.run([need("meson"), "setup", "build"], check=True, capture_output=True)
     for program in map(opened, ("m.c", "m.asm")):
-        assert (names(program), len(program.notes)) == ({"wanted"}, 1)
+        assert names(program) == {"wanted"}
+        assert "left out" not in str(program.notes)

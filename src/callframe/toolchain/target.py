@@ -34,7 +34,8 @@ def _flagged_abi(flags: Sequence[str], native: Abi | None) -> Abi | None:
     triples = re.findall(r"(?:^| )--?target[= ](\S+)", " ".join(flags))
     target = find_abi(triples[-1]) if triples else None
     base = target or native or find_abi(DEFAULT_ABI)
-    for dialect in all_dialects().values():
+    # One flag may mean several things, as `-mabi=lp64` does.
+    for dialect in [dialect_of(base.cpu)] if target or native else all_dialects().values():
         if name := dialect.flagged_abi(flags, base):
             return on_system(find_abi(name), system_of(triples[-1]) if triples else base.system)
     return target

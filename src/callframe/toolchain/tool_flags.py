@@ -34,7 +34,11 @@ def flags_for(language: str, flags: Sequence[str]) -> tuple[str, ...]:
     """Those that are for the tool that builds `language`: `nasm`, `c`, `c++`, or GNU assembly."""
     other = "compiler" if language == "nasm" else "nasm"
     kept = [group for tool, group in _sorted(flags) if tool != other]
-    return tuple(word for group in kept if not _is_other_standard(group[0], language) for word in group)
+    words = (word for group in kept if not _is_other_standard(group[0], language) for word in group)
+    # Clang knows only this one of GNU's spellings.
+    return tuple(
+        re.sub(r",--?defsym[,=]", ",-defsym,", word) if word[:4] == "-Wa," else word for word in words
+    )
 
 
 def _is_other_standard(flag: str, language: str) -> bool:

@@ -14,7 +14,7 @@ from callframe.files import use
 _LAUNCHERS = (
     r"s?ccache|distcc|pump|icecc|buildcache|cachepot|gomacc|env|time|nice|xcrun|wine(?:64)?|zig|cmake"
 )
-_WINDOWS_START = r'(?i)\s*"?(?:[a-z]:[\\/]|\\\\|[^"\s]*(?:\.exe\b|\\\w))'
+_WINDOWS_PROGRAM = r'(?i)(?:^|[\s"])[a-z]:[\\/]|\.exe\b|\\\w'
 _WINDOWS_PIECE = re.compile(r'(\\*)("+)|\s+|[^\s"\\]+|\\+')
 _DEEPEST = 8
 _MOST_WORDS = 100_000
@@ -23,7 +23,8 @@ _RESPONSE_BYTES = 4 << 20
 
 def is_for_windows(folder: str, arguments: Sequence[str] | str) -> bool:
     command = arguments if isinstance(arguments, str) else " ".join(arguments)
-    if os.name == "nt" or re.match(r"[A-Za-z]:[\\/]|\\\\", folder) or re.match(_WINDOWS_START, command):
+    programs = re.split(r"\s['\"]?[-/@]", command)[0]
+    if os.name == "nt" or re.match(r"[A-Za-z]:[\\/]|\\\\", folder) or re.search(_WINDOWS_PROGRAM, programs):
         return not (os.name != "nt" and re.search(r"(?:^|\s)'[-/]", command))
     # A backslash before a letter has no use in a POSIX shell, and Microsoft's compiler is found by its name.
     return bool(re.search(r'(?i)(?:^|[\s/"-])cl(?:\.exe)?"?\s', command)) and not re.search(

@@ -98,7 +98,7 @@ class ListingTrace:
                     for each in self._program.sections
                     if each.executable
                     and offset < each.size
-                    and self._program.line_at(each.address + offset) == place
+                    and (place is None or self._program.line_at(each.address + offset) in (place, None))
                     and self._rows_in(each, offset, place) == rows
                 ]
                 return rows[twins.index(section)] if len(twins) == len(rows) and section in twins else rows[0]
