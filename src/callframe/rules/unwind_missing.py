@@ -1,4 +1,4 @@
-"""unwind-missing: a Microsoft x64 function that calls has an unwind entry."""
+"""unwind-missing: on 64-bit Windows, a function that calls has an unwind entry."""
 
 from __future__ import annotations
 
@@ -10,7 +10,8 @@ from callframe.rules.shared.model import Mark, Outcome, Problem, Rule
 
 def _check(case: Case) -> Iterator[Outcome]:
     program = case.code.program
-    if not program.abi.shadow_space or program.format == "elf" or (program.source and program.source.listing):
+    has_table = program.abi.system == "windows" and not program.abi.exceptions_on_stack
+    if not has_table or program.format not in ("coff", "pe") or (program.source and program.source.listing):
         return
     for _, call in case.calls:
         if not call.tail and program.unwind_at(call.address) is None:
@@ -21,10 +22,10 @@ def _check(case: Case) -> Iterator[Outcome]:
 
 RULE = Rule(
     name="unwind-missing",
-    summary="A Microsoft x64 function makes calls but has no unwind entry.",
+    summary="A function for 64-bit Windows makes calls but has no unwind entry.",
     explanation="""\
-Windows takes a function with no entry for a leaf, whose return address is on top of the stack. If it has a
-frame, any exception or `longjmp` that passes through it ends the process. A pasted listing, which has no
+Windows takes a function with no entry for a leaf, whose return address is where the call left it. If it has
+a frame, any exception or `longjmp` that passes through it ends the process. A pasted listing, which has no
 `.globl`, is not expected to carry unwind directives.""",
     abi="win64",
     wrong="""\

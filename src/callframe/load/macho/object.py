@@ -144,5 +144,6 @@ def load_macho_object(file: MachoFile, path: str, chosen: Abi | None) -> Program
         data_in_code=sorted(file.data_in_code(FIRST_SECTION)),
         unwind=debug.unwind_entries(entries),
         debug=debug,
+        calls_entry=True,
         compiled=bool(file.flags & macho.MH_SUBSECTIONS_VIA_SYMBOLS),
     )
