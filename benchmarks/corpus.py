@@ -16,7 +16,7 @@ from typing import NamedTuple
 import callframe
 from benchmarks.corpus_unwind import agreement
 from benchmarks.markdown import print_table, share, tally
-from benchmarks.packages import windows_wheel
+from benchmarks.packages import wheel_for
 from callframe.inputs import expand
 
 
@@ -25,6 +25,19 @@ class Binary(NamedTuple):
     package: str
     """Debian's, but for pip."""
     path: str
+
+
+class Wheel(NamedTuple):
+    name: str
+    version: str
+    platform: str
+
+    @property
+    def title(self) -> str:
+        return f"{self.name}, {self.platform}"
+
+    def fetch(self) -> Path:
+        return wheel_for(self.name, self.version, "3.12", self.platform)
 
 
 def _in_pip(name: str) -> str:
@@ -46,6 +59,11 @@ CORPUS = (
     Binary("t64.exe", "pip", _in_pip("t64.exe")),
     Binary("t32.exe", "pip", _in_pip("t32.exe")),
 )
+WHEELS = tuple(
+    Wheel(name, version, platform)
+    for platform in ("macosx_11_0_arm64", "macosx_10_13_x86_64", "win_arm64")
+    for name, version in (("kiwisolver", "1.4.9"), ("zstandard", "0.25.0"))
+)
 BLAKE3 = {"0.2.1": {0x180045BB8, 0x180045E20}, "0.3.0": set()}
 """By release, the functions that change xmm10 and never save it, as `objdump -d` shows."""
 
@@ -65,13 +83,14 @@ def _checked(path: str | Path, jobs: int) -> callframe.CheckReport:
     return report
 
 
-def _corpus_row(binary: Binary, jobs: int) -> list[object]:
-    report = _checked(binary.path, jobs)
+def _corpus_row(binary: Binary | Wheel, jobs: int) -> list[object]:
+    path = binary.fetch() if isinstance(binary, Wheel) else binary.path
+    report = _checked(path, jobs)
     summary, functions = report.summary, len(report.functions)
     reached = share(
         *(sum(getattr(file, size) for file in report.files) for size in ("reached_bytes", "code_bytes"))
     )
-    programs = (member.open() for member in expand([binary.path]))
+    programs = (member.open() for member in expand([path]))
     unwind = sum((agreement(program, jobs) for program in programs if program.unwind), Counter[str]())
     return [
         binary.title,
@@ -89,7 +108,7 @@ def _corpus_row(binary: Binary, jobs: int) -> list[object]:
 
 def _blake3_rows(jobs: int, found: dict[str, set[int]]) -> Iterator[list[object]]:
     for version in BLAKE3:
-        report = _checked(windows_wheel("blake3", version, "3.9"), jobs)
+        report = _checked(wheel_for("blake3", version, "3.9"), jobs)
         found[version] = {
             function.address
             for function in report.functions
@@ -104,11 +123,11 @@ def main() -> int:
     parser.add_argument("names", nargs="*", metavar="NAME", default=[""])
     parser.add_argument("--jobs", type=int, default=os.cpu_count() or 1)
     options = parser.parse_args()
-    chosen = [each for each in CORPUS if any(name in each.title for name in options.names)]
+    chosen = [each for each in (*CORPUS, *WHEELS) if any(name in each.title for name in options.names)]
     with_blake3 = any(name in "blake3" for name in options.names)
     if not (chosen or with_blake3):
         parser.error("no binary has such a name")
-    require(*chosen)
+    require(*(each for each in chosen if isinstance(each, Binary)))
     if chosen:
         verdicts = ("Functions", "`ok`", "Violations", "Undecided", "Code reached")
         unwind = ("With tables", "sp agrees at calls", "sp agrees everywhere")

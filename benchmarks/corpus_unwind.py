@@ -32,8 +32,10 @@ class _Tables:
 
 
 def _is_described(entry: UnwindEntry, address: int) -> bool:
-    """Windows tables leave epilogs out, and only their bytes tell them from the body."""
-    return entry.prologue_end is None or address <= entry.prologue_end
+    """Where a table leaves epilogs out, only their bytes tell them from the body."""
+    if entry.holds == "outside-epilogues":
+        return address <= (entry.prologue_end or 0)
+    return entry.holds == "everywhere"
 
 
 def _compare(tables: _Tables, facts: Facts) -> tuple[str, ...]:

@@ -1,4 +1,4 @@
-"""Feeds truncated and corrupted binaries, built here by the embedded clang and lld, to the loaders.
+"""Feeds truncated and corrupted binaries, built here by clang and lld, to the loaders.
 
 Run it from the repository's root: python -m benchmarks.fuzz_binaries [--count N] [--seed N]
 A failure is any error but CallframeError, a cut file that loads, or a file that takes over five seconds.
@@ -66,17 +66,26 @@ _BUILDS = {
     "msvc32.obj": "clang --target=i686-windows-msvc -gdwarf-4",
     "mingw64.obj": "clang --target=x86_64-windows-gnu -g",
     "mingw32.obj": "clang --target=i686-windows-gnu",
+    "arm64.obj": "clang --target=aarch64-windows-msvc -g",
+    "mac-x64.o": "clang --target=x86_64-apple-macos12 -gdwarf-4 -fomit-frame-pointer",
+    "mac-arm64.o": "clang --target=arm64-apple-macos12 -gdwarf-5",
+    "mac-x64.dylib": "ld64.lld -arch x86_64 -dylib -no_fixup_chains mac-x64.o",
+    "mac-arm64.bundle": "ld64.lld -arch arm64 -bundle -fixup_chains mac-arm64.o",
     "x64.so": "ld.lld -shared --eh-frame-hdr --pack-dyn-relocs=relr x64.o",
     "x86.so": "ld.lld -shared --eh-frame-hdr --hash-style=gnu --strip-debug x86.o",
     "rv64.so": "ld.lld -shared --eh-frame-hdr rv64.o",
     "rv32.elf": "ld.lld --unresolved-symbols=ignore-all --noinhibit-exec rv32.o",
     "use64.lib": "lld-link -lib -machine:x64 -def:use.def",
     "use32.lib": "lld-link -lib -machine:x86 -def:use.def",
+    "use-arm64.lib": "lld-link -lib -machine:arm64 -def:use.def",
+    "arm64.dll": "lld-link -dll -noentry -nodefaultlib -force -Brepro arm64.obj use-arm64.lib",
     "msvc64.dll": "lld-link -dll -noentry -nodefaultlib -force -Brepro msvc64.obj use64.lib",
     "mingw64.dll": "lld-link -dll -noentry -force -Brepro -lldmingw -debug:dwarf mingw64.obj use64.lib",
     "mingw32.dll": "lld-link -dll -noentry -force -Brepro -lldmingw -safeseh:no mingw32.obj use32.lib",
 }
-_ARCHIVES = {"gnu.a": "gnu x64.o mingw32.obj", "bsd.a": "bsd x86.o rv32.o", "coff.lib": "coff msvc64.obj"}
+_ARCHIVES = {"gnu.a": "gnu x64.o mingw32.obj", "bsd.a": "bsd x86.o rv32.o", "coff.lib": "coff msvc64.obj", "darwin.a": "darwin mac-arm64.o"}
+_DARWIN_LINKER = ("ld64.lld-19", "-platform_version", "macos", "12", "12", "-undefined", "dynamic_lookup")
+_UNIVERSAL = {"fat.dylib": ("mac-x64.dylib", "mac-arm64.bundle"), "fat.a": ("darwin.a",)}
 _EXTREMES = (0, 1, 0x7F, 0x80, 0xFF, 0x7FFF, 0xFFFF, 0x7FFFFFFF, 0x80000000, 0xFFFFFFFF, 2**63, 2**64 - 1)
 
 
@@ -111,15 +120,15 @@ def build_samples() -> dict[str, bytes]:
             tool, *arguments = command.split()
             if tool == "clang":
                 arguments += ["-O1", "-fdebug-compilation-dir=.", "-c", "sample.cpp"]
-            commands.append(
-                [*embedded(tool), *arguments, f"-out:{output}" if tool == "lld-link" else f"-o{output}"]
-            )
+            arguments += [f"-out:{output}"] if tool == "lld-link" else ["-o", output]
+            commands.append([*(_DARWIN_LINKER if tool == "ld64.lld" else embedded(tool)), *arguments])
         for output, command in _ARCHIVES.items():
             form, *objects = command.split()
             commands.append([*embedded("ar"), f"--format={form}", "rcs", output, *objects])
+        commands += [["llvm-lipo-19", "-create", *parts, "-output", name] for name, parts in _UNIVERSAL.items()]
         for command in commands:
             subprocess.run(command, cwd=folder, check=True, capture_output=True)
-        samples = {output: (folder / output).read_bytes() for output in (*_BUILDS, *_ARCHIVES)}
+        samples = {output: (folder / output).read_bytes() for output in (*_BUILDS, *_ARCHIVES, *_UNIVERSAL)}
     # lld pads the string table with zeros that no header mentions, so their loss cannot be seen.
     samples["mingw64.dll"] = samples["mingw64.dll"].rstrip(b"\0") + b"\0"
     samples["bare.so"] = _without_section_headers(samples["x64.so"])
@@ -127,6 +136,7 @@ def build_samples() -> dict[str, bytes]:
     with zipfile.ZipFile(wheel, "w") as archive:
         archive.writestr(zipfile.ZipInfo("gnu.a"), samples["gnu.a"], zipfile.ZIP_DEFLATED)
         archive.writestr(zipfile.ZipInfo("msvc64.dll"), samples["msvc64.dll"])
+        archive.writestr(zipfile.ZipInfo("fat.dylib"), samples["fat.dylib"], zipfile.ZIP_DEFLATED)
     return {**samples, "sample.whl": wheel.getvalue()}
 
 
@@ -161,6 +171,9 @@ def corrupted(data: bytes, generator: random.Random) -> bytes:
     edited = bytearray(data)
     for _ in range(generator.choice((1, 1, 2, 4, 16))):
         anywhere, near = generator.randrange(len(data)), generator.randrange(min(len(data), 1024))
+        # A linked file is mostly the zeros that fill its pages.
+        while anywhere and not any(data[anywhere : anywhere + 16]):
+            anywhere = generator.randrange(len(data))
         place = generator.choice((anywhere, anywhere, near, len(data) - 1 - near))
         size = generator.choice((1, 1, 2, 4, 8))
         place -= place % size

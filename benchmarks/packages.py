@@ -21,7 +21,7 @@ def download(name: str, version: str, kind: str, *options: str) -> Path:
     return next(folder.iterdir())
 
 
-def windows_wheel(name: str, version: str, python: str, platform: str = "win_amd64") -> Path:
+def wheel_for(name: str, version: str, python: str, platform: str = "win_amd64") -> Path:
     options = ("--only-binary=:all:", f"--platform={platform}", f"--python-version={python}")
     return download(name, version, f"{python}-{platform}", *options)
 
@@ -30,7 +30,7 @@ def extension_module(name: str, version: str, python: str, platform: str) -> Pat
     """The one `.pyd` file of a wheel, unpacked."""
     module = CACHE / "modules" / f"{name}-{version}-{python}-{platform}.pyd"
     if not module.exists():
-        with ZipFile(windows_wheel(name, version, python, platform)) as wheel:
+        with ZipFile(wheel_for(name, version, python, platform)) as wheel:
             (member,) = (each for each in wheel.namelist() if each.endswith(".pyd"))
             store(module, wheel.read(member))
     return module

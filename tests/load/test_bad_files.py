@@ -8,6 +8,7 @@ from benchmarks.fuzz_binaries import build_samples, read_everything, trials
 from callframe.abi import find_abi
 from callframe.errors import CallframeError
 from callframe.load import identify, load
+from tests.judges import need
 from tests.load.building import SWITCH, binutil, opened, with_clang, with_gcc
 
 TINY = "int f(void) { return 1; }"
@@ -15,6 +16,7 @@ TINY = "int f(void) { return 1; }"
 
 @pytest.fixture(scope="module")
 def samples():
+    need("ld64.lld-19"), need("llvm-lipo-19")
     return build_samples()
 
 
@@ -29,7 +31,7 @@ def test_a_seeded_slice_of_the_fuzzer(samples):
     assert outcomes.keys() == {"loaded", "refused"}
 
 
-@pytest.mark.parametrize("name", ["mingw32.obj", "msvc64.dll", "bare.so", "x86.o", "coff.lib"])
+@pytest.mark.parametrize("name", ["mingw32.obj", "msvc64.dll", "bare.so", "x86.o", "coff.lib", "mac-x64.o", "mac-x64.dylib", "arm64.dll"])
 def test_no_cut_file_loads(samples, name):
     for length in range(len(samples[name])):
         with pytest.raises(CallframeError):
