@@ -83,7 +83,12 @@ _BUILDS = {
     "mingw64.dll": "lld-link -dll -noentry -force -Brepro -lldmingw -debug:dwarf mingw64.obj use64.lib",
     "mingw32.dll": "lld-link -dll -noentry -force -Brepro -lldmingw -safeseh:no mingw32.obj use32.lib",
 }
-_ARCHIVES = {"gnu.a": "gnu x64.o mingw32.obj", "bsd.a": "bsd x86.o rv32.o", "coff.lib": "coff msvc64.obj", "darwin.a": "darwin mac-arm64.o"}
+_ARCHIVES = {
+    "gnu.a": "gnu x64.o mingw32.obj",
+    "bsd.a": "bsd x86.o rv32.o",
+    "coff.lib": "coff msvc64.obj",
+    "darwin.a": "darwin mac-arm64.o",
+}
 _DARWIN_LINKER = ("ld64.lld-19", "-platform_version", "macos", "12", "12", "-undefined", "dynamic_lookup")
 _UNIVERSAL = {"fat.dylib": ("mac-x64.dylib", "mac-arm64.bundle"), "fat.a": ("darwin.a",)}
 _EXTREMES = (0, 1, 0x7F, 0x80, 0xFF, 0x7FFF, 0xFFFF, 0x7FFFFFFF, 0x80000000, 0xFFFFFFFF, 2**63, 2**64 - 1)
@@ -125,7 +130,9 @@ def build_samples() -> dict[str, bytes]:
         for output, command in _ARCHIVES.items():
             form, *objects = command.split()
             commands.append([*embedded("ar"), f"--format={form}", "rcs", output, *objects])
-        commands += [["llvm-lipo-19", "-create", *parts, "-output", name] for name, parts in _UNIVERSAL.items()]
+        commands += [
+            ["llvm-lipo-19", "-create", *parts, "-output", name] for name, parts in _UNIVERSAL.items()
+        ]
         for command in commands:
             subprocess.run(command, cwd=folder, check=True, capture_output=True)
         samples = {output: (folder / output).read_bytes() for output in (*_BUILDS, *_ARCHIVES, *_UNIVERSAL)}

@@ -54,7 +54,9 @@ def _mutate_compact(data: bytearray, program: Program, generator: random.Random)
         if (wrong := _wrong_encoding(encoding, program.abi.cpu, generator)) != encoding:
             pack_into("<I", data, place, wrong)
             changed.add(encoding)
-    return [each.start for each in program.unwind if isinstance(each, CompactEntry) and each.encoding in changed]
+    return [
+        each.start for each in program.unwind if isinstance(each, CompactEntry) and each.encoding in changed
+    ]
 
 
 def _code_edits(data: bytearray, record: int) -> Iterator[tuple[int, int]]:

@@ -92,3 +92,13 @@ def address_of(program, name):
 def number_at(program, address, size):
     section = program.section_at(address)
     return int.from_bytes(section.data[address - section.address :][:size], "little", signed=True)
+
+
+def llvm(tool, *arguments, cwd=None):
+    return run(need(f"llvm-{tool}-19"), *arguments, cwd=cwd)
+
+
+def linked_for_apple(path, cpu, *flags, output="linked"):
+    options = ("-arch", cpu, "-platform_version", "macos", "12", "12", "-undefined", "dynamic_lookup")
+    run(need("ld64.lld-19"), *options, path, *flags, "-o", output, cwd=path.parent)
+    return path.parent / output
