@@ -238,7 +238,7 @@ def test_c_names_find_their_symbols(tmp_path, abi):
     path = with_clang(tmp_path, "x86_64-apple-macos", text, name="a.s")
     found = {each.name: [f.rule for f in each.findings] for each in callframe.check(path, abi=abi).functions}
     assert found == {"_f": ["variadic-call"], "_start": ["callee-saved"]}
-    assert [each.name for each in callframe.frames(path, abi=abi, functions=["f"]).frames] == ["_f"]
+    assert [each.name for each in callframe.frames(path, abi=abi, functions=["f"]).functions] == ["_f"]
 
 
 @pytest.mark.parametrize(

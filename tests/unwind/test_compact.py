@@ -31,7 +31,7 @@ def _function(number, cpu):
 def built(request, tmp_path_factory):
     cpu, *flags = request.param.split()
     text = "void use(char *);\n" + "".join(_function(number, cpu) for number in range(60))
-    flags += ["-O2", "-fno-stack-protector", "-femit-dwarf-unwind=always", "-fasynchronous-unwind-tables"]
+    flags += ["-O2", "-fno-stack-protector", "-femit-dwarf-unwind=always", "-funwind-tables"]
     path = with_clang(tmp_path_factory.mktemp("compact"), f"{cpu}-apple-macos12", text, *flags, output="a.o")
     return path, linked_for_apple(path, cpu, "-dylib")
 
@@ -66,7 +66,7 @@ def test_merged_rows_are_parted_again(built):
 
 
 def test_right_entries_pass_and_no_wrong_one_does(built):
-    assert {each.verdict for each in callframe.check(*built, jobs=1).functions} == {"ok"}
+    assert {each.verdict for each in callframe.check(built, jobs=1).functions} == {"ok"}
     verdicts = Counter(verdict for _, _, verdict in mutants(built[1].read_bytes(), 3))
     assert verdicts.keys() == {"violation"} and verdicts.total() > 60
 

@@ -137,7 +137,7 @@ def test_no_mutant_of_a_linked_file_is_ok(tmp_path):
     (tmp_path / "use.def").write_text("LIBRARY use.dll\nEXPORTS\nuse\nshared\n")
     run(*embedded("lld-link"), "-lib", "-machine:arm64", "-def:use.def", "-out:use.lib", cwd=tmp_path)
     run(*embedded("lld-link"), "-dll", "-noentry", "-opt:noref", path, "use.lib", "-out:a.dll", cwd=tmp_path)
-    assert {each.verdict for each in callframe.check(path, tmp_path / "a.dll", jobs=1).functions} == {"ok"}
+    assert {each.verdict for each in callframe.check([path, tmp_path / "a.dll"], jobs=1).functions} == {"ok"}
     verdicts = Counter(verdict for _, _, verdict in mutants((tmp_path / "a.dll").read_bytes(), 4))
     assert verdicts.keys() == {"violation"} and verdicts.total() > 30
 
