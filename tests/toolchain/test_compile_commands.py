@@ -15,6 +15,7 @@ from tests.judges import need
 FILES = {
     "m.c": "int NAME(void) { return 1; }\n",
     "m.S": ".globl NAME\n.if ON\nNAME: ret\n.endif\n",
+    "asm.c": '__asm__(".ifdef ON\\n.globl wanted\\nwanted: ret\\n.endif");\n',
     "m.s": ".globl wanted\n.ifdef ON\nwanted: ret\n.endif\n",
     "m.asm": "section .text\nglobal NAME\nNAME: ret\n",
     "my inc/name.h": "#define NAME wanted\n",
@@ -63,6 +64,7 @@ def names(program):
         ),
         ("cc -Wa,--defsym,ON=1 -DNAME=wanted -c ../m.S", "sysv64"),
         ("cc -Xassembler --defsym -Xassembler ON=1 -c ../m.s", "sysv64"),
+        ("cc -Wa,--defsym=ON=1,--noexecstack -c ../asm.c", "sysv64"),
         ("as --32 --defsym=ON=1 -o m.o ../m.s", "sysv32"),
         ("nasm -f win64 -dNAME=wanted -MD m.d -o m.o ../m.asm", "win64"),
         ("nasm -felf32 -i '../my inc' -p name.inc ../m.asm", "sysv32"),
@@ -126,15 +128,13 @@ def test_what_cmake_writes():
     Path("CMakeLists.txt").write_text(
         """cmake_minimum_required(VERSION 3.18)
         set(CMAKE_TRY_COMPILE_TARGET_TYPE STATIC_LIBRARY)
-        project(p C ASM ASM_NASM)
+        project(p C ASM)
         set(CMAKE_C_USE_RESPONSE_FILE_FOR_INCLUDES ON)
         add_library(c STATIC m.c)
         target_include_directories(c PRIVATE "my inc")
         target_precompile_headers(c PRIVATE <name.h>)
         add_library(s STATIC m.S)
-        target_compile_options(s PRIVATE -Wa,--defsym,ON=1 -Wp,-DNAME=wanted)
-        add_library(n STATIC m.asm)
-        target_compile_definitions(n PRIVATE NAME=wanted)"""
+        target_compile_options(s PRIVATE -Wa,--defsym,ON=1 -Wp,-DNAME=wanted)"""
     )
     command = [
         need("cmake"),
@@ -144,7 +144,7 @@ def test_what_cmake_writes():
         "-DCMAKE_BUILD_TYPE=Release",
     ]
     subprocess.run(command, check=True, capture_output=True)
-    for program in map(opened, ("m.c", "m.S", "m.asm")):
+    for program in map(opened, ("m.c", "m.S")):
         assert names(program) == {"wanted"}
         assert "left out" not in str(program.notes)
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 
 from callframe.abi import DEFAULT_ABI, Abi, find_abi
@@ -27,12 +28,12 @@ _WINDOWS = r"(?mi)^[ \t]*#[ \t]*include[ \t]*<(windows\.h)>"
 
 def compile_c(text: str, name: str, options: BuildOptions, language: str = "c") -> Program:
     abi, notes = stated_abi(text, options) or _guess_abi(text)
-    with tools.on_disk(text, name, ".c") as path:
+    with tools.on_disk(text, name, ".c") as path, _defining_symbols(options) as (given, symbols):
         # -gdwarf-4 also on Windows targets, where plain -g means CodeView.
-        flags = [options.optimization, "-g", "-gdwarf-4", *options.flags, "-fno-lto", "-x", language]
+        flags = [options.optimization, "-g", "-gdwarf-4", *given, "-fno-lto", "-x", language]
         command = _front_end(abi, flags, path, name, options)
         with confine.inline_assembly_guard(options.confine) as guard:
-            built = tools.build_object([*command, *guard, "-c", path], name, piped=not options.cc)
+            built = tools.build_object([*command, *guard, *symbols, "-c", path], name, piped=not options.cc)
         if built.status:
             raise build_errors(built, path, name)
         own_line = renaming(path, name)
@@ -41,6 +42,20 @@ def compile_c(text: str, name: str, options: BuildOptions, language: str = "c") 
     knows_better = options.cc and shares_triple(abi) and not options.abi
     program = with_lines(load(built.output, name, None if knows_better else abi), own_line)
     return replace(program, source=Source("c", name, text, options.flags), notes=notes + program.notes)
+
+
+@contextmanager
+def _defining_symbols(options: BuildOptions) -> Iterator[tuple[list[str], list[str]]]:
+    """Clang takes `-Wa,-defsym` only for assembly. Gives the flags without it, and some that do its work."""
+    pattern = r",-defsym,([\w.$]+)=([-\w]+)"
+    defined = [each for flag in options.flags if flag[:4] == "-Wa," for each in re.findall(pattern, flag)]
+    if options.cc or not defined:
+        yield list(options.flags), []
+        return
+    rest = (re.sub(pattern, "", flag) if flag[:4] == "-Wa," else flag for flag in options.flags)
+    header = "".join(f'__asm__(".set {name}, {value}");\n' for name, value in defined)
+    with tools.on_disk(header, "", ".h") as path:
+        yield [flag for flag in rest if flag != "-Wa"], ["-include", path]
 
 
 def preprocess(text: str, name: str, abi: Abi, options: BuildOptions) -> list[Line]:

@@ -71,11 +71,15 @@ def recorded_build(name: str, text: str, language: str, options: BuildOptions) -
         if language == "assembly":
             flags += [f"-Wa,-I{entries[0].path('.')}"] * ("," not in entries[0].folder)
             flags += ["-xassembler-with-cpp"] * (found.language == "assembler-with-cpp")
-        elif not options.cc:  # Clang gives no symbols to the assembly that stands in C.
-            left_out += [each for each in flags if each.startswith("-Wa,-defsym")]
     if named := " ".join(dict.fromkeys(left_out)):
         notes.append(f"left out of its compile command, though it may change the code: {named}")
     return Recorded(tuple(flags), language, tuple(notes))
+
+
+def with_recorded_flags(options: BuildOptions, name: str, nasm: bool) -> tuple[BuildOptions, tuple[str, ...]]:
+    """The options with the recorded flags before the user's own, for a source that is not yet read."""
+    flags, _, notes = recorded_build(name, "", "nasm" if nasm else "c", options)
+    return replace(options, flags=(*flags, *options.flags)), notes
 
 
 def _read(entry: Entry, language: str, options: BuildOptions) -> tuple[str, Sorted]:
