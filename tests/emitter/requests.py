@@ -159,7 +159,8 @@ def emitted_with_body(request, syntax=None):
         body.allocate()
     for text in request["calls"]:
         (callee,) = parse_signatures(text, abi)
-        body.constant(scratch, 1)
+        if callee.stack_size:
+            body.constant(scratch, 1)
         for value in filter(None, (*callee.parameters, callee.result)):
             for piece in value.pieces:
                 if piece.register and (value is not callee.result or value.by_reference):

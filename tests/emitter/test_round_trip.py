@@ -44,10 +44,10 @@ def round_trip(abi, seed, folder):
     header.write_text(BIG + "".join(f"{each.removeprefix(BIG)};\n" for each in declarations if each))
 
     # The bodies compute no result.
-    report = callframe.check(path, headers=[header], ignore=["result-pointer", "x87-stack"])
+    report = callframe.check(path, abi=abi, headers=[header], ignore=["result-pointer", "x87-stack"])
     assert [finding.message for finding in report.findings] == [], text
     assert [(each.verdict, each.reason) for each in report.functions] == [("ok", None)], text
-    (recovered,) = callframe.frames(path, headers=[header]).functions
+    (recovered,) = callframe.frames(path, abi=abi, headers=[header]).functions
     assert layout(recovered) == layout(function.frame), text
     for slot in function.frame.slots:
         if slot.kind in ("local", "stack-argument", "outgoing-argument"):

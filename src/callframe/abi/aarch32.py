@@ -53,6 +53,8 @@ class _Registers:
         note_homogeneity(self.layout, ctype)
         if ctype.kind == "vector" and ctype.size > 16:
             self.layout.dispute("clang", f"uses q registers for the long vector {ctype.spelling}")
+        if members and any(field.type.is_empty for part in ctype.parts() for field in part.fields):
+            self.layout.dispute("clang", f"may take {ctype.spelling} apart, as it has an empty member")
         if members and members.size == 2 and ctype.kind != "float":
             self.layout.dispute("gcc", f"uses VFP registers for the halves in {ctype.spelling}")
             return None

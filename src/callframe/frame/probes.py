@@ -20,7 +20,9 @@ def inline_probes(facts: Facts, geometry: Geometry) -> set[int]:
             if not isinstance(access, Access):
                 continue
             keeps = access.action == "probe" or (access.action == "read" and access.register == NONE)
-            if not keeps and not (access.action == "write" and access.value == 0):
+            # A CPU with no zero register may have none to spare in a loop, and stores whatever it has.
+            in_loop = longest == page and block in block.successors and access.place == access.sp
+            if not keeps and not (access.action == "write" and (access.value == 0 or in_loop)):
                 continue
             position = block.addresses.index(access.address)
             step = (

@@ -156,9 +156,12 @@ def _facts(column: _Column) -> Iterator[str]:
     if abi.preserved != find_abi(abi.name).preserved:
         yield f"It preserves {register_list(name for name, _ in abi.preserved)}."
         usual = dict(find_abi(abi.name).preserved)
-        widened = [name for name, size in abi.preserved if size > usual.get(name, size)]
-        if whole := abi.scalable_preserved or widened:
-            yield f"It keeps all of {register_list(whole)}, where other functions keep a part or none."
+        widest = max(size for _, size in abi.preserved)
+        if abi.scalable_preserved:
+            yield f"It preserves {register_list(abi.scalable_preserved)} at their full length."
+        elif any(size > usual.get(name, size) for name, size in abi.preserved):
+            whole = register_list(name for name, size in abi.preserved if size == widest)
+            yield f"All {8 * widest} bits of {whole} count."
     yield from _variadic_facts(column)
     if signature.no_return:
         yield "It never returns."

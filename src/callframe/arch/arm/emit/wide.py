@@ -69,7 +69,10 @@ class ArmWriter(Writer):
     @staticmethod
     def register_aliases(abi: Abi) -> dict[str, str]:
         return {
-            "sb": "r9", "sl": "r10", "fp": "r11", "r14": "lr",
+            "sb": "r9",
+            "sl": "r10",
+            "fp": "r11",
+            "r14": "lr",
             **{f"v{n - 3}": f"r{n}" for n in range(4, 12)},
             **{f"s{n}": f"d{n // 2}" for n in range(32)},
             **{f"q{n}": f"d{2 * n} d{2 * n + 1}" for n in range(16)},
@@ -93,6 +96,7 @@ class ArmWriter(Writer):
         if plan.realignment:
             self.realign(plan.realignment.alignment)
         if plan.probed:
+            self.add("mov", "r12, #0")
             # A call touches nothing here, so the callee's probes count from the last touch.
             self.lower(self.probe_pages(plan.allocation, 8), touch=True)
         else:
@@ -152,7 +156,7 @@ class ArmWriter(Writer):
 
     def realign(self, alignment: int) -> None:
         self.add("mov", "r12, sp")
-        for part in _immediates(alignment - 4):
+        for part in _immediates(alignment - 1):
             self.add("bic", f"r12, r12, #{part}")
         self.add("mov", "sp, r12", f"align the stack to {alignment} bytes")
 
@@ -186,6 +190,7 @@ class ArmWriter(Writer):
         self.add("cmp", "sp, r12")
         self.add("bne", self.assembler.label("probe"))
         self.follow_sp(Cfi("def_cfa_register", "sp"))
+        self.add("mov", "r12, #0")
 
     def touch(self) -> None:
-        self.add("str", "r0, [sp]", "touch the new page")
+        self.add("str", "r12, [sp]", "touch the new page")
