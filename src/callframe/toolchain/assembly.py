@@ -71,7 +71,7 @@ def assemble(text: str, name: str, options: BuildOptions, disassembly: bool = Fa
         each.place: f"callframe does not know the extension of '{each.word}'" for each in sorted(lacking)
     }
 
-    program = with_data_ranges(load(image, name, unit.native))
+    program = with_data_ranges(load(image, name, unit.native), source.dialect.HAS_POOLS)
     require_code_size(program, len(statements), name)
     trace = MacroTrace(
         program, statements, source.dialect, partial(_again, unit, name, options), Quoter(name, text)

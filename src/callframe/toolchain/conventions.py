@@ -10,7 +10,7 @@ from callframe.abi import ABIS, Abi, find_abi
 from callframe.errors import CallframeError
 
 _COMMENT = (
-    r"(?im)(?:#|//|;|/\*|^[ \t]*\*)(?:[^\n(]{0,200}\()?[ \t]*+"
+    r"(?im)(?:#|//|;|@|/\*|^[ \t]*\*)(?:[^\n(]{0,200}\()?[ \t]*+"
     r"abi:[ \t]*(\w[\w-]*)[ \t]*+(?:\*/|[,;()].*)?[ \t]*$"
 )
 

@@ -61,6 +61,10 @@ class Dialect(Protocol):
     """The convention for each file format, as objdump names it, that implies one."""
     ABI_FLAGS: tuple[str, ...] = ()
     """Flags that make a compiler keep another system's convention, with no change of target."""
+    KEPT_DIRECTIVES: frozenset[str] = frozenset()
+    """Those that it needs, among the directives that are otherwise dropped as being of no use."""
+    HAS_POOLS: bool = False
+    """The assembler puts constants among the code, so its own marks of data are kept."""
 
     def is_register(self, name: str) -> bool: ...
     def is_mnemonic(self, word: str) -> bool: ...
@@ -85,6 +89,10 @@ class Dialect(Protocol):
     def apply_defines(self, text: str, name: str, simulator: str | None) -> str | None:
         """The text after a simulator's own `#define`. None leaves that to the C preprocessor."""
         return None
+
+    def with_flags(self, statements: list[Statement], flags: Sequence[str]) -> list[Statement]:
+        """With directives for those of the user's flags that change what a statement means."""
+        return statements
 
     def labels_used(self, statement: Statement) -> list[str]:
         target = statement.operands.rpartition(",")[2].strip()

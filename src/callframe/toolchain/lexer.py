@@ -12,8 +12,8 @@ from callframe.load.program import SourceLine
 
 STRING = r'"(?:\\.|[^"\\])*+"'
 
-# `#1}` belongs to a demangled name such as `{lambda()#1}`.
-_SPECIAL = rf"""{STRING}|'(?:\\.|[^\\])'|(?<=\$)'[^\\]|#\d+\}}|/\*|;"""
+# `#1}` belongs to a demangled name such as `{lambda()#1}`, and `\@` counts the uses of macros.
+_SPECIAL = rf"""{STRING}|'(?:\\.|[^\\])'|(?<=\$)'[^\\]|#\d+\}}|\\@|/\*|;"""
 _MARKER = r'# (\d{1,9}) "((?:\\.|[^"\\])*+)"(?: ([12]))?'
 """1 enters a file, and 2 returns to one."""
 _OF_THE_COMPILER = ("<built-in>", "<command line>", "<command-line>")
@@ -71,6 +71,8 @@ def lex(text: str, name: str, comments: Sequence[str], markers: dict[str, str] |
             _, closed, raw = raw.partition("*/")
             if not closed:
                 continue
+        elif raw.lstrip().startswith("#"):  # A comment for every CPU, also where `#` marks a number.
+            continue
         parts, in_comment = _cut(raw, special, comments)
         place = SourceLine(name, number)
         opened = place if in_comment else None

@@ -88,7 +88,8 @@ def translate(text: AssemblyText, rejected: Collection[Statement] = ()) -> Assem
     native = usual_abi(abi, windows=choose_format(statements, abi.system == "windows") == "coff")
     target: Format = "coff" if native.system == "windows" else "elf"
     listing = not any(each.word in EXPORTS for each in statements)
-    translation = dialect.translate(constants_first(tidy(statements, target)), abi, course)
+    statements = tidy(dialect.with_flags(statements, options.flags), target, dialect.KEPT_DIRECTIVES)
+    translation = dialect.translate(constants_first(statements), abi, course)
     notes = [*stated.notes, *reader.notes(), *elsewhere]
     if simulated and not options.simulator:
         selects = "that selects --profile course, unless --profile default is given"

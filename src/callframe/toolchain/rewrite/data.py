@@ -141,10 +141,10 @@ def _is_numeric(data: Statement) -> bool:
     return not any(name.startswith((".L", "L")) for name in names_in(data.operands))
 
 
-def with_data_ranges(program: Program) -> Program:
+def with_data_ranges(program: Program, has_pools: bool = False) -> Program:
     """Turns the labels of `set_data_apart` into `data_in_code`.
 
-    The assembler's own marks are not used, since they call a hand-encoded instruction data.
+    The assembler's own marks call a hand-encoded instruction data, so they count only with `has_pools`.
     """
     marks = {each.name: each.address for each in program.symbols if each.name.startswith(_MARK)}
     starts = {
@@ -158,6 +158,7 @@ def with_data_ranges(program: Program) -> Program:
         for each in program.symbols
         if each.name not in marks
     ]
+    ranges += program.data_in_code if has_pools else ()
     return replace(program, symbols=symbols, data_in_code=sorted(set(ranges)))
 
 

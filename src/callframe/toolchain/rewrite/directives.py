@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from typing import Literal
 
 from callframe.toolchain.statements import (
@@ -63,11 +63,12 @@ def choose_format(statements: Sequence[Statement], windows: bool) -> Format:
     return next(iter(asked)) if len(asked) == 1 else "coff" if windows else "elf"
 
 
-def tidy(statements: Sequence[Statement], target: Format) -> list[Statement]:
+def tidy(statements: Sequence[Statement], target: Format, kept: Set[str] = frozenset()) -> list[Statement]:
     result = []
     for each, context in in_context([_from_mach_o(each) for each in statements]):
         word = each.word
-        if word in _OF_NO_USE or word.startswith(".cv_") or (word == ".end" and each.operands):
+        is_remark = word in _OF_NO_USE and word not in kept
+        if is_remark or word.startswith(".cv_") or (word == ".end" and each.operands):
             continue
         if context.section.startswith((".debug", ".zdebug")) and "section" not in word:
             continue

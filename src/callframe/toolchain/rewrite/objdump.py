@@ -16,7 +16,7 @@ _LABEL = re.compile(r"\s*([0-9a-f]{4,16}) <(.+)>:\s*$")
 _RELOCATION = re.compile(r"\s*[0-9a-f]+: (?:R_|IMAGE_REL_|DISP|dir|secrel)\w*\s+(.+)")
 _INSTRUCTION = re.compile(r"(?:=>)?\s*+(?:0x)?([0-9a-f]{1,16})(?: <[^+]*\+\d+>)?:\s+(.*)")
 _GDB_HEADING = re.compile(r"Dump of assembler code for function (.+):")
-_BYTES = re.compile(r"(?:(?:[0-9a-f]{2}(?: |$))++|(?:[0-9a-f]{4}){1,2}(?=[ \t]{2}|\t))\s*")
+_BYTES = re.compile(r"(?:(?:[0-9a-f]{2}(?: |$))++|[0-9a-f]{4}(?: ?[0-9a-f]{4})?(?=[ \t]{2}|\t))\s*")
 TARGET = re.compile(r"(?<![\w$*])(?:0x)?([0-9a-f]{1,16})(?: <(.+)>)?$")
 NOTE = "read as a disassembly, so addresses may differ from its own; give the binary itself to keep them"
 SOMEWHERE = ".Lnot_in_the_listing"
