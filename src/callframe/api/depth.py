@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Unpack
@@ -15,13 +15,16 @@ from callframe.errors import CallframeError, FileError
 from callframe.inputs import Input, expand, program_from_text
 from callframe.load.program import Program
 from callframe.stack_use.facts_file import StackFacts, read_facts
-from callframe.stack_use.model import Bound, DepthReport, Unknown
+from callframe.stack_use.firmware import with_firmware
+from callframe.stack_use.model import Bound, DepthReport, EntryDepth, Unknown
 from callframe.stack_use.results import Question, answer
 from callframe.stack_use.shortcut import answer_from_entries
+from callframe.stack_use.tasks.creators import Creator
 from callframe.stack_use.unit import LinkUnit, survey
 
 _WORTH_A_POOL = 16
 _WORTH_SPLITTING = 1 << 19
+_Creators = Mapping[str, Creator | None]
 
 
 def depth(
@@ -38,7 +41,7 @@ def depth(
     progress: Progress | None = None,
     **options: Unpack[Options],
 ) -> DepthReport:
-    """Bound the stack that each entry can need: those named, else those in `facts`, else all the roots.
+    """Bound the stack that each entry can need: those named, else those in `facts`, else the tasks or roots.
 
     `paths` are sources, objects, binaries, archives or folders, which are resolved against each other;
     `text` is source given directly. The other keywords are the options of `callframe depth`.
@@ -81,18 +84,18 @@ def _incomplete(report: DepthReport, errors: tuple[FileError, ...]) -> DepthRepo
     def opened(bound: Bound) -> Bound:
         return "at-least" if bound == "at-most" else bound
 
-    entries = (
-        replace(
+    def doubted(entry: EntryDepth) -> EntryDepth:
+        return replace(
             entry,
             bound=opened(entry.bound),
             unknowns=unread + entry.unknowns,
             recursions=tuple(replace(each, levels_that_fit=None) for each in entry.recursions),
         )
-        for entry in report.entries
-    )
+
     return replace(
         report,
-        entries=tuple(entries),
+        entries=tuple(map(doubted, report.entries)),
+        stacks=tuple(replace(each, need=doubted(each.need)) for each in report.stacks),
         functions=tuple(replace(each, bound=opened(each.bound)) for each in report.functions),
         handlers=tuple(replace(each, bound=opened(each.bound)) for each in report.handlers),
         unknowns=unread + report.unknowns,
@@ -122,12 +125,13 @@ class _UnitAnalyser:
                 analysis = _analysis(inputs[0].open(), self.setup)
                 if quick := answer_from_entries(analysis, question):
                     return quick
-                units.append(self._survey_one(analysis))
+                units.append(with_firmware(self._survey_one(analysis), analysis, question.facts.tasks))
         else:
-            units += self._survey_many(inputs)
+            units += self._survey_many(inputs, question.facts.tasks)
         if text is not None:
             with failures.of("<text>"):
-                units.append(survey(_analysis(program_from_text(text, self.setup.build), self.setup)))
+                analysis = _analysis(program_from_text(text, self.setup.build), self.setup)
+                units.append(with_firmware(survey(analysis), analysis, question.facts.tasks))
         if failures.errors:
             # A name that matches nothing may be in an input that could not be read.
             return answer(units, question._replace(lenient=True)) if units else DepthReport((), ())
@@ -137,7 +141,7 @@ class _UnitAnalyser:
         tell, path = self.progress, analysis.program.path
         return survey(analysis, self.jobs, tell and (lambda done, total: tell(done / max(total, 1), path)))
 
-    def _survey_many(self, inputs: Sequence[Input]) -> list[LinkUnit]:
+    def _survey_many(self, inputs: Sequence[Input], creators: _Creators) -> list[LinkUnit]:
         outcomes: dict[int, LinkUnit | CallframeError] = {}
 
         def deliver(index: int, outcome: LinkUnit | CallframeError | None) -> None:
@@ -152,11 +156,11 @@ class _UnitAnalyser:
         if self.jobs > 1 and len(small) >= _WORTH_A_POOL:
             from callframe.workers import run_jobs
 
-            work = [partial(_attempt, inputs[each], self.setup, 1) for each in small]
+            work = [partial(_attempt, inputs[each], self.setup, 1, creators) for each in small]
             run_jobs(work, self.jobs, lambda position, outcome: deliver(small[position], outcome))
         for index, each in enumerate(inputs):
             if index not in outcomes:
-                deliver(index, _attempt(each, self.setup, self.jobs))
+                deliver(index, _attempt(each, self.setup, self.jobs, creators))
         return [each for _, each in sorted(outcomes.items()) if isinstance(each, LinkUnit)]
 
 
@@ -164,8 +168,9 @@ def _analysis(program: Program, setup: Setup) -> Analysis:
     return Analysis(program, setup.settings(program))
 
 
-def _attempt(given: Input, setup: Setup, jobs: int) -> LinkUnit | CallframeError:
+def _attempt(given: Input, setup: Setup, jobs: int, creators: _Creators) -> LinkUnit | CallframeError:
     try:
-        return survey(_analysis(given.open(), setup), jobs)
+        analysis = _analysis(given.open(), setup)
+        return with_firmware(survey(analysis, jobs), analysis, creators)
     except Exception as error:
         return failure_of(error, given.name)

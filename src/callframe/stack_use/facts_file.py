@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from callframe.errors import CallframeError
 from callframe.files import read_structured
+from callframe.stack_use.tasks.creators import Creator, read_creator
 from callframe.wording import unknown
 
 FORMAT_VERSION = 1
@@ -48,6 +49,8 @@ class StackFacts(NamedTuple):
     recursion: Mapping[str, int] = {}
     alloca: Mapping[str, int] = {}
     costs: Mapping[str, int] = {}
+    tasks: Mapping[str, Creator | None] = {}
+    """None for a function that creates no task."""
 
     def error(self, table: str, key: str, message: str) -> CallframeError:
         """tomllib keeps no positions, so look for the key again, from where its table starts."""
@@ -135,7 +138,7 @@ def _handler(value: object) -> HandlerFact | None:
         HandlerFact,
         "{ priority = 1 }, or false",
         value,
-        priority=_number(0, "a priority"),
+        priority=_number(-3, "a priority"),
         context=_BYTES,
         nesting=_number(1, "a count"),
         own_stack=_boolean,
@@ -158,4 +161,5 @@ _READERS: dict[str, Callable[[object], object]] = {
     "recursion": _number(1, "the most nested calls"),
     "alloca": _BYTES,
     "costs": _BYTES,
+    "tasks": read_creator,
 }

@@ -83,6 +83,7 @@ class Node:
 
 class CallGraph:
     def __init__(self, units: Sequence[LinkUnit]) -> None:
+        self.units = units
         self.nodes: list[Node] = []
         self._bodies: dict[tuple[int, int], Node] = {}
         self._exports: dict[tuple[object, str], list[tuple[Node, bool]]] = {}

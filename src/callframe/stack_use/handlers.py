@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from callframe.graphs import reachable
+from callframe.stack_use.exceptions.table import ExceptionTable
 from callframe.stack_use.graph import CallGraph, Node
 from callframe.stack_use.model import Evidence, Unknown
 from callframe.stack_use.usage import Target
@@ -23,6 +24,8 @@ class HandlerEvidence:
     """It stands at the base of a trap vector."""
     causes: int = 0
     """How many slots of a vector lead to it; more than one for a vector that has no table."""
+    slots: tuple[int, ...] = ()
+    """Its places in a table of exception handlers."""
 
 
 @dataclass(slots=True)
@@ -39,9 +42,24 @@ class FoundHandlers:
 def find_handlers(graph: CallGraph, stated_vectors: Mapping[Node, Sequence[Node]]) -> FoundHandlers:
     """`stated_vectors` has, for a function, what a fact says of the vectors that are not known."""
     finder = _Finder(graph)
+    finder.follow_exception_tables()
     finder.follow_vectors(stated_vectors)
     finder.add_marked()
     return finder.found
+
+
+def _exception_tables(graph: CallGraph) -> Iterator[tuple[Node, ExceptionTable]]:
+    for unit in graph.units:
+        yield from ((Node(unit.path, unit), each) for each in unit.trap_vectors.exception_tables)
+
+
+def table_targets(graph: CallGraph) -> tuple[list[Node], list[Node]]:
+    """The reset handlers, and the other handlers, that tables of exceptions lead to."""
+    resets, handlers = list[Node](), list[Node]()
+    for holder, table in _exception_tables(graph):
+        resets += graph.resolve(holder, table.reset)
+        handlers += (node for each in set(table.slots.values()) for node in graph.resolve(holder, each))
+    return resets, handlers
 
 
 class _Finder:
@@ -51,6 +69,22 @@ class _Finder:
         self._nodes = [node for node in graph.nodes if node.body]
         self._passed: set[Node] = set()
         """Tables and stubs, which only lead on to handlers."""
+
+    def follow_exception_tables(self) -> None:
+        for holder, table in _exception_tables(self._graph):
+            resets = self._graph.resolve(holder, table.reset)
+            for slot, target in table.slots.items():
+                # A fault may be sent to a reset handler that starts the stack afresh.
+                for node in (
+                    e for e in self._graph.resolve(holder, target) if e not in resets or not e.traps.switch
+                ):
+                    sighting = self.found.handlers.setdefault(node, HandlerEvidence("vector"))
+                    sighting.slots = tuple(sorted({*sighting.slots, slot}))
+                    if node.body is None:
+                        message = f"vector {slot} leads to {node.name}, which no input defines"
+                        self.found.externals[node] = Unknown(
+                            "external", resets[0].name, node.name, message, 0
+                        )
 
     def follow_vectors(self, stated: Mapping[Node, Sequence[Node]]) -> None:
         written, unmapped = set(), set()
@@ -117,7 +151,7 @@ class _Finder:
         for node in marked:
             if node.traps.sign == "return":
                 self.found.handlers.setdefault(node, HandlerEvidence("return", node.traps.level))
-        if not marked and not self.found.handlers:
+        if not marked and all(each.slots for each in self.found.handlers.values()):
             return
         starts = [node for node in self._nodes if node.traps.starts_program]
         calls = (link for node in self._nodes for link in node.links if not link.site.tail)
@@ -139,7 +173,7 @@ class _Finder:
 
     def _add_neighbours(self, start_up: set[Node]) -> None:
         """What never returns, and stands in one table with a handler."""
-        for unit in {id(node.unit): node.unit for node in self._graph.nodes}.values():
+        for unit in self._graph.units:
             holder = Node(unit.path, unit)
             for table in (*unit.trap_vectors.jump_tables.values(), *unit.trap_vectors.address_tables):
                 present = (each for each in table if isinstance(each, str) or each in unit.bodies)

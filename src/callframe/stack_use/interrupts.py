@@ -10,8 +10,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from callframe.abi import find_abi
-from callframe.arch import cpu_for
 from callframe.graphs import reachable
 from callframe.stack_use.facts_file import HandlerFact
 from callframe.stack_use.graph import CallGraph, Node
@@ -35,13 +33,16 @@ class Handler:
     listed: bool
     priority: int | None
     context: int
-    nesting: int
+    nesting: int | None
+    """None for once."""
     masked_at: str | None
     """The privilege level at which it is known to be an interrupt, and so to wait for the enable bit."""
     enables: bool
     overruled: bool
     """Its priority is set aside."""
     unknowns: tuple[Unknown, ...]
+    slots: tuple[int, ...] = ()
+    restores_status: bool = False
 
 
 class Layer(NamedTuple):
@@ -52,6 +53,22 @@ class Layer(NamedTuple):
     times: int
     context: int
     restarts: bool = False
+
+
+class Load(NamedTuple):
+    """What handlers add to one stack."""
+
+    nest: Sequence[Layer] = ()
+    """The worst set of handlers on top of the entry."""
+    restart: Sequence[Layer] = ()
+    """The worst set that starts with a handler which takes the stack over from its top."""
+    handlers: Sequence[Handler] = ()
+    """All that can interrupt it."""
+    vertices: Sequence[int] = ()
+    """The code of theirs that runs on its stack."""
+    unknowns: Sequence[Unknown] = ()
+    """Besides those of that code."""
+    priorities_save: int = 0
 
 
 def describe(
@@ -71,7 +88,9 @@ def describe(
 def _describe(
     node: Node, sighting: HandlerEvidence, stated: HandlerFact | None, graph: CallGraph, found: FoundHandlers
 ) -> Handler:
-    fact, model = stated or HandlerFact(), cpu_for(find_abi(node.unit.abi)).traps
+    fact, model = stated or HandlerFact(), node.unit.trap_model
+    if model.exceptions:
+        return _describe_exception(node, sighting, stated, found)
     reached = set(reachable([node], Node.callees))
     uses = [use for each in reached for use in _uses(each)]
     enabling = _enabling(reached, uses)
@@ -99,11 +118,35 @@ def _describe(
         stated is not None,
         fact.priority,
         by_cpu if fact.context is None else fact.context,
-        fact.nesting or 1,
+        fact.nesting,
         sighting.level if stated is None and is_mapped and not sighting.takes_exceptions else None,
         enabling is not None,
         fact.priority is not None and enabling == "surely" and not fact.masks,
         tuple(unknowns),
+        restores_status=any(use.restores_status for use in uses),
+    )
+
+
+def _describe_exception(
+    node: Node, sighting: HandlerEvidence, stated: HandlerFact | None, found: FoundHandlers
+) -> Handler:
+    """The CPU enforces priorities whatever the code masks, and has all handlers on one stack."""
+    fact = stated or HandlerFact()
+    return Handler(
+        node,
+        settle_stack(node, (), stated_own=True).on_top if fact.own_stack else node,
+        "own" if fact.own_stack else "main",
+        False,
+        sighting.evidence,
+        stated is not None,
+        fact.priority,
+        fact.context or 0,
+        fact.nesting,
+        None,
+        False,
+        False,
+        (found.externals[node],) if node in found.externals and node.cost is None else (),
+        sighting.slots,
     )
 
 
@@ -139,7 +182,7 @@ def able_to_interrupt(entry: Node, handlers: Sequence[Handler]) -> list[Layer]:
     apart = own is not None and own.stack in ("own", "unknown")
     layers = []
     for each in handlers:
-        times = each.nesting - (each is own)
+        times = (each.nesting or 1) - (each is own)
         if times and each.node.unit.family == entry.unit.family and (each is own or _outranks(each, own)):
             node = each.node if apart and each.stack != "restarted" else each.on_top
             layers.append(Layer(each, node, times, each.context))

@@ -21,7 +21,8 @@ UnknownKind = Literal[
     "unread-input",
 ]
 Evidence = Literal["stated", "vector", "return", "table", "saves", "cause"]
-HandlerStack = Literal["interrupted", "own", "restarted", "unknown"]
+HandlerStack = Literal["interrupted", "own", "restarted", "unknown", "main"]
+StackKind = Literal["task", "main", "thread", "interrupt", "entry"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,7 +103,8 @@ class HandlerDepth:
     listed: bool
     """Under [interrupts]."""
     stack: HandlerStack
-    """Where it runs. `restarted`: it sets sp back to the top of the program's stack, and never returns."""
+    """Where it runs. `restarted`: it sets sp back to the top of the program's stack, and never returns.
+    `main`: the CPU runs every handler on the main stack; the frame that it pushes is not among `bytes`."""
     masked: bool = False
     """It is an interrupt that has to wait for other handlers, until one of them enables interrupts."""
     enables_interrupts: bool = False
@@ -126,6 +128,10 @@ class EntryDepth:
     """The lesser of `--limit` and its budget in the facts file."""
     abridged: bool = False
     """Only some of its unknowns and recursions are listed, because the report has many entries."""
+    reserved: int = 0
+    """What a kernel leaves unused at the top of a task's stack. It is a part of the first step."""
+    priorities_save: int = 0
+    """How much less it would need if the handlers that have no stated priority all had the same."""
 
     @property
     def path(self) -> tuple[str, ...]:
@@ -139,6 +145,35 @@ class EntryDepth:
         return (
             "exceeded" if self.bytes > self.budget else "fits" if self.bound == "at-most" else "not-bounded"
         )
+
+
+@dataclass(frozen=True, slots=True)
+class StackDepth:
+    """One stack of the program, whether or not it is among the entries."""
+
+    kind: StackKind
+    """That of a task; of start-up code; the second one that start-up code may move on to; one that handlers
+    switch to; or that of any other entry."""
+    need: EntryDepth
+    size: int | None = None
+    size_from: str | None = None
+    """The call that creates it, the symbol that reserves it, or `budget`."""
+
+    @property
+    def margin(self) -> int | None:
+        """The most that is left, if the need is no upper bound."""
+        return None if self.size is None else self.size - self.need.bytes
+
+    @property
+    def largest(self) -> tuple[str, int]:
+        """The function with the greatest share of the worst case, and that share."""
+        need, shares = self.need, dict[str, int]()
+        above = () if self.kind == "task" else need.interrupts  # That is the kernel's saved context.
+        for steps, times in ((need.steps, 1), *((each.steps, each.nesting) for each in above)):
+            for step in steps:
+                shares[step.name] = shares.get(step.name, 0) + step.bytes * step.times * times
+        shares[need.steps[0].name] -= need.reserved
+        return max(shares.items(), key=lambda share: share[1])
 
 
 @dataclass(frozen=True, slots=True)
@@ -215,6 +250,8 @@ class DepthReport:
     comparison: DepthChanges | None = None
     handlers: tuple[HandlerDepth, ...] = ()
     """The deepest first."""
+    stacks: tuple[StackDepth, ...] = ()
+    """The least margin first."""
 
     @property
     def passed(self) -> bool:

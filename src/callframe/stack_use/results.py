@@ -8,11 +8,13 @@ from typing import NamedTuple
 
 from callframe.analysis.survey.collector import fewer_collections
 from callframe.errors import CallframeError
+from callframe.stack_use.context_switches import settle_context_switches
 from callframe.stack_use.depths import Depths
 from callframe.stack_use.facts_file import EntryFact, StackFacts
+from callframe.stack_use.firmware import check_creators
 from callframe.stack_use.graph import CallGraph, Node
 from callframe.stack_use.handlers import find_handlers
-from callframe.stack_use.interrupts import Layer, describe
+from callframe.stack_use.interrupts import Handler, Layer, Load, describe
 from callframe.stack_use.matching import FactMatcher, is_glob
 from callframe.stack_use.model import (
     Bound,
@@ -23,11 +25,13 @@ from callframe.stack_use.model import (
     InterruptDepth,
     PathStep,
     Recursion,
+    StackDepth,
     Unknown,
 )
 from callframe.stack_use.origins import CallOrigin, attributed
 from callframe.stack_use.routes import Cycle, Route
-from callframe.stack_use.trap_load import NO_LOAD, Traps
+from callframe.stack_use.stacks import Stack, Stacks
+from callframe.stack_use.trap_load import Traps
 from callframe.stack_use.unit import LinkUnit
 
 _MOST_ENTRIES_IN_FULL = 32
@@ -48,11 +52,16 @@ class Question(NamedTuple):
 def answer(units: Sequence[LinkUnit], question: Question) -> DepthReport:
     graph, facts = CallGraph(units), question.facts
     matcher = FactMatcher(graph, facts, lenient=question.lenient)
+    if not question.lenient:
+        check_creators(units, facts)
+    settle_context_switches(graph)
     matcher.apply()
     found = find_handlers(graph, matcher.vectors())
     matcher.apply_costs()
     handlers = describe(graph, found, matcher.handlers(found.handlers))
-    nodes = list(dict.fromkeys([*graph.nodes, *(each.on_top for each in handlers if each.on_top)]))
+    stacks = Stacks(graph, handlers)
+    parts = (each.on_top for each in handlers if each.on_top)
+    nodes = list(dict.fromkeys([*graph.nodes, *parts, *stacks.nodes()]))
     index = {node: number for number, node in enumerate(nodes)}
 
     def find(table: str, key: str) -> list[int]:
@@ -61,23 +70,41 @@ def answer(units: Sequence[LinkUnit], question: Question) -> DepthReport:
     stated = {vertex: fact for key, fact in _loosest_first(facts.entries) for vertex in find("entries", key)}
     asked = [vertex for name in question.entries for vertex in find("", name)]
     entries = list(dict.fromkeys(asked or stated))
-    depths = Depths(index, entries)
+    depths = Depths(index, entries or [index[each.first] for each in (*stacks.tasks, *stacks.resets)])
     matcher.apply_recursion(lambda node: depths.is_recursive(index[node]))
     depths.solve()
+    chosen = {stacks.of(nodes[each]): stated.get(each, EntryFact()) for each in entries}
+    beside = [each for each in stacks.others if each.kind == "interrupt"]
     if not question.entries and not facts.entries:
-        # A handler that leaves the stack of the others has one of its own to fill.
-        on_top = {index[each.node] for each in handlers if each.listed and each.stack == "interrupted"}
-        entries = [each for each in depths.roots() if each not in on_top]
-        entries = entries or [index[each.node] for each in handlers]
-        entries.sort(key=lambda each: (-depths.routes[each].bytes, nodes[each].name))
-    if not entries and not question.lenient:
+        chosen, beside = _by_default(stacks, handlers, depths), [*stacks.start_up, *stacks.others]
+    if not chosen and not question.lenient:
         raise CallframeError("no function was found", units[0].path if len(units) == 1 else None)
+    shown = {(each.function, each.kind) for each in chosen}
+    beside = [each for each in beside if (each.function, each.kind) not in shown]
     taken = sorted((index[node] for node in graph.address_taken), key=lambda each: -depths.routes[each].bytes)
     traps = Traps(depths, handlers, found.unknowns)
-    asked_facts = {each: stated.get(each, EntryFact()) for each in entries}
-    report = _Builder(depths, asked_facts, traps, taken).report(question, matcher.assumptions)
-    notes = (*(note for unit in units for note in unit.notes), *matcher.notes)
+    trusted = [
+        *((each.first, text) for each in stacks.tasks for text in stacks.assumptions),
+        *matcher.assumptions,
+    ]
+    report = _Builder(depths, chosen, beside, traps, taken).report(question, trusted)
+    notes = (*(note for unit in units for note in unit.notes), *matcher.notes, *stacks.notes)
     return replace(report, notes=tuple(dict.fromkeys(notes)))
+
+
+def _by_default(stacks: Stacks, handlers: Sequence[Handler], depths: Depths) -> dict[Stack, EntryFact]:
+    """The tasks, each with its size as a budget, and the reset handler. Failing those, what nothing calls."""
+    roots = [depths.nodes[each] for each in depths.roots()]
+    found = [*stacks.tasks, *stacks.resets]
+    if found:
+        found += stacks.suspects(roots)
+    else:
+        # A handler that leaves the stack of the others has one of its own to fill.
+        on_top = {each.node for each in handlers if each.listed and each.stack in ("interrupted", "main")}
+        nodes = [each for each in roots if each not in on_top] or [each.node for each in handlers]
+        found = list(map(stacks.of, nodes))
+    found.sort(key=lambda each: (-depths.routes[depths.index[each.first]].bytes, each.function.name))
+    return {each: EntryFact(each.size if each.kind == "task" else None) for each in found}
 
 
 def _loosest_first(entries: Mapping[str, EntryFact]) -> list[tuple[str, EntryFact]]:
@@ -85,20 +112,44 @@ def _loosest_first(entries: Mapping[str, EntryFact]) -> list[tuple[str, EntryFac
     return sorted(entries.items(), key=lambda item: not is_glob(item[0]))
 
 
+def _sized(stack: Stack, need: EntryDepth) -> StackDepth:
+    if need.budget in (None, stack.size):
+        return StackDepth(stack.kind, need, stack.size, stack.size_from)
+    return StackDepth(stack.kind, need, need.budget, "budget")
+
+
+def _lowered(steps: tuple[PathStep, ...], reserved: int) -> tuple[PathStep, ...]:
+    if not reserved:
+        return steps
+    first = steps[0]
+    again = [replace(first, times=first.times - 1)] if first.times > 1 else []
+    return (replace(first, bytes=first.bytes + reserved, times=1), *again, *steps[1:])
+
+
 class _Builder:
     def __init__(
-        self, depths: Depths, entries: Mapping[int, EntryFact], traps: Traps, taken: Sequence[int]
+        self,
+        depths: Depths,
+        entries: Mapping[Stack, EntryFact],
+        beside: Sequence[Stack],
+        traps: Traps,
+        taken: Sequence[int],
     ) -> None:
+        """The stacks in `beside` are measured too, but are no entries and have no budget."""
         self._depths = depths
         self._nodes = depths.nodes
         self._entries = entries
+        self._beside = beside
         self._traps = traps
         self._loads = {
-            vertex: traps.load_on(vertex) if fact.interrupts else NO_LOAD for vertex, fact in entries.items()
+            each: traps.load_on(each.function if each.kind == "interrupt" else each.first, each.kind)
+            if entries.get(each, EntryFact()).interrupts
+            else Load()
+            for each in (*entries, *beside)
         }
         self._taken = tuple(dict.fromkeys(self._nodes[each].name for each in taken))
         above = dict.fromkeys(each for load in self._loads.values() for each in load.vertices)
-        self._reached = depths.reached([*entries, *above][::-1])
+        self._reached = depths.reached([*(depths.index[each.first] for each in self._loads), *above][::-1])
         self._positions = {vertex: position for position, vertex in enumerate(self._reached)}
         self._steps: dict[int, PathStep] = {}
         self._completed: dict[int, Unknown] = {}
@@ -117,8 +168,11 @@ class _Builder:
             *(text for node, text in trusted if node in reached),
             *(each for node in reached for each in node.assumptions),
         )
+        needs = {each: self._entry(each, fact, question) for each, fact in self._entries.items()}
+        others = {each: self._entry(each, EntryFact(), Question()) for each in self._beside}
+        stacks = (_sized(stack, need) for stack, need in (needs | others).items())
         return DepthReport(
-            tuple(self._entry(vertex, fact, question) for vertex, fact in self._entries.items()),
+            tuple(needs.values()),
             tuple(map(self._function, self._reached)),
             tuple(map(self._complete, unknowns)),
             tuple(Recursion(self._names(each.vertices), each.bytes) for each in cycles),
@@ -126,6 +180,7 @@ class _Builder:
             tuple(each.name for each in handlers if not each.listed),
             tuple(dict.fromkeys(assumptions)),
             handlers=handlers,
+            stacks=tuple(sorted(stacks, key=lambda each: (each.margin is None, each.margin or 0))),
         )
 
     def _names(self, vertices: Sequence[int]) -> tuple[str, ...]:
@@ -150,10 +205,11 @@ class _Builder:
                         return node.unit.origins.of(node.entry, link.site.address)
         return None
 
-    def _entry(self, vertex: int, fact: EntryFact, question: Question) -> EntryDepth:
-        depths, load = self._depths, self._loads[vertex]
-        on_top = sum(map(self._traps.size_of, load.nest))
-        steps, nest, size = self._path(vertex), load.nest, depths.routes[vertex].bytes + on_top
+    def _entry(self, start: Stack, fact: EntryFact, question: Question) -> EntryDepth:
+        depths, load, vertex = self._depths, self._loads[start], self._depths.index[start.first]
+        on_top = sum(map(self._traps.size_of, load.nest)) + start.reserved
+        steps, nest = _lowered(self._path(vertex), start.reserved), load.nest
+        size = depths.routes[vertex].bytes + on_top
         if (restarted := sum(map(self._traps.size_of, load.restart))) > size:
             steps, nest, size = (PathStep(steps[0].name, 0, steps[0].function),), load.restart, restarted
         starts, abridged = [vertex, *load.vertices], False
@@ -165,7 +221,7 @@ class _Builder:
         stack = budget if question.stack_size is None else question.stack_size
         bounds = (*map(depths.bound, starts), _BY_DOUBT[bool(load.unknowns)])
         return EntryDepth(
-            self._nodes[vertex].name,
+            start.name,
             size,
             max(bounds, key=_BY_DOUBT.index),
             steps,
@@ -174,6 +230,8 @@ class _Builder:
             tuple(map(self._interrupt, nest)),
             budget,
             abridged,
+            start.reserved,
+            load.priorities_save,
         )
 
     def _interrupt(self, layer: Layer) -> InterruptDepth:

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from callframe.analysis import Analysis
 from callframe.arch.effects import Flow
 from callframe.errors import CallframeError
+from callframe.stack_use.firmware import may_create_tasks
 from callframe.stack_use.model import DepthReport
 from callframe.stack_use.results import Question, answer
 from callframe.stack_use.scratch_saves import may_save_scratch_registers, scratch_registers
@@ -29,7 +30,7 @@ def answer_from_entries(analysis: Analysis, question: Question) -> DepthReport |
     starts = [entry for each in found for entry in each]
     if not (question.entries or facts.entries) or not all(found) or not code.starts.issuperset(starts):
         return None
-    if _may_take_traps(analysis):
+    if _may_take_traps(analysis) or may_create_tasks(analysis.program, facts.tasks):
         return None
     stops = {entry for name in facts.costs for entry in analysis.find(name)} & code.starts
     try:
@@ -42,6 +43,8 @@ def answer_from_entries(analysis: Analysis, question: Question) -> DepthReport |
 def _may_take_traps(analysis: Analysis) -> bool:
     """Whether a survey could find a handler or a vector. This decodes little, and analyses less."""
     code = analysis.code
+    if code.cpu.traps.exceptions:
+        return True
     for start, end in _suspect_ranges(analysis):
         for _, instruction in code.sweep(start, end):
             control = instruction.control

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from callframe.analysis.code.view import Code
 from callframe.analysis.domain.facts import Access, Block, Call, Facts, Move
 from callframe.analysis.domain.values import Base, Place, bounds, lineage
 from callframe.arch.effects import Op
+from callframe.graphs import reachable
+from callframe.stack_use.constants.state import Evaluator
+from callframe.stack_use.constants.variables import InitialValues
 
 
 class Switch(NamedTuple):
@@ -20,6 +24,8 @@ class Switch(NamedTuple):
     address: int
     first: int | None
     """What the switch at `address`, the earliest, sets sp to."""
+    after: int = 0
+    """Its own bytes on the other stacks."""
 
 
 def stack_switches(facts: Facts) -> list[tuple[Block, Move]]:
@@ -37,39 +43,68 @@ def lower_halves(block: Block, move: Move) -> list[Move]:
     return [event for event in block.events if isinstance(event, Move) and event.address in following]
 
 
-def read_switch(facts: Facts) -> Switch | None:
+def read_switch(facts: Facts, code: Code, depth: Callable[[Place], int]) -> Switch | None:
+    """`depth` gives how far a place is below the start of its stack."""
     moves, switches = facts.located(Move), stack_switches(facts)
     if not switches:
         return None
     calls = facts.events(Call)
     places = [facts.sp(facts.blocks[0].before), *(move.after for _, move in moves)]
     places += [each.place for each in facts.events(Access) if each.action in ("write", "push")]
+    roots = {base: _roots(facts, base) for base, _ in (*places, *(call.sp for call in calls))}
     # A stack that is only popped from is the first one, come back by a way that was not followed.
-    used = {_root(each) for each in places if each[1] < 0} | {_root(call.sp) for call in calls}
-    tops = [_top(block, move) for block, move in switches if move.after[0] in used]
+    halves = {move.after[0]: each.after[1] for block, move in switches for each in lower_halves(block, move)}
+    lowered = (base for base, offset in places if offset < min(halves.get(base, 0), 0))
+    used = [roots[base] for base in (*lowered, *(call.sp[0] for call in calls))]
+    starts = set[Base]().union(*used)
+    tops = [_top(facts, code, block, move) for block, move in switches if move.after[0] in starts]
     known = [each for each in tops if each is not None]
-    mixed = any(each is not facts.cfa and each.kind != "switched" for each in used)
+    mixed = any(facts.cfa in each and len(each) > 1 for each in used)
     earliest = min(switches, key=lambda each: each[1].address)
+    first = [each for each in places if roots[each[0]] == {facts.cfa}]
     return Switch(
-        max(0, *(-(bounds(each)[0] or 0) for each in places)),
-        frozenset(call.address for call in calls if _root(call.sp) is facts.cfa),
+        max(0, *(-(bounds(each)[0] or 0) for each in places), *map(depth, first)),
+        frozenset(call.address for call in calls if roots[call.sp[0]] == {facts.cfa}),
         None if mixed or len(known) < len(tops) else tuple(dict.fromkeys(known)),
         earliest[1].address,
-        _top(*earliest),
+        _top(facts, code, *earliest),
+        max([0, *(depth(each) for each in places if facts.cfa not in roots[each[0]])]),
     )
 
 
-def _root(place: Place) -> Base:
-    return lineage(place[0])[-1]
+def _roots(facts: Facts, base: Base) -> set[Base]:
+    """The stacks that a base may lie in: that of the CFA, or of some switches."""
+
+    def sources(each: Base) -> list[Base]:
+        return [source for source, _ in facts.merges.get(each, ())] or lineage(each)[1:2]
+
+    return {each for each in reachable([base], sources) if not sources(each)}
 
 
-def _top(block: Block, move: Move) -> int | None:
+def _top(facts: Facts, code: Code, block: Block, move: Move) -> int | None:
     value = next(iter(move.after[0].members), None)
-    if not isinstance(value, int) or move.address not in block.addresses:
+    if move.address not in block.addresses:
         return None
-    if lower := lower_halves(block, move):
+    lower = lower_halves(block, move)
+    if not isinstance(value, int):
+        return _top_from_data(facts, code, block, move.address)
+    if lower:
         return value + lower[0].after[1] if lower[0].after[0] is move.after[0] else None
     return value
+
+
+def _top_from_data(facts: Facts, code: Code, block: Block, last: int) -> int | None:
+    """By the global pointer, or from a variable that nothing stores to, such as a constant in small data."""
+    if code.program.kind != "executable" or code.program.position_independent:
+        return None
+    evaluator = Evaluator(code, InitialValues(code, code.starts).holds)
+    state = evaluator.start()
+    for number, value in enumerate(block.before.registers):
+        state.registers[number] = value if isinstance(value, int) else evaluator.fixed.get(number)
+    for address, instruction in zip(block.addresses, block.instructions, strict=True):
+        if address <= last:
+            evaluator.step(state, address, instruction)
+    return state.registers[facts.stack_pointer] or None
 
 
 def name_of_top(code: Code, top: int) -> str | None:

@@ -4,28 +4,12 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from typing import NamedTuple
 
 from callframe.stack_use.depths import Depths
+from callframe.stack_use.exceptions.load import Exceptions
 from callframe.stack_use.graph import Node
-from callframe.stack_use.interrupts import Handler, Layer, able_to_interrupt, worst_nest
-from callframe.stack_use.model import Bound, HandlerDepth, Unknown
-
-
-class Load(NamedTuple):
-    nest: Sequence[Layer] = ()
-    """The worst set of handlers on top of the entry."""
-    restart: Sequence[Layer] = ()
-    """The worst set that starts with a handler which takes the stack over from its top."""
-    handlers: Sequence[Handler] = ()
-    """All that can interrupt it."""
-    vertices: Sequence[int] = ()
-    """The code of theirs that runs on its stack."""
-    unknowns: Sequence[Unknown] = ()
-    """Besides those of that code."""
-
-
-NO_LOAD = Load()
+from callframe.stack_use.interrupts import Handler, Layer, Load, able_to_interrupt, worst_nest
+from callframe.stack_use.model import Bound, HandlerDepth, StackKind, Unknown
 
 
 class Traps:
@@ -34,13 +18,20 @@ class Traps:
         self._handlers = {each.node: each for each in handlers}
         self._vectors = vectors
         self._of_tasks: dict[object, Load] = {}
+        self._exceptions: dict[object, Exceptions] = {}
 
     def size_of(self, layer: Layer) -> int:
         own = self._depths.routes[self._depths.index[layer.node]].bytes if layer.node else 0
         return (layer.context + own) * layer.times
 
-    def load_on(self, vertex: int) -> Load:
-        entry = self._depths.nodes[vertex]
+    def load_on(self, entry: Node, kind: StackKind) -> Load:
+        family = entry.unit.family
+        if model := entry.unit.trap_model.exceptions:
+            if family not in self._exceptions:
+                handlers = [each for each in self._handlers.values() if each.node.unit.family == family]
+                vectors = [each for writer, each in self._vectors.items() if writer.unit.family == family]
+                self._exceptions[family] = Exceptions(self._depths, model, family, handlers, vectors)
+            return self._exceptions[family].load_on(entry, kind)
         if entry in self._handlers:
             return self._load(entry)
         if entry.unit.family not in self._of_tasks:
@@ -100,7 +91,8 @@ class Traps:
         )
 
     def assumptions(self, counted: Collection[Handler]) -> Iterator[str]:
-        handlers = [each for each in self._handlers.values() if each in counted]
+        handlers = [each for each in self._handlers.values() if each in counted and each.stack != "main"]
+        yield from (text for each in self._exceptions.values() for text in each.assumptions)
         if any(not each.listed for each in handlers):
             yield "each handler is active once at a time, unless [interrupts] states its nesting"
         if any(each.masked_at for each in handlers):
@@ -117,5 +109,7 @@ class Traps:
                 and priorities[each.priority] > 1
             ):
                 yield f"the priority of {each.node.name} holds, although it may enable interrupts"
+            if each.restores_status:
+                yield f"the status that {each.node.name} restores from a saved context keeps interrupts off"
             if each.stack == "own" and not each.listed:
                 yield f"the stack to which {each.node.name} switches is apart from those of the entries"

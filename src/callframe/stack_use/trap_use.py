@@ -8,13 +8,13 @@ from operator import attrgetter
 from typing import Literal, NamedTuple
 
 from callframe.analysis.code.view import Code
-from callframe.analysis.domain.facts import Block, Call, Exit, Facts
-from callframe.analysis.domain.values import Value
+from callframe.analysis.domain.facts import Block, Call, Exit, Facts, reachable_from
 from callframe.arch.effects import NONE, Effect, Flow, Instruction, Op
 from callframe.arch.traps import Control
+from callframe.stack_use.descent import Descent
+from callframe.stack_use.exceptions.use import ExceptionUse, constants_of, read_exception_use
 from callframe.stack_use.scratch_saves import saves_scratch_registers
-from callframe.stack_use.stack_switch import Switch, read_switch
-from callframe.stack_use.usage import choices
+from callframe.stack_use.stack_switch import Switch, read_switch, stack_switches
 
 _CONTROL = attrgetter("control")
 
@@ -43,12 +43,15 @@ class TrapUse(NamedTuple):
     switch: Switch | None = None
     resumes: tuple[tuple[int, tuple[int, ...] | None], ...] = ()
     """Each write that sends the return from a trap elsewhere, and where; None if that is not known."""
+    restores_status: bool = False
+    """Just before it returns, it takes the status from a saved context."""
+    exceptions: ExceptionUse = ExceptionUse()
 
 
 def read_trap_use(facts: Facts, code: Code) -> TrapUse:
     instructions = chain.from_iterable(block.instructions for block in facts.blocks)
     controls = set(filter(None, map(_CONTROL, instructions)))
-    exits, switch = facts.events(Exit), read_switch(facts)
+    exits, switch = facts.events(Exit), _switch_of(facts, code)
     # Start-up code may return from a trap that never was, to drop its privilege.
     starts = facts.contract == "process-entry" or (
         switch is not None
@@ -64,6 +67,9 @@ def read_trap_use(facts: Facts, code: Code) -> TrapUse:
         starts_program=starts,
         switch=switch,
     )
+    if model := code.cpu.traps.exceptions:
+        own = read_exception_use(facts, code, model, has_controls=bool(controls))
+        return use._replace(exceptions=own, vectors=tuple(VectorWrite(at, "", to) for at, to in own.tables))
     if facts.contract == "interrupt":
         use = use._replace(sign="return")
     elif not exits and saves_scratch_registers(facts, code):
@@ -76,13 +82,22 @@ def read_trap_use(facts: Facts, code: Code) -> TrapUse:
     return _with_writes(use, facts, code, controls) if any(map(_changes, controls)) else use
 
 
+def _switch_of(facts: Facts, code: Code) -> Switch | None:
+    if not stack_switches(facts):
+        return None
+    descent = Descent(facts)
+    return read_switch(
+        facts, code, lambda place: 0 if descent.passes_through(place) else descent.of(place).bytes
+    )
+
+
 def _raises_a_trap(block: Block) -> bool:
     flow = block.instructions[-1].flow
     return flow is Flow.SYSTEM_CALL or (flow is Flow.BREAK and bool(block.successors))
 
 
 def _changes(control: Control) -> bool:
-    return control.register != "cause" and control.action not in ("read", "return")
+    return control.register in ("vector", "status", "resume") and control.action not in ("read", "return")
 
 
 def _with_writes(use: TrapUse, facts: Facts, code: Code, controls: set[Control]) -> TrapUse:
@@ -100,7 +115,9 @@ def _with_writes(use: TrapUse, facts: Facts, code: Code, controls: set[Control])
                 values = None if control.action == "clear" else values
                 vectors.append(VectorWrite(address, control.level, values, control.action == "set"))
         elif control.action != "clear":
-            if values is None:
+            if values is None and _restores_status(facts, address, control, controls):
+                use = use._replace(restores_status=True)
+            elif values is None:
                 enables.add("perhaps")
             elif any(value & control.enables for value in values):
                 enables.add("surely")
@@ -108,6 +125,21 @@ def _with_writes(use: TrapUse, facts: Facts, code: Code, controls: set[Control])
     return use._replace(
         vectors=tuple(dict.fromkeys(vectors)), enables=how if enables else None, resumes=tuple(resumes)
     )
+
+
+def _restores_status(facts: Facts, address: int, control: Control, controls: set[Control]) -> bool:
+    """A handler that reads the status ends by loading it from the stack, and calls nothing after that."""
+    if control.action != "write" or not any((e.register, e.action) == ("status", "read") for e in controls):
+        return False
+    for block in (each for each in facts.blocks if address in each.addresses):
+        earlier = block.instructions[: block.addresses.index(address)]
+        setter = next((each for each in reversed(earlier) if each.writes(control.source or NONE)), None)
+        effects = setter.effects if setter else ()
+        is_loaded = any(e.op in (Op.LOAD, Op.LOAD_SIGNED) and e.left == facts.stack_pointer for e in effects)
+        events = [event for each in reachable_from([block]) for event in each.events]
+        if not is_loaded or any(isinstance(each, Call) for each in events):
+            return False
+    return facts.contract == "interrupt"
 
 
 def _writes(facts: Facts) -> Iterator[tuple[int, Control, tuple[int, ...] | None]]:
@@ -123,15 +155,8 @@ def _writes(facts: Facts) -> Iterator[tuple[int, Control, tuple[int, ...] | None
                 if control.source is None:
                     yield address, control, None if control.action == "load" else (control.constant,)
                 elif held.get(control.source) != (control.register, control.level):
-                    yield address, control, _constants(state.registers[control.source])
+                    yield address, control, constants_of(state.registers[control.source])
             _step(held, instruction)
-
-
-def _constants(value: Value) -> tuple[int, ...] | None:
-    members = choices(value)
-    offset = value[1] if isinstance(value, tuple) else 0
-    numbers = sorted(each + offset for each in members if isinstance(each, int))
-    return tuple(numbers) if len(numbers) == len(members) else None
 
 
 _Held = dict[int, tuple[str, str]]

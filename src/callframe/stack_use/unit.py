@@ -10,8 +10,10 @@ from callframe.analysis import Analysis
 from callframe.analysis.code.view import is_assembler_label
 from callframe.analysis.domain.facts import Facts
 from callframe.analysis.survey.collector import fewer_collections
+from callframe.arch.traps import TrapModel
 from callframe.load.program import Program, SourceLine, Symbol
 from callframe.stack_use.descent import Distance
+from callframe.stack_use.firmware import Firmware
 from callframe.stack_use.origins import Origins, has_dwarf, pointer_sources
 from callframe.stack_use.stack_switch import name_of_top
 from callframe.stack_use.trap_use import TrapUse, read_trap_use
@@ -50,6 +52,8 @@ class LinkUnit(NamedTuple):
     stack_tops: Mapping[int, str]
     """The symbol of each stack that its code switches to, where there is one."""
     origins: Origins
+    trap_model: TrapModel
+    firmware: Firmware = Firmware()
 
 
 class _Digest(NamedTuple):
@@ -159,6 +163,7 @@ def _unit(
         trap_vectors,
         {top: symbol for top in tops if (symbol := name_of_top(code, top))},
         Origins(program, {entry: each.pointer_sources for entry, each in digests.items()}),
+        analysis.cpu.traps,
     )
 
 

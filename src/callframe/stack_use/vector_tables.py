@@ -9,6 +9,8 @@ from typing import NamedTuple
 from callframe.analysis import Analysis
 from callframe.analysis.code.view import Code, is_assembler_label
 from callframe.arch.effects import GOES_ON, NONE, Flow
+from callframe.arch.traps import ExceptionModel
+from callframe.stack_use.exceptions.table import ExceptionTable, find_tables, table_at
 from callframe.stack_use.trap_use import TrapUse
 from callframe.stack_use.usage import Target, target_at
 
@@ -37,15 +39,20 @@ class TrapVectors(NamedTuple):
     address_tables: tuple[tuple[Target, ...], ...] = ()
     stubs: Mapping[int, Target] = {}
     """Where the code goes that opens with a jump."""
+    exception_tables: tuple[ExceptionTable, ...] = ()
+    """On a CPU that takes its handlers from a table of addresses, first the one that it starts with."""
 
     def entries(self) -> set[int]:
         """Code that has to be analysed, although no function need start there."""
         bases = (each.base for vectors in self.vectors.values() for each in vectors)
         slots = (each for table in self.jump_tables.values() for each in table)
-        return {each for each in (*bases, *self.jump_tables, *slots) if isinstance(each, int)}
+        listed = (each for table in self.exception_tables for each in (table.reset, *table.slots.values()))
+        return {each for each in (*bases, *self.jump_tables, *slots, *listed) if isinstance(each, int)}
 
 
 def read_trap_vectors(code: Code, uses: Mapping[int, TrapUse]) -> TrapVectors:
+    if model := code.cpu.traps.exceptions:
+        return _read_exception_tables(code, model, uses)
     vectors = {entry: tuple(_vectors(code, use)) for entry, use in uses.items() if use.vectors}
     is_object = code.program.kind == "object"
     # An object may hold nothing but the table for handlers in another.
@@ -70,6 +77,19 @@ def read_trap_vectors(code: Code, uses: Mapping[int, TrapUse]) -> TrapVectors:
         tuple(_address_tables(code)),
         {start: target for start, target in stubs.items() if target is not None},
     )
+
+
+def _read_exception_tables(code: Code, model: ExceptionModel, uses: Mapping[int, TrapUse]) -> TrapVectors:
+    """A table that the code moves to is known only if it is constant. Any other is an unknown vector."""
+    tables, unknown = find_tables(code, model), dict[int, tuple[Vector, ...]]()
+    for entry, use in uses.items():
+        for write in use.vectors:
+            places = [each for each in write.values or () if code.read(each, code.cpu.word) is not None]
+            moved = [table for each in places if (table := table_at(code, model, each))]
+            tables += [each for each in moved if each not in tables]
+            if not moved or len(moved) < len(write.values or ()):
+                unknown[entry] = (*unknown.get(entry, ()), Vector(write.address, "", None))
+    return TrapVectors(unknown, exception_tables=tuple(tables))
 
 
 def _vectors(code: Code, use: TrapUse) -> Iterator[Vector]:

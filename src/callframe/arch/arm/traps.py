@@ -41,7 +41,7 @@ _RETURNS = (
 
 
 def traps_for(features: Collection[str]) -> TrapModel:
-    """`features` has `m-profile` or `a-profile`, `thumb1` for a baseline core, and `vfp`, if the file tells."""
+    """`features` has `m-profile` or `a-profile`, `thumb1` for a baseline core, and `vfp`, if known."""
     if "a-profile" in features:
         return TrapModel(_RETURNS)
     model = ExceptionModel(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from callframe.report.shared.document import json_document
-from callframe.stack_use.model import DepthReport, EntryDepth
+from callframe.stack_use.model import DepthReport, EntryDepth, StackDepth
 
 
 def depth_json(report: DepthReport) -> str:
@@ -11,6 +11,7 @@ def depth_json(report: DepthReport) -> str:
         {
             "passed": report.passed,
             "entries": [_entry(each) for each in report.entries],
+            "stacks": [_stack(each) for each in report.stacks],
             "functions": report.functions,
             "unknowns": report.unknowns,
             "recursions": report.recursions,
@@ -37,4 +38,22 @@ def _entry(entry: EntryDepth) -> dict[str, object]:
         "interrupts": entry.interrupts,
         "budget": entry.budget,
         "verdict": entry.verdict,
+        "reserved": entry.reserved,
+        "priorities_save": entry.priorities_save,
+    }
+
+
+def _stack(stack: StackDepth) -> dict[str, object]:
+    need, (function, share) = stack.need, stack.largest
+    return {
+        "name": need.name,
+        "kind": stack.kind,
+        "size": stack.size,
+        "size_from": stack.size_from,
+        "bytes": need.bytes,
+        "bound": need.bound,
+        "margin": stack.margin,
+        "verdict": need.verdict,
+        "largest": {"name": function, "bytes": share},
+        "path": need.path,
     }

@@ -18,7 +18,7 @@ _HANDLER_KEYS = {"handler-nesting": "nesting = TIMES", "handler-stack": "own_sta
 
 def starter_file(report: DepthReport) -> str:
     """Every fact is a comment, because a guess that was left standing would pass for a bound."""
-    on_top = {each.name for each in report.handlers if each.stack in ("interrupted", "restarted")}
+    on_top = {each.name for each in report.handlers if each.stack in ("interrupted", "restarted", "main")}
     entries = {each.name: each for each in report.entries if each.name not in on_top}
     by_kind: dict[str, list[Unknown]] = {}
     for unknown in report.unknowns:

@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import TypeVar
 
+from callframe.report.depth.stacks import HEADINGS, knows_stacks, stack_remarks, stack_row
 from callframe.report.depth.words import (
+    RESERVED,
     amount,
     cycle_cost,
     cycle_text,
@@ -14,6 +16,7 @@ from callframe.report.depth.words import (
     headline,
     interrupt_remark,
     located,
+    own_steps,
     some_names,
     step_remarks,
 )
@@ -23,7 +26,7 @@ from callframe.stack_use.model import Change, DepthChanges, DepthReport, EntryDe
 from callframe.wording import counted
 
 _MOST_ENTRIES, _MOST_PATHS, _MOST_STEPS, _MOST_ITEMS, _MOST_FRAMES = 20, 3, 40, 8, 5
-_MOST_ASSUMPTIONS = 5
+_MOST_ASSUMPTIONS, _MOST_STACKS = 5, 64
 _WIDEST_NAME = 44
 _BAR = 12
 _STYLES = {"at-most": "green", "at-least": "yellow", "unbounded": "red"}
@@ -34,7 +37,7 @@ _Row = Sequence[str]
 def depth_text(report: DepthReport, terminal: Terminal, *, verbose: bool = False) -> str:
     text = _Text(report, terminal, verbose)
     sections = [
-        text.entries(),
+        text.stacks() if knows_stacks(report) else text.entries(),
         *map(text.worst_path, text.detailed),
         text.handlers(),
         text.recursions(),
@@ -56,6 +59,9 @@ class _Text:
         self._entries = list(report.entries)
         if len(self._entries) > _MOST_PATHS:
             self._entries.sort(key=lambda entry: (entry.verdict in (None, "fits"), -entry.bytes))
+        if knows_stacks(report):
+            self._entries = [each.need for each in report.stacks if verbose or each.need in report.entries]
+            self._entries.sort(key=lambda entry: entry.verdict in (None, "fits"))
         self.detailed = self._entries if verbose or len(self._entries) <= _MOST_PATHS else self._entries[:1]
 
     def _some(self, items: Sequence[_T], most: int) -> tuple[Sequence[_T], list[str]]:
@@ -95,10 +101,19 @@ class _Text:
             )
             yield from rest
 
+    def stacks(self) -> Iterator[str]:
+        shown, rest = self._some(self._report.stacks, _MOST_STACKS)
+        yield self._title(counted(len(self._report.stacks), "stack"))
+        yield from self._table([HEADINGS, *map(stack_row, shown)], "<><>><<")
+        yield from rest
+        for remark in stack_remarks(self._report):
+            yield from self._hint(printable(remark))
+
     def worst_path(self, entry: EntryDepth) -> Iterator[str]:
         claim = self._terminal.paint(headline(entry), _STYLES[entry.bound])
         yield f"{self._title(readable_name(entry.name))} {claim}"
-        parts = [*self._parts(entry.steps)]
+        parts = [*self._parts(own_steps(entry))]
+        parts[:0] = [(entry.reserved, "(reserved)", RESERVED)] if entry.reserved else []
         for each in entry.interrupts:
             parts.append((each.context * each.nesting, "(interrupt)", interrupt_remark(each)))
             parts += self._parts(each.steps, each.nesting)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from callframe.report.shared.locations import from_here
 from callframe.report.shared.names import readable_name
@@ -21,6 +22,7 @@ from callframe.stack_use.model import (
 )
 from callframe.wording import counted
 
+RESERVED = "left unused by the kernel"
 _MOST_FAILURES = 10
 _EVIDENCE: dict[Evidence, str] = {
     "stated": "stated",
@@ -41,6 +43,7 @@ _STACKS: dict[HandlerStack, str] = {
     "own": "runs on its own stack",
     "restarted": "starts the stack afresh",
     "unknown": "switches stacks",
+    "main": "",
 }
 
 
@@ -118,6 +121,11 @@ def reminders(report: DepthReport) -> Iterator[str]:
             f"interrupts are enabled again in {some_names(names, 4)}, so handlers of the same priority are "
             "counted on top; if the interrupt controller holds those back, state masks = true"
         )
+
+
+def own_steps(entry: EntryDepth) -> tuple[PathStep, ...]:
+    """Without what the kernel reserves, which is shown by itself."""
+    return (replace(entry.steps[0], bytes=entry.steps[0].bytes - entry.reserved), *entry.steps[1:])
 
 
 def step_remarks(report: DepthReport, step: PathStep, nesting: int) -> str:

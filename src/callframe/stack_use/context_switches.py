@@ -1,0 +1,60 @@
+"""Code that leaves a stack for good. To the analysis of one function, that is a jump to an unknown place."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+
+from callframe.graphs import reachable
+from callframe.stack_use.graph import CallGraph, Node
+from callframe.stack_use.handlers import table_targets
+
+
+def settle_context_switches(graph: CallGraph) -> None:
+    nodes = [each for each in graph.nodes if each.body]
+    resets, handlers = table_targets(graph)
+    for node in resets:
+        _start_program(node)
+    in_handlers = set(reachable(handlers, Node.callees))
+    instead = set(reachable(handlers, _jumped_to))
+    has_tasks = any(each.unit.firmware.found.tasks for each in nodes)
+    for node in nodes:
+        use, switch = node.traps.exceptions, node.traps.switch
+        _end_at(node, use.returns)
+        switches = use.sets_thread_stack and node in in_handlers
+        if _end_at(
+            node, use.jumps if switches else use.jumps & use.spelled_returns if node in instead else ()
+        ):
+            node.assumptions.append(f"{node.name} ends by returning from an exception")
+        only_restores = switch is not None and switch.tops == () and not node.traps.sign
+        starts_thread = use.sets_thread_stack and use.picks_thread_stack
+        if has_tasks and (only_restores or starts_thread) and _resume_task(node):
+            node.assumptions.append(f"{node.name} goes on with a task, on the stack of that task")
+
+
+def _jumped_to(node: Node) -> Iterator[Node]:
+    return (callee for link in node.links if link.site.tail for callee in link.callees or ())
+
+
+def _start_program(reset: Node) -> None:
+    """It has no caller to go back to, and its depth counts from where it sets sp."""
+    if reset.body is not None:
+        reset.body = reset.body._replace(traps=reset.traps._replace(starts_program=True))
+        _end_at(reset, reset.traps.exceptions.spelled_returns)
+        if reset.traps.switch and not reset.traps.switch.before:
+            reset.doubts = tuple(each for each in reset.doubts if each.kind != "stack-switch")
+
+
+def _resume_task(node: Node) -> bool:
+    ended = _end_at(node, [link.site.address for link in node.links if link.site.tail])
+    doubts, node.doubts = node.doubts, tuple(each for each in node.doubts if each.kind != "stack-switch")
+    return _end_at(node, node.traps.exceptions.jumps) or ended or doubts != node.doubts
+
+
+def _end_at(node: Node, addresses: Collection[int]) -> bool:
+    """Whether anything was unknown there."""
+    if not addresses:
+        return False
+    before = len(node.links) + len(node.doubts)
+    node.links = [e for e in node.links if e.callees is not None or e.site.address not in addresses]
+    node.doubts = tuple(e for e in node.doubts if e.kind != "undecided" or e.address not in addresses)
+    return len(node.links) + len(node.doubts) < before

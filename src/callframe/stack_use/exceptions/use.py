@@ -1,0 +1,133 @@
+"""What one function has to do with exceptions: the size of their frames, the thread stack, the table."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+from callframe.analysis.code.view import Code
+from callframe.analysis.domain.facts import Block, Call, Facts
+from callframe.analysis.domain.values import Value, bounds
+from callframe.arch.effects import NONE, Flow, Op
+from callframe.arch.traps import ExceptionModel
+from callframe.stack_use.usage import choices
+
+_NEAR = 1 << 16
+
+
+class ExceptionUse(NamedTuple):
+    uses_floats: bool = False
+    crosses_security: bool = False
+    reads_thread_stack: bool = False
+    sets_thread_stack: bool = False
+    picks_thread_stack: bool = False
+    """It may make the code outside handlers go on with the thread stack."""
+    is_idle: bool = False
+    """It stores nothing and calls nothing, so it cannot serve an interrupt."""
+    returns: frozenset[int] = frozenset()
+    """Its jumps to a constant that ends an exception."""
+    jumps: frozenset[int] = frozenset()
+    """Its returns, and its jumps to unknown places, at which its frame is gone."""
+    spelled_returns: frozenset[int] = frozenset()
+    tables: tuple[tuple[int, tuple[int, ...] | None], ...] = ()
+    """Each store that moves the table of handlers, and where to; None if that is not known."""
+
+
+class Marks(NamedTuple):
+    """Where the patterns of an `ExceptionModel` match, whether or not an instruction starts there."""
+
+    floats: frozenset[int]
+    float_tests: frozenset[int]
+    secure: frozenset[int]
+
+
+_marks: WeakKeyDictionary[Code, Marks] = WeakKeyDictionary()
+
+
+def marks_of(code: Code, model: ExceptionModel) -> Marks:
+    if code not in _marks:
+        patterns = (model.float_pattern, model.float_test_pattern, model.secure_pattern)
+        _marks[code] = Marks(*(frozenset(_matches(code, each)) for each in patterns))
+    return _marks[code]
+
+
+def _matches(code: Code, pattern: bytes) -> Iterator[int]:
+    for section in code.sections:
+        yield from (section.address + each.start() for each in re.finditer(b"(?=%s)" % pattern, section.data))
+
+
+def read_exception_use(
+    facts: Facts, code: Code, model: ExceptionModel, *, has_controls: bool
+) -> ExceptionUse:
+    marks = marks_of(code, model)
+    addresses = {address for block in facts.blocks for address in block.addresses}
+    effects = (effect for block in facts.blocks for each in block.instructions for effect in each.effects)
+    use = ExceptionUse(
+        uses_floats=not marks.floats.isdisjoint(addresses),
+        crosses_security=not marks.secure.isdisjoint(addresses),
+        is_idle=not facts.located(Call) and all(each.op is not Op.STORE for each in effects),
+        tables=tuple(dict.fromkeys(_table_writes(facts, code, model)))
+        if _may_move(facts, code, model)
+        else (),
+    )
+    for block in facts.blocks:
+        last, address = block.instructions[-1], block.addresses[-1]
+        if last.via != NONE and last.flow in (Flow.JUMP, Flow.RETURN):
+            targets = constants_of(block.after.registers[last.via])
+            if targets and min(targets) >= model.least_return:
+                use = use._replace(returns=use.returns | {address})
+            elif not targets and bounds(facts.sp(block.after))[0] in range(_NEAR):
+                use = use._replace(jumps=use.jumps | {address})
+        if last.flow is Flow.RETURN:
+            use = use._replace(spelled_returns=use.spelled_returns | {address})
+    for block in facts.blocks if has_controls else ():
+        use = _with_controls(use, facts, block)
+    return use
+
+
+def _with_controls(use: ExceptionUse, facts: Facts, block: Block) -> ExceptionUse:
+    for _, instruction, state in facts.replay(block):
+        control = instruction.control
+        if control and control.register == "thread-stack":
+            is_read = control.action == "read"
+            use = use._replace(reads_thread_stack=True) if is_read else use._replace(sets_thread_stack=True)
+        elif control and control.register == "stack-choice" and control.source is not None:
+            values = constants_of(state.registers[control.source])
+            if values is None or any(each & control.enables for each in values):
+                use = use._replace(picks_thread_stack=True)
+    return use
+
+
+def constants_of(value: Value) -> tuple[int, ...] | None:
+    members = choices(value)
+    offset = value[1] if isinstance(value, tuple) else 0
+    numbers = sorted(each + offset for each in members if isinstance(each, int))
+    return tuple(numbers) if len(numbers) == len(members) else None
+
+
+def _may_move(facts: Facts, code: Code, model: ExceptionModel) -> bool:
+    """It has a constant near the register. That is much quicker to tell than where each store goes."""
+    page, mask = model.table_register & -_NEAR, (1 << 8 * code.cpu.word) - _NEAR
+    return any((code.read(start, code.cpu.word) or 0) & mask == page for start, _ in facts.data) or any(
+        effect.constant & mask == page or effect.constant == page >> 24
+        for block in facts.blocks
+        for each in block.instructions
+        for effect in each.effects
+    )
+
+
+def _table_writes(
+    facts: Facts, code: Code, model: ExceptionModel
+) -> Iterator[tuple[int, tuple[int, ...] | None]]:
+    for block in facts.blocks:
+        for address, instruction, state in facts.replay(block):
+            for effect in instruction.effects:
+                base = state.registers[effect.left] if effect.op is Op.STORE and effect.left >= 0 else None
+                index = 0 if effect.right == NONE else state.registers[effect.right]
+                if not isinstance(base, int) or not isinstance(index, int):
+                    continue
+                if base + index * effect.scale + effect.constant == model.table_register:
+                    value = None if effect.target == NONE else state.registers[effect.target]
+                    yield address, constants_of(value)

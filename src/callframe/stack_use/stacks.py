@@ -1,0 +1,158 @@
+"""The stacks of a program: where each starts, how large it is, and which are the entries by default."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from callframe.graphs import reachable
+from callframe.stack_use.graph import CallGraph, Node
+from callframe.stack_use.handlers import start_up_code, table_targets
+from callframe.stack_use.interrupts import Handler
+from callframe.stack_use.model import StackKind
+from callframe.stack_use.tasks.finder import Task
+
+_LINKER_SUFFIX = re.compile(r"\.(?:lto_priv|llvm)\.\d+$")
+
+
+class Stack(NamedTuple):
+    function: Node
+    """What it is named after."""
+    first: Node
+    """What runs first on it: the function, a kernel's shell around it, or a part of it."""
+    kind: StackKind = "entry"
+    size: int | None = None
+    size_from: str | None = None
+    reserved: int = 0
+
+    @property
+    def name(self) -> str:
+        return _LINKER_SUFFIX.sub("", self.function.name) if self.kind == "task" else self.function.name
+
+
+class Stacks:
+    def __init__(self, graph: CallGraph, handlers: Sequence[Handler]) -> None:
+        self._graph = graph
+        self._handlers = handlers
+        self._units = graph.units
+        self.notes = [each for unit in self._units for each in unit.firmware.found.doubts]
+        self.assumptions = [each for unit in self._units for each in unit.firmware.found.assumptions]
+        self._may_lack_tasks = bool(self.notes)
+        self.tasks = self._tasks()
+        self.resets = [self._main(each) for each in dict.fromkeys(table_targets(graph)[0]) if each.body]
+        self.others = [*self._thread_stacks(), *self._interrupt_stacks()]
+        """Those that no function stands for by itself."""
+        self.start_up = [] if self.resets or not self.tasks else list(self._start_up())
+
+    def nodes(self) -> Iterator[Node]:
+        return (each.first for each in (*self.tasks, *self.others))
+
+    def of(self, function: Node) -> Stack:
+        known = (each for each in (*self.tasks, *self.resets, *self.start_up) if each.function is function)
+        own = (each for each in self.others if each.function is function and each.kind == "interrupt")
+        return next(known, None) or next(own, Stack(function, function))._replace(first=function)
+
+    def _tasks(self) -> list[Stack]:
+        made: dict[Node, list[Task]] = {}
+        for unit in self._units:
+            for task in unit.firmware.found.tasks:
+                nodes = [] if task.function is None else self._graph.resolve(Node("", unit), task.function)
+                for node in nodes:
+                    made.setdefault(node, []).append(task)
+                if not nodes:
+                    self._may_lack_tasks = True
+                    self.notes.append(f"{_place(task)} creates a task whose function is not known")
+        self.notes += (
+            f"{_place(tasks[0])} creates the task {node.name}, which no input defines"
+            for node, tasks in made.items()
+            if node.body is None
+        )
+        return [self._task(node, tasks) for node, tasks in made.items() if node.body]
+
+    def _task(self, node: Node, tasks: Sequence[Task]) -> Stack:
+        """Of several tasks that run one function, the smallest decides."""
+        task = min(tasks, key=lambda each: each.size or 0)
+        if task.size is None:
+            self.notes.append(f"{_place(task)} creates the task {node.name} with a stack of unknown size")
+        word, words = node.unit.word, max(each.creator.reserved_words for each in tasks)
+        # An array of words need not end on a multiple of the alignment.
+        reserved = (words - 1) * word + node.unit.alignment if words else 0
+        shells = (self._in_shell(node, each.creator.start) for each in tasks if each.creator.start)
+        first = next(filter(None, shells), node)
+        return Stack(node, first, "task", task.size, task.made_by, reserved)
+
+    def _in_shell(self, task: Node, name: str) -> Node | None:
+        """A copy of the kernel's function, which calls this task and no other."""
+        named = (each for each in self._graph.nodes if each.body and each.name.partition(".")[0] == name)
+        shell = next((each for each in named if each.unit.family == task.unit.family), None)
+        if shell is None:
+            return None
+        indirect = [link for link in shell.links if link.site.indirect]
+        is_only = len({link.site.address for link in indirect}) == 1
+        calling = [link for link in indirect if is_only or task in (link.callees or ())]
+        links = [link for link in shell.links if link not in calling]
+        links += [replace(link, callees=[task]) for link in calling or indirect]
+        copy = replace(shell, links=links, is_entry_material=False)
+        return copy if task in copy.callees() else None
+
+    def _main(self, node: Node) -> Stack:
+        tops = [each.top for each in node.unit.trap_vectors.exception_tables if each.reset == node.entry]
+        switches = (
+            each.traps.switch for each in start_up_code([node, *self._graph.nodes]) if each.unit is node.unit
+        )
+        tops = tops or [each.first for each in switches if each]
+        room = next(filter(None, (node.unit.firmware.rooms.get(top or 0) for top in tops)), None)
+        return Stack(node, node, "main", *(room or ()))
+
+    def _start_up(self) -> Iterator[Stack]:
+        starts = [each for each in self._graph.nodes if each.traps.starts_program]
+        called = {callee for each in starts for callee in each.callees()}
+        return (self._main(each) for each in starts if each not in called)
+
+    def _thread_stacks(self) -> Iterator[Stack]:
+        """Start-up code that has no kernel may still move on to the second stack pointer."""
+        for reset in () if self.tasks else self.resets:
+            uses = [each.traps.exceptions for each in reachable([reset.function], Node.callees)]
+            if any(each.sets_thread_stack for each in uses) and any(each.picks_thread_stack for each in uses):
+                yield Stack(reset.function, reset.function, "thread")
+
+    def _interrupt_stacks(self) -> Iterator[Stack]:
+        for handler in self._handlers:
+            node, switch = handler.node, handler.node.traps.switch
+            if handler.stack == "own" and node.body and (switch is None or switch.tops != ()):
+                rooms = [node.unit.firmware.rooms.get(top) for top in (switch.tops or () if switch else ())]
+                room = min(filter(None, rooms)) if rooms and all(rooms) else None
+                yield Stack(node, _after_switch(node), "interrupt", *(room or ()))
+
+    def suspects(self, roots: Sequence[Node]) -> list[Stack]:
+        """Where a task may have been missed: whatever could be one, so that it is at least measured."""
+        if not self._may_lack_tasks:
+            return []
+        known = {each.function for each in (*self.tasks, *self.resets)} | {
+            each.node for each in self._handlers
+        }
+        uncalled = set(roots)
+        return [
+            Stack(node, node)
+            for node in self._graph.address_taken
+            if node not in known and not node.traps.starts_program and not node.traps.sign
+            if node in uncalled or (not node.traps.leaves and node.links)
+        ]
+
+
+def _after_switch(handler: Node) -> Node:
+    switch = handler.traps.switch
+    if switch is None or handler.body is None or handler.body.usage.dynamic or switch.tops is None:
+        return handler
+    return replace(
+        handler,
+        body=handler.body._replace(usage=handler.body.usage._replace(fixed=switch.after)),
+        links=[link for link in handler.links if link.site.address not in switch.calls_before],
+        is_entry_material=False,
+    )
+
+
+def _place(task: Task) -> str:
+    return f"{task.made_by} (line {task.line.line})" if task.line else task.made_by

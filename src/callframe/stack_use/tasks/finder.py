@@ -1,0 +1,247 @@
+"""Finds the tasks that one input creates. A wrapper's arguments are sought in its callers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from fnmatch import fnmatchcase
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+from callframe.analysis import Analysis
+from callframe.load.program import SourceLine
+from callframe.stack_use.constants.state import Evaluator
+from callframe.stack_use.constants.variables import InitialValues
+from callframe.stack_use.constants.walk import OutOfSteps
+from callframe.stack_use.origins import has_dwarf
+from callframe.stack_use.tasks.creations import Creation, CreationWalk, Creators, read_creation
+from callframe.stack_use.tasks.creators import Creator
+from callframe.stack_use.tasks.probes import Probe, read_probes
+from callframe.stack_use.usage import Target
+
+if TYPE_CHECKING:
+    from callframe.stack_use.unit import Body
+
+_MOST_WRAPPERS = 6
+
+
+class Task(NamedTuple):
+    function: Target | None
+    size: int | None
+    creator: Creator
+    made_by: str
+    """In words: `xTaskCreate in main`."""
+    line: SourceLine | None
+
+
+class FoundTasks(NamedTuple):
+    tasks: tuple[Task, ...] = ()
+    doubts: tuple[str, ...] = ()
+    """Why there may be more."""
+    assumptions: tuple[str, ...] = ()
+    matched: frozenset[str] = frozenset()
+    """The keys of the creators that the input has."""
+
+
+def find_tasks(analysis: Analysis, bodies: Mapping[int, Body], table: Mapping[str, Creator]) -> FoundTasks:
+    return _Finder(analysis, bodies, table).find()
+
+
+class _Finder:
+    def __init__(self, analysis: Analysis, bodies: Mapping[int, Body], table: Mapping[str, Creator]) -> None:
+        self._analysis = analysis
+        self._code, self._program = analysis.code, analysis.program
+        self._bodies = bodies
+        self._table = table
+        self._calls = {name: each for name, each in table.items() if not each.is_variable}
+        self._callees: dict[Target, str] = {}
+        self._clones: set[int] = set()
+        self._doubts: list[str] = []
+        self._assumptions: list[str] = []
+        self._matched: set[str] = set()
+
+    def find(self) -> FoundTasks:
+        self._find_callees()
+        probes = self._probes()
+        found = [*self._in_variables(), *(self._in_code(probes) if self._callees or probes else ())]
+        self._matched.update(self._callees.values(), (each.name for _, each in probes))
+        self._doubt_the_unseen()
+        tasks = dict.fromkeys(map(self._task, found))
+        return FoundTasks(
+            tuple(tasks), tuple(self._doubts), tuple(self._assumptions), frozenset(self._matched)
+        )
+
+    def _key(self, symbol: str) -> str | None:
+        name = symbol.partition(".")[0].removeprefix(self._program.abi.symbol_prefix)
+        if name.startswith("_Z"):
+            from callframe.load.demangle import demangle
+
+            name = demangle(name).partition("(")[0] if self._has_scoped_names else name
+        return name if name in self._calls else None
+
+    @cached_property
+    def _has_scoped_names(self) -> bool:
+        """A creator in C++ is worth the time that it takes to demangle every symbol."""
+        names = (name.rpartition("::")[2] for name in self._calls)
+        return any(f"{len(name)}{name}".encode() in self._program.image for name in names)
+
+    def _find_callees(self) -> None:
+        by_clang = b"clang version" in self._program.image
+        for each in self._program.symbols:
+            if each.address in self._bodies and (key := self._key(each.name)):
+                self._callees[each.address] = key
+                # Clang drops the arguments of a local function without giving it another name.
+                is_local = not each.exported and not each.is_global
+                if (
+                    ".constprop" in each.name
+                    or ".isra" in each.name
+                    or ".part" in each.name
+                    or (by_clang and is_local)
+                ):
+                    self._clones.add(each.address)
+        for external in self._program.externals.values():
+            if key := self._key(external.name):
+                self._callees[external.name] = key
+
+    def _probes(self) -> list[tuple[int, Probe]]:
+        """Each with the function that holds it. Of a creator inlined in another, the inner one is read."""
+        program, found = self._program, []
+        if not has_dwarf(program) or not (self._callees or self._signs or self._named_in_dwarf()):
+            return []
+        for probe in read_probes(program, self._calls):
+            owner = self._code.extent(probe.address)[0] if self._code.is_code(probe.address) else -1
+            if owner in self._bodies and (probe.inlined or (probe.entry == owner and owner in self._clones)):
+                found.append((owner, probe))
+        inner = [each.entry for _, each in found if each.inlined]
+        inner += [address for target in self._callees for _, address in self._callers.get(target, ())]
+        return [
+            (owner, probe)
+            for owner, probe in found
+            if not probe.inlined
+            or not any(start <= at < end for start, end in probe.ranges for at in inner if at != probe.entry)
+        ]
+
+    def _named_in_dwarf(self) -> bool:
+        return any(name.encode() + b"\0" in self._program.image for name in self._calls)
+
+    @cached_property
+    def _signs(self) -> dict[str, str]:
+        wanted = {each.sign: name for name, each in self._calls.items() if each.sign}
+        return {each.name: wanted[each.name] for each in self._program.symbols if each.name in wanted}
+
+    @cached_property
+    def _callers(self) -> Mapping[Target, list[tuple[int, int]]]:
+        """Each function that calls it directly, and the call."""
+        found: dict[Target, list[tuple[int, int]]] = {}
+        for entry, body in self._bodies.items():
+            for site in body.usage.sites:
+                for target in () if site.indirect else site.targets:
+                    found.setdefault(target, []).append((entry, site.address))
+        return found
+
+    def _in_variables(self) -> Iterator[Creation]:
+        patterns = {name: each for name, each in self._table.items() if each.is_variable}
+        objects = [each for each in self._program.symbols if each.kind != "function"]
+        evaluator = Evaluator(self._code, lambda address: self._initial.holds(address))
+        for pattern, creator in patterns.items():
+            for symbol in (each for each in objects if fnmatchcase(each.name, pattern)):
+                self._matched.add(pattern)
+                size = max(symbol.size, 1)
+                for start in range(symbol.address, symbol.address + size, creator.stride or size):
+                    state, field = evaluator.start(), creator.function.field(evaluator.word) or 0
+                    if evaluator.load(state, start + field, evaluator.word) != 0:
+                        read = read_creation(creator, evaluator, state, lambda _, start=start: start)  # type: ignore[misc]
+                        yield Creation(pattern, None, symbol.address, *read)
+
+    @cached_property
+    def _initial(self) -> InitialValues:
+        return InitialValues(self._code, self._bodies)
+
+    def _in_code(self, probes: list[tuple[int, Probe]]) -> Iterator[Creation]:
+        sites = [site for target in self._callees for site in self._callers.get(target, ())]
+        sites += [(owner, probe.address) for owner, probe in probes]
+        makers = dict.fromkeys(entry for entry, _ in sites)
+        by_address: dict[int, list[Probe]] = {}
+        for _, probe in probes:
+            by_address.setdefault(probe.address, []).append(probe)
+        outer = {each for each in makers if each in self._callees}
+        creators = Creators(self._table, self._callees, self._clones, outer, by_address)
+        marked = frozenset(address for _, address in sites)
+        for entry in makers:
+            if entry not in self._callees:
+                yield from self._sought(creators, (entry,), marked)
+
+    def _sought(self, creators: Creators, chain: tuple[int, ...], marked: frozenset[int]) -> list[Creation]:
+        """What the last of `chain` creates when the first is run. Each calls the next."""
+        found = self._walk(creators, chain, marked, None)
+        if all(each.is_known for each in found):
+            return found
+        if not any(each in self._callees for each in chain):
+            assumed = self._walk(creators, chain, marked, self._initial)
+            if all(each.is_known for each in assumed) and _places(assumed) == _places(found):
+                name = self._bodies[chain[-1]].name
+                self._assumptions.append(
+                    f"no pointer changes the variables from which {name} creates tasks, before it does"
+                )
+                return assumed
+        calls = [each for each in self._callers.get(chain[0], ()) if each[0] not in chain]
+        if not calls and self._is_dead(chain[0]):
+            return [each for each in found if each.function is not None]
+        if not calls or len(chain) > _MOST_WRAPPERS:
+            return found
+        above = marked.union(address for _, address in calls)
+        # A helper of another creator's is covered by the calls of that one.
+        callers = [each for each in dict.fromkeys(e for e, _ in calls) if each not in self._callees]
+        sought = [each for caller in callers for each in self._sought(creators, (caller, *chain), above)]
+        # What was plain by itself stays, should a caller seem never to get there.
+        proved = [each for each in found if each.function is not None and each.address not in _places(sought)]
+        return [*sought, *(found if self._bodies[chain[0]].address_taken else proved)]
+
+    def _is_dead(self, entry: int) -> bool:
+        """Of a function that nothing calls: it is a wrapper which the linker has merely kept."""
+        body, program = self._bodies[entry], self._program
+        is_start = entry == program.entry or body.name == "main" or body.traps.starts_program
+        return program.kind == "executable" and not is_start and not body.address_taken
+
+    def _walk(
+        self,
+        creators: Creators,
+        chain: tuple[int, ...],
+        marked: frozenset[int],
+        initial: InitialValues | None,
+    ) -> list[Creation]:
+        evaluator = Evaluator(self._code, initial.holds if initial else None)
+        walk = CreationWalk(self._analysis, evaluator, creators, chain, marked)
+        try:
+            walk.run(chain[0], evaluator.start())
+        except OutOfSteps:
+            walk.is_whole = False
+        found = [each for each in walk.found if each.maker == chain[-1]]
+        if not walk.is_whole:
+            for site in self._bodies[chain[-1]].usage.sites:
+                names = (self._callees[each] for each in site.targets if each in self._callees)
+                found += (Creation(name, chain[-1], site.address, None, None) for name in names)
+        return list(dict.fromkeys(found))
+
+    def _doubt_the_unseen(self) -> None:
+        for target, name in self._callees.items():
+            if isinstance(target, int) and self._bodies[target].address_taken:
+                self._doubts.append(f"{name} may be called through a pointer")
+        if not has_dwarf(self._program) and self._program.kind != "object":
+            for name in self._signs.values():
+                if not self._callees or self._clones:
+                    self._doubts.append(
+                        f"{name} may be inlined, which only debug information (-g) would show"
+                    )
+
+    def _task(self, creation: Creation) -> Task:
+        creator, function = self._table[creation.creator], creation.function
+        if isinstance(function, int) and function not in self._bodies:
+            function = None
+        if creation.maker is None:
+            return Task(function, creation.size, creator, self._code.label(creation.address), None)
+        made_by = f"{creation.creator} in {self._bodies[creation.maker].name}"
+        return Task(function, creation.size, creator, made_by, self._program.line_at(creation.address))
+
+
+def _places(found: list[Creation]) -> set[int]:
+    return {each.address for each in found}
