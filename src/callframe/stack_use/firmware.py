@@ -4,17 +4,15 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, NamedTuple
 
 from callframe.analysis import Analysis
 from callframe.load.program import Program
-from callframe.stack_use.exceptions.thread_saves import Saves, read_thread_saves
+from callframe.stack_use.exceptions.thread_saves import read_thread_saves
 from callframe.stack_use.facts_file import StackFacts
+from callframe.stack_use.firmware_model import Firmware, Room
 from callframe.stack_use.tasks.creators import Creator, known_creators
-from callframe.stack_use.tasks.finder import FoundTasks, find_tasks
-
-if TYPE_CHECKING:
-    from callframe.stack_use.unit import LinkUnit
+from callframe.stack_use.tasks.finder import find_tasks
+from callframe.stack_use.unit import LinkUnit
 
 _BOTTOM = re.compile(
     r"_*(?:sstack|(?:main|irq|isr|c)?_?stack_?(?:limit|bottom|base|start|begin|end))_*", re.I
@@ -22,18 +20,6 @@ _BOTTOM = re.compile(
 _SIZE = re.compile(r"_*(?:min_|main_)?stack_?size_*", re.I)
 _LEAST_ARRAY = 64
 _LARGEST = 1 << 26
-
-
-class Room(NamedTuple):
-    size: int
-    told_by: str
-
-
-class Firmware(NamedTuple):
-    found: FoundTasks = FoundTasks()
-    thread_saves: Mapping[int, Saves] = {}
-    rooms: Mapping[int, Room] = {}
-    """By the top of a stack."""
 
 
 def creators_with(stated: Mapping[str, Creator | None]) -> dict[str, Creator]:

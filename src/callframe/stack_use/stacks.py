@@ -8,11 +8,11 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from callframe.graphs import reachable
+from callframe.stack_use.firmware_model import Task
 from callframe.stack_use.graph import CallGraph, Node
 from callframe.stack_use.handlers import start_up_code, table_targets
 from callframe.stack_use.interrupts import Handler
 from callframe.stack_use.model import StackKind
-from callframe.stack_use.tasks.finder import Task
 
 _LINKER_SUFFIX = re.compile(r"\.(?:lto_priv|llvm)\.\d+$")
 

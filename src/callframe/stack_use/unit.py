@@ -13,7 +13,7 @@ from callframe.analysis.survey.collector import fewer_collections
 from callframe.arch.traps import TrapModel
 from callframe.load.program import Program, SourceLine, Symbol
 from callframe.stack_use.descent import Distance
-from callframe.stack_use.firmware import Firmware
+from callframe.stack_use.firmware_model import Firmware
 from callframe.stack_use.origins import Origins, has_dwarf, pointer_sources
 from callframe.stack_use.stack_switch import name_of_top
 from callframe.stack_use.trap_use import TrapUse, read_trap_use

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
-from typing import TYPE_CHECKING, NamedTuple
 
 from callframe.analysis import Analysis
 from callframe.analysis.code.view import Code
@@ -14,22 +13,14 @@ from callframe.graphs import reachable
 from callframe.stack_use.constants.state import AREA, STACK_TOP, Evaluator, Known, Number
 from callframe.stack_use.constants.walk import OutOfSteps, Walk
 from callframe.stack_use.exceptions.use import marks_of
-
-if TYPE_CHECKING:
-    from callframe.stack_use.unit import Body
+from callframe.stack_use.firmware_model import Saves
+from callframe.stack_use.unit import Body
 
 _EXACT, _AT_LEAST = STACK_TOP + 4 * AREA, STACK_TOP + 8 * AREA
 """Two made-up places for the pointer. Near the second, a value is only the lowest that it can be."""
 _MOST_SAVED = 1 << 12
 _POINTER = STACK_TOP + AREA // 2
 """The cell that stands for the register, once it has been written."""
-
-
-class Saves(NamedTuple):
-    plain: int | None
-    """Bytes below the frame of the exception; None if they have no limit."""
-    with_floats: int | None
-    """The same, if the thread has floating-point state."""
 
 
 class _Unbounded(Exception):

@@ -5,41 +5,20 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from fnmatch import fnmatchcase
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
 
 from callframe.analysis import Analysis
-from callframe.load.program import SourceLine
 from callframe.stack_use.constants.state import Evaluator
 from callframe.stack_use.constants.variables import InitialValues
 from callframe.stack_use.constants.walk import OutOfSteps
+from callframe.stack_use.firmware_model import FoundTasks, Task
 from callframe.stack_use.origins import has_dwarf
 from callframe.stack_use.tasks.creations import Creation, CreationWalk, Creators, read_creation
 from callframe.stack_use.tasks.creators import Creator
 from callframe.stack_use.tasks.probes import Probe, read_probes
+from callframe.stack_use.unit import Body
 from callframe.stack_use.usage import Target
 
-if TYPE_CHECKING:
-    from callframe.stack_use.unit import Body
-
 _MOST_WRAPPERS = 6
-
-
-class Task(NamedTuple):
-    function: Target | None
-    size: int | None
-    creator: Creator
-    made_by: str
-    """In words: `xTaskCreate in main`."""
-    line: SourceLine | None
-
-
-class FoundTasks(NamedTuple):
-    tasks: tuple[Task, ...] = ()
-    doubts: tuple[str, ...] = ()
-    """Why there may be more."""
-    assumptions: tuple[str, ...] = ()
-    matched: frozenset[str] = frozenset()
-    """The keys of the creators that the input has."""
 
 
 def find_tasks(analysis: Analysis, bodies: Mapping[int, Body], table: Mapping[str, Creator]) -> FoundTasks:
