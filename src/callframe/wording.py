@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import groupby
 
 _SIZE = r"(0x[0-9a-f]{1,16}|[0-9]{1,3}(?:,[0-9]{3}){1,5}|[0-9](?:_?[0-9]){0,20})\s*(?:([kmg])i?)?b?"
@@ -38,6 +38,11 @@ def register_list(names: Iterable[str]) -> str:
 
     runs = [[name for _, name in run] for _, run in groupby(enumerate(names), run_of)]
     return ", ".join(f"{run[0]}-{run[-1]}" if len(run) > 2 else ", ".join(run) for run in runs)
+
+
+def in_registers(names: Sequence[str]) -> list[str]:
+    """Phrases to join with `and`: one for each of two registers, or one for all of more."""
+    return [f"in {register_list(names)}"] if len(names) > 2 else [f"in {name}" for name in names]
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> str:

@@ -157,6 +157,7 @@ AAPCS32 = Abi(
     frame_record="by-compiler",
     long_double="double",
     helpers=AARCH32_HELPERS,
+    splits_records=True,
     extends_integers=True,
     course_alignment=4,
     vector_alignment=8,

@@ -106,6 +106,8 @@ class Abi:
     """The bytes above sp that a caller with stack-clash protection may leave untouched."""
     symbol_prefix: str = ""
     """What a compiler puts before the name of a C function."""
+    splits_records: bool = False
+    """A struct of any size may start in the registers that are left, and go on on the stack."""
     returns_result_pointer: bool = False
     """A function hands back the address of the buffer for its result."""
     returns_small_records: bool = False

@@ -11,6 +11,7 @@ from callframe.emitter.model import Place
 from callframe.emitter.request import Request
 from callframe.emitter.writer import Writer
 from callframe.frame import convention
+from callframe.wording import in_registers
 
 
 def _goes_without_saying(request: Request) -> bool:
@@ -69,7 +70,8 @@ def _own_values(signature: Signature, places: tuple[Place, ...]) -> Iterator[str
 
 
 def _where(value: Placement, stack_operand: str, is_result: bool = False) -> str:
-    parts = [f"in {piece.register}" if piece.register else f"at {stack_operand}" for piece in value.pieces]
+    parts = in_registers([piece.register for piece in value.pieces if piece.register])
+    parts += [f"at {stack_operand}" for piece in value.pieces if not piece.register]
     text = " and ".join(parts) or "takes no place"
     return f"the address of a copy, {text}" if value.by_reference and not is_result else text
 

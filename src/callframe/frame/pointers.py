@@ -39,6 +39,10 @@ class Anchors:
             only = self._only_spot(register)
             if only and (self._restores_sp(register) or self._is_meant(register, only)):
                 return Pointer(register, "frame", only.offset, only.base)
+        # GCC's Thumb code points it at the locals, and moves it past them before it restores sp.
+        other = abi.other_frame_pointer
+        if other and (spots := self._spots(other)) and self._restores_sp(other):
+            return Pointer(other, "frame", spots[0].offset, spots[0].base)
         return None
 
     def base_pointer(self, sp: Pointer, fp: Pointer | None, named: Container[str | None]) -> Pointer | None:

@@ -104,7 +104,11 @@ class Variadic:
     def _find_adjoining_area(self) -> None:
         trailing = self._trailing(self._starts[Spot(None, 0)])
         # The last register alone is also stored there to join the halves of a split argument.
-        if self._declared or len(trailing) > 1:
+        is_likely = len(trailing) > 1
+        if self._abi.splits_records:  # Several are, so it takes a va_list that points at them.
+            pointed = (to.offset for to in self._stored_pointers().values() if to.base is None)
+            is_likely = bool(trailing) and any(self._area[trailing[0]][0] <= at <= 0 for at in pointed)
+        if self._declared or is_likely:
             self.found = True
             self.stored = [self._slot(Spot(None, 0), register) for register in trailing]
 
@@ -141,6 +145,12 @@ class Variadic:
         if self._declared or all(count for _, count, _ in blocks) or any(listed for listed, _, _ in blocks):
             self.found = True
             self.stored = [slot for _, _, stored in blocks for slot in stored]
+            integers = blocks[0][2]
+            # The end of the reals' block may be the place of a named integer, which aligns it.
+            if integers and Spot(integers[0].base, integers[0].offset - abi.word) in pointers.values():
+                named = abi.integer_arguments[: abi.integer_arguments.index(str(integers[0].register))]
+                gap = replace(integers[0], offset=integers[0].offset - abi.word)
+                self.unstored = [replace(gap, register=name) for name in named[-1:]]
 
     def _find_floating_area(self) -> None:
         abi, pointers = self._abi, self._stored_pointers()

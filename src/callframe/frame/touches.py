@@ -150,5 +150,7 @@ def _continues(first: Touch, second: Touch) -> bool:
     """Whether they are lanes of one vector."""
     same = (first.address, first.action, first.spot.base) == (second.address, second.action, second.spot.base)
     is_same_value = second.register in (first.register, None) and second.held in (first.held, None)
+    if isinstance(first.value, tuple) and first.value == second.value:
+        return False  # A pair that names one register twice.
     is_named = bool(second.held or second.register)
     return same and is_same_value and first.end == second.spot.offset and (is_named or not first.moves_sp)

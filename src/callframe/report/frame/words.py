@@ -12,7 +12,7 @@ from callframe.frame.model import CallSite, Frame
 from callframe.report.frame.rows import KIND_NAMES, rows
 from callframe.report.shared.names import readable_name
 from callframe.report.shared.terminal import printable
-from callframe.wording import counted, listed
+from callframe.wording import counted, in_registers, listed
 
 _MOST_NAMES = 8
 _TERMS = KIND_NAMES | {
@@ -49,10 +49,8 @@ def _place(value: Placement, frame: Frame) -> str:
     fixed = [pointer for pointer in frame.pointers if pointer.base is None]
     pointer = next((each for each in fixed if each.role == "frame"), fixed[0] if fixed else None)
     register, origin = (pointer.register, pointer.offset) if pointer else ("CFA", 0)
-    parts = [
-        f"in {piece.register}" if piece.stack is None else f"at {register}{piece.stack - origin:+}"
-        for piece in value.pieces
-    ]
+    parts = in_registers([piece.register for piece in value.pieces if piece.register])
+    parts += [f"at {register}{piece.stack - origin:+}" for piece in value.pieces if piece.stack is not None]
     return " and ".join(parts) or "takes no place"
 
 

@@ -156,8 +156,11 @@ class ArmWriter(Writer):
 
     def realign(self, alignment: int) -> None:
         self.add("mov", "r12, sp")
-        for part in _immediates(alignment - 1):
-            self.add("bic", f"r12, r12, #{part}")
+        if alignment <= 256:
+            self.add("bic", f"r12, r12, #{alignment - 1}")
+        else:
+            self.add("lsr", f"r12, r12, #{alignment.bit_length() - 1}")
+            self.add("lsl", f"r12, r12, #{alignment.bit_length() - 1}")
         self.add("mov", "sp, r12", f"align the stack to {alignment} bytes")
 
     def sp_from(self, register: str, below: int) -> None:
