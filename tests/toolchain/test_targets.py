@@ -121,7 +121,7 @@ def test_an_instruction_of_another_extension_leaves_the_other_functions(instruct
         ("f:\n movq %rsp, %rbp\n subq $8, %rsp\n push rbx", {}, 4, "lacks its '%'"),
         ("f: nop\n/* never closed\n ret", {}, 2, "never closed"),
         ('f: nop\n.include "absent.inc"', {}, 2, "absent.inc"),
-        ("f:\n stp x29, x30, [sp, -16]!\n mov x29, sp\n ret", {}, None, "Arm"),
+        ("f:\n stp x29, x30, [sp, -16]!\n ret", {"abi": "lp64d"}, 2, "looks like AArch64"),
         ("f:\n addiu $sp, $sp, -8\n jr $ra", {}, None, "MIPS"),
         ("f PROC\n ret\nf ENDP", {}, None, "MASM"),
     ],

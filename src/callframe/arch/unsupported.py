@@ -5,7 +5,6 @@ _SURE = 24
 _R = r"%?r?\d\d?"
 
 # For each, a pattern like `Dialect.EVIDENCE`, and how many lines a line that matches counts for.
-# AArch64 shares the names x0 to x30 and sp with RISC-V, so a few sure signs outweigh many of those.
 EVIDENCE = {
     "PowerPC": (
         rf"(?:blr|bctrl?|b(?:eq|ne|lt|gt|le|ge)lr)$|m[ft](?:lr|ctr)\s+{_R}$|(?:addis|rlwinm|rldicl)\s+{_R},"
@@ -25,10 +24,6 @@ EVIDENCE = {
     "Hexagon": (r".*\b(?:allocframe\(|dealloc_return|jumpr\s+r31)", _SURE),
     "WebAssembly": (r"local\.[gs]et\s|\.functype\s", _SURE),
     "MIPS": (r"\w+\s+\$(?:sp|ra|fp|zero|[vast]\d)\b|jr\s+\$31$", 2),
-    "Arm": (
-        r"(?:(?:ld|st)(?:u?r[bh]?|p)|adrp|cbn?z)\s+[wxrqd]\d|blx?\s+[\w.]+$|bx\s+lr|\w+\s+w\d+,|.*\blr\}",
-        8,
-    ),
 }
 
 _NUMBERS: dict[str, tuple[list[int], list[int], list[int]]] = {

@@ -16,7 +16,7 @@ from callframe.errors import CallframeError
 from callframe.load import identify, load
 from callframe.load.program import Program, Source, SourceLine
 from callframe.toolchain import bulk, tools
-from callframe.toolchain.conventions import AbiChoice, usual_abi
+from callframe.toolchain.conventions import AbiChoice, elf_abi, usual_abi
 from callframe.toolchain.cpus import all_dialects, dialect_of, written_for
 from callframe.toolchain.dependencies import search_path, use_embedded
 from callframe.toolchain.diagnostics import errors_of
@@ -172,6 +172,8 @@ def _preprocess(
     first = find_abi(dialect.guess_abi(SemicolonReader(reading, dialect).statements, False)[0])
     if first.system == "windows" and re.search(r"(?m)^[ \t]*#[ \t]*(el)?if.*(WIN|MINGW|CYGWIN|_MSC_)", text):
         first = usual_abi(first, windows=False)
+    if first.system == "darwin" and re.search(r"(?m)^[ \t]*#[ \t]*(el)?if.*(APPLE|MACH)", text):
+        first = elf_abi(first)
     lines = preprocess(text, name, first, options)
     second = translate(AssemblyText(lines, _dialect_for(lines))).abi
     return lines if second.cpu == first.cpu else preprocess(text, name, second, options)
@@ -247,7 +249,7 @@ def _again(
 
 def _run(unit: AssemblerInput, text: str, name: str, options: BuildOptions) -> tools.Outcome:
     """Each statement has a line of its own, so the assembler's line numbers are indexes of statements."""
-    command = compiler(unit.abi if options.cc else unit.native, options)
+    command = compiler(unit.abi if options.cc and unit.abi.system != "darwin" else unit.native, options)
     command += [] if options.cc else [*unit.translation.flags, *_AS_DEEP_AS_GNU]
     command += [f"-I{folder}" for folder in search_path(name, ()) if folder]
     command += [*options.flags, "-g", "-gdwarf-4", "-Wa,-L", "-c", "-x", "assembler", "-"]

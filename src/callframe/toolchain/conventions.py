@@ -40,6 +40,12 @@ def usual_abi(abi: Abi, windows: bool) -> Abi:
     return next((each for each in same_cpu if (each.system == "windows") == windows), abi)
 
 
+def elf_abi(abi: Abi) -> Abi:
+    """The same CPU's convention for ELF files. It is `abi` if that is one."""
+    same_cpu = [abi, *(each for each in ABIS.values() if each.cpu == abi.cpu)]
+    return next((each for each in same_cpu if each.system not in ("windows", "darwin")), abi)
+
+
 def shares_triple(abi: Abi) -> bool:
     """Whether its triple stands for other conventions too, as on RISC-V for each width of float."""
     return any(each.triple == abi.triple and each.name != abi.name for each in ABIS.values())

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from callframe.toolchain.lexer import Line
 
 _ENOUGH_LINES = 2000
+_SURE = 8
 
 
 def dialect_of(cpu: str) -> Dialect:
@@ -36,9 +37,11 @@ def all_dialects() -> dict[str, Dialect]:
 def written_for(lines: Sequence[Line], default: str) -> str:
     """The CPU with the most evidence. A line counts for the first that it fits, unsupported ones first."""
     dialects = all_dialects()
-    evidence = unsupported.EVIDENCE | {cpu: (each.EVIDENCE, 1) for cpu, each in dialects.items()}
-    groups = {f"cpu{index}": cpu for index, cpu in enumerate(evidence)}
-    choices = "|".join(f"(?P<{group}>{evidence[cpu][0]})" for group, cpu in groups.items())
+    evidence = [(cpu, *each) for cpu, each in unsupported.EVIDENCE.items()]
+    evidence += [(cpu, each.SURE_EVIDENCE, _SURE) for cpu, each in dialects.items()]
+    evidence += [(cpu, each.EVIDENCE, 1) for cpu, each in dialects.items()]
+    groups = {f"cpu{index}": each for index, each in enumerate(evidence)}
+    choices = "|".join(f"(?P<{group}>{pattern})" for group, (_, pattern, _) in groups.items())
     sign = re.compile(rf"(?:[\w.$@]++:\s*+)*+(?:{choices})")
     votes: Counter[str] = Counter()
     for most_parts in (1, None):  # What follows a `;` may be prose, so it only counts if nothing else does.
@@ -46,12 +49,13 @@ def written_for(lines: Sequence[Line], default: str) -> str:
             for text in line.parts[:most_parts]:
                 is_code = '"' not in text or text.startswith(".attribute")
                 if is_code and (found := sign.match(text[:200].lower())):
-                    votes[groups[str(found.lastgroup)]] += 1
+                    cpu, _, weight = groups[str(found.lastgroup)]
+                    votes[cpu] += weight
             if votes.total() >= _ENOUGH_LINES:
                 break
         if votes:
             break
-    cpu = max(votes, key=lambda cpu: votes[cpu] * evidence[cpu][1], default=default)
+    cpu = max(votes, key=votes.__getitem__, default=default)
     if cpu in unsupported.EVIDENCE:
         known = listed(architecture(each).title for each in dialects)
         raise CallframeError(f"this looks like {cpu} assembly; callframe reads {known}", lines[0].place.file)

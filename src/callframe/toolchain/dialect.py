@@ -42,6 +42,8 @@ class DisassemblyRow(NamedTuple):
 class Dialect(Protocol):
     EVIDENCE: str
     """A pattern for the start of a statement, in lower case, that only this CPU's code would have."""
+    SURE_EVIDENCE: str = "(?!)"
+    """The same, for a CPU whose other lines look like those of another. Tried first; it counts more."""
     COMMENTS: tuple[str, ...]
     """What starts a comment that runs to the end of its line."""
     SEMICOLON_MAY_COMMENT: bool = False
@@ -71,6 +73,10 @@ class Dialect(Protocol):
     def flow(self, statement: Statement) -> Flow | None: ...
     def lacks(self, word: str, error: str) -> bool:
         """Whether the assembler's error is about a real instruction, of an extension that we lack."""
+
+    def semicolon_comments(self, lines: Sequence[Line], abi: Abi | None) -> bool:
+        """Whether the text is for an assembler in which every `;` starts a comment."""
+        return False
 
     def from_simulator(
         self, statements: list[Statement], imported: Sequence[str], simulator: str | None

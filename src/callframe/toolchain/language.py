@@ -12,9 +12,9 @@ from callframe.toolchain.dialect import Dialect
 from callframe.toolchain.options import ASSEMBLY_SUFFIXES, C_SUFFIXES, CPP_SUFFIXES
 from callframe.wording import unknown
 
-_GDB = r"(?m)^(?:=>)?[ \t]*0x[0-9a-f]+ <[^\n+]*\+\d+>:"
+_GDB = r"(?m)^(?:[=-]>)?[ \t]*0x[0-9a-f]+ <[^\n+]*\+\d+>:"
 _OBJDUMP = (
-    r"(?m)^[0-9a-f]{4,16} <.+>:[ \t]*$|^Disassembly of section \S+:$"
+    r"(?m)^[0-9a-f]{4,16} <.+>:[ \t]*$|^Disassembly of section \S+:$|\(__TEXT,__text\) section$"
     # `1:  add  a0, a0, a1` and `a:  dd  table` are no address and encoding.
     r"|^[ \t]*[0-9a-f]+:[ \t]+(?!(?:d[bd]|fadd)  )(?:[0-9a-f]{2}){1,4}(?: [0-9a-f]{2})* {2,}\t?[a-z]"
 )
@@ -47,7 +47,7 @@ def language_of(text: str, name: str, stated: str | None) -> str:
         )
         raise CallframeError(message, name, 1)
     # The plain tests spare most texts the cost of compiling the patterns.
-    hints = (">:", ":\t", ":   ", "Disassembly")
+    hints = (">:", ":\t", ":   ", "Disassembly", ") section")
     if any(hint in text for hint in hints) and (re.search(_OBJDUMP, text) or re.search(_GDB, text)):
         return "objdump"
     code = re.sub(_COMMENT, "", text) if "/" in text or "#" in text else text

@@ -110,6 +110,8 @@ def include_flags(abi: Abi) -> list[str]:
         folders = ["any-windows-any"]
         # The headers are MinGW's, which expect GCC.
         defines = ["-fgnuc-version=4.2.1", "-U_MSC_VER", *dialect.windows_defines(abi)]
+    elif abi.system == "darwin":
+        folders, defines = ["any-darwin-any"], []
     elif abi.system.endswith("bsd"):
         folders, defines = [f"{abi.cpu}-{abi.system}-none", f"generic-{abi.system}"], []
     elif abi.system == "none":

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from callframe.abi import Abi, find_abi
 from callframe.arch import find_simulator, simulators
 from callframe.load.program import SourceLine
-from callframe.toolchain.conventions import AbiChoice, assumed, usual_abi
+from callframe.toolchain.conventions import AbiChoice, assumed, elf_abi, usual_abi
 from callframe.toolchain.dialect import Dialect, Translation
 from callframe.toolchain.lexer import Line
 from callframe.toolchain.options import BuildOptions
@@ -58,6 +58,8 @@ class AssemblerInput(NamedTuple):
 def translate(text: AssemblyText, rejected: Collection[Statement] = ()) -> AssemblerInput:
     """`rejected` is as for `SemicolonReader`."""
     lines, dialect, stated, imported, name, options, literal = text
+    if dialect.semicolon_comments(lines, stated.abi if stated else None):
+        lines = [Line(line.place, line.parts[:1]) for line in lines]
     reader = SemicolonReader(lines, dialect, rejected, literal)
     statements = quote_names(reader.statements, dialect)
     rewritten, sign_of_simulator = dialect.from_simulator(statements, imported, options.simulator)
@@ -86,6 +88,7 @@ def translate(text: AssemblyText, rejected: Collection[Statement] = ()) -> Assem
     if course:
         statements, elsewhere = refuse_undefined(statements, dialect, abi, name, options, simulated)
     native = usual_abi(abi, windows=choose_format(statements, abi.system == "windows") == "coff")
+    native = elf_abi(native) if native.system == "darwin" else native
     target: Format = "coff" if native.system == "windows" else "elf"
     listing = not any(each.word in EXPORTS for each in statements)
     statements = tidy(dialect.with_flags(statements, options.flags), target, dialect.KEPT_DIRECTIVES)

@@ -36,4 +36,5 @@ def describe(word: int, features: frozenset[str]) -> Cpu:
         splits_addresses=True,
         constants=((registers.ZERO, 0),),
         probe_size=15,
+        views={f"z{n}": (registers.V + 2 * n, registers.V + 2 * n + 1) for n in range(32)},
     )

@@ -21,7 +21,10 @@ PREDICATE_SIZE: Final = 2
 
 GENERAL: Final = {
     **{f"{letter}{n}": (n, size) for n in range(31) for letter, size in (("x", 8), ("w", 4))},
-    **{"sp": (SP, 8), "wsp": (SP, 4), "xzr": (ZERO, 8), "wzr": (ZERO, 4)},
+    "sp": (SP, 8),
+    "wsp": (SP, 4),
+    "xzr": (ZERO, 8),
+    "wzr": (ZERO, 4),
 }
 """The number and size of each integer operand."""
 SIZES: Final = {"b": 1, "h": 2, "s": 4, "d": 8, "q": 16}

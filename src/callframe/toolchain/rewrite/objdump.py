@@ -10,10 +10,11 @@ from callframe.load.program import SourceLine
 from callframe.toolchain.conventions import AbiChoice, assumed
 from callframe.toolchain.dialect import Dialect, DisassemblyRow
 from callframe.toolchain.lexer import Line
+from callframe.toolchain.rewrite.otool import from_otool
 from callframe.toolchain.statements import Statement
 
 _LABEL = re.compile(r"\s*([0-9a-f]{4,16}) <(.+)>:\s*$")
-_RELOCATION = re.compile(r"\s*[0-9a-f]+: (?:R_|IMAGE_REL_|DISP|dir|secrel)\w*\s+(.+)")
+_RELOCATION = re.compile(r"\s*[0-9a-f]+: +(?:R_|IMAGE_REL_|\w+_RELOC_|DISP|dir|secrel)\w*\s+(.+)")
 _INSTRUCTION = re.compile(r"(?:=>)?\s*+(?:0x)?([0-9a-f]{1,16})(?: <[^+]*\+\d+>)?:\s+(.*)")
 _GDB_HEADING = re.compile(r"Dump of assembler code for function (.+):")
 _BYTES = re.compile(r"(?:(?:[0-9a-f]{2}(?: |$))++|[0-9a-f]{4}(?: ?[0-9a-f]{4})?(?=[ \t]{2}|\t))\s*")
@@ -38,11 +39,11 @@ def read_rows(text: str, name: str) -> list[DisassemblyRow]:
     section = 0
     stubs = False
     heading = None
-    for number, line in enumerate(text.split("\n"), 1):
+    for number, line in enumerate(from_otool(text).split("\n"), 1):
         place = SourceLine(name, number)
         if line.startswith("Disassembly of section"):
             section += 1
-            stubs = ".plt" in line
+            stubs = ".plt" in line or "__stub" in line
         elif stubs:
             continue
         elif function := _GDB_HEADING.match(line):
