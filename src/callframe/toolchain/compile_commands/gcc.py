@@ -31,7 +31,7 @@ _ALSO_SHAPING = re.compile(
     r"|(?:slp-)?vectorize|instrument-functions|openmp(?:-simd)?|declspec|ms-compatibility|blocks|[rw][ow]pi"
     r"|(?:constexpr|template)-[\w-]+=\d+|dollars-in-identifiers|zero-initialized-in-bss|(?:exec|input)-charset=.+)"
 )
-_HARMLESS = re.compile(
+_INERT = re.compile(
     r"-W(?![ap],).*|-g.*|-M[MDPG]?D?|-M[FTQJ].+|-o.+|-[lLT].+|--(?:verbose|)|-save-temps.*|-Q\w+(?:-\w+)?"
     r"|-(?:[cSwvHs]|pipe|pedantic.*|shared|static.*|rdynamic|(?:no-)?pie|no-canonical-prefixes|nostartfiles)"
     r"|-(?:nostdlib|nodefaultlibs|nostdinc(?:\+\+)?)"
@@ -40,7 +40,7 @@ _HARMLESS = re.compile(
     r"|use-ld=.*|ident|verbose-asm|record-gcc-switches|var-tracking.*|show-column|pch-.*|deps-.*|module-mapper=.*"
     r"|canonical-system-headers|random-seed=.*|integrated-as|analyzer)|-fno-(?:lto|sanitize.*)"
 )
-_HARMLESS_WITH_VALUE = (
+_INERT_WITH_VALUE = (
     "-o",
     "-MF",
     "-MT",
@@ -67,7 +67,7 @@ _OTHERS_WITH_VALUE = (
     "-iwithprefix",
     "-include-pch",
 )
-_HARMLESS_TO_AS = re.compile(
+_INERT_TO_AS = re.compile(
     r"--(?:no)?execstack|--?g.*|-a[a-z]*(?:=.*)?|--(?:no-|fatal-)?warn.*|-W|--(?:no)?compress-debug.*|-mbig-obj"
 )
 _FOLDERS = ("-isystem", "-iquote", "-idirafter", "-I")
@@ -103,7 +103,7 @@ def sort_flags(words: Sequence[str], entry: Entry, own_headers: bool) -> Sorted:
         if value is None:
             if SHAPING_FLAG.fullmatch(option) or _ALSO_SHAPING.fullmatch(option):
                 result.taken.append(option)
-            elif not _HARMLESS.fullmatch(option):
+            elif not _INERT.fullmatch(option):
                 result.left_out.append(option)
         elif option in _FOLDERS:
             folders.append(entry.path(value))
@@ -121,7 +121,7 @@ def sort_flags(words: Sequence[str], entry: Entry, own_headers: bool) -> Sorted:
         elif option in ("--sysroot", "-isysroot") and own_headers:
             result.taken += [option, entry.path(value)]
         # Beside a precompiled header, CMake names the header itself.
-        elif option not in _HARMLESS_WITH_VALUE and not (option == "-include-pch" and "-include" in words):
+        elif option not in _INERT_WITH_VALUE and not (option == "-include-pch" and "-include" in words):
             result.left_out.append(f"{option} {value}")
     for option, file in forced:
         # The compiler looks where it runs, and then along the include path.
@@ -157,7 +157,7 @@ def _options(words: Sequence[str], entry: Entry) -> Iterator[tuple[str, str | No
         name, equals, value = word.partition("=")
         if name in _LONG_NAMES or name in ("--sysroot", "--target"):
             yield _LONG_NAMES.get(name, name), value if equals else next(rest, "")
-        elif word in (*_HARMLESS_WITH_VALUE, *_OTHERS_WITH_VALUE, "-Wa"):
+        elif word in (*_INERT_WITH_VALUE, *_OTHERS_WITH_VALUE, "-Wa"):
             yield word, next(rest, "")
         elif option := next((each for each in _WITH_VALUE if word.startswith(each)), None):
             yield option, word.removeprefix(option) or next(rest, "")
@@ -176,7 +176,7 @@ def _sort_for_assembler(words: Sequence[str], entry: Entry, result: Sorted) -> N
             result.taken.append(f"-m{word[2:]}")
         elif word in ("-o", "--MD"):
             next(rest, None)
-        elif not word or _HARMLESS_TO_AS.fullmatch(word) or entry.is_source(word):
+        elif not word or _INERT_TO_AS.fullmatch(word) or entry.is_source(word):
             pass
         elif re.fullmatch(r"-m[\w.=+-]+", word):
             result.taken.append(f"-Wa,{word}")

@@ -47,7 +47,7 @@ _MSVC = {
     "std:clatest": "-std=c2x",
     "arch:AVX512": "-mavx512f -mavx512cd -mavx512bw -mavx512dq -mavx512vl",
 }
-_HARMLESS_TO_MSVC = re.compile(
+_INERT_TO_MSVC = re.compile(
     r"nologo|c|F[ADRademoprs].*|F[CS]|Z[7iIl]|Zf|W\w*-?|w[\deod]\d*|w|showIncludes.*|utf-8|permissive-|bigobj|MP\d*"
     r"|Gd|Gm-|Ob[12]|O[it]|fp:precise|Zc:(?:inline|forScope|wchar_t)|(?:diagnostics|errorReport|external):.*"
     r"|analyze.*|sourceDependencies.*|Y[cu].*|Brepro"
@@ -55,7 +55,7 @@ _HARMLESS_TO_MSVC = re.compile(
 _NASM_WITH_VALUE = (
     r"-[DdUuIiPpfFoOlZXwW]|-M[FTQD]|--(?:include|[gl]?(?:pre|post|suf)fix|before|pragma|limit-[\w-]+)"
 )
-_HARMLESS_TO_NASM = r"-[FolZXwWgLMs].*|--(?:reproducible|keep-all)"
+_INERT_TO_NASM = r"-[FolZXwWgLMs].*|--(?:reproducible|keep-all)"
 
 
 def from_msvc(words: Sequence[str], entry: Entry) -> Iterator[str]:
@@ -87,7 +87,7 @@ def from_msvc(words: Sequence[str], entry: Entry) -> Iterator[str]:
             yield ("-std=", "-fpack-struct=", "-m")[(found.lastindex or 1) - 1] + found[
                 found.lastindex or 1
             ].lower()
-        elif not _HARMLESS_TO_MSVC.fullmatch(name):
+        elif not _INERT_TO_MSVC.fullmatch(name):
             yield f"/{name}"
 
 
@@ -114,6 +114,6 @@ def sort_nasm_flags(words: Sequence[str], entry: Entry) -> Sorted:
             result.taken.append((option.upper() if option in ("-d", "-u") else option) + value)
         elif found and option.startswith("--"):
             result.taken += [option, value]
-        elif not re.fullmatch(_HARMLESS_TO_NASM, option):
+        elif not re.fullmatch(_INERT_TO_NASM, option):
             result.left_out.append(word)
     return result
