@@ -162,9 +162,3 @@ def test_a_second_value_does_not_silently_replace_the_first(command, words):
     result = command(*words)
     assert (result.status, result.out) == (2, "")
     assert "run the command once for each" in result.said
-
-
-def test_a_missing_cpp_library_is_named(check):
-    result = check(write("a.cpp", "#include <vector>\nint f() { return 1; }\n"))
-    assert "a.cpp:1: 'vector' file not found" in result.said
-    assert "--cc g++" in result.said

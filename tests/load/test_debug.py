@@ -42,11 +42,12 @@ def test_lines_of_an_object_match_addr2line(tmp_path, abi, flags):
     expected = [int(line) for line in re.findall(r":(\d+)", listing)]
     assert len(set(expected)) > 8
     assert lines_of(program, [code.address + offset for offset in offsets]) == expected
-    assert program.line_at(code.address).file == "input.c"
+    assert program.line_at(code.address).file == str(tmp_path / "input.c")
 
 
 @pytest.mark.parametrize("version", [4, 5])
-def test_lines_in_a_header_of_a_linked_file(tmp_path, version):
+def test_lines_in_a_header_of_a_linked_file(tmp_path, monkeypatch, version):
+    monkeypatch.chdir(tmp_path)
     (tmp_path / "include").mkdir()
     (tmp_path / "include" / "part.h").write_text("\n\nint part(void) { return 0; }\n")
     text = '#include "part.h"\nint dropped(void) { return 1; }\nint main(void) { return part(); }\n'
