@@ -26,7 +26,7 @@ def settle_context_switches(graph: CallGraph) -> None:
         ):
             node.assumptions.append(f"{node.name} ends by returning from an exception")
         only_restores = switch is not None and switch.tops == () and not node.traps.sign
-        starts_thread = use.sets_thread_stack and use.picks_thread_stack
+        starts_thread = use.sets_thread_stack and use.may_pick_thread_stack
         if has_tasks and (only_restores or starts_thread) and _resume_task(node):
             node.assumptions.append(f"{node.name} goes on with a task, on the stack of that task")
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 
 from callframe.analysis import Analysis
 from callframe.load.program import Program
+from callframe.stack_use.exceptions.stack_choice import read_early_calls
 from callframe.stack_use.exceptions.thread_saves import read_thread_saves
 from callframe.stack_use.facts_file import StackFacts
 from callframe.stack_use.firmware_model import Firmware, Room
@@ -44,12 +45,14 @@ def with_firmware(unit: LinkUnit, analysis: Analysis, stated: Mapping[str, Creat
     first = {each.top for each in unit.trap_vectors.exception_tables}
     first |= {e.traps.switch.first for e in unit.bodies.values() if e.traps.switch and e.traps.starts_program}
     tops = {*first, *(top for each in switches for top in each.tops or ())} - {None}
+    tops.update(*(each.traps.exceptions.thread_tops for each in unit.bodies.values()))
     values = _symbol_values(program) if tops and program.kind == "executable" else None
     rooms = {top: _room(program, values, top, top in first) for top in tops if top and values is not None}
     firmware = Firmware(
         find_tasks(analysis, unit.bodies, creators_with(stated)),
         read_thread_saves(analysis, unit.bodies, model) if model else {},
         {top: room for top, room in rooms.items() if room},
+        read_early_calls(analysis, unit.bodies) if model else {},
     )
     return unit._replace(firmware=firmware)
 

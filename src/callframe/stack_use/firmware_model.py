@@ -45,3 +45,5 @@ class Firmware(NamedTuple):
     thread_saves: Mapping[int, Saves] = {}
     rooms: Mapping[int, Room] = {}
     """By the top of a stack."""
+    early_calls: Mapping[int, frozenset[int]] = {}
+    """Of code that moves on to the thread stack, the instructions that may run before that."""

@@ -74,7 +74,8 @@ def answer(units: Sequence[LinkUnit], question: Question) -> DepthReport:
     matcher.apply_recursion(lambda node: depths.is_recursive(index[node]))
     depths.solve()
     chosen = {stacks.of(nodes[each]): stated.get(each, EntryFact()) for each in entries}
-    beside = [each for each in stacks.others if each.kind == "interrupt"]
+    named = {each.function for each in chosen}
+    beside = [each for each in stacks.others if each.kind == "interrupt" or each.function in named]
     if not question.entries and not facts.entries:
         chosen, beside = _by_default(stacks, handlers, depths), [*stacks.start_up, *stacks.others]
     if not chosen and not question.lenient:
@@ -82,7 +83,7 @@ def answer(units: Sequence[LinkUnit], question: Question) -> DepthReport:
     shown = {(each.function, each.kind) for each in chosen}
     beside = [each for each in beside if (each.function, each.kind) not in shown]
     taken = sorted((index[node] for node in graph.address_taken), key=lambda each: -depths.routes[each].bytes)
-    traps = Traps(depths, handlers, found.unknowns)
+    traps = Traps(depths, handlers, found.unknowns, [each.first for each in stacks.resets])
     trusted = [
         *((each.first, text) for each in stacks.tasks for text in stacks.assumptions),
         *matcher.assumptions,
@@ -116,6 +117,20 @@ def _sized(stack: Stack, need: EntryDepth) -> StackDepth:
     if need.budget in (None, stack.size):
         return StackDepth(stack.kind, need, stack.size, stack.size_from)
     return StackDepth(stack.kind, need, need.budget, "budget")
+
+
+def _with_thread_stack(stack: Stack, need: EntryDepth, others: Mapping[Stack, EntryDepth]) -> EntryDepth:
+    """Start-up code that runs on two stacks is one entry, which stands for the fuller of them."""
+    for other, second in others.items():
+        if other.kind == "thread" and other.function is stack.function:
+            return replace(
+                max(need, second, key=lambda each: each.bytes),
+                bound=max(need.bound, second.bound, key=_BY_DOUBT.index),
+                unknowns=tuple(dict.fromkeys((*need.unknowns, *second.unknowns))),
+                recursions=tuple(dict.fromkeys((*need.recursions, *second.recursions))),
+                budget=need.budget,
+            )
+    return need
 
 
 def _lowered(steps: tuple[PathStep, ...], reserved: int) -> tuple[PathStep, ...]:
@@ -172,7 +187,7 @@ class _Builder:
         others = {each: self._entry(each, EntryFact(), Question()) for each in self._beside}
         stacks = (_sized(stack, need) for stack, need in (needs | others).items())
         return DepthReport(
-            tuple(needs.values()),
+            tuple(_with_thread_stack(stack, need, others) for stack, need in needs.items()),
             tuple(map(self._function, self._reached)),
             tuple(map(self._complete, unknowns)),
             tuple(Recursion(self._names(each.vertices), each.bytes) for each in cycles),

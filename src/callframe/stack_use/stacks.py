@@ -41,13 +41,16 @@ class Stacks:
         self.assumptions = [each for unit in self._units for each in unit.firmware.found.assumptions]
         self._may_lack_tasks = bool(self.notes)
         self.tasks = self._tasks()
-        self.resets = [self._main(each) for each in dict.fromkeys(table_targets(graph)[0]) if each.body]
+        self._early: dict[Node, Node] = {}
+        resets = (each for each in dict.fromkeys(table_targets(graph)[0]) if each.body)
+        self.resets = [self._main(each)._replace(first=self._on_main_stack(each)) for each in resets]
         self.others = [*self._thread_stacks(), *self._interrupt_stacks()]
         """Those that no function stands for by itself."""
         self.start_up = [] if self.resets or not self.tasks else list(self._start_up())
 
     def nodes(self) -> Iterator[Node]:
-        return (each.first for each in (*self.tasks, *self.others))
+        yield from (each.first for each in (*self.tasks, *self.others))
+        yield from self._early.values()
 
     def of(self, function: Node) -> Stack:
         known = (each for each in (*self.tasks, *self.resets, *self.start_up) if each.function is function)
@@ -106,17 +109,38 @@ class Stacks:
         room = next(filter(None, (node.unit.firmware.rooms.get(top or 0) for top in tops)), None)
         return Stack(node, node, "main", *(room or ()))
 
+    def _on_main_stack(self, reset: Node) -> Node:
+        """Copies of the functions on the way to the thread stack, without the calls that come after."""
+        reached = list(reachable([reset], Node.callees))
+        if any(each.traps.exceptions.may_pick_main_stack for each in reached):
+            return reset
+        copied = [each for each in reached if each.body and each.entry in each.unit.firmware.early_calls]
+        copies = {each: replace(each, is_entry_material=False) for each in copied}
+        for node, copy in copies.items():
+            early = (
+                each for each in node.links if each.site.address in node.unit.firmware.early_calls[node.entry]
+            )
+            copy.links = [
+                replace(e, callees=e.callees and [copies.get(c, c) for c in e.callees]) for e in early
+            ]
+        self._early |= copies
+        return copies.get(reset, reset)
+
     def _start_up(self) -> Iterator[Stack]:
         starts = [each for each in self._graph.nodes if each.traps.starts_program]
         called = {callee for each in starts for callee in each.callees()}
         return (self._main(each) for each in starts if each not in called)
 
     def _thread_stacks(self) -> Iterator[Stack]:
-        """Start-up code that has no kernel may still move on to the second stack pointer."""
-        for reset in () if self.tasks else self.resets:
-            uses = [each.traps.exceptions for each in reachable([reset.function], Node.callees)]
-            if any(each.sets_thread_stack for each in uses) and any(each.picks_thread_stack for each in uses):
-                yield Stack(reset.function, reset.function, "thread")
+        """Start-up code may move on to the second stack pointer, with or without a kernel."""
+        for reset in self.resets:
+            node = reset.function
+            uses = [each.traps.exceptions for each in reachable([node], Node.callees)]
+            if reset.first is not node or (
+                not self.tasks and any(each.may_pick_thread_stack for each in uses)
+            ):
+                rooms = [node.unit.firmware.rooms.get(top) for each in uses for top in each.thread_tops]
+                yield Stack(node, node, "thread", *(rooms[0] or () if len(rooms) == 1 else ()))
 
     def _interrupt_stacks(self) -> Iterator[Stack]:
         for handler in self._handlers:

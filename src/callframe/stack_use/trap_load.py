@@ -13,7 +13,14 @@ from callframe.stack_use.model import Bound, HandlerDepth, StackKind, Unknown
 
 
 class Traps:
-    def __init__(self, depths: Depths, handlers: Sequence[Handler], vectors: Mapping[Node, Unknown]) -> None:
+    def __init__(
+        self,
+        depths: Depths,
+        handlers: Sequence[Handler],
+        vectors: Mapping[Node, Unknown],
+        resets: Sequence[Node],
+    ) -> None:
+        self._resets = resets
         self._depths = depths
         self._handlers = {each.node: each for each in handlers}
         self._vectors = vectors
@@ -30,7 +37,9 @@ class Traps:
             if family not in self._exceptions:
                 handlers = [each for each in self._handlers.values() if each.node.unit.family == family]
                 vectors = [each for writer, each in self._vectors.items() if writer.unit.family == family]
-                self._exceptions[family] = Exceptions(self._depths, model, family, handlers, vectors)
+                self._exceptions[family] = Exceptions(
+                    self._depths, model, family, handlers, vectors, self._resets
+                )
             return self._exceptions[family].load_on(entry, kind)
         if entry in self._handlers:
             return self._load(entry)

@@ -8,8 +8,10 @@ from typing import NamedTuple
 
 from callframe.errors import CallframeError
 from callframe.frame.model import FileFrames
+from callframe.report.depth.stacks import knows_stacks, stack_remarks, stack_row
 from callframe.report.depth.text import depth_text
 from callframe.report.depth.words import (
+    RESERVED,
     amount,
     cycle_cost,
     cycle_text,
@@ -17,6 +19,7 @@ from callframe.report.depth.words import (
     headline,
     interrupt_remark,
     located,
+    own_steps,
     reminders,
     some_names,
     step_remarks,
@@ -64,6 +67,8 @@ def depth_html(report: DepthReport, files: Sequence[FileFrames]) -> str:
             bound=function.bound,
             calls=[[call.function, call.offset, call.kind] for call in function.calls],
         )
+    stacks = report.stacks if knows_stacks(report) else ()
+    shown = [*report.entries, *(each.need for each in stacks if each.need not in report.entries)]
     failing = sum(entry.verdict not in (None, "fits") for entry in report.entries)
     count = len(report.entries)
     summary = f"{counted(count, 'entry point')}, reaching {counted(len(report.functions), 'function')}"
@@ -78,7 +83,12 @@ def depth_html(report: DepthReport, files: Sequence[FileFrames]) -> str:
             *([_changes(report.comparison)] if report.comparison else []),
         ],
         [*report.assumptions, *map(_handler, report.handlers)],
-        [_entry(report, entry) for entry in report.entries],
+        [_entry(report, entry) for entry in shown],
+        stacks=[
+            (shown.index(each.need), stack_row(each), each.size and round(each.need.bytes / each.size, 3))
+            for each in stacks
+        ],
+        stack_remarks=[printable(each) for each in stack_remarks(report)],
         remarks=[
             *(f"Not read: {CallframeError(each.message, each.path, each.line)}" for each in report.errors),
             *(f"Note: {note}" for note in (*reminders(report), *report.notes)),
@@ -115,7 +125,7 @@ def _entry(report: DepthReport, entry: EntryDepth) -> dict[str, object]:
     if more > 0 or entry.abridged:
         doubts[_MOST_DOUBTS:] = [f"There are more: see callframe depth --entry {entry.name}"]
     doubts += _hints(report, entry)
-    paths = [entry.steps, *(interrupt.steps for interrupt in entry.interrupts)]
+    paths = [own_steps(entry), *(interrupt.steps for interrupt in entry.interrupts)]
     return {
         "name": readable_name(entry.name),
         "bytes": entry.bytes,
@@ -141,7 +151,9 @@ def _rounds(steps: Sequence[PathStep]) -> list[tuple[int, int]] | None:
 
 def _shares(report: DepthReport, entry: EntryDepth) -> Iterator[_Share]:
     """The parts of the worst case, whose bytes add up to the entry's."""
-    yield from _path_shares(report, entry.steps, 1)
+    if entry.reserved:
+        yield _Share("reserved", entry.reserved, None, RESERVED, True)
+    yield from _path_shares(report, own_steps(entry), 1)
     for each in entry.interrupts:
         nested = f"active {each.nesting:,} times at once" if each.nesting > 1 else ""
         cost = f"{each.nesting:,} x {each.context:,}" if nested and each.context else ""

@@ -60,9 +60,11 @@ class _Text:
         if len(self._entries) > _MOST_PATHS:
             self._entries.sort(key=lambda entry: (entry.verdict in (None, "fits"), -entry.bytes))
         if knows_stacks(report):
-            self._entries = [each.need for each in report.stacks if verbose or each.need in report.entries]
-            self._entries.sort(key=lambda entry: entry.verdict in (None, "fits"))
+            margins = {each.need.name: place for place, each in enumerate(report.stacks)}
+            self._entries.sort(key=lambda entry: (entry.verdict in (None, "fits"), margins[entry.name]))
         self.detailed = self._entries if verbose or len(self._entries) <= _MOST_PATHS else self._entries[:1]
+        if verbose:
+            self.detailed = [*self.detailed, *(e.need for e in report.stacks if e.need not in report.entries)]
 
     def _some(self, items: Sequence[_T], most: int) -> tuple[Sequence[_T], list[str]]:
         """The items to show, and the line about the rest."""

@@ -70,8 +70,13 @@ class ReportPage:
         *,
         remarks: Iterable[str] = (),
         whole_text: str = "",
+        stacks: Sequence[tuple[int, object, float | None]] = (),
+        stack_remarks: Sequence[str] = (),
     ) -> str:
-        """`notes` are folded away, and `remarks` always in view. `whole_text` is the report as printed."""
+        """`notes` are folded away, and `remarks` always in view. `whole_text` is the report as printed.
+
+        `stacks` are the rows of the table of stacks, each with its place in `depth` and how full it is.
+        """
         first, *others = list(dict.fromkeys(paths)) or [""]
         syntaxes = (file.syntax for file in self._files if architecture(find_abi(file.abi).cpu).syntaxes)
         page = render_page(
@@ -90,6 +95,8 @@ class ReportPage:
             notes=[printable(note) for note in dict.fromkeys(notes)],
             remarks=[printable(remark) for remark in dict.fromkeys(remarks)],
             whole_text=whole_text,
+            stacks=stacks,
+            stack_remarks=stack_remarks,
             kinds=KIND_NAMES,
         )
         return page.encode("ascii", "xmlcharrefreplace").decode()

@@ -26,7 +26,8 @@ class Icicle {
       byId("entry"),
       DATA.depth.map((entry) => element("option", "", label(entry))),
     );
-    this.drawEntries();
+    if (byId("stacks")) this.wireStacks();
+    else this.drawEntries();
     byId("entry").addEventListener("change", (event) =>
       this.showEntry(DATA.depth[event.target.selectedIndex]),
     );
@@ -34,6 +35,17 @@ class Icicle {
     byId("zoom-out").addEventListener("click", () => this.zoomOut());
     this.chart.addEventListener("dblclick", () => this.zoomIn());
     this.chart.addEventListener("keydown", (event) => this.steer(event));
+  }
+
+  /** The table of stacks takes the place of the entries' buttons. */
+  wireStacks() {
+    this.buttons = new Map();
+    for (const row of byId("stacks").tBodies[0].rows) {
+      const entry = DATA.depth[row.dataset.entry];
+      row.addEventListener("click", () => this.showEntry(entry));
+      this.buttons.set(entry, row.querySelector("button"));
+    }
+    byId("entries").hidden = true;
   }
 
   /** The gravest first, so that none of those hides in the menu. */

@@ -30,7 +30,10 @@ class Exceptions:
         family: object,
         handlers: Sequence[Handler],
         vectors: Sequence[Unknown],
+        resets: Sequence[Node],
     ) -> None:
+        """`resets` lead to all the start-up code that may run on the main stack."""
+        self._resets = resets
         self._depths = depths
         self._model = model
         self._handlers = handlers
@@ -97,9 +100,9 @@ class Exceptions:
         frame = self._frame_on(self._size(node), floats=floats, aligned=aligned)
         if running is not None:
             return self._on_main_stack(frame, running)
-        if kind == "entry" and self._has_thread_stack and node not in self._on_main:
+        if kind == "entry" and self._has_thread_stack and id(node.body) not in self._on_main:
             self.assumptions[
-                f"{node.name} runs on the thread stack, as no start-up code or handler calls it"
+                f"{node.name} runs on the thread stack, as nothing on the main one is seen to call it"
             ] = None
         elif kind not in ("task", "thread") or not self._has_thread_stack:
             main = self._on_main_stack(frame, None)
@@ -109,9 +112,11 @@ class Exceptions:
         return self._on_thread_stack(frame, floats)
 
     @cached_property
-    def _on_main(self) -> set[Node]:
-        starts = [each for each in self._nodes if each.traps.starts_program]
-        return set(reachable([*starts, *(each.node for each in self._handlers)], Node.callees))
+    def _on_main(self) -> set[int]:
+        """By their bodies, which copies share."""
+        starts = self._resets or [each for each in self._nodes if each.traps.starts_program]
+        reached = reachable([*starts, *(each.node for each in self._handlers)], Node.callees)
+        return {id(each.body) for each in reached}
 
     def _bytes(self, nest: Sequence[Layer]) -> int:
         return sum((each.context + self._size(each.node)) * each.times for each in nest)

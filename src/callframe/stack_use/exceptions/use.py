@@ -9,8 +9,9 @@ from weakref import WeakKeyDictionary
 
 from callframe.analysis.code.view import Code
 from callframe.analysis.domain.facts import Block, Call, Facts
+from callframe.analysis.domain.state import State
 from callframe.analysis.domain.values import Value, bounds
-from callframe.arch.effects import NONE, Flow, Op
+from callframe.arch.effects import NONE, Effect, Flow, Op
 from callframe.arch.traps import ExceptionModel
 from callframe.stack_use.usage import choices
 
@@ -22,8 +23,12 @@ class ExceptionUse(NamedTuple):
     crosses_security: bool = False
     reads_thread_stack: bool = False
     sets_thread_stack: bool = False
-    picks_thread_stack: bool = False
-    """It may make the code outside handlers go on with the thread stack."""
+    thread_tops: frozenset[int] = frozenset()
+    """The constants that it sets the thread's pointer to."""
+    picks_thread_stack: frozenset[int] = frozenset()
+    """Where it surely makes the code outside handlers go on with the thread stack."""
+    may_pick_either: bool = False
+    may_pick_main_stack: bool = False
     is_idle: bool = False
     """It stores nothing and calls nothing, so it cannot serve an interrupt."""
     returns: frozenset[int] = frozenset()
@@ -33,6 +38,10 @@ class ExceptionUse(NamedTuple):
     spelled_returns: frozenset[int] = frozenset()
     tables: tuple[tuple[int, tuple[int, ...] | None], ...] = ()
     """Each store that moves the table of handlers, and where to; None if that is not known."""
+
+    @property
+    def may_pick_thread_stack(self) -> bool:
+        return self.may_pick_either or bool(self.picks_thread_stack)
 
 
 class Marks(NamedTuple):
@@ -88,16 +97,48 @@ def read_exception_use(
 
 
 def _with_controls(use: ExceptionUse, facts: Facts, block: Block) -> ExceptionUse:
-    for _, instruction, state in facts.replay(block):
+    copies: dict[int, tuple[int, int]] = {}
+    """Registers that hold what was read of the choice of stacks, with the bits kept and the bits set since."""
+    for address, instruction, state in facts.replay(block):
         control = instruction.control
-        if control and control.register == "thread-stack":
-            is_read = control.action == "read"
-            use = use._replace(reads_thread_stack=True) if is_read else use._replace(sets_thread_stack=True)
+        values = (
+            constants_of(state.registers[control.source]) if control and control.source is not None else None
+        )
+        if control and control.register == "thread-stack" and control.source is None:
+            use = use._replace(reads_thread_stack=True)
+        elif control and control.register == "thread-stack":
+            use = use._replace(sets_thread_stack=True, thread_tops=use.thread_tops.union(values or ()))
         elif control and control.register == "stack-choice" and control.source is not None:
-            values = constants_of(state.registers[control.source])
-            if values is None or any(each & control.enables for each in values):
-                use = use._replace(picks_thread_stack=True)
+            kept, added = (
+                (0, values[0]) if values and len(values) == 1 else copies.get(control.source, (0, 0))
+            )
+            if added & control.enables:
+                use = use._replace(picks_thread_stack=use.picks_thread_stack | {address})
+            elif not kept & control.enables:
+                is_known = control.source in copies or (values is not None and len(values) == 1)
+                use = use._replace(
+                    may_pick_main_stack=True, may_pick_either=use.may_pick_either or not is_known
+                )
+        derived = {each.target: _derived(copies, each, state) for each in instruction.effects}
+        for register in instruction.written():
+            copies.pop(register, None)
+            if bits := (-1, 0) if control and control.register == "stack-choice" else derived.get(register):
+                copies[register] = bits
     return use
+
+
+def _derived(copies: dict[int, tuple[int, int]], effect: Effect, state: State) -> tuple[int, int] | None:
+    held, other = (effect.left, effect.right) if effect.left in copies else (effect.right, effect.left)
+    operand = effect.constant if other < 0 else state.registers[other]
+    if held not in copies or not isinstance(operand, int):
+        return None
+    kept, added = copies[held]
+    results = {
+        Op.COPY: (kept, added),
+        Op.OR: (kept, added | operand),
+        Op.AND: (kept & operand, added & operand),
+    }
+    return results.get(effect.op)
 
 
 def constants_of(value: Value) -> tuple[int, ...] | None:
