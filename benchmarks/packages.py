@@ -68,7 +68,12 @@ def debian_source(name: str) -> Path:
         if file.is_file():
             text = re.sub(r"(?m)^(Types: )?deb(?: deb-src)?(?=\s)", r"\1deb-src", file.read_text())
             (state / "parts" / file.name).write_text(text)
-    places = {"Etc::SourceList": "none", "Etc::SourceParts": "parts", "State::Lists": "lists", "Cache": "cache"}
+    places = {
+        "Etc::SourceList": "none",
+        "Etc::SourceParts": "parts",
+        "State::Lists": "lists",
+        "Cache": "cache",
+    }
     apt = ["apt-get", "-qq", *(f"-oDir::{key}={state / folder}" for key, folder in places.items())]
     subprocess.run([*apt, "update"], check=True, stdout=sys.stderr)
     with TemporaryDirectory(dir=CACHE) as scratch:

@@ -20,6 +20,7 @@ def mark_starts(code: Code) -> None:
         return
     labels = [each for each in program.symbols if each.kind == "label" and code.is_code(each.address)]
     named = {each.address for each in labels if not is_assembler_label(each.name)} - code.starts
+    named -= code.inner_labels
     named = {address for address in named if code.stated_extent(address) is None}
     openings = {section.address for section in code.sections if code.is_code(section.address)}
     if not named:

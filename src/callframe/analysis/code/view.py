@@ -9,6 +9,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from callframe.analysis.code.authorship import Authors
+from callframe.analysis.code.inner_labels import inner_labels
 from callframe.analysis.code.ranges import containing, merged
 from callframe.analysis.code.scope_tables import ScopeTables, read_scope_tables
 from callframe.arch import cpu_for
@@ -78,7 +79,10 @@ class Code:
         self.symbols: dict[int, list[Symbol]] = {}
         for symbol in program.symbols:
             self.symbols.setdefault(symbol.address, []).append(symbol)
-        self.exported = {symbol.address for symbol in program.symbols if symbol.exported or symbol.is_global}
+        self.inner_labels = inner_labels(program)
+        self.exported = {
+            each.address for each in program.symbols if each.exported or each.is_global
+        } - self.inner_labels
         """What other source files can name, and so call with nothing but the convention in mind."""
         self.starts = self._known_starts()
         """Where the file says that a function, or a part of one, starts."""
@@ -109,6 +113,7 @@ class Code:
         starts = {entry.start for entry in program.unwind}
         starts.update(each.address for each in program.symbols if each.kind == "function")
         starts.update(each.address for each in program.symbols if each.kind == "label" and each.exported)
+        starts -= self.inner_labels
         starts.update(program.initializers)
         starts.update(() if program.entry is None else (program.entry,))
         return {start for start in starts if self.is_code(start) and not self.is_stub(start)}
@@ -326,6 +331,15 @@ class Code:
 
     def is_exported(self, address: int) -> bool:
         return address in self.exported
+
+    def is_public(self, address: int) -> bool:
+        """Code of other modules can call it, or stand in for it."""
+        symbols = self.symbols.get(address, ())
+        return address in self.exported and not (
+            symbols
+            and all(each.hidden for each in symbols if each.exported)
+            and any(each.hidden for each in symbols)
+        )
 
     def precedence(self, entry: int) -> tuple[bool, int]:
         """Where to enter a cycle of calls: best at a function that is known to owe the convention."""

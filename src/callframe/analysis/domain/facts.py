@@ -88,6 +88,10 @@ class Summary:
     """Those of `overwrites` in which it keeps one of its caller's registers for a while."""
     known_to_return: bool = False
     """Its body or the C standard says that it can, so no layout is evidence to the contrary."""
+    private_inputs: frozenset[int] = frozenset()
+    """It is exported, yet takes something in these registers, in which the convention passes nothing."""
+    handed: tuple[int, ...] = ()
+    """It is a hand-written helper that calls what these registers point to, so each caller has its own."""
     doubt: str | None = None
     """Why the convention had to be taken on trust although the body is in the file."""
 
@@ -264,11 +268,15 @@ class Function(NamedTuple):
     """Something in this program calls it, or jumps to it, directly."""
     inner_entries: frozenset[int] = frozenset()
     """Other functions that start within its code, and that the file does not list."""
+    is_case: bool = False
+    """A label of another function, which only computed calls reach."""
+    private_input: int = NONE
+    """A register in which callers in sight give it something, and in which no others would."""
 
     @property
     def owes_convention(self) -> bool:
         """Otherwise all its callers are in sight, and it is judged at their calls."""
-        return self.exported or self.address_taken or not self.called
+        return self.private_input == NONE and (self.exported or self.address_taken or not self.called)
 
 
 @dataclass(eq=False)
@@ -302,6 +310,8 @@ class Facts:
     """The alignment to which it rounds sp where the convention already made the outcome certain."""
     has_indexed_stack_store: bool = False
     """It writes or probes the stack through a pointer that takes more than one value."""
+    goes_on_through: frozenset[int] = frozenset()
+    """Registers to whose values at entry it jumps with its frame still built."""
     _by_type: dict[type, list[tuple[Block, Any]]] = field(init=False)
 
     def __post_init__(self) -> None:

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from callframe.abi.helpers import Helper
-from callframe.analysis.domain.facts import Call, Callee, Event
-from callframe.analysis.domain.values import CLOBBERED, RETURN_ADDRESS, Value
+from callframe.analysis.domain.facts import Call, Callee, Event, Summary
+from callframe.analysis.domain.values import CLOBBERED, RETURN_ADDRESS, Value, entry_register
 from callframe.analysis.flow.context import RunContext
 from callframe.analysis.flow.jumps import Jumps
 from callframe.analysis.flow.pop_guesses import guess_pops
@@ -98,13 +98,32 @@ class CallSites:
         helper = run.helper(callee)
         if helper is not None and helper.kind == "indirect":
             return run.callee(run.thunk_target(helper), address)
-        if (
-            callee.name is None
-            and callee.entry is None
-            and instruction.link == run.cpu.alternate_link != NONE
+        if instruction.link not in (NONE, run.convention.link) and not (
+            callee.helper or callee.summary.irregular
         ):
-            return run.callees.descriptor, ()
+            return self._by_another_link(instruction, address, callee), targets
+        if callee.summary.handed:
+            return run.calls.specialised(callee)
         return run.calls.continued(callee) if callee.summary.continuation else (callee, targets)
+
+    def _by_another_link(self, instruction: Instruction, address: int, callee: Callee) -> Callee:
+        """The convention says nothing of such a call, so only the callee's body tells what it does."""
+        run, onward = self._run, callee.summary.continuation
+        if onward is not None and entry_register(onward[0]) == instruction.link:
+            return callee._replace(summary=onward[1])
+        is_nameless = callee.name is None and callee.entry is None
+        if is_nameless and instruction.link == run.cpu.alternate_link and run.author != "person":
+            return run.callees.descriptor
+        if callee.entry is None:
+            link = run.cpu.names[instruction.link]
+            run.gap(
+                address,
+                "private-convention",
+                f"the callee returns through {link}, by a convention of its own",
+            )
+            kept = tuple(each for each in range(len(run.cpu.names)) if each != instruction.link)
+            return callee._replace(summary=Summary(kept, (), calls_out=False, uses_stack=False))
+        return callee
 
     def _come_back(self, address: int, following: int, destination: Value) -> None:
         run = self._run
@@ -146,6 +165,8 @@ class CallSites:
         if summary.doubt and not self._code.is_exported(call.callee.entry or 0):
             claim = f"{self._code.label(call.callee.entry or 0)} keeps the convention"
             run.guess(address, "keeps-convention", claim, "its body is not understood")
+        if self._may_be_private(call):
+            run.gap(address, "indirect-call", "it calls a routine of this file, and which one is not known")
         run.calls.note_arguments(call.callee)
         stepper.events.append(call._replace(pops=pops, returns=returns) if pops or not returns else call)
         if instruction.link != NONE:
@@ -165,6 +186,17 @@ class CallSites:
         for pad in (*pads, *self._except_handlers(call)):
             run.ways_out += 1
             self._land(call, pad, following)
+
+    def _may_be_private(self, call: Call) -> bool:
+        """Its target is not known, and is worked out from an address in this file rather than loaded."""
+        through, run = call.through, self._run
+        if (
+            run.author != "person"
+            or not isinstance(through, tuple)
+            or through[0].kind not in ("table", "number")
+        ):
+            return False
+        return run.stepper.arithmetic.is_address(through[1] & run.stepper.arithmetic.mask)
 
     def _land(self, call: Call, pad: int, following: int) -> None:
         run, row = self._run, self._code.row_at(following - 1)

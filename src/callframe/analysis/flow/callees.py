@@ -34,7 +34,10 @@ class Callees:
         settings: Settings,
         summary_of: Callable[[int], Summary],
         may_return: Callable[[int, Arguments], bool],
+        given: Callable[[int, Arguments], tuple[Summary, tuple[int, ...]]],
     ) -> None:
+        self.given = given
+        """What a helper does with these addresses in its registers, and whom it then calls."""
         self.may_return = may_return
         """Whether a body has a way back when it is given these constants."""
         self.code = code

@@ -46,6 +46,8 @@ def any_of(callees: Sequence[Callee], unknown: Callee) -> Callee:
         loses=frozenset().union(*(each.loses for each in summaries)),
         reach=max(each.reach for each in summaries),
         calls_out=any(each.calls_out for each in summaries),
+        overwrites=tuple(sorted({store for each in summaries for store in each.overwrites})),
+        reach_by_convention=any(each.reach_by_convention for each in summaries),
         seen=True,
     )
     return unknown._replace(summary=summary)
@@ -111,6 +113,20 @@ class Calls:
                     stepper.publish(value)
             for value, _ in () if self._convention.arguments else stepper.state.cells.values():
                 stepper.publish(value)
+
+    def specialised(self, callee: Callee) -> tuple[Callee, tuple[int, ...]]:
+        """A helper that calls what this caller has chosen, as it is with that choice."""
+        code, registers = self._callees.code, self._stepper.registers
+        values = ((each, registers[each]) for each in callee.summary.handed)
+        known = tuple(
+            (each, value)
+            for each, value in values
+            if type(value) is int and (value in code.externals or code.is_code(value))
+        )
+        if callee.entry is None or len(known) < len(callee.summary.handed):
+            return callee, ()
+        summary, targets = self._callees.given(callee.entry, known)
+        return callee._replace(summary=summary), targets
 
     def continued(self, callee: Callee) -> tuple[Callee, tuple[int, ...]]:
         """A helper that ends by jumping where this caller has chosen, and the code there, as one callee."""

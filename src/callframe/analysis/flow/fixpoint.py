@@ -207,12 +207,13 @@ class Fixpoint:
             frozenset(stepper.memory.saved_outside_frame),
             stepper.masks_sp,
             stepper.has_indexed_stack_store,
+            frozenset(self._block_end.jumps.handed),
         )
 
     def _returns_by_alternate_link(self, blocks: list[Block]) -> bool:
         """Only a runtime's own routines do, and they stay local."""
         link = self._code.cpu.alternate_link
-        if link == NONE or self._code.is_exported(self.entry):
+        if link == NONE or self._code.is_public(self.entry):
             return False
         exits = [event for block in blocks for event in block.events[-1:] if isinstance(event, Exit)]
         return bool(exits) and all(entry_register(each.target) == link for each in exits)

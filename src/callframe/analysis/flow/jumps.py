@@ -39,6 +39,8 @@ class Jumps:
         self.has_return_trap = False
         """It misleads the branch predictor with a call that is never returned from."""
         self.labels: set[int] = set()
+        self.handed: set[int] = set()
+        """Registers to whose values at entry it jumps with its frame still built."""
         self.tables_in_code: set[tuple[int, int]] = set()
 
     def branch(self, instruction: Instruction, address: int, target: int) -> None:
@@ -196,7 +198,9 @@ class Jumps:
         if helper := run.callees.identity(target)[2]:
             return helper.kind in ("indirect", "return")
         summary = run.callees.at(target).summary
-        if summary.irregular or summary.probe or summary.shares_frame:
+        if summary.irregular or summary.probe or summary.shares_frame or summary.handed:
+            return False
+        if not released and summary.continuation and run.author == "person":
             return False
         return released or code.function_name(target) is not None or not summary.returns
 
@@ -262,6 +266,8 @@ class Jumps:
                 self._unproved[address] = target
             return found
         released = self._is_released(stepper.state)
+        if base is not None and base.kind == "entry" and not released:
+            self.handed.add(base.register)
         is_pointer = (
             base is None
             or base.kind not in ("table", "number")

@@ -5,6 +5,7 @@ from __future__ import annotations
 from bisect import bisect_left
 from collections.abc import Hashable, Set
 from functools import cached_property, lru_cache
+from itertools import takewhile
 from typing import NamedTuple
 
 from callframe.analysis.code.view import Code
@@ -13,6 +14,7 @@ from callframe.arch.effects import NONE, PC, Flow, Op
 
 _MOST_ENTRIES = 1 << 14
 _MOST_REMEMBERED = 32
+_SMALLEST_PIECE = 4
 _MOST_SKIPPED = 8
 """Code may index a table from a little before its start, where its first indexes never occur."""
 
@@ -81,9 +83,13 @@ class Tables:
             found = [self.targets(member, site, known_data) for member in base.members]
             return None if None in found else sorted({target for each in found for target in each or ()})
         if base.kind == "table":
-            return _union(self._column(base, offset), self._bounded(base, offset, site)) or self._unbounded(
-                base, offset, site, known_data
+            return (
+                _union(self._column(base, offset), self._bounded(base, offset, site))
+                or self._labelled(base, offset, site, known_data)
+                or self._unbounded(base, offset, site, known_data)
             )
+        if base.kind in ("number", "symbol") and (pieces := self._evenly_spaced(base, offset)):
+            return pieces
         if base.kind in ("number", "symbol") and base.limit is not None and base.step > 1:
             places = [
                 self._code.destination((offset + index) & self._mask)
@@ -98,11 +104,13 @@ class Tables:
         if isinstance(value, tuple) and value[0].kind == "table":
             table = value[0]
             sized = any(symbol.size for symbol in self._code.symbols.get(table.address, ()))
-            if self._entry(table, 0, 0) is None:
+            if self._entry(table, 0, 0) is None and not value[1]:
                 return None
             return _union(self._column(table, value[1]), self._bounded(table, value[1], site)) or (
                 self.targets(value, site, known_data) if sized or value[1] else None
             )
+        if isinstance(value, tuple) and value[0].kind in ("number", "symbol"):
+            return self._evenly_spaced(*value) or None
         if isinstance(value, tuple) and value[0].kind == "choice":
             found = [
                 [self._code.destination(each)]
@@ -221,6 +229,50 @@ class Tables:
         # A mask allows no more entries than these, and each is a case.
         has_bounds = code.stated_extent(site) is not None and len(entries) == len(found)
         return sorted(found) if has_bounds and all(self._belongs(each, site) for each in found) else None
+
+    def _is_label(self, address: int | None) -> bool:
+        return address in self._code.symbols and self._code.is_code(address or 0)
+
+    def _labelled(self, table: Base, offset: int, site: int, known_data: set[int]) -> list[int] | None:
+        """People write tables of distances to labels, of any function. An entry that hits none ends it."""
+        code = self._code
+        if not offset or code.author(code.extent(site)[0]) != "person":
+            return None
+        count = _MOST_ENTRIES if table.limit is None else min(table.limit // table.step + 1, _MOST_ENTRIES)
+        found: list[int] = []
+        run: list[int] = []
+        is_named = table.address in code.symbols
+        for index in range(count + 1):
+            place, target = table.address + index * table.step, self._entry(table, index, offset)
+            is_hit = index < count and self._is_label(target) and target != offset
+            if not is_hit or (index and place in code.symbols):
+                # Before a table that is indexed from outside, one stray entry may hit a label by chance.
+                is_own = len(run) == 1 and code.extent(run[0]) == code.extent(site)
+                found += run if len(run) > 1 or is_own else []
+                if index >= _MOST_SKIPPED or (found and (is_named or not is_hit)):
+                    break
+                run, is_named = [], is_named or place in code.symbols
+            run += [target or 0] if is_hit else []
+        return sorted(set(found)) or None
+
+    def _evenly_spaced(self, index: Base, first: int) -> list[int]:
+        """`base + index * size`, where each piece of code has a label or follows a return or a jump."""
+        code, first = self._code, first & self._mask
+        if (
+            index.step < _SMALLEST_PIECE
+            or not self._is_label(first)
+            or code.author(code.extent(first)[0]) != "person"
+        ):
+            return []
+        end = code.extent(first)[1] if index.limit is None else first + index.limit + 1
+        places = range(first, end, index.step)[:_MOST_ENTRIES]
+        fitting = list(
+            takewhile(
+                lambda each: self._is_label(each) or (code.is_code(each) and self._opens_a_case(each)), places
+            )
+        )
+        is_whole = len(fitting) == len(places) or index.limit is None
+        return fitting if is_whole and len(fitting) > 1 else []
 
     def _is_function(self, address: int) -> bool:
         return address in self._code.externals or address in self._code.starts

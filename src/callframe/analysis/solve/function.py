@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Generator
 from dataclasses import replace
 
-from callframe.analysis.domain.facts import Exit, Facts, Gap, Use
+from callframe.analysis.domain.facts import Call, Exit, Facts, Gap, Summary, Use
 from callframe.analysis.domain.values import CLOBBERED, CLOBBERED_COPY
 from callframe.analysis.flow.block_order import BlockOrder, block_order
 from callframe.analysis.flow.callees import Callees
@@ -15,7 +15,7 @@ from callframe.analysis.flow.options import Arguments, IsInterrupt, NeedsSymbols
 from callframe.analysis.flow.tables import Tables
 from callframe.analysis.solve.no_return import count_frame_faults, has_frame_faults, suspect_calls
 from callframe.analysis.solve.pop_balance import balancing_pops
-from callframe.analysis.solve.summaries import is_balanced_return
+from callframe.analysis.solve.summaries import is_balanced_return, summarize
 
 Work = Generator[int, None, tuple[Facts, RunOptions]]
 """Yields each callee that has to be analysed before it can go on."""
@@ -53,14 +53,22 @@ def analyse(entry: int, callees: Callees, tables: Tables) -> Work:
     facts, options = yield from _with_calls_that_never_return(facts, options, callees, tables)
     if options.dead_ends and has_frame_faults(facts, convention):
         facts, options = yield from _balanced(facts, options, callees, tables)
-    if facts.merges and not all(is_balanced_return(facts, each) for each in facts.events(Exit)):
-        try:
-            apart = yield from explore(entry, callees, tables, path_sensitive(facts, options))
-        except TooManyVariants:
-            return facts, options
-        if all(is_balanced_return(apart[0], each) for each in apart[0].events(Exit)):
-            return apart
+    if facts.merges and not _always_balances(facts):
+        # People also move sp in a loop whose count is a constant.
+        for unrolls in (False, True) if facts.author != "compiler" else (False,):
+            try:
+                apart = yield from explore(
+                    entry, callees, tables, replace(path_sensitive(facts, options), unrolls=unrolls)
+                )
+            except TooManyVariants:
+                continue
+            if _always_balances(apart[0]):
+                return apart
     return facts, options
+
+
+def _always_balances(facts: Facts) -> bool:
+    return all(is_balanced_return(facts, each) for each in facts.events(Exit))
 
 
 def may_return(entry: int, arguments: Arguments, callees: Callees, tables: Tables) -> bool:
@@ -71,6 +79,24 @@ def may_return(entry: int, arguments: Arguments, callees: Callees, tables: Table
     except (IsInterrupt, Overrun):
         return True
     return bool(facts.located(Exit) or facts.located(Gap))
+
+
+def specialised(
+    entry: int, arguments: Arguments, callees: Callees, tables: Tables
+) -> tuple[Summary, tuple[int, ...]] | None:
+    """The summary for one caller, and all that it calls. Raises `Pending`, as the run that asks would."""
+    options = RunOptions(symbolic=True, arguments=arguments)
+    try:
+        facts = Fixpoint(entry, callees, tables, options, block_order(callees.code, entry)).run()
+    except (IsInterrupt, Overrun, NeedsSymbols):
+        return None
+    called = {each for call in facts.events(Call) for each in (call.callee.entry, *call.targets) if each}
+    summary = summarize(facts, callees)
+    return (
+        (replace(summary, handed=()), tuple(sorted(called)))
+        if summary.seen and not summary.irregular
+        else None
+    )
 
 
 def _balanced(facts: Facts, options: RunOptions, callees: Callees, tables: Tables) -> Work:

@@ -17,7 +17,7 @@ from callframe.analysis.domain.facts import Facts, Summary
 from callframe.analysis.flow.callees import Callees
 from callframe.analysis.flow.options import Arguments, Pending, RunOptions
 from callframe.analysis.flow.tables import Tables
-from callframe.analysis.solve.function import Work, analyse, explore, may_return
+from callframe.analysis.solve.function import Work, analyse, explore, may_return, specialised
 from callframe.analysis.solve.summaries import of_closed_recursion, summarize, with_own_marks
 from callframe.arch.effects import Flow
 from callframe.settings import Settings
@@ -48,7 +48,7 @@ class SummarySolver:
     def __init__(self, code: Code, settings: Settings, *, shallow: bool) -> None:
         self._code = code
         self._shallow = shallow
-        self.callees = Callees(code, settings, self._summary_or_pending, self._may_return)
+        self.callees = Callees(code, settings, self._summary_or_pending, self._may_return, self._given)
         self._tables = Tables(code)
         self._summaries: dict[int, Summary] = {}
         self._options: dict[int, RunOptions] = {}
@@ -62,6 +62,8 @@ class SummarySolver:
         self._assumed: dict[int, Summary] = {}
         self._revisions: dict[int, int] = {}
         self._ways_back: dict[tuple[int, Arguments], bool] = {}
+        self._special: dict[tuple[int, Arguments], tuple[Summary, tuple[int, ...]]] = {}
+        self._specialising: set[int] = set()
         self._fresh: list[int] = []
         self._first_pops = cache(partial(_removed_by_first_return, code))
         self.packed: dict[int, bytes] = {}
@@ -138,6 +140,21 @@ class SummarySolver:
             if entry in self._summaries and entry not in self._open:
                 self._ways_back[entry, arguments] = known
         return known
+
+    def _given(self, entry: int, arguments: Arguments) -> tuple[Summary, tuple[int, ...]]:
+        if (entry, arguments) in self._special:
+            return self._special[entry, arguments]
+        if entry in self._specialising or entry in self._open or entry not in self._summaries:
+            return self._summary_or_pending(entry), ()
+        self._specialising.add(entry)
+        try:
+            found = specialised(entry, arguments, self.callees, self._tables)
+        finally:
+            self._specialising.remove(entry)
+        found = found or (self._summaries[entry], ())
+        if not self._open:
+            self._special[entry, arguments] = found
+        return found
 
     def _depend_on(self, number: int) -> None:
         job = self._stack[-1]

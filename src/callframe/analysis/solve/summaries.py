@@ -24,6 +24,7 @@ from callframe.analysis.flow.callees import Callees
 from callframe.analysis.flow.calls import LONGEST_IN_PLACE
 from callframe.analysis.solve.alignment import conflict, need_at_entry
 from callframe.analysis.solve.float_stack import exchange_of
+from callframe.analysis.solve.private_calls import foreign_label_call, handed_registers, private_inputs
 from callframe.analysis.solve.promises import broken_promises, saves_above
 from callframe.arch import cpu_for
 from callframe.arch.details import ControlMove, FloatWork, Vectors
@@ -58,14 +59,29 @@ def handed_call(facts: Facts, code: Code) -> Call | None:
 
 def summarize(facts: Facts, callees: Callees) -> Summary:
     code, entry = callees.code, facts.entry
+    is_course = callees.settings.profile == "course"
+    owes = facts.contract != "private" and (code.is_exported(entry) or is_course)
+    if facts.author != "person" or is_course:
+        return _summary(facts, callees, owes=owes)
+    inputs = private_inputs(facts, callees) if owes else frozenset()
+    summary = _summary(facts, callees, owes=owes and not inputs)
+    handed = (
+        () if code.is_public(entry) and not inputs and not facts.goes_on_through else handed_registers(facts)
+    )
+    return replace(summary, private_inputs=inputs, handed=handed) if inputs or handed else summary
+
+
+def _summary(facts: Facts, callees: Callees, *, owes: bool) -> Summary:
+    code, entry = callees.code, facts.entry
     convention = callees.convention(facts.abi)
     exits, gaps = facts.events(Exit), facts.events(Gap)
-    owes = facts.contract != "private" and (code.is_exported(entry) or callees.settings.profile == "course")
     promised = callees.promised(entry)
     if probe := _as_probe(facts, convention):
         return probe
     if not owes and handed_call(facts, code):
         return replace(promised, pops=0, need=None, doubt="it calls an address that its caller chooses")
+    if not owes and foreign_label_call(facts):
+        return replace(promised, pops=0, need=None, doubt="it calls into a routine of another file")
     if gaps:
         returns = promised.returns and (bool(exits) or any(gap.kind != "may-not-return" for gap in gaps))
         pops = next((each.pops for each in exits if is_balanced_return(facts, each)), promised.pops)
@@ -74,6 +90,9 @@ def summarize(facts: Facts, callees: Callees) -> Summary:
             promised, returns=returns, pops=pops, need=need_at_entry(facts), doubt="it is undecided"
         )
     if not all(is_balanced_return(facts, each) for each in exits):
+        if _returns_by_another_link(facts, exits):
+            body = _of_body(facts, exits, facts.events(Call), callees, owes=False)
+            return replace(promised, continuation=(exits[0].target, body))
         if not owes and _works_on_its_callers_frame(facts, exits):
             return replace(promised, pops=0, need=None, calls_out=False, seen=True, irregular=True)
         promised = promised if owes else _less_what_it_changes(promised, facts, convention)
@@ -107,6 +126,15 @@ def _less_what_it_changes(promised: Summary, facts: Facts, convention: RegisterR
     kept = tuple(each for each in promised.kept if each not in changed)
     return replace(
         promised, kept=kept, outputs=(*promised.outputs, *((each, None) for each in sorted(changed)))
+    )
+
+
+def _returns_by_another_link(facts: Facts, exits: list[Exit]) -> bool:
+    link = exits[0].target
+    return (
+        kind_of(link) == "entry"
+        and all((each.target, each.sp) == (link, (facts.cfa, 0)) for each in exits)
+        and not facts.abi.return_address_size
     )
 
 

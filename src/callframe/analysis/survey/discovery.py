@@ -11,8 +11,10 @@ from callframe.analysis.code.labels import holds_text, is_bare_label
 from callframe.analysis.code.ranges import Range, containing, merged
 from callframe.analysis.code.view import Code
 from callframe.analysis.domain.facts import Call, Facts, Function
+from callframe.analysis.solve.private_calls import supplied_inputs
 from callframe.analysis.survey.coverage import Coverage, coverage, gaps
 from callframe.analysis.survey.plausibility import is_plausible
+from callframe.arch.effects import NONE
 
 
 class Outline(NamedTuple):
@@ -29,6 +31,11 @@ class Outline(NamedTuple):
     plausible: bool
     """It decodes as the code of a program would, rather than as data does."""
     calls_into_data: frozenset[int]
+    chosen: frozenset[int]
+    """What its indirect calls can reach."""
+    supplied: frozenset[tuple[int, int]]
+    is_half: bool
+    """It hands its frame on to code that its caller chooses, so it is no whole function."""
 
 
 class Discovery(NamedTuple):
@@ -52,6 +59,9 @@ def outline(facts: Facts, code: Code) -> Outline:
         facts.data,
         is_plausible(facts, code),
         frozenset(target for call in calls if isinstance(target := call.through, int)),
+        frozenset(target for call in calls for target in call.targets),
+        frozenset(supplied_inputs(facts)),
+        bool(facts.goes_on_through) and facts.author == "person",
     )
 
 
@@ -61,6 +71,7 @@ def discover(code: Code, survey: Callable[[Sequence[int], Sequence[int]], Sequen
     outlines: dict[int, Outline] = {}
     rejected: set[int] = set()
     published = {*code.stored_code_addresses.values(), *program.initializers, *program.exception_handlers}
+    published -= _only_by_distance(code)
     published.difference_update(msvc.parts_of_switches(code))
     published.update(funclet for entry in program.unwind for funclet in code.funclets(entry))
     published.difference_update(*code.scope_tables.handlers.values())
@@ -104,7 +115,10 @@ def discover(code: Code, survey: Callable[[Sequence[int], Sequence[int]], Sequen
     _drop_jumped_to(code, outlines, called, published)
     _drop_dead_labels(code, outlines, called | taken)
     labels = {label for each in outlines.values() for label in each.labels}
-    unlisted = sorted((called | published) - labels - code.starts)
+    cases = code.inner_labels.intersection(target for each in outlines.values() for target in each.chosen)
+    published -= cases
+    supplied = dict(sorted(pair for each in outlines.values() for pair in each.supplied))
+    unlisted = sorted((called | published) - labels - code.starts - code.inner_labels)
     functions = [
         Function(
             entry,
@@ -114,11 +128,27 @@ def discover(code: Code, survey: Callable[[Sequence[int], Sequence[int]], Sequen
             entry in published and entry not in labels,
             entry in called or (entry in taken and entry not in published),
             frozenset(_within(unlisted, each.ranges)) - {entry, *(start for start, _ in each.ranges)},
+            entry in cases and not code.looks_called(entry),
+            NONE if entry in published else supplied.get(entry, NONE),
         )
         for entry, each in sorted(outlines.items())
     ]
     data = merged(span for each in outlines.values() for span in each.data)
     return Discovery(functions, coverage(code, _reached(outlines), data), _misplaced(code, outlines.values()))
+
+
+def _only_by_distance(code: Code) -> set[int]:
+    """What hand-written code refers to by a distance, and that is no start. Such a table is the file's own.
+
+    A distance from any base but the table's start seems to lead to the middle of something.
+    """
+    program = code.program
+    referred = set(program.taken.values()) - set(map(code.destination, program.pointers.values()))
+    in_data = (target for place, target in program.taken.items() if not code.is_code(place))
+    nameless = referred.intersection(in_data).difference(code.symbols)
+    return (referred & code.inner_labels) | {
+        each for each in nameless if code.author(code.extent(each)[0]) == "person"
+    }
 
 
 def _reached(outlines: dict[int, Outline]) -> list[Range]:
@@ -178,8 +208,15 @@ def _could_start(code: Code, address: int) -> bool:
     stored = code.stored_code_addresses.get(address)
     if stored is not None and stored == code.destination(code.read(address, code.cpu.word) or 0):
         return False
+    if code.program.kind == "object" and address not in code.symbols and _is_inside_an_instruction(code, address):
+        return False
     extent = code.stated_extent(address)
     return extent is None or (extent[0] == address and not code.is_part(address))
+
+
+def _is_inside_an_instruction(code: Code, address: int) -> bool:
+    ends = (place + each.size for place, each in code.sweep(code.extent(address)[0], address))
+    return max(ends, default=address) > address and not code.is_marked_data(address - 1)
 
 
 def _opens_with_a_pointer(code: Code, address: int) -> bool:
@@ -222,7 +259,9 @@ def _drop_dead_labels(code: Code, outlines: dict[int, Outline], reached: set[int
 def _drop_jumped_to(code: Code, outlines: dict[int, Outline], called: set[int], published: set[int]) -> None:
     """An unwind entry or a label that only the inside of other functions leads to is a part of them."""
     doubtful = sorted(
-        e for e in outlines if e not in called and e not in published and not code.is_exported(e)
+        entry
+        for entry, each in outlines.items()
+        if entry not in called and entry not in published and (each.is_half or not code.is_exported(entry))
     )
     for each in list(outlines.values()):
         for entry in _within(doubtful, each.ranges) if each.entry in outlines else ():

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from callframe.abi.neighbours import other_convention
-from callframe.analysis.domain.facts import Call, Use
+from callframe.analysis.domain.facts import Call, Gap, Use
 from callframe.analysis.domain.values import CLOBBERED, CLOBBERED_COPY
+from callframe.analysis.solve.private_calls import foreign_label_call
 from callframe.analysis.solve.summaries import handed_call
 from callframe.load.program import Program
 from callframe.prototype import attributes_mentioned
@@ -40,6 +41,12 @@ def unsure_callee(case: Case) -> Doubt | None:
     if (handed := handed_call(case.facts, code)) and not case.owes():
         reason = "it calls code that its local callers choose, by a private convention"
         return Doubt(handed.address, "private-convention", reason)
+    if foreign := foreign_label_call(case.facts):
+        reason = f"{foreign.callee.name} lies inside a routine of another file, and has its own convention"
+        return Doubt(foreign.address, "private-convention", reason)
+    for gap in case.facts.events(Gap):
+        if gap.kind == "indirect-call":
+            return Doubt(*gap)
     for _, call in case.calls:
         entry = call.callee.entry
         if register := _perhaps_kept(case, call):

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from callframe.analysis import Analysis
 from callframe.analysis.domain.facts import Function
 from callframe.arch.cpu import Syntax
+from callframe.arch.effects import NONE
 from callframe.findings import FileReport
 from callframe.load.program import Program
 from callframe.rules.engine.blame import move_blame
@@ -18,6 +20,13 @@ from callframe.settings import Settings
 
 def _is_chosen(analysis: Analysis, function: Function, names: Sequence[str]) -> bool:
     return function.name in names or any(name in names for name in analysis.callees.names(function.entry))
+
+
+def _surely_owes(analysis: Analysis, entry: int) -> bool:
+    if not analysis.code.is_exported(entry):
+        return False
+    summary = analysis.summary(entry)
+    return not summary.private_inputs and not summary.handed
 
 
 def check_program(
@@ -34,7 +43,7 @@ def check_program(
     analysis = Analysis(program, settings)
     judge = Judge(analysis, rules, syntax)
     entries = sorted({entry for name in functions for entry in analysis.find(name)})
-    if entries and all(map(analysis.code.is_exported, entries)):
+    if entries and all(_surely_owes(analysis, entry) for entry in entries):
         chosen = tuple(
             at_expanding_lines(judge.first_look(analysis.facts(entry)).report, entry, program)
             for entry in entries
@@ -48,10 +57,19 @@ def check_program(
         if function.inner_entries or (assumed is not None and assumed != owes):
             facts = analysis.facts(function.entry, keep=False)
             report = judge.judge(facts, owes=owes, inner_entries=function.inner_entries).report
+        if function.private_input != NONE:
+            passed = analysis.cpu.names[function.private_input]
+            claim = f"only callers in sight call it (they pass it {passed}, as C would not)"
+            report = replace(report, assumptions=(*report.assumptions, claim))
         reports[function.entry] = report
     move_blame(analysis, reports, lambda entry: judge.judge(analysis.facts(entry), owes=True).report)
     unseen = unchecked(analysis.code, found)
-    wanted = (each for each in found.functions if not functions or _is_chosen(analysis, each, functions))
+    listed = (
+        each
+        for each in found.functions
+        if not each.is_case or reports[each.entry].findings or reports[each.entry].reason
+    )
+    wanted = (each for each in listed if not functions or _is_chosen(analysis, each, functions))
     return FileReport(
         program.path,
         program.abi.name,

@@ -103,8 +103,12 @@ class Case:
         return self.cpu.names[register]
 
     def is_private(self, callee: Callee) -> bool:
-        """Its body is in sight and it is not exported, so it may have a convention of its own."""
-        return callee.summary.seen and not self.code.is_exported(callee.entry or 0)
+        """Its body is in sight and only this module calls it, so it may have a convention of its own."""
+        summary, entry = callee.summary, callee.entry or 0
+        is_hidden = not self.code.is_public(entry) and self.code.author(entry) != "compiler"
+        return summary.seen and (
+            is_hidden or bool(summary.private_inputs) or not self.code.is_exported(entry)
+        )
 
     def callee_name(self, call: Call) -> str:
         if call.callee.entry is not None:

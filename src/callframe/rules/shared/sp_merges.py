@@ -71,12 +71,20 @@ def rising_for_ever(case: Case) -> Iterator[Outcome]:
 
 def disagreement(case: Case, merged: Base, leaving: Exit | None) -> Outcome:
     drifts = {base: turn for base in case.facts.merges if (turn := drift(case, base))}
-    if drifts and min(drifts.values()) < 0 < max(drifts.values()):
+    if drifts and min(drifts.values()) < 0 and (max(drifts.values()) > 0 or _frees_around_a_loop(case.facts)):
         reason = "one loop takes stack and another frees it, and their counts are not known"
         return Doubt(merged.address, "unknown-sp", reason)
     first = _first_meeting(case.facts, merged)
     turn = next((turn for base, turn in drifts.items() if base.address == first.address), 0)
     return _in_a_loop(case, first, turn, leaving) if turn else _between_paths(case, first, leaving)
+
+
+def _frees_around_a_loop(facts: Facts) -> bool:
+    """sp comes back higher to a meeting point, by way of a later one such as the head of an inner loop."""
+    met = ((merged, place) for merged, places in facts.merges.items() for place in places)
+    return any(
+        base.kind == "merged" and base.address > merged.address and rise > 0 for merged, (base, rise) in met
+    )
 
 
 def _first_meeting(facts: Facts, merged: Base) -> Base:

@@ -35,9 +35,7 @@ def translate(
     if relations and draft.name == "b":
         instruction.flow, instruction.condition = Flow.BRANCH, relations
     elif relations and instruction.flow is Flow.BRANCH and instruction.via == NONE:
-        return Instruction(
-            size, flow=Flow.UNSUPPORTED
-        )  # With a test of its own, it may be in no block.
+        return Instruction(size, flow=Flow.UNSUPPORTED)  # With a test of its own, it may be in no block.
     elif not instruction.padding:
         instruction.guard = relations
     return instruction
