@@ -102,32 +102,19 @@ _KERNEL = r"""
 __attribute__((used)) unsigned *saved[8], current;
 unsigned created, done, boot_stack[64];
 __attribute__((weak, noinline))
-void xTaskCreateStatic(void (*run)(void *), const char *name, unsigned words, void *argument, unsigned *stack) {
-    unsigned *top = (unsigned *)((unsigned)&stack[words - 1] & ~7u) - 17;
-    paint(stack, stack + words);
-    top[16] = 1 << 24, top[15] = (unsigned)run & ~1u, top[9] = (unsigned)argument, top[8] = 0xFFFFFFFD;
-    saved[++created] = top;
-}
-KEEP unsigned *next_task(unsigned *sp) {
-    saved[current] = sp;
-    current = current == created ? 1 : current + 1;
-    return saved[current];
-}
-__attribute__((naked)) void PendSV_Handler(void) {
-    __asm__(".syntax unified\n mrs r0, psp\n"
-#if __ARM_ARCH_ISA_THUMB == 1
-        "subs r0, #36\n mov r1, r0\n stm r1!, {r4-r7}\n mov r3, r8\n mov r4, r9\n mov r5, r10\n mov r6, r11\n"
-        "mov r7, lr\n stm r1!, {r3-r7}\n bl next_task\n mov r1, r0\n adds r1, #16\n ldm r1!, {r3-r7}\n"
-        "mov r8, r3\n mov r9, r4\n mov r10, r5\n mov r11, r6\n mov r3, r7\n ldm r0!, {r4-r7}\n"
-        "msr psp, r1\n bx r3"
-#elif defined(__ARM_FP)
-        "tst lr, #16\n it eq\n vstmdbeq r0!, {s16-s31}\n stmdb r0!, {r4-r11, lr}\n bl next_task\n"
-        "ldm r0!, {r4-r11, lr}\n tst lr, #16\n it eq\n vldmiaeq r0!, {s16-s31}\n msr psp, r0\n bx lr"
-#else
-        "stmdb r0!, {r4-r11, lr}\n bl next_task\n ldm r0!, {r4-r11, lr}\n msr psp, r0\n bx lr"
-#endif
-    );
-}
+void xTaskCreateStatic(void (*run)(void *), const char *name, unsigned words, void *argument, unsigned *stack)
+{     unsigned *top = (unsigned *)((unsigned)&stack[words - 1] & ~7u) - 17;     paint(stack, stack + words);
+top[16] = 1 << 24, top[15] = (unsigned)run & ~1u, top[9] = (unsigned)argument, top[8] = 0xFFFFFFFD;
+saved[++created] = top; } KEEP unsigned *next_task(unsigned *sp) {     saved[current] = sp;     current =
+current == created ? 1 : current + 1;     return saved[current]; } __attribute__((naked)) void
+PendSV_Handler(void) {     __asm__(".syntax unified\n mrs r0, psp\n" #if __ARM_ARCH_ISA_THUMB == 1
+"subs r0, #36\n mov r1, r0\n stm r1!, {r4-r7}\n mov r3, r8\n mov r4, r9\n mov r5, r10\n mov r6, r11\n"
+"mov r7, lr\n stm r1!, {r3-r7}\n bl next_task\n mov r1, r0\n adds r1, #16\n ldm r1!, {r3-r7}\n"         "mov
+r8, r3\n mov r9, r4\n mov r10, r5\n mov r11, r6\n mov r3, r7\n ldm r0!, {r4-r7}\n"         "msr psp, r1\n bx
+r3" #elif defined(__ARM_FP)         "tst lr, #16\n it eq\n vstmdbeq r0!, {s16-s31}\n stmdb r0!, {r4-r11, lr}\n
+bl next_task\n"         "ldm r0!, {r4-r11, lr}\n tst lr, #16\n it eq\n vldmiaeq r0!, {s16-s31}\n msr psp, r0\n
+bx lr" #else         "stmdb r0!, {r4-r11, lr}\n bl next_task\n ldm r0!, {r4-r11, lr}\n msr psp, r0\n bx lr"
+#endif     ); }
 """
 
 _SCRIPT = """ENTRY(Reset_Handler)

@@ -31,7 +31,10 @@ def test_a_seeded_slice_of_the_fuzzer(samples):
     assert outcomes.keys() == {"loaded", "refused"}
 
 
-@pytest.mark.parametrize("name", ["mingw32.obj", "msvc64.dll", "bare.so", "x86.o", "coff.lib", "mac-x64.o", "mac-x64.dylib", "arm64.dll"])
+@pytest.mark.parametrize(
+    "name",
+    ["mingw32.obj", "msvc64.dll", "bare.so", "x86.o", "coff.lib", "mac-x64.o", "mac-x64.dylib", "arm64.dll"],
+)
 def test_no_cut_file_loads(samples, name):
     for length in range(len(samples[name])):
         with pytest.raises(CallframeError):

@@ -208,7 +208,11 @@ def _could_start(code: Code, address: int) -> bool:
     stored = code.stored_code_addresses.get(address)
     if stored is not None and stored == code.destination(code.read(address, code.cpu.word) or 0):
         return False
-    if code.program.kind == "object" and address not in code.symbols and _is_inside_an_instruction(code, address):
+    if (
+        code.program.kind == "object"
+        and address not in code.symbols
+        and _is_inside_an_instruction(code, address)
+    ):
         return False
     extent = code.stated_extent(address)
     return extent is None or (extent[0] == address and not code.is_part(address))

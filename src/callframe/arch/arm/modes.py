@@ -132,7 +132,7 @@ class _Sweep:
         if place in self._known:
             return self._known[place]
         if last is not None and (
-            outcome != _ENDS and place not in self.targets or self.targets.get(place) == last
+            (outcome != _ENDS and place not in self.targets) or self.targets.get(place) == last
         ):
             return last
         odds = 0

@@ -14,9 +14,7 @@ if TYPE_CHECKING:
     from callframe.toolchain.lexer import Line
     from callframe.toolchain.statements import Statement
 
-_REGISTER = (
-    r"(?i)[xw](?:[12]?\d|30|zr)|w?sp|fp|lr|ip[01]|[bhsdqvz](?:[12]?\d|3[01])(?:\.\w+)?"
-)
+_REGISTER = r"(?i)[xw](?:[12]?\d|30|zr)|w?sp|fp|lr|ip[01]|[bhsdqvz](?:[12]?\d|3[01])(?:\.\w+)?"
 _CONDITION = r"(?:eq|ne|[ch]s|cc|lo|mi|pl|v[sc]|hi|ls|[gl][et])"
 _BRANCH = rf"(?:bc?\.\w+|b{_CONDITION}|[ct]bn?z)"
 _MNEMONIC = (

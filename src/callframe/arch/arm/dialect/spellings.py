@@ -20,9 +20,16 @@ _SUFFIXES = {
 }
 _SAME = {
     **{f"{name}s": name for name in ("cmp", "cmn", "tst", "teq")},
-    **{"ldsb": "ldrsb", "ldsh": "ldrsh", "swi": "svc", "cpy": "mov"},
-    **{"stmfa": "stmib", "stmed": "stmda", "ldmed": "ldmib", "ldmfa": "ldmda"},
-    **{"qaddsubx": "qasx", "qsubaddx": "qsax"},
+    "ldsb": "ldrsb",
+    "ldsh": "ldrsh",
+    "swi": "svc",
+    "cpy": "mov",
+    "stmfa": "stmib",
+    "stmed": "stmda",
+    "ldmed": "ldmib",
+    "ldmfa": "ldmda",
+    "qaddsubx": "qasx",
+    "qsubaddx": "qsax",
     **{
         kind + old: kind + new
         for kind in ("s", "sh", "u", "uq", "uh")
@@ -31,7 +38,11 @@ _SAME = {
 }
 _ARITHMETIC = {
     **{name: name for name in ("add", "sub", "mul", "div", "abs", "neg", "sqrt", "nmul", "cmp", "cmpe")},
-    **{"cpy": "mov", "mac": "mla", "nmac": "mls", "msc": "nmls", "nmsc": "nmla"},
+    "cpy": "mov",
+    "mac": "mla",
+    "nmac": "mls",
+    "msc": "nmls",
+    "nmsc": "nmla",
 }
 _CONVERSIONS = {
     "sito": "vcvt.{}.s32",
@@ -54,7 +65,10 @@ _OLD_VFP = {
         for old, new in (("ia", "ia"), ("db", "db"), (up, "ia"), (down, "db"))
         for p in "sdx"
     },
-    **{"fcvtds": "vcvt.f64.f32", "fcvtsd": "vcvt.f32.f64", "fmrx": "vmrs", "fmxr": "vmsr"},
+    "fcvtds": "vcvt.f64.f32",
+    "fcvtsd": "vcvt.f32.f64",
+    "fmrx": "vmrs",
+    "fmxr": "vmsr",
     **dict.fromkeys(("fmrs", "fmsr", "fmdrr", "fmrrd", "fmsrr", "fmrrs"), "vmov"),
 }
 _AGAINST_ZERO = {f"fcmp{e}z{p}": f"vcmp{e}.{kind}" for e in ("", "e") for p, kind in _PRECISIONS.items()}
