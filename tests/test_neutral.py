@@ -19,11 +19,15 @@ ALLOWED = {"cli/figures.py": "_EXAMPLE"}
 _CPUS = [cpu for each in ARCHITECTURES for cpu in each.cpus]
 _OTHER_NAMES = ["x64", "amd64", "i[3-6]86", "rv32", "rv64", "sysv", "mingw32", "mingw64"]
 _FOLDERS = [each.package.rpartition(".")[2] for each in ARCHITECTURES]
-TARGET = re.compile(
-    "|".join([*_CPUS, *_FOLDERS, *(each.title for each in ARCHITECTURES), *ABIS, *_OTHER_NAMES]), re.I
-)
-# `sp` is the field's word for any stack pointer, and `zero` is English.
-REGISTERS = {name for cpu in _CPUS for name in registers_of(cpu).dwarf_names(cpu).values()} - {"sp", "zero"}
+_NAMES = [*_CPUS, *_FOLDERS, *(each.title for each in ARCHITECTURES), *ABIS, *_OTHER_NAMES]
+# `arm` is also a part of `regparm` and `harm`.
+TARGET = re.compile("|".join("(?<![a-z])arm(?![a-z])" if each == "arm" else each for each in _NAMES), re.I)
+# `sp` and `pc` are the field's words on any CPU, and `zero` is English.
+REGISTERS = {name for cpu in _CPUS for name in registers_of(cpu).dwarf_names(cpu).values()} - {
+    "sp",
+    "pc",
+    "zero",
+}
 REGISTERS |= {"al", "st0"}
 
 
@@ -60,6 +64,7 @@ def mentions(node, constant=None):
         "abi.cpu == 'x86'",
         "from callframe.arch.riscv import registers",
         "def is_win64(): ...",
+        "def is_arm(): ...",
         "f'save {name} or rbx'",
         "Rule(check=lambda case: case.abi.name == 'lp64d')",
         "if system == 'win32': ...",

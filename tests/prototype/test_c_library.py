@@ -24,12 +24,15 @@ BUILDS = [
     ["-D_DEFAULT_SOURCE", "-D_FILE_OFFSET_BITS=64", "-D_TIME_BITS=64", "-D__USE_MINGW_ANSI_STDIO=1"],
 ]
 # Compilers call these as built-ins, so no header declares them.
-BUILT_IN = re.compile(r"__(mem|st[rp])\w+_chk|__stack_chk_fail|__chk_fail")
+BUILT_IN = re.compile(r"__(mem|st[rp])\w+_chk|__stack_chk_fail|__chk_fail|__aeabi_\w+")
 
 
 def places(signature):
     def place(value):
-        return value and (value.size, value.pieces, value.by_reference, value.extension)
+        # A va_list that is a struct goes by reference, and so as any pointer does.
+        is_list = value and "va_list" in value.type
+        size = sum(piece.size for piece in value.pieces) if is_list else value and value.size
+        return value and (size, value.pieces, value.by_reference and not is_list, value.extension)
 
     return list(map(place, (signature.result, *signature.parameters))), signature.callee_pops, signature.al
 

@@ -118,7 +118,7 @@ def test_abi_compares_the_conventions(run):
     assert row(text, "first stack argument") == ["rsp+8", "rsp+40", "esp+4", "esp+4", "sp+0"]
     assert "rbx, rbp, rsi, rdi, r12-r15; the low 128 bits of xmm6-xmm15" in text
     assert [each["abi"] for each in run("abi", "all", "--format", "json")["abis"]] == list(ABIS)
-    assert "unknown ABI 'arm'" in run("abi", "arm", status=2)
+    assert "unknown ABI 'mips'" in run("abi", "mips", status=2)
 
 
 def test_the_api_mirrors_the_commands():

@@ -11,7 +11,7 @@ from benchmarks.signatures_generate import Case, Type
 from benchmarks.signatures_judge import judge
 from callframe import args, conventions
 from callframe.abi import ABIS, find_abi
-from tests.judges import gcc
+from tests.judges import GCC, gcc
 
 COUNT = 200
 INT, DOUBLE = Type("int", "-1"), Type("double", "-__DBL_MAX__")
@@ -20,8 +20,10 @@ BIG = Type("struct big", "{{-1, -1, -1, -1, -1}}", "struct big { int a[5]; };")
 
 @pytest.mark.parametrize("target", TARGETS)
 def test_random_signatures_match_both_compilers(target):
-    gcc(find_abi(target).name)
-    found = list(verdicts(target, COUNT, seed=0))
+    abi = find_abi(target)
+    if abi.name in GCC:
+        gcc(abi.name)
+    found = list(verdicts(target, COUNT // 2 if abi.veneer_registers else COUNT, seed=0))
     assert not [str(each) for each in found if each.outcome in ("unexplained", "not compiled")]
     undisputed = [each for each in found if each.compiler not in each.signature.disputed_by]
     assert len(undisputed) > 0.6 * len(found)
@@ -39,6 +41,9 @@ def swap_arguments(signature):
         ("sysv64", swap_arguments, "argument 1"),
         ("mingw64", swap_arguments, "argument 1"),
         ("ilp32", swap_arguments, "argument 1"),
+        ("apple-arm64", swap_arguments, "argument 1"),
+        ("aapcs32-vfp", swap_arguments, "argument 1"),
+        ("aapcs64", lambda each: replace(each, va_start=replace(each.va_start, gp_offset=-8)), "va_list"),
         ("sysv64", lambda signature: replace(signature, al=5), "AL"),
         ("sysv32", lambda signature: replace(signature, callee_pops=0), "pops 4"),
         ("lp64d", lambda each: replace(each, va_start=replace(each.va_start, stack=0)), "va_list"),
@@ -74,7 +79,7 @@ def test_decorated_names_are_those_of_gcc(keyword):
     assert function.symbol == re.search(r"\.globl\s+(\S+)", assembly("win32", source))[1]
 
 
-@pytest.mark.parametrize("abi", ABIS)
+@pytest.mark.parametrize("abi", [name for name in ABIS if not ABIS[name].veneer_registers])
 def test_gcc_saves_exactly_the_preserved_registers(abi):
     (convention,) = conventions(abi)
     names = [

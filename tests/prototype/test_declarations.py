@@ -24,7 +24,7 @@ def sizes(signature):
 def test_standard_names_need_no_include(abi):
     word = ABIS[abi].word
     signature = one("bool f(uint8_t, int64_t, size_t, ssize_t, FILE *, va_list, double complex)", abi)
-    assert sizes(signature) == [1, 8, word, word, word, word, 16]
+    assert sizes(signature) == [1, 8, word, word, word, 32 if abi == "aapcs64" else word, 16]
 
 
 def test_windows_names_need_no_include():

@@ -237,6 +237,16 @@ _UNIX_OF_64_BITS = {
     "ptr(ptr, size_t, int, int, int, llong)": "mmap",
 }
 
+# Arm's run-time ABI. Unlike their namesakes, they return nothing, and memset takes the size first.
+_UNIX_OF_32_BITS = {
+    shape: " ".join(f"__aeabi_{name}{alignment}" for name in names for alignment in ("", "4", "8"))
+    for shape, names in (
+        ("void(ptr, ptr, size_t)", ("memcpy", "memmove")),
+        ("void(ptr, size_t, int)", ("memset",)),
+        ("void(ptr, size_t)", ("memclr",)),
+    )
+}
+
 _WINDOWS = {
     "void(ptr)": "_aligned_free",
     "int(int)": "_close _isatty",
@@ -295,6 +305,8 @@ def library_shapes(windows: bool, word: int) -> dict[str, str]:
     tables = [_EVERYWHERE, _WINDOWS if windows else _UNIX]
     if wide:
         tables += [_WORD_OF_64_BITS] if windows else [_WORD_OF_64_BITS, _UNIX_OF_64_BITS]
+    elif not windows:
+        tables.append(_UNIX_OF_32_BITS)
     tables.append(_mangled(_ITANIUM_OPERATORS, size=("y" if windows else "m") if wide else "j"))
     if windows:
         size, pointer = ("_K", "PEAX") if wide else ("I", "PAX")
