@@ -71,7 +71,7 @@ def test_sve_values_travel_where_gcc_takes_them_from():
 def test_32_bit_code_preserves_what_gcc_saves(abi):
     registers = [f"r{n}" for n in range(13)] + [f"d{n}" for n in range(32)]
     flags = ["-marm", "-mfpu=neon", *["-mfloat-abi=softfp"] * (abi == "aapcs32")]
-    listing = assembly(gcc(abi), clobbering("void f(void)", registers), *flags).replace("fp,", "r11,")
+    listing = assembly(gcc(abi), clobbering("void f(void)", registers), *flags).replace(" fp", " r11")
     pushed = re.findall(r"[rd]\d+", " ".join(re.findall(r"push\S*\s+(.*)", listing)))
     assert set(pushed) == set(dict(find_abi(abi).preserved))
 

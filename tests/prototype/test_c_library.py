@@ -40,6 +40,7 @@ def places(signature):
 def declared(abi, flags):
     """Each function of the headers, by its name, and by its symbol where they give it another."""
     headers = f"{ISO} {WINDOWS if abi.system == 'windows' else UNIX}".split()
+    headers = [name for name in headers if (name, abi.system) != ("malloc", "darwin")]
     text = "#define __GLIBC__ 2\n#undef __GLIBC_MINOR__\n#define __GLIBC_MINOR__ 40\n"
     unit = read(text + "".join(f"#include <{name}.h>\n" for name in headers), abi, (), flags)
     # The inline overloads that _FORTIFY_SOURCE adds are no functions of the library.

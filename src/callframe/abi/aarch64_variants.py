@@ -22,9 +22,8 @@ def passes_sve_registers(prototype: Prototype, abi: Abi) -> bool:
 
 def preserving_more(abi: Abi, attribute: str) -> Abi:
     integers, vectors = {
-        # Windows passes the size to its stack probe in x15.
-        "preserve_most": (numbered("x", 15 if abi.system == "windows" else 16, 9), ()),
-        "preserve_all": (numbered("x", 15 if abi.system == "windows" else 16, 9), numbered("v", 32, 8)),
+        "preserve_most": (numbered("x", 16, 9), ()),
+        "preserve_all": (numbered("x", 16, 9), numbered("v", 32, 8)),
     }.get(attribute, ((), numbered("v", 24, 8)))
     kept = dict.fromkeys(integers, 8) | dict(abi.preserved) | dict.fromkeys(vectors, 16)
     scalable = (*numbered("z", 24, 8), *numbered("p", 16, 4)) if attribute in (SVE_PCS, BY_SVE_TYPES) else ()
