@@ -8,7 +8,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 
-from callframe.arch.arm.dialect.vocabulary import HIGH_REGISTERS, LOW_REGISTERS
+from callframe.arch.arm.dialect.vocabulary import HIGH_REGISTERS, LOW_REGISTERS, NUMBERS
 from callframe.toolchain.statements import split_operands
 
 _ALWAYS_SET = ("adc", "and", "asr", "bic", "eor", "lsl", "lsr", "mul", "mvn", "neg", "orr", "ror", "sbc")
@@ -70,6 +70,5 @@ class DividedThumb:
         return f"{word} {base},{registers}" if is_loaded else moving
 
     def _number(self, name: str) -> int:
-        """-1 for what is no low register."""
-        name = self._aliases.get(name.lower(), name.lower())
-        return min(LOW_REGISTERS.index(name), 15) % 8 if name in LOW_REGISTERS else -1
+        """-1 for what is no register."""
+        return NUMBERS.get(self._aliases.get(name.lower(), name.lower()), -1)

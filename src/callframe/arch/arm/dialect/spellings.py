@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from functools import cache
 
-from callframe.arch.arm.dialect.vocabulary import CONDITION, CONDITIONS, MAY_SET_FLAGS
+from callframe.arch.arm.dialect.vocabulary import CONDITION, CONDITIONS, MAY_SET_FLAGS, NUMBERS
 from callframe.toolchain.statements import split_operands
 
 _ORDERS = ("ia", "ib", "da", "db", "fd", "fa", "ed", "ea")
@@ -77,9 +77,12 @@ _HALVES = {"fmdlr": (0, 0), "fmdhr": (0, 1), "fmrdl": (1, 0), "fmrdh": (1, 1)}
 _STATUS_FIELDS = {"all": "fc", "flg": "f", "ctl": "c"}
 _NEVER_NARROW = re.compile(
     r"(?:mul|mla|mls|orn|teq|rrx|clz|rbit|[su]div|[su]bfx|bf[ci]|mov[wt]|addw|subw|[su]m(?:ull|lal)|tb[bh]|pl[di]"
-    rf"|(?:ld|st)r(?:d|ex[bhd]?)|[su]xta[bh]|[su]sat|m[rs][sr]|v\w+)s?{CONDITION}?\.w"
+    rf"|(?:ld|st)r(?:d|ex[bhd]?)|[su]xta[bh]|[su]sat|m[rs][sr]|v[\w.]+|f\w+)s?{CONDITION}?\.w"
 )
-_PAIRS = re.compile(rf"(?:ldrexd|ldaexd|(strexd|stlexd)){CONDITION}?")
+_PAIRS = ("ldrexd", "ldaexd", "strexd", "stlexd")
+_SPECIAL = re.compile(
+    rf"({'|'.join((*_AGAINST_ZERO, *_HALVES, *_PAIRS))}|adrl|vldr|vmov|muls?|udf|stm(?:ia|ea)?)({CONDITION})?(?:\.n)?"
+)
 
 
 def _conditional(word: str, condition: str) -> str:
@@ -96,7 +99,7 @@ def renamings() -> dict[str, str]:
         for suffix in suffixes:
             whole = _SAME.get(name + suffix, name + suffix)
             found.update({name + each + suffix: whole + each for each in CONDITIONS})
-    return found
+    return {old: new for old, new in found.items() if old != new}
 
 
 def _far_address(condition: str, register: str, label: str, thumb: bool) -> str:
@@ -117,8 +120,53 @@ def _float_literal(condition: str, register: str, value: str) -> str:
 
 
 def _following(register: str) -> str:
-    found = re.fullmatch(r"(?i)r(\d+)", register)
-    return f"r{int(found[1]) + 1}" if found else {"sl": "fp", "ip": "sp"}.get(register.lower(), register)
+    return f"r{NUMBERS[register.lower()] + 1}" if register.lower() in NUMBERS else register
+
+
+def _without_ranges(found: re.Match[str]) -> str:
+    """Clang has sp and lr in another order than the CPU."""
+    first, last = (NUMBERS.get(each.lower(), 0) for each in found.groups())
+    return ", ".join(f"r{n}" for n in range(first, last + 1)) if first < 13 <= last else found[0]
+
+
+def plain_operands(word: str, text: str) -> str:
+    """With `#` before each number, and with one list of registers."""
+    text = re.sub(r"(?<![\w$.])\$(?=[-~(\d])", "#", text)
+    text = re.sub(r"(?i)(,\s*(?:ls[lr]|as[lr]|ror))\s+(?=[\d(])", r"\1 #", text)
+    if word.startswith(("bf", "ubfx", "sbfx")):
+        text = re.sub(r",\s*(?=[\d(])", ", #", text)
+    if "{" in text and word.startswith(("ldm", "stm", "push", "pop")):
+        text = re.sub(r"(\w+)\s*-\s*(\w+)", _without_ranges, re.sub(r"\}\s*[+|]\s*\{", ", ", text))
+    elif "{" in text and word.startswith("vmov"):  # As `fmsrr` had its pair.
+        text = re.sub(r"[{}]", "", text).replace("-", ",")
+    if word.startswith("msr"):
+        text = re.sub(r"(?i)(?<=psr_)(all|flg|ctl)\b", lambda found: _STATUS_FIELDS[found[0].lower()], text)
+    return re.sub(r"(?i)(?<=psr)_all\b", "", text) if word.startswith("mrs") else text
+
+
+def _special(name: str, condition: str, operands: list[str], thumb: bool) -> str | None:
+    """For the forms that need other operands, or other instructions."""
+    text, count = ", ".join(operands), len(operands)
+    if name in _AGAINST_ZERO:
+        return f"{_conditional(_AGAINST_ZERO[name], condition)} {text}, #0"
+    if name in _HALVES and count == 2:
+        operands[_HALVES[name][0]] += f"[{_HALVES[name][1]}]"
+        return f"vmov{condition}.32 {', '.join(operands)}"
+    if name == "adrl" and count == 2:
+        return _far_address(condition, operands[0], operands[1], thumb)
+    if name in _PAIRS and count == 2 + (name[0] == "s"):
+        return f"{name}{condition} {', '.join([*operands[:-1], _following(operands[-2]), operands[-1]])}"
+    if name == "vldr" and count == 2 and operands[1][:1] == "=":
+        return _float_literal(condition, operands[0], operands[1][1:])
+    if name == "vmov" and count == 2 and re.fullmatch(r"(?i)s\d+, #[-\d]*\.\d.*", text):
+        return f"vmov{condition}.f32 {text}"
+    if name in ("mul", "muls") and count == 2 and not thumb:
+        return f"{name}{condition} {text}, {operands[0]}"
+    if name == "udf" and not operands:
+        return f"udf{condition} #0"
+    if name in ("stm", "stmia", "stmea") and thumb and re.fullmatch(r"(?i)(?:sp|r13) ?!, \{(?:[-, ]|r[0-7]\b|[av][1-4]|wr|lr|r14)*\}", text):
+        return '.error "some versions of the GNU assembler make this a push; write stm.w or push"'
+    return None
 
 
 def respell(word: str, text: str, thumb: bool) -> str:
@@ -127,25 +175,7 @@ def respell(word: str, text: str, thumb: bool) -> str:
     word = renamings().get(name, name) + dot + rest
     if _NEVER_NARROW.fullmatch(word):
         word = word.removesuffix(".w")
-    name, condition = (word[:-2], word[-2:]) if word[-2:] in CONDITIONS else (word, "")
-    if word[0] == "f" or name in ("adrl", "msr") or "exd" in word or "=" in text:
-        operands = split_operands(text)
-        if name in _AGAINST_ZERO:
-            return f"{_conditional(_AGAINST_ZERO[name], condition)} {text}, #0"
-        if name in _HALVES and len(operands) == 2:
-            operands[_HALVES[name][0]] += f"[{_HALVES[name][1]}]"
-            return f"vmov{condition}.32 {', '.join(operands)}"
-        if name == "adrl" and len(operands) == 2:
-            return _far_address(condition, operands[0], operands[1], thumb)
-        if name == "msr":
-            text = re.sub(
-                r"(?i)(?<=psr_)(all|flg|ctl)\b", lambda found: _STATUS_FIELDS[found[0].lower()], text
-            )
-        if (pair := _PAIRS.fullmatch(word)) and len(operands) == 2 + bool(pair[1]):
-            text = ", ".join([*operands[:-1], _following(operands[-2]), operands[-1]])
-        literal = re.fullmatch(rf"vldr({CONDITION}?)(?:\.\w+)?", word)
-        if literal and len(operands) == 2 and operands[1][:1] == "=":
-            return _float_literal(literal[1], operands[0], operands[1][1:])
-    if word.startswith("vmov") and "{" in text:  # As `fmsrr` had its pair.
-        text = re.sub(r"[{}]", "", text).replace("-", ",")
-    return f"{word} {text}"
+    word = re.sub(rf"^(v(?:ld|st)r{CONDITION}?)\.[fisu]?(?:32|64)$", r"\1", word)
+    text = plain_operands(word, text)
+    found = _SPECIAL.fullmatch(word)
+    return (found and _special(found[1], found[2] or "", split_operands(text), thumb)) or f"{word} {text}"

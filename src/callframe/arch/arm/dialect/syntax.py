@@ -10,10 +10,10 @@ from callframe.arch.arm.dialect import divided
 from callframe.arch.arm.dialect.features import instruction_set
 from callframe.arch.arm.dialect.layout import mark_encoded, with_lost_directives
 from callframe.arch.arm.dialect.names import alias_of, without_structs, without_vector_aliases
-from callframe.arch.arm.dialect.spellings import renamings, respell
+from callframe.arch.arm.dialect.spellings import plain_operands, renamings, respell
 from callframe.arch.arm.dialect.states import State, States, change_by, states_of
 from callframe.toolchain.dialect import Translation
-from callframe.toolchain.statements import LABEL, Statement, defined_names, macro_names, rename
+from callframe.toolchain.statements import LABEL, Statement, defined_names, macro_names
 
 _DIVIDED_THUMB = State(thumb=True, unified=False)
 _FLAGS = ("-Wa,-mimplicit-it=always",)
@@ -64,7 +64,6 @@ class _Speller:
         for each, possible in zip(statements, states, strict=True):
             self._states[each] = self._states.get(each, possible) | possible
         self._macros = {name.lower(): name for name in macro_names(statements)}
-        self._defined = defined_names(statements)
         self._aliases: dict[str, str] = {}
         self._divided = divided.DividedThumb(self._aliases)
         self._tracks = any(
@@ -74,6 +73,8 @@ class _Speller:
         )
         tracking = f"; .set .Lcallframe_thumb, {int(is_thumb)}; .set .Lcallframe_unified, 0" * self._tracks
         mode = ".thumb" if is_thumb else ".arm"
+        names = {*defined_names(statements), *(each.word for each in statements)}
+        opening += "; wr .req r7" * ("wr" not in names)
         self._opening = f"{opening}; .syntax unified; {mode}{tracking}{self._old_names(statements)}; "
 
     def _old_names(self, statements: Sequence[Statement]) -> str:
@@ -109,16 +110,14 @@ class _Speller:
         if alias := alias_of(statement):
             register = alias[2].lower()
             self._aliases[alias[0]] = self._aliases.get(register, register)
-            return f"{word} .req {'r7' if register == 'wr' else register}"
+            return f"{word} .req {register}"
         if word.lower() in self._macros:  # GNU's assembler ignores their case.
             return f"{self._macros[word.lower()]} {operands}"
-        if "wr" not in self._defined and "wr" not in self._aliases and "wr" in operands.lower():
-            operands = rename(operands, lambda name: "r7" if name.lower() == "wr" else name)
         possible = self._states.get(statement, frozenset())
         usual = respell(word, operands, any(state.thumb for state in possible))
         if _DIVIDED_THUMB not in possible:
             return usual
-        special = usual
+        special, operands = usual, plain_operands(word, operands)
         for name in divided.MNEMONICS:
             if word in (name, f"{name}al"):
                 special = self._divided.spell(name, operands)

@@ -46,21 +46,14 @@ MAY_SET_FLAGS = (
     ),
     *("ror", "rrx", "rsb", "rsc", "sbc", "sub", "smlal", "smull", "umlal", "umull"),
 )
-LOW_REGISTERS = (*(f"r{n}" for n in range(8)), "a1", "a2", "a3", "a4", "v1", "v2", "v3", "v4", "wr")
-HIGH_REGISTERS = (
-    *(f"r{n}" for n in range(8, 16)),
-    "v5",
-    "v6",
-    "v7",
-    "v8",
-    "sb",
-    "sl",
-    "fp",
-    "ip",
-    "sp",
-    "lr",
-    "pc",
-)
+NUMBERS = {
+    **{f"r{n}": n for n in range(16)},
+    **{f"a{n + 1}": n for n in range(4)},
+    **{f"v{n + 1}": n + 4 for n in range(8)},
+    **{"wr": 7, "sb": 9, "sl": 10, "fp": 11, "ip": 12, "sp": 13, "lr": 14, "pc": 15},
+}
+LOW_REGISTERS = tuple(name for name, number in NUMBERS.items() if number < 8)
+HIGH_REGISTERS = tuple(name for name, number in NUMBERS.items() if number >= 8)
 _VECTOR = r"[sd](?:[12]?\d|3[01])|q(?:\d|1[0-5])"
 _MNEMONIC = (
     rf"(?:(?:{'|'.join(MAY_SET_FLAGS)})s?|(?:ld|st)(?:r|m|rex|a|l|aex|lex|c)(?:s?[bh]t?|[dt]|[id][ab]|[fe][ad])?"
@@ -78,7 +71,7 @@ _WRITES_PC = re.compile(
 
 def is_register(name: str) -> bool:
     name = name.lower()
-    return name in LOW_REGISTERS or name in HIGH_REGISTERS or re.fullmatch(_VECTOR, name) is not None
+    return name in NUMBERS or re.fullmatch(_VECTOR, name) is not None
 
 
 def is_mnemonic(word: str) -> bool:
