@@ -27,6 +27,8 @@ from callframe.unwind.compact import CompactEntry
 
 _CODE_SIZES = {**dict.fromkeys(range(0xC0, 0xE0), 2), 0xE0: 4, 0xE2: 2, 0xE7: 3}
 _END, _END_OF_OWN = 0xE4, 0xE5
+_NO_BODY = 4
+"""A compact entry says nothing of a function's first instruction."""
 _PACKED_FIELDS = (13, 16, 21, 23)
 """The lowest bits of the numbers of reals and of integers, of the kind of chain and of the frame's size."""
 
@@ -55,7 +57,9 @@ def _mutate_compact(data: bytearray, program: Program, generator: random.Random)
             pack_into("<I", data, place, wrong)
             changed.add(encoding)
     return [
-        each.start for each in program.unwind if isinstance(each, CompactEntry) and each.encoding in changed
+        each.start
+        for each in program.unwind
+        if isinstance(each, CompactEntry) and each.encoding in changed and each.end - each.start > _NO_BODY
     ]
 
 
@@ -101,7 +105,11 @@ def _verdicts(data: bytes, jobs: int) -> dict[int, str]:
     with TemporaryDirectory() as folder:
         Path(folder, "binary").write_bytes(data)
         report = callframe.check(Path(folder, "binary"), jobs=jobs)
-    return {function.address: function.verdict for function in report.functions}
+    warned = {each.address for each in report.functions if "unwind-info" in (f.rule for f in each.findings)}
+    return {
+        each.address: "warning" if each.verdict == "ok" and each.address in warned else each.verdict
+        for each in report.functions
+    }
 
 
 def mutants(data: bytes, rounds: int, jobs: int = 1) -> Iterator[tuple[int, int, str]]:
@@ -125,7 +133,14 @@ def _row(title: str, path: Path, rounds: int, jobs: int) -> list[object]:
         counts[verdict] += 1
         if verdict in ("ok", "lost"):
             print(f"{member.name}, round {number}: {address:#x} is {verdict}", file=sys.stderr)
-    return [title, counts.total(), counts["violation"], counts["undecided"], counts["ok"] + counts["lost"]]
+    return [
+        title,
+        counts.total(),
+        counts["violation"],
+        counts["warning"],
+        counts["undecided"],
+        counts["ok"] + counts["lost"],
+    ]
 
 
 def main() -> int:
@@ -135,7 +150,7 @@ def main() -> int:
     options = parser.parse_args()
     small = (each for each in WHEELS if each.name == "kiwisolver")
     rows = [_row(each.title, each.fetch(), options.rounds, options.jobs) for each in small]
-    print_table(("Wheel", "Mutants", "Violation", "Undecided", "`ok`"), rows)
+    print_table(("Wheel", "Mutants", "Violation", "Warning", "Undecided", "`ok`"), rows)
     return int(any(row[-1] for row in rows))
 
 

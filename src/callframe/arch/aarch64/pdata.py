@@ -156,7 +156,7 @@ class FunctionEntry:
 
 
 def _find_parents(entries: Sequence[FunctionEntry]) -> None:
-    """A fragment does not name its function. It belongs to the one before it if it inherits that frame.
+    """A fragment does not name its function. It belongs to one that it adjoins, or whose frame it inherits.
 
     Code with no frame needs no entry, so a function may begin, or go on, in the gap before a fragment.
     A fragment whose function is not known is its own parent.
@@ -165,7 +165,7 @@ def _find_parents(entries: Sequence[FunctionEntry]) -> None:
     frames: set[tuple[Code, ...]] = set()
     for entry in entries:
         inherited = entry.inherited
-        goes_on = inherited is not None and (inherited in frames if inherited else entry.start == reached)
+        goes_on = inherited is not None and (entry.start == reached or inherited in frames)
         if not goes_on:
             function, frames = entry.start, set()
         entry.parent = None if inherited is None else function

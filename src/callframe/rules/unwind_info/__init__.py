@@ -10,6 +10,7 @@ from callframe.errors import CallframeError
 from callframe.rules.shared.case import Case, call_at, takes_stack
 from callframe.rules.shared.model import Mark, Outcome, Problem, Rule
 from callframe.rules.unwind_info.rows import CFA
+from callframe.rules.unwind_info.signing import wrong_signing
 from callframe.rules.unwind_info.walk import Wrong, compare_table
 from callframe.rules.unwind_info.wording import described
 
@@ -29,6 +30,7 @@ def _check(case: Case) -> Iterator[Outcome]:
             yield Problem("corrupt", message, "rebuild the file", [Mark("cause", facts.entry, "")])
     if _uses_unknown_save_routine(case):
         return
+    yield from wrong_signing(case)
     by_row: dict[int, Wrong] = {}
     for each in sorted(_errors(case), key=lambda each: each.passing):
         if each.mismatch.subject not in case.lost:
@@ -61,7 +63,7 @@ def _errors(case: Case) -> Iterator[Wrong]:
         may_throw = call is not None and not call.tail and not call.callee.helper
         save_described_late = each.mismatch.stated is None and each.mended and case.grants("late-unwind-row")
         only_outdated = (each.row.address in right_rows or save_described_late) and not may_throw
-        only_outdated = only_outdated and not _outgrows_its_body(case, each)
+        only_outdated = only_outdated and not _outgrows_its_row(case, each)
         excused = only_outdated and (
             each.mended or for_calls_only or _follows_popping_call(case, each) or _is_epilogue(case, each)
         )
@@ -69,10 +71,10 @@ def _errors(case: Case) -> Iterator[Wrong]:
             yield each
 
 
-def _outgrows_its_body(case: Case, wrong: Wrong) -> bool:
-    """A row for the body is early in a prologue and late in an epilogue, where the frame is only smaller."""
+def _outgrows_its_row(case: Case, wrong: Wrong) -> bool:
+    """Where a format has no rows that come late, a wrong one may only say more than there is."""
     entry = case.code.program.unwind_at(wrong.address)
-    if entry is None or entry.holds != "in-body":
+    if entry is None or entry.format == "dwarf" or entry.holds not in ("in-body", "everywhere"):
         return False
     subject, stated, actual, register = wrong.mismatch
     if subject != CFA:

@@ -13,7 +13,7 @@ from callframe.analysis.domain.values import CLOBBERED, lineage, must_be_restore
 from callframe.arch.effects import Flow
 from callframe.rules.shared.case import Case
 from callframe.rules.unwind_info.rows import Mismatch, RowChecker
-from callframe.unwind.model import Row
+from callframe.unwind.model import RETURN_ADDRESS, Row
 
 _ADDRESS = attrgetter("address")
 
@@ -151,7 +151,10 @@ class _TableWalk:
 
     def _compare_during_call(self, block: Block, row: Row) -> None:
         """An unwinder that comes up from the callee cannot recover a caller-saved register."""
-        calls = block.instructions[-1].flow is Flow.CALL
-        loses_the_cfa = calls and block.after.registers[self._cfa_register(row)] is CLOBBERED
-        if loses_the_cfa and (mismatch := self._checker.mismatch(row, block.after)):
+        if block.instructions[-1].flow is not Flow.CALL:
+            return
+        loses_the_cfa = block.after.registers[self._cfa_register(row)] is CLOBBERED
+        is_in_register = row.saved[RETURN_ADDRESS].kind == "value"
+        mismatch = self._checker.mismatch(row, block.after) if loses_the_cfa or is_in_register else None
+        if mismatch and (loses_the_cfa or mismatch.subject == RETURN_ADDRESS):
             self.wrong.append(Wrong(block, len(block.addresses) - 1, row, mismatch))

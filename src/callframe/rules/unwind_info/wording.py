@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from callframe.arch import registers_of
 from callframe.rules.shared.case import Case
 from callframe.rules.shared.model import Mark, Problem
 from callframe.rules.unwind_info.rows import CFA, Mismatch
@@ -53,11 +54,15 @@ def _remedy(case: Case, wrong: Wrong) -> str:
     name, actual = wrong.mismatch.subject, wrong.mismatch.actual
     if name == RETURN_ADDRESS:
         name = case.abi.link_register or "the return address"
+    elif name != CFA and (size := dict(case.abi.preserved).get(name)):
+        name = registers_of(case.abi.cpu).operand(name, size, "intel")
     if actual is not None:
         return _windows_remedy(case, wrong, name, actual) if windows else _dwarf_remedy(wrong, name, actual)
     if name != CFA:
         return f"describe the save of {name} only after the instruction that makes it"
-    directive = ".seh_setframe" if windows else ".cfi_def_cfa_register"
+    directive = ".cfi_def_cfa_register"
+    if windows:
+        directive = ".seh_set_fp" if case.abi.link_register else ".seh_setframe"
     return f"keep the CFA in a frame pointer, and say so with `{directive}`"
 
 
@@ -69,7 +74,20 @@ def _dwarf_remedy(wrong: Wrong, name: str, actual: int) -> str:
     return f"the directive should be `.cfi_def_cfa {wrong.mismatch.register}, {actual}`"
 
 
+def _code_by_code_remedy(name: str) -> str:
+    """For the tables that have a code for each instruction of a prologue and of every epilogue."""
+    directives = (
+        "`.seh_stackalloc`, `.seh_save_regp_x`" if name == CFA else "`.seh_save_reg`, `.seh_save_fregp`"
+    )
+    return (
+        "follow each instruction of the prologue and of every epilogue "
+        f"with the one directive that describes it, such as {directives} or `.seh_nop`"
+    )
+
+
 def _windows_remedy(case: Case, wrong: Wrong, name: str, actual: int) -> str:
+    if case.abi.link_register:
+        return _code_by_code_remedy(name)
     if name == CFA:
         size = actual - case.abi.return_address_size
         return (
