@@ -78,7 +78,7 @@ def names(program):
             "arm-none-eabi-gcc -mcpu=cortex-m4 -mfpu=fpv4-sp-d16 -mfloat-abi=hard -DNAME=wanted ../m.c",
             "aapcs32-vfp",
         ),
-        ("aarch64-linux-gnu-gcc -mabi=lp64 -mgeneral-regs-only -DNAME=wanted -c ../m.c", "aapcs64"),
+        ("aarch64-linux-gnu-gcc -march=armv8.2-a+crc -mgeneral-regs-only -DNAME=wanted -c ../m.c", "aapcs64"),
         ("cc -arch arm64 -DNAME=wanted -c ../m.c", "apple-arm64"),
         (
             r'sccache "C:\Program Files\Hostx64\x86\cl.exe" /nologo -MT -DNAME=wanted /Fom.obj -c ..\m.c',
@@ -100,6 +100,7 @@ def test_every_way_to_give_a_flag_is_followed(command, abi):
     [
         ("gcc", "-mindirect-branch=thunk -fipa-pta -fplugin=p.so"),
         ("arm-none-eabi-gcc -mcpu=cortex-m3 -mthumb", "-mslow-flash-data"),
+        ("aarch64-linux-gnu-gcc", "-mabi=lp64"),
         (r"C:\VC\Hostx64\x64\cl.exe", "/Gv /RTC1"),
     ],
 )

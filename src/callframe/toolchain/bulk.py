@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 
 from callframe.toolchain.arithmetic import constants_of, value_of
 from callframe.toolchain.rewrite.data import REPEATED_CODE_BYTES
-from callframe.toolchain.statements import ASSIGNMENTS, Statement, in_context, split_operands
+from callframe.toolchain.statements import ASSIGNMENTS, Statement, in_context, macro_names, split_operands
 from callframe.toolchain.tools import OUTPUT_BYTES
 
 DEEPEST_MACRO = 100
@@ -20,13 +20,15 @@ TOO_MUCH_CODE = f"it repeats more than the limit of {REPEATED_CODE_BYTES >> 20} 
 TOO_MANY_REPETITIONS = f"it repeats more than the limit of {MOST_REPETITIONS:,} times"
 TOO_MUCH_DATA = f"it repeats or reserves more than the limit of {OUTPUT_BYTES >> 20} MiB"
 
-_MOST_EXPANDED = 4_000_000
+_MOST_EXPANDED = 3_000_000
 _TOO_MANY_LINES = f"its macros expand to more than the limit of {_MOST_EXPANDED:,} lines"
 REFUSALS = (TOO_MUCH_CODE, TOO_MANY_REPETITIONS, TOO_MUCH_DATA, _TOO_MANY_LINES)
 
 _LINES = ".Lcallframe_lines"
 _GUARD_LINES = 16
 """What one use of a macro costs besides its body, in lines."""
+_RECURSION_LINES = 64
+"""What it costs to use itself: its arguments grow at each level."""
 _REPEATS = (".rept", ".rep")
 _RESERVES = (".fill", ".space", ".skip", ".zero", ".nops", ".org")
 _ZEROS = r"bss|nobits|noinit"
@@ -100,6 +102,8 @@ def _macro_lengths(statements: Sequence[Statement], constants: Mapping[str, int]
             lengths[index] = _GUARD_LINES
         elif each.word in (".endm", ".endmacro"):
             del opened[-1:]
+        elif opened and each.word in macro_names([statements[opened[-1]]]):
+            lengths[opened[-1]] += _RECURSION_LINES
         elif opened and not conditions:
             repeats = value_of(each.operands, constants) if each.word in _REPEATS else 1
             lengths[opened[-1]] += min(max(repeats or 1, 1), REPEATED_CODE_BYTES)

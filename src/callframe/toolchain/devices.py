@@ -29,7 +29,7 @@ def require_regular_files(text: str, name: str, options: BuildOptions) -> None:
     folders = [os.path.dirname(name), *_values(options.flags, _FOLDER_FLAGS), ""]
     forced = "".join(f'#include "{file}"\n' for file in _values(options.flags, _FILE_FLAGS))
     pending = [(name, text, True), (name, forced, False)]
-    seen = set()
+    seen: set[str] = set()
     while pending and len(seen) < _MOST_FILES:
         file, content, has_lines = pending.pop()
         for wanted, position, is_text in _named(content):

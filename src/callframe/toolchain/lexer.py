@@ -49,7 +49,7 @@ def included(lines: Sequence[Line], directive: SourceLine) -> list[Line]:
 def lex(text: str, name: str, comments: Sequence[str], markers: dict[str, str] | None = None) -> list[Line]:
     """With `markers`, `text` comes from the C preprocessor, which knew these files by other names."""
     special = re.compile("|".join([_SPECIAL, *map(re.escape, comments)]))
-    lines = []
+    lines: list[Line] = []
     number = 0
     opened: SourceLine | None = None
     entered: list[int] = []
