@@ -163,6 +163,11 @@ def test_an_error_names_the_input_and_the_included_file(check, name, text):
     assert name in error["message"]
 
 
+def test_code_before_any_section_is_checked_for_windows_too(check):
+    write({"k.asm": "global f\nf: xor ebx, ebx\nret\n"})
+    assert chains(check("k.asm", "--format", "json", "--abi", "win64")) == {"f": ["k.asm:2"]}
+
+
 def test_one_list_of_flags_serves_every_language(check):
     write(
         {

@@ -49,6 +49,9 @@ def assemble_nasm(text: str, name: str, options: BuildOptions) -> Program:
     output = f"win{abi.word * 8}" if native.system == "windows" else f"elf{abi.word * 8}"
     output = _flagged_format(options.flags) or output
     start = [nasm, "-f", output, f"-I{os.path.join(os.path.dirname(name) or '.', '')}", *options.flags]
+    if output.startswith("win"):
+        # In COFF, NASM 2.16 loses a label that stands before any section, and its code would go unchecked.
+        start[1:1] = ["--before", "[section .text]"]
     with tools.on_disk(text, name, ".asm") as path:
         command = [*start, path]
         if options.confine:
