@@ -27,7 +27,7 @@ g:
 h:
 %define R r13
 %include "body.inc"
-section .text.other exec
+section __TEXT,other exec
 i: TWICE rbx
   ret
 """,
@@ -75,7 +75,7 @@ def chains(result):
     }
 
 
-@pytest.mark.parametrize("form", ["elf64", "win64"])
+@pytest.mark.parametrize("form", ["elf64", "win64", "macho64"])
 def test_nasm_findings_stand_at_the_line_of_the_input(check, form):
     need("nasm")
     write(

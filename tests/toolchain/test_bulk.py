@@ -24,6 +24,7 @@ from tests.toolchain.building import build, gnu_code, refusal, section
         ("a.c", '#include "outer.h"', 1, "32 MiB"),
         ("a.nasm", "times 1000000000 nop", 2, "8,388,608"),
         ("a.nasm", "N equ 100000\n%rep N\n%rep N\nnop\n%endrep\n%endrep", 4, "8,388,608"),
+        ("a.nasm", "%macro PAD 1\ntimes %1 nop\n%endmacro\nPAD 1000000000", None, "8,388,608"),
         ("a.nasm", "incbin 'pipe'", 2, "32 MiB"),
     ],
 )

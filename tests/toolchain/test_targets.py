@@ -140,7 +140,7 @@ def test_code_in_a_data_section_is_pointed_out():
 def test_c_library_headers_serve_every_abi(abi):
     headers = "".join(f"#include <{name}.h>\n" for name in ("stdio", "stdint", "stdlib", "setjmp", "math"))
     program = build(headers + "int f(int x) { return abs(x); }\n", "<stdin>", abi=abi)
-    assert program.line_at(address(program, "_f" if abi == "win32" else "f")) == ("<stdin>", 6)
+    assert program.line_at(address(program, program.abi.symbol_prefix + "f")) == ("<stdin>", 6)
 
 
 @pytest.mark.parametrize("abi", ["sysv64", "sysv32", "win64", "win32", "lp64d"])

@@ -39,14 +39,15 @@ def _finding(finding: Finding, chain_at: _Chains) -> Finding:
 
 def _step(step: Step, chain_at: _Chains) -> Step:
     chain = chain_at(step.loaded)
-    if len(chain) < 2:
+    # Where the line table has nothing, the trace may still know the line.
+    if not chain or (len(chain) == 1 and step.line):
         return step
     return replace(step, file=chain[0].file, line=chain[0].line, source=chain[0].source, expansion=chain[1:])
 
 
 def _reason(reason: Reason, chain_at: _Chains) -> Reason:
     chain = chain_at(reason.loaded)
-    if len(chain) < 2:
+    if not chain or (len(chain) == 1 and reason.line):
         return reason
     text, ending = reason.text, f"line {reason.line})"
     if text.endswith(ending):

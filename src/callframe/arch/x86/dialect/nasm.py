@@ -13,7 +13,7 @@ from functools import partial
 from callframe.abi import Abi, find_abi
 from callframe.arch.x86 import ARCHITECTURE
 from callframe.arch.x86.dialect.evidence import calls_as_on_windows, guess_abi
-from callframe.arch.x86.dialect.nasm_bulk import with_stops
+from callframe.arch.x86.dialect.nasm_bulk import may_hide_bulk, with_stops
 from callframe.arch.x86.dialect.nasm_listing import ListingTrace
 from callframe.errors import CallframeError, FileError
 from callframe.files import output_exists
@@ -30,7 +30,14 @@ from callframe.toolchain.options import BuildOptions
 from callframe.toolchain.rewrite.data import require_code_size
 from callframe.toolchain.statements import Statement, parse
 
-_FORMATS = {"elf64": "sysv64", "elf32": "sysv32", "elf": "sysv32", "win64": "win64", "win32": "win32"}
+_FORMATS = {
+    "elf64": "sysv64",
+    "elf32": "sysv32",
+    "elf": "sysv32",
+    "win64": "win64",
+    "win32": "win32",
+    "macho64": "darwin64",
+}
 _LISTING_BYTES = 1 << 30
 _ELF_ONLY = r"(?i)wrt\s+\.\.(?:plt|got)|:\s*(?:function|data)\b|\.note\.GNU-stack|\.eh_frame"
 _COFF_ONLY = r"(?i)wrt\s+\.\.imagebase|\.[px]data\b"
@@ -95,6 +102,12 @@ def _refuse_bulk(start: Sequence[str], text: str, name: str) -> None:
             for error in build_errors(built, path, name).errors if built.status else ():
                 if error.message in REFUSALS:
                     raise CallframeError.of([error])
+    elif may_hide_bulk(text):
+        with tools.on_disk(text, name, ".asm") as path:
+            expanded = tools.run([*start, "-E", path], seconds=tools.ASSEMBLER_SECONDS, path=name)
+        stopped = with_stops(expanded.output.decode(errors="replace"), []) or ""
+        if why := next((each for each in REFUSALS if each in stopped), None):
+            raise CallframeError(why, name)
 
 
 def _folders(command: Sequence[str]) -> list[str]:

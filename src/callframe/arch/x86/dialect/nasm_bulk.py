@@ -45,6 +45,15 @@ def with_stops(text: str, defines: list[tuple[str, str]]) -> str | None:
     return None if stopped == text else stopped
 
 
+def may_hide_bulk(text: str) -> bool:
+    """Whether a large number may reach a `times` by way of a macro, which only preprocessing shows."""
+    large = r"(?m)^[^;\n]*?(?:\b[1-9]\d{7,}\b|\b1 ?<< ?(?:2[4-9]|[3-6]\d)\b)"
+    is_data = re.compile(r"(?i)\b(?:d[dq]|mov\w*|cmp|and|x?or|test|imul|add|sub)\s")
+    return bool(re.search(r"(?i)\btimes\s+[(%a-z_]", text)) and any(
+        not is_data.search(found[0]) for found in re.finditer(large, text)
+    )
+
+
 def _leading_value(operands: str, constants: Mapping[str, int]) -> int:
     """In `times 4 * N nop`, the count ends where two words meet."""
     count = re.split(r"(?<=[\w)])\s+(?=[A-Za-z_])", operands, maxsplit=1)[0]
