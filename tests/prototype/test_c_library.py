@@ -62,6 +62,9 @@ def test_each_prototype_agrees_with_the_headers(name):
                 if ours.no_return and not theirs.no_return and abi.system != "windows":
                     wrong.add(symbol)
     assert not wrong
+    if abi.system == "darwin":  # It lacks what is glibc's own.
+        assert {"printf", "mmap", "strtod"} <= seen
+        return
     unseen = {
         name
         for name in library_shapes(abi.system == "windows", abi.word).keys() - seen

@@ -247,6 +247,8 @@ _UNIX_OF_32_BITS = {
     )
 }
 
+_OTHERWISE_ON_DARWIN = ("pthread_getspecific", "pthread_setspecific", "sbrk")
+
 _WINDOWS = {
     "void(ptr)": "_aligned_free",
     "int(int)": "_close _isatty",
@@ -295,7 +297,9 @@ def library_signature(symbol: str, abi: Abi) -> Signature | None:
     # 32-bit Windows puts an underscore before a name in objects, but not in tables of imports.
     undecorated = symbol.removeprefix("_") if abi.symbol_prefix else symbol
     name = undecorated if undecorated in shapes else symbol
-    return _classify(name, symbol, shapes[name], abi) if name in shapes else None
+    if name not in shapes or (abi.system == "darwin" and name in _OTHERWISE_ON_DARWIN):
+        return None
+    return _classify(name, symbol, shapes[name], abi)
 
 
 @cache

@@ -28,14 +28,19 @@ def _pieces(placement: Placement) -> str:
     return listed(dict.fromkeys(piece.register or f"CFA{piece.stack:+}" for piece in placement.pieces))
 
 
-def _carriers(case: Case, signature: Signature) -> set[str | None]:
-    """The registers that may carry an argument."""
+def _passed(signature: Signature) -> list[Placement]:
     hidden = [signature.result] if signature.result and signature.result.by_reference else []
-    carriers = {piece.register for each in (*signature.parameters, *hidden) for piece in each.pieces}
+    return [*signature.parameters, *hidden]
+
+
+def _carriers(case: Case, signature: Signature) -> set[int]:
+    """The lanes that may carry an argument."""
+    names = [piece.register or "" for each in _passed(signature) for piece in each.pieces]
     if signature.variadic:
-        carriers.update(map(case.name, case.convention.arguments))
-        carriers.update([case.name(case.cpu.vector_count)] if case.cpu.vector_count != NONE else [])
-    return carriers
+        names += signature.va_start.registers if signature.va_start else ()
+        names += case.abi.float_arguments if case.abi.shadow_space else ()  # An unnamed real is in both.
+        names += [case.name(case.cpu.vector_count)] if case.cpu.vector_count != NONE else []
+    return set(case.convention.lanes(names))
 
 
 def _registers(case: Case, signature: Signature) -> Iterator[Problem]:
@@ -43,8 +48,9 @@ def _registers(case: Case, signature: Signature) -> Iterator[Problem]:
     integer_arguments = case.convention.arguments[: len(case.abi.integer_arguments)]
     uses = [(use.address, entry_register(use.value)) for use in case.facts.events(Use)]
     for address, register in (*uses, *_uses_of_preserved(case), *_copies_to_result(case, signature)):
-        if register == NONE or (name := case.name(register)) in carriers or name in case.lost:
+        if register == NONE or register in carriers or case.name(register) in case.lost:
             continue
+        name = case.cpu.name_of([register])
         # Compilers compute with whatever is in a register when they know that the outcome is dropped.
         may_be_dropped = register not in integer_arguments and case.grants("dropped-outcome")
         effects = case.code.instructions[address].effects
@@ -97,7 +103,10 @@ def _slots(case: Case, signature: Signature) -> Iterator[Problem]:
             reads
             and not case.grants("dropped-outcome")
             and signature.stack_size > shadow_space
-            and _holds_no_argument(case, access, accesses)
+            and (
+                _holds_no_argument(case, access, accesses)
+                or _reads_padding(case, signature, access, accesses)
+            )
         )
         if beyond or short:
             verb = "reads" if reads else "writes"
@@ -116,6 +125,26 @@ def _holds_no_argument(case: Case, read: Access, accesses: list[Access]) -> bool
         return read.register in case.cpu.general and read.place != read.sp
     filled = any(each.action != "read" and 0 <= each.place[1] <= read.place[1] for each in accesses)
     return 0 <= read.place[1] < case.abi.shadow_space and not filled
+
+
+def _reads_padding(case: Case, signature: Signature, read: Access, accesses: list[Access]) -> bool:
+    """Its instruction reads only bytes that lie between arguments, or in the unused rest of a slot."""
+    if not case.abi.shadow_space <= read.place[1] < signature.stack_size:
+        return False
+    if any(each.action != "read" and each.place[1] >= 0 for each in accesses):
+        return False  # The function may keep values of its own in the slots.
+    held = [
+        range(piece.stack, piece.stack + (case.abi.word if value.extension else piece.size))
+        for value in _passed(signature)
+        for piece in value.pieces
+        if piece.stack is not None
+    ]
+    together = (each for each in accesses if each.address == read.address)
+    return not any(
+        each.place[1] < span.stop and span.start < each.place[1] + each.size
+        for each in together
+        for span in held
+    )
 
 
 def _check(case: Case) -> Iterator[Outcome]:
