@@ -72,7 +72,7 @@ def verdicts(target: str, count: int, seed: int) -> Iterator[Verdict]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("targets", nargs="*", metavar="ABI", default=TARGETS)
-    parser.add_argument("--count", type=int, default=10_000, help="signatures for each ABI")
+    parser.add_argument("--count", type=int, default=5000, help="signatures for each ABI")
     parser.add_argument("--seed", type=int, default=1)
     args = parser.parse_args()
     print("| ABI | Compiler | Agree | Differ as noted | Unexplained | Not compiled | Carry a note |")
