@@ -61,7 +61,7 @@ class Install:
         return sum(path.lstat().st_size for path in self.folder.rglob("*") if path.is_file()) / 1e6
 
     def run(self, *command: str) -> subprocess.CompletedProcess[str]:
-        environment = {"PATH": str(self.folder / "bin")}
+        environment = {"PATH": str(self.folder / "bin"), "CALLFRAME_NO_CACHE": "1"}
         return subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
 
     def failures(self, trials: list[tuple[str, int, str]]) -> list[str]:

@@ -6,6 +6,9 @@ import pytest
 
 from tests.browser import browser
 
+# The user's own cache is left alone, by the commands that tests start too. Its tests name a folder of theirs.
+os.environ["CALLFRAME_NO_CACHE"] = "1"
+
 
 @pytest.fixture(scope="module")
 def chromium():

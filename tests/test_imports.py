@@ -32,7 +32,7 @@ LAYERS = [
     "api.grade",
     "grading",
     "api",
-    "project stack_use emitter arch.*.emit machine",
+    "cache project stack_use emitter arch.*.emit machine",
     "machine.observe machine.lookahead",
     "machine.engine machine.link",
     "machine.link_errors",
@@ -62,7 +62,7 @@ LAYERS = [
     "settings",
     "abi",
     "findings files workers wording drawable graphs",
-    "errors version",
+    "errors version reads",
 ]
 LEVELS = {layer: level for level, row in enumerate(LAYERS) for layer in row.split()}
 # A CPU's part builds on the neutral half of the package that asks for it, so the two share a row.

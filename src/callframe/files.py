@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from callframe.errors import CallframeError
+from callframe.reads import note_file
 
 LOOK_ALIKES = {
     **dict.fromkeys([0xA0, 0x1680, *range(0x2000, 0x200B), 0x202F, 0x205F, 0x3000], " "),
@@ -46,6 +47,8 @@ def output_exists() -> bool:
 
 def use(file: str | os.PathLike[str] | int) -> None:
     """Call it for each file of the user's, by path or descriptor, before that is read or written."""
+    if not isinstance(file, int):
+        note_file(os.fspath(file))
     output = os.environ.get(_OUTPUT)
     if output is None:
         return

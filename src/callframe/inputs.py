@@ -17,7 +17,7 @@ from callframe.files import use
 from callframe.load import CONTAINERS, identify, load
 from callframe.load.formats import CUT_SHORT, is_cut_short, named_as_binary, refusal
 from callframe.load.program import Program
-from callframe.toolchain.options import ASSEMBLY_SUFFIXES, C_SUFFIXES, BuildOptions
+from callframe.toolchain.options import ASSEMBLY_SUFFIXES, CPP_SUFFIXES, BuildOptions
 
 FILE_BYTES = 1 << 30
 STDIN = "<stdin>"
@@ -25,7 +25,7 @@ STDIN = "<stdin>"
 
 _DEFAULTS = BuildOptions()
 _HEAD_BYTES = 64
-_CODE_SUFFIXES = (".o", *ASSEMBLY_SUFFIXES, *(each for each in C_SUFFIXES if each not in (".h", ".i")))
+_CODE_SUFFIXES = (".c", ".o", *CPP_SUFFIXES, *ASSEMBLY_SUFFIXES)
 _WITHOUT_CODE = (None, "import stub", "Java class")
 
 
@@ -146,7 +146,7 @@ class Folder(NamedTuple):
 def list_folder(root: str, options: BuildOptions) -> Folder:
     """Sources by their names and binaries by their content, each once. Hidden names are passed over."""
     failures: list[OSError] = []
-    files, passed_over, seen = [], [], set()
+    files, passed_over, seen = list[str](), list[str](), set[str]()
     for folder, folders, names in os.walk(root, onerror=failures.append):
         closed = {name for name in folders if name[0] == "." or os.path.islink(os.path.join(folder, name))}
         passed_over += (os.path.join(folder, name) for name in sorted(closed - {".git"}))

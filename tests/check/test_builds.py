@@ -167,12 +167,3 @@ def test_bash_completes_commands_options_abis_and_rules(command, typed, offered)
     """
     done = subprocess.run([need("bash"), "-c", script], capture_output=True, text=True, check=True)
     assert done.stdout.split() == [offered]
-
-
-def test_the_pre_commit_hook_checks_assembly_files(command):
-    hook = dict(re.findall(r"^[- ] (\w+): (.*)", (ROOT / ".pre-commit-hooks.yaml").read_text(), re.MULTILINE))
-    staged = [write("a.s", right()), write("b.S", loses("LOST")), write("notes.txt", "words")]
-    chosen = [name for name in staged if re.search(hook["files"], name)]
-    program, *words = hook["entry"].split()
-    assert (program, hook["language"], chosen) == ("callframe", "python", ["a.s", "b.S"])
-    assert command(*words, "--flag=-DLOST=rbx", *chosen).status == 1

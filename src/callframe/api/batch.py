@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
-from typing import Literal, NamedTuple
+from importlib import import_module
+from typing import TYPE_CHECKING, NamedTuple
 
-from callframe.api.failures import failure_of
-from callframe.api.options import Progress, Setup
+from callframe.api.linkage import joint_groups, used_outside
+from callframe.api.options import Progress
+from callframe.api.outcomes import Checked, CheckRequest, Outcome, Steps
+from callframe.api.sources import included_files
 from callframe.errors import CallframeError
-from callframe.findings import FileReport
 from callframe.inputs import Input
-from callframe.load.program import Program
-from callframe.project.comments import apply_comments
-from callframe.project.suppression import Suppressed
-from callframe.rules.engine.catalog import RULES
-from callframe.rules.engine.whole_program import check_program
-from callframe.settings import Settings
+
+if TYPE_CHECKING:
+    from callframe.api.cached import ResultCache
 
 # Work is estimated in bytes of input.
 _COST_OF_OPENING = 4_000
@@ -25,93 +24,110 @@ _WORTH_SPLITTING = 500_000
 """An input this large gets all the workers to itself."""
 
 
-class CheckRequest(NamedTuple):
-    """What to do with each input."""
+class _Task(NamedTuple):
+    inputs: Sequence[Input]
+    public: Sequence[str] = ()
+    """Of several inputs, the routines that others call."""
 
-    setup: Setup
-    rules: tuple[str, ...]
-    functions: tuple[str, ...]
-    syntax: Literal["att", "intel"] | None
-    comments: bool
-
-
-class Checked(NamedTuple):
-    report: FileReport
-    suppressed: list[Suppressed]
-    from_source: bool
-    matched: frozenset[str] = frozenset()
-    """Those of the requested names that stand for a function here."""
+    @property
+    def size(self) -> int:
+        return sum(each.size for each in self.inputs)
 
 
-Outcome = Checked | CallframeError
+class Batch:
+    """Outcomes come in the order of the inputs, and are the same for any number of jobs."""
+
+    def __init__(
+        self, request: CheckRequest, jobs: int, progress: Progress | None, cache: ResultCache | None
+    ) -> None:
+        self._request = request
+        self._jobs = jobs
+        self._progress = progress
+        self._cache = cache
+
+    def check(self, inputs: Sequence[Input]) -> list[Outcome]:
+        alone = self.each_alone(inputs)
+        return self.with_helpers(inputs, alone, joint_groups(inputs, alone))
+
+    def each_alone(self, inputs: Sequence[Input]) -> list[Outcome]:
+        tasks = [_Task([each]) for each in inputs]
+        return [outcome for (outcome,) in self._run(tasks)]
+
+    def with_helpers(
+        self, inputs: Sequence[Input], alone: Sequence[Outcome], groups: Sequence[Sequence[int]]
+    ) -> list[Outcome]:
+        """`alone`, with each of the `groups` judged again as one program."""
+        if self._request.functions:
+            matched = {
+                index for index, each in enumerate(alone) if isinstance(each, Checked) and each.matched
+            }
+            groups = [group for group in groups if matched.intersection(group)]
+        tasks = []
+        for group in groups:
+            tasks.append(_Task([inputs[index] for index in group], used_outside(group, alone)))
+        outcomes = list(alone)
+        for group, together in zip(groups, self._run(tasks), strict=True):
+            for index, outcome in zip(group, together, strict=True):
+                outcomes[index] = outcome
+        return outcomes
+
+    def _run(self, tasks: Sequence[_Task]) -> list[Sequence[Outcome]]:
+        done, progress = self._known(tasks), self._progress
+        costs = {index: each.size + _COST_OF_OPENING for index, each in enumerate(tasks) if index not in done}
+        total = sum(costs.values())
+        spent = 0
+
+        def report(index: int, finished: int, parts: int) -> None:
+            if progress is not None:
+                progress(
+                    (spent + costs[index] * finished / max(parts, 1)) / total, tasks[index].inputs[0].name
+                )
+
+        def deliver(index: int, outcomes: Sequence[Outcome] | None) -> None:
+            nonlocal spent
+            crash = "the process that was checking it crashed or was killed"
+            done[index] = outcomes or [CallframeError(crash, each.name) for each in tasks[index].inputs]
+            report(index, 1, 1)
+            spent += costs[index]
+
+        pooled = [index for index in costs if tasks[index].size < _WORTH_SPLITTING]
+        if self._jobs > 1 and len(pooled) > 1 and sum(costs[index] for index in pooled) >= _WORTH_A_POOL:
+            from callframe.workers import run_jobs
+
+            import_module("callframe.api.judging")  # Once, for all the workers.
+            work = [partial(_perform, tasks[index], self._request, self._cache, 1, None) for index in pooled]
+            run_jobs(work, self._jobs, lambda position, outcomes: deliver(pooled[position], outcomes))
+        for index in costs:
+            if index not in done:
+                report(index, 0, 1)
+                steps = partial(report, index) if progress else None
+                deliver(index, _perform(tasks[index], self._request, self._cache, self._jobs, steps))
+        return [done[index] for index in range(len(tasks))]
+
+    def _known(self, tasks: Sequence[_Task]) -> dict[int, Sequence[Outcome]]:
+        """An error may have been the machine's, so one that would be shown is never taken from the cache."""
+        if self._cache is None:
+            return {}
+        found = {index: self._cache.find(each.inputs, each.public) for index, each in enumerate(tasks)}
+        known = {index: each for index, each in found.items() if each}
+        failed = [index for index, each in known.items() if isinstance(each[0], CallframeError)]
+        if failed:
+            included = included_files([(tasks[index].inputs[0], each[0]) for index, each in known.items()])
+            for index in failed:
+                if len(tasks[index].inputs) > 1 or not included.has(tasks[index].inputs[0]):
+                    del known[index]
+        return known
 
 
-def check_inputs(
-    inputs: Sequence[Input], request: CheckRequest, jobs: int, progress: Progress | None
-) -> list[Outcome]:
-    """The outcome of each input, in order, and the same for any number of jobs."""
-    costs = [each.size + _COST_OF_OPENING for each in inputs]
-    total = sum(costs)
-    outcomes: dict[int, Outcome] = {}
-    spent = 0
+def _perform(
+    task: _Task, request: CheckRequest, cache: ResultCache | None, jobs: int, progress: Steps | None
+) -> Sequence[Outcome]:
+    # A run that finds every result in the cache does without the analysis and the rules.
+    from callframe.api import judging
 
-    def report(index: int, done: int, parts: int) -> None:
-        if progress is not None:
-            progress((spent + costs[index] * done / max(parts, 1)) / total, inputs[index].name)
+    def work() -> list[Outcome]:
+        if len(task.inputs) == 1:
+            return judging.check_alone(task.inputs[0], request, jobs, progress)
+        return judging.check_together(task.inputs, task.public, request, jobs, progress)
 
-    def deliver(index: int, outcome: Outcome | None) -> None:
-        nonlocal spent
-        crash = CallframeError("the process that was checking it crashed or was killed", inputs[index].name)
-        outcomes[index] = outcome or crash
-        report(index, 1, 1)
-        spent += costs[index]
-
-    pooled = [index for index, each in enumerate(inputs) if each.size < _WORTH_SPLITTING]
-    if jobs > 1 and len(pooled) > 1 and sum(costs[index] for index in pooled) >= _WORTH_A_POOL:
-        from callframe.workers import run_jobs
-
-        work = [partial(_check_input, inputs[index], request) for index in pooled]
-        run_jobs(work, jobs, lambda position, outcome: deliver(pooled[position], outcome))
-    for index, each in enumerate(inputs):
-        if index not in outcomes:
-            report(index, 0, 1)
-            deliver(index, _check_input(each, request, jobs, partial(report, index) if progress else None))
-    return [outcomes[index] for index in range(len(inputs))]
-
-
-def _check_input(
-    given: Input, request: CheckRequest, jobs: int = 1, progress: Callable[[int, int], None] | None = None
-) -> Outcome:
-    try:
-        program = given.open()
-        settings = request.setup._replace(build=given.options).settings(program)
-        symbols = _symbols_for(request.functions, program, settings) if request.functions else {}
-        if request.functions and not symbols:
-            return Checked(FileReport(program.path, program.abi.name, ()), [], False)
-        report = check_program(
-            program,
-            settings,
-            request.rules,
-            syntax=request.syntax,
-            jobs=jobs,
-            progress=progress,
-            functions=[symbol for found in symbols.values() for symbol in found],
-        )
-        suppressed: list[Suppressed] = []
-        if request.comments:
-            ran = () if request.functions else request.rules
-            confine = request.setup.build.confine
-            report, suppressed = apply_comments(report, program.source, RULES, ran, confine=confine)
-        return Checked(report, suppressed, program.source is not None, frozenset(symbols))
-    except Exception as error:
-        return failure_of(error, given.name)
-
-
-def _symbols_for(names: Sequence[str], program: Program, settings: Settings) -> dict[str, list[str]]:
-    """Functions are asked for as `show` takes them: by symbol, source name, glob or address."""
-    from callframe.analysis import Analysis
-    from callframe.frame.names import find_functions
-
-    analysis = Analysis(program, settings)
-    found = {name: find_functions(program, analysis, name) for name in names}
-    return {name: list(symbols.values()) for name, symbols in found.items() if symbols}
+    return work() if cache is None else cache.keep(task.inputs, task.public, work)

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from callframe.api.batch import Checked, Outcome
+from callframe.api.outcomes import Checked, Outcome
 from callframe.api.plan import Group, some_files
+from callframe.api.sources import included_files
 from callframe.errors import CallframeError
 from callframe.project.comments import is_about_an_idle_comment
 
@@ -28,17 +29,25 @@ def gather(
 ) -> Gathered:
     """`outcomes` follow the groups' members. A run with no function fails unless it `may_be_idle`."""
     inputs = [member for group in groups for member in group.members]
+    results = list(zip(inputs, outcomes, strict=True))
     checked = [each for each in outcomes if isinstance(each, Checked) and each.report.functions]
+    notes = []
+    if checked and any(isinstance(each, CallframeError) for each in outcomes):
+        included = included_files(results)
+        parts = [given for given, each in results if isinstance(each, CallframeError) and included.has(given)]
+        results = [each for each in results if not any(each[0] is part for part in parts)]
+        if parts:
+            names = some_files([each.name for each in parts])
+            notes.append(f"checked only where other sources include them, and not alone: {names}")
     tried: dict[str, list[Outcome]] = {}
-    for given, outcome in zip(inputs, outcomes, strict=True):
+    for given, outcome in results:
         tried.setdefault(given.name, []).append(outcome)
     errors = [
         _with_abi(outcome, given.options.abi, tried[given.name])
-        for given, outcome in zip(inputs, outcomes, strict=True)
+        for given, outcome in results
         if isinstance(outcome, CallframeError)
     ]
     idle = [name for name, own in tried.items() if all(map(_is_empty, own))]
-    notes = []
     if not functions:
         in_vain = not (checked or errors or may_be_idle)
         errors += (

@@ -120,7 +120,7 @@ class Plan:
 
     def _add_folder(self, path: str, left_out: list[str]) -> None:
         folder = list_folder(path, self._build)
-        members, others, files = list(folder.failures), [], list(folder.files)
+        members, others, files = list(folder.failures), list[str](), list(folder.files)
         for file in folder.passed_over:
             (files if _identity(file) in self._owners else others).append(file)
         for file in files:

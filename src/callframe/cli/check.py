@@ -27,6 +27,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="assembly, C, an object, a binary, an archive, a wheel or a folder; - reads stdin; "
         "with none, the targets of the configuration",
     )
+    parser.add_argument(
+        "--changed",
+        action="store_true",
+        help="the paths are changed files: check the sources that they can affect, as a commit hook needs",
+    )
+    parser.add_argument("--no-cache", action="store_true", help="neither use nor keep earlier results")
     add_report_options(parser, "sarif", "github", "html", verbose="list every function and assumption")
 
     rules = parser.add_argument_group("what is checked", "'callframe explain' lists the rules.")
@@ -80,6 +86,8 @@ def run(args: argparse.Namespace) -> int:
             write_baseline=args.write_baseline,
             suppressions=not args.no_suppressions,
             syntax=args.syntax,
+            changed=args.changed,
+            cache=not args.no_cache,
             jobs=args.jobs,
             keep_going=True,
             progress=progress,
@@ -110,7 +118,8 @@ def _render(report: CheckReport, args: argparse.Namespace) -> str:
         from callframe.api.listings import check_listings
         from callframe.report.check.html import check_html
 
-        frames = check_listings(args.paths, report, args.syntax, api_options(args), args.jobs)
+        paths = [*report.sources, *args.paths] if args.changed else args.paths
+        frames = check_listings(paths, report, args.syntax, api_options(args), args.jobs)
         return check_html(report, list(frames))
     from callframe.report.check.text import check_text
 

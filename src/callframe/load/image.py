@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
 
@@ -15,6 +15,7 @@ from callframe.unwind.memory import FileMemory, Region, corrupt
 
 _WIDEST_SPACING = 0x10000
 _EXTERNAL_SPACE = 0x10000000
+_SHARED_EXTERNAL_SPACE = 0x400000
 _MOST_ZEROS = 16 << 20
 """How far relocations may reach into the zero-filled ends of sections, in all."""
 
@@ -68,8 +69,11 @@ class Chunk:
 class Externals:
     """Gives each external an address, so far from the next that an addend does not reach it."""
 
-    def __init__(self, start: int, most: int) -> None:
-        self._spacing = min(_WIDEST_SPACING, max(16, _EXTERNAL_SPACE >> most.bit_length()))
+    def __init__(self, start: int, most: int, bound: Mapping[str, int] | None = None) -> None:
+        """`bound` has what other objects define, if this one is to share its addresses with them."""
+        space = _EXTERNAL_SPACE if bound is None else _SHARED_EXTERNAL_SPACE
+        self._bound = bound or {}
+        self._spacing = min(_WIDEST_SPACING, max(16, space >> most.bit_length()))
         self._start = round_up(start, _WIDEST_SPACING) + _WIDEST_SPACING
         self._addresses: dict[External, int] = {}
         self.end = self._start + (most + 1) * self._spacing
@@ -86,6 +90,8 @@ class Externals:
         raise corrupt("its sections fill the whole address space")
 
     def address(self, name: str, definition: int | None = None) -> int:
+        if name in self._bound:
+            return self._bound[name]
         following = self._start + len(self._addresses) * self._spacing
         return self._addresses.setdefault(External(name, definition), following)
 

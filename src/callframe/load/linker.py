@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from itertools import groupby
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from callframe.abi import Abi
 from callframe.abi.rounding import round_up
@@ -26,6 +28,26 @@ _BOOKKEEPING = (*_UNWIND_SECTIONS, *_MACHO_UNWIND_SECTIONS, "__patchable_functio
 """Sections that list addresses of code without making them pointers of the program."""
 
 
+class Placement(NamedTuple):
+    """Where an object goes among others, and the addresses of the names that they define."""
+
+    start: int
+    bound: Mapping[str, int]
+
+
+_placement: ContextVar[Placement | None] = ContextVar("placement", default=None)
+
+
+@contextmanager
+def placing(placement: Placement) -> Iterator[None]:
+    """It holds for an object of any format that is loaded within."""
+    token = _placement.set(placement)
+    try:
+        yield
+    finally:
+        _placement.reset(token)
+
+
 class Linker(ABC):
     """The loader of each object format is a subclass. Sections go by their numbers in the file."""
 
@@ -42,7 +64,7 @@ class Linker(ABC):
         self.relaxable_padding: dict[int, int] = {}
         self._fields: dict[int, RelocatedField] = {}
         self._placed: list[Chunk] = []
-        self._next = FIRST_SECTION
+        self._next, bound = _placement.get() or (FIRST_SECTION, None)
         self._slots: dict[int, int] = {}
         self._references: dict[int, int] = {}
         self._distances: dict[int, int] = {}
@@ -51,7 +73,7 @@ class Linker(ABC):
             if chunk.data or not chunk.size:
                 self.place(chunk)
         self.got = Chunk(".got", round_up(self._next, _GAP), 0, bytearray())
-        self.externals = Externals(self.got.address + (symbols + 1) * word, symbols + 1)
+        self.externals = Externals(self.got.address + (symbols + 1) * word, symbols + 1, bound)
         self._next = self.externals.end
         for chunk in chunks.values():
             if chunk.size and not chunk.data:

@@ -11,7 +11,8 @@ from callframe.abi import ABIS, find_abi, label_of
 from callframe.arch import find_simulator
 from callframe.errors import CallframeError
 from callframe.files import read_structured
-from callframe.project.targets import Target, rebased_flags
+from callframe.project.targets import Target
+from callframe.toolchain.path_flags import rebased
 from callframe.wording import unknown
 
 FORMAT_VERSION = 1
@@ -111,7 +112,7 @@ def _targets(value: object, path: str, text: str) -> Iterator[Target]:
         keys = _read_table(table, readers, path, text, start)
         if not keys.get("paths"):
             raise CallframeError('it needs paths, as in paths = ["x86/*.asm"]', path, line)
-        flags = tuple(rebased_flags(keys.get("flags", ()), folder))
+        flags = rebased(keys.get("flags", ()), folder)
         yield Target(folder, line, keys["paths"], keys.get("exclude", ()), keys.get("abi", ()), flags)
 
 

@@ -18,6 +18,8 @@ from callframe.prototype.declarations import DeclaredFunction, functions_in
 from callframe.prototype.dropped import Dropped
 from callframe.prototype.flags import parsing_flags, switches_in
 from callframe.prototype.reading import read
+from callframe.reads import note_file
+from callframe.toolchain.path_flags import path_flags
 
 
 class Declared:
@@ -98,6 +100,12 @@ def from_headers(headers: tuple[str, ...], abi: Abi, flags: tuple[str, ...], *, 
         parsed = read("", abi, headers, flags)
         declared = Declared(functions_in(parsed, abi, flags, pointees=pointees), abi, flags)
         paths = {*headers, *(each.include.name for each in parsed.unit.get_includes())}
+        # A new file, which may hide one of these, changes its folder.
+        paths |= {os.path.dirname(path) or "." for path in headers}
+        paths |= {each.path for each in path_flags(flags) if each.is_folder}
+        times = {path: _changed_at(path) for path in paths}
         _last_read.clear()
-        _last_read[key] = {path: _changed_at(path) for path in paths}, declared
+        _last_read[key] = times, declared
+    for path in times:
+        note_file(path)
     return declared

@@ -15,6 +15,7 @@ from clang import cindex
 from callframe.abi import Abi
 from callframe.errors import CallframeError
 from callframe.files import output_exists, use
+from callframe.reads import is_recording
 from callframe.toolchain.target import include_flags, target_flags
 from callframe.toolchain.tools import header_root
 
@@ -97,7 +98,7 @@ def _parse(path: str, abi: Abi, flags: Sequence[str], files: Mapping[str, bytes]
     except cindex.TranslationUnitLoadError as error:
         given = f" with the flags {' '.join(flags)}" if flags else ""
         raise CallframeError(f"cannot read C for {abi.name}{given}") from error
-    for inclusion in unit.get_includes() if output_exists() else ():
+    for inclusion in unit.get_includes() if output_exists() or is_recording() else ():
         use(inclusion.include.name)
     return Parsed(unit, path, flags, files)
 

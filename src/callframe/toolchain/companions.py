@@ -7,6 +7,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from callframe.reads import note_unlisted
+
 _MOST_BYTES = 32 << 20
 
 
@@ -19,6 +21,7 @@ class Companions(NamedTuple):
 
     def may_define(self, names: set[str], own: str) -> set[str]:
         """Those of `names` that an input other than the file `own` may export. In doubt, it does."""
+        note_unlisted()
         found: set[str] = set()
         for data in self._contents(own):
             if data is None:

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 from callframe.files import output_exists, use
+from callframe.reads import is_recording, note_folders, note_unlisted
 from callframe.toolchain import tools
 from callframe.toolchain.text import SOURCE_BYTES
 
@@ -29,9 +30,21 @@ def find_file(name: str, folders: Sequence[str]) -> str | None:
 def headers_of(command: Sequence[str], path: str, name: str) -> list[str]:
     """Runs the preprocessor to learn what it reads. Its messages, which could quote that, are not shown."""
     # -H names each header even if an error follows; -M adds the files of #embed and __has_include.
-    done = tools.run([*command, "-M", "-MT", "x", "-H", path], seconds=tools.ASSEMBLER_SECONDS, path=name)
+    done = tools.run(
+        [*command, "-M", "-MT", "x", "-H", "-v", path], seconds=tools.ASSEMBLER_SECONDS, path=name
+    )
+    note_folders(_searched(done.messages))
+    if done.status:
+        note_unlisted()
     entered = [re.sub(r"\\(.)", r"\1", file) for file in re.findall(r"(?m)^\.+ (.+)$", done.messages)]
     return entered + prerequisites(done.output)
+
+
+def _searched(messages: str) -> list[str]:
+    """The folders that -v lists, with those that would be searched if they were there."""
+    listed = re.search(r"(?s)search starts here:\n(.*)End of search list", messages)
+    folders = re.findall(r"(?m)^ (.+?)(?: \(framework directory\))?\r?$", listed[1] if listed else "")
+    return folders + re.findall(r'ignoring nonexistent directory "(.*)"', messages)
 
 
 def prerequisites(rule: bytes) -> list[str]:
@@ -41,9 +54,17 @@ def prerequisites(rule: bytes) -> list[str]:
 
 
 def use_headers(command: Sequence[str], path: str, name: str) -> None:
-    """That takes another run of the preprocessor, so it is done only where an output could replace one."""
-    if output_exists():
+    """That takes another run of the preprocessor, so it is done only where the list is of use."""
+    if output_exists() or (is_recording() and _may_include(command, path)):
         use_all([path, *headers_of(command, path, name)], search_path(name, command))
+
+
+def _may_include(command: Sequence[str], path: str) -> bool:
+    if any(word.startswith(("@", "-Wp,", "-X", "-imacros")) or "-include" in word for word in command):
+        return True
+    with suppress(OSError), open(path, "rb") as file:
+        return re.search(rb"include|import|embed|\\\s", file.read(SOURCE_BYTES)) is not None
+    return True
 
 
 def use_embedded(text: str, folders: Sequence[str]) -> None:

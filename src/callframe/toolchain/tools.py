@@ -14,6 +14,7 @@ from typing import IO, NamedTuple
 
 from callframe.errors import CallframeError
 from callframe.files import use
+from callframe.reads import note_unlisted
 
 ASSEMBLER_SECONDS = 20
 COMPILER_SECONDS = 300
@@ -76,6 +77,7 @@ def run(
     finally:
         _end(process)
     if streams is None:
+        note_unlisted()  # It may be quick enough another time.
         raise CallframeError(f"building it takes more than the limit of {seconds:g} s", path)
     output, messages = streams[0], streams[1].decode(errors="replace")
     if len(output) > OUTPUT_BYTES or (process.returncode and _TOO_LARGE in messages):

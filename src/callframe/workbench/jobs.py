@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from callframe.analysis import Analysis
-from callframe.api.batch import CheckRequest, check_inputs
 from callframe.api.check_report import CheckReport
+from callframe.api.judging import check_alone
 from callframe.api.options import Setup, prepare
+from callframe.api.outcomes import CheckRequest
 from callframe.api.run import run as run_program
 from callframe.errors import CallframeError
 from callframe.frame.model import FileFrames, Frame
@@ -46,7 +47,7 @@ class _Built(NamedTuple):
         rules = choose_rules(on_by_default, RuleChoice(stored.select, stored.ignore, stored.path))
         request = CheckRequest(self.setup, rules, (), None, True)
         given = Input(self.name, 0, self.setup.build, opened=self.program)
-        (checked,) = check_inputs([given], request, 1, None)
+        (checked,) = check_alone(given, request, 1, None)
         if isinstance(checked, CallframeError):
             raise checked
         return CheckReport(

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from callframe.analysis import Analysis
 from callframe.analysis.domain.facts import Function
+from callframe.analysis.survey.discovery import Discovery
 from callframe.arch.cpu import Syntax
 from callframe.arch.effects import NONE
-from callframe.findings import FileReport
+from callframe.findings import FileReport, FunctionReport
 from callframe.load.program import Program
 from callframe.rules.engine.blame import move_blame
 from callframe.rules.engine.expansion import at_expanding_lines
-from callframe.rules.engine.judge import Judge
+from callframe.rules.engine.judge import Judge, Judgement
 from callframe.rules.engine.unchecked import unchecked
 from callframe.settings import Settings
 
@@ -50,6 +51,14 @@ def check_program(
         )
         return FileReport(program.path, program.abi.name, chosen, program.notes, settings.profile)
     found, judgements = analysis.survey(judge.first_look, jobs, progress)
+    return file_report(analysis, found, settled_reports(analysis, judge, found, judgements), functions)
+
+
+def settled_reports(
+    analysis: Analysis, judge: Judge, found: Discovery, judgements: Mapping[int, Judgement]
+) -> dict[int, FunctionReport]:
+    """By entry. A first look may have been wrong about who calls a function."""
+    settings = analysis.settings
     reports = {}
     for function in found.functions:
         report, assumed = judgements[function.entry]
@@ -63,6 +72,13 @@ def check_program(
             report = replace(report, assumptions=(*report.assumptions, claim))
         reports[function.entry] = report
     move_blame(analysis, reports, lambda entry: judge.judge(analysis.facts(entry), owes=True).report)
+    return reports
+
+
+def file_report(
+    analysis: Analysis, found: Discovery, reports: Mapping[int, FunctionReport], functions: Sequence[str]
+) -> FileReport:
+    program, settings = analysis.program, analysis.settings
     unseen = unchecked(analysis.code, found)
     listed = (
         each
