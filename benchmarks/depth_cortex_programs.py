@@ -142,7 +142,9 @@ class _Writer:
     def chain(self, name: str, innermost: str, least: int = 80) -> str:
         """Calls down to `innermost`, with or without floats on the way. Gives the first call."""
         draw = self.random
-        body = "real = real * 3;" * (self.core.floats and draw.random() < 0.5) + innermost
+        # No frame lies on the innermost handler, so the worst order has one without floats there.
+        floats = self.core.floats and draw.random() < 0.5 and bool(innermost)
+        body = "real = real * 3;" * floats + innermost
         for level in range(draw.randint(1, 3)):
             size = draw.randint(1, 120) + least * (level == 0)
             self.text.append(f"KEEP static void {name}_{level}(void) {{ FRAME({size}); {body} pad[0] = 2; }}")
@@ -223,7 +225,8 @@ def program(core: Core, kind: str, seed: str) -> Program:
         end = 'measure("thread", thread_stack, thread_stack + 256); finish();'
         writer.text.append(f"KEEP static void run_thread(void) {{ {call} {end} }}")
         switch = r'"msr psp, %0\n msr control, %1\n isb" :: "r"(thread_stack + 256), "r"(2) : "memory"'
-        body = f"paint(thread_stack, thread_stack + 256); __asm__ volatile({switch}); run_thread(); for (;;);"
+        early, writer.expected = writer.chain("early", trigger), 2 * writer.expected
+        body = f"paint(thread_stack, thread_stack + 256); {early} __asm__ volatile({switch}); run_thread(); for (;;);"
         exact = ["main", "thread"]
     else:
         body, exact = writer.chain("thread", trigger) + "finish();", ["main"]

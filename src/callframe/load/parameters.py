@@ -13,11 +13,16 @@ from elftools.dwarf.dwarf_expr import DWARFExprOp, DWARFExprParser
 from elftools.dwarf.dwarfinfo import DebugSectionDescriptor, DWARFInfo
 from elftools.dwarf.locationlists import LocationExpr, LocationParser
 
-from callframe.load.dwarf_types import constant_of, name_of, owner_of
+from callframe.load.dwarf_types import constant_of, name_of, owner_of, size_of, type_of
 from callframe.load.variables import Locations, Ranges, code_ranges, listed_ranges
 
 _EVERYWHERE = (0, 1 << 64)
 _INLINED = "DW_TAG_inlined_subroutine"
+
+
+class Parameter(NamedTuple):
+    size: int
+    locations: Locations
 
 
 class Copy(NamedTuple):
@@ -25,7 +30,7 @@ class Copy(NamedTuple):
     inlined: bool
     entry: int
     ranges: Ranges
-    parameters: Mapping[int, Locations]
+    parameters: Mapping[int, Parameter]
     """By their positions in the source."""
 
 
@@ -96,7 +101,13 @@ def _copy(die: DIE) -> Iterator[Copy]:
     if not ranges or origin is None:
         return
     names = [name_of(each) for each in _parameters(origin)]
-    placed = {names.index(name_of(e)): list(_locations(e)) for e in _parameters(die) if name_of(e) in names}
+    placed = {
+        names.index(name_of(each)): Parameter(
+            size_of(type_of(each), die.cu["address_size"]), list(_locations(each))
+        )
+        for each in _parameters(die)
+        if name_of(each) in names
+    }
     stated = die.attributes.get("DW_AT_entry_pc")
     entry = stated.value if stated and stated.form.startswith("DW_FORM_addr") else ranges[0][0]
     yield Copy(name_of(die), die.tag == _INLINED, entry, ranges, placed)

@@ -32,7 +32,7 @@ def may_create_tasks(program: Program, stated: Mapping[str, Creator | None]) -> 
 
 
 def check_creators(units: Iterable[LinkUnit], facts: StackFacts) -> None:
-    matched = {name for unit in units for name in unit.firmware.found.matched}
+    matched = {name for unit in units for name in unit.firmware.found.creators}
     for name, creator in facts.tasks.items():
         if creator and name not in matched:
             what = "variable" if creator.is_variable else "function, inlined or not,"

@@ -24,8 +24,10 @@ class FoundTasks(NamedTuple):
     doubts: tuple[str, ...] = ()
     """Why there may be more."""
     assumptions: tuple[str, ...] = ()
-    matched: frozenset[str] = frozenset()
-    """The keys of the creators that the input has."""
+    creators: Mapping[str, Creator] = {}
+    """Those that the input has, or shows a sign of."""
+    may_be_inlined: bool = False
+    """There is no debug information to show such a creator."""
 
 
 class Saves(NamedTuple):

@@ -97,8 +97,9 @@ def _by_default(stacks: Stacks, handlers: Sequence[Handler], depths: Depths) -> 
     """The tasks, each with its size as a budget, and the reset handler. Failing those, what nothing calls."""
     roots = [depths.nodes[each] for each in depths.roots()]
     found = [*stacks.tasks, *stacks.resets]
+    suspects = stacks.suspects(roots)
     if found:
-        found += stacks.suspects(roots)
+        found += suspects
     else:
         # A handler that leaves the stack of the others has one of its own to fill.
         on_top = {each.node for each in handlers if each.listed and each.stack in ("interrupted", "main")}

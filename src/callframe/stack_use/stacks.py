@@ -152,18 +152,30 @@ class Stacks:
 
     def suspects(self, roots: Sequence[Node]) -> list[Stack]:
         """Where a task may have been missed: whatever could be one, so that it is at least measured."""
-        if not self._may_lack_tasks:
-            return []
+        nodes, uncalled = self._graph.address_taken, set(roots) if self._may_lack_tasks else set()
         known = {each.function for each in (*self.tasks, *self.resets)} | {
             each.node for each in self._handlers
         }
-        uncalled = set(roots)
-        return [
-            Stack(node, node)
-            for node in self._graph.address_taken
-            if node not in known and not node.traps.starts_program and not node.traps.sign
-            if node in uncalled or (not node.traps.leaves and node.links)
-        ]
+        direct = (link for node in self._graph.nodes for link in node.links if not link.site.indirect)
+        known.update(callee for link in direct for callee in link.callees or ())
+        found = []
+        for node in (each for each in nodes if each not in known):
+            made, traps = node.unit.firmware.found, node.traps
+            if (
+                traps.starts_program
+                or traps.sign
+                or any(each.owns(node.name) for each in made.creators.values())
+            ):
+                continue
+            if node in uncalled or (
+                not traps.leaves and node.links and (self._may_lack_tasks or made.may_be_inlined)
+            ):
+                found.append(Stack(node, node))
+        if found and any(each.function.unit.firmware.found.may_be_inlined for each in found):
+            self.notes.append(
+                "a call that creates a task may be inlined, which debug information (-g) would show"
+            )
+        return found
 
 
 def _after_switch(handler: Node) -> Node:

@@ -27,7 +27,14 @@ from callframe.report.depth.words import (
 from callframe.report.html.report import ReportPage
 from callframe.report.shared.names import readable_name
 from callframe.report.shared.terminal import Terminal, printable
-from callframe.stack_use.model import DepthChanges, DepthReport, EntryDepth, HandlerDepth, PathStep
+from callframe.stack_use.model import (
+    DepthChanges,
+    DepthReport,
+    EntryDepth,
+    HandlerDepth,
+    PathStep,
+    StackDepth,
+)
 from callframe.wording import counted
 
 _MOST_STEPS = 200
@@ -84,10 +91,7 @@ def depth_html(report: DepthReport, files: Sequence[FileFrames]) -> str:
         ],
         [*report.assumptions, *map(_handler, report.handlers)],
         [_entry(report, entry) for entry in shown],
-        stacks=[
-            (shown.index(each.need), stack_row(each), each.size and round(each.need.bytes / each.size, 3))
-            for each in stacks
-        ],
+        stacks=[(shown.index(each.need), stack_row(each), _filled(each)) for each in stacks],
         stack_remarks=[printable(each) for each in stack_remarks(report)],
         remarks=[
             *(f"Not read: {CallframeError(each.message, each.path, each.line)}" for each in report.errors),
@@ -95,6 +99,12 @@ def depth_html(report: DepthReport, files: Sequence[FileFrames]) -> str:
         ],
         whole_text=depth_text(report, Terminal(_TEXT_WIDTH)),
     )
+
+
+def _filled(stack: StackDepth) -> float | None:
+    """A lower bound that fits would look like good news."""
+    is_told = stack.need.bound == "at-most" or (stack.margin or 0) < 0
+    return round(stack.need.bytes / stack.size, 3) if stack.size and is_told else None
 
 
 def _without_bound(report: DepthReport) -> Iterator[str]:

@@ -79,13 +79,14 @@ class Walk:
         self.is_whole = True
         """No path through the functions that matter was lost."""
         self.active: list[int] = []
+        self.entered_with: list[Known] = []
+        """The state at the entry of each active function."""
         self._analysis = analysis
         self._abi = analysis.program.abi
         self._sp = analysis.cpu.stack_pointer
         self._arguments = [analysis.cpu.number(each) for each in self._abi.integer_arguments]
         self._marked = marked
         self._shapes: dict[int, _Shape] = {}
-        self._cfas: list[Number] = []
         self._steps = 0
 
     def visit(self, state: Known, address: int, instruction: Instruction) -> None:
@@ -93,10 +94,6 @@ class Walk:
 
     def execute(self, state: Known, address: int, instruction: Instruction) -> None:
         self.evaluator.step(state, address, instruction)
-
-    @property
-    def cfa(self) -> Number:
-        return self._cfas[-1]
 
     def argument(self, state: Known, call: Call, index: int) -> Number:
         """Of a call whose arguments are all words."""
@@ -114,10 +111,10 @@ class Walk:
         """The state in which it returns, if it does."""
         if entry not in self._shapes:
             self._shapes[entry] = _Shape(self._analysis.facts(entry), self._marked)
-        shape, sp = self._shapes[entry], state.registers[self._sp]
+        shape = self._shapes[entry]
         self.is_whole &= not shape.has_gaps or (bool(self.active) and entry not in self.followed)
         self.active.append(entry)
-        self._cfas.append(None if sp is None else sp + self._abi.return_address_size)
+        self.entered_with.append(state)
         met, result = {(entry, 0): state}, None
         rounds: dict[int, list[Known]] = {}
         pending = deque(met)
@@ -132,7 +129,7 @@ class Walk:
                 if new != old and (address, round_) not in pending:
                     pending.append((address, round_))
         self.active.pop()
-        self._cfas.pop()
+        self.entered_with.pop()
         return self.evaluator.start() if shape.has_gaps else result
 
     def _trace(
@@ -257,8 +254,9 @@ class Walk:
     def _variable_at(self, address: int) -> tuple[int, int]:
         """What a callee can reach from a pointer: without debug information, the rest of that frame."""
         debug = self.code.program.debug
-        for entry, cfa in zip(self.active[::-1], self._cfas[::-1], strict=True):
-            if cfa is not None and address < cfa:
+        for entry, state in zip(self.active[::-1], self.entered_with[::-1], strict=True):
+            cfa = (state.registers[self._sp] or 0) + self._abi.return_address_size
+            if address < cfa:
                 for each in debug.variables(entry) if debug else ():
                     if each.register is None and 0 <= address - cfa - each.offset < each.size:
                         return cfa + each.offset, each.size

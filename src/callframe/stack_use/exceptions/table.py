@@ -81,7 +81,8 @@ def table_at(code: Code, model: ExceptionModel, start: int) -> ExceptionTable | 
     reset = target_at(code, code.destination(first))
     if reset is None or (isinstance(reset, int) and reset not in code.starts and code.stated_extent(reset)):
         return None
-    return ExceptionTable(None if top in code.externals else top, reset, dict(_slots(code, model, start)))
+    is_open = code.program.kind == "object" and top in code.externals
+    return ExceptionTable(None if is_open else top, reset, dict(_slots(code, model, start)))
 
 
 def _is_handler(code: Code, pointer: int) -> bool:

@@ -44,6 +44,11 @@ class Creator(NamedTuple):
     """Its first call of this allocates the stack. That tells the size where a clone has lost the argument."""
     sign: str | None = None
     """A symbol which shows that the kernel is there, although the creator may be inlined."""
+    helpers: tuple[str, ...] = ()
+    """Other functions of the kernel whose addresses it gives to a new task."""
+
+    def owns(self, symbol: str) -> bool:
+        return symbol.partition(".")[0] in (self.start, *self.helpers)
 
     @property
     def is_variable(self) -> bool:
@@ -81,6 +86,7 @@ def read_creator(value: object) -> Creator | None:
         _number("reserved_words", table.get("reserved_words", 0), 0),
         _name(table, "allocator"),
         _name(table, "sign"),
+        _names(table.get("helpers", [])),
     )
 
 
@@ -113,6 +119,12 @@ def _number(key: str, value: object, least: int, most: int = _LARGEST) -> int:
     if type(value) is not int or not least <= value <= most:
         raise CallframeError(f"expected a whole number from {least} to {most:,} for {key}, not {value!r}")
     return value
+
+
+def _names(value: object) -> tuple[str, ...]:
+    if not isinstance(value, list) or not all(isinstance(each, str) for each in value):
+        raise CallframeError(f"expected a list of functions for helpers, not {value!r}")
+    return tuple(value)
 
 
 def _name(table: Mapping[str, object], key: str) -> str | None:

@@ -14,7 +14,7 @@ from callframe.stack_use.firmware_model import FoundTasks, Task
 from callframe.stack_use.origins import has_dwarf
 from callframe.stack_use.tasks.creations import Creation, CreationWalk, Creators, read_creation
 from callframe.stack_use.tasks.creators import Creator
-from callframe.stack_use.tasks.probes import Probe, read_probes
+from callframe.stack_use.tasks.probes import Inlined, read_copies
 from callframe.stack_use.unit import Body
 from callframe.stack_use.usage import Target
 
@@ -34,19 +34,27 @@ class _Finder:
         self._calls = {name: each for name, each in table.items() if not each.is_variable}
         self._callees: dict[Target, str] = {}
         self._clones: set[int] = set()
+        self._has_local_creator = False
+        """As it is after link-time optimisation."""
         self._doubts: list[str] = []
         self._assumptions: list[str] = []
         self._matched: set[str] = set()
 
     def find(self) -> FoundTasks:
         self._find_callees()
-        probes = self._probes()
-        found = [*self._in_variables(), *(self._in_code(probes) if self._callees or probes else ())]
-        self._matched.update(self._callees.values(), (each.name for _, each in probes))
+        copies = self._copies()
+        found = [*self._in_variables(), *(self._in_code(copies) if self._callees or copies else ())]
+        self._matched.update(self._callees.values(), (each.name for _, each in copies))
         self._doubt_the_unseen()
         tasks = dict.fromkeys(map(self._task, found))
+        is_blind = not has_dwarf(self._program) and self._program.kind != "object"
+        present = dict.fromkeys((*self._signs.values(), *sorted(self._matched)))
         return FoundTasks(
-            tuple(tasks), tuple(self._doubts), tuple(self._assumptions), frozenset(self._matched)
+            tuple(tasks),
+            tuple(self._doubts),
+            tuple(self._assumptions),
+            {name: self._table[name] for name in present},
+            is_blind and bool(present) and (not self._callees or self._has_local_creator),
         )
 
     def _key(self, symbol: str) -> str | None:
@@ -70,6 +78,7 @@ class _Finder:
                 self._callees[each.address] = key
                 # Clang drops the arguments of a local function without giving it another name.
                 is_local = not each.exported and not each.is_global
+                self._has_local_creator |= is_local or "." in each.name
                 if (
                     ".constprop" in each.name
                     or ".isra" in each.name
@@ -81,22 +90,23 @@ class _Finder:
             if key := self._key(external.name):
                 self._callees[external.name] = key
 
-    def _probes(self) -> list[tuple[int, Probe]]:
+    def _copies(self) -> list[tuple[int, Inlined]]:
         """Each with the function that holds it. Of a creator inlined in another, the inner one is read."""
         program, found = self._program, []
         if not has_dwarf(program) or not (self._callees or self._signs or self._named_in_dwarf()):
             return []
-        for probe in read_probes(program, self._calls):
-            owner = self._code.extent(probe.address)[0] if self._code.is_code(probe.address) else -1
-            if owner in self._bodies and (probe.inlined or (probe.entry == owner and owner in self._clones)):
-                found.append((owner, probe))
-        inner = [each.entry for _, each in found if each.inlined]
-        inner += [address for target in self._callees for _, address in self._callers.get(target, ())]
+        for copy in read_copies(program, self._calls):
+            owner = self._code.extent(copy.entry)[0] if self._code.is_code(copy.entry) else -1
+            if owner in self._bodies and (
+                not copy.is_clone or (copy.entry == owner and owner in self._clones)
+            ):
+                found.append((owner, copy))
+        inner = [(each.name, each.entry) for _, each in found if not each.is_clone]
+        inner += [("", at) for target in self._callees for _, at in self._callers.get(target, ())]
         return [
-            (owner, probe)
-            for owner, probe in found
-            if not probe.inlined
-            or not any(start <= at < end for start, end in probe.ranges for at in inner if at != probe.entry)
+            (owner, copy)
+            for owner, copy in found
+            if copy.is_clone or not any(name != copy.name and _is_inside(at, copy) for name, at in inner)
         ]
 
     def _named_in_dwarf(self) -> bool:
@@ -135,13 +145,15 @@ class _Finder:
     def _initial(self) -> InitialValues:
         return InitialValues(self._code, self._bodies)
 
-    def _in_code(self, probes: list[tuple[int, Probe]]) -> Iterator[Creation]:
+    def _in_code(self, copies: list[tuple[int, Inlined]]) -> Iterator[Creation]:
         sites = [site for target in self._callees for site in self._callers.get(target, ())]
-        sites += [(owner, probe.address) for owner, probe in probes]
+        by_address: dict[int, list[Inlined]] = {}
+        for owner, copy in copies:
+            whole = (at for span in copy.ranges if copy.hides_function for at, _ in self._code.sweep(*span))
+            for address in {*copy.probes, *whole}:
+                sites.append((owner, address))
+                by_address.setdefault(address, []).append(copy)
         makers = dict.fromkeys(entry for entry, _ in sites)
-        by_address: dict[int, list[Probe]] = {}
-        for _, probe in probes:
-            by_address.setdefault(probe.address, []).append(probe)
         outer = {each for each in makers if each in self._callees}
         creators = Creators(self._table, self._callees, self._clones, outer, by_address)
         marked = frozenset(address for _, address in sites)
@@ -194,7 +206,7 @@ class _Finder:
             walk.run(chain[0], evaluator.start())
         except OutOfSteps:
             walk.is_whole = False
-        found = [each for each in walk.found if each.maker == chain[-1]]
+        found = [each for each in walk.take() if each.maker == chain[-1]]
         if not walk.is_whole:
             for site in self._bodies[chain[-1]].usage.sites:
                 names = (self._callees[each] for each in site.targets if each in self._callees)
@@ -205,12 +217,6 @@ class _Finder:
         for target, name in self._callees.items():
             if isinstance(target, int) and self._bodies[target].address_taken:
                 self._doubts.append(f"{name} may be called through a pointer")
-        if not has_dwarf(self._program) and self._program.kind != "object":
-            for name in self._signs.values():
-                if not self._callees or self._clones:
-                    self._doubts.append(
-                        f"{name} may be inlined, which only debug information (-g) would show"
-                    )
 
     def _task(self, creation: Creation) -> Task:
         creator, function = self._table[creation.creator], creation.function
@@ -220,6 +226,10 @@ class _Finder:
             return Task(function, creation.size, creator, self._code.label(creation.address), None)
         made_by = f"{creation.creator} in {self._bodies[creation.maker].name}"
         return Task(function, creation.size, creator, made_by, self._program.line_at(creation.address))
+
+
+def _is_inside(address: int, copy: Inlined) -> bool:
+    return any(start <= address < end for start, end in copy.ranges)
 
 
 def _places(found: list[Creation]) -> set[int]:
