@@ -13,7 +13,7 @@ from importlib.util import find_spec
 from callframe.errors import CallframeError
 from callframe.toolchain.include_scan import FLAG_VARIABLES, SEARCH_VARIABLES
 
-_LIBRARIES = ("capstone", "clang", "demangle", "elftools", "iced_x86", "ziglang", "zstandard")
+_LIBRARIES = ("capstone", "clang", "demangle", "elftools", "ziglang", "zstandard")
 _VARIABLES = (
     *SEARCH_VARIABLES,
     *FLAG_VARIABLES,

@@ -37,8 +37,8 @@ def open_store() -> Store | None:
 def _users_folder() -> str | None:
     home = os.environ.get("XDG_CACHE_HOME", "")
     if not os.path.isabs(home):
-        usual = {"win32": os.environ.get("LOCALAPPDATA", ""), "darwin": "~/Library/Caches"}
-        home = os.path.expanduser(usual.get(sys.platform, "~/.cache"))
+        usual = "~/Library/Caches" if sys.platform == "darwin" else "~/.cache"
+        home = os.environ.get("LOCALAPPDATA", "") if os.name == "nt" else os.path.expanduser(usual)
     return os.path.join(home, "callframe") if os.path.isabs(home) else None
 
 

@@ -111,7 +111,7 @@ def _targets(value: object, path: str, text: str) -> Iterator[Target]:
         line = text.count("\n", 0, start) + 1 if start < len(text) else None
         keys = _read_table(table, readers, path, text, start)
         if not keys.get("paths"):
-            raise CallframeError('it needs paths, as in paths = ["x86/*.asm"]', path, line)
+            raise CallframeError('it needs paths, as in paths = ["src/*.S"]', path, line)
         flags = rebased(keys.get("flags", ()), folder)
         yield Target(folder, line, keys["paths"], keys.get("exclude", ()), keys.get("abi", ()), flags)
 
