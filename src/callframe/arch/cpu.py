@@ -85,6 +85,15 @@ class ModalDecoder(Protocol):
         """The low bits that a pointer to this code must have."""
 
 
+class Mode(NamedTuple):
+    """One of several instruction sets, and what to say of a function in it whose address picks another."""
+
+    name: str
+    mismatch: str
+    remedy: str
+    """With `{}` for the function's name."""
+
+
 class FloatControl(NamedTuple):
     name: str
     mask: int
@@ -160,6 +169,8 @@ class Cpu:
     """Instructions other than branches can be conditional."""
     mode_bits: int = 0
     """The low bits of a pointer to code, which choose how it is decoded and are no part of its address."""
+    modes: tuple[Mode, ...] = ()
+    """By the value of those bits."""
     views: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
     """Other names for one lane or for several registers together, each with its lanes."""
 

@@ -22,7 +22,7 @@ IMAGE_BASE = FIRST_SECTION - 0x10000
 _GAP = 0x100
 _WIDEST_ALIGNMENT = 0x10000
 
-_UNWIND_SECTIONS = (".eh_frame", ".gcc_except_table", ".sframe", ".pdata", ".xdata")
+_UNWIND_SECTIONS = (".eh_frame", ".gcc_except_table", ".sframe", ".pdata", ".xdata", ".ARM.ex")
 _MACHO_UNWIND_SECTIONS = ("__TEXT,__eh_frame", "__TEXT,__gcc_except_tab", "__LD,__compact_unwind")
 _BOOKKEEPING = (*_UNWIND_SECTIONS, *_MACHO_UNWIND_SECTIONS, "__patchable_function_entries", "__mcount_loc")
 """Sections that list addresses of code without making them pointers of the program."""

@@ -164,6 +164,8 @@ class Program:
     """Instruction-set extensions that the file declares, in lower case: `c`, `d`, `v`, `zcmp`."""
     unwind: Sequence[UnwindEntry] = ()
     """Sorted by start."""
+    exception_index: Sequence[UnwindEntry] = ()
+    """A second table, sorted too, that holds only at calls. One entry may stand for several functions."""
     debug: DebugInfo | None = None
     source: Source | None = None
     expansion_at: Callable[[int], tuple[ExpandedLine, ...]] | None = None
@@ -215,6 +217,12 @@ class Program:
     def unwind_at(self, address: int) -> UnwindEntry | None:
         index = bisect_right(self._unwind_starts, address) - 1
         return self.unwind[index] if index >= 0 and address < self.unwind[index].end else None
+
+    def exception_entry_at(self, address: int) -> UnwindEntry | None:
+        index = bisect_right(self.exception_index, address, key=lambda entry: entry.start) - 1
+        return (
+            self.exception_index[index] if index >= 0 and address < self.exception_index[index].end else None
+        )
 
     def printed_address(self, address: int) -> int:
         """The address as `objdump -d` prints it: in an object, the offset into its section."""

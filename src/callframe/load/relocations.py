@@ -54,6 +54,7 @@ class ElfMachine(NamedTuple):
     plt_sections: tuple[str, ...] = ()
     """Besides those that every CPU has, as with `common_indexes` and SHN_COMMON."""
     common_indexes: tuple[int, ...] = ()
+    has_exception_index: bool = False
     abi_for: Callable[[frozenset[str]], Abi] | None = None
     """In place of `abi`, where it takes a file's features to tell."""
     infer_modes: Callable[[Program, Sequence[Section], Mapping[int, int]], Layout] | None = None

@@ -7,10 +7,14 @@ from callframe.arch.arm.decoder import ArmDecoder
 from callframe.arch.arm.disassembly import Profile
 from callframe.arch.arm.registers import R0, R1, R2, R3, R7, SP
 from callframe.arch.arm.traps import traps_for
-from callframe.arch.cpu import Cpu, FloatControl, SystemCall
+from callframe.arch.cpu import Cpu, FloatControl, Mode, SystemCall
 
 _FPSCR_CONTROLS = 0x01C09F00
 """Rounding, flushing to zero, and the traps (AAPCS32, 6.1.2.1)."""
+_MODES = (
+    Mode("A32", "it has the Thumb bit", "drop the `.thumb_func` before {}, or assemble it under `.thumb`"),
+    Mode("Thumb", "it lacks the Thumb bit", "put `.type {}, %function` or `.thumb_func` before the label"),
+)
 _LINUX_CALLS: dict[int, SystemCall] = {
     1: "exit",
     119: "signal-return",
@@ -36,6 +40,7 @@ def describe(word: int, features: frozenset[str]) -> Cpu:
         instruction_alignment=2,
         has_guards=True,
         mode_bits=registers.THUMB,
+        modes=_MODES,
         traps=traps_for(features),
         float_controls=(
             FloatControl(

@@ -55,3 +55,9 @@ def far_distance(word: int, mode: int, address: int) -> int:
     if mode == THUMB:
         return THUMB_FAR.read(word) + 4 - (0 if word & THUMB_STAYS else address & 2)
     return (A32_EXCHANGE if word >> 28 == 0xF else A32_BRANCH).read(word) + 8
+
+
+def unrotated(immediate: int) -> int:
+    """The number that twelve bits of an A32 instruction stand for."""
+    byte, turn = immediate & 0xFF, 2 * (immediate >> 8)
+    return (byte >> turn | byte << 32 - turn) & 0xFFFFFFFF

@@ -109,22 +109,17 @@ def _near_label(chunk: Chunk, fixup: Fixup) -> None:
             field, up, down = (
                 (_THUMB_12, 0, 0xA0) if kind == _THM_ALU_PREL else (_OFFSETS[4][0], 2 << 22, 1 << 22)
             )
-        stored = _unrotated(field.read(word)) if kind in _ALU_PC else field.read(word)
+        stored = fields.unrotated(field.read(word)) if kind in _ALU_PC else field.read(word)
         stored = stored if word & (up | down) == up else -stored
     distance = target + (stored if addend is None else addend) - (place & ~3)
     amount = abs(distance) if kind != _THM_PC8 else distance
     if kind in _ALU_PC:
         turns = (turn << 8 | (amount << 2 * turn | amount >> 32 - 2 * turn) & 0xFF for turn in range(16))
-        amount = next((each for each in turns if _unrotated(each) == amount), -1)
+        amount = next((each for each in turns if fields.unrotated(each) == amount), -1)
     if not field.holds(amount):
         raise CallframeError(f"{symbol.name or 'a label'} is out of reach of an instruction in {chunk.name}")
     word = word & ~(up | down) | (up if distance >= 0 else down)
     chunk.write(place, field.size, field.stored(word, amount))
-
-
-def _unrotated(immediate: int) -> int:
-    byte, turn = immediate & 0xFF, 2 * (immediate >> 8)
-    return (byte >> turn | byte << 32 - turn) & 0xFFFFFFFF
 
 
 def _value(linker: Linker, chunk: Chunk, fixup: Fixup) -> None:
@@ -187,6 +182,7 @@ def elf_machine(abis: Sequence[Abi], word: int, flags: int) -> ElfMachine | None
         _DYNAMIC,
         lambda sections, _: attributes.features(flags, sections),
         SymbolMarks(("$d.", "$a.", "$t."), modes={"$a": A32, "$t": THUMB}, mode_bits=THUMB),
+        has_exception_index=True,
         abi_for=partial(_implied_abi, abis),
         infer_modes=infer_modes,
     )

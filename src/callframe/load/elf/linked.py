@@ -10,6 +10,7 @@ from callframe.load.debug import Dwarf
 from callframe.load.elf import file as elf
 from callframe.load.elf import symbols as sym
 from callframe.load.elf.dynamic import DT_FINI, DT_INIT, DT_PLTGOT, Dynamic
+from callframe.load.elf.exception_index import with_exception_index
 from callframe.load.elf.file import ElfFile, Relocation
 from callframe.load.elf.modes import with_modes
 from callframe.load.elf.symbols import ElfSymbol, data_in_code, plain_name, to_symbol
@@ -236,4 +237,5 @@ def load_linked(file: ElfFile, path: str, chosen: Abi | None) -> Program:
         resolvers=linked.resolvers,
         binds_lazily=linked.dynamic.binds_lazily,
     )
+    program = with_exception_index(program, file, memory)
     return with_modes(program, file.machine, ((symbol, symbol.value) for symbol in linked.static_symbols))

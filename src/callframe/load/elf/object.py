@@ -11,6 +11,7 @@ from callframe.load.compression import Packed, plain_section_name
 from callframe.load.debug import Dwarf
 from callframe.load.elf import file as elf
 from callframe.load.elf import symbols as sym
+from callframe.load.elf.exception_index import INDEX_TYPE, with_exception_index
 from callframe.load.elf.file import ElfFile, ElfSection
 from callframe.load.elf.modes import with_modes
 from callframe.load.elf.symbols import ElfSymbol, data_in_code, plain_name, to_symbol
@@ -95,4 +96,8 @@ def load_object(file: ElfFile, path: str, chosen: Abi | None) -> Program:
         debug=debug,
         notes=notes,
     )
+    indexes = [
+        (each.address, each.size) for n, each in loaded.chunks.items() if file.sections[n].type == INDEX_TYPE
+    ]
+    program = with_exception_index(program, file, debug.memory, indexes)
     return with_modes(program, file.machine, defined)

@@ -8,26 +8,29 @@ from callframe.analysis.domain.facts import Block, Call, Move
 from callframe.arch.effects import Flow
 from callframe.errors import CallframeError
 from callframe.rules.shared.case import Case, call_at, takes_stack
-from callframe.rules.shared.model import Mark, Outcome, Problem, Rule
+from callframe.rules.shared.model import Outcome, Rule
+from callframe.rules.unwind_info.at_calls import wrong_at_calls
 from callframe.rules.unwind_info.rows import CFA
 from callframe.rules.unwind_info.signing import wrong_signing
 from callframe.rules.unwind_info.walk import Wrong, compare_table
-from callframe.rules.unwind_info.wording import described
+from callframe.rules.unwind_info.wording import described, unreadable
 
 _FULL_ALIGNMENT = 16
 
 
 def _check(case: Case) -> Iterator[Outcome]:
     facts, program = case.facts, case.code.program
-    if not program.unwind or facts.contract != "function" or case.is_runtime_routine or case.switches:
+    has_table = program.unwind or program.exception_index
+    if not has_table or facts.contract != "function" or case.is_runtime_routine or case.switches:
         return
+    if program.exception_index:
+        yield from wrong_at_calls(case)
     entry = program.unwind_at(facts.entry)
     if entry is not None and not case.code.rows(entry):
         try:
             entry.rows()
         except CallframeError as error:
-            message = f"its unwind entry cannot be read: {error.message}"
-            yield Problem("corrupt", message, "rebuild the file", [Mark("cause", facts.entry, "")])
+            yield unreadable(case, error)
     if _uses_unknown_save_routine(case):
         return
     yield from wrong_signing(case)
@@ -154,8 +157,8 @@ RULE = Rule(
     summary="The unwind table does not match what the code does.",
     explanation="""\
 Exceptions, debuggers, profilers and crash reporters walk the stack by DWARF CFI, Apple's compact unwind
-encodings or Windows unwind codes. Where these give the wrong CFA, return address or saved register, a
-backtrace is garbage and an exception kills the process. Ordinary runs never notice.
+encodings, Windows unwind codes or Arm's EHABI. Where these give the wrong CFA, return address or saved
+register, a backtrace is garbage and an exception kills the process. Ordinary runs never notice.
 
 Each instruction is compared. Compilers let a row stay in force after it has ceased to be true, in epilogues
 and in tables that are meant for call sites alone; that is accepted. A wrong row at a call never is.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from callframe.arch import registers_of
+from callframe.errors import CallframeError
 from callframe.rules.shared.case import Case
 from callframe.rules.shared.model import Mark, Problem
 from callframe.rules.unwind_info.rows import CFA, Mismatch
@@ -12,10 +13,18 @@ from callframe.unwind.model import RETURN_ADDRESS
 _NOUNS = {CFA: "the CFA", RETURN_ADDRESS: "the return address"}
 
 
-def described(case: Case, wrong: Wrong) -> Problem:
-    mismatch = wrong.mismatch
+def unreadable(case: Case, error: CallframeError) -> Problem:
+    message = f"its unwind entry cannot be read: {error.message}"
+    return Problem("corrupt", message, "rebuild the file", [Mark("cause", case.facts.entry, "")])
+
+
+def disagreement(mismatch: Mismatch) -> str:
     noun = _NOUNS.get(mismatch.subject, f"the caller's {mismatch.subject}")
-    message = f"the unwind table says that {noun} {_claim(mismatch)}, but {_truth(mismatch)}"
+    return f"the unwind table says that {noun} {_claim(mismatch)}, but {_truth(mismatch)}"
+
+
+def described(case: Case, wrong: Wrong) -> Problem:
+    mismatch, message = wrong.mismatch, disagreement(wrong.mismatch)
     if wrong.position:
         marks = [
             Mark("cause", wrong.block.addresses[wrong.position - 1], "the table is wrong after this"),

@@ -81,7 +81,8 @@ _NEVER_NARROW = re.compile(
 )
 _PAIRS = ("ldrexd", "ldaexd", "strexd", "stlexd")
 _SPECIAL = re.compile(
-    rf"({'|'.join((*_AGAINST_ZERO, *_HALVES, *_PAIRS))}|adrl|vldr|vmov|muls?|udf|stm(?:ia|ea)?)({CONDITION})?(?:\.n)?"
+    rf"({'|'.join((*_AGAINST_ZERO, *_HALVES, *_PAIRS))}|adrl|vldr|vmov|muls?|udf|stm(?:ia|ea)?)"
+    rf"({CONDITION})?(?:\.n)?"
 )
 
 
@@ -164,7 +165,11 @@ def _special(name: str, condition: str, operands: list[str], thumb: bool) -> str
         return f"{name}{condition} {text}, {operands[0]}"
     if name == "udf" and not operands:
         return f"udf{condition} #0"
-    if name in ("stm", "stmia", "stmea") and thumb and re.fullmatch(r"(?i)(?:sp|r13) ?!, \{(?:[-, ]|r[0-7]\b|[av][1-4]|wr|lr|r14)*\}", text):
+    if (
+        name in ("stm", "stmia", "stmea")
+        and thumb
+        and re.fullmatch(r"(?i)(?:sp|r13) ?!, \{(?:[-, ]|r[0-7]\b|[av][1-4]|wr|lr|r14)*\}", text)
+    ):
         return '.error "some versions of the GNU assembler make this a push; write stm.w or push"'
     return None
 

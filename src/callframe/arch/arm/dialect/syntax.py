@@ -12,6 +12,7 @@ from callframe.arch.arm.dialect.layout import mark_encoded, with_lost_directives
 from callframe.arch.arm.dialect.names import alias_of, without_structs, without_vector_aliases
 from callframe.arch.arm.dialect.spellings import plain_operands, renamings, respell
 from callframe.arch.arm.dialect.states import State, States, change_by, states_of
+from callframe.arch.arm.dialect.vocabulary import CONDITION
 from callframe.toolchain.dialect import Translation
 from callframe.toolchain.statements import LABEL, Statement, defined_names, macro_names
 
@@ -21,6 +22,8 @@ _REPLACED = (".arch", ".cpu", ".fpu", ".arch_extension", ".object_arch", ".synta
 _ARCHITECTURE_TAGS = re.compile(
     r"(?i)\s*(?:[4-9]|1[0-2]|tag_(?:cpu|fp|vfp_arch|advanced|arm_isa|thumb_isa)\w*)\s*,"
 )
+_CONDITIONAL = re.compile(rf"\w+{CONDITION}|.*\\")
+_FLUSH = "; .set .Lcallframe_flush, 0"
 _PARAMETER = re.compile(r"\\\w+(?:\\\(\))?")
 
 
@@ -87,7 +90,9 @@ class _Speller:
     def spell(self, statement: Statement) -> str:
         opening, self._opening = self._opening, ""
         is_code = statement.is_instruction
-        return opening + (self._instruction(statement) if is_code else self._directive(statement))
+        text = self._instruction(statement) if is_code else self._directive(statement)
+        # Clang holds back what may need an IT of its making, and would give it the next statement's line.
+        return opening + text + _FLUSH * (is_code and _CONDITIONAL.match(statement.word) is not None)
 
     def _directive(self, statement: Statement) -> str:
         word, text = statement.word, str(statement)

@@ -50,7 +50,14 @@ NUMBERS = {
     **{f"r{n}": n for n in range(16)},
     **{f"a{n + 1}": n for n in range(4)},
     **{f"v{n + 1}": n + 4 for n in range(8)},
-    **{"wr": 7, "sb": 9, "sl": 10, "fp": 11, "ip": 12, "sp": 13, "lr": 14, "pc": 15},
+    "wr": 7,
+    "sb": 9,
+    "sl": 10,
+    "fp": 11,
+    "ip": 12,
+    "sp": 13,
+    "lr": 14,
+    "pc": 15,
 }
 LOW_REGISTERS = tuple(name for name, number in NUMBERS.items() if number < 8)
 HIGH_REGISTERS = tuple(name for name, number in NUMBERS.items() if number >= 8)
