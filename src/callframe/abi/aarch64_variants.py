@@ -27,6 +27,7 @@ def preserving_more(abi: Abi, attribute: str) -> Abi:
     }.get(attribute, ((), numbered("v", 24, 8)))
     kept = dict.fromkeys(integers, 8) | dict(abi.preserved) | dict.fromkeys(vectors, 16)
     scalable = (*numbered("z", 24, 8), *numbered("p", 16, 4)) if attribute in (SVE_PCS, BY_SVE_TYPES) else ()
+    kept |= {name: 2 for name in scalable if name[0] == "p"}  # The least that a predicate holds.
     return replace(
         abi,
         preserved=tuple(kept.items()),

@@ -135,6 +135,8 @@ class Cpu:
     vector_names: tuple[str, ...]
     """By bit of `Vectors`."""
     landing_pad_alignment: int = 1
+    jump_pad: str = ""
+    """The landing pad for jumps, where that for calls does not serve."""
     wide_results: int = 0
     """Those in which an ordinary function can return a value."""
     variant_vector_mask: int = 0

@@ -6,19 +6,22 @@ from collections.abc import Iterator
 
 from callframe.analysis.domain.facts import Block
 from callframe.arch.cpu import Cpu
-from callframe.arch.details import LANDING_PAD, UNTRACKED_JUMP
+from callframe.arch.details import ANY_PAD, CALLS_ONLY, JUMPS_ONLY, LANDING_PAD, UNTRACKED_JUMP, Marker
 from callframe.arch.effects import NONE, PC, Flow
 from callframe.rules.shared.case import Case, call_at
 from callframe.rules.shared.model import Mark, Outcome, Problem, Rule
 
 
-def _has_pad(case: Case, address: int) -> bool:
+def _has_pad(case: Case, address: int, unfit: Marker | None = JUMPS_ONLY) -> bool:
+    """`unfit` marks the kind of pad that would not do."""
     padding = case.code.program.relaxable_padding
     while padding.get(address):
         address += padding[address]
     instruction = case.code.at(address)
     if instruction is None or case.code.is_stub(address):
         return True
+    if unfit in instruction.details:
+        return False
     return LANDING_PAD in instruction.details and (
         bool(padding) or address % case.cpu.landing_pad_alignment == 0
     )
@@ -35,33 +38,49 @@ def _check(case: Case) -> Iterator[Outcome]:
     facts, code = case.facts, case.code
     if case.cpu.landing_pad[0] not in code.program.features:
         return
-    remedy = _remedy(case.cpu)
     is_entered = facts.contract in ("function", "process-entry")
     if is_entered and not _has_pad(case, facts.entry) and (why := _reached_from_outside(case, facts.entry)):
         message = f"{code.label(facts.entry)} has no landing pad, although {why}"
-        yield Problem("entry", message, remedy, [Mark("cause", facts.entry, "an indirect call faults here")])
-    targets = [(facts.entry, each) for each in sorted(facts.published & code.starts)]
+        marks = [Mark("cause", facts.entry, "an indirect call faults here")]
+        problem = Problem("entry", message, _remedy(case.cpu), marks)
+        yield _with_kind(problem, JUMPS_ONLY) if _has_pad(case, facts.entry, None) else problem
+    targets: list[tuple[int, int, Marker | None]]
+    targets = [(facts.entry, each, JUMPS_ONLY) for each in sorted(facts.published & code.starts)]
     for block in facts.blocks:
-        targets += [(block.addresses[-1], each) for each in _indirect_targets(block)]
-    for source, target in targets:
-        if not _has_pad(case, target) and not (target in code.starts and _reached_from_outside(case, target)):
-            yield missing(case.cpu, code.label(target) if target in code.starts else None, source, target)
+        targets += [(block.addresses[-1], each, _unfit_for(block)) for each in _indirect_targets(block)]
+    for source, target, unfit in targets:
+        is_start = target in code.starts
+        is_reported = is_start and _reached_from_outside(case, target) and not _has_pad(case, target)
+        if not _has_pad(case, target, unfit) and not is_reported:
+            name = code.label(target) if is_start else None
+            problem = missing(case.cpu, name, source, target, by_jump=unfit is CALLS_ONLY)
+            yield _with_kind(problem, unfit) if _has_pad(case, target, None) else problem
 
 
-def _remedy(cpu: Cpu) -> str:
+def _unfit_for(block: Block) -> Marker | None:
+    last = block.instructions[-1]
+    return JUMPS_ONLY if last.flow is Flow.CALL else None if ANY_PAD in last.details else CALLS_ONLY
+
+
+def _with_kind(problem: Problem, unfit: Marker | None) -> Problem:
+    kind = "jumps" if unfit is CALLS_ONLY else "calls"
+    return problem._replace(message=problem.message.replace("no landing pad", f"no landing pad for {kind}"))
+
+
+def _remedy(cpu: Cpu, *, by_jump: bool = False) -> str:
     feature, pad = cpu.landing_pad
+    pad = cpu.jump_pad if by_jump and cpu.jump_pad else pad
     return f"make `{pad}` the first instruction there, or drop the file's mark for {feature.upper()}"
 
 
-def missing(cpu: Cpu, function: str | None, source: int, target: int) -> Problem:
+def missing(cpu: Cpu, function: str | None, source: int, target: int, *, by_jump: bool = False) -> Problem:
     name = function or "a target of this jump"
     marks = [
         Mark("context", source, "leads there"),
         Mark("cause", target, "an indirect jump or call faults here"),
     ]
-    return Problem(
-        name, f"{name} has no landing pad, although it is reached through a pointer", _remedy(cpu), marks
-    )
+    message = f"{name} has no landing pad, although it is reached through a pointer"
+    return Problem(name, message, _remedy(cpu, by_jump=by_jump), marks)
 
 
 def _indirect_targets(block: Block) -> list[int]:
@@ -77,11 +96,13 @@ def _indirect_targets(block: Block) -> list[int]:
 
 RULE = Rule(
     name="landing-pad",
-    summary="In a file marked for IBT or Zicfilp, an indirect target has no landing pad.",
+    summary="In a file marked for IBT, BTI or Zicfilp, an indirect target has no landing pad.",
     explanation="""\
-A file whose `.note.gnu.property` declares Intel's IBT or RISC-V's Zicfilp promises that each target of an
-indirect jump or call starts with `endbr64`, `endbr32` or `lpad`. Where the CPU enforces that, a missing pad
-kills the program; elsewhere nothing shows.
+A file whose `.note.gnu.property` declares Intel's IBT, Arm's BTI or RISC-V's Zicfilp promises that each
+target of an indirect jump or call starts with `endbr64`, `endbr32`, `bti` or `lpad`. Where the CPU enforces
+that, a missing pad kills the program; elsewhere nothing shows.
+
+On AArch64 a call needs `bti c` or `paciasp`, and a jump `bti j`. A jump through x16 or x17 takes either.
 
 The targets are exported functions, those whose address is taken, and the cases of a jump table, unless the
 jump is `notrack` or goes through t2. Unmarked files are left alone.""",

@@ -1,4 +1,4 @@
-"""reserved-register: gp and tp never change."""
+"""reserved-register: the registers that belong to the system never change."""
 
 from __future__ import annotations
 
@@ -41,7 +41,7 @@ def _check(case: Case) -> Iterator[Outcome]:
         own = []
     yield from (_changed(case, *each) for each in writes if each not in own)
     variant = any(symbol.variant_convention for symbol in case.code.symbols.get(facts.entry, ()))
-    for block in facts.blocks if variant else ():
+    for block in facts.blocks if variant and case.cpu.variant_vectors != NONE else ():
         if block.after.registers[case.cpu.variant_vectors] is None:
             yield Doubt(
                 block.addresses[0],
@@ -176,10 +176,12 @@ def written(name: str, address: int) -> Problem:
 
 RULE = Rule(
     name="reserved-register",
-    summary="gp or tp is changed.",
+    summary="A register of the system is changed: gp, tp or x18.",
     explanation="""\
 On RISC-V, gp addresses small globals and tp thread-local data. A signal handler can run at any instruction
 and uses both, so it does not help to put them back afterwards. Only start-up code sets them.
+
+On AArch64, Windows keeps its thread block in x18, and Apple's kernels may clear it at any moment.
 
 A file can declare gp a platform register. As the pointer of a shadow call stack, it must only come back as it
 was.""",

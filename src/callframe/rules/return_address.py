@@ -12,6 +12,7 @@ from callframe.rules.shared.case import Case, call_at, exit_noun
 from callframe.rules.shared.frame_sizes import from_frame_pointer
 from callframe.rules.shared.model import Doubt, Mark, Outcome, Problem, Rule
 from callframe.rules.shared.save_slips import save_slip
+from callframe.rules.shared.signing import signing_faults
 from callframe.rules.shared.witness import (
     Origin,
     Where,
@@ -37,6 +38,7 @@ def _check(case: Case) -> Iterator[Outcome]:
             continue
         elif outcome := _astray(case, block, leaving):
             yield outcome
+    yield from signing_faults(case)
 
 
 def _is_simulated(case: Case) -> bool:
@@ -201,7 +203,11 @@ RULE = Rule(
 On RISC-V a call writes ra. A function that calls another must save its own ra first; otherwise its `ret`
 goes back to just after the inner call, and it loops for ever.
 
-On every target the saved address lies in the frame, where a store with the wrong offset can reach it.""",
+On every target the saved address lies in the frame, where a store with the wrong offset can reach it.
+
+With AArch64's pointer authentication, an address that `paciasp` has signed must be authenticated on every
+path, with the same key and the same sp. Older CPUs skip both instructions, so the fault shows only on newer
+ones.""",
     abi="lp64d",
     wrong="""\
 twice:

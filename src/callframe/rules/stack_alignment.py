@@ -90,6 +90,8 @@ def _misaligned(case: Case, demand: Demand, off: int) -> Problem:
     event, alignment, sp = demand.event, demand.alignment, case.abi.stack_pointer
     marks = off_marks(sp, _last_move(case, demand), event.address, off)
     if not isinstance(event, Call):
+        if case.abi.base_alignment > 1:
+            return as_base(sp, alignment, off, marks)
         return at_access(alignment, off, marks)
     name, need = case.callee_name(event), event.callee.summary.need
     if need is not None and need.address:
@@ -121,6 +123,13 @@ def at_access(alignment: int, off: int, marks: list[Mark]) -> Problem:
     )
     remedy = "move the slot or resize the frame, or use the unaligned form of the instruction"
     return Problem("vector access", message, remedy, marks)
+
+
+def as_base(sp: str, alignment: int, off: int, marks: list[Mark]) -> Problem:
+    excess = counted(off, "byte")
+    message = f"{sp} must be a multiple of {alignment} whenever it addresses memory, but is {excess} past one"
+    remedy = f"move {sp} in steps of {alignment}: push registers in pairs, or leave a gap"
+    return Problem("base", message, remedy, marks)
 
 
 def at_call(sp: str, callee: str, alignment: int, off: int, marks: list[Mark]) -> Problem:
@@ -185,6 +194,8 @@ RULE = Rule(
 Callees rely on the stack being aligned at a call, and place vectors in their frames by it. A misaligned call
 often works for years, until some callee uses `movaps` and faults. On x86-64 the return address has already
 put the stack 8 bytes off at entry, so a function needs an odd number of pushes before it calls.
+
+On AArch64 any load or store through sp faults unless sp is a multiple of 16, even in a leaf.
 
 A call to a function in the same file is judged by what that function really needs.
 

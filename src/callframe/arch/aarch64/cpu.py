@@ -24,6 +24,7 @@ def describe(word: int, features: frozenset[str]) -> Cpu:
         indirect_call="blr",
         transfers=("bl", "b"),
         landing_pad=("bti", "bti c"),
+        jump_pad="bti j",
         vector_names=tuple(f"the upper part of z{n}" for n in range(32)),
         temporaries=(registers.VALUE, registers.SECOND, registers.ADDRESS),
         decoder=A64Decoder,

@@ -30,10 +30,9 @@ GENERAL: Final = {
 SIZES: Final = {"b": 1, "h": 2, "s": 4, "d": 8, "q": 16}
 """Of scalar views and of elements, by their letter."""
 
-PROGRAM_COUNTERS: Final = ("pc",)
+PROGRAM_COUNTERS: Final = ()
 _DWARF_NAMES = {
     **dict(enumerate(NAMES[:V])),
-    32: "pc",
     46: "vg",
     **{48 + n: f"p{n}" for n in range(16)},
     **{first + n: f"v{n}" for first in (64, 96) for n in range(32)},

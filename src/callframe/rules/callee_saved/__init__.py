@@ -8,6 +8,7 @@ from callframe.analysis.domain.facts import Access, Block, Exit
 from callframe.analysis.domain.values import CLOBBERED_SLOT, Value, entry_register
 from callframe.analysis.solve.promises import broken_promises
 from callframe.arch.effects import Instruction, Op
+from callframe.rules.callee_saved.scalable import cut_short
 from callframe.rules.callee_saved.wording import described
 from callframe.rules.shared.case import Case
 from callframe.rules.shared.clobbered_slots import spoiled_slots
@@ -21,6 +22,7 @@ def _check(case: Case) -> Iterator[Outcome]:
         yield from _at_exits(case)
         intact = [each for each in case.convention.preserved if case.name(each) not in case.lost]
         yield from destroyed_by_helpers(case, intact)
+        yield from cut_short(case)
 
 
 def _at_exits(case: Case) -> Iterator[Outcome]:

@@ -17,6 +17,7 @@ from callframe.rules.shared.vectors import VectorPass
 from callframe.rules.stale_register.arguments import lost_arguments
 from callframe.rules.stale_register.partial import copied_parts, partly_set
 from callframe.rules.stale_register.reliance import loose_end
+from callframe.rules.stale_register.veneers import lost_to_veneers
 
 
 def _check(case: Case) -> Iterator[Outcome]:
@@ -35,6 +36,7 @@ def _check(case: Case) -> Iterator[Outcome]:
     yield from (_problem(case, loss) for loss in lost_arguments(case))
     yield from (_partly_set(case, *each) for each in partly_set(case))
     yield from _vectors(case)
+    yield from lost_to_veneers(case)
     if case.facts.author != "compiler":
         yield from (_problem(case, loss) for loss in (*_vectors_set_in_vain(case), *copied_parts(case)))
 
@@ -159,6 +161,9 @@ def _at_risk(case: Case) -> Container[int]:
 def _problem(case: Case, loss: Loss) -> Problem:
     name, callee = case.name(loss.register), case.callee_name(loss.call)
     problem = used_after_call(name, callee, marks_of(case, loss))
+    if loss.register != case.cpu.number(name) and loss.register - 1 in loss.call.callee.summary.kept:
+        message = f"the upper half of {name} is used after the call to {callee}, which preserves only the lower"
+        return problem._replace(message=message, remedy=f"store all of {name} before the call, and load it after")
     is_result = case.is_exercise and treatments(case, loss.call, loss.register) == {"computed"}
     if is_result and loss.call.callee.entry is not None and not values_held(case, loss):
         result = case.name(case.convention.results[0])
@@ -187,7 +192,10 @@ With `--profile course` every call loses every caller-saved register. Pushing a 
 stack aligned is no use of it.
 
 The flags, mask registers, RISC-V's vector registers with vl and vtype, and all but the low 16 bytes of an x86
-vector register are lost too. To set the low byte of a lost register does not bring back the rest.""",
+vector register are lost too. To set the low byte of a lost register does not bring back the rest.
+
+On AArch64 only the low halves of v8 to v15 survive a call. On Arm the linker may put a veneer before a
+branch to another section or to a global symbol, which changes x16 and x17, or r12.""",
     abi="lp64d",
     wrong="""\
 add_next:

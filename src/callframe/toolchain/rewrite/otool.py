@@ -23,7 +23,7 @@ def from_otool(text: str) -> str:
         if found := _INSTRUCTION.match(line):
             address = found[1]
             code = re.sub(r"\s*(?:;|##).*", "", _STUB.sub(r"\1 <\2>", found[2]))
-            lines.append(f"{address}:\t{code}")
+            lines.append(f"{address}:\t00 \t{code}")  # Without bytes, `fadd` would pass for some.
         else:
             lines.append(f"{address} <{name[1]}>:" if (name := _NAME.fullmatch(line)) else "")
     return "\n" * text.count("\n", 0, heading.end()) + "\n".join(reversed(lines))
