@@ -84,6 +84,8 @@ def text_for(path, target):
     bits = 64 if target.endswith("64") else 32
     text = re.sub(r"\b([ABC]X|SP)\b", lambda found: "er"[bits == 64] + found[1].lower(), text)
     text = text.replace("WORD_SIZE", str(bits // 8)).replace("ENDBR", f"endbr{bits}")
+    if target in ("aapcs64", "apple-arm64", "win-arm64"):
+        text = text.replace("#!", "//")
     if not _settings(text)["listing"]:
         names = (label[1] for line in text.splitlines() if (label := _LABEL.match(line)))
         text += "".join(f"\t.globl {name}\n" for name in names if not name.startswith("local_"))

@@ -10,21 +10,23 @@ from tests.rules.marks import cases, disagreements
 
 CASES = [case for path in sorted((Path(__file__).parent / "marked").glob("*.s")) for case in cases(path)]
 X86 = {"sysv64", "win64", "sysv32", "win32"}
-WINDOWS = {"win64", "win32"}
+WINDOWS = {"win64", "win32", "win-arm64"}
+A64 = {"aapcs64", "apple-arm64", "win-arm64"}
+RISCV = {name for name, abi in ABIS.items() if abi.cpu.startswith("riscv")}
 APPLIES_ONLY_TO = {
     "shadow-space": {"win64"},
     "stack-probe": WINDOWS,
     "direction-flag": X86,
-    "reserved-register": set(ABIS) - X86,
+    "reserved-register": RISCV | A64,
     "mmx-state": X86,
-    "unwind-missing": {"win64"},
-    "argument-width": {"sysv64", "win64"},
-    "variadic-call": {"sysv64"},
+    "unwind-missing": {"win64", "win-arm64"},
+    "argument-width": {"sysv64", "win64"} | A64,
+    "variadic-call": {"sysv64", "apple-arm64", "win-arm64"},
     "x87-stack": X86,
-    "red-zone": {"sysv64"},
+    "red-zone": {"sysv64", "apple-arm64"},
     "result-pointer": X86,
-    "integer-extension": set(ABIS) - X86,
-    "landing-pad": set(ABIS) - WINDOWS,
+    "integer-extension": RISCV | {"apple-arm64"},
+    "landing-pad": (X86 - WINDOWS) | RISCV | {"aapcs64"},
     "vzeroupper": X86,
     "stack-clash": set(ABIS) - WINDOWS,
 }

@@ -43,8 +43,20 @@ def _riscv(abi, saved, loaded, _):
     return [*moves(saved, "s", "a0"), *moves(loaded, "l", "a1")]
 
 
+def _aarch64(abi, saved, loaded, _):
+    """In two structs."""
+
+    def moves(places, verb, base):
+        for name, place in (places | {"x30": 400, "x9": 408}).items():
+            yield f"{verb} {name.replace('v', 'd')}, [{base}, #{place}]"
+
+    return ["mov x9, sp", *moves(saved, "str", "x0"), *moves(loaded, "ldr", "x1"), "mov sp, x9"]
+
+
 def check(abi, saved, loaded, controls=True):
-    lines = (_riscv if abi.link_register else _x86)(abi, saved, loaded, controls)
+    lines = {"aarch64": _aarch64}.get(abi.cpu, _riscv if abi.link_register else _x86)(
+        abi, saved, loaded, controls
+    )
     text = "\n".join([".globl swap", "swap:", *lines, "ret"])
     (function,) = callframe.check(text=text, abi=abi.name, ignore=["unwind-missing"]).functions
     return function.verdict, [(each.rule, each.severity, each.subject) for each in function.findings]

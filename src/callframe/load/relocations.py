@@ -50,6 +50,8 @@ class ElfMachine(NamedTuple):
     marks: SymbolMarks = SymbolMarks()
     properties: Mapping[str, tuple[int, int]] = {}
     """The features that only the GNU property note declares, each with its type and its bits there."""
+    idioms: Mapping[str, tuple[bytes, ...]] = {}
+    """The features that nothing declares, each with the instructions that together show it."""
     global_pointer: str | None = None
     plt_sections: tuple[str, ...] = ()
     """Besides those that every CPU has, as with `common_indexes` and SHN_COMMON."""

@@ -68,7 +68,7 @@ def _check(case: Case) -> Iterator[Outcome]:
         for each in signature.parameters
         if each.integer
         and each.size < word
-        and each.extension is None
+        and (each.extension is None or (case.abi.extended_size or word) < word)
         and each.pieces
         and each.pieces[0].register
     }
@@ -107,9 +107,9 @@ RULE = Rule(
     name="argument-width",
     summary="The undefined upper half of a narrow argument is used as an address or a count.",
     explanation="""\
-On x86-64 an `int` argument defines only the low 32 bits of its register. The upper half is zero so often
-that the code passes its tests, and then an optimiser passes a truncated 64-bit value as it is. A negative
-stride fails at once. The rule needs a prototype.""",
+On x86-64 and AArch64 an `int` argument defines only the low 32 bits of its register. The upper half is zero
+so often that the code passes its tests, and then an optimiser passes a truncated 64-bit value as it is. A
+negative stride fails at once. The rule needs a prototype.""",
     abi="sysv64",
     header="char pick(char *text, int index);",
     wrong="""\

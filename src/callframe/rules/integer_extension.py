@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from callframe.abi.signature import Placement
 from callframe.analysis.domain.facts import Block
@@ -10,7 +11,7 @@ from callframe.analysis.domain.values import (
     Value,
     entry_register,
 )
-from callframe.arch.effects import NONE, Effect, Flow, Op
+from callframe.arch.effects import NONE, Effect, Flow, Instruction, Op
 from callframe.rules.shared.case import Case, accesses_at
 from callframe.rules.shared.losses import AT_ENTRY, definitions
 from callframe.rules.shared.model import Mark, Outcome, Problem, Rule
@@ -32,7 +33,7 @@ def remedy_for(placement: Placement) -> str:
 
 
 def _check(case: Case) -> Iterator[Outcome]:
-    if not case.abi.extends_integers:
+    if not (case.abi.extends_integers or case.abi.extended_size):
         return
     for block, call in case.calls:
         signature = call.callee.signature
@@ -60,10 +61,26 @@ def _problems(case: Case, block: Block, address: int, placement: Placement, wher
             yield Problem(name, not_extended(name, placement, where), remedy_for(placement), marks)
 
 
+def _width(case: Case) -> int:
+    """The bytes that a narrow integer must fill."""
+    return case.abi.extended_size or case.abi.word
+
+
+def _last_effect(case: Case, instruction: Instruction) -> Effect | None:
+    """Less a cut to that width, which only ends an operation on a part of a register."""
+    if instruction.flow or not instruction.effects:
+        return None
+    *earlier, last = instruction.effects
+    is_cut = last.op is Op.COPY and last.size == _width(case) < case.abi.word
+    if is_cut and earlier and earlier[-1].target == last.left:
+        return replace(earlier[-1], target=last.target)
+    return last
+
+
 def _fits(number: int, placement: Placement, word: int) -> bool:
     top = 1 << 8 * placement.size
     if placement.extension == "zero":
-        return number < top
+        return number % (1 << 8 * word) < top
     return (number + top // 2) % (1 << 8 * word) < top
 
 
@@ -85,10 +102,10 @@ def _unextended(
             yield from [place] if given and given.size > wanted.size else []
             continue
         instruction = case.code.instructions[place]
-        last = instruction.effects[-1] if instruction.effects and not instruction.flow else None
+        last = _last_effect(case, instruction)
         if last is None or last.target != register:
             continue
-        if last.op is Op.COPY and last.size == case.abi.word and last.left in case.cpu.general:
+        if last.op is Op.COPY and last.size >= _width(case) and last.left in case.cpu.general:
             yield from _unextended(case, where, place, last.left, wanted, depth - 1) if depth else ()
         elif last.op in (Op.OR, Op.XOR) and last.right != NONE:
             for source in (last.left, last.right) if depth else ():
@@ -98,12 +115,12 @@ def _unextended(
 
 
 def _is_wrong(case: Case, block: Block, address: int, effect: Effect, wanted: Placement) -> bool:
-    word, is_signed = case.abi.word, wanted.extension == "sign"
+    word, is_signed = _width(case), wanted.extension == "sign"
     following = address + case.code.instructions[address].size
     after = block.after if following == block.end else state_before(case.facts, block, following)
     if isinstance(value := after.registers[effect.target], int):
         return not _fits(value, wanted, word) and not case.code.low <= value < case.code.high
-    if effect.op in (Op.LOAD, Op.LOAD_SIGNED) and effect.size == word:
+    if effect.op in (Op.LOAD, Op.LOAD_SIGNED) and effect.size >= word:
         return not accesses_at(block, address)  # A slot may hold what was extended before.
     if effect.op in (Op.LOAD, Op.COPY):
         return is_signed and effect.size == wanted.size
@@ -124,9 +141,8 @@ def _may_fill(case: Case, block: Block, address: int, effect: Effect, bits: int,
     """An operand comes from a parameter or from memory, can reach so many bits, and no branch looks at it."""
     if effect.op is Op.MULTIPLY and effect.right == NONE:
         bits -= effect.constant.bit_length() - 1
-    branches = [
-        each.instructions[-1] for each in case.facts.blocks if each.instructions[-1].flow is Flow.BRANCH
-    ]
+    steps = (each for block in case.facts.blocks for each in block.instructions)
+    branches = [each for each in steps if each.flow is Flow.BRANCH or each.sets_flags]
     sources = [each for each in (effect.left, effect.right) if each in case.cpu.general]
     for register in (each for each in sources if not any(branch.reads(each) for branch in branches)):
         for place, where in definitions(case, block, address, register).items():
@@ -134,12 +150,12 @@ def _may_fill(case: Case, block: Block, address: int, effect: Effect, bits: int,
             if instruction is None:
                 given = _given(case, case.convention.entry[register])
                 is_wide = given is not None and 8 * given.size >= bits
-            elif instruction.flow or not instruction.effects:
+            elif (last := _last_effect(case, instruction)) is None:
                 continue
-            elif (last := instruction.effects[-1]).op in (Op.LOAD, Op.LOAD_SIGNED):
+            elif last.op in (Op.LOAD, Op.LOAD_SIGNED):
                 is_wide = 8 * last.size >= bits and not accesses_at(where, place)
             else:
-                follows = last.op in _ARITHMETIC or (last.op is Op.COPY and last.size == case.abi.word)
+                follows = last.op in _ARITHMETIC or (last.op is Op.COPY and last.size >= _width(case))
                 is_wide = follows and depth > 0 and _may_fill(case, where, place, last, bits, depth - 1)
             if is_wide:
                 return True
@@ -148,11 +164,13 @@ def _may_fill(case: Case, block: Block, address: int, effect: Effect, bits: int,
 
 RULE = Rule(
     name="integer-extension",
-    summary="A narrow argument or result does not fill its register as RISC-V requires.",
+    summary="A narrow argument or result does not fill its register as RISC-V and Apple require.",
     explanation="""\
 On RV64 a 32-bit value is passed and returned sign-extended, even if its type is unsigned, and narrower ones
 are extended by their type. Compiled code compares the whole register, so with `lwu` in place of `lw`,
 0xffffffff no longer equals itself.
+
+On Apple's arm64 a `char` or `short` is extended to 32 bits by whoever passes or returns it.
 
 This rule needs the prototype.""",
     abi="lp64d",

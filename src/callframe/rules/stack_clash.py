@@ -22,7 +22,9 @@ RULE = Rule(
     explanation="""\
 A thread's stack ends in one unmapped page. A frame larger than that can step over it and land in other
 memory, so that an overflow corrupts data instead of faulting. No convention demands probes here; they are
-hardening, which many distributions turn on.""",
+hardening, which many distributions turn on.
+
+On AArch64 the guard is taken to be 64 KiB, and a call may leave only 1 KiB above sp untouched, as in GCC.""",
     abi="sysv64",
     wrong="""\
 scratch:

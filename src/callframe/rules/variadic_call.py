@@ -1,4 +1,4 @@
-"""variadic-call: a System V x86-64 variadic callee is told how many vector registers are in use."""
+"""variadic-call: unnamed arguments are passed as the convention says, and counted where it asks for that."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ from callframe.rules.shared.formats import unnamed_arguments
 from callframe.rules.shared.losses import AT_ENTRY, definitions
 from callframe.rules.shared.model import Mark, Outcome, Problem, Rule
 from callframe.rules.shared.register_use import is_deliberate
+from callframe.rules.shared.unnamed import misplaced_arguments
 from callframe.wording import counted
 
 
@@ -69,6 +70,7 @@ def _reals(case: Case, block: Block, call: Call) -> int:
 
 
 def _check(case: Case) -> Iterator[Outcome]:
+    yield from misplaced_arguments(case)
     register = case.cpu.vector_count
     for block, call in case.calls if register != NONE else ():
         callee = call.callee
@@ -111,11 +113,14 @@ def count_not_set(count: VectorCount, call: int, callee: str) -> Problem:
 
 RULE = Rule(
     name="variadic-call",
-    summary="AL is not set, or too small, for a variadic callee on System V x86-64.",
+    summary="A variadic callee gets its arguments in the wrong place, or a wrong count of them in AL.",
     explanation="""\
-A variadic function reads AL to learn whether it must save the vector registers. If AL happens to be zero,
-floating-point arguments arrive as garbage; older code jumps by it, and crashes if it is over 8. The rule
-needs the callee's prototype.""",
+On System V x86-64 a variadic function reads AL to learn whether it must save the vector registers. If AL
+happens to be zero, floating-point arguments arrive as garbage; older code jumps by it, and crashes if it is
+over 8. The rule needs the callee's prototype.
+
+Apple's arm64 passes every unnamed argument on the stack, and Windows and RISC-V pass an unnamed real in an
+integer register. That is checked where a constant format of `printf` or its kin tells the arguments.""",
     abi="sysv64",
     header="int printf(const char *format, ...);",
     wrong="""\

@@ -7,7 +7,9 @@ from callframe.arch.aarch64.decoder import A64Decoder
 from callframe.arch.aarch64.traps import TRAPS
 from callframe.arch.cpu import Cpu, FloatControl
 
-_FPCR = FloatControl("FPCR", 0x07C8BF07, "keep it with `mrs x9, fpcr`, and put it back with `msr fpcr, x9`")
+_FPCR = FloatControl(
+    "FPCR", 0x07C8BF07, "keep it with `mrs x9, fpcr`, and put it back with `msr fpcr, x9`", is_carried=False
+)
 
 
 @cache

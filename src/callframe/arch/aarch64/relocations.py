@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
-from callframe.abi import Abi
+from callframe.abi import Abi, platform
 from callframe.arch.aarch64 import immediates
 from callframe.arch.aarch64.coff import COFF_MACHINE
 from callframe.arch.aarch64.immediates import ADR_MASK, BRANCH14, BRANCH19, BRANCH26, LOW12, Immediate
@@ -74,6 +74,8 @@ _DYNAMIC: dict[int, DynamicFormula] = {
 }
 _STO_VARIANT_PCS = 0x80
 _FEATURE_1_AND = 0xC0000000
+_SHADOW_PUSH_AND_POP = (bytes.fromhex("5e8600f8"), bytes.fromhex("5e8e5ff8"))
+"""`str x30, [x18], #8` and `ldr x30, [x18, #-8]!`."""
 
 COFF_MACHINES = {"aarch64": COFF_MACHINE}
 
@@ -153,5 +155,6 @@ def elf_machine(abis: Sequence[Abi], word: int, flags: int) -> ElfMachine:
         _relocate,
         _DYNAMIC,
         marks=SymbolMarks(("$d.", "$x."), _STO_VARIANT_PCS),
+        idioms={platform.SHADOW_STACK_POINTER: _SHADOW_PUSH_AND_POP},
         properties={"bti": (_FEATURE_1_AND, 1), "pac": (_FEATURE_1_AND, 2)},
     )

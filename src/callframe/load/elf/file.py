@@ -161,7 +161,14 @@ class ElfFile:
         marked = (
             name for name, (kind, mask) in wanted if any(tag == kind and bits & mask for tag, bits in found)
         )
-        return self.machine.features(attributes, symbols).difference(self.machine.properties).union(marked)
+        shown = (
+            name for name, parts in self.machine.idioms.items() if all(each in self.data for each in parts)
+        )
+        return (
+            self.machine.features(attributes, symbols)
+            .difference(self.machine.properties)
+            .union(marked, shown)
+        )
 
     def variant_symbols(self, symbols: list[ElfSymbol]) -> frozenset[str]:
         bit = self.machine.marks.variant_convention

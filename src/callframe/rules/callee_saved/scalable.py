@@ -17,7 +17,9 @@ from callframe.rules.shared.model import Doubt, Mark, Outcome, Problem
 
 def cut_short(case: Case) -> Iterator[Outcome]:
     names = [name for name in case.abi.scalable_preserved if len(case.cpu.lanes[name]) > 1]
-    owed = {case.cpu.number(name): name for name in names if case.name(case.cpu.number(name)) not in case.lost}
+    owed = {
+        case.cpu.number(name): name for name in names if case.name(case.cpu.number(name)) not in case.lost
+    }
     if not owed or not case.exits:
         return
     whole = {address for found in case.facts.details(Scalable).values() for address, _ in found}

@@ -24,6 +24,8 @@ class Unnamed(NamedTuple):
     """Their positions among the word-sized arguments. Where a wider value follows, only those before it."""
     reals: int
     """Those that go in floating-point registers."""
+    real_words: tuple[int, ...] = ()
+    """Those of `words` that are reals."""
 
 
 def unnamed_arguments(case: Case, block: Block, call: Call) -> Unnamed | None:
@@ -35,7 +37,10 @@ def unnamed_arguments(case: Case, block: Block, call: Call) -> Unnamed | None:
     text = _constant_string(case, word_argument(block, call, named - 1))
     if text is None:
         return None
+    # Where no register is ever stored for `va_arg`, they start with the first word on the stack.
+    first = max(named, len(abi.integer_arguments)) if abi.variadic_area == "none" else named
     words = reals = 0
+    real_words = []
     for flags, length, letter in _CONVERSION.findall(text):
         if b"$" in flags:
             return None
@@ -46,9 +51,10 @@ def unnamed_arguments(case: Case, block: Block, call: Call) -> Unnamed | None:
         is_wide = is_real or (found[1] != "scanf" and length in (b"ll", b"j", b"q"))
         if length == b"L" or (is_wide and abi.word < 8):
             break
-        is_apart = is_real and abi.variadic_area == "anywhere"
+        is_apart = is_real and abi.variadic_area in ("anywhere", "two-blocks")
+        real_words += [first + words] if is_real and not is_apart else []
         words, reals = words + (not is_apart), reals + is_apart
-    return Unnamed(range(named, named + words), min(reals, len(abi.float_arguments)))
+    return Unnamed(range(first, first + words), min(reals, len(abi.float_arguments)), tuple(real_words))
 
 
 def _constant_string(case: Case, address: Value) -> bytes | None:

@@ -58,12 +58,16 @@ def _is_size_probed(case: Case, move: Move) -> bool:
     )
 
 
+def _guard(abi: Abi) -> int:
+    return abi.guard_size or abi.page_size
+
+
 def _height(place: Place, sp: Place) -> int | None:
     return place[1] - sp[1] if place[0] is sp[0] else None
 
 
 def _through(case: Case, block: Block, gap: _Gap, skips: dict[int, tuple[int, float]]) -> _Gap:
-    page, word = case.abi.page_size, case.abi.return_address_size
+    page, word = _guard(case.abi), case.abi.return_address_size
     if walks_pages(block, page) and not any(isinstance(event, Move | Access) for event in block.events):
         return _Gap(-inf)
     pushes = {each.address for each in block.events if isinstance(each, Access) and each.action == "push"}
@@ -91,6 +95,8 @@ def _through(case: Case, block: Block, gap: _Gap, skips: dict[int, tuple[int, fl
             gap = _Gap(-inf if event.probed is None else min(gap.size, -event.probed))
         elif isinstance(event, Call | Exit):
             height = -word if isinstance(event, Call) and not event.tail else 0
+            if isinstance(event, Call) and 0 < case.abi.unprobed_at_calls < gap.size <= page:
+                skips.setdefault(gap.cause or event.address, (event.address, gap.size))
         elif (
             isinstance(event, Access)
             and event.action == "probe"
@@ -107,7 +113,7 @@ def _through(case: Case, block: Block, gap: _Gap, skips: dict[int, tuple[int, fl
 
 
 def skipped_pages(case: Case, remedy: str) -> Iterator[Problem]:
-    facts, page = case.facts, case.abi.page_size
+    facts, page = case.facts, case.abi.unprobed_at_calls or case.abi.page_size
     moves = facts.events(Move)
     if facts.contract == "private" or all(
         move.after[0] is facts.cfa and -move.after[1] < page for move in moves
@@ -115,7 +121,7 @@ def skipped_pages(case: Case, remedy: str) -> Iterator[Problem]:
         return
     if case.is_runtime_routine or (case.analysis.summary(facts.entry).irregular and not case.owes()):
         return
-    arriving, visits = {facts.blocks[0]: _Gap(0)}, dict.fromkeys(facts.blocks, 0)
+    arriving, visits = {facts.blocks[0]: _Gap(case.abi.unprobed_at_calls)}, dict.fromkeys(facts.blocks, 0)
     work = [facts.blocks[0]]
     skips: dict[int, tuple[int, float]] = {}
     while work:
@@ -139,5 +145,9 @@ def page_skipped(abi: Abi, distance: float, cause: int, exposure: int, remedy: s
     marks = [Mark("cause", cause, f"lowers {abi.stack_pointer} without touching the pages in between")]
     if exposure != cause:
         marks.append(Mark("exposure", exposure, "may land beyond the guard page"))
-    message = f"the stack grows by {amount} in one step, which can skip the {abi.page_size:,}-byte guard page"
+    message = f"the stack grows by {amount} in one step, which can skip the {_guard(abi):,}-byte guard page"
+    if distance <= _guard(abi) and abi.unprobed_at_calls:
+        message = (
+            f"{amount} are untouched at a call, where the callee counts on {abi.unprobed_at_calls:,} at most"
+        )
     return Problem("guard page", message, remedy, marks)

@@ -124,7 +124,9 @@ def _mismatch(case: Case, code: _Code | None, check: _Code) -> Outcome | None:
     fails = Mark("cause", check.address, "fails where the CPU has pointer authentication")
     if code is None:
         if not case.owes():
-            return Doubt(check.address, "private-convention", "it authenticates an address that it did not sign")
+            return Doubt(
+                check.address, "private-convention", "it authenticates an address that it did not sign"
+            )
         message = "the return address is authenticated here, but this copy of it is not signed"
         return Problem("signed", message, "sign it at the entry, before it is saved, on every path", [fails])
     marks = [Mark("context", code.address, "signs the return address"), fails]

@@ -162,8 +162,12 @@ def _problem(case: Case, loss: Loss) -> Problem:
     name, callee = case.name(loss.register), case.callee_name(loss.call)
     problem = used_after_call(name, callee, marks_of(case, loss))
     if loss.register != case.cpu.number(name) and loss.register - 1 in loss.call.callee.summary.kept:
-        message = f"the upper half of {name} is used after the call to {callee}, which preserves only the lower"
-        return problem._replace(message=message, remedy=f"store all of {name} before the call, and load it after")
+        message = (
+            f"the upper half of {name} is used after the call to {callee}, which preserves only the lower"
+        )
+        return problem._replace(
+            message=message, remedy=f"store all of {name} before the call, and load it after"
+        )
     is_result = case.is_exercise and treatments(case, loss.call, loss.register) == {"computed"}
     if is_result and loss.call.callee.entry is not None and not values_held(case, loss):
         result = case.name(case.convention.results[0])

@@ -48,6 +48,10 @@ def _size(draft: Draft) -> int:
     return GENERAL[draft.operands[0]][1]
 
 
+def _as_result(draft: Draft, number: int) -> int:
+    return signed(number, 64) if _size(draft) == 8 else number & 0xFFFFFFFF
+
+
 def _result(draft: Draft, op: Op, left: int, right: int = NONE, scale: int = 1, constant: int = 0) -> None:
     target = draft.target(draft.operands[0])
     if _size(draft) == 8:
@@ -83,14 +87,14 @@ def _move(draft: Draft) -> None:
         return
     value = immediate(source) << (immediate(shift[0]) if shift else 0)
     value = ~value if name == "movn" else value
-    draft.emit(Op.ADD, target, constant=signed(value, 64) if size == 8 else value & 0xFFFFFFFF)
+    draft.emit(Op.ADD, target, constant=_as_result(draft, value))
 
 
 def _keep(draft: Draft, field: int) -> int:
     """The destination with those bits cleared, in a temporary."""
     old = GENERAL[draft.operands[0]][0]
     draft.merges.append(old)
-    draft.emit(Op.AND, VALUE, old, constant=~field & (1 << 8 * _size(draft)) - 1)
+    draft.emit(Op.AND, VALUE, old, constant=_as_result(draft, ~field))
     return VALUE
 
 
@@ -137,7 +141,7 @@ def _logic(draft: Draft) -> None:
         draft.emit(Op.XOR, SECOND, right, constant=-1)
         right = SECOND
     if name == "and" and right == NONE:
-        draft.emit(Op.AND, target, left, constant=constant & (1 << 8 * _size(draft)) - 1)
+        draft.emit(Op.AND, target, left, constant=_as_result(draft, constant))
     else:
         _result(draft, _LOGIC[name], left, right, constant=constant)
     if draft.sets_flags:

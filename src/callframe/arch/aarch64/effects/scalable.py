@@ -8,7 +8,7 @@ from callframe.arch.aarch64.effects import vectors
 from callframe.arch.aarch64.effects.draft import Draft, NotUnderstood, immediate
 from callframe.arch.aarch64.effects.lanes import view, views
 from callframe.arch.aarch64.registers import ADDRESS, GENERAL, SECOND
-from callframe.arch.details import Scalable
+from callframe.arch.details import ALL_ONES, Scalable, WideStore
 from callframe.arch.effects import NONE, Flow, Op
 
 _LETTERS = {"b": 1, "h": 2, "w": 4, "d": 8, "q": 16}
@@ -18,7 +18,7 @@ _SETS_FLAGS = re.compile(
     r"while.*|cmp..|n?match|pfirst|pnext|(n?and|bic|eor|n?orr?|orn|mov|not|brk.*|ptrue|rdffr)s"
 )
 _INDEX = re.compile(r"\[(w\d+)")
-_ANY_STREAMING_LENGTH = 0x1F0
+_SHORTEST, _LONGEST = 16, 256
 
 
 def translate(draft: Draft) -> None:
@@ -38,6 +38,7 @@ def translate(draft: Draft) -> None:
             operands[0] = ""
         draft.sets_flags = _SETS_FLAGS.fullmatch(name) is not None
         vectors.compute(draft)
+        draft.details += [ALL_ONES] if name == "ptrue" and len(operands) == 1 else []
     _note_wide_use(draft)
 
 
@@ -50,8 +51,8 @@ def _note_wide_use(draft: Draft) -> None:
 def _lengths(draft: Draft, count: int, parts: int = 1, *, streaming: bool = False) -> int:
     """Puts abs(count) / parts vector lengths in SECOND, and gives the sign."""
     if streaming:  # Not the same length as the other.
-        draft.emit(Op.BOUNDED, SECOND, constant=_ANY_STREAMING_LENGTH >> 4)
-        draft.emit(Op.MULTIPLY, SECOND, SECOND, constant=16)
+        draft.emit(Op.BOUNDED, SECOND, constant=_LONGEST // _SHORTEST)
+        draft.emit(Op.MULTIPLY, SECOND, SECOND, constant=_SHORTEST)
     else:
         draft.emit(Op.VECTOR_LENGTH, SECOND)
     if abs(count) != 1:
@@ -124,9 +125,15 @@ def _transfer(draft: Draft) -> None:
     if found is None:
         raise NotUnderstood
     element = _LETTERS[found[4]]
-    place = _address(draft, max(listed[0].element // element, 1) if listed else 1)
+    parts = max(listed[0].element // element, 1) if listed else 1
+    base, index, scale, offset = _address(draft, parts)
+    predicate = views(draft.operands[1])[0].first
     # A predicate says which elements are moved. The first stands for them all.
-    draft.emit(op, NONE, *place, element * int(found[2]))
-    draft.uses += [each.first for each in views(draft.operands[1])]
+    draft.emit(op, NONE, base, index, scale, offset, element * int(found[2]))
+    draft.uses.append(predicate)
+    if op is Op.STORE and base != ADDRESS and index == NONE:
+        draft.details.append(
+            WideStore(base, offset, _SHORTEST * max(len(listed), 1) // parts, mask=predicate)
+        )
     lanes = [lane for each in listed for lane in each.lanes]
     (draft.clobbers if op is Op.LOAD else draft.merges).extend(lanes)
