@@ -33,6 +33,9 @@ class Declared:
     def matches(self, symbol: str, *, maybe_undecorated: bool) -> set[DeclaredFunction]:
         """The functions that `symbol` may stand for. A PE file's imports and exports drop `_` and `@8`."""
         symbol = re.sub(DECORATION, "", symbol)
+        if self._abi.system != "windows" and symbol.startswith(self._abi.symbol_prefix):
+            # A file can be held to the convention of a system that spells its names otherwise.
+            symbol = "_" * (self._abi.system == "darwin") + symbol.removeprefix(self._abi.symbol_prefix)
         spelled = self._by_symbol.get(symbol if self._abi.system == "windows" else symbol.partition("@")[0])
         return {each for each in (spelled, self._by_name.get(symbol) if maybe_undecorated else None) if each}
 

@@ -24,6 +24,8 @@ class Translation(NamedTuple):
     features: frozenset[str] = frozenset()
     spell: Callable[[Statement], str] = str
     """A statement on one line, for the embedded assembler."""
+    symbol_prefix: str | None = None
+    """What the text puts before the names of C, where that is not as the ABI's system has it."""
 
 
 class DisassemblyRow(NamedTuple):

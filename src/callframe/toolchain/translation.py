@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from callframe.abi import Abi, find_abi
@@ -93,6 +94,8 @@ def translate(text: AssemblyText, rejected: Collection[Statement] = ()) -> Assem
     listing = not any(each.word in EXPORTS for each in statements)
     statements = tidy(dialect.with_flags(statements, options.flags), target, dialect.KEPT_DIRECTIVES)
     translation = dialect.translate(constants_first(statements), abi, course)
+    if translation.symbol_prefix is not None:
+        abi = replace(abi, symbol_prefix=translation.symbol_prefix)
     notes = [*stated.notes, *reader.notes(), *elsewhere]
     if simulated and not options.simulator:
         selects = "that selects --profile course, unless --profile default is given"

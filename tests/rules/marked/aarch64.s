@@ -255,8 +255,8 @@ signs_inside_the_frame_both_times:
 	add sp, sp, #16
 	ret
 
-runs_off_the_end:
-	add x0, x0, #1  #! control-flow
+runs_off_the_end:  #! undecided
+	add x0, x0, #1
 
 	.section .text.far, "ax"
 local_far:

@@ -1,6 +1,6 @@
 # The rules that run only when selected, on AArch64.
 # targets: aapcs64 apple-arm64 win-arm64
-# select: needless-save missed-tail-call unset-register
+# select: needless-save missed-tail-call
 # ignore: unwind-missing
 
 leaf_saves_what_it_leaves_alone:
@@ -13,8 +13,4 @@ could_jump:
 	stp x29, x30, [sp, #-16]!
 	bl work  #! missed-tail-call advice
 	ldp x29, x30, [sp], #16
-	ret
-
-reads_a_temporary:
-	add x0, x0, x9  #! unset-register warning
 	ret

@@ -37,7 +37,7 @@ probed:
 
 calls_without_an_entry:
 	stp x29, x30, [sp, #-16]!
-	bl work  #! unwind-missing
+	bl work  #! unwind-missing warning
 	ldp x29, x30, [sp], #16
 	ret
 

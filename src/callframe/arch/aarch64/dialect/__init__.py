@@ -84,7 +84,7 @@ class A64Dialect(Dialect):
     def translate(self, statements: list[Statement], abi: Abi, course: bool) -> Translation:
         from callframe.arch.aarch64.dialect.syntax import translate
 
-        return translate(statements)
+        return translate(statements, abi)
 
     def rebuild(self, rows: list[DisassemblyRow]) -> tuple[list[Line], dict[SourceLine, str]]:
         from callframe.arch.aarch64.dialect.objdump import A64Rebuilder

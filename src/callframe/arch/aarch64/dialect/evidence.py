@@ -36,6 +36,14 @@ def _are_decorated(names: Sequence[str]) -> bool:
     return bool(set(names) - {"_start"}) and all(map(_DECORATED.match, names))
 
 
+def other_prefix(statements: Sequence[Statement], abi: Abi) -> str | None:
+    """What the text puts before the names of C, if it is written for another system than it is held to."""
+    if abi.system != "darwin":
+        return "_" if abi.system != "windows" and guess_abi(statements)[0] == "apple-arm64" else None
+    exported = [each.operands for each in statements if each.word in EXPORTS]
+    return "" if exported and not any(name.startswith(("_", '"', "\\")) for name in exported) else None
+
+
 def guess_abi(statements: Sequence[Statement]) -> tuple[str, Statement | None]:
     if apple := next((each for each in statements if _APPLE.match(str(each))), None):
         return "apple-arm64", apple

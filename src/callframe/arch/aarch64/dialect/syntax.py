@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import re
 
+from callframe.abi import Abi
 from callframe.arch.aarch64.dialect.apple import from_apple
+from callframe.arch.aarch64.dialect.evidence import other_prefix
 from callframe.toolchain.dialect import Translation
 from callframe.toolchain.statements import Statement, defined_names
 
@@ -17,11 +19,11 @@ _NARROW_LAST = re.compile(r"(?i)(?:x\d+|sp)\s*,(?:\s*(?:x\d+|sp)\s*,)?\s*w\d+")
 _EXTENDING = ("add", "adds", "sub", "subs", "cmp", "cmn")
 
 
-def translate(statements: list[Statement]) -> Translation:
+def translate(statements: list[Statement], abi: Abi) -> Translation:
     taken = defined_names(statements) | {each.word for each in statements if each.operands.startswith(".req")}
     aliases = {name: register for name, register in _VENEER_REGISTERS.items() if name not in taken}
     result = [_from_gnu(each, aliases) for each in from_apple(statements)]
-    return Translation(result, _EVERY_EXTENSION, spell=_spell)
+    return Translation(result, _EVERY_EXTENSION, spell=_spell, symbol_prefix=other_prefix(statements, abi))
 
 
 def _spell(statement: Statement) -> str:
