@@ -49,10 +49,11 @@ def _check(case: Case) -> Iterator[Outcome]:
     read = {each.place for each in accesses if each.action == "read"} if below else set()
     found = False
     for access in below:
-        # A store of zero that nothing reads, or a read whose result is dropped, only probes the stack.
+        # A store of zero that nothing reads, or a read whose result is dropped or that is whole pages down,
+        # only probes the stack.
         if access.action == "write" and access.value == 0 and access.place not in read:
             continue
-        dropped = access.register in (NONE, *case.cpu.temporaries)
+        dropped = access.register in (NONE, *case.cpu.temporaries) or _depth(access) % abi.page_size == 0
         if access.action == "read" and dropped and access.place not in written:
             continue
         if access.value is CLOBBERED_SLOT and red_zone:

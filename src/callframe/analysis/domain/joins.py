@@ -15,6 +15,8 @@ from callframe.analysis.domain.values import (
     HALF_SPAN,
     MODE_ON,
     Value,
+    kind_of,
+    must_be_restored,
 )
 
 _MARKS = (CLOBBERED_COPY, CLOBBERED, CLOBBERED_SLOT, MODE_ON)
@@ -30,6 +32,8 @@ class Joiner:
         self._code = arithmetic.code
         self._sp = arithmetic.code.cpu.stack_pointer
         self.merges = Merges()
+        self.follows_handed = False
+        """What the caller gave in a register may stand among the places to jump to."""
 
     def states(self, old: State, new: State, address: int, *, widen: bool) -> State | None:
         """A state that covers both; None if `old` does. With `widen`, sets of numbers stop growing."""
@@ -117,6 +121,8 @@ class Joiner:
             apart = ours[0].residue + ours[1] - theirs[0].residue - theirs[1]
             return arithmetic.somewhere(ours, gcd(apart, theirs[0].step))
         first, second = self._destinations(ours), self._destinations(theirs)
+        if self.follows_handed and bool(first) != bool(second):
+            first, second = first or _if_given(ours), second or _if_given(theirs)
         if first or second:
             members = first | second
             is_choice = first and second and len(members) <= _MOST_CHOICES
@@ -153,6 +159,10 @@ class Joiner:
         ):
             return frozenset([value])
         return value[0].members if value is not None and value[0].kind == "choice" else frozenset()
+
+
+def _if_given(value: Value) -> frozenset[Value]:
+    return frozenset([value] if kind_of(value) == "entry" and not must_be_restored(value) else [])
 
 
 def _keep_lone_cell(cells: dict[int, Cell], key: int, cell: Cell) -> None:

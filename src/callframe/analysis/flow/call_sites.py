@@ -102,7 +102,7 @@ class CallSites:
             callee.helper or callee.summary.irregular
         ):
             return self._by_another_link(instruction, address, callee), targets
-        if callee.summary.handed:
+        if callee.summary.handed and not callee.summary.continuation:
             return run.calls.specialised(callee)
         return run.calls.continued(callee) if callee.summary.continuation else (callee, targets)
 

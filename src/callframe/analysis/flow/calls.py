@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
+from callframe.analysis.code.view import Code
 from callframe.analysis.domain.conventions import RegisterRoles
 from callframe.analysis.domain.facts import Callee, Summary, Use
 from callframe.analysis.domain.stepper import Stepper
@@ -77,6 +78,16 @@ def _one_after_another(first: Summary, second: Summary) -> Summary:
     )
 
 
+def _is_known_code(value: Value, code: Code) -> bool:
+    if isinstance(value, int):
+        return value in code.externals or code.is_code(value)
+    return (
+        value is not None
+        and value[0].kind == "choice"
+        and all(_is_known_code(each, code) for each in value[0].members)
+    )
+
+
 class Calls:
     def __init__(
         self, stepper: Stepper, convention: RegisterRoles, callees: Callees, *, keeps_relations: bool
@@ -118,15 +129,13 @@ class Calls:
         """A helper that calls what this caller has chosen, as it is with that choice."""
         code, registers = self._callees.code, self._stepper.registers
         values = ((each, registers[each]) for each in callee.summary.handed)
-        known = tuple(
-            (each, value)
-            for each, value in values
-            if type(value) is int and (value in code.externals or code.is_code(value))
-        )
+        known = tuple((each, value) for each, value in values if _is_known_code(value, code))
         if callee.entry is None or len(known) < len(callee.summary.handed):
             return callee, ()
         summary, targets = self._callees.given(callee.entry, known)
-        return callee._replace(summary=summary), targets
+        return callee._replace(
+            summary=replace(summary, private_inputs=callee.summary.private_inputs)
+        ), targets
 
     def continued(self, callee: Callee) -> tuple[Callee, tuple[int, ...]]:
         """A helper that ends by jumping where this caller has chosen, and the code there, as one callee."""
@@ -147,7 +156,8 @@ class Calls:
             summary = self._callees.at(target).summary
         if whole is None:
             return callee, ()
-        return callee._replace(summary=_one_after_another(whole, summary)), tuple(targets)
+        both = replace(_one_after_another(whole, summary), private_inputs=callee.summary.private_inputs)
+        return callee._replace(summary=both), tuple(targets)
 
     def apply(self, callee: Callee, cfa: Place, return_point: Value, pops: int) -> None:
         """Make the stepper's state that after the return. `cfa` is the callee's."""

@@ -102,6 +102,7 @@ class Fixpoint:
         self._stepper = Stepper(arithmetic, self._convention, self._joiner.values)
         self._stepper.memory.saves_all = self._contract == "interrupt"
         self._stepper.memory.is_compiled = code.author(entry) != "person"
+        self._joiner.follows_handed = code.author(entry) == "person"
         variant = partial(_variant, self._convention, options) if options.path_sensitive else None
         self._graph = Graph(code, self._joiner, options.leaders, variant, order.order)
         context = RunContext(entry, self._cfa, self._stepper, callees, tables, options)

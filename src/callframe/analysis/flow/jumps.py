@@ -200,7 +200,7 @@ class Jumps:
         summary = run.callees.at(target).summary
         if summary.irregular or summary.probe or summary.shares_frame or summary.handed:
             return False
-        if not released and summary.continuation and run.author == "person":
+        if summary.continuation and run.author == "person":
             return False
         return released or code.function_name(target) is not None or not summary.returns
 
@@ -256,6 +256,11 @@ class Jumps:
         run.tables.guessed = self._guessed
         self._open.discard(address)
         base, offset = target if isinstance(target, tuple) else (None, 0)
+        given = [each for each in base.members if kind_of(each) == "entry"] if base else []
+        if base is not None and base.kind == "choice" and len(given) == 1:
+            own = (stepper.arithmetic.intern("choice", members=base.members.difference(given)), 0)
+            if (known := run.tables.targets(own, address, self._named())) is not None:
+                return [*known, *self._resolve(address, given[0])]
         if base is not None and base.kind == "table":
             self._tables.add(base.address)
         found = run.tables.targets(target, address, self._named() | run.options.known_data)

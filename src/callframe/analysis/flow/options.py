@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-Arguments = tuple[tuple[int, int], ...]
+from callframe.analysis.domain.values import Value
+
+Arguments = tuple[tuple[int, Value], ...]
 
 
 @dataclass(frozen=True, slots=True)

@@ -14,6 +14,7 @@ from callframe.arch.effects import NONE, PC, Flow, Op
 
 _MOST_ENTRIES = 1 << 14
 _MOST_REMEMBERED = 32
+_MOST_BORROWED = 3
 _SMALLEST_PIECE = 4
 _MOST_SKIPPED = 8
 """Code may index a table from a little before its start, where its first indexes never occur."""
@@ -248,7 +249,14 @@ class Tables:
             if not is_hit or (index and place in code.symbols):
                 # Before a table that is indexed from outside, one stray entry may hit a label by chance.
                 is_own = len(run) == 1 and code.extent(run[0]) == code.extent(site)
-                found += run if len(run) > 1 or is_own else []
+                if (
+                    index <= _MOST_BORROWED
+                    and not is_named
+                    and is_hit
+                    and self._is_label(self._entry(table, index + 1, offset))
+                ):
+                    run = []  # The end of the table before, which is indexed from the same base.
+                found += run if len(run) > 1 or (is_own and run) else []
                 if index >= _MOST_SKIPPED or (found and (is_named or not is_hit)):
                     break
                 run, is_named = [], is_named or place in code.symbols

@@ -8,7 +8,7 @@ from callframe.analysis.code.view import Code
 from callframe.analysis.domain.conventions import RegisterRoles
 from callframe.analysis.domain.facts import Access, Call, Exit, Facts
 from callframe.analysis.domain.state import State
-from callframe.analysis.domain.values import entry_register, must_be_restored
+from callframe.analysis.domain.values import entry_register, kind_of, must_be_restored
 from callframe.arch.effects import NONE, Op
 
 
@@ -18,8 +18,15 @@ def broken_promises(facts: Facts, convention: RegisterRoles, code: Code) -> set[
     A helper may also spill an input that it got in such a register. That one it uses, and never restores.
     """
     entry = convention.entry
-    states = [each.state.registers for each in facts.events(Exit) if each.sp == (facts.cfa, 0)]
+    onward = {call.address for call in facts.events(Call) if call.tail and kind_of(call.through) == "entry"}
+    if facts.author != "person":
+        onward.clear()  # People leave the restore to the code that a caller hands them.
+    exits = (each for each in facts.events(Exit) if each.address not in onward)
+    states = [each.state.registers for each in exits if each.sp == (facts.cfa, 0)]
     changed = {each for each in convention.preserved for state in states if state[each] != entry[each]}
+    vectors = changed.difference(convention.cpu.general)
+    if vectors and facts.author == "person" and inputs(facts, vectors):
+        changed -= vectors  # They carry its operands, which it spills as it needs.
     if not changed:
         return changed
     stores = (each for each in facts.events(Access) if each.action in ("write", "push"))

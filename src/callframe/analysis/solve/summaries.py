@@ -100,7 +100,8 @@ def _summary(facts: Facts, callees: Callees, *, owes: bool) -> Summary:
     if not exits and _runs_into_the_next(facts):
         return promised
     summary = _of_body(facts, exits, facts.events(Call), callees, owes)
-    return summary if owes else _with_continuation(summary, facts, callees)
+    is_internal = facts.author == "person" and not code.is_public(entry)
+    return _with_continuation(summary, facts, callees) if is_internal or not owes else summary
 
 
 def with_own_marks(summary: Summary) -> Summary:

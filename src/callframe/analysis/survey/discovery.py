@@ -10,7 +10,8 @@ from callframe.analysis.code import msvc
 from callframe.analysis.code.labels import holds_text, is_bare_label
 from callframe.analysis.code.ranges import Range, containing, merged
 from callframe.analysis.code.view import Code
-from callframe.analysis.domain.facts import Call, Facts, Function
+from callframe.analysis.domain.facts import Call, Facts, Function, Summary
+from callframe.analysis.domain.values import kind_of
 from callframe.analysis.solve.private_calls import supplied_inputs
 from callframe.analysis.survey.coverage import Coverage, coverage, gaps
 from callframe.analysis.survey.plausibility import is_plausible
@@ -45,7 +46,7 @@ class Discovery(NamedTuple):
     """Symbols that are typed or called as functions, and lie outside executable code."""
 
 
-def outline(facts: Facts, code: Code) -> Outline:
+def outline(facts: Facts, summary: Summary, code: Code) -> Outline:
     calls = facts.events(Call)
     callees = {call.callee.entry for call in calls if call.callee.entry is not None}
     callees.update(target for call in calls for target in call.targets if code.is_code(target))
@@ -61,8 +62,14 @@ def outline(facts: Facts, code: Code) -> Outline:
         frozenset(target for call in calls if isinstance(target := call.through, int)),
         frozenset(target for call in calls for target in call.targets),
         frozenset(supplied_inputs(facts)),
-        bool(facts.goes_on_through) and facts.author == "person",
+        facts.author == "person"
+        and (bool(facts.goes_on_through) or _goes_on_privately(facts, summary, code)),
     )
+
+
+def _goes_on_privately(facts: Facts, summary: Summary, code: Code) -> bool:
+    goes_on = any(call.tail and kind_of(call.through) == "entry" for call in facts.events(Call))
+    return goes_on and (bool(summary.private_inputs) or not code.is_public(facts.entry))
 
 
 def discover(code: Code, survey: Callable[[Sequence[int], Sequence[int]], Sequence[Outline]]) -> Discovery:

@@ -85,7 +85,10 @@ class Survey(Generic[Digest]):
             for entry in chain([asked], self._solver.fresh()):
                 if entry not in found and entry not in self._outlines:
                     facts = self._solver.facts(entry, keep=self._keep)
-                    found[entry] = outline(facts, self._code), self._digest(facts)
+                    found[entry] = (
+                        outline(facts, self._solver.summary(entry), self._code),
+                        self._digest(facts),
+                    )
         return found
 
     def _accept(self, found: Mapping[int, tuple[Outline, Digest]]) -> None:

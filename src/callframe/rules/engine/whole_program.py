@@ -67,8 +67,9 @@ def settled_reports(
             facts = analysis.facts(function.entry, keep=False)
             report = judge.judge(facts, owes=owes, inner_entries=function.inner_entries).report
         if function.private_input != NONE:
-            passed = analysis.cpu.names[function.private_input]
-            claim = f"only callers in sight call it (they pass it {passed}, as C would not)"
+            is_room = function.private_input == analysis.cpu.stack_pointer
+            given = "room in their frames" if is_room else analysis.cpu.names[function.private_input]
+            claim = f"only callers in sight call it (they give it {given}, as C would not)"
             report = replace(report, assumptions=(*report.assumptions, claim))
         reports[function.entry] = report
     move_blame(analysis, reports, lambda entry: judge.judge(analysis.facts(entry), owes=True).report)

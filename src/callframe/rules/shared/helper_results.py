@@ -37,6 +37,8 @@ def reading(case: Case, loss: Loss) -> Reading:
         return "result"  # Vector code passes its results between helpers in any register.
     treated = treatments(case, call, register)
     is_worked_out = "computed" in treated
+    if is_preserved and register not in case.cpu.general and _takes_vectors_privately(case, call):
+        return "destroyed" if treated == {"scratch"} and is_set_in_vain(case, loss) else "result"
     if is_set_in_vain(case, loss):
         may_be_argument = is_result_register and (
             register in convention.arguments or not convention.arguments
@@ -79,7 +81,24 @@ def _has_private_convention(case: Case, call: Call, register: int) -> bool:
     if register in convention.preserved:
         unusual.intersection_update(convention.preserved)
     first_lanes = (each for each in unusual - {convention.link} if case.cpu.number(case.name(each)) == each)
-    return any(may_take(case, call, each) for each in first_lanes)
+    if any(may_take(case, call, each) for each in first_lanes):
+        return True
+    return register not in convention.preserved and _takes_vectors_privately(case, call)
+
+
+def _takes_vectors_privately(case: Case, call: Call) -> bool:
+    """A hand-written callee has operands in vector registers that carry no arguments, or changes many."""
+    convention, cpu = case.convention, case.cpu
+    if case.facts.author != "person" or case.course:
+        return False
+    preserved = {cpu.number(case.name(each)) for each in convention.preserved}.difference(cpu.general)
+    read = {cpu.number(case.name(each)) for each in call.callee.summary.reads}.difference(cpu.general)
+    if (
+        read.difference(convention.arguments)
+        or len(preserved.difference(call.callee.summary.kept)) > _MOST_FORGOTTEN
+    ):
+        return True
+    return any(may_take(case, call, each) for each in sorted(preserved))
 
 
 def suspect_reads(case: Case, registers: Iterable[int]) -> Iterator[tuple[Loss, Reading]]:
