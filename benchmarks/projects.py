@@ -29,8 +29,8 @@ _GENERATED = {
     "dav1d": {
         "build/config.asm": "%define private_prefix dav1d\n%define ARCH_X86_64 1\n"
         "%define ARCH_X86_32 0\n%define PIC 1\n%define STACK_ALIGNMENT 16\n%define FORCE_VEX_ENCODING 0\n",
-        "build/config.h": "#define ARCH_AARCH64 1\n#define ARCH_ARM 0\n#define HAVE_AS_FUNC 0\n#define PIC 3\n"
-        "#define CONFIG_8BPC 1\n#define CONFIG_16BPC 1\n",
+        "build/config.h": "#define ARCH_AARCH64 1\n#define ARCH_ARM 0\n#define HAVE_AS_FUNC 0\n"
+        "#define PIC 3\n#define CONFIG_8BPC 1\n#define CONFIG_16BPC 1\n",
     }
 }
 

@@ -114,7 +114,9 @@ class Batch:
         if failed:
             included = included_files([(tasks[index].inputs[0], each[0]) for index, each in known.items()])
             for index in failed:
-                if len(tasks[index].inputs) > 1 or not included.has(tasks[index].inputs[0]):
+                if len(tasks[index].inputs) > 1 or not included.excuses(
+                    tasks[index].inputs[0], known[index][0]
+                ):
                     del known[index]
         return known
 

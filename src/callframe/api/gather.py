@@ -34,7 +34,7 @@ def gather(
     notes = []
     if checked and any(isinstance(each, CallframeError) for each in outcomes):
         included = included_files(results)
-        parts = [given for given, each in results if isinstance(each, CallframeError) and included.has(given)]
+        parts = [given for given, each in results if included.excuses(given, each)]
         results = [each for each in results if not any(each[0] is part for part in parts)]
         if parts:
             names = some_files([each.name for each in parts])

@@ -25,8 +25,10 @@ def linkage_of(program: Program, settings: Settings, report: FileReport) -> Link
     offered = [each for each in in_code if each.exported and each.kind != "object"]
     # A compiler may use any register that the convention allows it, in its next build if not in this one.
     author = Authors(program).of
-    is_c = program.source is not None and program.source.language != "assembly"
-    if is_c or settings.profile == "course" or any(author(each.address) == "compiler" for each in offered):
+    starts = (each.address for each in in_code if each.exported or each.kind == "function")
+    source = program.source
+    is_apart = settings.profile == "course" or (source and (source.language != "assembly" or source.listing))
+    if is_apart or any(author(each) == "compiler" for each in starts):
         return Linkage(needs=needs, routines=frozenset(each.name for each in offered))
     sound = {each.address for each in report.functions if each.verdict == "ok"}
     sound -= {each.address for each in report.functions if each.verdict != "ok" or each.assumptions}

@@ -15,8 +15,10 @@ class Included(NamedTuple):
     abis: dict[str, set[str | None]]
     """By real path: the ABIs that were stated for the sources which include it."""
 
-    def has(self, given: Input) -> bool:
-        """Whether it is checked, for its ABI, as a part of another source."""
+    def excuses(self, given: Input, outcome: Outcome) -> bool:
+        """Its text does not build alone, and it is checked, for its ABI, as a part of another source."""
+        if isinstance(outcome, Checked) or outcome.line is None:  # A limit or a crash names no line.
+            return False
         abis = self.abis.get(os.path.realpath(given.name), ()) if is_file(given) else ()
         return bool(abis) and (given.options.abi is None or given.options.abi in abis)
 

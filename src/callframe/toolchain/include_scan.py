@@ -30,7 +30,7 @@ _DIRECTIVE = re.compile(
 )
 _IN_A_COMMENT = re.compile(r"[ \t]*(?:;|//|/\*(?!.*\*/))")
 _CHANGING = re.compile(
-    r"%![\w\"'`]|(?i:%(?:el)?ifn?env\b)|__\??(?:DATE|TIME(?:STAMP)?|UTC_\w+|POSIX_TIME)(?:_NUM)?\??__"
+    r"%![\w\"'`]|(?i:%(?:el)?ifn?env\b|%pathsearch)|-m\w+=native\b|__\??(?:DATE|TIME(?:STAMP)?|UTC_\w+|POSIX_TIME)(?:_NUM)?\??__"
 )
 
 
@@ -43,7 +43,7 @@ class Includes(NamedTuple):
     computes_names: bool
     """A macro gives a name to the C preprocessor."""
     is_whole: bool
-    """Otherwise an assembler's macro gives a name, or the text asks for the time or the environment."""
+    """Otherwise an assembler's macro gives a name, or the text asks for the time, the environment or the host."""
 
 
 class _Directives(NamedTuple):
@@ -112,7 +112,9 @@ def _flags_of_the_environment() -> list[str]:
 
 
 def _directives(text: str) -> _Directives:
-    text = re.sub(r"\\\r?\n", "", text if text.isascii() else text.translate(LOOK_ALIKES)).replace("\r", "\n")
+    text = re.sub(
+        r"\\\r?\n", "", text if text.isascii() else f"{text}\n{text.translate(LOOK_ALIKES)}"
+    ).replace("\r", "\n")
     texts, data = set[str](), set[str]()
     computes_names, is_whole = False, _CHANGING.search(text) is None
     for found in _DIRECTIVE.finditer(text):
@@ -123,7 +125,7 @@ def _directives(text: str) -> _Directives:
             continue
         if name is not None:
             (data if found["data"] else texts).add(name)
-        if name is None or (found["bare"] and found[0][0] != "."):
+        if name is None or "\ufffd" in name or (found["bare"] and found[0][0] != "."):
             computes_names |= bool(found["preprocessor"])
             is_whole &= bool(found["preprocessor"])
     return _Directives(frozenset(texts), frozenset(data), computes_names, is_whole)
