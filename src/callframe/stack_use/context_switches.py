@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Iterator
 
 from callframe.graphs import reachable
 from callframe.stack_use.graph import CallGraph, Node
 from callframe.stack_use.handlers import table_targets
+
+_PLACEHOLDER = re.compile("default|dummy|unhandled|unused", re.IGNORECASE)
+"""Of all the weak names that one handler has, this is its own."""
 
 
 def settle_context_switches(graph: CallGraph) -> None:
@@ -14,6 +18,10 @@ def settle_context_switches(graph: CallGraph) -> None:
     resets, handlers = table_targets(graph)
     for node in resets:
         _start_program(node)
+    for node in nodes:
+        _stop_at_last_call(node)
+    for node in handlers:
+        node.name = next((each for each in sorted(node.names) if _PLACEHOLDER.search(each)), node.name)
     in_handlers = set(reachable(handlers, Node.callees))
     instead = set(reachable(handlers, _jumped_to))
     has_tasks = any(each.unit.firmware.found.tasks for each in nodes)
@@ -42,6 +50,13 @@ def _start_program(reset: Node) -> None:
         _end_at(reset, reset.traps.exceptions.spelled_returns)
         if reset.traps.switch and not reset.traps.switch.before:
             reset.doubts = tuple(each for each in reset.doubts if each.kind != "stack-switch")
+
+
+def _stop_at_last_call(node: Node) -> None:
+    if dead := node.traps.exceptions.past_the_end:
+        node.links = [each for each in node.links if each.site.address not in dead]
+        node.doubts = tuple(each for each in node.doubts if each.address not in dead)
+        node.assumptions.append(f"the system call that ends {node.name} does not return")
 
 
 def _resume_task(node: Node) -> bool:

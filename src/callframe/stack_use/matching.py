@@ -283,7 +283,9 @@ def _source_callers(node: Node, origin: CallOrigin | None) -> list[Node | Source
 
 
 def _sets_vector(node: Node) -> bool:
-    return bool(node.traps.vectors)
+    return (node.body is not None and node.entry in node.unit.trap_vectors.vectors) or bool(
+        node.traps.vectors
+    )
 
 
 def _allocates(node: Node) -> bool:

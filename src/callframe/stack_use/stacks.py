@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -72,9 +72,9 @@ class Stacks:
             for node, tasks in made.items()
             if node.body is None
         )
-        return [self._task(node, tasks) for node, tasks in made.items() if node.body]
+        return [self._task(node, tasks, made) for node, tasks in made.items() if node.body]
 
-    def _task(self, node: Node, tasks: Sequence[Task]) -> Stack:
+    def _task(self, node: Node, tasks: Sequence[Task], others: Collection[Node]) -> Stack:
         """Of several tasks that run one function, the smallest decides."""
         task = min(tasks, key=lambda each: each.size or 0)
         if task.size is None:
@@ -82,11 +82,11 @@ class Stacks:
         word, words = node.unit.word, max(each.creator.reserved_words for each in tasks)
         # An array of words need not end on a multiple of the alignment.
         reserved = (words - 1) * word + node.unit.alignment if words else 0
-        shells = (self._in_shell(node, each.creator.start) for each in tasks if each.creator.start)
+        shells = (self._in_shell(node, each.creator.start, others) for each in tasks if each.creator.start)
         first = next(filter(None, shells), node)
         return Stack(node, first, "task", task.size, task.made_by, reserved)
 
-    def _in_shell(self, task: Node, name: str) -> Node | None:
+    def _in_shell(self, task: Node, name: str, others: Collection[Node]) -> Node | None:
         """A copy of the kernel's function, which calls this task and no other."""
         named = (each for each in self._graph.nodes if each.body and each.name.partition(".")[0] == name)
         shell = next((each for each in named if each.unit.family == task.unit.family), None)
@@ -94,9 +94,13 @@ class Stacks:
             return None
         indirect = [link for link in shell.links if link.site.indirect]
         is_only = len({link.site.address for link in indirect}) == 1
-        calling = [link for link in indirect if is_only or task in (link.callees or ())]
-        links = [link for link in shell.links if link not in calling]
-        links += [replace(link, callees=[task]) for link in calling or indirect]
+        links = [link for link in shell.links if not link.site.indirect]
+        for link in indirect:
+            # Its other calls through pointers are hooks, and stay as they are.
+            hooks = [] if is_only else [each for each in link.callees or () if each not in others]
+            links += [link] if link.callees is None and not is_only else []
+            is_start = is_only or link.callees is None or task in link.callees
+            links.append(replace(link, callees=[task] * is_start + hooks))
         copy = replace(shell, links=links, is_entry_material=False)
         return copy if task in copy.callees() else None
 

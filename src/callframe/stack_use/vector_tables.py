@@ -10,6 +10,7 @@ from callframe.analysis import Analysis
 from callframe.analysis.code.view import Code, is_assembler_label
 from callframe.arch.effects import GOES_ON, NONE, Flow
 from callframe.arch.traps import ExceptionModel
+from callframe.stack_use.constants.variables import InitialValues
 from callframe.stack_use.exceptions.table import ExceptionTable, find_tables, table_at
 from callframe.stack_use.trap_use import TrapUse
 from callframe.stack_use.usage import Target, target_at
@@ -82,14 +83,28 @@ def read_trap_vectors(code: Code, uses: Mapping[int, TrapUse]) -> TrapVectors:
 def _read_exception_tables(code: Code, model: ExceptionModel, uses: Mapping[int, TrapUse]) -> TrapVectors:
     """A table that the code moves to is known only if it is constant. Any other is an unknown vector."""
     tables, unknown = find_tables(code, model), dict[int, tuple[Vector, ...]]()
+    for table in tables:
+        if isinstance(table.reset, int) and _is_rewritten(code, model, table):
+            unknown[table.reset] = (Vector(table.reset, "", None),)
     for entry, use in uses.items():
         for write in use.vectors:
-            places = [each for each in write.values or () if code.read(each, code.cpu.word) is not None]
-            moved = [table for each in places if (table := table_at(code, model, each))]
+            listed = filter(None, (table_at(code, model, each) for each in write.values or ()))
+            moved = [each for each in listed if not _is_rewritten(code, model, each)]
             tables += [each for each in moved if each not in tables]
             if not moved or len(moved) < len(write.values or ()):
                 unknown[entry] = (*unknown.get(entry, ()), Vector(write.address, "", None))
     return TrapVectors(unknown, exception_tables=tuple(tables))
+
+
+def _is_rewritten(code: Code, model: ExceptionModel, table: ExceptionTable) -> bool:
+    """A table in variables is there to be changed. A section for it alone may be writable by an oversight."""
+    word, section = code.cpu.word, code.program.section_at(table.address)
+    if section is None or not section.writable or code.program.kind == "object":
+        return False
+    if section.address != table.address or section.name.startswith(".data"):
+        return True
+    places = range(table.address, table.address + min(section.size, model.most_slots * word), word)
+    return not all(map(InitialValues(code, code.starts).holds, places))
 
 
 def _vectors(code: Code, use: TrapUse) -> Iterator[Vector]:

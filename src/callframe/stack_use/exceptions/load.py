@@ -89,7 +89,9 @@ class Exceptions:
         return self._covers[handler]
 
     def load_on(self, node: Node, kind: StackKind) -> Load:
-        running = next((each for each in self._handlers if each.node is node), None)
+        running = next(
+            (each for each in self._handlers if each.node is node and kind in ("entry", "interrupt")), None
+        )
         # A function that others call inherits their floating-point state.
         origins = (
             [node] if running or kind != "entry" else reachable([node], lambda e: self._callers.get(e, ()))

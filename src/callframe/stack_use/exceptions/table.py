@@ -20,6 +20,7 @@ class ExceptionTable(NamedTuple):
     """Of the main stack. None in an object that leaves it to the linker."""
     reset: Target
     slots: Mapping[int, Target]
+    address: int
 
 
 def find_tables(code: Code, model: ExceptionModel) -> list[ExceptionTable]:
@@ -82,7 +83,7 @@ def table_at(code: Code, model: ExceptionModel, start: int) -> ExceptionTable | 
     if reset is None or (isinstance(reset, int) and reset not in code.starts and code.stated_extent(reset)):
         return None
     is_open = code.program.kind == "object" and top in code.externals
-    return ExceptionTable(None if is_open else top, reset, dict(_slots(code, model, start)))
+    return ExceptionTable(None if is_open else top, reset, dict(_slots(code, model, start)), start)
 
 
 def _is_handler(code: Code, pointer: int) -> bool:

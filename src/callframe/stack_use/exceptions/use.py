@@ -13,6 +13,7 @@ from callframe.analysis.domain.state import State
 from callframe.analysis.domain.values import Value, bounds
 from callframe.arch.effects import NONE, Effect, Flow, Op
 from callframe.arch.traps import ExceptionModel
+from callframe.graphs import reachable
 from callframe.stack_use.usage import choices
 
 _NEAR = 1 << 16
@@ -36,6 +37,8 @@ class ExceptionUse(NamedTuple):
     jumps: frozenset[int] = frozenset()
     """Its returns, and its jumps to unknown places, at which its frame is gone."""
     spelled_returns: frozenset[int] = frozenset()
+    past_the_end: frozenset[int] = frozenset()
+    """If it ends with a system call, as where a kernel starts its first task, what only follows that call."""
     tables: tuple[tuple[int, tuple[int, ...] | None], ...] = ()
     """Each store that moves the table of handlers, and where to; None if that is not known."""
 
@@ -91,9 +94,28 @@ def read_exception_use(
                 use = use._replace(jumps=use.jumps | {address})
         if last.flow is Flow.RETURN:
             use = use._replace(spelled_returns=use.spelled_returns | {address})
+        if last.flow is Flow.SYSTEM_CALL and _ends_function(code, facts.entry, block.end):
+            before = reachable(
+                facts.blocks[:1], lambda each, last=block: () if each is last else each.successors
+            )  # type: ignore[misc]
+            own = {each for earlier in before for each in earlier.addresses} - {address}
+            use = use._replace(past_the_end=frozenset({*addresses, block.end} - own))
     for block in facts.blocks if has_controls else ():
         use = _with_controls(use, facts, block)
     return use
+
+
+def _ends_function(code: Code, entry: int, address: int) -> bool:
+    """Nothing but filler and a pool follows."""
+    start, end = code.extent(entry)
+    if not start <= address <= end:
+        return False
+    for place, each in code.sweep(address, end):
+        if code.is_marked_data(place) or code.read(place, each.size) == 0:
+            break
+        if not each.padding:
+            return False
+    return True
 
 
 def _with_controls(use: ExceptionUse, facts: Facts, block: Block) -> ExceptionUse:

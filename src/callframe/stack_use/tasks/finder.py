@@ -168,7 +168,9 @@ class _Finder:
             return found
         if not any(each in self._callees for each in chain):
             assumed = self._walk(creators, chain, marked, self._initial)
-            if all(each.is_known for each in assumed) and _places(assumed) == _places(found):
+            lacks_function = [any(each.function is None for each in one) for one in (found, assumed)]
+            is_better = all(each.is_known for each in assumed) or lacks_function == [True, False]
+            if is_better and _places(assumed) == _places(found):
                 name = self._bodies[chain[-1]].name
                 self._assumptions.append(
                     f"no pointer changes the variables from which {name} creates tasks, before it does"
