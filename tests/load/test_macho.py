@@ -189,7 +189,8 @@ def _targets(program, cpu, count):
         ),
         (
             "arm64-apple-macos",
-            "adrp x0, _x@PAGE+24\nadd x0, x0, _x@PAGEOFF+24\nadrp x0, _x@PAGE+32\nldr q0, [x0, _x@PAGEOFF+32]\n"
+            "adrp x0, _x@PAGE+24\nadd x0, x0, _x@PAGEOFF+24\n"
+            "adrp x0, _x@PAGE+32\nldr q0, [x0, _x@PAGEOFF+32]\n"
             "adrp x0, Lx@PAGE\nldrh w0, [x0, Lx@PAGEOFF]\nadrp x0, _g@GOTPAGE\nldr x0, [x0, _g@GOTPAGEOFF]",
         ),
         (

@@ -123,7 +123,7 @@ class Cpu:
     exception_registers: tuple[int, ...]
     """What the unwinder sets for a landing pad."""
     system_calls: Mapping[int, SystemCall]
-    """The Linux system calls that do not simply come back."""
+    """The system calls, of Linux above all, that do not simply come back."""
     traps: TrapModel
     float_controls: tuple[FloatControl, ...]
     indirect_call: str

@@ -9,8 +9,9 @@ from callframe.arch.x86 import registers
 from callframe.arch.x86.decoder import X86Decoder
 from callframe.arch.x86.traps import trap_model
 
+_DARWIN_EXIT = 0x2000001
 _SYSTEM_CALLS: Mapping[int, Mapping[int, SystemCall]] = {
-    8: {15: "signal-return", 56: "clone", 60: "exit", 231: "exit", 435: "thread"},
+    8: {15: "signal-return", 56: "clone", 60: "exit", 231: "exit", 435: "thread", _DARWIN_EXIT: "exit"},
     4: {1: "exit", 119: "signal-return", 120: "clone", 173: "signal-return", 252: "exit", 435: "thread"},
 }
 

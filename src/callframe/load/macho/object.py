@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from callframe.abi import Abi
 from callframe.load.compression import Packed
@@ -13,7 +14,7 @@ from callframe.load.linker import FIRST_SECTION, Linker
 from callframe.load.macho import file as macho
 from callframe.load.macho.file import TLV_GETTER, WORD, MachoFile, MachoSymbol
 from callframe.load.macho.unwinding import object_entries
-from callframe.load.program import Program, Symbol
+from callframe.load.program import DebugInfo, Program, Section, SourceLine, Symbol, Variable
 from callframe.load.relocations import MachoFixup, unknown_relocation
 from callframe.unwind.memory import corrupt
 
@@ -129,6 +130,25 @@ class _MachoObject(Linker):
             yield symbol._replace(hidden=entry.is_global and entry.is_hidden)
 
 
+class _Unrelocated(NamedTuple):
+    """NASM's debug sections have no relocations, and so give the addresses of the file."""
+
+    debug: Dwarf
+
+    def line_at(self, address: int) -> SourceLine | None:
+        return self.debug.line_at(address - FIRST_SECTION)
+
+    def variables(self, function: int) -> Sequence[Variable]:
+        return ()
+
+
+def _lines_and_variables(loaded: _MachoObject, debug: Dwarf, sections: Sequence[Section]) -> DebugInfo:
+    if any(each.relocation_count for each in loaded.file.sections if each.is_debug):
+        return debug
+    unmoved = [each._replace(address=each.address - FIRST_SECTION) for each in sections]
+    return _Unrelocated(Dwarf(loaded.debug_section, debug.abi, unmoved))
+
+
 def load_macho_object(file: MachoFile, path: str, chosen: Abi | None) -> Program:
     abi = file.abi(chosen)
     loaded = _MachoObject(file)
@@ -143,7 +163,7 @@ def load_macho_object(file: MachoFile, path: str, chosen: Abi | None) -> Program
         program,
         data_in_code=sorted(file.data_in_code(FIRST_SECTION)),
         unwind=debug.unwind_entries(entries),
-        debug=debug,
+        debug=_lines_and_variables(loaded, debug, program.sections),
         calls_entry=True,
         compiled=bool(file.flags & macho.MH_SUBSECTIONS_VIA_SYMBOLS),
     )

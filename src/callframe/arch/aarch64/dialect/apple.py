@@ -6,7 +6,8 @@ import re
 from collections.abc import Iterator, Sequence
 
 from callframe.toolchain.lexer import STRING
-from callframe.toolchain.statements import Statement, split_operands
+from callframe.toolchain.rewrite.apple import with_elf_directives
+from callframe.toolchain.statements import Statement
 
 _OPERATORS = {
     "page": "{}",
@@ -17,29 +18,14 @@ _OPERATORS = {
     "tlvppageoff": ":tlsdesc_lo12:callframe_thread_local",
 }
 _PAGED = re.compile(rf"(?i)({STRING}|\([^@]*\)|(?:[\w.$]|\\(?:\(\))?)+)@((?:got|tlvp)?page(?:off)?)\b")
-_SECTIONS = {
-    **dict.fromkeys((".const", ".cstring", ".literal4", ".literal8", ".literal16", ".const_data"), ".rodata"),
-    **dict.fromkeys((".static_data", ".tdata", ".tlv", ".mod_init_func", ".mod_term_func"), ".data"),
-}
-_OF_NO_USE = frozenset(
-    (".loh", ".alt_entry", ".cold", ".linker_option", ".ios_version_min", ".reference", ".tbss")
-)
 _POSITIONAL = re.compile(r"(?<![\w$])\$(\d)")
 
 
 def from_apple(statements: Sequence[Statement]) -> Iterator[Statement]:
-    for each in _with_named_parameters(statements):
-        word, operands = each.word, each.operands
-        if word in _SECTIONS and not operands:
-            yield each.becomes(".section", _SECTIONS[word])
-        elif word == ".weak_reference":
-            yield each.becomes(".weak", operands)
-        elif word in (".comm", ".lcomm"):  # Apple gives the alignment as a power of two.
-            yield each.becomes(word, ", ".join(split_operands(operands)[:2]))
-        elif "@" in operands and not word.startswith((".asci", ".string")):
-            yield _paged(each)
-        elif word not in _OF_NO_USE:
-            yield each
+    for each in with_elf_directives(_with_named_parameters(statements)):
+        yield (
+            _paged(each) if "@" in each.operands and not each.word.startswith((".asci", ".string")) else each
+        )
 
 
 def _paged(statement: Statement) -> Statement:
@@ -47,7 +33,6 @@ def _paged(statement: Statement) -> Statement:
     if "@tlvppageoff" in operands.lower():  # The address of the descriptor, whose first word is called.
         word, operands = "add", re.sub(r"[][]", "", operands)
     operands = _PAGED.sub(lambda found: _OPERATORS[found[2].lower()].format(found[1]), operands)
-    operands = operands.replace("callframe_thread_local", "callframe_thread_local")
     return statement.becomes(word, re.sub(r"@GOT\b", "", operands))
 
 

@@ -7,16 +7,14 @@ from collections.abc import Sequence
 
 from callframe.abi import Abi
 from callframe.toolchain.lexer import Line
+from callframe.toolchain.rewrite.apple import DIRECTIVE, are_decorated
 from callframe.toolchain.rewrite.directives import formats_asked
 from callframe.toolchain.statements import EXPORTS, LABEL, Statement, defined_names, names_in
 
 _APPLE = re.compile(
-    r"(?i)[^\"]*@(?:got|tlvp)?page|\.(?:section\s+__(?:text|data)\s*,|loh\s|private_extern\s|build_version\s)"
-    r"|\.subsections_via_symbols|svc\s+#?(?:0x80|128)$|(?-i:LBB\d+_\d+:|ltmp0:)"
+    rf"(?i)[^\"]*@(?:got|tlvp)?page|{DIRECTIVE}|\.loh\s|svc\s+#?(?:0x80|128)$|(?-i:LBB\d+_\d+:|ltmp0:)"
 )
 _ELF = re.compile(r"\.(?:type|size|hidden)\s|[^\"]*:(?:got_)?lo12:|\.section\s+\.")
-_DECORATED = re.compile(r"_(?:[a-zA-Y]|_Z)")
-"""As Apple's compilers name a function of C or C++."""
 
 
 def is_for_apple_assembler(lines: Sequence[Line], abi: Abi | None) -> bool:
@@ -29,11 +27,7 @@ def is_for_apple_assembler(lines: Sequence[Line], abi: Abi | None) -> bool:
     if abi:
         return abi.system == "darwin"
     exported = [name for head in heads if head.startswith(EXPORTS) for name in names_in(head)[1:]]
-    return _are_decorated(exported)
-
-
-def _are_decorated(names: Sequence[str]) -> bool:
-    return bool(set(names) - {"_start"}) and all(map(_DECORATED.match, names))
+    return are_decorated(exported)
 
 
 def other_prefix(statements: Sequence[Statement], abi: Abi) -> str | None:
@@ -56,6 +50,6 @@ def guess_abi(statements: Sequence[Statement]) -> tuple[str, Statement | None]:
     naming = naming or [each for each in statements if each.word == LABEL and each.operands[0] != "."][:1]
     defined = defined_names(statements)
     naming += [each for each in statements if each.word == "bl" and each.operands not in defined]
-    if _are_decorated([name for each in naming for name in names_in(each.operands)]):
+    if are_decorated([name for each in naming for name in names_in(each.operands)]):
         return "apple-arm64", naming[0]
     return "aapcs64", None

@@ -51,7 +51,11 @@ class X86Dialect(Dialect):
     INSTRUCTION_DATA = frozenset((".byte",))
     UNDECODABLE = "0x0f, 0x04, 0x90"
     WRONG_WIDTH = "64-bit mode"
-    OBJDUMP_FORMATS = _WINDOWS_FORMATS | {"elf64-x86-64": "sysv64", "elf32-i386": "sysv32"}
+    OBJDUMP_FORMATS = _WINDOWS_FORMATS | {
+        "elf64-x86-64": "sysv64",
+        "elf32-i386": "sysv32",
+        "mach-o-x86-64": "darwin64",
+    }
     ABI_FLAGS = ("-mabi=ms",)
 
     def is_register(self, name: str) -> bool:
@@ -82,9 +86,12 @@ class X86Dialect(Dialect):
         return evidence.guess_abi(statements, syntax.first_syntax(statements) == "intel")
 
     def translate(self, statements: list[Statement], abi: Abi, course: bool) -> Translation:
+        from callframe.arch.x86.dialect.apple import from_apple
         from callframe.arch.x86.dialect.syntax import translate
 
-        return translate(statements, self.PREFIXES)
+        return translate(
+            list(from_apple(statements)) if abi.system == "darwin" else statements, self.PREFIXES
+        )
 
     def rebuild(self, rows: list[DisassemblyRow]) -> tuple[list[Line], dict[SourceLine, str]]:
         from callframe.arch.x86.dialect.objdump import X86Rebuilder
@@ -105,6 +112,8 @@ class X86Dialect(Dialect):
     def flagged_abi(self, flags: Sequence[str], target: Abi) -> str | None:
         if "-mabi=ms" in flags:
             return "win64"
+        if re.search(r"(?:^| )-arch x86_64h?(?: |$)", " ".join(flags)):
+            return "darwin64"
         widths = [flag[2:] for flag in flags if flag in ("-m32", "-m64")]
         system = "mingw" if target.mingw else "win" if target.system == "windows" else "sysv"
         return system + widths[-1] if widths else None

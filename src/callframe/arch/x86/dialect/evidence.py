@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
+from callframe.arch.x86.dialect.apple import decorated_export, sign_of_apple
 from callframe.toolchain.rewrite.directives import formats_asked
 from callframe.toolchain.statements import EXPORTS, LABEL, Statement, defined_names, names_in, split_operands
 
@@ -27,6 +28,8 @@ def guess_abi(statements: Sequence[Statement], intel: bool) -> tuple[str, Statem
     wide = _first(code, _64_BITS)
     narrow = None if wide else _first(code, _32_BITS) or _first(code, r"^retn?\s+\$?[1-9]")
     bits = "32" if narrow else "64"
+    if not narrow and (apple := sign_of_apple(statements)):
+        return "darwin64", apple
     asked = formats_asked(statements)
     windows = asked.get("coff") if "elf" not in asked else None
     if "coff" in asked and asked["coff"].word.startswith(".seh_"):
@@ -39,6 +42,8 @@ def guess_abi(statements: Sequence[Statement], intel: bool) -> tuple[str, Statem
             windows = next(
                 (call for call, is_sure in calls_as_on_windows(statements, intel) if is_sure), None
             )
+    if not (windows or narrow) and (apple := decorated_export(statements)):
+        return "darwin64", apple
     return (f"win{bits}", windows) if windows else (f"sysv{bits}", narrow or asked.get("elf"))
 
 

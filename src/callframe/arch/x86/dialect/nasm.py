@@ -39,8 +39,9 @@ _FORMATS = {
     "macho64": "darwin64",
 }
 _LISTING_BYTES = 1 << 30
-_ELF_ONLY = r"(?i)wrt\s+\.\.(?:plt|got)|:\s*(?:function|data)\b|\.note\.GNU-stack|\.eh_frame"
+_ELF_ONLY = r"(?i)wrt\s+\.\.(?:plt|got(?!pcrel))|:\s*(?:function|data)\b|\.note\.GNU-stack|\.eh_frame"
 _COFF_ONLY = r"(?i)wrt\s+\.\.imagebase|\.[px]data\b"
+_MACHO_ONLY = r"(?i)wrt\s+\.\.(?:gotpcrel|tlvp)|\b__(?:TEXT|DATA),|:\s*private_extern\b"
 _DATA_LABEL = r"""(?im)^[ \t]*([\w$@?][\w.$@?]*+):?\s+(?:d[wdq]\b|db\b.*["'`]|res[bwdq]\b)"""
 
 
@@ -54,6 +55,9 @@ def assemble_nasm(text: str, name: str, options: BuildOptions) -> Program:
         )
     (abi, notes), native = choose_target(text, name, options)
     output = f"win{abi.word * 8}" if native.system == "windows" else f"elf{abi.word * 8}"
+    # Mach-O refuses absolute addresses, so a mere guess from the spelling of names is still built as ELF.
+    if native.system == "darwin" and (options.abi or _first(_statements(text, name), _MACHO_ONLY)):
+        output = "macho64"
     output = _flagged_format(options.flags) or output
     start = [nasm, "-f", output, f"-I{os.path.join(os.path.dirname(name) or '.', '')}", *options.flags]
     if output.startswith("win"):
@@ -186,7 +190,9 @@ def _guess_abi(statements: list[Statement]) -> AbiChoice:
     for pattern, meant in ((_COFF_ONLY, "win"), (_ELF_ONLY, "sysv")):
         if sign := _first(statements, pattern):
             return assumed(meant + bits, sign.cited())
-    choice = assumed(system + bits, reason)
+    if sign := _first(statements, _MACHO_ONLY):
+        return assumed("darwin64", sign.cited())
+    choice = assumed("sysv32" if (system, bits) == ("darwin", "32") else system + bits, reason)
     if choice.abi.name == "sysv64" and (call := next(calls_as_on_windows(as_gnu, intel=True), None)):
         doubt = f"the ABI is in doubt: {call[0].cited()} has rcx set and not rdi, as for --abi win64"
         return choice._replace(notes=(*choice.notes, doubt))
