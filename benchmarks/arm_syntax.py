@@ -61,12 +61,12 @@ FORMS = {
     "vld1.8 vst1.32 vld1.u16 vld2.16 vst1.f32|": "{D}, [R]|{d0-d3}, [R,:128]!|{Q}, [R :64], R|D, [R]|{D[1]}, [R]|{d2, d3}, [R]!",
 }  # fmt: skip
 FILLERS = {
-    "R": "r0 r1 r2 r3 r4 r7 r0 r1 r2 r3 R5 r8 r12 lr ip fp sl sb a2 v1 v6 wr".split(),
-    "N": "#0 #1 #4 #7 #8 #31 #32 #255 #256 #1020 #-1 #-4 #-8 4 $4 #(2*4) #~3 #0xff00 #'a'".split(),
+    "R": ["r0", "r1", "r2", "r3", "r4", "r7", "r0", "r1", "r2", "r3", "R5", "r8", "r12", "lr", "ip", "fp", "sl", "sb", "a2", "v1", "v6", "wr"],
+    "N": ["#0", "#1", "#4", "#7", "#8", "#31", "#32", "#255", "#256", "#1020", "#-1", "#-4", "#-8", "4", "$4", "#(2*4)", "#~3", "#0xff00", "#'a'"],
     "H": ["lsl #2", "LSR #1", "asl #3", "ror R", "rrx", "lsl 2", "lsl#0", "asr #32"],
     "A": ["[R]", "[R, N]", "[R, N]!", "[R], N", "[R, R]", "[R, -R]", "[R, R, H]", "[sp, N]", "[R], R", "[R, +R]"],
     "L": ["{r4, lr}", "{r0-r3}", "{r4-r7, pc}", "{R, R}", "{r4-lr}", "{r1, r2}", "{v1-v5}", "{r0}+{r2}"],
-    "P": "cpsr spsr apsr CPSR_c cpsr_all cpsr_flg spsr_ctl cpsr_fsxc APSR_nzcvq msp PSP primask control".split(),
+    "P": ["cpsr", "spsr", "apsr", "CPSR_c", "cpsr_all", "cpsr_flg", "spsr_ctl", "cpsr_fsxc", "APSR_nzcvq", "msp", "PSP", "primask", "control"],
     "S": ["s0", "s3", "S16"],
     "D": ["d0", "d8", "D2"],
     "Q": ["q0", "q4"],
@@ -100,7 +100,10 @@ def text_of(setting, lines, in_macros):
             definition, use = f"{word} \\a{comma}{rest}", f"m{number} {first}"
         else:
             definition, use = f"\\a {operands}", f"m{number} {word}"
-        body += [f".macro m{number} a; {definition}; .endm" * in_macros, f"f{number}: {use if in_macros else line}"]
+        body += [
+            f".macro m{number} a; {definition}; .endm" * in_macros,
+            f"f{number}: {use if in_macros else line}",
+        ]
     return "\n".join([setting.replace("\n", ";") + ";.globl f0", *body, "end:", ""])
 
 
@@ -152,7 +155,9 @@ def meanings(program, count):
         section, found = program.section_at(start), list(code.sweep(start, end))
         texts = [code.text(address) for address, _ in found]
         # An IT that the assembler adds may serve several lines.
-        steps = [(_shape(each), text) for (_, each), text in zip(found, texts, strict=True) if text[:2] != "it"]
+        steps = [
+            (_shape(each), text) for (_, each), text in zip(found, texts, strict=True) if text[:2] != "it"
+        ]
         shapes = [(each, re.split(r"[ .]", text)[0] if each.clobbers else "") for each, text in steps]
         yield section.data[start - section.address : end - section.address], shapes, "; ".join(texts)
 
@@ -170,7 +175,9 @@ def compare(setting, lines, in_macros=False):
 def library_sources(folders):
     cores = ("-mcpu=arm7tdmi", "-mcpu=cortex-a9 -mfloat-abi=hard", "-mthumb -mcpu=cortex-m0", "-mthumb -mcpu=cortex-m7 -mfloat-abi=hard")  # fmt: skip
     counts = Counter()
-    for path, core in itertools.product(sorted(each for folder in folders for each in folder.glob("*.S")), cores):
+    for path, core in itertools.product(
+        sorted(each for folder in folders for each in folder.glob("*.S")), cores
+    ):
         command = ["arm-none-eabi-gcc", *core.split(), f"-I{path.parent}", "-E", "-P", path]
         text = subprocess.run(command, text=True, capture_output=True).stdout
         judge = gnu(text, *(each for each in core.split() if each != "-mthumb"), "-mfpu=neon-fp-armv8")
@@ -206,10 +213,14 @@ def main():
     parser.add_argument("--shown", type=int, default=0, help="how many of the refused lines to list")
     options = parser.parse_args()
     wrong = 0
-    for (name, setting), in_macros in itertools.product(SETTINGS.items(), (False, True)) if options.lines else ():
+    for (name, setting), in_macros in (
+        itertools.product(SETTINGS.items(), (False, True)) if options.lines else ()
+    ):
         lines = list(dict.fromkeys(generated(options.lines // (1 + 3 * in_macros), random.Random(name))))
         count, refused, differing = compare(setting, lines, in_macros)
-        print(f"{name}{', by macros' * in_macros}: {count} lines, {len(refused)} refused, {len(differing)} differ")
+        print(
+            f"{name}{', by macros' * in_macros}: {count} lines, {len(refused)} refused, {len(differing)} differ"
+        )
         print("".join(f"  {each}\n" for each in (*differing, *refused[: options.shown])), end="")
         wrong += len(differing)
     if (folders := options.sources) is None:

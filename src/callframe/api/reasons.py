@@ -2,6 +2,7 @@
 
 REASONS = {
     "indirect-jump": "It jumps to targets that could not be worked out.",
+    "indirect-call": "It calls a routine of its own file by an address that could not be worked out.",
     "unknown-instruction": "It reaches an instruction that callframe does not know, or a label that a "
     "listing lacks.",
     "unknown-sp": "It moves the stack pointer by an amount that is not known.",

@@ -14,7 +14,7 @@ from callframe.analysis.domain.values import (
 from callframe.analysis.solve.promises import saves_above
 from callframe.rules.shared.case import Case
 from callframe.rules.shared.frame_sizes import from_frame_pointer
-from callframe.rules.shared.model import Mark, Outcome, Problem, Rule
+from callframe.rules.shared.model import Doubt, Mark, Outcome, Problem, Rule
 from callframe.rules.shared.slots import later_read
 from callframe.wording import counted
 
@@ -46,13 +46,31 @@ def _check(case: Case) -> Iterator[Outcome]:
             problem = stored_above(
                 case.name(store.register) if store in saves else None, store.place[1], store.address
             )
-            yield from_frame_pointer(case, problem)
+            if _runs_on_from_an_argument(case, store, end):
+                reason = "it saves a register over its last argument and beyond, where more of them may lie"
+                yield Doubt(store.address, "private-convention", reason)
+            else:
+                yield from_frame_pointer(case, problem)
     for block, call in case.calls:
         for offset, size in () if call.tail else call.callee.summary.saves_above:
             place = (call.sp[0], call.sp[1] + offset)
             if read := later_read(block, call, place, size):
                 yield _by_callee(case, call, place, read)
     yield from _rises(case)
+
+
+def _runs_on_from_an_argument(case: Case, store: Access, end: int) -> bool:
+    """A vector is wider than a slot, and a function need not read all its arguments."""
+    reuses = case.abi.shadow_space < end and store.register not in case.cpu.general
+    return (
+        reuses
+        and not case.is_exercise
+        and any(
+            each.place[1] < end <= each.place[1] + case.abi.word
+            for each in _stores_above(case)
+            if each.register not in case.cpu.general
+        )
+    )
 
 
 def _stores_above(case: Case) -> list[Access]:

@@ -367,7 +367,7 @@ class Code:
 
     def landing_pads(self, address: int) -> list[int] | None:
         """Where an exception resumes, from a call whose last byte is at this address. None if unreadable."""
-        entry = self.program.unwind_at(address)
+        entry = self.program.exception_entry_at(address) or self.program.unwind_at(address)
         if entry is None:
             return []
         if entry.start not in self._pads:

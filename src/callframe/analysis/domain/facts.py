@@ -65,6 +65,8 @@ class Summary:
     """It writes below its CFA, if only the return address of an x86 call."""
     overwrites: tuple[tuple[int, int], ...] = ()
     """The offset from its CFA and the size of each store that it makes up there."""
+    leaves: tuple[tuple[int, int, Value], ...] = ()
+    """Those of its stores that end up holding what a register held at its entry, each with that value."""
     calls_out: bool = True
     """It runs code that is judged by the convention alone."""
     seen: bool = False

@@ -74,6 +74,7 @@ def _one_after_another(first: Summary, second: Summary) -> Summary:
         reach=max(first.reach, second.reach),
         overwrites=(*first.overwrites, *second.overwrites),
         calls_out=first.calls_out or second.calls_out,
+        leaves=(),
         continuation=None,
     )
 
@@ -168,6 +169,11 @@ class Calls:
             new[register] = old[register]
         for register, value in summary.outputs:
             new[register] = self._translated(value, cfa, return_point) if type(value) is tuple else value
+        left = summary.leaves and [
+            (offset, size, self._translated(value, cfa, return_point))
+            for offset, size, value in summary.leaves
+            if type(value) is tuple
+        ]
         new[self._cpu.stack_pointer] = (cfa[0], cfa[1] + pops)
         state.registers = stepper.registers = new
         state.comparison, state.holding = None, 0
@@ -183,6 +189,8 @@ class Calls:
             stepper.memory.store_slot(
                 state, (cfa[0], cfa[1] + offset), size, CLOBBERED_SLOT if spoiled else None, cfa, keep=False
             )
+        for offset, size, value in left:
+            stepper.memory.store_slot(state, (cfa[0], cfa[1] + offset), size, value, cfa, keep=False)
         if pops:
             stepper.moved(before)
 

@@ -278,7 +278,9 @@ class Jumps:
             or base.kind not in ("table", "number")
             or (base.kind == "table" and base.width == run.cpu.word and not offset)
         )
-        labels = run.tables.labels(address, stepper.taken) if is_pointer else []
+        labels = (
+            run.tables.labels(address, stepper.taken) if is_pointer and kind_of(target) != "entry" else []
+        )
         labels = [label for label in labels if label not in self._code.starts]
         if released and not self._is_released(run.block.before):
             labels = []  # It has just dropped its frame. `settle` sees whether that leaves code over.

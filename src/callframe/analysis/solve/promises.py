@@ -25,7 +25,7 @@ def broken_promises(facts: Facts, convention: RegisterRoles, code: Code) -> set[
     states = [each.state.registers for each in exits if each.sp == (facts.cfa, 0)]
     changed = {each for each in convention.preserved for state in states if state[each] != entry[each]}
     vectors = changed.difference(convention.cpu.general)
-    if vectors and facts.author == "person" and inputs(facts, vectors):
+    if vectors and facts.author == "person" and (_spills(facts, vectors) or inputs(facts, vectors)):
         changed -= vectors  # They carry its operands, which it spills as it needs.
     if not changed:
         return changed
@@ -54,6 +54,13 @@ def broken_promises(facts: Facts, convention: RegisterRoles, code: Code) -> set[
     # If it restores others, then to use the value after loading it elsewhere is only the fault showing.
     spilled = inputs(facts, saved - restored, in_place=bool(restored))
     return halved | (saved - (spilled - _saved_by_unwind_table(facts, code) if spilled else spilled))
+
+
+def _spills(facts: Facts, vectors: set[int]) -> bool:
+    """It computes with what it has stored of one, straight from the stack."""
+    reads = (each for each in facts.events(Access) if each.action == "read" and each.register == NONE)
+    stored = {each.place for each in facts.events(Access) if entry_register(each.value) in vectors}
+    return any(each.place in stored for each in reads)
 
 
 def _saved_by_unwind_table(facts: Facts, code: Code) -> set[int]:

@@ -220,6 +220,7 @@ def _of_body(facts: Facts, exits: list[Exit], calls: list[Call], callees: Callee
         reach_by_convention=any(not each.seen or each.reach_by_convention for each in tails if each.reach),
         uses_stack=bool(facts.abi.return_address_size or facts.located(Move) or calls),
         overwrites=tuple(sorted(writes.union(*(each.overwrites for each in tails)))),
+        leaves=() if owes or not writes else _left_for_caller(exits, writes),
         calls_out=any(call.callee.summary.calls_out for call in calls),
         seen=True,
         float_stack=exchange_of(facts, callees.code, owes=owes),
@@ -233,6 +234,13 @@ def _of_body(facts: Facts, exits: list[Exit], calls: list[Call], callees: Callee
         or any(each.known_to_return for each in tails),
         irregular=not owes and _moves_frame_pointer(outputs, convention) and _is_straight(facts),
     )
+
+
+def _left_for_caller(exits: list[Exit], writes: set[tuple[int, int]]) -> tuple[tuple[int, int, Value], ...]:
+    """A helper may save registers on its caller's behalf."""
+    cells = ((offset, {each.state.cells.get(offset) for each in exits}) for offset, _ in sorted(writes))
+    agreed = ((offset, cell) for offset, found in cells if len(found) == 1 and (cell := found.pop()))
+    return tuple((offset, size, value) for offset, (value, size) in agreed if kind_of(value) == "entry")
 
 
 def _sets_float_control(facts: Facts, calls: list[Call]) -> bool:

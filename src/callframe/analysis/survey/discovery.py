@@ -151,8 +151,7 @@ def _only_by_distance(code: Code) -> set[int]:
     """
     program = code.program
     referred = set(program.taken.values()) - set(map(code.destination, program.pointers.values()))
-    in_data = (target for place, target in program.taken.items() if not code.is_code(place))
-    nameless = referred.intersection(in_data).difference(code.symbols)
+    nameless = referred.difference(code.symbols)
     return (referred & code.inner_labels) | {
         each for each in nameless if code.author(code.extent(each)[0]) == "person"
     }

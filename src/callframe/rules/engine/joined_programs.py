@@ -32,7 +32,7 @@ def check_joined(
 ) -> list[FileReport]:
     analysis = Analysis(joined.program, settings)
     judge = Judge(analysis, rules, syntax)
-    found, digests = analysis.survey(partial(_digest, judge, analysis.code), jobs, progress)
+    found, digests = analysis.survey(partial(_digest, judge, analysis), jobs, progress)
     reports = settled_reports(analysis, judge, found, {entry: each[0] for entry, each in digests.items()})
     lines = {each.source.path: each.source.text.split("\n") for each in joined.parts if each.source}
     for entry, report in reports.items():
@@ -53,8 +53,8 @@ def check_joined(
     return files
 
 
-def _digest(judge: Judge, code: Code, facts: Facts) -> tuple[Judgement, Outline]:
-    return judge.first_look(facts), outline(facts, code)
+def _digest(judge: Judge, analysis: Analysis, facts: Facts) -> tuple[Judgement, Outline]:
+    return judge.first_look(facts), outline(facts, analysis.summary(facts.entry), analysis.code)
 
 
 def _quoted(finding: Finding, lines: Mapping[str, Sequence[str]]) -> Finding:
