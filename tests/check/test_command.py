@@ -112,7 +112,7 @@ def test_an_optional_rule_adds_to_the_defaults_and_a_default_rule_stands_alone()
         (["chek", "a.s"], "did you mean 'check'"),
         (["check", "a.s", "--select", "callee_saved"], "did you mean 'callee-saved'"),
         (["check", "a.s", "--ignore", "all"], "nothing to check"),
-        (["check", "a.s", "--abi", "arm64"], "arm64"),
+        (["check", "a.s", "--abi", "arm46"], "did you mean 'arm64'"),
         (["check", "a.s", "--jobs", "0"], "above 0"),
         (["check", "a.s", "-O2"], "compiler flags go after '--'"),
         (["check", "--", "a.s"], "goes to the compiler"),

@@ -1,6 +1,7 @@
 """Emitted functions are called by GCC's code and run: natively, or under qemu-user."""
 
 import random
+import re
 
 import pytest
 
@@ -10,11 +11,13 @@ from tests.emitter.assemblers import assemble, output_of
 from tests.emitter.requests import SIZES, body_for
 from tests.judges import gcc, need
 
+FOREIGN = ("apple-arm64", "win-arm64")
+"""Their functions run on Linux as ELF files, since the driver's calls are the same on all three systems."""
 TARGETS = {
     "sysv64": ("qemu-x86_64", ["rbx", "r12", "r13", "r14", "r15"]),
     "sysv32": ("qemu-i386", ["ebx", "esi", "edi"]),
     "lp64d": ("qemu-riscv64", ["s1", "s2", "s7", "s11"]),
-    "aapcs64": ("qemu-aarch64", ["x19", "x20", "x23", "x28"]),
+    **dict.fromkeys(("aapcs64", *FOREIGN), ("qemu-aarch64", ["x19", "x20", "x23", "x28"])),
     "aapcs32-vfp": ("qemu-arm", ["r4", "r5", "r8", "r10"]),
 }
 PARAMETERS = ", ".join(f"long p{index}" for index in range(10))
@@ -74,7 +77,7 @@ def function_text(abi, syntax, index):
         saves=saves,
         calls="long inspect(char *buffer, long *last)",
         frame_pointer=rng.random() < 0.4,
-        probe=None if isa == "thumb1" else rng.choice([None, "inline"]),
+        probe=None if isa == "thumb1" or abi == "win-arm64" else rng.choice([None, "inline"]),
         isa=isa,
         branch_protection=rng.choice([None, "standard"]) if convention.cpu == "aarch64" else None,
         syntax=syntax,
@@ -88,7 +91,10 @@ def function_text(abi, syntax, index):
             body.address(function.place(name), body.scratch)
             body.store(body.scratch, convention.stack_pointer, position * convention.word)
     body.call("inspect")
-    return function.with_body(str(body)), f"CASE(f{index}, {size}, {alignment})"
+    text = function.with_body(str(body))
+    if abi in FOREIGN:
+        text = re.sub(r"(?m)^ *\.(def|seh_).*|\b_(?=f\d)", "", text) + ".weak __chkstk\n__chkstk: ret\n"
+    return text, f"CASE(f{index}, {size}, {alignment})"
 
 
 @pytest.mark.parametrize(
@@ -98,15 +104,16 @@ def function_text(abi, syntax, index):
         ("sysv64", "nasm"),
         ("sysv32", "intel"),
         ("sysv32", "nasm"),
-        *((abi, None) for abi in ("lp64d", "aapcs64", "aapcs32-vfp")),
+        *((abi, None) for abi in ("lp64d", "aapcs64", *FOREIGN, "aapcs32-vfp")),
     ],
 )
 def test_arguments_arrive_registers_survive_and_the_stack_unwinds(abi, syntax, tmp_path):
     emulator, kept = TARGETS[abi]
+    host = "aapcs64" if abi in FOREIGN else abi
     count, objects, cases = 25, [], []
     for index in range(count):
         text, case = function_text(abi, syntax, index)
-        objects.append(assemble("nasm" if syntax == "nasm" else "gas", abi, text, tmp_path / f"f{index}.o"))
+        objects.append(assemble("nasm" if syntax == "nasm" else "gas", host, text, tmp_path / f"f{index}.o"))
         cases.append(case)
     macros = {
         "PARAMETERS": PARAMETERS,
@@ -122,8 +129,9 @@ def test_arguments_arrive_registers_survive_and_the_stack_unwinds(abi, syntax, t
     defines = [f"#define {name} {text}" for name, text in macros.items()]
     driver.write_text("\n".join([*defines, DRIVER, *cases, f"int main(void) {{ {calls} }}"]))
     flags = ["-O1", "-static", "-fno-pie", "-fasynchronous-unwind-tables"]
-    output_of(*gcc(abi), *flags, driver, *objects, "-o", tmp_path / "driver")
-    assert output_of(need(emulator), tmp_path / "driver").splitlines() == ["99 0 0 1 55 1"] * count
+    output_of(*gcc(host), *flags, driver, *objects, "-o", tmp_path / "driver")
+    unwound = int(abi != "win-arm64")  # Linux cannot read its unwind data.
+    assert output_of(need(emulator), tmp_path / "driver").splitlines() == [f"99 0 0 {unwound} 55 1"] * count
 
 
 VARIADIC_DRIVER = """

@@ -44,9 +44,7 @@ def test_no_cut_file_loads(samples, name):
 @pytest.mark.parametrize(
     ("triple", "flag", "named"),
     [
-        ("aarch64-linux-gnu", "-O1", "code for AArch64"),
-        ("aarch64-windows-msvc", "-O1", "code for AArch64"),
-        ("armv7-linux-gnueabi", "-O1", "code for 32-bit Arm"),
+        ("mipsel-linux-gnu", "-O1", "code for MIPS"),
         ("powerpc-linux-gnu", "-O1", "big-endian PowerPC"),
         ("x86_64-linux-gnux32", "-O1", "x32"),
         ("riscv64", "-march=rv64e", "lp64e"),

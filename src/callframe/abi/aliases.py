@@ -82,8 +82,10 @@ def _arm(name: str) -> str | None:
         return _arm64(found[1] or "")
     if found := _ARM32.fullmatch(name):
         return _arm32(found[1] or "", found[2] or "")
+    if large := re.fullmatch(r"cortex-?([ar])(\d+)", name):
+        return "armv7r-none-eabi" if large[1] == "r" else "aapcs32" if int(large[2]) <= 32 else "aapcs64"
     core = re.fullmatch(r"cortex-?m(.*?)(f?)", name)
-    if core and (version := _CORTEX_M.get(core[1] or "3")):
+    if core and (version := _CORTEX_M.get(core[1])):
         triple = f"thumb{version}-none-eabi{'hf' if core[2] else ''}"
         return triple if triple in VARIANTS else None
     return None

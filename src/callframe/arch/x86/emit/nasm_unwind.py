@@ -53,7 +53,8 @@ def _encode_cfi(directive: Cfi, columns: dict[str, int], word: int) -> list[int]
             return [0x0E, *_uleb128(offset)]
         case "offset":
             return [0x80 + register, *_uleb128(-offset // word)]
-        case "restore":
+        case _:
+            assert directive.operation == "restore"
             return [0xC0 + register]
 
 
