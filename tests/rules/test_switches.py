@@ -53,11 +53,21 @@ def _aarch64(abi, saved, loaded, _):
     return ["mov x9, sp", *moves(saved, "str", "x0"), *moves(loaded, "ldr", "x1"), "mov sp, x9"]
 
 
+def _arm(abi, saved, loaded, _):
+    """In two structs."""
+
+    def moves(places, verb, base):
+        for name, place in (places | {"lr": 400, "r2": 408}).items():
+            yield f"{'v' * (name[0] == 'd')}{verb} {name}, [{base}, #{place}]"
+
+    return ["mov r2, sp", *moves(saved, "str", "r0"), *moves(loaded, "ldr", "r1"), "mov sp, r2"]
+
+
 def check(abi, saved, loaded, controls=True):
-    lines = {"aarch64": _aarch64}.get(abi.cpu, _riscv if abi.link_register else _x86)(
+    lines = {"aarch64": _aarch64, "arm": _arm}.get(abi.cpu, _riscv if abi.link_register else _x86)(
         abi, saved, loaded, controls
     )
-    text = "\n".join([".globl swap", "swap:", *lines, "ret"])
+    text = "\n".join([".globl swap", "swap:", *lines, "bx lr" if abi.cpu == "arm" else "ret"])
     (function,) = callframe.check(text=text, abi=abi.name, ignore=["unwind-missing"]).functions
     return function.verdict, [(each.rule, each.severity, each.subject) for each in function.findings]
 

@@ -44,7 +44,10 @@ def describe(word: int, features: frozenset[str]) -> Cpu:
         traps=traps_for(features),
         float_controls=(
             FloatControl(
-                "the mode in FPSCR", _FPSCR_CONTROLS, "keep it with `vmrs`, and put it back with `vmsr`"
+                "the mode in FPSCR",
+                _FPSCR_CONTROLS,
+                "keep it with `vmrs`, and put it back with `vmsr`",
+                is_carried=False,
             ),
         ),
         indirect_call="blx",
