@@ -98,7 +98,7 @@ def imported(source):
 
 def layer_of(module):
     name = next((module.replace(each, "arch.*") for each in FOLDERS if module.startswith(each)), module)
-    name = "arch.*.relocations" if name.removeprefix("arch.*.") in FORMATS else name
+    name = "arch.*.relocations" if name.removeprefix("arch.*.").partition(".")[0] in FORMATS else name
     return max((each for each in LEVELS if f"{name}.".startswith(f"{each}.")), key=len, default=None)
 
 
@@ -139,8 +139,9 @@ def test_no_cpu_imports_another(graph):
 
 
 def test_every_cpu_has_the_same_parts():
-    for folder in FOLDERS:
-        assert {f"{folder}.{part}" for part in get_args(Part)} <= MODULES.keys()
+    for folder, each in zip(FOLDERS, ARCHITECTURES, strict=True):
+        parts = [part for part in get_args(Part) if part != "macho" or each.macho_cpus]
+        assert {f"{folder}.{part}" for part in parts} <= MODULES.keys()
 
 
 @pytest.mark.parametrize(

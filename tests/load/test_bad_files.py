@@ -45,6 +45,9 @@ def test_no_cut_file_loads(samples, name):
     ("triple", "flag", "named"),
     [
         ("mipsel-linux-gnu", "-O1", "code for MIPS"),
+        ("thumbv7-windows-msvc", "-O1", "32-bit Arm in PE or COFF"),
+        ("armv7-apple-ios", "-O1", "32-bit Arm in Mach-O"),
+        ("arm64_32-apple-watchos", "-O1", "arm64_32 in Mach-O"),
         ("powerpc-linux-gnu", "-O1", "big-endian PowerPC"),
         ("x86_64-linux-gnux32", "-O1", "x32"),
         ("riscv64", "-march=rv64e", "lp64e"),

@@ -233,6 +233,18 @@ def test_each_slice_is_checked_or_chosen(files, tmp_path):
         callframe.check(tmp_path / "fat.o", abi="lp64d")
 
 
+@pytest.mark.parametrize(("restores", "verdict"), [(True, "ok"), (False, "violation")])
+def test_a_hidden_helper_is_followed_into_another_object(tmp_path, restores, verdict):
+    helper = ".globl _g\n.private_extern _g\n_g: xor %ebx, %ebx\nret\n"
+    caller = f".globl _f\n_f: push %rbx\ncall _g\npop %{'rbx' if restores else 'rcx'}\nret\n"
+    paths = [
+        with_clang(tmp_path, "x86_64-apple-macos", text, name="a.s", output=name)
+        for name, text in (("f.o", caller), ("g.o", helper))
+    ]
+    found = {each.name: each.verdict for each in callframe.check(paths, jobs=1).functions}
+    assert found == {"_f": verdict, "_g": "ok"}
+
+
 @pytest.mark.parametrize("abi", [None, "sysv64"])
 def test_c_names_find_their_symbols(tmp_path, abi):
     text = ".globl _f, _start\n_f: push %rax\ncall _printf\npop %rcx\nret\n_start: xor %ebx, %ebx\nret\n"

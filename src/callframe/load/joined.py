@@ -58,6 +58,7 @@ class Joined:
             **merged,
             features=frozenset().union(*(each.features for each in objects)),
             variant_symbols=frozenset().union(*(each.variant_symbols for each in objects)),
+            compiled=all(each.compiled for each in objects),
             source=replace(sources[0], gaps=gaps) if sources else None,
             debug=self,
             expansion_at=self._expansion_at,

@@ -65,6 +65,7 @@ class Linker(ABC):
         self._fields: dict[int, RelocatedField] = {}
         self._placed: list[Chunk] = []
         self._next, bound = _placement.get() or (FIRST_SECTION, None)
+        self.origin = self._next
         self._slots: dict[int, int] = {}
         self._references: dict[int, int] = {}
         self._distances: dict[int, int] = {}

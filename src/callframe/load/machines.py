@@ -27,7 +27,8 @@ def elf_machine_name(number: int) -> str:
 def find_coff_machine(number: int) -> CoffMachine:
     cpu = coff_cpu(number)
     if cpu is None:
-        raise unsupported_cpu(unsupported.COFF_MACHINES.get(number, f"COFF machine {number:#x}"))
+        name = unsupported.COFF_MACHINES.get(number, f"machine {number:#x}")
+        raise unsupported_cpu(f"{name} in PE or COFF")
     if machine := _relocations_of(cpu).COFF_MACHINES.get(cpu):
         return machine
     raise unsupported_cpu(f"{architecture(cpu).title} in PE or COFF")

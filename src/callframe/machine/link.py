@@ -55,6 +55,8 @@ def link(units: Sequence[Program], simulator: str | None = None) -> LinkedImage:
         if (unit.abi.name, unit.format) != (first.abi.name, first.format):
             kinds = f"{unit.abi.name} ({unit.format.upper()}), and {first.path} is {first.abi.name}"
             raise CallframeError(f"it is {kinds} ({first.format.upper()}); choose one with --abi", unit.path)
+        if unit.format == "macho":
+            raise CallframeError("run cannot link Mach-O; give the source, and an ABI for ELF", unit.path)
         if unit.kind != "object":
             raise CallframeError("it is already linked; run takes assembly, C and object files", unit.path)
     if sum(section.size for unit in units for section in unit.sections) > MOST_IMAGE:

@@ -10,7 +10,7 @@ from callframe.abi import Abi
 from callframe.load.compression import Packed
 from callframe.load.debug import Dwarf
 from callframe.load.image import Chunk, memory_of
-from callframe.load.linker import FIRST_SECTION, Linker
+from callframe.load.linker import Linker
 from callframe.load.macho import file as macho
 from callframe.load.macho.file import TLV_GETTER, WORD, MachoFile, MachoSymbol
 from callframe.load.macho.unwinding import object_entries
@@ -43,7 +43,7 @@ class _MachoObject(Linker):
             return super().place(chunk)
         if chunk.address + chunk.size > _LARGEST:
             raise corrupt(f"{chunk.name} has an address that is too high for an object")
-        return self.place_at(chunk, FIRST_SECTION + chunk.address)
+        return self.place_at(chunk, self.origin + chunk.address)
 
     def packed(self, number: int) -> Packed:
         return self.file.packed(self.sections[number])
@@ -134,9 +134,10 @@ class _Unrelocated(NamedTuple):
     """NASM's debug sections have no relocations, and so give the addresses of the file."""
 
     debug: Dwarf
+    origin: int
 
     def line_at(self, address: int) -> SourceLine | None:
-        return self.debug.line_at(address - FIRST_SECTION)
+        return self.debug.line_at(address - self.origin)
 
     def variables(self, function: int) -> Sequence[Variable]:
         return ()
@@ -145,8 +146,8 @@ class _Unrelocated(NamedTuple):
 def _lines_and_variables(loaded: _MachoObject, debug: Dwarf, sections: Sequence[Section]) -> DebugInfo:
     if any(each.relocation_count for each in loaded.file.sections if each.is_debug):
         return debug
-    unmoved = [each._replace(address=each.address - FIRST_SECTION) for each in sections]
-    return _Unrelocated(Dwarf(loaded.debug_section, debug.abi, unmoved))
+    unmoved = [each._replace(address=each.address - loaded.origin) for each in sections]
+    return _Unrelocated(Dwarf(loaded.debug_section, debug.abi, unmoved), loaded.origin)
 
 
 def load_macho_object(file: MachoFile, path: str, chosen: Abi | None) -> Program:
@@ -161,7 +162,7 @@ def load_macho_object(file: MachoFile, path: str, chosen: Abi | None) -> Program
     debug = Dwarf(loaded.debug_section, abi, program.sections)
     return replace(
         program,
-        data_in_code=sorted(file.data_in_code(FIRST_SECTION)),
+        data_in_code=sorted(file.data_in_code(loaded.origin)),
         unwind=debug.unwind_entries(entries),
         debug=_lines_and_variables(loaded, debug, program.sections),
         calls_entry=True,
