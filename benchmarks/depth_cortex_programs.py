@@ -63,7 +63,8 @@ INLINE void set_priority(unsigned slot, unsigned priority) {
     if (slot >= 16) WORD(0xE000E100) = 1u << (slot - 16);
 }
 INLINE void raise(unsigned slot) {
-    if (slot == 3 || slot == 11) __asm__ volatile("svc 0" ::: "memory");  /* Too urgent for it: a HardFault. */
+    /* A system call that cannot preempt becomes a HardFault. */
+    if (slot == 3 || slot == 11) __asm__ volatile("svc 0" ::: "memory");
     else if (slot < 16) WORD(0xE000ED04) = slot == 2 ? 1u << 31 : slot == 14 ? 1u << 28 : 1u << 26;
     else WORD(0xE000E200) = 1u << (slot - 16);
     SETTLE();
@@ -102,19 +103,32 @@ _KERNEL = r"""
 __attribute__((used)) unsigned *saved[8], current;
 unsigned created, done, boot_stack[64];
 __attribute__((weak, noinline))
-void xTaskCreateStatic(void (*run)(void *), const char *name, unsigned words, void *argument, unsigned *stack)
-{     unsigned *top = (unsigned *)((unsigned)&stack[words - 1] & ~7u) - 17;     paint(stack, stack + words);
-top[16] = 1 << 24, top[15] = (unsigned)run & ~1u, top[9] = (unsigned)argument, top[8] = 0xFFFFFFFD;
-saved[++created] = top; } KEEP unsigned *next_task(unsigned *sp) {     saved[current] = sp;     current =
-current == created ? 1 : current + 1;     return saved[current]; } __attribute__((naked)) void
-PendSV_Handler(void) {     __asm__(".syntax unified\n mrs r0, psp\n" #if __ARM_ARCH_ISA_THUMB == 1
-"subs r0, #36\n mov r1, r0\n stm r1!, {r4-r7}\n mov r3, r8\n mov r4, r9\n mov r5, r10\n mov r6, r11\n"
-"mov r7, lr\n stm r1!, {r3-r7}\n bl next_task\n mov r1, r0\n adds r1, #16\n ldm r1!, {r3-r7}\n"         "mov
-r8, r3\n mov r9, r4\n mov r10, r5\n mov r11, r6\n mov r3, r7\n ldm r0!, {r4-r7}\n"         "msr psp, r1\n bx
-r3" #elif defined(__ARM_FP)         "tst lr, #16\n it eq\n vstmdbeq r0!, {s16-s31}\n stmdb r0!, {r4-r11, lr}\n
-bl next_task\n"         "ldm r0!, {r4-r11, lr}\n tst lr, #16\n it eq\n vldmiaeq r0!, {s16-s31}\n msr psp, r0\n
-bx lr" #else         "stmdb r0!, {r4-r11, lr}\n bl next_task\n ldm r0!, {r4-r11, lr}\n msr psp, r0\n bx lr"
-#endif     ); }
+void xTaskCreateStatic(void (*run)(void *), const char *name, unsigned words, void *given, unsigned *stack) {
+    unsigned *top = (unsigned *)((unsigned)&stack[words - 1] & ~7u) - 17;
+    paint(stack, stack + words);
+    top[16] = 1 << 24, top[15] = (unsigned)run & ~1u, top[9] = (unsigned)given, top[8] = 0xFFFFFFFD;
+    saved[++created] = top;
+}
+KEEP unsigned *next_task(unsigned *sp) {
+    saved[current] = sp;
+    current = current == created ? 1 : current + 1;
+    return saved[current];
+}
+__attribute__((naked)) void PendSV_Handler(void) {
+    __asm__(".syntax unified\n mrs r0, psp\n"
+#if __ARM_ARCH_ISA_THUMB == 1
+        "subs r0, #36\n mov r1, r0\n stm r1!, {r4-r7}\n mov r3, r8\n mov r4, r9\n mov r5, r10\n mov r6, r11\n"
+        "mov r7, lr\n stm r1!, {r3-r7}\n bl next_task\n mov r1, r0\n adds r1, #16\n ldm r1!, {r3-r7}\n"
+        "mov r8, r3\n mov r9, r4\n mov r10, r5\n mov r11, r6\n mov r3, r7\n ldm r0!, {r4-r7}\n"
+        "msr psp, r1\n bx r3"
+#elif defined(__ARM_FP)
+        "tst lr, #16\n it eq\n vstmdbeq r0!, {s16-s31}\n stmdb r0!, {r4-r11, lr}\n bl next_task\n"
+        "ldm r0!, {r4-r11, lr}\n tst lr, #16\n it eq\n vldmiaeq r0!, {s16-s31}\n msr psp, r0\n bx lr"
+#else
+        "stmdb r0!, {r4-r11, lr}\n bl next_task\n ldm r0!, {r4-r11, lr}\n msr psp, r0\n bx lr"
+#endif
+    );
+}
 """
 
 _SCRIPT = """ENTRY(Reset_Handler)
@@ -226,7 +240,8 @@ def program(core: Core, kind: str, seed: str) -> Program:
         writer.text.append(f"KEEP static void run_thread(void) {{ {call} {end} }}")
         switch = r'"msr psp, %0\n msr control, %1\n isb" :: "r"(thread_stack + 256), "r"(2) : "memory"'
         early, writer.expected = writer.chain("early", trigger), 2 * writer.expected
-        body = f"paint(thread_stack, thread_stack + 256); {early} __asm__ volatile({switch}); run_thread(); for (;;);"
+        body = f"paint(thread_stack, thread_stack + 256); {early}"
+        body += f"__asm__ volatile({switch}); run_thread(); for (;;);"
         exact = ["main", "thread"]
     else:
         body, exact = writer.chain("thread", trigger) + "finish();", ["main"]
@@ -237,7 +252,8 @@ def program(core: Core, kind: str, seed: str) -> Program:
     writer.text += [
         f"KEEP static void set_up(void) {{ begin(); {' '.join(writer.set_up)} }}",
         f"void Reset_Handler(void) {{ set_up(); {body} }}",
-        f'__attribute__((used, section("{section}"))) void *const table[] = {{__StackTop, Reset_Handler, {slots}}};',
+        f'__attribute__((used, section("{section}")))',
+        f"void *const table[] = {{__StackTop, Reset_Handler, {slots}}};",
     ]
     is_merged = section.startswith(".text")
     rest = "*(.text*)" if is_merged else ""

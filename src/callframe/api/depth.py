@@ -11,6 +11,7 @@ from typing import Unpack
 from callframe.analysis import Analysis
 from callframe.api.failures import Failures, failure_of
 from callframe.api.options import Options, Progress, Setup, StrPath, prepare, strings
+from callframe.arch import cpu_for
 from callframe.errors import CallframeError, FileError
 from callframe.inputs import Input, expand, program_from_text
 from callframe.load.program import Program
@@ -165,7 +166,12 @@ class _UnitAnalyser:
 
 
 def _analysis(program: Program, setup: Setup) -> Analysis:
-    return Analysis(program, setup.settings(program))
+    settings = setup.settings(program)
+    # With one convention and every body at hand, prototypes tell nothing. They are slow to read.
+    is_firmware = program.kind == "executable" and cpu_for(program.abi, program.features).traps.exceptions
+    if is_firmware and not setup.configuration.headers:
+        settings = replace(settings, signatures={})
+    return Analysis(program, settings)
 
 
 def _attempt(given: Input, setup: Setup, jobs: int, creators: _Creators) -> LinkUnit | CallframeError:

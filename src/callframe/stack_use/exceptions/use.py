@@ -11,7 +11,7 @@ from callframe.analysis.code.view import Code
 from callframe.analysis.domain.facts import Block, Call, Facts
 from callframe.analysis.domain.state import State
 from callframe.analysis.domain.values import Value, bounds
-from callframe.arch.effects import NONE, Effect, Flow, Op
+from callframe.arch.effects import NONE, PC, Effect, Flow, Op
 from callframe.arch.traps import ExceptionModel
 from callframe.graphs import reachable
 from callframe.stack_use.usage import choices
@@ -120,7 +120,7 @@ def _ends_function(code: Code, entry: int, address: int) -> bool:
 
 def _with_controls(use: ExceptionUse, facts: Facts, block: Block) -> ExceptionUse:
     copies: dict[int, tuple[int, int]] = {}
-    """Registers that hold what was read of the choice of stacks, with the bits kept and the bits set since."""
+    """Registers that hold what was read of the choice of stacks, with the bits kept and those set."""
     for address, instruction, state in facts.replay(block):
         control = instruction.control
         values = (
@@ -173,12 +173,15 @@ def constants_of(value: Value) -> tuple[int, ...] | None:
 def _may_move(facts: Facts, code: Code, model: ExceptionModel) -> bool:
     """It has a constant near the register. That is much quicker to tell than where each store goes."""
     page, mask = model.table_register & -_NEAR, (1 << 8 * code.cpu.word) - _NEAR
-    return any((code.read(start, code.cpu.word) or 0) & mask == page for start, _ in facts.data) or any(
-        effect.constant & mask == page or effect.constant == page >> 24
-        for block in facts.blocks
-        for each in block.instructions
-        for effect in each.effects
-    )
+    for block in facts.blocks:
+        for address, instruction in zip(block.addresses, block.instructions, strict=True):
+            for effect in instruction.effects:
+                value = effect.constant
+                if effect.left == PC and effect.op is Op.LOAD:
+                    value = code.read(address + value, code.cpu.word, writable=True) or 0
+                if value & mask == page or value == page >> 24:
+                    return True
+    return False
 
 
 def _table_writes(
