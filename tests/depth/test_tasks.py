@@ -149,7 +149,7 @@ trap: addi sp, sp, -128; sw ra, 0(sp); csrr t0, mstatus; sw t0, 4(sp); sw sp, sa
     .type work, @function
 work: addi sp, sp, -512; {work}; addi sp, sp, 512; ret
     .size work, .-work
-    .section .sdata
+    .section .sdata, "aw"
 pointer: .word irq_stack + 1024
 saved: .word 0
     .bss
