@@ -233,16 +233,17 @@ def test_each_slice_is_checked_or_chosen(files, tmp_path):
         callframe.check(tmp_path / "fat.o", abi="lp64d")
 
 
-@pytest.mark.parametrize(("restores", "verdict"), [(True, "ok"), (False, "violation")])
-def test_a_hidden_helper_is_followed_into_another_object(tmp_path, restores, verdict):
-    helper = ".globl _g\n.private_extern _g\n_g: xor %ebx, %ebx\nret\n"
-    caller = f".globl _f\n_f: push %rbx\ncall _g\npop %{'rbx' if restores else 'rcx'}\nret\n"
+@pytest.mark.parametrize(("body", "verdict"), [("mov $1, %r10d", "ok"), ("xor %ebx, %ebx", "violation")])
+def test_a_hidden_helper_is_followed_into_another_object(tmp_path, body, verdict):
+    helper = f".globl _g\n.private_extern _g\n_g: mov $1, %r10d\n{body}\nret\n"
+    caller = ".globl _f\n_f: push %rax\ncall _g\nmov (%r10), %eax\npop %rcx\nret\n"
     paths = [
         with_clang(tmp_path, "x86_64-apple-macos", text, name="a.s", output=name)
         for name, text in (("f.o", caller), ("g.o", helper))
     ]
     found = {each.name: each.verdict for each in callframe.check(paths, jobs=1).functions}
-    assert found == {"_f": verdict, "_g": "ok"}
+    assert found["_f"] == verdict
+    assert callframe.check(paths[0]).functions[0].verdict != "ok"
 
 
 @pytest.mark.parametrize("abi", [None, "sysv64"])

@@ -24,7 +24,7 @@ _COFF_ONLY = (".def", ".scl", ".endef", ".linkonce", ".safeseh", ".secrel32", ".
 _REMARKS = (
     ".file .loc .loc_mark_labels .loc_label .line .ident .addrsig .addrsig_sym .stabs .stabn .stabd .func "
     ".endfunc .arch .build_version .macosx_version_min .subsections_via_symbols .data_region "
-    ".end_data_region .private_extern .no_dead_strip .weak_def_can_be_hidden .weak_definition"
+    ".end_data_region .no_dead_strip .weak_def_can_be_hidden .weak_definition"
 )
 # The lines of the text itself are wanted, not those of the C that it was compiled from.
 _OF_NO_USE = frozenset(_REMARKS.split())
@@ -102,6 +102,8 @@ def _from_mach_o(statement: Statement) -> Statement:
     """Sections as Apple's compiler names them, and names in upper case."""
     if statement.word == ".zerofill":
         return statement.becomes(".comm", ", ".join(split_operands(statement.operands)[2:4]))
+    if statement.word == ".private_extern":
+        return statement.becomes(".hidden", statement.operands)
     if statement.word != ".section":
         return statement
     name = statement.operands.replace(" ", "")
