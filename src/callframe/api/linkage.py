@@ -36,7 +36,8 @@ def linkage_of(program: Program, settings: Settings, report: FileReport) -> Link
     helpers = frozenset(
         each.name
         for each in offered
-        if each.hidden
+        # An object may be a compiler's that has lost its marks, and compilers hide ordinary functions.
+        if (each.hidden and source)
         or "." in each.name
         or program.printed_address(each.address) not in sound
         or any(each.name == pattern or fnmatchcase(each.name, pattern) for pattern in private)

@@ -43,7 +43,7 @@ class Includes(NamedTuple):
     computes_names: bool
     """A macro gives a name to the C preprocessor."""
     is_whole: bool
-    """Otherwise an assembler's macro gives a name, or the text asks for the time, the environment or the host."""
+    """Otherwise an assembler's macro gives a name, or the time, environment or host counts."""
 
 
 class _Directives(NamedTuple):
