@@ -20,7 +20,8 @@ _DATA = STRINGS | frozenset(_NUMBERS.split())
 _ALIGNMENTS = (".align", ".balign", ".p2align")
 _SECTIONS = (".text", ".data", ".bss", ".section", ".pushsection")
 _RELOCATABLE = (".int", ".long", ".4byte", ".quad", ".8byte")
-_DIFFERENCE = re.compile(r"(?<![\w.$])\$?([A-Za-z_.][\w.$]*)\s*-\s*(?=([A-Za-z_.][\w.$]*))")
+_PLACE = r"([A-Za-z_.][\w.$]*|\d+[bf]\b)"
+_DIFFERENCE = re.compile(rf"(?<![\w.$])\$?{_PLACE}\s*-\s*(?={_PLACE})")
 _MARK = ".Lcallframe_data_"
 REPEATED_CODE_BYTES = 2 << 20
 _LONGEST_INSTRUCTION = 15
