@@ -52,7 +52,7 @@ class Build(NamedTuple):
         embedded = include_flags(self.abi)
         if self.compiler == "Clang":
             return embedded
-        if not self.abi.link_register or self.target == "lp64d":
+        if not self.abi.link_register or self.target in ("lp64d", "aapcs64"):
             return []
         # Debian has C library headers for lp64d alone.
         folders = [each for each in embedded if Path(each).parent.parent.name == "libc"]

@@ -17,6 +17,7 @@ from benchmarks.markdown import print_table, share
 from callframe.abi import ABIS
 from callframe.frame.names import undecorated
 from tests.frame.judge import stack_usage
+from tests.judges import GCC
 
 LEVELS = ("-O0", "-O2", "-Os", "-O3")
 HARDENING = tuple(
@@ -54,6 +55,14 @@ EXTRAS: tuple[tuple[str, Compiler, str, str], ...] = (
     ("Stack protector", "GCC", "sysv32 lp64d", "-O2 -fstack-protector-all"),
     ("Stack protector", "Clang", "sysv64 win64 win32", "-O2 -fstack-protector-all"),
     ("Clang for MinGW", "Clang", "mingw64 mingw32", "-O2"),
+    ("PAC and BTI", "GCC", "aapcs64", "-O2 -fPIC -mbranch-protection=standard"),
+    ("PAC and BTI", "GCC", "aapcs64", "-Os -march=armv8.5-a -mbranch-protection=pac-ret+leaf+b-key+bti"),
+    ("PAC and BTI", "Clang", "aapcs64 win-arm64", "-O2 -mbranch-protection=standard"),
+    ("PAC and BTI", "Clang", "aapcs64", "-Oz -march=armv8.5-a -mbranch-protection=standard"),
+    ("Outlined code", "Clang", "aapcs64 apple-arm64", "-Oz"),
+    ("SVE", "GCC", "aapcs64", "-O3 -march=armv9-a"),
+    ("SVE", "Clang", "aapcs64", "-O3 -march=armv9-a"),
+    ("Shadow call stack", "Clang", "aapcs64", "-O2 -ffixed-x18 -fsanitize=shadow-call-stack"),
 )
 _EQUAL = "equal"
 _UNEXPLAINED = "unexplained"
@@ -69,7 +78,7 @@ def _sources(turn: int, everything: bool) -> list[str]:
 def builds(everything: bool) -> Iterator[tuple[str, Build]]:
     """Each with its row. Every target and compiler meets every level and every kind of hardening."""
     for series, (target, compiler) in enumerate(product(ABIS, COMPILERS)):
-        for step, level in enumerate(LEVELS):
+        for step, level in enumerate(LEVELS if compiler == "Clang" or target in GCC else ()):
             turn = series * len(LEVELS) + step
             debug = ("-g",) * ((series // 4 + step) % 2)
             rotated = [HARDENING[(series // 2 + step) % len(HARDENING)]]

@@ -3,6 +3,9 @@
 # header: int reads_x2(int, int), reads_x1(int, int), ninth(int, int, int, int, int, int, int, int, int);
 # header: char wide_index(char *, int), extended_index(char *, int);
 # header: struct big { long long a, b, c; }; struct big fills_x8(void);
+# header: typedef float four __attribute__((vector_size(16))); void take(four), passes_a_vector(four);
+# header: four returns_a_vector(four); double returns_a_real(double);
+# ignore: unwind-missing
 
 reads_x2:
 	add w0, w0, w2  #! argument-access
@@ -27,4 +30,35 @@ extended_index:
 fills_x8:
 	stp xzr, xzr, [x8]
 	str xzr, [x8, #16]
+	ret
+
+returns_a_real:
+	stp x29, x30, [sp, #-32]!
+	str d8, [sp, #16]
+	mov v8.16b, v0.16b
+	bl work
+	mov v0.16b, v8.16b
+	ldr d8, [sp, #16]
+	ldp x29, x30, [sp], #32
+	ret
+
+returns_a_vector:
+	stp x29, x30, [sp, #-32]!
+	str d8, [sp, #16]
+	mov v8.16b, v0.16b
+	bl work  #! stale-register
+	mov v0.16b, v8.16b
+	ldr d8, [sp, #16]
+	ldp x29, x30, [sp], #32
+	ret
+
+passes_a_vector:
+	stp x29, x30, [sp, #-32]!
+	str d8, [sp, #16]
+	mov v8.16b, v0.16b
+	bl work  #! stale-register
+	mov v0.16b, v8.16b
+	bl take
+	ldr d8, [sp, #16]
+	ldp x29, x30, [sp], #32
 	ret

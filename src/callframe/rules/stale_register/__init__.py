@@ -15,6 +15,7 @@ from callframe.rules.shared.model import Mark, Outcome, Problem, Rule
 from callframe.rules.shared.register_use import is_deliberate, may_take, next_read, treatments
 from callframe.rules.shared.vectors import VectorPass
 from callframe.rules.stale_register.arguments import lost_arguments
+from callframe.rules.stale_register.halves import is_beside_the_result, wide_arguments
 from callframe.rules.stale_register.partial import copied_parts, partly_set
 from callframe.rules.stale_register.reliance import loose_end
 from callframe.rules.stale_register.veneers import lost_to_veneers
@@ -94,7 +95,9 @@ def _vectors(case: Case) -> Iterator[Problem]:
 def _losses(case: Case) -> Iterator[Loss]:
     uses: dict[tuple[Block, int], tuple[Block, Use]] = {}
     at_risk = _at_risk(case)
-    for block, use in case.facts.located(Use):
+    for block, use in (*case.facts.located(Use), *wide_arguments(case)):
+        if use.value is CLOBBERED_COPY and is_beside_the_result(case, use):
+            continue
         if use.value is CLOBBERED_COPY or (use.value is CLOBBERED and use.register in at_risk):
             uses.setdefault((block, use.register), (block, use))
     found: dict[tuple[int, str, int], Loss] = {}
