@@ -41,7 +41,10 @@ class _Registers:
             pieces, _ = self._words(8, 8, unnamed, is_scalar=True)
             return pieces, f"{why}larger than 16 bytes: a pointer to a copy", True
         is_scalar = ctype.is_integer or ctype.kind == "pointer"
-        pieces, reason = self._words(ctype.size, self._alignment(ctype), unnamed, is_scalar=is_scalar)
+        alignment = self._alignment(ctype)
+        if ctype.kind == "vector" and ctype.size < 8:  # Clang makes an int of it.
+            is_scalar, alignment = True, 4
+        pieces, reason = self._words(ctype.size, alignment, unnamed, is_scalar=is_scalar)
         return pieces, why + reason, False
 
     def _note_disputes(self, ctype: CType, unnamed: bool) -> None:
@@ -106,7 +109,7 @@ class _Registers:
         if self.is_apple and unnamed:
             reason = "unnamed: always on the stack"
         elif self.is_apple and is_scalar:
-            return [self.layout.pack(size, size)], reason + ": packed" * (size < 8)
+            return [self.layout.pack(size, alignment)], reason + ": packed" * (size < 8)
         return [self.layout.push(size, alignment)], reason + skipped
 
 

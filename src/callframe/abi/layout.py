@@ -64,7 +64,7 @@ class Layout:
     def pack(self, size: int, alignment: int) -> Piece:
         """The next bytes of the stack, where arguments may share a slot."""
         start = round_up(self.stack, alignment)
-        self.stack = start + size
+        self.stack = start + round_up(size, alignment)
         return Piece(0, size, stack=start)
 
     def passes(
