@@ -51,6 +51,8 @@ class ExceptionModel(NamedTuple):
     least_return: int
     """A jump to this address or a higher one returns from an exception."""
     has_floats: bool
+    float_state_bit: int
+    """In the register that picks the stack, it says that the next frame is the larger one."""
     float_pattern: bytes
     """Matches at the start of each floating-point instruction."""
     float_test_pattern: bytes

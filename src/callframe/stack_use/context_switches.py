@@ -36,7 +36,9 @@ def settle_context_switches(graph: CallGraph) -> None:
         only_restores = switch is not None and switch.tops == () and not node.traps.sign
         starts_thread = use.sets_thread_stack and use.may_pick_thread_stack
         if has_tasks and (only_restores or starts_thread) and _resume_task(node):
-            node.assumptions.append(f"{node.name} goes on with a task, on the stack of that task")
+            node.assumptions.append(
+                f"{node.name} goes on with a task, or with a context that was saved earlier"
+            )
 
 
 def _jumped_to(node: Node) -> Iterator[Node]:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 
 from callframe.analysis import Analysis
 from callframe.load.program import Program
-from callframe.stack_use.exceptions.stack_choice import read_early_calls
+from callframe.stack_use.exceptions.stack_choice import read_moves
 from callframe.stack_use.exceptions.thread_saves import read_thread_saves
 from callframe.stack_use.facts_file import StackFacts
 from callframe.stack_use.firmware_model import Firmware, Room
@@ -52,7 +52,7 @@ def with_firmware(unit: LinkUnit, analysis: Analysis, stated: Mapping[str, Creat
         find_tasks(analysis, unit.bodies, creators_with(stated)),
         read_thread_saves(analysis, unit.bodies, model) if model else {},
         {top: room for top, room in rooms.items() if room},
-        read_early_calls(analysis, unit.bodies) if model else {},
+        read_moves(analysis, unit.bodies) if model else {},
     )
     return unit._replace(firmware=firmware)
 

@@ -42,10 +42,17 @@ class Room(NamedTuple):
     told_by: str
 
 
+class Move(NamedTuple):
+    """The instructions of a function that may run before a move to the thread stack, and those after it."""
+
+    early: frozenset[int]
+    late: frozenset[int]
+
+
 class Firmware(NamedTuple):
     found: FoundTasks = FoundTasks()
     thread_saves: Mapping[int, Saves] = {}
     rooms: Mapping[int, Room] = {}
     """By the top of a stack."""
-    early_calls: Mapping[int, frozenset[int]] = {}
-    """Of code that moves on to the thread stack, the instructions that may run before that."""
+    moves: Mapping[int, Move] = {}
+    """By the function, for all on the way to a move to the thread stack."""

@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from callframe.graphs import reachable
+from callframe.stack_use.exceptions.split import split_at_move
 from callframe.stack_use.firmware_model import Task
 from callframe.stack_use.graph import CallGraph, Node
 from callframe.stack_use.handlers import start_up_code, table_targets
@@ -41,16 +42,18 @@ class Stacks:
         self.assumptions = [each for unit in self._units for each in unit.firmware.found.assumptions]
         self._may_lack_tasks = bool(self.notes)
         self.tasks = self._tasks()
-        self._early: dict[Node, Node] = {}
-        resets = (each for each in dict.fromkeys(table_targets(graph)[0]) if each.body)
-        self.resets = [self._main(each)._replace(first=self._on_main_stack(each)) for each in resets]
+        resets = [each for each in dict.fromkeys(table_targets(graph)[0]) if each.body]
+        self._splits = {each: split_at_move(each) for each in resets}
+        self.resets = [
+            self._main(each)._replace(first=self._splits[each][0].get(each, each)) for each in resets
+        ]
         self.others = [*self._thread_stacks(), *self._interrupt_stacks()]
         """Those that no function stands for by itself."""
         self.start_up = [] if self.resets or not self.tasks else list(self._start_up())
 
     def nodes(self) -> Iterator[Node]:
         yield from (each.first for each in (*self.tasks, *self.others))
-        yield from self._early.values()
+        yield from (node for split in self._splits.values() for copies in split for node in copies.values())
 
     def of(self, function: Node) -> Stack:
         known = (each for each in (*self.tasks, *self.resets, *self.start_up) if each.function is function)
@@ -113,23 +116,6 @@ class Stacks:
         room = next(filter(None, (node.unit.firmware.rooms.get(top or 0) for top in tops)), None)
         return Stack(node, node, "main", *(room or ()))
 
-    def _on_main_stack(self, reset: Node) -> Node:
-        """Copies of the functions on the way to the thread stack, without the calls that come after."""
-        reached = list(reachable([reset], Node.callees))
-        if any(each.traps.exceptions.may_pick_main_stack for each in reached):
-            return reset
-        copied = [each for each in reached if each.body and each.entry in each.unit.firmware.early_calls]
-        copies = {each: replace(each, is_entry_material=False) for each in copied}
-        for node, copy in copies.items():
-            early = (
-                each for each in node.links if each.site.address in node.unit.firmware.early_calls[node.entry]
-            )
-            copy.links = [
-                replace(e, callees=e.callees and [copies.get(c, c) for c in e.callees]) for e in early
-            ]
-        self._early |= copies
-        return copies.get(reset, reset)
-
     def _start_up(self) -> Iterator[Stack]:
         starts = [each for each in self._graph.nodes if each.traps.starts_program]
         called = {callee for each in starts for callee in each.callees()}
@@ -144,7 +130,8 @@ class Stacks:
                 not self.tasks and any(each.may_pick_thread_stack for each in uses)
             ):
                 rooms = [node.unit.firmware.rooms.get(top) for each in uses for top in each.thread_tops]
-                yield Stack(node, node, "thread", *(rooms[0] or () if len(rooms) == 1 else ()))
+                room = rooms[0] if len(rooms) == 1 else None
+                yield Stack(node, self._splits[node][1].get(node, node), "thread", *(room or ()))
 
     def _interrupt_stacks(self) -> Iterator[Stack]:
         for handler in self._handlers:

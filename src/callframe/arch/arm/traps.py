@@ -59,6 +59,7 @@ def traps_for(features: Collection[str]) -> TrapModel:
         devices=0xE0000000,
         least_return=0xFFFFFF80,
         has_floats="vfp" in features,
+        float_state_bit=4,
         float_pattern=_FLOAT,
         float_test_pattern=_FLOAT_TEST,
         secure_pattern=_TO_NON_SECURE,

@@ -96,7 +96,10 @@ class Exceptions:
         origins = (
             [node] if running or kind != "entry" else reachable([node], lambda e: self._callers.get(e, ()))
         )
-        floats = not self._floating.isdisjoint(origins)
+        # So does start-up code from before its move to the thread stack.
+        uses = (each.traps.exceptions for each in self._nodes if kind == "thread")
+        inherits = any(each.picks_thread_stack and not each.drops_float_state for each in uses)
+        floats = not self._floating.isdisjoint([*origins, *(self._resets if inherits else ())])
         tops = [each.top for each in node.unit.trap_vectors.exception_tables if each.top and kind == "main"]
         aligned = not any(each % self._model.frame_alignment for each in tops)
         frame = self._frame_on(self._size(node), floats=floats, aligned=aligned)

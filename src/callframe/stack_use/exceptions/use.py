@@ -28,6 +28,8 @@ class ExceptionUse(NamedTuple):
     """The constants that it sets the thread's pointer to."""
     picks_thread_stack: frozenset[int] = frozenset()
     """Where it surely makes the code outside handlers go on with the thread stack."""
+    drops_float_state: bool = False
+    """Every such write also ends any floating-point state."""
     may_pick_either: bool = False
     may_pick_main_stack: bool = False
     is_idle: bool = False
@@ -101,7 +103,7 @@ def read_exception_use(
             own = {each for earlier in before for each in earlier.addresses} - {address}
             use = use._replace(past_the_end=frozenset({*addresses, block.end} - own))
     for block in facts.blocks if has_controls else ():
-        use = _with_controls(use, facts, block)
+        use = _with_controls(use, facts, block, model)
     return use
 
 
@@ -118,7 +120,7 @@ def _ends_function(code: Code, entry: int, address: int) -> bool:
     return True
 
 
-def _with_controls(use: ExceptionUse, facts: Facts, block: Block) -> ExceptionUse:
+def _with_controls(use: ExceptionUse, facts: Facts, block: Block, model: ExceptionModel) -> ExceptionUse:
     copies: dict[int, tuple[int, int]] = {}
     """Registers that hold what was read of the choice of stacks, with the bits kept and those set."""
     for address, instruction, state in facts.replay(block):
@@ -134,7 +136,10 @@ def _with_controls(use: ExceptionUse, facts: Facts, block: Block) -> ExceptionUs
             kept, added = (
                 (0, values[0]) if values and len(values) == 1 else copies.get(control.source, (0, 0))
             )
+            use = use._replace(uses_floats=use.uses_floats or bool(added & model.float_state_bit))
             if added & control.enables:
+                is_first = use.drops_float_state or not use.picks_thread_stack
+                use = use._replace(drops_float_state=is_first and not kept & model.float_state_bit)
                 use = use._replace(picks_thread_stack=use.picks_thread_stack | {address})
             elif not kept & control.enables:
                 is_known = control.source in copies or (values is not None and len(values) == 1)
