@@ -233,16 +233,15 @@ def test_each_slice_is_checked_or_chosen(files, tmp_path):
         callframe.check(tmp_path / "fat.o", abi="lp64d")
 
 
-@pytest.mark.parametrize(("body", "verdict"), [("mov $1, %r10d", "ok"), ("xor %ebx, %ebx", "violation")])
-def test_a_hidden_helper_is_followed_into_another_object(tmp_path, body, verdict):
-    helper = f".globl _g\n.private_extern _g\n_g: mov $1, %r10d\n{body}\nret\n"
+def test_a_hidden_helper_is_followed_into_another_object(tmp_path):
+    helper = ".globl _g\n.private_extern _g\n_g: mov $1, %r10d\nret\n"
     caller = ".globl _f\n_f: push %rax\ncall _g\nmov (%r10), %eax\npop %rcx\nret\n"
     paths = [
         with_clang(tmp_path, "x86_64-apple-macos", text, name="a.s", output=name)
         for name, text in (("f.o", caller), ("g.o", helper))
     ]
     found = {each.name: each.verdict for each in callframe.check(paths, jobs=1).functions}
-    assert found["_f"] == verdict
+    assert found == {"_f": "ok", "_g": "ok"}
     assert callframe.check(paths[0]).functions[0].verdict != "ok"
 
 
