@@ -145,3 +145,9 @@ def test_a_starter_that_ends_with_a_system_call_does_not_run_on(measured):
     starter = ".text; .thumb_func; .type start, %function\nstart: svc 0; nop; .size start, .-start\n"
     report = measured(table({}), starter, function("following", 400), reset="bl start")
     assert result(report) == (16, "at-most")
+
+
+def test_a_library_may_start_the_main_stack_afresh(measured):
+    start = function("library", 0, "ldr r0, ={}; mov sp, r0; bl work", "b .") + function("work", 400)
+    assert result(measured(table({}), start.format("top"), reset="bl library")) == (16 + 400, "at-most")
+    assert result(measured(table({}), start.format("0x20001000"), reset="bl library"))[1] == "at-least"

@@ -20,6 +20,8 @@ def settle_context_switches(graph: CallGraph) -> None:
         _start_program(node)
     for node in nodes:
         _stop_at_last_call(node)
+        if _starts_main_stack_afresh(node):
+            node.doubts = tuple(each for each in node.doubts if each.kind != "stack-switch")
     for node in handlers:
         node.name = next((each for each in sorted(node.names) if _PLACEHOLDER.search(each)), node.name)
     in_handlers = set(reachable(handlers, Node.callees))
@@ -52,6 +54,12 @@ def _start_program(reset: Node) -> None:
         _end_at(reset, reset.traps.exceptions.spelled_returns)
         if reset.traps.switch and not reset.traps.switch.before:
             reset.doubts = tuple(each for each in reset.doubts if each.kind != "stack-switch")
+
+
+def _starts_main_stack_afresh(node: Node) -> bool:
+    """As a C library's start-up code does. To count that on top of its callers errs on the safe side."""
+    switch, tops = node.traps.switch, {each.top for each in node.unit.trap_vectors.exception_tables}
+    return switch is not None and bool(switch.tops) and tops.issuperset(switch.tops or ())
 
 
 def _stop_at_last_call(node: Node) -> None:
