@@ -20,7 +20,8 @@ def image(tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    ("target", "options"), [("m4", "-O0"), ("rv64", "-O2 -g"), ("m0", "-Os -g -flto"), ("rv32", "-O3 -g -flto")]
+    ("target", "options"),
+    [("m4", "-O0"), ("rv64", "-O2 -g"), ("m0", "-Os -g -flto"), ("rv32", "-O3 -g -flto")],
 )
 def test_calls_wrappers_and_tables_give_every_task_its_budget(tmp_path, target, options):
     report = depth(build(tmp_path, target, options, APPLICATION, KERNEL))
@@ -175,3 +176,21 @@ def test_the_context_is_the_tasks_and_the_rest_is_on_the_interrupt_stack(tmp_pat
     assert (report.entries[0].bytes, report.entries[0].bound) == (16 + 128, bound)
     own = [(each.size, each.need.bytes) for each in report.stacks if each.kind == "interrupt"]
     assert own == ([(1024, 512)] if bound == "at-most" else [])
+
+
+@pytest.mark.parametrize(
+    ("value", "expected"), [("la t0, irq_stack + 1024", "at-most"), ("mv t0, a0", "at-least")]
+)
+def test_a_handler_may_take_its_stack_from_a_scratch_register(tmp_path, value, expected):
+    text = TRAP.format(switch="nop", work="nop").replace(
+        "call task", f"{value}; csrw mscratch, t0; call task"
+    )
+    swap = "csrrw sp, mscratch, sp;"
+    text = (
+        text.replace("trap: ", f"trap: {swap}").replace("mret", f"{swap} mret").replace("lw sp, saved;", "")
+    )
+    image = build(tmp_path, "rv32", "-misa-spec=2.2", f"__asm__({json.dumps(text)});", entry="_start")
+    report = depth(image, "task")
+    assert (report.entries[0].bytes, report.entries[0].bound) == (16, expected)
+    own = [(each.size, each.need.bytes) for each in report.stacks if each.kind == "interrupt"]
+    assert own == ([(1024, 128 + 512)] if expected == "at-most" else [])

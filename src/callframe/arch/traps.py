@@ -9,9 +9,12 @@ from typing import Literal, NamedTuple
 class Control(NamedTuple):
     """What an instruction does to a register that governs traps. Its operand is `source`, else `constant`."""
 
-    register: Literal["vector", "status", "cause", "resume", "main-stack", "thread-stack", "stack-choice"]
-    """Where traps go; whether interrupts are taken; why the last trap was; where its return goes. The rest
-    belong to an `ExceptionModel`: its two stack pointers, and what picks one for code outside handlers."""
+    register: Literal[
+        "vector", "status", "cause", "resume", "scratch", "main-stack", "thread-stack", "stack-choice"
+    ]
+    """Where traps go; whether interrupts are taken; why the last trap was; where its return goes; a word
+    that is kept for handlers. The rest belong to an `ExceptionModel`: its two stack pointers, and what picks
+    one for code outside handlers."""
     action: Literal["read", "write", "set", "clear", "load", "return"]
     """All but the last two also read. `load` takes a table that we cannot see; `return` ends a handler."""
     level: str = ""

@@ -20,6 +20,7 @@ def settle_context_switches(graph: CallGraph) -> None:
         _start_program(node)
     for node in nodes:
         _stop_at_last_call(node)
+        _take_scratch_stack(node, nodes)
         if _starts_main_stack_afresh(node):
             node.doubts = tuple(each for each in node.doubts if each.kind != "stack-switch")
     for node in handlers:
@@ -54,6 +55,19 @@ def _start_program(reset: Node) -> None:
         _end_at(reset, reset.traps.exceptions.spelled_returns)
         if reset.traps.switch and not reset.traps.switch.before:
             reset.doubts = tuple(each for each in reset.doubts if each.kind != "stack-switch")
+
+
+def _take_scratch_stack(node: Node, nodes: Collection[Node]) -> None:
+    """A handler swaps sp with a register that the program only ever sets to the top of a stack."""
+    switch = node.traps.switch
+    if node.body and switch and switch.scratch_level is not None and node.traps.sign == "return":
+        own = (each for each in nodes if each.unit is node.unit)
+        writes = [
+            values for each in own for level, values in each.traps.scratches if level == switch.scratch_level
+        ]
+        if node.unit.kind == "executable" and writes and all(values and all(values) for values in writes):
+            tops = tuple(sorted({top for values in writes for top in values or ()}))
+            node.body = node.body._replace(traps=node.traps._replace(switch=switch._replace(tops=tops)))
 
 
 def _starts_main_stack_afresh(node: Node) -> bool:

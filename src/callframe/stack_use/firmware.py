@@ -46,6 +46,7 @@ def with_firmware(unit: LinkUnit, analysis: Analysis, stated: Mapping[str, Creat
     first |= {e.traps.switch.first for e in unit.bodies.values() if e.traps.switch and e.traps.starts_program}
     tops = {*first, *(top for each in switches for top in each.tops or ())} - {None}
     tops.update(*(each.traps.exceptions.thread_tops for each in unit.bodies.values()))
+    tops.update(*(values or () for each in unit.bodies.values() for _, values in each.traps.scratches))
     values = _symbol_values(program) if tops and program.kind == "executable" else None
     rooms = {top: _room(program, values, top, top in first) for top in tops if top and values is not None}
     firmware = Firmware(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from callframe.analysis.code.view import Code
@@ -26,6 +26,8 @@ class Switch(NamedTuple):
     """What the switch at `address`, the earliest, sets sp to."""
     after: int = 0
     """Its own bytes on the other stacks."""
+    scratch_level: str | None = None
+    """It takes its one other stack from the scratch register of this privilege level."""
 
 
 def stack_switches(facts: Facts) -> list[tuple[Block, Move]]:
@@ -69,7 +71,16 @@ def read_switch(facts: Facts, code: Code, depth: Callable[[Place], int]) -> Swit
         earliest[1].address,
         _top(facts, code, *earliest),
         max([0, *(depth(each) for each in places if facts.cfa not in roots[each[0]])]),
+        None if mixed else _scratch_level([each for each in switches if each[1].after[0] in starts]),
     )
+
+
+def _scratch_level(switches: Sequence[tuple[Block, Move]]) -> str | None:
+    if len(switches) != 1 or switches[0][1].address not in switches[0][0].addresses:
+        return None
+    block, move = switches[0]
+    control = block.instructions[block.addresses.index(move.address)].control
+    return control.level if control and control.register == "scratch" else None
 
 
 def _roots(facts: Facts, base: Base) -> set[Base]:

@@ -45,6 +45,8 @@ class TrapUse(NamedTuple):
     """Each write that sends the return from a trap elsewhere, and where; None if that is not known."""
     restores_status: bool = False
     """Just before it returns, it takes the status from a saved context."""
+    scratches: tuple[tuple[str, tuple[int, ...] | None], ...] = ()
+    """What it writes to the scratch register of each level, other than by swapping that with sp."""
     exceptions: ExceptionUse = ExceptionUse()
 
 
@@ -97,7 +99,10 @@ def _raises_a_trap(block: Block) -> bool:
 
 
 def _changes(control: Control) -> bool:
-    return control.register in ("vector", "status", "resume") and control.action not in ("read", "return")
+    return control.register in ("vector", "status", "resume", "scratch") and control.action not in (
+        "read",
+        "return",
+    )
 
 
 def _with_writes(use: TrapUse, facts: Facts, code: Code, controls: set[Control]) -> TrapUse:
@@ -109,6 +114,10 @@ def _with_writes(use: TrapUse, facts: Facts, code: Code, controls: set[Control])
             named = tuple(sorted(facts.taken & code.starts)) if goes_back else None
             resumes.append((address, values if values and all(map(code.is_code, values)) else named))
             enables.update(["surely"] if resumes[-1][1] else [])  # The return lets interrupts in again.
+        elif control.register == "scratch":
+            if control.source != facts.stack_pointer or facts.contract != "interrupt":
+                written = values if control.action == "write" else None
+                use = use._replace(scratches=(*use.scratches, (control.level, written)))
         elif control.register == "vector":
             # Clearing the bits of the mode leaves the base, which counts in either mode.
             if control.action != "clear" or values is None or max(values) > 3:

@@ -13,6 +13,7 @@ _REGISTERS = {
     **{f"{level}tvec": Control("vector", "read", level) for level in _LEVELS},
     **{level + name: Control("cause", "read", level) for level in _LEVELS for name in ("cause", "tval")},
     **{f"{level}epc": Control("resume", "read", level) for level in _LEVELS},
+    **{f"{level}scratch": Control("scratch", "read", level) for level in _LEVELS},
     "mstatus": Control("status", "read", "m", enables=_MIE),
     "sstatus": Control("status", "read", "s", enables=_SIE),
     "0x345": Control("status", "read", "m", enables=_MIE),  # The CLIC's mnxti writes through to mstatus.

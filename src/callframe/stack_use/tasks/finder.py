@@ -54,7 +54,7 @@ class _Finder:
             tuple(self._doubts),
             tuple(self._assumptions),
             {name: self._table[name] for name in present},
-            is_blind and bool(present) and (not self._callees or self._has_local_creator),
+            is_blind and bool(present) and (not found or self._has_local_creator),
         )
 
     def _key(self, symbol: str) -> str | None:
