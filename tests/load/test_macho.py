@@ -233,6 +233,15 @@ def test_each_slice_is_checked_or_chosen(files, tmp_path):
         callframe.check(tmp_path / "fat.o", abi="lp64d")
 
 
+@pytest.mark.parametrize("cpu", CPUS)
+def test_callers_may_rely_on_the_wrapper_of_a_thread_local(tmp_path, cpu):
+    text = """struct S { S(); ~S(); long v; }; extern thread_local S far; thread_local S near;
+    long f(long a, long b, long c, long d) { return far.v * a + b * c + near.v * d; }
+    long g(long a) { S guard; return far.v + near.v + a; }"""
+    report = callframe.check(with_clang(tmp_path, f"{cpu}-apple-macos12", text, "-O2", name="a.cpp"))
+    assert {(each.verdict, each.findings) for each in report.functions} == {("ok", ())}
+
+
 def test_a_hidden_helper_is_followed_into_another_object(tmp_path):
     helper = ".globl _g\n.private_extern _g\n_g: mov $1, %r10d\nret\n"
     caller = ".globl _f\n_f: push %rax\ncall _g\nmov (%r10), %eax\npop %rcx\nret\n"

@@ -6,6 +6,7 @@ from callframe.abi.arm_disputes import note_alignment, note_homogeneity, note_re
 from callframe.abi.arm_helpers import AARCH64_HELPERS, APPLE_HELPERS, WINDOWS_HELPERS
 from callframe.abi.arm_types import AARCH64_TYPES, VECTOR_HEADERS
 from callframe.abi.ctype import CType, Parameter, Prototype
+from callframe.abi.helpers import thread_local_wrappers
 from callframe.abi.homogeneous import Members, float_members, reason_for
 from callframe.abi.layout import Extension, Layout
 from callframe.abi.model import Abi, Description, numbered
@@ -234,6 +235,7 @@ APPLE_ARM64 = replace(
     needs_frame_record=True,
     long_double="double",
     helpers=APPLE_HELPERS,
+    helper_families=thread_local_wrappers("x0", "x9", "x15", "x16", "x17", "x30"),
     red_zone=128,
     guard_size=None,
     unprobed_at_calls=0,

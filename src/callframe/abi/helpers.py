@@ -46,6 +46,11 @@ class Helper(NamedTuple):
     """What it pops goes to the link register."""
 
 
+def thread_local_wrappers(*changes: str) -> dict[str, Helper]:
+    """On Apple's systems, the function that gives a C++ `thread_local` keeps most registers."""
+    return {"__ZTW": Helper("plain", changes, needs_alignment=True)}
+
+
 _MSVC_FRAME_BUILDER = re.compile(r"__S?EH_(?:prolog|epilog)\w*")
 
 

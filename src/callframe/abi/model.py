@@ -73,6 +73,8 @@ class Abi:
     long_double: Literal["double", "x87", "binary128"]
     helpers: Mapping[str, Helper] = field(repr=False, compare=False)
     """The routines of its compilers' runtimes that have contracts of their own."""
+    helper_families: Mapping[str, Helper] = field(default_factory=dict, repr=False, compare=False)
+    """The same for routines that compilers write as they need them, by the start of their names."""
     body_alignment: Literal["none", "non-leaf", "always"] = "none"
     """Which functions must keep that alignment between calls too."""
     base_alignment: int = 1
@@ -153,7 +155,8 @@ class Abi:
         return self.classifier(prototype, self)
 
     def helper(self, symbol: str) -> Helper | None:
-        return self.helpers.get(symbol) or unknown_helper(symbol)
+        family = (helper for start, helper in self.helper_families.items() if symbol.startswith(start))
+        return self.helpers.get(symbol) or next(family, None) or unknown_helper(symbol)
 
     @property
     def return_address_size(self) -> int:

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from callframe.abi.aarch32 import AAPCS32, AAPCS32_VFP
 from callframe.abi.aarch64 import AAPCS64
-from callframe.abi.helpers import Helper
-from callframe.abi.model import Abi, System
+from callframe.abi.helpers import Helper, thread_local_wrappers
+from callframe.abi.model import Abi, System, numbered
 from callframe.abi.sysv32 import SYSV32
 from callframe.abi.sysv64 import SYSV64
 
@@ -38,6 +38,7 @@ _DARWIN64 = replace(
     system="darwin",
     triple="x86_64-apple-macos11",
     symbol_prefix="_",
+    helper_families=thread_local_wrappers("rax", "rdi", *numbered("xmm", 16)),
     helpers={
         **SYSV64.helpers,
         **{f"_{name}": helper for name, helper in SYSV64.helpers.items()},
