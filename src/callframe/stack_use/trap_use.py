@@ -9,8 +9,10 @@ from typing import Literal, NamedTuple
 
 from callframe.analysis.code.view import Code
 from callframe.analysis.domain.facts import Block, Call, Exit, Facts, reachable_from
+from callframe.analysis.domain.values import Value, entry_register
 from callframe.arch.effects import NONE, Effect, Flow, Instruction, Op
 from callframe.arch.traps import Control
+from callframe.stack_use.constants.state import global_pointer
 from callframe.stack_use.descent import Descent
 from callframe.stack_use.exceptions.use import ExceptionUse, constants_of, read_exception_use
 from callframe.stack_use.scratch_saves import saves_scratch_registers
@@ -107,7 +109,7 @@ def _changes(control: Control) -> bool:
 
 def _with_writes(use: TrapUse, facts: Facts, code: Code, controls: set[Control]) -> TrapUse:
     vectors, enables, resumes = [], set(), []
-    for address, control, values in _writes(facts):
+    for address, control, values in _writes(facts, code):
         if control.register == "resume":
             # If it has read the old address, it goes there, just past it, or to a function that it names.
             goes_back = any(each.register == "resume" and each.action == "read" for each in controls)
@@ -151,7 +153,7 @@ def _restores_status(facts: Facts, address: int, control: Control, controls: set
     return facts.contract == "interrupt"
 
 
-def _writes(facts: Facts) -> Iterator[tuple[int, Control, tuple[int, ...] | None]]:
+def _writes(facts: Facts, code: Code) -> Iterator[tuple[int, Control, tuple[int, ...] | None]]:
     """Each write with its operands, but for those that put back what the function has read."""
     copies = _copies_of_controls(facts)
     for block in facts.blocks:
@@ -164,8 +166,14 @@ def _writes(facts: Facts) -> Iterator[tuple[int, Control, tuple[int, ...] | None
                 if control.source is None:
                     yield address, control, None if control.action == "load" else (control.constant,)
                 elif held.get(control.source) != (control.register, control.level):
-                    yield address, control, constants_of(state.registers[control.source])
+                    yield address, control, constants_of(_absolute(state.registers[control.source], code))
             _step(held, instruction)
+
+
+def _absolute(value: Value, code: Code) -> Value:
+    """The linker may have made an address relative to the global pointer."""
+    start = global_pointer(code).get(entry_register((value[0], 0))) if isinstance(value, tuple) else None
+    return start + value[1] if start is not None and isinstance(value, tuple) else value
 
 
 _Held = dict[int, tuple[str, str]]
