@@ -47,10 +47,12 @@ def _in_pip(name: str) -> str:
 _MINGW = "/usr/lib/gcc/{}-w64-mingw32/12-win32/libstdc++-6.dll"
 GLIBC = Binary("glibc, x86-64", "libc6", "/usr/lib/x86_64-linux-gnu/libc.so.6")
 RISCV_GLIBC = Binary("glibc, RISC-V", "libc6-riscv64-cross", "/usr/riscv64-linux-gnu/lib/libc.so.6")
+AARCH64_GLIBC = Binary("glibc, AArch64", "libc6-arm64-cross", "/usr/aarch64-linux-gnu/lib/libc.so.6")
 CORPUS = (
     GLIBC,
     Binary("glibc, i386", "libc6-i386-cross", "/usr/i686-linux-gnu/lib/libc.so.6"),
     RISCV_GLIBC,
+    AARCH64_GLIBC,
     Binary("libc.a, RISC-V", "libc6-dev-riscv64-cross", "/usr/riscv64-linux-gnu/lib/libc.a"),
     Binary("libcrypto", "libssl3", "/usr/lib/x86_64-linux-gnu/libcrypto.so.3"),
     Binary("libdav1d", "libdav1d6", "/usr/lib/x86_64-linux-gnu/libdav1d.so.6"),

@@ -1,7 +1,7 @@
 """Times callframe against `objdump -d` and a bare Python, as ratios in one run. Use a quiet machine.
 
 Run it from the repository's root: python -m benchmarks.speed [PART...] [--repeats N]
-The parts are glibc, riscv, small, show and scaling.
+The parts are glibc, riscv, aarch64, small, show and scaling.
 """
 
 import argparse
@@ -16,7 +16,7 @@ from subprocess import DEVNULL, PIPE, run
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from benchmarks.corpus import GLIBC, RISCV_GLIBC, require
+from benchmarks.corpus import AARCH64_GLIBC, GLIBC, RISCV_GLIBC, require
 from benchmarks.markdown import print_table
 
 CALLFRAME = str(Path(sys.executable).with_name("callframe"))
@@ -77,6 +77,24 @@ def _library(title: str, path: str, objdump: str, most: int, repeats: int) -> It
     yield Result("Its JSON with `--jobs` 1, 2 and 3", "the same" if same else "differs", "the same", same)
 
 
+def _seconds_per_instruction(path: str, objdump: str) -> float:
+    """Of CPU time, in one process."""
+    listing = run([objdump, "-d", "--no-show-raw-insn", path], capture_output=True, check=True).stdout
+    before = sum(os.times()[2:4])
+    run([CALLFRAME, "check", path, "--no-config", "--no-cache", "--jobs=1"], capture_output=True)
+    return (sum(os.times()[2:4]) - before) / listing.count(b":\t")
+
+
+def _per_instruction(repeats: int) -> Iterator[Result]:
+    libraries = ((AARCH64_GLIBC.path, "aarch64-linux-gnu-objdump"), (GLIBC.path, "objdump"))
+    rounds = [[_seconds_per_instruction(*each) for each in libraries] for _ in range(repeats)]
+    ours, theirs = map(min, zip(*rounds, strict=True))
+    measured = f"{ours / theirs:.2f} times x86-64's ({ours * 1e6:.0f} µs, {theirs * 1e6:.0f} µs)"
+    yield Result(
+        "CPU time for each instruction of AArch64 glibc", measured, "1.25 times", ours <= 1.25 * theirs
+    )
+
+
 def _small(repeats: int) -> Iterator[Result]:
     source = str(Path(__file__).parent.parent / "examples/bugs/lost_register.s")
     ours, theirs = costs(5 * repeats, (CALLFRAME, "check", source), (sys.executable, "-c", "pass"))
@@ -129,6 +147,7 @@ def _scaling(repeats: int) -> Iterator[Result]:
 PARTS: dict[str, Callable[[int], Iterator[Result]]] = {
     "glibc": partial(_library, "x86-64 glibc", GLIBC.path, "objdump", 12),
     "riscv": partial(_library, "RISC-V glibc", RISCV_GLIBC.path, "riscv64-linux-gnu-objdump", 4),
+    "aarch64": _per_instruction,
     "small": _small,
     "show": _show,
     "scaling": _scaling,
@@ -142,7 +161,7 @@ def main() -> int:
     options = parser.parse_args()
     if set(options.parts) - set(PARTS):
         parser.error(f"the parts are {', '.join(PARTS)}")
-    require(GLIBC, RISCV_GLIBC)
+    require(GLIBC, RISCV_GLIBC, AARCH64_GLIBC)
     results = [result for part in options.parts or PARTS for result in PARTS[part](options.repeats)]
     rows = ([*result[:3], "yes" if result.met else "**no**"] for result in results)
     print_table(("Work", "Measured", "Goal", "Met"), rows)
