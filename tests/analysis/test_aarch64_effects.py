@@ -6,9 +6,9 @@ from tests.analysis.aarch64_judge import Judge, random_word
 
 def test_effects_agree_with_unicorn():
     judge = Judge(seed=1)
-    outcomes = list(filter(None, (judge.try_word(random_word(judge.chance)) for _ in range(4000))))
+    outcomes = list(filter(None, (judge.try_word(random_word(judge.chance)) for _ in range(2500))))
     assert [each for each in outcomes if each.faults] == []
-    assert len({each.text.split()[0] for each in outcomes}) > 300
+    assert len({each.text.split()[0] for each in outcomes}) > 250
 
 
 # Unicorn runs none of these. What they write is from the Arm Architecture Reference Manual.

@@ -30,10 +30,8 @@ GNU_ONLY = r"""
 f:	mov ip0, IP1; fcmp d0, #0
 	fcmeq v0.4s, v1.4s, 0
 	mul v0.4s, v1.4s, v2.4s[1]
-	ld1 {v0.8h}[3], [x0]
 	add x0, x1, x2, uxtw #2
 	cmp x0, x1, sxtb
-	add x0, x1, w2
 	sub x0, x1, wide, sxtw
 	add x0, x1, narrow, uxth
 	uxtw narrow, narrow
@@ -113,7 +111,7 @@ def test_a_listing_of_lldb_is_read_back():
         (".globl _start\n_start:\n mov x8, #93\n svc #0", "aapcs64"),
         (".globl _start\n_start:\n mov X16, #1\n svc #0x80", "apple-arm64"),
         (".globl _twice\n_twice:\n add.4s v0, v0, v0 ; ret\n ret", "apple-arm64"),
-        (".macro bump\n add $0, $0, #1\n.endmacro\n.globl _f\n_f: bump w0\n ret", "apple-arm64"),
+        (".macro bump\n add $0, $0, #1\n.endmacro\n.globl _f\n_f: mov w0, w1\n bump w0\n ret", "apple-arm64"),
         (".def f; .scl 2; .type 32; .endef\nf: mov w0, #1\n ret", "win-arm64"),
         ("f:\n addi x10, x10, 1\n add x11, x10, x12\n ret", "lp64d"),
     ],

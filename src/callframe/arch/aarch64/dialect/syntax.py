@@ -13,9 +13,8 @@ from callframe.toolchain.statements import Statement, defined_names, split_opera
 _EVERY_EXTENSION = ("-Xclangas", "-target-feature", "-Xclangas", "+all")
 _CHOOSES_EXTENSIONS = (".arch", ".arch_extension", ".cpu")
 _VENEER_REGISTERS = {"ip0": "x16", "ip1": "x17", "IP0": "x16", "IP1": "x17"}
-_COUNTED_ELEMENT = re.compile(r"(?i)\.(?:(?:8|16)(b)|[48](h)|[24](s)|[12](d))(?=\s*\}?\s*\[)")
+_COUNTED_ELEMENT = re.compile(r"(?i)\.(?:(?:8|16)(b)|[48](h)|[24](s)|[12](d))(?=\s*\[)")
 _WIDE_SOURCE = re.compile(r"(?i)\bx(\d+|zr)(?=\s*,\s*[su]xt[bhw]\b[^\]]*$)")
-_NARROW_LAST = re.compile(r"(?i)(?:x\d+|sp)\s*,(?:\s*(?:x\d+|sp)\s*,)?\s*w\d+")
 _EXTENDED = re.compile(r"(?i)[^\s,]+(?=\s*,\s*[su]xt[bhw]\b[^\]]*$)")
 _TWINS_HERE = (".ident", '"callframe"')
 _LOW_HALVES = {
@@ -79,7 +78,7 @@ def _from_gnu(statement: Statement, aliases: dict[str, str]) -> Statement:
     if "[" in operands:
         operands = _COUNTED_ELEMENT.sub(lambda found: "." + "".join(found.groups("")), operands)
     if word in _EXTENDING:
-        operands = _WIDE_SOURCE.sub(r"w\1", operands) + ", uxtw" * bool(_NARROW_LAST.fullmatch(operands))
+        operands = _WIDE_SOURCE.sub(r"w\1", operands)
     elif word == "uxtw" and re.fullmatch(r"(?i)w\d+\s*,\s*w\d+", operands):
         return statement.becomes("mov", operands)
     elif word.startswith("fcm"):
