@@ -4,9 +4,6 @@ import argparse
 import random
 import re
 import sys
-from pathlib import Path
-
-sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from tests.analysis.arm_judge import judge
 

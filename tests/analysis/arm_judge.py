@@ -88,7 +88,9 @@ def _by_effects(instruction, address, values, read):
         if op in (Op.STORE, Op.PUSH):
             value = None if effect.target == NONE else values[effect.target]
             for n in range(size):
-                stored[None if total is None else total + n] = None if value is None else value >> 8 * n & 0xFF
+                stored[None if total is None else total + n] = (
+                    None if value is None else value >> 8 * n & 0xFF
+                )
             continue
         if None in (left, right):
             pass
@@ -168,12 +170,18 @@ def judge(chance):
         if instruction.flow is Flow.BRANCH:
             is_taken = instruction.condition & relation if relation else _holds(instruction.condition, flags)
         if is_taken:
-            destination = address + instruction.displacement if instruction.via == NONE else values[instruction.via]
+            destination = (
+                address + instruction.displacement if instruction.via == NONE else values[instruction.via]
+            )
     names = registers.NAMES
     faults = [names[n] for n, each in enumerate(after) if values[n] not in (None, each)]
     faults += ["pc"] * (destination is not None and (destination ^ pc) & ~3 & MASK != 0)
     faults += ["flags"] * (new_flags != flags and not (runs and instruction.sets_flags))
-    faults += ["comparison"] * bool(relation and instruction.sets_flags and _RELATIONS.get(new_flags) != relation)
+    faults += ["comparison"] * bool(
+        relation and instruction.sets_flags and _RELATIONS.get(new_flags) != relation
+    )
     is_missed = None not in stored and not written.keys() <= stored.keys()
-    is_other = any(each is not None and written.get(place) != each for place, each in stored.items() if place is not None)
+    is_other = any(
+        each is not None and written.get(place) != each for place, each in stored.items() if place is not None
+    )
     return text, faults + ["memory"] * (is_missed or is_other)

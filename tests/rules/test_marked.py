@@ -27,6 +27,7 @@ APPLIES_ONLY_TO = {
     "result-pointer": X86,
     "integer-extension": RISCV | {"apple-arm64"},
     "landing-pad": (X86 - WINDOWS) | RISCV | {"aapcs64"},
+    "entry-mode": {"aapcs32", "aapcs32-vfp"},
     "vzeroupper": X86,
     "stack-clash": set(ABIS) - WINDOWS,
 }

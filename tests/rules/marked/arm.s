@@ -1,6 +1,5 @@
 # 32-bit Arm: what is the same in A32 and in Thumb-2, here in A32. thumb.s has the rest.
 # targets: aapcs32 aapcs32-vfp
-# header: int five(int a, int b, int c, int d, int e);
 # header: int reads_a_sixth(int a, int b, int c, int d, int e);
 # header: int reads_its_fifth(int a, int b, int c, int d, int e);
 	.syntax unified
@@ -229,6 +228,12 @@ writes_over_its_save:
 	bl memset  @ #! frame-overrun
 	add sp, sp, #8
 	pop {r4, pc}
+
+saves_in_the_callers_frame:
+	str r4, [sp]  @ #! callers-frame
+	mov r4, r0
+	ldr r4, [sp]
+	bx lr
 
 encodes_its_return_by_hand:
 	add r0, r0, #1

@@ -15,7 +15,7 @@ could_jump:
 	pop {r4, pc}
 
 skips_a_page:
-	sub sp, sp, #0x20000  @ #! stack-clash warning
+	sub sp, sp, #0x20000  @ #! stack-clash
 	str r0, [sp]
 	add sp, sp, #0x20000
 	bx lr
