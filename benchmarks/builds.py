@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 from benchmarks.packages import CACHE, source_tree
 from callframe.abi import Abi, find_abi
 from callframe.toolchain import tools
+from callframe.toolchain.cpus import dialect_of
 from callframe.toolchain.target import include_flags, target_flags
 from tests.judges import GCC
 
@@ -45,14 +46,14 @@ class Build(NamedTuple):
     def driver(self) -> list[str]:
         """The compiler, set to the target."""
         if self.compiler == "GCC":
-            return GCC[self.target]
+            return GCC.get(self.target) or ["arm-none-eabi-gcc", *dialect_of("arm").gcc_flags(self.abi)]
         return [*tools.embedded("clang"), *target_flags(self.abi), "-Qunused-arguments"]
 
     def _headers(self) -> list[str]:
         embedded = include_flags(self.abi)
         if self.compiler == "Clang":
             return embedded
-        if not self.abi.link_register or self.target in ("lp64d", "aapcs64"):
+        if not self.abi.link_register or self.target in ("lp64d", "aapcs64") or self.abi.cpu == "arm":
             return []
         # Debian has C library headers for lp64d alone.
         folders = [each for each in embedded if Path(each).parent.parent.name == "libc"]

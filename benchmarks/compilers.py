@@ -52,6 +52,11 @@ EXTRAS: tuple[tuple[str, Compiler, str, str], ...] = (
     ("-fPIC", "Clang", "sysv64 sysv32 lp64d", "-O2 -fPIC"),
     ("No unwind tables", "GCC", "sysv64 sysv32 win32", "-Os -fno-asynchronous-unwind-tables -fno-pic"),
     ("No unwind tables", "Clang", "sysv64 sysv32", "-Oz -fno-asynchronous-unwind-tables -fno-pic"),
+    *(
+        ("Cortex-M", compiler, "cortex-m0 cortex-m4f cortex-m33f cortex-m55f", level)
+        for compiler in COMPILERS
+        for level in ("-O0", "-O2", "-Os -g")
+    ),
     ("Stack protector", "GCC", "sysv32 lp64d", "-O2 -fstack-protector-all"),
     ("Stack protector", "Clang", "sysv64 win64 win32", "-O2 -fstack-protector-all"),
     ("Clang for MinGW", "Clang", "mingw64 mingw32", "-O2"),

@@ -45,7 +45,8 @@ _FOLLOWED = (Flow.NEXT, Flow.BRANCH, Flow.JUMP, Flow.CALL, Flow.RETURN)
 @cache
 def _machine():
     machine = unicorn.Uc(unicorn.UC_ARCH_ARM, unicorn.UC_MODE_ARM, arm.UC_CPU_ARM_CORTEX_A15)
-    machine.mem_map(0, MEMORY)
+    machine.mem_map(0, MEMORY, unicorn.UC_PROT_READ | unicorn.UC_PROT_WRITE)
+    machine.mem_protect(CODE, 4096, unicorn.UC_PROT_ALL)
     machine.mem_write(0, bytes(n * n * 31 >> 3 & 0xFF for n in range(4096)) * (MEMORY // 4096))
     machine.reg_write(arm.UC_ARM_REG_FPEXC, 1 << 30)
     stores = {}
@@ -132,8 +133,9 @@ def _run(mode, start, code, count, values, flags):
     stores.clear()
     try:
         machine.emu_start(start | mode, start + len(code), count=count)
-    except unicorn.UcError:
-        return None
+    except unicorn.UcError as error:
+        if error.errno not in (unicorn.UC_ERR_FETCH_PROT, unicorn.UC_ERR_FETCH_UNMAPPED):
+            return None
     finally:
         written = {place: machine.mem_read(place, 1)[0] for place in stores}
         for place, old in stores.items():

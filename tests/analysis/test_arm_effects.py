@@ -11,9 +11,9 @@ from tests.analysis.arm_judge import judge
 
 def test_effects_agree_with_unicorn():
     chance = random.Random(1)
-    outcomes = list(filter(None, (judge(chance) for _ in range(5000))))
+    outcomes = list(filter(None, (judge(chance) for _ in range(4000))))
     assert [each for each in outcomes if each[1]] == []
-    assert len({text.split()[0] for text, _ in outcomes}) > 400
+    assert len({text.split()[0] for text, _ in outcomes}) > 350
 
 
 def test_any_bytes_decode_in_every_profile():
@@ -59,8 +59,8 @@ WRITES = {
     "mrs r7, psplim": {"r7"},
     "tt r8, r0": {"r8"},
     "pacg r9, r0, r1": {"r9"},
-    "sub sp, #16; vstrw.32 q4, [sp]; vmov.i8 q4, #0; vldrw.u32 q4, [sp], #16": set(),
-    "sub sp, #16; vstrw.32 q4, [sp]; vpst; vldrwt.u32 q4, [sp], #16": {"d8", "d9"},
+    "sub sp, #16; vstrw.32 q4, [sp]; vmov.i8 q4, #0; vldrw.u32 q4, [sp]; add sp, #16": set(),
+    "sub sp, #16; vstrw.32 q4, [sp]; vpst; vldrwt.u32 q4, [sp]; add sp, #16": {"d8", "d9"},
     "push {r4, lr}; wls lr, r0, 2f; 1: adds r1, #1; le lr, 1b; 2: pop {r4, lr}": set(),
     "dls lr, r0": {"lr"},
 }

@@ -79,6 +79,10 @@ def compiler(abi: Abi, options: BuildOptions) -> list[str]:
     # Where the triple does not tell the convention, one that is asked for is always passed on.
     is_native = native is not None and native.name == abi.name and not (shares_triple(abi) and options.abi)
     is_native &= native is not None and abi.system in ("linux", "windows", native.system)
+    # The variants for bare metal differ in the instructions that their cores have.
+    is_native &= native is not None and not (
+        options.abi and abi.system == "none" and abi.triple != native.triple
+    )
     if is_native or any(flag in dialect.ABI_FLAGS for flag in (*command, *options.flags)):
         flags = []
     elif _is_clang(tuple(command)):

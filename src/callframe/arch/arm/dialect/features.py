@@ -20,13 +20,14 @@ _V8_A = (
     r"|cadd|fm[as]l|ins|movx|jcvt)|vmull\.p64|v(?!cvt)\w+\.b?f16"
 )
 _ARCHITECTURES = {
-    "v6m": "armv6s-m",
-    "v7m": "armv7-m",
-    "v7em": "armv7e-m",
-    "v8m.base": "armv8-m.base",
-    "v8m.main": "armv8-m.main; .arch_extension dsp",
-    "v8.1m.main": "armv8.1-m.main; .arch_extension dsp; .arch_extension pacbti",
+    "v6m": ".arch armv6s-m",
+    "v7m": ".arch armv7-m",
+    "v7em": ".arch armv7e-m",
+    "v8m.base": ".arch armv8-m.base",
+    "v8m.main": ".cpu cortex-m33",
+    "v8.1m.main": ".cpu cortex-m85",
 }
+_WITH_MVE = "fp-armv8-fullfp16-d16; .arch_extension mve.fp"
 _NEWEST_A = "armv8.6-a; .arch_extension crc"
 _V8_EXTENSIONS = "".join(f"; .arch_extension {each}" for each in ("crypto", "fp16"))
 _NO_PROFILE = ".eabi_attribute 7, 0"
@@ -93,10 +94,8 @@ def instruction_set(statements: Sequence[Statement], abi: Abi) -> tuple[str, boo
     version = (version if is_stated else None) or version_of(abi.triple) or version
     has_floats = _first_float(statements) is not None or _first(statements, r"\\") is not None
     if version is not None:
-        fpu = "fpv5-d16" if has_floats and version not in ("v6m", "v8m.base") else "softvfp"
-        vectors = "; .arch_extension mve.fp" * (has_floats and version == "v8.1m.main")
-        architecture, _, extensions = _ARCHITECTURES[version].partition(";")
-        return f".arch {architecture}; .fpu {fpu}; {extensions}{vectors}", True
+        fpu = {"v6m": "softvfp", "v8m.base": "softvfp", "v8.1m.main": _WITH_MVE}.get(version, "fpv5-d16")
+        return f"{_ARCHITECTURES[version]}; .fpu {fpu if has_floats else 'softvfp'}", True
     if _first(statements, _V8_A) or (sign is not None and re.match("armv[89]", sign.operands)):
         directives = f".arch {_NEWEST_A}; .fpu crypto-neon-fp-armv8{_V8_EXTENSIONS}"
     else:

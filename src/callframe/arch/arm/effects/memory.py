@@ -102,9 +102,12 @@ def block_transfer(
         _access(draft, Op.LOAD if loads else Op.STORE, registers, 4, PC, Offset(constant=lowest + draft.pc))
         return base
     draft.uses.append(base)
-    if moves and base == SP and order == "db" and not loads and SP not in registers:
+    if moves and base == SP and change < 0 and not loads:
+        if SP in registers:  # Only as the lowest is its value defined: that from before.
+            draft.emit(Op.COPY if registers[0] == SP else Op.FORGET, SECOND, SP, size=4)
         draft.emit(Op.ADD, SP, SP, constant=change)
-        _access(draft, Op.PUSH, registers, 4, SP, Offset())
+        stored = [SECOND if each == SP else each for each in registers]
+        _access(draft, Op.PUSH, stored, 4, SP, Offset(constant=lowest - change))
         return base
     _access(draft, Op.LOAD if loads else Op.STORE, registers, 4, base, Offset(constant=lowest))
     if moves:
