@@ -78,6 +78,8 @@ class _Registers:
                 names = (f"{_BANKS[width]}{first // step + n}" for n in range(members.number))
                 return [Piece(n * members.size, members.size, name) for n, name in enumerate(names)], reason
         self.singles.clear()
+        if alignment < 8 <= members.size and self.layout.stack % 8:
+            self.layout.dispute("clang", f"aligns the packed {ctype.spelling} on the stack as its members")
         return [self.layout.push(ctype.size, alignment)], f"{reason}; too few VFP registers are left"
 
     def _words(self, size: int, alignment: int) -> tuple[list[Piece], str]:
