@@ -97,14 +97,18 @@ def read_exception_use(
         if last.flow is Flow.RETURN:
             use = use._replace(spelled_returns=use.spelled_returns | {address})
         if last.flow is Flow.SYSTEM_CALL and _ends_function(code, facts.entry, block.end):
-            before = reachable(
-                facts.blocks[:1], lambda each, last=block: () if each is last else each.successors
-            )  # type: ignore[misc]
-            own = {each for earlier in before for each in earlier.addresses} - {address}
-            use = use._replace(past_the_end=frozenset({*addresses, block.end} - own))
+            use = use._replace(
+                past_the_end=frozenset({*addresses, address, block.end} - _before(facts, block))
+            )
     for block in facts.blocks if has_controls else ():
         use = _with_controls(use, facts, block, model)
     return use
+
+
+def _before(facts: Facts, last: Block) -> set[int]:
+    """The instructions that can run before the one that ends this block."""
+    blocks = reachable(facts.blocks[:1], lambda each: () if each is last else each.successors)
+    return {address for block in blocks for address in block.addresses} - {last.addresses[-1]}
 
 
 def _ends_function(code: Code, entry: int, address: int) -> bool:
