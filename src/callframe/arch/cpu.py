@@ -167,6 +167,8 @@ class Cpu:
     """The simulators that take the number of a service as its first argument."""
     console_exits: tuple[tuple[int, int], ...] = ()
     """The register and number by which teaching simulators end a program."""
+    longest_vector: int | None = None
+    """In bytes, where vectors are scalable and their length has a useful limit."""
     has_guards: bool = False
     """Instructions other than branches can be conditional."""
     mode_bits: int = 0

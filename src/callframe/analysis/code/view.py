@@ -14,7 +14,7 @@ from callframe.analysis.code.ranges import containing, merged
 from callframe.analysis.code.scope_tables import ScopeTables, read_scope_tables
 from callframe.arch import cpu_for
 from callframe.arch.cpu import Decoder, ModalDecoder, Syntax
-from callframe.arch.effects import NONE, PC, Flow, Instruction, Op
+from callframe.arch.effects import NONE, PAGE, PC, Flow, Instruction, Op, fixed_operand
 from callframe.errors import CallframeError
 from callframe.load.program import Program, Section, Symbol
 from callframe.unwind.model import LandingPad, Row, UnwindEntry
@@ -215,13 +215,17 @@ class Code:
             self._ends_functions[callee] = any(map(self._is_past_the_end, sites))
         return self._ends_functions[callee]
 
+    def often_precedes_data(self, callee: int) -> bool:
+        sites = self.direct_calls.get(callee, ())[:_MOST_CALLS_TRIED]
+        return sum(self.is_marked_data(self.past_padding(each)) for each in sites) > 1
+
     def is_trap(self, address: int) -> bool:
         instruction = self.at(address)
         return instruction is not None and instruction.flow in _STOPS and not instruction.guard
 
     def _is_past_the_end(self, following: int) -> bool:
         end = self.past_padding(following)
-        if self.is_trap(following):
+        if self.is_trap(following) or self.is_marked_data(end):
             return True
         if self.stated_extent(following - 1):
             return end in self.boundaries and not self.continues(following - 1, end)
@@ -293,6 +297,8 @@ class Code:
         """
         limit, start = address + _LONGEST_PADDING, address if also_here else None
         while address < limit and (address == start or address not in self.boundaries):
+            if self._data and address != start and self.is_marked_data(address):
+                break
             instruction = self.at(address)
             if instruction is None or not instruction.padding or instruction.flow is not Flow.NEXT:
                 break
@@ -386,12 +392,13 @@ class Code:
         if not pad.is_catch_block:
             return [pad]
         code = self.sweep(*self.stated_extent(pad.target) or (0, 0))
-        formed = {
-            place + each.constant
-            for place, step in code
-            for each in step.effects
-            if (each.op, each.left) == (Op.ADD, PC)
-        }
+        formed, pages = set(), dict[int, int]()
+        for place, step in code:
+            for each in (effect for effect in step.effects if effect.op is Op.ADD):
+                if each.left == PAGE:
+                    pages[each.target] = fixed_operand(PAGE, place) + each.constant
+                elif each.left == PC or each.left in pages:
+                    formed.add(pages.pop(each.left, place) + each.constant)
         start, end = self.stated_extent(entry.start) or (0, 0)
         return [pad._replace(target=each) for each in sorted(formed) if start < each < end]
 

@@ -14,7 +14,10 @@ from callframe.arch.effects import ABOVE, EQUAL, GREATER
 _LARGEST_STEP = 1 << 64
 _SMALLEST_ADDRESS = 0x400
 _LOW_MASKS = {0xFF: 1, 0xFFFF: 2, 0xFFFFFFFF: 4}
-_SHORTEST_VECTOR = 16
+VECTOR_PARTS = 8
+"""A predicate takes a bit for each byte of a vector."""
+_SHORTEST_PART = 2
+_LARGEST_FIELD = 1 << 12
 _SHIFTABLE = frozenset({"number", "table"})
 
 
@@ -167,10 +170,15 @@ class Arithmetic:
         return base, offset
 
     def vector_lengths(self, factor: int) -> Value:
+        """So many of the parts into which a vector's length is divided."""
         if factor == 0:
             return 0
-        unit = self.intern("symbol", step=_SHORTEST_VECTOR)
-        return self.intern("scaled", unit=unit, factor=factor, step=_SHORTEST_VECTOR * _alignment(factor)), 0
+        longest = self.code.cpu.longest_vector
+        unit = self.intern("symbol", step=_SHORTEST_PART, limit=longest and longest // VECTOR_PARTS)
+        limit = unit.limit * factor if unit.limit and factor > 0 else None
+        return self.intern(
+            "scaled", unit=unit, factor=factor, step=_SHORTEST_PART * _alignment(factor), limit=limit
+        ), 0
 
     def add_constant(self, value: Value, amount: int) -> Value:
         """The value plus a signed constant."""
@@ -256,6 +264,8 @@ class Arithmetic:
         if not base.stack:
             return self.intern("sum", parent=place, unit=unit, factor=factor, must_be_restored=True), offset
         step = gcd(place[0].step, unit.step * abs(factor))
+        if not unit.address and unit.kind == "symbol" and unit.limit:
+            limit = unit.limit * factor  # The length of a vector.
         if factor < 0 or not base.exact:
             return self.somewhere((place[0], place[1] + offset), step)
         residue = (place[0].residue + place[1]) % step
@@ -270,27 +280,57 @@ class Arithmetic:
             return value
         if value is not None and value[0].kind == "scaled":
             return self.add_constant(self.vector_lengths(value[0].factor * factor), value[1] * factor)
+        if (
+            value is not None
+            and value[0].kind == "shifted"
+            and (value[0].factor, 0) == (factor, value[1])
+            and value[0].parent
+        ):
+            return self._round_down(value[0].parent, factor)
         step, limit, offset, checked = self.numbers(value)
+        if factor < 0 and (entries := self._scaled_entries(value, factor)):
+            return self.intern("number", step=_alignment(factor), unit=entries), 0
         if factor <= 0:
             return self.number(_alignment(step * factor), None, offset * factor) if factor else 0
         if limit is not None and -limit <= offset < 0:
             # What is scaled is an index or a size, and not negative by then.
             limit, offset = limit + offset - offset % step, offset % step
         limit = None if limit is None else limit * factor
-        if value is not None and value[0].kind == "table" and not value[1] and value[0].width < self.word:
-            # As an index it is a range. As a distance to jump, it is each entry times the factor.
-            table = value[0]
-            fields = {
-                name: getattr(table, name)
-                for name in ("width", "signed", "address", "step", "limit", "checked")
-            }
-            entries = self.intern("table", factor=factor, **fields)
+        if entries := self._scaled_entries(value, factor):
             return self.intern("number", step=step * factor, limit=limit, checked=checked, unit=entries), 0
         return self.number(min(step * factor, _LARGEST_STEP), limit, self.signed(offset * factor), checked)
+
+    def _scaled_entries(self, value: Place | None, factor: int) -> Base | None:
+        """As an index, a table's entry is a range. As a distance, it is each entry times the factor."""
+        if (
+            value is None
+            or value[0].kind != "table"
+            or value[1]
+            or (value[0].width >= self.word and factor > 0)
+        ):
+            return None
+        fields = {
+            name: getattr(value[0], name)
+            for name in ("width", "signed", "address", "step", "limit", "checked")
+        }
+        return self.intern("table", factor=factor, **fields)
+
+    def bitwise_or(self, value: Value, bits: Value) -> Value:
+        """Compilers set bits of an aligned address where they could add."""
+        if not isinstance(bits, int) or value is None:
+            return None
+        if isinstance(value, int):
+            return value | bits
+        if not value[0].stack or bits >= _LARGEST_FIELD:
+            return None
+        low = misalignment(value, 1 << bits.bit_length())
+        return self.somewhere(value, 1) if low is None else self.add_constant(value, (low | bits) - low)
 
     def shift_right(self, value: Value, count: int) -> Value:
         if isinstance(value, int):
             return value >> count
+        if value is not None and value[0].stack and value[0].exact:
+            return self.intern("shifted", parent=value, factor=1 << count), 0
         if (
             value is not None
             and value[0].kind == "scaled"

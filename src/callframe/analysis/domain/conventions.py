@@ -41,9 +41,10 @@ class RegisterRoles:
         self.link = cpu.number(abi.link_register) if abi.link_register else NONE
         self.frame_pointer = cpu.number(abi.frame_pointer)
         self.arguments = tuple(cpu.number(name) for name in (*abi.integer_arguments, *abi.float_arguments))
+        self.arguments += self.lanes([abi.result_address or ""])
         counts = [cpu.vector_count] if abi.vector_count else []
         may_take_any = cpu.general if abi.regparm or abi.callee_may_pop else ()
-        self.hidden_arguments = (*counts, *may_take_any, *self.lanes([abi.result_address or ""]))
+        self.hidden_arguments = (*counts, *may_take_any)
         """Other registers in which a caller in C may pass something."""
         self.results = self.lanes((*abi.integer_results, *abi.float_results, *cpu.vector_results))
         self.first_results = self.lanes((*abi.integer_results[:1], *abi.float_results[:1]))

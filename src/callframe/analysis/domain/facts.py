@@ -77,6 +77,10 @@ class Summary:
     """It does not return as a function would. If it is jumped to, it is a part of the code that jumps."""
     probe: Probe | None = None
     """It is a stack-probe routine, and perhaps lowers sp too."""
+    probe_unit: int = 1
+    """The bytes that such a routine probes for each one of the size that it is given."""
+    returns_for_caller: tuple[int, ...] | None = None
+    """On some path it leaves through one of these registers, or else through its caller's frame."""
     continuation: tuple[Value, Summary] | None = None
     """It ends by jumping to an address from its caller: that value, and what it does before the jump."""
     float_stack: tuple[int, frozenset[int]] | None = None

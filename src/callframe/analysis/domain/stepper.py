@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 
-from callframe.analysis.domain.arithmetic import Arithmetic
+from callframe.analysis.domain.arithmetic import VECTOR_PARTS, Arithmetic
 from callframe.analysis.domain.branches import refined
 from callframe.analysis.domain.conventions import RegisterRoles
 from callframe.analysis.domain.facts import Access, Action, AlignedAccess, Event, Move, Use
@@ -367,7 +367,7 @@ class Stepper:
             ):
                 self.masks_sp = max(self.masks_sp, second + 1)
         elif op is Op.OR:
-            value = first | second if isinstance(first, int) and isinstance(second, int) else None
+            value = arithmetic.bitwise_or(first, second)
         elif op is Op.XOR:
             value = arithmetic.exclusive_or(first, second)
         elif op is Op.MULTIPLY:
@@ -389,7 +389,7 @@ class Stepper:
         elif op is Op.MODE_ON:
             value = MODE_ON
         elif op is Op.VECTOR_LENGTH:
-            value = arithmetic.vector_lengths(1)
+            value = arithmetic.vector_lengths(VECTOR_PARTS)
         self._set(target, value)
 
 

@@ -23,6 +23,7 @@ Kind = Literal[
     "symbol",  # whatever the instruction at `address` came upon
     "narrowed",  # the low `width` bytes of parent, extended
     "masked",  # parent & limit
+    "shifted",  # parent, a place in a stack, divided by factor
     "scaled",  # factor * unit
     "sum",  # parent - factor * unit
     "mixed",  # the exclusive or of members

@@ -112,6 +112,11 @@ class BlockEnd:
         run = self.context
         if self.jumps.has_return_trap or target in self._calls.links:
             return True
+        if isinstance(target, tuple) and target[0].kind == "choice" and not run.pushed:
+            return all(
+                isinstance(each, int) and self._is_jump(run.code.destination(each))
+                for each in target[0].members
+            )
         if not isinstance(target, int) or not (target in run.code.externals or run.code.is_code(target)):
             return False
         if not run.pushed:

@@ -5,13 +5,15 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from callframe.abi.helpers import Helper
+from callframe.abi.rounding import round_up
 from callframe.analysis.domain.facts import Call, Callee, Event, Summary
-from callframe.analysis.domain.values import CLOBBERED, RETURN_ADDRESS, Value, entry_register
+from callframe.analysis.domain.values import CLOBBERED, RETURN_ADDRESS, Value, entry_register, kind_of
+from callframe.analysis.flow.calls import is_known_code
 from callframe.analysis.flow.context import RunContext
 from callframe.analysis.flow.jumps import Jumps
 from callframe.analysis.flow.pop_guesses import guess_pops
 from callframe.analysis.flow.returns import Returns
-from callframe.arch.effects import NONE, Flow, Instruction, Op
+from callframe.arch.effects import NONE, PC, Effect, Flow, Instruction, Op
 
 _LONGEST_TRAP = 16
 _FRAME_BUILDERS = ("save", "seh-prolog", "seh-epilog", "unknown")
@@ -33,10 +35,17 @@ class CallSites:
     def call(self, instruction: Instruction, address: int, target: Value) -> None:
         run, stepper = self._run, self._run.stepper
         following = address + instruction.size
+        if target == RETURN_ADDRESS and not run.pushed and run.author != "compiler":
+            run.exit(address, target, stepper.sp, 0)
+            return
         near = isinstance(target, int) and 0 <= target - following <= _LONGEST_TRAP
         if near and isinstance(target, int) and self._only_links(instruction, address, target):
             return
-        if type(target) is int and run.pushed and self._passes_data(following, target):
+        if type(target) is int and (
+            self._passes_data(following, target)
+            if run.pushed
+            else self._is_own_subroutine(instruction, target)
+        ):
             self.links.add(following)
             run.calls.link(instruction, following, address)
             run.edges.append((target, stepper.state))
@@ -55,10 +64,34 @@ class CallSites:
             stepper.events.append(call._replace(inlined=True))
             run.calls.link(instruction, following, address)
             self._come_back(address, following, run.calls.run_in_place(callee.entry, address, following))
+        elif helper is not None and helper.kind == "case-table":
+            stepper.events.append(call)
+            self._switch(helper, address, instruction)
         elif helper is not None and helper.kind in _FRAME_BUILDERS:
             self._run_stand_in(call, helper, instruction)
         else:
             self._ordinary(call, instruction, target)
+
+    def _is_own_subroutine(self, instruction: Instruction, target: int) -> bool:
+        """The call is a far jump, or goes to code that may leave this function too. Both are followed."""
+        run, code = self._run, self._code
+        if instruction.link != run.convention.link or not code.is_code(target) or target == run.entry:
+            return False
+        extent = code.stated_extent(run.entry)
+        if (
+            code.cpu.has_guards
+            and extent
+            and extent[0] < target < extent[1]
+            and target not in code.starts
+            and run.author == "compiler"
+        ):
+            return True
+        callee = run.callees.at(target)
+        ways = callee.summary.returns_for_caller
+        if ways is None or callee.summary.irregular or callee.entry != target:
+            return False
+        values = [run.stepper.registers[each] for each in ways]
+        return all(each == RETURN_ADDRESS or is_known_code(each, code) for each in values)
 
     def _passes_data(self, following: int, target: int) -> bool:
         """A call over a string, or to a label that pops at once, is there to push an address."""
@@ -96,6 +129,8 @@ class CallSites:
         run = self._run
         callee, targets = run.callee(target, address)
         helper = run.helper(callee)
+        if callee is run.callees.unknown and run.convention.abi.system == "darwin":
+            callee = self._thread_variable_getter() or callee
         if helper is not None and helper.kind == "indirect":
             return run.callee(run.thunk_target(helper), address)
         if instruction.link not in (NONE, run.convention.link) and not (
@@ -105,6 +140,14 @@ class CallSites:
         if callee.summary.handed and not callee.summary.continuation:
             return run.calls.specialised(callee)
         return run.calls.continued(callee) if callee.summary.continuation else (callee, targets)
+
+    def _thread_variable_getter(self) -> Callee | None:
+        """The first word of a descriptor is called with the descriptor, and may have waited in the frame."""
+        run = self._run
+        first = run.stepper.registers[run.convention.arguments[0]]
+        getter = self._code.program.bound_slots.get(first) if type(first) is int else None
+        callee = run.callees.at(getter) if getter in self._code.externals else None
+        return callee if callee and callee.helper else None
 
     def _by_another_link(self, instruction: Instruction, address: int, callee: Callee) -> Callee:
         """The convention says nothing of such a call, so only the callee's body tells what it does."""
@@ -125,12 +168,29 @@ class CallSites:
             return callee._replace(summary=Summary(kept, (), calls_out=False, uses_stack=False))
         return callee
 
+    def _switch(self, helper: Helper, address: int, instruction: Instruction) -> None:
+        """The routine goes on to a case, by a table that follows the call."""
+        run, word = self._run, self._run.cpu.word
+        following, entry = address + instruction.size, run.cpu.temporaries[0]
+        table = round_up(following, word) if helper.entry == word else following
+        load = Op.LOAD_SIGNED if helper.signed else Op.LOAD
+        index, distance = run.cpu.number(helper.register or ""), table - address
+        effects = (
+            Effect(load, entry, PC, index, helper.entry, distance, helper.entry),
+            Effect(Op.ADD, entry, PC, entry, 1 if helper.entry == word else 2, distance),
+        )
+        run.stepper.run(address, [Instruction(0, effects, (index,))])
+        run.stepper.registers[instruction.link] = CLOBBERED
+        self._jumps.jump(address, run.stepper.registers[entry])
+
     def _come_back(self, address: int, following: int, destination: Value) -> None:
         run = self._run
         if destination == following:
             self._jumps.go(address, following, run.stepper.state)
         elif destination == RETURN_ADDRESS:
             run.exit(address, destination, run.stepper.sp, 0)
+        elif kind_of(destination) in ("table", "number") and not run.pushed:
+            self._jumps.jump(address, destination)
         else:
             run.gap(address, "irregular-callee", "the callee does not come back to this call")
 
@@ -161,6 +221,8 @@ class CallSites:
             self._before_helper[following] = tuple(stepper.events)
         self.return_points.add(following)
         direct = target if type(target) is int else None
+        if run.options.path_sensitive and summary.need and summary.seen:
+            call = call._replace(callee=run.calls.with_feasible_need(call.callee))
         returns = summary.returns and self.returns.comes_back(call._replace(pops=pops), direct, following)
         if summary.doubt and not self._code.is_exported(call.callee.entry or 0):
             claim = f"{self._code.label(call.callee.entry or 0)} keeps the convention"
@@ -169,8 +231,10 @@ class CallSites:
             run.gap(address, "indirect-call", "it calls a routine of this file, and which one is not known")
         run.calls.note_arguments(call.callee)
         stepper.events.append(call._replace(pops=pops, returns=returns) if pops or not returns else call)
+        helper = run.helper(call.callee)
         if instruction.link != NONE:
-            stepper.registers[instruction.link] = CLOBBERED
+            popped = stepper.state.stored_at(call.sp) if helper and helper.pops_link else CLOBBERED
+            stepper.registers[instruction.link] = popped
         run.calls.apply(call.callee, call.sp, following, pops if returns else 0)
         stepper.registers[run.temporaries] = run.blanks
         if not summary.calls_out:

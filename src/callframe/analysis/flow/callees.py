@@ -13,11 +13,12 @@ from callframe.abi.decoration import decorated_pops
 from callframe.abi.helpers import Helper
 from callframe.abi.no_return import constant_result, never_returns
 from callframe.abi.signature import Signature
+from callframe.abi.variants import marked_variant
 from callframe.analysis.code.view import Code
 from callframe.analysis.domain.conventions import RegisterRoles
-from callframe.analysis.domain.facts import Callee, Summary
+from callframe.analysis.domain.facts import Callee, Need, Summary
 from callframe.analysis.domain.values import CLOBBERED, RETURN_ADDRESS, Value
-from callframe.analysis.flow.options import Arguments
+from callframe.analysis.flow.options import Arguments, Relations
 from callframe.arch.effects import NONE, PAGE, PC, Flow, Op, fixed_operand
 from callframe.load.program import TLS_DESCRIPTOR
 from callframe.settings import Settings
@@ -35,7 +36,9 @@ class Callees:
         summary_of: Callable[[int], Summary],
         may_return: Callable[[int, Arguments], bool],
         given: Callable[[int, Arguments], tuple[Summary, tuple[int, ...]]],
+        need_given: Callable[[int, Relations], Need | None],
     ) -> None:
+        self.need_given = need_given
         self.given = given
         """What a helper does with these addresses in its registers, and whom it then calls."""
         self.may_return = may_return
@@ -85,6 +88,8 @@ class Callees:
                 own = abi if declared == abi.name else find_abi(declared)
             elif signature and (signature.attributes or signature.abi != abi.name):
                 own = abi_of(signature)
+            elif self._is_marked_variant(address, names):
+                own = marked_variant(abi) or abi
             if helper is not None and helper.kind == "pc-thunk":
                 own = replace(
                     abi, preserved=tuple(each for each in abi.preserved if each[0] != helper.register)
@@ -92,6 +97,12 @@ class Callees:
             convention = self.convention(own) if own.cpu == abi.cpu else self.default
             self._identities[address] = (convention, signature, helper)
         return self._identities[address]
+
+    def _is_marked_variant(self, address: int, names: Sequence[str]) -> bool:
+        marked = any(each.variant_convention for each in self.code.symbols.get(address, ()))
+        return marked or (
+            address in self.code.externals and not self.code.program.variant_symbols.isdisjoint(names)
+        )
 
     def _from_c_library(self, address: int) -> Signature | None:
         """Only for what the program leaves undefined: a body of its own may mean anything by the name."""
@@ -159,7 +170,8 @@ class Callees:
     def descriptor(self) -> Callee:
         """The routine behind a TLS descriptor."""
         abi = self.default.abi
-        summary = self._helper_summary(Helper("plain", abi.integer_results[:1]))
+        links = [abi.link_register] if abi.link_register and self.code.cpu.alternate_link == NONE else []
+        summary = self._helper_summary(Helper("plain", (*abi.integer_results[:1], *links)))
         return Callee(TLS_DESCRIPTOR, None, summary, abi, None, True)
 
     def helper_named(self, name: str) -> Helper | None:
@@ -238,15 +250,24 @@ class Callees:
 
     def _helper_summary(self, helper: Helper) -> Summary:
         convention, cpu = self.default, self.code.cpu
+        meant = {*convention.results, *convention.preserved, *convention.lanes(helper.results)}
         outputs: dict[int, Value] = {
-            lane: None if lane in convention.results or lane in convention.preserved else CLOBBERED
-            for lane in convention.lanes(helper.changes)
+            lane: None if lane in meant else CLOBBERED for lane in convention.lanes(helper.changes)
         }
         if helper.kind == "pc-thunk" and helper.register:
             outputs[cpu.number(helper.register)] = RETURN_ADDRESS
         kept = tuple(number for number in range(len(cpu.names)) if number not in outputs)
         probe = helper.kind if helper.kind in ("touches", "allocates", "allocates-aligned") else None
-        return Summary(kept, tuple(outputs.items()), pops=helper.pops, calls_out=False, probe=probe)
+        need = convention.need if helper.needs_alignment else None
+        return Summary(
+            kept,
+            tuple(outputs.items()),
+            pops=helper.pops,
+            need=need,
+            calls_out=False,
+            probe=probe,
+            probe_unit=helper.unit,
+        )
 
     def forwarded(self, target: int) -> int:
         """Where a PLT entry or an import thunk leads; any other address as it is."""

@@ -17,6 +17,7 @@ from callframe.analysis.domain.values import (
     Place,
     Value,
     entry_register,
+    misalignment,
 )
 from callframe.analysis.flow.callees import Callees
 from callframe.arch.effects import NONE, Effect, Flow, Instruction, Op
@@ -79,13 +80,13 @@ def _one_after_another(first: Summary, second: Summary) -> Summary:
     )
 
 
-def _is_known_code(value: Value, code: Code) -> bool:
+def is_known_code(value: Value, code: Code) -> bool:
     if isinstance(value, int):
         return value in code.externals or code.is_code(value)
     return (
         value is not None
         and value[0].kind == "choice"
-        and all(_is_known_code(each, code) for each in value[0].members)
+        and all(is_known_code(each, code) for each in value[0].members)
     )
 
 
@@ -130,13 +131,34 @@ class Calls:
         """A helper that calls what this caller has chosen, as it is with that choice."""
         code, registers = self._callees.code, self._stepper.registers
         values = ((each, registers[each]) for each in callee.summary.handed)
-        known = tuple((each, value) for each, value in values if _is_known_code(value, code))
+        known = tuple((each, value) for each, value in values if is_known_code(value, code))
         if callee.entry is None or len(known) < len(callee.summary.handed):
             return callee, ()
         summary, targets = self._callees.given(callee.entry, known)
         return callee._replace(
             summary=replace(summary, private_inputs=callee.summary.private_inputs)
         ), targets
+
+    def with_feasible_need(self, callee: Callee) -> Callee:
+        """A routine may be called with sp misaligned once its caller has ruled out the path that minds."""
+        stepper, need = self._stepper, callee.summary.need
+        if (
+            need is None
+            or callee.entry is None
+            or misalignment(stepper.sp, need.alignment) in (need.residue, None)
+        ):
+            return callee
+        known = tuple(
+            (register, right, size, relations)
+            for (left, right, size), relations in stepper.state.relations.items()
+            for register in self._convention.arguments
+            if isinstance(right, int) and stepper.registers[register] == left
+        )
+        if not known:
+            return callee
+        return callee._replace(
+            summary=replace(callee.summary, need=self._callees.need_given(callee.entry, known))
+        )
 
     def continued(self, callee: Callee) -> tuple[Callee, tuple[int, ...]]:
         """A helper that ends by jumping where this caller has chosen, and the code there, as one callee."""
@@ -221,13 +243,13 @@ class Calls:
                 after = arithmetic.bitwise_and(after, -_PROBE_SLACK & arithmetic.mask)
             stepper.registers[self._cpu.stack_pointer] = after
             stepper.moved(before)
-        return size if isinstance(size, int) else None
+        return size * callee.summary.probe_unit if isinstance(size, int) else None
 
     def link(self, instruction: Instruction, return_point: int, site: int) -> None:
         """Leave the return address where a call does."""
         sp, word = self._cpu.stack_pointer, self._cpu.word
         holder = self._cpu.temporaries[1] if instruction.link == NONE else instruction.link
-        self._stepper.registers[holder] = return_point
+        self._stepper.registers[holder] = return_point | self._callees.code.mode_at(site)
         self._stepper.memory.return_points.add(return_point)
         if instruction.link == NONE:
             push = (Effect(Op.ADD, sp, sp, constant=-word), Effect(Op.PUSH, holder, sp, size=word))
@@ -251,6 +273,7 @@ class Calls:
             following = address + instruction.size
             direct = address + instruction.displacement
             target = direct if instruction.via == NONE else stepper.registers[instruction.via]
+            target = code.destination(target) if isinstance(target, int) else target
             if instruction.flow is Flow.NEXT:
                 address = following
             elif instruction.flow is Flow.RETURN:

@@ -15,7 +15,7 @@ from callframe.analysis.domain.arithmetic import Arithmetic
 from callframe.analysis.domain.conventions import RegisterRoles
 from callframe.analysis.domain.facts import Block, Call, Exit, Facts, Gap
 from callframe.analysis.domain.joins import Joiner
-from callframe.analysis.domain.state import State
+from callframe.analysis.domain.state import Comparison, State
 from callframe.analysis.domain.stepper import Stepper
 from callframe.analysis.domain.values import (
     CLOBBERED,
@@ -65,6 +65,7 @@ def _variant(convention: RegisterRoles, options: RunOptions, state: State) -> Ha
     return (
         registers[convention.cpu.stack_pointer],
         tuple(registers[number] == convention.entry[number] for number in watched),
+        link if convention.link != NONE and type(link := registers[convention.link]) is int else None,
         tuple(registers[number] is MODE_ON for number in convention.modes),
         frozenset(key for key, (value, _) in state.cells.items() if must_be_restored(value)),
         tuple(registers[number] is CLOBBERED for number in options.watched),
@@ -135,6 +136,8 @@ class Fixpoint:
         self._stepper.memory.stack_pointers.add(sp)
         for register, constant in self._options.arguments:
             state.registers[register] = constant
+        for register, other, size, relations in self._options.relations:
+            state.relations[Comparison(state.registers[register], other, size)] = relations
         return state
 
     def run(self) -> Facts:

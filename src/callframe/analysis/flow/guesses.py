@@ -15,6 +15,7 @@ from callframe.analysis.domain.facts import Gap, Guess, GuessKind
 Evidence = Literal[
     "its function ends there",
     "data follows",
+    "data follows several calls to it",
     "it ends other functions",
     "no code of the function is there",
     "the unwind table says so",
@@ -29,6 +30,7 @@ _COMPILER: frozenset[Author] = frozenset({"compiler"})
 _COUNTS_FOR: dict[Evidence, frozenset[Author]] = {
     "its function ends there": _COMPILER,
     "data follows": _COMPILER,
+    "data follows several calls to it": frozenset({"compiler", "unknown"}),
     "it ends other functions": _COMPILER,
     "no code of the function is there": _COMPILER,
     "the unwind table says so": _ANYONE,

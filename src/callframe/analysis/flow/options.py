@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from callframe.analysis.domain.values import Value
 
 Arguments = tuple[tuple[int, Value], ...]
+Relations = tuple[tuple[int, int, int, int], ...]
+"""Each a register, a constant, the size at which they are compared, and how they can relate."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +34,8 @@ class RunOptions:
     """Addresses that an earlier run found the function to name. Tables end at them."""
     arguments: Arguments = ()
     """Registers with the constants that one caller passes. Branches that these decide go only that way."""
+    relations: Relations = ()
+    """What one caller knows of the registers."""
     dead_ends: frozenset[int] = frozenset()
     """Calls after which there are only faults if they return. Each makes the function undecided."""
 

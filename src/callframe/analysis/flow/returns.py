@@ -62,10 +62,14 @@ class Returns:
             # With the frame gone and no trap, a `ret` would fit here as well as the end of a function.
             could_return = run.pushed and sp == run.entry_sp and not code.is_trap(following)
             return "nothing but the faults that would follow" if could_return else "its function ends there"
-        if code.is_marked_data(following):
-            return "data follows"
+        if code.is_marked_data(end):
+            is_usual = run.author == "unknown" and target is not None and code.often_precedes_data(target)
+            return "data follows several calls to it" if is_usual else "data follows"
         if target is None or target in self._returning or not code.ends_functions(target):
             return None
+        if run.author == "unknown" and code.often_precedes_data(target):
+            self._held.setdefault(target, {})[call.address] = end
+            return "data follows several calls to it"
         if not counts("it ends other functions", run.author) or not code.stated_extent(call.address):
             return None
         self._held.setdefault(target, {})[call.address] = end

@@ -51,12 +51,14 @@ def conflict(first: Need, second: Need) -> bool:
 
 
 def need_at_entry(facts: Facts, without: Container[int] = ()) -> Need | None:
-    """The strongest demand that agrees with the first. A function that masks sp looks after itself."""
-    strongest = None
-    for demand in demands(facts):
-        need = demand.on_entry
-        if need is None or need.alignment <= facts.masks_sp or need.address in without:
-            continue
-        if strongest is None or (need.alignment > strongest.alignment and not conflict(need, strongest)):
+    """The strongest demand that agrees with the first that the convention meets, or else with the first.
+
+    A function that masks sp looks after itself.
+    """
+    needs = [need for demand in demands(facts) if (need := demand.on_entry) is not None]
+    needs = [each for each in needs if each.alignment > facts.masks_sp and each.address not in without]
+    strongest = next((each for each in needs if not each.residue), needs[0]) if needs else None
+    for need in needs:
+        if strongest and need.alignment > strongest.alignment and not conflict(need, strongest):
             strongest = need
     return strongest

@@ -5,14 +5,23 @@ from __future__ import annotations
 from collections.abc import Generator
 from dataclasses import replace
 
-from callframe.analysis.domain.facts import Call, Exit, Facts, Gap, Summary, Use
+from callframe.analysis.domain.facts import Call, Exit, Facts, Gap, Need, Summary, Use
 from callframe.analysis.domain.values import CLOBBERED, CLOBBERED_COPY
 from callframe.analysis.flow.block_order import BlockOrder, block_order
 from callframe.analysis.flow.callees import Callees
 from callframe.analysis.flow.fixpoint import Fixpoint
 from callframe.analysis.flow.graph import TooManyVariants
-from callframe.analysis.flow.options import Arguments, IsInterrupt, NeedsSymbols, Overrun, Pending, RunOptions
+from callframe.analysis.flow.options import (
+    Arguments,
+    IsInterrupt,
+    NeedsSymbols,
+    Overrun,
+    Pending,
+    Relations,
+    RunOptions,
+)
 from callframe.analysis.flow.tables import Tables
+from callframe.analysis.solve.alignment import need_at_entry
 from callframe.analysis.solve.no_return import count_frame_faults, has_frame_faults, suspect_calls
 from callframe.analysis.solve.pop_balance import balancing_pops
 from callframe.analysis.solve.summaries import is_balanced_return, summarize
@@ -97,6 +106,16 @@ def specialised(
         if summary.seen and not summary.irregular
         else None
     )
+
+
+def need_given(entry: int, relations: Relations, callees: Callees, tables: Tables) -> Need | None:
+    """Raises `Pending`, as the run that asks would."""
+    options = RunOptions(symbolic=True, path_sensitive=True, relations=relations)
+    try:
+        facts = Fixpoint(entry, callees, tables, options, BlockOrder()).run()
+    except (IsInterrupt, Overrun, NeedsSymbols, TooManyVariants):
+        return callees.at(entry).summary.need
+    return callees.at(entry).summary.need if facts.located(Gap) else need_at_entry(facts)
 
 
 def _balanced(facts: Facts, options: RunOptions, callees: Callees, tables: Tables) -> Work:

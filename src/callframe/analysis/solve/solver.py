@@ -13,11 +13,11 @@ from itertools import count, islice
 from operator import attrgetter
 
 from callframe.analysis.code.view import Code
-from callframe.analysis.domain.facts import Facts, Summary
+from callframe.analysis.domain.facts import Facts, Need, Summary
 from callframe.analysis.flow.callees import Callees
-from callframe.analysis.flow.options import Arguments, Pending, RunOptions
+from callframe.analysis.flow.options import Arguments, Pending, Relations, RunOptions
 from callframe.analysis.flow.tables import Tables
-from callframe.analysis.solve.function import Work, analyse, explore, may_return, specialised
+from callframe.analysis.solve.function import Work, analyse, explore, may_return, need_given, specialised
 from callframe.analysis.solve.summaries import of_closed_recursion, summarize, with_own_marks
 from callframe.arch.effects import Flow
 from callframe.settings import Settings
@@ -48,7 +48,9 @@ class SummarySolver:
     def __init__(self, code: Code, settings: Settings, *, shallow: bool) -> None:
         self._code = code
         self._shallow = shallow
-        self.callees = Callees(code, settings, self._summary_or_pending, self._may_return, self._given)
+        self.callees = Callees(
+            code, settings, self._summary_or_pending, self._may_return, self._given, self._need_given
+        )
         self._tables = Tables(code)
         self._summaries: dict[int, Summary] = {}
         self._options: dict[int, RunOptions] = {}
@@ -155,6 +157,15 @@ class SummarySolver:
         if not self._open:
             self._special[entry, arguments] = found
         return found
+
+    def _need_given(self, entry: int, relations: Relations) -> Need | None:
+        if entry in self._specialising:
+            return self._summary_or_pending(entry).need
+        self._specialising.add(entry)
+        try:
+            return need_given(entry, relations, self.callees, self._tables)
+        finally:
+            self._specialising.remove(entry)
 
     def _depend_on(self, number: int) -> None:
         job = self._stack[-1]

@@ -61,6 +61,12 @@ def summarize(facts: Facts, callees: Callees) -> Summary:
     code, entry = callees.code, facts.entry
     is_course = callees.settings.profile == "course"
     owes = facts.contract != "private" and (code.is_exported(entry) or is_course)
+    if (
+        not is_course
+        and not code.is_public(entry)
+        and (ways := _ways_past_its_caller(facts, code)) is not None
+    ):
+        return replace(_summary(facts, callees, owes=owes), returns_for_caller=ways)
     if facts.author != "person" or is_course:
         return _summary(facts, callees, owes=owes)
     inputs = private_inputs(facts, callees) if owes else frozenset()
@@ -95,6 +101,8 @@ def _summary(facts: Facts, callees: Callees, *, owes: bool) -> Summary:
             return replace(promised, continuation=(exits[0].target, body))
         if not owes and _works_on_its_callers_frame(facts, exits):
             return replace(promised, pops=0, need=None, calls_out=False, seen=True, irregular=True)
+        if not owes and (pops := _moves_sp_as_a_helper(facts, exits, code)):
+            return replace(_of_body(facts, exits, facts.events(Call), callees, owes=False), pops=pops)
         promised = promised if owes else _less_what_it_changes(promised, facts, convention)
         return _of_unbalanced(facts, exits, promised)
     if not exits and _runs_into_the_next(facts):
@@ -136,6 +144,37 @@ def _returns_by_another_link(facts: Facts, exits: list[Exit]) -> bool:
         kind_of(link) == "entry"
         and all((each.target, each.sp) == (link, (facts.cfa, 0)) for each in exits)
         and not facts.abi.return_address_size
+    )
+
+
+def _moves_sp_as_a_helper(facts: Facts, exits: list[Exit], code: Code) -> int:
+    """By how much, if it is nameless and returns with sp moved as some routine of the runtime does."""
+    sp = exits[0].sp
+    is_alike = all((each.sp, each.target) == (sp, RETURN_ADDRESS) for each in exits) and sp[0] is facts.cfa
+    if not is_alike or facts.abi.return_address_size or code.function_name(facts.entry):
+        return 0
+    is_one_way = all(each.after == sp for each in facts.events(Move))
+    return sp[1] if is_one_way and any(each.pops == sp[1] for each in facts.abi.helpers.values()) else 0
+
+
+def _ways_past_its_caller(facts: Facts, code: Code) -> tuple[int, ...] | None:
+    """A subroutine of its caller may also leave for it. Where calls push, that counts as a fault."""
+    others = [each for each in facts.events(Exit) if not is_balanced_return(facts, each)]
+    if not others or facts.abi.return_address_size:
+        return None
+    if facts.author != "compiler" and all(
+        kind_of(each.target) == "entry" and each.sp == (facts.cfa, 0) for each in others
+    ):
+        return tuple(sorted({entry_register(each.target) for each in others}))
+    is_inside = facts.entry not in code.starts and (facts.author == "person" or code.cpu.has_guards)
+    return (
+        ()
+        if is_inside
+        and all(
+            kind_of(each.target) == "argument" or each.sp[0].kind == "switched" or each.sp[1] > 0
+            for each in others
+        )
+        else None
     )
 
 
@@ -400,4 +439,5 @@ def _as_probe(facts: Facts, convention: RegisterRoles) -> Summary | None:
         if any(instruction.flow is Flow.JUMP for instruction in facts.blocks[0].instructions):
             kind = "allocates-aligned"
     kept = tuple(register for register in range(len(cpu.names)) if register not in changed)
-    return Summary(kept, (), calls_out=False, seen=True, probe=kind)
+    unit = max((each.unit for each in abi.helpers.values() if each.kind == kind), default=1)
+    return Summary(kept, (), calls_out=False, seen=True, probe=kind, probe_unit=unit)

@@ -14,7 +14,7 @@ from callframe.analysis.domain.facts import Call, Facts, Function, Summary
 from callframe.analysis.domain.values import kind_of
 from callframe.analysis.solve.private_calls import supplied_inputs
 from callframe.analysis.survey.coverage import Coverage, coverage, gaps
-from callframe.analysis.survey.plausibility import is_plausible
+from callframe.analysis.survey.plausibility import is_plausible, only_unwinds
 from callframe.arch.effects import NONE
 
 
@@ -35,6 +35,8 @@ class Outline(NamedTuple):
     chosen: frozenset[int]
     """What its indirect calls can reach."""
     supplied: frozenset[tuple[int, int]]
+    only_unwinds: bool
+    """It frees a frame that it has not built."""
     is_half: bool
     """It hands its frame on to code that its caller chooses, so it is no whole function."""
 
@@ -62,6 +64,7 @@ def outline(facts: Facts, summary: Summary, code: Code) -> Outline:
         frozenset(target for call in calls if isinstance(target := call.through, int)),
         frozenset(target for call in calls for target in call.targets),
         frozenset(supplied_inputs(facts)),
+        bool(code.exported) and not code.is_exported(facts.entry) and only_unwinds(facts),
         facts.author == "person"
         and (bool(facts.goes_on_through) or _goes_on_privately(facts, summary, code)),
     )
@@ -262,7 +265,7 @@ def _drop_dead_labels(code: Code, outlines: dict[int, Outline], reached: set[int
     kept = (each for each in outlines.values() if each.entry not in entries)
     others = merged(span for each in kept for span in each.ranges) if labels else []
     for each in labels:
-        if any(containing(end - 1, others) for _, end in each.ranges):
+        if each.only_unwinds or any(containing(end - 1, others) for _, end in each.ranges):
             del outlines[each.entry]
 
 

@@ -39,6 +39,13 @@ def is_plausible(facts: Facts, code: Code) -> bool:
     return _has_prologue(facts) or _returns_once(facts) or (not exits and _ends_in_filler(facts))
 
 
+def only_unwinds(facts: Facts) -> bool:
+    moves = facts.events(Move)
+    return bool(moves) and all(
+        each.after[0] is facts.cfa and each.after[1] > each.before[1] for each in moves
+    )
+
+
 def _borrows_a_frame(facts: Facts) -> bool:
     """It takes sp from a register that it has not set, as the code after a `catch` does."""
     bases = (move.after[0] for move in facts.events(Move) if move.after[0].kind == "switched")

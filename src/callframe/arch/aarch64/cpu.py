@@ -39,5 +39,6 @@ def describe(word: int, features: frozenset[str]) -> Cpu:
         splits_addresses=True,
         constants=((registers.ZERO, 0),),
         probe_size=15,
+        longest_vector=256,
         views={f"z{n}": (registers.V + 2 * n, registers.V + 2 * n + 1) for n in range(32)},
     )

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import Literal
 
-from callframe.analysis.domain.facts import Block, Call
+from callframe.analysis.domain.facts import Block, Call, Exit
 from callframe.analysis.domain.values import CLOBBERED, kind_of
 from callframe.rules.shared.case import Case, call_at
 from callframe.rules.shared.losses import AT_ENTRY, Loss, is_set_in_vain, values_held
@@ -72,6 +72,23 @@ def _divides(case: Case, call: Call) -> bool:
     return not summary.calls_out and any(
         (set(each.changes), each.pops) == (changed, summary.pops) for each in known
     )
+
+
+def is_remainder(case: Case, loss: Loss) -> bool:
+    """A nameless routine takes an operand in the register, and returns there what a runtime's division does.
+
+    Only the path on which it gives up leaves the register to others.
+    """
+    call, name = loss.call, case.name(loss.register)
+    if (
+        call.callee.name
+        or not case.is_private(call.callee)
+        or not any(name in each.results for each in case.abi.helpers.values())
+    ):
+        return False
+    exits = case.analysis.facts(call.callee.entry or 0).events(Exit) if call.callee.entry else ()
+    returns = [each.state.registers[loss.register] for each in exits if each.kind == "return"]
+    return bool(returns) and CLOBBERED not in returns and may_take(case, call, loss.register)
 
 
 def _has_private_convention(case: Case, call: Call, register: int) -> bool:

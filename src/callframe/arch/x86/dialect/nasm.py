@@ -14,6 +14,7 @@ from callframe.abi import Abi, find_abi
 from callframe.arch.x86 import ARCHITECTURE
 from callframe.arch.x86.dialect.evidence import calls_as_on_windows, guess_abi
 from callframe.arch.x86.dialect.nasm_bulk import may_hide_bulk, with_stops
+from callframe.arch.x86.dialect.nasm_data import with_data_labels
 from callframe.arch.x86.dialect.nasm_listing import ListingTrace
 from callframe.errors import CallframeError, FileError
 from callframe.files import output_exists
@@ -95,7 +96,7 @@ def assemble_nasm(text: str, name: str, options: BuildOptions) -> Program:
         notes=notes + program.notes,
     )
     trace = ListingTrace(program, partial(_listing, start, text, name), _folders(start), Quoter(name, text))
-    return replace(program, expansion_at=trace)
+    return with_data_labels(replace(program, expansion_at=trace))
 
 
 def _refuse_bulk(start: Sequence[str], text: str, name: str) -> None:
