@@ -54,7 +54,19 @@ def handed_call(facts: Facts, code: Code) -> Call | None:
     handed = next(
         (call for call in facts.events(Call) if not call.tail and kind_of(call.through) == "entry"), None
     )
-    return handed if handed and any(use.value is CLOBBERED for use in facts.events(Use)) else None
+    relies = handed and (
+        any(use.value is CLOBBERED for use in facts.events(Use)) or keeps_link_in_a_register(facts)
+    )
+    return handed if relies else None
+
+
+def keeps_link_in_a_register(facts: Facts) -> bool:
+    """At each of its calls, some register besides the link holds its return address."""
+    link = cpu_for(facts.abi).lanes.get(facts.abi.link_register or "", ())
+    calls = [call.state.registers for call in facts.events(Call) if not call.tail]
+    return bool(link and calls) and all(
+        RETURN_ADDRESS in (*each[: link[0]], *each[link[0] + 1 :]) for each in calls
+    )
 
 
 def summarize(facts: Facts, callees: Callees) -> Summary:

@@ -6,7 +6,7 @@ from callframe.abi.neighbours import other_convention
 from callframe.analysis.domain.facts import Call, Gap, Use
 from callframe.analysis.domain.values import CLOBBERED, CLOBBERED_COPY
 from callframe.analysis.solve.private_calls import foreign_label_call
-from callframe.analysis.solve.summaries import handed_call
+from callframe.analysis.solve.summaries import handed_call, keeps_link_in_a_register
 from callframe.load.program import Program
 from callframe.prototype import attributes_mentioned
 from callframe.rules.shared.case import Case
@@ -33,6 +33,8 @@ def unknown_convention(case: Case) -> Doubt | None:
 
 def rests_on_callees(case: Case, rule: Rule) -> bool:
     """A function that preserves more than usual may leave that to a callee of its own kind."""
+    if rule.guards_return and handed_call(case.facts, case.code) and keeps_link_in_a_register(case.facts):
+        return True
     return rule.rests_on_callees or (rule.by_register and bool(case.abi.attributes))
 
 
