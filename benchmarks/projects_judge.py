@@ -7,6 +7,7 @@ taken to do so, and a path ends unproven at a computed jump.
 import re
 import subprocess
 from collections.abc import Callable, Iterator
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,10 +27,14 @@ _REPLACES = re.compile(
 _PREFIXES = r"^(?:(?:repz?|repnz|lock|notrack|bnd|data16|cs|ds|rex\S*|\{\w+\}) )*"
 _FAULTY = ("lost", "changed", "faulty")
 
+Operands = tuple[str, ...]
+Step = Callable[[str, str, Operands], str]
+"""From a state, over a mnemonic and its operands, to the next state."""
+
 
 class Instruction(NamedTuple):
     mnemonic: str
-    operands: list[str]
+    operands: Operands
     following: int | None
     target: int | None
 
@@ -52,7 +57,9 @@ def read_object(path: Path) -> Listing:
         mnemonic, _, rest = re.sub(_PREFIXES, "", line.partition("#")[0].strip()).partition(" ")
         target = None if relocated else re.fullmatch(r"\s*([0-9a-f]+) <.*>", rest)
         operands = [] if target else [each.strip() for each in rest.split(",") if each.strip()]
-        instructions[address] = Instruction(mnemonic, operands, following, target and int(target[1], 16))
+        instructions[address] = Instruction(
+            mnemonic, tuple(operands), following, target and int(target[1], 16)
+        )
     called = {each.target for each in instructions.values() if each.mnemonic == "call"}
     # A dot or `internal` marks dav1d's private routines, and `slver` isa-l's version records.
     symbols = re.findall(r"(?m)^([0-9a-f]+) T (?!\S*(?:\.|internal|slver))(\S+)", output("nm"))
@@ -71,7 +78,7 @@ def faults(listing: Listing, abi: str) -> Iterator[tuple[int, str]]:
                 yield entry, subject
 
 
-def _returns_faulty(listing: Listing, entry: int, step: Callable[[str, Instruction], str]) -> bool:
+def _returns_faulty(listing: Listing, entry: int, step: Step) -> bool:
     seen: set[tuple[int | None, str]] = set()
     work: list[tuple[int | None, str]] = [(entry, "intact")]
     while work:
@@ -83,7 +90,7 @@ def _returns_faulty(listing: Listing, entry: int, step: Callable[[str, Instructi
             if state in _FAULTY:
                 return True
             continue
-        state = step(state, instruction)
+        state = step(state, *instruction[:2])
         if instruction.mnemonic.startswith(("j", "loop")):
             work.append((instruction.target, state))
         if instruction.mnemonic not in ("jmp", "ud2", "int3", "(bad)"):
@@ -91,15 +98,16 @@ def _returns_faulty(listing: Listing, entry: int, step: Callable[[str, Instructi
     return False
 
 
-def _register_step(register: str) -> Callable[[str, Instruction], str]:
+@cache
+def _register_step(register: str) -> Step:
     """`lost` is overwritten with no copy made; `changed` is overwritten since it was last loaded."""
     is_vector = register.startswith("xmm")
     spellings = f"[xyz]{register[1:]}" if is_vector else _NAMES.get(register, f"{register}[dwb]?")
     mention = re.compile(rf"\b(?:{spellings})\b")
     whole = re.compile(spellings if is_vector else rf"{register}d?|e{register[1:]}")
 
-    def step(state: str, instruction: Instruction) -> str:
-        mnemonic, operands = instruction[:2]
+    @cache
+    def step(state: str, mnemonic: str, operands: Operands) -> str:
         if state == "lost" or not (mnemonic == "call" or any(map(mention.search, operands))):
             return state
         if mnemonic in ("call", "xchg"):
@@ -119,15 +127,14 @@ def _register_step(register: str) -> Callable[[str, Instruction], str]:
     return step
 
 
-def _stack_step(state: str, instruction: Instruction) -> str:
-    mnemonic, operands = instruction[:2]
-    if (mnemonic, operands) == ("lea", ["rsp", f"[rsp-{SHIFT:#x}]"]):
+def _stack_step(state: str, mnemonic: str, operands: Operands) -> str:
+    if (mnemonic, operands) == ("lea", ("rsp", f"[rsp-{SHIFT:#x}]")):
         return "faulty"
     moves_by_a_constant = mnemonic in ("add", "sub") and operands[-1].startswith("0x")
-    return "intact" if mnemonic == "leave" or (operands[:1] == ["rsp"] and not moves_by_a_constant) else state
-
-
-def _flag_step(state: str, instruction: Instruction) -> str:
-    return {"std": "faulty", "cld": "intact", "popf": "intact", "popfq": "intact"}.get(
-        instruction.mnemonic, state
+    return (
+        "intact" if mnemonic == "leave" or (operands[:1] == ("rsp",) and not moves_by_a_constant) else state
     )
+
+
+def _flag_step(state: str, mnemonic: str, _: Operands) -> str:
+    return {"std": "faulty", "cld": "intact", "popf": "intact", "popfq": "intact"}.get(mnemonic, state)

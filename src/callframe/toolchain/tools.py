@@ -127,9 +127,20 @@ def _exchange(process: subprocess.Popen[bytes], stdin: bytes, seconds: float) ->
     deadline = time.monotonic() + seconds
     for thread in threads:
         thread.start()
+    queued = 0.0
     for thread in threads:
-        thread.join(max(deadline - time.monotonic(), 0))
+        while thread.is_alive() and (left := deadline + queued - time.monotonic()) > 0:
+            thread.join(left)
+            if thread.is_alive():
+                queued = max(queued, _time_in_queue(process.pid))
     return None if any(thread.is_alive() for thread in threads) else streams
+
+
+def _time_in_queue(pid: int) -> float:
+    """How long it has waited for a core, where Linux tells. A busy machine is no fault of the input."""
+    with suppress(OSError, ValueError, IndexError), open(f"/proc/{pid}/schedstat", "rb") as file:
+        return int(file.read().split()[1]) / 1e9
+    return 0
 
 
 def _limit(pid: int, seconds: float, memory: int, file_bytes: int) -> None:
