@@ -24,7 +24,7 @@ _FRAME_BASES = (SP, R7, R11)
 
 
 class Offset(NamedTuple):
-    index: int = NONE
+    register: int = NONE
     scale: int = 1
     constant: int = 0
 
@@ -76,9 +76,9 @@ def transfer(
     if base in registers and (op is not Op.STORE or not after):
         raise UnknownForm
     if after or step:
-        if offset.index != NONE and offset.index in registers:
-            draft.copy(SECOND, offset.index)
-            offset = offset._replace(index=SECOND)
+        if offset.register != NONE and offset.register in registers:
+            draft.copy(SECOND, offset.register)
+            offset = offset._replace(register=SECOND)
         _access(draft, op, registers, size, base, Offset())
         draft.effects.append(Effect(Op.ADD, base, base, *(offset if after else Offset(constant=step))))
     else:
