@@ -125,6 +125,12 @@ class Signing(NamedTuple):
     key: str
 
 
+class Streaming(NamedTuple):
+    """It enters or leaves the mode in which vectors have another length."""
+
+    enters: bool
+
+
 class Marker(NamedTuple):
     kind: Literal[
         "landing-pad",
@@ -148,6 +154,7 @@ Detail = (
     | WideStore
     | Scalable
     | Signing
+    | Streaming
     | Marker
 )
 LANDING_PAD, UNTRACKED_JUMP, READS_FLAGS = (

@@ -15,6 +15,7 @@ from callframe.arch.effects import Flow, Instruction
 from callframe.rules.shared.bits import AT_ENTRY, UNKNOWN, Bits, BitState
 from callframe.rules.shared.case import Case, call_at, is_program_entry
 from callframe.rules.shared.model import Doubt, Mark, Outcome, Problem, Rule
+from callframe.rules.shared.streaming import left_switched
 
 _LIBRARY_SETTERS = re.compile(r"_*(fe(set|update|hold|enable|disable)|control(87|fp)|fpreset|fpset|setfpucw)")
 _MOST_VARIANTS = 32
@@ -74,8 +75,9 @@ class _Pass:
                     self.at_exits.setdefault(variant, event)
             for each in block.successors:
                 is_choice = last.flow is Flow.BRANCH and len(block.successors) == 2
-                if not (is_choice and state.rules_out(last.condition, taken=each.addresses[0] != block.end)):
-                    leaving[each] = self._join(each, leaving.get(each, {}), {variant: state})
+                if after := (state.past(last, taken=each.addresses[0] != block.end) if is_choice else state):
+                    key = variant._replace(control=self._control_bits(after.control))
+                    leaving[each] = self._join(each, leaving.get(each, {}), {key: after})
         return iter(leaving.items())
 
     def _run(self, block: Block, variant: _Variant, state: BitState) -> _Variant:
@@ -118,6 +120,7 @@ def _computes(call: Call, unit: int) -> bool:
 
 
 def _check(case: Case) -> Iterator[Outcome]:
+    yield from left_switched(case)
     facts = case.facts
     moves = [
         each for found in facts.details(ControlMove).values() for each in found if each[1].source is not None
@@ -167,7 +170,10 @@ RULE = Rule(
 The rounding mode, precision and exception masks in MXCSR, the x87 control word and RISC-V's frm belong to the
 caller. If they stay changed, arithmetic anywhere in the thread gives slightly different results from then on.
 
-A function that only sets them, as `fesetround` does, is left alone. A lone `finit` is a warning.""",
+A function that only sets them, as `fesetround` does, is left alone. A lone `finit` is a warning.
+
+On AArch64 the register is FPCR, and a function must also return in the SME streaming mode that it was
+entered in.""",
     abi="lp64d",
     wrong="""\
 chop:

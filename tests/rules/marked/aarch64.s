@@ -196,6 +196,48 @@ rounds_down_for_a_while:
 	msr fpcr, x10
 	ret
 
+rounds_to_nearest_if_need_be:
+	mrs x10, fpcr
+	ands w11, w10, #0xc00000
+	b.eq 1f
+	eor x9, x10, x11
+	msr fpcr, x9
+1:	fadd d0, d0, d1
+	cbz w11, 2f
+	msr fpcr, x10
+2:	ret
+
+restores_on_the_wrong_side:
+	mrs x10, fpcr
+	ands w11, w10, #0xc00000
+	b.eq 1f
+	eor x9, x10, x11
+	msr fpcr, x9  #! float-control
+1:	fadd d0, d0, d1
+	cbnz w11, 2f
+	msr fpcr, x10
+2:	ret
+
+tests_only_one_of_the_bits:
+	mrs x10, fpcr
+	and x9, x10, #~0xc00000
+	msr fpcr, x9  #! float-control
+	fadd d0, d0, d1
+	tbz x10, #22, 1f
+	msr fpcr, x10
+1:	ret
+
+stays_in_streaming_mode:
+	sub sp, sp, #64
+	mov x9, sp
+	st4 {v8.d, v9.d, v10.d, v11.d}[0], [x9], #32
+	st4 {v12.d, v13.d, v14.d, v15.d}[0], [x9]
+	smstart  #! float-control
+	smstop za
+	ld1 {v8.1d, v9.1d, v10.1d, v11.1d}, [sp], #32
+	ld1 {v12.1d, v13.1d, v14.1d, v15.1d}, [sp], #32
+	ret
+
 only_sets_the_mode:
 	msr fpcr, x0
 	ret

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from callframe.analysis.domain.branches import is_ruled_out
 from callframe.analysis.domain.state import Comparison, State
@@ -11,7 +11,7 @@ from callframe.analysis.domain.values import (
     ABSOLUTE,
 )
 from callframe.arch.details import ControlMove, Masking
-from callframe.arch.effects import NONE, PC, Effect, Instruction, Op
+from callframe.arch.effects import EQUAL, NONE, PC, Effect, Instruction, Op, opposite
 from callframe.rules.shared.witness import cell_key
 
 Bits = tuple[int | None, ...]
@@ -21,6 +21,8 @@ WIDTH = 64
 UNKNOWN: Bits = (None,) * WIDTH
 AT_ENTRY: Bits = (*range(GIVEN, GIVEN + 32), *(0,) * 32)
 _BYTE = UNKNOWN[:8]
+_Test = Comparison | frozenset[int] | None
+"""Of two constants, or of some given bits against zero."""
 
 
 def constant(number: int) -> Bits:
@@ -29,6 +31,14 @@ def constant(number: int) -> Bits:
 
 def _number(bits: Bits) -> int | None:
     return sum((bit or 0) << index for index, bit in enumerate(bits)) if set(bits) <= {0, 1} else None
+
+
+def _test(left: Bits, right: Bits, size: int) -> _Test:
+    first, second = _number(left), _number(right)
+    if first is not None and second is not None:
+        return Comparison(first, second, size)
+    differing = set(_bitwise(Op.XOR, left, right))
+    return None if differing & {None, 1} else frozenset(filter(None, differing))
 
 
 def _combined(op: Op, first: int | None, second: int | None) -> int | None:
@@ -61,24 +71,43 @@ class BitState:
     registers: dict[int, Bits] = field(default_factory=dict)
     memory: dict[int, Bits] = field(default_factory=dict)
     """One byte for each cell key."""
-    comparison: Comparison | None = None
-    """Of two constants."""
+    comparison: _Test = None
+    """In the flags."""
+    own_test: _Test = None
+    """That of the last instruction, if it is a branch that compares by itself."""
+    not_all_zero: frozenset[frozenset[int]] = frozenset()
+    """What branches have shown of the given bits."""
 
     def copy(self) -> BitState:
-        return BitState(self.control, dict(self.registers), dict(self.memory), self.comparison)
+        return replace(self, registers=dict(self.registers), memory=dict(self.memory))
 
     def joined(self, other: BitState) -> BitState:
         """With one that has the same control bits."""
-        comparison = self.comparison if self.comparison == other.comparison else None
         return BitState(
             self.control,
             _common(self.registers, other.registers),
             _common(self.memory, other.memory),
-            comparison,
+            self.comparison if self.comparison == other.comparison else None,
+            not_all_zero=self.not_all_zero & other.not_all_zero,
         )
 
-    def rules_out(self, condition: int, *, taken: bool) -> bool:
-        return self.comparison is not None and is_ruled_out(self.comparison, condition, taken=taken)
+    def past(self, branch: Instruction, *, taken: bool) -> BitState | None:
+        """The state on one edge of a branch; None if that is never taken."""
+        test = self.own_test if branch.effects else self.comparison
+        if isinstance(test, Comparison):
+            return None if is_ruled_out(test, branch.condition, taken=taken) else self
+        relations = branch.condition if taken else opposite(branch.condition)
+        if test is None or relations not in (EQUAL, opposite(EQUAL)):
+            return self
+        if relations != EQUAL:
+            return replace(self, not_all_zero=self.not_all_zero | {test})
+        if any(each <= test for each in self.not_all_zero):
+            return None
+        # A zero is now as good as the bit that was given.
+        pairs = zip(self.control, AT_ENTRY, strict=True)
+        return replace(
+            self, control=tuple(given if bit == 0 and given in test else bit for bit, given in pairs)
+        )
 
     def _read(self, register: int, before: State) -> Bits:
         value = before.registers[register] if register >= 0 else 0 if register == NONE else None
@@ -105,13 +134,14 @@ class BitState:
         maskings = [
             (each, self._read(each.register, before)) for each in instruction.details if type(each) is Masking
         ]
-        self.comparison = None if instruction.sets_flags else self.comparison
+        self.own_test = None
         first_key, pushed = None, 0
         for effect in instruction.effects:
             key = _key(effect, before, address if effect.left == PC else pushed * (effect.left == sp))
             pushed += effect.constant * (effect.op is Op.ADD and effect.target == effect.left == sp)
             first_key = key if first_key is None else first_key
             self._apply(effect, key, before)
+        self.comparison = self.own_test if instruction.sets_flags else self.comparison
         self.registers.update(dict.fromkeys(instruction.clobbers, UNKNOWN))
         for masking, bits in maskings:
             for op, operand in zip((Op.AND, Op.OR, Op.XOR), masking[1:], strict=True):
@@ -131,9 +161,7 @@ class BitState:
             )
             return
         if op is Op.COMPARE:
-            first, second = _number(left[:width]), _number(right[:width])
-            is_known = first is not None and second is not None
-            self.comparison = Comparison(first, second, effect.size) if is_known else None
+            self.own_test = _test(left[:width], right[:width], effect.size)
         elif op in (Op.COPY, Op.EXTEND, Op.LOAD, Op.LOAD_SIGNED):
             bits = left[:width] if op in (Op.COPY, Op.EXTEND) else self._load(key, effect.size)
             result = _padded(bits, bits[-1] if op in (Op.EXTEND, Op.LOAD_SIGNED) else 0)

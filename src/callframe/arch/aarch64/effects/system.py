@@ -6,7 +6,7 @@ from callframe.arch.aarch64 import traps
 from callframe.arch.aarch64.effects import signing
 from callframe.arch.aarch64.effects.draft import Draft, NotUnderstood, immediate
 from callframe.arch.aarch64.registers import ADDRESS, GENERAL, IP0, IP1, LR, SP, ZERO, V
-from callframe.arch.details import ANY_PAD, CALLS_ONLY, JUMPS_ONLY, LANDING_PAD, ControlMove
+from callframe.arch.details import ANY_PAD, CALLS_ONLY, JUMPS_ONLY, LANDING_PAD, ControlMove, Streaming
 from callframe.arch.effects import NONE, Flow, Op
 
 _PADS = {"c": (LANDING_PAD, CALLS_ONLY), "j": (LANDING_PAD, JUMPS_ONLY), "jc": (LANDING_PAD,), "": ()}
@@ -52,6 +52,7 @@ def translate(draft: Draft) -> None:
         _exception(draft)
     elif name in ("smstart", "smstop"):
         _switch_streaming(draft, operands[0] != "za")
+        draft.details += [] if operands[0] == "za" else [Streaming(name == "smstart")]
     elif name == "msr":
         _write_system_register(draft, operands[0].lower(), operands[1])
     elif name in _WRITES_FIRST:
