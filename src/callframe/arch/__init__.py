@@ -77,6 +77,7 @@ def entry_operand(offset: int, abi: Abi, syntax: Syntax) -> str:
 
 
 def cpu_for(abi: Abi, features: Set[str] = frozenset()) -> Cpu:
-    """`features` are the extensions that a file declares."""
-    cpu: Cpu = part(abi.cpu, "cpu").describe(abi.word, frozenset(features))
+    """`features` are the extensions that a file declares. Apple's system counts as one, for its system calls."""
+    system = {abi.system} & {"darwin"}
+    cpu: Cpu = part(abi.cpu, "cpu").describe(abi.word, frozenset(features).union(system))
     return cpu

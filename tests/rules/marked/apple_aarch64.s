@@ -73,6 +73,11 @@ _prints_from_the_stack:
 	add sp, sp, #32
 	ret
 
+_exits_by_system_call:
+	sub sp, sp, #16
+	mov x16, #1
+	svc #0x80
+
 _semicolon_starts_a_comment:
 	sub sp, sp, #16 ; add sp, sp, #16
 	ret  #! stack-balance

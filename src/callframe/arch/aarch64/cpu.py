@@ -5,15 +5,24 @@ from functools import cache
 from callframe.arch.aarch64 import registers
 from callframe.arch.aarch64.decoder import A64Decoder
 from callframe.arch.aarch64.traps import TRAPS
-from callframe.arch.cpu import Cpu, FloatControl
+from callframe.arch.cpu import Cpu, FloatControl, SystemCall
 
 _FPCR = FloatControl(
     "FPCR", 0x07C8BF07, "keep it with `mrs x9, fpcr`, and put it back with `msr fpcr, x9`", is_carried=False
 )
+_LINUX_CALLS: dict[int, SystemCall] = {
+    93: "exit",
+    94: "exit",
+    139: "signal-return",
+    220: "clone",
+    435: "thread",
+}
+_APPLE_CALLS: dict[int, SystemCall] = {1: "exit", 0x2000001: "exit", 184: "signal-return"}
 
 
 @cache
 def describe(word: int, features: frozenset[str]) -> Cpu:
+    is_apple = "darwin" in features
     predicates = range(registers.P, registers.ZERO)
     return Cpu(
         word=8,
@@ -31,11 +40,11 @@ def describe(word: int, features: frozenset[str]) -> Cpu:
         temporaries=(registers.VALUE, registers.SECOND, registers.ADDRESS),
         decoder=A64Decoder,
         instruction_alignment=4,
-        system_call_number=8,
-        system_call_results=(0,),
+        system_call_number=registers.IP0 if is_apple else 8,
+        system_call_results=(0, 1) if is_apple else (0,),
         thread_stack=1,
         exception_registers=(0, 1),
-        system_calls={93: "exit", 94: "exit", 139: "signal-return", 220: "clone", 435: "thread"},
+        system_calls=_APPLE_CALLS if is_apple else _LINUX_CALLS,
         splits_addresses=True,
         constants=((registers.ZERO, 0),),
         probe_size=15,

@@ -96,7 +96,10 @@ def _transfer(draft: Draft) -> None:
 def _exception(draft: Draft) -> None:
     name, number = draft.mnemonic, immediate(draft.operands[0])
     if name == "svc":
-        draft.flow = Flow.SYSTEM_CALL
+        draft.flow, draft.sets_flags = (
+            Flow.SYSTEM_CALL,
+            True,
+        )  # Apple and the BSDs report errors in the carry.
     elif name in ("hvc", "smc"):  # The SMC Calling Convention
         draft.clobbers += range(18)
         draft.sets_flags = draft.unlikely = True
