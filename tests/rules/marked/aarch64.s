@@ -207,6 +207,16 @@ rounds_to_nearest_if_need_be:
 	msr fpcr, x10
 2:	ret
 
+restores_if_it_differs:
+	mrs x10, fpcr
+	orr x9, x10, #0xc00000
+	msr fpcr, x9
+	fadd d0, d0, d1
+	cmp w9, w10
+	b.eq 1f
+	msr fpcr, x10
+1:	ret
+
 restores_on_the_wrong_side:
 	mrs x10, fpcr
 	ands w11, w10, #0xc00000

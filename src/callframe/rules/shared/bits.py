@@ -21,8 +21,10 @@ WIDTH = 64
 UNKNOWN: Bits = (None,) * WIDTH
 AT_ENTRY: Bits = (*range(GIVEN, GIVEN + 32), *(0,) * 32)
 _BYTE = UNKNOWN[:8]
-_Test = Comparison | frozenset[int] | None
-"""Of two constants, or of some given bits against zero."""
+_Claim = frozenset[tuple[int, int]]
+"""That each of some given bits has this value."""
+_Test = Comparison | _Claim | None
+"""Of two constants, or of two values that are equal just if the claim holds."""
 
 
 def constant(number: int) -> Bits:
@@ -37,8 +39,16 @@ def _test(left: Bits, right: Bits, size: int) -> _Test:
     first, second = _number(left), _number(right)
     if first is not None and second is not None:
         return Comparison(first, second, size)
-    differing = set(_bitwise(Op.XOR, left, right))
-    return None if differing & {None, 1} else frozenset(filter(None, differing))
+    claim = set()
+    for pair in zip(left, right, strict=True):
+        if pair[0] is None or pair[1] is None:
+            return None
+        value, given = sorted((pair[0], pair[1]))
+        if value < GIVEN <= given:
+            claim.add((given, value))
+        elif value != given:
+            return None
+    return frozenset(claim)
 
 
 def _combined(op: Op, first: int | None, second: int | None) -> int | None:
@@ -75,8 +85,8 @@ class BitState:
     """In the flags."""
     own_test: _Test = None
     """That of the last instruction, if it is a branch that compares by itself."""
-    not_all_zero: frozenset[frozenset[int]] = frozenset()
-    """What branches have shown of the given bits."""
+    refuted: frozenset[_Claim] = frozenset()
+    """What branches have shown not to hold."""
 
     def copy(self) -> BitState:
         return replace(self, registers=dict(self.registers), memory=dict(self.memory))
@@ -88,7 +98,7 @@ class BitState:
             _common(self.registers, other.registers),
             _common(self.memory, other.memory),
             self.comparison if self.comparison == other.comparison else None,
-            not_all_zero=self.not_all_zero & other.not_all_zero,
+            refuted=self.refuted & other.refuted,
         )
 
     def past(self, branch: Instruction, *, taken: bool) -> BitState | None:
@@ -100,14 +110,12 @@ class BitState:
         if test is None or relations not in (EQUAL, opposite(EQUAL)):
             return self
         if relations != EQUAL:
-            return replace(self, not_all_zero=self.not_all_zero | {test})
-        if any(each <= test for each in self.not_all_zero):
+            return replace(self, refuted=self.refuted | {test})
+        if any(each <= test for each in self.refuted):
             return None
-        # A zero is now as good as the bit that was given.
+        # A constant is now as good as the bit that was given.
         pairs = zip(self.control, AT_ENTRY, strict=True)
-        return replace(
-            self, control=tuple(given if bit == 0 and given in test else bit for bit, given in pairs)
-        )
+        return replace(self, control=tuple(given if (given, bit) in test else bit for bit, given in pairs))
 
     def _read(self, register: int, before: State) -> Bits:
         value = before.registers[register] if register >= 0 else 0 if register == NONE else None
