@@ -73,9 +73,8 @@ def main():
     ):
         lines = list(dict.fromkeys(generated(options.lines // (1 + 3 * in_macros), random.Random(name))))
         count, refused, differing = compare(setting, lines, in_macros)
-        print(
-            f"{name}{', by macros' * in_macros}: {count} lines, {len(refused)} refused, {len(differing)} differ"
-        )
+        title = name + ", by macros" * in_macros
+        print(f"{title}: {count} lines, {len(refused)} refused, {len(differing)} differ")
         print("".join(f"  {each}\n" for each in (*differing, *refused[: options.shown])), end="")
         wrong += len(differing)
     if (folders := options.sources) is None:

@@ -5,6 +5,7 @@ Findings go to stderr, to be read in the disassembly: compilers have true faults
 """
 
 import argparse
+import re
 import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -113,6 +114,13 @@ def compare_size(build: Build, frame: callframe.Frame, size: int, qualifiers: st
         return "dynamic"
     if "-msave-restore" in build.flags and [call.kind for call in frame.calls][:1] == ["tail"]:
         return "save routine dropped" if frame.frame_size == 0 else _UNEXPLAINED
+    if build.abi.cpu == "arm":
+        # GCC's figure leaves out the room above the saves for arguments from registers, which it notes here.
+        note = rf"(?m)^{re.escape(frame.name)}:\n(?:.*\n)*?\t@ args = \d+, pretend = (\d+)"
+        if (found := re.search(note, build.assembly().read_text())) and frame.frame_size == size + int(
+            found[1]
+        ):
+            return "spilled arguments"
     return _UNEXPLAINED
 
 
