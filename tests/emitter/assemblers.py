@@ -20,15 +20,15 @@ def output_of(*command):
     return done.stdout
 
 
-def assemble(assembler, abi, text, target, *flags):
-    """Write the object `target`, with no warning. `assembler` is gas, clang or nasm. Clang stands in for gas."""
+def assemble(assembler, abi, text, target):
+    """Write the object `target`, with no warning. `assembler` is gas (where there is one), clang or nasm."""
     source = target.with_suffix(".s")
     source.write_text(text)
     if assembler == "gas" and abi in GCC:
-        command = [binutil(abi, "as"), *GCC[abi][1:], *flags]
+        command = [binutil(abi, "as"), *GCC[abi][1:]]
     elif assembler == "nasm":
         command = [need("nasm"), "-f", _NASM_FORMATS[abi]]
     else:
-        command = [*tools.embedded("clang"), *target_flags(find_abi(abi)), "-c", *flags]
+        command = [*tools.embedded("clang"), *target_flags(find_abi(abi)), "-c"]
     output_of(*command, source, "-o", target)
     return target
