@@ -37,6 +37,12 @@ def _depth(access: Access) -> int:
     return 0 if lowest is None else lowest - offset
 
 
+def _is_from_afar(case: Case, access: Access) -> bool:
+    """It goes through a pointer of its own, rather than one to the frame."""
+    instruction = case.code.instructions[access.address]
+    return not (instruction.reads(case.cpu.stack_pointer) or instruction.reads(case.convention.frame_pointer))
+
+
 def _check(case: Case) -> Iterator[Outcome]:
     abi, accesses = case.abi, case.facts.events(Access)
     red_zone = abi.red_zone
@@ -51,7 +57,10 @@ def _check(case: Case) -> Iterator[Outcome]:
     for access in below:
         # A store of zero that nothing reads, or a read whose result is dropped or that is whole pages down,
         # only probes the stack.
-        if access.action == "write" and access.value == 0 and access.place not in read:
+        is_unread = access.action == "write" and access.place not in read
+        if is_unread and (
+            access.value == 0 or (_is_from_afar(case, access) and case.grants("probing-store"))
+        ):
             continue
         dropped = access.register in (NONE, *case.cpu.temporaries) or _depth(access) % abi.page_size == 0
         if access.action == "read" and dropped and access.place not in written:

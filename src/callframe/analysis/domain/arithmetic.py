@@ -17,6 +17,8 @@ _LOW_MASKS = {0xFF: 1, 0xFFFF: 2, 0xFFFFFFFF: 4}
 VECTOR_PARTS = 8
 """A predicate takes a bit for each byte of a vector."""
 _SHORTEST_PART = 2
+_LARGEST_BOUND = 1 << 32
+"""A wider mask only mirrors the width of a type."""
 _LARGEST_FIELD = 1 << 12
 _SHIFTABLE = frozenset({"number", "table"})
 
@@ -128,7 +130,7 @@ class Arithmetic:
             return value
         self.relations = relations
         found = self._compared(value) or self._shifted(value)
-        return self.number(found.step, found.limit, found.offset) if found else value
+        return self.number(*found) if found else value
 
     def _entries(self, table: Base, offset: int) -> Numbers:
         """The range of a table of small numbers, such as the one that MSVC puts before a jump table."""
@@ -369,7 +371,7 @@ class Arithmetic:
         step, limit, offset, _ = self.numbers(value)
         limit = None if limit is None or offset < 0 else limit + offset
         if bits >= 0:
-            limit = bits if limit is None else min(bits, limit)
+            limit = min(bits, limit) if limit is not None else bits if bits < _LARGEST_BOUND else None
         step = max(lowest, _alignment(gcd(step, offset)))
         if limit is not None:
             limit -= limit % step

@@ -321,6 +321,10 @@ class Stepper:
     def compare(self, effect: Effect) -> Comparison | None:
         left, right, size = effect.left, effect.right, effect.size
         if self._symbolic:
+            first = self.registers[left]
+            if type(first) is tuple and first[0].kind == "table" and first[0].width <= 2 and right == NONE:
+                # An entry that is tested is an index, and no distance.
+                self.registers[left] = self.arithmetic.number(*self.arithmetic.numbers(first)[:3])
             second = effect.constant & self._mask if right == NONE else self._named(right)
             return Comparison(self._named(left), second, size)
         if self._sp in (left, right) and right != NONE:

@@ -335,6 +335,7 @@ class Tables:
                 target is not None
                 and (bounded or target != offset)
                 and (relocated or self._belongs(target, site))
+                and (table.width > 2 or not found or self._opens_a_case(target) or target in found)
             ):
                 # With no bounds to go by, a stray entry can hit an instruction by chance.
                 if bounded or relocated or self._opens_a_case(target):

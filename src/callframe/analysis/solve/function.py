@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Generator
 from dataclasses import replace
 
-from callframe.analysis.domain.facts import Call, Exit, Facts, Gap, Need, Summary, Use
+from callframe.analysis.domain.facts import Call, Exit, Facts, Gap, Guess, Need, Summary, Use
 from callframe.analysis.domain.values import CLOBBERED, CLOBBERED_COPY
 from callframe.analysis.flow.block_order import BlockOrder, block_order
 from callframe.analysis.flow.callees import Callees
@@ -56,6 +56,11 @@ def explore(entry: int, callees: Callees, tables: Tables, options: RunOptions) -
 def analyse(entry: int, callees: Callees, tables: Tables) -> Work:
     convention = callees.identity(entry)[0]
     facts, options = yield from explore(entry, callees, tables, RunOptions())
+    if not options.sizes and _has_doubtful_table(facts):
+        # Several tests of the index may lead to one jump.
+        facts, options = yield from explore(
+            entry, callees, tables, replace(options, symbolic=True, sizes=True)
+        )
     if not has_frame_faults(facts, convention):
         return facts, options
     facts, options = yield from _balanced(facts, options, callees, tables)
@@ -74,6 +79,16 @@ def analyse(entry: int, callees: Callees, tables: Tables) -> Work:
             if _always_balances(apart[0]):
                 return apart
     return facts, options
+
+
+def _has_doubtful_table(facts: Facts) -> bool:
+    is_open = any(each.kind == "indirect-jump" for each in facts.events(Gap))
+    return facts.author != "person" and (is_open or guessed_narrow_table(facts) is not None)
+
+
+def guessed_narrow_table(facts: Facts) -> Guess | None:
+    """Any byte after the end of such a table passes for one more case."""
+    return next((each for each in facts.events(Guess) if each.table and each.table.width <= 2), None)
 
 
 def _always_balances(facts: Facts) -> bool:

@@ -24,6 +24,7 @@ from callframe.analysis.flow.callees import Callees
 from callframe.analysis.flow.calls import LONGEST_IN_PLACE
 from callframe.analysis.solve.alignment import conflict, need_at_entry
 from callframe.analysis.solve.float_stack import exchange_of
+from callframe.analysis.solve.outlined import is_outlined
 from callframe.analysis.solve.private_calls import foreign_label_call, handed_registers, private_inputs
 from callframe.analysis.solve.promises import broken_promises, saves_above
 from callframe.arch import cpu_for
@@ -113,8 +114,9 @@ def _summary(facts: Facts, callees: Callees, *, owes: bool) -> Summary:
             return replace(promised, continuation=(exits[0].target, body))
         if not owes and _works_on_its_callers_frame(facts, exits):
             return replace(promised, pops=0, need=None, calls_out=False, seen=True, irregular=True)
-        if not owes and (pops := _moves_sp_as_a_helper(facts, exits, code)):
-            return replace(_of_body(facts, exits, facts.events(Call), callees, owes=False), pops=pops)
+        back = [each for each in exits if each.kind == "return"]
+        if not owes and back and (pops := _moves_sp_as_a_helper(facts, back, code)):
+            return replace(_of_body(facts, back, [], callees, owes=False), pops=pops)
         promised = promised if owes else _less_what_it_changes(promised, facts, convention)
         return _of_unbalanced(facts, exits, promised)
     if not exits and _runs_into_the_next(facts):
@@ -283,7 +285,9 @@ def _of_body(facts: Facts, exits: list[Exit], calls: list[Call], callees: Callee
         else tuple(sorted({(each.place[1], each.size) for each in saves_above(facts, convention)})),
         known_to_return=any(each.kind != "tail" for each in exits)
         or any(each.known_to_return for each in tails),
-        irregular=not owes and _moves_frame_pointer(outputs, convention) and _is_straight(facts),
+        irregular=not owes
+        and (_moves_frame_pointer(outputs, convention) or is_outlined(facts, convention))
+        and _is_straight(facts),
     )
 
 

@@ -44,6 +44,7 @@ def gaps(code: Code, reached: Sequence[Range]) -> Iterator[Range]:
     paddings: dict[bytes, int] = {}
     for section in code.sections:
         position, end = section.address, section.address + len(section.data)
+        position = (containing(position, reached) or (0, position))[1]
         spans = reached[bisect_left(reached, (position, 0)) : bisect_left(reached, (end, 0))]
         for start, stop in () if section.stubs else (*spans, (end, end)):
             gap = section.data[position - section.address : start - section.address]

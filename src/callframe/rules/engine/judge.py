@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from callframe.analysis import Analysis
 from callframe.analysis.domain.facts import Access, Facts, Gap
+from callframe.analysis.solve.function import guessed_narrow_table
 from callframe.analysis.solve.summaries import walks_pages
 from callframe.arch.cpu import Syntax
 from callframe.findings import FunctionReport
@@ -152,6 +153,14 @@ class Judge:
                 results.add(rule, rule.check(case))
         if not results.breaks_return and (stray := stray_store(case)):
             results.doubts.append(stray)
+        if (
+            results.has_error
+            and case.facts.author != "person"
+            and (table := guessed_narrow_table(case.facts))
+        ):
+            return RuleResults(
+                {}, [Doubt(table.address, "indirect-jump", "the length of its table is not known")], []
+            )
         certain = {
             key: each for key, each in results.problems.items() if not rests_on_callees(case, RULES[key[0]])
         }

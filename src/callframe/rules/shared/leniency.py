@@ -19,6 +19,8 @@ Leniency = Literal[
     "changed-prototype",
     # An address below sp, or a save's slot, is formed only as a base for indexing.
     "biased-address",
+    # Any register is stored below sp, only to touch the page.
+    "probing-store",
     # A result that was just compared with zero stands in for a zero.
     "known-zero",
     # An unwind row comes late or stays too long, where no exception can come.

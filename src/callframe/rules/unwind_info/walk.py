@@ -13,7 +13,7 @@ from callframe.analysis.domain.values import CLOBBERED, lineage, must_be_restore
 from callframe.arch.effects import Flow
 from callframe.rules.shared.case import Case
 from callframe.rules.unwind_info.rows import Mismatch, RowChecker
-from callframe.unwind.model import RETURN_ADDRESS, Row
+from callframe.unwind.model import RETURN_ADDRESS, Row, UnwindEntry
 
 _ADDRESS = attrgetter("address")
 
@@ -47,7 +47,7 @@ def compare_table(case: Case) -> tuple[list[Wrong], set[int]]:
             if not rows or not rows[0].address <= start < entry_end:
                 entry = code.program.unwind_at(start)
                 rows, entry_end = (
-                    (code.rows(entry), entry.end) if entry and not entry.system_frame else ((), 0)
+                    (code.rows(entry), entry.end) if entry and _is_comparable(case, entry) else ((), 0)
                 )
             if not rows:
                 low = high = 0
@@ -56,6 +56,24 @@ def compare_table(case: Case) -> tuple[list[Wrong], set[int]]:
             low, high = rows[index].address, rows[index + 1].address if index + 1 < len(rows) else entry_end
         walk.compare(block, rows, index, has_one_row=block.addresses[-1] < high)
     return walk.wrong, walk.right_rows
+
+
+def _is_comparable(case: Case, entry: UnwindEntry) -> bool:
+    """The table of a routine that works on its caller's frame cannot fit every caller."""
+    if entry.system_frame:
+        return False
+    is_own = entry.start == case.facts.entry
+    if (
+        case.abi.return_address_size
+        or entry.parent is not None
+        or not (is_own or entry.start in case.code.starts)
+    ):
+        return True
+    summary = case.analysis.summary(entry.start)
+    return (
+        not (summary.irregular or (summary.seen and summary.pops))
+        or case.code.author(entry.start) == "person"
+    )
 
 
 def _row_index(rows: Sequence[Row], address: int) -> int:
