@@ -6,6 +6,7 @@ from bisect import bisect_right
 
 import pytest
 
+import callframe
 from callframe.load import load
 from callframe.unwind.model import RETURN_ADDRESS
 from tests.judges import need
@@ -105,3 +106,19 @@ def test_landing_pads_are_those_that_clean_up(tmp_path):
     (pad,) = program.exception_index[0].landing_pads()
     start, end, target = map(program.printed_address, pad[:3])
     assert start <= work < end < target <= last_undo < target + 8
+
+
+def test_a_handler_without_its_thumb_bit_is_found_in_an_image(tmp_path):
+    text = """
+        .syntax unified; .cpu cortex-m3; .thumb
+        .word 0x20001000, reset, tick
+        .thumb_func
+        reset: b reset
+        tick: bx lr
+    """
+    _tool("as", "-o", tmp_path / "a.o", text=text)
+    _tool("ld", "-e0x800000d", "-Ttext=0x8000000", tmp_path / "a.o", "-o", tmp_path / "a")
+    report = callframe.check(tmp_path / "a")
+    assert [(each.name, found.rule) for each in report.functions for found in each.findings] == [
+        ("tick", "entry-mode")
+    ]

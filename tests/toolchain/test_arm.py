@@ -132,3 +132,18 @@ def test_listings_give_the_frames_of_their_object(flags, tmp_path):
     for text in (whole, "\n".join(filtered), dumped):
         assert {each.name: each.frame_size for each in callframe.frames(text=text).functions} == sizes
         assert {each.verdict for each in callframe.check(text=text).functions} == {"ok"}
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        (".type f, @function\nf: bx lr", "@ starts a comment"),
+        ("f: mov r0, #0x12345\nbx lr", "`ldr` with `=`"),
+        ("f: frob r1\nbx lr", "unknown instruction"),
+        (" AREA c, CODE\nf PROC\n PUSH {r4, lr}", "Keil"),
+        (".syntax unified\n.thumb\nf: stmia sp!, {r4, r5}\nbx lr", "make this a push"),
+    ],
+)
+def test_mistakes_are_named(text, said):
+    with pytest.raises(callframe.CallframeError, match=said):
+        build(text, "t.s", BuildOptions())

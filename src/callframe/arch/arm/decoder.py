@@ -159,7 +159,8 @@ class ArmDecoder:
             target = address + instruction.displacement
             operands = ", ".join([*operands.split(", ")[:-1], name(target) or hex(target)])
         elif (literal := self._literal(offset, instruction)) is not None and found.mnemonic == "ldr":
-            symbol = name(literal & ~THUMB) or ""
+            is_thumb_pointer = literal & THUMB and 0 <= literal - self._address < len(self._data)
+            symbol = name(literal - THUMB if is_thumb_pointer else literal) or ""
             if symbol and not symbol.startswith("0x"):
                 operands = f"{operands.partition(',')[0]}, ={symbol}"
         return f"{_mnemonic(found)} {operands}".rstrip()

@@ -14,7 +14,7 @@ from callframe.errors import CallframeError
 from callframe.load.elf.symbols import STT_FUNC, SymbolMarks
 from callframe.load.image import Chunk
 from callframe.load.linker import Linker
-from callframe.load.program import TLS_DESCRIPTOR
+from callframe.load.program import TLS_DESCRIPTOR, RelocatedField
 from callframe.load.relocations import CoffMachine, DynamicFormula, ElfMachine, Fixup, unknown_relocation
 
 COFF_MACHINES: dict[str, CoffMachine] = {}
@@ -93,6 +93,7 @@ def _branch(linker: Linker, chunk: Chunk, fixup: Fixup) -> None:
         chunk.write(place, field.size, field.stored(word, distance))
     else:
         linker.branch_targets[place] = destination
+        linker.spell(chunk, place, RelocatedField(field.mask, destination, 0))
 
 
 def _near_label(chunk: Chunk, fixup: Fixup) -> None:
@@ -123,7 +124,8 @@ def _near_label(chunk: Chunk, fixup: Fixup) -> None:
 
 
 def _value(linker: Linker, chunk: Chunk, fixup: Fixup) -> None:
-    place, kind, _, target, addend = fixup
+    place, kind, symbol, target, addend = fixup
+    mode = target & THUMB if symbol.type == STT_FUNC else 0
     field = (
         _PARTS[kind][0] if kind in _PARTS else _PREL31 if kind == _PREL31_TYPE else _ABSOLUTE.get(kind, _WORD)
     )
@@ -136,6 +138,9 @@ def _value(linker: Linker, chunk: Chunk, fixup: Fixup) -> None:
     if kind in _PARTS:
         _, shift, is_relative = _PARTS[kind]
         linker.refer(chunk, place, target if is_relative else value)
+        if field is not _BYTE and not is_relative:
+            spelling = ":upper16:{}" if shift else ":lower16:{}"
+            linker.spell(chunk, place, RelocatedField(field.mask, target - mode, addend, spelling))
         value = value - place * is_relative >> shift
     elif kind in _RELATIVE or kind == _PREL31_TYPE:
         # In a literal pool, the addend holds the distance to the instruction that adds pc.

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from operator import itemgetter
 
 from callframe.load.elf.symbols import ElfSymbol
 from callframe.load.program import Program
@@ -41,4 +43,17 @@ def with_modes(program: Program, machine: ElfMachine, symbols: Iterable[tuple[El
         inferred = machine.infer_modes(program, bare, known)
         modes.update(inferred.modes)
         data += inferred.data
-    return replace(program, modes=sorted(modes.items()), data_in_code=sorted(data))
+    program = replace(program, modes=sorted(modes.items()), data_in_code=sorted(data))
+    return replace(program, function_starts=sorted({*program.function_starts, *_stored_bare(program)}))
+
+
+def _stored_bare(program: Program) -> Iterator[int]:
+    """The labels whose address is stored without the bits that their code needs, and looks like no pointer."""
+    for symbol in program.symbols if program.kind != "object" else ():
+        index = (
+            bisect_right(program.modes, symbol.address, key=itemgetter(0)) if symbol.kind == "label" else 0
+        )
+        if index and program.modes[index - 1][1] and (own := program.section_at(symbol.address)):
+            stored = symbol.address.to_bytes(program.abi.word, "little")
+            if own.executable and symbol.address and any(stored in each.data for each in program.sections):
+                yield symbol.address

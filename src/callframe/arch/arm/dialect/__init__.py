@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from typing import TYPE_CHECKING
 
 from callframe.abi import Abi
@@ -58,6 +58,17 @@ class ArmDialect(Dialect):
     def with_flags(self, statements: list[Statement], flags: Sequence[str]) -> list[Statement]:
         is_thumb = re.search(r"(?:-Wa,(?:\S*,)?|-Xassembler )-mthumb(?![\w-])", " ".join(flags))
         return [statements[0].becomes(".thumb"), *statements] if statements and is_thumb else statements
+
+    def explain(self, statement: Statement, error: str, constants: Set[str], abi: Abi) -> str | None:
+        if "arm-mode" in error:
+            return "it is an A32 instruction, and this code is Thumb"
+        if not error.startswith("invalid instruction"):
+            return None
+        if not self.is_mnemonic(statement.word):
+            return "unknown instruction" + error.partition("invalid instruction")[2].replace(",", ";", 1)
+        is_move = statement.word.startswith("mov") and re.search(r",\s*#", statement.operands)
+        advice = "; `ldr` with `=` before a number loads any" * bool(is_move)
+        return f"{statement.word} has no form with these operands on this core{advice}"
 
     def guess_abi(self, statements: Sequence[Statement], course: bool) -> tuple[str, Statement | None]:
         from callframe.arch.arm.dialect.features import guess_abi

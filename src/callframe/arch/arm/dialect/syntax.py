@@ -13,6 +13,7 @@ from callframe.arch.arm.dialect.names import alias_of, without_structs, without_
 from callframe.arch.arm.dialect.spellings import plain_operands, renamings, respell
 from callframe.arch.arm.dialect.states import State, States, change_by, states_of
 from callframe.arch.arm.dialect.vocabulary import CONDITION
+from callframe.errors import CallframeError
 from callframe.toolchain.dialect import Translation
 from callframe.toolchain.statements import LABEL, Statement, defined_names, macro_names
 
@@ -30,6 +31,7 @@ _PARAMETER = re.compile(r"\\\w+(?:\\\(\))?")
 def translate(statements: list[Statement], abi: Abi) -> Translation:
     if not statements:
         return Translation(statements)
+    _refuse_other_assemblers(statements)
     statements = without_structs(without_vector_aliases(statements))
     is_thumb_only = instruction_set(statements, abi)[1]
     statements = _with_thumb_functions(with_lost_directives(statements, is_thumb_only))
@@ -39,6 +41,18 @@ def translate(statements: list[Statement], abi: Abi) -> Translation:
     statements = mark_encoded(statements, states)
     speller = _Speller(statements, states, instruction_set(statements, abi)[0], is_thumb_only)
     return Translation(statements, _FLAGS, spell=speller.spell)
+
+
+def _refuse_other_assemblers(statements: Sequence[Statement]) -> None:
+    own = {name.lower() for name in macro_names(statements)}
+    for each in statements:
+        if (
+            each.word in ("area", "preserve8", "rseg", "section")
+            and each.word not in own
+            and not alias_of(each)
+        ):
+            message = "this is for Keil's or IAR's assembler, whose syntax is not read; give the object"
+            raise CallframeError(message, *each.place)
 
 
 def _with_thumb_functions(statements: list[Statement]) -> list[Statement]:
@@ -104,6 +118,8 @@ class _Speller:
             text = ""
         elif word == ".unreq":
             self._aliases.pop(statement.operands.lower(), None)
+        elif word == ".type" and text.endswith(","):
+            text = str(statement.refused("on 32-bit Arm, @ starts a comment; write %function or %object"))
         elif word == ".type":
             text = re.sub(r"(?<=[\w\"])\s+(?=[%#]|STT_)", ", ", text) if "," not in text else text
         if self._tracks and (change := change_by(statement)):
