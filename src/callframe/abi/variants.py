@@ -57,6 +57,11 @@ def marked_variant(abi: Abi) -> Abi | None:
     return replace(preserving_more(abi, VECTOR_PCS), attributes=(VECTOR_PCS,))
 
 
+def kept_by_vector_variants(abi: Abi) -> tuple[str, ...]:
+    """What a callee may preserve whole by its types or attributes, with no mark on the caller's symbol."""
+    return preserving_more(abi, BY_SVE_TYPES).scalable_preserved if abi.cpu == "aarch64" else ()
+
+
 def _sseregparm(abi: Abi) -> Abi:
     results = abi.float_results if abi.system == "windows" else ("xmm0",)
     return replace(abi, float_arguments=numbered("xmm", 3), float_results=results)

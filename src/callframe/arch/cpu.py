@@ -31,6 +31,8 @@ class Architecture(NamedTuple):
     """An assembly language with an assembler of its own, by its name in --language."""
     simulators: Mapping[str, str] = {}
     """The teaching simulators that --simulator can name, each with the ABI that it has by default."""
+    length_register: int | None = None
+    """The DWARF number of what holds an eighth of the bytes in a scalable vector."""
     macho_cpus: Mapping[int, str] = {}
     """The CPU for each cputype of Mach-O."""
     slice_names: Mapping[tuple[int, int | None], str] = {}

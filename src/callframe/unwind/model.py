@@ -24,7 +24,9 @@ class Location(NamedTuple):
     register: str | None = None
     offset: int = 0
     addend: int | None = None
-    """Set on the one opaque form that has a meaning: the word at `register + offset`, plus this."""
+    """Set on one opaque form that has a meaning: the word at `register + offset`, plus this."""
+    scaled: tuple[Literal["at", "value"], int] | None = None
+    """Set on the other: that kind, with so many eighths of a vector's length added to the offset."""
 
 
 class Row(NamedTuple):

@@ -119,6 +119,42 @@ changes_z24:
 	mul z24.s, z0.s, z0.s
 	ret
 
+scalable_frame:
+	.cfi_startproc
+	bti c
+	addvl sp, sp, #-2
+	stp x29, x30, [sp, #-16]!
+	// CFA = sp + 16 + 16 * VG; x29 and x30 are at sp and sp + 8
+	.cfi_escape 0x0f, 8, 0x8f, 16, 0x92, 46, 0, 0x30 + 16, 0x1e, 0x22
+	.cfi_escape 0x10, 29, 2, 0x8f, 0
+	.cfi_escape 0x10, 30, 2, 0x8f, 8
+	bl work
+	ldp x29, x30, [sp], #16
+	addvl sp, sp, #2
+	.cfi_def_cfa sp, 0
+	.cfi_restore x29
+	.cfi_restore x30
+	ret
+	.cfi_endproc
+
+scalable_frame_too_small:
+	.cfi_startproc
+	bti c
+	addvl sp, sp, #-2
+	stp x29, x30, [sp, #-16]!
+	// CFA = sp + 16 + 8 * VG; x29 and x30 are at sp and sp + 8
+	.cfi_escape 0x0f, 8, 0x8f, 16, 0x92, 46, 0, 0x30 + 8, 0x1e, 0x22
+	.cfi_escape 0x10, 29, 2, 0x8f, 0
+	.cfi_escape 0x10, 30, 2, 0x8f, 8
+	bl work  #! unwind-info
+	ldp x29, x30, [sp], #16
+	addvl sp, sp, #2
+	.cfi_def_cfa sp, 0
+	.cfi_restore x29
+	.cfi_restore x30
+	ret
+	.cfi_endproc
+
 frame_not_described:
 	.cfi_startproc
 	bti c

@@ -10,4 +10,5 @@ ARCHITECTURE = Architecture(
     coff_machines={0xAA64: "aarch64"},
     macho_cpus={0x0100000C: "aarch64"},
     slice_names={(0x0100000C, None): "arm64", (0x0100000C, 2): "arm64e"},
+    length_register=46,
 )

@@ -11,6 +11,8 @@ Leniency = Literal[
     "unset-variable",
     # Rust returns the second of two scalars in a register that the convention does not use for results.
     "scalar-pair",
+    # A callee with no known prototype preserves more vector registers, as its declaration says.
+    "vector-callee",
     # An argument is set up for a callee that ignores it, and returns a result in the same register.
     "ignored-argument",
     # An instruction computes with whatever is in a register or slot, and the outcome is dropped.

@@ -6,6 +6,7 @@ from itertools import takewhile
 from typing import Literal
 
 from callframe.abi import Abi
+from callframe.abi.variants import kept_by_vector_variants
 from callframe.rules.shared.case import Case, call_at
 from callframe.rules.shared.losses import AT_ENTRY, Loss, definitions, is_set_in_vain, values_held
 from callframe.rules.shared.model import Doubt, Excuse
@@ -18,6 +19,9 @@ _MOST_BRANCHES = 3
 def loose_end(case: Case, loss: Loss) -> Excuse | Doubt | None:
     """None if the read is a fault, whoever wrote it."""
     name, callee = case.name(loss.register), case.callee_name(loss.call)
+    if _may_be_kept_by_a_variant(case, loss) and case.grants("vector-callee"):
+        reason = f"{name} is used after the call to {callee}, which only a vector convention allows"
+        return Doubt(loss.call.address, "vector-convention", reason)
     in_vain = is_set_in_vain(case, loss)
     may_be_ignored_argument = loss.call.callee.summary.seen and loss.register in case.convention.arguments
     if in_vain and not may_be_ignored_argument:
@@ -31,6 +35,12 @@ def loose_end(case: Case, loss: Loss) -> Excuse | Doubt | None:
         return Excuse(f"after a call to {callee}, {name} stands for a variable that is not set")
     reason = f"{name} is read after the call to {callee}, which is right only if it stands for no value there"
     return Doubt(loss.call.address, "unset-variable", reason)
+
+
+def _may_be_kept_by_a_variant(case: Case, loss: Loss) -> bool:
+    callee = loss.call.callee
+    is_unknown = callee.signature is None and not (callee.summary.seen and callee.entry is not None)
+    return is_unknown and loss.register in case.convention.lanes(kept_by_vector_variants(case.abi))
 
 
 def _may_be_half_of_a_pair(case: Case, loss: Loss) -> bool:

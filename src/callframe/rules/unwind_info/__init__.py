@@ -11,6 +11,7 @@ from callframe.rules.shared.case import Case, call_at, takes_stack
 from callframe.rules.shared.model import Outcome, Rule
 from callframe.rules.unwind_info.at_calls import wrong_at_calls
 from callframe.rules.unwind_info.rows import CFA
+from callframe.rules.unwind_info.scalable import wrong_scalable_rows
 from callframe.rules.unwind_info.signing import wrong_signing
 from callframe.rules.unwind_info.walk import Wrong, compare_table
 from callframe.rules.unwind_info.wording import described, unreadable
@@ -34,6 +35,7 @@ def _check(case: Case) -> Iterator[Outcome]:
     if _uses_unknown_save_routine(case):
         return
     yield from wrong_signing(case)
+    yield from wrong_scalable_rows(case)
     by_row: dict[int, Wrong] = {}
     for each in sorted(_errors(case), key=lambda each: each.passing):
         if each.mismatch.subject not in case.lost:

@@ -77,7 +77,7 @@ class RowChecker:
 
     def mismatch(self, row: Row, state: State) -> Mismatch | None:
         """Nearly every row has the usual form and is right, which takes no search to see."""
-        (kind, register, offset, _), saved = row.cfa, row.saved
+        (kind, register, offset, _, _), saved = row.cfa, row.saved
         registers, lanes = state.registers, self._lanes.get(register or "")
         if lanes and kind == "value" and registers[lanes[0]] == (self._cfa[0], -offset):
             if id(saved) not in self._expected:
@@ -98,7 +98,7 @@ class RowChecker:
         cpu = self._case.cpu
         for name, number, initial in self.watched:
             location = saved.get(name)
-            if location is None or (number != NONE and location == ("value", cpu.names[number], 0, None)):
+            if location is None or (number != NONE and location == Location("value", cpu.names[number])):
                 unsaved[number] = initial
             elif location.kind == "at" and location.register is None and location.offset not in slots:
                 slots[location.offset] = (initial, cpu.word if number == NONE else cpu.widths[number])
