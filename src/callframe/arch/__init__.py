@@ -77,7 +77,7 @@ def entry_operand(offset: int, abi: Abi, syntax: Syntax) -> str:
 
 
 def cpu_for(abi: Abi, features: Set[str] = frozenset()) -> Cpu:
-    """`features` are the extensions that a file declares. Apple's system counts as one, for its system calls."""
+    """`features` are the extensions that a file declares. Apple's system calls count as one."""
     system = {abi.system} & {"darwin"}
     cpu: Cpu = part(abi.cpu, "cpu").describe(abi.word, frozenset(features).union(system))
     return cpu

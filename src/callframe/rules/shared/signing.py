@@ -64,6 +64,7 @@ class _Pass:
     def _apply(self, step: _Code, codes: _Codes | None) -> None:
         if codes is None:
             self._lose_track(step.address)
+        outcome: Outcome | None
         for code in codes or ():
             if step.signing.action == "sign":
                 outcome = _signed_twice(code, step) if code else None

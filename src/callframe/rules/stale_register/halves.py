@@ -1,6 +1,6 @@
 """For stale-register: a call may keep the low half of a register and lose the upper.
 
-Whole registers are copied for the sake of a real in the low half, so only a prototype says that the rest counts.
+Whole registers are copied for the sake of a real in the low half, so the rest counts only by a prototype.
 """
 
 from __future__ import annotations

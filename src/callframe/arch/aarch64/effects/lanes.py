@@ -21,14 +21,15 @@ class View(NamedTuple):
     size: int
     """The bytes named, on the smallest machine."""
     element: int
-    index: int | None = None
+    position: int | None = None
+    """Of the one element that it names."""
 
     @property
     def lanes(self) -> tuple[int, ...]:
         if self.kind == "p":
             return (self.first,)
-        if self.index is not None and self.size < 16:
-            return (self.first + min(self.index * self.size // 8, 1),)
+        if self.position is not None and self.size < 16:
+            return (self.first + min(self.position * self.size // 8, 1),)
         return (self.first, self.first + 1) if self.size > 8 else (self.first,)
 
     @property

@@ -147,14 +147,14 @@ def _structures(draft: Draft, place: _Place, suffix: str) -> None:
     if suffix:  # One element of each, for all its positions.
         place.access(Op.LOAD, [(NONE, 0, first.element * len(listed))])
         draft.clobbers += lanes
-    elif first.element == 8 or (name[-1] == "1" and first.index is None):
+    elif first.element == 8 or (name[-1] == "1" and first.position is None):
         order = lanes if name[-1] == "1" else _interleaved(listed)
         place.access(Op.LOAD if loads else Op.STORE, [(lane, 8 * n, 8) for n, lane in enumerate(order)])
     else:
         place.access(Op.LOAD if loads else Op.STORE, [(NONE, 0, first.size * len(listed))])
         draft.clobbers += lanes if loads else ()
-        draft.merges += lanes if first.index is not None or not loads else ()
-    if loads and first.index is None and first.size == 8:
+        draft.merges += lanes if first.position is not None or not loads else ()
+    if loads and first.position is None and first.size == 8:
         draft.clobbers += [each.first + 1 for each in listed]
 
 

@@ -44,7 +44,7 @@ def translate(draft: Draft) -> None:
 
 def _note_wide_use(draft: Draft) -> None:
     named = [each for operand in draft.operands for each in views(operand) if each.kind == "z"]
-    if whole := tuple(dict.fromkeys(each.first for each in named if each.index is None)):
+    if whole := tuple(dict.fromkeys(each.first for each in named if each.position is None)):
         draft.details.append(Scalable(whole))
 
 
@@ -84,7 +84,7 @@ def _move(draft: Draft) -> bool:
     if draft.mnemonic not in ("mov", "movprfx") or len(draft.operands) != 2:
         return False
     target, source = map(view, draft.operands)
-    if not (target and source) or target.kind != source.kind or source.index is not None:
+    if not (target and source) or target.kind != source.kind or source.position is not None:
         return False
     for into, lane in zip(target.lanes, source.lanes, strict=True):
         draft.emit(Op.COPY, into, lane, size=8)

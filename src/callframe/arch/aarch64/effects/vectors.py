@@ -78,7 +78,7 @@ def compute(draft: Draft) -> None:
 
 
 def _write(draft: Draft, target: View, kind: _Traits, sources: list[str]) -> None:
-    if target.kind == "v" and target.index is not None:
+    if target.kind == "v" and target.position is not None:
         draft.clobbers += target.lanes
         draft.merges += target.lanes
     elif target.kind == "v" and kind.fills_upper_half:
@@ -95,10 +95,10 @@ def _read(draft: Draft, sources: list[View], kind: _Traits) -> None:
     name = draft.mnemonic
     # A shuffle or a choice of bits may well drop the part that was never set.
     into = draft.merges if kind.merges or name in _PAIRED or name in ("ext", "tbl", "sel") else draft.uses
-    for position, source in enumerate(sources):
+    for number, source in enumerate(sources):
         lanes = source.lanes
         if source.kind == "v" and len(lanes) == 2:
-            if kind.reads_upper_half and not (name.endswith("w2") and position == 0):
+            if kind.reads_upper_half and not (name.endswith("w2") and number == 0):
                 lanes = lanes[1:]
             elif name.startswith(("zip1", "zip2")):
                 lanes = (lanes[_PAIRED[name]],)
@@ -111,7 +111,7 @@ def _move(draft: Draft) -> bool:
     if source is None and second not in GENERAL:
         return False
     size = min(target.size if target else GENERAL[first][1], source.size if source else GENERAL[second][1])
-    if source and source.index is not None and source.index * source.size % 8:
+    if source and source.position is not None and source.position * source.size % 8:
         return False
     sources = source.lanes if source else (GENERAL[second][0],)
     if target is None:
@@ -123,7 +123,7 @@ def _move(draft: Draft) -> bool:
     elif size == 16:
         draft.emit(Op.COPY, target.first, sources[0], size=8)
         draft.emit(Op.COPY, target.first + 1, sources[1], size=8)
-    elif target.index is None:
+    elif target.position is None:
         draft.emit(Op.COPY, target.first, sources[0], size=size)
         draft.clobbers.append(target.first + 1)
     elif size == 8:
