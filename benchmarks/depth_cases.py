@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from itertools import cycle, product
 from random import Random
 
-from benchmarks.depth_idioms import IDIOMS, program
+from benchmarks.depth_idioms import IDIOMS, TRAVELS, program
 from benchmarks.depth_programs import GLIBC, NO_FATAL_ERROR, OTHER_LIBRARIES, call_graph
-from benchmarks.depth_runs import PICOLIBC, TARGETS, Case
+from benchmarks.depth_runs import ARM_TARGETS, PICOLIBC, TARGETS, Case
 
 _LEVELS = ("-O0", "-O1", "-O2", "-O2", "-O3", "-Os", "-Os")
 _POINTERS = [(family, variant) for family in IDIOMS if family != "red zone" for variant in IDIOMS[family]]
@@ -85,6 +85,19 @@ def idioms(dice: Random, seeds: int) -> Iterator[Case]:
             yield case if fixed or not TARGETS[abi].loader else case._replace(linking=("-pie",))
 
 
+def travels(dice: Random, seeds: int) -> Iterator[Case]:
+    """Each variant by both compilers, with debug information and without; GCC's also with LTO.
+
+    GNU ld cannot link the DWARF 5 that Clang writes for RISC-V.
+    """
+    targets = cycle([each for each in (*TARGETS, *ARM_TARGETS) if each != "ilp32e"])
+    builds = ((False, ["-g"]), (True, ["-g", "-gdwarf-4"]), (False, ["-g", "-flto"]), (False, []), (True, []))
+    for family, variants in TRAVELS.items():
+        for variant, _, (clang, flags) in product(variants, range(seeds), builds):
+            options = ["-fno-pic", "-fno-strict-aliasing", *flags]
+            yield _case(dice, f"{family}: {variant}", next(targets), clang, options, (family, variant))
+
+
 def _behind(dice: Random, start: str, abi: str, way_in: str, flags: list[str], clang: bool) -> Case:
     """A program that starts in its C library. Half have only direct calls, so that a bound is in reach."""
     chain = dice.choice([[], [dice.choice(_POINTERS)]])
@@ -116,3 +129,4 @@ def cases(seed: int, seeds: int) -> Iterator[Case]:
     yield from glibc_programs(Random(f"glibc {seed}"))
     yield from call_graphs(seed, seeds)
     yield from real_libraries()
+    yield from travels(Random(f"travels {seed}"), seeds)

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from random import Random
 from typing import NamedTuple
 
+from benchmarks.depth_flows import CASTS, FLOWS
 from benchmarks.depth_programs import PRELUDE
 
 _COMMON = f"""{PRELUDE}
@@ -212,6 +213,9 @@ IDIOMS: dict[str, dict[str, Callable[[Random], str]]] = {
 """By family and variant. Only x86-64 has a red zone."""
 
 
+TRAVELS = {"flow": _fixed(FLOWS), "cast": _fixed(CASTS)}
+
+
 def _frame(name: str, size: int) -> str:
     return f"KEPT int {name}(int x) {{ char b[{size}]; b[0] = 1; USE(b); return x; }}"
 
@@ -221,7 +225,7 @@ def program(dice: Random, *idioms: tuple[str, str]) -> Program:
     size = dice.choice((dice.randrange(400, 1900), dice.randrange(2100, 4000)))
     first, second, deep = [_COMMON, _frame("small", dice.randrange(1, 40)), _frame("big", size)], [], "big"
     for number, (family, variant) in enumerate(idioms):
-        text = IDIOMS[family][variant](dice).replace("$small", "small").replace("$big", deep)
+        text = (IDIOMS | TRAVELS)[family][variant](dice).replace("$small", "small").replace("$big", deep)
         here, _, there = re.sub(r"\$(\w+)", rf"\1_{number}", text).partition(_OTHER_FILE)
         first.append(here)
         second += [there] * bool(there)

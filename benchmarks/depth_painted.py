@@ -1,7 +1,8 @@
 """Holds `callframe depth` against the stack that real runs use.
 
 Run it from the repository's root: python -m benchmarks.depth_painted [--only TEXT] [--keep FOLDER]
-Each program is read as it was linked, stripped, and as its objects. A bound under the run goes to stderr.
+Each program is read as it was linked, stripped, and as its objects. A bound under the run goes to stderr,
+and so does one for which a call of the run goes to a function that the report does not list for it.
 """
 
 import argparse
@@ -24,6 +25,7 @@ from benchmarks import depth_runs
 from benchmarks.depth_cases import cases
 from benchmarks.depth_programs import WAYS_IN
 from benchmarks.depth_runs import Case, build, run, symbols
+from benchmarks.depth_targets import missed_targets
 from benchmarks.markdown import print_table
 from benchmarks.packages import CACHE
 from callframe import depth
@@ -37,10 +39,13 @@ class Outcome(NamedTuple):
     bound: str
     bytes: int
     measured: int
+    targets: int = 0
+    """Pairs of a settled indirect call and a function that it really calls."""
+    missed: tuple[str, ...] = ()
 
     @property
     def under(self) -> bool:
-        return self.bound == "at-most" and self.bytes < self.measured
+        return self.bound == "at-most" and (self.bytes < self.measured or bool(self.missed))
 
 
 class Trial(NamedTuple):
@@ -97,8 +102,12 @@ def _question(case: Case, folder: Path, form: str) -> tuple[list[Path], str]:
 
 def _judge(case: Case, folder: Path, form: str) -> Outcome:
     facts = None if case.facts is None else folder / "facts.toml"
-    (entry,) = depth(*_question(case, folder, form), facts=facts).entries
-    return Outcome(entry.bound, entry.bytes, int((folder / "measured").read_text()))
+    report = depth(*_question(case, folder, form), facts=facts)
+    (entry,) = report.entries
+    is_bare = form == "linked" and case.start == "entry" and case.libraries is None and not case.linking
+    is_traced = is_bare and entry.bound == "at-most" and not case.name.startswith("call graph")
+    targets, missed = missed_targets(folder / "program", "entry", report) if is_traced else (0, [])
+    return Outcome(entry.bound, entry.bytes, int((folder / "measured").read_text()), targets, tuple(missed))
 
 
 def measure(case: Case, folder: Path) -> Outcome:
@@ -117,6 +126,7 @@ def _trials(case: Case, options: argparse.Namespace) -> list[Trial]:
         facts = [] if case.facts is None else ["--facts", shown / "facts.toml"]
         command = shlex.join(map(str, ["callframe", "depth", *paths, "--entry", entry, *facts]))
         figures = f"{outcome.bound} {outcome.bytes}, and a run uses {outcome.measured}"
+        figures += "".join(f"; {each}" for each in outcome.missed)
         trials.append(Trial(case, form, outcome, f"{title(case)}, {form}: {figures}\n    {command}"))
     return trials
 
@@ -175,6 +185,15 @@ def main() -> int:
     _print_groups("Compiler", trials, _compiler)
     _print_groups("Target", trials, lambda each: each.case.abi)
     _print_groups("Form", trials, lambda each: each.form)
+    _print_groups(
+        "Debug information",
+        trials,
+        lambda each: "-g" if "-g" in each.case.flags and each.form != "stripped" else "None",
+    )
+    missed = sum(len(each.outcome.missed) for each in trials)
+    print(
+        f"Real targets of bounded calls: {sum(each.outcome.targets for each in trials):,}; not in our set: {missed}"
+    )
     return int(any(each.outcome.under for each in trials))
 
 

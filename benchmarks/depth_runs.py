@@ -6,7 +6,7 @@
 | `picolibc` | Unicorn runs the image from reset, in RAM that is filled with the pattern |
 | `glibc` | The kernel's fresh stack is all zeros, and the program looks at it as it exits |
 
-Each finds the lowest byte that changed. x86 runs natively, and RISC-V under qemu-user but for picolibc.
+Each finds the lowest byte that changed. x86 runs natively, and the others under qemu-user but for picolibc.
 """
 
 import platform
@@ -70,6 +70,19 @@ finish: mov 4(%esp), %ecx; mov $1, %ebx; mov $4, %edx; mov $4, %eax; int $0x80
         xor %ebx, %ebx; mov $1, %eax; int $0x80
 bare_start: call main
 """,
+    "aarch64": """
+run_on: stp x29, x30, [sp, #-16]!; mov x29, sp; mov sp, x0; blr x1; mov sp, x29; ldp x29, x30, [sp], #16; ret
+finish: mov x1, x0; mov x0, #1; mov x2, #4; mov x8, #64; svc #0
+        mov x0, #0; mov x8, #93; svc #0
+bare_start: bl main
+""",
+    "thumb": """
+.syntax unified; .thumb; .type run_on, %function; .type finish, %function; .type bare_start, %function
+run_on: push {r4, lr}; mov r4, sp; mov sp, r0; blx r1; mov sp, r4; pop {r4, pc}
+finish: mov r1, r0; movs r0, #1; movs r2, #4; movs r7, #4; svc #0
+        movs r0, #0; movs r7, #1; svc #0
+bare_start: bl main
+""",
     "riscv": """
 run_on: addi sp, sp, -16; STORE ra, 0(sp); STORE s0, 8(sp); mv s0, sp; mv sp, a0; jalr a1
         mv sp, s0; LOAD ra, 0(sp); LOAD s0, 8(sp); addi sp, sp, 16; ret
@@ -109,7 +122,12 @@ TARGETS = {
         "riscv", "qemu-riscv32", ("--target=riscv32-unknown-elf", "-march=rv32ec", "-mabi=ilp32e"), 4
     ),
 }
-
+ARM_TARGETS = {
+    "aapcs64": Target("aarch64", "qemu-aarch64", ("--target=aarch64-linux-gnu", "-mno-outline-atomics")),
+    "aapcs32": Target("thumb", "qemu-arm", ("--target=thumbv7m-none-eabi", "-fshort-enums"), 8),
+}
+"""They run only the programs of `depth_flows`."""
+_FOR_GCC = {"aapcs64": ["-mno-outline-atomics"], "aapcs32": ["-mthumb", "-march=armv7-m", "-mfloat-abi=soft"]}
 
 _FOR_LLD = {"ilp32": ["-Wl,-melf32lriscv"], "lp64d": ["-Wl,-mllvm,-mattr=+d"]}
 """It lacks the emulation that GCC names, and warns unless it is told of the extension."""
@@ -138,9 +156,13 @@ class Case(NamedTuple):
     @property
     def gcc(self) -> list[str]:
         if self.start != "picolibc":
-            return GCC[self.abi]
+            return [*GCC[self.abi], *_FOR_GCC.get(self.abi, ())]
         target = [f"-march={PICOLIBC[self.abi]}", f"-mabi={self.abi}"]
         return ["riscv64-unknown-elf-gcc", "--specs=picolibc.specs", *target]
+
+    @property
+    def target(self) -> Target:
+        return (TARGETS | ARM_TARGETS)[self.abi]
 
     @property
     def objects(self) -> list[str]:
@@ -163,7 +185,7 @@ def _compile(case: Case, folder: Path) -> None:
         triple = f"--target=riscv{PICOLIBC[case.abi][2:4]}-unknown-elf"
         compiler = [*tools.embedded("clang"), triple, *case.gcc[2:]]
     elif case.clang:
-        compiler = [*tools.embedded("clang"), *TARGETS[case.abi].clang]
+        compiler = [*tools.embedded("clang"), *case.target.clang]
     plain = ["-ffreestanding", "-fno-stack-protector"] if case.libraries is None else []
     for name, text in zip(case.objects, (case.source, *case.other_sources), strict=True):
         (source := (folder / name).with_suffix(".c")).write_text(text)
@@ -172,7 +194,7 @@ def _compile(case: Case, folder: Path) -> None:
 
 def _routines(case: Case) -> str:
     store, load = ("sd", "ld") if case.abi.startswith("lp64") else ("sw", "lw")
-    text = _ROUTINES[TARGETS[case.abi].cpu].replace("STORE", store).replace("LOAD", load)
+    text = _ROUTINES[case.target.cpu].replace("STORE", store).replace("LOAD", load)
     return ".globl run_on, finish, bare_start" + text.replace(
         "NUMBER", "t0" if case.abi == "ilp32e" else "a7"
     )
@@ -183,7 +205,7 @@ def _driver(case: Case, folder: Path) -> list[str]:
     bare = case.libraries is None
     if case.start == "entry":
         text = _DRIVER + _MEMORY_FUNCTIONS * bare
-        options = [f"-DALIGNMENT={TARGETS[case.abi].alignment}", f"-DRUNS={400 if bare else 2}"]
+        options = [f"-DALIGNMENT={case.target.alignment}", f"-DRUNS={400 if bare else 2}"]
     else:
         text = f"int entry(void);\n{WAYS_IN[case.way_in]}{_MAINS[case.start]}"
         options = [f"-DEXITS={int('--crt0=hosted' in case.linking)}"]
@@ -199,7 +221,7 @@ def build(case: Case, folder: Path) -> Path:
     _compile(case, folder)
     inputs, options = [*_driver(case, folder), *case.objects], [*case.linking]
     if "-pie" in options:
-        options += [f"-Wl,--dynamic-linker={TARGETS[case.abi].loader}"]
+        options += [f"-Wl,--dynamic-linker={case.target.loader}"]
     else:
         options += ["-static"]
     if case.libraries is not None:
@@ -242,8 +264,8 @@ def _run_from_reset(case: Case, program: Path) -> int:
 
 
 def _run_as_process(case: Case, program: Path) -> int:
-    target = TARGETS[case.abi]
-    native = target.cpu != "riscv" and platform.machine() == "x86_64"
+    target = case.target
+    native = target.cpu.startswith("x86") and platform.machine() == "x86_64"
     try:
         ran = subprocess.run(
             [program] if native else [target.emulator, program], capture_output=True, check=True

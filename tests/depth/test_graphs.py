@@ -39,10 +39,13 @@ def test_a_constant_table_is_followed():
     assert entry.steps[0].leaves_by == "indirect"
 
 
-def test_a_writable_table_is_not_and_its_members_are_candidates():
-    entry = entry_of(THROUGH_TABLE, LEAVES, ".data\n", TABLE)
+def test_a_writable_table_is_followed_until_other_code_can_write_it():
+    assert summary(entry_of(THROUGH_TABLE, LEAVES, ".data\n", TABLE)) == (416, "at-most", ("main", "large"))
+    entry = entry_of(
+        THROUGH_TABLE, LEAVES, function("set_up", 0, "la a0, table", last="tail rom"), ".data\n", TABLE
+    )
     (unknown,) = entry.unknowns
-    assert summary(entry) == (16, "at-least", ("main",))
+    assert summary(entry) == (416, "at-least", ("main", "large"))
     assert (unknown.kind, unknown.function, unknown.candidates) == (
         "indirect-call",
         "main",

@@ -19,8 +19,10 @@ volatile int v;
 #define FRAME(name, size) void name(void) { volatile char b[size]; b[v] = 1; }
 FRAME(small, 8)
 FRAME(big, 1000)
+/* Arithmetic hides where they lead, so that only facts can tell. */
 void (*volatile on_input)(void) = small;
 void (*volatile on_timer)(void) = big;
+__attribute__((used)) void move_hooks(void) { on_input = on_timer = (void (*)(void))(v * 8L); }
 #define INLINE static inline __attribute__((always_inline))
 """
 PROGRAM = f"""{HOOKS}
@@ -51,13 +53,13 @@ def build(folder, abi, *flags, text=PROGRAM, name="a.c"):
 def assert_told_apart(measure, path, **options):
     report = measure(path, OWN, **options)
     assert [each.subject for each in report.unknowns] == ["run_timers"]
-    assert re.search(r"^# run_timers = \[", starter_file(report), re.M)
+    assert re.search(r"^# (run_timers|on_timer) = \[", starter_file(report), re.M)
     report = measure(path, OWN + INLINED, ("task", "idle"), **options)
     assert [(each.bound, each.path[-1].lstrip("_")) for each in report.entries] == [("at-most", "big")] * 2
     assert not report.assumptions
 
 
-LINKED = ["-nostdlib", "-static", "-Wl,-e,task,-u,idle"]
+LINKED = ["-nostdlib", "-static", "-Wl,-e,task,-u,idle,-u,move_hooks"]
 
 
 @pytest.mark.parametrize("abi", ["ilp32", "lp64d", "sysv64", "sysv32"])

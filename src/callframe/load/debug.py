@@ -113,6 +113,14 @@ class Dwarf:
         return self._variables.variables(function) if self._variables else ()
 
 
+def dwarf_of(program: Program) -> Dwarf | None:
+    debug = program.debug
+    # A program built from text wraps its debug information, to give the lines of that text.
+    while debug is not None and not isinstance(debug, Dwarf):
+        debug = getattr(debug, "debug", None)
+    return debug
+
+
 def dwarf_info(program: Program) -> DWARFInfo | None:
     """None if the file has no DWARF. Its addresses are the program's own.
 
@@ -121,10 +129,7 @@ def dwarf_info(program: Program) -> DWARFInfo | None:
     """
     from callframe.load.dwarf import read_info
 
-    debug = program.debug
-    # A program built from text wraps its debug information, to give the lines of that text.
-    while debug is not None and not isinstance(debug, Dwarf):
-        debug = getattr(debug, "debug", None)
+    debug = dwarf_of(program)
     if debug is None:
         return None
     section, lenient = debug.section, debug.section_if_readable

@@ -9,6 +9,7 @@ from typing import NamedTuple, get_args
 from callframe.errors import CallframeError
 from callframe.files import read_structured
 from callframe.stack_use.model import Bound, Change, DepthChanges, DepthReport
+from callframe.stack_use.names import original_name
 
 _SCHEMA = 1
 _Sizes = Mapping[str, tuple[int, Bound | None]]
@@ -46,8 +47,10 @@ def read_sizes(path: str) -> Sizes:
 
 
 def _by_name(sizes: Iterable[tuple[str, int, Bound | None]]) -> _Sizes:
-    """Of static functions that share a name, the largest."""
-    return {name: (size, bound) for name, size, bound in sorted(sizes, key=lambda each: each[1])}
+    """Of static functions that share a name, and of a function and its clones, the largest."""
+    return {
+        original_name(name): (size, bound) for name, size, bound in sorted(sizes, key=lambda each: each[1])
+    }
 
 
 def compare(label: str, old: Sizes, new: Sizes) -> DepthChanges:

@@ -89,6 +89,9 @@ class Depths:
             usable = [
                 each for each in members if self.nodes[each].is_entry_material and number not in entered
             ]
+            usable = [
+                each for each in usable if not (self.nodes[each].original or self.nodes[each].has_copies)
+            ]
             visible = [each for each in usable if self.nodes[each].is_visible]
             found += visible[:_SAMPLE] or usable[:1]
         return found

@@ -79,11 +79,14 @@ def read_facts(file: str | os.PathLike[str]) -> StackFacts:
             "version", "version", f"this callframe reads version {FORMAT_VERSION}, not {version!r}"
         )
     tables: dict[str, Any] = {}
+    errors: list[CallframeError] = []
     for name, table in document.items():
-        if name not in _READERS:
-            raise source.error(name, name, unknown("table", name, _READERS))
-        if not isinstance(table, dict):
-            raise source.error(name, name, f"write it as the table [{name}], with one line for each name")
+        if name not in _READERS or not isinstance(table, dict):
+            advice = f"write it as the table [{name}], with one line for each name"
+            errors.append(
+                source.error(name, name, advice if name in _READERS else unknown("table", name, _READERS))
+            )
+            continue
         tables[name] = {}
         for key, value in table.items():
             try:
@@ -91,7 +94,9 @@ def read_facts(file: str | os.PathLike[str]) -> StackFacts:
                     raise CallframeError("expected the name of a function")
                 tables[name][key.strip()] = _READERS[name](value)
             except CallframeError as error:
-                raise source.error(name, key, f"[{name}] {key}: {error.message}") from None
+                errors.append(source.error(name, key, f"[{name}] {key}: {error.message}"))
+    if errors:
+        raise CallframeError.of(each for error in errors for each in error.errors)
     return source._replace(**tables)
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from callframe.graphs import components_of, postorder
 from callframe.stack_use.descent import Distance
 from callframe.stack_use.model import Unknown, UnknownKind
+from callframe.stack_use.resolution import Resolution
 from callframe.stack_use.trap_use import TrapUse
 from callframe.stack_use.unit import Body, LinkUnit
 from callframe.stack_use.usage import Site, Target, UnknownUse
@@ -24,6 +25,9 @@ class Link:
     site: Site
     callees: list[Node] | None
     """None while they are not known."""
+    fact: object = None
+    """What tells apart the facts that give calls their targets, if one does."""
+    resolution: Resolution | None = None
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -42,6 +46,9 @@ class Node:
     cost: int | None = None
     alloca_limit: int | None = None
     recursion_limit: int | None = None
+    original: Node | None = None
+    """Set in a version for only some callers, whose pointers lead to fewer functions."""
+    has_copies: bool = False
 
     @property
     def names(self) -> set[str]:

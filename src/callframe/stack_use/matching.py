@@ -1,101 +1,28 @@
-"""Finds the functions that users name, and applies their facts to the call graph."""
+"""Applies the facts that users state to the call graph."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from callframe.abi import find_abi
-from callframe.errors import CallframeError
-from callframe.frame.names import undecorated
+from callframe.errors import CallframeError, FileError
 from callframe.load.demangle import demangle
 from callframe.stack_use.facts_file import HandlerFact, StackFacts
 from callframe.stack_use.graph import CallGraph, Link, Node
+from callframe.stack_use.names import MOST_LISTED, Names, is_glob, original_name, suggestion
 from callframe.stack_use.origins import CallOrigin
 from callframe.wording import counted
 
 if TYPE_CHECKING:
     from callframe.load.inlined import SourceFunction
 
-_CLONE = re.compile(r"(?:\.(?:part|isra|constprop|lto_priv|llvm|specialized)(?:\.\d+)*)+$")
 _SITE = re.compile(r"(.+?)\s*([+-])\s*0x([0-9a-f]+)", re.IGNORECASE)
-_ADDRESS = re.compile(r"0x[0-9a-f]+", re.IGNORECASE)
-_MOST_LISTED = 8
 _BLIND_CALL = "indirect call with unknown targets"
-
-
-def is_glob(name: str) -> bool:
-    return not set(name).isdisjoint("*?[")
-
-
-class Names:
-    def __init__(self, nodes: list[Node]) -> None:
-        self._nodes = nodes
-        self._symbols = _index((name, node) for node in nodes for name in node.names)
-
-    def add(self, node: Node) -> Node:
-        self._nodes.append(node)
-        self._symbols[node.name] = [node]
-        return node
-
-    def find(self, wanted: str, *, clones: bool = False) -> list[Node]:
-        """By symbol, C or C++ name, address or glob. With `clones`, `f` is also the compiler's `f.part.0`."""
-        found = next(filter(None, self._readings(wanted)), [])
-        if clones:
-            stems = {wanted, *(name for node in found for name in node.names)}
-            found = [*found, *(node for stem in sorted(stems) for node in self._clones.get(stem, ()))]
-        return list(dict.fromkeys(found))
-
-    def _readings(self, wanted: str) -> Iterator[list[Node]]:
-        yield self._symbols.get(wanted, [])
-        if _ADDRESS.fullmatch(wanted):
-            yield [node for node in self._nodes if node.body and node.body.printed_address == int(wanted, 16)]
-        yield self._spellings.get(wanted, [])
-        if is_glob(wanted):
-            for index in (self._symbols, self._spellings):
-                yield [node for name, nodes in index.items() if fnmatchcase(name, wanted) for node in nodes]
-
-    @cached_property
-    def _clones(self) -> dict[str, list[Node]]:
-        named = ((name, node) for name, nodes in self._symbols.items() for node in nodes if "." in name)
-        return _index((_CLONE.sub("", name), node) for name, node in named)
-
-    @cached_property
-    def _spellings(self) -> dict[str, list[Node]]:
-        return _index(
-            (spelling, node)
-            for name, nodes in self._symbols.items()
-            for node in nodes
-            for spelling in _source_names(name, node)
-        )
-
-    def missing(self, wanted: str) -> str:
-        return f"no function is named '{wanted}'{suggestion(wanted, self._symbols, 'the code has')}"
-
-
-def _source_names(symbol: str, node: Node) -> set[str]:
-    readable = demangle(symbol)
-    plain = undecorated(symbol, find_abi(node.unit.abi))
-    return {plain, symbol.removeprefix("_"), readable, readable.partition("(")[0]}
-
-
-def _index(pairs: Iterable[tuple[str, Node]]) -> dict[str, list[Node]]:
-    index: dict[str, list[Node]] = {}
-    for name, node in pairs:
-        index.setdefault(name, []).append(node)
-    return index
-
-
-def suggestion(wanted: str, known: Iterable[str], lead: str) -> str:
-    choices = sorted(set(known))
-    if nearest := get_close_matches(wanted, choices, n=1):
-        return f"; did you mean '{nearest[0]}'?"
-    more = ", ..." if len(choices) > _MOST_LISTED else ""
-    return f"; {lead} {', '.join(choices[:_MOST_LISTED])}{more}" if choices else ""
 
 
 class FactMatcher:
@@ -106,6 +33,10 @@ class FactMatcher:
         self._nodes = graph.nodes
         self._facts = facts
         self._lenient = lenient
+        self._units = graph.units
+        self._errors: list[FileError] = []
+        self.source_facts: dict[str, list[Node]] = {}
+        """Those under [indirect] that name no function with such a call, and so perhaps a pointer."""
         self.notes: list[str] = []
         self.assumptions: list[tuple[Node, str]] = []
         """What is taken on trust if the function is reached."""
@@ -113,7 +44,7 @@ class FactMatcher:
     def defined(self, table: str, key: str) -> list[Node]:
         """The functions with a body that a key names."""
         found = self.names.find(key) or self.names.find(key, clones=True)
-        bodies = [node for node in found if node.body]
+        bodies = [node for node in found if node.body and not node.original]
         if not bodies:
             self._fail(
                 table,
@@ -123,11 +54,36 @@ class FactMatcher:
         return bodies
 
     def _fail(self, table: str, key: str, message: str) -> None:
-        if self._lenient:
-            return
-        if not table:
-            raise CallframeError(message)
-        raise self._facts.error(table, key, f"[{table}] {message}")
+        with self.collecting():
+            raise self._facts.error(table, key, f"[{table}] {message}") if table else CallframeError(message)
+
+    @contextmanager
+    def collecting(self) -> Iterator[None]:
+        try:
+            yield
+        except CallframeError as error:
+            self._errors += error.errors
+
+    def raise_errors(self) -> None:
+        if self._errors and not self._lenient:
+            raise CallframeError.of(sorted(self._errors, key=lambda each: each.line or 0))
+
+    @cached_property
+    def _described(self) -> set[str]:
+        from callframe.stack_use.pointers.declarations import Declarations
+
+        images = (unit.image for unit in self._units if unit.image)
+        return {
+            name for each in images for name in Declarations(each.debug_sections(), {}, 0).function_names()
+        }
+
+    def _is_removed(self, table: str, name: str) -> bool:
+        """Debug information tells a function that has no code left from a slip of the pen."""
+        if is_removed := original_name(name) in self._described:
+            self.notes.append(
+                f"[{table}] names {name}, which the compiler or the linker has inlined or removed"
+            )
+        return is_removed
 
     def _having(
         self, table: str, key: str, wanted: str, what: str, has: Callable[[Node], bool]
@@ -143,7 +99,8 @@ class FactMatcher:
     def _refuse(self, table: str, key: str, wanted: str, what: str, others: list[str] | None) -> None:
         """`others` have what the function lacks. They are None if there is no such function."""
         if others is None:
-            self._fail(table, key, self.names.missing(wanted))
+            if not self._is_removed(table, wanted):
+                self._fail(table, key, self.names.missing(wanted))
         else:
             advice = (
                 suggestion(wanted, others, "these do:") or ", nor does any other function; remove the fact"
@@ -159,7 +116,7 @@ class FactMatcher:
 
     def apply_costs(self) -> None:
         """Once all the functions outside the inputs that facts and vectors name have their nodes."""
-        if self._facts.costs:
+        if self._facts.costs or self._facts.recursion:
             self.names = Names(self._nodes)
         for key, cost in self._facts.costs.items():
             for node in self._having("costs", key, key, "cost", lambda node: True):
@@ -189,14 +146,14 @@ class FactMatcher:
                 node.recursion_limit = max(limit, node.recursion_limit or 0)
 
     def _targets(self, table: str, key: str, wanted: Iterable[str]) -> list[Node]:
-        return [
-            node for name in wanted for node in self.names.find(name) or self._absent_target(table, key, name)
-        ]
+        found = ((name, self.names.find(name) or self.names.find(name, clones=True)) for name in wanted)
+        return [node for name, nodes in found for node in nodes or self._absent_target(table, key, name)]
 
     def _absent_target(self, table: str, key: str, name: str) -> list[Node]:
         """A function outside the inputs can be a target if its cost is stated."""
         if name not in self._facts.costs:
-            self._fail(table, key, f"{key}: {self.names.missing(name)}")
+            if not self._is_removed(table, name):
+                self._fail(table, key, f"{key}: {self.names.missing(name)}")
             return []
         return [self.names.add(Node(name, self._nodes[0].unit, is_entry_material=False))]
 
@@ -209,14 +166,18 @@ class FactMatcher:
             if site := _SITE.fullmatch(key):
                 for link in self._links_at(key, site):
                     by_call.setdefault(link, []).extend(targets)
-            else:
-                for maker in self._callers_named(key):
+                    link.fact = link
+            elif makers := self._callers_named(key):
+                for maker in makers:
                     by_maker.setdefault(maker, []).extend(targets)
+            else:
+                self.source_facts[key] = targets
         unverified: dict[Node, set[int]] = {}
         for node, link, origin in self._unresolved_calls if by_maker else ():
             makers = _source_callers(node, origin)
             if link not in by_call and makers and all(each in by_maker for each in makers):
                 by_call[link] = [target for each in makers for target in by_maker[each]]
+                link.fact = frozenset(makers)
                 if origin is None:
                     unverified.setdefault(node, set()).add(link.site.address)
         for link, targets in by_call.items():
@@ -252,12 +213,8 @@ class FactMatcher:
         inlined = {each for name in names for each in self._inlined[name]}
         found = self.names.find(key, clones=True)
         if not inlined and not any(map(Node.has_unresolved_call, found)):
-            known = (node.name for node in self._nodes if node.has_unresolved_call())
-            if not found and (nearest := get_close_matches(key, self._inlined, n=1)):
-                self._fail("indirect", key, f"no function is named '{key}'; did you mean '{nearest[0]}'?")
-            others = [*known, *(each.name for copies in self._inlined.values() for each in copies)]
-            self._refuse("indirect", key, key, _BLIND_CALL, others if found else None)
-        elif not inlined:
+            return []
+        if not inlined:
             makers = {
                 each for node, _, origin in self._unresolved_calls for each in _source_callers(node, origin)
             }
@@ -266,13 +223,33 @@ class FactMatcher:
                 self.notes.append(f"the fact about {key} under [indirect] covers no call: {why}")
         return [*found, *inlined]
 
+    def check_source_facts(self, used: Collection[str], pointers: Collection[str] | None) -> None:
+        """`pointers` are the fields, variables and parameters that can hold a function, if known."""
+        for key in (each for each in self.source_facts if each not in used):
+            found = self.names.find(key, clones=True)
+            if any(name == key or fnmatchcase(name, key) for name in pointers or ()):
+                self.notes.append(f"the fact about {key} under [indirect] covers no call in this build")
+            elif not found and self._is_removed("indirect", key):
+                continue
+            elif not found and (
+                nearest := get_close_matches(key, [*self._inlined, *sorted(pointers or ())], n=1)
+            ):
+                what = "function" if nearest[0] in self._inlined else "function or pointer"
+                self._fail("indirect", key, f"no {what} is named '{key}'; did you mean '{nearest[0]}'?")
+            elif not found and "." in original_name(key) and not self._described:
+                self._fail("indirect", key, f"'{key}' names no function; to name a field, build with -g")
+            else:
+                known = (node.name for node, *_ in self._unresolved_calls)
+                others = [*known, *(each.name for copies in self._inlined.values() for each in copies)]
+                self._refuse("indirect", key, key, _BLIND_CALL, others if found else None)
+
     def _links_at(self, key: str, site: re.Match[str]) -> list[Link]:
         callers = self._having("indirect", key, site[1], _BLIND_CALL, Node.has_unresolved_call)
         blind = [(node, link) for node in callers for link in node.links if link.callees is None]
         offset = f"{int(site[2] + site[3], 16):+#x}"
         found = [link for node, link in blind if node.label(link.site.address) == node.name + offset]
         if blind and not found:
-            labels = ", ".join(f"'{node.label(link.site.address)}'" for node, link in blind[:_MOST_LISTED])
+            labels = ", ".join(f"'{node.label(link.site.address)}'" for node, link in blind[:MOST_LISTED])
             self._fail("indirect", key, f"there is no unresolved call at '{key}'; did you mean {labels}?")
         return found
 

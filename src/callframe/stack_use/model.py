@@ -20,6 +20,8 @@ UnknownKind = Literal[
     "handler-nesting",
     "unread-input",
 ]
+How = Literal["table", "flow", "signature", "stated", "open"]
+WhyOpen = Literal["outside", "computed", "lost", "undescribed", "unset"]
 Evidence = Literal["stated", "vector", "return", "table", "saves", "cause"]
 HandlerStack = Literal["interrupted", "own", "restarted", "unknown", "main"]
 StackKind = Literal["task", "main", "thread", "interrupt", "entry"]
@@ -44,6 +46,36 @@ class Unknown:
 
 
 @dataclass(frozen=True, slots=True)
+class CallTarget:
+    name: str
+    origins: tuple[str, ...]
+    """Where its address comes from: `taken in main`, `in commands`, `stated`."""
+    by_signature: bool = False
+    """Its address is not seen to reach the call."""
+
+
+@dataclass(frozen=True, slots=True)
+class IndirectCall:
+    function: str
+    label: str
+    """As `function+0x1c`."""
+    address: int
+    file: str | None
+    line: int | None
+    how: How
+    """The function alone shows a constant table or choice; addresses are followed to it; some are lost, so
+    those that fit its signature count; a fact says; or its targets are not known."""
+    through: tuple[str, ...] = ()
+    """The fields, variables or parameters that hold the pointer, as a facts file names them."""
+    targets: tuple[CallTarget, ...] = ()
+    """Of an open call, the likely ones."""
+    signatures: tuple[str, ...] = ()
+    why_open: WhyOpen | None = None
+    """Its pointer may come from outside the inputs; is the result of arithmetic; passes through memory where
+    neither it nor its type can be followed; does so in code without debug information; or is never set."""
+
+
+@dataclass(frozen=True, slots=True)
 class Recursion:
     """A cycle of calls that takes more stack each time round."""
 
@@ -53,6 +85,8 @@ class Recursion:
     stack: int | None = None
     levels_that_fit: int | None = None
     """How many nested calls of the first function `stack` holds, on the way from the entry."""
+    widened: bool = False
+    """It needs a target that counts only for its signature, so it may never happen."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -241,7 +275,7 @@ class DepthReport:
     """Of all the entries, each once."""
     recursions: tuple[Recursion, ...] = ()
     address_taken: tuple[str, ...] = ()
-    """What an unresolved indirect call may reach, deepest first; empty if there is no such call."""
+    """What an unresolved indirect call may reach, deepest first; empty if no call depends on a pointer."""
     unlisted_handlers: tuple[str, ...] = ()
     """Those of `handlers` that no fact lists. They count all the same."""
     assumptions: tuple[str, ...] = ()
@@ -252,6 +286,8 @@ class DepthReport:
     """The deepest first."""
     stacks: tuple[StackDepth, ...] = ()
     """The least margin first."""
+    indirect_calls: tuple[IndirectCall, ...] = ()
+    """Of all of `functions`."""
 
     @property
     def passed(self) -> bool:

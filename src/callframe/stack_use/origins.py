@@ -30,8 +30,9 @@ def attributed(unknown: Unknown, origin: CallOrigin) -> Unknown:
     if origin.own and not keys:
         return unknown
     if len(keys) == 1 and not origin.own:
+        why = unknown.message.partition("are not known")[2]
         message = (
-            f"the targets of the indirect call in {keys[0]}, inlined at {unknown.subject}, are not known"
+            f"the targets of the indirect call in {keys[0]}, inlined at {unknown.subject}, are not known{why}"
         )
         return replace(unknown, subject=keys[0], message=message)
     makers = " and ".join([unknown.function] * origin.own + keys) or "inlined functions"

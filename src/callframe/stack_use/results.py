@@ -14,8 +14,9 @@ from callframe.stack_use.facts_file import EntryFact, StackFacts
 from callframe.stack_use.firmware import check_creators
 from callframe.stack_use.graph import CallGraph, Node
 from callframe.stack_use.handlers import find_handlers
+from callframe.stack_use.indirect import settle_indirect_calls, with_indirect_calls
 from callframe.stack_use.interrupts import Handler, Layer, Load, describe
-from callframe.stack_use.matching import FactMatcher, is_glob
+from callframe.stack_use.matching import FactMatcher
 from callframe.stack_use.model import (
     Bound,
     DepthCall,
@@ -28,6 +29,7 @@ from callframe.stack_use.model import (
     StackDepth,
     Unknown,
 )
+from callframe.stack_use.names import is_glob
 from callframe.stack_use.origins import CallOrigin, attributed
 from callframe.stack_use.routes import Cycle, Route
 from callframe.stack_use.stacks import Stack, Stacks
@@ -52,11 +54,16 @@ class Question(NamedTuple):
 def answer(units: Sequence[LinkUnit], question: Question) -> DepthReport:
     graph, facts = CallGraph(units), question.facts
     matcher = FactMatcher(graph, facts, lenient=question.lenient)
-    if not question.lenient:
+    with matcher.collecting():
         check_creators(units, facts)
     settle_context_switches(graph)
     matcher.apply()
     found = find_handlers(graph, matcher.vectors())
+    given = [
+        *(matcher.defined("", e) for e in question.entries),
+        *(matcher.defined("entries", e) for e in facts.entries),
+    ]
+    settle_indirect_calls(graph, matcher, [node for each in given for node in each], found.handlers)
     matcher.apply_costs()
     handlers = describe(graph, found, matcher.handlers(found.handlers))
     stacks = Stacks(graph, handlers)
@@ -72,6 +79,7 @@ def answer(units: Sequence[LinkUnit], question: Question) -> DepthReport:
     entries = list(dict.fromkeys(asked or stated))
     depths = Depths(index, entries or [index[each.first] for each in (*stacks.tasks, *stacks.resets)])
     matcher.apply_recursion(lambda node: depths.is_recursive(index[node]))
+    matcher.raise_errors()
     depths.solve()
     chosen = {stacks.of(nodes[each]): stated.get(each, EntryFact()) for each in entries}
     named = {each.function for each in chosen}
@@ -88,9 +96,12 @@ def answer(units: Sequence[LinkUnit], question: Question) -> DepthReport:
         *((each.first, text) for each in stacks.tasks for text in stacks.assumptions),
         *matcher.assumptions,
     ]
-    report = _Builder(depths, chosen, beside, traps, taken).report(question, trusted)
+    builder = _Builder(depths, chosen, beside, traps, taken)
+    report = builder.report(question, trusted)
     notes = (*(note for unit in units for note in unit.notes), *matcher.notes, *stacks.notes)
-    return replace(report, notes=tuple(dict.fromkeys(notes)))
+    return with_indirect_calls(
+        replace(report, notes=tuple(dict.fromkeys(notes))), builder.reached(), builder.taken
+    )
 
 
 def _by_default(stacks: Stacks, handlers: Sequence[Handler], depths: Depths) -> dict[Stack, EntryFact]:
@@ -163,7 +174,7 @@ class _Builder:
             else Load()
             for each in (*entries, *beside)
         }
-        self._taken = tuple(dict.fromkeys(self._nodes[each].name for each in taken))
+        self.taken = tuple(dict.fromkeys(self._nodes[each].name for each in taken))
         above = dict.fromkeys(each for load in self._loads.values() for each in load.vertices)
         self._reached = depths.reached([*(depths.index[each.first] for each in self._loads), *above][::-1])
         self._positions = {vertex: position for position, vertex in enumerate(self._reached)}
@@ -192,12 +203,15 @@ class _Builder:
             tuple(map(self._function, self._reached)),
             tuple(map(self._complete, unknowns)),
             tuple(Recursion(self._names(each.vertices), each.bytes) for each in cycles),
-            self._taken if any(each.kind == "indirect-call" for each in unknowns) else (),
+            self.taken if any(each.kind == "indirect-call" for each in unknowns) else (),
             tuple(each.name for each in handlers if not each.listed),
             tuple(dict.fromkeys(assumptions)),
             handlers=handlers,
             stacks=tuple(sorted(stacks, key=lambda each: (each.margin is None, each.margin or 0))),
         )
+
+    def reached(self) -> list[Node]:
+        return [self._nodes[each] for each in self._reached]
 
     def _names(self, vertices: Sequence[int]) -> tuple[str, ...]:
         return tuple(self._nodes[each].name for each in vertices)
@@ -209,7 +223,7 @@ class _Builder:
         if id(unknown) not in self._completed:
             origin = self._origin_of(unknown)
             named = attributed(unknown, origin) if origin else unknown
-            self._completed[id(unknown)] = replace(named, candidates=self._taken[:_MOST_CANDIDATES])
+            self._completed[id(unknown)] = replace(named, candidates=self.taken[:_MOST_CANDIDATES])
         return self._completed[id(unknown)]
 
     def _origin_of(self, unknown: Unknown) -> CallOrigin | None:

@@ -10,6 +10,7 @@ from callframe.arch.effects import Flow
 from callframe.errors import CallframeError
 from callframe.stack_use.firmware import may_create_tasks
 from callframe.stack_use.model import DepthReport
+from callframe.stack_use.pointers.image import is_followed
 from callframe.stack_use.results import Question, answer
 from callframe.stack_use.scratch_saves import may_save_scratch_registers, scratch_registers
 from callframe.stack_use.trap_use import read_trap_use
@@ -24,6 +25,8 @@ def answer_from_entries(analysis: Analysis, question: Question) -> DepthReport |
     the handlers of traps."""
     facts, code = question.facts, analysis.code
     if sum(len(section.data) for section in code.sections) < _WORTH_IT or question.lenient:
+        return None
+    if facts.indirect and is_followed(code):
         return None
     targets = (name for names in facts.indirect.values() for name in names)
     found = [analysis.find(name) for name in {*question.entries, *facts.entries, *facts.interrupts, *targets}]

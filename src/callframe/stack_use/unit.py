@@ -15,6 +15,8 @@ from callframe.load.program import Program, SourceLine, Symbol
 from callframe.stack_use.descent import Distance
 from callframe.stack_use.firmware_model import Firmware
 from callframe.stack_use.origins import Origins, has_dwarf, pointer_sources
+from callframe.stack_use.pointers.image import Image, is_followed
+from callframe.stack_use.pointers.outline import Outline, outline
 from callframe.stack_use.stack_switch import name_of_top
 from callframe.stack_use.trap_use import TrapUse, read_trap_use
 from callframe.stack_use.usage import Digester, Site, Usage
@@ -54,16 +56,20 @@ class LinkUnit(NamedTuple):
     origins: Origins
     trap_model: TrapModel
     firmware: Firmware = Firmware()
+    image: Image | None = None
+    """None if its pointers are not to be followed."""
 
 
 class _Digest(NamedTuple):
     usage: Usage
     traps: TrapUse
     pointer_sources: Mapping[int, tuple[int, ...]]
+    outline: Outline | None
 
 
 class _UnitReader:
-    def __init__(self, analysis: Analysis) -> None:
+    def __init__(self, analysis: Analysis, *, outlines: bool = False) -> None:
+        self._outlines = outlines
         self._analysis = analysis
         self._digester = Digester(analysis)
         self._has_dwarf = has_dwarf(analysis.program)
@@ -73,7 +79,7 @@ class _UnitReader:
         usage = _with_resumes(usage, traps)
         blind = {site.address for site in usage.sites if not site.targets or site.in_doubt}
         sources = pointer_sources(facts, blind) if blind and self._has_dwarf else {}
-        return _Digest(usage, traps, sources)
+        return _Digest(usage, traps, sources, outline(facts, self._analysis.code) if self._outlines else None)
 
     def add_reached(
         self, digests: dict[int, _Digest], entries: Iterable[int], known: Mapping[int, _Digest]
@@ -101,7 +107,8 @@ def _with_resumes(usage: Usage, traps: TrapUse) -> Usage:
 
 def survey(analysis: Analysis, jobs: int = 1, progress: Callable[[int, int], None] | None = None) -> LinkUnit:
     """Analyse every function, and all else that the CPU can enter on a trap."""
-    reader, digests = _UnitReader(analysis), dict[int, _Digest]()
+    follows = is_followed(analysis.code)
+    reader, digests = _UnitReader(analysis, outlines=follows), dict[int, _Digest]()
     found, known = analysis.survey(reader.digest, jobs, progress)
     reader.add_reached(digests, (each.entry for each in found.functions), known)
     functions = set(digests)
@@ -113,7 +120,9 @@ def survey(analysis: Analysis, jobs: int = 1, progress: Callable[[int, int], Non
             break
         reader.add_reached(digests, sorted(fresh), known)
     taken = {each.entry for each in found.functions if each.address_taken}
-    return _unit(analysis, digests, taken, digests.keys() - functions, trap_vectors)
+    unit = _unit(analysis, digests, taken, digests.keys() - functions, trap_vectors)
+    outlines = {entry: each.outline for entry, each in digests.items() if each.outline}
+    return unit._replace(image=Image(analysis.code, outlines)) if follows else unit
 
 
 def survey_from(analysis: Analysis, entries: Iterable[int], stops: Collection[int]) -> LinkUnit:
@@ -135,7 +144,7 @@ def _unit(
 ) -> LinkUnit:
     program, code, abi = analysis.program, analysis.code, analysis.program.abi
     bodies = {}
-    for entry, (usage, traps, _) in sorted(digests.items()):
+    for entry, (usage, traps, *_) in sorted(digests.items()):
         name = code.label(entry)
         symbols = (
             each for each in code.symbols.get(entry, ()) if each.exported or not is_assembler_label(each.name)

@@ -8,6 +8,7 @@ from callframe.graphs import reachable
 from callframe.stack_use.descent import Distance
 from callframe.stack_use.graph import LAZY_BINDER, Node
 from callframe.stack_use.model import Transfer, Unknown
+from callframe.stack_use.resolution import WHY_OPEN
 from callframe.stack_use.routes import Edge, Vertex
 from callframe.stack_use.usage import Site
 
@@ -71,11 +72,19 @@ def unknowns_of(node: Node) -> Iterator[Unknown]:
         if doubt.kind != "alloca" or node.alloca_limit is None:
             yield node.unknown(doubt.kind, node.name, doubt.address, f"in {node.name}, {doubt.reason}")
     for link in node.links:
-        address = link.site.address
+        address, found = link.site.address, link.resolution
         if link.callees is None:
             label, how = node.label(address), "jump" if link.site.tail else "call"
             message = f"the targets of the indirect {how} at {label} are not known"
+            if found and found.open:
+                message += f": {' or '.join(found.through) or 'its pointer'} {WHY_OPEN[found.open]}"
             yield node.unknown("indirect-call", label, address, message)
+        elif found and found.miscast:
+            label, cast = node.label(address), found.miscast[0]
+            message = (
+                f"the call at {label} is known only by its signature, and {cast} escapes and fits no call"
+            )
+            yield node.unknown("indirect-call", label, address, f"{message}, so it may be cast to this one")
         for callee in link.callees or ():
             if callee.body is None and callee.cost is None:
                 yield node.unknown("external", callee.name, address, _absence(node, callee))

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from callframe.errors import CallframeError
 from callframe.frame.model import FileFrames
+from callframe.report.depth.pointers import call_remarks
 from callframe.report.depth.stacks import knows_stacks, stack_remarks, stack_row
 from callframe.report.depth.text import depth_text
 from callframe.report.depth.words import (
@@ -89,7 +90,7 @@ def depth_html(report: DepthReport, files: Sequence[FileFrames]) -> str:
             *_handlers(report),
             *([_changes(report.comparison)] if report.comparison else []),
         ],
-        [*report.assumptions, *map(_handler, report.handlers)],
+        [*report.assumptions, *map(_handler, report.handlers), *call_remarks(report)],
         [_entry(report, entry) for entry in shown],
         stacks=[(shown.index(each.need), stack_row(each), _filled(each)) for each in stacks],
         stack_remarks=[printable(each) for each in stack_remarks(report)],

@@ -15,6 +15,7 @@ def depth_json(report: DepthReport) -> str:
             "functions": report.functions,
             "unknowns": report.unknowns,
             "recursions": report.recursions,
+            "indirect_calls": report.indirect_calls,
             "address_taken": report.address_taken,
             "handlers": report.handlers,
             "unlisted_handlers": report.unlisted_handlers,

@@ -10,7 +10,9 @@ from callframe.report.depth.words import amount, cycle_cost, cycle_text, handler
 from callframe.report.shared.locations import from_here
 from callframe.report.shared.terminal import printable
 from callframe.stack_use.facts_file import FORMAT_VERSION
-from callframe.stack_use.model import DepthReport, Unknown
+from callframe.stack_use.model import DepthReport, IndirectCall, Unknown
+from callframe.stack_use.names import original_name
+from callframe.wording import counted
 
 _MOST_CANDIDATES = 24
 _HANDLER_KEYS = {"handler-nesting": "nesting = TIMES", "handler-stack": "own_stack = true"}
@@ -45,14 +47,14 @@ def starter_file(report: DepthReport) -> str:
         ),
         *_table(
             "indirect",
-            f"All that each call can reach. {listed}",
-            ((each.subject, candidates, _place(each)) for each in by_kind.get("indirect-call", ())),
+            f"All that each pointer or call can reach. Listed: what is seen to reach it, or else {listed}",
+            _open_calls(report, by_kind.get("indirect-call", ()), candidates),
         ),
         *_table(
             "recursion",
             "The most calls of each function that are active at once.",
             (
-                (each.cycle[0], "CALLS", f"{cycle_text(each)}, {cycle_cost(each)}")
+                (original_name(each.cycle[0]), "CALLS", f"{cycle_text(each)}, {cycle_cost(each)}")
                 for each in report.recursions
             ),
         ),
@@ -70,15 +72,38 @@ def starter_file(report: DepthReport) -> str:
     return "\n".join(lines)
 
 
+def _open_calls(
+    report: DepthReport, unknowns: Iterable[Unknown], candidates: str
+) -> Iterator[tuple[str, str, str]]:
+    """A line for each pointer. Failing its name, for each source function, which outlasts an offset."""
+    calls = {(each.function, each.address): each for each in report.indirect_calls}
+    groups: dict[str, list[tuple[Unknown, IndirectCall | None]]] = {}
+    for unknown in unknowns:
+        call = calls.get((unknown.function, unknown.address))
+        is_own = call is not None and unknown.subject == call.label and "may stand for" not in unknown.message
+        key = (
+            original_name(unknown.function)
+            if is_own and not unknown.function.startswith("sub_")
+            else unknown.subject
+        )
+        for each in (call and call.through) or [key]:
+            groups.setdefault(each, []).append((unknown, call))
+    for key, members in groups.items():
+        likely = dict.fromkeys(original_name(e.name) for _, call in members if call for e in call.targets)
+        more = len(members) - 1
+        remark = _place(members[0][0]) + f" and {counted(more, 'more call')}" * bool(more)
+        yield key, f"[{', '.join(map(_quoted, likely))}]" if likely else candidates, remark
+
+
 def _candidates(names: Sequence[str]) -> tuple[str, str]:
     """A list, and what it holds. One that cannot be the answer is not valid TOML until it is filled in."""
     if not names:
-        return "[FUNCTIONS]", "The inputs take the address of no function."
+        return "[FUNCTIONS]", "nothing, as the inputs take the address of no function."
     listed = ", ".join(map(_quoted, names[:_MOST_CANDIDATES]))
     if len(names) <= _MOST_CANDIDATES:
-        return f"[{listed}]", "Listed: the functions whose addresses are taken."
+        return f"[{listed}]", "the functions whose addresses are taken."
     which = f"the {_MOST_CANDIDATES} deepest of the {len(names):,}"
-    return f"[{listed}, OTHERS]", f"Listed: {which} functions whose addresses are taken."
+    return f"[{listed}, OTHERS]", f"{which} functions whose addresses are taken."
 
 
 def _handlers(report: DepthReport) -> Iterator[tuple[str, str, str]]:

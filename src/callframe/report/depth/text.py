@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import TypeVar
 
+from callframe.report.depth.pointers import settled_calls
 from callframe.report.depth.stacks import HEADINGS, knows_stacks, stack_remarks, stack_row
 from callframe.report.depth.words import (
     RESERVED,
@@ -42,6 +43,7 @@ def depth_text(report: DepthReport, terminal: Terminal, *, verbose: bool = False
         text.handlers(),
         text.recursions(),
         text.unknowns(),
+        text.indirect_calls(),
         text.largest_frames(),
         text.assumptions(),
         text.changes(report.comparison) if report.comparison else (),
@@ -182,16 +184,24 @@ class _Text:
             for each in shown:
                 yield from self._prose(located(each))
             yield from rest
-            if report.address_taken:
+            if report.address_taken and any(each.kind == "indirect-call" for each in report.unknowns):
                 most = len(report.address_taken) if self._verbose else _MOST_ITEMS
                 yield from self._prose(
                     f"candidates, whose addresses are taken: {some_names(report.address_taken, most)}"
                 )
             yield from self._hint("--starter prints a facts file in which to state these")
 
+    def indirect_calls(self) -> Iterator[str]:
+        shown, rest = self._some(settled_calls(self._report, verbose=self._verbose), _MOST_FRAMES)
+        if shown:
+            yield self._title("Indirect calls")
+            yield from (line for each in shown for line in self._prose(each))
+            yield from rest
+
     def largest_frames(self) -> Iterator[str]:
         functions = [each for each in self._report.functions if each.frame and each.path and not each.stated]
         if len(functions) > 1:
+            functions = list({(each.path, each.address, each.name): each for each in functions}.values())
             functions.sort(key=lambda each: (-each.frame, each.name))
             rows = [(f"{each.frame:,}", readable_name(each.name)) for each in functions]
             yield self._title("Largest frames")

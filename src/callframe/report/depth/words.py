@@ -75,6 +75,7 @@ def cycle_text(recursion: Recursion, most: int = 8) -> str:
 
 def cycle_cost(recursion: Recursion) -> str:
     cost = f"{counted(recursion.bytes_per_level, 'byte')} a level"
+    cost += " (only by a signature, so perhaps not real)" * recursion.widened
     if recursion.levels_that_fit is None or recursion.stack is None:
         return cost
     verb = "fits" if recursion.levels_that_fit == 1 else "fit"

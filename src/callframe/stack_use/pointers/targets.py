@@ -1,0 +1,250 @@
+"""What each indirect call can reach, given the sets that its pointer stands for."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from functools import cache, partial
+from typing import NamedTuple
+
+from callframe.stack_use.graph import CallGraph, Node
+from callframe.stack_use.model import WhyOpen
+from callframe.stack_use.pointers.cells import (
+    FIGURE,
+    LOOSE,
+    LOST,
+    NULL,
+    OUTSIDE,
+    STATED,
+    Function,
+    Item,
+    Pointer,
+    Untracked,
+)
+from callframe.stack_use.pointers.flow import CallSite, Flow
+from callframe.stack_use.pointers.regions import span_of
+from callframe.stack_use.pointers.terms import whole
+from callframe.stack_use.pointers.types import Field, Signature
+from callframe.stack_use.pointers.values import FRAME, NUMBER, Term
+
+Reading = Callable[[Term], Iterable[Item]]
+
+
+class Targets(NamedTuple):
+    followed: tuple[Function, ...] = ()
+    fitting: tuple[Node, ...] = ()
+    """The others, which are there for their signatures."""
+    signatures: tuple[Signature, ...] = ()
+    """Those that it rests on."""
+    by_field: bool = False
+    """It rests on fields standing for all objects of their type."""
+    stated: bool = False
+    open: WhyOpen | None = None
+
+    @property
+    def nodes(self) -> list[Node]:
+        return list(dict.fromkeys([*(each.node for each in self.followed), *self.fitting]))
+
+
+class Resolver:
+    def __init__(
+        self, graph: CallGraph, flow: Flow, tasks: Collection[Node], handlers: Collection[Node]
+    ) -> None:
+        self._flow, self._memory = flow, flow.memory
+        self._tasks, self._handlers = tasks, handlers
+        self._taken = dict.fromkeys(each for each in graph.address_taken if self._is_function(each))
+        self._taken.update(dict.fromkeys(each for each in graph.nodes if self._is_pointed_at(each)))
+        # A table whose neighbours would make a recursion has been left open on purpose.
+        self.open_sites = [
+            each
+            for each in flow.sites.values()
+            if (each.is_open or each.fact)
+            and each.call.target
+            and not any(link.site.in_doubt for link in each.links)
+        ]
+        self.signatures_of = cache(self._signatures_of)
+        self._fitting: dict[tuple[Signature, bool], list[Node]] = {}
+
+    def _is_function(self, node: Node) -> bool:
+        """Constants that lie among the code can pass for functions, but have no symbol or type of one."""
+        symbols = node.body.symbols if node.body else ()
+        return any(each.kind == "function" for each in symbols) or bool(self._signatures_of(node))
+
+    def _is_pointed_at(self, node: Node) -> bool:
+        return node.body is None and node.name in node.unit.pointed_at and bool(self._signatures_of(node))
+
+    def _signatures_of(self, node: Node) -> Sequence[Signature]:
+        own = self._flow.spaces.get(id(node.unit))
+        found = own.declarations.signatures(node.entry if node.body else None, node.names) if own else []
+        others = () if found else self._flow.spaces.values()
+        return found or [each for space in others for each in space.declarations.signatures(None, node.names)]
+
+    def origins(self, node: Node) -> list[str]:
+        return [each for space in self._flow.spaces.values() for each in space.origins.get(node, ())]
+
+    def _is_only_entered(self, node: Node) -> bool:
+        """A kernel or the CPU starts it, and that is why its address is taken."""
+        if node in self._tasks or node.traps.starts_program or node.traps.sign == "return":
+            return True
+        return node in self._handlers and len(self.origins(node)) <= 1
+
+    def fits(self, node: Node, signature: Signature) -> bool:
+        own = self.signatures_of(node)
+        return not own or any(each.fits(signature) for each in (*own, *self._memory.casts.get(node, ())))
+
+    def _fitting_nodes(self, signature: Signature, *, loose: bool) -> list[Node]:
+        if (signature, loose) not in self._fitting:
+            nodes = [each for each in self._memory.loose if each in self._taken] if loose else self._taken
+            fitting = [
+                each for each in nodes if self.fits(each, signature) and not self._is_only_entered(each)
+            ]
+            self._fitting[signature, loose] = fitting
+        return self._fitting[signature, loose]
+
+    def solve(self, entries: Collection[Node] | None) -> None:
+        """A call's targets bring new flows, and those bring new targets."""
+        flow = self._flow
+        flow.start()
+        for site in self.open_sites:
+            site.routine.feed(site.call.target, partial(self._follow, site))  # type: ignore[arg-type]
+        followed = set(self.open_sites)
+        for site in flow.sites.values():
+            if site.is_open and site not in followed:
+                flow.blind(site, LOST)
+        self._close(final=False)
+        flow.enter_roots(entries)
+        self._close(final=False)
+        self._close(final=True)
+
+    def _follow(self, site: CallSite, item: Item) -> None:
+        if isinstance(item, Function):
+            self._flow.bind(site, item.node)
+
+    def _close(self, *, final: bool) -> None:
+        """Only when all else is settled does it show that a pointer is never set."""
+        flow, size = self._flow, -1
+        while True:
+            flow.network.settle()
+            self._fitting.clear()
+            for site in (each for each in self.open_sites if not each.fact):
+                found = self.of(site, partial(self.everywhere, site), may_be_empty=not final)
+                for node in found.nodes:
+                    flow.bind(site, node)
+                if found.open:
+                    flow.blind(site, OUTSIDE if found.open == "outside" else LOST)
+            size, before = sum(len(each.callees) + len(each.blind_results) for each in self.open_sites), size
+            if size == before and not flow.network.pending and not flow.network.later:
+                return
+
+    @staticmethod
+    def everywhere(site: CallSite, term: Term) -> Iterable[Item]:
+        """What a term can be, whoever the caller is."""
+        routine = site.routine
+        if term.base is NUMBER or term.base is FRAME:
+            return routine.constants(term)
+        return [each for item in routine.cell(term.base).items for each in routine.moved(term, item)]
+
+    def of(self, site: CallSite, read: Reading, *, may_be_empty: bool) -> Targets:
+        routine, terms = site.routine, self.terms(site)
+        followed: dict[Function, None] = {}
+        lost: dict[Signature, bool] = {}
+        marks: set[Item] = set()
+        reasons: list[WhyOpen] = []
+        untyped: WhyOpen = "lost" if routine.is_described else "undescribed"
+        for term in terms:
+            signatures = self._signatures(site, term)
+            signatures = signatures or [
+                e.type.signature for e in self.fields_read(site, term, read) if e.type.signature
+            ]
+            is_union = any(each.overlaid for each in routine.typing.fields(term.base))
+            for item in read(term):
+                if isinstance(item, Function):
+                    followed[item] = None
+                elif item in (LOST, LOOSE):
+                    marks.add(item)
+                    lost.update((each, item == LOST or lost.get(each, False)) for each in signatures)
+                    reasons += ["outside"] if not self._flow.is_closed else [] if signatures else [untyped]
+                elif item in (NULL, STATED):
+                    marks.add(item)
+                elif item == OUTSIDE or not is_union:
+                    reasons.append("outside" if item in (OUTSIDE, FIGURE) else "computed")
+        fitting = [
+            each for one, is_lost in lost.items() for each in self._fitting_nodes(one, loose=not is_lost)
+        ]
+        is_explained = marks & {NULL, STATED} or any(each.base in routine.tested for each in terms)
+        is_explained = is_explained or {
+            each for term in terms for each in self._places(site, term, read)
+        } == {NULL}
+        if not (followed or fitting or reasons or may_be_empty or is_explained):
+            # It is called without a test, so something sets it that was not seen.
+            lost = dict.fromkeys(
+                (each for term in terms for each in routine.typing.signatures(term.base)), True
+            )
+            fitting = [each for one in lost for each in self._fitting_nodes(one, loose=False)]
+            reasons += [] if fitting and self._flow.is_closed else ["unset"]
+        known = {each.node for each in followed}
+        others = tuple(each for each in dict.fromkeys(fitting) if each not in known)
+        rests_on = tuple(each for each, is_lost in lost.items() if is_lost or others)
+        return Targets(
+            tuple(followed),
+            others,
+            rests_on,
+            bool(lost),
+            STATED in marks,
+            min(reasons, default=None, key=_RANK.index),
+        )
+
+    @staticmethod
+    def terms(site: CallSite) -> list[Term]:
+        return list(map(whole, site.routine.terms(site.call.target))) if site.call.target else []
+
+    @staticmethod
+    def _places(site: CallSite, term: Term, read: Reading) -> list[Item]:
+        places = site.routine.addresses(term.base.operands[0]) if term.base.kind == "load" else ()
+        return [each for place in places for each in read(place)]
+
+    def fields_read(self, site: CallSite, term: Term, read: Reading) -> list[Field]:
+        """Where the code has no type for a load, what it reads from may. Empty unless all of those do."""
+        found: list[Field] = []
+        for place in (each for each in self._places(site, term, read) if each != NULL):
+            fields: Sequence[Field] = ()
+            if isinstance(place, Untracked) and place.offset is not None:
+                fields = place.type.fields_at(place.offset)
+            elif isinstance(place, Pointer) and not span_of(place).blurred:
+                fields = [
+                    each._replace(name=each.name or place.region.name)
+                    for each in place.region.fields_at(place.address)
+                ]
+            if not any(each.type.signature for each in fields):
+                return []
+            found += (each for each in fields if each.type.signature)
+        return list(dict.fromkeys(found))
+
+    def _signatures(self, site: CallSite, term: Term) -> list[Signature]:
+        """A register that is spilled keeps its type."""
+        sources = [each.base for each in self.terms(site)] if term.base.kind == "slot" else [term.base]
+        return [one for each in sources for one in self._flow.signatures(site.routine, each)]
+
+    def miscast(self) -> Iterator[Node]:
+        """The functions that escape and fit no call, so that they must be called as something else."""
+        calls = {
+            one
+            for site in self.open_sites
+            for term in self.terms(site)
+            for one in self._signatures(site, term)
+        }
+        called = {
+            each.node
+            for site in self.open_sites
+            for term in self.terms(site)
+            for each in self.everywhere(site, term)
+            if isinstance(each, Function)
+        }
+        for node in (each for each in self._memory.loose if each not in called):
+            is_callback = (
+                node in self._taken and not self._is_only_entered(node) and node not in self._handlers
+            )
+            if is_callback and not any(self.fits(node, each) for each in calls):
+                yield node
+
+
+_RANK: Sequence[WhyOpen] = ("outside", "computed", "lost", "undescribed", "unset")
