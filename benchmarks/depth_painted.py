@@ -191,9 +191,8 @@ def main() -> int:
         lambda each: "-g" if "-g" in each.case.flags and each.form != "stripped" else "None",
     )
     missed = sum(len(each.outcome.missed) for each in trials)
-    print(
-        f"Real targets of bounded calls: {sum(each.outcome.targets for each in trials):,}; not in our set: {missed}"
-    )
+    real = sum(each.outcome.targets for each in trials)
+    print(f"Real targets of bounded calls: {real:,}; not in our set: {missed}")
     return int(any(each.outcome.under for each in trials))
 
 

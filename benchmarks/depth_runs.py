@@ -124,7 +124,9 @@ TARGETS = {
 }
 ARM_TARGETS = {
     "aapcs64": Target("aarch64", "qemu-aarch64", ("--target=aarch64-linux-gnu", "-mno-outline-atomics")),
-    "aapcs32": Target("thumb", "qemu-arm", ("--target=thumbv7m-none-eabi", "-fshort-enums"), 8),
+    "aapcs32": Target(
+        "thumb", "qemu-arm", ("--target=thumbv7m-none-eabi", "-fshort-enums", "-meabi", "gnu"), 8
+    ),
 }
 """They run only the programs of `depth_flows`."""
 _FOR_GCC = {"aapcs64": ["-mno-outline-atomics"], "aapcs32": ["-mthumb", "-march=armv7-m", "-mfloat-abi=soft"]}

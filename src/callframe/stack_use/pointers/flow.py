@@ -197,6 +197,19 @@ class Flow:
                 found += passed
         return list(dict.fromkeys(found))
 
+    def passed_as_data(self) -> Iterator[Node]:
+        """The functions that a caller names where the callee declares a `void *` or a number."""
+        for node, routine in self.routines.items():
+            for key in self._interfaces[node].arguments:
+                source = routine.lifted.argument(key)
+                if routine.typing.variables(source) and not routine.typing.signatures(source):
+                    for site in self._interfaces[node].callers:
+                        terms = site.routine.terms(site.routine.passed(site.call, key))
+                        items = (
+                            e for term in terms if term.base is NUMBER for e in site.routine.constants(term)
+                        )
+                        yield from (each.node for each in items if isinstance(each, Function))
+
     def result_type(self, call: Call) -> Type:
         callees = [each for link in self.sites[call].links for each in link.callees or ()]
         if len(callees) != 1 or callees[0] not in self.routines:

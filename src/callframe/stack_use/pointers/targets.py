@@ -225,25 +225,24 @@ class Resolver:
         return [one for each in sources for one in self._flow.signatures(site.routine, each)]
 
     def miscast(self) -> Iterator[Node]:
-        """The functions that escape and fit no call, so that they must be called as something else."""
-        calls = {
-            one
-            for site in self.open_sites
-            for term in self.terms(site)
-            for one in self._signatures(site, term)
-        }
-        called = {
-            each.node
-            for site in self.open_sites
-            for term in self.terms(site)
-            for each in self.everywhere(site, term)
-            if isinstance(each, Function)
-        }
-        for node in (each for each in self._memory.loose if each not in called):
-            is_callback = (
-                node in self._taken and not self._is_only_entered(node) and node not in self._handlers
-            )
-            if is_callback and not any(self.fits(node, each) for each in calls):
+        """The functions that escape and fit no call, so that they must be called as something else.
+
+        One that is plainly passed as data has to fit a call that a lost pointer can reach.
+        """
+        calls, lost, called = set[Signature](), set[Signature](), set[Node]()
+        for site in self.open_sites:
+            for term in self.terms(site):
+                items, signatures = list(self.everywhere(site, term)), self._signatures(site, term)
+                called.update(each.node for each in items if isinstance(each, Function))
+                calls.update(signatures)
+                lost.update(signatures if LOST in items or LOOSE in items else ())
+        as_data = set(self._flow.passed_as_data())
+        for node in self._memory.loose:
+            if node not in self._taken or self._is_only_entered(node) or node in self._handlers:
+                continue
+            if node in as_data:
+                yield from () if any(self.fits(node, each) for each in lost) else [node]
+            elif node not in called and not any(self.fits(node, each) for each in calls):
                 yield node
 
 
