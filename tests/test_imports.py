@@ -11,6 +11,7 @@ from typing import get_args
 import pytest
 
 import callframe
+from callframe.abi import ABIS
 from callframe.arch import ARCHITECTURES, Part
 
 PACKAGE = Path(callframe.__file__).parent
@@ -110,8 +111,8 @@ def graph():
 def test_every_form_of_import_is_seen():
     source = "import callframe.cli.run\ndef f():\n from callframe import api\n from callframe.load import y"
     assert set(imported(source)) == {"cli.run", "api", "load"}
-    by_name = "part(cpu, 'routines'); import_module('callframe.api.run')"
-    assert set(imported(by_name)) == {"api.run", *(f"{each}.routines" for each in FOLDERS)}
+    by_name = "part(cpu, 'cpu'); import_module('callframe.api.run')"
+    assert set(imported(by_name)) == {"api.run", *(f"{each}.cpu" for each in FOLDERS)}
 
 
 def test_imports_run_one_way(graph):
@@ -141,6 +142,9 @@ def test_no_cpu_imports_another(graph):
 def test_every_cpu_has_the_same_parts():
     for folder, each in zip(FOLDERS, ARCHITECTURES, strict=True):
         parts = [part for part in get_args(Part) if part != "macho" or each.macho_cpus]
+        kinds = {one.kind for abi in ABIS.values() if abi.cpu in each.cpus for one in abi.helpers.values()}
+        if kinds.isdisjoint({"save", "restore", "seh-prolog", "seh-epilog"}):
+            parts.remove("routines")  # No helper builds its caller's frame.
         assert {f"{folder}.{part}" for part in parts} <= MODULES.keys()
 
 
