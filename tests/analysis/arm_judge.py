@@ -37,8 +37,8 @@ _BINARY = {
 # The flags that `cmp` leaves for each relation, with and without the overflow that it can have.
 _RELATIONS = {0b0110: EQUAL, 0b1000: LESS_BELOW, 0b1010: LESS_ABOVE, 0b0011: LESS_ABOVE}
 _RELATIONS |= {0b0010: GREATER_ABOVE, 0b0000: GREATER_BELOW, 0b1001: GREATER_BELOW}
-_OUT_OF_SCOPE = ("msr", "mrs", "cps", "mcr", "mrc", "srs", "wf", "yield", "vmsr", "ldc", "stc", "hint")
-"""They change the state of the processor, or wait."""
+_OUT_OF_SCOPE = ("msr", "mrs", "cps", "mcr", "mrc", "srs", "wf", "yield", "vmsr", "ldc", "stc", "hint", "bxaut")
+"""They change the state of the processor, or wait, or are of the M profile alone."""
 _FOLLOWED = (Flow.NEXT, Flow.BRANCH, Flow.JUMP, Flow.CALL, Flow.RETURN)
 
 
@@ -48,6 +48,7 @@ def _machine():
     machine.mem_map(0, MEMORY, unicorn.UC_PROT_READ | unicorn.UC_PROT_WRITE)
     machine.mem_protect(CODE, 4096, unicorn.UC_PROT_ALL)
     machine.mem_write(0, bytes(n * n * 31 >> 3 & 0xFF for n in range(4096)) * (MEMORY // 4096))
+    machine.mem_write(CODE, bytes(4096))
     machine.reg_write(arm.UC_ARM_REG_FPEXC, 1 << 30)
     stores = {}
     machine.hook_add(

@@ -14,6 +14,7 @@ _NEVER_RETURN = frozenset(
     chk_fail fortify_fail libc_fatal libc_message libc_start_main libc_longjmp libc_siglongjmp pthread_unwind
     pthread_unwind_next libc_alloc_buffer_create_failure libc_dynarray_at_failure dl_signal_error
     dl_signal_exception dl_fatal_printf dl_reloc_bad_type run_exit_handlers
+    cxa_end_cleanup
     cxa_throw cxa_rethrow cxa_bad_cast cxa_bad_typeid cxa_pure_virtual cxa_deleted_virtual cxa_call_unexpected
     cxa_call_terminate cxa_throw_bad_array_new_length cxa_throw_bad_array_length clang_call_terminate
     Unwind_Resume Unwind_SjLj_Resume ZSt9terminatev ZSt10unexpectedv

@@ -87,6 +87,8 @@ def _add(draft: Draft) -> None:
 
 def _add_constant(draft: Draft, target: int, first: str, amount: int) -> None:
     if first == "pc":
+        if draft.thumb and draft.name not in ("adr", "addw", "subw"):
+            raise UnknownForm
         draft.emit(Op.ADD, target, PC, constant=draft.rounded_pc + amount)
     elif amount:
         draft.emit(Op.ADD, target, draft.read(first), constant=amount)

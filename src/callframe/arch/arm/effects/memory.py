@@ -63,7 +63,7 @@ def transfer(
     base, after = core(name), address[1:]
     offset = _offset(draft, after or parts)
     if base == PC:
-        if mark or after:
+        if mark or after or step:
             raise UnknownForm
         _access(draft, op, registers, size, PC, offset._replace(constant=offset.constant + draft.rounded_pc))
         return base
