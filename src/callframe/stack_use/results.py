@@ -10,15 +10,15 @@ from callframe.analysis.survey.collector import fewer_collections
 from callframe.errors import CallframeError
 from callframe.stack_use.context_switches import settle_context_switches
 from callframe.stack_use.depths import Depths
+from callframe.stack_use.entries import BY_DOUBT, by_default, lowered, sized, with_thread_stack
 from callframe.stack_use.facts_file import EntryFact, StackFacts
 from callframe.stack_use.firmware import check_creators
 from callframe.stack_use.graph import CallGraph, Node
 from callframe.stack_use.handlers import find_handlers
 from callframe.stack_use.indirect import settle_indirect_calls, with_indirect_calls
-from callframe.stack_use.interrupts import Handler, Layer, Load, describe
+from callframe.stack_use.interrupts import Layer, Load, describe
 from callframe.stack_use.matching import FactMatcher
 from callframe.stack_use.model import (
-    Bound,
     DepthCall,
     DepthReport,
     EntryDepth,
@@ -26,7 +26,6 @@ from callframe.stack_use.model import (
     InterruptDepth,
     PathStep,
     Recursion,
-    StackDepth,
     Unknown,
 )
 from callframe.stack_use.names import is_glob
@@ -38,7 +37,6 @@ from callframe.stack_use.unit import LinkUnit
 
 _MOST_ENTRIES_IN_FULL = 32
 _MOST_CANDIDATES = 16
-_BY_DOUBT: tuple[Bound, ...] = ("at-most", "at-least", "unbounded")
 
 
 class Question(NamedTuple):
@@ -85,7 +83,7 @@ def answer(units: Sequence[LinkUnit], question: Question) -> DepthReport:
     named = {each.function for each in chosen}
     beside = [each for each in stacks.others if each.kind == "interrupt" or each.function in named]
     if not question.entries and not facts.entries:
-        chosen, beside = _by_default(stacks, handlers, depths), [*stacks.start_up, *stacks.others]
+        chosen, beside = by_default(stacks, handlers, depths), [*stacks.start_up, *stacks.others]
     if not chosen and not question.lenient:
         raise CallframeError("no function was found", units[0].path if len(units) == 1 else None)
     shown = {(each.function, each.kind) for each in chosen}
@@ -104,53 +102,9 @@ def answer(units: Sequence[LinkUnit], question: Question) -> DepthReport:
     )
 
 
-def _by_default(stacks: Stacks, handlers: Sequence[Handler], depths: Depths) -> dict[Stack, EntryFact]:
-    """The tasks, each with its size as a budget, and the reset handler. Failing those, what nothing calls."""
-    roots = [depths.nodes[each] for each in depths.roots()]
-    found = [*stacks.tasks, *stacks.resets]
-    suspects = stacks.suspects(roots)
-    if found:
-        found += suspects
-    else:
-        # A handler that leaves the stack of the others has one of its own to fill.
-        on_top = {each.node for each in handlers if each.listed and each.stack in ("interrupted", "main")}
-        nodes = [each for each in roots if each not in on_top] or [each.node for each in handlers]
-        found = list(map(stacks.of, nodes))
-    found.sort(key=lambda each: (-depths.routes[depths.index[each.first]].bytes, each.function.name))
-    return {each: EntryFact(each.size if each.kind == "task" else None) for each in found}
-
-
 def _loosest_first(entries: Mapping[str, EntryFact]) -> list[tuple[str, EntryFact]]:
     """So that a function's own line has the last word over a glob's."""
     return sorted(entries.items(), key=lambda item: not is_glob(item[0]))
-
-
-def _sized(stack: Stack, need: EntryDepth) -> StackDepth:
-    if need.budget in (None, stack.size):
-        return StackDepth(stack.kind, need, stack.size, stack.size_from)
-    return StackDepth(stack.kind, need, need.budget, "budget")
-
-
-def _with_thread_stack(stack: Stack, need: EntryDepth, others: Mapping[Stack, EntryDepth]) -> EntryDepth:
-    """Start-up code that runs on two stacks is one entry, which stands for the fuller of them."""
-    for other, second in others.items():
-        if other.kind == "thread" and other.function is stack.function:
-            return replace(
-                max(need, second, key=lambda each: each.bytes),
-                bound=max(need.bound, second.bound, key=_BY_DOUBT.index),
-                unknowns=tuple(dict.fromkeys((*need.unknowns, *second.unknowns))),
-                recursions=tuple(dict.fromkeys((*need.recursions, *second.recursions))),
-                budget=need.budget,
-            )
-    return need
-
-
-def _lowered(steps: tuple[PathStep, ...], reserved: int) -> tuple[PathStep, ...]:
-    if not reserved:
-        return steps
-    first = steps[0]
-    again = [replace(first, times=first.times - 1)] if first.times > 1 else []
-    return (replace(first, bytes=first.bytes + reserved, times=1), *again, *steps[1:])
 
 
 class _Builder:
@@ -197,9 +151,9 @@ class _Builder:
         )
         needs = {each: self._entry(each, fact, question) for each, fact in self._entries.items()}
         others = {each: self._entry(each, EntryFact(), Question()) for each in self._beside}
-        stacks = (_sized(stack, need) for stack, need in (needs | others).items())
+        stacks = (sized(stack, need) for stack, need in (needs | others).items())
         return DepthReport(
-            tuple(_with_thread_stack(stack, need, others) for stack, need in needs.items()),
+            tuple(with_thread_stack(stack, need, others) for stack, need in needs.items()),
             tuple(map(self._function, self._reached)),
             tuple(map(self._complete, unknowns)),
             tuple(Recursion(self._names(each.vertices), each.bytes) for each in cycles),
@@ -238,7 +192,7 @@ class _Builder:
     def _entry(self, start: Stack, fact: EntryFact, question: Question) -> EntryDepth:
         depths, load, vertex = self._depths, self._loads[start], self._depths.index[start.first]
         on_top = sum(map(self._traps.size_of, load.nest)) + start.reserved
-        steps, nest = _lowered(self._path(vertex), start.reserved), load.nest
+        steps, nest = lowered(self._path(vertex), start.reserved), load.nest
         size = depths.routes[vertex].bytes + on_top
         if (restarted := sum(map(self._traps.size_of, load.restart))) > size:
             steps, nest, size = (PathStep(steps[0].name, 0, steps[0].function),), load.restart, restarted
@@ -249,11 +203,11 @@ class _Builder:
             unknowns, cycles, abridged = depths.some_obstacles(starts)
         budget = min((each for each in (fact.budget, question.limit) if each is not None), default=None)
         stack = budget if question.stack_size is None else question.stack_size
-        bounds = (*map(depths.bound, starts), _BY_DOUBT[bool(load.unknowns)])
+        bounds = (*map(depths.bound, starts), BY_DOUBT[bool(load.unknowns)])
         return EntryDepth(
             start.name,
             size,
-            max(bounds, key=_BY_DOUBT.index),
+            max(bounds, key=BY_DOUBT.index),
             steps,
             tuple(map(self._complete, (*unknowns, *load.unknowns))),
             tuple(self._recursion(each, vertex, stack, on_top) for each in cycles),
