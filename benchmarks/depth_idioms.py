@@ -235,3 +235,13 @@ def program(dice: Random, *idioms: tuple[str, str]) -> Program:
     )
     others = ["\n".join([_COMMON, *second])] if second else []
     return Program(("\n".join(first), *others), 48 if idioms and idioms[0][0] == "red zone" else size)
+
+
+def side_by_side(*idioms: tuple[str, str]) -> str:
+    """One source in which `entry` calls each idiom, and each has functions of its own to call."""
+    parts = [_COMMON]
+    for number, (family, variant) in enumerate(idioms):
+        text = "\n".join([_frame("$small", 8), _frame("$big", 200), TRAVELS[family][variant](Random(number))])
+        parts.append(re.sub(r"\$(\w+)", rf"\1_{number}", text))
+    calls = " + ".join(f"f_{number}(roll())" for number in range(len(idioms)))
+    return "\n".join([*parts, f"int entry(void) {{ return {calls}; }}\n"])

@@ -11,6 +11,9 @@ from callframe.analysis.domain.values import Base, Place, lineage
 from callframe.graphs import components
 from callframe.stack_use.stack_switch import lower_halves, stack_switches
 
+_ANY_INT = (1 << 31) - 1
+"""A limit this high comes from the width of a register, and bounds no stack."""
+
 
 class Distance(NamedTuple):
     bytes: int
@@ -78,7 +81,7 @@ class Descent:
         allocas = max((each.allocas for each in known), default=0)
         if base.kind == "switched" or base in self._facts.merges:
             return Distance(deepest, allocas)
-        if base.limit is None:
+        if base.limit is None or base.limit >= _ANY_INT:
             return Distance(deepest, allocas + 1)
         return Distance(deepest + max(base.limit, 0), allocas)
 

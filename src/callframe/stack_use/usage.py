@@ -98,6 +98,8 @@ class Digester:
             doubts.append(UnknownUse("alloca", min(opening, default=facts.entry), reason))
         calls = [(block, call) for block, call in facts.located(Call) if not self._is_counted(call)]
         sites = [self._site(call, block, facts, descent) for block, call in calls]
+        # A linker sends the call of an undefined weak function to address 0, and the code tests for that.
+        sites = [each for each in sites if each.targets != ("0x0",)]
         sites += list(self._beyond_tables(facts, sites, descent))
         # Start-up code may set the link register by hand, and then jump.
         sites += [

@@ -29,6 +29,10 @@ class Pointer(NamedTuple):
     address: int
     stride: int = 0
 
+    @property
+    def is_past_end(self) -> bool:
+        return self.address == self.region.end and not self.stride
+
 
 class Untracked(NamedTuple):
     """Into any object of a type that is allocated, or whose address has escaped."""

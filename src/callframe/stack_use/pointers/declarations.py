@@ -16,16 +16,9 @@ _ARRAY, _ENUMERATION, _PARAMETER, _MEMBER, _SUBROUTINE, _TYPEDEF = 0x01, 0x04, 0
 _UNION, _ELLIPSIS, _INHERITANCE, _INLINED, _BASE, _SUBPROGRAM = 0x17, 0x18, 0x1C, 0x1D, 0x24, 0x2E
 _VARIABLE, _BLOCK = 0x34, 0x0B
 _RECORDS, _POINTERS, _QUALIFIERS = (0x02, 0x13, _UNION), (0x0F, 0x10, 0x42), (0x26, 0x35, 0x37, 0x47)
-_ADDR, _PLUS_UCONST, _REG0, _BREG0, _REGX, _FBREG, _CFA, _ADDRX = (
-    0x03,
-    0x23,
-    0x50,
-    0x70,
-    0x90,
-    0x91,
-    0x9C,
-    0xA1,
-)
+_ADDR, _PLUS_UCONST, _REG0, _BREG0, _REGX = 0x03, 0x23, 0x50, 0x70, 0x90
+_FBREG, _CFA, _ADDRX = 0x91, 0x9C, 0xA1
+_CONSTU, _MINUS, _LIT0, _STACK_VALUE = 0x10, 0x1C, 0x30, 0x9F
 _REALS = (3, 4)
 _C, _ASSEMBLY = (1, 2, 0x0C, 0x1D, 0x2C), 0x8001
 _MOST_LINKS = 16
@@ -44,7 +37,8 @@ class Local(NamedTuple):
     """By DWARF's number. None stands for the CFA."""
     offset: int | None
     """None if it is in the register itself."""
-    is_parameter: bool
+    bias: int = 0
+    """The variable is this much more than the register, as `container_of` leaves it."""
 
 
 class Declarations:
@@ -240,11 +234,13 @@ class Declarations:
                     # Only a parameter is known to be in its one register where its scope starts.
                     if (place := _place(location, frame_base)) and (is_parameter or place[1] is not None):
                         start = first if place[1] is None else None
-                        yield Local(f"{owner}.{name}", kind, start, *place, is_parameter)
+                        yield Local(f"{owner}.{name}", kind, start, *place)
                 elif kind.kind == "pointer" or (is_parameter and scope.tag == _SUBPROGRAM) or kind.callbacks:
                     for start, expression in entry.unit.locations(location):
                         if place := _place(expression, frame_base):
-                            yield Local(f"{owner}.{name}", kind, start, *place, is_parameter)
+                            yield Local(f"{owner}.{name}", kind, start, *place)
+                        elif kind.kind == "pointer" and (derived := _derived(expression)):
+                            yield Local(f"{owner}.{name}", kind, start, derived[0], None, derived[1])
 
 
 def _is_stored(member: Entry) -> bool:
@@ -262,6 +258,22 @@ def _length(subrange: Entry) -> int:
     """0 where it is not fixed."""
     count, last = subrange.values.get("count"), subrange.values.get("upper_bound")
     return count if isinstance(count, int) else last + 1 if isinstance(last, int) else 0
+
+
+def _derived(expression: bytes) -> tuple[int, int] | None:
+    """A register and what is added to it, if the expression computes the value in that way."""
+    if len(expression) < 3 or not _BREG0 <= expression[0] < _REGX or expression[-1] != _STACK_VALUE:
+        return None
+    cursor = Cursor(expression[:-1], "a location", 1)
+    bias = cursor.sleb()
+    if cursor.more:
+        operation = cursor.byte()
+        if operation not in (_CONSTU, *range(_LIT0, _REG0)):
+            return None
+        bias -= cursor.uleb() if operation == _CONSTU else operation - _LIT0
+        if cursor.data[cursor.position :] != bytes([_MINUS]):
+            return None
+    return expression[0] - _BREG0, bias
 
 
 def _place(expression: bytes, frame_base: bytes) -> tuple[int | None, int | None] | None:

@@ -36,10 +36,11 @@ class Typing:
         for term in self._terms(value):
             if term.base is NUMBER or term.base is FRAME or term.piece or term.doubtful:
                 continue
-            if not term.offset and not term.stride:
+            offset = term.offset + variable.bias
+            if not offset and not term.stride:
                 self._variables.setdefault(term.base, []).append(Field(variable.name, kind))
             elif target and not term.stride % target.size:
-                self._views.setdefault(term.base, []).append((target, -term.offset))
+                self._views.setdefault(term.base, []).append((target, -offset))
 
     def infer(self, stores: Iterable[Store], results: Iterable[tuple[Value, Type]]) -> None:
         """Where a `void *` is stored or returned tells what it is cast into, if no variable does."""

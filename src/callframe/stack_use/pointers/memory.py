@@ -109,6 +109,8 @@ class Memory:
             )
         if offset is not None and any(kind.holds(offset - at, view) for view, at in views):
             return (item,)
+        if isinstance(item, Pointer) and item.is_past_end:
+            return ()
         self.leak(item)
         for view, at in views if offset is not None else ():
             self._overlay(kind, (offset or 0) - at, view)
@@ -203,7 +205,11 @@ class Memory:
     def read(self, address: Item, *, own: bool = False) -> Cell:
         """With `own`, only what pointers have put in a frame."""
         if isinstance(address, Pointer):
-            return self._reader(address.region, span_of(address), own)
+            return (
+                self.holding(None)
+                if address.is_past_end
+                else self._reader(address.region, span_of(address), own)
+            )
         if isinstance(address, Untracked):
             return self._read_untracked(address)
         if address == OUTSIDE or (isinstance(address, Function) and address.node.body is None):
@@ -276,7 +282,7 @@ class Memory:
 
     def write(self, address: Item, value: Cell) -> None:
         if isinstance(address, Pointer):
-            if address.region.writable:
+            if address.region.writable and not address.is_past_end:
                 self.join(value, self._writer(address.region, span_of(address)))
         elif isinstance(address, Untracked) and address.offset is not None:
             fields = address.type.fields_at(address.offset)

@@ -66,6 +66,9 @@ def pointers_to(space: Space, address: int, stride: int, *, indexed: bool) -> It
         yield strided(home, address, stride)
         for each in space.gathered_with(home, stride) if stride else ():
             yield _column(each, each.start, address, stride)
+    before = None if stride else space.region_at(address - 1)
+    if before and before.end == address and before.tables:
+        yield Pointer(before, address)
     if indexed:
         yield from _biased(space, home, address, stride)
 
@@ -111,6 +114,13 @@ def moved(pointer: Pointer, offset: int, stride: int) -> Iterator[Item]:
     space, is_inside = region.space, region.start <= address < region.end
     if pointer.stride == 1 and (span_of(pointer).end - span_of(pointer).start == region.end - region.start):
         yield pointer
+        return
+    if (
+        pointer.is_past_end
+        and offset >= 0
+        and region.tables
+        and not space.gathered_with(region, stride or offset)
+    ):
         return
     stride = gcd(stride, pointer.stride)
     group = space.gathered_with(region, stride or abs(offset)) if stride or not is_inside else ()

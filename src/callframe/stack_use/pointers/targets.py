@@ -206,6 +206,8 @@ class Resolver:
         """Where the code has no type for a load, what it reads from may. Empty unless all of those do."""
         found: list[Field] = []
         for place in (each for each in self._places(site, term, read) if each != NULL):
+            if isinstance(place, Pointer) and place.is_past_end:
+                continue
             fields: Sequence[Field] = ()
             if isinstance(place, Untracked) and place.offset is not None:
                 fields = place.type.fields_at(place.offset)

@@ -144,7 +144,7 @@ class Terms:
                 low = each.offset & (1 << 8 * number) - 1
                 yield each._replace(offset=low, piece=True) if is_exact else each._replace(piece=True)
         else:
-            yield ANY_NUMBER
+            yield from () if self._lifted.unknown in value.operands else [ANY_NUMBER]
             for each in (term for part in parts for term in part):
                 if each.base is not NUMBER or self._is_address(each.offset):
                     yield each._replace(stride=1)
