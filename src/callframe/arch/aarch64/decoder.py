@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -20,6 +20,7 @@ _CALL, _JUMP = re.compile(rb"[\x94-\x97]"), re.compile(rb"[\x14-\x17]")
 """The top bytes of `bl` and `b`."""
 _HEXADECIMAL = re.compile(r"#(-?0x[0-9a-f]+)")
 _BIT_PATTERNS = ("and", "orr", "eor", "tst", "bic", "movk", "movi", "mvni", "dupm", "brk", "hlt")
+_AHEAD = 256
 _LARGEST_DECIMAL = 1 << 20
 
 
@@ -27,24 +28,33 @@ _LARGEST_DECIMAL = 1 << 20
 def _disassembler() -> capstone.Cs:
     import capstone
 
-    return capstone.Cs(capstone.CS_ARCH_AARCH64, capstone.CS_MODE_ARM)
+    disassembler = capstone.Cs(capstone.CS_ARCH_AARCH64, capstone.CS_MODE_ARM)
+    disassembler.skipdata = True
+    return disassembler
+
+
+def _spellings(encodings: list[bytes]) -> list[tuple[str, str] | None]:
+    """The mnemonic and the operands of each. A call to Capstone costs more than a word does."""
+    found = _disassembler().disasm_lite(b"".join(encodings), 0)
+    return [None if mnemonic == ".byte" else (mnemonic, operands) for _, _, mnemonic, operands in found]
 
 
 def disassemble(encoding: bytes) -> tuple[str, str] | None:
-    """The mnemonic and the operands."""
-    # An unfinished generator is closed by a finaliser, which would swallow a Ctrl-C.
-    found = list(_disassembler().disasm_lite(encoding, 0, 1))
-    return found[0][2:] if found else None
+    return _spellings([encoding])[0] if len(encoding) == 4 else None
 
 
-def _decode(encoding: bytes) -> Instruction:
-    word = int.from_bytes(encoding, "little")
-    if len(encoding) < 4:
-        return Instruction(len(encoding), flow=Flow.UNSUPPORTED)
-    if instruction := relative(word):
-        return instruction
-    found = disassemble(encoding)
-    return translate(word, *found) if found else Instruction(4, flow=Flow.UNSUPPORTED)
+def _learn(encodings: Iterable[bytes], known: dict[bytes, Instruction]) -> None:
+    others = []
+    for encoding in encodings:
+        if len(encoding) < 4:
+            known[encoding] = Instruction(len(encoding), flow=Flow.UNSUPPORTED)
+        elif instruction := relative(int.from_bytes(encoding, "little")):
+            known[encoding] = instruction
+        else:
+            others.append(encoding)
+    for encoding, found in zip(others, _spellings(others) if others else (), strict=True):
+        word = int.from_bytes(encoding, "little")
+        known[encoding] = translate(word, *found) if found else Instruction(4, flow=Flow.UNSUPPORTED)
 
 
 class A64Decoder:
@@ -61,7 +71,9 @@ class A64Decoder:
             encoding = data[place : place + 4]
             instruction = known.get(encoding)
             if instruction is None:
-                instruction = known[encoding] = _decode(encoding)
+                ahead = range(place, min(end, place + _AHEAD), 4)
+                _learn([new for at in ahead if (new := data[at : at + 4]) not in known], known)
+                instruction = known[encoding]
             found.append(instruction)
             if instruction.flow not in GOES_ON:
                 break
