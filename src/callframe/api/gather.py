@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ from callframe.api.outcomes import Checked, Outcome
 from callframe.api.plan import Group, some_files
 from callframe.api.sources import included_files
 from callframe.errors import CallframeError
+from callframe.load.go import LEFT_OUT
 from callframe.project.comments import is_about_an_idle_comment
 
 
@@ -48,23 +49,36 @@ def gather(
         if isinstance(outcome, CallframeError)
     ]
     idle = [name for name, own in tried.items() if all(map(_is_empty, own))]
+    foreign = {
+        given.name: note
+        for given, each in results
+        if isinstance(each, Checked) and _is_empty(each)
+        for note in each.report.notes
+        if note.endswith(LEFT_OUT)
+    }
     if not functions:
         in_vain = not (checked or errors or may_be_idle)
         errors += (
-            CallframeError("no function was found in it, so nothing was checked", group.name)
+            CallframeError(f"{_why_idle(group, foreign)}, so nothing was checked", group.name)
             for group in groups
             if in_vain or not group.members
         )
         # The members of an archive that hold only data are nothing to remark on.
         members = {given.name for given in inputs if given.data is not None}
-        if not in_vain and (named := [name for name in idle if name not in members]):
+        if not in_vain and (named := [name for name in idle if name not in members and name not in foreign]):
             notes.append(f"found no function in {some_files(named)}")
+        notes += () if in_vain else (f"{name}: {note}" for name, note in foreign.items())
     elif not errors:
         found = {name for each in checked for name in each.matched}
         errors += (
             CallframeError(f"no function is named '{name}'") for name in functions if name not in found
         )
     return Gathered(_merged(checked), errors, notes)
+
+
+def _why_idle(group: Group, foreign: Mapping[str, str]) -> str:
+    note = next((foreign[each.name] for each in group.members if each.name in foreign), None)
+    return f"callframe {note}, and found no others" if note else "no function was found in it"
 
 
 def _is_empty(outcome: Outcome) -> bool:

@@ -138,6 +138,8 @@ class Marker(NamedTuple):
         "jumps-only",
         "any-pad",  # a jump that may land where a call may
         "untracked-jump",
+        "tail-jump",  # on Windows, it is spelled as the end of an epilogue
+        "bit-index",  # its result is the position of a bit, or else undefined
         "reads-flags",
         "all-ones",
     ]
@@ -162,5 +164,7 @@ LANDING_PAD, UNTRACKED_JUMP, READS_FLAGS = (
     Marker("untracked-jump"),
     Marker("reads-flags"),
 )
+BIT_INDEX = Marker("bit-index")
+TAIL_JUMP = Marker("tail-jump")
 ALL_ONES = Marker("all-ones")
 CALLS_ONLY, JUMPS_ONLY, ANY_PAD = Marker("calls-only"), Marker("jumps-only"), Marker("any-pad")

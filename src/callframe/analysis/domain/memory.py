@@ -235,7 +235,10 @@ class Memory:
     def release(self, state: State, before: Place, after: Place) -> None:
         """Forget the slots of areas that sp has left for good."""
         for base in set(lineage(before[0])) - set(lineage(after[0])):
-            if base.kind in ("alloca", "merged"):
+            is_still_above = (
+                base.unit is not None and after[0].unit is base.unit and after[0].factor >= base.factor
+            )
+            if base.kind in ("alloca", "merged") and not is_still_above:
                 for key in [key for key in state.cells if abs(key - base.key) < HALF_SPAN]:
                     del state.cells[key]
 

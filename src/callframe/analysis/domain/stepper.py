@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from math import gcd
 
 from callframe.analysis.domain.arithmetic import VECTOR_PARTS, Arithmetic
 from callframe.analysis.domain.branches import refined
@@ -10,7 +11,15 @@ from callframe.analysis.domain.conventions import RegisterRoles
 from callframe.analysis.domain.facts import Access, Action, AlignedAccess, Event, Move, Use
 from callframe.analysis.domain.memory import Memory
 from callframe.analysis.domain.state import Comparison, State
-from callframe.analysis.domain.values import CLOBBERED, CLOBBERED_COPY, CLOBBERED_SLOT, MODE_ON, Place, Value
+from callframe.analysis.domain.values import (
+    CLOBBERED,
+    CLOBBERED_COPY,
+    CLOBBERED_SLOT,
+    MODE_ON,
+    Place,
+    Value,
+    kind_of,
+)
 from callframe.arch.effects import NONE, PC, Effect, Flow, Instruction, Op, fixed_operand
 
 _LARGEST_ALIGNMENT = 1 << 12
@@ -179,10 +188,27 @@ class Stepper:
                     self.taken.add(value)
         elif effect.right != NONE:
             self._note_indexed(effect, value, "address", 0)
+            if effect.target == effect.left == self._sp:
+                value = self._risen(effect) or value
         if type(value) is tuple and effect.target != self._sp:
             self._set(effect.target, value)
         else:
             self.registers[effect.target] = value
+
+    def _risen(self, effect: Effect) -> Place | None:
+        """sp after it has been raised by an amount that is known only to lie in a range."""
+        arithmetic, (base, offset) = self.arithmetic, self.sp
+        step, limit, least, _ = arithmetic.numbers(
+            arithmetic.multiply(self.registers[effect.right], effect.scale)
+        )
+        if not limit or least + effect.constant < 0 or kind_of(self.registers[effect.right]) != "number":
+            return None
+        top = (base, offset + least + effect.constant + limit)
+        step = gcd(base.step, step)
+        residue = (base.residue + top[1]) % step
+        return arithmetic.intern(
+            "alloca", address=self.site, parent=top, step=step, residue=residue, limit=limit
+        ), 0
 
     def _forms_address(self, effect: Effect) -> bool:
         """A constant is an address if it is relative to pc or the GOT, or if addresses need no relocation."""

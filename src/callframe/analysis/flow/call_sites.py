@@ -129,6 +129,9 @@ class CallSites:
         run = self._run
         callee, targets = run.callee(target, address)
         helper = run.helper(callee)
+        if callee is run.callees.unknown and self._may_be_private(target):
+            run.gap(address, "indirect-call", "it calls a routine of this file, and which one is not known")
+            return self._unjudged(instruction, callee), ()
         if callee is run.callees.unknown and run.convention.abi.system == "darwin":
             callee = self._thread_variable_getter() or callee
         if helper is not None and helper.kind == "indirect":
@@ -164,8 +167,7 @@ class CallSites:
                 "private-convention",
                 f"the callee returns through {link}, by a convention of its own",
             )
-            kept = tuple(each for each in range(len(run.cpu.names)) if each != instruction.link)
-            return callee._replace(summary=Summary(kept, (), calls_out=False, uses_stack=False))
+            return self._unjudged(instruction, callee)
         return callee
 
     def _switch(self, helper: Helper, address: int, instruction: Instruction) -> None:
@@ -227,8 +229,6 @@ class CallSites:
         if summary.doubt and not self._code.is_exported(call.callee.entry or 0):
             claim = f"{self._code.label(call.callee.entry or 0)} keeps the convention"
             run.guess(address, "keeps-convention", claim, "its body is not understood")
-        if self._may_be_private(call):
-            run.gap(address, "indirect-call", "it calls a routine of this file, and which one is not known")
         run.calls.note_arguments(call.callee)
         stepper.events.append(call._replace(pops=pops, returns=returns) if pops or not returns else call)
         helper = run.helper(call.callee)
@@ -251,16 +251,21 @@ class CallSites:
             run.ways_out += 1
             self._land(call, pad, following)
 
-    def _may_be_private(self, call: Call) -> bool:
-        """Its target is not known, and is worked out from an address in this file rather than loaded."""
-        through, run = call.through, self._run
+    def _may_be_private(self, target: Value) -> bool:
+        """It is worked out from an address in this file, rather than loaded."""
+        run, arithmetic = self._run, self._run.stepper.arithmetic
         if (
             run.author != "person"
-            or not isinstance(through, tuple)
-            or through[0].kind not in ("table", "number")
+            or not isinstance(target, tuple)
+            or target[0].kind not in ("table", "number")
         ):
             return False
-        return run.stepper.arithmetic.is_address(through[1] & run.stepper.arithmetic.mask)
+        return arithmetic.is_address(target[1] & arithmetic.mask)
+
+    def _unjudged(self, instruction: Instruction, callee: Callee) -> Callee:
+        """After a gap: whatever the caller relies on may be so, and is no fault to report."""
+        kept = tuple(each for each in range(len(self._run.cpu.names)) if each != instruction.link)
+        return callee._replace(summary=Summary(kept, (), calls_out=False, uses_stack=False, seen=True))
 
     def _land(self, call: Call, pad: int, following: int) -> None:
         run, row = self._run, self._code.row_at(following - 1)

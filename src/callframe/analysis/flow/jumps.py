@@ -15,6 +15,7 @@ from callframe.analysis.flow.context import RunContext
 from callframe.analysis.flow.dispatches import Dispatches
 from callframe.analysis.flow.options import NeedsSymbols
 from callframe.analysis.flow.tables import as_entries
+from callframe.arch.details import TAIL_JUMP
 from callframe.arch.effects import NONE, Flow, Instruction, Op, opposite
 
 _UNBOUNDED = (0, 0)
@@ -129,7 +130,8 @@ class Jumps:
     def _cross_boundary(self, address: int, target: int, state: State) -> None:
         run, code = self._run, self._code
         released, has_code = self._is_released(state), code.at(target) is not None
-        if not (released and has_code) and self._is_dead_end(address, target):
+        is_dead_end = not (released and has_code) and self._is_dead_end(address, target)
+        if is_dead_end or self._is_anothers_part(address, target):
             run.guess(address, "unreachable", "a branch is never taken", "no code of the function is there")
             run.stop(address, "not-taken")
             return
@@ -169,6 +171,26 @@ class Jumps:
         if self._extent == _UNBOUNDED or not self._is_other_function(target) or code.is_exported(target):
             return False
         return run.callees.at(target).summary.seen and not self._shares_frame(target)
+
+    def _is_anothers_part(self, address: int, target: int) -> bool:
+        """A compiler's rows are the same at both ends of a branch to its own cold part."""
+        run, code = self._run, self._code
+        last, theirs = run.block.instructions[-1], code.program.unwind_at(target)
+        if (
+            run.author != "compiler"
+            or theirs is None
+            or theirs.holds != "everywhere"
+            or (last.flow is not Flow.BRANCH and last.via == NONE)
+        ):
+            return False
+        if (
+            target == address + last.size
+            or theirs.start <= address < theirs.end
+            or not code.is_part(theirs.start)
+        ):
+            return False
+        here, there = code.row_at(address), code.row_at(target)
+        return here is not None and there is not None and (here.cfa, here.saved) != (there.cfa, there.saved)
 
     def _shares_frame(self, target: int) -> bool:
         if not self._is_other_function(target):
@@ -269,8 +291,20 @@ class Jumps:
                 self.tables_in_code.add((base.address, base.address + base.width))
             if run.note_open_tables(address, target):
                 self._unproved[address] = target
+                start, end = self._extent
+                found = [
+                    each for each in found if start < each < end or not self._is_anothers_part(address, each)
+                ]
             return found
         released = self._is_released(stepper.state)
+        if (
+            released
+            and TAIL_JUMP in run.block.instructions[-1].details
+            and run.convention.abi.system == "windows"
+        ):
+            self._open.add(address)
+            run.tail_call(address, run.callees.unknown, stepper.state, target)
+            return []
         if base is not None and base.kind == "entry" and not released:
             self.handed.add(base.register)
         is_pointer = (

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from callframe.analysis.domain.conventions import RegisterRoles
-from callframe.analysis.domain.facts import Access, Call, Facts, Move
+from callframe.analysis.domain.facts import Access, Facts, Move
 from callframe.analysis.domain.values import entry_register
 from callframe.arch.effects import NONE, Op
 
@@ -12,7 +12,7 @@ def is_outlined(facts: Facts, convention: RegisterRoles) -> bool:
     """It has no frame, and does what no compiler does in a function, since it would be lost or forbidden."""
     if facts.author == "person" or convention.link == NONE or len(facts.blocks) > 1:
         return False
-    if facts.located(Call) or facts.located(Move):
+    if facts.located(Move):
         return False
     if any(
         each.action == "write" and entry_register(each.value) in convention.preserved

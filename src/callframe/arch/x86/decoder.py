@@ -11,10 +11,12 @@ import iced_x86
 from iced_x86 import Decoder, Formatter, FormatterSyntax, MemorySizeOptions, OpKind
 
 from callframe.arch.cpu import Syntax
+from callframe.arch.details import TAIL_JUMP
 from callframe.arch.effects import GOES_ON, Flow, Instruction
 from callframe.arch.translations import translations
 from callframe.arch.x86.effects import translate
 
+_REX_W = 0x48
 _NEAR_CALL = re.compile(rb"\xe8(?=(...[\x00\xff]))", re.DOTALL)
 _NEAR_JUMP = re.compile(rb"\xe9(?=(...[\x00\xff]))", re.DOTALL)
 _NEAR_BRANCHES = (OpKind.NEAR_BRANCH32, OpKind.NEAR_BRANCH64)
@@ -64,6 +66,8 @@ class X86Decoder:
         instruction = translate(self._decoded, self._word)
         if encoding == b"\0\0":
             instruction = replace(instruction, unlikely=True)
+        if instruction.flow is Flow.JUMP and self._word == 8 and encoding[0] & 0xF8 == _REX_W:
+            instruction = replace(instruction, details=(*instruction.details, TAIL_JUMP))
         if encoding in _FULL_TURN[self._word]:
             return self._in_full_turn(encoding, following) or instruction
         if instruction.flow is not Flow.UNSUPPORTED:

@@ -7,6 +7,8 @@ from typing import Literal
 
 from callframe.analysis.domain.facts import Block, Call, Exit
 from callframe.analysis.domain.values import CLOBBERED, kind_of
+from callframe.analysis.solve.outlined import is_outlined
+from callframe.arch.effects import NONE
 from callframe.rules.shared.case import Case, call_at
 from callframe.rules.shared.losses import AT_ENTRY, Loss, is_set_in_vain, values_held
 from callframe.rules.shared.model import Doubt, Mark, Outcome, Problem
@@ -35,6 +37,13 @@ def reading(case: Case, loss: Loss) -> Reading:
     is_preserved = register in convention.preserved
     if not (register in case.cpu.general or is_result_register or is_preserved):
         return "result"  # Vector code passes its results between helpers in any register.
+    if (
+        convention.link != NONE
+        and call.callee.entry
+        and case.is_private(call.callee)
+        and is_outlined(case.analysis.facts(call.callee.entry), convention)
+    ):
+        return "result"
     treated = treatments(case, call, register)
     is_worked_out = "computed" in treated
     if is_preserved and register not in case.cpu.general and _takes_vectors_privately(case, call):

@@ -10,7 +10,10 @@ from callframe.abi import Abi
 from callframe.analysis.domain.facts import Access, Block, Call, Exit, Move
 from callframe.analysis.domain.values import Place, bounds, lineage
 from callframe.analysis.solve.summaries import walks_pages
+from callframe.arch.details import BIT_INDEX
+from callframe.arch.effects import NONE, Op
 from callframe.rules.shared.case import Case
+from callframe.rules.shared.losses import definitions
 from callframe.rules.shared.model import Mark, Problem
 
 _SMALL_REALIGNMENT = 64
@@ -62,6 +65,19 @@ def _guard(abi: Abi) -> int:
     return abi.guard_size or abi.page_size
 
 
+def _adds_a_bit_index(case: Case, block: Block, move: Move) -> bool:
+    """That is never negative, so sp rises."""
+    sp = case.facts.stack_pointer
+    sums = (each for each in case.code.instructions[move.address].effects if each.op is Op.ADD)
+    index = next((each.right for each in sums if each.left == sp and each.constant >= 0 < each.scale), NONE)
+    setters = (
+        [case.code.at(each) for each in definitions(case, block, move.address, index)]
+        if index != NONE
+        else []
+    )
+    return bool(setters) and all(each and BIT_INDEX in each.details for each in setters)
+
+
 def _height(place: Place, sp: Place) -> int | None:
     return place[1] - sp[1] if place[0] is sp[0] else None
 
@@ -78,6 +94,7 @@ def _through(case: Case, block: Block, gap: _Gap, skips: dict[int, tuple[int, fl
         if isinstance(event, Move):
             # A push touches the stack before its move is listed.
             drop = _drop(event) if event.address not in pushes else 0
+            drop = 0 if drop == inf and _adds_a_bit_index(case, block, event) else drop
             if drop < 0 and gap.size > page:
                 height = 0
             elif gap.size == -inf and drop == inf and not _is_size_probed(case, event):

@@ -74,7 +74,8 @@ def _is_private_frame_change(case: Case, leaving: Exit) -> bool:
         or entry_register(leaving.target) == case.cpu.alternate_link != NONE
         or (kind_of(leaving.target) == "argument" and switches_stack(leaving))
     )
-    alike = all(other.sp == leaving.sp for _, other in case.exits)
+    is_helper = bool(case.analysis.summary(case.facts.entry).pops) and not case.abi.return_address_size
+    alike = is_helper or all(other.sp == leaving.sp for _, other in case.exits)
     return goes_back and alike and case.analysis.summary(case.facts.entry).seen and not case.owes()
 
 

@@ -10,6 +10,7 @@ from iced_x86 import EncodingKind, InstructionInfoFactory, MemorySizeExt, OpAcce
 
 from callframe.arch.details import (
     ALL_ONES,
+    BIT_INDEX,
     READS_FLAGS,
     ControlMove,
     Detail,
@@ -69,6 +70,8 @@ def details_of(operands: Operands, name: str) -> tuple[Detail, ...]:
     found = _by_name(name)
     if _MAKES_ONES.match(name) and len(set(operands.registers[-2:])) == 1:
         found += (ALL_ONES,)
+    if name in ("bsf", "bsr"):
+        found += (BIT_INDEX,)
     if name in ("maskmovq", "maskmovdqu", "vmaskmovdqu"):
         return (WideStore(DI, 0, 8 if name == "maskmovq" else 16, 0, operands.registers[-1]),)
     if name[0] == "f" and not any(type(each) is FloatStack for each in found):
