@@ -138,8 +138,10 @@ def _sizes(build: Build) -> Iterator[tuple[str, str]]:
 
 def measure(build: Build) -> tuple[Counter[str], Counter[str], list[str]]:
     """Functions by verdict and by how their sizes compare, and all that needs looking at."""
+    # The file does not say which C library's headers it was built with, and off_t differs among them.
+    has_own_headers = build.abi.system == "windows" or (build.abi.system, build.compiler) == ("none", "Clang")
     report = callframe.check(
-        build.object(), abi=build.abi.triple if build.abi.system == "windows" else None,
+        build.object(), abi=build.abi.triple if has_own_headers else None,
         headers=[source_path(build.source)], flags=source_flags(),
     )  # fmt: skip
     verdicts = Counter[str](function.verdict for function in report.functions)

@@ -37,7 +37,21 @@ _BINARY = {
 # The flags that `cmp` leaves for each relation, with and without the overflow that it can have.
 _RELATIONS = {0b0110: EQUAL, 0b1000: LESS_BELOW, 0b1010: LESS_ABOVE, 0b0011: LESS_ABOVE}
 _RELATIONS |= {0b0010: GREATER_ABOVE, 0b0000: GREATER_BELOW, 0b1001: GREATER_BELOW}
-_OUT_OF_SCOPE = ("msr", "mrs", "cps", "mcr", "mrc", "srs", "wf", "yield", "vmsr", "ldc", "stc", "hint", "bxaut")
+_OUT_OF_SCOPE = (
+    "msr",
+    "mrs",
+    "cps",
+    "mcr",
+    "mrc",
+    "srs",
+    "wf",
+    "yield",
+    "vmsr",
+    "ldc",
+    "stc",
+    "hint",
+    "bxaut",
+)
 """They change the state of the processor, or wait, or are of the M profile alone."""
 _FOLLOWED = (Flow.NEXT, Flow.BRANCH, Flow.JUMP, Flow.CALL, Flow.RETURN)
 
@@ -176,6 +190,8 @@ def judge(chance):
             destination = (
                 address + instruction.displacement if instruction.via == NONE else values[instruction.via]
             )
+    if destination not in (None, address + instruction.size) and destination & MASK & ~0xFFF == CODE:
+        return None  # Where it can, Unicorn runs on past the count that it was given.
     names = registers.NAMES
     faults = [names[n] for n, each in enumerate(after) if values[n] not in (None, each)]
     faults += ["pc"] * (destination is not None and (destination ^ pc) & ~3 & MASK != 0)

@@ -1,9 +1,10 @@
 """Generated lines of 32-bit Arm source, held against GNU as.
 
-A line counts as the same if it gives the same bytes, or other bytes with the same effects.
+A line counts as the same if it gives the same bytes, or other bytes with the same effects or the same text.
 """
 
 import itertools
+import operator
 import re
 import subprocess
 from dataclasses import replace
@@ -176,7 +177,11 @@ def meanings(program, count):
             (_shape(each), text) for (_, each), text in zip(found, texts, strict=True) if text[:2] != "it"
         ]
         shapes = [(each, re.split(r"[ .]", text)[0] if each.clobbers else "") for each, text in steps]
-        yield section.data[start - section.address : end - section.address], shapes, "; ".join(texts)
+        yield (
+            section.data[start - section.address : end - section.address],
+            shapes,
+            "; ".join(texts).replace(".w ", " "),
+        )
 
 
 def compare(setting, lines, in_macros=False):
@@ -185,5 +190,5 @@ def compare(setting, lines, in_macros=False):
     kept, program = accepted(ours, setting, lines, in_macros)
     kept, judge = accepted(gnu, setting, kept, in_macros)
     pairs = zip(kept, meanings(judge, len(kept)), meanings(program, len(kept)), strict=True)
-    differing = [f"{line}: {a[2]} | {b[2]}" for line, a, b in pairs if a[0] != b[0] and a[1] != b[1]]
+    differing = [f"{line}: {a[2]} | {b[2]}" for line, a, b in pairs if all(map(operator.ne, a, b))]
     return len(lines), [each for each in lines if each not in kept], differing

@@ -81,7 +81,7 @@ _NEVER_NARROW = re.compile(
 )
 _PAIRS = ("ldrexd", "ldaexd", "strexd", "stlexd")
 _SPECIAL = re.compile(
-    rf"({'|'.join((*_AGAINST_ZERO, *_HALVES, *_PAIRS))}|adrl|vldr|vmov|muls?|udf|stm(?:ia|ea)?)"
+    rf"({'|'.join((*_AGAINST_ZERO, *_HALVES, *_PAIRS))}|add|sub|adrl|vldr|vmov|muls?|udf|stm(?:ia|ea)?)"
     rf"({CONDITION})?(?:\.n)?"
 )
 
@@ -120,10 +120,6 @@ def _float_literal(condition: str, register: str, value: str) -> str:
     return f"vldr{condition} {register}, 8191f; {pool}"
 
 
-def _following(register: str) -> str:
-    return f"r{NUMBERS[register.lower()] + 1}" if register.lower() in NUMBERS else register
-
-
 def _without_ranges(found: re.Match[str]) -> str:
     """Clang has sp and lr in another order than the CPU."""
     first, last = (NUMBERS.get(each.lower(), 0) for each in found.groups())
@@ -155,8 +151,11 @@ def _special(name: str, condition: str, operands: list[str], thumb: bool) -> str
         return f"vmov{condition}.32 {', '.join(operands)}"
     if name == "adrl" and count == 2:
         return _far_address(condition, operands[0], operands[1], thumb)
-    if name in _PAIRS and count == 2 + (name[0] == "s"):
-        return f"{name}{condition} {', '.join([*operands[:-1], _following(operands[-2]), operands[-1]])}"
+    if name in _PAIRS and count == 2 + (name[0] == "s") and operands[-2].lower() in NUMBERS:
+        operands.insert(-1, f"r{NUMBERS[operands[-2].lower()] + 1}")
+        return f"{name}{condition} {', '.join(operands)}"
+    if name in ("add", "sub") and thumb and re.fullmatch(r"(?i)\w+, pc, #?-\w+", text):
+        return f"{'subw' if name == 'add' else 'addw'}{condition} {text.replace('-', '')}"
     if name == "vldr" and count == 2 and operands[1][:1] == "=":
         return _float_literal(condition, operands[0], operands[1][1:])
     if name == "vmov" and count == 2 and re.fullmatch(r"(?i)s\d+, #[-\d]*\.\d.*", text):

@@ -140,7 +140,7 @@ class _Speller:
             return usual
         special, operands = usual, plain_operands(word, operands)
         for name in divided.MNEMONICS:
-            if word in (name, f"{name}al"):
+            if renamings().get(word, word) in (name, f"{name}al"):
                 special = self._divided.spell(name, operands)
             elif "\\" in word and name not in self._macros and re.fullmatch(_pattern(word), name):
                 special = (
