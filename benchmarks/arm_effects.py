@@ -19,7 +19,7 @@ def main():
     for text, faults in wrong[:50]:
         print(f"{text}: {', '.join(faults)}")
     mnemonics = {re.split(r"[ .]", text)[0] for text, _ in outcomes}
-    print(f"{len(outcomes)} instructions ran, with {len(mnemonics)} mnemonics and conditions; {len(wrong)} disagree")
+    print(f"{len(outcomes)} instructions ran, spelled in {len(mnemonics)} ways; {len(wrong)} disagree")
     return bool(wrong)
 
 

@@ -48,7 +48,7 @@ def with_modes(program: Program, machine: ElfMachine, symbols: Iterable[tuple[El
 
 
 def _stored_bare(program: Program) -> Iterator[int]:
-    """The labels whose address is stored without the bits that their code needs, and looks like no pointer."""
+    """Labels whose address is stored without the bits that their code needs, and looks like no pointer."""
     for symbol in program.symbols if program.kind != "object" else ():
         index = (
             bisect_right(program.modes, symbol.address, key=itemgetter(0)) if symbol.kind == "label" else 0
