@@ -14,7 +14,7 @@ from callframe.stack_use.entries import BY_DOUBT, by_default, lowered, sized, wi
 from callframe.stack_use.facts_file import EntryFact, StackFacts
 from callframe.stack_use.firmware import check_creators
 from callframe.stack_use.graph import CallGraph, Node
-from callframe.stack_use.handlers import find_handlers
+from callframe.stack_use.handlers import find_handlers, table_targets
 from callframe.stack_use.indirect import settle_indirect_calls, with_indirect_calls
 from callframe.stack_use.interrupts import Layer, Load, describe
 from callframe.stack_use.matching import FactMatcher
@@ -61,7 +61,10 @@ def answer(units: Sequence[LinkUnit], question: Question) -> DepthReport:
         *(matcher.defined("", e) for e in question.entries),
         *(matcher.defined("entries", e) for e in facts.entries),
     ]
-    settle_indirect_calls(graph, matcher, [node for each in given for node in each], found.handlers)
+    starts = [node for each in given for node in each]
+    if not starts and not any(unit.firmware.found.creators for unit in units):
+        starts = table_targets(graph)[0]  # They will be the only entries, so dead code need not be followed.
+    settle_indirect_calls(graph, matcher, starts, found.handlers)
     matcher.apply_costs()
     handlers = describe(graph, found, matcher.handlers(found.handlers))
     stacks = Stacks(graph, handlers)
