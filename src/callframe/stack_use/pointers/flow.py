@@ -28,7 +28,7 @@ from callframe.stack_use.pointers.statics import Statics
 from callframe.stack_use.pointers.types import UNKNOWN, Field, Signature, Type
 from callframe.stack_use.pointers.values import NUMBER, Call, Key, Slot, Term, Value
 
-_STEPS_A_BYTE, _LEAST_STEPS = 24, 200_000
+_STEPS_A_BYTE, _LEAST_STEPS = 4, 400_000
 _MOST_CALLERS = 3
 _LONGEST_COPY = 128
 """In words. A longer one is taken as a copy of unknown length."""

@@ -15,9 +15,8 @@ from callframe.load.program import Section
 from callframe.stack_use.origins import has_dwarf
 from callframe.stack_use.pointers.outline import Outline
 
-MOST_CODE = {"shared": 1 << 18}
-MOST_CODE_OF_A_PROGRAM = 1 << 20
-"""Bytes. Little is settled in a library, since other code may hand it any pointer."""
+_MOST_CODE, _MOST_CODE_WITH_TYPES = 1 << 18, 1 << 20
+"""Bytes. Little is settled in a large program without types, or in a library, which is handed anything."""
 _MOST_DEBUG_INFO = 16 << 20
 
 
@@ -26,7 +25,8 @@ def code_size(code: Code) -> int:
 
 
 def is_followed(code: Code) -> bool:
-    return code_size(code) <= MOST_CODE.get(code.program.kind, MOST_CODE_OF_A_PROGRAM)
+    is_promising = code.program.kind != "shared" and has_dwarf(code.program)
+    return code_size(code) <= (_MOST_CODE_WITH_TYPES if is_promising else _MOST_CODE)
 
 
 class Image:

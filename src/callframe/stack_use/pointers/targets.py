@@ -203,7 +203,7 @@ class Resolver:
         return [each for place in places for each in read(place)]
 
     def fields_read(self, site: CallSite, term: Term, read: Reading) -> list[Field]:
-        """Where the code has no type for a load, what it reads from may. Empty unless all of those do."""
+        """Where the code has no type for a load, what it reads from may. Empty if some of that has none."""
         found: list[Field] = []
         for place in (each for each in self._places(site, term, read) if each != NULL):
             if isinstance(place, Pointer) and place.is_past_end:
@@ -216,7 +216,9 @@ class Resolver:
                     each._replace(name=each.name or place.region.name)
                     for each in place.region.fields_at(place.address)
                 ]
-            if not any(each.type.signature for each in fields):
+            if not any(each.type.signature for each in fields) and not (
+                isinstance(place, Pointer) and place.region.type
+            ):
                 return []
             found += (each for each in fields if each.type.signature)
         return list(dict.fromkeys(found))
