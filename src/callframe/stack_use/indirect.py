@@ -44,8 +44,9 @@ def with_indirect_calls(report: DepthReport, reached: Sequence[Node], taken: tup
     """`reached` are the nodes of the report's functions."""
     calls: dict[tuple[int, int], list[tuple[Node, Link]]] = {}
     for node in reached:
+        indirect = {each.site.address for each in node.links if each.site.indirect}
         for link in node.links if node.body and node.cost is None else ():
-            if link.site.indirect:
+            if link.site.address in indirect:
                 calls.setdefault((id(node.unit), link.site.address), []).append((node, link))
     listed = tuple(map(_described, calls.values()))
     is_wanted = any(each.how not in ("table", "stated") for each in listed)

@@ -38,6 +38,11 @@ def follow_pointers(
     tasks: Collection[Node],
     handlers: Collection[Node],
 ) -> Outcome:
+    for node in graph.nodes:
+        if node.body and node.unit.image and node.unit.image.outlines[node.entry].is_obscure:
+            return Outcome(
+                [f"pointers to functions were not followed: {node.name} lends its frame to a callee"]
+            )
     stated = SourceFacts(facts)
     try:
         flow = Flow(graph, stated)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from callframe.analysis.code.view import Code
 from callframe.analysis.domain.facts import Block, Call, Exit, Facts, Gap, Move
 from callframe.analysis.domain.values import Base, Place
-from callframe.arch.effects import NONE
+from callframe.arch.effects import NONE, Flow
 
 AREA = 1 << 32
 """Places in a frame are offsets from the CFA. What is realigned or allocated lies in areas this far apart."""
@@ -39,7 +39,8 @@ class Outline(NamedTuple):
     moves: Mapping[int, int]
     """Where sp is after each instruction that takes it to another area."""
     is_whole: bool
-    taken: frozenset[int]
+    is_obscure: bool
+    """It shares its registers with a callee in a way that is not followed."""
 
 
 def outline(facts: Facts, code: Code) -> Outline:
@@ -51,6 +52,7 @@ def outline(facts: Facts, code: Code) -> Outline:
         return areas.setdefault(place[0], -AREA * len(areas)) + place[1]
 
     calls = {block: call for block, call in facts.located(Call) if not _is_part(call)}
+    in_place = {block: _run_in_place(call, code) for block, call in facts.located(Call) if call.inlined}
     leaving = {block for block, _ in facts.located(Exit)}
     blocks, shared = [], dict[object, dict[int, int]]()
     for block in facts.blocks:
@@ -67,7 +69,7 @@ def outline(facts: Facts, code: Code) -> Outline:
             transfer = Transfer(call.address, _via(block, code), cfa, call.callee.summary.kept)
         blocks.append(
             BlockOutline(
-                block.addresses,
+                [*block.addresses, *(in_place.get(block) or ())] if block in in_place else block.addresses,
                 tuple(numbers[each] for each in block.successors),
                 shared.setdefault(tuple(constants.items()), constants),
                 shared.setdefault(tuple(places.items()), places),
@@ -78,7 +80,7 @@ def outline(facts: Facts, code: Code) -> Outline:
     moves = {
         each.address: offset(each.after) for each in facts.events(Move) if each.after[0] is not each.before[0]
     }
-    return Outline(blocks, moves, not facts.located(Gap), facts.taken)
+    return Outline(blocks, moves, not facts.located(Gap), None in in_place.values())
 
 
 def _is_in_frame(base: Base, register: int, facts: Facts) -> bool:
@@ -88,6 +90,20 @@ def _is_in_frame(base: Base, register: int, facts: Facts) -> bool:
 
 def _is_part(call: Call) -> bool:
     return call.inlined or call.callee.summary.probe is not None
+
+
+def _run_in_place(call: Call, code: Code) -> list[int] | None:
+    """The instructions of a callee that works on its caller's registers, as outlined code does."""
+    entry, name = call.callee.entry, call.callee.name
+    if entry is None or (name and code.program.abi.helper(name)):
+        return []
+    addresses = []
+    for address, instruction in code.sweep(entry, code.extent(entry)[1]):
+        if instruction.flow is not Flow.NEXT:
+            comes_back = instruction.flow in (Flow.RETURN, Flow.JUMP) and instruction.via != NONE
+            return addresses if comes_back and not code.program.abi.return_address_size else None
+        addresses.append(address)
+    return None
 
 
 def _via(block: Block, code: Code) -> int:

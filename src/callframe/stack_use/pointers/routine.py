@@ -121,6 +121,8 @@ class Routine:
     def takes(self, key: Key) -> bool:
         """A register that it only leaves alone for its callees holds no argument."""
         image, words = self.image, self._most_words
+        if self.typing.variables(self.lifted.argument(key)):  # It may have a convention of its own.
+            return True
         if isinstance(key, Slot):
             return words is None or key.offset < image.shadow_space + words * image.word
         return words is None or key not in image.arguments[words:]

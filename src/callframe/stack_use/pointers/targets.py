@@ -52,7 +52,6 @@ class Resolver:
         self._flow, self._memory = flow, flow.memory
         self._tasks, self._handlers = tasks, handlers
         self._taken = dict.fromkeys(each for each in graph.address_taken if self._is_function(each))
-        self._taken.update(dict.fromkeys(each for each in graph.nodes if self._is_pointed_at(each)))
         # A table whose neighbours would make a recursion has been left open on purpose.
         self.open_sites = [
             each
@@ -68,9 +67,6 @@ class Resolver:
         """Constants that lie among the code can pass for functions, but have no symbol or type of one."""
         symbols = node.body.symbols if node.body else ()
         return any(each.kind == "function" for each in symbols) or bool(self._signatures_of(node))
-
-    def _is_pointed_at(self, node: Node) -> bool:
-        return node.body is None and node.name in node.unit.pointed_at and bool(self._signatures_of(node))
 
     def _signatures_of(self, node: Node) -> Sequence[Signature]:
         own = self._flow.spaces.get(id(node.unit))
@@ -89,11 +85,18 @@ class Resolver:
 
     def fits(self, node: Node, signature: Signature) -> bool:
         own = self.signatures_of(node)
-        return not own or any(each.fits(signature) for each in (*own, *self._memory.casts.get(node, ())))
+        casts = self._memory.casts.get(node, ())
+        return not (own or (casts and not node.body)) or any(each.fits(signature) for each in (*own, *casts))
 
     def _fitting_nodes(self, signature: Signature, *, loose: bool) -> list[Node]:
         if (signature, loose) not in self._fitting:
-            nodes = [each for each in self._memory.loose if each in self._taken] if loose else self._taken
+            memory = self._memory
+            imported = [each for each in (*memory.casts, *memory.loose) if each.body is None]
+            nodes = (
+                [e for e in memory.loose if e in self._taken or not e.body]
+                if loose
+                else [*self._taken, *imported]
+            )
             fitting = [
                 each for each in nodes if self.fits(each, signature) and not self._is_only_entered(each)
             ]
