@@ -13,8 +13,9 @@ from typing import NamedTuple
 
 from callframe.stack_use.graph import Link, Node
 from callframe.stack_use.pointers.cells import Function, Item, Pointer
-from callframe.stack_use.pointers.flow import CallSite, Flow
+from callframe.stack_use.pointers.flow import Flow
 from callframe.stack_use.pointers.routine import Routine, may_be_callback
+from callframe.stack_use.pointers.sites import CallSite
 from callframe.stack_use.pointers.targets import Resolver, Targets
 from callframe.stack_use.pointers.terms import whole
 from callframe.stack_use.pointers.values import FRAME, NUMBER, Key, Term, Value

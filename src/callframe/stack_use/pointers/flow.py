@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field
 from functools import partial
 
 from callframe.graphs import components
 from callframe.load.program import Symbol
-from callframe.stack_use.graph import CallGraph, Link, Node
+from callframe.stack_use.graph import CallGraph, Node
 from callframe.stack_use.pointers.cells import (
     LOST,
     OUTSIDE,
@@ -23,6 +22,7 @@ from callframe.stack_use.pointers.declarations import Declarations
 from callframe.stack_use.pointers.library import Role, role_of
 from callframe.stack_use.pointers.memory import Memory
 from callframe.stack_use.pointers.routine import Routine
+from callframe.stack_use.pointers.sites import CallSite, Interface, sites_of
 from callframe.stack_use.pointers.source_facts import SourceFacts
 from callframe.stack_use.pointers.statics import Statics
 from callframe.stack_use.pointers.types import UNKNOWN, Field, Signature, Type
@@ -33,34 +33,6 @@ _MOST_CALLERS = 3
 _LONGEST_COPY = 128
 """In words. A longer one is taken as a copy of unknown length."""
 _THREAD_LOCAL = (".tdata", ".tls", "__thread_data")
-
-
-@dataclass(eq=False)
-class CallSite:
-    routine: Routine
-    call: Call
-    links: list[Link]
-    callees: dict[Node, None] = field(default_factory=dict)
-    results: dict[int, Cell] = field(default_factory=dict)
-    blind_results: list[Item] = field(default_factory=list)
-    """What it may give if it goes out of sight."""
-
-    @property
-    def is_open(self) -> bool:
-        return any(link.callees is None for link in self.links)
-
-    @property
-    def fact(self) -> object:
-        return next((link.fact for link in self.links if link.fact), None)
-
-
-@dataclass(eq=False)
-class _Interface:
-    callers: list[CallSite] = field(default_factory=list)
-    arguments: dict[Key, Cell] = field(default_factory=dict)
-    results: dict[int, Cell] = field(default_factory=dict)
-    given: dict[Item, None] = field(default_factory=dict)
-    """What callers out of sight may pass."""
 
 
 class Flow:
@@ -90,8 +62,8 @@ class Flow:
             for node in graph.nodes
             if node.body and (own := self.spaces.get(id(node.unit))) and not self._roles[node]
         }
-        self._interfaces = {node: _Interface() for node in self.routines}
-        self.sites = {call: site for each in self.routines.values() for call, site in _sites(each)}
+        self._interfaces = {node: Interface() for node in self.routines}
+        self.sites = {call: site for each in self.routines.values() for call, site in sites_of(each)}
 
     def _role(self, node: Node) -> Role | None:
         """A routine that makes indirect calls is someone's own, whatever its name."""
@@ -333,12 +305,3 @@ class Flow:
 def _pass_unknown(to: Cell, item: Item) -> None:
     if item in (LOST, OUTSIDE):
         to.add(item)
-
-
-def _sites(routine: Routine) -> Iterator[tuple[Call, CallSite]]:
-    links: dict[int, list[Link]] = {}
-    for link in routine.node.links:
-        links.setdefault(link.site.address, []).append(link)
-    return (
-        (each, CallSite(routine, each, links.get(each.transfer.address, []))) for each in routine.lifted.calls
-    )

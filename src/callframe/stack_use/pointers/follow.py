@@ -9,7 +9,8 @@ from typing import NamedTuple
 from callframe.stack_use.graph import CallGraph, Link, Node
 from callframe.stack_use.pointers.cells import TooMuchWork
 from callframe.stack_use.pointers.contexts import Contexts, Version, classes
-from callframe.stack_use.pointers.flow import CallSite, Flow
+from callframe.stack_use.pointers.flow import Flow
+from callframe.stack_use.pointers.sites import CallSite
 from callframe.stack_use.pointers.source_facts import BY_FACT, SourceFacts
 from callframe.stack_use.pointers.targets import Resolver, Targets
 from callframe.stack_use.resolution import Resolution

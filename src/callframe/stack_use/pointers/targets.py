@@ -20,8 +20,9 @@ from callframe.stack_use.pointers.cells import (
     Pointer,
     Untracked,
 )
-from callframe.stack_use.pointers.flow import CallSite, Flow
+from callframe.stack_use.pointers.flow import Flow
 from callframe.stack_use.pointers.regions import span_of
+from callframe.stack_use.pointers.sites import CallSite
 from callframe.stack_use.pointers.terms import whole
 from callframe.stack_use.pointers.types import Field, Signature
 from callframe.stack_use.pointers.values import FRAME, NUMBER, Term
