@@ -45,6 +45,9 @@ def test_a_label_to_be_supplied_costs_only_who_lacks_it(write, name, own, keys):
         {"one.s": MAIN + TWICE, "two.s": MAIN + THRICE.replace(".globl twice\n", "")},
         {"one.s": MAIN + TWICE, "two/a.s": MAIN + THRICE, "three/b.s": MAIN + THRICE},
         {"one/twice.s": MAIN + TWICE, "two/a.s": MAIN + THRICE, "three.s": MAIN + THRICE},
+        {"ann/twice.s": MAIN + TWICE, "bo/lab/a.s": MAIN + THRICE},
+        {"twice.s": MAIN + TWICE, "ann.s": MAIN + THRICE, "bo.s": MAIN + THRICE + "nop\n"},
+        {"twice.s": MAIN + TWICE, "ann.zip": "", "bo.zip": ""},
     ],
 )
 def test_a_class_is_not_one_submission(write, files):
@@ -60,6 +63,15 @@ def test_one_width_holds_for_all_cases(whys, write):
     assert ["RV64" in why for why in whys(cases(RARS, *each), WIDE)] == [True, True]
     assert whys(cases(RARS + 'abi = "lp64"', *each), WIDE) == [None, None]
     assert callframe.grade("c.toml", "two").passed
+
+
+@pytest.mark.parametrize(("after", "why"), [("", None), ("li a0, 6", "the answer is the same without sum")])
+def test_a_helper_counts_only_if_its_recursion_matters(whys, after, why):
+    source = (
+        f"{SUM}f: addi sp, sp, -16\nsw ra, 12(sp)\njal sum\n{after}\nlw ra, 12(sp)\naddi sp, sp, 16\nret\n"
+    )
+    [said] = whys(cases(RARS, 'call = "f(3)"\nvalue = 6\nrecursive = true'), source)
+    assert said is None if why is None else why in said
 
 
 def test_a_named_recursion_is_not_met_by_a_helper(whys):

@@ -126,6 +126,7 @@ RIGHT = {
 
 def run(target, code):
     options = {"abi": target} if target in ("sysv64", "ilp32") else {"simulator": target}
+    options["ignore"] = ["slip"]  # These are what a run can say by itself, where `check` sees nothing.
     return callframe.run(text=lines(code), profile="course", stdin="12\n", max_steps=1000, **options)
 
 

@@ -37,9 +37,9 @@ MISTAKES = {
         f"{MAIN}; f: mv t1, t0; add a0, a0, t1 # unset-register; ret",
         "t0 is read before it is set",
     ),
-    "a1 for a0": (f"main: li a1, 5; jal g # unset-register; {EXIT}; {DOUBLE}", "put the argument in a0"),
+    "a1 for a0": (f"main: li a1, 5; jal g # slip; {EXIT}; {DOUBLE}", "put the argument in a0"),
     "a1 for a pointer in a0": (
-        f".data; n: .word 3; .text; main: la a1, n; jal f # unset-register; {EXIT}; f: lw a0, 0(a0); ret",
+        f".data; n: .word 3; .text; main: la a1, n; jal f # slip; {EXIT}; f: lw a0, 0(a0); ret",
         "put the argument in a0",
     ),
     "no ret": (

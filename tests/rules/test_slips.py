@@ -103,7 +103,7 @@ def test_a_register_that_only_later_turns_read_is_no_fault():
     loop = (
         "li t1, 0; more: beqz t1, first; add t0, t0, a0; first: mv t0, a0; addi t1, t1, 1; blt t1, a0, more"
     )
-    assert not advice(f"{MAIN}; f: {loop}; ret", simulator="rars")
+    assert not advice(f"{MAIN}; f: {loop}; ret", simulator="rars", ignore=["slip"])
 
 
 def test_a_slot_that_nothing_stores_to():
@@ -120,7 +120,9 @@ def test_a_lost_argument_of_a_recursive_call():
 
 
 def test_venus_takes_its_exit_from_the_first_argument_whatever_else_is_set():
-    assert not advice("main: li a7, 1; jal f; li a7, 1; li a0, 10; ecall; f: ret", simulator="venus")
+    assert not advice(
+        "main: li a7, 1; jal f; li a7, 1; li a0, 10; ecall; f: ret", simulator="venus", ignore=["slip"]
+    )
 
 
 def test_nasm_is_told_of_extern():

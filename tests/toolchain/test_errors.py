@@ -107,7 +107,7 @@ def test_the_linker_is_not_quoted(tmp_path):
     (tmp_path / "b.s").write_text(f".globl f, main\nmain: {EXIT}f: ret\n")
     [twice] = errors_of(callframe.run, [tmp_path / "a.s", tmp_path / "b.s"])
     assert (twice.line, twice.message.partition(" in ")[0]) == (4, "'f' is global both here and")
-    [far] = errors_of(callframe.run, text=f".data\nx: .word 1\n.text\nmain: j x\n{EXIT}")
+    [far] = errors_of(callframe.run, text=f".data\nx: .word 1\n.text\nmain: j x+4\n{EXIT}")
     assert (far.line, far.message[:19]) == (4, "'x' is too far away")
 
 

@@ -40,6 +40,7 @@ SYSV32 = Abi(
     system="linux",
     triple="i686-linux-gnu",
     word=4,
+    course_alignment=4,
     stack_pointer="esp",
     frame_pointer="ebp",
     link_register=None,

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Literal, NamedTuple, Protocol, runtime_checkable
 
 from callframe.arch.effects import NONE, Instruction
+from callframe.arch.teaching import Teaching
 from callframe.arch.traps import TrapModel
 
 Syntax = Literal["att", "intel"]
@@ -171,6 +172,7 @@ class Cpu:
     """The register and number by which teaching simulators end a program."""
     longest_vector: int | None = None
     """In bytes, where vectors are scalable and their length has a useful limit."""
+    teaching: Teaching = field(default_factory=Teaching)
     has_guards: bool = False
     """Instructions other than branches can be conditional."""
     mode_bits: int = 0

@@ -10,6 +10,7 @@ from callframe.grading.cases import Case, Expected, Variable
 from callframe.grading.differences import text_difference, value_difference
 from callframe.grading.recursion import Recursions
 from callframe.load.program import Program
+from callframe.machine.guest.functions import GuestFunction
 from callframe.machine.guest.state import Guest
 from callframe.machine.guest.values import guessed_real, signed
 from callframe.machine.limits import size_text
@@ -137,15 +138,22 @@ def _variable(guest: Guest, address: int, whole: int, variable: Variable) -> Val
     return tuple(numbers) if isinstance(variable.value, tuple) else next(iter(numbers), None)
 
 
-def _recursion(case: Case, guest: Guest, recursions: Recursions, student: Sequence[Program]) -> str | None:
+def depths_of(
+    case: Case, guest: Guest, recursions: Recursions, student: Sequence[Program]
+) -> dict[GuestFunction, int]:
+    """Those of the functions whose recursion would count."""
     named = case.recursive if isinstance(case.recursive, str) else None
-    depths = (
-        depth
+    return {
+        function: depth
         for function, depth in recursions.deepest.items()
         if any(function.unit is unit for unit in student)
         and named in (None, function.name, guest.image.plain_name(function.name))
-    )
-    depth = max(depths, default=0)
+    }
+
+
+def _recursion(case: Case, guest: Guest, recursions: Recursions, student: Sequence[Program]) -> str | None:
+    named = case.recursive if isinstance(case.recursive, str) else None
+    depth = max(depths_of(case, guest, recursions, student).values(), default=0)
     if depth >= case.min_depth:
         return None
     if depth > 1:

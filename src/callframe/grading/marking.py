@@ -13,10 +13,10 @@ from callframe.api.run import live_rules
 from callframe.errors import CallframeError, FileError
 from callframe.findings import Finding
 from callframe.grading.cases import Assignment, Case
-from callframe.grading.expectations import faults
+from callframe.grading.expectations import depths_of, faults
 from callframe.grading.model import CaseGrade, Grade
 from callframe.grading.programs import Drivers, Linked, Programs
-from callframe.grading.recursion import Recursions
+from callframe.grading.recursion import Bypass, Recursions
 from callframe.grading.sources import Sources
 from callframe.grading.submission import unpack
 from callframe.machine.engine import Machine
@@ -29,7 +29,7 @@ from callframe.machine.model import Run
 from callframe.machine.session import Views, execute
 from callframe.toolchain.companions import Companions
 from callframe.toolchain.tools import scratch_folder
-from callframe.wording import counted
+from callframe.wording import counted, listed
 
 _SLACK = 16 * KIB
 """Room past what a case allows or expects: enough to tell by how much it is missed, and no more."""
@@ -132,6 +132,8 @@ def _run_case(case: Case, linked: Linked, shown: _Shown) -> CaseGrade:
     )
     run, guest, recursions = _execute(plan, spelled, recursive=bool(case.recursive))
     wrong = [shown(each) for each in faults(case, run, guest, recursions, linked.student)]
+    if recursions and not wrong:
+        wrong += _idle_recursion(case, plan, run, guest, recursions, linked)
     # The faults of a run that ended quote its output, which must stay as it is.
     wrong = [*map(_shortened if run.passed else _for_a_student, wrong)]
     if wrong:
@@ -153,6 +155,44 @@ def _run_case(case: Case, linked: Linked, shown: _Shown) -> CaseGrade:
         stop=_stop(run, why, shown),
         stopped_in=run.stopped_in or "",
     )
+
+
+def _idle_recursion(
+    case: Case, plan: RunPlan, run: Run, guest: Guest, recursions: Recursions, linked: Linked
+) -> list[str]:
+    """A helper that recurs only for show can be left out, and the case still passes."""
+    deep = [
+        each
+        for each, depth in depths_of(case, guest, recursions, linked.student).items()
+        if depth >= case.min_depth
+    ]
+    if any(each.address == plan.start.address for each in deep):
+        return []
+    limits = plan.limits._replace(steps=min(plan.limits.steps, 2 * run.instructions + _SLACK))
+    trial = plan._replace(rules=live_rules((), ["all"]), limits=limits)
+
+    def passes_without(functions: dict[int, int]) -> bool:
+        guests: list[Guest] = []
+
+        def watch(machine: Machine) -> None:
+            guests.append(machine.guest)
+            Bypass(machine.guest, functions)
+
+        try:
+            return not faults(
+                case, execute(trial, run.call, Views(watch=watch)), guests[0], None, linked.student
+            )
+        except CallframeError:
+            return False
+
+    if not passes_without({each.address: recursions.results[each] for each in deep}):
+        return []
+    # An array that is sorted already, say, shows nothing either way.
+    if case.call and case.value is None and passes_without({plan.start.address: 0}):
+        return []
+    return [
+        f"it must be recursive, but the answer is the same without {listed([each.name for each in deep])}"
+    ]
 
 
 def _stop(run: Run, why: str, shown: _Shown) -> Finding | None:

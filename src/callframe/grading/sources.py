@@ -20,6 +20,8 @@ from callframe.toolchain.options import BuildOptions
 from callframe.wording import listed
 
 _SCRATCH = re.compile(r"(?<![a-z])(old|bak|backups?|copy|scratch|tmp|temp|tests?|tester|starter)(?![a-z])")
+_LAYOUT = frozenset(("src", "source", "lib", "asm", "build", "bin", "out", "examples", "solution"))
+"""Folders that one project has, and that are no student's names."""
 
 
 def build_source(path: str, options: BuildOptions, name: str | None = None) -> Program:
@@ -117,14 +119,20 @@ class Sources:
         rivals = [name for name, rank in ranks.items() if rank[:2] == top[:2] and not rank.copy]
         shared = len(Path(posixpath.commonpath([*map(posixpath.dirname, rivals)] or [""])).parts)
         entries = sorted({"/".join(name.split("/")[: shared + 1]) for name in rivals})
+        stem = posixpath.splitext(plain_name(best))[0]
         if not top.named_otherwise and best in entries:
-            return
+            # Drafts beside a source that has the function's name are named after it, or are few.
+            strangers = [name for name in rivals if name != best and not _is_draft(name, best, stem)]
+            if len({self._texts[name] for name in strangers}) < 2:
+                return
+        folders = {name.split("/")[shared] for name in rivals if name.count("/") > shared}
+        is_apart = len(folders - _LAYOUT) > 1
         # Between two, a name or a depth settles it, and `defining` tells of a tie.
         by_export = (
             {ranks[name]._replace(local=False) for name in rivals} == {top} != set(map(ranks.get, rivals))
         )
         if (
-            len(entries) >= max(least, 2 if by_export else 3)
+            len(entries) >= (2 if is_apart else max(least, 2 if by_export else 3))
             and len({self._texts[name] for name in rivals}) > 1
         ):
             named = entries if len(entries) <= 3 else [*entries[:2], f"{len(entries) - 2:,} more"]
@@ -170,6 +178,12 @@ class Sources:
             any(len(posixpath.basename(other)) < len(posixpath.basename(name)) for other in namesakes),
             name.count("/"),
         )
+
+
+def _is_draft(name: str, best: str, stem: str) -> bool:
+    """`fact2.s` beside `fact.s` is one, and `alice/fact.s` is not."""
+    is_beside = posixpath.dirname(name) == posixpath.dirname(best)
+    return is_beside and plain_name(name).startswith(stem)
 
 
 def _matches(name: str, pattern: str) -> bool:

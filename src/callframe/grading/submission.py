@@ -102,7 +102,13 @@ def _contents(path: str) -> tuple[_Contents, bool]:
     if os.path.isdir(path):
         contents = _at_most(_folder(path))
         zips = [name for name in contents if name.lower().endswith(".zip")]
-        if len(zips) == 1 and not any(name.lower().endswith(_SUFFIXES) for name in contents):
+        sources = [name for name in contents if name.lower().endswith(_SUFFIXES)]
+        if len(zips) > max(1, len(sources)):
+            several = f"it has {len(zips)} zip files"
+            raise CallframeError(
+                f"this looks like several submissions, which must be graded apart: {several}"
+            )
+        if len(zips) == 1 and not sources:
             return _at_most(_zip(os.path.join(path, zips[0]))), False
         return contents, False
     if not os.path.isfile(path):

@@ -13,6 +13,7 @@ _NEAR = 0x10000
 """A register that is closer than this to an address is its base, and no index."""
 _REPORTED = 1 << 52
 """Unicorn may report an address without its higher bits."""
+_MANY_CALLS = 50
 _ACCESSES = (*history.LOADS, Op.STORE, Op.PUSH, Op.TOUCH)
 
 
@@ -22,7 +23,11 @@ def explain(guest: Guest, access: BadAccess) -> list[str]:
         return []
     if access.action == "jumps to":
         clauses = (_contents(guest, name, access.address) for name in guest.cpu.names(guest.place.reads))
-        return [each for each in clauses if each]
+        found = [each for each in clauses if each]
+        is_leaving = guest.place.flow == "jump" and guest.calls.top.return_address is not None
+        return found or ["if it is meant to return, use `ret`"] * (is_leaving and guest.place.target is None)
+    if clause := _read_only(guest, access):
+        return [clause]
     if clause := _lost_stack(guest, access.address):
         return [clause]
     if guest.place.flow == "system":
@@ -38,8 +43,42 @@ def explain(guest: Guest, access: BadAccess) -> list[str]:
         source = guest.code.step(guest.place.address).source or ""
         advice = guest.cpu.number_as_address(operand.constant, source)
         return [advice] if advice and abs(operand.constant) < _NEAR else []
-    origin = _origin(guest, names[0], access.address)
+    origin = _reversed(guest, operand, names[0]) or _origin(guest, names[0], access.address)
     return [origin] if origin else []
+
+
+def _reversed(guest: Guest, store: Effect, base: str) -> str | None:
+    """What is stored is a place that could be written, and the base is none, nor a null pointer."""
+    if store.op != Op.STORE or store.target < 0:
+        return None
+    name = guest.cpu.model.names[store.target]
+    if name not in guest.cpu.integers or not guest.cpu.get(base) or guest.image.is_code(guest.cpu.get(name)):
+        return None
+    if guest.memory.region_at(guest.cpu.get(name)) and not _contents(guest, base, guest.cpu.get(base)):
+        return f"{name} holds an address and {base} does not, so the operands of this store may be reversed"
+    return None
+
+
+def _read_only(guest: Guest, access: BadAccess) -> str | None:
+    named = guest.image.symbols.get(access.address)
+    if access.action != "writes" or not named:
+        return None
+    where = "among the code" if guest.image.is_code(access.address) else "in a read-only section"
+    return f"{named[0].symbol.name} lies {where}; put it in .data"
+
+
+def explain_recursion(guest: Guest) -> list[str]:
+    """What the first argument does from one call to the next, where the stack has run out."""
+    top, cpu = guest.calls.top.function, guest.cpu
+    frames = [each for each in guest.calls.frames if each.function is top]
+    read = [name for name in guest.abi.integer_arguments if cpu.bit[name] & frames[len(frames) // 2].inputs]
+    if len(frames) < _MANY_CALLS or not read or not guest.is_exercise(top.unit) if top.unit else True:
+        return []
+    bits = 8 * guest.abi.word
+    first = {name: [signed(cpu.value_in(each.entry, name), bits) for each in frames[:3]] for name in read}
+    name = next((name for name, values in first.items() if len(set(values)) > 1), read[0])
+    trend = ", ".join(map(str, first[name]))
+    return [f"{top.name} is called with {name} = {trend} and so on: see that this leads to the base case"]
 
 
 def explain_misaligned(guest: Guest, access: Misaligned) -> list[str]:
@@ -48,10 +87,17 @@ def explain_misaligned(guest: Guest, access: Misaligned) -> list[str]:
         return []
     if clause := _contents(guest, names[0], access.address):
         return [clause]
+    if clause := _reversed(guest, operand, names[0]) if not guest.memory.region_at(access.address) else None:
+        return [clause]
     label = guest.image.name_of(access.address).partition("+")[0]
     named = guest.image.find(label)
     if named and named.address % access.needed:
         return [f"{label} itself is not aligned, so put an .align directive before it"]
+    if names[0] == guest.abi.stack_pointer and not operand.constant % access.needed:
+        return [f"the size of a frame counts bytes, so make it a multiple of {access.needed}"]
+    text = guest.memory.peek(named.address, access.address - named.address + 2) if named else b""
+    if operand.op != Op.STORE and 2 < len(text) < 256 and text.isascii() and text.decode().isprintable():
+        return [f"{label} is text, so load one character at a time, as a byte"]
     what = "offset" if operand.constant % access.needed else "index or step"
     return [f"addresses count bytes, so multiply the {what} by {access.size}"]
 

@@ -126,6 +126,11 @@ def _bad_access(guest: Guest, access: BadAccess) -> Ending:
         is_null = address == 0 or (address < memory.PAGE and not origin)
         what = "a null pointer" if is_null else "which is not mapped"
         if image.simulator and image.simulator.code_at_zero:
+            if not guest.plan.rules:  # Then the simulator's own behaviour is asked for.
+                reason = (
+                    f"{image.simulator.title} keeps the code there and goes on, but here it lies elsewhere"
+                )
+                raise _refusal(guest, f"cannot run it: {name} {access.action} {address:#x}; {reason}")
             what += f"; {image.simulator.title} would go on, as it keeps the code there"
     elif guest.memory.region_at(address):
         what = "which is not code" if access.action == "jumps to" else "which is read-only"
@@ -167,7 +172,7 @@ def _overflow(guest: Guest, access: BadAccess) -> Ending:
         message = f"{name} {touch}, in the guard page below the stack of {size}"
     return Ending(
         "stack-overflow",
-        message,
+        "; ".join([message, *bad_address.explain_recursion(guest)]),
         None,
         Overflow(address, stack.guard, skipped, len(frames), cycle, per_level),
     )

@@ -13,6 +13,7 @@ from callframe.analysis.domain.values import (
 from callframe.arch.cpu import Cpu
 from callframe.arch.effects import NONE, Flow
 from callframe.rules.shared.case import Case, is_program_entry
+from callframe.rules.shared.gates import gate_at, gates_of
 from callframe.rules.shared.model import Mark, Outcome, Problem, Rule
 
 
@@ -110,14 +111,19 @@ def _branches_to_a_function(case: Case, block: Block) -> Iterator[Problem]:
 def _leaves_without_return(case: Case, block: Block) -> Iterator[Problem]:
     facts, code, address, last = case.facts, case.code, block.addresses[-1], block.instructions[-1]
     name = code.label(facts.entry)
-    if any(type(each) is Call and not each.tail and each.through == RETURN_ADDRESS for each in block.events):
+    if _calls_its_return_address(case, block):
         marks = [Mark("cause", address, "sets a new return address, where a return sets none")]
         yield Problem("return", f"{name} calls its return address", "return with `ret`", marks)
+    yield from _returns_from_the_program(case, block)
     if not code.looks_called(facts.entry) or is_program_entry(case):
         return
     target = address + last.displacement
     is_direct = last.flow in (Flow.JUMP, Flow.BRANCH) and last.via == NONE
     is_from_elsewhere = not any(each.end == target for each in facts.blocks)
+    restarts = last.flow is Flow.JUMP and code.function_name(target) == "main"
+    if is_direct and restarts and _is_called_from(case, target):
+        message = f"{name} jumps to main, which starts the program again and does not go back to the call"
+        yield Problem("return", message, "return with `ret`", [Mark("cause", address, "is not a return")])
     if is_direct and target in code.direct_calls[facts.entry] and is_from_elsewhere and not case.exits:
         message = f"{name} goes back to one caller with a jump, and so can serve no other"
         yield Problem("return", message, "return with `ret`", [Mark("cause", address, "is not a return")])
@@ -126,6 +132,36 @@ def _leaves_without_return(case: Case, block: Block) -> Iterator[Problem]:
         marks = [Mark("cause", address, "nothing comes next")]
         message = f"{name} has no return here, and runs past the end of the code"
         yield Problem("return", message, f"end {name} with `ret` on this path", marks)
+
+
+def _calls_its_return_address(case: Case, block: Block) -> bool:
+    last = block.instructions[-1]
+    if last.flow is not Flow.CALL or last.via == NONE or last.link != case.convention.link:
+        return False
+    before = next(state for address, _, state in case.facts.replay(block) if address == block.addresses[-1])
+    return any(before.registers[each] == RETURN_ADDRESS for each in last.uses)
+
+
+def _is_called_from(case: Case, entry: int) -> bool:
+    """More than the jump back to the start follows the call, so the jump is not the loop of a menu."""
+    following = (case.code.at(each) for each in case.code.direct_calls[case.facts.entry] if each > entry)
+    has_no_return = not any(each.kind == "return" for _, each in case.exits)
+    return has_no_return and any(each and each.flow is Flow.NEXT for each in following)
+
+
+def _returns_from_the_program(case: Case, block: Block) -> Iterator[Problem]:
+    """To save the return address would not help, where the simulator gives none."""
+    gates = gates_of(case.code)
+    if not (gates and gates[0].simulator and gates[0].others and is_program_entry(case)):
+        return
+    is_called = case.code.looks_called(case.facts.entry) or (
+        gates[0].calls_main and any(each.exported for each in case.code.symbols.get(case.facts.entry, ()))
+    )
+    for leaving in (each for each in block.events if type(each) is Exit and each.kind == "return"):
+        if not is_called and leaving.target != RETURN_ADDRESS and not case.is_leaf:
+            message = f"{case.code.label(case.facts.entry)} has no caller to return to"
+            marks = [Mark("cause", leaving.address, "there is nothing to return to")]
+            yield Problem("entry", message, "end the program with the exit system call", marks)
 
 
 def _is_cut_off(case: Case, address: int, own: Container[int]) -> bool:
@@ -154,8 +190,15 @@ def _calls_for_jumps(case: Case, facts: Facts) -> Iterator[Call]:
         is_recursion = target == facts.entry and (
             is_saved if case.convention.link != NONE else not _is_fallen_into(case, target)
         )
-        if not is_awaited and not is_recursion and (target <= call.address or _is_branched_to(facts, target)):
+        if is_awaited or is_recursion:
+            continue
+        if target <= call.address or _is_branched_to(facts, target) or _is_an_epilogue(case, target):
             yield call
+
+
+def _is_an_epilogue(case: Case, address: int) -> bool:
+    exits = case.analysis.facts(address).events(Exit)
+    return bool(exits) and all(each.sp[0].kind == "cfa" and each.sp[1] > 0 for each in exits)
 
 
 def _is_branched_to(facts: Facts, target: int) -> bool:
@@ -184,13 +227,41 @@ def _falls(case: Case, block: Block) -> Iterator[Problem]:
     ]
     for address, following in steps:
         if following in code.starts and following != facts.entry and not _is_only_a_label(case, following):
-            problem = falls_into(
-                code.label(facts.entry), code.label(following), address, is_entry=is_program_entry(case)
+            must_exit = is_program_entry(case) and (
+                facts.contract == "process-entry" or bool(case.cpu.console_exits)
             )
+            problem = falls_into(code.label(facts.entry), code.label(following), address, is_entry=must_exit)
             effects = code.instructions[address].effects
             if any((each.target, each.constant) in case.cpu.console_exits for each in effects):
                 problem = problem._replace(remedy="this only chooses the exit service: add the system call")
+            elif advice := _why_no_exit(case, block, address):
+                problem = problem._replace(remedy=advice)
             yield problem
+
+
+def _why_no_exit(case: Case, block: Block, address: int) -> str | None:
+    """The code ends in a system call that would be an exit elsewhere, or has no number of its own."""
+    gate = gate_at(case.code, gates_of(case.code), address)
+    if gate is None or address != block.addresses[-1]:
+        return None
+    written = {register for each in block.instructions[:-1] for register in each.written()}
+    state = next(state for at, _, state in case.facts.replay(block) if at == address)
+    number = next(number for number, each in gate.services.items() if each.exits)
+    advice = f"to exit with {gate.title}, put {number} in {gate.selector}"
+    for other in (each for each in case.cpu.teaching.gates if each.title != gate.title):
+        register = case.cpu.number(other.selector)
+        value = state.registers[register]
+        meant = other.services.get(value) if isinstance(value, int) and register in written else None
+        is_chosen = other.selector != gate.selector and case.cpu.number(gate.selector) in written
+        if (
+            meant
+            and meant.exits
+            and not (is_chosen and case.cpu.number(other.selector) in case.convention.results)
+        ):
+            return f"{value} in {other.selector} is the exit of {other.title}; {advice}"
+    if case.cpu.number(gate.selector) not in written:
+        return f"no service is chosen for this last `{gate.instruction}`; {advice}"
+    return None
 
 
 def _is_only_a_label(case: Case, address: int) -> bool:

@@ -12,9 +12,8 @@ from callframe.analysis.domain.values import (
 )
 from callframe.arch.effects import NONE, Flow, Op
 from callframe.rules.shared.case import Case, call_at, is_program_entry
-from callframe.rules.shared.losses import AT_ENTRY, definitions
 from callframe.rules.shared.model import Mark, Outcome, Problem, Rule
-from callframe.rules.shared.register_use import is_deliberate, is_read, next_read, takes
+from callframe.rules.shared.register_use import is_read
 from callframe.rules.shared.slots import overlaps
 from callframe.wording import listed
 
@@ -49,7 +48,8 @@ def _check(case: Case) -> Iterator[Outcome]:
         or case.facts.contract not in ("function", "process-entry")
     ):
         return
-    if case.prototype is None:  # Otherwise argument-access knows more.
+    is_cleared = case.cpu.teaching.starts_at_zero and is_program_entry(case) and _starts_a_simulator(case)
+    if case.prototype is None and not is_cleared:  # With a prototype, argument-access knows more.
         allowed = {
             *case.convention.arguments,
             *case.convention.untouched,
@@ -63,8 +63,13 @@ def _check(case: Case) -> Iterator[Outcome]:
                 yield read_unset(case.abi, case.name(lane), address)
     yield from _unset_slots(case)
     # Any other function may be passing its own arguments on.
-    for block, call in case.calls if is_program_entry(case) else ():
-        yield from [*_misplaced(case, block, call)] or _missing(case, call)
+    for _, call in case.calls if is_program_entry(case) else ():
+        yield from _missing(case, call)
+
+
+def _starts_a_simulator(case: Case) -> bool:
+    source = case.code.program.source
+    return source is not None and source.course and not case.code.looks_called(case.facts.entry)
 
 
 def _uses(case: Case) -> Iterator[tuple[int, Value]]:
@@ -108,7 +113,10 @@ def _before(case: Case, goal: Block) -> list[Block]:
 def _set_on_the_way(case: Case, goal: Block) -> set[int]:
     """The registers that anything may write before control first comes to this block."""
     written = {case.cpu.stack_pointer}
-    for block in _before(case, goal):
+    before = set(_before(case, goal))
+    leading = [each for each in case.facts.predecessors[goal] if each in before]
+    for block in leading:
+        leading += [each for each in case.facts.predecessors[block] if each in before and each not in leading]
         for instruction in block.instructions:
             written |= case.code.operands(instruction)[1]
         for call in (each for each in block.events if type(each) is Call):
@@ -149,30 +157,6 @@ def _hands_out_the_frame(case: Case, call: Call) -> bool:
     return any(type(each) is tuple and each[0] is case.facts.cfa for each in passed)
 
 
-def _misplaced(case: Case, block: Block, call: Call) -> Iterator[Problem]:
-    entry, summary = case.convention.entry, call.callee.summary
-    unset = [
-        each
-        for each in case.convention.arguments
-        if each in summary.reads and call.state.registers[each] == entry[each]
-    ]
-    for register in case.cpu.general if unset else ():
-        if register in summary.reads or register in (case.convention.link, case.cpu.vector_count):
-            continue
-        for address, where in definitions(case, block, call.address, register).items():
-            if (
-                address == AT_ENTRY
-                or where is not block
-                or not is_deliberate(case, case.code.instructions[address])
-            ):
-                continue
-            if not _is_needed(case, block, address, register, call):
-                yield wrong_register(
-                    case.callee_name(call), case.name(unset[0]), case.name(register), address, call.address
-                )
-                return
-
-
 def _missing(case: Case, call: Call) -> Iterator[Problem]:
     """A `main` has up to three arguments of its own, or two under a simulator."""
     integers = case.convention.arguments[: len(case.abi.integer_arguments)]
@@ -200,29 +184,16 @@ def _always_runs(case: Case, address: int) -> bool:
     return goal is not None and {block for block, _ in case.exits}.isdisjoint(_before(case, goal))
 
 
-def _is_needed(case: Case, block: Block, setter: int, register: int, call: Call) -> bool:
-    """It is read before the call or after it, or the callee may take more than it is seen to."""
-    between = block.instructions[block.addresses.index(setter) + 1 :]
-    if any(register in case.code.operands(each)[0] for each in between):
-        return True
-    if register in call.callee.summary.kept:
-        return (
-            register == case.convention.frame_pointer or next_read(case, block, register, set()) is not None
-        )
-    body = call.callee.entry
-    return takes(case, body, register) if body is not None else call.callee.signature is None
-
-
 RULE = Rule(
     name="unset-register",
-    summary="In an exercise, a register is read before it is set, or an argument is in the wrong register.",
+    summary="In an exercise, a register is read before it is set, or an argument is never set.",
     explanation="""\
 At entry, only the argument registers mean anything. A function that reads a temporary or a saved register
 without setting it works only as long as its caller happens to leave the right thing there. The same goes for
 a slot of its frame that it never stores to.
 
 This rule applies under `--profile course`, and to programs for a teaching simulator. It needs no
-prototype.""",
+prototype. A simulator starts with its registers at zero, so there `main` may count on that.""",
     abi="ilp32",
     wrong="""\
 show:

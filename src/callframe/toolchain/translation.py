@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from callframe.abi import Abi, find_abi
 from callframe.arch import find_simulator, simulators
+from callframe.errors import CallframeError
 from callframe.load.program import SourceLine
 from callframe.toolchain.conventions import AbiChoice, assumed, elf_abi, usual_abi
 from callframe.toolchain.dialect import Dialect, Translation
@@ -80,8 +81,13 @@ def translate(text: AssemblyText, rejected: Collection[Statement] = ()) -> Assem
     if stated is None:
         guess, sign = dialect.guess_abi(statements, course)
         stated = assumed(guess, sign.cited() if sign else None)
-        if options.simulator and stated.abi.cpu == find_abi(simulators()[options.simulator]).cpu:
+        if options.simulator and stated.abi.cpu == (usual := find_abi(simulators()[options.simulator])).cpu:
             stated = AbiChoice(stated.abi)  # Its own width goes without saying.
+        elif options.simulator:
+            own = (
+                f"the simulator runs {8 * usual.word}-bit code unless it is set otherwise: --abi {usual.name}"
+            )
+            stated = stated._replace(notes=(*stated.notes, f"{own} refuses what that lacks"))
     abi = stated.abi
     if options.simulator:
         statements = dialect.for_simulator(statements, abi, find_simulator(options.simulator, abi))
@@ -100,7 +106,15 @@ def translate(text: AssemblyText, rejected: Collection[Statement] = ()) -> Assem
     if simulated and not options.simulator:
         selects = "that selects --profile course, unless --profile default is given"
         notes.append(f"read as a RARS or Venus program, from {sign_of_simulator}: {selects}")
-    notes += _code_among_data(translation.statements, dialect)
+    misplaced = _code_among_data(translation.statements, dialect)
+    if misplaced and course:
+        first, section = misplaced
+        raise CallframeError(f"this code is in the section {section}; put '.text' before it", *first.place)
+    if misplaced:
+        notes.append(
+            f"line {misplaced[0].place.line}: this code is in the section {misplaced[1]}, which cannot be "
+            "executed, and is not checked; put '.text' before it"
+        )
     statements = set_data_apart(translation.statements, dialect, CONSTANT_SECTIONS[target])
     statements, gaps = stub_missing_labels(statements, dialect, listing)
     translation = translation._replace(statements=statements)
@@ -109,11 +123,8 @@ def translate(text: AssemblyText, rejected: Collection[Statement] = ()) -> Assem
     )
 
 
-def _code_among_data(statements: Sequence[Statement], dialect: Dialect) -> list[str]:
+def _code_among_data(statements: Sequence[Statement], dialect: Dialect) -> tuple[Statement, str] | None:
     for each, context in in_context(statements):
         if not (context.executable or context.in_body) and dialect.flow(each):
-            return [
-                f"line {each.place.line}: this code is in the section {context.section}, which cannot be "
-                "executed, and is not checked; put '.text' before it"
-            ]
-    return []
+            return each, context.section
+    return None

@@ -4,7 +4,7 @@
 
 main:
 	li a1, 5
-	jal doubles  #! unset-register
+	jal doubles  #! slip
 	li a0, 10
 	ecall
 

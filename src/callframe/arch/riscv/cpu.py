@@ -5,6 +5,7 @@ from functools import cache
 from callframe.arch.cpu import Cpu, FloatControl
 from callframe.arch.riscv import registers
 from callframe.arch.riscv.decoder import RiscvDecoder
+from callframe.arch.riscv.teaching import TEACHING
 from callframe.arch.riscv.traps import TRAPS
 
 
@@ -43,6 +44,7 @@ def describe(word: int, features: frozenset[str]) -> Cpu:
         constants=((registers.ZERO, 0),),
         alternate_link=registers.T0,
         variant_vectors=registers.VARIANT_VECTORS,
+        teaching=TEACHING,
         services_by_argument=("venus",),
         console_exits=((registers.A7, 10), (registers.A0, 10), (registers.A0, 17)),
     )

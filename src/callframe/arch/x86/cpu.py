@@ -7,6 +7,7 @@ from callframe.arch.cpu import Cpu, FloatControl, SystemCall
 from callframe.arch.effects import NONE
 from callframe.arch.x86 import registers
 from callframe.arch.x86.decoder import X86Decoder
+from callframe.arch.x86.teaching import teaching
 from callframe.arch.x86.traps import trap_model
 
 _DARWIN_EXIT = 0x2000001
@@ -51,6 +52,7 @@ def describe(word: int, features: frozenset[str]) -> Cpu:
         got_register=registers.BX if word == 4 else NONE,
         vector_results=("xmm0", "mm0") if word == 4 else (),
         pair_results=(registers.DX, registers.XMM + 2, registers.XMM + 3),
+        teaching=teaching(word),
         probe_size=registers.AX,
         vector_count=registers.AX if word == 8 else NONE,
     )

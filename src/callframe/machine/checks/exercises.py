@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import reduce
 from operator import or_
 
+from callframe.findings import Finding
 from callframe.load.program import Program
 from callframe.machine.checks.reporter import Reporter, body
 from callframe.machine.checks.second_opinion import SecondOpinion
@@ -17,6 +18,7 @@ from callframe.machine.guest.state import Guest
 from callframe.machine.guest.stops import Violation
 
 _FLOW, _UNSET, _SAVED = "control-flow", "unset-register", "callee-saved"
+_SLIP = "slip"
 _AT_EXITS = (_SAVED, "return-address", "stack-balance")
 _MOST_PADDING = 32
 
@@ -37,6 +39,8 @@ class Exercises:
                 decoder = guest.cpu.model.decoder(guest.memory.peek(placed.start, placed.end - placed.start))
                 called = (placed.start + target for _, target in decoder.direct_calls())
                 self.entries.update(each for each in called if each in guest.image.symbols)
+        self._slips = self._find_slips(units)
+        guest.code.slips.update(self._slips)
         self.cleared: set[int] = set()
         """The transfers that are known to be no mistake."""
         self._sound: set[int] = set()
@@ -53,6 +57,22 @@ class Exercises:
             not_given = roles.arguments if guest.plan.start.arguments is None else 0
             counter = cpu.mask(abi.integer_results[:1]) if abi.vector_count else 0
             guest.calls.unset = (roles.volatile | roles.preserved) & ~roles.arguments & ~counter | not_given
+
+    def _find_slips(self, units: list[Program]) -> dict[int, tuple[Finding, str]]:
+        """By their addresses in this run. Many do their harm in silence, so they are asked for first."""
+        image, found = self._guest.image, {}
+        for unit in units:
+            for finding, function in self._opinion.in_file(_SLIP, unit):
+                for placed in (each for each in image.placed if each.unit is unit and each.executable):
+                    address = placed.start + finding.address - image.printed(placed.start)
+                    line = image.line_at(address) if placed.start <= address < placed.end else None
+                    if line and line.line == finding.line:
+                        found[address] = finding, function
+        return found
+
+    def arrives(self, instruction: Decoded) -> None:
+        """A slip holds on every path to its instruction, so it is enough that the run has come there."""
+        self._opinion.report(*self._slips[instruction.address])
 
     def covers(self, address: int) -> bool:
         placed = self._guest.image.placed_at(address)
@@ -124,7 +144,10 @@ class Exercises:
         branches = [blame for each in taken for blame in self._opinion.blaming(_FLOW, each)]
         for finding, function in (*branches, *self._opinion.about(live.rule, leaving)):
             is_same = finding.rule != _SAVED or finding.subject == live.subject
-            if is_same and finding.remedy != live.remedy and {each.address for each in finding.steps} <= ran:
+            # A slip in the save shows on every path, though the finding blames a call on one of them.
+            shown = [each for each in finding.steps if each.role in ("context", "exposure")]
+            has_run = {each.address for each in (shown if len(shown) > 1 else finding.steps)} <= ran
+            if is_same and finding.remedy != live.remedy and has_run:
                 values = "".join(live.message.partition("; ")[1:])
                 return Violation(replace(finding, message=finding.message + values, repeats=()), function)
         return found

@@ -45,6 +45,7 @@ LIVE_RULES = (
     "context-switch",
     "control-flow",
     "unset-register",
+    "slip",
 )
 
 
@@ -87,6 +88,8 @@ class Monitor:
         """
         frame, fp = self._guest.calls.top, self._cpu.pointers[1]
         calls = self._guest.calls
+        if self.exercises and segment.address in self._guest.code.slips:
+            self.exercises.arrives(segment.instructions[0])
         copied = self._stale_registers.before(segment) if calls.stale & segment.handles else 0
         if self.exercises and calls.unset & segment.operands & ~frame.written:
             self.exercises.before(segment)

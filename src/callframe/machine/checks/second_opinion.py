@@ -66,11 +66,14 @@ class SecondOpinion:
     def in_unit(self, rule: str, instruction: Decoded) -> list[tuple[Finding, str]]:
         """All the findings in the file that has this instruction."""
         placed = self._guest.image.placed_at(instruction.address)
-        if placed is None or rule not in self._reporter.rules:
+        return self.in_file(rule, placed.unit) if placed else []
+
+    def in_file(self, rule: str, unit: Program) -> list[tuple[Finding, str]]:
+        if rule not in self._reporter.rules:
             return []
         return [
             (finding, function.name)
-            for function in self._checked(placed.unit, rule).functions
+            for function in self._checked(unit, rule).functions
             for first in function.findings
             for finding in (first, *first.repeats)
             if finding.rule == rule
@@ -92,6 +95,7 @@ class SecondOpinion:
             )
             # Without these two, a rule would not know that it only sees what follows from a broken return.
             rules = [rule, "stack-balance", "return-address"] if rule != "stale-register" else [rule]
+            rules += ["control-flow"] * (rule == "slip")
             image.checked[index, rule] = check_program(
                 unit, settings, rules, syntax="intel" if plan.intel else None
             )

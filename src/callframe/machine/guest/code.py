@@ -34,6 +34,8 @@ class GuestCode:
         """Some instruction that has been reached writes `NEW_STACK`."""
         self.entries: set[int] = set()
         """The starts of functions that nothing should fall into."""
+        self.slips: set[int] = set()
+        """The instructions at which `check` has found a slip."""
         self.watched: set[int] = set()
         """Addresses at which a segment must start."""
         space.map(memory.STUBS, memory.STUB_SPACE, writable=False, executable=True)
@@ -88,6 +90,7 @@ class GuestCode:
             or (abi.body_alignment == "always" and sp and sp.base == SP and sp.offset % abi.call_alignment)
             or self.is_hosted(instruction.address)
             or instruction.address in self.breakpoints
+            or instruction.address in self.slips
         )
 
     def _line(self, start: int, end: int) -> Iterator[Decoded]:

@@ -24,6 +24,7 @@ from callframe.rules import (
     result_pointer,
     return_address,
     shadow_space,
+    slip,
     stack_alignment,
     stack_balance,
     stack_clash,
@@ -42,6 +43,7 @@ RULES: Mapping[str, Rule] = {
     module.RULE.name: module.RULE
     for module in (
         control_flow,
+        slip,
         callee_saved,
         return_address,
         stack_balance,

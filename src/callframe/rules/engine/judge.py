@@ -68,7 +68,7 @@ class RuleResults(NamedTuple):
 
     def would_only_echo(self, rule: Rule) -> bool:
         """The rule would report a consequence of what has been said already."""
-        if any(RULES[name].explains_others for name, _ in self.problems):
+        if any(RULES[key[0]].explains_others and not each[0].severity for key, each in self.problems.items()):
             return True
         if any(doubt.kind in rule.skipped_on for doubt in self.doubts):
             return True

@@ -12,10 +12,10 @@ from callframe.analysis.domain.values import (
 from callframe.rules.shared.arguments import word_argument
 from callframe.rules.shared.case import Case
 
-_FORMATTERS = re.compile(
+FORMATTERS = re.compile(
     r"_*(?:isoc\d+_)?(?:(?:f|s|sn|d|as)?(printf|scanf)(?:_chk)?|syslog(?:_chk)?|errx?|warnx?)"
 )
-_CONVERSION = re.compile(rb"%([-+ #0-9.*$']*)(hh|ll|[hljztLq]?)(\[\^?.[^\]]*\]|.)", re.DOTALL)
+CONVERSION = re.compile(rb"%([-+ #0-9.*$']*)(hh|ll|[hljztLq]?)(\[\^?.[^\]]*\]|.)", re.DOTALL)
 _LONGEST = 4096
 
 
@@ -30,18 +30,18 @@ class Unnamed(NamedTuple):
 
 def unnamed_arguments(case: Case, block: Block, call: Call) -> Unnamed | None:
     signature, abi = call.callee.signature, call.callee.abi
-    found = signature and signature.variadic and _FORMATTERS.fullmatch(signature.name)
+    found = signature and signature.variadic and FORMATTERS.fullmatch(signature.name)
     if not signature or not found or not signature.parameters:
         return None
     named = len(signature.parameters)
-    text = _constant_string(case, word_argument(block, call, named - 1))
+    text = constant_string(case, word_argument(block, call, named - 1))
     if text is None:
         return None
     # Where no register is ever stored for `va_arg`, they start with the first word on the stack.
     first = max(named, len(abi.integer_arguments)) if abi.variadic_area == "none" else named
     words = reals = 0
     real_words = []
-    for flags, length, letter in _CONVERSION.findall(text):
+    for flags, length, letter in CONVERSION.findall(text):
         if b"$" in flags:
             return None
         if letter in (b"%", b"m") or (found[1] == "scanf" and b"*" in flags):
@@ -57,7 +57,7 @@ def unnamed_arguments(case: Case, block: Block, call: Call) -> Unnamed | None:
     return Unnamed(range(first, first + words), min(reals, len(abi.float_arguments)), tuple(real_words))
 
 
-def _constant_string(case: Case, address: Value) -> bytes | None:
+def constant_string(case: Case, address: Value) -> bytes | None:
     """Hand-written code keeps its formats in writable data too."""
     section = case.code.program.section_at(address) if isinstance(address, int) else None
     if (

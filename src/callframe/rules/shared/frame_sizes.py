@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from callframe.analysis.domain.facts import Block, Exit, Move
-from callframe.rules.shared.case import Case
+from callframe.analysis.domain.facts import Access, Block, Call, Exit, Move, reachable_from
+from callframe.analysis.domain.values import Base, must_be_restored
+from callframe.rules.shared.case import Case, takes_stack
 from callframe.rules.shared.model import Problem
 from callframe.wording import counted
 
@@ -26,6 +27,22 @@ def with_sizes(case: Case, problem: Problem, path: Sequence[Block], leaving: Exi
         return problem
     if len(changes) > 1 and changes[-1] == sum(changes[:-1]) < -case.abi.word:
         remedy = f"the last move takes {-changes[-1]} bytes more; to free them, change its sign"
+    elif foreign := _foreign_label(case, path):
+        remedy = (
+            f"this path goes on to {foreign}, and runs that epilogue: give each function labels of its own"
+        )
+    elif not taken and len(changes) > 1 and changes[0] == sum(changes[1:]) > case.abi.word:
+        remedy = f"the first move raises {case.abi.stack_pointer}; to take a frame, change its sign"
+    elif not taken and not any(map(takes_stack, case.facts.events(Move))):
+        remedy = f"it frees {counted(freed, 'byte')}, but never takes any: add that to the prologue"
+        if case.abi.return_address_size and not case.abi.integer_arguments:
+            remedy += "; arguments lie above the return address, so read them there and do not pop them"
+    elif advice := _by_pushes(case, path, taken - freed):
+        remedy = advice
+    elif not freed and not any(
+        each.after[1] > each.before[1] for each in case.facts.events(Move) if each.address != leaving.address
+    ):
+        remedy = f"it takes {counted(taken, 'byte')}, and never frees them: do that before the return"
     elif not taken:
         remedy = (
             "this path runs the epilogue, but not the prologue: "
@@ -36,6 +53,84 @@ def with_sizes(case: Case, problem: Problem, path: Sequence[Block], leaving: Exi
     else:
         remedy = f"this path takes {counted(taken, 'byte')} and frees {freed}: free exactly what was taken"
     return problem._replace(remedy=remedy)
+
+
+def _foreign_label(case: Case, path: Sequence[Block]) -> str | None:
+    """The path jumps into the text of another function."""
+    code, entry = case.code, case.facts.entry
+    starts = sorted({*code.direct_calls, entry})
+    for address in (block.addresses[0] for block in path):
+        home = max((each for each in starts if each <= address), default=entry)
+        if home not in (entry, address) and code.function_name(address) and code.is_code(home):
+            return f"{code.label(address)}, a label of {code.label(home)}"
+    return None
+
+
+def _by_pushes(case: Case, path: Sequence[Block], excess: int) -> str | None:
+    """The slips of code that pushes and pops."""
+    events = [each for block in path for each in block.events]
+    pushes = [each for each in events if type(each) is Access and each.action == "push"]
+    if not pushes and not case.abi.return_address_size:
+        return None
+    pointer, sp = case.convention.frame_pointer, case.abi.stack_pointer
+    name = case.name(pointer)
+    pops = [
+        each for each in events if type(each) is Access and each.action == "read" and each.register == pointer
+    ]
+    is_pushed = any(each.register == pointer for each in pushes)
+    copies = [
+        each
+        for each in events
+        if type(each) is Access and each.action == "address" and each.register == pointer
+    ]
+    if excess > 0 and len(copies) > 1 and copies[-1].place == copies[-1].sp:
+        return f"the epilogue copies {sp} to {name}: swap those operands, so that {sp} is set from {name}"
+    if excess < 0 and len(pops) > 1:
+        return f"{name} is popped twice: `leave` has done that already"
+    if excess < 0 and pops and not is_pushed:
+        return f"{name} is popped, but never pushed: push it first of all"
+    for index, call in enumerate(events):
+        if type(call) is not Call or call.tail or case.abi.integer_arguments:
+            continue
+        block = next(each for each in path if call.address in each.addresses)
+        passed = sum(
+            each.size for each in pushes if each in block.events and not must_be_restored(each.value)
+        )
+        after = next(
+            (each for each in events[index:] if type(each) is Move and each.address > call.address), None
+        )
+        removed = max(after.after[1] - after.before[1], 0) if after else 0
+        callee = case.callee_name(call)
+        if excess < 0 and call.pops == -excess and removed:
+            return f"{callee} removes its own arguments, and so does this caller: only one of them may"
+        if passed and not call.pops and passed != removed and 0 < excess in (passed - removed, passed):
+            return f"the arguments of {callee} take {passed} bytes: add {passed} to {sp} after that call"
+    if (
+        excess > 0
+        and pops
+        and is_pushed
+        and pops[-1].place != next(e.place for e in pushes if e.register == pointer)
+    ):
+        return f"{name} is popped with {counted(excess, 'byte')} still taken: free them first, or use `leave`"
+    return None
+
+
+def unmatched_loop(case: Case, merged: Base, turn: int) -> str | None:
+    """One loop moves sp, and another works on the top of the stack without moving it the other way."""
+    facts, sp = case.facts, case.abi.stack_pointer
+    for block, access in facts.located(Access):
+        loop = {each for each in reachable_from(block.successors) if block in reachable_from([each])}
+        if access.place != access.sp or not loop or any(merged.address in each.addresses for each in loop):
+            continue
+        moves = [each for one in loop for each in one.events if type(each) is Move]
+        line = case.code.program.line_at(access.address)
+        where = f"the loop at line {line.line}" if line else "the other loop"
+        if all((each.after[1] - each.before[1]) * turn > 0 for each in moves):
+            if turn < 0 and access.action == "read":
+                return f"{where} loads from {sp}, but never raises it: add {-turn} to {sp} after each load"
+            if turn > 0 and access.action == "write":
+                return f"{where} stores at {sp}, but never lowers it: subtract {turn} before each store"
+    return None
 
 
 def from_frame_pointer(case: Case, problem: Problem) -> Problem:

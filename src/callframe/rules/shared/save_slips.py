@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import combinations
 from typing import NamedTuple
 
 from callframe.analysis.domain.facts import Access, Block, Move
 from callframe.analysis.domain.values import entry_register
-from callframe.arch.effects import NONE
+from callframe.arch.effects import NONE, Op
 from callframe.rules.shared.case import Case
 from callframe.rules.shared.model import Mark
 from callframe.rules.shared.witness import Origin, last_write, move_mark, path_from_entry
@@ -39,9 +40,22 @@ def save_slip(case: Case, register: int, lost: Origin) -> Slip | None:
     written = last_write(path, register)
     load = next((each for each in reversed(own) if written and each.address == written.address), None)
     if save is None:
-        return _never_saved(case, name, own, load) if load else None
+        slip = _never_saved(case, name, own, load) if load else None
+        if slip is None and case.is_exercise:
+            return (
+                _not_stored(case, name, load, accesses) if load else _kept_in_a_register(case, register, path)
+            )
+        return slip
     if load is None:
-        return _stored_again(name, save, own[-1])
+        return _stored_again(name, save, own[-1]) or _loaded_elsewhere(case, name, save, accesses)
+    if load.place == save.place and load.size < save.size and case.is_exercise:
+        marks = [
+            Mark("context", save.address, f"saves {name}"),
+            Mark("context", load.address, "loads a part"),
+        ]
+        return Slip(
+            f"it is loaded with only {load.size} of its {save.size} bytes", f"load all of {name}", marks
+        )
     if load.place == save.place:
         others = (each for each in accesses if each.address == lost.address and each.action in _STORES)
         other = next((each for each in others if each.register != register), None)
@@ -68,6 +82,60 @@ def _never_saved(case: Case, name: str, own: list[Access], load: Access) -> Slip
         return None
     marks = [Mark("context", earlier.address, "this loads, where a save would store"), back]
     return Slip("it is loaded twice, and never saved", f"make the first load a store of {name}", marks)
+
+
+def _not_stored(case: Case, name: str, load: Access, accesses: list[Access]) -> Slip | None:
+    if load.place[0] is not case.facts.cfa or load.place[1] >= -case.abi.return_address_size:
+        return None
+    back = Mark("context", load.address, f"loads {name}")
+    stores = [
+        each for each in case.facts.events(Access) if each.action in _STORES and each.place == load.place
+    ]
+    if not stores:
+        slot = case.slot(load.place, load.sp)
+        return Slip(
+            f"it is loaded from {slot}, but never stored there", f"save {name} in the prologue", [back]
+        )
+    other = entry_register(stores[0].value)
+    is_spare = not any(each.register == other and each.action == "read" for each in accesses)
+    if other in case.convention.preserved and case.name(other) != name and is_spare:
+        marks = [Mark("context", stores[0].address, f"saves {case.name(other)}"), back]
+        return Slip(
+            f"it is loaded from where {case.name(other)} is saved", f"make that a save of {name}", marks
+        )
+    return None
+
+
+def _kept_in_a_register(case: Case, register: int, path: Sequence[Block]) -> Slip | None:
+    """It is copied to a register and back, and a call lies between."""
+    copies = [
+        (address, each)
+        for block in path
+        for address, instruction in zip(block.addresses, block.instructions, strict=True)
+        for each in instruction.effects
+        if each.op is Op.COPY
+    ]
+    for (address, away), (again, back) in combinations(copies, 2):
+        is_pair = (away.left, away.target) == (back.target, back.left) and away.left == register
+        if is_pair and away.target not in case.convention.preserved and not case.is_leaf:
+            name, keeper = case.name(register), case.name(away.target)
+            marks = [Mark("context", address, f"copies {name}"), Mark("context", again, "copies that back")]
+            return Slip(
+                f"it is kept in {keeper}, which a call may change", f"save {name} on the stack", marks
+            )
+    return None
+
+
+def _loaded_elsewhere(case: Case, name: str, save: Access, accesses: list[Access]) -> Slip | None:
+    loads = (each for each in accesses if each.action == "read" and each.place == save.place)
+    load = next((each for each in loads if each.value == save.value and each.register != NONE), None)
+    if load is None or not case.is_exercise or load.register == save.register:
+        return None
+    other = case.name(load.register)
+    if any(each.action in _STORES and entry_register(each.value) == load.register for each in accesses):
+        return None
+    marks = [Mark("context", save.address, f"saves {name}"), Mark("context", load.address, f"loads {other}")]
+    return Slip(f"it is saved, but that is loaded back into {other}", f"load it into {name}", marks)
 
 
 def _stored_again(name: str, save: Access, last: Access) -> Slip | None:
@@ -105,7 +173,7 @@ def _moved_between(case: Case, name: str, save: Access, load: Access, path: Sequ
     """The two offsets are written alike, but from different places."""
     if save.action != "write" or len({save.place[0], save.sp[0], load.place[0], load.sp[0]}) > 1:
         return None
-    if save.place[1] - save.sp[1] != load.place[1] - load.sp[1] or load.sp[1] < save.sp[1]:
+    if save.place[1] - save.sp[1] != load.place[1] - load.sp[1]:
         return None
     events = [each for block in path for each in block.events]
     between = events[events.index(save) : events.index(load)]
@@ -118,5 +186,9 @@ def _moved_between(case: Case, name: str, save: Access, load: Access, path: Sequ
         move_mark(move.address, sp, load.sp[1] - save.sp[1]),
         Mark("context", load.address, "so the same offset is now another place"),
     ]
+    if load.sp[1] < save.sp[1]:
+        remedy = f"lower {sp} first, and save {name} after that"
+        is_prologue = save.sp == case.sp_without_frame
+        return Slip(f"it is saved before {sp} is lowered", remedy, marks) if is_prologue else None
     detail = f"it is loaded only after {sp} has been raised"
     return Slip(detail, f"load {name} first, and free the frame last", marks)

@@ -9,7 +9,7 @@ from callframe.analysis.domain.facts import Block, Exit, Facts, Move
 from callframe.analysis.domain.merges import came_around
 from callframe.analysis.domain.values import Base, Place, bounds, lineage
 from callframe.rules.shared.case import Case
-from callframe.rules.shared.frame_sizes import with_sizes
+from callframe.rules.shared.frame_sizes import unmatched_loop, with_sizes
 from callframe.rules.shared.model import Doubt, Mark, Outcome, Problem
 from callframe.rules.shared.witness import path_from_entry, sp_moves
 from callframe.wording import counted
@@ -119,6 +119,8 @@ def _in_a_loop(case: Case, merged: Base, turn: int, leaving: Exit | None) -> Pro
     verb = "rises" if turn > 0 else "falls"
     message = f"{case.abi.stack_pointer} {verb} by {counted(abs(turn), 'byte')} on each turn of a loop"
     remedy = "free in each turn what that turn takes, or take it once before the loop"
+    if case.is_exercise:
+        remedy = unmatched_loop(case, merged, turn) or remedy
     if merged.address == case.facts.entry:
         message += f": it goes back to {case.code.label(merged.address)}, and runs the prologue again"
         remedy = "give the loop a label of its own after the prologue; to recur, use a call"

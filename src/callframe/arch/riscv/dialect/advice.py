@@ -59,6 +59,9 @@ _ELSEWHERE = {
 }
 
 
+_DIRECTIVES = ("text", "data", "globl", "global", "word", "byte", "half", "asciz", "string", "space")
+
+
 def why_unknown(statement: Statement) -> str | None:
     """For a first word that is no instruction."""
     from difflib import get_close_matches
@@ -67,6 +70,8 @@ def why_unknown(statement: Statement) -> str | None:
     for pattern, advice in _ELSEWHERE.items():
         if re.fullmatch(pattern, word):
             return f"RISC-V has no {word}; {advice}"
+    if word in _DIRECTIVES:
+        return f"a directive needs its dot: write .{word}"
     following = re.split(r"[\s,]", operands)[0]
     nearest = get_close_matches(word, [*_FORM_OF, "jalr"], n=1, cutoff=0.66)
     if following in _FORM_OF or following.startswith(".") or not (operands or nearest):
@@ -85,6 +90,8 @@ def why_wrong(statement: Statement, constants: Set[str], bits: int) -> str | Non
             return None
         count = ("no operands", "one operand", "two operands", "three operands")[len(form)]
         return f"{word} takes {count}" + (f", as in '{_example(word, form)}'" if form else "")
+    if form == "rm" and "(" in operands[0] and re.fullmatch(_INTEGER, operands[1]):
+        return f"the address comes last, also in a store: {word} {operands[1]}, {operands[0]}"
     for kind, operand in zip(form, operands, strict=True):
         if kind in "rf":
             why = _not_a_register(word, operand, kind, is_last=operand is operands[-1] and len(form) > 1)
@@ -102,11 +109,18 @@ def silent_mistake(statement: Statement, labels: Set[str], *, strict: bool) -> s
     word, last = statement.word, statement.operands.rpartition(",")[2].strip()
     form = "rl" if word == "jal" and "," in statement.operands else _FORM_OF.get(word, "")
     if form[-1:] in ("l", "m") and re.fullmatch(_INTEGER, last) and last not in labels:
+        if "(" in statement.operands:
+            return why_wrong(statement, set(), 32)
         if statement.operands.count(",") == len(form) - 1:
             return _not_a_label(word, last) if form[-1] == "l" else _not_an_address(word, last)
     elif strict and word in _WITH_NUMBER and re.fullmatch(_NUMBER, last):
         return why_wrong(statement, set(), 32)
     return None
+
+
+def jump_target(statement: Statement) -> str | None:
+    is_transfer = statement.word != "la" and _FORM_OF.get(statement.word, "").endswith("l")
+    return statement.operands.rpartition(",")[2].strip() if is_transfer else None
 
 
 def _example(word: str, form: str) -> str:
@@ -128,6 +142,10 @@ def _not_a_register(word: str, operand: str, kind: str, *, is_last: bool) -> str
         return f"{word} needs a register in place of {operand}; put the number in one with li"
     if operand[:1] in "$%" and re.fullmatch(_INTEGER, operand[1:]):
         return f"registers are written with no '{operand[0]}', as in {operand[1:]}"
+    if re.fullmatch(r"\$v[01]", operand):
+        return f"{operand} is a register of MIPS; here a service goes in a7 (in Venus a0), and a result in a0"
+    if word == "mv" and is_last and re.fullmatch(r"[A-Za-z_]{2}[\w.]*", operand):
+        return f"'{operand}' is not a register; for the address of a label use la, and for its value lw"
     if "(" in operand:
         return f"{word} cannot reach memory; load the value into a register first"
     family = _FAMILIES.get(operand[0].lower()) if re.fullmatch(r"[a-zA-Z]\d+", operand) else None
@@ -173,6 +191,12 @@ def _not_an_address(word: str, operand: str) -> str | None:
 def _not_a_label(word: str, operand: str) -> str | None:
     if word == "la" and re.fullmatch(r"-?\d*\(\w+\)", operand):
         return "la takes a label; use lw for the word at this address, or addi for the address itself"
+    if operand.endswith(":"):
+        return "a label has a colon only where it is defined"
+    if word in ("jal", "call") and re.fullmatch(r"[A-Za-z_]\w*\s*\(.*\)", operand):
+        return f"{word} takes only a label; put the arguments in a0 to a7 first"
+    if operand == "ra" and word in ("jal", "call"):
+        return f"{word} takes a label, and ra is a register; to return, use ret"
     if not re.fullmatch(_INTEGER, operand):
         return None
     other = {"j": "jr", "tail": "jr", "jal": "jalr", "call": "jalr", "la": "mv"}.get(word)

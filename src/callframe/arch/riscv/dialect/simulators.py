@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
-from callframe.arch.riscv.dialect.advice import silent_mistake, why_unknown
+from callframe.arch.riscv.dialect.advice import jump_target, silent_mistake, why_unknown
 from callframe.arch.riscv.dialect.escapes import with_escapes
 from callframe.arch.riscv.dialect.forms import NUMBER, SIZES, Rewriter, register_number
 from callframe.arch.riscv.dialect.vocabulary import lack
@@ -96,17 +96,32 @@ def _as_a_program(statements: list[Statement], simulator: str | None) -> list[St
             for each in statements
         ]
     result: list[Statement] = []
+    data = {each.operands for each, at in in_context(statements) if each.word == LABEL and not at.executable}
+    code = {each.operands for each, at in in_context(statements) if each.word == LABEL and at.executable}
+    has_told = False  # One missing directive is one error, however many lines follow it.
     for each, context in in_context(statements):
-        if each.word == LABEL or each.word == ".error" or context.in_body:
+        has_told &= each.word not in (".text", ".data", ".section")
+        if each.word == ".error" and "needs its dot" in each.operands:
+            result += [each, each.becomes(re.findall(r"\.(?:text|data)", each.operands + ".text")[0])]
+        elif each.word == LABEL or each.word == ".error" or context.in_body:
             result.append(each)
         elif each.word == "ebreak" and not each.operands:
             result.append(each.becomes("nop"))  # A breakpoint, and the run goes on past it.
         elif why := silent_mistake(each, labels, strict=False):
             result.append(each.unfit(why))
         elif simulator and each.is_instruction and not context.executable:
-            result.append(each.unfit(f"this is the section {context.section}; put '.text' before the code"))
+            why = f"this is the section {context.section}; put '.text' before the code"
+            result += [] if has_told else [each.unfit(why)]
+            has_told = True
         elif simulator == "rars" and context.executable and each.word in (*SIZES, *STRINGS, ".space"):
-            result.append(each.unfit("RARS takes no data among the code; put '.data' before it"))
+            result += (
+                [] if has_told else [each.unfit("RARS takes no data among the code; put '.data' before it")]
+            )
+            has_told = True
+        elif context.executable and (target := jump_target(each)) in data - code:
+            result.append(each.unfit(f"{target} is a label of data, and no code is there"))
+        elif simulator and each.word in SIZES and each.operands.startswith('"') and simulator != "venus":
+            result.append(each.unfit(f"{each.word} takes numbers; for text, use .string"))
         elif each.word in _QUIET_NANS and "NaN" in each.operands:
             for value in split_operands(each.operands):
                 result.append(each.becomes(*_QUIET_NANS[each.word] if value == "NaN" else (each.word, value)))

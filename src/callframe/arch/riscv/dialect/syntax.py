@@ -33,10 +33,34 @@ def guess_abi(statements: Sequence[Statement], course: bool) -> tuple[str, State
     saves = [each for each in words if re.match(r"(?i)ra\b|x1\b|s\d+\b.*\(sp\)", each.operands)]
     floats = [each for each in code if each.word.startswith("f") and not each.word.startswith("fence")]
     doubles = any(each.word in ("fld", "fsd") or ".d" in each.word for each in floats)
+    if wide and course and _is_laid_out_for_words(code):
+        wide = None  # It is then refused, as a slip.
     if wide or not (words or course):
         singles = any(each.word == "fsw" and re.match(r"(?i)fs\d.*\(sp\)", each.operands) for each in floats)
         return "lp64f" if singles and not doubles else "lp64d", wide
     return "ilp32d" if doubles else "ilp32f" if floats else "ilp32", next(iter(saves or words), None)
+
+
+def _is_laid_out_for_words(code: Sequence[Statement]) -> bool:
+    """The only wide instructions are loads and stores, and the frames speak against them."""
+    if any(re.fullmatch(_ONLY_64, each.word) and each.word not in ("ld", "sd") for each in code):
+        return False
+    narrow: dict[tuple[str, str], set[str]] = {}
+    for each in code:
+        if (
+            re.fullmatch(r"sp\s*,\s*sp\s*,\s*-\d{1,9}", each.operands)
+            and int(each.operands.rpartition("-")[2]) % 8
+        ):
+            return True
+        slot = re.fullmatch(r"(\w+)\s*,\s*(-?\d{1,9})?\((?:sp|x2)\)", each.operands)
+        if slot and each.word in ("ld", "sd") and int(slot[2] or 0) % 8:
+            return True
+        if slot and each.word in ("lw", "sw") and slot[1] in ("ra", "x1"):
+            return True
+        if slot and each.word in ("lw", "sw") and re.fullmatch(r"s\d+", slot[1]):
+            narrow.setdefault((slot[1], slot[2]), set()).add(each.word)
+    wide = {each.operands.partition(",")[0].strip() for each in code if each.word == "sd"}
+    return any(len(words) == 2 and name not in wide for (name, _), words in narrow.items())
 
 
 def translate(statements: list[Statement], abi: Abi, course: bool, dialect: Dialect) -> Translation:

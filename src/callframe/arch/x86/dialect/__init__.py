@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -79,6 +79,12 @@ class X86Dialect(Dialect):
     def lacks(self, word: str, error: str) -> bool:
         unknown = error.startswith(("invalid instruction mnemonic", "no such instruction"))
         return unknown and word in _mnemonics() and word not in _NOT_MNEMONICS
+
+    def explain(self, statement: Statement, error: str, constants: Set[str], abi: Abi) -> str | None:
+        from callframe.arch.x86.dialect.advice import why_wrong
+
+        att = bool(re.search(r"[%$(]", statement.operands)) and "[" not in statement.operands
+        return why_wrong(statement.word, statement.operands, att=att, bits=8 * abi.word)
 
     def guess_abi(self, statements: Sequence[Statement], course: bool) -> tuple[str, Statement | None]:
         from callframe.arch.x86.dialect import evidence, syntax

@@ -12,6 +12,7 @@ from functools import partial
 
 from callframe.abi import Abi, find_abi
 from callframe.arch.x86 import ARCHITECTURE
+from callframe.arch.x86.dialect.advice import misplaced_in_nasm, why_nasm_refuses
 from callframe.arch.x86.dialect.evidence import calls_as_on_windows, guess_abi
 from callframe.arch.x86.dialect.nasm_bulk import may_hide_bulk, with_stops
 from callframe.arch.x86.dialect.nasm_data import with_data_labels
@@ -81,7 +82,12 @@ def assemble_nasm(text: str, name: str, options: BuildOptions) -> Program:
             # Its writers of debug information fail on a file with no code.
             built = tools.build_object(command, name, piped=False, assembling=True)
         if built.status:
-            raise CallframeError.of([*map(_with_advice, build_errors(built, path, name).errors)])
+            errors, lines = build_errors(built, path, name).errors, text.split("\n")
+            raise CallframeError.of(
+                [_with_advice(each, lines if each.path == name else [], abi) for each in errors]
+            )
+        if options.course and (misplaced := misplaced_in_nasm(text)):
+            raise CallframeError(misplaced[1], name, misplaced[0])
         program = with_lines(load(built.output, name, native), renaming(path, name))
     require_code_size(program, text.count("\n"), name)
     data = set(re.findall(_DATA_LABEL, text))
@@ -134,7 +140,10 @@ def _listing(start: Sequence[str], text: str, name: str) -> Iterator[bytes]:
                 yield from file
 
 
-def _with_advice(error: FileError) -> FileError:
+def _with_advice(error: FileError, lines: Sequence[str], abi: Abi) -> FileError:
+    line = lines[error.line - 1] if error.line and error.line <= len(lines) else ""
+    if why := why_nasm_refuses(error.message, line, 8 * abi.word):
+        return error._replace(message=f"{error.message}; {why}")
     if "interminable" in error.message or error.message.endswith("Too many open files"):
         return error._replace(message=f"{error.message}; it is nested deeper than NASM's limit")
     if found := re.fullmatch(r"symbol `([^.].*)' not defined", error.message):

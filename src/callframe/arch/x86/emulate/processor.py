@@ -89,7 +89,10 @@ class X86Processor(Processor):
 
     def why_trapped(self, mnemonic: str) -> str:
         if mnemonic in ("div", "idiv"):
-            return "divides by zero, or its quotient does not fit"
+            high, low = ("rdx", "rax") if self.abi.word == 8 else ("edx", "eax")
+            fill = f"clear {high}" if mnemonic == "div" else "use cdq or cqo"
+            advice = f"; it divides {high}:{low}, so {fill} first" * bool(self.get(high))
+            return f"divides by zero, or its quotient does not fit{advice}"
         return super().why_trapped(mnemonic)
 
     def number_as_address(self, number: int, source: str) -> str | None:
