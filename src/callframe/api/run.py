@@ -90,7 +90,8 @@ def run(
     if setup.build.abi:
         emulation_for(find_abi(setup.build.abi))  # Nothing is built for a CPU that cannot be run.
     given = strings(paths)
-    setup = setup._replace(build=replace(setup.build, companions=Companions(given, text, whole=call is None)))
+    companions = Companions(given, text, whole=call is None)
+    setup = setup._replace(build=replace(setup.build, companions=companions, to_run=True))
     watched = trace or record
     if watched:
         setup = setup._replace(build=replace(setup.build, optimization="-O0"))

@@ -135,7 +135,7 @@ def _where(guest: Guest, instruction: Decoded) -> str:
 def _lost_stack(guest: Guest, address: int) -> str | None:
     """sp was taken from a frame pointer that this function had not set."""
     frame, cpu = guest.calls.top, guest.cpu
-    sp, fp = guest.abi.stack_pointer, guest.abi.frame_pointer
+    sp, fp = guest.abi.stack_pointer, cpu.frame_pointer
     inherited = cpu.value_in(frame.entry, fp)
     if not _is_near(guest, inherited, address) or guest.memory.region_at(inherited):
         return None

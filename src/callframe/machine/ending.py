@@ -60,9 +60,7 @@ def _is_false_start(guest: Guest, stop: RunStop) -> bool:
         placed.start + target == start.address
         for placed in guest.image.placed
         if placed.executable
-        for _, target in guest.cpu.model.decoder(
-            guest.memory.peek(placed.start, placed.end - placed.start)
-        ).direct_calls()
+        for _, target in guest.code.decoder_of(placed).direct_calls()
     )
 
 

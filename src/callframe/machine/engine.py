@@ -3,6 +3,9 @@
 A hook runs at the start of each segment. It first finishes the call, return or jump that ended the segment
 before, and then books the whole of the new one in advance. An instruction that has to be judged with the
 registers as they are just then is made the start of a segment.
+
+So is one with a guard, and the engine itself passes over it where the guard fails. Unicorn can neither stop
+nor report within a block of such instructions.
 """
 
 from __future__ import annotations
@@ -64,15 +67,21 @@ class Machine:
         self._code = guest.code
         self._starts = guest.functions.starts
         self._next = plan.start.address
+        cpu.go_to(self._next)
         self._until = 0
         self._stepping = False
         self._last: BlockSegment | None = None
+        self._has_modes = bool(cpu.model.mode_bits)
+        self._veneers = {address for each in plan.image.veneers for address in each}
+        self._base_bits = plan.image.abi.base_alignment - 1
         self._block_end = 0
         self._blocks: dict[int, BlockSegment] = {}
         self._splits: dict[int, BlockSegment] = {}
         self._hooks = [cpu.uc.hook_add(unicorn.UC_HOOK_BLOCK, self._on_block)]
         cpu.uc.hook_add(unicorn.UC_HOOK_MEM_INVALID, self._on_bad_access)
         self._bad_access: BadAccess | None = None
+        cpu.uc.hook_add(unicorn.UC_HOOK_INTR, self._on_exception)
+        self._exception: int | None = None
 
     def single_step(self) -> None:
         """From now on, tell the observer of every instruction."""
@@ -115,7 +124,7 @@ class Machine:
     def _emulate(self) -> None:
         guest = self.guest
         try:
-            self._cpu.uc.emu_start(self._next, _NEVER)
+            self._cpu.uc.emu_start(self._next | self._cpu.running_mode(), _NEVER)
         except UcError as error:
             bad = self._bad_access
             if bad is None:
@@ -136,8 +145,30 @@ class Machine:
         last = self._last.instructions[-1] if self._last and self._cpu.traps_after_block else None
         if last and last.flow == "next" and self._code.at(last.end).flow == "invalid":
             raise Restart(last.end) from error
+        if self._has_modes and self._last and self._last.exit:
+            self._arrive(self._last, self._cpu.pc)
         name = self._code.at(self._cpu.pc).mnemonic
+        if self._cpu.lacks(self._exception):
+            raise Unsupported(f"cannot run {name}: the emulator does not have it") from error
         raise Fault(f"{name or 'the instruction'} {self._cpu.why_trapped(name)}") from error
+
+    def _arrive(self, last: BlockSegment, target: int) -> None:
+        """The transfer that ends `last` may have changed the instruction set."""
+        guest, cpu = self.guest, self._cpu
+        mode = cpu.running_mode()
+        if mode != guest.image.mode_at(target) and (
+            guest.image.is_code(target) or self._code.is_hosted(target)
+        ):
+            self._last = None
+            guest.place, guest.place_step = last.instructions[-1], guest.steps - bool(last.count)
+            self.monitor.wrong_mode(guest.place, target, mode)
+        if mode != cpu.mode:
+            cpu.note_mode(mode)
+            cpu.read_pointers()
+
+    def _on_exception(self, uc: Uc, number: int, data: None) -> NoReturn:
+        self._exception = number
+        raise UcError(unicorn.UC_ERR_EXCEPTION)
 
     def _on_bad_access(self, uc: Uc, kind: int, address: int, size: int, value: int, data: None) -> bool:
         self._bad_access = self._bad_access or BadAccess(address, _ACTIONS.get(kind, "reads"))
@@ -166,6 +197,8 @@ class Machine:
                     del known[start]
 
     def _on_block(self, uc: Uc, address: int, size: int, data: None) -> None:
+        if address in self._veneers:  # Like the call that it serves, it is no step of its own.
+            return
         self._block_end = end = address + size
         segment = self._blocks.get(address)
         if segment is None or segment.limit != end:
@@ -185,6 +218,8 @@ class Machine:
     def _on_instruction(self, uc: Uc, address: int, size: int, data: None) -> None:
         segment = self._splits.get(address)
         if segment is None:
+            if address in self._veneers:
+                return
             segment = self._splits[address] = self._code.segment(address, address + 1)
         self._begin(segment)
 
@@ -194,6 +229,11 @@ class Machine:
         sp = cpu.pointers[0]
         last = self._last
         if last is not None:
+            if self._has_modes:
+                if last.guard:
+                    cpu.end_guarded()
+                if last.exit is not None and (not last.branches or segment.address in self._starts):
+                    self._arrive(last, segment.address)
             self._last = None
             if last.count:
                 guest.place, guest.place_step = last.instructions[-1], guest.steps - 1
@@ -204,6 +244,9 @@ class Machine:
                 self._tracker.transfer(last.exit, segment.address, sp)
         calls, steps = guest.calls, guest.steps
         frame = calls.top
+        guard = segment.guard
+        if guard and not cpu.holds(guard):
+            segment = segment.skipped or segment
         if self._stepping and segment.count and guest.observer:
             guest.observer.stepping(segment.instructions[0])
         if (
@@ -211,6 +254,7 @@ class Machine:
             or calls.stale & segment.handles
             or (segment.sp_top and sp + segment.sp_top > frame.cfa)
             or frame.suspicions
+            or (segment.through_sp and sp & self._base_bits)
             or (calls.unset and calls.unset & segment.operands & ~frame.written)
             or steps + segment.count > self._until
             or (
@@ -235,6 +279,10 @@ class Machine:
         frame.seen[segment] = steps
         guest.steps = steps + segment.count
         self._last = segment
+        if segment.guard:
+            cpu.begin_guarded(segment.instructions[0])
+        elif guard:
+            cpu.go_to(segment.instructions[0].end)
 
     def _may_drop_off(self) -> bool:
         """A textbook's program ends at the bottom of its text, or jumps to a label there."""

@@ -14,9 +14,10 @@ from elftools.elf.elffile import ELFFile
 from elftools.elf.sections import SymbolTableSection
 
 from callframe.abi.rounding import round_up
-from callframe.arch import find_simulator
+from callframe.arch import cpu_for, find_simulator
 from callframe.errors import CallframeError
 from callframe.load.program import Program
+from callframe.machine.absolute_symbols import absolute_functions
 from callframe.machine.guest import memory
 from callframe.machine.guest.image import LinkedImage, LinkedSection, Placed, Routine
 from callframe.machine.limits import MOST_IMAGE, size_text
@@ -31,6 +32,7 @@ _MOST_IMPORTS = 4096
 _STUB_SIZE = 16
 _LINKER_DEFINED = re.compile(r"_GLOBAL_OFFSET_TABLE_|__(start|stop)_\w+|_*ImageBase|_?end")
 _MAP_ROW = re.compile(r"^ *([0-9a-f]+) +(?:[0-9a-f]+ +)?([0-9a-f]+) +\d+ +(\d+)\.o:\((.*)\)$", re.MULTILINE)
+_VENEER_ROW = re.compile(r"^ *([0-9a-f]+) +[0-9a-f]+ +([0-9a-f]+) +\d+ +<internal>:\(\.text\.thunk\)$", re.M)
 # Each AT starts a new segment, so that none spans the gap between code and data.
 _SCRIPT = f"""SECTIONS {{
   .text {memory.TEXT:#x} : {{ *(.text .text.*) . += 16; }}
@@ -43,7 +45,7 @@ _SCRIPT = f"""SECTIONS {{
   .tbss : {{ *(.tbss .tbss.*) }}
   .bss : AT(ADDR(.bss)) {{ *(.sbss .sbss.* .bss .bss.* COMMON) }}
   PROVIDE(_end = .); PROVIDE(end = .);
-  /DISCARD/ : {{ *(.eh_frame .note.*) }}
+  /DISCARD/ : {{ *(.eh_frame .note.* %s) }}
 }}
 """
 
@@ -56,7 +58,7 @@ def link(units: Sequence[Program], simulator: str | None = None) -> LinkedImage:
             kinds = f"{unit.abi.name} ({unit.format.upper()}), and {first.path} is {first.abi.name}"
             raise CallframeError(f"it is {kinds} ({first.format.upper()}); choose one with --abi", unit.path)
         if unit.format == "macho":
-            raise CallframeError("run cannot link Mach-O; give the source, and an ABI for ELF", unit.path)
+            raise CallframeError("run cannot link Mach-O; give the source", unit.path)
         if unit.kind != "object":
             raise CallframeError("it is already linked; run takes assembly, C and object files", unit.path)
     if sum(section.size for unit in units for section in unit.sections) > MOST_IMAGE:
@@ -68,16 +70,19 @@ def link(units: Sequence[Program], simulator: str | None = None) -> LinkedImage:
     is_simulated = simulator or any(unit.source and unit.source.course for unit in units)
     layout = emulation.simulators.get(simulator) if is_simulated else None
     imports, routines = _imports(units, emulation)
+    # The runtime is in the program's own instruction set, so that its calls stay as they are written.
+    mode = next((unit.modes[0][1] for unit in units if unit.modes), 0)
     with tempfile.TemporaryDirectory(prefix="callframe-") as folder:
         for index, unit in enumerate(units):
             Path(folder, f"{index}.o").write_bytes(emulation.linkable(unit))
         if first.format == "elf":
-            chunks, thread_data = _link_elf(units, imports, folder, layout.data if layout else memory.DATA)
+            data = layout.data if layout else memory.DATA
+            chunks, thread_data, thread_alignment = _link_elf(units, imports, folder, data, mode)
         else:
-            chunks, thread_data = _link_coff(units, imports, folder)
-        placed = sorted(
-            _placed(units, Path(folder, "map").read_text("utf-8", "replace")), key=lambda each: each.start
-        )
+            chunks, thread_data, thread_alignment = _link_coff(units, imports, folder), b"", 1
+        linker_map = Path(folder, "map").read_text("utf-8", "replace")
+    placed = sorted(_placed(units, linker_map), key=lambda each: each.start)
+    veneers = [(int(start, 16), int(size, 16)) for start, size in _VENEER_ROW.findall(linker_map)]
     sections = {section.name.partition("$")[0] for unit in units for section in unit.sections if section.size}
     has_constructors = any(name.startswith((".init_array", ".ctors", ".CRT")) for name in sections)
     return LinkedImage(
@@ -89,6 +94,9 @@ def link(units: Sequence[Program], simulator: str | None = None) -> LinkedImage:
         routines=routines,
         words=dict(zip(_slots(imports).values(), imports.values(), strict=True)),
         thread_data=thread_data,
+        thread_alignment=thread_alignment,
+        veneers=[range(start, start + size) for start, size in veneers],
+        runtime_mode=mode,
         notes=("the program has constructors, which are not run",) if has_constructors else (),
         simulator=layout,
     )
@@ -146,16 +154,24 @@ def _require(outcome: tools.Outcome, units: Sequence[Program]) -> None:
 
 
 def _link_elf(
-    units: Sequence[Program], imports: Mapping[str, int], folder: str, data: int
-) -> tuple[list[LinkedSection], bytes]:
-    emulation = emulation_for(units[0].abi)
+    units: Sequence[Program], imports: Mapping[str, int], folder: str, data: int, mode: int
+) -> tuple[list[LinkedSection], bytes, int]:
+    """Also the thread-local data, and their alignment."""
+    emulation, objects = emulation_for(units[0].abi), _objects(units)
+    if cpu_for(units[0].abi, units[0].features).mode_bits:
+        # The linker changes the instruction set only on the way to a symbol that is typed as a function.
+        stubs = {name: at | mode for name, at in imports.items() if memory.STUBS <= at < memory.RUNTIME_DATA}
+        Path(folder, "stubs.o").write_bytes(absolute_functions(units[0].image, stubs))
+        objects.append("stubs.o")
     own = "".join(f"PROVIDE({name} = {address:#x});" for name, address in emulation.linker_symbols.items())
     provided = "".join(f'PROVIDE("{name}" = {address:#x});\n' for name, address in imports.items())
-    Path(folder, "script").write_text(f"{_SCRIPT % data}{own}\n{provided}", "utf-8")
+    Path(folder, "script").write_text(
+        _SCRIPT % (data, " ".join(emulation.discarded)) + f"{own}\n{provided}", "utf-8"
+    )
     options = ["-T", "script", "-Map=map", "-o", "out", "-e", "0", "-static", "--strip-all", "--threads=1"]
     options += ["-z", "norelro", "--no-dependent-libraries", *emulation.linker_options]
-    _require(tools.ld_lld([*options, *_objects(units)], cwd=folder), units)
-    chunks, thread_data = [], b""
+    _require(tools.ld_lld([*options, *objects], cwd=folder), units)
+    chunks, thread_data, alignment = [], b"", 1
     with open(os.path.join(folder, "out"), "rb") as file:
         for segment in ELFFile(file).iter_segments():
             size, flags = segment["p_memsz"], segment["p_flags"]
@@ -167,12 +183,10 @@ def _link_elf(
                 alignment = max(segment["p_align"], 1)
                 lead = segment["p_vaddr"] % alignment
                 thread_data = (bytes(lead) + segment.data()).ljust(round_up(lead + size, alignment), b"\0")
-    return chunks, thread_data
+    return chunks, thread_data, alignment
 
 
-def _link_coff(
-    units: Sequence[Program], imports: Mapping[str, int], folder: str
-) -> tuple[list[LinkedSection], bytes]:
+def _link_coff(units: Sequence[Program], imports: Mapping[str, int], folder: str) -> list[LinkedSection]:
     entry = "callframe.entry"
     # For some CPUs the linker puts an underscore before the name of the entry point.
     absolute = {**imports, **_slots(imports), entry: memory.TEXT, f"_{entry}": memory.TEXT}
@@ -181,10 +195,10 @@ def _link_coff(
     assemble = [f"--target={triple}", "-xassembler", "-c", "-", "-o", "imports.obj"]
     _require(tools.clang(assemble, text.encode(), cwd=folder), units)
     options = ["/lldmap:map", "/out:out.exe", f"/entry:{entry}", f"/base:{memory.TEXT:#x}"]
-    options += ["-lldmingw", "/nodefaultlib", "/fixed", "/opt:noref,noicf", "/threads:1", "/noimplib"]
+    options += ["-lldmingw", "/nodefaultlib", "/opt:noref,noicf", "/threads:1", "/noimplib"]
     options += ["/subsystem:console", "/safeseh:no"]
     _require(tools.lld_link([*options, *_objects(units), "imports.obj"], cwd=folder), units)
-    return list(_pe_sections(Path(folder, "out.exe").read_bytes())), b""
+    return list(_pe_sections(Path(folder, "out.exe").read_bytes()))
 
 
 def _pe_sections(image: bytes) -> Iterator[LinkedSection]:

@@ -24,6 +24,8 @@ def doom(machine: Machine, steps: int) -> Literal["step-limit", "stack-overflow"
     what the machine would. The machine cannot be used afterwards.
     """
     guest, uc = machine.guest, machine.guest.cpu.uc
+    if guest.place.guard:
+        return None  # Unicorn has not seen what gave it that guard.
     known = [each for each in machine.release() if each.flow in _PLAIN]
     left = overflowed = False
 
@@ -46,7 +48,7 @@ def doom(machine: Machine, steps: int) -> Literal["step-limit", "stack-overflow"
     try:
         with interruptible(leave):
             # Twice as many, so that it does not matter how Unicorn counts a repeated instruction.
-            uc.emu_start(guest.place.address, _NEVER, count=2 * steps)
+            uc.emu_start(guest.place.address | guest.cpu.mode, _NEVER, count=2 * steps)
     except UcError:
         return "stack-overflow" if overflowed and not left else None
     return None if left or all(each.address != guest.cpu.pc for each in known) else "step-limit"

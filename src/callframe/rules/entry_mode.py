@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from weakref import WeakKeyDictionary
 
 from callframe.analysis.code.view import Code, is_assembler_label
+from callframe.arch.cpu import Mode
 from callframe.rules.shared.case import Case
 from callframe.rules.shared.model import Mark, Outcome, Problem, Rule
 
@@ -43,12 +44,15 @@ def _check(case: Case) -> Iterator[Outcome]:
         is_stored = entry | symbol.mode_bits in pointers and (entry or program.kind == "object")
         if not (symbol.exported or symbol.kind == "function" or is_stored):
             continue
-        own, taken = case.cpu.modes[mode], case.cpu.modes[symbol.mode_bits]
-        message = f"{symbol.name} is {own.name} code, but its address says {taken.name}: {own.mismatch}"
-        marks = [Mark("cause", entry, f"a pointer or a linker's veneer enters this as {taken.name} code")]
         is_made_up_for = entry | mode in pointers and not is_stored and len(wrong) == len(symbols)
-        remedy = own.remedy.format(symbol.name)
-        yield Problem(symbol.name, message, remedy, marks, "warning" if is_made_up_for else None)
+        problem = mismatch(symbol.name, entry, case.cpu.modes[mode], case.cpu.modes[symbol.mode_bits])
+        yield problem._replace(severity="warning") if is_made_up_for else problem
+
+
+def mismatch(name: str, entry: int, own: Mode, taken: Mode) -> Problem:
+    message = f"{name} is {own.name} code, but its address says {taken.name}: {own.mismatch}"
+    marks = [Mark("cause", entry, f"a pointer or a linker's veneer enters this as {taken.name} code")]
+    return Problem(name, message, own.remedy.format(name), marks)
 
 
 RULE = Rule(

@@ -43,7 +43,7 @@ def _check(case: Case) -> Iterator[Outcome]:
         message = f"{code.label(facts.entry)} has no landing pad, although {why}"
         marks = [Mark("cause", facts.entry, "an indirect call faults here")]
         problem = Problem("entry", message, _remedy(case.cpu), marks)
-        yield _with_kind(problem, JUMPS_ONLY) if _has_pad(case, facts.entry, None) else problem
+        yield with_kind(problem, JUMPS_ONLY) if _has_pad(case, facts.entry, None) else problem
     targets: list[tuple[int, int, Marker | None]]
     targets = [(facts.entry, each, JUMPS_ONLY) for each in sorted(facts.published & code.starts)]
     for block in facts.blocks:
@@ -54,7 +54,7 @@ def _check(case: Case) -> Iterator[Outcome]:
         if not _has_pad(case, target, unfit) and not is_reported:
             name = code.label(target) if is_start else None
             problem = missing(case.cpu, name, source, target, by_jump=unfit is CALLS_ONLY)
-            yield _with_kind(problem, unfit) if _has_pad(case, target, None) else problem
+            yield with_kind(problem, unfit) if _has_pad(case, target, None) else problem
 
 
 def _unfit_for(block: Block) -> Marker | None:
@@ -62,7 +62,7 @@ def _unfit_for(block: Block) -> Marker | None:
     return JUMPS_ONLY if last.flow is Flow.CALL else None if ANY_PAD in last.details else CALLS_ONLY
 
 
-def _with_kind(problem: Problem, unfit: Marker | None) -> Problem:
+def with_kind(problem: Problem, unfit: Marker | None) -> Problem:
     kind = "jumps" if unfit is CALLS_ONLY else "calls"
     return problem._replace(message=problem.message.replace("no landing pad", f"no landing pad for {kind}"))
 

@@ -20,6 +20,7 @@ from callframe.toolchain.diagnostics import build_errors
 from callframe.toolchain.lexer import Line, lex
 from callframe.toolchain.lines import renaming, with_lines
 from callframe.toolchain.options import BuildOptions
+from callframe.toolchain.prefixes import with_prefix
 from callframe.toolchain.target import compiler, cpp_library_flags, include_flags, stated_abi
 from callframe.toolchain.text import decode
 
@@ -31,7 +32,8 @@ def compile_c(text: str, name: str, options: BuildOptions, language: str = "c") 
     with tools.on_disk(text, name, ".c") as path, _defining_symbols(options) as (given, symbols):
         # -gdwarf-4 also on Windows targets, where plain -g means CodeView.
         flags = [options.optimization, "-g", "-gdwarf-4", *given, "-fno-lto", "-x", language]
-        command = _front_end(abi, flags, path, name, options)
+        as_elf = options.to_run and abi.system == "darwin" and not options.cc
+        command = _front_end(abi, flags + [f"--target={abi.triple}-elf"] * as_elf, path, name, options)
         with confine.inline_assembly_guard(options.confine) as guard:
             built = tools.build_object([*command, *guard, *symbols, "-c", path], name, piped=not options.cc)
         if built.status:
@@ -39,8 +41,9 @@ def compile_c(text: str, name: str, options: BuildOptions, language: str = "c") 
         own_line = renaming(path, name)
     if not identify(built.output):
         raise CallframeError("the compiler made no object file; look at the flags after '--'", name)
+    image = with_prefix(built.output, abi.symbol_prefix, text) if as_elf else built.output
     knows_better = options.cc and shares_triple(abi) and not options.abi
-    program = with_lines(load(built.output, name, None if knows_better else abi), own_line)
+    program = with_lines(load(image, name, None if knows_better else abi), own_line)
     return replace(program, source=Source("c", name, text, options.flags), notes=notes + program.notes)
 
 

@@ -30,5 +30,7 @@ class BuildOptions:
     """The course profile was asked for, so assembly is built as for a simulator even with no such sign."""
     companions: Companions | None = None
     """All the inputs of the job. With None, any undefined label may be another file's."""
+    to_run: bool = False
+    """The object is for the emulator, which links no Mach-O."""
     optimization: str = "-O2"
     """For C, unless `flags` has another level."""

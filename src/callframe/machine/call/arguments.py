@@ -91,7 +91,7 @@ class Arguments:
         found = self._guest.image.find(name)
         if found is None:
             raise CallframeError(f"--call: the program has no symbol '{name}'; a string needs double quotes")
-        return found.address
+        return found.address | found.symbol.mode_bits
 
     def _aggregate(self, literal: Literal, ctype: CType) -> bytes:
         if literal.kind == "string" and ctype.element and ctype.element.size == 1:

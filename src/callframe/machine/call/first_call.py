@@ -49,7 +49,7 @@ class FirstCall:
         returns = not plan.start.process
         cpu.set(abi.stack_pointer, cfa - abi.return_address_size * returns)
         if returns and abi.link_register:
-            cpu.set(abi.link_register, EXIT)
+            cpu.set(abi.link_register, EXIT | guest.image.runtime_mode)
         elif returns:
             guest.memory.put_number(cfa - abi.word, EXIT)
         guest.calls.top.entry = cpu.snapshot()

@@ -36,7 +36,7 @@ class Exercises:
         self.entries.update(each for each in guest.functions.starts if self.covers(each))
         for placed in guest.image.placed:
             if placed.executable and id(placed.unit) in self._units:
-                decoder = guest.cpu.model.decoder(guest.memory.peek(placed.start, placed.end - placed.start))
+                decoder = guest.code.decoder_of(placed)
                 called = (placed.start + target for _, target in decoder.direct_calls())
                 self.entries.update(each for each in called if each in guest.image.symbols)
         self._slips = self._find_slips(units)

@@ -37,22 +37,24 @@ def _first_change(frame: Activation, bit: int, leaving: Decoded) -> tuple[Decode
 def _reload(guest: Guest, replay: Replayer, frame: Activation, name: str) -> tuple[Decoded, Reload] | None:
     """If a load was the last to write this register, the history of its slot."""
     last = frame.last_writer(guest.cpu.bit[name])
-    if last is None or last[1].access is None or not last[1].access.loads:
+    if (own := guest.place.load_of(name)) and own.loaded == name:  # The return itself loads it.
+        last = guest.place_step, guest.place
+    if last is None or not last[1].load_of(name):
         return None
     return last[1], trace_reload(replay, frame, name, *last)
 
 
 def _first_store(frame: Activation, name: str) -> Decoded | None:
     ran = (each for segment in frame.seen for each in segment.instructions)
-    return next((each for each in ran if each.access and each.access.register == name), None)
+    return next((each for each in ran if each.store_of(name)), None)
 
 
-def _mixed_slots(guest: Guest, load: Decoded, history: Reload) -> tuple[str, str] | None:
+def _mixed_slots(guest: Guest, name: str, load: Decoded, history: Reload) -> tuple[str, str] | None:
     """Where a register is saved and where it is loaded from, as written, if only the offsets differ."""
     save = history.save
     if save is None or save.address == history.address or load.sp or save.instruction.sp:
         return None
-    stored, read = save.instruction.access, load.access
+    stored, read = save.instruction.store_of(name), load.load_of(name)
     if not (stored and read and stored.at.base == read.at.base == SP):
         return None
     if save.address - stored.at.offset != history.address - read.at.offset:
@@ -75,7 +77,7 @@ def not_preserved(guest: Guest, replay: Replayer, leaving: Decoded, owner: Guest
     )
     save = _first_store(frame, name)
     loaded = _reload(guest, replay, frame, name) if save or other else None
-    if loaded and (slots := _mixed_slots(guest, *loaded)):
+    if loaded and (slots := _mixed_slots(guest, name, *loaded)):
         other, diagnosis, store = None, wording.other_slot(name, *slots), None
     else:
         diagnosis, store = (
@@ -101,7 +103,7 @@ def _diagnosis(
     """Also the store that spoiled the save."""
     if save is None or loaded is None:
         return wording.not_restored(name) if save else wording.never_saved(name), None
-    kept = min(each.access.size for each in (save, loaded[0]) if each.access)
+    kept = min(each.size for each in (save.store_of(name), loaded[0].load_of(name)) if each)
     if kept < width:
         return wording.partly_restored(name, kept, width), None
     return wording.wrong_slot(name), loaded[1].overwriter
@@ -113,7 +115,7 @@ def unbalanced(guest: Guest, leaving: Decoded, cfa: int, target: int | None = No
     marks = [
         move_mark(each.address, sp, each.sp.offset if each.sp.base == SP else None)
         for _, each in frame.writers(guest.cpu.bit[sp])
-        if each.flow == "next" and each.sp
+        if each.sp and (each.flow == "next" or each.accesses)
     ]
     del marks[_MOST_MOVES:-_MOST_MOVES]
     pushed = guest.abi.return_address_size
@@ -141,13 +143,20 @@ def wrong_return(guest: Guest, replay: Replayer, leaving: Decoded, target: int) 
         problem = _overwritten(leaving, trace_reload(replay, frame, None, guest.place_step, leaving).writer)
     elif (loaded := _reload(guest, replay, frame, link)) and loaded[1].overwriter:
         problem = _overwritten(leaving, loaded[1].overwriter)
-    elif loaded and (save := loaded[1].save) and (slots := _mixed_slots(guest, *loaded)):
+    elif loaded and (save := loaded[1].save) and (slots := _mixed_slots(guest, link, *loaded)):
         problem = return_address.other_slot(
             link, *slots, save.instruction.address, loaded[0].address, leaving.address
         )
     else:
         problem = _link_lost(guest, link, leaving, loaded[0] if loaded else None)
     return violation(guest, return_address.RULE, problem, f"it goes to {code_text(guest, target)}")
+
+
+def badly_signed(guest: Guest, leaving: Decoded, target: int) -> Violation:
+    message = f"the return address is still signed at this {_noun(leaving)}, or has failed its authentication"
+    remedy = "authenticate it with the key and the modifier that it was signed with"
+    problem = Problem("signed", message, remedy, [Mark("cause", leaving.address, "faults")])
+    return violation(guest, return_address.RULE, problem, f"it goes to {target:#x}")
 
 
 def _link_lost(guest: Guest, link: str, leaving: Decoded, load: Decoded | None) -> Problem:

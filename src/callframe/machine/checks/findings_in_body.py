@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from callframe.abi.model import VectorCount
+from callframe.arch.details import CALLS_ONLY, Marker
 from callframe.findings import Severity
 from callframe.machine.checks.findings import register_text, violation
 from callframe.machine.guest.calls import Activation, ExposedSlot, LostValue
@@ -97,9 +98,15 @@ def _first_misaligned(guest: Guest, alignment: int) -> int:
 
 
 def _at_call(
-    guest: Guest, call: Decoded, frame: Activation, caller: Activation, severity: Severity, need: Mark | None
+    guest: Guest,
+    call: Decoded,
+    frame: Activation,
+    caller: Activation,
+    severity: Severity,
+    need: Mark | None,
+    needed: int = 0,
 ) -> Violation:
-    sp, alignment = guest.abi.stack_pointer, max(guest.abi.call_alignment, 16 if need else 0)
+    sp, alignment = guest.abi.stack_pointer, max(guest.abi.call_alignment, needed)
     off = frame.cfa % alignment
     marks = stack_alignment.off_marks(sp, _latest(_moves(guest, caller)), call.address, off)
     problem = stack_alignment.at_call(
@@ -116,7 +123,7 @@ def _inherited(guest: Guest, needy: Decoded, alignment: int, off: int) -> Violat
     if index == len(frames) or frames[-1].cfa % alignment != off or (call := frames[index].call) is None:
         return None
     need = stack_alignment.reliance_mark(needy.address, frames[-1].function.name)
-    return _at_call(guest, call, frames[index], frames[index - 1], "error", need)
+    return _at_call(guest, call, frames[index], frames[index - 1], "error", need, alignment)
 
 
 def misaligned_call(guest: Guest, call: Decoded, frame: Activation, severity: Severity) -> Violation:
@@ -133,6 +140,16 @@ def misaligned_access(guest: Guest, access: Decoded, address: int) -> Violation:
     marks = stack_alignment.off_marks(guest.abi.stack_pointer, move, access.address, off)
     problem = stack_alignment.at_access(access.alignment, off, marks)
     return violation(guest, stack_alignment.RULE, problem, f"it is {address:#x}")
+
+
+def misaligned_base(guest: Guest, access: Decoded, sp: int) -> Violation:
+    name, alignment = guest.abi.stack_pointer, guest.abi.base_alignment
+    if inherited := _inherited(guest, access, alignment, sp % alignment):
+        return inherited
+    move = _latest(_moves(guest, guest.calls.top))
+    marks = stack_alignment.off_marks(name, move, access.address, sp % alignment)
+    problem = stack_alignment.as_base(name, alignment, sp % alignment, marks)
+    return violation(guest, stack_alignment.RULE, problem, f"it is {sp:#x}")
 
 
 def misaligned_body(guest: Guest, move: Decoded, after: int) -> Violation:
@@ -188,7 +205,7 @@ def mode_left_on(guest: Guest, setter: Decoded, leaving: Decoded, callee: GuestF
 
 
 def reserved(guest: Guest, instruction: Decoded) -> Violation:
-    name = guest.cpu.names(instruction.writes)[0]
+    name = guest.cpu.names(instruction.writes & guest.cpu.mask(guest.abi.reserved))[0]
     problem = reserved_register.written(name, instruction.address)
     return violation(guest, reserved_register.RULE, problem, f"it holds {register_text(guest, name)}")
 
@@ -234,10 +251,12 @@ def overrun(guest: Guest, start: int, size: int, victim: str, room: int) -> Viol
     )
 
 
-def no_pad(guest: Guest, jump: Decoded, target: int) -> Violation:
+def no_pad(guest: Guest, jump: Decoded, target: int, unfit: Marker | None) -> Violation:
     is_function = jump.flow == "call" or target in guest.functions.starts
     name = guest.functions.at(target).name if is_function else None
-    problem = landing_pad.missing(guest.cpu.model, name, jump.address, target)
+    problem = landing_pad.missing(guest.cpu.model, name, jump.address, target, by_jump=unfit is CALLS_ONLY)
+    if unfit in guest.code.at(target).details:
+        problem = landing_pad.with_kind(problem, unfit)
     return violation(guest, landing_pad.RULE, problem)
 
 

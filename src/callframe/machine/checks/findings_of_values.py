@@ -10,7 +10,14 @@ from callframe.machine.guest.functions import GuestFunction
 from callframe.machine.guest.instruction import NEW_STACK, Decoded
 from callframe.machine.guest.state import Guest
 from callframe.machine.guest.stops import Violation
-from callframe.rules import context_switch, float_control, integer_extension, result_pointer, x87_stack
+from callframe.rules import (
+    context_switch,
+    entry_mode,
+    float_control,
+    integer_extension,
+    result_pointer,
+    x87_stack,
+)
 from callframe.rules.shared.model import Mark, Problem
 
 _MOST_SHOWN = 8
@@ -75,6 +82,16 @@ def not_extended(
     message = integer_extension.not_extended(name, placement, where)
     problem = Problem(name, message, integer_extension.remedy_for(placement), marks)
     return violation(guest, integer_extension.RULE, problem, f"it is {guest.cpu.get(name):#x}")
+
+
+def wrong_mode(guest: Guest, transfer: Decoded, target: int, mode: int) -> Violation:
+    image, modes = guest.image, guest.cpu.model.modes
+    problem = entry_mode.mismatch(image.name_of(target), target, modes[image.mode_at(target)], modes[mode])
+    marks = [Mark("context", transfer.address, "leads there"), *problem.marks]
+    if transfer.flow == "return" or target not in image.symbols:
+        marks = [Mark("cause", transfer.address, f"enters it as {modes[mode].name} code")]
+        problem = problem._replace(remedy="keep the lowest bit of the address as it was given")
+    return violation(guest, entry_mode.RULE, problem._replace(marks=marks), f"it is {target | mode:#x}")
 
 
 def _switch_marks(guest: Guest, leaving: Decoded) -> list[Mark]:

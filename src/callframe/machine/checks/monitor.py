@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from callframe.arch.details import LANDING_PAD, UNTRACKED_JUMP
+from typing import NoReturn
+
+from callframe.arch.details import ANY_PAD, CALLS_ONLY, JUMPS_ONLY, LANDING_PAD, UNTRACKED_JUMP, Signing
 from callframe.machine.checks.callers_frame import CallersFrame
 from callframe.machine.checks.exercises import Exercises
 from callframe.machine.checks.float_state import FloatControls, FloatStackDepth
 from callframe.machine.checks.low_slots import LowSlots
 from callframe.machine.checks.overruns import Overruns
 from callframe.machine.checks.prototypes import Prototypes
-from callframe.machine.checks.reporter import Reporter, body, exits
+from callframe.machine.checks.reporter import Reporter, body, exits, values
 from callframe.machine.checks.second_opinion import SecondOpinion
 from callframe.machine.checks.slot_history import Replayer
 from callframe.machine.checks.stale_registers import StaleRegisters
@@ -19,7 +21,7 @@ from callframe.machine.guest.functions import GuestFunction
 from callframe.machine.guest.instruction import SP, Decoded
 from callframe.machine.guest.segments import BlockSegment
 from callframe.machine.guest.state import Guest
-from callframe.machine.guest.stops import Fault
+from callframe.machine.guest.stops import Fault, Split
 
 LIVE_RULES = (
     "callee-saved",
@@ -42,6 +44,7 @@ LIVE_RULES = (
     "result-pointer",
     "integer-extension",
     "landing-pad",
+    "entry-mode",
     "context-switch",
     "control-flow",
     "unset-register",
@@ -95,6 +98,8 @@ class Monitor:
             self.exercises.before(segment)
         if frame.suspicions:
             self._opinion.confirm(segment)
+        if segment.through_sp and sp % self._abi.base_alignment:
+            self._misaligned_base(segment, sp)
         if segment.attention:
             self._attend(segment.instructions[0], sp)
         if (segment.sp_top and sp + segment.sp_top > frame.cfa) or 0 <= frame.cfa - fp < segment.fp_top:
@@ -102,6 +107,23 @@ class Monitor:
         if segment.touches:
             self._low_slots.before(segment, (sp, fp))
         return copied
+
+    def _misaligned_base(self, segment: BlockSegment, sp: int) -> None:
+        access = next(each for each in segment.instructions if each.through_sp)
+        if access is not segment.instructions[0]:
+            raise Split(access.address)
+        self._report("stack-alignment", body.misaligned_base, access, sp)
+        name, alignment = self._abi.stack_pointer, self._abi.base_alignment
+        raise Fault(f"{access.mnemonic} needs {name} to be a multiple of {alignment}, not {sp:#x}")
+
+    def wrong_mode(self, transfer: Decoded, target: int, mode: int) -> NoReturn:
+        """It has come to code of another instruction set than the one that the processor is in."""
+        frame = self._guest.calls.top
+        if transfer.flow == "return" and frame.return_address not in (None, target):
+            self.wrong_return(transfer, target, self._cpu.sp)
+        self._report("entry-mode", values.wrong_mode, transfer, target, mode)
+        place, modes = self._guest.image.name_of(target), self._cpu.model.modes
+        raise Fault(f"{place} is entered as {modes[mode].name} code, which it is not")
 
     def uses(self, instruction: Decoded, registers: int) -> None:
         self._stale_registers.uses(instruction, registers)
@@ -121,8 +143,10 @@ class Monitor:
         is_marked = placed and placed.executable and model.landing_pad[0] in placed.unit.features
         if not is_marked or UNTRACKED_JUMP in jump.details:
             return
-        if LANDING_PAD not in self._guest.code.at(target).details or target % model.landing_pad_alignment:
-            self._report("landing-pad", body.no_pad, jump, target)
+        details = self._guest.code.at(target).details
+        unfit = JUMPS_ONLY if jump.flow == "call" else None if ANY_PAD in jump.details else CALLS_ONLY
+        if LANDING_PAD not in details or unfit in details or target % model.landing_pad_alignment:
+            self._report("landing-pad", body.no_pad, jump, target, unfit)
 
     def counts_vectors(self, needed: int) -> None:
         """A variadic function of the runtime reads how many vector registers carry arguments."""
@@ -147,6 +171,8 @@ class Monitor:
             self._mmx = (self._mmx or instruction) if instruction.mode == "mmx" else None
         if self.exercises and instruction.flow == "next":
             self.exercises.falls(instruction)
+        if instruction.upper_uses and frame.made and not frame.function.compiled:
+            self._stale_registers.uses_upper_halves(instruction)
         for control in instruction.control_moves:
             self.controls.setting(instruction, control.unit)
         if instruction.writes & self._cpu.mask(self._abi.reserved) and frame.return_address is not None:
@@ -172,8 +198,8 @@ class Monitor:
                 self._misaligned(call, frame, caller)
             room = caller.cfa - self._abi.word - cfa
             if shadow and 0 <= room < shadow and caller.return_address is not None:
-                values = f"there are {room} bytes below it"
-                self._report("shadow-space", body.no_shadow, call, frame.function, None, values)
+                found = f"there are {room} bytes below it"
+                self._report("shadow-space", body.no_shadow, call, frame.function, None, found)
         if (self._backward or self._mmx) and (frame.opaque or frame.owner_of_convention):
             self._modes(call, frame.function)
         if self._cpu.uses_float_stack:
@@ -204,7 +230,9 @@ class Monitor:
             self._report("stack-balance", exits.unbalanced, jump, cfa)
             return
         link = self._cpu.get(abi.link_register) if abi.link_register else self._guest.memory.number(sp)
-        if link != frame.return_address:
+        if link & ~self._cpu.model.mode_bits != frame.return_address:
+            if self._cpu.code_address(link) == frame.return_address:
+                self._badly_signed(jump, link)
             self._report("return-address", exits.wrong_return, self._replay, jump, link)
         if frame.owner_of_convention is not None:
             self._preserved(jump, frame, frame.owner_of_convention)
@@ -254,10 +282,21 @@ class Monitor:
         """A return goes to `target`, and not to the caller. With sp wrong, it came from the wrong slot."""
         frame, link = self._guest.calls.top, self._abi.link_register
         last = frame.last_writer(self._cpu.bit[link]) if link else None
-        if sp - leaving.pops != frame.cfa and (link is None or (last and last[1].access)):
+        is_from_stack = link is None or leaving.access or (last and last[1].access)
+        if sp - leaving.pops != frame.cfa and is_from_stack:
             self._report("stack-balance", exits.unbalanced, leaving, sp - leaving.pops, target)
-        else:
-            self._report("return-address", exits.wrong_return, self._replay, leaving, target)
+            return
+        if self._cpu.code_address(target) == frame.return_address:
+            self._badly_signed(leaving, target)
+        self._report("return-address", exits.wrong_return, self._replay, leaving, target)
+
+    def _badly_signed(self, leaving: Decoded, target: int) -> None:
+        """Only `check` knows what went into the signature."""
+        ran = (each for segment in self._guest.calls.top.seen for each in segment.instructions)
+        for instruction in (each for each in ran if any(type(one) is Signing for one in each.details)):
+            for finding, function in self._opinion.blaming("return-address", instruction):
+                self._opinion.report(finding, function, f"it goes to {target:#x}")
+        self._report("return-address", exits.badly_signed, leaving, target)
 
     def skips_guard(self, address: int) -> None:
         self._report("stack-probe", body.unprobed, address)

@@ -11,7 +11,7 @@ from callframe.abi.writers import writer_named
 from callframe.machine.checks.reporter import Reporter, body
 from callframe.machine.guest.calls import Activation
 from callframe.machine.guest.instruction import SP
-from callframe.machine.guest.segments import BlockSegment
+from callframe.machine.guest.segments import BlockSegment, PlacedAccess
 from callframe.machine.guest.state import Guest
 
 _INT_LIMIT = 1 << 31
@@ -78,14 +78,16 @@ class Overruns:
         """
         path = [each for segment in seen for each in segment.instructions if each.flow != "call"]
         touches = BlockSegment(path, 0, attention=False, hosted=False).touches if path else []
-        places = {each.instruction.address: each for each in reversed(touches) if each.at.base == SP}
+        places: dict[int, list[PlacedAccess]] = {}
+        for touch in touches:
+            places.setdefault(touch.instruction.address, []).append(touch)
         found: dict[str, tuple[int, int]] = {}
         written = 0
         for instruction in path:
-            place = places.get(instruction.address)
-            name = place.access.register if place else None
-            if place and name and not self._guest.cpu.mask([name]) & written:
-                found.setdefault(name, (place.at.offset, place.access.size))
+            for place in places.get(instruction.address, ()):
+                name = place.access.register
+                if name and place.at.base == SP and not self._guest.cpu.mask([name]) & written:
+                    found.setdefault(name, (place.at.offset, place.access.size))
             written |= instruction.writes
         return found
 

@@ -22,13 +22,14 @@ class Prototypes:
         self._reporter = reporter
         self._opinion = opinion
         self._stale = stale
+        self._extended_size = guest.abi.word if guest.abi.extends_integers else guest.abi.extended_size or 0
 
     def calling(self, call: Decoded, frame: Activation) -> None:
         """`frame` is not on the call stack yet."""
         callee, declared = frame.function, frame.function.declared
         if declared and not self._guest.calls.top.function.compiled:
             self._stale.passes(call, callee.parameters)
-            for each in declared.parameters if self._guest.abi.extends_integers else ():
+            for each in declared.parameters if self._extended_size else ():
                 self._extends(call, each, callee)
             if declared.variadic and callee.convention.abi.vector_count:
                 # Only the format tells the runtime how many there are, and this callee may have none.
@@ -43,7 +44,7 @@ class Prototypes:
             frame.result_address = ResultAddress(declared.result_pointer, address)
 
     def returning(self, leaving: Decoded, declared: Signature) -> None:
-        if declared.result and self._guest.abi.extends_integers:
+        if declared.result and self._extended_size:
             self._extends(leaving, declared.result, None)
 
     def hands_back(self, leaving: Decoded, due: ResultAddress) -> None:
@@ -55,9 +56,10 @@ class Prototypes:
         if name is None:
             return
         guest, width = self._guest, 8 * placement.size
-        bits = guest.cpu.get(name)
+        whole = 1 << 8 * self._extended_size
+        bits = guest.cpu.get(name) % whole
         low = bits % (1 << width)
-        if bits == (signed(low, width) if placement.extension == "sign" else low) % (1 << 8 * guest.abi.word):
+        if bits == (signed(low, width) if placement.extension == "sign" else low) % whole:
             return
         # A compiler leaves anything in the register of an argument that it knows to be ignored.
         if guest.calls.top.function.is_assembly or self._opinion.about("integer-extension", passer):

@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol
 import unicorn
 
 from callframe.machine.guest.calls import Activation
-from callframe.machine.guest.instruction import SP, Decoded
+from callframe.machine.guest.instruction import SP, Decoded, StackAccess
 from callframe.machine.guest.state import Guest
 from callframe.machine.guest.stops import RunStop
 
@@ -53,6 +53,12 @@ class Reload(NamedTuple):
         )
 
 
+def _address(guest: Guest, access: StackAccess) -> int:
+    """Its instruction has not changed any register yet."""
+    base = guest.cpu.sp if access.at.base == SP else guest.cpu.get(guest.cpu.frame_pointer)
+    return base + access.at.offset
+
+
 def trace_reload(
     replay: Replayer, frame: Activation, register: str | None, step: int, load: Decoded
 ) -> Reload:
@@ -68,8 +74,9 @@ def trace_reload(
         latest.update(
             dict.fromkeys(range(max(store.address, low), min(store.address + store.size, high)), store)
         )
-        access = store.instruction.access
-        if not saves and access and access.register == register and len(twin.calls.frames) == depth:
+        access = store.instruction.store_of(register)
+        is_own = access and (len(store.instruction.accesses) == 1 or _address(twin, access) == store.address)
+        if not saves and is_own and len(twin.calls.frames) == depth:
             saves.append(store)
 
     def by_guest(uc: object, kind: int, address: int, size: int, value: int, data: None) -> None:
@@ -79,10 +86,8 @@ def trace_reload(
     twin.cpu.uc.ctl_flush_tb()
     twin.memory.on_write = lambda address, size: stored(Store(twin.place, address, size, twin.serving))
     again.run(step)
-    address = twin.cpu.sp
-    if load.access:
-        base = address if load.access.at.base == SP else twin.cpu.get(twin.abi.frame_pointer)
-        address = base + load.access.at.offset
+    slot = load.load_of(register)
+    address = _address(twin, slot) if slot else twin.cpu.sp
     writers = [latest[byte] for byte in range(address, address + twin.abi.word) if byte in latest]
     save = saves[0] if saves and register else None
     return Reload(address, save, next((each for each in writers if each != save), save if writers else None))

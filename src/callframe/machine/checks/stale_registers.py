@@ -65,6 +65,18 @@ class StaleRegisters:
             if is_meant or any(each.subject == loss.name for each, _ in self._opinion.about(_RULE, call)):
                 self._reporter.report(_RULE, body.stale, call, loss)
 
+    def uses_upper_halves(self, instruction: Decoded) -> None:
+        """Whole registers are copied for the sake of their lower halves, so `check` is asked."""
+        cpu, frame = self._guest.cpu, self._guest.calls.top
+        for finding, function in self._opinion.about(_RULE, instruction):
+            bit = cpu.mask([finding.subject]) & instruction.upper_uses
+            own = frame.last_writer(bit)
+            since = (each for each in frame.calls_made() if own is None or each.step > own[0])
+            if bit and any(
+                self._guest.image.printed(e.instruction.address) == finding.address for e in since
+            ):
+                self._opinion.report(finding, function, f"it is now {cpu.get(finding.subject):#x}")
+
     def _carries(self, instruction: Decoded, segment: BlockSegment, lost: int) -> None:
         """A push may be padding, and the rest of a register may never be looked at."""
         for finding, function in self._opinion.about(_RULE, instruction):
@@ -77,7 +89,7 @@ class StaleRegisters:
         for name in guest.cpu.names(lost):
             frame, origin = self._origin(guest.cpu.bit[name])
             # A callee may put away argument registers that carry nothing, as a variadic one does.
-            put_away = frame is not guest.calls.top and use.access is not None and use.access.register == name
+            put_away = frame is not guest.calls.top and use.store_of(name) is not None
             if frame is None or origin is None or put_away:
                 continue
             if isinstance(origin, LostValue):

@@ -53,10 +53,14 @@ class CallTracker:
         elif flow == "return" or target == EXIT:
             self._return(instruction, target, sp)
         elif target in self._functions.starts or instruction.tail:
-            if mapped and (flow == "jump" or target == instruction.target):
+            if mapped and (flow == "jump" or self._is_taken(instruction, target)):
                 self._jump(instruction, target, sp)
         elif self._is_return_by_jump(instruction, target, sp):
             self._return(instruction, target, sp)
+
+    def _is_taken(self, branch: Decoded, target: int) -> bool:
+        by_veneer = target != branch.end and any(branch.target in each for each in self._guest.image.veneers)
+        return target == branch.target or by_veneer
 
     def _switch(self, leaving: Decoded, target: int, sp: int) -> bool:
         """Whether it has gone on to another context."""
@@ -172,6 +176,7 @@ class CallTracker:
         if frame.opaque:
             convention = frame.function.convention
             stale |= convention.lost | frame.function.no_results | convention.second_results & ~changed
+            stale &= ~frame.function.further_results
         elif frame.owner_of_convention is not None:
             stale |= (frame.function.convention.lost | frame.function.no_results) & changed
         elif not frame.function.helper:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from callframe.arch.cpu import Syntax
+from callframe.arch.cpu import Decoder, Syntax
+from callframe.arch.effects import Instruction
 from callframe.findings import Step
 from callframe.machine.guest import memory
 from callframe.machine.guest.decoding import derive
-from callframe.machine.guest.image import LinkedImage
-from callframe.machine.guest.instruction import NEW_STACK, SP, UNKNOWN, Decoded
+from callframe.machine.guest.image import LinkedImage, Placed
+from callframe.machine.guest.instruction import FP, NEW_STACK, SP, UNKNOWN, Decoded
 from callframe.machine.guest.processor import Processor
 from callframe.machine.guest.segments import BlockSegment
 
@@ -28,6 +29,7 @@ class GuestCode:
         self._memory = space
         self._syntax: Syntax = "intel" if intel else "att"
         self._decoded: dict[int, Decoded] = {}
+        self._decoders: dict[int, Decoder] = {}
         self._reserved = cpu.mask(image.abi.reserved)
         self.breakpoints: set[int] = set()
         self.moves_to_new_stacks = False
@@ -38,6 +40,7 @@ class GuestCode:
         """The instructions at which `check` has found a slip."""
         self.watched: set[int] = set()
         """Addresses at which a segment must start."""
+        cpu.note_mode(image.runtime_mode)
         space.map(memory.STUBS, memory.STUB_SPACE, writable=False, executable=True)
         space.place(EXIT, cpu.stub(0, None))
         for address, routine in image.routines.items():
@@ -56,19 +59,58 @@ class GuestCode:
         served = address in self._image.imports and self.is_hosted(address)
         if not (served or self._image.is_code(address)):
             return Decoded(address, 1, "", "invalid", why=PAST_THE_END)
-        code = self._memory.peek(address, 2 * _LONGEST).ljust(2 * _LONGEST, b"\0")
-        [first] = self._cpu.model.decoder(code).straight(0, 1)
-        instruction = self._cpu.amend(
-            derive(self._cpu, first, address), code, self._memory.peek(address - 4, 4)
-        )
+        mode, code = self._image.mode_at(address), self._bytes_at(address)
+        derived = derive(self._cpu, self.effects_at(address), address, mode)
+        instruction = self._cpu.amend(derived, code, self._memory.peek(address - 4, 4), mode)
+        if self._cpu.calls_as_far_jumps and self._is_far_jump(instruction):
+            return instruction._replace(flow="jump", link=None)
         return (
             instruction._replace(flow="return", reads=0, uses=0, writes=0, sp=None) if served else instruction
         )
 
+    def _is_far_jump(self, call: Decoded) -> bool:
+        """A compiler calls a place in the same function."""
+        image, target = self._image, call.target
+        if call.flow != "call" or target is None or not (placed := image.placed_at(call.address)):
+            return False
+        if placed.unit.source and placed.unit.source.language == "assembly":
+            return False
+        name, inside, _ = image.name_of(target).partition("+")
+        return bool(inside) and name == image.name_of(call.address).partition("+")[0]
+
+    def _bytes_at(self, address: int) -> bytes:
+        code = self._cpu.withheld.get(address) or self._memory.peek(address, 2 * _LONGEST)
+        return code.ljust(2 * _LONGEST, b"\0")
+
+    def _decoder_at(self, address: int) -> tuple[Decoder, int]:
+        """Also the offset of the address. With modes, earlier instructions can decide its meaning."""
+        model = self._cpu.model
+        if model.mode_bits and (placed := self._image.placed_at(address)):
+            return self.decoder_of(placed), address - placed.start
+        before = self._memory.peek(address - 4, 4)
+        modes = [(0, self._image.runtime_mode)]
+        return model.decoder(before + self._bytes_at(address), address - len(before), modes), len(before)
+
+    def decoder_of(self, placed: Placed) -> Decoder:
+        if placed.start not in self._decoders:
+            first, size = placed.start - placed.shift, placed.end - placed.start
+            modes = [(start - first, mode) for start, mode in placed.unit.modes if 0 < start - first < size]
+            self._decoders[placed.start] = self._cpu.model.decoder(
+                self._memory.peek(placed.start, size),
+                placed.start,
+                [(0, self._image.mode_at(placed.start)), *modes],
+            )
+        return self._decoders[placed.start]
+
+    def effects_at(self, address: int) -> Instruction:
+        decoder, offset = self._decoder_at(address)
+        return decoder.straight(offset, offset + 1)[0]
+
     def text(self, address: int) -> str:
-        before, code = self._memory.peek(address - 4, 4), self._memory.peek(address, _LONGEST)
-        decoder = self._cpu.model.decoder(before + code)
-        return decoder.text(len(before), address, self._syntax, self._symbol_at) if code else ""
+        if not self._memory.region_at(address):
+            return ""
+        decoder, offset = self._decoder_at(address)
+        return decoder.text(offset, address, self._syntax, self._symbol_at)
 
     def _symbol_at(self, address: int) -> str | None:
         name = self._image.name_of(address)
@@ -83,6 +125,7 @@ class GuestCode:
             instruction.flow in ("system", "refused", "invalid")
             or instruction.alignment
             or instruction.spins
+            or instruction.upper_uses
             or instruction.mode
             or instruction.control_moves
             or (instruction.flow == "next" and instruction.end in self.entries)
@@ -104,12 +147,21 @@ class GuestCode:
     def to_watch(self, start: int, end: int) -> list[int]:
         """The addresses inside a block at which the engine must see the registers."""
         found = []
-        sp_is_known = True
+        follows_on = True
         for instruction in self._line(start, end):
-            if instruction.address != start and (self._needs_attention(instruction) or not sp_is_known):
+            if instruction.guard or (
+                instruction.address != start and (self._needs_attention(instruction) or not follows_on)
+            ):
                 found.append(instruction.address)
-            sp_is_known = instruction.sp is None or instruction.sp.base != UNKNOWN
+            follows_on = not instruction.guard and self._keeps_track_of_sp(instruction)
         return [address for address in found if address not in self.watched]
+
+    def _keeps_track_of_sp(self, instruction: Decoded) -> bool:
+        """The new sp is known from the start of the segment, and so is whether it can be a base."""
+        sp, alignment = instruction.sp, self._image.abi.base_alignment
+        if sp is None or sp.base == UNKNOWN:
+            return sp is None
+        return alignment == 1 or (sp.base != FP and sp.offset % alignment == 0)
 
     def segment(self, start: int, end: int) -> BlockSegment:
         instructions = []

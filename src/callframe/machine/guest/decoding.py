@@ -37,12 +37,12 @@ _Pointers = dict[int, Offset]
 """The registers that lie at a known distance from the stack or frame pointer."""
 
 
-def derive(cpu: Processor, instruction: Instruction, address: int) -> Decoded:
+def derive(cpu: Processor, instruction: Instruction, address: int, mode: int = 0) -> Decoded:
     if instruction.flow in _STOPS:
         flow, why = _STOPS[instruction.flow]
-        return Decoded(address, instruction.size, flow=flow, why=why)
+        return Decoded(address, instruction.size, flow=flow, why=why, guard=instruction.guard)
     model, flow = cpu.model, _TRANSFERS.get(instruction.flow, "next")
-    sp, fp = model.stack_pointer, model.number(cpu.abi.frame_pointer)
+    sp, fp = model.stack_pointer, model.number(cpu.frame_pointer_in(mode))
     pointers, written = {sp: Offset(SP), fp: Offset(FP)}, set(instruction.written())
     accesses = list(_follow(cpu, instruction, pointers))
     used = {*instruction.uses, instruction.via, *_inputs(instruction)}
@@ -52,7 +52,8 @@ def derive(cpu: Processor, instruction: Instruction, address: int) -> Decoded:
         used.add(sp)
         written.add(sp)
     target = (address + instruction.displacement) % (1 << 8 * model.word)
-    aligned = (each for each in instruction.effects if each.op == Op.ALIGNED)
+    aligned = [each for each in instruction.effects if each.op == Op.ALIGNED]
+    as_base = Effect(Op.ALIGNED, NONE, sp, size=cpu.abi.base_alignment)
     in_part = (
         register for each in instruction.details if type(each) is Narrow for register, _ in each.writes
     )
@@ -67,9 +68,9 @@ def derive(cpu: Processor, instruction: Instruction, address: int) -> Decoded:
         target=target if flow != "next" and instruction.via == NONE else None,
         sp=pointers.get(sp, Offset(UNKNOWN)) if sp in written else None,
         fp=pointers.get(fp, Offset(UNKNOWN)) if fp in written else None,
-        access=_joined(accesses),
+        accesses=_joined(accesses),
         aligned=next(
-            (each for each in aligned if {each.left, each.right}.isdisjoint(model.temporaries)), None
+            (e for e in aligned if e != as_base and {e.left, e.right}.isdisjoint(model.temporaries)), None
         ),
         mode=_mode(cpu, instruction),
         link=None if instruction.link == NONE else model.names[instruction.link],
@@ -78,6 +79,10 @@ def derive(cpu: Processor, instruction: Instruction, address: int) -> Decoded:
         details=instruction.details,
         carries=cpu.mask_of((*pushed, *in_part)),
         is_copy=_is_copy(cpu, instruction) and sp not in written,
+        guard=instruction.guard,
+        condition=instruction.condition,
+        through_sp=as_base in aligned,
+        upper_uses=cpu.mask_of(used & cpu.upper_lanes),
     )
 
 
@@ -116,7 +121,11 @@ def _follow(cpu: Processor, instruction: Instruction, pointers: _Pointers) -> It
             continue
         is_probe = target in model.temporaries and target != instruction.via and len(instruction.effects) == 1
         if at and op in _LOADS and not is_probe:
-            yield StackAccess(at, effect.size, True, False, None, sp)
+            loaded = model.names[target] if cpu.mask_of([target]) else None
+            is_link = target == instruction.via and instruction.flow == Flow.RETURN
+            yield StackAccess(
+                at, effect.size, True, False, None, sp, cpu.abi.link_register if is_link else loaded
+            )
         if effect == Effect(Op.ADD, target):
             zeros.add(target)
         if at and (op in (Op.ADD, Op.SUBTRACT) or (op == Op.COPY and effect.size == model.word)):
@@ -127,16 +136,22 @@ def _follow(cpu: Processor, instruction: Instruction, pointers: _Pointers) -> It
         pointers.pop(register, None)
 
 
-def _joined(accesses: list[StackAccess]) -> StackAccess | None:
-    """One operand, through sp if there are two: its lanes as one, or its load and its store."""
-    accesses = [each for each in accesses if each.at.base == SP] or accesses
-    whole = accesses[-1] if accesses else None
-    for each in reversed(accesses[:-1]):
-        if whole and each.at == whole.at and each.sp == whole.sp:
-            whole = whole._replace(loads=True, register=None)
-        elif whole and each.stores == whole.stores and (each.at.base, each.at.offset + each.size) == whole.at:
-            whole = each._replace(size=each.size + whole.size)
-    return whole
+def _joined(accesses: list[StackAccess]) -> tuple[StackAccess, ...]:
+    """Those through sp, if there are any. A register's lanes count as one, as do a load and its store."""
+    joined: list[StackAccess] = []
+    for each in [each for each in accesses if each.at.base == SP] or accesses:
+        last = joined[-1] if joined else None
+        if last and last.at == each.at and last.sp == each.sp:
+            joined[-1] = each._replace(loads=True, register=None)
+        elif (
+            last
+            and (last.stores, last.register, last.loaded) == (each.stores, each.register, each.loaded)
+            and (last.at.base, last.at.offset + last.size) == each.at
+        ):
+            joined[-1] = last._replace(size=last.size + each.size)
+        else:
+            joined.append(each)
+    return tuple(joined)
 
 
 def _mode(cpu: Processor, instruction: Instruction) -> Mode | None:

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import NamedTuple, TypeVar
 
-from callframe.abi import ABIS, Abi
+from callframe.abi import ABIS, Abi, abi_of
 from callframe.abi.ctype import Prototype
 from callframe.abi.signature import Signature
+from callframe.abi.variants import marked_variant
 from callframe.load.program import Program
 from callframe.machine.guest.image import LinkedImage, Routine, is_private
 from callframe.machine.guest.processor import Processor
@@ -42,7 +43,7 @@ class RegisterSets:
         fixed = cpu.mask([abi.stack_pointer, abi.link_register or "", *abi.reserved])
         self.volatile = cpu.mask(cpu.bit) & ~self.preserved & ~fixed
         self.results = cpu.mask([*abi.integer_results, *abi.float_results, *cpu.float_results])
-        self.arguments = cpu.mask([*abi.integer_arguments, *abi.float_arguments])
+        self.arguments = cpu.mask([*abi.integer_arguments, *abi.float_arguments, abi.result_address or ""])
         self.lost = self.volatile & ~self.results
         self.second_results = cpu.mask([*abi.integer_results[1:], *abi.float_results[1:]])
         self._cpu = cpu
@@ -78,6 +79,8 @@ class GuestFunction:
     """The registers that carry its declared parameters."""
     no_results: int = 0
     """The result registers in which, as it is declared, it returns nothing."""
+    further_results: int = 0
+    """Where a routine of the compiler's runtime leaves results although the convention has none there."""
     compiled: bool = False
     """It was built here, from C with no `asm`."""
 
@@ -95,8 +98,8 @@ class Functions:
         self._cpu = cpu
         self._declarations = declarations
         self._course = course
-        self._conventions: dict[str, RegisterSets] = {}
-        self._taken = {id(unit): set(unit.pointers.values()) for unit in image.units}
+        self._conventions: dict[object, RegisterSets] = {}
+        self._taken = {id(unit): set(map(cpu.code_address, unit.pointers.values())) for unit in image.units}
         self._compiled = {
             id(unit)
             for unit in image.units
@@ -113,9 +116,10 @@ class Functions:
         """Where a jump is a tail call. Whatever is called joins them."""
 
     def convention(self, abi: Abi) -> RegisterSets:
-        if abi.name not in self._conventions:
-            self._conventions[abi.name] = RegisterSets(abi, self._cpu)
-        return self._conventions[abi.name]
+        key = (abi.name, abi.preserved)
+        if key not in self._conventions:
+            self._conventions[key] = RegisterSets(abi, self._cpu)
+        return self._conventions[key]
 
     def at(self, address: int) -> GuestFunction:
         if address not in self.known:
@@ -149,7 +153,10 @@ class Functions:
                 name, address, self.convention(image.abi), helper=helper, routine=routine
             )
             if routine and routine.shape and image.abi.extends_integers:
-                function.declared = image.abi.classify(prototype_of(name, routine.shape, image.abi))
+                abi = routine.abi or image.abi
+                function.declared = abi.classify(prototype_of(name, routine.shape, abi))
+            if contract := image.abi.helper(name):
+                function.further_results = self._cpu.mask(contract.results)
             return function
         placed = image.placed_at(address)
         labels = image.symbols.get(address, [])
@@ -166,6 +173,10 @@ class Functions:
             if abi_name != image.abi.name and ABIS[abi_name].cpu == image.abi.cpu
             else image.abi
         )
+        if signature and signature.attributes and abi_of(signature).name == abi.name:
+            abi = abi_of(signature)
+        elif any(label.symbol.variant_convention for label in labels):
+            abi = marked_variant(abi) or abi
         helper = abi.helper(name) is not None or stated in ("private", "interrupt")
         listed = bool(unit.source and unit.source.listing and labels and not is_private(labels[0]))
         visible = (

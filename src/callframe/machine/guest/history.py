@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from callframe.arch.effects import NONE, PC, Effect, Op
+from callframe.arch.effects import NONE, PAGE, PC, Effect, Op, fixed_operand
 from callframe.machine.guest.calls import Activation
 from callframe.machine.guest.instruction import Decoded
 from callframe.machine.guest.state import Guest
@@ -44,15 +44,13 @@ def unread_setter(guest: Guest, name: str) -> Decoded | None:
 
 def has_pushed(frame: Activation) -> bool:
     """Its last straight run stored something on top of the stack, other than a preserved register."""
-    accesses = (each.access for each in last_run(frame) if each.access and each.access.stores)
+    accesses = (access for each in last_run(frame) for access in each.accesses if access.stores)
     kept = {*frame.function.convention.widths, frame.function.convention.abi.link_register or ""}
     return any(each.at == each.sp and each.register not in kept for each in accesses)
 
 
 def effects_of(guest: Guest, instruction: Decoded) -> tuple[Effect, ...]:
-    code = guest.memory.peek(instruction.address, instruction.size)
-    decoded = guest.cpu.model.decoder(code.ljust(32, b"\0")).straight(0, 1)
-    return decoded[0].effects
+    return guest.code.effects_at(instruction.address).effects
 
 
 def source_of(guest: Guest, register: int, before: int) -> Source | None:
@@ -87,7 +85,8 @@ def constant_sum(guest: Guest, source: Source, links: int = _MOST_LINKS) -> int 
     effect, constants = source.effect, dict(guest.cpu.model.constants)
     total = effect.constant
     for register, scale in ((effect.left, 1), (effect.right, effect.scale)):
-        value: int | None = source.instruction.address if register == PC else constants.get(register)
+        is_fixed = register in (PC, PAGE)
+        value = fixed_operand(register, source.instruction.address) if is_fixed else constants.get(register)
         if value is None and register != NONE:
             earlier = source_of(guest, register, source.step) if links else None
             if earlier is None or earlier.effect.op not in (Op.ADD, Op.COPY):

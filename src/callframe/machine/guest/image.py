@@ -49,6 +49,8 @@ class Routine(NamedTuple):
     """As for `scalars.prototype_of`. None for a helper that handles the registers itself."""
     pops: int = 0
     link: str | None = None
+    abi: Abi | None = None
+    """What places its arguments and its result, if the program's own convention does not."""
 
 
 class Named(NamedTuple):
@@ -72,6 +74,11 @@ class LinkedImage:
     """Import slots, with the address that each must hold."""
     thread_data: bytes = b""
     """What thread-local variables start as, padded to their alignment."""
+    thread_alignment: int = 1
+    veneers: Sequence[range] = ()
+    """The code that the linker has added to take a call or a jump further, or to another instruction set."""
+    runtime_mode: int = 0
+    """The mode bits of the runtime's addresses."""
     notes: tuple[str, ...] = ()
     simulator: Simulator | None = None
     """The one that it is laid out for."""
@@ -89,6 +96,20 @@ class LinkedImage:
     def is_code(self, address: int) -> bool:
         placed = self.placed_at(address)
         return placed is not None and placed.executable
+
+    def is_data_in_code(self, address: int) -> bool:
+        placed = self.placed_at(address)
+        return placed is not None and any(
+            start <= address - placed.shift < end for start, end in placed.unit.data_in_code
+        )
+
+    def mode_at(self, address: int) -> int:
+        """The low bits that a pointer to this code must have."""
+        placed = self.placed_at(address)
+        if placed is None or not placed.unit.modes:
+            return self.runtime_mode
+        modes = placed.unit.modes
+        return modes[max(bisect_right(modes, address - placed.shift, key=lambda each: each[0]) - 1, 0)][1]
 
     def _named(self) -> Iterator[Named]:
         for placed in self.placed:

@@ -24,7 +24,7 @@ class Offset(NamedTuple):
 
 
 class StackAccess(NamedTuple):
-    """A load or store at a constant distance from the stack or frame pointer. Probes are left out."""
+    """A load or store of one register, at a constant distance from the stack or frame pointer. No probe."""
 
     at: Offset
     size: int
@@ -34,6 +34,8 @@ class StackAccess(NamedTuple):
     """The register that is stored; `zero` for that constant."""
     sp: Offset
     """Just then: a push stores after it lowers sp, and a pop loads before it raises sp."""
+    loaded: str | None = None
+    """The register that is loaded. A return from the stack counts as loading the link register."""
 
 
 class Decoded(NamedTuple):
@@ -50,7 +52,7 @@ class Decoded(NamedTuple):
     sp: Offset | None = None
     """Its new value, if it changes."""
     fp: Offset | None = None
-    access: StackAccess | None = None
+    accesses: tuple[StackAccess, ...] = ()
     aligned: Effect | None = None
     """What the hardware demands of its memory operand."""
     mode: Mode | None = None
@@ -70,6 +72,30 @@ class Decoded(NamedTuple):
     """The registers that it pushes, or of which it sets only the low part."""
     is_copy: bool = False
     """It only copies one register to another."""
+    guard: int = 0
+    """What `Processor.holds` must say yes to for it to run; 0 if it always does."""
+    condition: int = 0
+    """Of a branch, the relations on which it is taken."""
+    through_sp: bool = False
+    """It addresses memory through sp, where the hardware then demands an aligned sp."""
+    upper_uses: int = 0
+    """The registers of which it uses an upper half that no call preserves, though the lower is."""
+
+    @property
+    def access(self) -> StackAccess | None:
+        return self.accesses[-1] if self.accesses else None
+
+    def store_of(self, name: str | None) -> StackAccess | None:
+        return next((each for each in self.accesses if each.stores and each.register == name), None)
+
+    def load_of(self, name: str | None) -> StackAccess | None:
+        """With only one load, that is the one."""
+        loads = [each for each in self.accesses if each.loads]
+        return next((each for each in loads if each.loaded == name or len(loads) == 1), None)
+
+    def skipped(self) -> Decoded:
+        """The same instruction, where its guard fails."""
+        return Decoded(self.address, self.size, self.mnemonic)
 
     def stopping(self, flow: Kind, why: str) -> Decoded:
         """The same instruction, as one that is not run."""

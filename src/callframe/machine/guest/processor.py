@@ -5,7 +5,8 @@ from __future__ import annotations
 import ctypes
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
-from functools import partial
+from functools import partial, reduce
+from operator import or_
 
 from unicorn.unicorn_py3.unicorn import Uc, uclib
 
@@ -16,8 +17,8 @@ from callframe.machine.guest.instruction import Decoded
 from callframe.machine.guest.memory import AddressSpace
 
 # The binding's own reg_read costs ten times as much as a call of the C function with ready arguments.
-_READ_BATCH = uclib["uc_reg_read_batch"]
-_WRITE_BATCH = uclib["uc_reg_write_batch"]
+READ_BATCH = uclib["uc_reg_read_batch"]
+WRITE_BATCH = uclib["uc_reg_write_batch"]
 _WIDEST = 16
 CALLERS_OWN, SCRAMBLED = 0x5AFE, 0xDEAD
 """The stems of markers: what preserved registers start with, and what the runtime leaves in the others."""
@@ -49,6 +50,12 @@ class Processor(ABC):
     """The registers of a floating-point stack in which results come back."""
     uses_float_stack = False
     """The program or the runtime may have put something there."""
+    calls_as_far_jumps = False
+    """Compilers use a call where a jump would not reach."""
+    thread_pointer = 0
+    """For a helper that gives it, where no register does."""
+    mode = 0
+    """The `Cpu.mode_bits` of the code that it runs, as of the last `note_mode()`."""
 
     def __init__(
         self,
@@ -68,6 +75,14 @@ class Processor(ABC):
         self.floats = tuple(floats)
         self.ids = {**integers, **floats}
         self.bit = {name: 1 << index for index, name in enumerate(self.ids)}
+        self._bit_of = dict(self.bit)
+        for view, lanes in self.model.views.items():
+            self._bit_of[view] = sum({self.bit.get(self.model.names[lane], 0) for lane in lanes})
+        halves = (name for name, width in abi.preserved if name in floats and width < float_size)
+        self.upper_lanes = frozenset(lane for name in halves for lane in self.model.lanes[name][1:])
+        """Of the registers whose lower half alone is preserved."""
+        self.withheld: dict[int, bytes] = {}
+        """The instructions that had to be taken out of memory, since Unicorn would abort on seeing them."""
         self.spans: dict[str, slice] = {}
         size = 0
         for name in self.ids:
@@ -76,13 +91,60 @@ class Processor(ABC):
         self._pc = pc
         self._state = ctypes.create_string_buffer(size)
         places = [(self.ids[name], span.start) for name, span in self.spans.items()]
-        self._read_state = self._batch(_READ_BATCH, self._state, places)
+        self._read_state = self._batch(READ_BATCH, self._state, places)
         self._one = ctypes.create_string_buffer(_WIDEST)
         self._single: dict[tuple[int, bool], Callable[[], int]] = {}
         self.pointers = (ctypes.c_uint64 * 2)()
         """The stack pointer and the frame pointer, as of the last `read_pointers()`."""
-        pair = [(self.ids[abi.stack_pointer], 0), (self.ids[abi.frame_pointer], 8)]
-        self.read_pointers = self._batch(_READ_BATCH, self.pointers, pair)
+        self._pointer_readers = {
+            name: self._batch(
+                READ_BATCH, self.pointers, [(self.ids[abi.stack_pointer], 0), (self.ids[name], 8)]
+            )
+            for name in (abi.frame_pointer, abi.other_frame_pointer)
+            if name
+        }
+        self.read_pointers = self._pointer_readers[abi.frame_pointer]
+
+    def frame_pointer_in(self, mode: int) -> str:
+        return (self.abi.other_frame_pointer if mode else None) or self.abi.frame_pointer
+
+    @property
+    def frame_pointer(self) -> str:
+        return self.frame_pointer_in(self.mode)
+
+    def note_mode(self, mode: int) -> None:
+        self.mode = mode
+        self.read_pointers = self._pointer_readers[self.frame_pointer]
+
+    def running_mode(self) -> int:
+        """The instruction set that Unicorn is in."""
+        return 0
+
+    def go_to(self, address: int) -> None:
+        self.write_id(self._pc, address | self.mode)
+
+    def code_address(self, pointer: int) -> int:
+        """Without the bits that choose an instruction set, or that sign it."""
+        return pointer & ~self.model.mode_bits
+
+    def holds(self, guard: int) -> bool:
+        return True
+
+    def begin_guarded(self, instruction: Decoded) -> None:
+        """Its guard holds, and it is about to run."""
+        return None
+
+    def end_guarded(self) -> None:
+        """It has run."""
+        return None
+
+    def spoil_upper_halves(self) -> None:
+        """As a callee may."""
+        return None
+
+    def frame_record(self, memory: AddressSpace, pointer: int) -> int:
+        """The address of the record to which a frame pointer leads."""
+        return pointer - 2 * self.abi.word if self.abi.frame_record == "above-saves" else pointer
 
     def _batch(
         self,
@@ -97,7 +159,7 @@ class Processor(ABC):
 
     def _move(self, register: int, *, write: bool) -> None:
         if (register, write) not in self._single:
-            function = _WRITE_BATCH if write else _READ_BATCH
+            function = WRITE_BATCH if write else READ_BATCH
             self._single[register, write] = self._batch(function, self._one, [(register, 0)])
         self._single[register, write]()
 
@@ -105,6 +167,12 @@ class Processor(ABC):
         self._one.raw = bytes(_WIDEST)
         self._move(register, write=False)
         return int.from_bytes(self._one.raw, "little")
+
+    def reader(self, register: int) -> Callable[[], int]:
+        """A quick way to read one of at most 8 bytes, again and again."""
+        cell = (ctypes.c_uint64 * 1)()
+        fetch = self._batch(READ_BATCH, cell, [(register, 0)])
+        return lambda: fetch() or cell[0]
 
     def write_id(self, register: int, value: int) -> None:
         self._one.raw = (value % (1 << 8 * _WIDEST)).to_bytes(_WIDEST, "little")
@@ -121,7 +189,7 @@ class Processor(ABC):
         """A quick way to give many registers these values, again and again."""
         data = b"".join(value.to_bytes(_WIDEST, "little") for value in values.values())
         places = [(self.ids[name], index * _WIDEST) for index, name in enumerate(values)]
-        return self._batch(_WRITE_BATCH, ctypes.create_string_buffer(data), places)
+        return self._batch(WRITE_BATCH, ctypes.create_string_buffer(data), places)
 
     @property
     def pc(self) -> int:
@@ -139,7 +207,7 @@ class Processor(ABC):
         return int.from_bytes(snapshot[self.spans[name]][:size], "little")
 
     def mask(self, names: Iterable[str]) -> int:
-        return sum(self.bit.get(name, 0) for name in set(names))
+        return reduce(or_, (self._bit_of.get(name, 0) for name in names), 0)
 
     def mask_of(self, numbers: Iterable[int]) -> int:
         """For registers as effects number them."""
@@ -168,6 +236,10 @@ class Processor(ABC):
     @abstractmethod
     def _control_register(self, unit: int) -> int: ...
 
+    def lacks(self, exception: int | None) -> bool:
+        """The trap means that Unicorn does not have the instruction. It gives some traps no number."""
+        return False
+
     def why_trapped(self, mnemonic: str) -> str:
         return "raises an exception in the processor"
 
@@ -180,7 +252,7 @@ class Processor(ABC):
         return False
 
     @abstractmethod
-    def amend(self, derived: Decoded, code: bytes, before: bytes) -> Decoded:
+    def amend(self, derived: Decoded, code: bytes, before: bytes, mode: int) -> Decoded:
         """Adds what effects cannot say: the mnemonic, and whether Unicorn can run it.
 
         The instruction is at the start of `code`, which follows the bytes `before`.
@@ -188,10 +260,10 @@ class Processor(ABC):
 
     @abstractmethod
     def stub(self, pops: int, link: str | None) -> bytes:
-        """Code that only returns."""
+        """Code that only returns, in the current `mode`."""
 
     @abstractmethod
-    def install_thread(self, memory: AddressSpace, data: bytes, canary: int) -> None:
+    def install_thread(self, memory: AddressSpace, data: bytes, alignment: int, canary: int) -> None:
         """Puts thread-local data around `THREAD`, where it is mapped already, and points to it."""
 
     @abstractmethod

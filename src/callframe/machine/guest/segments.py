@@ -23,8 +23,9 @@ class BlockSegment:
     """Only the first instruction may need attention, and only the last may leave the line."""
 
     __slots__ = (
-        "address", "attention", "branches", "count", "exit", "fp_reach", "fp_top", "handles", "instructions",
-        "kept", "limit", "lowest", "operands", "reads", "sp_reach", "sp_top", "stores", "touches", "writes",
+        "address", "attention", "branches", "count", "exit", "fp_reach", "fp_top", "guard", "handles",
+        "instructions", "kept", "limit", "lowest", "operands", "reads", "skipped", "sp_reach", "sp_top",
+        "stores", "through_sp", "touches", "writes",
     )  # fmt: skip
 
     def __init__(
@@ -40,6 +41,12 @@ class BlockSegment:
         last = instructions[-1]
         self.exit = last if last.flow in ("call", "return", "jump", "branch") else None
         self.branches = last.flow == "branch"
+        self.guard = last.guard
+        """An instruction with one is a segment by itself."""
+        self.skipped = (
+            BlockSegment([last.skipped()], limit, attention=attention, hosted=False) if last.guard else None
+        )
+        self.through_sp = any(each.through_sp for each in instructions)
         self.reads = self.writes = self.operands = 0
         self.handles = 0
         """The registers whose values at its start it uses or carries."""
@@ -72,7 +79,7 @@ class BlockSegment:
         pointers = (Offset(SP), Offset(FP), Offset(UNKNOWN))
         for instruction in self.instructions:
             sp = _applied(instruction.sp, pointers, SP)
-            if access := instruction.access:
+            for access in instruction.accesses:
                 at, during = (_applied(each, pointers, UNKNOWN) for each in (access.at, access.sp))
                 if UNKNOWN not in (at.base, sp.base):
                     self.touches.append(PlacedAccess(instruction, access, at, during))

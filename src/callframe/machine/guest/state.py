@@ -31,6 +31,7 @@ class Guest:
             memory.map(chunk.address, chunk.size, writable=chunk.writable, executable=chunk.executable)
             memory.place(chunk.address, chunk.data)
         self.code = GuestCode(image, cpu, memory, intel=plan.intel)
+        cpu.note_mode(image.mode_at(plan.start.address))
         self.stack = Stack(cpu.uc, memory, plan.limits.stack, plan.entry_alignment, plan.limits.guard)
         self.heap = Heap(memory, plan.limits.heap, _heap_start(image))
         if image.simulator and plan.course:

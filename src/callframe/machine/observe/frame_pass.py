@@ -98,10 +98,10 @@ class FramePass(Tracer):
         self._moved = (call, guest.image.printed(instruction.address)) if instruction.sp else None
         self._note_allocations(call, instruction, sp)
         call.lowest = min(call.lowest, sp)
-        access, frame = instruction.access, guest.calls.top
-        if access and access.stores and len(call.stores) < _MOST_STORES:
+        frame = guest.calls.top
+        for access in instruction.accesses if len(call.stores) < _MOST_STORES else ():
             address = (sp if access.at.base == SP else fp) + access.at.offset
-            if sp - guest.abi.red_zone - _REACH <= address < call.cfa:
+            if access.stores and sp + access.sp.offset - guest.abi.red_zone - _REACH <= address < call.cfa:
                 untouched = bool(guest.cpu.bit.get(access.register or "", 0) & ~frame.written)
                 below, real = address < sp and instruction.sp is None, access.register in guest.cpu.floats
                 abi, offset = call.function.convention.abi, address - call.cfa

@@ -157,7 +157,7 @@ def record(plan: RunPlan, find_frame: FrameFinder, start: int, last: int | None 
         start=start,
         top=guest.stack.origin,
         stack_pointer=guest.abi.stack_pointer,
-        frame_pointer=guest.abi.frame_pointer,
+        frame_pointer=guest.cpu.frame_pointer_in(guest.image.mode_at(plan.start.address)),
         registers=registers,
         preserved=[name for name, _ in guest.abi.preserved],
         used=used,
@@ -216,7 +216,11 @@ def _listed_addresses(guest: Guest, run: set[int], functions: list[GuestFunction
         for _ in range(_MOST_LISTED if function.unit else 0):
             addresses.add(address)
             address = guest.code.at(address).end
-            if address in guest.functions.starts or not guest.image.is_code(address):
+            if (
+                address in guest.functions.starts
+                or not guest.image.is_code(address)
+                or guest.image.is_data_in_code(address)
+            ):
                 break
     return sorted(addresses)
 

@@ -110,15 +110,16 @@ class ValuePass(Observer):
     def _word_text(self, bits: int, size: int | None = None) -> str:
         return word_text(self._guest, bits, size or self._guest.abi.word)
 
-    def _code_text(self, address: int) -> str:
-        guest = self._guest
+    def _code_text(self, pointer: int) -> str:
+        guest, address = self._guest, self._guest.cpu.code_address(pointer)
+        signed = ", signed" * bool((pointer ^ address) & ~guest.cpu.model.mode_bits)
         if address == guest.calls.frames[0].return_address:
-            return "(the caller)"
+            return f"(the caller{signed})"
         if not guest.image.is_code(address - 1):
-            return self._word_text(address)
+            return self._word_text(pointer)
         place = guest.image.line_at(address)
         name = guest.functions.around(address - 1)
-        return f"{name}, line {place.line}" if place else guest.image.name_of(address)
+        return (f"{name}, line {place.line}" if place else guest.image.name_of(address)) + signed
 
     def _cell_text(self, address: int, row: SlotRow) -> str:
         data = self._guest.memory.peek(address, _shown(row))

@@ -59,18 +59,18 @@ def walk(guest: Guest, method: Method) -> Walk:
 
 
 def _by_frame_pointer(guest: Guest) -> _Found:
-    abi, memory = guest.abi, guest.memory
-    pointer, floor = guest.cpu.get(abi.frame_pointer), guest.cpu.sp
+    abi, cpu, memory = guest.abi, guest.cpu, guest.memory
+    pointer, floor = cpu.get(cpu.frame_pointer), cpu.sp
     while True:
-        cfa = pointer if abi.frame_record == "above-saves" else pointer + 2 * abi.word
+        cfa = cpu.frame_record(memory, pointer) + 2 * abi.word
         if cfa - 2 * abi.word < floor or not memory.region_at(cfa - 1):
-            raise _Stuck(f"{abi.frame_pointer} holds {pointer:#x}, which points to no frame record")
-        yield cfa, memory.number(cfa - abi.word)
+            raise _Stuck(f"{cpu.frame_pointer} holds {pointer:#x}, which points to no frame record")
+        yield cfa, cpu.code_address(memory.number(cfa - abi.word))
         pointer, floor = memory.number(cfa - 2 * abi.word), cfa
 
 
 def _frame_pointer_problem(guest: Guest, truth: Sequence[Level], index: int, cfa: int, address: int) -> str:
-    name, register = truth[index].function, guest.abi.frame_pointer
+    name, register = truth[index].function, guest.cpu.frame_pointer
     if cfa > (truth[index].cfa or 0) and index + 1 < len(truth):
         missed = truth[index + 1].function
         return (
@@ -94,7 +94,16 @@ def _table_problem(guest: Guest, truth: Sequence[Level], index: int, cfa: int, a
 def _row_at(guest: Guest, address: int, *, innermost: bool) -> Row:
     abi, placed = guest.abi, guest.image.placed_at(address)
     entry = placed.unit.unwind_at(address - placed.shift) if placed else None
-    if guest.cpu.implies_leaves and (entry is None or (innermost and guest.place.flow == "return")):
+    if placed and entry is None:
+        entry = placed.unit.exception_entry_at(address - placed.shift)
+    if guest.cpu.implies_leaves and entry is None and abi.link_register:
+        link = Location("value", abi.link_register) if innermost else Location("undefined")
+        return Row(address, Location("value", abi.stack_pointer), {RETURN_ADDRESS: link})
+    if (
+        guest.cpu.implies_leaves
+        and not abi.link_register
+        and (entry is None or (innermost and guest.place.flow == "return"))
+    ):
         return Row(
             address,
             Location("value", abi.stack_pointer, abi.word),
@@ -123,7 +132,7 @@ def _by_tables(guest: Guest) -> _Found:
         registers |= {
             name: _evaluate(place, registers, cfa, guest.memory.number) for name, place in wanted.items()
         }
-        registers[guest.abi.stack_pointer] = cfa
+        registers[guest.abi.stack_pointer], address = cfa, guest.cpu.code_address(address)
         yield cfa, address
         address, innermost = address - 1, False
 

@@ -22,20 +22,20 @@ _REALS = {"sf": "f", "df": "d", "tf": "x", "xf": "g"}
 _MICROSOFT = {"div": "divdi3", "rem": "moddi3", "mul": "muldi3"}
 
 
-def _quotient(dividend: int, divisor: int) -> int:
+def quotient(dividend: int, divisor: int) -> int:
     if divisor == 0:
         raise Fault("the program divides by zero")
     return abs(dividend) // abs(divisor) * (-1 if (dividend < 0) != (divisor < 0) else 1)
 
 
 def _remainder(dividend: int, divisor: int) -> int:
-    return dividend - divisor * _quotient(dividend, divisor)
+    return dividend - divisor * quotient(dividend, divisor)
 
 
 def _divide_with_remainder(size: int, host: Host, dividend: int, divisor: int, place: int) -> int:
     if place:
         host.memory.put_number(place, _remainder(dividend, divisor), size)
-    return _quotient(dividend, divisor)
+    return quotient(dividend, divisor)
 
 
 def _real_operation(name: str, left: Real, right: Real) -> Real:
@@ -75,7 +75,7 @@ def _pure(function: Callable[..., Any], shape: str) -> Routine:
 def _integer(name: str) -> Routine | None:
     if found := re.fullmatch(r"(u?)(div|mod|mul)([sdt]i)3", name):
         letter = (_UNSIGNED if found[1] else _SIGNED)[found[3]]
-        operations = {"div": _quotient, "mod": _remainder, "mul": operator.mul}
+        operations = {"div": quotient, "mod": _remainder, "mul": operator.mul}
         return _pure(operations[found[2]], f"{letter}:{letter}{letter}")
     if found := re.fullmatch(r"(u?)divmod([dt]i)4", name):
         letter = (_UNSIGNED if found[1] else _SIGNED)[found[2]]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
+from callframe.abi import Abi
 from callframe.abi.ctype import Prototype
 from callframe.abi.signature import Placement, Signature
 from callframe.machine.checks.monitor import Monitor
@@ -43,7 +44,9 @@ class Host:
             guest.memory.map(memory.COURSE_DATA, 0x40000)
         self._volatile = guest.functions.convention(self.abi).volatile
         self._scramble = cpu.setter({name: cpu.marker(name, SCRAMBLED) for name in cpu.names(self._volatile)})
-        self._shapes: dict[str, Shape] = {}
+        self.further_results: dict[str, int] = {}
+        """What the routine that is running leaves in other registers than that of its result."""
+        self._shapes: dict[tuple[str, str], Shape] = {}
         self._shape = ""
         self._shown: list[str] = []
         self._calls = 0
@@ -55,17 +58,18 @@ class Host:
         if not self.guest.plan.limits.allows_runtime(self._calls, self.memory.traffic):
             raise RuntimeExhausted
 
-    def _classified(self, shape: str) -> Shape:
-        if shape not in self._shapes:
+    def _classified(self, shape: str, abi: Abi) -> Shape:
+        key = (shape, abi.name)
+        if key not in self._shapes:
             if len(self._shapes) > _MOST_SHAPES:
                 self._shapes.clear()
-            prototype = prototype_of("", shape, self.abi)
-            signature = self.abi.classify(prototype)
+            prototype = prototype_of("", shape, abi)
+            signature = abi.classify(prototype)
             result = [signature.result] if signature.result else []
-            self._shapes[shape] = Shape(
+            self._shapes[key] = Shape(
                 prototype, signature, self._mask(*signature.parameters), self._mask(*result)
             )
-        return self._shapes[shape]
+        return self._shapes[key]
 
     def _mask(self, *placements: Placement) -> int:
         return self.cpu.mask(piece.register or "" for each in placements for piece in each.pieces)
@@ -86,7 +90,7 @@ class Host:
         if abi.link_register and not self.memory.region_at(sp - 1):
             raise BadAccess(sp - abi.word, "writes")  # A real callee would need some stack.
         self._shape, self._shown = shape, []
-        known = self._classified(shape)
+        known = self._classified(shape, routine.abi or abi)
         cfa = sp + abi.return_address_size
         placement, ctype = known.signature.result, known.prototype.result
         hidden = (
@@ -100,6 +104,7 @@ class Host:
             self._tell(None)
             raise
         self._scramble()
+        self.cpu.spoil_upper_halves()
         self._scramble_stack(sp, cfa)
         data = passing.to_bytes(ctype, result) if ctype else b""
         if placement and hidden:
@@ -111,6 +116,10 @@ class Host:
         guest.calls.stale = (
             self._volatile & ~known.result & ~(self.cpu.bit[abi.integer_results[0]] if hidden else 0)
         )
+        while self.further_results:
+            name, value = self.further_results.popitem()
+            self.cpu.set(name, value)
+            guest.calls.stale &= ~self.cpu.bit[name]
         self._tell(shown(guest, ctype, data) if ctype and guest.observer else None)
 
     def _tell(self, result: str | None) -> None:
@@ -143,7 +152,7 @@ class Host:
 
     def unnamed(self, letters: str) -> list[Any]:
         """The arguments that stand for the `...` of the routine that is running, given their types."""
-        shape = self._classified(self._shape + letters)
+        shape = self._classified(self._shape + letters, self.abi)
         if shape.signature.al is not None:
             self.monitor.counts_vectors(shape.signature.al)
         return self._fetch(shape, len(shape.signature.parameters) - len(letters))

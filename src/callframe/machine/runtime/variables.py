@@ -11,6 +11,7 @@ from callframe.machine.guest.processor import Processor
 _SIZE = 0x10000
 _WORDS = ("stdin", "stdout", "stderr", "errno", "_fltused", "__stack_chk_guard", "__security_cookie")
 ADDRESSES = {name: RUNTIME_DATA + 16 * index for index, name in enumerate(_WORDS)}
+ADDRESSES |= {f"__{name}p": ADDRESSES[name] for name in _WORDS[:3]}  # As Apple's headers spell them.
 STREAMS = tuple(RUNTIME_DATA + 0x400 + 0x100 * number for number in range(3))
 """Each is a FILE of zeros, so inline code of glibc's finds its buffer full and calls out."""
 CLASSES, UPPER, LOWER = (RUNTIME_DATA + 0x1000 * number for number in (1, 2, 3))
@@ -44,8 +45,9 @@ def install(image: LinkedImage, memory: AddressSpace, cpu: Processor) -> None:
     for slot, address in image.words.items():
         memory.put_number(slot, address)
     if image.abi.system != "windows":
-        memory.map(THREAD - len(image.thread_data), 2 * len(image.thread_data) + PAGE)
-        cpu.install_thread(memory, image.thread_data, _CANARY)
+        reach = len(image.thread_data) + PAGE
+        memory.map(THREAD - reach, 2 * reach)
+        cpu.install_thread(memory, image.thread_data, image.thread_alignment, _CANARY)
 
 
 def install_table(memory: AddressSpace, pointer: int, size: int, entries: list[int]) -> None:

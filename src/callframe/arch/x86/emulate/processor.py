@@ -106,7 +106,7 @@ class X86Processor(Processor):
     def runs_backward(self) -> bool:
         return bool(self.read_id(_id("eflags")) & _DIRECTION_FLAG)
 
-    def amend(self, derived: Decoded, code: bytes, before: bytes) -> Decoded:
+    def amend(self, derived: Decoded, code: bytes, before: bytes, mode: int) -> Decoded:
         raw = iced.Decoder(8 * self.abi.word, code).decode()
         name = NAMES[raw.mnemonic]
         found = derived._replace(mnemonic=name, size=raw.len or 1)
@@ -131,7 +131,7 @@ class X86Processor(Processor):
         return found._replace(
             reads=found.reads | kept,
             uses=(found.uses | kept) & ~junk,
-            access=None if name == "test" else found.access,  # This is how the stack is probed.
+            accesses=() if name == "test" else found.accesses,  # This is how the stack is probed.
             narrow=narrow,
         )
 
@@ -157,7 +157,7 @@ class X86Processor(Processor):
     def stub(self, pops: int, link: str | None) -> bytes:
         return b"\xc2" + pops.to_bytes(2, "little") if pops else b"\xc3"
 
-    def install_thread(self, memory: AddressSpace, data: bytes, canary: int) -> None:
+    def install_thread(self, memory: AddressSpace, data: bytes, alignment: int, canary: int) -> None:
         """The data comes before the thread pointer, and a header after it."""
         memory.write(THREAD - len(data), data)
         memory.put_number(THREAD, THREAD)
