@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any, get_args
 
 from callframe.abi import find_abi
@@ -195,7 +196,8 @@ def _setup(top: Mapping[str, Any]) -> Setup:
         if abi:
             raise CallframeError(unknown("simulator", simulator, simulators()))
         simulator, abi = None, simulator
-    return prepare({**options, "simulator": simulator, "abi": abi})
+    setup = prepare({**options, "simulator": simulator, "abi": abi})
+    return setup._replace(build=replace(setup.build, to_run=True))
 
 
 def _check(case: Case, setup: Setup, lines: _Lines, declared_in: int, number: int) -> None:

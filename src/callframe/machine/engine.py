@@ -66,8 +66,7 @@ class Machine:
         self.monitor.starting()
         self._code = guest.code
         self._starts = guest.functions.starts
-        self._next = plan.start.address
-        cpu.go_to(self._next)
+        self._next = plan.start.address | cpu.mode
         self._until = 0
         self._stepping = False
         self._last: BlockSegment | None = None

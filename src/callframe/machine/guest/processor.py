@@ -19,6 +19,7 @@ from callframe.machine.guest.memory import AddressSpace
 # The binding's own reg_read costs ten times as much as a call of the C function with ready arguments.
 READ_BATCH = uclib["uc_reg_read_batch"]
 WRITE_BATCH = uclib["uc_reg_write_batch"]
+_WRITE = uclib["uc_reg_write"]
 _WIDEST = 16
 CALLERS_OWN, SCRAMBLED = 0x5AFE, 0xDEAD
 """The stems of markers: what preserved registers start with, and what the runtime leaves in the others."""
@@ -121,7 +122,8 @@ class Processor(ABC):
         return 0
 
     def go_to(self, address: int) -> None:
-        self.write_id(self._pc, address | self.mode)
+        """From within a hook. A batch would not do: Unicorn then puts the old address back."""
+        _WRITE(self.uc._uch, self._pc, ctypes.byref(ctypes.c_uint64(address | self.mode)))
 
     def code_address(self, pointer: int) -> int:
         """Without the bits that choose an instruction set, or that sign it."""

@@ -7,10 +7,10 @@ import re
 from callframe.abi import Abi
 from callframe.frame.names import undecorated
 from callframe.machine.guest.image import Routine
-from callframe.machine.runtime import arithmetic, stdio, stdlib, strings, variables
+from callframe.machine.runtime import apple, arithmetic, stdio, stdlib, strings, variables
 from callframe.machine.runtime.routine import ROUTINES
 
-__all__ = ["find_routine", "find_variable", "stdio", "stdlib", "strings"]
+__all__ = ["apple", "find_routine", "find_variable", "stdio", "stdlib", "strings"]
 
 _SPELLINGS = re.compile(r"^__(isoc\d\d|mingw|ms)_|^_IO_|_unlocked$")
 

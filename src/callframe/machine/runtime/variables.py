@@ -16,6 +16,22 @@ STREAMS = tuple(RUNTIME_DATA + 0x400 + 0x100 * number for number in range(3))
 """Each is a FILE of zeros, so inline code of glibc's finds its buffer full and calls out."""
 CLASSES, UPPER, LOWER = (RUNTIME_DATA + 0x1000 * number for number in (1, 2, 3))
 """Each holds a pointer to one of glibc's tables of characters, which follows it."""
+RUNE_LOCALE = ADDRESSES["_DefaultRuneLocale"] = RUNTIME_DATA + 0x4000
+"""Apple's table of characters."""
+_RUNE_TYPES = 60
+_RUNE_BITS = (
+    "alpha",
+    "cntrl",
+    "digit",
+    "graph",
+    "lower",
+    "punct",
+    "space",
+    "upper",
+    "xdigit",
+    "blank",
+    "print",
+)
 _CANARY = 0x7A3C_91E5_5DB2_4600
 
 _GRAPHIC = string.ascii_letters + string.digits + string.punctuation
@@ -42,12 +58,24 @@ def install(image: LinkedImage, memory: AddressSpace, cpu: Processor) -> None:
         memory.put_number(ADDRESSES[name], stream)
     for name in ("__stack_chk_guard", "__security_cookie"):
         memory.put_number(ADDRESSES[name], _CANARY)
+    if RUNE_LOCALE in image.imports:
+        memory.write(
+            RUNE_LOCALE + _RUNE_TYPES, b"".join(rune_type(n).to_bytes(4, "little") for n in range(256))
+        )
     for slot, address in image.words.items():
         memory.put_number(slot, address)
     if image.abi.system != "windows":
         reach = len(image.thread_data) + PAGE
         memory.map(THREAD - reach, 2 * reach)
         cpu.install_thread(memory, image.thread_data, image.thread_alignment, _CANARY)
+
+
+def rune_type(character: int) -> int:
+    """Its classes, as Apple's headers test them."""
+    members = (CHARACTER_CLASSES[name] for name in _RUNE_BITS)
+    return sum(
+        0x100 << bit for bit, each in enumerate(members) if 0 <= character < 128 and chr(character) in each
+    )
 
 
 def install_table(memory: AddressSpace, pointer: int, size: int, entries: list[int]) -> None:
