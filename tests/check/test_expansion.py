@@ -27,7 +27,7 @@ g:
 h:
 %define R r13
 %include "body.inc"
-section __TEXT,other exec
+section .other exec
 i: TWICE rbx
   ret
 """,
@@ -78,9 +78,8 @@ def chains(result):
 @pytest.mark.parametrize("form", ["elf64", "win64", "macho64"])
 def test_nasm_findings_stand_at_the_line_of_the_input(check, form):
     need("nasm")
-    write(
-        {name: text.replace(" exec", " exec" if form == "elf64" else " code") for name, text in NASM.items()}
-    )
+    section = {"elf64": ".other exec", "win64": ".other code", "macho64": "__TEXT,other code"}[form]
+    write({name: text.replace(".other exec", section) for name, text in NASM.items()})
     assert chains(check("k.asm", "--format", "json", "--", "-Iinc", "-f", form)) == {
         "f": ["k.asm:9", "k.asm:4", "inc/macros.inc:2"],
         "g": ["k.asm:13", "body.inc:2", "inc/macros.inc:2"],

@@ -47,6 +47,7 @@ def _registers(case: Case, signature: Signature) -> Iterator[Problem]:
     carriers = _carriers(case, signature)
     integer_arguments = case.convention.arguments[: len(case.abi.integer_arguments)]
     uses = [(use.address, entry_register(use.value)) for use in case.facts.events(Use)]
+    holders = {(use.address, entry_register(use.value)): use.register for use in case.facts.events(Use)}
     for address, register in (*uses, *_uses_of_preserved(case), *_copies_to_result(case, signature)):
         if register == NONE or register in carriers or case.name(register) in case.lost:
             continue
@@ -55,7 +56,9 @@ def _registers(case: Case, signature: Signature) -> Iterator[Problem]:
         may_be_dropped = register not in integer_arguments and case.grants("dropped-outcome")
         effects = case.code.instructions[address].effects
         as_address = any(
-            each.op in (Op.LOAD, Op.LOAD_SIGNED, Op.STORE) and each.left == register for each in effects
+            each.op in (Op.LOAD, Op.LOAD_SIGNED, Op.STORE)
+            and each.left == holders.get((address, register), register)
+            for each in effects
         )
         if as_address or not may_be_dropped:
             mark = Mark("cause", address, f"uses what the caller left in {name}")

@@ -40,7 +40,8 @@ def _depth(access: Access) -> int:
 def _is_from_afar(case: Case, access: Access) -> bool:
     """It goes through a pointer of its own, rather than one to the frame."""
     instruction = case.code.instructions[access.address]
-    return not (instruction.reads(case.cpu.stack_pointer) or instruction.reads(case.convention.frame_pointer))
+    is_direct = instruction.reads(case.cpu.stack_pointer) or instruction.reads(case.convention.frame_pointer)
+    return not is_direct and access.register != NONE
 
 
 def _check(case: Case) -> Iterator[Outcome]:

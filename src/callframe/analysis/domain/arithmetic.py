@@ -344,6 +344,8 @@ class Arithmetic:
         if exact and limit is not None:
             return self.number(step >> count, limit >> count, self.signed(offset) >> count, checked)
         step = gcd(step, offset) >> count if exact else 1
+        if (limit is None or offset < 0) and self.mask >> count < _LARGEST_FIELD:
+            return self.number(step or 1, self.mask >> count)
         return self.number(step or 1, None if limit is None or offset < 0 else (limit + offset) >> count)
 
     def bitwise_and(self, value: Value, mask: Value) -> Value:

@@ -213,8 +213,10 @@ class Stepper:
     def _forms_address(self, effect: Effect) -> bool:
         """A constant is an address if it is relative to pc or the GOT, or if addresses need no relocation."""
         program = self._code.program
-        if effect.size or effect.right != NONE or effect.target in self._cpu.temporaries:
+        if effect.size or effect.target in self._cpu.temporaries:
             return False
+        if effect.right != NONE:
+            return effect.left == PC
         if effect.left == PC or not program.position_independent:
             return True
         return effect.left >= 0 and self.registers[effect.left] != 0

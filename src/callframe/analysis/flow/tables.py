@@ -228,7 +228,9 @@ class Tables:
         if table.checked or (functions and all(self._is_function(each) for each in found)):
             return sorted(found)
         # A mask allows no more entries than these, and each is a case.
-        has_bounds = code.stated_extent(site) is not None and len(entries) == len(found)
+        has_bounds = (code.stated_extent(site) is not None or code.program.kind == "object") and len(
+            entries
+        ) == len(found)
         return sorted(found) if has_bounds and all(self._belongs(each, site) for each in found) else None
 
     def _is_label(self, address: int | None) -> bool:

@@ -105,6 +105,7 @@ def _summary(facts: Facts, callees: Callees, *, owes: bool) -> Summary:
         returns = promised.returns and (bool(exits) or any(gap.kind != "may-not-return" for gap in gaps))
         pops = next((each.pops for each in exits if is_balanced_return(facts, each)), promised.pops)
         promised = promised if owes else _less_what_it_changes(promised, facts, convention)
+        promised = promised if owes else replace(promised, reads=frozenset())
         return replace(
             promised, returns=returns, pops=pops, need=need_at_entry(facts), doubt="it is undecided"
         )
@@ -273,7 +274,7 @@ def _of_body(facts: Facts, exits: list[Exit], calls: list[Call], callees: Callee
         reach_by_convention=any(not each.seen or each.reach_by_convention for each in tails if each.reach),
         uses_stack=bool(facts.abi.return_address_size or facts.located(Move) or calls),
         overwrites=tuple(sorted(writes.union(*(each.overwrites for each in tails)))),
-        leaves=() if owes or not writes else _left_for_caller(exits, writes),
+        leaves=() if owes or not writes or facts.author != "person" else _left_for_caller(exits, writes),
         calls_out=any(call.callee.summary.calls_out for call in calls),
         seen=True,
         float_stack=exchange_of(facts, callees.code, owes=owes),
@@ -295,7 +296,8 @@ def _left_for_caller(exits: list[Exit], writes: set[tuple[int, int]]) -> tuple[t
     """A helper may save registers on its caller's behalf."""
     cells = ((offset, {each.state.cells.get(offset) for each in exits}) for offset, _ in sorted(writes))
     agreed = ((offset, cell) for offset, found in cells if len(found) == 1 and (cell := found.pop()))
-    return tuple((offset, size, value) for offset, (value, size) in agreed if kind_of(value) == "entry")
+    saves = ((offset, size, value) for offset, (value, size) in agreed if kind_of(value) == "entry")
+    return tuple(each for each in saves if exits[0].state.registers[entry_register(each[2])] != each[2])
 
 
 def _sets_float_control(facts: Facts, calls: list[Call]) -> bool:

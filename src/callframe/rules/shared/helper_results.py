@@ -97,7 +97,7 @@ def is_remainder(case: Case, loss: Loss) -> bool:
         return False
     exits = case.analysis.facts(call.callee.entry or 0).events(Exit) if call.callee.entry else ()
     returns = [each.state.registers[loss.register] for each in exits if each.kind == "return"]
-    return bool(returns) and CLOBBERED not in returns and may_take(case, call, loss.register)
+    return any(each is not CLOBBERED for each in returns) and may_take(case, call, loss.register)
 
 
 def _has_private_convention(case: Case, call: Call, register: int) -> bool:
