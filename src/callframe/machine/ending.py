@@ -75,6 +75,7 @@ def _ending(guest: Guest, stop: RunStop, first_call: FirstCall, call: str) -> En
     if isinstance(stop, Violation):
         return Ending("violation", stop.finding.message)
     if isinstance(stop, NoCaller):
+        _refuse_low_memory(guest, f"{stop.message}, and so goes to 0x0")
         return Ending("fault", f"{stop.message}; end the program with the exit system call")
     if isinstance(stop, Misaligned):
         return Ending("fault", "; ".join([stop.message, *bad_address.explain_misaligned(guest, stop)]))
@@ -94,6 +95,14 @@ def _ending(guest: Guest, stop: RunStop, first_call: FirstCall, call: str) -> En
     return Ending(
         "step-limit", f"still running at the limit of {limit:,} instructions; --max-steps raises it"
     )
+
+
+def _refuse_low_memory(guest: Guest, what: str) -> None:
+    """With every rule off, the simulator's own behaviour is asked for."""
+    simulator = guest.image.simulator
+    if simulator and simulator.code_at_zero and not guest.plan.rules:
+        reason = f"{simulator.title} keeps the code there and goes on, but here it lies elsewhere"
+        raise _refusal(guest, f"cannot run it: {what}; {reason}")
 
 
 def _refusal(guest: Guest, message: str) -> CallframeError:
@@ -124,11 +133,7 @@ def _bad_access(guest: Guest, access: BadAccess) -> Ending:
         is_null = address == 0 or (address < memory.PAGE and not origin)
         what = "a null pointer" if is_null else "which is not mapped"
         if image.simulator and image.simulator.code_at_zero:
-            if not guest.plan.rules:  # Then the simulator's own behaviour is asked for.
-                reason = (
-                    f"{image.simulator.title} keeps the code there and goes on, but here it lies elsewhere"
-                )
-                raise _refusal(guest, f"cannot run it: {name} {access.action} {address:#x}; {reason}")
+            _refuse_low_memory(guest, f"{name} {access.action} {address:#x}")
             what += f"; {image.simulator.title} would go on, as it keeps the code there"
     elif guest.memory.region_at(address):
         what = "which is not code" if access.action == "jumps to" else "which is read-only"

@@ -12,3 +12,10 @@ reads_a_temporary:
 reads_the_result_address:
 	str x0, [x8]
 	ret
+
+never_stops:
+	stp x29, x30, [sp, #-16]!
+	mov x29, sp
+	bl never_stops  #! slip
+	ldp x29, x30, [sp], #16
+	ret

@@ -15,3 +15,8 @@ returns_early:
 	ldmeqfd sp!, {v1, pc}
 	ldrneb a1, [v1]
 	ldmfd sp!, {v1, pc}
+
+never_stops:
+	push {r4, lr}
+	bl never_stops  @ #! slip
+	pop {r4, pc}

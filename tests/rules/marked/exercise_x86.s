@@ -26,3 +26,7 @@ local_unused:
 local_done:
 	pop BX
 	ret
+
+never_stops:
+	call never_stops  #! slip
+	ret

@@ -94,7 +94,7 @@ class Chains:
         step.may_give = frozenset(() if known_signature(case, step) else convention.second_results)
         if body := self.callee(step):
             step.wanted, step.gives, step.may_give = body.demands(), body.results, body.second_results
-            step.may_take |= body.live_before[body.steps[0]] & self._volatile
+            step.may_take |= body.inputs & self._volatile
         elif call.callee.entry is not None or call.callee.helper:
             step.may_take = self._everything
         else:
@@ -132,6 +132,15 @@ class Chains:
             if each and register in each.writes | each.may_give
             if not any(reader.hands_over for reader in self.readers(each, register))
         )
+
+    @cached_property
+    def inputs(self) -> frozenset[int]:
+        """What may matter to it at entry, apart from what it never touches and a caller reads afterwards."""
+        live = self.live_before[self.steps[0]]
+        if any(each.is_open for each in self.steps):
+            return live
+        touched = (each.reads | each.may_take | frozenset(dict(each.wanted)) for each in self.steps)
+        return live & self.results.union(*touched)
 
     def demands(self) -> list[Wanted]:
         """The argument registers that it uses on some path."""
@@ -287,7 +296,7 @@ class Chains:
             yield "address"
         elif self._is_counted(reader, register):
             yield "number"
-        elif not (reader.saves and all(each.target == register for each in reader.effects(*STORES))):
+        elif not (reader.saves and any(each.target == register for each in reader.effects(*STORES))):
             yield "any"
 
     def _is_counted(self, reader: Step, register: int) -> bool:
