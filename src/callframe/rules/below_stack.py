@@ -41,7 +41,7 @@ def _is_from_afar(case: Case, access: Access) -> bool:
     """It goes through a pointer of its own, rather than one to the frame."""
     instruction = case.code.instructions[access.address]
     is_direct = instruction.reads(case.cpu.stack_pointer) or instruction.reads(case.convention.frame_pointer)
-    return not is_direct and access.register != NONE
+    return case.cpu.splits_addresses and not is_direct and access.register != NONE
 
 
 def _check(case: Case) -> Iterator[Outcome]:
