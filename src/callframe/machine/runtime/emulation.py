@@ -26,9 +26,9 @@ class Emulation(NamedTuple):
     linker_options: tuple[str, ...] = ()
     linker_symbols: Mapping[str, int] = {}
     """What an ELF program may use without defining it."""
-    discarded: tuple[str, ...] = ()
-    """Patterns for the sections that a run has no use for."""
     simulators: Mapping[str | None, Simulator] = {}
     """By their names in --simulator."""
     correct: Callable[[Guest], None] = lambda guest: None
     """Makes up for what Unicorn computes wrongly, once the program is loaded."""
+    discarded: tuple[str, ...] = ()
+    """Patterns for the sections that a run has no use for."""
