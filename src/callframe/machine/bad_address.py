@@ -153,13 +153,14 @@ def _argument(guest: Guest, address: int) -> list[str]:
     """A function of the runtime was given the address."""
     names, frames = guest.abi.integer_arguments, guest.calls.frames
     name = next((each for each in names if guest.cpu.get(each) == address), None)
+    number = [f"it takes an address there, and is given the number {address}"] * (0 < address < _NEAR)
     if name is None or len(frames) < 2:
-        return []
+        return [] if names else number
     if history.is_never_set(guest, name) and history.has_pushed(frames[-2]):
         order = ", ".join(names)
         return [f"{name} was never set", f"arguments go in {order}, and are pushed only when those run out"]
     origin = _origin(guest, name, address)
-    return [origin] if origin else []
+    return [origin] if origin else number
 
 
 def _origin(guest: Guest, name: str, address: int) -> str | None:

@@ -59,7 +59,8 @@ def _check(case: Case) -> Iterator[Outcome]:
         used = ((address, entry_register(value)) for address, value in _uses(case))
         for address, register in (*used, *_on_the_first_turn(case)):
             lane = register if register == NONE else case.cpu.number(case.name(register))
-            if lane != NONE and lane not in allowed and case.name(lane) not in case.lost:
+            is_updated = lane == case.cpu.vector_count and case.code.instructions[address].writes(lane)
+            if lane != NONE and (is_updated or lane not in allowed) and case.name(lane) not in case.lost:
                 yield read_unset(case.abi, case.name(lane), address)
     yield from _unset_slots(case)
     # Any other function may be passing its own arguments on.

@@ -62,7 +62,9 @@ class Exercises:
         """By their addresses in this run. Many do their harm in silence, so they are asked for first."""
         image, found = self._guest.image, {}
         for unit in units:
-            for finding, function in self._opinion.in_file(_SLIP, unit):
+            unset = self._opinion.in_file(_UNSET, unit, _SLIP) if _SLIP in self._reporter.rules else []
+            slots = [each for each in unset if each[0].subject not in self._guest.cpu.bit]
+            for finding, function in (*self._opinion.in_file(_SLIP, unit), *slots):
                 for placed in (each for each in image.placed if each.unit is unit and each.executable):
                     address = placed.start + finding.address - image.printed(placed.start)
                     line = image.line_at(address) if placed.start <= address < placed.end else None

@@ -68,12 +68,13 @@ class SecondOpinion:
         placed = self._guest.image.placed_at(instruction.address)
         return self.in_file(rule, placed.unit) if placed else []
 
-    def in_file(self, rule: str, unit: Program) -> list[tuple[Finding, str]]:
+    def in_file(self, rule: str, unit: Program, along_with: str | None = None) -> list[tuple[Finding, str]]:
+        """`along_with` names a rule whose check includes this one, and has been made already."""
         if rule not in self._reporter.rules:
             return []
         return [
             (finding, function.name)
-            for function in self._checked(unit, rule).functions
+            for function in self._checked(unit, along_with or rule).functions
             for first in function.findings
             for finding in (first, *first.repeats)
             if finding.rule == rule
@@ -95,7 +96,7 @@ class SecondOpinion:
             )
             # Without these two, a rule would not know that it only sees what follows from a broken return.
             rules = [rule, "stack-balance", "return-address"] if rule != "stale-register" else [rule]
-            rules += ["control-flow"] * (rule == "slip")
+            rules += ["control-flow", "unset-register"] * (rule == "slip")
             image.checked[index, rule] = check_program(
                 unit, settings, rules, syntax="intel" if plan.intel else None
             )

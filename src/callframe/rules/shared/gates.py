@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 from callframe.analysis.code.view import Code
@@ -31,7 +32,9 @@ def gates_of(code: Code) -> list[Gate]:
 
 
 def gate_at(code: Code, gates: list[Gate], address: int) -> Gate | None:
-    text = " ".join(code.text(address, "att").replace("$", "").replace("128", "0x80").split())
+    mnemonic, _, operand = code.text(address, "att").replace("$", "").partition(" ")
+    is_number = re.fullmatch(r"-?(?:0x[\da-f]+|[1-9]\d*)", operand.strip())
+    text = f"{mnemonic} {int(operand, 0) % 256:#x}" if is_number else mnemonic
     return next((each for each in gates if each.instruction == text), None)
 
 

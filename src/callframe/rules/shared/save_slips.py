@@ -60,7 +60,18 @@ def save_slip(case: Case, register: int, lost: Origin) -> Slip | None:
         others = (each for each in accesses if each.address == lost.address and each.action in _STORES)
         other = next((each for each in others if each.register != register), None)
         return _overlapped(case, name, save, other, load) if other else None
-    return _moved_between(case, name, save, load, path)
+    return _moved_between(case, name, save, load, path) or _popped_early(case, name, save, load, accesses)
+
+
+def _popped_early(case: Case, name: str, save: Access, load: Access, accesses: list[Access]) -> Slip | None:
+    is_pushed_there = any(each.action == "push" and each.place == load.place for each in accesses)
+    is_below = load.place == load.sp and load.place[0] is save.place[0] and load.place[1] < save.place[1]
+    if not case.is_exercise or save.action != "push" or is_pushed_there or not is_below:
+        return None
+    marks = [Mark("context", save.address, f"saves {name}"), Mark("context", load.address, "pops a local")]
+    return Slip(
+        "it is popped before the locals are freed", f"free them first, and pop {name} after that", marks
+    )
 
 
 def _never_saved(case: Case, name: str, own: list[Access], load: Access) -> Slip | None:

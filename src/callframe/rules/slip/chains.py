@@ -122,7 +122,7 @@ class Chains:
 
     @cached_property
     def second_results(self) -> frozenset[int]:
-        """Those in which it may leave something that it has not set for a callee or a service."""
+        """Those in which it may leave something: not a pointer that it steps, nor an argument of its own call."""
         return frozenset(
             register
             for register in self.case.convention.second_results
@@ -130,6 +130,7 @@ class Chains:
             if leaving.returns or leaving.is_open
             for each in (*self.setters(leaving, register), leaving)
             if each and register in each.writes | each.may_give
+            if not (register in each.reads and each.effects(Op.ADD, Op.SUBTRACT) and len(each.reads) == 1)
             if not any(reader.hands_over for reader in self.readers(each, register))
         )
 

@@ -49,9 +49,9 @@ def _copied_too_late(chains: Chains, copy: Step) -> Problem | None:
 def _is_work(chains: Chains, step: Step) -> bool:
     """It computes something for nothing. A spare copy, constant or last step of a pointer is harmless."""
     register = chains.in_vain(step)
-    if register == NONE or step.restores or step.copied != NONE:
+    if register == NONE or step.restores:
         return False
-    if not step.reads - {FLAGS}:
+    if not step.reads - {FLAGS} or step.copied != NONE:
         return register not in chains.case.convention.first_results and _is_last(step)
     if chains.case.cpu.stack_pointer in step.reads or any(each.size for each in step.effects(Op.ADD)):
         return False
@@ -114,7 +114,9 @@ def _not_returned(chains: Chains, work: Step) -> Problem | None:
         )
     if any(each and _is_a_result(chains, each, result) for each in setters):
         return None
-    if not awaited and (case.code.looks_called(case.facts.entry) or not work.reads - {FLAGS}):
+    if not awaited and (
+        case.code.looks_called(case.facts.entry) or not work.reads - {FLAGS} or work.copied != NONE
+    ):
         return None
     message = f"{own} computes a value in {given} that nothing uses, and does not put it in {name}"
     marks = [Mark("cause", work.address, f"sets {given}"), *awaited]

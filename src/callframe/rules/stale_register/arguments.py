@@ -17,7 +17,7 @@ from callframe.rules.shared.losses import (
     is_set_in_vain,
     trace_losses,
 )
-from callframe.rules.shared.register_use import is_deliberate
+from callframe.rules.shared.register_use import is_deliberate, takes
 from callframe.rules.shared.slots import later_read
 
 
@@ -72,6 +72,7 @@ def _in_registers(case: Case, block: Block, call: Call) -> Iterator[tuple[Use, b
             (Use(call.address, each, CLOBBERED), each in sure)
             for each in arguments
             if registers[each] is CLOBBERED and (each in sure or case.facts.author == "person")
+            if not case.is_exercise or callee.entry is None or takes(case, callee.entry, each)
         )
 
 

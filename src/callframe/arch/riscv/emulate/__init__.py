@@ -35,6 +35,6 @@ EMULATION = Emulation(
     _unshrinkable,
     ("--no-relax",),
     {"__global_pointer$": GLOBAL_POINTER},
-    SIMULATORS,
-    correct_min_max,
+    simulators=SIMULATORS,
+    correct=correct_min_max,
 )
