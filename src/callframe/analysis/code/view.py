@@ -10,7 +10,7 @@ from functools import cached_property
 
 from callframe.analysis.code.authorship import Authors
 from callframe.analysis.code.inner_labels import inner_labels
-from callframe.analysis.code.ranges import containing, merged
+from callframe.analysis.code.ranges import Range, containing, merged
 from callframe.analysis.code.scope_tables import ScopeTables, read_scope_tables
 from callframe.arch import cpu_for
 from callframe.arch.cpu import Decoder, ModalDecoder, Syntax
@@ -159,6 +159,12 @@ class Code:
 
     def is_marked_data(self, address: int) -> bool:
         return containing(address, self._data) is not None
+
+    def data_at(self, address: int) -> Range | None:
+        return containing(address, self._data)
+
+    def has_data_within(self, start: int, end: int) -> bool:
+        return bisect_left(self._data, (start, 0)) != bisect_left(self._data, (end, 0))
 
     def is_stub(self, address: int) -> bool:
         section = self.program.section_at(address)

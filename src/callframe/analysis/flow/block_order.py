@@ -28,15 +28,22 @@ class BlockOrder(NamedTuple):
 
 def block_order(code: Code, entry: int) -> BlockOrder:
     start, end = code.stated_extent(entry) or (0, 0)
-    if start != entry or end - start < _SHORTEST or code.cpu.has_guards:
+    if start != entry or end - start < _SHORTEST:
         return BlockOrder()
     edges: dict[int, list[int]] = {}
     """From the address after each transfer."""
     known, address, sp = code.instructions, start, code.cpu.stack_pointer
     goes_back = has_table = has_alloca = False
+    has_data = code.has_data_within(start, end)
     passed: list[Instruction] = []
     while address < end and (instruction := known.get(address) or code.at(address)):
         following = address + instruction.size
+        if has_data and (data := code.data_at(address)):
+            address = data[1]
+            continue
+        if instruction.guard:
+            edges.setdefault(address, [address])
+            edges[following] = [following]
         if flow := instruction.flow:
             onward = edges[following] = []
             if flow is Flow.JUMP or flow is Flow.BRANCH:
@@ -47,7 +54,7 @@ def block_order(code: Code, entry: int) -> BlockOrder:
                 elif start <= target < end:
                     onward.append(target)
                     goes_back = goes_back or target < address
-            if flow is not Flow.JUMP and flow is not Flow.RETURN:
+            if instruction.guard or (flow is not Flow.JUMP and flow is not Flow.RETURN):
                 onward.append(following)
         elif instruction.effects and (last := instruction.effects[-1]).target == sp and last.right != NONE:
             # After a probe routine, the size is as a rule a constant.

@@ -19,6 +19,7 @@ from callframe.arch.details import TAIL_JUMP
 from callframe.arch.effects import NONE, Flow, Instruction, Op, opposite
 
 _UNBOUNDED = (0, 0)
+_START = itemgetter(0)
 
 
 class Jumps:
@@ -87,11 +88,15 @@ class Jumps:
 
     def split_at_guards(self) -> None:
         """An edge to a conditional instruction becomes one on which it runs, and one that passes it by."""
-        run, settled = self._run, []
+        run, settled, known = self._run, [], self._code.instructions
         while run.edges:
             start, state = run.edges.pop()
-            instruction = self._code.at(start)
+            instruction = known.get(start) or self._code.at(start)
             if instruction is None or not instruction.guard:
+                if state.holding and not self._may_test_flags(start):
+                    state = State(
+                        state.registers, state.cells, state.relations, state.comparison, state.compared
+                    )
                 settled.append((start, state))
                 continue
             if runs := self._side(state, state.comparison, instruction.guard, taken=True, on_flags=True):
@@ -100,7 +105,18 @@ class Jumps:
                 self.go(start, start + instruction.size, skips)
             if not runs and not skips:
                 run.stop(start, "not-taken")
-        run.edges = sorted(settled, key=itemgetter(0))
+        run.edges = sorted(settled, key=_START) if len(settled) > 1 else settled
+
+    def _may_test_flags(self, address: int) -> bool:
+        """If not, what is known of them would only make states differ, and blocks be visited again."""
+        known = self._code.instructions
+        while instruction := known.get(address) or self._code.at(address):
+            if instruction.guard or instruction.flow is Flow.JUMP:
+                return True
+            if instruction.sets_flags or instruction.flow:
+                return instruction.flow is Flow.BRANCH
+            address += instruction.size
+        return False
 
     def go(self, address: int, target: int, state: State) -> None:
         """Control passes to a known address with no link."""

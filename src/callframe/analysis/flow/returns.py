@@ -43,11 +43,15 @@ class Returns:
         run, callee = self._run, call.callee
         if callee.entry is None or not (callee.summary.seen and callee.summary.known_to_return):
             return False
-        if run.options.arguments or not self._code.ends_functions(target):
+        registers = call.state.registers
+        arguments = tuple(
+            (each, value)
+            for each in run.convention.arguments
+            if type(value := registers[each]) is int and value < _SMALL
+        )
+        if run.options.arguments or not arguments or not self._code.ends_functions(target):
             return False
-        values = ((each, call.state.registers[each]) for each in run.convention.arguments)
-        arguments = tuple((each, value) for each, value in values if type(value) is int and value < _SMALL)
-        return bool(arguments) and not run.callees.may_return(callee.entry, arguments)
+        return not run.callees.may_return(callee.entry, arguments)
 
     def _evidence(self, call: Call, target: int | None, following: int) -> Evidence | None:
         run, code = self._run, self._code
