@@ -17,14 +17,21 @@ from tests.machine.agreement import Comparison
 from tests.machine.corpus import JUDGED_ABIS, PROGRAMS, real_run
 
 COLUMNS = ("runs", "same result", "sp", "slots", "misfits", "undecided", "broken rules")
+CORES = {
+    "aapcs32": ("-Os -mcpu=cortex-m0", "-O2 -mcpu=cortex-m33 -mfloat-abi=soft"),
+    "aapcs32-vfp": ("-O3 -mthumb -mfpu=neon", "-Os -mcpu=cortex-m4"),
+}
+NEAREST_JUDGE = {"aapcs32": "aapcs32-vfp", "apple-arm64": "aapcs64", "win-arm64": "aapcs64"}
 
 
 def builds(abi):
     yield {"abi": abi, "flags": ["-O0", "-w"]}
     yield {"abi": abi, "flags": ["-O2", "-w"]}
     # Debian's RISC-V GCC has C library headers for lp64d alone.
-    if abi in ("sysv64", "sysv32", "win64", "win32", "lp64d"):
+    if abi in ("sysv64", "sysv32", "win64", "win32", "lp64d", "aapcs64", "aapcs32-vfp"):
         yield {"abi": abi.replace("win", "mingw"), "flags": ["-O2", "-w"], "cc": shlex.join(GCC[abi])}
+    for flags in CORES.get(abi, ()):
+        yield {"abi": abi, "flags": [*flags.split(), "-w"]}
 
 
 def measure(program, build, expected):
@@ -53,14 +60,16 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("abis", metavar="ABI", nargs="*", default=list(ABIS))
     abis = parser.parse_args().abis
+    judges = {abi: abi if abi in JUDGED_ABIS else NEAREST_JUDGE.get(abi, "sysv64") for abi in abis}
     with tempfile.TemporaryDirectory() as folder:
         judged = {
-            abi: {program: real_run(program, folder, abi) for program in PROGRAMS} for abi in JUDGED_ABIS
+            abi: {program: real_run(program, folder, abi) for program in PROGRAMS}
+            for abi in set(judges.values())
         }
     print(f"| ABI | {' | '.join(COLUMNS)} |")
     total = Counter()
     for abi in abis:
-        expected = judged.get(abi, judged["sysv64"])
+        expected = judged[judges[abi]]
         runs = (measure(each, build, expected[each]) for each in PROGRAMS for build in builds(abi))
         counts = sum(runs, Counter())
         total += counts

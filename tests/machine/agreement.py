@@ -1,6 +1,7 @@
 """Holds every state of a run against what the static analysis says of that instruction."""
 
 from collections import Counter, defaultdict
+from dataclasses import replace
 from typing import NamedTuple
 
 from callframe.analysis import Analysis
@@ -32,7 +33,7 @@ class Comparison(Observer):
 
     def __init__(self, path, **options):
         setup = prepare(options)
-        self.program = open_program(path, setup.build)
+        self.program = open_program(path, replace(setup.build, to_run=True))
         settings = setup.settings(self.program)
         self.analysis = Analysis(self.program, settings)
         image = link([self.program])
@@ -101,7 +102,8 @@ class Comparison(Observer):
             return 0, f"sp is {sp:#x}, which is not aligned as {base} says"
         now, cpu = self.guest.cpu.snapshot(), self.analysis.cpu
         for name, width in self.guest.abi.preserved:
-            value, size = registers[cpu.lanes[name][0]], min(width, 8)
+            lane = cpu.lanes[name][0]
+            value, size = registers[lane], min(width, cpu.widths[lane])
             wanted = self._entry_value(call, value, size)
             if wanted is not None and wanted != self.guest.cpu.value_in(now, name, size):
                 return 0, f"{name} does not hold {value}"
@@ -117,11 +119,13 @@ class Comparison(Observer):
 
     def _entry_value(self, call, value, size):
         if value == RETURN_ADDRESS:
-            return call.return_address
+            link = self.guest.abi.link_register
+            return self.guest.cpu.value_in(call.registers, link) if link else call.return_address
         if kind_of(value) != "entry" or value[1]:
             return None
         name = self.analysis.cpu.names[value[0].register]
         if name not in self.guest.cpu.spans:
             return None
         lane = self.analysis.cpu.lanes[name].index(value[0].register)
-        return (self.guest.cpu.value_in(call.registers, name) >> 64 * lane) % (1 << 8 * size)
+        shift = 8 * self.analysis.cpu.widths[value[0].register] * lane
+        return (self.guest.cpu.value_in(call.registers, name) >> shift) % (1 << 8 * size)

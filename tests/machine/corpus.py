@@ -8,7 +8,13 @@ from tests.judges import gcc, need
 
 PROGRAMS = sorted((Path(__file__).parent / "programs").glob("*.c"))
 INPUT = b"totals 3,0.5\n10 0x10 -010\nmask=fF and more\n"
-_EMULATORS = {"sysv64": "qemu-x86_64", "sysv32": "qemu-i386", "lp64d": "qemu-riscv64"}
+_EMULATORS = {
+    "sysv64": "qemu-x86_64",
+    "sysv32": "qemu-i386",
+    "lp64d": "qemu-riscv64",
+    "aapcs64": "qemu-aarch64",
+    "aapcs32-vfp": "qemu-arm",
+}
 JUDGED_ABIS = tuple(_EMULATORS)
 
 

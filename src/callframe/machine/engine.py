@@ -19,6 +19,7 @@ from unicorn.unicorn_py3.unicorn import Uc, UcError
 from callframe.machine.call.first_call import FirstCall
 from callframe.machine.checks.monitor import Monitor
 from callframe.machine.checks.tracker import CallTracker
+from callframe.machine.guest import history
 from callframe.machine.guest.code import PAST_THE_END
 from callframe.machine.guest.console import Echo
 from callframe.machine.guest.instruction import Decoded
@@ -125,10 +126,7 @@ class Machine:
         try:
             self._cpu.uc.emu_start(self._next | self._cpu.running_mode(), _NEVER)
         except UcError as error:
-            bad = self._bad_access
-            if bad is None:
-                self._trapped(error)
-
+            bad = self._bad_access or self._trapped(error)
         else:
             bad = BadAccess(_NEVER, "jumps to")
         if bad.action == "jumps to" and self._last:
@@ -140,14 +138,23 @@ class Machine:
                 self._tracker.transfer(last.exit, bad.address, self._cpu.sp, mapped=False)
         raise bad
 
-    def _trapped(self, error: UcError) -> NoReturn:
+    def _trapped(self, error: UcError) -> BadAccess:
+        """A CPU may itself refuse an address, before Unicorn finds that nothing is mapped there."""
         last = self._last.instructions[-1] if self._last and self._cpu.traps_after_block else None
         if last and last.flow == "next" and self._code.at(last.end).flow == "invalid":
             raise Restart(last.end) from error
-        if self._has_modes and self._last and self._last.exit:
-            self._arrive(self._last, self._cpu.pc)
-        name = self._code.at(self._cpu.pc).mnemonic
-        if self._cpu.lacks(self._exception):
+        kind, pc = self._cpu.traps.get(self._exception), self._cpu.pc
+        if kind == "fetch":
+            return BadAccess(pc, "jumps to")
+        if self._has_modes and self._last and self._last.exit and self._last.index_of(pc) is None:
+            self._arrive(self._last, pc)
+        name, bad = (
+            self._code.at(pc).mnemonic,
+            history.access_at(self.guest, pc) if kind == "access" else None,
+        )
+        if bad and not self.guest.memory.region_at(bad.address):
+            return bad
+        if kind == "lacking" and self._code.at(pc).flow != "invalid":
             raise Unsupported(f"cannot run {name}: the emulator does not have it") from error
         raise Fault(f"{name or 'the instruction'} {self._cpu.why_trapped(name)}") from error
 

@@ -38,7 +38,7 @@ _SCRIPT = f"""SECTIONS {{
   .text {memory.TEXT:#x} : {{ *(.text .text.*) . += 16; }}
   . = ALIGN(4096);
   .rodata : {{ *(.rodata .rodata.*) }}
-  . = %#x;
+  . = %s;
   .data : AT(ADDR(.data)) {{ *(.data .data.* .sdata .sdata.*) }}
   .got : AT(ADDR(.got)) {{ *(.got .got.plt) }}
   .tdata : AT(ADDR(.tdata)) {{ *(.tdata .tdata.*) }}
@@ -76,7 +76,9 @@ def link(units: Sequence[Program], simulator: str | None = None) -> LinkedImage:
         for index, unit in enumerate(units):
             Path(folder, f"{index}.o").write_bytes(emulation.linkable(unit))
         if first.format == "elf":
-            data = layout.data if layout else memory.DATA
+            data = (
+                "ALIGN(4096)" if emulation.data_follows_code else hex(layout.data if layout else memory.DATA)
+            )
             chunks, thread_data, thread_alignment = _link_elf(units, imports, folder, data, mode)
         else:
             chunks, thread_data, thread_alignment = _link_coff(units, imports, folder), b"", 1
@@ -154,7 +156,7 @@ def _require(outcome: tools.Outcome, units: Sequence[Program]) -> None:
 
 
 def _link_elf(
-    units: Sequence[Program], imports: Mapping[str, int], folder: str, data: int, mode: int
+    units: Sequence[Program], imports: Mapping[str, int], folder: str, data: str, mode: int
 ) -> tuple[list[LinkedSection], bytes, int]:
     """Also the thread-local data, and their alignment."""
     emulation, objects = emulation_for(units[0].abi), _objects(units)

@@ -77,7 +77,8 @@ def not_preserved(guest: Guest, replay: Replayer, leaving: Decoded, owner: Guest
     )
     save = _first_store(frame, name)
     loaded = _reload(guest, replay, frame, name) if save or other else None
-    if loaded and (slots := _mixed_slots(guest, name, *loaded)):
+    is_swapped_pair = other and loaded and len(loaded[0].accesses) > 1
+    if loaded and not is_swapped_pair and (slots := _mixed_slots(guest, name, *loaded)):
         other, diagnosis, store = None, wording.other_slot(name, *slots), None
     else:
         diagnosis, store = (
@@ -106,7 +107,8 @@ def _diagnosis(
     kept = min(each.size for each in (save.store_of(name), loaded[0].load_of(name)) if each)
     if kept < width:
         return wording.partly_restored(name, kept, width), None
-    return wording.wrong_slot(name), loaded[1].overwriter
+    store = loaded[1].overwriter
+    return wording.OVERWRITTEN if store else wording.wrong_slot(name), store
 
 
 def unbalanced(guest: Guest, leaving: Decoded, cfa: int, target: int | None = None) -> Violation:

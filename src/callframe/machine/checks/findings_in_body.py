@@ -226,7 +226,8 @@ def call_for_return(guest: Guest, call: Decoded) -> Violation:
     name = guest.calls.top.function.name
     message = f"`{call.mnemonic} {call.link}` is a call, so it does not return from {name}"
     marks = [Mark("cause", call.address, f"sets {call.link} as it jumps")]
-    return violation(guest, control_flow.RULE, Problem(name, message, "return with `ret`", marks))
+    remedy = f"return with `{guest.cpu.return_instruction}`"
+    return violation(guest, control_flow.RULE, Problem(name, message, remedy, marks))
 
 
 def unset_for_service(guest: Guest, call: Decoded, register: str, message: str, remedy: str) -> Violation:

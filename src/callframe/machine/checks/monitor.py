@@ -78,7 +78,7 @@ class Monitor:
         self.tracks_stores = abi.shadow_space > 0 and "shadow-space" in guest.plan.rules
         self.needs_pads = any(self._cpu.model.landing_pad[0] in unit.features for unit in guest.image.units)
         if abi.system == "windows":
-            guest.stack.commit_by_page(abi.word, self.skips_guard)
+            guest.stack.commit_by_page(abi.return_address_size, self.skips_guard)
 
     def starting(self) -> None:
         """The first call has been set up."""

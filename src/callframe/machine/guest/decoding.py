@@ -57,12 +57,13 @@ def derive(cpu: Processor, instruction: Instruction, address: int, mode: int = 0
     in_part = (
         register for each in instruction.details if type(each) is Narrow for register, _ in each.writes
     )
+    lower_halves = {lane - 1 for lane in written & cpu.upper_lanes} - written  # It keeps them.
     is_new_stack = sp in written and sp not in pointers and (sp not in used or len(written) > 1)
     return Decoded(
         address,
         instruction.size,
         flow=flow,
-        reads=cpu.mask_of((*used, *pushed, *instruction.merges)),
+        reads=cpu.mask_of((*used, *pushed, *instruction.merges, *lower_halves)),
         uses=cpu.mask_of(used),
         writes=cpu.mask_of(written) | NEW_STACK * is_new_stack,
         target=target if flow != "next" and instruction.via == NONE else None,

@@ -9,6 +9,7 @@ from callframe.arch.effects import NONE, PAGE, PC, Effect, Op, fixed_operand
 from callframe.machine.guest.calls import Activation
 from callframe.machine.guest.instruction import Decoded
 from callframe.machine.guest.state import Guest
+from callframe.machine.guest.stops import BadAccess
 
 _MOST_FRAMES = 8
 _MOST_LINKS = 6
@@ -51,6 +52,21 @@ def has_pushed(frame: Activation) -> bool:
 
 def effects_of(guest: Guest, instruction: Decoded) -> tuple[Effect, ...]:
     return guest.code.effects_at(instruction.address).effects
+
+
+def access_at(guest: Guest, address: int) -> BadAccess | None:
+    """What the instruction there is about to read or write, if its registers tell."""
+    model = guest.cpu.model
+    values = {model.number(name): guest.cpu.get(name) for name in guest.cpu.integers} | {NONE: 0}
+    for effect in guest.code.effects_at(address).effects:
+        if effect.left not in values or effect.right not in values:
+            return None
+        total = values[effect.left] + values[effect.right] * effect.scale + effect.constant
+        if effect.op in (*LOADS, Op.STORE, Op.PUSH):
+            return BadAccess(total % (1 << 8 * model.word), "reads" if effect.op in LOADS else "writes")
+        if effect.op == Op.ADD:
+            values[effect.target] = total
+    return None
 
 
 def source_of(guest: Guest, register: int, before: int) -> Source | None:

@@ -7,6 +7,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from functools import partial, reduce
 from operator import or_
+from types import MappingProxyType
+from typing import Literal
 
 from unicorn.unicorn_py3.unicorn import Uc, uclib
 
@@ -36,6 +38,7 @@ class Processor(ABC):
     """Programs with floats return them here even where their nominal ABI passes none."""
     address_loader: str
     """The mnemonic that gives a label's address, and not its contents."""
+    return_instruction = "ret"
     global_pointer: int | None = None
     zero_extends = False
     """A 32-bit result clears the upper half of its register, whatever its sign."""
@@ -55,6 +58,8 @@ class Processor(ABC):
     """Compilers use a call where a jump would not reach."""
     thread_pointer = 0
     """For a helper that gives it, where no register does."""
+    traps: Mapping[int | None, Literal["lacking", "fetch", "access"]] = MappingProxyType({})
+    """What Unicorn's exceptions mean, by number. It reports some invalid instructions with none."""
     mode = 0
     """The `Cpu.mode_bits` of the code that it runs, as of the last `note_mode()`."""
 
@@ -237,10 +242,6 @@ class Processor(ABC):
 
     @abstractmethod
     def _control_register(self, unit: int) -> int: ...
-
-    def lacks(self, exception: int | None) -> bool:
-        """The trap means that Unicorn does not have the instruction. It gives some traps no number."""
-        return False
 
     def why_trapped(self, mnemonic: str) -> str:
         return "raises an exception in the processor"

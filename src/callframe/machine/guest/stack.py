@@ -61,10 +61,10 @@ class Stack:
         if self._earlier[1] == step:
             self.lowest = min(self._earlier[0], max(sp, self.lowest))
 
-    def commit_by_page(self, word: int, skipped: Callable[[int], None]) -> None:
+    def commit_by_page(self, pushed: int, skipped: Callable[[int], None]) -> None:
         """As Windows does. The first call finds the least room that it could: the guard is right below it."""
         self._skipped = skipped
-        self._commit(self.top - word)
+        self._commit(self.top - pushed)
 
     def _commit(self, lowest: int) -> None:
         self.committed = lowest

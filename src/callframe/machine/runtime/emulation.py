@@ -32,3 +32,5 @@ class Emulation(NamedTuple):
     """Makes up for what Unicorn computes wrongly, once the program is loaded."""
     discarded: tuple[str, ...] = ()
     """Patterns for the sections that a run has no use for."""
+    data_follows_code: bool = False
+    """As a real linker has it, since programs reach their data with instructions that span little."""

@@ -82,6 +82,13 @@ def _overwrites_save(register: int, found: Origin) -> bool:
     return not found.instruction.writes(register) and call_at(found.path[0], found.address) is None
 
 
+OVERWRITTEN = Diagnosis(
+    "the slot it is saved in is overwritten",
+    "keep this store clear of the saved registers: check its offset and its size",
+    "reads that back",
+)
+
+
 def _diagnosis(case: Case, register: int, value: Value, found: Origin) -> Diagnosis:
     name, other = case.name(register), entry_register(value)
     width = dict(case.abi.preserved).get(name, case.abi.word)
@@ -92,11 +99,7 @@ def _diagnosis(case: Case, register: int, value: Value, found: Origin) -> Diagno
         kept = value[0].width if isinstance(value, tuple) and other == register else 8
         return partly_restored(name, kept, width)
     if _overwrites_save(register, found):
-        return Diagnosis(
-            "the slot it is saved in is overwritten",
-            "keep this store clear of the saved registers: check its offset and its size",
-            "reads that back",
-        )
+        return OVERWRITTEN
     if restores and written and (slots := mixed_slots(case, save, written, register)):
         return other_slot(name, *slots)
     if other in case.convention.preserved and case.name(other) != name and save is not None:

@@ -7,5 +7,10 @@ from callframe.arch.aarch64.emulate.system_calls import A64SystemCalls
 from callframe.machine.runtime.emulation import Emulation
 
 EMULATION = Emulation(
-    A64Processor, A64SystemCalls, find_helper, linker_options=("--no-relax",), correct=withhold_fatal
+    A64Processor,
+    A64SystemCalls,
+    find_helper,
+    linker_options=("--no-relax",),
+    correct=withhold_fatal,
+    data_follows_code=True,
 )

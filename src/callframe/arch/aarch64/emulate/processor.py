@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import re
 from collections.abc import Iterator, Sequence, Set
+from types import MappingProxyType
 
 import unicorn
 from unicorn import arm64_const
@@ -26,8 +27,6 @@ _ADDRESS_BITS = 48
 """A signature lies above them."""
 _HALF_PRESERVED = range(8, 16)
 _THREAD_HEADER = 16
-_UNDEFINED_INSTRUCTION = 1
-"""QEMU's number for that exception."""
 # System registers go by (CRn, CRm, op0, op1, op2).
 _SWITCHES = {
     (1, 1, 3, 6, 0): 1 << 17 | 1 << 16 | 1 << 10 | 1,  # SCR_EL3: API, APK, RW, NS
@@ -46,6 +45,7 @@ class A64Processor(Processor):
     address_loader = "adr"
     float_results = ("v0",)
     zero_extends = True
+    traps = MappingProxyType({1: "lacking", 3: "fetch", 4: "access"})
 
     def __init__(self, abi: Abi, features: Set[str]) -> None:
         uc = Uc(unicorn.UC_ARCH_ARM64, unicorn.UC_MODE_ARM)
@@ -74,9 +74,6 @@ class A64Processor(Processor):
 
     def _control_register(self, unit: int) -> int:
         return self.read_id(_id("fpcr"))
-
-    def lacks(self, exception: int | None) -> bool:
-        return exception == _UNDEFINED_INSTRUCTION
 
     def why_trapped(self, mnemonic: str) -> str:
         is_atomic = re.match(r"(ld|st)(a?x|l?x|ar|lr|add|clr|eor|set|[su]m)|cas|swp", mnemonic)

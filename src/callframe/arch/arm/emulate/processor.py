@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence, Set
+from types import MappingProxyType
 
 import unicorn
 from unicorn import arm_const
@@ -32,9 +33,9 @@ _THUMB_SHIFT = 5
 _FLOAT_UNIT_ON = 1 << 30
 _THREAD_HEADER = 8
 _NEVER = 1 << 8
-"""The guard of an `it`."""
-_LACKING = (None, 1, 17)
-"""Unicorn's own report of an invalid instruction, and QEMU's numbers for that and for a missing unit."""
+"""The guard of what the engine always passes over."""
+_WAITS = ("wfe", "yield")
+"""They may do nothing, and Unicorn stops at them."""
 _COMPARISONS = ("cmp", "cmn", "tst")
 
 
@@ -62,7 +63,11 @@ def _core_for(features: Set[str]) -> int:
 
 class ArmProcessor(Processor):
     address_loader = "ldr =label"
+    return_instruction = "bx lr"
     float_results = ("d0",)
+    traps = MappingProxyType(
+        {None: "lacking", 1: "lacking", 3: "fetch", 4: "access", 8: "fetch", 17: "lacking"}
+    )
 
     def __init__(self, abi: Abi, features: Set[str]) -> None:
         self._profile: Profile = "m" if "m-profile" in features else "a"
@@ -114,9 +119,6 @@ class ArmProcessor(Processor):
     def _control_register(self, unit: int) -> int:
         return self.read_id(_id("fpscr"))
 
-    def lacks(self, exception: int | None) -> bool:
-        return exception in _LACKING
-
     def why_trapped(self, mnemonic: str) -> str:
         is_access = re.match(r"v?(ld|st|push|pop)", mnemonic)
         return "needs an aligned address on this core" if is_access else super().why_trapped(mnemonic)
@@ -134,7 +136,7 @@ class ArmProcessor(Processor):
         found = derived._replace(mnemonic=name)
         if why := why_refused(name, operands, self._profile):
             return found.stopping("refused", why)._replace(guard=derived.guard)
-        if mode == THUMB and re.fullmatch("it[te]*", name) and operands != "al":
+        if name in _WAITS or (mode == THUMB and re.fullmatch("it[te]*", name) and operands != "al"):
             return found._replace(guard=_NEVER)
         if mode == THUMB and found.flow == "branch" and name == "b" and not RELATIONS[spelling.code]:
             return found._replace(guard=found.condition)  # It has its condition from an `it`.

@@ -33,6 +33,8 @@ def why_refused(name: str, operands: str, profile: Profile) -> str | None:
         return None
     if _PRIVILEGED.fullmatch(name) or operands.endswith("^"):
         return _SYSTEM
+    if name.startswith("vcmla") and "[" in operands:
+        return "the emulator computes its indexed form wrongly"
     if profile == "m" and name[0] == "v" and re.search(r"\bq\d|\bvpr\b|\bp0\b|^$", operands):
         return "the emulator has no MVE"
     return "the emulator has no Armv8.1-M" if _V8_1_M.fullmatch(name) else None
