@@ -120,7 +120,11 @@ class Memory:
         """One struct is read as another."""
         for at, one in view.callbacks:
             for other in kind.fields_at(offset + at):
-                if other.type.signature:
+                if (
+                    other.type.signature
+                    and one.type.signature
+                    and other.type.signature.fits(one.type.signature)
+                ):
                     self.field(one).watch(self.field(other).add)
                     self.field(other).watch(self.field(one).add)
 

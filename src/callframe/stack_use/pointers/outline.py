@@ -97,7 +97,7 @@ def _run_in_place(call: Call, code: Code) -> list[int] | None:
     entry, name = call.callee.entry, call.callee.name
     if entry is None or (name and code.program.abi.helper(name)):
         return []
-    addresses = []
+    addresses: list[int] = []
     for address, instruction in code.sweep(entry, code.extent(entry)[1]):
         if instruction.flow is not Flow.NEXT:
             comes_back = instruction.flow in (Flow.RETURN, Flow.JUMP) and instruction.via != NONE

@@ -74,8 +74,10 @@ def pointers_to(space: Space, address: int, stride: int, *, indexed: bool) -> It
 
 
 def _is_scalar(region: Region, stride: int) -> bool:
-    """No index of this stride can be meant for it."""
-    return stride > region.end - region.start and not region.space.gathered_with(region, stride)
+    """No index of this stride can be meant for it. A loop that copies a struct steps by a power of two."""
+    size, kind = region.end - region.start, region.type
+    is_misfit = bool(kind and kind.kind == "struct" and stride & stride - 1 and not kind.has_array(stride))
+    return (stride > size or is_misfit) and not region.space.gathered_with(region, stride)
 
 
 def _column(region: Region, start: int, address: int, stride: int) -> Pointer:

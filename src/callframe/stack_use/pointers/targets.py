@@ -92,6 +92,9 @@ class Resolver:
     def _fitting_nodes(self, signature: Signature, *, loose: bool) -> list[Node]:
         if (signature, loose) not in self._fitting:
             memory = self._memory
+            self._taken.update(
+                (e, None) for e in (*memory.casts, *memory.loose) if e.body and self._is_function(e)
+            )
             imported = [each for each in (*memory.casts, *memory.loose) if each.body is None]
             nodes = (
                 [e for e in memory.loose if e in self._taken or not e.body]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from math import gcd
 
@@ -82,25 +83,48 @@ class Terms:
                     users[each].append(member)
                 else:
                     entering[each] = [term._replace(origin=self._origin(term)) for term in each.terms or ()]
-        work = dict.fromkeys(members)
-        while work:
-            del work[member := next(iter(work))]
-            parts = [
-                list(found[each].values()) if each in inside else entering[each] for each in member.operands
-            ]
+        fresh: dict[Value, dict[object, Term]] = {}
+        work = deque[Value]()
+
+        def parts_of(member: Value) -> list[Sequence[Term]]:
+            return [list(found[e].values()) if e in inside else entering[e] for e in member.operands]
+
+        def add(member: Value, terms: Iterable[Term]) -> None:
             own = found[member]
-            for term in self._apply(member, parts):
-                old = own.get(key := (term.base, *term[3:]))
+            for term in terms:
+                old = own.get(key := (term.base, term[3:]))
                 if old is not None:
-                    term = old._replace(stride=gcd(old.stride, term.stride, old.offset - term.offset))
-                if term != old:
-                    own[key] = term
-                    work.update(dict.fromkeys(users[member]))
+                    stride = gcd(old.stride, term.stride, old.offset - term.offset)
+                    if stride == old.stride:
+                        continue
+                    term = old._replace(stride=stride)
+                if member not in fresh:
+                    fresh[member] = {}
+                    work.append(member)
+                own[key] = fresh[member][key] = term
+
         for member in members:
-            member.terms = self._fewer(each._replace(origin=None) for each in found[member].values())
+            add(member, self._apply(member, parts_of(member)))
+        while work:
+            changed = list(fresh.pop(value := work.popleft()).values())
+            for user in users[value]:
+                if user.kind == "either":
+                    add(user, changed)
+                    continue
+                for index in (at for at, each in enumerate(user.operands) if each is value):
+                    parts = parts_of(user) if user.kind == "sum" else [()] * len(user.operands)
+                    parts[index] = changed
+                    add(user, self._apply(user, parts))
+        shared: dict[tuple[Term, ...], Sequence[Term]] = {}
+        for member in members:
+            key = tuple(found[member].values())
+            if key not in shared:
+                shared[key] = self._fewer(each._replace(origin=None) if each.origin else each for each in key)
+            member.terms = shared[key]
 
     def _origin(self, term: Term) -> tuple[int, int] | None:
-        return (term.offset, term.stride) if term.base is not NUMBER or self._may_point(term) else None
+        is_place = term.base is FRAME or (term.base is NUMBER and self._may_point(term))
+        return (term.offset, term.stride) if is_place or (term.offset and term.base is not NUMBER) else None
 
     def _may_point(self, term: Term) -> bool:
         return not -_FAR < term.offset < _FAR or self._is_address(term.offset)

@@ -127,6 +127,18 @@ class Type:
                 found.append(Array(offset - rest, size, part.target, max(size, records.get(rest, 0))))
         return found[::-1]
 
+    def has_array(self, stride: int, depth: int = 0) -> bool:
+        """One that an index with this stride could walk, row by row or element by element."""
+        if (
+            self.kind == "array"
+            and self.target.size
+            and not stride % self.target.size
+            and stride < (self.size or _ENDLESS)
+        ):
+            return True
+        is_nested = depth < _MOST_NESTED and (self.is_record or self.kind == "array")
+        return is_nested and any(each.type.has_array(stride, depth + 1) for each in self.parts)
+
     def is_like(self, other: Type) -> bool:
         if self.kind != "pointer" or other.kind != "pointer":
             return self is other or (self.kind == other.kind == "array" and self.target.is_like(other.target))
