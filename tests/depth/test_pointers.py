@@ -164,3 +164,13 @@ def test_one_run_reports_every_bad_fact(image, tmp_path):
         with_facts(image, tmp_path, facts, "flash")
     assert [each.line for each in raised.value.errors] == [3, 4, 6, 8]
     assert "did you mean 'rom.write'" in raised.value.message
+
+
+def test_constructors_count_although_an_empty_table_has_their_address(tmp_path):
+    text = (
+        "__attribute__((constructor)) void early(void) { volatile char b[900]; b[0] = 1; } int main(void) {}"
+    )
+    (tmp_path / "a.c").write_text(text)
+    command = ["riscv64-unknown-elf-gcc", "--specs=picolibc.specs", "-march=rv32imac", "-mabi=ilp32", "-Os"]
+    subprocess.run([*command, tmp_path / "a.c", "-o", tmp_path / "a.elf"], check=True)
+    assert ends(depth(tmp_path / "a.elf", "_start")) == {"_start": ("at-most", "early")}

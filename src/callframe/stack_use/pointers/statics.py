@@ -225,11 +225,11 @@ class Statics(Space):
 
     @cached_property
     def _empty_tables(self) -> set[int]:
-        """Where the linker has gathered nothing, as for an `.init_array` with no constructor."""
+        """Where the linker has gathered nothing. An empty table has the address of the one that follows it."""
         labels = {(each.name, each.address) for each in self.image.symbols if each.kind == "label"}
-        return {
-            at for name, at in labels if name.endswith("array_start") and (name[:-5] + "end", at) in labels
-        }
+        starts = [(name, at) for name, at in labels if "start" in name]
+        filled = {at for name, at in starts if (name.replace("start", "end"), at) not in labels}
+        return {at for _, at in starts if not self.is_address(self.image.initial_word(at))} - filled
 
     def _is_variable(self, address: int) -> bool:
         return bool((region := self.region_at(address)) and region.name)
