@@ -81,5 +81,6 @@ def test_low_memory_is_a_fault_unless_the_simulator_itself_is_asked_for(tmp_path
     path = tmp_path / "a.s"
     path.write_text("lw t0, 8(zero)\n")
     assert callframe.run(path, simulator="venus").outcome == "fault"
-    with pytest.raises(callframe.CallframeError, match="Venus keeps the code there"):
-        callframe.run(path, simulator="venus", ignore=["all"])
+    for text in (path.read_text(), "f: ret\n"):
+        with pytest.raises(callframe.CallframeError, match="Venus keeps the code there"):
+            callframe.run(text=text, simulator="venus", ignore=["all"])

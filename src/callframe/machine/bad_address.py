@@ -92,8 +92,17 @@ def explain_misaligned(guest: Guest, access: Misaligned) -> list[str]:
         return [clause]
     label = guest.image.name_of(access.address).partition("+")[0]
     named = guest.image.find(label)
+    stored = history.source_of(guest, operand.target, guest.place_step) if operand.op == Op.STORE else None
+    if stored and stored.effect.op in history.LOADS and stored.effect.size == 1:
+        return [
+            f"it stores the byte that {_where(guest, stored.instruction)} has loaded, so store only a byte"
+        ]
     if named and named.address % access.needed:
-        return [f"{label} itself is not aligned, so put an .align directive before it"]
+        clauses = [f"{label} itself is not aligned, so put an .align directive before it"]
+        is_direct = (
+            operand.op in history.LOADS and operand.left == operand.target and named.address == access.address
+        )
+        return clauses + [f"if its address is meant, use `{guest.cpu.address_loader}`"] * is_direct
     if names[0] == guest.abi.stack_pointer and not operand.constant % access.needed:
         return [f"the size of a frame counts bytes, so make it a multiple of {access.needed}"]
     text = guest.memory.peek(named.address, access.address - named.address + 2) if named else b""

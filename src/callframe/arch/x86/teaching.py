@@ -27,4 +27,6 @@ def teaching(word: int) -> Teaching:
         gates.insert(
             0, Gate("`syscall`", "syscall", "rax", _services((0, 1, 60), "rax", "rdi", "rsi", "rdx"))
         )
+    else:  # Only so that its exit is recognised.
+        gates.append(Gate("64-bit code", "", result, {60: Service("exit", exits=True)}))
     return Teaching(tuple(gates), "lea", _number_as_address)

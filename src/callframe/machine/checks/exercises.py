@@ -39,6 +39,8 @@ class Exercises:
                 decoder = guest.code.decoder_of(placed)
                 called = (placed.start + target for _, target in decoder.direct_calls())
                 self.entries.update(each for each in called if each in guest.image.symbols)
+        counter = guest.abi.integer_results[:1] if guest.abi.vector_count else ()
+        self._followed = set(guest.cpu.bit).difference(counter)
         self._slips = self._find_slips(units)
         guest.code.slips.update(self._slips)
         self.cleared: set[int] = set()
@@ -55,15 +57,17 @@ class Exercises:
         if _UNSET in reporter.rules:
             # An argument that nothing has set since the program began may have been put in another register.
             not_given = roles.arguments if guest.plan.start.arguments is None else 0
-            counter = cpu.mask(abi.integer_results[:1]) if abi.vector_count else 0
-            guest.calls.unset = (roles.volatile | roles.preserved) & ~roles.arguments & ~counter | not_given
+            guest.calls.unset = (roles.volatile | roles.preserved) & ~roles.arguments & ~cpu.mask(
+                counter
+            ) | not_given
 
     def _find_slips(self, units: list[Program]) -> dict[int, tuple[Finding, str]]:
         """By their addresses in this run. Many do their harm in silence, so they are asked for first."""
         image, found = self._guest.image, {}
         for unit in units:
             unset = self._opinion.in_file(_UNSET, unit, _SLIP) if _SLIP in self._reporter.rules else []
-            slots = [each for each in unset if each[0].subject not in self._guest.cpu.bit]
+            # The run follows no slots, nor the register that may count a call's vectors.
+            slots = [each for each in unset if each[0].subject not in self._followed]
             for finding, function in (*self._opinion.in_file(_SLIP, unit), *slots):
                 for placed in (each for each in image.placed if each.unit is unit and each.executable):
                     address = placed.start + finding.address - image.printed(placed.start)

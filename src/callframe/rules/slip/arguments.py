@@ -33,6 +33,13 @@ def _lacks(chains: Chains, step: Step, run: list[Step], register: int) -> Proble
     conversion = next((each.conversion for each in parameters(case, step)[0] if each.register == name), "")
     takes = f"{taker} takes {f'the value for {conversion}' if conversion else 'an argument'} in {name}"
     cause = Mark("cause", step.address, f"{taker} reads {name}")
+    earlier = next(filter(None, chains.setters(step, register)), None)
+    # What a function surely reads is known to stale-register. A base case hides the rest from it.
+    is_hidden = step in chains.recursions and register not in case.analysis.summary(case.facts.entry).reads
+    if is_unset and is_hidden and earlier and not _is_replaced(chains, step):
+        message = f"{takes}, which is not set again after the call on {chains.where(earlier)}"
+        marks = [Mark("context", earlier.address, f"may change {name}"), cause]
+        return Problem(name, message, f"a callee need not preserve {name}: save it, and load it again", marks)
     if is_unset and _was_meant_to_last(chains, step, register):
         return None
     if pointer := _lost_to_a_pointer(chains, step, register):
@@ -71,6 +78,8 @@ def _lacks(chains: Chains, step: Step, run: list[Step], register: int) -> Proble
     is_misfit = is_given and dict(step.wanted)[register] in (
         ("address", "string") if is_count else ("number",)
     )
+    body = chains.callee(step)
+    is_misfit |= not calls and not is_given and body is not None and bool(body.recursions)
     if not is_misfit and (not (step.service or conversion) or (is_given and not step.service) or is_zero):
         return None
     if is_given and step.gate and step.gate.simulator and _reads_the_command_line(chains, step, register):
@@ -124,7 +133,8 @@ def _stray(
     )
     for each in run:
         register = chains.in_vain(each)
-        if register == NONE or (each.restores and not is_unset) or _is_upper_part(each, register):
+        is_spare_load = each.restores and (not is_unset or bool(step.call and step.call.callee.entry))
+        if register == NONE or is_spare_load or _is_upper_part(each, register):
             continue
         is_kept = register in chains.case.convention.preserved and each.copied != NONE
         is_in_frame = chains.case.cpu.stack_pointer in each.reads and not each.restores

@@ -51,9 +51,13 @@ class Chains:
             step.gives = frozenset()
         for step in self.recursions:
             step.gives, step.may_give = self.results, self.second_results
-        demands = self.demands()
-        for step in self.recursions:
-            step.wanted = demands
+        # An argument that is only handed on to the next level is used if that level uses it.
+        for _ in case.convention.arguments if self.recursions else ():
+            demands = self.demands()
+            if len(demands) == len(self.recursions[0].wanted):
+                break
+            for step in self.recursions:
+                step.wanted = demands
         known[case.facts.entry] = self
 
     def _is_reached_from_nowhere(self) -> bool:
@@ -122,7 +126,7 @@ class Chains:
 
     @cached_property
     def second_results(self) -> frozenset[int]:
-        """Those in which it may leave something: not a pointer that it steps, nor an argument of its own call."""
+        """Those in which it may leave something other than a stepped pointer or a callee's argument."""
         return frozenset(
             register
             for register in self.case.convention.second_results
@@ -260,6 +264,11 @@ class Chains:
         for setter, held in work:
             for reader in self.readers(setter, held):
                 kinds.update(self._used_as(reader, held))
+                reloads = [
+                    (each, held) for each, held in self._reloads(reader, held) if (each, held) not in seen
+                ]
+                work += reloads
+                seen.update(reloads)
                 if reader.instruction.flow is Flow.NEXT and not reader.effects(*LOADS, *STORES, Op.MULTIPLY):
                     onward = reader.writes - {FLAGS} if reader.effects(Op.ADD, Op.COPY, Op.EXTEND) else ()
                     work += [(reader, each) for each in onward if (reader, each) not in seen]
@@ -273,6 +282,21 @@ class Chains:
             )
             return "address" if is_passed or self.is_base(step, register) else "any"
         return "number" if "number" in kinds else "any" if kinds else None
+
+    def _reloads(self, store: Step, register: int) -> Iterator[tuple[Step, int]]:
+        """The loads of a slot that holds nothing but what this step saves there."""
+        places = {
+            each.place for each in store.accesses if each.action == "write" and each.register == register
+        }
+        touches = (
+            [(step, each) for step in self.steps for each in step.accesses if each.place in places]
+            if places
+            else []
+        )
+        if all(step is store or each.action == "read" for step, each in touches):
+            yield from (
+                (step, each.register) for step, each in touches if step.restores and step is not store
+            )
 
     def is_base(self, step: Step | None, register: int) -> bool:
         """The value, or a copy, is itself loaded from, stored to or called. In a sum it may be the index."""

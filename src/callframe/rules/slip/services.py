@@ -62,6 +62,9 @@ def _of_another_gate(chains: Chains, step: Step, gate: Gate) -> Problem | None:
                 is_meant &= bool(needed) and not _just_set(step, needed[0])
             else:
                 is_meant &= len(given) > 1 and chains.is_unset(step, first)
+            opening = _just_set(step, given[0]) if given and other.instruction != gate.instruction else None
+            if opening and len(given) > 1 and chains.in_vain(opening) != NONE:
+                is_meant |= step.service is not None and not _just_set(step, first)
         elif other.selector in own:
             is_meant = chains.is_unset(step, selector) and all(_just_set(step, each) for each in given)
         else:

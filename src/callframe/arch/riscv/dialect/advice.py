@@ -120,7 +120,9 @@ def silent_mistake(statement: Statement, labels: Set[str], *, strict: bool) -> s
 
 def jump_target(statement: Statement) -> str | None:
     """Of one that reaches only a short way."""
-    is_transfer = statement.word not in ("la", "call", "tail") and _FORM_OF.get(statement.word, "").endswith("l")
+    is_transfer = statement.word not in ("la", "call", "tail") and _FORM_OF.get(statement.word, "").endswith(
+        "l"
+    )
     return statement.operands.rpartition(",")[2].strip() if is_transfer else None
 
 
@@ -144,7 +146,7 @@ def _not_a_register(word: str, operand: str, kind: str, *, is_last: bool) -> str
     if operand[:1] in "$%" and re.fullmatch(_INTEGER, operand[1:]):
         return f"registers are written with no '{operand[0]}', as in {operand[1:]}"
     if re.fullmatch(r"\$v[01]", operand):
-        return f"{operand} is a register of MIPS; here a service goes in a7 (in Venus a0), and a result in a0"
+        return f"{operand} is MIPS's; here a service goes in a7 (in Venus a0), and a result in a0"
     if word == "mv" and is_last and re.fullmatch(r"[A-Za-z_]{2}[\w.]*", operand):
         return f"'{operand}' is not a register; for the address of a label use la, and for its value lw"
     if "(" in operand:
