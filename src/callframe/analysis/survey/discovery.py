@@ -128,7 +128,11 @@ def discover(code: Code, survey: Callable[[Sequence[int], Sequence[int]], Sequen
     cases = code.inner_labels.intersection(target for each in outlines.values() for target in each.chosen)
     published -= cases
     supplied = dict(sorted(pair for each in outlines.values() for pair in each.supplied))
-    unlisted = sorted((called | published) - labels - code.starts - code.inner_labels)
+    unlisted = sorted(
+        each
+        for each in (called | published) - labels - code.starts - code.inner_labels
+        if each in called or not code.stated_extent(each)
+    )
     functions = [
         Function(
             entry,
