@@ -37,9 +37,9 @@ def builds(abi):
 def measure(program, build, expected):
     comparison = Comparison(program, **build)
     stop = comparison.run()
-    machine = comparison.machine
-    status = stop.status if isinstance(stop, Exited) else machine.cpu.get(machine.abi.integer_results[0])
-    same = isinstance(stop, Exited | Returned) and (machine.console.text(1), status % 256) == expected
+    guest = comparison.guest
+    status = stop.status if isinstance(stop, Exited) else guest.cpu.get(guest.abi.integer_results[0])
+    same = isinstance(stop, Exited | Returned) and (guest.console.text(1), status % 256) == expected
     problems = [f"{place}: {misfit}" for place, misfit in comparison.misfits.items()]
     if isinstance(stop, Violation):
         verdicts = {each.name: each.verdict for each in callframe.check(program, **build).files[0].functions}

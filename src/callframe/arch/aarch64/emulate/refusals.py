@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import struct
 
+from callframe.arch.aarch64.decoder import disassemble
 from callframe.machine.guest.state import Guest
 
 _UNDEFINED = bytes(4)
@@ -18,6 +19,8 @@ _FATAL: tuple[tuple[int, int], ...] = (
 
 
 def _is_fatal(word: int) -> bool:
+    if word & 0xDF7E0C00 == 0x5E780800:  # Two such scalars: only the encodings that mean nothing.
+        return disassemble(word.to_bytes(4, "little")) is None
     return any(word & mask == value for mask, value in _FATAL)
 
 
