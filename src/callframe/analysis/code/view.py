@@ -151,6 +151,10 @@ class Code:
     def has_rust(self) -> bool:
         return b"rustc" in self.program.image
 
+    @cached_property
+    def is_from_llvm(self) -> bool:
+        return self.program.format == "macho" or self.has_rust or b"clang version" in self.program.image
+
     def is_code(self, address: int) -> bool:
         section = self.program.section_at(address) if self.low <= address < self.high else None
         if section is None or not section.executable or address >= section.address + len(section.data):

@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
+from callframe.analysis.code.view import Code
 from callframe.analysis.domain.conventions import RegisterRoles
 from callframe.analysis.domain.facts import Access, Facts, Move
 from callframe.analysis.domain.values import entry_register
 from callframe.arch.effects import NONE, Op
 
+_NAME = "OUTLINED_FUNCTION_"
+"""LLVM's name for each. GCC makes none."""
 
-def is_outlined(facts: Facts, convention: RegisterRoles) -> bool:
+
+def is_outlined(facts: Facts, convention: RegisterRoles, code: Code) -> bool:
     """It has no frame, and does what no compiler does in a function, since it would be lost or forbidden."""
     if facts.author == "person" or convention.link == NONE or len(facts.blocks) > 1:
         return False
-    if facts.located(Move):
+    name = code.function_name(facts.entry)
+    if facts.located(Move) or not (_NAME in name if name else code.is_from_llvm):
         return False
     if any(
         each.action == "write" and entry_register(each.value) in convention.preserved

@@ -287,7 +287,10 @@ def _of_body(facts: Facts, exits: list[Exit], calls: list[Call], callees: Callee
         known_to_return=any(each.kind != "tail" for each in exits)
         or any(each.known_to_return for each in tails),
         irregular=not owes
-        and (_moves_frame_pointer(outputs, convention) or (not calls and is_outlined(facts, convention)))
+        and (
+            _moves_frame_pointer(outputs, convention)
+            or (not calls and is_outlined(facts, convention, callees.code))
+        )
         and _is_straight(facts),
     )
 

@@ -27,7 +27,7 @@ def is_plausible(facts: Facts, code: Code) -> bool:
     acts = (
         _returns_once(facts)
         or _has_prologue(facts)
-        or any(each.callee.entry in code.starts for each in facts.events(Call))
+        or any(each.callee.entry in code.starts or each.callee.name for each in facts.events(Call))
     )
     if not acts and opens_with_text(code, facts.entry):
         return False

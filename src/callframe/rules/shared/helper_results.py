@@ -41,7 +41,7 @@ def reading(case: Case, loss: Loss) -> Reading:
         convention.link != NONE
         and call.callee.entry
         and case.is_private(call.callee)
-        and is_outlined(case.analysis.facts(call.callee.entry), convention)
+        and is_outlined(case.analysis.facts(call.callee.entry), convention, case.code)
     ):
         return "result"
     treated = treatments(case, call, register)
