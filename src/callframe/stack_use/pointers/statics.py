@@ -170,6 +170,8 @@ class Statics(Space):
         )
 
     def _external(self, address: int) -> tuple[External, int] | None:
+        if self.image.section_at(address) and address not in self.image.externals:
+            return None
         index = bisect_right(self._externals, address + 8) - 1
         if index < 0 or address - self._externals[index] >= _NEAR_EXTERNAL:
             return None
@@ -225,7 +227,7 @@ class Statics(Space):
 
     @cached_property
     def _empty_tables(self) -> set[int]:
-        """Where the linker has gathered nothing. An empty table has the address of the one that follows it."""
+        """Where the linker has gathered nothing. An empty table has the address of the next one."""
         labels = {(each.name, each.address) for each in self.image.symbols if each.kind == "label"}
         starts = [(name, at) for name, at in labels if "start" in name]
         filled = {at for name, at in starts if (name.replace("start", "end"), at) not in labels}
