@@ -55,7 +55,11 @@ def _reversed(guest: Guest, store: Effect, base: str) -> str | None:
     name = guest.cpu.model.names[store.target]
     if name not in guest.cpu.integers or not guest.cpu.get(base) or guest.image.is_code(guest.cpu.get(name)):
         return None
-    if guest.memory.region_at(guest.cpu.get(name)) and not _contents(guest, base, guest.cpu.get(base)):
+    value, loaded = guest.cpu.get(name), _contents(guest, base, guest.cpu.get(base))
+    is_its_home = any(
+        f"of {each.symbol.name};" in (loaded or "") for each in guest.image.symbols.get(value, ())
+    )
+    if guest.memory.region_at(value) and (is_its_home or not loaded):
         return f"{name} holds an address and {base} does not, so the operands of this store may be reversed"
     return None
 

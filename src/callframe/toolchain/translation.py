@@ -79,7 +79,11 @@ def translate(text: AssemblyText, rejected: Collection[Statement] = ()) -> Assem
     reinterpreted = by_form_alone if simulated else is_open and reader.may_have_dropped_code
     course = simulated or options.course
     if stated is None:
-        guess, sign = dialect.guess_abi(statements, course)
+        evidence = statements
+        if options.simulator:  # Saves get copied from a book about another width, so they choose none.
+            sp = find_abi(simulators()[options.simulator]).stack_pointer
+            evidence = [each for each in statements if f"({sp})" not in each.operands]
+        guess, sign = dialect.guess_abi(evidence, course)
         stated = assumed(guess, sign.cited() if sign else None)
         if options.simulator and stated.abi.cpu == (usual := find_abi(simulators()[options.simulator])).cpu:
             stated = AbiChoice(stated.abi)  # Its own width goes without saying.

@@ -108,7 +108,9 @@ class RiscvDialect(Dialect):
         from callframe.arch.riscv.dialect.advice import why_unknown, why_wrong
 
         if re.search(self.WRONG_WIDTH, error) or (abi.word == 4 and statement.word in ("ld", "sd")):
-            return f"{statement.word} is for RV{96 - 8 * abi.word}, and this code is RV{8 * abi.word}"
+            why = f"{statement.word} is for RV{96 - 8 * abi.word}, and this code is RV{8 * abi.word}"
+            is_access = abi.word == 4 and statement.word in ("ld", "sd")
+            return why + f"; use {statement.word[0]}w, or pass --abi lp64d" * is_access
         if error.startswith("unrecognized instruction") or not self.is_mnemonic(statement.word):
             return why_unknown(statement)
         return why_wrong(statement, constants, 8 * abi.word)

@@ -120,9 +120,8 @@ def silent_mistake(statement: Statement, labels: Set[str], *, strict: bool) -> s
 
 def jump_target(statement: Statement) -> str | None:
     """Of one that reaches only a short way."""
-    is_transfer = statement.word not in ("la", "call", "tail") and _FORM_OF.get(statement.word, "").endswith(
-        "l"
-    )
+    word = statement.word
+    is_transfer = word not in ("la", "call", "tail") and _FORM_OF.get(word, "").endswith("l")
     return statement.operands.rpartition(",")[2].strip() if is_transfer else None
 
 
