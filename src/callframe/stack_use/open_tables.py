@@ -31,6 +31,7 @@ def possible_targets(code: Code, table: Base) -> set[int] | None:
         target = code.read(place, table.width)
         if target is None:
             return None
+        target = code.destination(target)
         if target in code.starts or target in code.externals:
             found.add(target)
         elif code.is_code(target) and not code.stated_extent(target) and program.kind != "object":

@@ -112,7 +112,9 @@ class Terms:
                     add(user, changed)
                     continue
                 for index in (at for at, each in enumerate(user.operands) if each is value):
-                    parts = parts_of(user) if user.kind == "sum" else [()] * len(user.operands)
+                    parts: list[Sequence[Term]] = (
+                        parts_of(user) if user.kind == "sum" else [()] * len(user.operands)
+                    )
                     parts[index] = changed
                     add(user, self._apply(user, parts))
         shared: dict[tuple[Term, ...], Sequence[Term]] = {}
