@@ -25,8 +25,8 @@ def explain(guest: Guest, access: BadAccess) -> list[str]:
         clauses = (_contents(guest, name, access.address) for name in guest.cpu.names(guest.place.reads))
         found = [each for each in clauses if each]
         is_leaving = guest.place.flow == "jump" and guest.calls.top.return_address is not None
-        advice = f"if it is meant to return, use `{guest.cpu.return_instruction}`"
-        return found or [advice] * (is_leaving and guest.place.target is None)
+        hint = f"if it is meant to return, use `{guest.cpu.return_instruction}`"
+        return found or [hint] * (is_leaving and guest.place.target is None)
     if clause := _read_only(guest, access):
         return [clause]
     if clause := _lost_stack(guest, access.address):
