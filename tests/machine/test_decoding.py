@@ -12,7 +12,7 @@ HERE = Offset(SP)
 CASES = {
     "push rbx": ("sysv64", "53", {"reads": "rbx rsp", "uses": "rsp", "sp": Offset(SP, -8)}),
     "push fs": ("sysv64", "0fa0", {"sp": Offset(SP, -8)}),
-    "leave": ("sysv64", "c9", {"access": StackAccess(Offset(FP), 8, True, False, None, Offset(FP))}),
+    "leave": ("sysv64", "c9", {"access": StackAccess(Offset(FP), 8, True, False, None, Offset(FP), "rbp")}),
     "and rsp, -32": ("sysv64", "4883e4e0", {"sp": Offset(UNKNOWN)}),
     "ret 8": ("sysv32", "c20800", {"flow": "return", "pops": 8, "sp": Offset(SP, 12), "access": None}),
     "movaps [rsp], xmm6": (

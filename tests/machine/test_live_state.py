@@ -194,10 +194,13 @@ def test_a_look_alike_passes(name, tmp_path):
 
 
 def test_every_live_rule_has_a_case():
-    """Context switches have a file of their own."""
+    """Context switches have a file of their own, and so has Arm."""
     codes = [each[1] for each in (*FAULTS.values(), *test_live_checks.FAULTS.values())]
     codes += [code for code, _ in test_students.MISTAKES.values()]
-    assert {re.search(r"# ([\w-]+)", code)[1] for code in codes} == set(LIVE_RULES) - {"context-switch"}
+    assert {re.search(r"# ([\w-]+)", code)[1] for code in codes} == set(LIVE_RULES) - {
+        "context-switch",
+        "entry-mode",
+    }
 
 
 @pytest.mark.parametrize(("restore", "rules"), [("nop", ["stale-register"]), ("movsd xmm0, [rsp+8]", [])])

@@ -16,11 +16,13 @@ from tests.judges import gcc
 EXAMPLES = {each.file: each for each in examples()}
 # The rule, and the text of the line to blame.
 BUGS = {
+    "early_return.s": ("stack-balance", "bxlo    lr"),
     "lost_register.s": ("callee-saved", "mv      s1, a0"),
     "misaligned.s": ("stack-alignment", "call    puts"),
 }
 # What each computes, by arithmetic.
 RESULTS = {
+    "frame_record.s": "= 81",
     "factorial.s": r"\b24\b",
     "rars.s": "42",
     "venus.s": "15",

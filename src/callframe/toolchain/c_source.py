@@ -25,6 +25,8 @@ from callframe.toolchain.target import compiler, cpp_library_flags, include_flag
 from callframe.toolchain.text import decode
 
 _WINDOWS = r"(?mi)^[ \t]*#[ \t]*include[ \t]*<(windows\.h)>"
+_ONE_THREAD = ("-D__thread=", "-D_Thread_local=", "-Dthread_local=")
+"""ELF has no form for Apple's thread-local variables, and a run has only one thread."""
 
 
 def compile_c(text: str, name: str, options: BuildOptions, language: str = "c") -> Program:
@@ -33,7 +35,9 @@ def compile_c(text: str, name: str, options: BuildOptions, language: str = "c") 
         # -gdwarf-4 also on Windows targets, where plain -g means CodeView.
         flags = [options.optimization, "-g", "-gdwarf-4", *given, "-fno-lto", "-x", language]
         as_elf = options.to_run and abi.system == "darwin" and not options.cc
-        command = _front_end(abi, flags + [f"--target={abi.triple}-elf"] * as_elf, path, name, options)
+        command = _front_end(
+            abi, flags + [f"--target={abi.triple}-elf", *_ONE_THREAD] * as_elf, path, name, options
+        )
         with confine.inline_assembly_guard(options.confine) as guard:
             built = tools.build_object([*command, *guard, *symbols, "-c", path], name, piped=not options.cc)
         if built.status:

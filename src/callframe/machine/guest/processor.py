@@ -255,7 +255,7 @@ class Processor(ABC):
         return False
 
     @abstractmethod
-    def amend(self, derived: Decoded, code: bytes, before: bytes, mode: int) -> Decoded:
+    def amend(self, derived: Decoded, code: bytes, before: bytes, mode: int = 0) -> Decoded:
         """Adds what effects cannot say: the mnemonic, and whether Unicorn can run it.
 
         The instruction is at the start of `code`, which follows the bytes `before`.

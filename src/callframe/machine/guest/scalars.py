@@ -26,6 +26,7 @@ def _scalars(word: int, windows: bool, long_double: str) -> dict[str, CType]:
         "z": ("unsigned", word, word, "size_t"),
         "p": ("pointer", word, word, "void *"),
         "s": ("pointer", word, word, "char *"),
+        "h": ("float", 2, 2, "_Float16"),
         "f": ("float", 4, 4, "float"),
         "d": ("float", 8, 8, "double"),
         "x": ("float", 16, 16, "__float128"),

@@ -8,11 +8,12 @@ from functools import partial
 from typing import NoReturn
 
 from callframe.machine.guest.floats import Real, to_float
+from callframe.machine.guest.passing import to_bytes
 from callframe.machine.guest.scalars import scalar
 from callframe.machine.guest.stops import Exited, Fault
 from callframe.machine.runtime import variables
 from callframe.machine.runtime.host import Host
-from callframe.machine.runtime.routine import serves
+from callframe.machine.runtime.routine import ROUTINES, serves
 from callframe.machine.runtime.scanning import leading_integer, leading_real
 
 
@@ -156,3 +157,17 @@ for _count, _functions in ((1, _UNARY), (2, _BINARY)):
     for _name, _function in _functions.items():
         for _suffix, _letter in (("", "d"), ("f", "f")):
             serves(_name + _suffix, f"{_letter}:{_letter * _count}")(partial(_mathematical, _function))
+
+
+def sine_and_cosine(host: Host, angle: Real) -> tuple[Real, Real]:
+    return ROUTINES["sin"].body(host, angle), ROUTINES["cos"].body(host, angle)
+
+
+def _store_both(letter: str, host: Host, angle: Real, *places: int) -> None:
+    """GCC calls this where a program needs both."""
+    for place, number in zip(places, sine_and_cosine(host, angle), strict=True):
+        host.memory.write(place, to_bytes(scalar(letter, host.abi), number))
+
+
+serves("sincos", ":dpp")(partial(_store_both, "d"))
+serves("sincosf", ":fpp")(partial(_store_both, "f"))

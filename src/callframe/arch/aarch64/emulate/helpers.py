@@ -9,10 +9,11 @@ from functools import partial
 
 from callframe.abi import Abi
 from callframe.abi.helpers import Helper
+from callframe.machine.guest.floats import DOUBLE, SINGLE, Format, Real
 from callframe.machine.guest.image import Routine
 from callframe.machine.guest.memory import PAGE
 from callframe.machine.guest.stops import Fault
-from callframe.machine.runtime import variables
+from callframe.machine.runtime import stdlib, variables
 from callframe.machine.runtime.host import Host
 
 _UPDATES: dict[str, Callable[[int, int], int]] = {
@@ -52,12 +53,22 @@ def _compare_and_swap(size: int, host: Host, expected: int, desired: int, addres
     return old
 
 
+def _sine_and_cosine(layout: Format, host: Host, angle: Real) -> Real:
+    """Apple's returns the two as a struct."""
+    sine, cosine = stdlib.sine_and_cosine(host, angle)
+    host.further_results = {"v1": layout.encode(cosine)}
+    return sine
+
+
 def find_helper(symbol: str, abi: Abi) -> Routine | None:
     helper = abi.helpers.get(symbol)
     if helper and helper.kind == "touches":
         return Routine(partial(_probe, helper), None)
     if symbol == "__security_check_cookie":
         return Routine(_check_cookie, None)
+    if symbol in ("___sincos_stret", "___sincosf_stret"):
+        layout, shape = (SINGLE, "f:f") if "sincosf" in symbol else (DOUBLE, "d:d")
+        return Routine(partial(_sine_and_cosine, layout), shape)
     if found := _ATOMIC.fullmatch(symbol):
         name, size = found[1], int(found[2])
         if name == "cas":

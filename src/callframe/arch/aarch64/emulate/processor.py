@@ -82,7 +82,7 @@ class A64Processor(Processor):
     def number_as_address(self, number: int, source: str) -> str | None:
         return None
 
-    def amend(self, derived: Decoded, code: bytes, before: bytes, mode: int) -> Decoded:
+    def amend(self, derived: Decoded, code: bytes, before: bytes, mode: int = 0) -> Decoded:
         spelled = disassemble(code[:4])
         if spelled is None:
             return derived.stopping("invalid", "is no instruction")

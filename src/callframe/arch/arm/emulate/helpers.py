@@ -17,6 +17,7 @@ from callframe.abi.rounding import round_up
 from callframe.arch.arm.registers import THUMB
 from callframe.machine.guest.floats import DOUBLE, SINGLE, Real
 from callframe.machine.guest.image import Routine
+from callframe.machine.guest.memory import THREAD
 from callframe.machine.runtime import arithmetic, strings
 from callframe.machine.runtime.host import Host
 
@@ -95,6 +96,8 @@ def _run_time_routine(name: str) -> Routine | None:
         return forward._replace(body=lambda host, left, right: forward.body(host, right, left))
     if name in ("fneg", "dneg"):
         return Routine(lambda host, number: -number, f"{name[0]}:{name[0]}")
+    if name in ("f2h", "d2h", "h2f"):
+        return Routine(lambda host, number: number, f"{name[2]}:{name[0]}")
     if name in ("lcmp", "ulcmp"):
         shape = "i:QQ" if name[0] == "u" else "i:qq"
         return Routine(lambda host, left, right: (left > right) - (left < right), shape)
@@ -108,6 +111,9 @@ def find_helper(symbol: str, abi: Abi) -> Routine | None:
     helper = abi.helpers.get(symbol)
     if helper and helper.kind == "case-table":
         return Routine(partial(_switch, helper), None)
+    if symbol == "__tls_get_addr":  # The linker leaves this call in. It is given a module and an offset.
+        return Routine(lambda host, index: THREAD + host.memory.number(index + 4), "p:p")
+    symbol = re.sub(r"^__gnu_(\w2\w)_ieee$", r"__aeabi_\1", symbol)
     routine = _run_time_routine(symbol.removeprefix("__aeabi_")) if symbol.startswith("__aeabi_") else None
     # They take their reals in core registers under either convention.
     return routine and routine._replace(abi=AAPCS32)

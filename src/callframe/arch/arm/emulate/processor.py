@@ -126,7 +126,7 @@ class ArmProcessor(Processor):
     def number_as_address(self, number: int, source: str) -> str | None:
         return None
 
-    def amend(self, derived: Decoded, code: bytes, before: bytes, mode: int) -> Decoded:
+    def amend(self, derived: Decoded, code: bytes, before: bytes, mode: int = 0) -> Decoded:
         spelling = spell(code[: derived.size], mode, self._profile)
         if spelling is None:
             return derived.stopping("invalid", "is no instruction")

@@ -82,7 +82,7 @@ class RiscvProcessor(Processor):
         half = int.from_bytes(code[:2], "little")
         return any(half & mask == value for mask, value in (*_ZCB, *[(0xE003, 0xA002)] * self._zcmp))
 
-    def amend(self, derived: Decoded, code: bytes, before: bytes, mode: int) -> Decoded:
+    def amend(self, derived: Decoded, code: bytes, before: bytes, mode: int = 0) -> Decoded:
         found = None if self._foreign(code) else _first(self._real, code, derived.address)
         if found is None or not _RV64GC.fullmatch(found[0]):
             other = found or _first(self._extended, code, derived.address)

@@ -106,7 +106,7 @@ class X86Processor(Processor):
     def runs_backward(self) -> bool:
         return bool(self.read_id(_id("eflags")) & _DIRECTION_FLAG)
 
-    def amend(self, derived: Decoded, code: bytes, before: bytes, mode: int) -> Decoded:
+    def amend(self, derived: Decoded, code: bytes, before: bytes, mode: int = 0) -> Decoded:
         raw = iced.Decoder(8 * self.abi.word, code).decode()
         name = NAMES[raw.mnemonic]
         found = derived._replace(mnemonic=name, size=raw.len or 1)
