@@ -146,6 +146,7 @@ def test_a_run_stops_exactly_within_a_block():
         ("logging", "aapcs64", "-O2 -mbranch-protection=standard -fstack-protector-all"),
         ("long_double", "aapcs64", "-Os"),
         ("jump_table", "aapcs32", "-Os -mthumb -mcpu=cortex-m0"),
+        ("characters", "aapcs32", "-O2"),
         ("soft_float", "aapcs32", "-O2 -mthumb -mcpu=cortex-m3"),
         ("long_division", "aapcs32-vfp", "-O2"),
     ],

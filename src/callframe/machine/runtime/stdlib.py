@@ -68,6 +68,11 @@ def assertion_failed(host: Host, claim: int) -> NoReturn:
     raise Fault(f"the assertion '{host.memory.string(claim).decode(errors='replace')}' fails")
 
 
+@serves("__assert_func", ":siss")
+def newlib_assertion_failed(host: Host, file: int, line: int, function: int, claim: int) -> NoReturn:
+    assertion_failed(host, claim)
+
+
 @serves("__stack_chk_fail __stack_chk_fail_local", ":")
 def canary_died(host: Host) -> NoReturn:
     raise Fault("the stack protector finds its canary overwritten")
@@ -78,7 +83,7 @@ def nothing(host: Host) -> None:
     """MinGW's main calls this to run constructors."""
 
 
-@serves("__errno_location _errno", "p:")
+@serves("__errno_location _errno __errno", "p:")
 def errno(host: Host) -> int:
     return variables.ADDRESSES["errno"]
 

@@ -32,6 +32,8 @@ _RUNE_BITS = (
     "blank",
     "print",
 )
+_NEWLIB_STATE = ADDRESSES["_impure_ptr"] = RUNTIME_DATA + 0x5000
+_NEWLIB_CLASSES = ADDRESSES["_ctype_"] = RUNTIME_DATA + 0x5100
 _CANARY = 0x7A3C_91E5_5DB2_4600
 
 _GRAPHIC = string.ascii_letters + string.digits + string.punctuation
@@ -62,12 +64,24 @@ def install(image: LinkedImage, memory: AddressSpace, cpu: Processor) -> None:
         memory.write(
             RUNE_LOCALE + _RUNE_TYPES, b"".join(rune_type(n).to_bytes(4, "little") for n in range(256))
         )
+    if _NEWLIB_STATE in image.imports or _NEWLIB_CLASSES in image.imports:
+        _install_newlib(memory, image.abi.word)
     for slot, address in image.words.items():
         memory.put_number(slot, address)
     if image.abi.system != "windows":
         reach = len(image.thread_data) + PAGE
         memory.map(THREAD - reach, 2 * reach)
         cpu.install_thread(memory, image.thread_data, image.thread_alignment, _CANARY)
+
+
+def _install_newlib(memory: AddressSpace, word: int) -> None:
+    """A pointer to a record with errno and the three streams, and a table of characters from EOF on."""
+    for index, value in enumerate((_NEWLIB_STATE + word, 0, *STREAMS)):
+        memory.put_number(_NEWLIB_STATE + index * word, value)
+    usual = (CHARACTER_CLASSES[name] for name in ("upper", "lower", "digit", "space", "punct", "cntrl"))
+    classes = list(enumerate((*usual, "abcdefABCDEF", " ")))
+    table = bytes(sum(1 << bit for bit, members in classes if chr(each) in members) for each in range(128))
+    memory.write(_NEWLIB_CLASSES + 1, table)
 
 
 def rune_type(character: int) -> int:
