@@ -102,9 +102,12 @@ def test_python_examples_run(page, scratch_copy):
 
 
 def test_the_example_configuration_is_accepted(tmp_path):
-    (example,) = blocks("toml").findall((ROOT / "docs" / "ci.md").read_text("utf-8"))
-    (tmp_path / "callframe.toml").write_text(example)
-    assert read_configuration(tmp_path / "callframe.toml").conventions["isr_*"] == "interrupt"
+    read = []
+    for example in blocks("toml").findall((ROOT / "docs" / "ci.md").read_text("utf-8")):
+        (tmp_path / "callframe.toml").write_text(example)
+        read.append(read_configuration(tmp_path / "callframe.toml"))
+    assert any(each.conventions.get("isr_*") == "interrupt" for each in read)
+    assert any(each.targets for each in read)
 
 
 def test_every_option_of_check_is_in_the_manual():

@@ -36,7 +36,7 @@ LAYERS = [
     "cache project stack_use emitter arch.*.emit machine",
     "machine.observe machine.lookahead",
     "machine.engine machine.link",
-    "machine.link_errors",
+    "machine.link_errors machine.absolute_symbols",
     "machine.part machine.call",
     "arch.*.emulate",
     "machine.runtime",

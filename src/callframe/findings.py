@@ -23,6 +23,10 @@ class Landmark(NamedTuple):
     """Those, and the branches before them."""
 
 
+ONLY_IN_SIGHT = "only callers in sight call it"
+"""The start of the assumption under which a global routine need not keep the convention."""
+
+
 class ExpandedLine(NamedTuple):
     """A line of a macro or of an included file, on the way from a line of the input to an instruction."""
 

@@ -338,3 +338,24 @@ def test_a_rising_stack_pointer_needs_no_probe(index, expected):
     """
     [function] = callframe.check(text=text, abi="win32").functions
     assert [each.rule for each in function.findings] == expected
+
+
+def test_a_routine_that_c_refers_to_owes_the_convention_whatever_it_takes(tmp_path):
+    (tmp_path / "closure.s").write_text(
+        ".globl closure, other\nclosure: mov (%r10), %rax; xor %ebx, %ebx; ret\n"
+        "other: push %rbx; mov %rdi, %r10; call closure; pop %rbx; ret\n"
+    )
+    (tmp_path / "user.c").write_text("void closure(void); void *get(void) { return closure; }\n")
+    assert callframe.check(tmp_path / "closure.s", abi="sysv64").passed
+    failed = [each.name for each in callframe.check(tmp_path, abi="sysv64").functions if each.verdict != "ok"]
+    assert failed == ["closure"]
+
+
+def test_a_nasm_label_is_code_although_data_follows_it():
+    text = "section .text\nglobal f\nf: call helper\nret\nhelper: mov ebx, 1\nret\ndb 0x90\n"
+    assert verdicts(text, "sysv64")["f"] == "violation"
+
+
+def test_a_label_that_is_handed_out_is_checked_within_the_size_of_another():
+    text = ".globl f\n.type f, @function\nf: lea cb(%rip), %rax; ret\ncb: xor %ebx, %ebx; ret\n.size f, .-f\n"
+    assert verdicts(text, "sysv64") == {"f": "ok", "cb": "violation"}

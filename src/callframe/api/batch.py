@@ -27,7 +27,7 @@ _WORTH_SPLITTING = 500_000
 class _Task(NamedTuple):
     inputs: Sequence[Input]
     public: Sequence[str] = ()
-    """Of several inputs, the routines that others call."""
+    """Of inputs that are judged again, the routines that others call."""
 
     @property
     def size(self) -> int:
@@ -128,7 +128,7 @@ def _perform(
     from callframe.api import judging
 
     def work() -> list[Outcome]:
-        if len(task.inputs) == 1:
+        if len(task.inputs) == 1 and not task.public:
             return judging.check_alone(task.inputs[0], request, jobs, progress)
         return judging.check_together(task.inputs, task.public, request, jobs, progress)
 

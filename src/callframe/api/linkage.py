@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 
 from callframe.api.outcomes import Checked, Linkage, Outcome
-from callframe.findings import FileReport
+from callframe.findings import ONLY_IN_SIGHT, FileReport
 from callframe.inputs import Input
 from callframe.load.program import Program
 from callframe.settings import Settings
@@ -45,7 +45,17 @@ def linkage_of(program: Program, settings: Settings, report: FileReport) -> Link
     )
     is_clean = all(each.verdict == "ok" and not each.findings for each in report.functions)
     kind = f"{program.abi.name} {program.abi.system} {program.format}"
-    return Linkage(kind, needs, frozenset(each.name for each in offered), helpers, is_clean)
+    owing = {
+        each.address
+        for each in report.functions
+        if not any(text.startswith(ONLY_IN_SIGHT) for text in each.assumptions)
+    }
+    excused = frozenset(
+        each.name
+        for each in offered
+        if "." not in each.name and program.printed_address(each.address) not in owing
+    )
+    return Linkage(kind, needs, frozenset(each.name for each in offered), helpers, is_clean, excused)
 
 
 def leanings(inputs: Sequence[Input], outcomes: Sequence[Outcome]) -> Iterator[tuple[int, int]]:
@@ -70,13 +80,21 @@ def leanings(inputs: Sequence[Input], outcomes: Sequence[Outcome]) -> Iterator[t
 
 
 def joint_groups(inputs: Sequence[Input], outcomes: Sequence[Outcome]) -> list[list[int]]:
-    """The inputs that lean on each other, directly or not, by index."""
+    """The inputs that lean on each other, directly or not, by index.
+
+    One stands alone if it has to be judged again, since compiled code uses what was taken for its own helper.
+    """
     groups: dict[int, list[int]] = {}
     for caller, home in leanings(inputs, outcomes):
         first, second = (groups.setdefault(each, [each]) for each in (caller, home))
         if first is not second:
             first += second
             groups.update(dict.fromkeys(second, first))
+    linkages = {index: each.linkage for index, each in enumerate(outcomes) if isinstance(each, Checked)}
+    compiled_needs = frozenset().union(*(each.needs for each in linkages.values() if not each.kind))
+    for index, linkage in linkages.items():
+        if not linkage.excused.isdisjoint(compiled_needs):
+            groups.setdefault(index, [index])
     return sorted(sorted(group) for index, group in groups.items() if index == group[0])
 
 

@@ -34,6 +34,8 @@ class Linkage(NamedTuple):
     """Those of `routines` that the convention may not describe."""
     is_clean: bool = True
     """Nothing was held against it, so it needs no more of its callees than the convention promises."""
+    excused: frozenset[str] = frozenset()
+    """Those of `routines` that were spared the convention, as only its own code seemed to use them."""
 
 
 class Checked(NamedTuple):

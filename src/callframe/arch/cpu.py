@@ -30,6 +30,8 @@ class Architecture(NamedTuple):
     """Empty where people spell its instructions in one way only."""
     other_language: str | None = None
     """An assembly language with an assembler of its own, by its name in --language."""
+    unwind_sections: tuple[str, ...] = ()
+    """How the names start of ELF sections with unwind tables of its own."""
     simulators: Mapping[str, str] = {}
     """The teaching simulators that --simulator can name, each with the ABI that it has by default."""
     length_register: int | None = None

@@ -4,6 +4,7 @@ from callframe.abi import Abi
 from callframe.errors import CallframeError
 from callframe.load.formats import CONTAINERS, identify, refusal
 from callframe.load.go import without_go
+from callframe.load.nasm_labels import with_plain_labels
 from callframe.load.program import Program
 
 __all__ = ["CONTAINERS", "identify", "load"]
@@ -12,7 +13,7 @@ __all__ = ["CONTAINERS", "identify", "load"]
 def load(data: bytes, path: str, abi: Abi | None = None) -> Program:
     """The object or binary in `data`. `abi` replaces the convention that the file implies."""
     try:
-        return without_go(_load(data, path, abi))
+        return with_plain_labels(without_go(_load(data, path, abi)))
     except CallframeError as error:
         raise CallframeError(error.message, path) from None
 

@@ -60,6 +60,7 @@ class Joined:
             variant_symbols=frozenset().union(*(each.variant_symbols for each in objects)),
             compiled=all(each.compiled for each in objects),
             source=replace(sources[0], gaps=gaps) if sources else None,
+            used_outside=frozenset(public),
             debug=self,
             expansion_at=self._expansion_at,
         )

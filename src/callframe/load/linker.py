@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple
 
 from callframe.abi import Abi
 from callframe.abi.rounding import round_up
+from callframe.arch import ARCHITECTURES
 from callframe.load.compression import Packed, unpack
 from callframe.load.image import Chunk, Externals, Image, sorted_symbols
 from callframe.load.program import Program, RelocatedField, Symbol
@@ -22,7 +23,14 @@ IMAGE_BASE = FIRST_SECTION - 0x10000
 _GAP = 0x100
 _WIDEST_ALIGNMENT = 0x10000
 
-_UNWIND_SECTIONS = (".eh_frame", ".gcc_except_table", ".sframe", ".pdata", ".xdata", ".ARM.ex")
+_UNWIND_SECTIONS = (
+    ".eh_frame",
+    ".gcc_except_table",
+    ".sframe",
+    ".pdata",
+    ".xdata",
+    *(name for each in ARCHITECTURES for name in each.unwind_sections),
+)
 _MACHO_UNWIND_SECTIONS = ("__TEXT,__eh_frame", "__TEXT,__gcc_except_tab", "__LD,__compact_unwind")
 _BOOKKEEPING = (*_UNWIND_SECTIONS, *_MACHO_UNWIND_SECTIONS, "__patchable_function_entries", "__mcount_loc")
 """Sections that list addresses of code without making them pointers of the program."""

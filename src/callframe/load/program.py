@@ -196,6 +196,8 @@ class Program:
     """Its headers are as a compiler or its driver leaves them, in a format that has no other such marks."""
     calls_entry: bool = False
     """The system calls `entry` as a function, in a format whose processes can also start without a caller."""
+    used_outside: frozenset[str] = frozenset()
+    """Its routines that other inputs of the run refer to, with nothing but the convention in mind."""
     binds_lazily: bool = False
     """The first call through each PLT entry runs the dynamic linker, on the caller's stack."""
 

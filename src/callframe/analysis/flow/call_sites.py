@@ -129,6 +129,14 @@ class CallSites:
         run = self._run
         callee, targets = run.callee(target, address)
         helper = run.helper(callee)
+        if (
+            callee is run.callees.unknown
+            and instruction.via == NONE
+            and type(target) is int
+            and self._code.is_marked_data(target)
+        ):
+            run.gap(address, "indirect-call", "it calls what the file marks as data among its code")
+            return self._unjudged(instruction, callee), ()
         if callee is run.callees.unknown and self._may_be_private(target):
             run.gap(address, "indirect-call", "it calls a routine of this file, and which one is not known")
             return self._unjudged(instruction, callee), ()
@@ -154,13 +162,16 @@ class CallSites:
 
     def _by_another_link(self, instruction: Instruction, address: int, callee: Callee) -> Callee:
         """The convention says nothing of such a call, so only the callee's body tells what it does."""
-        run, onward = self._run, callee.summary.continuation
+        run = self._run
+        if callee.summary.handed:
+            callee = run.calls.specialised(callee)[0]
+        onward = callee.summary.continuation
         if onward is not None and entry_register(onward[0]) == instruction.link:
             return callee._replace(summary=onward[1])
         is_nameless = callee.name is None and callee.entry is None
         if is_nameless and instruction.link == run.cpu.alternate_link and run.author != "person":
             return run.callees.descriptor
-        if callee.entry is None:
+        if callee.entry is None or callee.summary.doubt:
             link = run.cpu.names[instruction.link]
             run.gap(
                 address,
@@ -265,7 +276,11 @@ class CallSites:
     def _unjudged(self, instruction: Instruction, callee: Callee) -> Callee:
         """After a gap: whatever the caller relies on may be so, and is no fault to report."""
         kept = tuple(each for each in range(len(self._run.cpu.names)) if each != instruction.link)
-        return callee._replace(summary=Summary(kept, (), calls_out=False, uses_stack=False, seen=True))
+        return callee._replace(
+            summary=Summary(
+                kept, (), calls_out=False, uses_stack=False, seen=True, handed=callee.summary.handed
+            )
+        )
 
     def _land(self, call: Call, pad: int, following: int) -> None:
         run, row = self._run, self._code.row_at(following - 1)

@@ -118,7 +118,7 @@ def specialised(
     summary = summarize(facts, callees)
     return (
         (replace(summary, handed=()), tuple(sorted(called)))
-        if summary.seen and not summary.irregular
+        if (summary.seen or summary.continuation) and not summary.irregular
         else None
     )
 

@@ -35,6 +35,8 @@ class Outline(NamedTuple):
     chosen: frozenset[int]
     """What its indirect calls can reach."""
     supplied: frozenset[tuple[int, int]]
+    handed_out: frozenset[int]
+    """Labels within some function's stated size, whose addresses a person's code gives to others."""
     only_unwinds: bool
     """It frees a frame that it has not built."""
     is_half: bool
@@ -64,10 +66,20 @@ def outline(facts: Facts, summary: Summary, code: Code) -> Outline:
         frozenset(target for call in calls if isinstance(target := call.through, int)),
         frozenset(target for call in calls for target in call.targets),
         frozenset(supplied_inputs(facts)),
+        frozenset(
+            each
+            for each in facts.published
+            if facts.author == "person" and _is_label_within_a_size(code, each)
+        ),
         bool(code.exported) and not code.is_exported(facts.entry) and only_unwinds(facts),
         facts.author == "person"
         and (bool(facts.goes_on_through) or _goes_on_privately(facts, summary, code)),
     )
+
+
+def _is_label_within_a_size(code: Code, address: int) -> bool:
+    kinds = {each.kind for each in code.symbols.get(address, ())}
+    return kinds == {"label"} and code.is_code(address) and code.stated_extent(address) is not None
 
 
 def _goes_on_privately(facts: Facts, summary: Summary, code: Code) -> bool:
@@ -82,6 +94,7 @@ def discover(code: Code, survey: Callable[[Sequence[int], Sequence[int]], Sequen
     rejected: set[int] = set()
     published = {*code.stored_code_addresses.values(), *program.initializers, *program.exception_handlers}
     published -= _only_by_distance(code)
+    published.update(each.address for each in program.symbols if each.name in program.used_outside)
     published.difference_update(msvc.parts_of_switches(code))
     published.update(funclet for entry in program.unwind for funclet in code.funclets(entry))
     published.difference_update(*code.scope_tables.handlers.values())
@@ -103,7 +116,12 @@ def discover(code: Code, survey: Callable[[Sequence[int], Sequence[int]], Sequen
     close()
     while True:
         covered = merged(span for each in outlines.values() for span in (*each.ranges, *each.data))
-        candidates = {each for each in taken if not containing(each, covered) and _could_start(code, each)}
+        handed_out = {label for each in outlines.values() for label in each.handed_out}
+        candidates = {
+            each
+            for each in taken
+            if not containing(each, covered) and (each in handed_out or _could_start(code, each))
+        }
         candidates = (
             msvc.likeliest_starts(code, candidates - rejected)
             or set(_unnamed_openings(code, covered)) - rejected

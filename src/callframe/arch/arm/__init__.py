@@ -2,4 +2,6 @@
 
 from callframe.arch.cpu import Architecture
 
-ARCHITECTURE = Architecture(__name__, "32-bit Arm", ("arm",), elf_machines={"arm": 40}, coff_machines={})
+ARCHITECTURE = Architecture(
+    __name__, "32-bit Arm", ("arm",), elf_machines={"arm": 40}, coff_machines={}, unwind_sections=(".ARM.ex",)
+)

@@ -10,7 +10,7 @@ from callframe.analysis.domain.facts import Function
 from callframe.analysis.survey.discovery import Discovery
 from callframe.arch.cpu import Syntax
 from callframe.arch.effects import NONE
-from callframe.findings import FileReport, FunctionReport
+from callframe.findings import ONLY_IN_SIGHT, FileReport, FunctionReport
 from callframe.load.program import Program
 from callframe.rules.engine.blame import move_blame
 from callframe.rules.engine.expansion import at_expanding_lines
@@ -69,7 +69,7 @@ def settled_reports(
         if function.private_input != NONE:
             is_room = function.private_input == analysis.cpu.stack_pointer
             given = "room in their frames" if is_room else analysis.cpu.names[function.private_input]
-            claim = f"only callers in sight call it (they give it {given}, as C would not)"
+            claim = f"{ONLY_IN_SIGHT} (they give it {given}, as C would not)"
             report = replace(report, assumptions=(*report.assumptions, claim))
         reports[function.entry] = report
     move_blame(analysis, reports, lambda entry: judge.judge(analysis.facts(entry), owes=True).report)
