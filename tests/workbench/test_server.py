@@ -124,8 +124,9 @@ def folder(tmp_path_factory):
     (root / "own" / "part.s").write_text(".globl g\ng:\n  li s1, 1\n  ret\n")
     (root / "own" / "json.py").write_text("raise SystemExit('a worker imported this')")
     (root / "own" / "callframe.toml").write_text('abi = "lp64"\n')
-    # A compiler that opens this waits for ever.
-    os.mkfifo(root / "own" / "stuck.h")
+    # A compiler that reads this has 2**40 terms to add up.
+    doubled = "".join(f"#define A{n + 1} A{n} A{n}\n" for n in range(40))
+    (root / "own" / "stuck.h").write_text(f"#define A0 {'0+' * 1000}\n{doubled}#if A40 0\n#endif\n")
     return root / "own"
 
 
@@ -144,7 +145,7 @@ def hasty(folder):
 def test_a_file_is_read_with_its_configuration_and_its_neighbours(hasty):
     build = hasty.check('.include "part.s"\n')
     assert build["abi"] == "lp64"
-    assert [(each["line"], each["place"]) for each in build["problems"]] == [(None, "part.s:3")]
+    assert [(each["line"], each["place"]) for each in build["problems"]] == [(1, "line 1")]
     assert not any(build["functions"][0]["sourceLines"])
 
 
