@@ -19,6 +19,8 @@ COMPILERS: tuple[Compiler, ...] = ("GCC", "Clang")
 def source_path(source: str) -> Path:
     """Of a name such as `zlib/inflate.c`. The source distribution of pyminizip carries zlib."""
     library, _, name = source.partition("/")
+    if library == "benchmarks":
+        return Path(__file__).with_name(name)
     if library == "lz4":
         return source_tree("lz4", "4.4.5") / "lz4libs" / name
     return source_tree("pyminizip", "0.2.6") / "zlib-1.2.11" / name

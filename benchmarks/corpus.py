@@ -6,6 +6,7 @@ Violations go to stderr. A name is any part of a row's title, such as t32 or bla
 
 import argparse
 import os
+import subprocess
 import sys
 from collections import Counter
 from collections.abc import Iterator
@@ -16,7 +17,7 @@ from typing import NamedTuple
 import callframe
 from benchmarks.corpus_unwind import agreement
 from benchmarks.markdown import print_table, share, tally
-from benchmarks.packages import wheel_for
+from benchmarks.packages import CACHE, debian_binary, wheel_for
 from callframe.inputs import expand
 
 
@@ -25,6 +26,41 @@ class Binary(NamedTuple):
     package: str
     """Debian's, but for pip."""
     path: str
+
+    def fetch(self) -> Path:
+        return Path(self.path)
+
+
+class Linked(NamedTuple):
+    """All of newlib and libgcc for one core, as an image."""
+
+    core: str
+    stripped: bool
+
+    @property
+    def title(self) -> str:
+        return f"newlib and libgcc, {self.core}{', stripped' * self.stripped}"
+
+    def fetch(self) -> Path:
+        path = CACHE / "linked" / f"newlib-{self.core}{'-stripped' * self.stripped}"
+        if not path.exists():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            options = "--unresolved-symbols=ignore-all,--allow-multiple-definition,--whole-archive"
+            command = ["arm-none-eabi-gcc", f"-mcpu={self.core}", "-nostdlib", f"-Wl,-e,exit,{options}"]
+            subprocess.run([*command, "-lc", "-lm", "-lgcc", *["-s"] * self.stripped, "-o", path], check=True)
+        return path
+
+
+class Foreign(NamedTuple):
+    """A library in a Debian package for another CPU."""
+
+    title: str
+    package: str
+    architecture: str
+    path: str
+
+    def fetch(self) -> Path:
+        return debian_binary(self.package, self.architecture) / self.path
 
 
 class Wheel(NamedTuple):
@@ -61,6 +97,16 @@ CORPUS = (
     Binary("t64.exe", "pip", _in_pip("t64.exe")),
     Binary("t32.exe", "pip", _in_pip("t32.exe")),
 )
+ARM_CORPUS = (
+    Foreign("libcrypto, AArch64", "libssl3", "arm64", "usr/lib/aarch64-linux-gnu/libcrypto.so.3"),
+    Binary("glibc, armhf", "libc6-armhf-cross", "/usr/arm-linux-gnueabihf/lib/libc.so.6"),
+    Binary("libc.a, armhf", "libc6-dev-armhf-cross", "/usr/arm-linux-gnueabihf/lib/libc.a"),
+    *(
+        Linked(core, stripped)
+        for core in ("cortex-m0", "cortex-m4", "arm7tdmi")
+        for stripped in (False, True)
+    ),
+)
 WHEELS = tuple(
     Wheel(name, version, platform)
     for platform in ("macosx_11_0_arm64", "macosx_10_13_x86_64", "win_arm64")
@@ -85,8 +131,8 @@ def _checked(path: str | Path, jobs: int) -> callframe.CheckReport:
     return report
 
 
-def _corpus_row(binary: Binary | Wheel, jobs: int) -> list[object]:
-    path = binary.fetch() if isinstance(binary, Wheel) else binary.path
+def _corpus_row(binary: Binary | Foreign | Linked | Wheel, jobs: int) -> list[object]:
+    path = binary.fetch()
     report = _checked(path, jobs)
     summary, functions = report.summary, len(report.functions)
     reached = share(
@@ -125,7 +171,9 @@ def main() -> int:
     parser.add_argument("names", nargs="*", metavar="NAME", default=[""])
     parser.add_argument("--jobs", type=int, default=os.cpu_count() or 1)
     options = parser.parse_args()
-    chosen = [each for each in (*CORPUS, *WHEELS) if any(name in each.title for name in options.names)]
+    chosen = [
+        each for each in (*CORPUS, *ARM_CORPUS, *WHEELS) if any(name in each.title for name in options.names)
+    ]
     with_blake3 = any(name in "blake3" for name in options.names)
     if not (chosen or with_blake3):
         parser.error("no binary has such a name")

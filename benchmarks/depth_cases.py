@@ -11,6 +11,10 @@ from benchmarks.depth_runs import ARM_TARGETS, PICOLIBC, TARGETS, Case
 
 _LEVELS = ("-O0", "-O1", "-O2", "-O2", "-O3", "-Os", "-Os")
 _POINTERS = [(family, variant) for family in IDIOMS if family != "red zone" for variant in IDIOMS[family]]
+_ARM_OPTIONS = {
+    "aapcs64": ("-O0", "-O2", "-Oz", "-O2 -fstack-clash-protection", "-O2 -mbranch-protection=standard"),
+    "aapcs32-vfp": ("-O0 -marm", "-O2 -marm", "-O0 -mthumb", "-Oz -mthumb", "-O2 -fstack-clash-protection"),
+}
 _PICOLIBC_STARTS = (
     ("--crt0=minimal", "main"),
     ("--crt0=minimal", "printf"),
@@ -123,10 +127,26 @@ def glibc_programs(dice: Random) -> Iterator[Case]:
         yield _behind(dice, "glibc", abi, way_in, ["-fPIE", *flags], clang)
 
 
+def arm_programs(dice: Random, seeds: int) -> Iterator[Case]:
+    """Call graphs with the options that shape frames, then each idiom once, and static glibc."""
+    for abi, options in _ARM_OPTIONS.items():
+        for clang, flags, _ in product((False, True), options, range(seeds)):
+            seed = dice.randrange(1 << 20)
+            yield Case(f"call graph: {seed}", abi, call_graph(seed, ""), tuple(flags.split()), clang=clang)
+        for idiom in _POINTERS:
+            clang, flags = dice.random() < 0.5, [dice.choice(("-fno-pic", "-fPIE"))]
+            flags += [dice.choice(("-marm", "-mthumb"))] * (abi != "aapcs64")
+            flags += ["-flto"] * (not clang and dice.random() < 0.5)
+            yield _case(dice, ": ".join(idiom), abi, clang, flags, idiom)
+        for name, source in GLIBC.items():
+            yield Case(f"library: glibc {name}", abi, source, libraries=(), facts=NO_FATAL_ERROR)
+
+
 def cases(seed: int, seeds: int) -> Iterator[Case]:
     yield from idioms(Random(f"idioms {seed}"), seeds)
     yield from picolibc_programs(Random(f"picolibc {seed}"), seeds)
     yield from glibc_programs(Random(f"glibc {seed}"))
     yield from call_graphs(seed, seeds)
     yield from real_libraries()
+    yield from arm_programs(Random(f"arm {seed}"), seeds)
     yield from travels(Random(f"travels {seed}"), seeds)

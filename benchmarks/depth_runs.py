@@ -128,8 +128,13 @@ ARM_TARGETS = {
         "thumb", "qemu-arm", ("--target=thumbv7m-none-eabi", "-fshort-enums", "-meabi", "gnu"), 8
     ),
 }
-"""They run only the programs of `depth_flows`."""
-_FOR_GCC = {"aapcs64": ["-mno-outline-atomics"], "aapcs32": ["-mthumb", "-march=armv7-m", "-mfloat-abi=soft"]}
+"""They run the programs of `depth_flows`."""
+ARMHF = Target("thumb", "qemu-arm", ("--target=armv7ve-linux-gnueabihf", "-meabi", "gnu"), 8)
+_FOR_GCC = {
+    "aapcs64": ["-mno-outline-atomics"],
+    "aapcs32": ["-mthumb", "-march=armv7-m", "-mfloat-abi=soft"],
+    "aapcs32-vfp": ["-march=armv7ve+fp"],
+}
 
 _FOR_LLD = {"ilp32": ["-Wl,-melf32lriscv"], "lp64d": ["-Wl,-mllvm,-mattr=+d"]}
 """It lacks the emulation that GCC names, and warns unless it is told of the extension."""
@@ -164,7 +169,7 @@ class Case(NamedTuple):
 
     @property
     def target(self) -> Target:
-        return (TARGETS | ARM_TARGETS)[self.abi]
+        return (TARGETS | ARM_TARGETS | {"aapcs32-vfp": ARMHF})[self.abi]
 
     @property
     def objects(self) -> list[str]:

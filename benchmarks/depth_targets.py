@@ -56,6 +56,8 @@ def real_targets(
     if architecture == unicorn.UC_ARCH_RISCV:
         cpu.reg_write(riscv_const.UC_RISCV_REG_GP, values.get("__global_pointer$", 0))
         cpu.reg_write(riscv_const.UC_RISCV_REG_MSTATUS, 0x6000)  # Switches the floating-point unit on.
+    if architecture == unicorn.UC_ARCH_ARM:
+        cpu.reg_write(arm_const.UC_ARM_REG_FPEXC, 1 << 30)  # Likewise.
     found: dict[int, set[frozenset[str]]] = {}
     last = [0]
 

@@ -21,9 +21,11 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import callframe
-from benchmarks.builds import COMPILERS, Build, source_flags, source_path
+from benchmarks.builds import COMPILERS, Build, Compiler, source_flags, source_path
 from benchmarks.markdown import print_table, share
-from benchmarks.mutations_draw import Pool
+from benchmarks.mutations_arm_edits import ARM_MUTATIONS
+from benchmarks.mutations_arm_listing import ArmListing
+from benchmarks.mutations_draw import Pool, assembled
 from benchmarks.mutations_edits import MUTATIONS, Mutation, remove_arguments
 from benchmarks.mutations_forms import FORMS, Forms, Made
 from benchmarks.mutations_listing import Function, Listing
@@ -31,8 +33,36 @@ from callframe.abi import ABIS
 
 SOURCES = ("lz4/lz4frame.c", "zlib/gzlib.c", "lz4/lz4.c", "zlib/deflate.c", "lz4/xxhash.c")
 FLAGS = ("-O2", "-Os -fno-omit-frame-pointer", "-O0", "-O2 -fno-omit-frame-pointer", "-Os", "-O2")
+SHAPES = "benchmarks/mutations_shapes.c"
+ARM_BUILDS: tuple[tuple[Compiler, str, str, str], ...] = (
+    ("GCC", "aapcs64", "-O2 -fPIC -mbranch-protection=standard", "lz4/lz4frame.c"),
+    ("GCC", "aapcs64", "-Os -fPIE -fno-asynchronous-unwind-tables -fno-unwind-tables", "zlib/gzlib.c"),
+    ("Clang", "aapcs64", "-O2 -fPIE -mbranch-protection=standard", "zlib/deflate.c"),
+    ("Clang", "aapcs64", "-O0 -fPIE", "lz4/xxhash.c"),
+    ("Clang", "apple-arm64", "-Os", "lz4/lz4frame.c"),
+    ("Clang", "win-arm64", "-O2", "lz4/lz4frame.c"),
+    ("GCC", "aapcs32-vfp", "-O2 -marm -fPIC -funwind-tables", "lz4/lz4frame.c"),
+    ("GCC", "aapcs32-vfp", "-O2 -mthumb -fPIE", "zlib/gzlib.c"),
+    ("Clang", "aapcs32-vfp", "-O2 -marm -fPIE", "zlib/deflate.c"),
+    ("Clang", "cortex-m4f", "-Os", "lz4/lz4frame.c"),
+    ("GCC", "cortex-m0", "-Os", "lz4/lz4frame.c"),
+    ("Clang", "cortex-m0", "-O0", "lz4/xxhash.c"),
+    ("GCC", "aapcs64", "-O2 -fPIE -mbranch-protection=pac-ret", SHAPES),
+    ("Clang", "aapcs64", "-O2 -fPIC -fno-asynchronous-unwind-tables -fno-unwind-tables", SHAPES),
+    ("Clang", "apple-arm64", "-O2", SHAPES),
+    ("Clang", "apple-arm64", "-O0", SHAPES),
+    ("Clang", "win-arm64", "-O2", SHAPES),
+    ("Clang", "win-arm64", "-O1 -fno-omit-frame-pointer", SHAPES),
+    ("GCC", "aapcs32-vfp", "-O2 -marm -fPIE", SHAPES),
+    ("GCC", "aapcs32-vfp", "-Os -mthumb -fPIC -funwind-tables", SHAPES),
+    ("Clang", "aapcs32-vfp", "-O2 -marm -fPIC -funwind-tables", SHAPES),
+    ("Clang", "cortex-m4f", "-O2", SHAPES),
+    ("GCC", "cortex-m0", "-Os", SHAPES),
+    ("Clang", "cortex-m0", "-O2", SHAPES),
+)
 OUTCOMES = ("right rule", "another rule", "undecided", "ok")
 _REQUIRED_SHARE = 0.97
+_ARM = ("aarch64", "arm")
 
 Reports = dict[str, callframe.FunctionReport]
 
@@ -52,7 +82,8 @@ class Trial(NamedTuple):
 def builds() -> Iterator[tuple[Build, tuple[str, ...]]]:
     """With their forms. x86 targets, to which more rules apply, get every source; RISC-V's get two each."""
     turn = 0
-    for series, (target, compiler) in enumerate(product(ABIS, COMPILERS)):
+    targets = [name for name in ABIS if ABIS[name].cpu not in _ARM]
+    for series, (target, compiler) in enumerate(product(targets, COMPILERS)):
         for step in range(2 if ABIS[target].link_register else len(SOURCES)):
             turn += 1
             flags = (*FLAGS[(series + step) % len(FLAGS)].split(), "-fasynchronous-unwind-tables")
@@ -62,6 +93,11 @@ def builds() -> Iterator[tuple[Build, tuple[str, ...]]]:
             left_out = "stripped executable" if (series + step) % 3 == 0 else "stripped library"
             build = Build(compiler, target, flags, SOURCES[(2 * series + step) % len(SOURCES)])
             yield build, tuple(form for form in FORMS if form != left_out)
+    for turn, (compiler, target, options, source) in enumerate(ARM_BUILDS):
+        build = Build(compiler, target, tuple(options.split()), source)
+        # Bare metal has no shared libraries.
+        left_out = "library" if turn % 3 or build.abi.system == "none" else "executable"
+        yield build, tuple(form for form in FORMS if left_out not in form)
 
 
 def _text(build: Build) -> str:
@@ -138,16 +174,17 @@ def mutate(
     build: Build, forms: tuple[str, ...], options: argparse.Namespace
 ) -> tuple[list[Trial], Counter[str]]:
     """Also counts, by reason, what was skipped."""
-    listing = Listing(_text(build), build.abi)
-    kinds = [kind for kind in MUTATIONS if options.edit in f"{kind.rule}: {kind}"]
+    reader, mutations = (ArmListing, ARM_MUTATIONS) if build.abi.cpu in _ARM else (Listing, MUTATIONS)
+    listing = reader(_text(build), build.abi)
+    kinds = [kind for kind in mutations if options.edit in f"{kind.rule}: {kind}"]
     pool = Pool(listing, source_path(build.source).read_text(), kinds, Random(f"{options.seed} {build}"))
     trials, skipped = [], Counter({f"Not drawn: {why}": count for why, count in pool.left_out.items()})
     with TemporaryDirectory() as folder:
         maker, originals = Forms(build, listing, Path(folder)), dict[str, Reports]()
         for turn in range(options.rounds):
-            chosen, stem = pool.draw(locals_first=turn % 3 > 0), f"{build.assembly().stem}-{turn}"
-            changes = {line: text for _, _, edit in chosen for line, text in edit.items()}
-            text = "\n".join(changes.get(number, line) for number, line in enumerate(listing.lines))
+            drawn, stem = pool.draw(locals_first=turn % 3 > 0), f"{build.assembly().stem}-{turn}"
+            chosen, text = assembled(listing, drawn, partial(maker.unfit_lines, name=stem))
+            skipped.update(["Not scored: the assembler refuses the edit"] * (len(drawn) - len(chosen)))
             for form in (each for each in forms if chosen and options.form in each):
                 if form not in originals:
                     unedited = maker.make(form, "\n".join(listing.lines), "original")
@@ -205,7 +242,7 @@ def _print_agreement(trials: list[Trial]) -> None:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("targets", nargs="*", metavar="TARGET")
+    parser.add_argument("targets", nargs="*", metavar="TARGET", help="an ABI, a core or a CPU")
     parser.add_argument(
         "--build", default="", metavar="TEXT", help="part of a build's line: Clang, -O0, gzlib"
     )
@@ -225,7 +262,8 @@ def main() -> int:
     chosen = {
         build: forms
         for build, forms in builds()
-        if build.target in (options.targets or ABIS) and options.build in str(build)
+        if (not options.targets or {build.target, build.abi.cpu} & set(options.targets))
+        and options.build in str(build)
     }
     source_path("lz4/"), source_path("zlib/")  # Fetched before the workers start.
     trials, skipped = list[Trial](), Counter[str]()

@@ -1,10 +1,13 @@
 """Chooses the edits that go into one file together."""
 
+import re
 from collections import Counter
+from collections.abc import Callable
 from random import Random
 
+from benchmarks.mutations_arm_listing import ArmListing
+from benchmarks.mutations_arm_victim import ArmVictim
 from benchmarks.mutations_edits import (
-    MUTATIONS,
     Edit,
     Mutation,
     Victim,
@@ -13,21 +16,24 @@ from benchmarks.mutations_edits import (
 )
 from benchmarks.mutations_listing import Function, Listing
 
+Mutant = tuple[Function, Mutation, Edit]
+
 
 class Pool:
     """The edits that each function offers, less those already drawn."""
 
     def __init__(self, listing: Listing, source: str, kinds: list[Mutation], dice: Random) -> None:
-        self._dice, self._used = dice, Counter[Mutation]()
+        self._dice, self._kinds, self._used = dice, kinds, Counter[Mutation]()
+        victim = ArmVictim if isinstance(listing, ArmListing) else Victim
         self._functions = {function.name: function for function in listing.functions}
         reach = listing.reach()
         self._above = {name: {other for other in reach if name in reach[other]} for name in reach}
         self.left_out = Counter[str]()
         """By reason, the pairs of a helper and a kind of edit that would not surely be a fault."""
         self._edits = {
-            function.name: {kind: self._offered(Victim(listing, function, source), kind) for kind in kinds}
-            for function in listing.functions
-            if "get_pc_thunk" not in function.name and ".cold" not in function.name
+            each.function.name: {kind: self._offered(each, kind) for kind in kinds}
+            for each in (victim(listing, function, source) for function in listing.functions if function.code)
+            if not re.search(r"get_pc_thunk|\.cold|OUTLINED_FUNCTION", each.function.name)
         }
 
     def _offered(self, victim: Victim, kind: Mutation) -> list[Edit]:
@@ -52,7 +58,7 @@ class Pool:
             return one in self._above[other] or other in self._above[one]
         return not self._above[one].isdisjoint(self._above[other])
 
-    def draw(self, locals_first: bool) -> list[tuple[Function, Mutation, Edit]]:
+    def draw(self, locals_first: bool) -> list[Mutant]:
         """One edit each for functions that cannot mask one another, of the kinds least used so far."""
         pool, dice, chosen = self._edits, self._dice, []
         offers = Counter(kind for kinds in pool.values() for kind, edits in kinds.items() if edits)
@@ -63,7 +69,7 @@ class Pool:
             return self._functions[name].exported == locals_first, not rare
 
         for name in sorted(dice.sample(list(pool), len(pool)), key=rank):
-            kinds = sorted(dice.sample(MUTATIONS, len(MUTATIONS)), key=offers.__getitem__)
+            kinds = sorted(dice.sample(self._kinds, len(self._kinds)), key=offers.__getitem__)
             kinds = [kind for kind in kinds if pool[name].get(kind)]
             if kinds and not any(self._clash(name, other.name) for other, _, _ in chosen):
                 kind = min(kinds, key=self._used.__getitem__)
@@ -71,3 +77,18 @@ class Pool:
                 edits = pool[name][kind]
                 chosen.append((self._functions[name], kind, edits.pop(dice.randrange(len(edits)))))
         return chosen
+
+
+def assembled(
+    listing: Listing, drawn: list[Mutant], unfit_lines: Callable[[str], set[int]]
+) -> tuple[list[Mutant], str]:
+    """The mutants that the assembler takes, and the text with those."""
+    while unfit := unfit_lines(text := listing.edited(*(edit for _, _, edit in drawn))):
+        names, owner, blamed = {each.name for each in listing.functions}, None, set()
+        for number, line in enumerate(text.split("\n")):
+            owner = line[:-1] if line[:-1] in names else owner
+            blamed |= {owner} if number in unfit else set()
+        if blamed.isdisjoint(function.name for function, _, _ in drawn):
+            raise RuntimeError(f"the assembler refuses {blamed}, which no edit has touched")
+        drawn = [each for each in drawn if each[0].name not in blamed]
+    return drawn, text

@@ -93,7 +93,7 @@ def _changes(victim: Victim, shows: Callable[[str], bool]) -> Iterator[Edit]:
             yield from (around(each, text.format(register)) for each in victim.places)
 
 
-def _comes_up(victim: Victim, register: str) -> bool:
+def comes_up(victim: Victim, register: str) -> bool:
     """Whether a change goes up, past callers that never save the register, to one that owes it."""
 
     def passes(caller: Function, call: Instruction) -> bool:
@@ -102,7 +102,7 @@ def _comes_up(victim: Victim, register: str) -> bool:
     return not all(each.helper for each in victim.listing.above(victim.function, passes))
 
 
-def _is_kept(victim: Victim, register: str) -> bool:
+def is_kept(victim: Victim, register: str) -> bool:
     """Whether the first thing that some caller does with the register after the call is to read it."""
     for caller, call in victim.function.callers:
         later = caller.straight_after(call) if call.calls else ()
@@ -113,12 +113,12 @@ def _is_kept(victim: Victim, register: str) -> bool:
 
 
 def change_an_unsaved_register(victim: Victim) -> Iterator[Edit]:
-    return _changes(victim, lambda register: _comes_up(victim, register))
+    return _changes(victim, lambda register: comes_up(victim, register))
 
 
 def change_what_a_caller_keeps(victim: Victim) -> Iterator[Edit]:
     """The callers save the register for their own, so that only the loss of their value is at fault."""
-    return _changes(victim, lambda register: not _comes_up(victim, register) and _is_kept(victim, register))
+    return _changes(victim, lambda register: not comes_up(victim, register) and is_kept(victim, register))
 
 
 def drop_the_restores(victim: Victim) -> Iterator[Edit]:
@@ -252,7 +252,7 @@ def drop_the_probe(victim: Victim) -> Iterator[Edit]:
 
 
 def _skip_pages(victim: Victim) -> Iterator[Edit]:
-    size = 16 * victim.abi.page_size
+    size = (64 if victim.abi.cpu == "aarch64" else 16) * victim.abi.page_size  # Its guard is 64 KiB.
     return (around(call, victim.move_sp(-size), victim.move_sp(size)) for call in victim.calls_out)
 
 
@@ -275,21 +275,21 @@ def write_gp_or_tp(victim: Victim) -> Iterator[Edit]:
                 yield around(each, str(each._replace(operands=(register, *each.operands[1:]))))
 
 
-def _shifted(victim: Victim, line: int, amount: int) -> Edit:
+def shifted(victim: Victim, line: int, amount: int) -> Edit:
     return {line: re.sub(r"-?\d+$", lambda found: str(int(found[0]) + amount), victim.listing.lines[line])}
 
 
 def misstate_the_depth(victim: Victim) -> Iterator[Edit]:
     lines = {call.unwind.depth_line for call in victim.calls_out}
-    yield from (_shifted(victim, line, 16) for line in sorted(filter(None, lines)))
+    yield from (shifted(victim, line, 16) for line in sorted(filter(None, lines)))
 
 
 def misstate_a_save(victim: Victim) -> Iterator[Edit]:
     lines = {line for call in victim.calls_out for line in call.unwind.save_lines}
-    yield from (_shifted(victim, line, -victim.abi.word) for line in sorted(lines))
+    yield from (shifted(victim, line, -victim.abi.word) for line in sorted(lines))
 
 
-def _parameters(victim: Victim) -> list[str] | None:
+def parameters(victim: Victim) -> list[str] | None:
     """From the C text, for a definition in prototype form that has a fixed number of them."""
     name = victim.function.name.removeprefix(
         "_" if victim.abi.system == "windows" and victim.abi.word == 4 else ""
@@ -299,16 +299,16 @@ def _parameters(victim: Victim) -> list[str] | None:
 
 
 def use_what_is_no_argument(victim: Victim) -> Iterator[Edit]:
-    if _parameters(victim) is not None and victim.code[0] in victim.places:
+    if parameters(victim) is not None and victim.code[0] in victim.places:
         yield around(victim.code[0], victim.load(victim.scratch, 0, victim.scratch))
         yield around(victim.code[0], victim.store(victim.sp, 512))
 
 
 def index_by_a_narrow_argument(victim: Victim) -> Iterator[Edit]:
-    parameters = _parameters(victim) if victim.abi.cpu == "x86-64" else None
-    if parameters and "*" in parameters[0]:
+    declared = parameters(victim) if victim.abi.cpu == "x86-64" else None
+    if declared and "*" in declared[0]:
         pointer = victim.abi.integer_arguments[0]
-        for declaration, index in zip(parameters, victim.abi.integer_arguments, strict=False):
+        for declaration, index in zip(declared, victim.abi.integer_arguments, strict=False):
             if re.fullmatch(r"(const )?(int|unsigned) \w+", declaration):
                 yield around(victim.code[0], f"movzbl (%{pointer},%{index}), %eax")
 
@@ -322,11 +322,12 @@ def miscount_vector_arguments(victim: Victim) -> Iterator[Edit]:
 class Mutation(NamedTuple):
     rule: str
     edits: Callable[[Victim], Iterator[Edit]]
+    also: str | None = None
+    """Another rule that is as right."""
 
     @property
     def right_rules(self) -> set[str]:
-        """A value that a caller loses is the fault of either side."""
-        return {self.rule, "stale-register"} if self.edits is change_what_a_caller_keeps else {self.rule}
+        return {self.rule, self.also or self.rule}
 
     @property
     def needs_prototype(self) -> bool:
@@ -359,4 +360,8 @@ _BY_RULE = {
     "variadic-call": (miscount_vector_arguments,),
     "stack-clash": (skip_pages_on_linux,),
 }
-MUTATIONS = tuple(Mutation(rule, edits) for rule, kinds in _BY_RULE.items() for edits in kinds)
+_ALSO = {change_what_a_caller_keeps: "stale-register"}
+"""A value that a caller loses is the fault of either side."""
+MUTATIONS = tuple(
+    Mutation(rule, edits, _ALSO.get(edits)) for rule, kinds in _BY_RULE.items() for edits in kinds
+)

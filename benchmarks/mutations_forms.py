@@ -15,9 +15,14 @@ from callframe.toolchain import tools
 from tests.judges import GCC
 
 FORMS = ("source", "object", "executable", "library", "stripped executable", "stripped library")
+_LLVM = "/usr/lib/llvm-19/bin/"
 _PROBES = ("___chkstk_ms", "__chkstk")
 """They have conventions of their own, so libgcc supplies real ones."""
 _STUB = ".globl {0}; .type {0}, @function; {0}: ret\n"
+_ARM_STUB = ".globl {0}; .type {0}, %function; {0}: bx lr\n"
+_ARM_JUMP = """.syntax unified; .thumb; .data; .p2align 2; 1: .word 0; .text; .globl {0}; .type {0}, %function
+{0}: push {{r0}}; ldr r0, =1b; ldr r0, [r0]; mov r12, r0; pop {{r0}}; bx r12; .ltorg; .size {0}, . - {0}
+"""
 _JUMP = (
     ".data; 1: .word 0; .text; .globl {0}; .type {0}, @function; {0}: lw t1, 1b; jr t1; .size {0}, . - {0}\n"
 )
@@ -39,7 +44,10 @@ def _run(*command: str | Path, text: str | None = None) -> str:
 class Forms:
     def __init__(self, build: Build, listing: Listing, folder: Path) -> None:
         self._build, self._abi, self._folder = build, build.abi, folder
-        self._prefix = GCC[build.target][0].removesuffix("gcc")
+        gcc = GCC.get(build.target, ["arm-none-eabi-gcc"])[0]
+        self._prefix = (
+            f"{_LLVM}llvm-" if build.target in ("apple-arm64", "win-arm64") else gcc.removesuffix("gcc")
+        )
         self._underscore = "_" if build.target == "win32" else ""
         self._exported = [each.name for each in listing.functions if each.exported]
         self._called = {each.callee for function in listing.functions for each in function.code}
@@ -54,24 +62,41 @@ class Forms:
             return Made(path if path.exists() else self._compiled(path, "assembler", text + "\n"))
         if form.startswith("stripped"):
             twin = self.make(form.removeprefix("stripped "), text, name)
-            _run(f"{self._prefix}strip", "-o", path, twin.path)
+            locals_only = ["-x"] * (self._abi.system == "darwin" and form.endswith("library"))
+            _run(f"{self._prefix}strip", *locals_only, "-o", path, twin.path)
             return twin._replace(path=path)
         if not path.exists():
-            link = self._link_pe if self._abi.system == "windows" else self._link_elf
+            link = {"windows": self._link_pe, "darwin": self._link_macho}.get(
+                self._abi.system, self._link_elf
+            )
             link(self.make("object", text, name).path, path, form == "library")
         symbols = re.findall(r"^(\w+) [tTW] (\S+)$", _run(f"{self._prefix}nm", path), re.M)
-        return Made(path, {symbol: int(address, 16) for address, symbol in symbols})
+        mask = ~(self._abi.cpu == "arm")
+        return Made(path, {symbol: int(address, 16) & mask for address, symbol in symbols})
+
+    def unfit_lines(self, text: str, name: str) -> set[int]:
+        """Those that the assembler refuses, as when an edit puts a Thumb branch or literal out of range."""
+        try:
+            self.make("object", text, name)
+        except RuntimeError as error:
+            (self._folder / f"{name}.object").unlink(missing_ok=True)
+            if lines := re.findall(r"(?im)^[^:\n]+:(\d+):(?:\d+:)? error", str(error)):
+                return {int(each) - 1 for each in lines}
+            raise
+        return set()
 
     def _compiled(self, path: Path, language: str, text: str, *flags: str) -> Path:
         _run(*self._build.driver, *flags, "-c", "-x", language, "-", "-o", path, text=text)
         return path
 
     def _undefined(self, made: Path) -> list[str]:
-        names = _run(f"{self._prefix}nm", "--undefined-only", "--just-symbols", made).split()
-        return [name for name in names if name != "_GLOBAL_OFFSET_TABLE_"]
+        names = _run(f"{self._prefix}nm", "--undefined-only", "-j", made).split()
+        return [
+            name for name in names if name != "_GLOBAL_OFFSET_TABLE_" and not name.startswith("__gnu_thumb1")
+        ]
 
     def _is_import(self, name: str) -> bool:
-        return name in self._called or name.startswith("__imp_")
+        return name in self._called or name.startswith(("__imp_", "__aeabi_"))
 
     def _companions(self, made: Path, library: bool) -> list[Path]:
         """The data that the text expects. An executable also gets an entry that can call each export."""
@@ -92,11 +117,12 @@ class Forms:
         linker = tools.embedded("ld.lld")
         if self._build.compiler == "GCC":
             linker = [f"{self._prefix}ld", *["-melf32lriscv"] * (self._abi.cpu == "riscv32")]
-        # A PLT needs t3, which RV32E lacks. There each import is a jump through a variable.
-        has_plt = self._build.target != "ilp32e"
+        # A PLT needs t3, which RV32E lacks, or A32. Without one, each import is a jump through a variable.
+        has_plt = self._build.target != "ilp32e" and self._abi.system != "none"
         imports = self._folder / ("libimports.so" if has_plt else "imports.o")
         if not imports.exists():
-            stub = _STUB if has_plt else _JUMP
+            stubs = (_ARM_JUMP, _ARM_STUB) if self._abi.cpu == "arm" else (_JUMP, _STUB)
+            stub = stubs[has_plt]
             text = "".join(map(stub.format, filter(self._is_import, self._undefined(made))))
             stubs = self._compiled(self._folder / "imports.o", "assembler", text)
             if has_plt:
@@ -104,7 +130,15 @@ class Forms:
         pic = "-fPIC" in self._build.flags
         binding = [] if pic and has_plt else ["-Bsymbolic"]
         kind = ["-shared", *binding] if library else ["-e", "begin", *["-pie"] * pic]
-        _run(*linker, *kind, "--eh-frame-hdr", *self._companions(made, library), imports, "-o", output)
+        inputs = [*self._companions(made, library), imports]
+        if self._abi.cpu == "arm" and self._build.compiler == "GCC":
+            inputs.append(_run(*self._build.driver, "-print-libgcc-file-name").strip())  # The case helpers.
+        _run(*linker, *kind, "--eh-frame-hdr", *inputs, "-o", output)
+
+    def _link_macho(self, made: Path, output: Path, library: bool) -> None:
+        kind = ["-dylib"] if library else ["-e", "_begin", "-no_exported_symbols"]
+        target = ["-arch", "arm64", "-platform_version", "macos", "11", "11", "-undefined", "dynamic_lookup"]
+        _run(f"{_LLVM}ld64.lld", *target, *kind, *self._companions(made, library), "-o", output)
 
     def _definitions(self, module: str, symbols: list[str]) -> Path:
         names = (each.removeprefix("__imp_") for each in symbols)
@@ -114,13 +148,17 @@ class Forms:
         return path
 
     def _link_pe(self, made: Path, output: Path, library: bool) -> None:
-        imports = self._folder / "imports.a"
+        imports, arm = self._folder / "imports.a", self._abi.cpu == "aarch64"
         if not imports.exists():
-            names = [name for name in self._undefined(made) if self._is_import(name) and name not in _PROBES]
-            scratch = ("--temp-prefix", self._folder / "dlltool")
-            _run(f"{self._prefix}dlltool", *scratch, "-d", self._definitions("imports", names), "-l", imports)
-        libgcc = _run(f"{self._prefix}gcc", "-print-libgcc-file-name").strip()
-        inputs = [*self._companions(made, library), imports, libgcc]
+            names = [
+                name
+                for name in self._undefined(made)
+                if self._is_import(name) and (arm or name not in _PROBES)
+            ]
+            options = ["-m", "arm64"] if arm else ["--temp-prefix", self._folder / "dlltool"]
+            _run(f"{self._prefix}dlltool", *options, "-d", self._definitions("imports", names), "-l", imports)
+        libgcc = [] if arm else [_run(f"{self._prefix}gcc", "-print-libgcc-file-name").strip()]
+        inputs = [*self._companions(made, library), imports, *libgcc]
         exports = self._definitions("mutants", self._exported)
         if self._build.compiler == "GCC":
             kind = ["--shared", "-e", "0", exports] if library else ["-e", f"{self._underscore}begin"]
@@ -131,5 +169,5 @@ class Forms:
             )
             options = ["-lldmingw", "-debug:symtab", "-opt:noref,noicf", "-safeseh:no", "-nodefaultlib"]
             probe = "__alloca" if self._abi.word == 4 else "___chkstk_ms"
-            options += [f"-include:{probe}", f"-alternatename:__chkstk={probe}"]
+            options += [] if arm else [f"-include:{probe}", f"-alternatename:__chkstk={probe}"]
             _run(*tools.embedded("lld-link"), *kind, *options, *inputs, f"-out:{output}")

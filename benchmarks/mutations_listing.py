@@ -9,7 +9,14 @@ from callframe.abi import Abi
 
 _RETURN_ADDRESS = ("ra", "1")
 _STACK_POINTER = ("%rsp", "%esp", "sp")
-_DWARF_STACK_POINTER = {"x86-64": "7", "x86": "4", "riscv32": "2", "riscv64": "2"}
+_DWARF_STACK_POINTER = {
+    "x86-64": "7",
+    "x86": "4",
+    "riscv32": "2",
+    "riscv64": "2",
+    "aarch64": "31",
+    "arm": "13",
+}
 
 
 @dataclass(frozen=True)
@@ -91,14 +98,15 @@ def _symbols(text: str) -> set[str]:
 class Listing:
     def __init__(self, text: str, abi: Abi) -> None:
         self.abi = abi
-        self.lines = [
-            line.partition("#")[0].rstrip() if '"' not in line else line for line in text.split("\n")
-        ]
+        self.lines = list(map(self._uncommented, text.split("\n")))
         self.labels = {line[:-1] for line in self.lines if line.endswith(":")}
         self.functions: list[Function] = []
         self._remembered: list[Unwind] = []
         self._read(text)
         self._connect(text)
+
+    def _uncommented(self, line: str) -> str:
+        return line if '"' in line else line.partition("#")[0].rstrip()
 
     def _read(self, text: str) -> None:
         names = set(re.findall(r"\.type\s+(\S+),\s*@function", text) + re.findall(r"\.def\s+([^;]+);", text))
@@ -120,7 +128,7 @@ class Listing:
 
     def _connect(self, text: str) -> None:
         named = {function.name: function for function in self.functions}
-        pointers = re.findall(r"\.(?:quad|long|d?word)\s+(.*)", text)
+        pointers = re.findall(r"\.(?:quad|long|[dx]?word)\s+(.*)", text)
         for function in self.functions:
             for each in function.code:
                 if each.callee in named:
@@ -157,6 +165,10 @@ class Listing:
             case ".cfi_restore_state", _:
                 return self._remembered.pop()
         return unwind
+
+    def edited(self, *edits: dict[int, str]) -> str:
+        changes = {line: text for edit in edits for line, text in edit.items()}
+        return "\n".join(changes.get(number, line) for number, line in enumerate(self.lines))
 
     def calls_out(self, function: Function) -> list[Instruction]:
         """Its direct calls of library functions, of which only the convention is known."""

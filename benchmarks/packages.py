@@ -27,11 +27,11 @@ def wheel_for(name: str, version: str, python: str, platform: str = "win_amd64")
 
 
 def extension_module(name: str, version: str, python: str, platform: str) -> Path:
-    """The one `.pyd` file of a wheel, unpacked."""
+    """The one extension module of a wheel, unpacked."""
     module = CACHE / "modules" / f"{name}-{version}-{python}-{platform}.pyd"
     if not module.exists():
         with ZipFile(wheel_for(name, version, python, platform)) as wheel:
-            (member,) = (each for each in wheel.namelist() if each.endswith(".pyd"))
+            (member,) = (each for each in wheel.namelist() if each.endswith((".pyd", ".so")))
             store(module, wheel.read(member))
     return module
 
@@ -56,17 +56,14 @@ def source_tree(name: str, version: str) -> Path:
     return tree
 
 
-def debian_source(name: str) -> Path:
-    """The unpacked and patched source of a package. apt keeps its lists here, so no root is needed."""
-    tree = CACHE / "debian" / name
-    if tree.exists():
-        return tree
-    state = CACHE / "debian" / "apt"
-    for folder in ("lists/partial", "parts", "cache"):
-        (state / folder).mkdir(parents=True, exist_ok=True)
+def _apt(folder: str, kind: str, *options: str) -> list[str]:
+    """The command, with fresh lists of `deb` or `deb-src`. They are in the cache, so no root is needed."""
+    state = CACHE / "debian" / folder
+    for each in ("lists/partial", "parts", "cache"):
+        (state / each).mkdir(parents=True, exist_ok=True)
     for file in (Path("/etc/apt/sources.list"), *Path("/etc/apt/sources.list.d").glob("debian.*")):
         if file.is_file():
-            text = re.sub(r"(?m)^(Types: )?deb(?: deb-src)?(?=\s)", r"\1deb-src", file.read_text())
+            text = re.sub(r"(?m)^(Types: )?deb(?: deb-src)?(?=\s)", rf"\1{kind}", file.read_text())
             (state / "parts" / file.name).write_text(text)
     places = {
         "Etc::SourceList": "none",
@@ -74,9 +71,31 @@ def debian_source(name: str) -> Path:
         "State::Lists": "lists",
         "Cache": "cache",
     }
-    apt = ["apt-get", "-qq", *(f"-oDir::{key}={state / folder}" for key, folder in places.items())]
+    apt = ["apt-get", "-qq", *options, *(f"-oDir::{key}={state / each}" for key, each in places.items())]
     subprocess.run([*apt, "update"], check=True, stdout=sys.stderr)
-    with TemporaryDirectory(dir=CACHE) as scratch:
-        subprocess.run([*apt, "source", name], check=True, cwd=scratch, stdout=sys.stderr)
-        next(each for each in Path(scratch).iterdir() if each.is_dir()).rename(tree)
+    return apt
+
+
+def debian_source(name: str) -> Path:
+    """The unpacked and patched source of a package."""
+    tree = CACHE / "debian" / name
+    if not tree.exists():
+        apt = _apt("apt", "deb-src")
+        with TemporaryDirectory(dir=CACHE) as scratch:
+            subprocess.run([*apt, "source", name], check=True, cwd=scratch, stdout=sys.stderr)
+            next(each for each in Path(scratch).iterdir() if each.is_dir()).rename(tree)
+    return tree
+
+
+def debian_binary(name: str, architecture: str) -> Path:
+    """The unpacked files of a package for any CPU."""
+    tree = CACHE / "debian" / f"{name}-{architecture}"
+    if not tree.exists():
+        apt = _apt(f"apt-{architecture}", "deb", f"-oAPT::Architectures={architecture}")
+        with TemporaryDirectory(dir=CACHE) as scratch:
+            subprocess.run(
+                [*apt, "download", f"{name}:{architecture}"], check=True, cwd=scratch, stdout=sys.stderr
+            )
+            subprocess.run(["dpkg-deb", "-x", *Path(scratch).glob("*.deb"), f"{scratch}/files"], check=True)
+            Path(scratch, "files").rename(tree)
     return tree

@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from hashlib import sha256
-from itertools import cycle, islice
+from itertools import cycle, islice, product
 from pathlib import Path
 from random import Random
 from tempfile import TemporaryDirectory
@@ -24,6 +24,7 @@ import callframe
 from benchmarks.corpus import CORPUS, Binary, require
 from benchmarks.markdown import print_table
 from benchmarks.packages import CACHE, extension_module, store
+from benchmarks.patched_aarch64 import Aarch64Image, is_aarch64, survey_aarch64
 from benchmarks.patched_faults import KINDS, Fault, Survey, survey
 from benchmarks.patched_functions import closure
 from benchmarks.patched_image import Image
@@ -31,6 +32,7 @@ from benchmarks.patched_image import Image
 SQLITE = Binary("libsqlite3", "libsqlite3-0", "/usr/lib/x86_64-linux-gnu/libsqlite3.so.0")
 MODULES = {"Brotli": "1.1.0", "regex": "2024.11.6", "kiwisolver": "1.4.5", "ujson": "5.10.0"}
 """Built by MSVC: the first two from C, kiwisolver from C++, and ujson from both."""
+ARM64_MODULES = {"kiwisolver": "1.4.9", "ujson": "5.11.0"}
 OUTCOMES = ("violation", "undecided", "only a caller", "in no reported function", "ok", "already not ok")
 _CAUGHT, _NOT_PATCHED = OUTCOMES[:2], OUTCOMES[-1]
 _LARGE = 1000
@@ -52,10 +54,13 @@ def binaries(names: list[str]) -> list[Binary]:
         return any(name in title for name in names)
 
     chosen = [each for each in (*CORPUS, SQLITE) if named(each.title) and not each.path.endswith(".a")]
-    for name, version in MODULES.items():
-        for platform in ("win_amd64", "win32"):
+    for modules, python, platforms in (
+        (MODULES, "3.11", ("win_amd64", "win32")),
+        (ARM64_MODULES, "3.12", ("macosx_11_0_arm64", "win_arm64")),
+    ):
+        for (name, version), platform in product(modules.items(), platforms):
             if named(title := f"{name}, {platform}"):
-                chosen.append(Binary(title, name, str(extension_module(name, version, "3.11", platform))))
+                chosen.append(Binary(title, name, str(extension_module(name, version, python, platform))))
     return chosen
 
 
@@ -63,7 +68,7 @@ def _surveyed(path: str) -> Survey:
     inputs = (Path(path), *sorted(Path(__file__).parent.glob("patched_*.py")))
     kept = CACHE / "faults" / sha256(b"".join(each.read_bytes() for each in inputs)).hexdigest()[:20]
     if not kept.exists():
-        store(kept, pickle.dumps(survey(path)))
+        store(kept, pickle.dumps(survey_aarch64(path) if is_aarch64(path) else survey(Image(path))))
     return pickle.loads(kept.read_bytes())
 
 
@@ -146,7 +151,8 @@ def _described(fault: Fault, original: Image, copy: Image, holders: list[str]) -
 
 
 def measure(binary: Binary, options: argparse.Namespace, jobs: int) -> list[Result]:
-    found, original, results = _surveyed(binary.path), Image(binary.path), []
+    reader = Aarch64Image if is_aarch64(binary.path) else Image
+    found, original, results = _surveyed(binary.path), reader(binary.path), []
     copies = draw(found, options.faults, Random(f"{options.seed} {binary.title}"))
     before = _verdicts(binary.path, jobs)
 
@@ -169,7 +175,7 @@ def measure(binary: Binary, options: argparse.Namespace, jobs: int) -> list[Resu
                     yield from tried([fault], f"{name}-{fault.address:x}")
                 else:
                     names = [after[each].name for each in sorted(_holders(fault, found, after))]
-                    detail = _described(fault, original, Image(str(path)), names)
+                    detail = _described(fault, original, reader(str(path)), names)
                     yield result(
                         fault, outcome, f"{path if options.keep else binary.title}: {outcome}: {detail}"
                     )

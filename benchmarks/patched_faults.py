@@ -18,7 +18,6 @@ _RESTORE = re.compile(
 )
 _READS_ONLY = re.compile(r"cmp|test|push|bt|i?div|mul|v?u?comis[sd]|v?ptest|f?s[bhwd]")
 _RELEASE = re.compile(r"(?:add [re]sp,|lea [re]sp,\[[re][sb]p(?=[-+]))([-+]?0x\w{1,7})\]?|addi? sp,sp,(\d+)")
-_MOVES_SP = re.compile(r"(push|pop|leave|enter).*|\w+ [re]?sp,.*")
 _SETS_SP = re.compile(r"leave|(mov|xchg|and|mv|ld) [re]?sp,.*|lea [re]sp,\[(?![re]sp).*|addi? sp,(?!sp).*")
 
 
@@ -64,11 +63,13 @@ def _operand(pattern: re.Pattern[str], text: str) -> str | None:
     return found and found[found.lastindex]
 
 
-class _Registers:
+class Registers:
     """Which preserved registers are saved and then changed, as bit masks, along the paths of a function."""
 
+    _spelled = staticmethod(_spellings)
+
     def __init__(self, image: Image) -> None:
-        self._spellings = _spellings(image)
+        self._spellings = self._spelled(image)
         self.bits = {name: 1 << n for n, name in enumerate(dict.fromkeys(self._spellings.values()))}
         self._pushes = image.word == 4
         self._effect, self.mentioned = cache(self._effect), cache(self.mentioned)
@@ -120,10 +121,6 @@ class _Registers:
         return {address: state[2] for address, state in states.items()}
 
 
-def _nops(image: Image, size: int) -> bytes:
-    return (b"\x01\x00" if size == 2 else b"\x13\0\0\0") if image.riscv else b"\x90" * size
-
-
 def _into_scratch(image: Image, each: Instruction) -> bytes | None:
     """The same load or pop, into t1 or ft6, rcx or r10, or xmm4."""
     old = image.read(each.address, each.size)
@@ -155,10 +152,15 @@ def _releasing(image: Image, each: Instruction, more: int) -> bytes | None:
     return (0x6101 | bits).to_bytes(2, "little") if 0 < size < 512 and size % 16 == 0 else None  # c.addi16sp
 
 
-class _Finder:
-    def __init__(self, code: Code, registers: _Registers, function: Function) -> None:
+class Finder:
+    moves_sp = re.compile(r"(push|pop|leave|enter).*|\w+ [re]?sp,.*")
+
+    def __init__(self, code: Code, registers: Registers, function: Function) -> None:
         self.code, self.image, self.registers, self.function = code, code.image, registers, function
         self.body = [code.at[address] for address in sorted(function.successors)]
+
+    def _nops(self, size: int) -> bytes:
+        return (b"\x01\x00" if size == 2 else b"\x13\0\0\0") if self.image.riscv else b"\x90" * size
 
     def _fault(self, kind: str, each: Instruction, patch: bytes | None) -> list[Fault]:
         return [Fault(kind, each.address, self.image.offset(each.address), patch)] if patch else []
@@ -186,7 +188,7 @@ class _Finder:
                 continue
             yield from self._fault("wrong restore", each, _into_scratch(self.image, each))
             if each.mnemonic != "pop":
-                yield from self._fault("dropped restore", each, _nops(self.image, each.size))
+                yield from self._fault("dropped restore", each, self._nops(each.size))
             elif before.end == each.address and not self.code.is_label(each.address):
                 release = _releasing(self.image, before, self.image.word)
                 yield from self._fault("dropped restore", before, release and release + b"\x90" * each.size)
@@ -211,7 +213,7 @@ class _Finder:
 
     def returns(self) -> Iterator[Fault]:
         successors, code = self.function.successors, self.code
-        moving = {each.address for each in self.body if _MOVES_SP.fullmatch(str(each))}
+        moving = {each.address for each in self.body if self.moves_sp.fullmatch(str(each))}
         releases = {address for address in moving if self._epilogue(code.at[address])}
 
         def sp_unmoved(address: int) -> list[int]:
@@ -226,7 +228,7 @@ class _Finder:
         for each in self.body:
             if each.flow != "return" or not (following := code.after(each, ("padding", "trap"))):
                 continue
-            start, nops = following.address, _nops(self.image, each.size)
+            start, nops = following.address, self._nops(each.size)
             if start in successors:
                 # The code that follows expects the frame, and frees it a second time.
                 framed = frameless.isdisjoint((each.address, start))
@@ -238,11 +240,11 @@ class _Finder:
                     yield fault._replace(falls_into=start)
 
 
-def survey(path: str) -> Survey:
-    code = Code(Image(path))
-    registers, found, holders = _Registers(code.image), set[Fault](), defaultdict[int, set[int]](set)
+def survey(image: Image, tracker: type[Registers] = Registers, searcher: type[Finder] = Finder) -> Survey:
+    code = Code(image)
+    registers, found, holders = tracker(image), set[Fault](), defaultdict[int, set[int]](set)
     for function in code.functions.values():
-        finder = _Finder(code, registers, function)
+        finder = searcher(code, registers, function)
         found.update(finder.restores(), finder.frames(), finder.returns())
     callees, jumpers = {}, defaultdict[int, set[int]](set)
     places = {fault.address for fault in found}

@@ -72,9 +72,13 @@ class Image:
         self.exports: set[int] = set()
         self.entry_points: set[int] = set()
 
+    @property
+    def _tool(self) -> list[str]:
+        return ["riscv64-linux-gnu-objdump"] if self.riscv else ["objdump", "-Mintel"]
+
     def _objdump(self, *options: str) -> str:
-        tool = ["riscv64-linux-gnu-objdump"] if self.riscv else ["objdump", "-Mintel"]
-        return subprocess.run([*tool, *options, self.path], capture_output=True, text=True, check=True).stdout
+        command = [*self._tool, *options, self.path]
+        return subprocess.run(command, capture_output=True, text=True, check=True).stdout
 
     def offset(self, address: int) -> int | None:
         """Where a byte of code is in the file."""
