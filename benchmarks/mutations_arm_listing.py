@@ -41,7 +41,8 @@ class ArmInstruction(Instruction):
 
     @property
     def returns(self) -> bool:
-        return bool(re.fullmatch(rf"ret(a[ab])? |bx{CONDITION}? lr|(pop|ldm).*pc}}", str(self)))
+        pattern = rf"ret(a[ab])? |bx{CONDITION}? lr|(pop|ldm).*pc}}|ldr\w* pc, \[sp\].*"
+        return bool(re.fullmatch(pattern, str(self)))
 
     @property
     def callee(self) -> str | None:

@@ -67,6 +67,7 @@ _ARM = r"""
 .irp name, _start, call, put; .type \name, %function; .endr
 _start: ldr r0, [sp]; bl run; movs r0, #0
 quit: movs r7, #1; svc #0
+.irp n, 0, 1; .globl __aeabi_unwind_cpp_pr\n; __aeabi_unwind_cpp_pr\n:; .endr
 misaligned: movs r0, #3; b quit
 put: push {r7, lr}; mov r2, r1; mov r1, r0; movs r0, #1; movs r7, #4; svc #0; pop {r7, pc}
 .irp name, work, fill, cell, scale; .globl \name; .type \name, %function
