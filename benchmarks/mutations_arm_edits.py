@@ -194,8 +194,9 @@ def leak_before_a_return(victim: ArmVictim) -> Iterator[Edit]:
 
 
 def return_early_inside_the_frame(victim: ArmVictim) -> Iterator[Edit]:
-    for call in victim.calls_out:
-        yield around(call, victim.guarded("ne", "ret" if victim.wide else "bx lr"))
+    """The test is of the link, since an argument may well equal sp."""
+    text = victim.guarded("ne", "ret" if victim.wide else "bx lr", victim.abi.link_register)
+    return (around(call, text) for call in victim.calls_out)
 
 
 def use_a_misaligned_sp(victim: ArmVictim) -> Iterator[Edit]:

@@ -92,11 +92,12 @@ class ArmVictim(Victim):
             return f"movs r3, #{abs(amount) >> 12}\nlsls r3, r3, #12{negation}\nadd sp, r3"
         return f"{'sub' if amount < 0 else 'add'} sp, sp, #{abs(amount)}"
 
-    def guarded(self, condition: str, text: str) -> str:
-        """One instruction that runs on a comparison of r0 with sp, which are all but never equal."""
+    def guarded(self, condition: str, text: str, other: str | None = None) -> str:
+        """One instruction that runs on a comparison of sp with a register, by default the first."""
+        other = other or self.abi.integer_arguments[0]
         mnemonic, _, operands = text.partition(" ")
         if self.wide or self.listing.narrow:
-            test = "cmp sp, x0\nb." if self.wide else "cmp r0, sp\nb"
+            test = f"cmp sp, {other}\nb." if self.wide else f"cmp {other}, sp\nb"
             return f"{test}{'eq' if condition == 'ne' else 'ne'} 77f\n{text}\n77:"
         block = f"it {condition}\n" * self.listing.thumb
-        return f"cmp r0, sp\n{block}{mnemonic}{condition} {operands}"
+        return f"cmp {other}, sp\n{block}{mnemonic}{condition} {operands}"
