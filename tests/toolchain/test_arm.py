@@ -46,6 +46,11 @@ SAME_BYTES = {
         .ifdef OLD; .syntax unified; .endif
         .thumb
         mov r0, #1; neg r0, r0; ldmia r0, {r1, r2}""",
+    "literals past a label in Thumb-1": """
+        .cpu cortex-m0; .syntax unified; .thumb
+        ldr r0, .L7+4; ldr r1, .L7+8; adr r2, .L7 + 4; ldr r3, 1f-4
+        .L7: .word .-.L7, 2, 3
+        1:""",
     "comments": """
         # it's a comment; mov r0, r0
         .macro wait; 1\\@: subs r0, #1 @ one; two

@@ -25,6 +25,7 @@ _ARCHITECTURE_TAGS = re.compile(
 )
 _CONDITIONAL = re.compile(rf"\w+{CONDITION}|.*\\")
 _FLUSH = "; .set .Lcallframe_flush, 0"
+_PAST_A_LABEL = re.compile(r"([^,]+,)\s*((?:[A-Za-z_.$][\w.$]*|\d+[bf])\s*[-+][\w\s.$*+()-]+)")
 _PARAMETER = re.compile(r"\\\w+(?:\\\(\))?")
 
 
@@ -82,6 +83,7 @@ class _Speller:
             self._states[each] = self._states.get(each, possible) | possible
         self._macros = {name.lower(): name for name in macro_names(statements)}
         self._aliases: dict[str, str] = {}
+        self._literals = 0
         self._divided = divided.DividedThumb(self._aliases)
         self._tracks = any(
             _DIVIDED_THUMB in possible and len(possible) > 1
@@ -135,6 +137,12 @@ class _Speller:
         if word.lower() in self._macros:  # GNU's assembler ignores their case.
             return f"{self._macros[word.lower()]} {operands}"
         possible = self._states.get(statement, frozenset())
+        is_literal = word in ("ldr", "ldr.n", "adr", "adr.n") and any(state.thumb for state in possible)
+        if is_literal and (found := _PAST_A_LABEL.fullmatch(operands)):
+            # Clang's 16-bit forms take only a bare symbol, and GCC writes `ldr r2, .L7+4`.
+            self._literals += 1
+            name = f".Lcallframe_literal{self._literals}"
+            return f".set {name}, {found[2]}; {word} {found[1]} {name}"
         usual = respell(word, operands, any(state.thumb for state in possible))
         if _DIVIDED_THUMB not in possible:
             return usual
