@@ -2,7 +2,7 @@
 
 import pytest
 
-from benchmarks.depth_painted import TARGETS, TOLERANCE, Case, measure
+from benchmarks.depth_painted import TOLERANCE, Case, measure
 from benchmarks.depth_programs import GLIBC, call_graph
 from tests.judges import gcc, need
 
@@ -13,7 +13,7 @@ HOSTED = ["sysv64", "sysv32", "lp64d"]
 
 def run(case, folder):
     gcc(case.abi)
-    need(TARGETS[case.abi].emulator)
+    need(case.target.emulator)
     return measure(case, folder)
 
 
@@ -78,3 +78,12 @@ def test_a_buffer_in_the_red_zone_that_is_filled_from_its_end(clang, tmp_path):
     outcome = run(Case("", "sysv64", source, ("-O1",), clang=clang), tmp_path)
     assert outcome.bound == "at-most"
     assert 64 < outcome.measured <= outcome.bytes <= 8 + 128
+
+
+def test_thumb_functions_count_in_a_table_that_the_linker_gathers(tmp_path):
+    source = f"""{LEAF} static int none(void) {{ return 0; }} volatile unsigned which = 1;
+        #define ENTRY(f) int (*const f##_entry)(void) __attribute__((section("hooks"), used)) = f;
+        ENTRY(none) ENTRY(leaf) extern int (*const __start_hooks[])(void);
+        int entry(void) {{ return __start_hooks[which]() + 1; }}"""
+    outcome = run(Case("", "aapcs32", source, ("-O2", "-fno-toplevel-reorder"), least=160), tmp_path)
+    assert outcome.bound != "at-most" or outcome.bytes >= outcome.measured
