@@ -19,7 +19,6 @@ from unicorn.unicorn_py3.unicorn import Uc, UcError
 from callframe.machine.call.first_call import FirstCall
 from callframe.machine.checks.monitor import Monitor
 from callframe.machine.checks.tracker import CallTracker
-from callframe.machine.guest import history
 from callframe.machine.guest.code import PAST_THE_END
 from callframe.machine.guest.console import Echo
 from callframe.machine.guest.instruction import Decoded
@@ -36,6 +35,7 @@ from callframe.machine.guest.stops import (
     Split,
     Unsupported,
 )
+from callframe.machine.guest.traps import Traps
 from callframe.machine.interruption import interruptible
 from callframe.machine.part import emulation_for
 from callframe.machine.runtime.host import Host
@@ -44,12 +44,6 @@ _NEVER = 1
 """An address at which Unicorn is told to stop, and which no program reaches."""
 _PHYSICAL_SPACE = 1 << 52
 """Unicorn may report an address without its higher bits."""
-_ACTIONS = {
-    unicorn.UC_MEM_WRITE_UNMAPPED: "writes",
-    unicorn.UC_MEM_WRITE_PROT: "writes",
-    unicorn.UC_MEM_FETCH_UNMAPPED: "jumps to",
-    unicorn.UC_MEM_FETCH_PROT: "jumps to",
-}
 
 
 class Machine:
@@ -78,10 +72,7 @@ class Machine:
         self._blocks: dict[int, BlockSegment] = {}
         self._splits: dict[int, BlockSegment] = {}
         self._hooks = [cpu.uc.hook_add(unicorn.UC_HOOK_BLOCK, self._on_block)]
-        cpu.uc.hook_add(unicorn.UC_HOOK_MEM_INVALID, self._on_bad_access)
-        self._bad_access: BadAccess | None = None
-        cpu.uc.hook_add(unicorn.UC_HOOK_INTR, self._on_exception)
-        self._exception: int | None = None
+        self._traps = Traps(guest)
 
     def single_step(self) -> None:
         """From now on, tell the observer of every instruction."""
@@ -126,7 +117,7 @@ class Machine:
         try:
             self._cpu.uc.emu_start(self._next | self._cpu.running_mode(), _NEVER)
         except UcError as error:
-            bad = self._bad_access or self._trapped(error)
+            bad = self._traps.bad_access() or self._trapped(error)
         else:
             bad = BadAccess(_NEVER, "jumps to")
         if bad.action == "jumps to" and self._last:
@@ -138,25 +129,14 @@ class Machine:
                 self._tracker.transfer(last.exit, bad.address, self._cpu.sp, mapped=False)
         raise bad
 
-    def _trapped(self, error: UcError) -> BadAccess:
-        """A CPU may itself refuse an address, before Unicorn finds that nothing is mapped there."""
+    def _trapped(self, error: UcError) -> NoReturn:
         last = self._last.instructions[-1] if self._last and self._cpu.traps_after_block else None
         if last and last.flow == "next" and self._code.at(last.end).flow == "invalid":
             raise Restart(last.end) from error
-        kind, pc = self._cpu.traps.get(self._exception), self._cpu.pc
-        if kind == "fetch":
-            return BadAccess(pc, "jumps to")
+        pc = self._cpu.pc
         if self._has_modes and self._last and self._last.exit and self._last.index_of(pc) is None:
             self._arrive(self._last, pc)
-        name, bad = (
-            self._code.at(pc).mnemonic,
-            history.access_at(self.guest, pc) if kind == "access" else None,
-        )
-        if bad and not self.guest.memory.region_at(bad.address):
-            return bad
-        if kind == "lacking" and self._code.at(pc).flow != "invalid":
-            raise Unsupported(f"cannot run {name}: the emulator does not have it") from error
-        raise Fault(f"{name or 'the instruction'} {self._cpu.why_trapped(name)}") from error
+        raise self._traps.other_cause() from error
 
     def _arrive(self, last: BlockSegment, target: int) -> None:
         """The transfer that ends `last` may have changed the instruction set."""
@@ -171,14 +151,6 @@ class Machine:
         if mode != cpu.mode:
             cpu.note_mode(mode)
             cpu.read_pointers()
-
-    def _on_exception(self, uc: Uc, number: int, data: None) -> NoReturn:
-        self._exception = number
-        raise UcError(unicorn.UC_ERR_EXCEPTION)
-
-    def _on_bad_access(self, uc: Uc, kind: int, address: int, size: int, value: int, data: None) -> bool:
-        self._bad_access = self._bad_access or BadAccess(address, _ACTIONS.get(kind, "reads"))
-        return False
 
     def _rewind(self) -> None:
         """Take back what was booked for the rest of a segment that stopped in the middle."""
