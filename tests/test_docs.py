@@ -107,7 +107,7 @@ def test_the_example_configuration_is_accepted(tmp_path):
         (tmp_path / "callframe.toml").write_text(example)
         read.append(read_configuration(tmp_path / "callframe.toml"))
     assert any(each.conventions.get("isr_*") == "interrupt" for each in read)
-    assert any(each.targets for each in read)
+    assert any(each.target for each in read)
 
 
 def test_every_option_of_check_is_in_the_manual():

@@ -237,7 +237,33 @@ multiply:
     pop {r4, pc} @ last
 .size multiply, .-multiply
 """
+LINK_BY_HAND = """
+.syntax unified
+.thumb
+.text
+.globl twice
+.type twice, %function
+twice:
+    push {r4, lr}
+    adr lr, 1f + 1
+    b other
+1:  pop {r4, pc}
+"""
+JUMP_BY_THE_STACK = """
+.syntax unified
+.thumb
+.text
+.globl shim
+.type shim, %function
+shim:
+    push {r3, r4}
+    ldr r3, [r0]
+    str r3, [sp, #4]
+    pop {r3, pc}
+"""
 TWINS = {
+    "a link set by hand": (LINK_BY_HAND, "aapcs32", ["twice"], "1f + 1", "1f"),
+    "a jump by the stack": (JUMP_BY_THE_STACK, "aapcs32", ["shim"], "{r3, r4}", "{r3, lr}"),
     "cases of a table": (CASES_OF_A_TABLE, "sysv64", ["first", "second"], "pop rbx ; last", "pop rcx"),
     "a computed call": (COMPUTED_CALL, "sysv64", ["filter"], "mov ebx, 2", "mov ebp, 2"),
     "evenly spaced pieces": (EVENLY_SPACED, "sysv64", None, "mov ebx, 2", "mov ebp, 2"),
@@ -359,3 +385,9 @@ def test_a_nasm_label_is_code_although_data_follows_it():
 def test_a_label_that_is_handed_out_is_checked_within_the_size_of_another():
     text = ".globl f\n.type f, @function\nf: lea cb(%rip), %rax; ret\ncb: xor %ebx, %ebx; ret\n.size f, .-f\n"
     assert verdicts(text, "sysv64") == {"f": "ok", "cb": "violation"}
+
+
+def test_a_store_over_the_saved_link_is_blamed_and_not_the_pop():
+    text = ".syntax unified\n.globl f\nf: push {r4, lr}\nstr r0, [sp, #4]\npop {r4, pc}\n"
+    [function] = callframe.check(text=text, abi="aapcs32").functions
+    assert [(each.rule, each.line) for each in function.findings] == [("return-address", 4)]

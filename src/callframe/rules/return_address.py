@@ -8,7 +8,7 @@ from callframe.analysis.domain.facts import Access, Block, Exit
 from callframe.analysis.domain.values import CLOBBERED_SLOT, RETURN_ADDRESS, entry_register, kind_of
 from callframe.analysis.solve.summaries import switches_stack
 from callframe.arch.effects import NONE
-from callframe.rules.shared.case import Case, call_at, exit_noun
+from callframe.rules.shared.case import Case, accesses_at, call_at, exit_noun
 from callframe.rules.shared.frame_sizes import from_frame_pointer
 from callframe.rules.shared.model import Doubt, Mark, Outcome, Problem, Rule
 from callframe.rules.shared.save_slips import save_slip
@@ -61,7 +61,21 @@ def _astray(case: Case, block: Block, leaving: Exit) -> Outcome | None:
         return Doubt(leaving.address, "private-convention", reason) if case.owes() else None
     if kind_of(leaving.target) == "return-address":
         return Doubt(leaving.address, "private-convention", "it returns to a place near the call, on purpose")
-    return _overwritten(case, block, leaving) if case.convention.link == NONE else _lost(case, block, leaving)
+    if case.convention.link == NONE:
+        return _overwritten(case, block, leaving)
+    return _spoiled_before_popped(case, block, leaving) or _lost(case, block, leaving)
+
+
+def _spoiled_before_popped(case: Case, block: Block, leaving: Exit) -> Outcome | None:
+    """The return itself loads where to go, from a slot that has held the return address."""
+    via, accesses = block.instructions[-1].via, accesses_at(block, leaving.address)
+    read = next((each for each in accesses if each.action == "read" and each.register == via), None)
+    if read is None or leaving.sp != (case.facts.cfa, 0):
+        return None
+    was_saved = any(
+        (each.place, each.value) == (read.place, RETURN_ADDRESS) for each in case.facts.events(Access)
+    )
+    return _overwritten(case, block, leaving, cell_key(read.place)) if was_saved else None
 
 
 def _overwritten(case: Case, block: Block, leaving: Exit, slot: int | None = None) -> Outcome | None:

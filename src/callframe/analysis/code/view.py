@@ -90,6 +90,7 @@ class Code:
         self.boundaries = {*self.starts, *(end for _, end in self._extents)}
         self.boundaries.update(each.address + len(each.data) for each in self.sections)
         self._ordered_starts = sorted(self.starts)
+        self.first_start = min(self.starts, default=self.high)
 
     def _decoder(self, data: bytes, address: int) -> Decoder:
         modes = self.program.modes

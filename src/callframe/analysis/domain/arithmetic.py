@@ -56,7 +56,7 @@ class Arithmetic:
         self._sign = 1 << (8 * self.word - 1)
         self._grain = grain
         self._bases: dict[Hashable, Base] = {}
-        self._lowest_address = max(code.low, _SMALLEST_ADDRESS)
+        self._lowest_address = max(code.low, min(code.first_start, _SMALLEST_ADDRESS))
         self.variant = 0
         """Tells apart the blocks at one address, so that a loop does not take an old value for a new one."""
         self.relations: dict[Comparison, int] = {}
@@ -73,7 +73,10 @@ class Arithmetic:
         return ((number + self._sign) & self.mask) - self._sign
 
     def is_address(self, number: int) -> bool:
-        return self._lowest_address <= number <= self.code.high
+        """Where an image starts at 0, a small number is one only if it points at data among the code."""
+        return self._lowest_address <= number <= self.code.high and (
+            number >= _SMALLEST_ADDRESS or not self.code.is_code(number)
+        )
 
     def numbers(self, value: Value) -> Numbers:
         """What is known of a value as a number."""
@@ -301,6 +304,14 @@ class Arithmetic:
         if entries := self._scaled_entries(value, factor):
             return self.intern("number", step=step * factor, limit=limit, checked=checked, unit=entries), 0
         return self.number(min(step * factor, _LARGEST_STEP), limit, self.signed(offset * factor), checked)
+
+    def as_index(self, value: Value) -> Value:
+        """What indexes a table of bytes is not negative, as little as what is scaled."""
+        if isinstance(value, tuple) and value[0].kind in ("number", "symbol", "masked") and value[1] < 0:
+            step, limit, offset, checked = self.numbers(value)
+            if limit is not None and -limit <= offset < 0:
+                return self.number(step, limit + offset - offset % step, offset % step, checked)
+        return value
 
     def _scaled_entries(self, value: Place | None, factor: int) -> Base | None:
         """As an index, a table's entry is a range. As a distance, it is each entry times the factor."""

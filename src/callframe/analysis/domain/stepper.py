@@ -174,6 +174,7 @@ class Stepper:
         elif right != NONE:
             index = arithmetic.multiply(self.registers[right], scale)
             if type(value) is int:
+                index = arithmetic.as_index(index) if effect.size == 1 else index
                 return arithmetic.add_constant(
                     arithmetic.add_constant(index, arithmetic.signed(value + constant)), 0
                 )

@@ -5,9 +5,15 @@ No path ends in silence. `leave` counts the ways out of each block, and makes a 
 
 from __future__ import annotations
 
-from callframe.analysis.domain.facts import Block, Exit, Gap, Move, Stop, Use
+from callframe.analysis.domain.facts import Access, Block, Exit, Gap, Move, Stop, Use
 from callframe.analysis.domain.joins import Joiner
-from callframe.analysis.domain.values import CLOBBERED, CLOBBERED_COPY, RETURN_ADDRESS, Value
+from callframe.analysis.domain.values import (
+    CLOBBERED,
+    CLOBBERED_COPY,
+    RETURN_ADDRESS,
+    Value,
+    must_be_restored,
+)
 from callframe.analysis.flow.call_sites import CallSites
 from callframe.analysis.flow.context import RunContext
 from callframe.analysis.flow.graph import Graph
@@ -120,6 +126,8 @@ class BlockEnd:
         run = self.context
         if self.jumps.has_return_trap or target in self._calls.links:
             return True
+        if not run.pushed and not must_be_restored(target) and self._pops_what_it_has_put_there():
+            return True
         if isinstance(target, tuple) and target[0].kind == "choice" and not run.pushed:
             return all(
                 isinstance(each, int) and self._is_jump(run.code.destination(each))
@@ -133,6 +141,26 @@ class BlockEnd:
             each.op is Op.PUSH for last in run.block.instructions[-2:-1] for each in last.effects
         )
         return just_pushed and run.stepper.sp == (run.entry_sp[0], -2 * run.pushed)
+
+    def _pops_what_it_has_put_there(self) -> bool:
+        """With no register to spare, code jumps by way of the stack. Its link has never been there."""
+        run, link = self.context, self.context.convention.link
+        if (
+            run.stepper.registers[link] != RETURN_ADDRESS
+            or run.stepper.sp != run.entry_sp
+            or run.block.addresses[0] != run.entry
+        ):
+            return False
+        accesses = [each for each in run.stepper.events if isinstance(each, Access)]
+        popped = [
+            each
+            for each in accesses
+            if each.action == "read" and each.register == run.block.instructions[-1].via
+        ]
+        written = {each.place for each in accesses if each.action == "write"}
+        return (
+            bool(popped) and popped[-1].place in written and all(each.register != link for each in accesses)
+        )
 
     def _system_call(self, instruction: Instruction, address: int) -> None:
         run = self.context

@@ -88,7 +88,8 @@ class CallSites:
             return True
         callee = run.callees.at(target)
         ways = callee.summary.returns_for_caller
-        if ways is None or callee.summary.irregular or callee.entry != target:
+        is_in_place = callee.summary.irregular and (ways != () or not code.cpu.has_guards)
+        if ways is None or is_in_place or callee.entry != target:
             return False
         values = [run.stepper.registers[each] for each in ways]
         return all(each == RETURN_ADDRESS or is_known_code(each, code) for each in values)

@@ -12,6 +12,7 @@ from callframe.analysis.domain.facts import Block, Call, Callee, Exit, Gap, Gues
 from callframe.analysis.domain.state import State
 from callframe.analysis.domain.stepper import Stepper
 from callframe.analysis.domain.values import (
+    CLOBBERED,
     CLOBBERED_COPY,
     RETURN_ADDRESS,
     Base,
@@ -157,7 +158,13 @@ class RunContext:
             address, callee, stepper.sp, state, True, tuple(targets), summary.pops or 0, summary.returns
         )
         stepper.events.append(call if targets else call._replace(through=through))
-        if summary.returns:
+        if summary.returns and not self.pushed and type(target) is int and self.code.points_to_code(target):
+            # It has set the link by hand, so this is a call.
+            stepper.events[-1] = call._replace(tail=False, through=None if targets else through)
+            stepper.registers[self.convention.link] = CLOBBERED
+            self.calls.apply(callee, cfa, target, 0)
+            self.edges.append((self.code.destination(target), stepper.state))
+        elif summary.returns:
             self.calls.apply(callee, cfa, RETURN_ADDRESS, 0)
             stepper.events.append(Exit(address, "tail", stepper.state, cfa, target, summary.pops))
         else:

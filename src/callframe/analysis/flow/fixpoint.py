@@ -34,12 +34,13 @@ from callframe.analysis.flow.graph import Graph, TooManyVariants
 from callframe.analysis.flow.options import Overrun, Pending, RunOptions
 from callframe.analysis.flow.pop_guesses import record_pops
 from callframe.analysis.flow.tables import Tables
-from callframe.arch.effects import NONE, Instruction
+from callframe.arch.effects import NONE, Flow, Instruction, Op
 from callframe.unwind import model as unwind
 
 MOST_STEPS = 5_000_000
 """The most instructions that one run steps through, revisits included."""
 _MOST_STEPS_APART = 12_000
+_LONGEST_CASE_HELPER = 14
 _PROCESS_ENTRIES = ("_start", "__start")
 
 
@@ -192,7 +193,9 @@ class Fixpoint:
         return Facts(
             self.entry,
             self._convention.abi,
-            "private" if self._returns_by_alternate_link(blocks) else self._contract,
+            "private"
+            if self._returns_by_alternate_link(blocks) or self._picks_a_case(blocks)
+            else self._contract,
             code.author(self.entry),
             self._signature,
             self._cfa,
@@ -221,6 +224,30 @@ class Fixpoint:
             return False
         exits = [event for block in blocks for event in block.events[-1:] if isinstance(event, Exit)]
         return bool(exits) and all(entry_register(each.target) == link for each in exits)
+
+    def _picks_a_case(self, blocks: list[Block]) -> bool:
+        """A routine that reads a table after its call, and has lost the name by which it is known."""
+        code, convention, [first, *rest] = self._code, self._convention, blocks
+        if (
+            rest
+            or not code.cpu.has_guards
+            or len(first.addresses) > _LONGEST_CASE_HELPER
+            or code.function_name(self.entry)
+        ):
+            return False
+        effects = [each for instruction in first.instructions[:4] for each in instruction.effects]
+        takes_link = any(each.op is Op.COPY and each.left == convention.link for each in effects)
+        is_kept = all(
+            first.after.registers[each] == convention.entry[each]
+            for each in code.cpu.general
+            if each != convention.link
+        )
+        return (
+            takes_link
+            and is_kept
+            and first.instructions[-1].flow is Flow.RETURN
+            and first.after.registers[code.cpu.stack_pointer] == (self._cfa, 0)
+        )
 
     def _replay(self, block: Block) -> Iterator[tuple[int, Instruction, State]]:
         stepper = self._stepper

@@ -214,7 +214,7 @@ class Tables:
             and not any(start < (each or 0) < end for each in entries)
         )
         # A case that cannot happen may point just past the function, or hold nothing.
-        found = {each for each in entries if each is not None and each != 0}
+        found = {each for each in entries if each is not None and each not in (0, table.address)}
         if None in entries or not all(each in code.externals or code.is_code(each) for each in found - {end}):
             return None
         if code.stated_extent(site) and any(
@@ -335,6 +335,7 @@ class Tables:
             relocated = not bounded and place in code.program.pointers and code.is_code(target or 0)
             if (
                 target is not None
+                and target != table.address
                 and (bounded or target != offset)
                 and (relocated or self._belongs(target, site))
                 and (table.width > 2 or not found or self._opens_a_case(target) or target in found)

@@ -181,16 +181,16 @@ def _ways_past_its_caller(facts: Facts, code: Code) -> tuple[int, ...] | None:
         kind_of(each.target) == "entry" and each.sp == (facts.cfa, 0) for each in others
     ):
         return tuple(sorted({entry_register(each.target) for each in others}))
-    is_inside = facts.entry not in code.starts and (facts.author == "person" or code.cpu.has_guards)
-    return (
-        ()
-        if is_inside
-        and all(
-            kind_of(each.target) == "argument" or each.sp[0].kind == "switched" or each.sp[1] > 0
-            for each in others
-        )
-        else None
+    if facts.entry in code.starts or (facts.author != "person" and not code.cpu.has_guards):
+        return None
+    never_comes_back = code.cpu.has_guards and all(
+        each.target != RETURN_ADDRESS for each in facts.events(Exit)
     )
+    leaves = (
+        kind_of(each.target) == "argument" or each.sp[0].kind == "switched" or each.sp[1] > 0
+        for each in others
+    )
+    return () if facts.contract != "private" and (never_comes_back or all(leaves)) else None
 
 
 def _runs_into_the_next(facts: Facts) -> bool:

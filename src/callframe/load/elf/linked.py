@@ -160,6 +160,10 @@ class _Linked:
             return False
         return symbol.section >= len(sections) or bool(sections[symbol.section].flags & elf.SHF_ALLOC)
 
+    def placed_symbols(self) -> list[tuple[ElfSymbol, int]]:
+        """Not those of debug sections, whose offsets look like addresses where an image starts at 0."""
+        return [(each, each.value) for each in self.static_symbols if self._is_placed(each)]
+
     def symbols(self) -> list[Symbol]:
         found: dict[tuple[str, int], Symbol] = {}
         for table in (self.dynamic_symbols, self.static_symbols):
@@ -225,9 +229,7 @@ def load_linked(file: ElfFile, path: str, chosen: Abi | None) -> Program:
         initializers=linked.initializers(),
         got=linked.got(),
         global_pointer=linked.value_of(name) if (name := file.machine.global_pointer) else None,
-        data_in_code=data_in_code(
-            ((symbol, symbol.value) for symbol in linked.static_symbols), file.machine.marks, image.chunk_at
-        ),
+        data_in_code=data_in_code(linked.placed_symbols(), file.machine.marks, image.chunk_at),
         features=file.features(linked.static_symbols),
         variant_symbols=file.variant_symbols(linked.dynamic_symbols),
         unwind=debug.unwind_entries(frames, symbols),
@@ -238,4 +240,4 @@ def load_linked(file: ElfFile, path: str, chosen: Abi | None) -> Program:
         binds_lazily=linked.dynamic.binds_lazily,
     )
     program = with_exception_index(program, file, memory)
-    return with_modes(program, file.machine, ((symbol, symbol.value) for symbol in linked.static_symbols))
+    return with_modes(program, file.machine, linked.placed_symbols())

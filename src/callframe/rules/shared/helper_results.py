@@ -8,7 +8,7 @@ from typing import Literal
 from callframe.analysis.domain.facts import Block, Call, Exit
 from callframe.analysis.domain.values import CLOBBERED, kind_of
 from callframe.analysis.solve.outlined import is_outlined
-from callframe.arch.effects import NONE
+from callframe.arch.effects import NONE, Op
 from callframe.rules.shared.case import Case, call_at
 from callframe.rules.shared.losses import AT_ENTRY, Loss, is_set_in_vain, values_held
 from callframe.rules.shared.model import Doubt, Mark, Outcome, Problem
@@ -80,6 +80,28 @@ def _divides(case: Case, call: Call) -> bool:
     known = case.abi.helpers.values() if case.abi.system == "windows" and summary.pops else ()
     return not summary.calls_out and any(
         (set(each.changes), each.pops) == (changed, summary.pops) for each in known
+    )
+
+
+def undoes_a_step(case: Case, loss: Loss) -> bool:
+    """A routine of the same file moves a pointer on, and the first thing done with it is to move it back."""
+    callee, reader = loss.call.callee, case.code.instructions[loss.address]
+    if (
+        case.facts.author != "person"
+        or case.is_exercise
+        or not callee.summary.seen
+        or loss.register in callee.summary.loses
+    ):
+        return False
+    steps = [
+        each
+        for each in reader.effects
+        if (each.op, each.target, each.left, each.right) == (Op.ADD, loss.register, loss.register, NONE)
+    ]
+    return (
+        any(each.constant < -1 for each in steps)
+        and not reader.sets_flags
+        and may_take(case, loss.call, loss.register)
     )
 
 

@@ -9,7 +9,14 @@ from callframe.analysis.domain.values import CLOBBERED, CLOBBERED_COPY
 from callframe.arch.details import READS_FLAGS, Vectors
 from callframe.arch.effects import NONE, Flow
 from callframe.rules.shared.case import Case
-from callframe.rules.shared.helper_results import doubt_about, is_remainder, marks_of, reading, suspect_reads
+from callframe.rules.shared.helper_results import (
+    doubt_about,
+    is_remainder,
+    marks_of,
+    reading,
+    suspect_reads,
+    undoes_a_step,
+)
 from callframe.rules.shared.losses import Loss, is_set_in_vain, trace_losses, values_held
 from callframe.rules.shared.model import Mark, Outcome, Problem, Rule
 from callframe.rules.shared.register_use import is_deliberate, may_take, next_read, treatments
@@ -29,7 +36,7 @@ def _check(case: Case) -> Iterator[Outcome]:
         callee = loss.call.callee
         is_changed_by_helper = case.is_private(callee) and loss.register not in callee.summary.loses
         how = reading(case, loss) if is_changed_by_helper else "destroyed"
-        if how == "unsure":
+        if how == "unsure" or (how == "destroyed" and undoes_a_step(case, loss)):
             yield doubt_about(case, loss)
         elif how == "destroyed":
             yield loose_end(case, loss) or _problem(case, loss)
