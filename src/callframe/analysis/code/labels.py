@@ -83,4 +83,6 @@ def holds_text(code: Code, address: int) -> bool:
 
 def opens_with_text(code: Code, address: int) -> bool:
     section = code.program.section_at(address)
-    return section is not None and _STRING.match(section.data, address - section.address) is not None
+    text = _STRING.match(section.data, address - section.address) if section else None
+    # Where instructions are words, one often starts with a letter and a zero.
+    return text is not None and len(text[0]) > code.cpu.instruction_alignment

@@ -94,21 +94,18 @@ class BlockEnd:
     def _trap(self, block: Block) -> None:
         run, address, last = self.context, block.addresses[-1], block.instructions[-1]
         # Filler after an epilogue, or after a function that nothing bounds, is no trap that anyone meant.
-        is_past_the_end = (
-            address != run.entry
-            and not run.code.stated_extent(address)
-            and run.code.stated_extent(address - 1)
-            and address not in self._calls.return_points
-        )
-        ran_into_filler = (
-            last.padding and (len(block.addresses) > 1 or is_past_the_end) and not self._is_breakpoint(block)
-        )
+        ran_into_filler = last.padding and len(block.addresses) > 1 and not self._is_breakpoint(block)
         is_open = not run.code.stated_extent(address) or any(
             type(each) is Move for each in run.stepper.events
         )
         is_left = run.stepper.sp == run.entry_sp or any(each.padding for each in block.instructions[-2:-1])
-        if ran_into_filler and is_open and is_left:
-            run.gap(block.addresses[-2:][0], "runs-off", "control runs on from here into the filler after it")
+        lacks_its_return = (
+            last.unlikely
+            and run.stepper.sp == run.entry_sp
+            and all(each.padding for each in block.instructions)
+        )
+        if ran_into_filler and (is_open or lacks_its_return) and is_left:
+            run.gap(block.addresses[-2], "runs-off", "control runs on from here into the filler after it")
         else:
             run.stop(address, "trap")
             self._breaks.update([block] if last.flow is Flow.BREAK else [])

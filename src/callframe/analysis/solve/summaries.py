@@ -168,7 +168,8 @@ def _moves_sp_as_a_helper(facts: Facts, exits: list[Exit], code: Code) -> int:
     is_alike = all((each.sp, each.target) == (sp, RETURN_ADDRESS) for each in exits) and sp[0] is facts.cfa
     if not is_alike or facts.abi.return_address_size or code.function_name(facts.entry):
         return 0
-    is_one_way = all(each.after == sp for each in facts.events(Move))
+    is_leaf = all(call.tail for call in facts.events(Call))
+    is_one_way = is_leaf and sp[1] > 0 and all(each.after == sp for each in facts.events(Move))
     return sp[1] if is_one_way and any(each.pops == sp[1] for each in facts.abi.helpers.values()) else 0
 
 

@@ -30,6 +30,12 @@ def reading(case: Case, loss: Loss) -> Reading:
     held = values_held(case, loss)
     if not held or (is_result_register and held.keys() == {AT_ENTRY} and not case.course):
         return "result"
+    if convention.link != NONE and call.callee.entry and case.is_private(call.callee):
+        callee = case.analysis.facts(call.callee.entry)
+        if is_outlined(callee, convention, case.code):
+            return "result"
+        if register in convention.preserved and callee.author == case.facts.author == "compiler":
+            return "destroyed"  # On these CPUs, compilers pass nothing in a preserved register.
     if may_take(case, call, register):
         # A course lets a callee use up its arguments. Elsewhere, one may move a pointer on for its caller.
         used_up = case.course and treatments(case, call, register) == {"stepped"}
@@ -37,13 +43,6 @@ def reading(case: Case, loss: Loss) -> Reading:
     is_preserved = register in convention.preserved
     if not (register in case.cpu.general or is_result_register or is_preserved):
         return "result"  # Vector code passes its results between helpers in any register.
-    if (
-        convention.link != NONE
-        and call.callee.entry
-        and case.is_private(call.callee)
-        and is_outlined(case.analysis.facts(call.callee.entry), convention, case.code)
-    ):
-        return "result"
     treated = treatments(case, call, register)
     is_worked_out = "computed" in treated
     if is_preserved and register not in case.cpu.general and _takes_vectors_privately(case, call):
