@@ -6,7 +6,9 @@ from pathlib import Path
 import pytest
 
 import callframe
+from callframe.abi import find_abi
 from callframe.load import load
+from callframe.prototype import libclang, reading
 from callframe.toolchain import tools
 from callframe.toolchain.assembly import assemble
 from callframe.toolchain.options import BuildOptions
@@ -142,3 +144,57 @@ def test_a_text_for_another_system_keeps_its_prototypes(tmp_path):
         text = f".globl {name}\n{name}:\n ldr w0, [sp, #4]\n ret"
         found = [verdicts(text, abi=abi, headers=[header])[1] for abi in ("apple-arm64", "aapcs64")]
         assert found == [["ok"], ["violation"]]
+
+
+def test_extended_register_of_either_width_without_aliases(tmp_path):
+    text = (
+        "f: sub x0, x1, w2, uxtx\nadd x0, sp, lr, uxtw\nuxtw w0, wzr\nuxtw x0, w1\n"
+        ".irp r, 2, 3\nsub x0, x1, x\\r, uxtw\nuxtw w\\r, w\\r\n.endr\nret\n"
+    )
+    (tmp_path / "f.s").write_text(text)
+    output("aarch64-linux-gnu-as", str(tmp_path / "f.s"), "-o", str(tmp_path / "f.o"))
+    expected = code_of(load((tmp_path / "f.o").read_bytes(), "f.o"))
+    assert code_of(assemble(text, "f.s", BuildOptions(abi="aapcs64"))) == expected
+
+
+@pytest.mark.parametrize(
+    "address", ["_table+(0)", "_table + 8", "_table+(2*(3+1))", "(_table+8)", "_table+(8)+8"]
+)
+def test_page_operator_applies_to_a_whole_sum(address):
+    text = ".globl _f\n_f: adrp x0, {}\nadd x1, x0, {}\nldr x0, [x0, {}]\nret\n.data\n_table: .zero 64\n"
+    apple = text.format(f"{address}@PAGE", *[f"{address}@PAGEOFF"] * 2)
+    gnu = text.format(address, *[f":lo12:{address}"] * 2)
+    ours, expected = (
+        code_of(assemble(each, "f.s", BuildOptions(abi="apple-arm64"))) for each in (apple, gnu)
+    )
+    assert ours == expected
+
+
+@pytest.mark.parametrize(
+    ("heading", "abi"), [("Contents of (__TEXT,__text) section\n", "apple-arm64"), ("", "aapcs64")]
+)
+@pytest.mark.parametrize("start", [0xB18, 0xD10])
+def test_otool_target_that_is_spelled_like_a_register(heading, abi, start):
+    code = [f"cbz\tx0, {start + 8:#x}", "mov\tx0, #0x1", "ret"]
+    rows = "".join(f"{start + 4 * n:016x}\t{each}\n" for n, each in enumerate(code))
+    assert verdicts(f"{heading}f:\n{rows}") == (abi, ["ok"])
+
+
+@pytest.mark.parametrize("removed", ["", "#ifdef ABSENT\nf: ldp x0, x1, [x2]\nret\n#endif\n"])
+def test_text_without_code_may_have_words_of_four_bytes(removed):
+    program = assemble(f"{removed}.data\n.word 0xc0000000\n", "f.S", BuildOptions())
+    assert next(each.data for each in program.sections if each.name == ".data") == b"\0\0\0\xc0"
+    assert not removed or program.abi.name == "aapcs64"
+
+
+@pytest.mark.parametrize(
+    "processor", ["-march=armv8-a+sve", "-march=armv8-a+sve+unheard", "-mcpu=neoverse-v1"]
+)
+def test_header_sees_the_macros_of_the_processor(processor):
+    text = "#ifdef __ARM_FEATURE_SVE\nint scalable(void);\n#endif\nint plain(void);"
+    for abi, expected in (("aapcs64", {"scalable", "plain"}), ("sysv64", {"plain"})):
+        names = {
+            each.spelling
+            for each in libclang.functions(reading.read(text, find_abi(abi), (), [processor]).unit)
+        }
+        assert names & {"scalable", "plain"} == expected

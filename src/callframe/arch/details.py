@@ -131,6 +131,12 @@ class Streaming(NamedTuple):
     enters: bool
 
 
+class SystemWrite(NamedTuple):
+    """It sets a register that belongs to the system, and that the effects have no number for."""
+
+    register: str
+
+
 class Marker(NamedTuple):
     kind: Literal[
         "landing-pad",
@@ -157,6 +163,7 @@ Detail = (
     | Scalable
     | Signing
     | Streaming
+    | SystemWrite
     | Marker
 )
 LANDING_PAD, UNTRACKED_JUMP, READS_FLAGS = (

@@ -27,10 +27,21 @@ class Once(argparse.Action):
         setattr(args, self.dest, value)
 
 
+class _Format(argparse.Action):
+    """Once it is given, there are no formats left for the name of the output to choose from."""
+
+    def __call__(
+        self, parser: argparse.ArgumentParser, args: argparse.Namespace, value: object, flag: object = None
+    ) -> None:
+        args.format, args.open_formats = value, ()
+
+
 def add_output_options(parser: argparse.ArgumentParser, *more_formats: str) -> None:
     """`--format` (text, json and any more) and `-o`."""
     formats = ("text", "json", *more_formats)
-    parser.add_argument("--format", choices=formats, default="text", help="the form of the result")
+    meaning = "the form of the result (default: by the suffix of -o, or else text)"
+    parser.add_argument("--format", action=_Format, choices=formats, default="text", help=meaning)
+    parser.set_defaults(open_formats=formats)
     parser.add_argument("-o", "--output", metavar="FILE", help="write the result to FILE, not to stdout")
 
 

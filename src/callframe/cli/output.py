@@ -3,12 +3,34 @@
 from __future__ import annotations
 
 import argparse
+import os
 import sys
 from collections.abc import Callable, Sequence
 
 from callframe.errors import CallframeError, FileError
 from callframe.files import write_output
 from callframe.report.shared.terminal import Terminal, printable, terminal_of
+
+_FORMATS = {
+    **{f".{name}": name for name in ("json", "svg", "html", "sarif", "dot", "csv")},
+    ".htm": "html",
+    ".gv": "dot",
+    ".md": "markdown",
+    ".sarif.json": "sarif",
+}
+
+
+def choose_format(args: argparse.Namespace) -> None:
+    """Without `--format`, the suffix of `-o` says it."""
+    given = vars(args)
+    if not given.get("output") or not given.get("open_formats") or given.get("starter"):
+        return
+    stem, suffix = os.path.splitext(args.output.lower())
+    meant = [_FORMATS[each] for each in (os.path.splitext(stem)[1] + suffix, suffix) if each in _FORMATS]
+    if known := [each for each in meant if each in args.open_formats]:
+        args.format = known[0]
+    elif meant:
+        note(f"this command has no format {meant[0]}, so {args.output} gets plain text")
 
 
 def terminal_for(args: argparse.Namespace) -> Terminal:

@@ -12,7 +12,7 @@ from typing import Any
 
 from callframe.api.failures import internal_failure
 from callframe.cli.commands import COMMANDS, command_parser, load_command, main_parser
-from callframe.cli.output import complain
+from callframe.cli.output import choose_format, complain
 from callframe.errors import CallframeError
 from callframe.files import OutputInUse, guarding_output, use
 from callframe.wording import unknown
@@ -99,6 +99,7 @@ def _run(name: str, words: list[str]) -> int:
         parser.error(f"unexpected argument '{strays[0]}'{advice}")
     if takes_flags:
         args.flags = tuple(words[split + 1 :])
+    choose_format(args)
     output = getattr(args, "output", None)
     try:
         with guarding_output(None if output == "-" else output):

@@ -15,11 +15,29 @@ _POOLS = ("str", "line_str", "str_offsets", "addr")
 SECTIONS = [f".debug_{each}" for each in ("info", "abbrev", "loc", "loclists", "ranges", "rnglists", *_POOLS)]
 
 _ATTRIBUTES = {
-    0x02: "location", 0x03: "name", 0x0B: "byte_size", 0x0D: "bit_size", 0x11: "low_pc",
-    0x13: "language", 0x27: "prototyped", 0x2F: "upper_bound", 0x31: "abstract_origin", 0x37: "count",
-    0x38: "member_location", 0x3C: "declaration", 0x3E: "encoding", 0x40: "frame_base",
-    0x47: "specification", 0x49: "type", 0x55: "ranges", 0x6E: "linkage_name", 0x2007: "linkage_name",
-    0x72: "str_offsets_base", 0x73: "addr_base", 0x74: "rnglists_base", 0x8C: "loclists_base",
+    0x02: "location",
+    0x03: "name",
+    0x0B: "byte_size",
+    0x0D: "bit_size",
+    0x11: "low_pc",
+    0x13: "language",
+    0x27: "prototyped",
+    0x2F: "upper_bound",
+    0x31: "abstract_origin",
+    0x37: "count",
+    0x38: "member_location",
+    0x3C: "declaration",
+    0x3E: "encoding",
+    0x40: "frame_base",
+    0x47: "specification",
+    0x49: "type",
+    0x55: "ranges",
+    0x6E: "linkage_name",
+    0x2007: "linkage_name",
+    0x72: "str_offsets_base",
+    0x73: "addr_base",
+    0x74: "rnglists_base",
+    0x8C: "loclists_base",
 }
 _ADDR, _STRING, _STRP, _REF_ADDR, _INDIRECT, _PRESENT = 0x01, 0x08, 0x0E, 0x10, 0x16, 0x19
 _SDATA, _LINE_STRP, _IMPLICIT, _LOCLISTX, _RNGLISTX = 0x0D, 0x1F, 0x21, 0x22, 0x23
@@ -29,7 +47,9 @@ _WIDTHS = {
     **dict.fromkeys((0x27, 0x2B), 3),
     **dict.fromkeys((0x06, 0x13, 0x1C, 0x28, 0x2C), 4),
     **dict.fromkeys((0x07, 0x14, 0x20, 0x24), 8),
-    0x1E: 16, _PRESENT: 0, _IMPLICIT: 0,
+    0x1E: 16,
+    _PRESENT: 0,
+    _IMPLICIT: 0,
 }
 _OFFSETS = (_STRP, _REF_ADDR, 0x17, 0x1D, _LINE_STRP, 0x1F20, 0x1F21)
 _UNSIGNED = (0x0F, 0x15, 0x1A, 0x1B, _LOCLISTX, _RNGLISTX, 0x1F01, 0x1F02)

@@ -15,6 +15,7 @@ _FOR_PARSING = re.compile(
     r"-[IDU].|-i(system|quote|dirafter).|-ansi$|-pthread$|-std=(c|gnu)(89|90|99|11|17|18|2x)$|-O[0-3sgz]?$"
     r"|-f(no-)?((un)?signed-char|short-enums|short-wchar|pack-struct(=\d+)?|ms-extensions|freestanding)$"
     r"|-m(long-double-\d+|align-double|(no-)?ms-bitfields|rtd|avx2?|avx512(f|vl|bw|dq)|s?sse[2-4]?)$"
+    r"|-m(arch|cpu|fpu)=."
 )
 _MOVE_FLOATS = re.compile(
     r"-m(soft-float|general-regs-only|sseregparm|no-(sse2?|mmx|80387|x87|fp-ret-in-387)"

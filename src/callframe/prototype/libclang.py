@@ -26,6 +26,7 @@ TranslationUnit = Any
 
 # Old C takes a name that it does not know for an int, or for the name of one.
 _STRICT = ("-Werror=implicit-int", "-ferror-limit=100", "-fdeclspec")
+_PROCESSOR = ("-march=", "-mcpu=", "-mfpu=")
 _FUNCTION_DECLARATION = 8
 _ATTRIBUTE = re.compile(r"__attribute__\(\((?:[^()]|\([^()]*\))*\)\)")
 
@@ -87,8 +88,34 @@ def _vector_headers(abi: Abi) -> dict[str, bytes]:
     return {os.path.join(header_root(), "include", name): text.encode() for name in abi.vector_headers}
 
 
+def _for_this_version(flags: Sequence[str], abi: Abi) -> Iterator[str]:
+    """A processor decides which macros are defined. libclang may not know it, or each of its extensions."""
+    start = tuple(target_flags(abi))
+    for flag in flags:
+        if not flag.startswith(_PROCESSOR):
+            yield flag
+            continue
+        if not _takes((*start, flag)):
+            flag, *extensions = flag.split("+")
+            if not _takes((*start, flag)):
+                continue
+            for extension in extensions:
+                flag += f"+{extension}" if _takes((*start, f"{flag}+{extension}")) else ""
+        start += (flag,)
+        yield flag
+
+
+@cache
+def _takes(arguments: tuple[str, ...]) -> bool:
+    try:
+        unit = cindex.Index.create().parse("empty.c", list(map(os.fsencode, arguments)), [("empty.c", "")])
+    except cindex.TranslationUnitLoadError:
+        return False
+    return all(each.severity < cindex.Diagnostic.Error for each in unit.diagnostics)
+
+
 def _parse(path: str, abi: Abi, flags: Sequence[str], files: Mapping[str, bytes]) -> Parsed:
-    arguments = ["-xc", *target_flags(abi), *_STRICT, *flags, *include_flags(abi)]
+    arguments = ["-xc", *target_flags(abi), *_STRICT, *_for_this_version(flags, abi), *include_flags(abi)]
     options = cindex.TranslationUnit.PARSE_SKIP_FUNCTION_BODIES
     unsaved = [(os.fsencode(name), data) for name, data in {**_vector_headers(abi), **files}.items()]
     try:

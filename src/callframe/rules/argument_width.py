@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from callframe.abi.signature import Placement
-from callframe.analysis.domain.facts import Block
+from callframe.analysis.domain.facts import Access, Block
 from callframe.arch.effects import NONE, Flow, Instruction, Op
 from callframe.rules.shared.case import Case, call_at
 from callframe.rules.shared.model import Mark, Outcome, Problem, Rule
@@ -16,14 +16,21 @@ Tainted = dict[int, Placement]
 """The registers whose upper half comes from that of an argument."""
 
 
-def _step(instruction: Instruction, tainted: Tainted, word: int) -> tuple[Placement, str] | None:
-    """Carry the taint through one instruction, and say if it uses it."""
+def _step(
+    instruction: Instruction, tainted: Tainted, word: int, packed: list[Placement]
+) -> tuple[Placement, str] | None:
+    """Carry the taint through one instruction, and say if it uses it.
+
+    Above each of `packed` lies another argument, so code may compare both at once, or shift that one down.
+    """
     found = None
     for effect in instruction.effects:
         source = tainted.get(effect.left) or tainted.get(effect.right)
         if source and effect.op in _ACCESSES:
             found = (source, "an address")
-        elif source and (effect.op is Op.FILL or (effect.op is Op.COMPARE and effect.size == word)):
+        elif source and (
+            effect.op is Op.FILL or (effect.op is Op.COMPARE and effect.size == word and source not in packed)
+        ):
             found = (source, "a count")
         if effect.target == NONE or effect.op in (Op.STORE, Op.PUSH):
             continue
@@ -31,6 +38,7 @@ def _step(instruction: Instruction, tainted: Tainted, word: int) -> tuple[Placem
         cleared = by_constant and (
             (effect.op is Op.AND and effect.constant >= 0)
             or (effect.op is Op.MULTIPLY and effect.constant % (1 << 32) == 0)
+            or (effect.op is Op.SHIFT_RIGHT and source in packed)
         )
         if (
             source
@@ -59,26 +67,54 @@ def _counts_down(block: Block, tainted: Tainted) -> tuple[int, Placement] | None
     return None
 
 
+def _wide_loads(case: Case, narrow: list[Placement]) -> Mapping[int, Tainted]:
+    """By address, the registers that get a whole word from where a narrow argument lies in the stack."""
+    slots = {each.pieces[0].stack: each for each in narrow if not each.pieces[0].register}
+    accesses = (
+        [each for each in case.facts.events(Access) if each.place[0] is case.facts.cfa] if slots else []
+    )
+    rewritten = {each.place[1] // case.abi.word for each in accesses if each.action != "read"}
+    loads: dict[int, Tainted] = {}
+    for each in accesses:
+        offset = each.place[1]
+        is_whole = each.size == case.abi.word and not each.indexed and each.register in case.cpu.general
+        if is_whole and offset in slots and offset // case.abi.word not in rewritten:
+            loads.setdefault(each.address, {})[each.register] = slots[offset]
+    return loads
+
+
 def _check(case: Case) -> Iterator[Outcome]:
     signature, word = case.prototype, case.abi.word
     if signature is None or word != 8:
         return
-    narrow = {
-        case.cpu.number(each.pieces[0].register): each
+    narrow = [
+        each
         for each in signature.parameters
         if each.integer
         and each.size < word
         and (each.extension is None or (case.abi.extended_size or word) < word)
         and each.pieces
-        and each.pieces[0].register
-    }
-    arriving, work = {case.facts.blocks[0]: narrow}, [case.facts.blocks[0]] if narrow else []
+    ]
+    starts = {piece.stack for each in signature.parameters for piece in each.pieces}
+    packed = [
+        each
+        for each in narrow
+        if (start := each.pieces[0].stack) is not None and starts.intersection(range(start + 1, start + word))
+    ]
+    loads = _wide_loads(
+        case, [each for each in narrow if each not in packed or case.facts.author != "compiler"]
+    )
+    given = {case.cpu.number(name): each for each in narrow if (name := each.pieces[0].register)}
+    arriving = {case.facts.blocks[0]: given}
+    work = [case.facts.blocks[0]] if given else []
+    work += [block for block in case.facts.blocks if loads and not loads.keys().isdisjoint(block.addresses)]
     while work:
         block = work.pop()
-        tainted = dict(arriving[block])
+        tainted = dict(arriving.get(block, {}))
         for address, instruction in zip(block.addresses, block.instructions, strict=True):
-            if used := _step(instruction, tainted, word):
+            if used := _step(instruction, tainted, word, packed):
                 yield _problem(address, *used)
+            tainted.update(loads.get(address, {}))
         if counter := _counts_down(block, tainted):
             yield _problem(*counter, "a count")
         if call := call_at(block, block.addresses[-1]):
@@ -94,7 +130,7 @@ def _check(case: Case) -> Iterator[Outcome]:
 
 
 def _problem(address: int, argument: Placement, role: str) -> Problem:
-    register = argument.pieces[0].register or ""
+    register = argument.pieces[0].register or f"CFA{argument.pieces[0].stack:+}"
     name = f"`{argument.type} {argument.name}`" if argument.name else f"the {argument.type} argument"
     message = f"{name} fills only {argument.size} bytes of {register}, but all 8 are used in {role}"
     remedy = (
@@ -109,7 +145,8 @@ RULE = Rule(
     explanation="""\
 On x86-64 and AArch64 an `int` argument defines only the low 32 bits of its register. The upper half is zero
 so often that the code passes its tests, and then an optimiser passes a truncated 64-bit value as it is. A
-negative stride fails at once. The rule needs a prototype.""",
+negative stride fails at once. The same holds for 8 bytes loaded from where one lies in the stack. The rule
+needs a prototype.""",
     abi="sysv64",
     header="char pick(char *text, int index);",
     wrong="""\

@@ -5,11 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from callframe.analysis.domain.facts import Block
+from callframe.analysis.domain.values import RETURN_ADDRESS
 from callframe.arch.cpu import Cpu
 from callframe.arch.details import ANY_PAD, CALLS_ONLY, JUMPS_ONLY, LANDING_PAD, UNTRACKED_JUMP, Marker
 from callframe.arch.effects import NONE, PC, Flow
 from callframe.rules.shared.case import Case, call_at
 from callframe.rules.shared.model import Mark, Outcome, Problem, Rule
+
+_RETURN_TWICE = frozenset({"setjmp", "sigsetjmp", "savectx", "vfork", "getcontext", "swapcontext"})
+"""Compilers put a pad after each call of these."""
 
 
 def _has_pad(case: Case, address: int, unfit: Marker | None = JUMPS_ONLY) -> bool:
@@ -44,6 +48,7 @@ def _check(case: Case) -> Iterator[Outcome]:
         marks = [Mark("cause", facts.entry, "an indirect call faults here")]
         problem = Problem("entry", message, _remedy(case.cpu), marks)
         yield with_kind(problem, JUMPS_ONLY) if _has_pad(case, facts.entry, None) else problem
+    yield from _returns_by_jump(case)
     targets: list[tuple[int, int, Marker | None]]
     targets = [(facts.entry, each, JUMPS_ONLY) for each in sorted(facts.published & code.starts)]
     for block in facts.blocks:
@@ -55,6 +60,27 @@ def _check(case: Case) -> Iterator[Outcome]:
             name = code.label(target) if is_start else None
             problem = missing(case.cpu, name, source, target, by_jump=unfit is CALLS_ONLY)
             yield with_kind(problem, unfit) if _has_pad(case, target, None) else problem
+
+
+def _returns_by_jump(case: Case) -> Iterator[Problem]:
+    """The CPU takes it for any indirect jump, and callers have no pad after a call."""
+    code, entry = case.code, case.facts.entry
+    for block, leaving in case.exits:
+        last = block.instructions[-1]
+        is_tracked = last.flow is Flow.JUMP and last.via != NONE and UNTRACKED_JUMP not in last.details
+        if not is_tracked or leaving.kind != "return" or leaving.target != RETURN_ADDRESS:
+            continue
+        if any(name.lstrip("_") in _RETURN_TWICE for name in case.analysis.callees.names(entry)):
+            continue
+        points = code.direct_calls.get(entry, ())
+        if points and all(_has_pad(case, each, _unfit_for(block)) for each in points) and not case.owes():
+            continue
+        yield Problem(
+            "return",
+            "this returns by an indirect jump, and the caller has no landing pad after its call",
+            "return with a return instruction, which needs no pad",
+            [Mark("cause", leaving.address, "faults where it lands")],
+        )
 
 
 def _unfit_for(block: Block) -> Marker | None:
@@ -105,7 +131,8 @@ that, a missing pad kills the program; elsewhere nothing shows.
 On AArch64 a call needs `bti c` or `paciasp`, and a jump `bti j`. A jump through x16 or x17 takes either.
 
 The targets are exported functions, those whose address is taken, and the cases of a jump table, unless the
-jump is `notrack` or goes through t2. Unmarked files are left alone.""",
+jump is `notrack` or goes through t2. A return by an indirect jump, such as `br x15`, is a fault too, since
+no pad follows a call. Unmarked files are left alone.""",
     abi="sysv64",
     wrong="""\
 .globl next

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from callframe.abi import platform
 from callframe.analysis.domain.facts import Block
 from callframe.analysis.domain.values import RETURN_ADDRESS, Value, entry_register
+from callframe.arch.details import SystemWrite
 from callframe.arch.effects import NONE, Instruction, Op
 from callframe.rules.shared.case import Case, call_at, exit_noun
 from callframe.rules.shared.model import Doubt, Mark, Outcome, Problem, Rule
@@ -40,6 +41,11 @@ def _check(case: Case) -> Iterator[Outcome]:
     else:
         own = []
     yield from (_changed(case, *each) for each in writes if each not in own)
+    for address, write in sorted({each for found in facts.details(SystemWrite).values() for each in found}):
+        if case.grants_to_asm_statements("system-code"):
+            yield Doubt(address, "start-up", f"it installs a new {write.register}, as start-up code does")
+        else:
+            yield written(write.register, address)
     variant = any(symbol.variant_convention for symbol in case.code.symbols.get(facts.entry, ()))
     for block in facts.blocks if variant and case.cpu.variant_vectors != NONE else ():
         if block.after.registers[case.cpu.variant_vectors] is None:
@@ -176,12 +182,13 @@ def written(name: str, address: int) -> Problem:
 
 RULE = Rule(
     name="reserved-register",
-    summary="A register of the system is changed: gp, tp or x18.",
+    summary="A register of the system is changed: gp, tp, x18 or tpidr_el0.",
     explanation="""\
 On RISC-V, gp addresses small globals and tp thread-local data. A signal handler can run at any instruction
 and uses both, so it does not help to put them back afterwards. Only start-up code sets them.
 
-On AArch64, Windows keeps its thread block in x18, and Apple's kernels may clear it at any moment.
+On AArch64, Windows keeps its thread block in x18, and Apple's kernels may clear it at any moment. The
+thread pointer, tpidr_el0, is held to the same rule as tp.
 
 A file can declare gp a platform register. As the pointer of a shadow call stack, it must only come back as it
 was.""",

@@ -63,6 +63,8 @@ def assemble(text: str, name: str, options: BuildOptions, disassembly: bool = Fa
         unit, statements, image, lacking = _assemble(source, name, options)
     except CallframeError as error:
         if not disassembly:
+            if data := _as_data(source, text, name, options):
+                return data
             raise
         first = error.errors[0]._replace(message=f"{error.message}; {objdump.PLAIN_ADVICE}")
         raise CallframeError.of([first, *error.errors[1:]]) from None
@@ -94,6 +96,18 @@ def assemble(text: str, name: str, options: BuildOptions, disassembly: bool = Fa
     )
 
 
+def _as_data(source: AssemblyText, text: str, name: str, options: BuildOptions) -> Program | None:
+    """A text with no code tells no CPU, and the size of `.word` differs. Any that takes it will do."""
+    if source.stated or options.cc or options.simulator or written_for(source.lines, ""):
+        return None
+    for dialect in reversed(all_dialects().values()):
+        with suppress(CallframeError):
+            program = assemble(text, name, replace(options, abi=dialect.guess_abi([], False)[0]))
+            if not any(each.executable and each.data for each in program.sections):
+                return program
+    return None
+
+
 def read_disassembly(
     text: str, name: str, options: BuildOptions
 ) -> tuple[AssemblyText, dict[SourceLine, str]]:
@@ -103,6 +117,7 @@ def read_disassembly(
     stated = stated_abi(text, options) or objdump.abi_of_heading(text, all_dialects().values())
     rows = objdump.read_rows(text, name)
     dialect = _dialect_for([Line(row.place, [row.text]) for row in rows if not row.is_label])
+    stated = stated or objdump.abi_of_otool(text, dialect)
     lines, gaps = dialect.rebuild(rows)
     return AssemblyText(lines, dialect_of(stated.abi.cpu) if stated else dialect, stated), gaps
 
@@ -115,16 +130,19 @@ def read_assembly(text: str, name: str, options: BuildOptions, likely: Dialect |
     dialect = likely or dialect_of(stated.abi.cpu if stated else _DEFAULT_CPU)
     if not (stated or likely) and ("#define" in text or ".import" in text):
         dialect = _defining_dialect(text, name, dialect)
+    default = _DEFAULT_CPU
     is_own = options.simulator or not (options.flags or name.endswith((".S", ".sx")))
     if is_own and (defined := dialect.apply_defines(text, name, options.simulator)) is not None:
         lines = lex(defined, name, dialect.COMMENTS)
     elif _needs_preprocessor(text, name, options):
         lines = _preprocess(text, name, options, stated, dialect.COMMENTS)
+        if not (stated or likely or written_for(lines, "")):  # An `#if` has removed all the code.
+            default = written_for(lex(text, name, dialect.COMMENTS), default)
     else:
         lines = lex(text, name, dialect.COMMENTS)
     includer = Includer(name, options, dialect)
     lines = includer.expand(lines)
-    found = dialect if stated or likely else _dialect_for(lines)
+    found = dialect if stated or likely else dialect_of(written_for(lines, default))
     if found.COMMENTS != dialect.COMMENTS:
         return read_assembly(text, name, options, found)
     return AssemblyText(lines, found, stated, includer.imported, name, options)
@@ -175,7 +193,7 @@ def _preprocess(
     if first.system == "darwin" and re.search(r"(?m)^[ \t]*#[ \t]*(el)?if.*(APPLE|MACH)", text):
         first = elf_abi(first)
     lines = preprocess(text, name, first, options)
-    second = translate(AssemblyText(lines, _dialect_for(lines))).abi
+    second = translate(AssemblyText(lines, dialect_of(written_for(lines, first.cpu)))).abi
     return lines if second.cpu == first.cpu else preprocess(text, name, second, options)
 
 

@@ -10,6 +10,7 @@ from callframe.errors import CallframeError
 from callframe.toolchain.cpus import dialect_of
 from callframe.toolchain.dialect import Dialect
 from callframe.toolchain.options import ASSEMBLY_SUFFIXES, C_SUFFIXES, CPP_SUFFIXES
+from callframe.toolchain.rewrite import otool
 from callframe.wording import unknown
 
 _GDB = r"(?m)^(?:[=-]>)?[ \t]*0x[0-9a-f]+ <[^\n+]*\+\d+>:"
@@ -51,6 +52,8 @@ def language_of(text: str, name: str, stated: str | None) -> str:
     if any(hint in text for hint in hints) and (re.search(_OBJDUMP, text) or re.search(_GDB, text)):
         return "objdump"
     code = re.sub(_COMMENT, "", text) if "/" in text or "#" in text else text
+    if "\n0" in code and re.search(otool.ROW, code):
+        return "objdump"
     if suffix not in ASSEMBLY_SUFFIXES and re.search(_C, re.sub(r";[ \t]*\S.*", ";", code), re.MULTILINE):
         return "c"
     return next((each for each in others if others[each].is_other_language(code, name)), "assembly")

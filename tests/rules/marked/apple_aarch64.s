@@ -5,6 +5,13 @@
 # header: int tenth_in_a_slot(int, int, int, int, int, int, int, int, int, int);
 # header: signed char unsigned_load(char *), signed_load(char *), minus_one(void);
 # header: unsigned char overflows(unsigned char), wraps(unsigned char);
+# header: char upper_of_two(char *, long, long, long, long, long, long, long, int, unsigned);
+
+_upper_of_two:
+	ldr x1, [sp]
+	lsr x1, x1, #32
+	ldrsb w0, [x0, x1]
+	ret
 
 _borrows_x18:
 	mov x9, x18

@@ -5,6 +5,9 @@
 # header: struct big { long long a, b, c; }; struct big fills_x8(void);
 # header: typedef float four __attribute__((vector_size(16))); void take(four), passes_a_vector(four);
 # header: four returns_a_vector(four); double returns_a_real(double);
+# header: #define EIGHT char *, long long, long long, long long, long long, long long, long long, long long
+# header: char wide_load(EIGHT, int, int), narrow_load(EIGHT, int, int), extended_load(EIGHT, int, int);
+# header: char widened_in_place(EIGHT, int);
 # ignore: unwind-missing
 
 reads_x2:
@@ -25,6 +28,30 @@ wide_index:
 
 extended_index:
 	ldrsb w0, [x0, w1, sxtw]
+	ret
+
+wide_load:
+	cbz x0, 1f
+	ldr x1, [sp]
+	cbz x2, 1f
+	ldrsb w0, [x0, x1]  #! argument-width
+1:	ret
+
+narrow_load:
+	ldrsw x1, [sp]
+	ldrsb w0, [x0, x1]
+	ret
+
+extended_load:
+	ldr x1, [sp]
+	ldrsb w0, [x0, w1, sxtw]
+	ret
+
+widened_in_place:
+	ldrsw x1, [sp]
+	str x1, [sp]
+	ldr x2, [sp]
+	ldrsb w0, [x0, x2]
 	ret
 
 fills_x8:

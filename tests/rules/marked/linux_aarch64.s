@@ -15,6 +15,20 @@ signing_is_a_pad:
 	paciasp
 	retaa
 
+returns_by_a_jump:
+	bti c
+	mov x15, x30
+	br x15  #! landing-pad
+
+returns_through_another_register:
+	bti c
+	mov x15, x30
+	ret x15
+
+vfork:
+	bti c
+	br x30
+
 jumps_to_a_pad_for_calls:
 	bti c
 	adr x9, 1f

@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import cache
 
 import iced_x86
-from iced_x86 import Decoder, Formatter, FormatterSyntax, MemorySizeOptions, OpKind
+from iced_x86 import Decoder, Formatter, FormatterSyntax, MemorySizeOptions, Mnemonic, OpKind
 
 from callframe.arch.cpu import Syntax
 from callframe.arch.details import TAIL_JUMP
@@ -20,6 +20,7 @@ _REX_W = 0x48
 _NEAR_CALL = re.compile(rb"\xe8(?=(...[\x00\xff]))", re.DOTALL)
 _NEAR_JUMP = re.compile(rb"\xe9(?=(...[\x00\xff]))", re.DOTALL)
 _NEAR_BRANCHES = (OpKind.NEAR_BRANCH32, OpKind.NEAR_BRANCH64)
+_NUMBERED = (Mnemonic.INT, Mnemonic.IN, Mnemonic.OUT)
 _FULL_TURN = {
     4: [b"\xc1\xc7" + bytes([bits]) for bits in (3, 13, 29, 19)],
     8: [b"\x48\xc1\xc7" + bytes([bits]) for bits in (3, 13, 61, 51)],
@@ -28,12 +29,14 @@ _FULL_TURN = {
 
 
 @cache
-def _formatter(syntax: Syntax) -> Formatter:
+def _formatter(syntax: Syntax, names_a_number: bool = False) -> Formatter:
+    """The number of an interrupt or a port has no sign, and is known in hexadecimal."""
     formatter = Formatter(FormatterSyntax.GAS if syntax == "att" else FormatterSyntax.INTEL)
-    formatter.number_base = 10
+    formatter.number_base = 16 if names_a_number else 10
+    formatter.hex_prefix, formatter.hex_suffix, formatter.uppercase_hex = "0x", "", False
     formatter.space_after_operand_separator = True
     formatter.gas_show_mnemonic_size_suffix = True
-    formatter.signed_immediate_operands = True
+    formatter.signed_immediate_operands = not names_a_number
     formatter.rip_relative_addresses = True
     formatter.show_branch_size = False
     if syntax == "intel":
@@ -97,7 +100,7 @@ class X86Decoder:
         decoded = self._decoder.decode()
         if decoded.is_invalid:
             return ".byte " + ", ".join(f"{byte:#04x}" for byte in self._data[offset : offset + 4])
-        formatter = _formatter(syntax)
+        formatter = _formatter(syntax, decoded.mnemonic in _NUMBERED)
         if decoded.op0_kind in _NEAR_BRANCHES:
             target = decoded.near_branch_target
             mnemonic = _formatter("intel").format_mnemonic(decoded)

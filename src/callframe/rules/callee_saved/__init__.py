@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from callframe.analysis.domain.facts import Access, Block, Exit
 from callframe.analysis.domain.values import CLOBBERED_SLOT, Value, entry_register
 from callframe.analysis.solve.promises import broken_promises
-from callframe.arch.effects import Instruction, Op
+from callframe.arch.effects import NONE, Instruction, Op
 from callframe.rules.callee_saved.scalable import cut_short
 from callframe.rules.callee_saved.wording import described
 from callframe.rules.shared.case import Case
@@ -105,6 +105,9 @@ def _examine(case: Case, leaving: Exit, register: int, found: Origin) -> Origin 
     written = last_write(found.path, register)
     if written is None:
         return found
+    if leaving.state.registers[register] is None and _is_interleaved(case, register, written.instruction):
+        reason = f"{case.name(register)} is saved and restored element by element, which is not followed"
+        return Doubt(written.address, "lost-track", reason)
     if written.loads:
         return _trace_restore(case, leaving, register, found, written)
     may_be_put_back = written.address != found.address and leaving.state.registers[register] is None
@@ -138,6 +141,31 @@ def _trace_restore(
         if spoiled := origin(facts, load.block, slot, lambda value: value != initial, load.address):
             return spoiled._replace(path=[*spoiled.path, *found.path[found.path.index(load.block) + 1 :]])
     return found
+
+
+def _is_interleaved(case: Case, register: int, restore: Instruction) -> bool:
+    """A store scatters its value among those of others, and it comes from a load that gathers."""
+
+    def moves_pieces(instruction: Instruction, op: Op) -> bool:
+        return any(each.op is op and each.target == NONE for each in instruction.effects)
+
+    if register in case.cpu.general:
+        return False
+    gathered = {
+        lane
+        for block in case.facts.blocks
+        for instruction in block.instructions
+        if moves_pieces(instruction, Op.LOAD)
+        for lane in instruction.clobbers
+    }
+    is_copied = any(each.op is Op.COPY and each.left in gathered for each in restore.effects)
+    return (is_copied or moves_pieces(restore, Op.LOAD)) and any(
+        state.registers[lane] == case.convention.entry[register]
+        for block in case.facts.blocks
+        for _, instruction, state in case.facts.replay(block)
+        if moves_pieces(instruction, Op.STORE)
+        for lane in (*instruction.merges, *instruction.uses)
+    )
 
 
 def _is_turned_back(register: int, first: Instruction, last: Instruction) -> bool:

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from callframe.analysis.domain.dataflow import forward
-from callframe.analysis.domain.facts import Block, Exit
+from callframe.analysis.domain.facts import Block, Call, Exit, Facts, Gap
 from callframe.analysis.domain.values import RETURN_ADDRESS, Place, Value
 from callframe.arch.details import Signing
 from callframe.arch.effects import NONE, Effect, Op
-from callframe.rules.shared.case import Case, accesses_at, exit_noun
+from callframe.rules.shared.case import Case, accesses_at, call_at, exit_noun
 from callframe.rules.shared.model import Doubt, Mark, Outcome, Problem
 from callframe.wording import counted
 
@@ -28,24 +28,43 @@ _Codes = frozenset[_Code | None]
 _Copies = Mapping[int | Place | None, _Codes]
 """By register or slot. None stands for all memory outside the frame, such as a shadow call stack."""
 _PLAIN: _Codes = frozenset([None])
+_LONGEST_CHAIN = 4
+_TWICE = "the return address is signed twice"
+_STILL = "the return address is still signed at this"
 
 
 def signing_faults(case: Case) -> Iterator[Outcome]:
     """With sp astray at an exit the modifier is wrong too, and stack-balance names the cause."""
-    if case.facts.details(Signing) and all(each.sp == (case.facts.cfa, 0) for _, each in case.exits):
-        yield from _Pass(case).found.values()
+    takes_part = case.facts.details(Signing) or (
+        case.convention.link != NONE
+        and any(call.tail and _is_shared_tail(case, call.callee.entry) for _, call in case.calls)
+    )
+    if takes_part and all(each.sp == (case.facts.cfa, 0) for _, each in case.exits):
+        yield from _Pass(case, case.facts, _PLAIN).found.values()
+
+
+def _is_shared_tail(case: Case, entry: int | None) -> bool:
+    """Only jumps in sight lead to it, so what it authenticates is judged at each of them."""
+    code = case.code
+    return (
+        entry is not None
+        and not code.is_exported(entry)
+        and code.author(entry) == "person"
+        and not (code.looks_called(entry) or code.is_taken(entry))
+    )
 
 
 class _Pass:
-    def __init__(self, case: Case) -> None:
-        self._case = case
+    def __init__(self, case: Case, facts: Facts, given: _Codes, depth: int = 0) -> None:
+        """Over the function itself, or over one that it reaches by `depth` tail calls."""
+        self._case, self._facts, self._depth = case, facts, depth
         self.found: dict[tuple[int, int], Outcome] = {}
-        initial: _Copies = {case.convention.link: _PLAIN}
-        forward(case.facts.blocks[0], initial, self._edges, _joined)
+        initial: _Copies = {case.convention.link: given}
+        forward(facts.blocks[0], initial, self._edges, _joined)
 
     def _edges(self, block: Block, before: _Copies) -> Iterator[tuple[Block, _Copies]]:
         copies = dict(before)
-        for address, instruction, state in self._case.facts.replay(block):
+        for address, instruction, state in self._facts.replay(block):
             for effect in instruction.effects:
                 _move(copies, effect, block, address)
             for detail in instruction.details:
@@ -58,7 +77,7 @@ class _Pass:
         for event in block.events:
             if type(event) is Exit and event.target == RETURN_ADDRESS:
                 via = block.instructions[-1].via if event.kind == "return" else self._case.convention.link
-                self._leave(event, copies.get(via))
+                self._leave(event, copies.get(via), call_at(block, event.address))
         return ((each, copies) for each in block.successors)
 
     def _apply(self, step: _Code, codes: _Codes | None) -> None:
@@ -68,22 +87,49 @@ class _Pass:
         for code in codes or ():
             if step.signing.action == "sign":
                 outcome = _signed_twice(code, step) if code else None
+            elif (
+                code is None and _is_shared_tail(self._case, self._case.facts.entry) and not self._case.owes()
+            ):
+                outcome = None
             else:
                 outcome = _mismatch(self._case, code, step) if step.signing.action == "check" else None
             if outcome:
                 self.found.setdefault((step.address, code.address if code else NONE), outcome)
 
-    def _leave(self, leaving: Exit, codes: _Codes | None) -> None:
+    def _leave(self, leaving: Exit, codes: _Codes | None, call: Call | None) -> None:
         if codes is None:
             self._lose_track(leaving.address)
-        for code in filter(None, codes or ()):
-            marks = [
-                Mark("cause", code.address, "signs the return address"),
-                Mark("exposure", leaving.address, "faults where the CPU has pointer authentication"),
-            ]
-            message = f"the return address is still signed at this {exit_noun(leaving)}"
-            remedy = "authenticate it on this path too, once the frame is freed"
-            self.found.setdefault((leaving.address, code.address), Problem("signed", message, remedy, marks))
+        entry = call.callee.entry if call and call.tail else None
+        for code in codes or ():
+            outcome: Outcome | None = _still_signed(code, leaving) if code else None
+            is_seen = code and call and call.callee.summary.seen
+            if call and entry is not None and (is_seen or _is_shared_tail(self._case, entry)):
+                outcome = self._follow(code, leaving, call, self._case.analysis.facts(entry))
+            if outcome:
+                self.found.setdefault((leaving.address, code.address if code else NONE), outcome)
+
+    def _follow(self, code: _Code | None, leaving: Exit, call: Call, callee: Facts) -> Outcome | None:
+        """What becomes of the address in the code that is jumped to. Its own signing is its own affair."""
+        name = self._case.callee_name(call)
+        doubt = Doubt(
+            leaving.address, "lost-track", f"whether {name} authenticates as it should is not known"
+        )
+        if self._depth == _LONGEST_CHAIN:
+            return doubt if code or callee.details(Signing) else None
+        given = code
+        if code and isinstance(code.modifier, tuple) and code.modifier[0] is call.sp[0]:
+            given = code._replace(modifier=(callee.cfa, code.modifier[1] - call.sp[1]))
+        found = _Pass(self._case, callee, frozenset([given]), self._depth + 1).found
+        about = [each for (_, signer), each in found.items() if signer == (code.address if code else NONE)]
+        problem = next((each for each in about if isinstance(each, Problem)), None)
+        if problem is None:
+            is_lost = callee.events(Gap) or any(isinstance(each, Doubt) for each in found.values())
+            return doubt if about or (code and is_lost) else None
+        if code and problem.message.startswith((_TWICE, _STILL)):
+            return _still_signed(code, leaving)
+        marks = [Mark("context", code.address, "signs the return address")] if code else []
+        marks.append(Mark("cause", leaving.address, f"goes on in {name}, where the authentication fails"))
+        return Problem("signed", problem.message, problem.remedy, marks)
 
     def _lose_track(self, address: int) -> None:
         reason = "whether the return address is signed here is not known"
@@ -116,9 +162,18 @@ def _joined(_: Block, old: _Copies, new: _Copies) -> _Copies:
     return {**old, **{where: codes | old.get(where, codes) for where, codes in new.items()}}
 
 
+def _still_signed(code: _Code, leaving: Exit) -> Problem:
+    marks = [
+        Mark("cause", code.address, "signs the return address"),
+        Mark("exposure", leaving.address, "faults where the CPU has pointer authentication"),
+    ]
+    remedy = "authenticate it on this path too, once the frame is freed"
+    return Problem("signed", f"{_STILL} {exit_noun(leaving)}", remedy, marks)
+
+
 def _signed_twice(first: _Code, second: _Code) -> Problem:
     marks = [Mark("context", first.address, "signs it"), Mark("cause", second.address, "signs it again")]
-    return Problem("signed", "the return address is signed twice", "sign it once, at the entry", marks)
+    return Problem("signed", _TWICE, "sign it once, at the entry", marks)
 
 
 def _mismatch(case: Case, code: _Code | None, check: _Code) -> Outcome | None:

@@ -10,7 +10,7 @@ from callframe.load.program import SourceLine
 from callframe.toolchain.conventions import AbiChoice, assumed
 from callframe.toolchain.dialect import Dialect, DisassemblyRow
 from callframe.toolchain.lexer import Line
-from callframe.toolchain.rewrite.otool import from_otool
+from callframe.toolchain.rewrite.otool import HEADING, from_otool
 from callframe.toolchain.statements import Statement
 
 _LABEL = re.compile(r"\s*([0-9a-f]{4,16}) <(.+)>:\s*$")
@@ -32,6 +32,13 @@ def abi_of_heading(text: str, dialects: Iterable[Dialect]) -> AbiChoice | None:
         if found and found[1] in each.OBJDUMP_FORMATS:
             return assumed(each.OBJDUMP_FORMATS[found[1]], "the file format in the heading")
     return None
+
+
+def abi_of_otool(text: str, dialect: Dialect) -> AbiChoice | None:
+    """Its heading names Apple's format, and no CPU."""
+    names = {abi for name, abi in dialect.OBJDUMP_FORMATS.items() if name.startswith("mach-o")}
+    is_told = len(names) == 1 and re.search(HEADING, text)
+    return assumed(names.pop(), "the segment __TEXT in the heading") if is_told else None
 
 
 def read_rows(text: str, name: str) -> list[DisassemblyRow]:
@@ -107,7 +114,7 @@ class Rebuilder:
         word, _, operands = text.partition(" ")
         flow = self._dialect.flow(Statement(row.place, word, operands))
         target = TARGET.search(operands) if flow in ("call", "jump", "branch") else None
-        if target and not target[2] and self._dialect.is_register(target[1]):
+        if target and self._dialect.is_register(target[0]):
             target = None
         before = operands[: target.start()] if target else ""
         if target and before[-1:] in ("", ",", " ") and not re.search(self._dialect.KEYWORD, before):

@@ -17,7 +17,12 @@ _OPERATORS = {
     "tlvppage": ":tlsdesc:callframe_thread_local",
     "tlvppageoff": ":tlsdesc_lo12:callframe_thread_local",
 }
-_PAGED = re.compile(rf"(?i)({STRING}|\([^@]*\)|(?:[\w.$]|\\(?:\(\))?)+)@((?:got|tlvp)?page(?:off)?)\b")
+_BRACKETED = r"\((?:[^()]|\((?:[^()]|\([^()]*+\))*+\))*+\)"
+_TERM = rf"(?:{STRING}|{_BRACKETED}|(?:[\w.$]|\\(?:\(\)|@)?)++)"
+# The operator applies to the whole sum before it, as in `table+(8)@PAGEOFF`.
+_PAGED = re.compile(
+    rf"(?i)(?<![\w.$])({_TERM}(?:\s*+[-+*][-+\s]*+{_TERM})*+)\s*@((?:got|tlvp)?page(?:off)?)\b"
+)
 _POSITIONAL = re.compile(r"(?<![\w$])\$(\d)")
 
 

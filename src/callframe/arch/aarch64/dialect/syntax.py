@@ -16,6 +16,8 @@ _VENEER_REGISTERS = {"ip0": "x16", "ip1": "x17", "IP0": "x16", "IP1": "x17"}
 _COUNTED_ELEMENT = re.compile(r"(?i)\.(?:(?:8|16)(b)|[48](h)|[24](s)|[12](d))(?=\s*\[)")
 _WIDE_SOURCE = re.compile(r"(?i)\bx(\d+|zr)(?=\s*,\s*[su]xt[bhw]\b[^\]]*$)")
 _EXTENDED = re.compile(r"(?i)[^\s,]+(?=\s*,\s*[su]xt[bhw]\b[^\]]*$)")
+_NARROW_SOURCE = re.compile(r"(?i)\bw(\d+|zr)(?=\s*,\s*[su]xtx\b)")
+_HIDES_WIDTH = re.compile(r"(?i)\\|\b(?:fp|lr|wzr)\b")
 _TWINS_HERE = (".ident", '"callframe"')
 _LOW_HALVES = {
     **{f"{letter}{n}": f"w{min(n, 30)}" for letter in "xwvqdshbzp" for n in range(32)},
@@ -32,7 +34,10 @@ def translate(statements: list[Statement], abi: Abi) -> Translation:
     aliases = {name: register for name, register in _VENEER_REGISTERS.items() if name not in taken}
     result = [_from_gnu(each, aliases) for each in from_apple(statements)]
     spell = _spell
-    if any(each.operands.startswith(".req") for each in result) and any(map(_extends, result)):
+    extending = [each.operands for each in result if _extends(each)]
+    if extending and (
+        any(map(_HIDES_WIDTH.search, extending)) or any(each.operands.startswith(".req") for each in result)
+    ):
         result, spell = [result[0].becomes(*_TWINS_HERE), *result], _spell_with_twins
     return Translation(result, _EVERY_EXTENSION, spell=spell, symbol_prefix=other_prefix(statements, abi))
 
@@ -49,7 +54,7 @@ def _spell(statement: Statement) -> str:
 
 
 def _spell_with_twins(statement: Statement) -> str:
-    """GNU takes a register of either width where only its low half counts, and an alias hides which it is.
+    """GNU takes a register of either width where only its low half counts, and a name may hide which.
 
     So each register and each alias gets a twin, which stands for the w register of that number.
     """
@@ -79,6 +84,8 @@ def _from_gnu(statement: Statement, aliases: dict[str, str]) -> Statement:
         operands = _COUNTED_ELEMENT.sub(lambda found: "." + "".join(found.groups("")), operands)
     if word in _EXTENDING:
         operands = _WIDE_SOURCE.sub(r"w\1", operands)
+        if re.match(r"(?i)x|sp\b", operands):
+            operands = _NARROW_SOURCE.sub(r"x\1", operands)
     elif word == "uxtw" and re.fullmatch(r"(?i)w\d+\s*,\s*w\d+", operands):
         return statement.becomes("mov", operands)
     elif word.startswith("fcm"):

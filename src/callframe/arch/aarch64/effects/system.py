@@ -6,7 +6,15 @@ from callframe.arch.aarch64 import traps
 from callframe.arch.aarch64.effects import signing
 from callframe.arch.aarch64.effects.draft import Draft, NotUnderstood, immediate
 from callframe.arch.aarch64.registers import ADDRESS, GENERAL, IP0, IP1, LR, SP, ZERO, V
-from callframe.arch.details import ANY_PAD, CALLS_ONLY, JUMPS_ONLY, LANDING_PAD, ControlMove, Streaming
+from callframe.arch.details import (
+    ANY_PAD,
+    CALLS_ONLY,
+    JUMPS_ONLY,
+    LANDING_PAD,
+    ControlMove,
+    Streaming,
+    SystemWrite,
+)
 from callframe.arch.effects import NONE, Flow, Op
 
 _PADS = {"c": (LANDING_PAD, CALLS_ONLY), "j": (LANDING_PAD, JUMPS_ONLY), "jc": (LANDING_PAD,), "": ()}
@@ -133,6 +141,8 @@ def _write_system_register(draft: Draft, register: str, operand: str) -> None:
         draft.details.append(ControlMove(0, 32, source="constant" if source == ZERO else source))
     elif register == "nzcv":
         draft.sets_flags = True
+    elif register == "tpidr_el0":
+        draft.details.append(SystemWrite(register))
     elif register == "spsel":
         draft.clobbers.append(SP)
     elif register.startswith("svcr"):
