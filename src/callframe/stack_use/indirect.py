@@ -9,6 +9,7 @@ from callframe.graphs import components, reachable
 from callframe.stack_use.graph import CallGraph, Link, Node
 from callframe.stack_use.matching import FactMatcher
 from callframe.stack_use.model import CallTarget, DepthReport, How, IndirectCall, Recursion
+from callframe.stack_use.names import original_name
 from callframe.stack_use.resolution import Resolution
 
 _BY_DOUBT: Sequence[How] = ("table", "stated", "flow", "signature", "open")
@@ -29,7 +30,8 @@ def settle_indirect_calls(
         from callframe.stack_use.pointers.follow import follow_pointers
 
         roots = set(entries) - tasks if entries or tasks else None
-        outcome = follow_pointers(graph, matcher.source_facts, roots, tasks, handlers)
+        started = tasks | _shells(graph)
+        outcome = follow_pointers(graph, matcher.source_facts, roots, started, handlers)
         matcher.notes += outcome.notes
     matcher.check_source_facts(*(outcome[1:] if outcome else ((), None)))
     large = dict.fromkeys(
@@ -38,6 +40,12 @@ def settle_indirect_calls(
     matcher.notes += (
         f"pointers to functions are not followed in a file as large as {each}" for each in large
     )
+
+
+def _shells(graph: CallGraph) -> set[Node]:
+    """The functions that kernels put in the first context of a task."""
+    names = {each.start for unit in graph.units for each in unit.firmware.found.creators.values()}
+    return {each for each in graph.nodes if each.body and original_name(each.name) in names}
 
 
 def with_indirect_calls(report: DepthReport, reached: Sequence[Node], taken: tuple[str, ...]) -> DepthReport:

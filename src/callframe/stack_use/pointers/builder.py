@@ -10,6 +10,7 @@ from callframe.stack_use.pointers.values import Value
 
 ANY_NUMBER = Value("multiple", 1)
 _BITWISE = {Op.AND: and_, Op.OR: or_, Op.XOR: xor}
+_NEAR = 1 << 12
 _WIDEST_FIELD = 1 << 24
 """A mask below this leaves a number, and not an address."""
 
@@ -23,9 +24,21 @@ def _scaled(value: Value) -> tuple[Value, int]:
     return (value.operands[0], value.number) if value.kind == "product" else (value, 1)
 
 
+def _is_only_moved_or_tested(op: Op, left: Value, right: Value) -> bool:
+    """An offset, a tag or an alignment is followed. A few low bits give no address away."""
+    if op == Op.SUBTRACT:
+        return right.kind == "constant" and abs(right.number) < _NEAR
+    masks = (each.number for each in (left, right) if each.kind == "constant")
+    return op in _BITWISE and any(abs(each) < _NEAR for each in masks) and op != Op.XOR
+
+
 class Builder:
     def __init__(self, image: Image) -> None:
         self._image, self._word = image, image.word
+        self.scrambled: list[Value] = []
+        """The operands of arithmetic that is not followed, but that other arithmetic may undo."""
+        self.distances: list[tuple[int, int]] = []
+        """The constants of which one is taken from the other."""
 
     def constant(self, number: int) -> Value:
         return Value("constant", signed(number, self._word))
@@ -66,6 +79,10 @@ class Builder:
         return value if size >= 4 else Value("piece", size, (value,))
 
     def binary(self, op: Op, left: Value, right: Value) -> Value:
+        if op == Op.SUBTRACT and left.kind == right.kind == "constant":
+            self.distances.append((left.number, right.number))
+        elif not _is_only_moved_or_tested(op, left, right):
+            self.scrambled += (left, right)
         if op == Op.SUBTRACT:
             return self.sum(left, right, -1)
         if op == Op.SHIFT_RIGHT:

@@ -170,6 +170,8 @@ class Region:
     type: Type | None = None
     writable: bool = True
     escaped: bool = False
+    is_shared: bool = False
+    """Variables of different scopes take turns in it."""
     readers: dict[tuple[Span, bool], Cell] = field(default_factory=dict)
     writers: dict[Span, Cell] = field(default_factory=dict)
 

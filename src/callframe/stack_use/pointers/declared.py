@@ -33,7 +33,7 @@ class Typing:
         """The variable holds the value."""
         kind = variable.type
         target = kind.target if kind.kind == "pointer" and _is_view(kind.target) else None
-        for term in self._terms(value):
+        for term in self._without_leftovers(self._terms(value), target):
             if term.base is NUMBER or term.base is FRAME or term.piece or term.doubtful:
                 continue
             offset = term.offset + variable.bias
@@ -41,6 +41,27 @@ class Typing:
                 self._variables.setdefault(term.base, []).append(Field(variable.name, kind))
             elif target and not term.stride % target.size:
                 self._views.setdefault(term.base, []).append((target, -offset))
+
+    def _without_leftovers(self, terms: Sequence[Term], target: Type | None) -> Sequence[Term]:
+        """Where paths meet, a register may hold numbers on one that never uses it as this pointer."""
+        if len(terms) < 2 or target is None or not target.is_record:
+            return terms
+        self._fields.clear()
+        kinds = {each: [field.type for field in self.fields(each.base)] for each in terms}
+        self._fields.clear()
+        if not any(
+            kind.kind == "pointer" and kind.target is target for each in terms for kind in kinds[each]
+        ):
+            return terms
+        return [each for each in terms if not kinds[each] or not all(map(_is_of_numbers, kinds[each]))]
+
+    def name_copies(self, values: Iterable[Value], place: Term) -> None:
+        """A word of no type that is copied into a pointer to a function is that pointer."""
+        for field in (each for each in self.fields_at(place) if each.type.signature and not each.overlaid):
+            for term in (each for value in values for each in self._terms(value)):
+                is_plain = term == Term(term.base) and term.base.kind == "load"
+                if is_plain and not self.declared(term.base):
+                    self._variables[term.base] = [field]
 
     def infer(self, stores: Iterable[Store], results: Iterable[tuple[Value, Type]]) -> None:
         """Where a `void *` is stored or returned tells what it is cast into, if no variable does."""
@@ -54,7 +75,7 @@ class Typing:
         ]
         for value, kind in (*stored, *results):
             if kind.kind == "pointer" and kind.target.is_record and kind.target.callbacks:
-                for term in self._terms(value):
+                for term in self._without_leftovers(self._terms(value), kind.target):
                     if term == Term(term.base) and term.base.kind in SOURCES and not self.views(term.base):
                         self._views[term.base] = [(kind.target, 0)]
         self._fields.clear()
@@ -123,6 +144,13 @@ class Typing:
     def is_number(self, source: Value) -> bool:
         kinds = {each.type.kind for each in self.declared(source)}
         return bool(kinds) and "pointer" not in kinds and source not in self._views
+
+
+def _is_of_numbers(kind: Type) -> bool:
+    """A number, or a pointer to numbers other than the bytes that structs are carved from."""
+    if kind.kind == "pointer":
+        return kind.target.kind in ("integer", "real") and kind.target.size > 1
+    return kind.kind in ("integer", "real")
 
 
 def _is_view(kind: Type) -> bool:

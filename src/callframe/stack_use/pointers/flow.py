@@ -126,6 +126,10 @@ class Flow:
             routine.feed(source, lambda item: memory.leak(item) if isinstance(item, Function) else None)
         for value in lifted.lost:
             routine.feed(value, memory.leak)
+        for value in dict.fromkeys(lifted.scrambled):
+            routine.feed(value, memory.leak_data)
+        for region in (each for pair in lifted.distances for each in routine.statics.measured(*pair)):
+            memory.escape(region)
         if not routine.outline.is_whole:
             for key in routine.image.arguments or [Slot(each * routine.image.word) for each in range(8)]:
                 routine.feed(lifted.argument(key), memory.leak)
@@ -169,18 +173,20 @@ class Flow:
                 found += passed
         return list(dict.fromkeys(found))
 
-    def passed_as_data(self) -> Iterator[Node]:
-        """The functions that a caller names where the callee declares a `void *` or a number."""
+    def passed_as_data(self) -> Iterator[list[Node]]:
+        """For each parameter that is a `void *` or a number, the functions that callers name for it."""
         for node, routine in self.routines.items():
             for key in self._interfaces[node].arguments:
                 source = routine.lifted.argument(key)
                 if routine.typing.variables(source) and not routine.typing.signatures(source):
-                    for site in self._interfaces[node].callers:
-                        terms = site.routine.terms(site.routine.passed(site.call, key))
-                        items = (
-                            e for term in terms if term.base is NUMBER for e in site.routine.constants(term)
-                        )
-                        yield from (each.node for each in items if isinstance(each, Function))
+                    items = (
+                        each
+                        for site in self._interfaces[node].callers
+                        for term in site.routine.terms(site.routine.passed(site.call, key))
+                        if term.base is NUMBER
+                        for each in site.routine.constants(term)
+                    )
+                    yield list(dict.fromkeys(each.node for each in items if isinstance(each, Function)))
 
     def result_type(self, call: Call) -> Type:
         callees = [each for link in self.sites[call].links for each in link.callees or ()]

@@ -59,7 +59,7 @@ class Frame(Space):
             (start, first), end = group[0], max(at + each.type.size for at, each in group)
             members = [Member(at - start, "", each.type) for at, each in group]
             kind = first.type if len(group) == 1 else Type("union", end - start, "", members.copy)
-            yield Region(self, start, end, first.name, kind)
+            yield Region(self, start, end, first.name, kind, is_shared=len(group) > 1)
 
     def region_at(self, address: int) -> Region | None:
         if address >= self._edges[-1]:

@@ -12,13 +12,21 @@ from callframe.stack_use.pointers.values import Call, Copy, Key, Slot, Store, Va
 
 _MOST_WORDS = 64
 """Of one access, and of the arguments of one call."""
+_PAIR = 2
 _LOADS, _STORES = (Op.LOAD, Op.LOAD_SIGNED), (Op.STORE, Op.PUSH)
 _IGNORED = (Op.TOUCH, Op.ALIGNED, Op.MODE_ON)
 
 
 class Lifted:
-    def __init__(self, image: Image, outline: Outline, watched: Mapping[int, Sequence[Key]]) -> None:
-        """`watched` has the registers and slots whose values are wanted before some instructions."""
+    def __init__(
+        self,
+        image: Image,
+        outline: Outline,
+        watched: Mapping[int, Sequence[Key]],
+        variables: Sequence[range] | None,
+    ) -> None:
+        """`watched` has the registers and slots whose values are wanted before some instructions.
+        `variables` are those in the frame; None unless debug information shows that it is compiled code."""
         self.calls: list[Call] = []
         self.stores: list[Store] = []
         self.copies: list[Copy] = []
@@ -32,6 +40,8 @@ class Lifted:
         self.unknown = Value("unknown")
         self._image, self._outline, self._word = image, outline, image.word
         self._build = Builder(image)
+        self.scrambled, self.distances = self._build.scrambled, self._build.distances
+        self._variables = variables
         self._made: dict[tuple[object, Key], Value] = {}
         self._states: list[dict[Key, Value]] = [{} for _ in outline.blocks]
         self._zeros: dict[int, tuple[int, Value]] = {}
@@ -135,10 +145,15 @@ class Lifted:
         state, image = self._state, self._image
         is_vague = instruction.clobbers or instruction.control
         inputs = self._inputs(instruction) if is_vague or any(map(_is_vague, instruction.effects)) else []
+        makes_room = self._variables is not None and self._saves_registers(instruction)
         for effect in instruction.effects:
             op = effect.op
             if op in _STORES:
-                self._store_effect(effect, self._address(effect, address), inputs)
+                to = self._address(effect, address)
+                if not (makes_room and to.kind == "place"):
+                    self._store_effect(effect, to, inputs)
+                elif not any(to.number in each for each in self._variables or ()):
+                    self._state[Slot(to.number)] = self._get(effect.target)
             elif op in _LOADS:
                 loaded = self._load(self._address(effect, address), effect.size)
                 if effect.target != NONE:
@@ -163,6 +178,13 @@ class Lifted:
             self.lost += inputs
         if instruction.clobbers:
             state.update(dict.fromkeys(instruction.clobbers, Value("mixed", 0, (*inputs, self.unknown))))
+
+    def _saves_registers(self, instruction: Instruction) -> bool:
+        """To make room for its variables, a compiler adds registers that it does not mean to such a push."""
+        effects, image = instruction.effects, self._image
+        stored = [each.target for each in effects if each.op in _STORES]
+        moves_sp = any(each.target == image.stack_pointer and each.op not in _STORES for each in effects)
+        return moves_sp and len(stored) > _PAIR and not image.passing.issuperset(stored)
 
     def _note_test(self, address: int, instruction: Instruction) -> None:
         last = instruction.effects[-1] if instruction.effects else None

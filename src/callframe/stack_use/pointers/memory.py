@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, partial
+from itertools import permutations
 from math import gcd
 
 from callframe.stack_use.graph import Node
@@ -48,6 +49,11 @@ class Memory:
         self.sink.watch(self.leak)
         self._fields: dict[tuple[str, Signature | None], Cell] = {}
         self._joined: set[tuple[Cell, Cell]] = set()
+        self.misfits: dict[Cell, dict[Cell, None]] = {}
+        """Fields of different signatures that a cast between their structs may lay on each other."""
+        self.copyable: list[tuple[Field, Function]] = []
+        """What plain variables hold that have escaped. A copy may take it to any pointer of that type."""
+        self._layouts: dict[object, Type] = {}
         self.holding = cache(self._holding)
         self._overlay = cache(self._join_fields)
 
@@ -120,13 +126,13 @@ class Memory:
         """One struct is read as another."""
         for at, one in view.callbacks:
             for other in kind.fields_at(offset + at):
-                if (
-                    other.type.signature
-                    and one.type.signature
-                    and other.type.signature.fits(one.type.signature)
-                ):
-                    self.field(one).watch(self.field(other).add)
-                    self.field(other).watch(self.field(one).add)
+                if not (other.type.signature and one.type.signature):
+                    continue
+                for source, to in permutations((self.field(one), self.field(other))):
+                    if other.type.signature.fits(one.type.signature):
+                        self.join(source, to)
+                    else:
+                        self.misfits.setdefault(source, {})[to] = None
 
     def field(self, place: Field) -> Cell:
         """One that has no name is what is stored through plain pointers to such pointers, into any field."""
@@ -139,6 +145,9 @@ class Memory:
                 self.field(Field("", place.type)).watch(cell.add)
         return self._fields[place.name, signature]
 
+    def has_field(self, place: Field) -> bool:
+        return (place.name, place.type.signature) in self._fields
+
     def note_type(self, signatures: Sequence[Signature], item: Item) -> None:
         if isinstance(item, Function):
             self.casts.setdefault(item.node, {}).update(dict.fromkeys(signatures))
@@ -150,6 +159,10 @@ class Memory:
             self.loose.setdefault(item.node, item.origin)
             self._expose(item.node)
 
+    def leak_data(self, item: Item) -> None:
+        if isinstance(item, Pointer):
+            self.escape(item.region)
+
     def escape(self, region: Region) -> None:
         if region.escaped:
             return
@@ -157,12 +170,20 @@ class Memory:
         self.network.later.append(partial(self._publish, region))
 
     def _publish(self, region: Region) -> None:
+        if region.type and region.type.element.kind == "struct":
+            self._join_look_alikes(region.type.element)
         for address in region.space.filled(region.start, region.end):
             region.space.feed(region, address, partial(self._put_untracked, region.fields_at(address), True))
         for span, cell in list(region.writers.items()):
             self._publish_writer(region, span, cell)
         for (span, _), cell in list(region.readers.items()):
             self._read_escaped(region, span, cell.add)
+
+    def _join_look_alikes(self, kind: Type) -> None:
+        """A copy through lost pointers shows no types, so structs that are laid out alike may meet in one."""
+        layout = kind.size, tuple((at, each.type.signature) for at, each in kind.callbacks)
+        if (first := self._layouts.setdefault(layout, kind)) is not kind:
+            self._overlay(first, 0, kind)
 
     def _publish_writer(self, region: Region, span: Span, cell: Cell) -> None:
         for fields in self._fields_in(region, span):
@@ -188,8 +209,9 @@ class Memory:
             if each.name or not is_own:
                 if not is_data or not each.overlaid:
                     self.field(each).add(COMPUTED if is_data else item)
-            elif each.type.signature:
+            elif isinstance(item, Function) and each.type.signature:
                 self.note_type([each.type.signature], item)
+                self.copyable.append((each, item))
 
     def _read_escaped(self, region: Region, span: Span, to: Watcher) -> None:
         for fields in self._fields_in(region, span) if region.writable else ():

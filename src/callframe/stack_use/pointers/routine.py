@@ -10,6 +10,7 @@ from callframe.stack_use.graph import Node
 from callframe.stack_use.names import original_name
 from callframe.stack_use.pointers.cells import (
     COMPUTED,
+    FIGURE,
     LOOSE,
     LOST,
     NULL,
@@ -67,14 +68,17 @@ class Routine:
                 self._in_frame.append((key.offset, local))
             if key is not None and local.start is not None:
                 watched.setdefault(local.start & ~self.image.mode_bits, {}).setdefault(key, []).append(local)
-        self.lifted = Lifted(self.image, self.outline, {at: list(keys) for at, keys in watched.items()})
+        wanted = {at: list(keys) for at, keys in watched.items()}
+        variables = [range(at, at + each.type.size) for at, each in self._in_frame]
+        is_compiled = bool(variables) or any(at != node.entry for at in watched)
+        self.lifted = Lifted(self.image, self.outline, wanted, variables if is_compiled else None)
         self.terms = Terms(self.lifted, statics.is_address)
         self._watched = watched
 
     @cached_property
     def typing(self) -> Typing:
         typing = Typing(self.terms, self._place_of, self._program.result_type)
-        for address, key, value in self.lifted.seen:
+        for address, key, value in sorted(self.lifted.seen, key=lambda each: len(self.terms(each[2])) > 1):
             for local in self._watched[address][key]:
                 if local.type.kind in ("pointer", "integer"):
                     typing.declare(value, local)
@@ -82,6 +86,8 @@ class Routine:
             if local.type.kind in ("pointer", "integer") and self._is_alone(offset):
                 for value in self.slot_values(offset):
                     typing.declare(value, local)
+        for offset, values in self.lifted.slot_stores.items() if self._in_frame else ():
+            typing.name_copies(values, Term(FRAME, offset))
         result = self.statics.declarations.result(self.node.entry, self.node.names)
         typing.infer(
             self.lifted.stores, [(each, result) for each in self.lifted.returned(self.image.results[0])]
@@ -257,7 +263,7 @@ class Routine:
         elif source.kind == "result" and source.call and isinstance(source.key, int):
             self._program.want_result(source.call, source.key, cell)
         elif source.kind == "load":
-            self.feed_address(source.operands[0], lambda address: memory.join(memory.read(address), cell))
+            self.feed_address(source.operands[0], partial(self._load, cell, bool(signatures)))
         elif source.kind == "slot":
             if region := self.frame.region_at(source.number):
                 memory.read(Pointer(region, source.number), own=True).watch(cell.add)
@@ -266,6 +272,13 @@ class Routine:
                 self._feed_term(term, cell.add)
         else:
             cell.add(LOST)
+
+    def _load(self, to: Cell, is_callback: bool, address: Item) -> None:
+        found = self._memory.read(address)
+        if is_callback and isinstance(address, Pointer) and address.region.is_shared:
+            found.watch(partial(_without_data, to))
+        else:
+            self._memory.join(found, to)
 
     def _addends(self, source: Value) -> Iterator[Term]:
         """Either may be the pointer, unless the types tell."""
@@ -289,6 +302,11 @@ class Routine:
     @cached_property
     def tested(self) -> set[Value]:
         return {term.base for each in self.lifted.tested for term in self.terms(each)}
+
+
+def _without_data(to: Cell, item: Item) -> None:
+    """What another variable has left in the same bytes cannot be told from the pointer's own value."""
+    to.add(LOST if item in (COMPUTED, FIGURE) or isinstance(item, Pointer | Untracked) else item)
 
 
 def _if_callback(to: Watcher, address: Item) -> None:

@@ -35,6 +35,7 @@ _SMALL = 256
 """Below this, a number is more likely an offset from a null pointer than an address in flash."""
 _NEAR_EXTERNAL = 1 << 11
 _LEAST_FOREIGN = 1 << 16
+_LARGEST_BIAS = 1 << 12
 _PADDING = 16
 _TEXT = re.compile(rb"[\t\n\r\x1b -~]+\0")
 _START = attrgetter("start")
@@ -121,6 +122,14 @@ class Statics(Space):
             self._is_address(self.image.initial_word(each)) for each in self.filled(region.start, region.end)
         )
 
+    def measured(self, to: int, start: int) -> Sequence[Region]:
+        """What a distance may lead to. A compiler moves the offset of one end over to the other."""
+        to, start = to & self._mask, start & self._mask
+        if not self.is_address(start) or (to in self._labels and start in self._labels):
+            return ()
+        nearby = (each for each in self._between(to - _SMALL, to + _LARGEST_BIAS) if each.writable)
+        return [*filter(None, map(self.region_at, (to, start))), *nearby]
+
     def gathered_with(self, region: Region, stride: int) -> Sequence[Region]:
         return () if not stride or stride % self.word else self._gathered(region, stride)
 
@@ -136,6 +145,8 @@ class Statics(Space):
         is_table = (
             sum(each.end - each.start for each in members) == self._labels[index] - self._labels[index - 1]
         )
+        # Start-up code has such symbols around all the variables.
+        is_table = is_table and len({each.type.element.size for each in members if each.type}) <= 1
         return members if is_table and not any((each.end - each.start) % stride for each in members) else ()
 
     def filled(self, start: int, end: int) -> Iterable[int]:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from callframe.stack_use.graph import CallGraph, Node
 from callframe.stack_use.model import WhyOpen
+from callframe.stack_use.pointers.casts import pass_on_stranded, share_signatures
 from callframe.stack_use.pointers.cells import (
     FIGURE,
     LOOSE,
@@ -120,7 +121,21 @@ class Resolver:
         self._close(final=False)
         flow.enter_roots(entries)
         self._close(final=False)
+        self._allow_for_casts()
+        self._close(final=False)
         self._close(final=True)
+
+    def _allow_for_casts(self) -> None:
+        calls, _, called = self._calls()
+        pass_on_stranded(
+            self._memory,
+            self._flow.records.values(),
+            lambda node: node not in called and not self._is_only_entered(node),
+            lambda node: any(self.fits(node, each) for each in calls),
+        )
+        for group in self._flow.passed_as_data():
+            loose = (each for each in group if each in self._memory.loose and not self._is_only_entered(each))
+            share_signatures(self._memory, [(each, self.signatures_of(each)) for each in loose])
 
     def _follow(self, site: CallSite, item: Item) -> None:
         if isinstance(item, Function):
@@ -132,6 +147,9 @@ class Resolver:
         while True:
             flow.network.settle()
             self._fitting.clear()
+            for place, item in self._memory.copyable:
+                if not self._is_only_entered(item.node) and item.node not in self._handlers:
+                    self._memory.field(place).add(item)
             for site in (each for each in self.open_sites if not each.fact):
                 found = self.of(site, partial(self.everywhere, site), may_be_empty=not final)
                 for node in found.nodes:
@@ -235,11 +253,8 @@ class Resolver:
         sources = [each.base for each in self.terms(site)] if term.base.kind == "slot" else [term.base]
         return [one for each in sources for one in self._flow.signatures(site.routine, each)]
 
-    def miscast(self) -> Iterator[Node]:
-        """The functions that escape and fit no call, so that they must be called as something else.
-
-        One that is plainly passed as data has to fit a call that a lost pointer can reach.
-        """
+    def _calls(self) -> tuple[set[Signature], set[Signature], set[Node]]:
+        """The signatures of all calls and of those that a lost pointer reaches, and the followed targets."""
         calls, lost, called = set[Signature](), set[Signature](), set[Node]()
         for site in self.open_sites:
             for term in self.terms(site):
@@ -247,7 +262,15 @@ class Resolver:
                 called.update(each.node for each in items if isinstance(each, Function))
                 calls.update(signatures)
                 lost.update(signatures if LOST in items or LOOSE in items else ())
-        as_data = set(self._flow.passed_as_data())
+        return calls, lost, called
+
+    def miscast(self) -> Iterator[Node]:
+        """The functions that escape and fit no call, so that they must be called as something else.
+
+        One that is plainly passed as data has to fit a call that a lost pointer can reach.
+        """
+        calls, lost, called = self._calls()
+        as_data = {each for group in self._flow.passed_as_data() for each in group}
         for node in self._memory.loose:
             if node not in self._taken or self._is_only_entered(node) or node in self._handlers:
                 continue

@@ -78,6 +78,11 @@ class Type:
         return self.parts[0].type
 
     @property
+    def element(self) -> Type:
+        """Itself, unless it is an array."""
+        return self.target.element if self.kind == "array" else self
+
+    @property
     def is_record(self) -> bool:
         return self.kind in ("struct", "union")
 

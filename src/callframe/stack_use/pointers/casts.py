@@ -1,0 +1,43 @@
+"""Signs that a function is called as something that it is not, and the flows that they stand for."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from itertools import permutations
+
+from callframe.stack_use.graph import Node
+from callframe.stack_use.pointers.cells import Cell, Function
+from callframe.stack_use.pointers.memory import Memory
+from callframe.stack_use.pointers.types import Signature, Type
+
+
+def pass_on_stranded(
+    memory: Memory,
+    records: Iterable[Type],
+    is_stranded: Callable[[Node], bool],
+    fits_a_call: Callable[[Node], bool],
+) -> None:
+    """A function that is stored in a field and reaches no call may be read as a field of another struct.
+
+    That is one which a cast is seen to lay on it or, if the function fits no call, any at the same offset.
+    """
+    columns: dict[int, dict[Cell, None]] = {}
+    for at, place in (each for record in list(records) for each in record.callbacks):
+        if memory.has_field(place):
+            columns.setdefault(at, {})[memory.field(place)] = None
+    moves = [
+        (to, item)
+        for column in columns.values()
+        for cell in column
+        for item in cell.items
+        if isinstance(item, Function) and is_stranded(item.node)
+        for to in (*memory.misfits.get(cell, ()), *(() if fits_a_call(item.node) else column))
+    ]
+    for to, item in moves:
+        to.add(item)
+
+
+def share_signatures(memory: Memory, group: Iterable[tuple[Node, Iterable[Signature]]]) -> None:
+    """Whoever takes these functions as one `void *` may call each as any of them."""
+    for (node, _), (_, signatures) in permutations(group, 2):
+        memory.casts.setdefault(node, {}).update(dict.fromkeys(signatures))
