@@ -60,6 +60,8 @@ def depth(
     )
     failures = Failures(keep_going)
     report = _UnitAnalyser(setup, jobs, progress, failures).report(given, text, question)
+    if question.facts.malformed:  # No input could be read to apply them to.
+        raise CallframeError.of(question.facts.malformed)
     if failures.errors:
         return _incomplete(report, failures.errors)
     if compare is None:

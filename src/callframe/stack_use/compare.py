@@ -61,6 +61,7 @@ def _changes(old: _Sizes, new: _Sizes) -> tuple[Change, ...]:
     changes = []
     for name in old.keys() | new.keys():
         before, after = old.get(name, (None, None)), new.get(name, (None, None))
-        if before != after:
+        # A function without a frame changes nothing by coming or going.
+        if (before[0] or 0, before[1]) != (after[0] or 0, after[1]):
             changes.append(Change(name, before[0], after[0], before[1], after[1]))
     return tuple(sorted(changes, key=lambda each: (-each.growth, each.name)))

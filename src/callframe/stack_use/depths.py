@@ -9,7 +9,7 @@ from typing import TypeVar
 from callframe.graphs import components, postorder
 from callframe.stack_use.graph import Node
 from callframe.stack_use.model import Bound, Unknown
-from callframe.stack_use.routes import Cycle, Solution
+from callframe.stack_use.routes import Cycle, Route, Solution
 from callframe.stack_use.weights import unknowns_of, weigh
 
 _SAMPLE = 12
@@ -41,7 +41,8 @@ class Depths:
         limits = ((number, node.recursion_limit) for number, node in enumerate(self.nodes))
         self._limits = {number: limit for number, limit in limits if limit is not None}
         solution = Solution(self.vertices, self._order, self._limits)
-        self.routes, self._cycles = solution.routes, solution.cycles
+        self._widest, self._cycles = solution.routes, solution.cycles
+        self.sure_routes = self._without_guesses()
         self._approaches: dict[int, Solution] = {}
         self._some_unknowns: list[Sequence[Unknown]] = []
         self._some_cycles: list[Sequence[Cycle]] = []
@@ -53,6 +54,23 @@ class Depths:
             self._some_cycles.append(
                 _sample(self._cycles.get(number, ()), [self._some_cycles[each] for each in below])
             )
+        # A figure that is no upper bound is a lower one, so it cannot rest on a guess.
+        self.routes = {
+            each: route if self.bound(each) == "at-most" else self.sure_routes[each]
+            for each, route in self._widest.items()
+        }
+
+    def _without_guesses(self) -> Mapping[int, Route]:
+        if not any(each.resolution and each.resolution.guessed for node in self.nodes for each in node.links):
+            return self._widest
+        vertices = weigh(self.index, with_guesses=False)
+        starts = (each for members in reversed(self._order) for each in members)
+        order = components(starts, lambda vertex: (each.callee for each in vertices[vertex].edges))
+        return Solution(vertices, order, self._limits).routes
+
+    def guessed(self, node: Node) -> int:
+        """How much of its depth only guessed targets add."""
+        return max(self.routes[self.index[node]].bytes - self.sure_routes[self.index[node]].bytes, 0)
 
     def bound(self, vertex: int) -> Bound:
         number = self.component[vertex]
@@ -106,8 +124,8 @@ class Depths:
                 self._approaches[vertex] = Solution(vertices, self._order, self._limits)
             above = self._approaches[vertex].routes[start].bytes - _BEYOND_ANY_STACK
             if above >= 0:
-                return above + self.routes[vertex].bytes
-        return self.routes[start].bytes
+                return above + self._widest[vertex].bytes
+        return self._widest[start].bytes
 
 
 def distinct(unknowns: Iterable[Unknown]) -> list[Unknown]:

@@ -8,7 +8,7 @@ import tomllib
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, TypeVar
 
-from callframe.errors import CallframeError
+from callframe.errors import CallframeError, FileError
 from callframe.files import read_structured
 from callframe.stack_use.tasks.creators import Creator, read_creator
 from callframe.wording import unknown
@@ -51,6 +51,8 @@ class StackFacts(NamedTuple):
     costs: Mapping[str, int] = {}
     tasks: Mapping[str, Creator | None] = {}
     """None for a function that creates no task."""
+    malformed: tuple[FileError, ...] = ()
+    """What is wrong with the lines that are left out."""
 
     def error(self, table: str, key: str, message: str) -> CallframeError:
         """tomllib keeps no positions, so look for the key again, from where its table starts."""
@@ -62,7 +64,7 @@ class StackFacts(NamedTuple):
 
 
 def read_facts(file: str | os.PathLike[str]) -> StackFacts:
-    """Check the form of a facts file. Whether its names exist is seen when it is applied."""
+    """Check the form of a facts file. Bad lines are reported when it is applied, along with bad names."""
     path = os.fspath(file)
     source = StackFacts(path, read_structured(path))
     try:
@@ -95,9 +97,7 @@ def read_facts(file: str | os.PathLike[str]) -> StackFacts:
                 tables[name][key.strip()] = _READERS[name](value)
             except CallframeError as error:
                 errors.append(source.error(name, key, f"[{name}] {key}: {error.message}"))
-    if errors:
-        raise CallframeError.of(each for error in errors for each in error.errors)
-    return source._replace(**tables)
+    return source._replace(**tables, malformed=tuple(each for error in errors for each in error.errors))
 
 
 def _number(least: int, meaning: str) -> Callable[[object], int]:

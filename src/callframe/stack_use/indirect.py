@@ -77,12 +77,12 @@ def with_indirect_calls(report: DepthReport, reached: Sequence[Node], taken: tup
 
 
 def _surely_recursive(nodes: Sequence[Node]) -> Iterator[Node]:
-    """Those on a cycle that needs no target which is there only for its signature."""
+    """Those on a cycle that needs no guessed target."""
     index = {node: number for number, node in enumerate(nodes)}
 
     def callees(number: int) -> Iterator[int]:
         for link in nodes[number].links:
-            guessed = link.resolution.fitting if link.resolution else ()
+            guessed = link.resolution.guessed if link.resolution else ()
             yield from (index[e] for e in link.callees or () if e in index and e.name not in guessed)
 
     for group in components(range(len(nodes)), callees):

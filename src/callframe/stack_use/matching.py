@@ -10,7 +10,7 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from callframe.errors import CallframeError, FileError
+from callframe.errors import CallframeError
 from callframe.load.demangle import demangle
 from callframe.stack_use.facts_file import HandlerFact, StackFacts
 from callframe.stack_use.graph import CallGraph, Link, Node
@@ -34,7 +34,7 @@ class FactMatcher:
         self._facts = facts
         self._lenient = lenient
         self._units = graph.units
-        self._errors: list[FileError] = []
+        self._errors = list(facts.malformed)
         self.source_facts: dict[str, list[Node]] = {}
         """Those under [indirect] that name no function with such a call, and so perhaps a pointer."""
         self.notes: list[str] = []
@@ -65,8 +65,8 @@ class FactMatcher:
             self._errors += error.errors
 
     def raise_errors(self) -> None:
-        if self._errors and not self._lenient:
-            raise CallframeError.of(sorted(self._errors, key=lambda each: each.line or 0))
+        if errors := self._facts.malformed if self._lenient else self._errors:
+            raise CallframeError.of(sorted(errors, key=lambda each: each.line or 0))
 
     @cached_property
     def _described(self) -> set[str]:

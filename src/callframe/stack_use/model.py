@@ -86,7 +86,7 @@ class Recursion:
     levels_that_fit: int | None = None
     """How many nested calls of the first function `stack` holds, on the way from the entry."""
     widened: bool = False
-    """It needs a target that counts only for its signature, so it may never happen."""
+    """It needs a target that is only guessed, as by its signature, so it may never happen."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -166,19 +166,23 @@ class EntryDepth:
     """What a kernel leaves unused at the top of a task's stack. It is a part of the first step."""
     priorities_save: int = 0
     """How much less it would need if the handlers that have no stated priority all had the same."""
+    guessed: int = 0
+    """The part of `bytes` that is there only for targets which fit the signature of a call."""
 
     @property
     def path(self) -> tuple[str, ...]:
         return tuple(step.name for step in self.steps)
 
     @property
-    def verdict(self) -> Literal["fits", "exceeded", "not-bounded"] | None:
+    def verdict(self) -> Literal["fits", "exceeded", "may-exceed", "not-bounded"] | None:
         """None without a budget."""
         if self.budget is None:
             return None
-        return (
-            "exceeded" if self.bytes > self.budget else "fits" if self.bound == "at-most" else "not-bounded"
-        )
+        if self.bytes - self.guessed > self.budget:
+            return "exceeded"
+        if self.bound != "at-most":
+            return "not-bounded"
+        return "may-exceed" if self.bytes > self.budget else "fits"
 
 
 @dataclass(frozen=True, slots=True)

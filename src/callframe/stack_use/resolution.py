@@ -28,3 +28,5 @@ class Resolution(NamedTuple):
     open: WhyOpen | None = None
     miscast: tuple[str, ...] = ()
     """Functions that make signatures no safe guide."""
+    guessed: frozenset[str] = frozenset()
+    """Targets that may never be called: `fitting`, and what mixed fields lead to an open call."""

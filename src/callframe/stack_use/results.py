@@ -195,22 +195,25 @@ class _Builder:
     def _entry(self, start: Stack, fact: EntryFact, question: Question) -> EntryDepth:
         depths, load, vertex = self._depths, self._loads[start], self._depths.index[start.first]
         on_top = sum(map(self._traps.size_of, load.nest)) + start.reserved
-        steps, nest = lowered(self._path(vertex), start.reserved), load.nest
-        size = depths.routes[vertex].bytes + on_top
+        starts, abridged = [vertex, *load.vertices], False
+        bound = max(*map(depths.bound, starts), BY_DOUBT[bool(load.unknowns)], key=BY_DOUBT.index)
+        route = (depths.routes if bound == "at-most" else depths.sure_routes)[vertex]
+        steps, nest = lowered(self._path(route), start.reserved), load.nest
+        size, guessed = route.bytes + on_top, depths.guessed(start.first) if bound == "at-most" else 0
         if (restarted := sum(map(self._traps.size_of, load.restart))) > size:
             steps, nest, size = (PathStep(steps[0].name, 0, steps[0].function),), load.restart, restarted
-        starts, abridged = [vertex, *load.vertices], False
+            guessed = 0
+        guessed += sum(depths.guessed(each.node) * each.times for each in nest if each.node)
         if len(self._entries) <= _MOST_ENTRIES_IN_FULL:
             unknowns, cycles = depths.obstacles(depths.reached(starts[::-1]))
         else:
             unknowns, cycles, abridged = depths.some_obstacles(starts)
         budget = min((each for each in (fact.budget, question.limit) if each is not None), default=None)
         stack = budget if question.stack_size is None else question.stack_size
-        bounds = (*map(depths.bound, starts), BY_DOUBT[bool(load.unknowns)])
         return EntryDepth(
             start.name,
             size,
-            max(bounds, key=BY_DOUBT.index),
+            bound,
             steps,
             tuple(map(self._complete, (*unknowns, *load.unknowns))),
             tuple(self._recursion(each, vertex, stack, on_top) for each in cycles),
@@ -219,10 +222,11 @@ class _Builder:
             abridged,
             start.reserved,
             load.priorities_save,
+            guessed,
         )
 
     def _interrupt(self, layer: Layer) -> InterruptDepth:
-        steps = self._path(self._depths.index[layer.node]) if layer.node else ()
+        steps = self._path(self._depths.routes[self._depths.index[layer.node]]) if layer.node else ()
         name, size = layer.handler.node.name, self._traps.size_of(layer)
         return InterruptDepth(name, size, layer.context, layer.times, steps, layer.restarts)
 
@@ -234,9 +238,8 @@ class _Builder:
         spare = stack - on_top - self._depths.through(entry, ring[0])
         return Recursion(self._names(ring), cycle.bytes, stack, max(spare // cycle.bytes + 1, 0))
 
-    def _path(self, vertex: int) -> tuple[PathStep, ...]:
+    def _path(self, route: Route | None) -> tuple[PathStep, ...]:
         steps = []
-        route: Route | None = self._depths.routes[vertex]
         while route is not None:
             if id(route) not in self._steps:
                 self._steps[id(route)] = self._step(route)

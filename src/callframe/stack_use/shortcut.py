@@ -26,7 +26,7 @@ def answer_from_entries(analysis: Analysis, question: Question) -> DepthReport |
     facts, code = question.facts, analysis.code
     if sum(len(section.data) for section in code.sections) < _WORTH_IT or question.lenient:
         return None
-    if facts.indirect and is_followed(code):
+    if facts.malformed or (facts.indirect and is_followed(code)):
         return None
     targets = (name for names in facts.indirect.values() for name in names)
     found = [analysis.find(name) for name in {*question.entries, *facts.entries, *facts.interrupts, *targets}]

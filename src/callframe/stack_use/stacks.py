@@ -103,7 +103,10 @@ class Stacks:
             hooks = [] if is_only else [each for each in link.callees or () if each not in others]
             links += [link] if link.callees is None and not is_only else []
             is_start = is_only or link.callees is None or task in link.callees
-            links.append(replace(link, callees=[task] * is_start + hooks))
+            found = link.resolution and link.resolution._replace(
+                guessed=link.resolution.guessed - {task.name}
+            )
+            links.append(replace(link, callees=[task] * is_start + hooks, resolution=found))
         copy = replace(shell, links=links, is_entry_material=False)
         return copy if task in copy.callees() else None
 

@@ -16,7 +16,7 @@ _ALLOCA_GRAIN = 16
 """Compilers round an allocation up to this, and may add as much again to align it."""
 
 
-def weigh(index: Mapping[Node, int]) -> list[Vertex]:
+def weigh(index: Mapping[Node, int], *, with_guesses: bool = True) -> list[Vertex]:
     """A vertex for each node, in the order in which `index` numbers them."""
     askew = _entered_misaligned(index)
     vertices = []
@@ -31,7 +31,8 @@ def weigh(index: Mapping[Node, int]) -> list[Vertex]:
             if link.callees is None:
                 # Of an unknown callee, the return address is all that is certain.
                 frame = max(frame, offset + node.unit.pushed)
-            for callee in link.callees or ():
+            guessed = () if with_guesses or link.resolution is None else link.resolution.guessed
+            for callee in (each for each in link.callees or () if each.name not in guessed):
                 number = index[callee]
                 if number not in edges or offset > edges[number].offset:
                     edges[number] = Edge(number, offset, link.site.address, _transfer(link.site))

@@ -47,6 +47,7 @@ _TEXT_WIDTH = 110
 _VERDICTS = {
     "fits": "within its budget of",
     "exceeded": "over its budget of",
+    "may-exceed": "perhaps over its budget of",
     "not-bounded": "not known to keep its budget of",
 }
 
@@ -77,10 +78,11 @@ def depth_html(report: DepthReport, files: Sequence[FileFrames]) -> str:
         )
     stacks = report.stacks if knows_stacks(report) else ()
     shown = [*report.entries, *(each.need for each in stacks if each.need not in report.entries)]
-    failing = sum(entry.verdict not in (None, "fits") for entry in report.entries)
+    over = sum(entry.verdict == "exceeded" for entry in report.entries)
+    unsure = sum(entry.verdict in ("may-exceed", "not-bounded") for entry in report.entries)
     count = len(report.entries)
     summary = f"{counted(count, 'entry point')}, reaching {counted(len(report.functions), 'function')}"
-    summary += f"; {failing:,} not within budget." if failing else "."
+    summary += f"; {over:,} over budget" * bool(over) + f"; {unsure:,} not known to fit" * bool(unsure) + "."
     return page.render(
         "depth",
         (function.path for function in report.functions if function.path),

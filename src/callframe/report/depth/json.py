@@ -41,6 +41,7 @@ def _entry(entry: EntryDepth) -> dict[str, object]:
         "verdict": entry.verdict,
         "reserved": entry.reserved,
         "priorities_save": entry.priorities_save,
+        "guessed": entry.guessed,
     }
 
 

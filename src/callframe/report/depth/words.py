@@ -23,6 +23,7 @@ from callframe.stack_use.model import (
 from callframe.wording import counted
 
 RESERVED = "left unused by the kernel"
+_WIDENED = " (only by a guessed target, so perhaps not real)"
 _MOST_FAILURES = 10
 _EVIDENCE: dict[Evidence, str] = {
     "stated": "stated",
@@ -75,7 +76,7 @@ def cycle_text(recursion: Recursion, most: int = 8) -> str:
 
 def cycle_cost(recursion: Recursion) -> str:
     cost = f"{counted(recursion.bytes_per_level, 'byte')} a level"
-    cost += " (only by a signature, so perhaps not real)" * recursion.widened
+    cost += _WIDENED * recursion.widened
     if recursion.levels_that_fit is None or recursion.stack is None:
         return cost
     verb = "fits" if recursion.levels_that_fit == 1 else "fit"
@@ -85,7 +86,7 @@ def cycle_cost(recursion: Recursion) -> str:
 
 
 def failures(report: DepthReport, most: int | None = _MOST_FAILURES) -> Iterator[str]:
-    failed = [entry for entry in report.entries if entry.verdict in ("exceeded", "not-bounded")]
+    failed = [entry for entry in report.entries if entry.verdict not in (None, "fits")]
     yield from map(_failure, failed[:most])
     if most is not None and len(failed) > most:
         yield f"and {len(failed) - most:,} more"
@@ -95,10 +96,16 @@ def _failure(entry: EntryDepth) -> str:
     assert entry.budget is not None
     name, limit = readable_name(entry.name), f"its limit of {counted(entry.budget, 'byte')}"
     if entry.verdict == "exceeded":
-        least = "" if entry.bound == "at-most" else "at least "
-        return f"{name} exceeds {limit} by {least}{entry.bytes - entry.budget:,}"
+        least = "" if entry.bound == "at-most" and not entry.guessed else "at least "
+        return f"{name} exceeds {limit} by {least}{entry.bytes - entry.guessed - entry.budget:,}"
+    if entry.verdict == "may-exceed":
+        return (
+            f"{name} may exceed {limit} by up to {entry.bytes - entry.budget:,}, through a target that only "
+            "fits the signature of a call; state the targets of that call under [indirect]"
+        )
     if entry.bound == "unbounded":
-        cycle = cycle_text(entry.recursions[0])
+        first = min(entry.recursions, key=lambda each: each.widened)
+        cycle = cycle_text(first) + _WIDENED * first.widened
         return f"{name} is unbounded, so it may not keep {limit}: it reaches the recursion {cycle}"
     return f"{name} is not bounded, so it may not keep {limit}: {entry.unknowns[0].message}"
 

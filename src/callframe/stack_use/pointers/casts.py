@@ -1,14 +1,13 @@
-"""Signs that a function is called as something that it is not, and the flows that they stand for."""
+"""Flows that only a cast between structs can explain."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from itertools import permutations
 
 from callframe.stack_use.graph import Node
 from callframe.stack_use.pointers.cells import Cell, Function
 from callframe.stack_use.pointers.memory import Memory
-from callframe.stack_use.pointers.types import Signature, Type
+from callframe.stack_use.pointers.types import Type
 
 
 def pass_on_stranded(
@@ -35,9 +34,3 @@ def pass_on_stranded(
     ]
     for to, item in moves:
         to.add(item)
-
-
-def share_signatures(memory: Memory, group: Iterable[tuple[Node, Iterable[Signature]]]) -> None:
-    """Whoever takes these functions as one `void *` may call each as any of them."""
-    for (node, _), (_, signatures) in permutations(group, 2):
-        memory.casts.setdefault(node, {}).update(dict.fromkeys(signatures))

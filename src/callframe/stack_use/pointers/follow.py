@@ -20,7 +20,7 @@ _IN_BOUNDS = "a pointer stays inside its variable, and no address is made up fro
 _BY_FIELD = "an object that is allocated, or whose address escapes, is read and copied only as its own type"
 _BY_SIGNATURE = (
     "where a pointer cannot be followed, it holds a function whose address is taken and whose signature fits "
-    "the call, and that is no task or handler"
+    "the call, and that is no task or handler; no function is cast to another signature on such a way"
 )
 
 
@@ -54,8 +54,9 @@ def follow_pointers(
         return Outcome(
             ["pointers to functions were not followed: their flow is too tangled to settle in good time"]
         )
-    _Applier(graph, flow, resolver).apply(contexts)
-    return Outcome((), stated.used, _names(flow) if facts else ())
+    applier = _Applier(graph, flow, resolver)
+    applier.apply(contexts)
+    return Outcome(applier.notes, stated.used, _names(flow) if facts else ())
 
 
 def _names(flow: Flow) -> set[str]:
@@ -79,6 +80,7 @@ class _Applier:
     def __init__(self, graph: CallGraph, flow: Flow, resolver: Resolver) -> None:
         self._graph, self._flow, self._resolver = graph, flow, resolver
         self._miscast = tuple(each.name for each in resolver.miscast())
+        self.notes: list[str] = []
         self._sites: dict[Link, list[CallSite]] = {}
         for site in resolver.open_sites:
             for link in site.links:
@@ -110,6 +112,11 @@ class _Applier:
                 if targets.open and found:  # What is known of it still makes a path.
                     links.append(replace(link, callees=found, resolution=resolution))
                 node.assumptions += self._assumptions(targets)
+                if targets.stated and (targets.open or targets.signatures):
+                    self.notes.append(
+                        f"a fact under [indirect] covers only some pointers that a call in {node.name} "
+                        "goes through; one about that function would cover the rest"
+                    )
             node.links = links
 
     def _resolution(self, link: Link, targets: Targets, alike: Sequence[Targets]) -> Resolution:
@@ -126,6 +133,9 @@ class _Applier:
             targets.stated,
             targets.open,
             self._miscast if targets.signatures and not targets.open else (),
+            frozenset(
+                each.name for each in (origins if targets.open and targets.by_field else targets.fitting)
+            ),
         )
 
     def _through(self, site: CallSite) -> list[str]:

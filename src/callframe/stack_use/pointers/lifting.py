@@ -119,7 +119,10 @@ class Lifted:
         return [self._after(n, register) for n, block in enumerate(self._outline.blocks) if block.returns]
 
     def _with_slot(self, value: Value, offset: int) -> Value:
-        return Value("either", 0, (value, self._once("slot", offset, Value("slot", offset))))
+        return Value("either", 0, (value, self.slot(offset)))
+
+    def slot(self, offset: int) -> Value:
+        return self._once("slot", offset, Value("slot", offset))
 
     def _get(self, key: Key) -> Value:
         return self._state.get(key) or self._at_start(self._block, key)

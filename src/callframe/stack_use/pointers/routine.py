@@ -82,6 +82,10 @@ class Routine:
             for local in self._watched[address][key]:
                 if local.type.kind in ("pointer", "integer"):
                     typing.declare(value, local)
+                if isinstance(key, Slot) and local.type.signature:
+                    region = self.frame.region_at(key.offset)
+                    if region and region.type is None:  # It has been spilled.
+                        typing.declare(self.lifted.slot(key.offset), local)
         for offset, local in self._in_frame:
             if local.type.kind in ("pointer", "integer") and self._is_alone(offset):
                 for value in self.slot_values(offset):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from callframe.stack_use.graph import CallGraph, Node
 from callframe.stack_use.model import WhyOpen
-from callframe.stack_use.pointers.casts import pass_on_stranded, share_signatures
+from callframe.stack_use.pointers.casts import pass_on_stranded
 from callframe.stack_use.pointers.cells import (
     FIGURE,
     LOOSE,
@@ -63,6 +63,8 @@ class Resolver:
             and not any(link.site.in_doubt for link in each.links)
         ]
         self.signatures_of = cache(self._signatures_of)
+        self._fellows: dict[Node, set[Node]] = {}
+        """Whoever takes several functions as one `void *` may call each as any of them."""
         self._fitting: dict[tuple[Signature, bool], list[Node]] = {}
 
     def _is_function(self, node: Node) -> bool:
@@ -103,7 +105,10 @@ class Resolver:
                 else [*self._taken, *imported]
             )
             fitting = [
-                each for each in nodes if self.fits(each, signature) and not self._is_only_entered(each)
+                each
+                for each in nodes
+                if any(self.fits(one, signature) for one in self._fellows.get(each, (each,)))
+                and not self._is_only_entered(each)
             ]
             self._fitting[signature, loose] = fitting
         return self._fitting[signature, loose]
@@ -134,8 +139,9 @@ class Resolver:
             lambda node: any(self.fits(node, each) for each in calls),
         )
         for group in self._flow.passed_as_data():
-            loose = (each for each in group if each in self._memory.loose and not self._is_only_entered(each))
-            share_signatures(self._memory, [(each, self.signatures_of(each)) for each in loose])
+            loose = [each for each in group if each in self._memory.loose and not self._is_only_entered(each)]
+            for each in loose:
+                self._fellows.setdefault(each, set()).update(loose)
 
     def _follow(self, site: CallSite, item: Item) -> None:
         if isinstance(item, Function):
