@@ -151,3 +151,84 @@ def test_a_library_may_start_the_main_stack_afresh(measured):
     start = function("library", 0, "ldr r0, ={}; mov sp, r0; bl work", "b .") + function("work", 400)
     assert result(measured(table({}), start.format("top"), reset="bl library")) == (16 + 400, "at-most")
     assert result(measured(table({}), start.format("0x20001000"), reset="bl library"))[1] == "at-least"
+
+
+FIRMWARE = """
+#define NI __attribute__((noipa))
+#define R(a) (*(volatile unsigned *)(a))
+typedef struct { volatile unsigned cpuid, icsr, vtor, aircr, scr, ccr, shp[3]; } Scb;
+typedef struct { volatile unsigned iser[192], ip[8]; } Nvic;
+#define SCB ((Scb *)0xE000ED00)
+#define NVIC ((Nvic *)0xE000E100)
+extern char top; void reset(void); volatile int k; unsigned ram[32];
+void tick(void) { SCB->icsr = 1 << 28; }
+__attribute__((section(".vectors"), used)) void *const vectors[16] = {&top, reset, [15] = tick};
+"""
+PUT = "NI void put(unsigned a, unsigned v) { R(a) = v; }"
+MOVES = {
+    "argument": (PUT, "put(0xE000ED08, k)"),
+    "block": ("NI void a(Scb *s) { s->vtor = k; } NI void b(int n, Scb *s) { a(s); k = n; }", "b(1, SCB)"),
+    "result": ("NI Scb *a(void) { return SCB; } NI Scb *b(void) { k++; return a(); }", "b()->vtor = k"),
+    "offset": ("NI void a(unsigned n) { R(0xE000E000 + n) = k; }", "a(0xD08)"),
+    "variable": ("Scb *volatile s;", "s = SCB; s->vtor = k"),
+    "data": ("const unsigned t[] = {0xE000ED04, 0xE000ED08, 0xE000E010};", "R(t[k]) = k"),
+    "local": ("NI void a(unsigned *p) { R(*p) = k; }", "unsigned n = 0xE000ED08; a(&n)"),
+    "fifth": ("NI void a(int b, int c, int d, int e, Scb *s) { s->vtor = b; }", "a(1, 2, 3, 4, SCB)"),
+    "choice": ("", "R(k ? 0xE000ED08 : 0x40000000) = k"),
+    "callback": (PUT + "void (*volatile f)(unsigned, unsigned) = put;", "f(0xE000ED08, k)"),
+}
+ORDINARY = (
+    PUT
+    + """
+NI void priority(int n, unsigned p) {
+    unsigned shift = (n & 3) * 8;
+    if (n >= 0) NVIC->ip[(unsigned)n >> 2] |= p << shift;
+    else SCB->shp[(((unsigned)n & 15) - 8) >> 2] |= p << shift;
+}
+NI void bytes(int n, int p) { ((volatile char *)SCB->shp)[(n & 15) - 4] = p; }
+NI void pend(Scb *s) { s->icsr = 1 << 28; }
+NI unsigned base(void) { return SCB->vtor; }""",
+    """R(0xE000ED88) |= 15 << 20; priority(k, 1); bytes(k, 2); R(0xE000E014) = 99; R(0xE000E010) = 7;
+    for (int i = 0; i < 16; i++) NVIC->iser[32 + i] = -1;
+    put(0xE000ED04, 1); pend(SCB); NVIC->iser[k >> 5] = 1; ram[2] = base(); SCB->scr |= 4; put(k, k)""",
+)
+
+
+def compiled(tmp_path, flags, helpers, body):
+    (source := tmp_path / "a.c").write_text(f"{FIRMWARE}{helpers}\nvoid reset(void) {{ {body}; for (;;); }}")
+    options = [*flags.split(), "-mthumb", "-nostdlib", "-e", "reset", "-Wl,--defsym=top=0x20002000"]
+    subprocess.run(
+        [need("arm-none-eabi-gcc"), *options, source, "-lgcc", "-o", tmp_path / "a.elf"], check=True
+    )
+    return depth(tmp_path / "a.elf").entries[0]
+
+
+@pytest.mark.parametrize("flags", ["-mcpu=cortex-m0 -O0", "-mcpu=cortex-m0 -Os", "-mcpu=cortex-m4 -O2"])
+def test_a_table_that_may_be_moved_indirectly_is_unknown(tmp_path, flags):
+    entries = {name: compiled(tmp_path, flags, *parts) for name, parts in MOVES.items()}
+    assert [name for name, e in entries.items() if "trap-vector" not in {u.kind for u in e.unknowns}] == []
+    ordinary = compiled(tmp_path, flags, *ORDINARY)
+    assert (ordinary.bound, ordinary.unknowns) == ("at-most", ())
+
+
+@pytest.mark.parametrize(("kind", "pushed"), [("uqi", 4), ("sqi", 4), ("uhi", 8), ("shi", 8), ("si", 8)])
+def test_a_case_helper_costs_its_pushes(tmp_path, kind, pushed):
+    """`pushed` is from the disassembly of libgcc."""
+    entries = {
+        "q": ".byte (2f-1b)/2, (2f-1b)/2",
+        "h": ".short (2f-1b)/2, (2f-1b)/2",
+        "s": ".word 2f-1b, 2f-1b",
+    }
+    align = ".balign 4; " * (kind == "si")
+    pick = f"cmp r0, #1; bhi 2f; bl __gnu_thumb1_case_{kind}; {align}1: {entries[kind[-2]]}; 2:"
+    text = ".syntax unified; .thumb; .globl f\n" + function(
+        "f", 8, f"push {{r4, lr}}; {pick} pop {{r4}}; pop {{r3}}", "bx r3"
+    )
+    (source := tmp_path / "a.s").write_text(text)
+    for output, options in (
+        ("a.o", ["-c"]),
+        ("a.elf", ["-nostdlib", "-e", "0", "-Ttext=0x8000000", "-lgcc"]),
+    ):
+        command = [need("arm-none-eabi-gcc"), "-mcpu=cortex-m0", source, *options, "-o", tmp_path / output]
+        subprocess.run(command, check=True)
+        assert result(depth(tmp_path / output, ["f"])) == (16 + (8 if output == "a.o" else pushed), "at-most")

@@ -49,6 +49,8 @@ class ExceptionModel(NamedTuple):
     """They may hold anything, such as a checksum."""
     table_register: int
     """The address of the word that moves the table."""
+    table_blocks: tuple[int, ...]
+    """Where the blocks of registers around that word start."""
     devices: int
     """No code lies at or above this address."""
     least_return: int

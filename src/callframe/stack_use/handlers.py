@@ -95,6 +95,8 @@ class _Finder:
                 if not self._follow(node, vector, stated.get(node)):
                     unmapped.add(level)
                     message = f"the trap vector set at {node.label(vector.address)} has no known target"
+                    if vector.reason:
+                        message = f"in {node.name}, a trap vector may be set: {vector.reason}"
                     unknown = node.unknown("trap-vector", node.name, vector.address, message)
                     self.found.unknowns.setdefault(node, unknown)
         self.found.mapped_levels = {each for each in written - unmapped if each[1]}

@@ -27,6 +27,8 @@ class VectorWrite(NamedTuple):
     values: tuple[int, ...] | None
     """None if they are not known."""
     adds_bits: bool = False
+    reason: str = ""
+    """Why a write is suspected, where none is seen."""
 
 
 class TrapUse(NamedTuple):

@@ -10,15 +10,16 @@ from callframe.analysis import Analysis
 from callframe.analysis.code.view import is_assembler_label
 from callframe.analysis.domain.facts import Facts
 from callframe.analysis.survey.collector import fewer_collections
-from callframe.arch.traps import TrapModel
+from callframe.arch.traps import ExceptionModel, TrapModel
 from callframe.load.program import Program, SourceLine, Symbol
 from callframe.stack_use.descent import Distance
+from callframe.stack_use.exceptions.indirect_moves import held_in_data, indirect_moves
 from callframe.stack_use.firmware_model import Firmware
 from callframe.stack_use.origins import Origins, has_dwarf, pointer_sources
 from callframe.stack_use.pointers.image import Image, is_followed
 from callframe.stack_use.pointers.outline import Outline, outline
 from callframe.stack_use.stack_switch import name_of_top
-from callframe.stack_use.trap_use import TrapUse, read_trap_use
+from callframe.stack_use.trap_use import TrapUse, VectorWrite, read_trap_use
 from callframe.stack_use.usage import Digester, Site, Usage
 from callframe.stack_use.vector_tables import TrapVectors, read_trap_vectors, unreached_handlers
 
@@ -119,10 +120,31 @@ def survey(analysis: Analysis, jobs: int = 1, progress: Callable[[int, int], Non
         if fresh <= digests.keys():
             break
         reader.add_reached(digests, sorted(fresh), known)
+    if model := analysis.cpu.traps.exceptions:
+        _add_indirect_moves(analysis, model, digests, trap_vectors)
+        trap_vectors = read_trap_vectors(
+            analysis.code, {entry: each.traps for entry, each in digests.items()}
+        )
     taken = {each.entry for each in found.functions if each.address_taken}
     unit = _unit(analysis, digests, taken, digests.keys() - functions, trap_vectors)
     outlines = {entry: each.outline for entry, each in digests.items() if each.outline}
     return unit._replace(image=Image(analysis.code, outlines)) if follows else unit
+
+
+def _add_indirect_moves(
+    analysis: Analysis, model: ExceptionModel, digests: dict[int, _Digest], vectors: TrapVectors
+) -> None:
+    """A pointer in data belongs to no function, so the reset handler answers for it."""
+    uses = {entry: each.traps.exceptions for entry, each in digests.items()}
+    moves = indirect_moves(analysis, model, uses, [each.usage for each in digests.values()])
+    resets = (each.reset for each in vectors.exception_tables if isinstance(each.reset, int))
+    owner = next(resets, min(digests, default=None))
+    if owner is not None and (reason := next(held_in_data(analysis.code, model, uses.values()), None)):
+        moves.setdefault(owner, {}).setdefault(owner, reason)
+    for entry, found in moves.items():
+        traps = digests[entry].traps
+        writes = (VectorWrite(address, "", None, reason=reason) for address, reason in found.items())
+        digests[entry] = digests[entry]._replace(traps=traps._replace(vectors=(*traps.vectors, *writes)))
 
 
 def survey_from(analysis: Analysis, entries: Iterable[int], stops: Collection[int]) -> LinkUnit:

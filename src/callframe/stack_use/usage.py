@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+from callframe.abi import Abi
 from callframe.analysis import Analysis
 from callframe.analysis.code.view import Code
 from callframe.analysis.domain.facts import Block, Call, Exit, Facts, Gap, Guess, Move
@@ -23,6 +24,8 @@ _WEIGHED_HERE = ("keeps-convention", "table-extent")
 """Guesses that no bound rests on, as the call graph takes the worse reading."""
 _PROBE_WORDS = 3
 """What a probe routine takes for itself: a return address and two saved registers."""
+_CASE_WORDS = 2
+"""The most that libgcc's helpers for case tables push."""
 
 
 class Site(NamedTuple):
@@ -89,7 +92,7 @@ class Digester:
         places = stack_pointers | places_below(facts, stack_pointers, compiled=facts.author != "person")
         distances = [descent.of(place) for place in (*places, *self._used_by_helpers(facts))]
         below_allocas = [each for each in distances if each.allocas]
-        doubts = list(_doubts(facts))
+        doubts = list(_doubts(facts, picks_case=_picks_case(facts.abi, self._code.name_at(facts.entry))))
         dynamic = None
         if below_allocas:
             dynamic = Distance(*map(max, zip(*below_allocas, strict=True)))
@@ -145,6 +148,8 @@ class Digester:
         callee = call.callee
         if callee.summary.probe or (call.inlined and callee.entry is None):
             return True
+        if callee.entry is None and _picks_case(callee.abi, callee.name):
+            return True
         helper = callee.abi.helper(callee.name) if callee.helper and callee.name else None
         return helper is not None and helper.kind == "pc-thunk"
 
@@ -154,6 +159,8 @@ class Digester:
             base, offset = call.sp
             if call.callee.summary.probe:
                 yield base, offset - max(call.probed or 0, _PROBE_WORDS * word)
+            elif call.callee.entry is None and _picks_case(call.callee.abi, call.callee.name):
+                yield base, offset - _CASE_WORDS * word
             elif not call.tail and (call.inlined or self._is_counted(call)):
                 yield base, offset - pushed
         # A retpoline thunk makes one call of its own before it goes on.
@@ -231,7 +238,13 @@ class Digester:
         return tuple(sorted((each for each in picked if each is not None), key=str))
 
 
-def _doubts(facts: Facts) -> Iterator[UnknownUse]:
+def _picks_case(abi: Abi, name: str | None) -> bool:
+    helper = abi.helper(name) if name else None
+    return helper is not None and helper.kind == "case-table"
+
+
+def _doubts(facts: Facts, *, picks_case: bool) -> Iterator[UnknownUse]:
+    """A helper that picks a case goes back to its caller, though not to the return address."""
     for gap in facts.events(Gap):
         yield UnknownUse(
             "stack-switch" if gap.kind == "stack-switch" else "undecided", gap.address, gap.reason
@@ -241,5 +254,7 @@ def _doubts(facts: Facts) -> Iterator[UnknownUse]:
     if switches and facts.contract != "process-entry":
         yield UnknownUse("stack-switch", min(switches), "sp is set to a stack that is not the caller's")
     for each in facts.events(Exit) if facts.contract in ("function", "private") else ():
+        if picks_case and each.sp == (facts.cfa, 0):
+            continue
         if not is_balanced_return(facts, each) and not switches_stack(each):
             yield UnknownUse("undecided", each.address, "it may not go back to its caller with sp as it was")

@@ -30,6 +30,7 @@ class Vector(NamedTuple):
     """None if it is not known."""
     vectored: bool = False
     """Exceptions go to the base, and each interrupt to a slot after it."""
+    reason: str = ""
 
 
 class TrapVectors(NamedTuple):
@@ -92,7 +93,8 @@ def _read_exception_tables(code: Code, model: ExceptionModel, uses: Mapping[int,
             moved = [each for each in listed if not _is_rewritten(code, model, each)]
             tables += [each for each in moved if each not in tables]
             if not moved or len(moved) < len(write.values or ()):
-                unknown[entry] = (*unknown.get(entry, ()), Vector(write.address, "", None))
+                vector = Vector(write.address, "", None, reason=write.reason)
+                unknown[entry] = (*unknown.get(entry, ()), vector)
     return TrapVectors(unknown, exception_tables=tuple(tables))
 
 

@@ -56,6 +56,7 @@ def traps_for(features: Collection[str]) -> TrapModel:
         fixed_priorities={2: -2, 3: -1},
         unused_slots=frozenset({8, 9, 10, 13}),
         table_register=0xE000ED08,
+        table_blocks=(0xE000E000, 0xE000ED00),
         devices=0xE0000000,
         least_return=0xFFFFFF80,
         has_floats="vfp" in features,

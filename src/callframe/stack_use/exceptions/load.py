@@ -153,6 +153,8 @@ class Exceptions:
         )
 
     def _assumed(self, handlers: Sequence[Handler]) -> Iterator[str]:
+        if handlers:
+            yield "the vector table is not moved through an address that is worked out or read in at run time"
         for each in handlers:
             if is_placeholder(each) and each.nesting is None:
                 why = "does nothing" if each.node.traps.leaves else "never returns"

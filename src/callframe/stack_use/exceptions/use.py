@@ -16,7 +16,7 @@ from callframe.arch.traps import ExceptionModel
 from callframe.graphs import reachable
 from callframe.stack_use.usage import choices
 
-_NEAR = 1 << 16
+NEAR = 1 << 16
 
 
 class ExceptionUse(NamedTuple):
@@ -43,6 +43,9 @@ class ExceptionUse(NamedTuple):
     """If it ends with a system call, as where a kernel starts its first task, what only follows that call."""
     tables: tuple[tuple[int, tuple[int, ...] | None], ...] = ()
     """Each store that moves the table of handlers, and where to; None if that is not known."""
+    is_near_table_register: bool = False
+    literals: frozenset[int] = frozenset()
+    """If so, the words that it loads from its pools."""
 
     @property
     def may_pick_thread_stack(self) -> bool:
@@ -82,17 +85,20 @@ def read_exception_use(
         uses_floats=not marks.floats.isdisjoint(addresses),
         crosses_security=not marks.secure.isdisjoint(addresses),
         is_idle=not facts.located(Call) and all(each.op is not Op.STORE for each in effects),
-        tables=tuple(dict.fromkeys(_table_writes(facts, code, model)))
-        if _may_move(facts, code, model)
-        else (),
     )
+    if _may_move(facts, code, model):
+        use = use._replace(
+            tables=tuple(dict.fromkeys(_table_writes(facts, code, model))),
+            is_near_table_register=True,
+            literals=frozenset(_literals(facts)),
+        )
     for block in facts.blocks:
         last, address = block.instructions[-1], block.addresses[-1]
         if last.via != NONE and last.flow in (Flow.JUMP, Flow.RETURN):
             targets = constants_of(block.after.registers[last.via])
             if targets and min(targets) >= model.least_return:
                 use = use._replace(returns=use.returns | {address})
-            elif not targets and bounds(facts.sp(block.after))[0] in range(_NEAR):
+            elif not targets and bounds(facts.sp(block.after))[0] in range(NEAR):
                 use = use._replace(jumps=use.jumps | {address})
         if last.flow is Flow.RETURN:
             use = use._replace(spelled_returns=use.spelled_returns | {address})
@@ -181,7 +187,7 @@ def constants_of(value: Value) -> tuple[int, ...] | None:
 
 def _may_move(facts: Facts, code: Code, model: ExceptionModel) -> bool:
     """It has a constant near the register. That is much quicker to tell than where each store goes."""
-    page, mask = model.table_register & -_NEAR, (1 << 8 * code.cpu.word) - _NEAR
+    page, mask = model.table_register & -NEAR, (1 << 8 * code.cpu.word) - NEAR
     for block in facts.blocks:
         for address, instruction in zip(block.addresses, block.instructions, strict=True):
             for effect in instruction.effects:
@@ -191,6 +197,13 @@ def _may_move(facts: Facts, code: Code, model: ExceptionModel) -> bool:
                 if value & mask == page or value == page >> 24:
                     return True
     return False
+
+
+def _literals(facts: Facts) -> Iterator[int]:
+    for block in facts.blocks:
+        for address, instruction in zip(block.addresses, block.instructions, strict=True):
+            loads = (each for each in instruction.effects if each.op is Op.LOAD and each.left == PC)
+            yield from (address + each.constant for each in loads if each.right == NONE)
 
 
 def _table_writes(
