@@ -122,3 +122,13 @@ def test_a_handler_without_its_thumb_bit_is_found_in_an_image(tmp_path):
     assert [(each.name, found.rule) for each in report.functions for found in each.findings] == [
         ("tick", "entry-mode")
     ]
+
+
+@pytest.mark.parametrize(("vector", "rules"), [("tick", []), ("fallback", ["entry-mode"])])
+def test_a_default_handler_needs_the_bit_only_where_it_is_stored(vector, rules):
+    text = f""".syntax unified; .thumb; .globl fallback
+        fallback: b fallback
+        .weak tick; .thumb_set tick, fallback
+        .section .vectors, "a"; .word {vector}"""
+    (function,) = callframe.check(text=text, abi="aapcs32").functions
+    assert [each.rule for each in function.findings] == rules

@@ -148,6 +148,7 @@ class Marker(NamedTuple):
         "bit-index",  # its result is the position of a bit, or else undefined
         "reads-flags",
         "all-ones",
+        "picks-mode",
     ]
 
 
@@ -173,5 +174,7 @@ LANDING_PAD, UNTRACKED_JUMP, READS_FLAGS = (
 )
 BIT_INDEX = Marker("bit-index")
 TAIL_JUMP = Marker("tail-jump")
+PICKS_MODE = Marker("picks-mode")
+"""A transfer whose destination also says which instruction set is there."""
 ALL_ONES = Marker("all-ones")
 CALLS_ONLY, JUMPS_ONLY, ANY_PAD = Marker("calls-only"), Marker("jumps-only"), Marker("any-pad")

@@ -55,6 +55,73 @@ returns_through_a_low_register:
 	add sp, #8
 	bx r3
 
+	.thumb_func
+jumps_without_the_bit:
+	adr r3, 1f
+	bx r3  @ #! entry-mode
+	.balign 4
+1:	bx lr
+
+	.thumb_func
+jumps_with_the_bit:
+	adr r3, 1f
+	adds r3, #1
+	bx r3
+	.balign 4
+1:	bx lr
+
+	.thumb_func
+moves_to_pc_without_the_bit:
+	adr r3, 1f
+	mov pc, r3
+	.balign 4
+1:	bx lr
+
+	.thumb_func
+pops_pc_without_the_bit:
+	adr r3, 1f
+	push {r3}
+	pop {pc}  @ #! entry-mode
+	.balign 4
+1:	bx lr
+
+	.thumb_func
+has_a_case_without_the_bit:
+	and r0, r0, #1
+	adr r3, 1f
+	ldr pc, [r3, r0, lsl #2]  @ #! entry-mode
+	.balign 4
+1:	.word 2f + 1, 3f
+2:	movs r0, #1
+3:	bx lr
+
+	.thumb_func
+calls_a_literal_without_the_bit:
+	push {r4, lr}
+	ldr r3, =1f
+	blx r3  @ #! entry-mode
+	pop {r4, pc}
+1:	bx lr
+	.ltorg
+
+	.thumb_func
+guards_by_lost_flags:
+	push {r4, lr}
+	cmp r0, #0
+	bl work  @ #! stale-register
+	it eq
+	moveq r0, #1
+	pop {r4, pc}
+
+	.thumb_func
+guards_by_new_flags:
+	push {r4, lr}
+	bl work
+	cmp r0, #0
+	it eq
+	moveq r0, #1
+	pop {r4, pc}
+
 lacks_its_bit:
 	adds r0, #1  @ #! entry-mode
 	bx lr

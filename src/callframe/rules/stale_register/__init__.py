@@ -137,28 +137,34 @@ def _flags(case: Case) -> Iterator[Problem]:
     for block, call in case.calls:
         if call.tail or case.is_private(call.callee) or not call.callee.summary.calls_out:
             continue
-        for following in block.successors[:1]:
-            if (reader := _reads_flags(following)) is not None:
-                name = case.callee_name(call)
-                marks = [
-                    Mark("cause", call.address, f"{name} may change the flags"),
-                    Mark("exposure", reader, "tests them"),
-                ]
-                message = f"the flags are used after the call to {name}, which need not preserve them"
-                yield Problem(
-                    "flags",
-                    message,
-                    "compare after the call, or keep the outcome in a preserved register",
-                    marks,
-                )
+        readers = (_reads_flags(case, each) for each in block.successors[: 1 + case.cpu.has_guards])
+        for reader in sorted({each for each in readers if each is not None})[:1]:
+            name = case.callee_name(call)
+            marks = [
+                Mark("cause", call.address, f"{name} may change the flags"),
+                Mark("exposure", reader, "tests them"),
+            ]
+            message = f"the flags are used after the call to {name}, which need not preserve them"
+            yield Problem(
+                "flags",
+                message,
+                "compare after the call, or keep the outcome in a preserved register",
+                marks,
+            )
 
 
-def _reads_flags(block: Block) -> int | None:
-    for address, each in zip(block.addresses, block.instructions, strict=True):
-        if READS_FLAGS in each.details or (each.flow is Flow.BRANCH and not each.effects and not each.uses):
-            return address
-        if each.sets_flags:
-            break
+def _reads_flags(case: Case, first: Block) -> int | None:
+    """A guard splits blocks, so where there are guards the search goes on up to the next call."""
+    blocks = [first]
+    for block in blocks:
+        for address, each in zip(block.addresses, block.instructions, strict=True):
+            is_test = each.flow is Flow.BRANCH and not each.effects and not each.uses
+            if is_test or each.guard or READS_FLAGS in each.details:
+                return address
+            if each.sets_flags or each.flow in (Flow.CALL, Flow.SYSTEM_CALL):
+                break
+        else:
+            blocks += [each for each in block.successors if case.cpu.has_guards and each not in blocks]
     return None
 
 

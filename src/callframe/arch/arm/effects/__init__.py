@@ -6,6 +6,7 @@ from callframe.arch.arm.conditions import RELATIONS
 from callframe.arch.arm.disassembly import Spelling
 from callframe.arch.arm.effects import integers, memory, system, vector_memory, vectors
 from callframe.arch.arm.effects.draft import Draft, UnknownForm
+from callframe.arch.details import PICKS_MODE
 from callframe.arch.effects import NONE, Flow, Instruction
 
 _TRANSLATORS = {
@@ -31,6 +32,13 @@ def translate(
         translator(draft)
     except UnknownForm:
         return Instruction(size, flow=Flow.UNSUPPORTED)
+    # Arithmetic on pc stays in its instruction set, at least on some cores.
+    if (
+        draft.result.via != NONE
+        and draft.name.startswith(("bx", "blx", "ld", "pop"))
+        and "ns" not in draft.name
+    ):
+        draft.details.append(PICKS_MODE)
     instruction, relations = draft.finished(), RELATIONS[spelling.code]
     if relations and draft.name == "b":
         instruction.flow, instruction.condition = Flow.BRANCH, relations
