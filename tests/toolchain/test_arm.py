@@ -152,3 +152,30 @@ def test_listings_give_the_frames_of_their_object(flags, tmp_path):
 def test_mistakes_are_named(text, said):
     with pytest.raises(callframe.CallframeError, match=said):
         build(text, "t.s", BuildOptions())
+
+
+WIDE = """subs.w r1, #1|add.w r0, #32|sub.w r0, #8*4|add.w r0, #769|sub.w r0, r1, #4095|add.w r0, #-769
+    |add.w sp, #512|and.w r0, #1|orrs.w r0, r1|add.w r0, r1|lsl.w r0, #2|rsb.w r0, #1|adc.w r0, #1
+    |str.w r0, [r12, #-28]|ldrsh.w r0, [r1, #-2]|ldr.w r0, [r1], #4|strb.w r0, [r1, #1]!|ldr.w r0, [r1, #4]
+    |mov.w r1, #769|mov.w r1, #1|mov.w r1, #0x12000|mov.w r1, #-2|neg.w r2, r2|negs.w r2, r3|ldr r0, =#f
+    |smmulr.w r0, r0, r1|sadd16.w r0, r1, r2|smlabb.w r0, r1, r2, r3|pkhbt.w r0, r1, r2|umaal.w r0, r1, r2, r3
+    |turn 3|turn #3|turn BY|turn (BY+1)|turn BY+1|less 5, 2|less BY, 1|eor r0, r0, r1, ror BY
+    |move r2|move count|move 2|at -4|at 4|set 769|set 1|.ltorg"""
+
+
+def test_wide_forms_and_bare_shifts_give_the_bytes_of_gnu():
+    text = """.syntax unified; .cpu cortex-m4; .thumb; .equ BY, 7
+        count .req r3
+        .macro turn n; eor r0, r1, r2, lsr \\n; .endm
+        .macro less a, b; bic r0, r1, r2, ror \\a-\\b; .endm
+        .macro move n; mov r0, r1, lsl \\n; .endm
+        .macro at n; str.w r0, [r1, #\\n]; .endm
+        .macro set n; mov.w r0, #\\n; .endm
+        f: """ + WIDE.replace("|", "\n")
+    ours, theirs = build(text, "t.s", BuildOptions(abi="aapcs32")), gnu(text + "\n")
+    assert ours.sections[0].data.hex(" ", -4).split() == theirs.sections[0].data.hex(" ", -4).split()
+
+
+def test_a_refusal_names_the_way_to_gnu():
+    with pytest.raises(callframe.CallframeError, match="--cc arm-none-eabi-gcc"):
+        build(".syntax unified; .thumb\nf: add r0, r9, #0x12345", "t.s", BuildOptions(abi="aapcs32"))

@@ -67,6 +67,8 @@ class Dialect(Protocol):
     """Flags that make a compiler keep another system's convention, with no change of target."""
     KEPT_DIRECTIVES: frozenset[str] = frozenset()
     """Those that it needs, among the directives that are otherwise dropped as being of no use."""
+    GNU_COMPILER: str = ""
+    """What to give --cc for source that only GNU's assembler takes."""
     HAS_POOLS: bool = False
     """The assembler puts constants among the code, so its own marks of data are kept."""
 

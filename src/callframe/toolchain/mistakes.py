@@ -54,6 +54,9 @@ def refusal(
     if abi.cpu not in meant.cpus:  # Then every line is wrong, and for one reason.
         message = f"{every[0].message}; this looks like {meant.title} code, but the ABI is {abi.name}"
         return CallframeError(message, every[0].path, every[0].line)
+    if (compiler := source.dialect.GNU_COMPILER) and any("cannot assemble" in e.message for e in every):
+        last, advice = every[-1], f"if GNU's assembler takes this file, use --cc {compiler}"
+        every[-1] = FileError(last.path, last.line, f"{last.message}; {advice}")
     return CallframeError.of(every)
 
 

@@ -39,6 +39,7 @@ class ArmDialect(Dialect):
     WRONG_WIDTH = r"requires:.*(?:arm-mode|thumb2|armv)"
     OBJDUMP_FORMATS = {}  # noqa: RUF012
     KEPT_DIRECTIVES = frozenset({".arch"})
+    GNU_COMPILER = "arm-none-eabi-gcc"
     HAS_POOLS = True
 
     def is_register(self, name: str) -> bool:

@@ -6,6 +6,7 @@ import re
 from functools import cache
 
 from callframe.arch.arm.dialect.vocabulary import CONDITION, CONDITIONS, MAY_SET_FLAGS, NUMBERS
+from callframe.arch.arm.dialect.widths import has_one_width, wide_form
 from callframe.toolchain.statements import split_operands
 
 _ORDERS = ("ia", "ib", "da", "db", "fd", "fa", "ed", "ea")
@@ -75,10 +76,9 @@ _AGAINST_ZERO = {f"fcmp{e}z{p}": f"vcmp{e}.{kind}" for e in ("", "e") for p, kin
 _HALVES = {"fmdlr": (0, 0), "fmdhr": (0, 1), "fmrdl": (1, 0), "fmrdh": (1, 1)}
 """Which operand is the double, and which of its halves is moved."""
 _STATUS_FIELDS = {"all": "fc", "flg": "f", "ctl": "c"}
-_NEVER_NARROW = re.compile(
-    r"(?:mul|mla|mls|orn|teq|rrx|clz|rbit|[su]div|[su]bfx|bf[ci]|mov[wt]|addw|subw|[su]m(?:ull|lal)|tb[bh]|pl[di]"
-    rf"|(?:ld|st)r(?:d|ex[bhd]?)|[su]xta[bh]|[su]sat|m[rs][sr]|v[\w.]+|f\w+)s?{CONDITION}?\.w"
-)
+_BARE_SHIFT = re.compile(r"(?i)(.*,\s*(?:ls[lr]|as[lr]|ror))\s+(?!r\d+\b)([\\a-z_.][^\],]*?)(\s*(?:\]!?)?)")
+_KIND = ".Lcallframe_amount"
+"""1 for a name, 2 for what has its `#`, and 3 for any other number."""
 _PAIRS = ("ldrexd", "ldaexd", "strexd", "stlexd")
 _SPECIAL = re.compile(
     rf"({'|'.join((*_AGAINST_ZERO, *_HALVES, *_PAIRS))}|add|sub|adrl|vldr|vmov|muls?|udf|stm(?:ia|ea)?)"
@@ -130,6 +130,7 @@ def plain_operands(word: str, text: str) -> str:
     """With `#` before each number, and with one list of registers."""
     text = re.sub(r"(?<![\w$.])\$(?=[-~(\d])", "#", text)
     text = re.sub(r"(?i)(,\s*(?:ls[lr]|as[lr]|ror))\s+(?=[\d(])", r"\1 #", text)
+    text = re.sub(r"(,\s*=)\s*#", r"\1", text)
     if word.startswith(("bf", "ubfx", "sbfx")):
         text = re.sub(r",\s*(?=[\d(])", ", #", text)
     if "{" in text and word.startswith(("ldm", "stm", "push", "pop")):
@@ -177,9 +178,37 @@ def respell(word: str, text: str, thumb: bool) -> str:
     """One or more statements on a line."""
     name, dot, rest = word.partition(".")
     word = renamings().get(name, name) + dot + rest
-    if _NEVER_NARROW.fullmatch(word):
+    if has_one_width(word):
         word = word.removesuffix(".w")
     word = re.sub(rf"^(v(?:ld|st)r{CONDITION}?)\.[fisu]?(?:32|64)$", r"\1", word)
     text = plain_operands(word, text)
+    if shift := _BARE_SHIFT.fullmatch(text):
+        marked = f"{shift[1]} #{shift[2]}{shift[3]}"
+        return _by_amount(shift[2], _spelled(word, marked, thumb), _spelled(word, text, thumb))
+    return _spelled(word, text, thumb)
+
+
+def _by_amount(amount: str, number: str, otherwise: str) -> str:
+    """Only the assembler knows if a name or a macro's argument is a register, or brings its own `#`."""
+    is_name = re.fullmatch(r"\\?[\w.]+", amount)
+    named = f".ifdef {amount}; {number}; .else; {otherwise}; .endif" if is_name else number
+    if "\\" not in amount:
+        return named
+    first = f".set {_KIND}, 1; {_kind_if('#$', 2)}; {_kind_if('0123456789', 3)}"
+    each = f".if {_KIND} == 0; {first}; .endif; .if {_KIND} == 1; {_kind_if('(+-~*/<>&|', 3)}; .endif"
+    return (
+        f'.set {_KIND}, 0; .irpc callframe_letter, "{amount}"; {each}; .endr; '
+        f".if {_KIND} == 2; {otherwise}; .elseif {_KIND} == 3; {number}; .else; {named}; .endif"
+    )
+
+
+def _kind_if(signs: str, kind: int) -> str:
+    test = f'.ifc "\\callframe_letter","\\callframe_sign"; .set {_KIND}, {kind}; .endif'
+    return f'.irpc callframe_sign, "{signs}"; {test}; .endr'
+
+
+def _spelled(word: str, text: str, thumb: bool) -> str:
+    if thumb and (wide := wide_form(word, text)):
+        return wide
     found = _SPECIAL.fullmatch(word)
     return (found and _special(found[1], found[2] or "", split_operands(text), thumb)) or f"{word} {text}"
