@@ -53,3 +53,9 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> str:
     nearest = get_close_matches(name.lower(), choices, n=1)
     advice = f"did you mean '{nearest[0]}'?" if nearest else f"choose from {', '.join(choices)}"
     return f"unknown {kind} '{name}'; {advice}"
+
+
+def word_aligned_note(alignment: int) -> str:
+    return (
+        f"sp is kept a multiple of a word, which is enough for the simulator; real systems want {alignment}"
+    )

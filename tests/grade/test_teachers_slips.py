@@ -74,6 +74,24 @@ def test_a_helper_counts_only_if_its_recursion_matters(whys, after, why):
     assert said is None if why is None else why in said
 
 
+@pytest.mark.parametrize(
+    ("after", "counts"),
+    [
+        ("lw t0, 8(sp); add a0, a0, t0", True),
+        ("lw t0, 8(sp); addi a0, t0, 1; mul a0, a0, t0; srli a0, a0, 1", False),
+        ("mv t1, a0; lw t0, 8(sp); addi a0, t0, 1; mul a0, a0, t0; srli a0, a0, 1", False),
+        ("la t1, total; lw a0, 0(t1); lw t0, 8(sp); add a0, a0, t0; sw a0, 0(t1)", True),
+    ],
+)
+def test_a_recursion_whose_result_is_dropped_does_not_count(whys, after, counts):
+    source = (
+        ".data; total: .word 0; .text; f: beqz a0, out; addi sp, sp, -16; sw ra, 12(sp); sw a0, 8(sp); "
+        f"addi a0, a0, -1; jal f; {after}; lw ra, 12(sp); addi sp, sp, 16; out: ret\n"
+    )
+    [said] = whys(cases(RARS, 'call = "f(3)"\nvalue = 6\nrecursive = "f"'), source.replace("; ", "\n"))
+    assert said is None if counts else "never uses the result" in said
+
+
 def test_a_named_recursion_is_not_met_by_a_helper(whys):
     source = SUM + "f: addi sp, sp, -16\nsw ra, 12(sp)\njal sum\nlw ra, 12(sp)\naddi sp, sp, 16\nret\n"
     assert whys(cases(RARS, 'call = "f(3)"\nrecursive = "f"'), source) == [

@@ -43,3 +43,5 @@ class Teaching(NamedTuple):
     """A pattern for an instruction that computes into a register which ignores that; it is the group."""
     starts_at_zero: bool = False
     """Its simulators clear the registers before a program starts."""
+    transfers: Mapping[int, tuple[str, str]] = {}
+    """The load and the store of so many bytes, where the mnemonic gives the size."""

@@ -13,6 +13,7 @@ from callframe.api.run import live_rules
 from callframe.errors import CallframeError, FileError
 from callframe.findings import Finding
 from callframe.grading.cases import Assignment, Case
+from callframe.grading.discarded import recurs_in_vain
 from callframe.grading.expectations import depths_of, faults
 from callframe.grading.model import CaseGrade, Grade
 from callframe.grading.programs import Drivers, Linked, Programs
@@ -166,6 +167,9 @@ def _idle_recursion(
         for each, depth in depths_of(case, guest, recursions, linked.student).items()
         if depth >= case.min_depth
     ]
+    if all(each.unit and recurs_in_vain(each.unit, guest.image.plain_name(each.name)) for each in deep):
+        names = listed([each.name for each in deep])
+        return [f"it must be recursive, but {names} calls itself and never uses the result"]
     if any(each.address == plan.start.address for each in deep):
         return []
     limits = plan.limits._replace(steps=min(plan.limits.steps, 2 * run.instructions + _SLACK))

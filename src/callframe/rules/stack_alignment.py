@@ -184,6 +184,8 @@ def _body(case: Case) -> Iterator[Problem]:
             for block, move in moves
             if takes_stack(move) and (block in after_calls or move.address in body)
         ]
+    if (source := case.code.program.source) and source.simulator:
+        moves = [(block, move) for block, move in moves if misalignment(move.after, case.abi.word)]
     yield from (in_body(case.abi.stack_pointer, alignment, move.address) for _, move in moves)
 
 

@@ -47,4 +47,5 @@ TEACHING = Teaching(
     "la",
     discards=r"(?:addi?|sub|mul|div|rem|li|mv|l[bhw]u?) +(zero),",
     starts_at_zero=True,
+    transfers={4: ("lw", "sw"), 8: ("ld", "sd")},
 )

@@ -63,7 +63,9 @@ def _as_simulator(image: LinkedImage, simulator: Simulator, entry: Named | None)
         return Start(main.address, None, process=not simulator.calls_main, note=note)
     if top == main.address or image.name_of(top) in _PROCESS_ENTRIES:
         return Start(top, None, process=simulator.name is not None)
-    cure = "move main to the top" + ", or declare it with .globl" * simulator.starts_at_main
+    # A simulator that does not call main starts there only with a setting, if at all.
+    other = "declare it with .globl" if simulator.calls_main else "begin the code with a jump to main"
+    cure = f"move main to the top, or {other}"
     note = f"started at the top of the code, in {image.name_of(top)}, as {simulator.title} does; {cure}"
     return Start(top, None, process=True, note=note, passed_over=main.address)
 

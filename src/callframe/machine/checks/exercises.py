@@ -158,6 +158,16 @@ class Exercises:
                 return Violation(replace(finding, message=finding.message + values, repeats=()), function)
         return found
 
+    def lacks_a_caller(self) -> None:
+        """The program's entry returns. A branch that was meant as a call may have led there."""
+        frame = self._guest.calls.top
+        segments = (*(frame.before_tail_call.seen if frame.before_tail_call else ()), *frame.seen)
+        ran = {each.address for segment in segments for each in segment.instructions}
+        for last in (segment.instructions[-1] for segment in reversed(segments)):
+            if last.flow in ("branch", "jump") and last.target in ran and self.covers(last.address):
+                for finding, function in self._opinion.blaming(_FLOW, last):
+                    self._opinion.report(finding, function)
+
     def _names(self, address: int) -> list[str]:
         image = self._guest.image
         return [image.name_of(address), *(each.symbol.name for each in image.symbols.get(address, ()))]

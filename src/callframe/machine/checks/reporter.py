@@ -11,6 +11,7 @@ from callframe.machine.guest.instruction import Decoded
 from callframe.machine.guest.segments import BlockSegment
 from callframe.machine.guest.state import Guest
 from callframe.machine.guest.stops import Split, Violation
+from callframe.wording import word_aligned_note
 
 __all__ = ["Reporter", "body", "exits", "values"]
 
@@ -61,6 +62,11 @@ class Reporter:
         if found.finding.severity == "error":
             raise self.reword(found)
         self._warned.add(place)
+        guest = self._guest
+        is_simulated = any(each.source and each.source.simulator for each in guest.image.units)
+        if rule == "stack-alignment" and is_simulated and guest.cpu.sp % guest.abi.word == 0:
+            guest.notes["alignment"] = word_aligned_note(guest.abi.call_alignment)
+            return
         key = (rule, found.function)
         # As in `check`, a misaligned call takes the place of the move of sp that led to it.
         if key not in self.warnings or self.warnings[key].subject == "body" != found.finding.subject:

@@ -196,6 +196,8 @@ class CallTracker:
         if frame.return_address is None:
             if self._contexts.go_on(target, sp):
                 return
+            if self._exercises:
+                self._exercises.lacks_a_caller()
             raise NoCaller(f"{frame.function.name} has no caller to return to")
         if self._return_size and self._guest.image.is_code(target) and sp + self._return_size == frame.cfa:
             if target in self._functions.starts:  # push and ret, as a jump

@@ -65,7 +65,8 @@ def _closing(report: CheckReport, terminal: Terminal) -> Iterator[str]:
     style = "bold red" if not report.passed else "bold yellow" if doubtful else "bold green"
     yield from (terminal.paint(line, style) for line in terminal.wrap(count, rest="  "))
     if findings := report.findings:
-        rules = {finding.rule for finding in findings}
+        errors = [finding for finding in findings if finding.severity == "error"]
+        rules = {finding.rule for finding in errors or findings}
         sentences.append(
             f"For the rule and its usual remedies: callframe explain {min(rules, key=report.rules.index)}"
         )

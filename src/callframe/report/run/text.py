@@ -31,13 +31,17 @@ def run_text(run: Run, terminal: Terminal, *, with_output: bool = True) -> str:
         parts += [[console_text(text).removesuffix("\n")] for text in (run.stdout, run.stderr) if text]
     if run.trace:
         parts.append(list(trace_lines(run, terminal)))
-    for finding, function in zip(run.findings, run.finding_functions, strict=True):
-        parts.append(finding_lines(finding, run.path, readable_name(function), terminal))
+    found = [
+        (finding.severity == "error", finding_lines(finding, run.path, readable_name(function), terminal))
+        for finding, function in zip(run.findings, run.finding_functions, strict=True)
+    ]
+    parts += [lines for is_error, lines in found if is_error]
     if run.place and run.outcome != "violation":
         parts.append(_stop_lines(run, terminal))
     if run.backtrace:
         parts.append([terminal.paint("backtrace", "bold"), *backtrace_lines(run.backtrace, terminal)])
     parts += [list(_walk_lines(walk, terminal)) for walk in run.walks]
+    parts += [lines for is_error, lines in found if not is_error]
     parts.append([*_result_lines(run, terminal), *terminal.wrap(summary(run))])
     return "\n" * bool(run.stdout and not with_output) + "\n\n".join("\n".join(part) for part in parts)
 

@@ -17,6 +17,7 @@ from callframe.rules.engine.expansion import at_expanding_lines
 from callframe.rules.engine.judge import Judge, Judgement
 from callframe.rules.engine.unchecked import unchecked
 from callframe.settings import Settings
+from callframe.wording import word_aligned_note
 
 
 def _is_chosen(analysis: Analysis, function: Function, names: Sequence[str]) -> bool:
@@ -76,11 +77,26 @@ def settled_reports(
     return reports
 
 
+def _without_word_alignment(report: FunctionReport) -> FunctionReport:
+    """A call is only warned of where sp is a multiple of a word, as courses teach."""
+    kept = tuple(
+        each
+        for each in report.findings
+        if (each.rule, each.severity) != ("stack-alignment", "warning") or not each.subject.startswith("call")
+    )
+    return replace(report, findings=kept)
+
+
 def file_report(
     analysis: Analysis, found: Discovery, reports: Mapping[int, FunctionReport], functions: Sequence[str]
 ) -> FileReport:
     program, settings = analysis.program, analysis.settings
     unseen = unchecked(analysis.code, found)
+    notes = program.notes
+    if program.source and program.source.simulator:
+        quiet = {entry: _without_word_alignment(each) for entry, each in reports.items()}
+        notes += (word_aligned_note(program.abi.call_alignment),) * (quiet != reports)
+        reports = quiet
     listed = (
         each
         for each in found.functions
@@ -94,7 +110,7 @@ def file_report(
             *(at_expanding_lines(reports[each.entry], each.entry, program) for each in wanted),
             *(each for each in unseen if not functions or each.name in functions),
         ),
-        program.notes,
+        notes,
         settings.profile,
         found.coverage.code_bytes,
         found.coverage.reached_bytes,

@@ -27,11 +27,15 @@ def with_sizes(case: Case, problem: Problem, path: Sequence[Block], leaving: Exi
         return problem
     if len(changes) > 1 and changes[-1] == sum(changes[:-1]) < -case.abi.word:
         remedy = f"the last move takes {-changes[-1]} bytes more; to free them, change its sign"
+    elif wrong := _wrong_sign(path, moves, taken - freed):
+        line = case.code.program.line_at(wrong.address)
+        where = f"line {line.line}" if line else "the epilogue"
+        remedy = f"{where} takes {(taken - freed) // 2} bytes more; to free them, change its sign"
     elif foreign := _foreign_label(case, path):
         remedy = (
             f"this path goes on to {foreign}, and runs that epilogue: give each function labels of its own"
         )
-    elif not taken and len(changes) > 1 and changes[0] == sum(changes[1:]) > case.abi.word:
+    elif not taken and len(changes) > 1 and _raises_first(case, changes):
         remedy = f"the first move raises {case.abi.stack_pointer}; to take a frame, change its sign"
     elif not taken and not any(map(takes_stack, case.facts.events(Move))):
         remedy = f"it frees {counted(freed, 'byte')}, but never takes any: add that to the prologue"
@@ -53,6 +57,25 @@ def with_sizes(case: Case, problem: Problem, path: Sequence[Block], leaving: Exi
     else:
         remedy = f"this path takes {counted(taken, 'byte')} and frees {freed}: free exactly what was taken"
     return problem._replace(remedy=remedy)
+
+
+def _wrong_sign(path: Sequence[Block], moves: list[Move], excess: int) -> Move | None:
+    """The last move down would balance the frame if it went up, and nothing uses the room that it takes."""
+    down = [each for each in moves if each.after[1] < each.before[1]]
+    if len(down) < 2 or 2 * (down[-1].before[1] - down[-1].after[1]) != excess:
+        return None
+    events = [each for block in path for each in block.events]
+    start = next(n for n, each in enumerate(events) if each.address == down[-1].address)
+    is_used = any(
+        (type(each) is Access and each.action in ("write", "push")) or (type(each) is Call and not each.tail)
+        for each in events[start:]
+    )
+    return None if is_used else down[-1]
+
+
+def _raises_first(case: Case, changes: list[int]) -> bool:
+    """Where calls push, a move by one word may be a pop."""
+    return changes[0] == sum(changes[1:]) > case.abi.return_address_size
 
 
 def _foreign_label(case: Case, path: Sequence[Block]) -> str | None:

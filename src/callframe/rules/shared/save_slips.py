@@ -21,9 +21,12 @@ class Slip(NamedTuple):
     """It starts with "it", the register."""
     remedy: str
     marks: Sequence[Mark]
+    culprit: int | None = None
+    """The instruction at fault, where the search for the loss cannot find it."""
 
     def around(self, cause: Mark) -> list[Mark]:
         """The cause stays where the value is lost, since baselines know a finding by that place."""
+        cause = cause._replace(address=cause.address if self.culprit is None else self.culprit)
         labels = {each.address: each.label for each in self.marks}
         cause = cause._replace(label=labels.get(cause.address, cause.label))
         others = (each for each in self.marks if each.address != cause.address)
@@ -53,14 +56,19 @@ def save_slip(case: Case, register: int, lost: Origin) -> Slip | None:
             Mark("context", save.address, f"saves {name}"),
             Mark("context", load.address, "loads a part"),
         ]
-        return Slip(
-            f"it is loaded with only {load.size} of its {save.size} bytes", f"load all of {name}", marks
-        )
+        detail = f"it is loaded with only {load.size} of its {save.size} bytes"
+        return Slip(detail, f"load all of {name}{_with(case, register, save.size, 0)}", marks, load.address)
     if load.place == save.place:
         others = (each for each in accesses if each.address == lost.address and each.action in _STORES)
         other = next((each for each in others if each.register != register), None)
         return _overlapped(case, name, save, other, load) if other else None
     return _moved_between(case, name, save, load, path) or _popped_early(case, name, save, load, accesses)
+
+
+def _with(case: Case, register: int, size: int, which: int) -> str:
+    """Names the load (0) or the store (1) of that size."""
+    pair = case.cpu.teaching.transfers.get(size) if register in case.cpu.general else None
+    return f", with `{pair[which]}`" if pair else ""
 
 
 def _popped_early(case: Case, name: str, save: Access, load: Access, accesses: list[Access]) -> Slip | None:
@@ -82,7 +90,8 @@ def _never_saved(case: Case, name: str, own: list[Access], load: Access) -> Slip
     if earlier.size < load.size:
         marks = [Mark("context", earlier.address, "saves only a part"), back]
         detail = f"it is saved with only {earlier.size} of its {load.size} bytes"
-        return Slip(detail, f"save all of {name}", marks) if earlier.action in _STORES else None
+        remedy = f"save all of {name}{_with(case, load.register, load.size, 1)}"
+        return Slip(detail, remedy, marks) if earlier.action in _STORES else None
     if earlier.action in _STORES:
         marks = [
             Mark("context", earlier.address, "stores the new value, not the caller's"),

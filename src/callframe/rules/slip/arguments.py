@@ -11,7 +11,9 @@ from callframe.rules.shared.model import Mark, Problem
 from callframe.rules.shared.slots import overlaps
 from callframe.rules.slip.chains import Chains
 from callframe.rules.slip.library import parameters
+from callframe.rules.slip.other_system import other_system
 from callframe.rules.slip.steps import LOADS, Step, reach, straight_before
+from callframe.rules.slip.used_up import used_up
 from callframe.wording import listed
 
 
@@ -21,7 +23,10 @@ def argument_slips(chains: Chains) -> Iterator[Problem]:
         lacking = [each.register for each in step.wanted if not any(each.register in s.writes for s in run)]
         lacking.sort(key=lambda each: not chains.is_unset(step, each))
         found = (_lacks(chains, step, run, each) for each in lacking)
-        if problem := next(filter(None, found), None) or _lacks_on_the_stack(chains, step):
+        problem = next(filter(None, found), None)
+        problem = other_system(chains, step, run, is_lacking=bool(problem)) or problem
+        problem = problem or next(filter(None, (used_up(chains, step, each) for each in lacking)), None)
+        if problem := problem or _lacks_on_the_stack(chains, step):
             yield problem
 
 

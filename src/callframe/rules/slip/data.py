@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import NamedTuple
 
 from callframe.analysis.code.view import Code
@@ -38,3 +39,16 @@ def datum_at(code: Code, address: Value) -> Datum | None:
     size = min(end - address, 4096)
     data = section.data[address - section.address :][:size].ljust(size, b"\0")
     return Datum(name, address, data, end == limit, section.writable)
+
+
+def lines_that_use(code: Code, label: str) -> set[int] | None:
+    """All but its definition. None if the text does not show them all."""
+    source, name = code.program.source, re.escape(label)
+    if source is None or re.search(r"(?im)^\s*[.%#](?:include|import)\b", source.text):
+        return None
+    comment = "|".join(map(re.escape, source.comments))
+    lines = [re.split(comment, each)[0] for each in source.text.split("\n")]
+    defines = re.compile(rf"\s*(?:{name}\s*:|{name}\s+(?:res|d)[bwdq]\b|\.lcomm\s+{name}\b)")
+    found = {n for n, each in enumerate(lines, 1) if re.search(rf"(?<![\w.%\\]){name}(?!\w)", each)}
+    uses = {each for each in found if not defines.match(lines[each - 1])}
+    return uses if uses != found else None

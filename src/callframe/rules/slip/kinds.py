@@ -14,7 +14,7 @@ from callframe.rules.shared.arguments import stack_argument
 from callframe.rules.shared.model import Mark, Problem
 from callframe.rules.shared.slots import overlaps
 from callframe.rules.slip.chains import Chains
-from callframe.rules.slip.data import Datum, datum_at
+from callframe.rules.slip.data import Datum, datum_at, lines_that_use
 from callframe.rules.slip.library import parameters
 from callframe.rules.slip.steps import LOADS, STORES, Step, straight_before
 
@@ -98,6 +98,18 @@ def _contents(chains: Chains, source: Step | None) -> str | None:
     return datum.name if datum.is_text or is_number else None
 
 
+def _never_set(chains: Chains, load: Step | None) -> str | None:
+    """The label whose zeros the step loads, where nothing can have put a pointer in their place."""
+    code, address = chains.case.code, _loaded_from(load)
+    datum = datum_at(code, address)
+    if datum is None or any(datum.data) or (uses := lines_that_use(code, datum.name)) is None:
+        return None
+    lines = [(step, line.line) for step in chains.steps if (line := code.program.line_at(step.address))]
+    loads = {line for step, line in lines if _loaded_from(step) == address}
+    others = {line for step, line in lines if step.hands_over or (step.effects(*STORES) and not step.saves)}
+    return datum.name if uses <= loads - others else None
+
+
 def _wrong_kind(chains: Chains, step: Step, given: Given, every: list[Given]) -> Problem | None:
     case, taker = chains.case, chains.taker(step)
     datum = datum_at(case.code, given.value)
@@ -111,6 +123,8 @@ def _wrong_kind(chains: Chains, step: Step, given: Given, every: list[Given]) ->
     if given.kind in ("address", "string"):
         wants = f"{'the address of a string' if given.kind == 'string' else 'an address'} {given.place}"
         label = _contents(chains, given.source)
+        if not chains.callee(step):
+            label = label or _never_set(chains, given.source)
         is_number = isinstance(given.value, int) and 0 < given.value < _SMALL
         if _is_swapped(chains, step, given, every, is_value=bool(label) or is_number):
             return problem(f"{wants}, but that is given in another place", _order(chains, step, every))
