@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Container, Iterator
 from itertools import pairwise
 
-from callframe.analysis.domain.facts import Block, Call, Exit, Facts, Gap, reachable_from
+from callframe.analysis.domain.facts import Block, Call, Exit, Facts, Gap
 from callframe.analysis.domain.values import (
     RETURN_ADDRESS,
     entry_register,
@@ -15,6 +15,12 @@ from callframe.arch.effects import NONE, Flow
 from callframe.rules.shared.case import Case, is_program_entry
 from callframe.rules.shared.gates import gate_at, gates_of
 from callframe.rules.shared.model import Mark, Outcome, Problem, Rule
+from callframe.rules.shared.no_caller import (
+    has_no_caller,
+    jumps_to_a_function,
+    may_return,
+    returns_only_branched_to,
+)
 
 
 def falls_into(function: str, following: str, address: int, *, is_entry: bool) -> Problem:
@@ -54,7 +60,11 @@ def _check(case: Case) -> Iterator[Outcome]:
         yield from _branches_to_a_function(case, block)
         yield from _leaves_without_return(case, block)
         last = block.instructions[-1]
-        if last.flow is Flow.JUMP and last.via == NONE and _is_cut_off(case, block.end, own):
+        if jumps_to_a_function(case, block):
+            address = block.addresses[-1]
+            problem = jump_for_call(case.cpu, case.code.label(address + last.displacement), address)
+            yield problem._replace(marks=[Mark("cause", address, "leaves no return address")])
+        elif last.flow is Flow.JUMP and last.via == NONE and _is_cut_off(case, block.end, own):
             target = block.addresses[-1] + last.displacement
             if (
                 case.code.function_name(target)
@@ -96,21 +106,17 @@ def _branches_to_a_function(case: Case, block: Block) -> Iterator[Problem]:
     """With the frame gone and the return address in place, that would be a conditional tail call."""
     address, last = block.addresses[-1], block.instructions[-1]
     target = address + last.displacement
-    if last.flow is Flow.JUMP and _returns_only_branched_to(case, block):
-        yield jump_for_call(case.cpu, case.code.label(target), address)._replace(
-            marks=[Mark("cause", address, "leaves no return address")]
-        )
     if last.flow is not Flow.BRANCH or target == case.facts.entry:
         return
     if not case.code.looks_called(target):
-        if _returns_only_branched_to(case, block):
+        if returns_only_branched_to(case, block):
             yield _branch_for_call(case, target, address)
         return
     exits = case.facts.located(Exit)
     state = block.after
     has_frame = case.facts.sp(state) != case.sp_without_frame
     has_no_link = case.convention.link != NONE and state.registers[case.convention.link] != RETURN_ADDRESS
-    has_no_link |= _has_no_caller(case) and _returns(case, target)
+    has_no_link |= has_no_caller(case) and may_return(case, target)
     returns_there = any(each.address == address or each.address >= target > address for _, each in exits)
     if returns_there and (has_frame or has_no_link) and not _is_only_a_label(case, target):
         yield _branch_for_call(case, target, address)
@@ -121,37 +127,6 @@ def _branch_for_call(case: Case, target: int, address: int) -> Problem:
     message = f"a branch is not a call, so {name} does not come back here"
     remedy = f"branch on the opposite condition, over a `{call} {name}`"
     return Problem(name, message, remedy, [Mark("cause", address, "leaves no return address")])
-
-
-def _returns_only_branched_to(case: Case, block: Block) -> set[Block]:
-    """The program has its exit, and this branch or jump leads to code of its own that works and then returns."""
-    last = block.instructions[-1]
-    target = block.addresses[-1] + last.displacement
-    is_direct = last.flow in (Flow.BRANCH, Flow.JUMP) and last.via == NONE
-    if not is_direct or not _has_no_caller(case) or not case.code.function_name(target):
-        return set()
-    there = reachable_from([each for each in block.successors if each.addresses[0] == target])
-    rest = [each for each in case.facts.blocks if each not in there]
-    returns = {
-        each for each, leaving in case.facts.located(Exit) if each in there and leaving.kind == "return"
-    }
-    has_exit = any(not each.successors and each.instructions[-1].flow is Flow.SYSTEM_CALL for each in rest)
-    is_fallen_into = any(each.end == target and there.intersection(each.successors) for each in rest)
-    works = sum(len(each.addresses) for each in there) > len(returns)
-    return returns if has_exit and works and not is_fallen_into else set()
-
-
-def _returns(case: Case, entry: int) -> bool:
-    return any(each.kind == "return" for each in case.analysis.facts(entry).events(Exit))
-
-
-def _has_no_caller(case: Case) -> bool:
-    """The simulator starts the program here, and gives it no return address."""
-    code, entry = case.code, case.facts.entry
-    gates = gates_of(code) if is_program_entry(case) else []
-    if not (gates and gates[0].simulator and gates[0].others) or code.looks_called(entry):
-        return False
-    return not (gates[0].calls_main and any(each.exported for each in code.symbols.get(entry, ())))
 
 
 def _leaves_without_return(case: Case, block: Block) -> Iterator[Problem]:
@@ -198,8 +173,8 @@ def _is_called_from(case: Case, entry: int) -> bool:
 def _returns_from_the_program(case: Case, block: Block) -> Iterator[Problem]:
     """To save the return address would not help, where the simulator gives none."""
     for leaving in (each for each in block.events if type(each) is Exit and each.kind == "return"):
-        if leaving.target != RETURN_ADDRESS and not case.is_leaf and _has_no_caller(case):
-            if any(block in _returns_only_branched_to(case, each) for each in case.facts.blocks):
+        if leaving.target != RETURN_ADDRESS and not case.is_leaf and has_no_caller(case):
+            if any(block in returns_only_branched_to(case, each) for each in case.facts.blocks):
                 continue
             message = f"{case.code.label(case.facts.entry)} has no caller to return to"
             marks = [Mark("cause", leaving.address, "there is nothing to return to")]
@@ -232,7 +207,7 @@ def _calls_for_jumps(case: Case, facts: Facts) -> Iterator[Call]:
         is_recursion = target == facts.entry and (
             is_saved if case.convention.link != NONE else not _is_fallen_into(case, target)
         )
-        is_function = target > call.address and _has_no_caller(case) and _returns(case, target)
+        is_function = target > call.address and has_no_caller(case) and may_return(case, target)
         if is_awaited or is_recursion or is_function:
             continue
         if target <= call.address or _is_branched_to(facts, target) or _is_an_epilogue(case, target):

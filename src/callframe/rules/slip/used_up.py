@@ -63,6 +63,12 @@ def _is_in_a_loop(step: Step) -> bool:
     return step in reach(step.following, lambda each: each.following)
 
 
+def _tested(body: Chains, branch: Step) -> frozenset[int]:
+    """The registers that decide it, through the flags if it names none."""
+    own = branch.reads - {FLAGS}
+    return own or own.union(*(each.reads for each in body.setters(branch, FLAGS) if each))
+
+
 def _runs_out(body: Chains, register: int) -> bool:
     """It returns only when a loop has brought the register to its end, so no result can be there."""
     if register in body.case.convention.first_results and not _is_counted_down(body, register):
@@ -71,7 +77,7 @@ def _runs_out(body: Chains, register: int) -> bool:
     for leaving in returns:
         tail = [leaving, *straight_before(leaving)]
         index = next((n for n, each in enumerate(tail) if each.instruction.flow is Flow.BRANCH), None)
-        if index is None or tail[index].reads - {FLAGS} != {register}:
+        if index is None or _tested(body, tail[index]) != {register}:
             return False
         if not _is_in_a_loop(tail[index]) or any(register in each.writes for each in tail[:index]):
             return False
