@@ -152,7 +152,61 @@ FLOWS = {
         APART int $f(int x) { return ($optional ? $optional(x) : 0) + $big(x); }""",
 }
 
+
+def _scrambled(hide: str, show: str) -> str:
+    """The address of a struct is kept as a number, and a store goes through what is made of that."""
+    return f"""typedef __UINTPTR_TYPE__ $word; static struct $s {{ handler run; }} $live = {{$small}};
+        static char $origin[8]; static volatile $word $kept, $key = 0x5a;
+        KEPT void $set(void) {{ $word n = $kept; ((struct $s *)({show}))->run = $big; }}
+        KEPT int $run(int x) {{ return $live.run(x) + 1; }}
+        APART int $f(int x) {{ $word n = ($word)&$live; $kept = {hide}; $set(); return $run(x); }}"""
+
+
+def _copied(variables: str, callee: str) -> str:
+    """Both ends of a copy go through a queue."""
+    return f"""{_QUEUE} {variables}
+        KEPT void $serve(void) {{ void *p[2]; $receive(p, sizeof p); $copy(p[0], p[1], sizeof $live); }}
+        KEPT int $run(int x) {{ return {callee}(x) + 1; }}
+        APART int $f(int x) {{ const void *p[] = {{&$live, &$fresh}}; $send(p, sizeof p); $serve(); return $run(x); }}"""
+
+
+ESCAPES = {
+    "of a struct's address, shifted": _scrambled("n >> 2", "n << 2"),
+    "of a struct's address, mixed with a key": _scrambled("n ^ $key", "n ^ $key"),
+    "of a struct's address, negated": _scrambled("-n", "-n"),
+    "of a struct's address, inverted": _scrambled("~n", "~n"),
+    "of a struct's address, to a distance": _scrambled("n - ($word)$origin", "n + ($word)$origin"),
+    "of a struct's address, with a bias": _scrambled("*(volatile $word *)&n + 0x1234500", "n - 0x1234500"),
+    "in a copy of a variable": _copied(
+        "static handler $live = $small; static const handler $fresh = $big;", "$live"
+    ),
+    "in a copy of an array": _copied(
+        "static handler $live[2] = {$small, $small}; static const handler $fresh[2] = {$big, $big};",
+        "$live[x & 1]",
+    ),
+    "in a copy to another struct": _copied(
+        "static struct $a { handler run; } $live = {$small}; static const struct $b { handler go; } $fresh = {$big};",
+        "$live.run",
+    ),
+    "of one struct to another with other signatures": f"""{_POOL} {_WIDE}
+        struct $a {{ handler run; }}; struct $b {{ long (*go)(long, long, long); }};
+        KEPT int $run(struct $a *a) {{ return a->run(1) + 1; }}
+        KEPT void $set(struct $b *b) {{ b->go = $wide; }}
+        APART int $f(int x) {{
+            struct $a *a = $take(sizeof *a); a->run = $small; x = $run(a); $set((void *)a); return x + $run(a);
+        }}""",
+    "into a queue whose items have two signatures": f"""{_QUEUE} {_WIDE}
+        KEPT void $post(void *p) {{ $send(&p, sizeof p); }}
+        KEPT long $other(void) {{ long (*h)(long, long, long); $receive(&h, sizeof h); return h(1, 2, 3) + 1; }}
+        KEPT int $run(int x) {{ handler h; $receive(&h, sizeof h); return h(x) + 1; }}
+        APART int $f(int x) {{
+            $post($wide); if (roll() == 77) $other();
+            x = $run(x); $post($small); return x + $run(x);
+        }}""",
+}
+
 CASTS = {
+    **ESCAPES,
     "to another signature": f"""{_WIDE} {_TIMER} {_FIRE} static struct $timer $a = {{0, 0, $small}};
         APART int $f(int x) {{ $fire(&$a, x); $a.fire = (handler)$wide; return x; }}""",
     "into a queue": f"""{_QUEUE} {_WIDE} struct $job {{ long id; handler run; }};

@@ -10,7 +10,7 @@ from callframe.stack_use.pointers.values import Value
 
 ANY_NUMBER = Value("multiple", 1)
 _BITWISE = {Op.AND: and_, Op.OR: or_, Op.XOR: xor}
-_NEAR = 1 << 12
+_NEAR, _FAR = 1 << 12, 1 << 16
 _WIDEST_FIELD = 1 << 24
 """A mask below this leaves a number, and not an address."""
 
@@ -39,6 +39,8 @@ class Builder:
         """The operands of arithmetic that is not followed, but that other arithmetic may undo."""
         self.distances: list[tuple[int, int]] = []
         """The constants of which one is taken from the other."""
+        self.leaps: list[tuple[Value, int]] = []
+        """What is moved further than to any field, and by how much."""
 
     def constant(self, number: int) -> Value:
         return Value("constant", signed(number, self._word))
@@ -46,6 +48,10 @@ class Builder:
     def offset(self, value: Value, number: int) -> Value:
         if not number:
             return value
+        if abs(number) >= _FAR and value.kind != "place":
+            self.leaps.append((value, number))
+            if value.kind == "constant" and abs(value.number) >= _FAR:
+                self.leaps.append((self.constant(number), value.number))
         if value.kind == "constant":
             return self.constant(value.number + number)
         if value.kind in ("place", "offset"):

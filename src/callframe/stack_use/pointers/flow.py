@@ -126,7 +126,8 @@ class Flow:
             routine.feed(source, lambda item: memory.leak(item) if isinstance(item, Function) else None)
         for value in lifted.lost:
             routine.feed(value, memory.leak)
-        for value in dict.fromkeys(lifted.scrambled):
+        aliased = (value for value, by in lifted.leaps if not routine.statics.is_address(by))
+        for value in dict.fromkeys((*lifted.scrambled, *aliased)):
             routine.feed(value, memory.leak_data)
         for region in (each for pair in lifted.distances for each in routine.statics.measured(*pair)):
             memory.escape(region)

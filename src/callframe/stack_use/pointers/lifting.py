@@ -41,6 +41,7 @@ class Lifted:
         self._image, self._outline, self._word = image, outline, image.word
         self._build = Builder(image)
         self.scrambled, self.distances = self._build.scrambled, self._build.distances
+        self.leaps = self._build.leaps
         self._variables = variables
         self._made: dict[tuple[object, Key], Value] = {}
         self._states: list[dict[Key, Value]] = [{} for _ in outline.blocks]
