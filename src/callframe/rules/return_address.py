@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from callframe.analysis.domain.facts import Access, Block, Exit
 from callframe.analysis.domain.values import CLOBBERED_SLOT, RETURN_ADDRESS, entry_register, kind_of
-from callframe.analysis.solve.summaries import switches_stack
+from callframe.analysis.solve.routines import switches_stack
 from callframe.arch.effects import NONE
 from callframe.rules.shared.case import Case, accesses_at, call_at, exit_noun
 from callframe.rules.shared.frame_sizes import from_frame_pointer

@@ -11,7 +11,7 @@ from callframe.analysis import Analysis
 from callframe.analysis.code.view import Code
 from callframe.analysis.domain.facts import Block, Call, Exit, Facts, Gap, Guess, Move
 from callframe.analysis.domain.values import Place, Value, lineage, misalignment
-from callframe.analysis.solve.summaries import is_balanced_return, switches_stack
+from callframe.analysis.solve.routines import is_balanced_return, switches_stack
 from callframe.arch.effects import NONE, Flow
 from callframe.stack_use.descent import Descent, Distance
 from callframe.stack_use.model import UnknownKind

@@ -380,7 +380,7 @@ class Tables:
     def _swept(self, extent: tuple[int, int]) -> _Swept:
         swept, opens = _Swept(set(), set(), set()), False
         for place, instruction in self._code.sweep(*extent):
-            if instruction.flow is not Flow.UNSUPPORTED:
+            if instruction.flow is not Flow.UNSUPPORTED and not self._code.is_marked_data(place):
                 swept.starts.add(place)
             if opens and not instruction.padding:
                 swept.openings.add(place)

@@ -24,7 +24,8 @@ from callframe.analysis.flow.tables import Tables
 from callframe.analysis.solve.alignment import need_at_entry
 from callframe.analysis.solve.no_return import count_frame_faults, has_frame_faults, suspect_calls
 from callframe.analysis.solve.pop_balance import balancing_pops
-from callframe.analysis.solve.summaries import is_balanced_return, summarize
+from callframe.analysis.solve.routines import is_balanced_return
+from callframe.analysis.solve.summaries import summarize
 
 Work = Generator[int, None, tuple[Facts, RunOptions]]
 """Yields each callee that has to be analysed before it can go on."""

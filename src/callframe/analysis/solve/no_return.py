@@ -9,7 +9,7 @@ from callframe.analysis.domain.conventions import RegisterRoles
 from callframe.analysis.domain.facts import Access, Block, Call, Exit, Facts, Gap, Use
 from callframe.analysis.domain.values import CLOBBERED, CLOBBERED_COPY, CLOBBERED_SLOT, lineage
 from callframe.analysis.flow.callees import Callees
-from callframe.analysis.solve.summaries import is_balanced_return
+from callframe.analysis.solve.routines import is_balanced_return
 from callframe.arch.effects import NONE
 
 

@@ -9,7 +9,7 @@ from operator import is_, itemgetter
 
 from callframe.analysis.code.view import Code
 from callframe.analysis.domain.conventions import RegisterRoles
-from callframe.analysis.domain.facts import Access, Block, Call, Exit, Facts, Gap, Move, Probe, Summary, Use
+from callframe.analysis.domain.facts import Access, Call, Exit, Facts, Gap, Move, Summary, Use
 from callframe.analysis.domain.state import State
 from callframe.analysis.domain.values import (
     CLOBBERED,
@@ -18,34 +18,26 @@ from callframe.analysis.domain.values import (
     Value,
     entry_register,
     kind_of,
-    lineage,
 )
 from callframe.analysis.flow.callees import Callees
-from callframe.analysis.flow.calls import LONGEST_IN_PLACE
 from callframe.analysis.solve.alignment import conflict, need_at_entry
 from callframe.analysis.solve.float_stack import exchange_of
 from callframe.analysis.solve.outlined import is_outlined
 from callframe.analysis.solve.private_calls import foreign_label_call, handed_registers, private_inputs
 from callframe.analysis.solve.promises import broken_promises, saves_above
+from callframe.analysis.solve.routines import (
+    as_probe,
+    is_balanced_return,
+    is_straight,
+    leaves_for_good,
+    moves_sp_as_a_helper,
+    returns_by_another_link,
+    ways_past_its_caller,
+    works_on_its_callers_frame,
+)
 from callframe.arch import cpu_for
 from callframe.arch.details import ControlMove, FloatWork, Vectors
-from callframe.arch.effects import NONE, Flow, Op
-
-_LONGEST_PROBE = 48
-
-
-def switches_stack(event: Exit) -> bool:
-    return lineage(event.sp[0])[-1].kind == "switched"
-
-
-def _leaves_for_good(event: Exit) -> bool:
-    """As longjmp and the unwinder do."""
-    return event.target is None and (switches_stack(event) or kind_of(event.sp) == "alloca")
-
-
-def is_balanced_return(facts: Facts, event: Exit) -> bool:
-    """It goes back to the caller with the stack as it was."""
-    return event.target == RETURN_ADDRESS and event.sp == (facts.cfa, 0)
+from callframe.arch.effects import NONE, Flow
 
 
 def handed_call(facts: Facts, code: Code) -> Call | None:
@@ -77,7 +69,7 @@ def summarize(facts: Facts, callees: Callees) -> Summary:
     if (
         not is_course
         and not code.is_public(entry)
-        and (ways := _ways_past_its_caller(facts, code)) is not None
+        and (ways := ways_past_its_caller(facts, code)) is not None
     ):
         return replace(_summary(facts, callees, owes=owes), returns_for_caller=ways)
     if facts.author != "person" or is_course:
@@ -95,7 +87,7 @@ def _summary(facts: Facts, callees: Callees, *, owes: bool) -> Summary:
     convention = callees.convention(facts.abi)
     exits, gaps = facts.events(Exit), facts.events(Gap)
     promised = callees.promised(entry)
-    if probe := _as_probe(facts, convention):
+    if probe := as_probe(facts, convention):
         return probe
     if not owes and handed_call(facts, code):
         return replace(promised, pops=0, need=None, doubt="it calls an address that its caller chooses")
@@ -110,13 +102,13 @@ def _summary(facts: Facts, callees: Callees, *, owes: bool) -> Summary:
             promised, returns=returns, pops=pops, need=need_at_entry(facts), doubt="it is undecided"
         )
     if not all(is_balanced_return(facts, each) for each in exits):
-        if _returns_by_another_link(facts, exits):
+        if returns_by_another_link(facts, exits):
             body = _of_body(facts, exits, facts.events(Call), callees, owes=False)
             return replace(promised, continuation=(exits[0].target, body))
-        if not owes and _works_on_its_callers_frame(facts, exits):
+        if not owes and works_on_its_callers_frame(facts, exits):
             return replace(promised, pops=0, need=None, calls_out=False, seen=True, irregular=True)
         back = [each for each in exits if each.kind == "return"]
-        if not owes and back and (pops := _moves_sp_as_a_helper(facts, back, code)):
+        if not owes and back and (pops := moves_sp_as_a_helper(facts, back, code)):
             return replace(_of_body(facts, back, [], callees, owes=False), pops=pops)
         promised = promised if owes else _less_what_it_changes(promised, facts, convention)
         return _of_unbalanced(facts, exits, promised)
@@ -153,47 +145,6 @@ def _less_what_it_changes(promised: Summary, facts: Facts, convention: RegisterR
     )
 
 
-def _returns_by_another_link(facts: Facts, exits: list[Exit]) -> bool:
-    link = exits[0].target
-    return (
-        kind_of(link) == "entry"
-        and all((each.target, each.sp) == (link, (facts.cfa, 0)) for each in exits)
-        and not facts.abi.return_address_size
-    )
-
-
-def _moves_sp_as_a_helper(facts: Facts, exits: list[Exit], code: Code) -> int:
-    """By how much, if it is nameless and returns with sp moved as some routine of the runtime does."""
-    sp = exits[0].sp
-    is_alike = all((each.sp, each.target) == (sp, RETURN_ADDRESS) for each in exits) and sp[0] is facts.cfa
-    if not is_alike or facts.abi.return_address_size or code.function_name(facts.entry):
-        return 0
-    is_leaf = all(call.tail for call in facts.events(Call))
-    is_one_way = is_leaf and sp[1] > 0 and all(each.after == sp for each in facts.events(Move))
-    return sp[1] if is_one_way and any(each.pops == sp[1] for each in facts.abi.helpers.values()) else 0
-
-
-def _ways_past_its_caller(facts: Facts, code: Code) -> tuple[int, ...] | None:
-    """A subroutine of its caller may also leave for it. Where calls push, that counts as a fault."""
-    others = [each for each in facts.events(Exit) if not is_balanced_return(facts, each)]
-    if not others or facts.abi.return_address_size:
-        return None
-    if facts.author != "compiler" and all(
-        kind_of(each.target) == "entry" and each.sp == (facts.cfa, 0) for each in others
-    ):
-        return tuple(sorted({entry_register(each.target) for each in others}))
-    if facts.entry in code.starts or (facts.author != "person" and not code.cpu.has_guards):
-        return None
-    never_comes_back = code.cpu.has_guards and all(
-        each.target != RETURN_ADDRESS for each in facts.events(Exit)
-    )
-    leaves = (
-        kind_of(each.target) == "argument" or each.sp[0].kind == "switched" or each.sp[1] > 0
-        for each in others
-    )
-    return () if facts.contract != "private" and (never_comes_back or all(leaves)) else None
-
-
 def _runs_into_the_next(facts: Facts) -> bool:
     """It may have lost its return. That is reported there, and its callers' code must still be checked."""
     tails = (block for block, call in facts.located(Call) if call.tail)
@@ -203,7 +154,7 @@ def _runs_into_the_next(facts: Facts) -> bool:
 def _of_unbalanced(facts: Facts, exits: list[Exit], promised: Summary) -> Summary:
     """It is broken, and answers for that itself; or it switches contexts; or it is the tail of others."""
     orderly = [each for each in exits if is_balanced_return(facts, each)]
-    elsewhere = all(map(_leaves_for_good, exits))
+    elsewhere = all(map(leaves_for_good, exits))
     written = next((each.pops for each in exits if each.pops), None)
     meant = written if promised.pops is None else promised.pops
     return replace(
@@ -292,7 +243,7 @@ def _of_body(facts: Facts, exits: list[Exit], calls: list[Call], callees: Callee
             _moves_frame_pointer(outputs, convention)
             or (not calls and is_outlined(facts, convention, callees.code))
         )
-        and _is_straight(facts),
+        and is_straight(facts),
     )
 
 
@@ -399,67 +350,3 @@ def _moves_frame_pointer(outputs: tuple[tuple[int, Value], ...], convention: Reg
     return any(
         register == convention.frame_pointer and kind_of(value) == "cfa" for register, value in outputs
     )
-
-
-def _works_on_its_callers_frame(facts: Facts, exits: list[Exit]) -> bool:
-    """Rather than on one of its own, which it builds, and then frees with the wrong size or not at all."""
-    if not _is_straight(facts) or all(map(_leaves_for_good, exits)):
-        return False
-    if facts.abi.return_address_size or any(each.target != RETURN_ADDRESS for each in exits):
-        return True
-    steps = {each.after[1] > each.before[1] for each in facts.events(Move)}
-    reads_back = any(each.action == "read" and each.place[1] < 0 for each in facts.events(Access))
-    return len(steps) == 1 and not reads_back
-
-
-def _is_straight(facts: Facts) -> bool:
-    """It is short, has no branches, and calls nothing but small routines."""
-    lasts = [block.instructions[-1] for block in facts.blocks]
-    return (
-        sum(len(block.addresses) for block in facts.blocks) <= LONGEST_IN_PLACE
-        and all(last.flow in (Flow.NEXT, Flow.JUMP, Flow.RETURN, Flow.CALL) for last in lasts)
-        and all(len(block.successors) <= 1 for block in facts.blocks)
-        and all(call.callee.summary.seen or call.callee.helper or call.tail for call in facts.events(Call))
-        and not any(call.tail and call.callee.entry is None for call in facts.events(Call))
-    )
-
-
-def walks_pages(block: Block, page_size: int) -> bool:
-    """It ends a loop in which a pointer goes down by a page and memory is touched through it."""
-    if all(successor.addresses[0] > block.addresses[0] for successor in block.successors):
-        return False
-    effects = [effect for instruction in block.instructions for effect in instruction.effects]
-    steps = ((Op.SUBTRACT, page_size), (Op.ADD, -page_size))
-    pointers = [each.target for each in effects if (each.op, each.constant) in steps]
-    return any(each.op in (Op.LOAD, Op.STORE, Op.TOUCH) and each.left in pointers for each in effects)
-
-
-def _as_probe(facts: Facts, convention: RegisterRoles) -> Summary | None:
-    """A short routine that takes a size in a register and touches memory in a loop, a page at a time."""
-    cpu, abi = convention.cpu, facts.abi
-    if (
-        abi.system != "windows"
-        or facts.located(Call)
-        or sum(len(block.addresses) for block in facts.blocks) > _LONGEST_PROBE
-    ):
-        return None
-    if not any(entry_register(use.value) == cpu.probe_size for use in facts.events(Use)):
-        return None
-    if not any(walks_pages(block, abi.page_size) for block in facts.blocks):
-        return None
-    exits = facts.events(Exit)
-    kind: Probe = "touches" if all(is_balanced_return(facts, each) for each in exits) else "allocates"
-    changed = {
-        register
-        for each in exits
-        for register in cpu.general
-        if each.state.registers[register] != convention.entry[register]
-        and register not in convention.preserved
-    }
-    if kind == "allocates":
-        changed = {cpu.probe_size}
-        if any(instruction.flow is Flow.JUMP for instruction in facts.blocks[0].instructions):
-            kind = "allocates-aligned"
-    kept = tuple(register for register in range(len(cpu.names)) if register not in changed)
-    unit = max((each.unit for each in abi.helpers.values() if each.kind == kind), default=1)
-    return Summary(kept, (), calls_out=False, seen=True, probe=kind, probe_unit=unit)

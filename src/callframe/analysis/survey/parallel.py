@@ -11,7 +11,7 @@ from typing import Generic, TypeVar
 from callframe.analysis.domain.facts import Facts
 from callframe.analysis.solve.solver import SummarySolver
 from callframe.analysis.survey.collector import fewer_collections
-from callframe.analysis.survey.discovery import Outline, outline
+from callframe.analysis.survey.outline import Outline, outline
 from callframe.analysis.survey.schedule import Schedule
 from callframe.errors import CallframeError
 

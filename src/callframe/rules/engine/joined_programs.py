@@ -11,7 +11,7 @@ from callframe.analysis.code.ranges import merged
 from callframe.analysis.code.view import Code
 from callframe.analysis.domain.facts import Facts
 from callframe.analysis.survey.coverage import coverage
-from callframe.analysis.survey.discovery import Outline, outline
+from callframe.analysis.survey.outline import Outline, outline
 from callframe.arch.cpu import Syntax
 from callframe.findings import FileReport, Finding
 from callframe.load.joined import Joined

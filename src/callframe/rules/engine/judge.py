@@ -9,7 +9,7 @@ from typing import NamedTuple
 from callframe.analysis import Analysis
 from callframe.analysis.domain.facts import Access, Facts, Gap
 from callframe.analysis.solve.function import guessed_narrow_table
-from callframe.analysis.solve.summaries import walks_pages
+from callframe.analysis.solve.routines import walks_pages
 from callframe.arch.cpu import Syntax
 from callframe.findings import FunctionReport
 from callframe.rules.engine.catalog import RULES

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from callframe.abi import Abi
 from callframe.analysis.domain.facts import Access, Block, Call, Exit, Move
 from callframe.analysis.domain.values import Place, bounds, lineage
-from callframe.analysis.solve.summaries import walks_pages
+from callframe.analysis.solve.routines import walks_pages
 from callframe.arch.details import BIT_INDEX
 from callframe.arch.effects import NONE, Op
 from callframe.rules.shared.case import Case

@@ -15,7 +15,7 @@ from callframe.analysis.domain.values import (
     kind_of,
     lineage,
 )
-from callframe.analysis.solve.summaries import switches_stack
+from callframe.analysis.solve.routines import switches_stack
 from callframe.arch.effects import NONE, Op
 from callframe.rules.shared.case import Case, exit_noun
 from callframe.rules.shared.frame_sizes import with_sizes
