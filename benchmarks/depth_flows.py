@@ -155,7 +155,7 @@ FLOWS = {
 
 def _scrambled(hide: str, show: str) -> str:
     """The address of a struct is kept as a number, and a store goes through what is made of that."""
-    return f"""typedef __UINTPTR_TYPE__ $word; static struct $s {{ handler run; }} $live = {{$small}};
+    return f"""{_HIDE} typedef __UINTPTR_TYPE__ $word; static struct $s {{ handler run; }} $live = {{$small}};
         static char $origin[8]; static volatile $word $kept, $key = 0x5a;
         KEPT void $set(void) {{ $word n = $kept; ((struct $s *)({show}))->run = $big; }}
         KEPT int $run(int x) {{ return $live.run(x) + 1; }}
@@ -176,7 +176,7 @@ ESCAPES = {
     "of a struct's address, negated": _scrambled("-n", "-n"),
     "of a struct's address, inverted": _scrambled("~n", "~n"),
     "of a struct's address, to a distance": _scrambled("n - ($word)$origin", "n + ($word)$origin"),
-    "of a struct's address, with a bias": _scrambled("*(volatile $word *)&n + 0x1234500", "n - 0x1234500"),
+    "of a struct's address, with a bias": _scrambled("($word)$hide((void *)n) + 0x1234500", "n - 0x1234500"),
     "in a copy of a variable": _copied(
         "static handler $live = $small; static const handler $fresh = $big;", "$live"
     ),

@@ -14,10 +14,12 @@ from callframe.report.depth.words import failures
 from tests.depth.test_pointers import PRELUDE, link, with_facts
 
 
-@pytest.mark.parametrize("variant", ESCAPES)
-def test_every_real_target_is_listed(variant, tmp_path):
+@pytest.mark.parametrize(
+    ("abi", "variant"), [*(("ilp32", each) for each in ESCAPES), ("sysv64", "in a copy of a variable")]
+)
+def test_every_real_target_is_listed(abi, variant, tmp_path):
     (source,), _ = program(Random(1), ("cast", variant))
-    path = build(Case("", "ilp32", source, ("-Os", "-g", "-fno-pic", "-fno-strict-aliasing")), tmp_path)
+    path = build(Case("", abi, source, ("-Os", "-g", "-fno-pic", "-fno-strict-aliasing")), tmp_path)
     real, missed = missed_targets(path, "entry", depth(path, "entry"))
     assert (missed, real > 0) == ([], True)
 

@@ -160,10 +160,10 @@ class Lifted:
                     self._state[Slot(to.number)] = self._get(effect.target)
             elif op in _LOADS:
                 loaded = self._load(self._address(effect, address), effect.size)
+                inputs.append(loaded)  # A load into a part of a register goes by way of a vague effect.
                 if effect.target != NONE:
                     state[effect.target] = loaded
                 else:
-                    inputs.append(loaded)
                     self.lost += loaded.operands if loaded.kind == "words" else ()
             elif op == Op.COMPARE:
                 self.tested += (self._get(each) for each in (effect.left, effect.right) if each >= 0)

@@ -125,7 +125,9 @@ class Statics(Space):
     def measured(self, to: int, start: int) -> Sequence[Region]:
         """What a distance may lead to. A compiler moves the offset of one end over to the other."""
         to, start = to & self._mask, start & self._mask
-        if not self.is_address(start) or (to in self._labels and start in self._labels):
+        # Start-up code measures its sections, and may round as it does so.
+        is_section = start in self._labels and any(abs(to - each) <= self.word for each in self._labels)
+        if is_section or not self.is_address(start):
             return ()
         nearby = (each for each in self._between(to - _SMALL, to + _LARGEST_BIAS) if each.writable)
         return [*filter(None, map(self.region_at, (to, start))), *nearby]
