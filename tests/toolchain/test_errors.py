@@ -125,8 +125,8 @@ def test_define_as_venus_has_it(text):
 
 
 def test_each_imported_file_has_its_own_defines(tmp_path):
-    (tmp_path / "main.s").write_text("#define n 2\n.import a.s\nli a1 n\njal f\nli a0 17\necall\n")
-    (tmp_path / "a.s").write_text("#define n 5\n.globl f\nf: addi a1 a1 n\nret\n")
+    (tmp_path / "main.s").write_text("#define n 2\n.import a.s\nli a0 n\njal f\nmv a1 a0\nli a0 17\necall\n")
+    (tmp_path / "a.s").write_text("#define n 5\n.globl f\nf: addi a0 a0 n\nret\n")
     assert callframe.run(tmp_path / "main.s").value == 7
 
 

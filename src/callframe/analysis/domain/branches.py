@@ -134,7 +134,8 @@ def refined(
     key = Comparison(left, right, size)
     if prune:
         possible &= state.relations.get(key, ANY_RELATION)
-        if not possible:
+        is_zero = right == 1 and not possible & ~BELOW
+        if not possible or (is_zero and not state.relations.get(Comparison(left, 0, size), EQUAL) & EQUAL):
             return None
     elif not isinstance(right, int) or possible == EQUAL or (possible & ABOVE and possible & GREATER):
         return state
