@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from callframe.analysis.domain.facts import Access, Exit
-from callframe.analysis.domain.values import Value, entry_register, kind_of
+from callframe.analysis.domain.values import Value, entry_register, kind_of, must_be_restored
 from callframe.rules.shared.case import Case, call_at, exit_noun
 from callframe.rules.shared.model import Mark, Problem
 from callframe.rules.shared.save_slips import save_slip
@@ -101,7 +101,13 @@ def _diagnosis(case: Case, register: int, value: Value, found: Origin) -> Diagno
     if _overwrites_save(register, found):
         return OVERWRITTEN
     if restores and written and (slots := mixed_slots(case, save, written, register)):
-        return other_slot(name, *slots)
+        stores = (each for each in case.facts.events(Access) if each.action == "write" and each is not save)
+        is_taken = save is not None and any(
+            each.place == save.place and must_be_restored(each.value) and each.value != save.value
+            for each in stores
+        )
+        slip = other_slot(name, *slots)
+        return slip._replace(remedy=f"save {name} at {slots[1]}, where it is loaded") if is_taken else slip
     if other in case.convention.preserved and case.name(other) != name and save is not None:
         return swapped(case.name(other))
     if save is None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Container
+from functools import lru_cache
 from typing import NamedTuple
 
 from callframe.arch.effects import Op
@@ -26,6 +27,7 @@ def exactly(constant: int) -> Terms:
     return frozenset({Term(constant)})
 
 
+@lru_cache(maxsize=4096)
 def combined(op: Op, left: Terms, right: Terms, mask: int) -> Terms:
     terms = (_combined(op, first, second) for first in left for second in right)
     return frozenset(Term(constant & mask, is_indexed) for constant, is_indexed in terms)
@@ -50,6 +52,8 @@ def joined(old: Holdings, new: Holdings, matters: Container[int]) -> Holdings:
     """A value that keeps changing becomes indexed, and then takes up only the constants that matter."""
 
     def either(ours: Terms, theirs: Terms) -> Terms:
+        if ours is theirs:
+            return ours
         if len(ours | theirs) <= _MOST_TERMS or theirs <= ours:
             return ours | theirs
         kept = (*ours, *(each for each in theirs if each.constant in matters or len(ours) < _MOST_TERMS))

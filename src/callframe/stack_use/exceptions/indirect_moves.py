@@ -180,7 +180,11 @@ class _Follower:
             return self._sum(held, effect, address)
         if op in (Op.LOAD, Op.LOAD_SIGNED):
             places = self._places(visit, held, effect, address)
-            return frozenset().union(*(self._load(held, each, effect) for each in places))
+            # One indexed place in the frame stands for all of them.
+            anywhere = [each for each in places if each.is_indexed and in_stack(each.constant)]
+            return frozenset().union(
+                *(self._load(held, each, effect) for each in places.difference(anywhere[1:]))
+            )
         if op is Op.COPY:
             return combined(Op.AND, left, exactly((1 << 8 * effect.size) - 1), self._mask)
         return left | right if op is Op.SELECT else combined(op, left, right, self._mask)
