@@ -122,7 +122,9 @@ class Calls:
             callee.summary.doubt is None or stepper.arithmetic.code.stated_extent(callee.entry or 0)
         ):
             for register in self._convention.arguments:
-                if (value := stepper.registers[register]) is not CLOBBERED:
+                if (
+                    value := stepper.registers[register]
+                ) is not CLOBBERED and register not in callee.summary.handed:
                     stepper.publish(value)
             for value, _ in () if self._convention.arguments else stepper.state.cells.values():
                 stepper.publish(value)
@@ -136,7 +138,9 @@ class Calls:
             return callee, ()
         summary, targets = self._callees.given(callee.entry, known)
         return callee._replace(
-            summary=replace(summary, private_inputs=callee.summary.private_inputs)
+            summary=replace(
+                summary, private_inputs=callee.summary.private_inputs, handed=callee.summary.handed
+            )
         ), targets
 
     def with_feasible_need(self, callee: Callee) -> Callee:

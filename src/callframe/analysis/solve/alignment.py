@@ -51,13 +51,20 @@ def conflict(first: Need, second: Need) -> bool:
 
 
 def need_at_entry(facts: Facts, without: Container[int] = ()) -> Need | None:
-    """The strongest demand that agrees with the first that the convention meets, or else with the first.
+    """The strongest demand that agrees with the first. A function that masks sp looks after itself.
 
-    A function that masks sp looks after itself.
+    If it has only calls, the first that the convention suits counts, and it answers for the others itself.
     """
-    needs = [need for demand in demands(facts) if (need := demand.on_entry) is not None]
-    needs = [each for each in needs if each.alignment > facts.masks_sp and each.address not in without]
-    strongest = next((each for each in needs if not each.residue), needs[0]) if needs else None
+    found = [
+        (need, demand.event)
+        for demand in demands(facts)
+        if (need := demand.on_entry) and need.alignment > facts.masks_sp and need.address not in without
+    ]
+    needs = [need for need, _ in found]
+    are_calls = all(isinstance(event, Call) for _, event in found)
+    strongest = (
+        next((each for each in needs if not (are_calls and each.residue)), needs[0]) if needs else None
+    )
     for need in needs:
         if strongest and need.alignment > strongest.alignment and not conflict(need, strongest):
             strongest = need

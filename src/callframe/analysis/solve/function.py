@@ -118,7 +118,7 @@ def specialised(
     called = {each for call in facts.events(Call) for each in (call.callee.entry, *call.targets) if each}
     summary = summarize(facts, callees)
     return (
-        (replace(summary, handed=()), tuple(sorted(called)))
+        (summary, tuple(sorted(called)))
         if (summary.seen or summary.continuation) and not summary.irregular
         else None
     )
