@@ -140,9 +140,9 @@ def test_explain_lists_every_rule_and_gives_each_in_full(command):
 def test_every_reason_for_being_undecided_is_explained(command):
     package = Path(callframe.__file__).parent
     code = "".join(
-        path.read_text() for part in ("analysis", "rules") for path in (package / part).glob("*.py")
+        path.read_text() for part in ("analysis", "rules") for path in (package / part).rglob("*.py")
     )
-    kinds = set(re.findall(r'\b(?:Doubt|Gap|_gap)\(\s*[^,"\n]+,\s*"([a-z-]+)",', code))
+    kinds = set(re.findall(r'\b(?:Doubt|Gap|gap)\(\s*[^,"\n]+,\s*"([a-z-]+)",', code))
     assert "stack-switch" in kinds
     explained = command("explain", "undecided", "--format", "json").json["reasons"]
     assert kinds - set(explained) == set(), "add it to api/reasons.py"

@@ -126,9 +126,10 @@ def budgets(word):
     return sizes | {name: count * word for name, count in words.items()}
 
 
+_BARE = ("-fno-pie", "-static", "-fno-asynchronous-unwind-tables")
 _TARGETS = {
-    "rv32": ("riscv64-unknown-elf-gcc", "riscv32", "-march=rv32imac", "-mabi=ilp32"),
-    "rv64": ("riscv64-unknown-elf-gcc", "riscv64", "-march=rv64imac", "-mabi=lp64"),
+    "rv32": ("riscv64-linux-gnu-gcc", "riscv32", "-march=rv32imac", "-mabi=ilp32", *_BARE),
+    "rv64": ("riscv64-linux-gnu-gcc", "riscv64", "-march=rv64imac", "-mabi=lp64", *_BARE),
     "m0": ("arm-none-eabi-gcc", "arm-none-eabi", "-mcpu=cortex-m0", "-mthumb"),
     "m4": ("arm-none-eabi-gcc", "arm-none-eabi", "-mcpu=cortex-m4", "-mthumb"),
 }

@@ -16,6 +16,7 @@ from callframe.report.depth.json import depth_json
 from callframe.report.depth.starter import starter_file
 from callframe.report.depth.text import depth_text
 from callframe.report.shared.terminal import Terminal
+from tests.depth import kernels
 from tests.judges import gcc
 
 OPEN = ("a variadic argument", "a packed struct", "a biased writable table", "an atomic exchange")
@@ -167,10 +168,17 @@ def test_one_run_reports_every_bad_fact(image, tmp_path):
 
 
 def test_constructors_count_although_an_empty_table_has_their_address(tmp_path):
-    text = (
-        "__attribute__((constructor)) void early(void) { volatile char b[900]; b[0] = 1; } int main(void) {}"
-    )
-    (tmp_path / "a.c").write_text(text)
-    command = ["riscv64-unknown-elf-gcc", "--specs=picolibc.specs", "-march=rv32imac", "-mabi=ilp32", "-Os"]
-    subprocess.run([*command, tmp_path / "a.c", "-o", tmp_path / "a.elf"], check=True)
-    assert ends(depth(tmp_path / "a.elf", "_start")) == {"_start": ("at-most", "early")}
+    text = """
+    typedef void (*step)(void);
+    extern step __preinit_array_start[], __preinit_array_end[], __init_array_start[], __init_array_end[];
+    __attribute__((constructor)) void early(void) { volatile char b[900]; b[0] = 1; }
+    void start(void) {
+        for (step *each = __preinit_array_start; each != __preinit_array_end; each++) (*each)();
+        for (step *each = __init_array_start; each != __init_array_end; each++) (*each)();
+    }"""
+    script = tmp_path / "layout.ld"
+    script.write_text("""SECTIONS { . = 0x10000; .text : { *(.text*) . = ALIGN(4);
+        __preinit_array_start = .; __preinit_array_end = .;
+        __init_array_start = .; KEEP(*(.init_array)) __init_array_end = .; } }""")
+    image = kernels.build(tmp_path, "rv32", f"-Os -T {script}", text, entry="start")
+    assert ends(depth(image, "start")) == {"start": ("at-most", "early")}

@@ -46,6 +46,8 @@ AARCH32_HELPERS = {
         ("__aeabi_ldivmod", "__aeabi_uldivmod"),
         Helper("plain", (*_CORE, *_CALL32, *_VFP), results=_CORE, needs_alignment=True),
     ),
+    # Thumb code of glibc makes system calls through it, since r7 may be its frame pointer.
+    "__libc_do_syscall": Helper("plain", ("r0", *_CALL32)),
     "__aeabi_read_tp": Helper("plain", ("r0", *_CALL32)),
     "__gnu_mcount_nc": Helper("plain", ("r12",), pops=4, pops_link=True),
     "__gnu_cmse_nonsecure_call": Helper("plain", (*_CORE, "r4", *_CALL32, *_VFP), needs_alignment=True),

@@ -22,6 +22,7 @@ REASONS = {
     "vector-convention": "Its convention preserves vector registers, whose saves are not followed.",
     "unknown-author": "It would be a fault in hand-written code, and nothing shows that a compiler wrote it.",
     "unset-variable": "It reads a register that a call may change, perhaps for a variable that is not set.",
+    "unknown-mode": "It seems to enter code as another instruction set, but no symbol says which that is.",
     "unreadable-table": "Its table of exception handlers is damaged, so their code is not checked.",
     "not-executable": "It lies in a section that cannot be executed. A `.text` directive may be missing.",
     "unreached-code": "It stands for a large share of the file's code, to which no function leads.",

@@ -76,7 +76,7 @@ def _transfers(case: Case) -> Iterator[Outcome]:
         own, taken = modes[code.mode_at(target)], modes[pointer - target]
         message = f"control goes to {own.name} code by an address that says {taken.name}: {own.mismatch}"
         if not code.program.symbols:
-            yield Doubt(address, "entry-mode", f"if the instruction sets are told apart rightly, {message}")
+            yield Doubt(address, "unknown-mode", f"if the instruction sets are told apart rightly, {message}")
             continue
         marks = [Mark("cause", address, f"the code there is entered as {taken.name} code")]
         remedy = f"make the lowest bit of the address {code.mode_at(target)}"

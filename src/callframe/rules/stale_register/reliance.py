@@ -62,6 +62,8 @@ def _variable(case: Case, loss: Loss) -> Literal["set", "unset", "unsure"]:
         surviving = held & otherwise.keys()
         if not surviving:
             return "unset"
+        if choices and any(case.code.instructions[each].guard for each in otherwise if each != AT_ENTRY):
+            return "unsure"  # The condition under which it is set may be the one that leads here.
         is_plain = is_needed or is_in_source or (is_given and AT_ENTRY in surviving)
         return "set" if is_plain and choices <= _MOST_BRANCHES else "unsure"
     if loss.is_joined and not is_in_source:
