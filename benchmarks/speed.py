@@ -1,7 +1,7 @@
 """Times callframe against `objdump -d` and a bare Python, as ratios in one run. Use a quiet machine.
 
 Run it from the repository's root: python -m benchmarks.speed [PART...] [--repeats N]
-The parts are glibc, riscv, aarch64, small, show and scaling.
+The parts are glibc, riscv, aarch64, python, cc1, small, show and scaling.
 """
 
 import argparse
@@ -16,10 +16,12 @@ from subprocess import DEVNULL, PIPE, run
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from benchmarks.corpus import AARCH64_GLIBC, GLIBC, RISCV_GLIBC, require
+from benchmarks.corpus import AARCH64_GLIBC, GLIBC, RISCV_GLIBC, Binary, require
 from benchmarks.markdown import print_table
 
 CALLFRAME = str(Path(sys.executable).with_name("callframe"))
+PYTHON = Binary("`python3.11`", "python3.11-minimal", "/usr/bin/python3.11")
+CC1 = Binary("`cc1`", "cpp-12", "/usr/lib/gcc/x86_64-linux-gnu/12/cc1")
 _Command = tuple[str, ...]
 _METER = """
 import os, sys, time
@@ -75,6 +77,15 @@ def _library(title: str, path: str, objdump: str, most: int, repeats: int) -> It
     )
     same = len({sha256(output).digest() for output in outputs}) == 1
     yield Result("Its JSON with `--jobs` 1, 2 and 3", "the same" if same else "differs", "the same", same)
+
+
+def _large(binary: Binary, repeats: int) -> Iterator[Result]:
+    require(binary)
+    ours, theirs = costs(
+        repeats, (CALLFRAME, "check", binary.path, "--no-config"), ("objdump", "-d", binary.path)
+    )
+    yield _ratio(f"`check` of {binary.title}", ours, theirs, "`objdump -d`", 12)
+    yield Result("Its largest process", f"{ours.megabytes:.0f} MB", "1,000 MB", ours.megabytes < 1000)
 
 
 def _seconds_per_instruction(path: str, objdump: str) -> float:
@@ -148,6 +159,8 @@ PARTS: dict[str, Callable[[int], Iterator[Result]]] = {
     "glibc": partial(_library, "x86-64 glibc", GLIBC.path, "objdump", 12),
     "riscv": partial(_library, "RISC-V glibc", RISCV_GLIBC.path, "riscv64-linux-gnu-objdump", 4),
     "aarch64": _per_instruction,
+    "python": partial(_large, PYTHON),
+    "cc1": partial(_large, CC1),
     "small": _small,
     "show": _show,
     "scaling": _scaling,

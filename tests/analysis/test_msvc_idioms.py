@@ -278,3 +278,28 @@ def test_the_code_after_a_catch_block_is_checked(tmp_path, freed, verdict):
         catches: .long 0, 0, 0; .rva catcher; .long 0
         states: .rva 1b; .long 0; .rva 2b; .long -1"""
     assert _verdict(tmp_path, "win64", text) == verdict
+
+
+@pytest.mark.parametrize(
+    ("process", "is_right"), [("call [__imp__GetCurrentProcess@0]", True), ("mov eax, [ebp+8]", False)]
+)
+def test_an_argument_need_not_be_removed_after_a_call_that_ends_the_process(tmp_path, process, is_right):
+    text = f"""
+        .globl _subject
+        _subject: push ebp; mov ebp, esp; push 8; call 1f; pop ebp; ret
+        1: push ebp; mov ebp, esp; push 0xc0000409; {process}
+        push eax; call [__imp__TerminateProcess@8]; pop ebp; ret"""
+    assert (_verdict(tmp_path, "win32", text) == "ok") == is_right
+
+
+@pytest.mark.parametrize(("freed", "verdict"), [(40, "ok"), (32, "undecided")])
+def test_a_marked_jump_after_an_epilogue_is_a_tail_call(tmp_path, freed, verdict):
+    text = f"""
+        .globl subject
+        .seh_proc subject
+        subject: sub rsp, 40
+        .seh_stackalloc 40
+        .seh_endprologue
+        call rdx; add rax, [rax+8]; add rsp, {freed}; rex.W jmp rax
+        .seh_endproc"""
+    assert _verdict(tmp_path, "win64", text) == verdict

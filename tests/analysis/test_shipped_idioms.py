@@ -3,7 +3,7 @@
 import pytest
 
 import callframe
-from tests.analysis.tools import build
+from tests.analysis.tools import build, stripped
 
 EXITS_THROUGH_ERROR = """
     push %rbx
@@ -106,3 +106,37 @@ def test_a_function_that_opens_a_library_is_no_process_entry(tmp_path, body, ver
     source.write_text(f".globl subject\nsubject: {body}\n")
     path = build("sysv64", tmp_path / "subject.so", "-shared", "-nostdlib", "-Wl,-e,subject", source)
     assert [each.verdict for each in callframe.check(path).functions] == [verdict]
+
+
+@pytest.mark.parametrize(("freed", "verdict"), [("%rbx", "ok"), ("%rcx", "violation")])
+def test_a_branch_to_an_empty_cold_part_does_not_enter_that_of_the_next_function(tmp_path, freed, verdict):
+    source = tmp_path / "subject.s"
+    source.write_text(f"""
+        .globl subject, main
+        .type subject, @function; .type main, @function
+        subject: .cfi_startproc; push %rbx; .cfi_def_cfa_offset 16; .cfi_offset %rbx, -16
+        mov %edi, %ebx; cmp $3, %edi; ja .Lempty
+        pop {freed}; .cfi_def_cfa_offset 8; ret; .cfi_endproc
+        main: .cfi_startproc; sub $24, %rsp; .cfi_def_cfa_offset 32
+        test %edi, %edi; js .Lcold
+        .Lback: add $24, %rsp; .cfi_def_cfa_offset 8; ret; .cfi_endproc
+        .section .text.unlikely, "ax"
+        .Lempty: .Lcold: .cfi_startproc; .cfi_def_cfa_offset 32
+        xor %eax, %eax; jmp .Lback; .cfi_endproc
+    """)
+    path = stripped("sysv64", build("sysv64", tmp_path / "subject", "-rdynamic", source))
+    found = {each.name: each.verdict for each in callframe.check(path).functions}
+    assert (found["subject"], found["main"]) == (verdict, "ok")
+
+
+def test_a_jump_into_unrolled_code_is_no_tail_call(tmp_path):
+    source = tmp_path / "subject.s"
+    source.write_text("""
+        .syntax unified; .thumb; .globl first; .thumb_func
+        first: push {r4, lr}; bl subject; pop {r4, pc}
+        subject: adr r2, 1f; add.w r3, r2, r0, lsl #2; mov pc, r3
+        .p2align 2
+        1: add.w r0, r0, r1; add.w r0, r0, r1; sub sp, #8; bx lr
+    """)
+    path = build("aapcs32-vfp", tmp_path / "subject.so", "-shared", "-nostdlib", source)
+    assert callframe.check(stripped("aapcs32-vfp", path)).functions[1].verdict != "ok"

@@ -46,6 +46,20 @@ changes_r5_in_one_case:
 3:	bx lr
 
 	.thumb_func
+switches_through_the_link_register:
+	push {r4, lr}
+	cmp r0, #1
+	bhi 2f
+	adr lr, 0f
+	ldr r0, [lr, r0, lsl #2]
+	add lr, r0
+	bx lr
+	.p2align 2
+0:	.word 1f + 1 - 0b, 2f + 1 - 0b
+1:	movs r5, #1  @ #! callee-saved
+2:	pop {r4, pc}
+
+	.thumb_func
 returns_through_a_low_register:
 	push {r2, r3}
 	push {r4, lr}

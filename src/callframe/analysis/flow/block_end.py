@@ -123,6 +123,8 @@ class BlockEnd:
         run = self.context
         if self.jumps.has_return_trap or target in self._calls.links:
             return True
+        if not run.pushed and self.jumps.is_offset_address(target):
+            return True  # A compiler short of registers sends a switch through the link register.
         if not run.pushed and not must_be_restored(target) and self._pops_what_it_has_put_there():
             return True
         if isinstance(target, tuple) and target[0].kind == "choice" and not run.pushed:

@@ -323,7 +323,7 @@ class Jumps:
             return []
         if base is not None and base.kind == "entry" and not released:
             self.handed.add(base.register)
-        is_pointer = (
+        is_pointer = not self.is_offset_address(target) and (
             base is None
             or base.kind not in ("table", "number")
             or (base.kind == "table" and base.width == run.cpu.word and not offset)
@@ -344,11 +344,19 @@ class Jumps:
             run.tail_call(address, run.callees.unknown, stepper.state, target)
         return labels
 
+    def is_offset_address(self, value: Value) -> bool:
+        """An address that the function has formed, plus a distance."""
+        if not isinstance(value, tuple) or value[0].kind not in ("table", "number", "symbol"):
+            return False
+        stepper = self._run.stepper
+        return value[1] != 0 and value[1] & stepper.arithmetic.mask in stepper.taken
+
     def _is_computed(self, released: bool) -> bool:
         """The destination is the outcome of a sum, so it is no pointer to a function."""
         block = self._run.block
         *earlier, jump = block.instructions
-        register = jump.effects[0].left if jump.effects and jump.effects[0].op is Op.ADD else jump.via
+        is_moved = jump.effects and jump.effects[0].op in (Op.ADD, Op.COPY)
+        register = jump.effects[0].left if is_moved else jump.via
         writer = next((each for each in reversed(earlier) if each.writes(register)), None)
         if writer is None or jump.via == NONE or (jump.effects and jump.effects[-1].op is Op.LOAD):
             return not released and block.addresses[0] in self.after_helpers

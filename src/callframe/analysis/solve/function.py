@@ -131,7 +131,8 @@ def need_given(entry: int, relations: Relations, callees: Callees, tables: Table
         facts = Fixpoint(entry, callees, tables, options, BlockOrder()).run()
     except (IsInterrupt, Overrun, NeedsSymbols, TooManyVariants):
         return callees.at(entry).summary.need
-    return callees.at(entry).summary.need if facts.located(Gap) else need_at_entry(facts)
+    summary = callees.at(entry).summary
+    return summary.need if facts.located(Gap) and summary.doubt is None else need_at_entry(facts)
 
 
 def _balanced(facts: Facts, options: RunOptions, callees: Callees, tables: Tables) -> Work:
