@@ -261,7 +261,26 @@ shim:
     str r3, [sp, #4]
     pop {r3, pc}
 """
+HANDED_OVER_IN_THE_FRAME = """
+default rel
+section .text
+global whole, half
+whole:
+    sub rsp, 56
+    lea r10, [half.rest]
+    call half
+    add rsp, 56
+    ret
+half:
+    mov [rsp+48], rdi
+    mov edi, [r10]
+    jmp r10
+.rest:
+    mov rdi, [rsp+48] ; last
+    ret
+"""
 TWINS = {
+    "handed over in the frame": (HANDED_OVER_IN_THE_FRAME, "win64", None, "48] ; last", "40]"),
     "a link set by hand": (LINK_BY_HAND, "aapcs32", ["twice"], "1f + 1", "1f"),
     "a jump by the stack": (JUMP_BY_THE_STACK, "aapcs32", ["shim"], "{r3, r4}", "{r3, lr}"),
     "cases of a table": (CASES_OF_A_TABLE, "sysv64", ["first", "second"], "pop rbx ; last", "pop rcx"),
@@ -391,3 +410,11 @@ def test_a_store_over_the_saved_link_is_blamed_and_not_the_pop():
     text = ".syntax unified\n.globl f\nf: push {r4, lr}\nstr r0, [sp, #4]\npop {r4, pc}\n"
     [function] = callframe.check(text=text, abi="aapcs32").functions
     assert [(each.rule, each.line) for each in function.findings] == [("return-address", 4)]
+
+
+@pytest.mark.parametrize("way", ["call other.main\nmov rdi, [rsp+48]", "jmp other.end"])
+def test_a_second_half_in_a_file_out_of_sight_leaves_no_violation(way):
+    text = HANDED_OVER_IN_THE_FRAME.replace("mov rdi, [rsp+48] ; last", way)
+    found = verdicts(f"extern other.main, other.end\n{text}", "win64")
+    assert "violation" not in found.values()
+    assert "undecided" in found.values()

@@ -183,8 +183,18 @@ class Calls:
             summary = self._callees.at(target).summary
         if whole is None:
             return callee, ()
-        both = replace(_one_after_another(whole, summary), private_inputs=callee.summary.private_inputs)
+        both = self._as_one_body(callee) or _one_after_another(whole, summary)
+        both = replace(both, private_inputs=callee.summary.private_inputs)
         return callee._replace(summary=both), tuple(targets)
+
+    def _as_one_body(self, callee: Callee) -> Summary | None:
+        """The first part leaves values in the caller's frame, where the second may pick them up."""
+        onward = callee.summary.continuation
+        if callee.entry is None or onward is None or not onward[1].leaves:
+            return None
+        register = entry_register(onward[0])
+        summary = self._callees.given(callee.entry, ((register, self._stepper.registers[register]),))[0]
+        return None if summary.continuation else summary
 
     def apply(self, callee: Callee, cfa: Place, return_point: Value, pops: int) -> None:
         """Make the stepper's state that after the return. `cfa` is the callee's."""

@@ -25,7 +25,7 @@ from callframe.analysis.solve.alignment import need_at_entry
 from callframe.analysis.solve.no_return import count_frame_faults, has_frame_faults, suspect_calls
 from callframe.analysis.solve.pop_balance import balancing_pops
 from callframe.analysis.solve.routines import is_balanced_return
-from callframe.analysis.solve.summaries import summarize
+from callframe.analysis.solve.summaries import summarize_for_one_caller
 
 Work = Generator[int, None, tuple[Facts, RunOptions]]
 """Yields each callee that has to be analysed before it can go on."""
@@ -116,7 +116,7 @@ def specialised(
     except (IsInterrupt, Overrun, NeedsSymbols):
         return None
     called = {each for call in facts.events(Call) for each in (call.callee.entry, *call.targets) if each}
-    summary = summarize(facts, callees)
+    summary = summarize_for_one_caller(facts, callees)
     return (
         (summary, tuple(sorted(called)))
         if (summary.seen or summary.continuation) and not summary.irregular

@@ -82,7 +82,13 @@ def summarize(facts: Facts, callees: Callees) -> Summary:
     return replace(summary, private_inputs=inputs, handed=handed) if inputs or handed else summary
 
 
-def _summary(facts: Facts, callees: Callees, *, owes: bool) -> Summary:
+def summarize_for_one_caller(facts: Facts, callees: Callees) -> Summary:
+    """No rule sees these facts, so the caller answers for every register that they leave changed."""
+    summary = _summary(facts, callees, owes=False, is_judged=False)
+    return replace(summary, handed=handed_registers(facts))
+
+
+def _summary(facts: Facts, callees: Callees, *, owes: bool, is_judged: bool = True) -> Summary:
     code, entry = callees.code, facts.entry
     convention = callees.convention(facts.abi)
     exits, gaps = facts.events(Exit), facts.events(Gap)
@@ -114,7 +120,7 @@ def _summary(facts: Facts, callees: Callees, *, owes: bool) -> Summary:
         return _of_unbalanced(facts, exits, promised)
     if not exits and _runs_into_the_next(facts):
         return promised
-    summary = _of_body(facts, exits, facts.events(Call), callees, owes)
+    summary = _of_body(facts, exits, facts.events(Call), callees, owes, is_judged=is_judged)
     is_internal = facts.author == "person" and not code.is_public(entry)
     return _with_continuation(summary, facts, callees) if is_internal or not owes else summary
 
@@ -195,11 +201,19 @@ def _before_continuation(call: Call) -> State:
     return state
 
 
-def _of_body(facts: Facts, exits: list[Exit], calls: list[Call], callees: Callees, owes: bool) -> Summary:
+def _of_body(
+    facts: Facts,
+    exits: list[Exit],
+    calls: list[Call],
+    callees: Callees,
+    owes: bool,
+    *,
+    is_judged: bool = True,
+) -> Summary:
     entry, convention = facts.entry, callees.convention(facts.abi)
     promised = callees.promised(entry)
     answers_for = convention.preserved if owes else broken_promises(facts, convention, callees.code)
-    kept, outputs = _registers(exits, convention, answers_for, callees.code, owes=owes)
+    kept, outputs = _registers(exits, convention, answers_for if is_judged else (), callees.code, owes=owes)
     need = need_at_entry(facts)
     if need is not None and owes and (conflict(need, convention.need) or need.alignment > facts.cfa.step):
         need = convention.need

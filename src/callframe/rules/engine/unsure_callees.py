@@ -35,7 +35,18 @@ def rests_on_callees(case: Case, rule: Rule) -> bool:
     """A function that preserves more than usual may leave that to a callee of its own kind."""
     if rule.guards_return and handed_call(case.facts, case.code) and keeps_link_in_a_register(case.facts):
         return True
+    if rule.by_register and _has_an_unknown_second_half(case):
+        return True
     return rule.rests_on_callees or (rule.by_register and bool(case.abi.attributes))
+
+
+def _has_an_unknown_second_half(case: Case) -> bool:
+    """It or a helper goes on in code that is not understood, which may restore what has been changed."""
+    foreign = foreign_label_call(case.facts)
+    return (foreign is not None and foreign.tail) or any(
+        call.targets and call.callee.summary.doubt and call.callee.summary.private_inputs
+        for _, call in case.calls
+    )
 
 
 def unsure_callee(case: Case) -> Doubt | None:
@@ -57,10 +68,14 @@ def unsure_callee(case: Case) -> Doubt | None:
         if entry is None:
             if call.callee.name is None and (doubt := _doubt_about_pointers(code.program)):
                 return Doubt(call.address, "private-convention", doubt)
-        elif call.callee.summary.doubt and not code.is_exported(entry) and not case.course:
+        elif call.callee.summary.doubt and _promises_nothing(case, call) and not case.course:
             reason = f"it may rely on what {code.label(entry)} does, which is not known"
             return Doubt(call.address, "undecided-callee", reason)
     return None
+
+
+def _promises_nothing(case: Case, call: Call) -> bool:
+    return bool(call.callee.summary.private_inputs) or not case.code.is_exported(call.callee.entry or 0)
 
 
 def _perhaps_kept(case: Case, call: Call) -> str | None:

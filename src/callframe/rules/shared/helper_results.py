@@ -61,9 +61,16 @@ def reading(case: Case, loss: Loss) -> Reading:
         case, call
     ):
         return "result"
+    if register not in case.cpu.general and _has_many_vector_operands(case, call):
+        return "unsure"
     unsaved = set(convention.preserved).intersection(case.cpu.general).difference(call.callee.summary.kept)
     is_done_with = held.keys() == {AT_ENTRY} and (takes(case, case.facts.entry, register) or not case.owes())
     return "unsure" if is_worked_out or is_done_with or len(unsaved) > _MOST_FORGOTTEN else "destroyed"
+
+
+def _has_many_vector_operands(case: Case, call: Call) -> bool:
+    vectors = {case.name(each) for each in call.callee.summary.reads if each not in case.cpu.general}
+    return case.facts.author == "person" and len(vectors) > _MOST_FORGOTTEN
 
 
 def _is_read_before(case: Case, loss: Loss) -> bool:
