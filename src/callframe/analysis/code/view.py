@@ -70,6 +70,7 @@ class Code:
         self._data = _data_in_code(program)
         self._ends_functions: dict[int, bool] = {}
         self._operands: dict[int, tuple[Instruction, tuple[frozenset[int], frozenset[int]]]] = {}
+        self._is_part: dict[int, bool] = {}
         self._leads: dict[int, bool] = {}
         self._rows: dict[int, Sequence[Row]] = {}
         self._pads: dict[int, Sequence[LandingPad] | None] = {}
@@ -331,7 +332,16 @@ class Code:
         start = max([section.address, *self._ordered_starts[max(index - 1, 0) : index]])
         return start, min([section.address + len(section.data), *self._ordered_starts[index : index + 1]])
 
+    @cached_property
+    def parts(self) -> frozenset[int]:
+        return frozenset(filter(self.is_part, self.starts))
+
     def is_part(self, address: int) -> bool:
+        if address not in self._is_part:
+            self._is_part[address] = self._has_a_frame_already(address)
+        return self._is_part[address]
+
+    def _has_a_frame_already(self, address: int) -> bool:
         """The code here is entered with a frame already built: a cold part, or a chained entry."""
         if any(_COLD.search(symbol.name) for symbol in self.symbols.get(address, ())):
             return True

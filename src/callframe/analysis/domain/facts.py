@@ -278,11 +278,14 @@ class Function(NamedTuple):
     """A label of another function, which only computed calls reach."""
     private_input: int = NONE
     """A register in which callers in sight give it something, and in which no others would."""
+    in_large_cycle: bool = False
+    """Its callers may have been judged without a look at its body."""
 
     @property
     def owes_convention(self) -> bool:
         """Otherwise all its callers are in sight, and it is judged at their calls."""
-        return self.private_input == NONE and (self.exported or self.address_taken or not self.called)
+        is_open = self.exported or self.address_taken or not self.called
+        return self.in_large_cycle or (self.private_input == NONE and is_open)
 
 
 @dataclass(eq=False)

@@ -14,6 +14,7 @@ from callframe.abi.helpers import Helper
 from callframe.abi.no_return import constant_result, never_returns
 from callframe.abi.signature import Signature
 from callframe.abi.variants import marked_variant
+from callframe.analysis.code.call_graph import CallGraph
 from callframe.analysis.code.view import Code
 from callframe.analysis.domain.conventions import RegisterRoles
 from callframe.analysis.domain.facts import Callee, Need, Summary
@@ -32,6 +33,7 @@ class Callees:
     def __init__(
         self,
         code: Code,
+        graph: CallGraph,
         settings: Settings,
         summary_of: Callable[[int], Summary],
         may_return: Callable[[int, Arguments], bool],
@@ -44,6 +46,7 @@ class Callees:
         self.may_return = may_return
         """Whether a body has a way back when it is given these constants."""
         self.code = code
+        self.graph = graph
         self.settings = settings
         self._summary_of = summary_of
         self._conventions: dict[Hashable, RegisterRoles] = {}
@@ -226,6 +229,8 @@ class Callees:
     def _needs_body(self, target: int, entry: int) -> bool:
         """In a shared library, an interposable name promises no more than an import of that name."""
         code = self.code
+        if self.graph.is_cut(entry):
+            return False
         if code.program.kind != "shared" or code.program.format != "elf":
             return True
         if code.is_exported(entry) and any(map(never_returns, self.names(entry))):

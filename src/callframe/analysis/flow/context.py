@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Literal
 
@@ -28,6 +28,8 @@ from callframe.analysis.flow.options import NeedsSymbols, RunOptions
 from callframe.analysis.flow.tables import Tables, open_tables
 from callframe.arch import part
 from callframe.arch.effects import ABOVE, GREATER, NONE
+
+_MOST_BODIES = 64
 
 
 class RunContext:
@@ -100,8 +102,16 @@ class RunContext:
         if not found:
             return callees.unknown, ()
         self.note_open_tables(address, target)
-        several = any_of([callees.at(each) for each in found], callees.unknown)
+        bodies = () if self.are_many_functions(found) else [callees.at(each) for each in found]
+        several = any_of(bodies, callees.unknown) if bodies else callees.unknown
         return several, [callees.forwarded(each) for each in found]
+
+    def are_many_functions(self, targets: Collection[int]) -> bool:
+        """Each owes the convention, which is all that compiled code can count on. No body need be awaited."""
+        code = self.code
+        if len(targets) <= _MOST_BODIES or self.author != "compiler" or self.convention.abi.callee_may_pop:
+            return False
+        return all(each in code.starts and code.is_taken(each) and not code.is_part(each) for each in targets)
 
     def note_open_tables(self, address: int, target: Value) -> bool:
         """Record each table behind a transfer whose extent is not proved. Whether there is one."""
@@ -147,6 +157,9 @@ class RunContext:
             self._hand_over(address, state, callee, (), through)
         stepper.resume(interrupted)
         stepper.events = events
+
+    def tail_call_to_any(self, address: int, targets: Sequence[int]) -> None:
+        self._hand_over(address, self.stepper.state.copy(), self.callees.unknown, targets, None)
 
     def _hand_over(
         self, address: int, state: State, callee: Callee, targets: Sequence[int], through: Value

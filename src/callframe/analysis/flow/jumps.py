@@ -258,6 +258,9 @@ class Jumps:
         else:
             destinations = self._destinations.setdefault(address, set())
             destinations.update(self._resolve(address, as_entries(target)))
+            if self._is_released(stepper.state) and run.are_many_functions(destinations):
+                run.tail_call_to_any(address, sorted(destinations))
+                return
             run.ways_out = max(len(destinations) + (address in self._open), 1)
             dispatch = self._dispatches.shared(address, destinations)
             if dispatch is not None and not dispatch.admit(stepper.state, address):

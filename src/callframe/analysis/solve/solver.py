@@ -12,6 +12,7 @@ from functools import cache, partial
 from itertools import count, islice
 from operator import attrgetter
 
+from callframe.analysis.code.call_graph import CallGraph
 from callframe.analysis.code.view import Code
 from callframe.analysis.domain.facts import Facts, Need, Summary
 from callframe.analysis.flow.callees import Callees
@@ -45,11 +46,17 @@ class _Job:
 
 
 class SummarySolver:
-    def __init__(self, code: Code, settings: Settings, *, shallow: bool) -> None:
+    def __init__(self, code: Code, settings: Settings, *, shallow: bool, cuts_cycles: bool) -> None:
         self._code = code
         self._shallow = shallow
         self.callees = Callees(
-            code, settings, self._summary_or_pending, self._may_return, self._given, self._need_given
+            code,
+            CallGraph(code, cuts_cycles=cuts_cycles),
+            settings,
+            self._summary_or_pending,
+            self._may_return,
+            self._given,
+            self._need_given,
         )
         self._tables = Tables(code)
         self._summaries: dict[int, Summary] = {}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from callframe.analysis.code import msvc
@@ -23,7 +23,11 @@ class Discovery(NamedTuple):
     """Symbols that are typed or called as functions, and lie outside executable code."""
 
 
-def discover(code: Code, survey: Callable[[Sequence[int], Sequence[int]], Sequence[Outline]]) -> Discovery:
+def discover(
+    code: Code,
+    survey: Callable[[Sequence[int], Sequence[int]], Sequence[Outline]],
+    in_large_cycles: Container[int],
+) -> Discovery:
     """`survey` analyses a batch of candidates, given all the places so far where functions are expected."""
     program = code.program
     outlines: dict[int, Outline] = {}
@@ -48,7 +52,7 @@ def discover(code: Code, survey: Callable[[Sequence[int], Sequence[int]], Sequen
         while fresh := sorted(called - outlines.keys()):
             accept(survey(fresh, expected))
 
-    accept(survey(sorted(start for start in code.starts if not code.is_part(start)), expected))
+    accept(survey(sorted(code.starts - code.parts), expected))
     close()
     while True:
         covered = merged(span for each in outlines.values() for span in (*each.ranges, *each.data))
@@ -98,6 +102,7 @@ def discover(code: Code, survey: Callable[[Sequence[int], Sequence[int]], Sequen
             frozenset(_within(unlisted, each.ranges)) - {entry, *(start for start, _ in each.ranges)},
             entry in cases and not code.looks_called(entry),
             NONE if entry in published else supplied.get(entry, NONE),
+            entry in in_large_cycles,
         )
         for entry, each in sorted(outlines.items())
     ]

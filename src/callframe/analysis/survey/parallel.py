@@ -70,7 +70,7 @@ class Survey(Generic[Digest]):
         if wanted := [each for each in entries if each not in self._outlines]:
             self._total = len(self._outlines) + len(wanted)
             run = self._run_alone if self._jobs == 1 else self._run_in_pool
-            run(Schedule(self._code, wanted, self._outlines))
+            run(Schedule(self._code, self._solver.callees.graph, wanted, self._outlines))
         return [self._outlines[each] for each in entries]
 
     def _entries(self, schedule: Schedule, batch: Sequence[int]) -> list[int]:

@@ -19,14 +19,24 @@ from callframe.settings import Settings
 
 
 class Analysis:
-    def __init__(self, program: Program, settings: Settings | None = None, *, shallow: bool = False) -> None:
-        """With `shallow`, the callees of callees in a linked file are taken to keep the convention."""
+    def __init__(
+        self,
+        program: Program,
+        settings: Settings | None = None,
+        *,
+        shallow: bool = False,
+        cuts_cycles: bool = False,
+    ) -> None:
+        """With `shallow`, the callees of callees in a linked file are taken to keep the convention.
+
+        With `cuts_cycles`, so are the members of large cycles, and the rules must see that they do.
+        """
         free_earlier_analyses()
         self.program = program
         self.settings = settings or Settings()
         self.code = Code(program)
         self.cpu = self.code.cpu
-        self._solver = SummarySolver(self.code, self.settings, shallow=shallow)
+        self._solver = SummarySolver(self.code, self.settings, shallow=shallow, cuts_cycles=cuts_cycles)
         self.callees = self._solver.callees
         self.facts = self._solver.facts
         self.summary = self._solver.summary
@@ -63,7 +73,7 @@ class Analysis:
         """
         survey = Survey(self._solver, digest, jobs, progress, keep=keep)
         with survey.running():
-            found = discovery.discover(self.code, survey)
+            found = discovery.discover(self.code, survey, self.callees.graph.in_large_cycles)
         self._functions = found.functions
         return found, survey.digests
 

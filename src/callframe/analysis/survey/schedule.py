@@ -1,15 +1,15 @@
 """An order in which to analyse functions, so that workers seldom need a callee that is not finished.
 
-It rests on a search for calls and jumps in the bytes. A wrong guess costs time, and changes no result.
+A wrong guess at the call graph costs time, and changes no result.
 """
 
 from __future__ import annotations
 
-from bisect import bisect_right
 from collections import Counter
 from collections.abc import Container, Sequence
 from heapq import heapify, heappop, heappush
 
+from callframe.analysis.code.call_graph import CallGraph
 from callframe.analysis.code.view import Code
 from callframe.graphs import components
 
@@ -22,30 +22,17 @@ def _could_be_called(code: Code, address: int) -> bool:
     return code.stated_extent(address) is None and code.is_code(address) and not code.is_stub(address)
 
 
-def _sizes(code: Code, entries: Sequence[int]) -> dict[int, int]:
-    limits = zip(entries, (*entries[1:], code.high), strict=True)
-    return {entry: min(limit, code.extent(entry)[1]) - entry for entry, limit in limits}
-
-
-def _likely_callees(code: Code, sizes: dict[int, int]) -> dict[int, list[int]]:
-    entries = list(sizes)
-    callees: dict[int, list[int]] = {entry: [] for entry in entries}
-    for callee in entries:
-        for following in (*code.direct_calls.get(callee, ()), *code.direct_jumps.get(callee, ())):
-            caller = entries[bisect_right(entries, following - 1) - 1]
-            if caller < following <= caller + sizes[caller]:
-                callees[caller].append(callee)
-    return callees
-
-
 class Schedule:
     """Hands out groups by number. A group is one function, or a cycle of them."""
 
-    def __init__(self, code: Code, entries: Sequence[int], done: Container[int]) -> None:
+    def __init__(self, code: Code, graph: CallGraph, entries: Sequence[int], done: Container[int]) -> None:
         nameless = (each for each in code.direct_calls if each not in done and _could_be_called(code, each))
         wanted = set(entries)
-        sizes = _sizes(code, sorted(wanted.union(nameless)))
-        callees = _likely_callees(code, sizes)
+        sizes, cut = graph.sizes(sorted(wanted.union(nameless))), graph.in_large_cycles
+        callees = {
+            entry: [each for each in found if each not in cut]
+            for entry, found in graph.callees(sizes).items()
+        }
         groups = components(entries, callees.__getitem__)
         self.groups = [sorted(wanted.intersection(each), key=code.precedence) for each in groups]
         numbers = {entry: number for number, group in enumerate(groups) for entry in group}

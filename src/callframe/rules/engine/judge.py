@@ -105,7 +105,8 @@ class Judge:
 
     def _surely_owes(self, entry: int) -> bool:
         course = self._analysis.settings.profile == "course"
-        return course or self._code.is_exported(entry) or entry in self._pointed_at
+        is_known = entry in self._pointed_at or entry in self._analysis.callees.graph.in_large_cycles
+        return course or is_known or self._code.is_exported(entry)
 
     def judge(self, facts: Facts, *, owes: bool, inner_entries: Collection[int] = ()) -> Judgement:
         case = Case(self._analysis, facts, owes=owes, lenient=facts.author == "compiler")

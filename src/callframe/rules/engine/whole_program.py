@@ -42,7 +42,7 @@ def check_program(
     functions: Sequence[str] = (),
 ) -> FileReport:
     """With `functions`, only those are reported."""
-    analysis = Analysis(program, settings)
+    analysis = Analysis(program, settings, cuts_cycles=True)
     judge = Judge(analysis, rules, syntax)
     entries = sorted({entry for name in functions for entry in analysis.find(name)})
     if entries and all(_surely_owes(analysis, entry) for entry in entries):
