@@ -14,7 +14,7 @@ from callframe.analysis.domain.values import RETURN_ADDRESS, Value, entry_regist
 from callframe.analysis.flow.context import RunContext
 from callframe.analysis.flow.dispatches import Dispatches
 from callframe.analysis.flow.options import NeedsSymbols
-from callframe.analysis.flow.tables import as_entries
+from callframe.analysis.flow.tables import as_entries, open_tables
 from callframe.arch.details import TAIL_JUMP
 from callframe.arch.effects import NONE, Flow, Instruction, Op, opposite
 
@@ -305,15 +305,16 @@ class Jumps:
         if base is not None and base.kind == "table":
             self._tables.add(base.address)
         found = run.tables.targets(target, address, self._named() | run.options.known_data)
+        if found and open_tables(target):
+            start, end = self._extent
+            found = [
+                each for each in found if start < each < end or not self._is_anothers_part(address, each)
+            ] or None
         if found is not None:
             if base is not None and base.kind == "table" and self._code.is_code(base.address):
                 self.tables_in_code.add((base.address, base.address + base.width))
             if run.note_open_tables(address, target):
                 self._unproved[address] = target
-                start, end = self._extent
-                found = [
-                    each for each in found if start < each < end or not self._is_anothers_part(address, each)
-                ]
             return found
         released = self._is_released(stepper.state)
         if (
