@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container
+from collections.abc import Callable
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -48,18 +48,21 @@ def _combined(op: Op, first: Term, second: Term) -> Term:
     return Term(results[op], is_indexed) if op in results else Term(0, True)
 
 
-def joined(old: Holdings, new: Holdings, matters: Container[int]) -> Holdings:
+def joined(old: Holdings, new: Holdings, matters: frozenset[int]) -> Holdings | None:
+    """None if `old` covers both."""
+    differing = {key for key, _ in old.items() ^ new.items()}
+    both = ((key, _either(old.get(key, ANYTHING), new.get(key, ANYTHING), matters)) for key in differing)
+    grown = {key: terms for key, terms in both if terms != old.get(key, ANYTHING)}
+    return old | grown if grown else None
+
+
+@lru_cache(maxsize=4096)
+def _either(ours: Terms, theirs: Terms, matters: frozenset[int]) -> Terms:
     """A value that keeps changing becomes indexed, and then takes up only the constants that matter."""
-
-    def either(ours: Terms, theirs: Terms) -> Terms:
-        if ours is theirs:
-            return ours
-        if len(ours | theirs) <= _MOST_TERMS or theirs <= ours:
-            return ours | theirs
-        kept = (*ours, *(each for each in theirs if each.constant in matters or len(ours) < _MOST_TERMS))
-        return ours.union(Term(each.constant, True) for each in kept)
-
-    return {key: either(old.get(key, ANYTHING), new.get(key, ANYTHING)) for key in old.keys() | new.keys()}
+    if len(ours | theirs) <= _MOST_TERMS or theirs <= ours:
+        return ours | theirs
+    kept = (*ours, *(each for each in theirs if each.constant in matters or len(ours) < _MOST_TERMS))
+    return ours.union(Term(each.constant, True) for each in kept)
 
 
 def having(terms: Terms, test: Callable[[int], bool]) -> set[int]:

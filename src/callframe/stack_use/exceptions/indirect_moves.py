@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import cycle, takewhile
 
 from callframe.analysis import Analysis
 from callframe.analysis.code.view import Code
@@ -93,7 +94,9 @@ class _Follower:
         self._arguments = [cpu.number(each) for each in abi.integer_arguments]
         self._result_registers = [cpu.number(each) for each in abi.integer_results]
         self._pointers = {model.table_register, *model.table_blocks}
-        self._bases = {*self._pointers, *range(max(model.table_blocks), model.table_register + cpu.word)}
+        self._bases = frozenset(self._pointers).union(
+            range(max(model.table_blocks), model.table_register + cpu.word)
+        )
         """With an index, these may reach the register. Any other is taken for the start of another array."""
         self._known: dict[tuple[int, frozenset[tuple[int, Terms]]], Holdings] = {}
         self._depth = 0
@@ -120,9 +123,11 @@ class _Follower:
 
     def _follow(self, facts: Facts, given: Holdings) -> Holdings:
         visit, results = _Visit(facts.entry), Holdings()
-        before, pending = {facts.blocks[0]: given}, [facts.blocks[0]]
-        while pending:
-            block = pending.pop(0)
+        before, pending = {facts.blocks[0]: given}, {facts.blocks[0]}
+        for block in takewhile(lambda _: pending, cycle(facts.blocks)):
+            if block not in pending:
+                continue
+            pending.remove(block)
             held = self._through(visit, facts, block, dict(before[block]))
             for event in (each for each in block.events if isinstance(each, Exit)):
                 for each in self._result_registers:
@@ -133,9 +138,9 @@ class _Follower:
                                 visit.handed.setdefault((event.address, pointer), False)
             for successor in block.successors:
                 old = before.get(successor)
-                before[successor] = held if old is None else joined(old, held, self._bases)
-                if before[successor] != old and successor not in pending:
-                    pending.append(successor)
+                if (grown := held if old is None else joined(old, held, self._bases)) is not None:
+                    before[successor] = grown
+                    pending.add(successor)
         for (address, pointer), counts in visit.handed.items():
             if counts or pointer not in visit.accessed:
                 self.found.setdefault((facts.entry, address), _HANDED)

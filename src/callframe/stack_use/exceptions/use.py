@@ -194,7 +194,7 @@ def _may_move(facts: Facts, code: Code, model: ExceptionModel) -> bool:
                 value = effect.constant
                 if effect.left == PC and effect.op is Op.LOAD:
                     value = code.read(address + value, code.cpu.word, writable=True) or 0
-                if value & mask == page or value == page >> 24:
+                if value & mask == page or (value == page >> 24 and effect.left == NONE):
                     return True
     return False
 
