@@ -140,3 +140,10 @@ def test_a_jump_into_unrolled_code_is_no_tail_call(tmp_path):
     """)
     path = build("aapcs32-vfp", tmp_path / "subject.so", "-shared", "-nostdlib", source)
     assert callframe.check(stripped("aapcs32-vfp", path)).functions[1].verdict != "ok"
+
+
+def test_a_call_through_arms_tls_trampoline_keeps_the_other_registers(tmp_path):
+    source = tmp_path / "subject.c"
+    source.write_text("extern __thread int x; int subject(int a, int b, int c) { return x + a * b + c; }")
+    path = build("aapcs32-vfp", tmp_path / "a.so", "-O2", "-fPIC", "-shared", "-mtls-dialect=gnu2", source)
+    assert callframe.check(path).passed

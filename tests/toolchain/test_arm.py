@@ -179,3 +179,9 @@ def test_wide_forms_and_bare_shifts_give_the_bytes_of_gnu():
 def test_a_refusal_names_the_way_to_gnu():
     with pytest.raises(callframe.CallframeError, match="--cc arm-none-eabi-gcc"):
         build(".syntax unified; .thumb\nf: add r0, r9, #0x12345", "t.s", BuildOptions(abi="aapcs32"))
+
+
+def test_a_stated_microcontroller_holds_whatever_the_abi():
+    text = ".syntax unified\n.cpu cortex-m4\n.globl f\n.thumb_func\nf: mrs r4, basepri\nbx lr\n"
+    [function] = callframe.check(text=text, abi="aapcs32").functions
+    assert [each.rule for each in function.findings] == ["callee-saved"]

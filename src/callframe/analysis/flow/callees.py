@@ -192,7 +192,7 @@ class Callees:
         name, abi = code.function_name(target), convention.abi
         is_external = target in code.externals
         if not is_external and (not code.is_code(target) or code.is_stub(target)):
-            return self.unknown
+            return self.descriptor if self._leads_to_a_descriptor(target) else self.unknown
         if helper is not None and (is_external or helper.kind not in ("save", "restore", "unknown")):
             return Callee(
                 name, None if is_external else target, self._helper_summary(helper), abi, None, True
@@ -225,6 +225,14 @@ class Callees:
             name, entry, summary, abi, signature, runtime or summary.irregular
         )
         return callee
+
+    def _leads_to_a_descriptor(self, stub: int) -> bool:
+        """A linker's trampoline finds a TLS descriptor at a distance from the call, which is its argument."""
+        first, convention = self.code.at(stub) if self.code.is_stub(stub) else None, self.default
+        return first is not None and any(
+            (each.op, each.left) == (Op.ADD, convention.link) and (each.right,) == convention.arguments[:1]
+            for each in first.effects
+        )
 
     def _needs_body(self, target: int, entry: int) -> bool:
         """In a shared library, an interposable name promises no more than an import of that name."""

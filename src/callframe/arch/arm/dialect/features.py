@@ -27,6 +27,8 @@ _ARCHITECTURES = {
     "v8m.main": ".cpu cortex-m33",
     "v8.1m.main": ".cpu cortex-m85",
 }
+_ARCHITECTURE_TAGS = {"v6m": 12, "v7m": 10, "v7em": 13, "v8m.base": 16, "v8m.main": 17, "v8.1m.main": 21}
+_M_PROFILE = ".eabi_attribute 7, 77"
 _WITH_MVE = "fp-armv8-fullfp16-d16; .arch_extension mve.fp"
 _NEWEST_A = "armv8.6-a; .arch_extension crc"
 _V8_EXTENSIONS = "".join(f"; .arch_extension {each}" for each in ("crypto", "fp16"))
@@ -95,7 +97,9 @@ def instruction_set(statements: Sequence[Statement], abi: Abi) -> tuple[str, boo
     has_floats = _first_float(statements) is not None or _first(statements, r"\\") is not None
     if version is not None:
         fpu = {"v6m": "softvfp", "v8m.base": "softvfp", "v8.1m.main": _WITH_MVE}.get(version, "fpv5-d16")
-        return f"{_ARCHITECTURES[version]}; .fpu {fpu if has_floats else 'softvfp'}", True
+        # `.arch` leaves the attributes that the triple has set.
+        attributes = f".eabi_attribute 6, {_ARCHITECTURE_TAGS[version]}; {_M_PROFILE}"
+        return f"{_ARCHITECTURES[version]}; .fpu {fpu if has_floats else 'softvfp'}; {attributes}", True
     if _first(statements, _V8_A) or (sign is not None and re.match("armv[89]", sign.operands)):
         directives = f".arch {_NEWEST_A}; .fpu crypto-neon-fp-armv8{_V8_EXTENSIONS}"
     else:

@@ -21,7 +21,7 @@ _ONE_RESULT = [
     *_PARALLEL,
     *("clz", "rbit", "rev", "rev16", "revsh", "sdiv", "udiv", "sbfx", "sel", "pkhbt", "pkhtb", "mls"),
     *("qadd", "qsub", "qdadd", "qdsub", "ssat", "ssat16", "usat", "usat16", "usad8", "usada8"),
-    *("sxtb16", "uxtb16", "sxtab", "sxtah", "sxtab16", "uxtab", "uxtah", "uxtab16"),
+    *("sxtb16", "uxtb16", "sxtab", "sxtah", "sxtab16", "uxtab16"),
     *(name + half for name in ("smul", "smla") for half in (*_HALVES, "wb", "wt")),
     *(name + swap for name in ("smuad", "smusd", "smlad", "smlsd") for swap in ("", "x")),
     *(name + rounding for name in ("smmul", "smmla", "smmls") for rounding in ("", "r")),
@@ -218,6 +218,15 @@ def _extend(draft: Draft) -> None:
     draft.emit(op, draft.target(draft.operands[0]), draft.value(draft.operands[1]), size=size)
 
 
+def _extend_and_add(draft: Draft) -> None:
+    if draft.operands[3:]:
+        _one_result(draft)
+        return
+    target, first, [second] = _three(draft)
+    draft.emit(Op.COPY, SECOND, draft.read(second), size=1 if draft.name == "uxtab" else 2)
+    draft.emit(Op.ADD, target, draft.read(first), SECOND)
+
+
 def _bit_field(draft: Draft) -> None:
     first, *sources, lowest, width = draft.operands
     shift, ones = immediate(lowest), (1 << max(immediate(width), 0)) - 1
@@ -285,6 +294,7 @@ TRANSLATORS: dict[str, Callable[[Draft], None]] = {
     "movt": _move_top,
     **dict.fromkeys(("cmp", "cmn", "tst", "teq"), _compare),
     **dict.fromkeys(_EXTENSIONS, _extend),
+    **dict.fromkeys(("uxtab", "uxtah"), _extend_and_add),
     **dict.fromkeys(("bfc", "bfi", "ubfx"), _bit_field),
     **dict.fromkeys((*_ONE_RESULT, *_ONE_UPDATED), _one_result),
     **dict.fromkeys(("umull", "umulls", "smull", "smulls", *_TWO_UPDATED), _two_results),
