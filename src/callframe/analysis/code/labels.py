@@ -83,6 +83,7 @@ def holds_text(code: Code, address: int) -> bool:
 
 def opens_with_text(code: Code, address: int) -> bool:
     section = code.program.section_at(address)
-    text = _STRING.match(section.data, address - section.address) if section else None
+    pointer = address | code.mode_at(address)
+    text = _STRING.match(section.data, pointer - section.address) if section else None
     # Where instructions are words, one often starts with a letter and a zero.
     return text is not None and len(text[0]) > code.cpu.instruction_alignment

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import Literal
 
 from callframe.analysis.domain.facts import Block, Call, Exit
-from callframe.analysis.domain.values import CLOBBERED, kind_of
+from callframe.analysis.domain.values import CLOBBERED, Value, kind_of
 from callframe.analysis.solve.outlined import is_outlined
 from callframe.arch.effects import NONE, Op
 from callframe.rules.shared.case import Case, call_at
@@ -34,8 +34,12 @@ def reading(case: Case, loss: Loss) -> Reading:
         callee = case.analysis.facts(call.callee.entry)
         if is_outlined(callee, convention, case.code):
             return "result"
-        if register in convention.preserved and callee.author == case.facts.author == "compiler":
-            return "destroyed"  # On these CPUs, compilers pass nothing in a preserved register.
+        # On these CPUs, compilers pass nothing in a preserved register.
+        authors = {callee.author, case.facts.author}
+        if register in convention.preserved and authors == {"compiler"}:
+            return "destroyed"
+        if register in convention.preserved and "person" not in authors and may_take(case, call, register):
+            return "unsure"
     if may_take(case, call, register):
         # A course lets a callee use up its arguments. Elsewhere, one may move a pointer on for its caller.
         used_up = case.course and treatments(case, call, register) == {"stepped"}
@@ -163,7 +167,7 @@ def suspect_reads(case: Case, registers: Iterable[int]) -> Iterator[tuple[Loss, 
         if call.tail or call.inlined or not (summary.seen or (case.course and call.callee.entry is not None)):
             continue
         for register in [
-            each for each, value in summary.outputs if each in wanted and kind_of(value) != "return-address"
+            each for each, value in summary.outputs if each in wanted and not _is_pc(case, each, value)
         ]:
             if _may_hold_a_value(case, call, register) and (
                 found := next_read(case, block, register, wanted[register])
@@ -171,6 +175,12 @@ def suspect_reads(case: Case, registers: Iterable[int]) -> Iterator[tuple[Loss, 
                 loss = Loss(call, register, *found)
                 if (how := reading(case, loss)) != "result":
                     yield loss, how
+
+
+def _is_pc(case: Case, register: int, value: Value) -> bool:
+    """Where calls push their link, code learns its own address from a helper, in any register."""
+    is_meant = case.convention.link == NONE or register not in case.convention.preserved
+    return is_meant and kind_of(value) == "return-address"
 
 
 def _may_hold_a_value(case: Case, call: Call, register: int) -> bool:
