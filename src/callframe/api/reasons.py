@@ -20,7 +20,7 @@ REASONS = {
     "interrupt-handler": "It returns from an interrupt, and not to a caller.",
     "private-convention": "It is called or left by a convention of its own.",
     "vector-convention": "Its convention preserves vector registers, whose saves are not followed.",
-    "unknown-author": "It would be a fault in hand-written code, and nothing shows that a compiler wrote it.",
+    "unknown-author": "Whether it is a fault depends on whether a compiler wrote it, and nothing shows that.",
     "unset-variable": "It reads a register that a call may change, perhaps for a variable that is not set.",
     "unknown-mode": "It seems to enter code as another instruction set, but no symbol says which that is.",
     "unreadable-table": "Its table of exception handlers is damaged, so their code is not checked.",

@@ -5,13 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from callframe.abi import Abi
-from callframe.analysis.domain.facts import Access
+from callframe.analysis.domain.facts import Access, reachable_from
 from callframe.analysis.domain.values import CLOBBERED_SLOT, bounds, lineage
 from callframe.arch.effects import NONE
 from callframe.rules.shared.case import Case
 from callframe.rules.shared.clobbered_slots import spoiled_slots
-from callframe.rules.shared.model import Mark, Outcome, Problem, Rule
+from callframe.rules.shared.model import Doubt, Mark, Outcome, Problem, Rule
 from callframe.wording import counted
+
+_WIDEST_ALIGNMENT = 256
 
 
 def too_low(abi: Abi, access: int, depth: int) -> Problem:
@@ -29,10 +31,15 @@ def across_call(slot: str, callee: str, marks: Sequence[Mark]) -> Problem:
 
 
 def _depth(access: Access) -> int:
-    """How far below sp the access surely is."""
+    """How far below sp the access is, in some run for sure."""
     (base, offset), sp = access.place, access.sp
     if base is sp[0]:
         return sp[1] - offset
+    if base.kind == "realigned" and sp[0] in lineage(base):
+        # Each alignment of sp can occur. A larger mask finds the start of the stack, and makes no room.
+        low, high = bounds(access.place, sp[0])
+        place = low if base.step <= _WIDEST_ALIGNMENT else high
+        return 0 if place is None else sp[1] - place
     lowest = bounds(sp, base)[0] if base in lineage(sp[0]) else None
     return 0 if lowest is None else lowest - offset
 
@@ -42,6 +49,20 @@ def _is_from_afar(case: Case, access: Access) -> bool:
     instruction = case.code.instructions[access.address]
     is_direct = instruction.reads(case.cpu.stack_pointer) or instruction.reads(case.convention.frame_pointer)
     return case.cpu.splits_addresses and not is_direct and access.register != NONE
+
+
+def _aligned_across_a_call(case: Case) -> Doubt | None:
+    """What a call does to the red zone is followed only for slots at a fixed distance from sp."""
+    reads = (
+        (block, each)
+        for block, each in case.facts.located(Access)
+        if each.place[0].kind == "realigned" and each.place[0] is not each.sp[0]
+    )
+    low = {block: each for block, each in reads if each.action == "read" and _depth(each) > 0}
+    after = reachable_from([each for block, _ in case.calls for each in block.successors]) if low else ()
+    read = next((low[each] for each in low if each in after), None)
+    reason = "it reads from the red zone, by an aligned pointer, after a call that may have overwritten it"
+    return Doubt(read.address, "unknown-sp", reason) if read else None
 
 
 def _check(case: Case) -> Iterator[Outcome]:
@@ -70,6 +91,8 @@ def _check(case: Case) -> Iterator[Outcome]:
             continue
         yield too_low(abi, access.address, _depth(access))
         found = True
+    if not found and red_zone and (doubt := _aligned_across_a_call(case)):
+        yield doubt
     for spoiled in () if found else spoiled_slots(case):
         if spoiled.height < 0:
             slot, callee = case.slot(spoiled.place, spoiled.call.sp), case.callee_name(spoiled.call)

@@ -75,7 +75,7 @@ def _transfers(case: Case) -> Iterator[Outcome]:
             continue
         own, taken = modes[code.mode_at(target)], modes[pointer - target]
         message = f"control goes to {own.name} code by an address that says {taken.name}: {own.mismatch}"
-        if not code.program.symbols:
+        if code.program.kind != "object" and target not in code.symbols:
             yield Doubt(address, "unknown-mode", f"if the instruction sets are told apart rightly, {message}")
             continue
         marks = [Mark("cause", address, f"the code there is entered as {taken.name} code")]

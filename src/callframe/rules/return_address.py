@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from callframe.analysis.domain.facts import Access, Block, Exit
 from callframe.analysis.domain.values import CLOBBERED_SLOT, RETURN_ADDRESS, entry_register, kind_of
 from callframe.analysis.solve.routines import switches_stack
-from callframe.arch.effects import NONE
+from callframe.arch.effects import NONE, Flow
 from callframe.rules.shared.case import Case, accesses_at, call_at, exit_noun
 from callframe.rules.shared.frame_sizes import from_frame_pointer
 from callframe.rules.shared.model import Doubt, Mark, Outcome, Problem, Rule
@@ -59,11 +59,28 @@ def _astray(case: Case, block: Block, leaving: Exit) -> Outcome | None:
     if entry_register(leaving.target) == case.cpu.alternate_link != NONE and leaving.kind == "return":
         reason = f"it returns through {case.name(case.cpu.alternate_link)}"
         return Doubt(leaving.address, "private-convention", reason) if case.owes() else None
+    if _is_by_a_link_of_its_callers(case, block):
+        reason = f"it returns through {case.name(block.instructions[-1].via)}, which its callers may set"
+        return Doubt(leaving.address, "private-convention", reason)
     if kind_of(leaving.target) == "return-address":
         return Doubt(leaving.address, "private-convention", "it returns to a place near the call, on purpose")
     if case.convention.link == NONE:
         return _overwritten(case, block, leaving)
+    via, accesses = block.instructions[-1].via, accesses_at(block, leaving.address)
+    if leaving.sp != (case.facts.cfa, 0) and any(
+        each.action == "read" and each.register == via for each in accesses
+    ):
+        return None  # It pops another slot, and stack-balance says why.
     return _spoiled_before_popped(case, block, leaving) or _lost(case, block, leaving)
+
+
+def _is_by_a_link_of_its_callers(case: Case, block: Block) -> bool:
+    """Its return names another register than the link, and it never sets that one."""
+    facts, last = case.facts, block.instructions[-1]
+    if facts.author != "unknown" or last.flow is not Flow.RETURN or last.via == case.convention.link:
+        return False
+    is_set = any(each.writes(last.via) for block in facts.blocks for each in block.instructions)
+    return not is_set and not case.owes()
 
 
 def _spoiled_before_popped(case: Case, block: Block, leaving: Exit) -> Outcome | None:

@@ -29,14 +29,16 @@ _RICH_HEADER = slice(0x80, 0x400)
 
 
 class Authors:
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, fallback: Author = "unknown") -> None:
         self._program = program
+        self._fallback = fallback
         self._known: dict[int, Author] = {}
 
     def of(self, entry: int) -> Author:
         if entry not in self._known:
             source = self._program.source
-            self._known[entry] = self._in_source(source, entry) if source else self._in_binary(entry)
+            author = self._in_source(source, entry) if source else self._in_binary(entry)
+            self._known[entry] = self._fallback if author == "unknown" else author
         return self._known[entry]
 
     def _in_source(self, source: Source, entry: int) -> Author:

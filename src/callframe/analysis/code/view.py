@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from callframe.analysis.code.authorship import Authors
+from callframe.analysis.code.authorship import Author, Authors
 from callframe.analysis.code.inner_labels import inner_labels
 from callframe.analysis.code.ranges import Range, containing, merged
 from callframe.analysis.code.scope_tables import ScopeTables, read_scope_tables
@@ -54,10 +54,11 @@ class _Decoded(dict[int, Instruction]):
 
 
 class Code:
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, fallback: Author = "unknown") -> None:
+        """`fallback` is taken for the author where nothing tells."""
         self.program = program
         self.cpu = cpu_for(program.abi, program.features)
-        self.author = Authors(program).of
+        self.author = Authors(program, fallback).of
         self.instructions = _Decoded(self.at)
         self.externals = {address: external.name for address, external in program.externals.items()}
         self.externals.update(program.special_slots)
@@ -68,6 +69,7 @@ class Code:
         self._alignment = self.cpu.instruction_alignment
         self._stubs = [(each.address, each.address + each.size) for each in self.sections if each.stubs]
         self._data = _data_in_code(program)
+        self.data_starts = {start for start, _ in self._data}
         self._ends_functions: dict[int, bool] = {}
         self._operands: dict[int, tuple[Instruction, tuple[frozenset[int], frozenset[int]]]] = {}
         self._is_part: dict[int, bool] = {}

@@ -57,6 +57,9 @@ class Arithmetic:
         self._grain = grain
         self._bases: dict[Hashable, Base] = {}
         self._lowest_address = max(code.low, min(code.first_start, _SMALLEST_ADDRESS))
+        self.taken: set[int] = set()
+        """The addresses that the function has formed."""
+        self._relative = self.taken if code.program.position_independent else ()
         self.variant = 0
         """Tells apart the blocks at one address, so that a loop does not take an old value for a new one."""
         self.relations: dict[Comparison, int] = {}
@@ -73,9 +76,12 @@ class Arithmetic:
         return ((number + self._sign) & self.mask) - self._sign
 
     def is_address(self, number: int) -> bool:
-        """Where an image starts at 0, a small number is one only if it points at data among the code."""
+        """Where an image starts at 0, a small number is one only if it points at data among the code.
+
+        Or if it was formed from pc, as all are in position-independent code.
+        """
         return self._lowest_address <= number <= self.code.high and (
-            number >= _SMALLEST_ADDRESS or not self.code.is_code(number)
+            number >= _SMALLEST_ADDRESS or number in self._relative or not self.code.is_code(number)
         )
 
     def numbers(self, value: Value) -> Numbers:
@@ -222,6 +228,8 @@ class Arithmetic:
             return None
         base = left[0]
         if right is not None and right[0].exact and not right[0].stack:
+            if base.kind == "realigned" and base.parent and _is_its_remainder(right[0], base):
+                return self.add_constant(base.parent, left[1] + right[1])
             unit, factor = _terms(right[0])
             if base.kind == "scaled" and unit is base.unit:
                 return self.add_constant(self.vector_lengths(base.factor + factor), left[1] + right[1])
@@ -255,6 +263,11 @@ class Arithmetic:
                 return self.add_constant(self._less(left, *_terms(right[0]), limit), -right[1])
         if right is not None and right[0].stack:
             return None
+        if isinstance(left, int) and (amount := self.numbers(right)).limit is not None:
+            # Unrolled code is entered so many pieces before its end.
+            least = self.signed(left) - amount.offset - amount.limit
+            if least >= 0 and right and right[0].kind != "table" and right[0].unit is None:
+                return self.number(amount.step, amount.limit, least, amount.checked)
         return self.add(left, self.multiply(right, -1))
 
     def _less(self, place: Place, unit: Base, factor: int, limit: int | None) -> Value:
@@ -473,6 +486,10 @@ class Arithmetic:
                 must_be_restored=base.must_be_restored,
             )
         return narrowed, 0
+
+
+def _is_its_remainder(bits: Base, rounded: Base) -> bool:
+    return bits.kind == "masked" and (bits.parent, bits.factor + 1) == (rounded.parent, rounded.step)
 
 
 def _terms(base: Base) -> tuple[Base, int]:

@@ -153,7 +153,8 @@ class Memory:
         """It is a function, a constant that points to one, or a number that a comparison may limit."""
         if isinstance(value, tuple):
             base = value[0]
-            return base.kind in ("choice", "table") or (base.kind in _NUMBERS and not base.must_be_restored)
+            is_number = base.kind in _NUMBERS and not base.must_be_restored and not _is_alignment_gap(value)
+            return is_number or base.kind in ("choice", "table")
         if value is None or value < self._code.lowest_code or value in self.return_points:
             return False
         return value in self._code.externals or self._code.leads_to_a_function(value)
@@ -203,6 +204,7 @@ class Memory:
             or value is CLOBBERED
             or value == self._code.program.got
             or (type(value) is int and self._code.is_switch_table(value))
+            or _is_alignment_gap(value)
             or (self.saves_all and entry_register(value) != NONE)
         ):
             return
@@ -241,6 +243,12 @@ class Memory:
             if base.kind in ("alloca", "merged") and not is_still_above:
                 for key in [key for key in state.cells if abs(key - base.key) < HALF_SPAN]:
                     del state.cells[key]
+
+
+def _is_alignment_gap(value: Value) -> bool:
+    """What was taken off sp to align it. Like a saved sp, it is no variable."""
+    parent = value[0].parent if isinstance(value, tuple) and value[0].kind == "masked" else None
+    return parent is not None and parent[0].stack
 
 
 def _key(address: int | Place) -> int:

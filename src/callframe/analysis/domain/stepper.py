@@ -49,7 +49,7 @@ class Stepper:
         """Where the instruction at hand stands."""
         self.site = 0
         """Where its events are placed: at the call, if it belongs to a callee that is run in place."""
-        self.taken: set[int] = set()
+        self.taken = arithmetic.taken
         self.constants: set[int] = set()
         self.published: set[int] = set()
         self.masks_sp = 0

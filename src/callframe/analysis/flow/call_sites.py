@@ -92,7 +92,10 @@ class CallSites:
         if ways is None or is_in_place or callee.entry != target:
             return False
         values = [run.stepper.registers[each] for each in ways]
-        return all(each == RETURN_ADDRESS or is_known_code(each, code) for each in values)
+        only_goes_on = callee.summary.known_to_return and RETURN_ADDRESS not in values
+        return not only_goes_on and all(
+            each == RETURN_ADDRESS or is_known_code(each, code) for each in values
+        )
 
     def _passes_data(self, following: int, target: int) -> bool:
         """A call over a string, or to a label that pops at once, is there to push an address."""
@@ -148,7 +151,7 @@ class CallSites:
         if instruction.link not in (NONE, run.convention.link) and not (
             callee.helper or callee.summary.irregular
         ):
-            return self._by_another_link(instruction, address, callee), targets
+            return self._by_another_link(instruction, address, callee, target), targets
         if callee.summary.handed and not callee.summary.continuation:
             return run.calls.specialised(callee)
         return run.calls.continued(callee) if callee.summary.continuation else (callee, targets)
@@ -161,7 +164,9 @@ class CallSites:
         callee = run.callees.at(getter) if getter in self._code.externals else None
         return callee if callee and callee.helper else None
 
-    def _by_another_link(self, instruction: Instruction, address: int, callee: Callee) -> Callee:
+    def _by_another_link(
+        self, instruction: Instruction, address: int, callee: Callee, target: Value
+    ) -> Callee:
         """The convention says nothing of such a call, so only the callee's body tells what it does."""
         run = self._run
         if callee.summary.handed:
@@ -170,7 +175,13 @@ class CallSites:
         if onward is not None and entry_register(onward[0]) == instruction.link:
             return callee._replace(summary=onward[1])
         is_nameless = callee.name is None and callee.entry is None
-        if is_nameless and instruction.link == run.cpu.alternate_link and run.author != "person":
+        is_loaded = entry_register(target) == NONE
+        if (
+            is_nameless
+            and is_loaded
+            and instruction.link == run.cpu.alternate_link
+            and run.author != "person"
+        ):
             return run.callees.descriptor
         if callee.entry is None or callee.summary.doubt:
             link = run.cpu.names[instruction.link]
@@ -267,7 +278,7 @@ class CallSites:
         """It is worked out from an address in this file, rather than loaded."""
         run, arithmetic = self._run, self._run.stepper.arithmetic
         if (
-            run.author != "person"
+            run.author == "compiler"
             or not isinstance(target, tuple)
             or target[0].kind not in ("table", "number")
         ):

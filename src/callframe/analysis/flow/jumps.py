@@ -127,12 +127,25 @@ class Jumps:
                 state = State(
                     state.registers, state.cells, state.relations, None, state.compared, state.holding
                 )
-        if target not in code.boundaries and (
+        if code.data_starts and self._leads_into_a_pool(address, target):
+            run.guess(address, "unreachable", "a branch is never taken", "no code of the function is there")
+            run.stop(address, "not-taken")
+        elif target not in code.boundaries and (
             self._extent[0] < target < self._extent[1] or self._is_own_code(target, state)
         ):
             run.edges.append((target, state))
         else:
             self._cross_boundary(address, target, state)
+
+    def _leads_into_a_pool(self, address: int, target: int) -> bool:
+        """A compiler sends a case that cannot happen to the end of the code, where its literals begin."""
+        run, code, last = self._run, self._code, self._run.block.instructions[-1]
+        if last.flow is not Flow.BRANCH or target == address + last.size or run.author == "person":
+            return False
+        following = target + run.cpu.instruction_alignment
+        return target in code.data_starts or (
+            following in code.data_starts and code.past_padding(target) == following
+        )
 
     def _is_released(self, state: State) -> bool:
         return state.registers[self._sp] == self._run.entry_sp

@@ -247,7 +247,9 @@ class Tables:
         is_named = table.address in code.symbols
         for index in range(count + 1):
             place, target = table.address + index * table.step, self._entry(table, index, offset)
-            is_hit = index < count and self._is_label(target) and target != offset
+            is_hit = (
+                index < count and self._is_label(target) and (target != offset or code.is_marked_data(place))
+            )
             if not is_hit or (index and place in code.symbols):
                 # Before a table that is indexed from outside, one stray entry may hit a label by chance.
                 is_own = len(run) == 1 and code.extent(run[0]) == code.extent(site)
@@ -338,7 +340,7 @@ class Tables:
                 and target != table.address
                 and (bounded or target != offset)
                 and (relocated or self._belongs(target, site))
-                and (table.width > 2 or not found or self._opens_a_case(target) or target in found)
+                and (table.width > 2 or not found or target in found or self._is_meant(place, target, site))
             ):
                 # With no bounds to go by, a stray entry can hit an instruction by chance.
                 if bounded or relocated or self._opens_a_case(target):
@@ -349,6 +351,12 @@ class Tables:
                 break
         self.guessed += [span] if found else []
         return found
+
+    def _is_meant(self, place: int, target: int, site: int) -> bool:
+        """Any byte passes for a narrow entry. Compilers put literals after a table, and people do not."""
+        code = self._code
+        is_by_hand = code.author(code.extent(site)[0]) != "compiler"
+        return self._opens_a_case(target) or (is_by_hand and code.is_marked_data(place))
 
     def _is_past_the_code(self, target: int, site: int) -> bool:
         """A case that cannot happen leads to the end of its function."""

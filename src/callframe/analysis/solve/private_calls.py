@@ -61,7 +61,15 @@ def handed_registers(facts: Facts) -> tuple[int, ...]:
         called += [] if call.tail else [call.through]
         called += [call.state.registers[each] for each in call.callee.summary.handed]
     registers = {entry_register(each) for each in called if kind_of(each) == "entry"} - {NONE}
-    return tuple(sorted(registers | facts.goes_on_through))
+    return tuple(sorted(registers | facts.goes_on_through | _called_in_a_loop(facts)))
+
+
+def _called_in_a_loop(facts: Facts) -> set[int]:
+    """As far as is known, the first call loses the register. The function itself never sets it."""
+    sites = {call.address for call in facts.events(Call) if call.through is CLOBBERED and not call.tail}
+    lost = {use.register for use in facts.events(Use) if use.address in sites} if sites else set()
+    code = [each for block in facts.blocks for each in block.instructions] if lost else []
+    return {register for register in lost if not any(each.writes(register) for each in code)}
 
 
 def foreign_label_call(facts: Facts) -> Call | None:

@@ -54,13 +54,14 @@ def moves_sp_as_a_helper(facts: Facts, exits: list[Exit], code: Code) -> int:
 def ways_past_its_caller(facts: Facts, code: Code) -> tuple[int, ...] | None:
     """A subroutine of its caller may also leave for it. Where calls push, that counts as a fault."""
     others = [each for each in facts.events(Exit) if not is_balanced_return(facts, each)]
-    if not others or facts.abi.return_address_size:
+    onward = [each.through for each in facts.events(Call) if each.tail and kind_of(each.through) == "entry"]
+    if not (others or onward) or facts.abi.return_address_size:
         return None
     if facts.author != "compiler" and all(
         kind_of(each.target) == "entry" and each.sp == (facts.cfa, 0) for each in others
     ):
-        return tuple(sorted({entry_register(each.target) for each in others}))
-    if facts.entry in code.starts or (facts.author != "person" and not code.cpu.has_guards):
+        return tuple(sorted(set(map(entry_register, (*onward, *(each.target for each in others))))))
+    if not others or facts.entry in code.starts or (facts.author != "person" and not code.cpu.has_guards):
         return None
     never_comes_back = code.cpu.has_guards and all(
         each.target != RETURN_ADDRESS for each in facts.events(Exit)

@@ -32,7 +32,7 @@ class Outline(NamedTuple):
     only_unwinds: bool
     """It frees a frame that it has not built."""
     is_half: bool
-    """It hands its frame on to code that its caller chooses, so it is no whole function."""
+    """It takes a frame over, or hands one on to code that its caller chooses, so it is no whole function."""
 
 
 def outline(facts: Facts, summary: Summary, code: Code) -> Outline:
@@ -57,8 +57,7 @@ def outline(facts: Facts, summary: Summary, code: Code) -> Outline:
             if facts.author == "person" and _is_label_within_a_size(code, each)
         ),
         bool(code.exported) and not code.is_exported(facts.entry) and only_unwinds(facts),
-        facts.author == "person"
-        and (bool(facts.goes_on_through) or _goes_on_privately(facts, summary, code)),
+        facts.author == "person" and _is_half(facts, summary, code),
     )
 
 
@@ -67,6 +66,8 @@ def _is_label_within_a_size(code: Code, address: int) -> bool:
     return kinds == {"label"} and code.is_code(address) and code.stated_extent(address) is not None
 
 
-def _goes_on_privately(facts: Facts, summary: Summary, code: Code) -> bool:
+def _is_half(facts: Facts, summary: Summary, code: Code) -> bool:
+    if facts.goes_on_through or (summary.shares_frame and not code.is_public(facts.entry)):
+        return True
     goes_on = any(call.tail and kind_of(call.through) == "entry" for call in facts.events(Call))
     return goes_on and (bool(summary.private_inputs) or not code.is_public(facts.entry))

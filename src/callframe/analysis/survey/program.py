@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 
+from callframe.analysis.code.authorship import Author
 from callframe.analysis.code.labels import mark_starts
 from callframe.analysis.code.view import Code
 from callframe.analysis.domain.facts import Facts, Function
@@ -26,6 +28,7 @@ class Analysis:
         *,
         shallow: bool = False,
         cuts_cycles: bool = False,
+        fallback: Author = "unknown",
     ) -> None:
         """With `shallow`, the callees of callees in a linked file are taken to keep the convention.
 
@@ -33,8 +36,9 @@ class Analysis:
         """
         free_earlier_analyses()
         self.program = program
+        self._cuts_cycles = cuts_cycles
         self.settings = settings or Settings()
-        self.code = Code(program)
+        self.code = Code(program, fallback)
         self.cpu = self.code.cpu
         self._solver = SummarySolver(self.code, self.settings, shallow=shallow, cuts_cycles=cuts_cycles)
         self.callees = self._solver.callees
@@ -44,6 +48,11 @@ class Analysis:
         self.first_stores: dict[int, list[tuple[int, int, int]]] = {}
         self._functions: Sequence[Function] | None = None
         mark_starts(self.code)
+
+    @cached_property
+    def as_hand_written(self) -> Analysis:
+        """Another reading, in which people wrote all code whose author is not known."""
+        return Analysis(self.program, self.settings, cuts_cycles=self._cuts_cycles, fallback="person")
 
     def path_sensitive_facts(self, facts: Facts, *, unroll: bool = False) -> Facts | None:
         """A closer look, which drops paths that contradict themselves. None if there are too many."""

@@ -16,6 +16,8 @@ from callframe.rules.shared.helper_results import destroyed_by_helpers
 from callframe.rules.shared.model import Doubt, Outcome, Rule
 from callframe.rules.shared.witness import Origin, Where, Write, cell_key, last_write, origin, origins
 
+_FEWEST_OPERANDS = 3
+
 
 def _check(case: Case) -> Iterator[Outcome]:
     if case.facts.contract != "process-entry":
@@ -38,6 +40,12 @@ def _at_exits(case: Case) -> Iterator[Outcome]:
             reason = "it returns from an interrupt with registers changed"
             yield Doubt(leaving.address, "interrupt-handler", reason)
             continue
+        if (vectors := set(changed).difference(case.cpu.general)) and _has_private_operands(case):
+            reason = (
+                "it takes vectors as C would not give them, so its callers may save those that it changes"
+            )
+            yield Doubt(leaving.address, "private-convention", reason)
+            changed = [each for each in changed if each not in vectors]
         by_cause: dict[int, tuple[Origin, list[int]]] = {}
         repeats: list[tuple[Origin, int]] = []
         fresh: set[str] = set()
@@ -59,6 +67,15 @@ def _at_exits(case: Case) -> Iterator[Outcome]:
             subjects.update(dict.fromkeys(map(case.name, registers), problem.subject))
         for found, register in repeats:
             yield described(case, leaving, found, [register])._replace(subject=subjects[case.name(register)])
+
+
+def _has_private_operands(case: Case) -> bool:
+    """Only its own module can call it, and it computes with several vectors that carry no argument."""
+    entry, cpu = case.facts.entry, case.cpu
+    if case.facts.author != "person" or case.is_exercise or case.code.is_public(entry):
+        return False
+    read = {cpu.number(case.name(each)) for each in case.analysis.summary(entry).reads}
+    return len(read.difference(cpu.general, case.convention.arguments)) >= _FEWEST_OPERANDS
 
 
 def _owed_and_changed(case: Case, leaving: Exit) -> list[int]:

@@ -115,6 +115,8 @@ class Judge:
         if facts.author == "unknown" and results.has_error and case.leniencies:
             case = Case(self._analysis, facts, owes=owes, lenient=True)
             results = _with_author_in_doubt(results, self._run_rules_closely(case, owes=owes))
+        if facts.author == "unknown" and results.has_error and self._may_be_right_by_hand(facts, owes=owes):
+            asked, results = True, _with_convention_in_doubt(results)
         results.doubts.extend(missing_returns(case, inner_entries))
         if not results.doubts and (doubt := self._broken_helper(case)):
             results.doubts.append(doubt)
@@ -124,8 +126,14 @@ class Judge:
             report = replace(report, assumptions=(*report.assumptions, *excuses))
         return Judgement(report, owes if asked or case.asked_whether_it_owes else None)
 
+    def _may_be_right_by_hand(self, facts: Facts, *, owes: bool) -> bool:
+        """People give their routines conventions that are followed only in code known to be theirs."""
+        other = self._analysis.as_hand_written
+        case = Case(other, other.facts(facts.entry), owes=owes, lenient=False)
+        return not self._run_rules_closely(case, owes=owes).has_error
+
     def _run_rules_closely(self, case: Case, *, owes: bool) -> RuleResults:
-        analysis, facts = self._analysis, case.facts
+        analysis, facts = case.analysis, case.facts
         results = self._run_rules(case)
         if _may_come_from_joins(facts, results) and (closer := analysis.path_sensitive_facts(facts)):
             results = results.confirmed_by(
@@ -239,3 +247,19 @@ def _with_author_in_doubt(strict: RuleResults, lenient: RuleResults) -> RuleResu
         if key not in lenient.problems and (problem.severity or RULES[key[0]].severity) == "error"
     ]
     return RuleResults(lenient.problems, [*lenient.doubts, *doubts], [])
+
+
+def _with_convention_in_doubt(results: RuleResults) -> RuleResults:
+    errors = {
+        key: first
+        for key, (first, *_) in results.problems.items()
+        if (first.severity or RULES[key[0]].severity) == "error"
+    }
+    doubts = [
+        Doubt(
+            each.cause, "unknown-author", f"unless it is hand-written with its own convention, {each.message}"
+        )
+        for each in errors.values()
+    ]
+    rest = {key: each for key, each in results.problems.items() if key not in errors}
+    return RuleResults(rest, [*results.doubts, *doubts], [])

@@ -161,7 +161,7 @@ def switch_at(facts: Facts, convention: RegisterRoles, block: Block, leaving: Ex
     root = lineage(leaving.sp[0])[-1]
     if root.kind != "switched" or facts.contract != "function" or len(facts.blocks) > _MOST_BLOCKS:
         return None
-    if any(each.indexed for each in facts.events(Access)):
+    if any(each.indexed or each.place[0].kind == "realigned" for each in facts.events(Access)):
         return None  # It may only be taking its own sp back.
     found = list(islice(_paths(facts, [block]), _MOST_PATHS + 1))
     paths = [_Path(convention, each) for each in found if each is not None]

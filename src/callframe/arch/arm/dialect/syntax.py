@@ -12,6 +12,7 @@ from callframe.arch.arm.dialect.layout import mark_encoded, with_lost_directives
 from callframe.arch.arm.dialect.names import alias_of, without_structs, without_vector_aliases
 from callframe.arch.arm.dialect.spellings import plain_operands, renamings, respell
 from callframe.arch.arm.dialect.states import State, States, change_by, states_of
+from callframe.arch.arm.dialect.thumb_addresses import thumb_addresses
 from callframe.arch.arm.dialect.vocabulary import CONDITION
 from callframe.errors import CallframeError
 from callframe.toolchain.dialect import Translation
@@ -84,6 +85,9 @@ class _Speller:
         self._macros = {name.lower(): name for name in macro_names(statements)}
         self._aliases: dict[str, str] = {}
         self._literals = 0
+        self._thumb_addresses = (
+            set() if "-m.base" in opening or "v6s-m" in opening else thumb_addresses(statements, states)
+        )
         self._divided = divided.DividedThumb(self._aliases)
         self._tracks = any(
             _DIVIDED_THUMB in possible and len(possible) > 1
@@ -137,6 +141,8 @@ class _Speller:
         if word.lower() in self._macros:  # GNU's assembler ignores their case.
             return f"{self._macros[word.lower()]} {operands}"
         possible = self._states.get(statement, frozenset())
+        if statement in self._thumb_addresses:
+            return f"adr.w {operands} + 1"
         is_literal = word in ("ldr", "ldr.n", "adr", "adr.n") and any(state.thumb for state in possible)
         if is_literal and (found := _PAST_A_LABEL.fullmatch(operands)):
             # Clang's 16-bit forms take only a bare symbol, and GCC writes `ldr r2, .L7+4`.

@@ -36,7 +36,11 @@ def _odds(word: int, last: int | None) -> int:
         return 4
     if top >> 4 == 0xE:
         return 0 if last == THUMB else 1
-    if 0xF2 <= top <= 0xF5 or top & 0xF == 0xA:  # NEON, or a conditional branch
+    if word >> 16 in (0, 0xFFFF) and last == A32:  # A small number, in a table that was missed
+        return 0
+    if 0xF2 <= top <= 0xF4 and last == A32:  # NEON
+        return 1
+    if 0xF2 <= top <= 0xF5 or top & 0xF == 0xA:  # The same, or a conditional branch
         return -1 if last == THUMB else 0
     return -3 if top >> 4 == 0xF else -1 if top >> 4 < 2 else -2
 
@@ -85,7 +89,7 @@ def step(survey: Survey, place: int) -> tuple[int, int]:
     word = survey.word(place)
     if word >> 25 & 7 == 5:
         is_exchange = word >> 28 == 0xF
-        survey.targets.setdefault(place + fields.far_distance(word, A32, 0), THUMB if is_exchange else A32)
+        survey.add_entry(place + fields.far_distance(word, A32, 0), THUMB if is_exchange else A32)
         if is_exchange or word >> 24 & 1:
             return 4, CALLS
     elif word & 0x0FFFFFF0 == 0x012FFF30:
@@ -96,4 +100,6 @@ def step(survey: Survey, place: int) -> tuple[int, int]:
         return 4, FILLS
     if not _ends(word):
         return 4, GOES_ON
+    if word >> 24 != 0xEA:
+        survey.add_indirect_jump(place + 4)
     return 4, CALLS if place >= 4 and survey.word(place - 4) == _MOV_LR_PC else ENDS

@@ -14,16 +14,19 @@ _SLACK = 64
 
 
 class Survey:
-    def __init__(self, section: Section, known: Mapping[int, int], targets: dict[int, int]) -> None:
+    def __init__(self, section: Section, known: Mapping[int, int], entries: dict[int, int]) -> None:
         self.data, self.address = section.data, section.address
         self.halves = array("H", section.data[: len(section.data) & ~1] + bytes(_SLACK))
         self.known = known
         """The mode at each place that the file names."""
-        self.targets = targets
+        self.entries = entries
+        """The modes that pointers and far transfers expect. A later sweep starts from these."""
+        self.targets = dict(entries)
         """The mode that a branch, a call or a pointer expects at each place."""
         self.literals: set[int] = set()
         self.formed: set[int] = set()
         """Addresses that are formed just before a jump, as those of tables are."""
+        self._formed_earlier: set[int] = set()
         self.table_end = self.guarded_until = 0
 
     def word(self, place: int) -> int:
@@ -31,6 +34,10 @@ class Survey:
 
     def rounded(self, place: int) -> int:
         return place - (self.address + place) % 4
+
+    def add_entry(self, place: int, mode: int) -> None:
+        self.entries.setdefault(place, mode)
+        self.targets.setdefault(place, mode)
 
     def add_literal(self, place: int, size: int) -> None:
         self.literals.update(range(self.rounded(place), place + size, 4))
@@ -41,6 +48,12 @@ class Survey:
             self.add_literal(target, loaded)
         elif 0 < target - place <= 20:
             self.formed.add(target)
+        elif target > place:
+            self._formed_earlier.add(target)
+
+    def add_indirect_jump(self, following: int) -> None:
+        """A table may stand right after it, however long ago its address was formed."""
+        self.formed |= self._formed_earlier & {following, self.rounded(following + 2)}
 
     def add_table(
         self,
@@ -79,6 +92,6 @@ class Survey:
             self.add_table(place, 4, -self.address if is_absolute else place, 1, mode, signed=not is_absolute)
         if place < self.table_end:
             return self.table_end
-        while place in self.literals and place not in self.targets and place not in self.known:
+        while place in self.literals and place not in self.known:
             place += 4
         return place

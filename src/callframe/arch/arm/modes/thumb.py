@@ -85,7 +85,7 @@ def _wide(survey: Survey, place: int, ends: int) -> int:
         word = first | second << 16
         if second & 0x5000:
             target = place + fields.far_distance(word, THUMB, survey.address + place)
-            survey.targets.setdefault(target, THUMB if word & fields.THUMB_STAYS else A32)
+            survey.add_entry(target, THUMB if word & fields.THUMB_STAYS else A32)
             if second & 0x4000:
                 _case_table(survey, place, target)
             return CALLS if second & 0x4000 else ends
@@ -134,5 +134,6 @@ def step(survey: Survey, place: int) -> tuple[int, int]:
             survey.add_table(survey.rounded(place + 4), size, place + 4, 2, THUMB)
         return 2, ends
     elif high in (0xBD, 0xDE) or half & 0xFF80 == 0x4700 or half & 0xFF87 == 0x4687:
+        survey.add_indirect_jump(place + 2)
         return 2, ends
     return 2, GOES_ON
