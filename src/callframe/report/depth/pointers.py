@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from callframe.report.shared.locations import from_here
@@ -23,10 +23,11 @@ def settled_calls(report: DepthReport, *, verbose: bool) -> list[str]:
             key = replace(each, function=owner, label="", address=0, file=None, line=None)
             groups.setdefault(key, []).append(each)
     ordered = sorted(groups.values(), key=lambda calls: _BY_INTEREST.index(calls[0].how))
-    return [_line(each, verbose) for each in ordered]
+    depths = {each.name: each.bytes for each in sorted(report.functions, key=lambda each: each.bytes)}
+    return [_line(each, depths, verbose) for each in ordered]
 
 
-def _line(calls: Sequence[IndirectCall], verbose: bool) -> str:
+def _line(calls: Sequence[IndirectCall], depths: Mapping[str, int], verbose: bool) -> str:
     first = calls[0]
     how = {
         "table": "from a constant table or choice",
@@ -35,9 +36,14 @@ def _line(calls: Sequence[IndirectCall], verbose: bool) -> str:
         "signature": f"by the signature {' or '.join(first.signatures)}",
     }[first.how]
     places = _some(list(dict.fromkeys(map(place_of, calls))), None if verbose else _MOST_PLACES)
-    targets = _some(
-        [_target(each, first, verbose) for each in first.targets], None if verbose else _MOST_TARGETS
-    )
+
+    def listed(targets: Iterable[CallTarget]) -> str:
+        deepest = sorted(targets, key=lambda each: -depths.get(each.name, 0))
+        return _some([_target(each, first, verbose) for each in deepest], None if verbose else _MOST_TARGETS)
+
+    targets = listed(each for each in first.targets if not each.by_signature)
+    if guessed := listed(each for each in first.targets if each.by_signature):
+        how, targets = f"followed: {targets}; " * bool(targets) + f"guessed {how}", guessed
     subject = ", ".join(first.through) or readable_name(first.function)
     count = f"{counted(len(calls), 'call')}, " * (len(calls) > 1)
     return f"{subject} ({count}{places}), {how}: {targets or 'nothing, as it is never set'}"

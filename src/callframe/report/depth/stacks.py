@@ -10,6 +10,7 @@ from callframe.stack_use.model import DepthReport, StackDepth
 from callframe.wording import counted
 
 _KINDS = {"main": "main", "thread": "thread", "interrupt": "interrupts"}
+_MOST_SHARES = 3
 
 
 class StackRow(NamedTuple):
@@ -61,6 +62,15 @@ def stack_remarks(report: DepthReport) -> Iterator[str]:
                 f"any handler is taken to interrupt any other; their priorities under [interrupts] could "
                 f"save {readable_name(each.need.name)} up to {counted(saving, 'byte')}"
             )
+    guessing = [each for each in report.stacks if each.need.guessed and each.need.bound == "at-most"]
+    if guessing:
+        guessing.sort(key=lambda each: -each.need.guessed)
+        shares = [f"{counted(each.need.guessed, 'byte')} to {stack_name(each)}" for each in guessing]
+        rest = f", and less to {len(shares) - _MOST_SHARES:,} more" * (len(shares) > _MOST_SHARES)
+        yield (
+            f"guessed targets of calls add {', '.join(shares[:_MOST_SHARES])}{rest}; "
+            "[indirect] can state the real ones"
+        )
     spare = [each for each in report.stacks if each.kind == "task" and each.need.bound == "at-most"]
     most = max(spare, key=lambda each: each.margin or 0, default=None)
     if most is not None and (most.margin or 0) > 0 and len(spare) > 1:
