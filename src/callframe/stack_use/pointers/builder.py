@@ -41,9 +41,18 @@ class Builder:
         """The constants of which one is taken from the other."""
         self.leaps: list[tuple[Value, int]] = []
         """What is moved further than to any field, and by how much."""
+        self.immediates: set[int] = set()
+        """The constants that one instruction spells out."""
+        self.derived: set[int] = set()
+        """Those that come about in any other way."""
 
     def constant(self, number: int) -> Value:
-        return Value("constant", signed(number, self._word))
+        self.derived.add(number := signed(number, self._word))
+        return Value("constant", number)
+
+    def immediate(self, number: int) -> Value:
+        self.immediates.add(number := signed(number, self._word))
+        return Value("constant", number)
 
     def offset(self, value: Value, number: int) -> Value:
         if not number:

@@ -10,6 +10,20 @@ from callframe.stack_use.pointers.memory import Memory
 from callframe.stack_use.pointers.types import Type
 
 
+def akin(records: Iterable[Type], name: str) -> set[str]:
+    """The fields whose bytes may end up in this one: by a copy of one struct over another, which keeps the
+    offset, or of one pointer into another that is declared alike."""
+    fields = [(record, at, each) for record in list(records) for at, each in record.callbacks]
+    own = [(record, each) for record, _, each in fields if each.name == name]
+    spellings, holders = {each.type.spelling for _, each in own}, {record for record, _ in own}
+    return {name} | {
+        each.name
+        for _, at, each in fields
+        if each.type.spelling in spellings
+        or any(one.name == name for record in holders for one in record.fields_at(at))
+    }
+
+
 def pass_on_stranded(
     memory: Memory,
     records: Iterable[Type],

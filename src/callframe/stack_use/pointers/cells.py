@@ -42,10 +42,16 @@ class Untracked(NamedTuple):
     """None for anywhere in it."""
 
 
+class Loose(NamedTuple):
+    """Any function whose address was put where no type says that it is one, and can come to a field."""
+
+    field: str
+    """Empty for any place."""
+
+
 LOST: Final = "lost"
 """Any function of the program, or a pointer to anything that is allocated or has escaped."""
-LOOSE: Final = "loose"
-"""Any function whose address was put where no type says that it is one."""
+LOOSE: Final = Loose("")
 OUTSIDE: Final = "outside"
 """It comes from outside the inputs."""
 FIGURE: Final = "figure"
@@ -55,8 +61,8 @@ COMPUTED: Final = "computed"
 NULL: Final = "null"
 STATED: Final = "stated"
 """Marks what a fact gives."""
-Mark = Literal["lost", "loose", "outside", "figure", "computed", "null", "stated"]
-Item = Function | Pointer | Untracked | Mark
+Mark = Literal["lost", "outside", "figure", "computed", "null", "stated"]
+Item = Function | Pointer | Untracked | Loose | Mark
 Watcher = Callable[[Item], object]
 
 
@@ -174,6 +180,8 @@ class Region:
     """Variables of different scopes take turns in it."""
     readers: dict[tuple[Span, bool], Cell] = field(default_factory=dict)
     writers: dict[Span, Cell] = field(default_factory=dict)
+    waiting: list[Callable[[], object]] = field(default_factory=list)
+    """What is to be done if a pointer may write to it."""
 
     def fields_at(self, address: int) -> tuple[Field, ...]:
         return self.type.fields_at(address - self.start) if self.type else ()

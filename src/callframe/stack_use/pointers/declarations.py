@@ -124,7 +124,8 @@ class Declarations:
         if tag in (_BASE, _ENUMERATION):
             return Type("real" if entry.values.get("encoding") in _REALS else "integer", size)
         if tag == _SUBROUTINE:
-            return Type("function", prototype=self._signature(entry))
+            listed = [each for each in entry.children if each.tag == _PARAMETER]
+            return Type("function", 0, "", lambda: self._members(listed, ""), self._signature(entry))
         if tag == _ARRAY:
             element = self._type_of(entry, name)
             for length in reversed([_length(each) for each in entry.children]):

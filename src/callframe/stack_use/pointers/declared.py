@@ -12,6 +12,7 @@ from callframe.stack_use.pointers.types import Field, Signature, Type
 from callframe.stack_use.pointers.values import FRAME, NUMBER, SOURCES, Call, Store, Term, Value
 
 _MOST_NESTED = 48
+_LARGEST_OFFSET = 1 << 12
 
 
 class Typing:
@@ -100,8 +101,21 @@ class Typing:
             return [Field("", kind)] if kind.kind in ("pointer", "integer") else ()
         if source.kind not in ("load", "slot"):
             return ()
-        places = self._terms(source.operands[0]) if source.operands else [Term(FRAME, source.number)]
+        places = self.places(source.operands[0]) if source.operands else [Term(FRAME, source.number)]
         return [each for place in places for each in self.fields_at(place)]
+
+    def places(self, address: Value) -> Sequence[Term]:
+        """With flash at 0, a field's offset is an address too. Added to a pointer, it is only an offset."""
+        terms = self._terms(address)
+        return terms if len(terms) < 2 else [each for each in terms if not self._is_offset(each, terms)]
+
+    def _is_offset(self, term: Term, terms: Sequence[Term]) -> bool:
+        if term.base is not NUMBER or not 0 < term.offset < _LARGEST_OFFSET:
+            return False
+        bases = [e.base for e in terms if e.offset == term.offset and e.base not in (NUMBER, FRAME)]
+        if not term.stride:
+            return any(map(self.is_pointer, bases))
+        return term.stride == 1 and bool(bases) and all(map(self.is_pointer, bases))
 
     def fields_at(self, place: Term) -> Iterator[Field]:
         if place.base is NUMBER or place.base is FRAME:

@@ -14,6 +14,7 @@ from callframe.stack_use.pointers.cells import (
     Cell,
     Function,
     Item,
+    Loose,
     Network,
     Pointer,
     Untracked,
@@ -310,5 +311,5 @@ class Flow:
 
 
 def _pass_unknown(to: Cell, item: Item) -> None:
-    if item in (LOST, OUTSIDE):
+    if item in (LOST, OUTSIDE) or isinstance(item, Loose):
         to.add(item)

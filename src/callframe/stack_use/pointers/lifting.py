@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 
 from callframe.arch.effects import EQUAL, NONE, Effect, Flow, Instruction, Op, fixed_operand, opposite
-from callframe.stack_use.pointers.builder import ANY_NUMBER, Builder
+from callframe.stack_use.pointers.builder import ANY_NUMBER, Builder, signed
 from callframe.stack_use.pointers.image import Image
 from callframe.stack_use.pointers.outline import BlockOutline, Outline
 from callframe.stack_use.pointers.values import Call, Copy, Key, Slot, Store, Value
@@ -48,6 +48,13 @@ class Lifted:
         self._zeros: dict[int, tuple[int, Value]] = {}
         """By block, where its branch goes if a value is zero."""
         self._compared: Value | None = None
+        self._joins_halves = False
+        """It puts an upper half of zero on a lower one that is not constant there."""
+        self._guards: dict[int, int] = {}
+        """The blocks that run on a condition."""
+        self._sets_flags: set[int] = set()
+        """Those after which a condition may no longer hold."""
+        self._branching: set[int] = set()
         self._ends: dict[int, Call] = {}
         self._predecessors: list[list[int]] = [[] for _ in outline.blocks]
         for number, block in enumerate(outline.blocks):
@@ -56,6 +63,24 @@ class Lifted:
         for self._block, block in enumerate(outline.blocks):
             self._state = self._states[self._block]
             self._run(block, watched)
+
+    def is_only_immediate(self, number: int) -> bool:
+        """No literal gives it, nor any arithmetic, as with the two halves of an address."""
+        if self._joins_halves or number not in self._build.immediates or number in self._build.derived:
+            return False
+        blocks = self._outline.blocks
+        return all(
+            self._keeps(each, register, number)
+            for block, before in zip(blocks, self._predecessors, strict=True)
+            for register, value in block.numbers.items()
+            if value == number
+            for each in before
+        )
+
+    def _keeps(self, block: int, register: int, number: int) -> bool:
+        """The analysis may know a constant where these expressions show none."""
+        value = self._after(block, register)
+        return value.kind == "constant" and value.number == number
 
     def _once(self, owner: object, key: Key, value: Value) -> Value:
         return self._made.setdefault((owner, key), value)
@@ -70,7 +95,7 @@ class Lifted:
         if type(key) is int:
             outline = self._outline.blocks[block]
             if (number := outline.numbers.get(key, self._image.constants.get(key))) is not None:
-                return self._build.constant(number)
+                return Value("constant", signed(number, self._word))
             if key in outline.places:
                 return Value("place", outline.places[key])
         if not block and not self._predecessors[0]:
@@ -87,9 +112,31 @@ class Lifted:
 
     def _along(self, block: int, successor: int, key: Key) -> Value:
         """A compiler passes a register that it has just found to be zero for a null pointer."""
-        value, (start, zero) = self._after(block, key), self._zeros.get(block, (None, None))
+        value = self._given(block, key, self._holds(block, successor))
+        start, zero = self._zeros.get(block, (None, None))
         is_zero = value is zero and start == self._outline.blocks[successor].addresses[0]
         return self._build.constant(0) if is_zero else value
+
+    def _holds(self, block: int, successor: int) -> int:
+        """The condition on which it goes that way, if that is to, from or past a guarded instruction."""
+        blocks = self._outline.blocks
+        if block in self._guards:
+            return 0 if block in self._sets_flags else self._guards[block]
+        if successor in self._guards:
+            return 0
+        others = [each for each in blocks[block].successors if each != successor]
+        is_skip = len(others) == 1 and others[0] in self._guards and block not in self._branching
+        return opposite(self._guards[others[0]]) if is_skip and others[0] not in self._sets_flags else 0
+
+    def _given(self, block: int, key: Key, condition: int) -> Value:
+        """Of two moves on opposite conditions, one runs."""
+        before = self._predecessors[block]
+        is_kept = block and block not in self._sets_flags and key not in self._states[block]
+        if condition and is_kept and block not in self._guards:
+            possible = [each for each in before if self._holds(each, block) != opposite(condition)]
+            if len(possible) == 1 < len(before):
+                return self._after(possible[0], key)
+        return self._after(block, key)
 
     def operands(self, value: Value) -> Sequence[Value]:
         if value.kind == "incoming":
@@ -130,12 +177,18 @@ class Lifted:
 
     def _run(self, block: BlockOutline, watched: Mapping[int, Sequence[Key]]) -> None:
         at, sp, moves = self._image.decoder(), self._image.stack_pointer, self._outline.moves
-        self._compared = None
+        self._compared, instruction = None, None
         for address in block.addresses:
             for key in watched.get(address, ()):
                 self.seen.append((address, key, self._get(key)))
             if instruction := at(address):
                 self._step(address, instruction)
+                if instruction.guard and self._block and address == block.addresses[0]:
+                    self._guards[self._block] = instruction.guard
+                if instruction.sets_flags or instruction.flow is not Flow.NEXT or instruction.control:
+                    self._sets_flags.add(self._block)
+                if instruction.flow is not Flow.NEXT:
+                    self._branching.add(self._block)
                 if instruction.sets_flags or instruction.flow is Flow.BRANCH:
                     self._note_test(address, instruction)
             if address in moves:
@@ -144,6 +197,13 @@ class Lifted:
             target = None if transfer.via == NONE else self._get(transfer.via)
             self._ends[self._block] = Call(transfer, self._block, target)
             self.calls.append(self._ends[self._block])
+        elif instruction and instruction.flow is Flow.JUMP and self._is_switch(block, instruction):
+            case = self._get(instruction.via)
+            self._state.update({key: ANY_NUMBER for key, value in self._state.items() if value is case})
+
+    def _is_switch(self, block: BlockOutline, jump: Instruction) -> bool:
+        """Its register is left with the address of a case, whatever other tables lie near the one it read."""
+        return jump.via >= 0 and not jump.guard and len(block.successors) > 1 and self._outline.is_whole
 
     def _step(self, address: int, instruction: Instruction) -> None:
         state, image = self._state, self._image
@@ -193,7 +253,7 @@ class Lifted:
     def _note_test(self, address: int, instruction: Instruction) -> None:
         last = instruction.effects[-1] if instruction.effects else None
         if last and last.op == Op.COMPARE:
-            other = self._build.constant(last.constant) if last.right == NONE else self._get(last.right)
+            other = self._build.immediate(last.constant) if last.right == NONE else self._get(last.right)
             is_whole = last.size >= min(self._word, 4) and last.left >= 0
             self._compared = (
                 self._get(last.left) if is_whole and (other.kind, other.number) == ("constant", 0) else None
@@ -228,7 +288,11 @@ class Lifted:
     def _computed(self, effect: Effect, address: int, inputs: Sequence[Value]) -> Value:
         op, build = effect.op, self._build
         if op == Op.ADD:
-            return self._address(effect, address)
+            if effect.left == effect.right == NONE:
+                return build.immediate(effect.constant)
+            value = self._address(effect, address)
+            self._joins_halves |= value.kind == "piece"
+            return value
         if op == Op.FORGET:
             return Value("mixed", 0, (*inputs, self.unknown))
         if op in (Op.BOUNDED, Op.VECTOR_LENGTH):
@@ -236,7 +300,7 @@ class Lifted:
         left = self._operand(effect.left, address)
         if op in (Op.COPY, Op.EXTEND):
             return build.narrowed(left, effect.size, signed=op == Op.EXTEND)
-        right = build.constant(effect.constant) if effect.right == NONE else self._get(effect.right)
+        right = build.immediate(effect.constant) if effect.right == NONE else self._get(effect.right)
         return Value("either", 0, (left, right)) if op == Op.SELECT else build.binary(op, left, right)
 
     def _load(self, address: Value, size: int) -> Value:

@@ -23,6 +23,7 @@ from callframe.stack_use.pointers.cells import (
     Cell,
     Function,
     Item,
+    Loose,
     Network,
     Pointer,
     Region,
@@ -34,6 +35,7 @@ from callframe.stack_use.pointers.regions import span_of, strided
 from callframe.stack_use.pointers.types import Field, Signature, Type
 
 _FEW, _MOST_OFFSETS, _MOST_POINTERS = 6, 6, 24
+_MOST_WORDS = 256
 
 
 class Memory:
@@ -43,6 +45,8 @@ class Memory:
         self._expose = expose
         self.loose: dict[Node, str] = {}
         """The functions that LOOSE stands for, each with its origin."""
+        self.sources: dict[Node, set[str]] = {}
+        """The fields with whose bytes each of those went. An empty name stands for any other way."""
         self.casts: dict[Node, dict[Signature, None]] = {}
         """The types of the pointers in which each function has been seen."""
         self.sink = Cell(network)
@@ -56,6 +60,7 @@ class Memory:
         self._layouts: dict[object, Type] = {}
         self.holding = cache(self._holding)
         self._overlay = cache(self._join_fields)
+        self._scatter = cache(self._scatter_field)
 
     def _holding(self, item: Item | None) -> Cell:
         cell = Cell(self.network)
@@ -114,7 +119,9 @@ class Memory:
                 None if span_of(item).blurred else item.address - item.region.start,
             )
         if offset is not None and any(kind.holds(offset - at, view) for view, at in views):
-            return (item,)
+            # The function may also cast it, and then names the fields of the other type.
+            others = (each for each in anywhere if not kind.holds(offset - (each.offset or 0), each.type))
+            return [item, *others] if isinstance(item, Untracked) else (item,)
         if isinstance(item, Pointer) and item.is_past_end:
             return ()
         self.leak(item)
@@ -139,9 +146,9 @@ class Memory:
         signature = place.type.signature
         if (place.name, signature) not in self._fields:
             cell = self._fields[place.name, signature] = Cell(self.network)
-            cell.add(LOOSE)
             cell.watch(partial(self.note_type, [signature] if signature and not place.overlaid else []))
             if place.name:
+                cell.add(Loose(place.name))
                 self.field(Field("", place.type)).watch(cell.add)
         return self._fields[place.name, signature]
 
@@ -152,11 +159,14 @@ class Memory:
         if isinstance(item, Function):
             self.casts.setdefault(item.node, {}).update(dict.fromkeys(signatures))
 
-    def leak(self, item: Item) -> None:
+    def leak(self, item: Item, fields: Sequence[Field] = ()) -> None:
+        """`fields` are those that it is copied from, as bytes."""
         if isinstance(item, Pointer):
             self.escape(item.region)
         elif isinstance(item, Function):
             self.loose.setdefault(item.node, item.origin)
+            names = [each.name if each.type.signature else "" for each in fields]
+            self.sources.setdefault(item.node, set()).update(names or [""])
             self._expose(item.node)
 
     def leak_data(self, item: Item) -> None:
@@ -168,6 +178,16 @@ class Memory:
             return
         region.escaped = True
         self.network.later.append(partial(self._publish, region))
+        self._wake(region)
+
+    def when_written(self, region: Region, action: Callable[[], object]) -> None:
+        region.waiting.append(action)
+        if region.escaped or region.writers:
+            self._wake(region)
+
+    def _wake(self, region: Region) -> None:
+        self.network.later.extend(region.waiting)
+        region.waiting.clear()
 
     def _publish(self, region: Region) -> None:
         if region.type and region.type.element.kind == "struct":
@@ -177,7 +197,7 @@ class Memory:
         for span, cell in list(region.writers.items()):
             self._publish_writer(region, span, cell)
         for (span, _), cell in list(region.readers.items()):
-            self._read_escaped(region, span, cell.add)
+            self._read_escaped(region, span, cell)
 
     def _join_look_alikes(self, kind: Type) -> None:
         """A copy through lost pointers shows no types, so structs that are laid out alike may meet in one."""
@@ -213,19 +233,28 @@ class Memory:
                 self.note_type([each.type.signature], item)
                 self.copyable.append((each, item))
 
-    def _read_escaped(self, region: Region, span: Span, to: Watcher) -> None:
+    def _read_escaped(self, region: Region, span: Span, to: Cell) -> None:
         for fields in self._fields_in(region, span) if region.writable else ():
             for each in fields:
                 if each.type.signature:
-                    self.field(each).watch(to)
-            self._read_data(fields, to)
+                    self.field(each).watch(partial(self._take_bytes, to, [each]) if span.blurred else to.add)
+            self._read_data(fields, to.add)
+
+    def _taking(self, reader: Cell, span: Span, region: Region, source: Span) -> Watcher:
+        """How a reader of the span takes in what the words of `source` hold."""
+        return partial(self._take_bytes, reader, _fields_of(region, source)) if span.blurred else reader.add
+
+    def _take_bytes(self, reader: Cell, fields: Sequence[Field], item: Item) -> None:
+        if isinstance(item, Function):
+            self.leak(item, fields)
+        reader.add(LOST if isinstance(item, Function) else item)
 
     @staticmethod
     def _read_data(fields: Sequence[Field], to: Watcher) -> None:
         """A union that holds a function is read as one only where it does."""
         if not any(each.type.signature for each in fields):
             to(LOST)
-        elif not all(each.type.signature for each in fields):
+        elif not all(each.type.signature and each.name for each in fields):
             to(LOOSE)
 
     def read(self, address: Item, *, own: bool = False) -> Cell:
@@ -249,7 +278,7 @@ class Memory:
         callbacks = [each for each in fields if each.type.signature]
         if not callbacks or not all(each.name for each in callbacks):
             for _, each in address.type.callbacks if address.offset is None else ():
-                self.join(self.field(each), self.sink)
+                self._scatter(each)
             return self.holding(LOST)
         if len(callbacks) == 1:
             return self.field(callbacks[0])
@@ -257,6 +286,9 @@ class Memory:
         for each in callbacks:
             self.field(each).watch(cell.add)
         return cell
+
+    def _scatter_field(self, place: Field) -> None:
+        self.field(place).watch(partial(self.leak, fields=[place]))
 
     def join(self, source: Cell, to: Cell) -> None:
         if (source, to) not in self._joined:
@@ -275,12 +307,13 @@ class Memory:
         is_word = span.end - span.start == 1
         for address in () if own else [span.start] if is_word else region.space.filled(span.start, span.end):
             if span.has(address):
-                region.space.feed(region, address, cell.add)
+                word = Span(address, address + 1, region.space.word)
+                region.space.feed(region, address, self._taking(cell, span, region, word))
         for other, writer in region.writers.items():
             if _overlap(span, other):
-                writer.watch(cell.add)
+                writer.watch(self._taking(cell, span, region, other))
         if region.escaped:
-            self._read_escaped(region, span, cell.add)
+            self._read_escaped(region, span, cell)
         return cell
 
     def _blur(self, _: Cell, item: Item) -> Iterable[Item]:
@@ -299,9 +332,10 @@ class Memory:
     def _writer(self, region: Region, span: Span) -> Cell:
         if span not in region.writers:
             cell = region.writers[span] = Cell(self.network, self._blur if span.blurred else self._admit)
+            self._wake(region)
             for (other, _), reader in region.readers.items():
                 if _overlap(span, other):
-                    cell.watch(reader.add)
+                    cell.watch(self._taking(reader, other, region, span))
             if region.escaped:
                 self._publish_writer(region, span, cell)
         return region.writers[span]
@@ -320,6 +354,15 @@ class Memory:
             self.join(value, self.sink)
             for _, each in address.type.callbacks if isinstance(address, Untracked) else ():
                 value.watch(partial(_spoil, self.field(each)))
+
+
+def _fields_of(region: Region, span: Span) -> Sequence[Field]:
+    """Empty unless all its words are the same field."""
+    places = range(span.start, span.end, span.stride)
+    if span.blurred or region.type is None or len(places) > _MOST_WORDS:
+        return ()
+    first = region.fields_at(span.start)
+    return first if all(region.fields_at(each) == first for each in places) else ()
 
 
 def _spoil(cell: Cell, item: Item) -> None:

@@ -11,7 +11,6 @@ from callframe.stack_use.names import original_name
 from callframe.stack_use.pointers.cells import (
     COMPUTED,
     FIGURE,
-    LOOSE,
     LOST,
     NULL,
     OUTSIDE,
@@ -19,6 +18,7 @@ from callframe.stack_use.pointers.cells import (
     Cell,
     Function,
     Item,
+    Loose,
     Pointer,
     Region,
     Untracked,
@@ -32,7 +32,7 @@ from callframe.stack_use.pointers.memory import Memory
 from callframe.stack_use.pointers.regions import moved, moved_within, pointers_to
 from callframe.stack_use.pointers.statics import Statics
 from callframe.stack_use.pointers.terms import Terms, whole
-from callframe.stack_use.pointers.types import Type
+from callframe.stack_use.pointers.types import UNKNOWN, Signature, Type
 from callframe.stack_use.pointers.values import FRAME, NUMBER, Call, Key, Slot, Term, Value
 from callframe.unwind.registers import dwarf_register
 
@@ -134,8 +134,22 @@ class Routine:
         if self.typing.variables(self.lifted.argument(key)):  # It may have a convention of its own.
             return True
         if isinstance(key, Slot):
+            if words is not None and self._fills_registers_first:
+                words -= len(image.arguments)
             return words is None or key.offset < image.shadow_space + words * image.word
         return words is None or key not in image.arguments[words:]
+
+    @cached_property
+    def _fills_registers_first(self) -> bool:
+        """A float or a struct may go on the stack while registers for integers are still free. So may any
+        argument on x86, where a function can choose its convention."""
+        kinds = [
+            each
+            for one in self._signatures
+            for each in ([None] if one.parameters is None else one.parameters)
+        ]
+        is_plain = all(each and each.startswith(("pointer", "int")) for each in kinds)
+        return is_plain and bool(self._signatures) and not self.image.pushed
 
     @cached_property
     def _most_words(self) -> int | None:
@@ -200,7 +214,7 @@ class Routine:
         """Without the fields of a null pointer. If that leaves none, a low address is really meant."""
         return [
             each
-            for each in map(whole, self.terms(value))
+            for each in map(whole, self.typing.places(value))
             if each.base is not NUMBER
             or each.stride
             or abs(each.offset) >= _NULL_PAGE
@@ -208,7 +222,10 @@ class Routine:
         ]
 
     def _feed_term(self, term: Term, to: Watcher, *, is_read: bool = False) -> None:
-        if term.base is NUMBER or term.base is FRAME:
+        if term.given is not None and (region := self._spill_area(term.given)):
+            later = partial(self._feed_term, term._replace(given=None), to, is_read=is_read)
+            self._memory.when_written(region, later)
+        elif term.base is NUMBER or term.base is FRAME:
             for item in self.constants(term, is_read=is_read):
                 to(item)
         elif term.offset or term.stride or term.doubtful:
@@ -216,12 +233,40 @@ class Routine:
         else:
             self.cell(term.base).watch(to)
 
+    def _spill_area(self, offset: int) -> Region | None:
+        """A word that compiled code stores itself, and that is in none of its variables."""
+        region = self.frame.region_at(offset)
+        is_own = offset < 0 and offset in self.lifted.slot_stores and self._signatures
+        return region if is_own and region and region.type is None else None
+
     def constants(self, term: Term, *, is_read: bool = False) -> Iterable[Item]:
         if term.base is FRAME:
             return pointers_to(self.frame, term.offset, term.stride, indexed=term.indexed)
-        if not is_read and not term.indexed and self.statics.is_plain_data(term.offset):
+        if (
+            not is_read
+            and not term.indexed
+            and (self.statics.is_plain_data(term.offset) or self._is_plain_number(term))
+        ):
             return (COMPUTED,)
         return self.statics.meanings(term.offset, self._origin, term.stride, indexed=term.indexed)
+
+    def _is_plain_number(self, term: Term) -> bool:
+        """With code at address 0, a line number or a port can equal a function's address. But a compiler for
+        Thumb leaves the linker a literal or both halves, and no linker makes one instruction of those."""
+        image = self.image
+        return (
+            bool(image.mode_bits)
+            and term.offset & ~image.mode_bits in self.statics.unit.bodies
+            and bool(self._signatures)
+            and self.lifted.is_only_immediate(term.offset)
+        )
+
+    @cached_property
+    def _signatures(self) -> Sequence[Signature]:
+        """Empty unless debug information shows that it is compiled code."""
+        declarations, node = self.statics.declarations, self.node
+        is_compiled = declarations.result(node.entry, node.names) is not UNKNOWN
+        return declarations.signatures(node.entry, node.names) if is_compiled else ()
 
     def _feed_moved(self, term: Term, to: Watcher, item: Item) -> None:
         for each in self.moved(term, item):
@@ -239,7 +284,7 @@ class Routine:
         if isinstance(item, Function):
             self._memory.leak(item)
             return (LOST if item.node.body else OUTSIDE,)
-        return (LOST if item == LOOSE else item,)
+        return (LOST if isinstance(item, Loose) else item,)
 
     def cell(self, source: Value) -> Cell:
         if source not in self.cells:

@@ -163,9 +163,11 @@ class Statics(Space):
             if not region.writable:
                 to(NULL)
             return
-        is_typed_number = any(each.type.kind != "pointer" for each in region.fields_at(address)[:1])
+        fields = region.fields_at(address)
+        is_typed_number = any(each.type.kind != "pointer" for each in fields[:1])
+        is_narrow = bool(fields) and all(0 < each.type.size < min(self.word, 4) for each in fields)
         if not is_relocated and (
-            image.position_independent or (is_typed_number and not self.is_address(number))
+            image.position_independent or is_narrow or (is_typed_number and not self.is_address(number))
         ):
             to(COMPUTED)
             return

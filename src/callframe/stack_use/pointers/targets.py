@@ -8,16 +8,16 @@ from typing import NamedTuple
 
 from callframe.stack_use.graph import CallGraph, Node
 from callframe.stack_use.model import WhyOpen
-from callframe.stack_use.pointers.casts import pass_on_stranded
+from callframe.stack_use.pointers.casts import akin, pass_on_stranded
 from callframe.stack_use.pointers.cells import (
     FIGURE,
-    LOOSE,
     LOST,
     NULL,
     OUTSIDE,
     STATED,
     Function,
     Item,
+    Loose,
     Pointer,
     Untracked,
 )
@@ -65,7 +65,8 @@ class Resolver:
         self.signatures_of = cache(self._signatures_of)
         self._fellows: dict[Node, set[Node]] = {}
         """Whoever takes several functions as one `void *` may call each as any of them."""
-        self._fitting: dict[tuple[Signature, bool], list[Node]] = {}
+        self._fitting: dict[tuple[Signature, Item], list[Node]] = {}
+        self._akin = cache(lambda name, _: akin(flow.records.values(), name))
 
     def _is_function(self, node: Node) -> bool:
         """Constants that lie among the code can pass for functions, but have no symbol or type of one."""
@@ -92,16 +93,22 @@ class Resolver:
         casts = self._memory.casts.get(node, ())
         return not (own or (casts and not node.body)) or any(each.fits(signature) for each in (*own, *casts))
 
-    def _fitting_nodes(self, signature: Signature, *, loose: bool) -> list[Node]:
-        if (signature, loose) not in self._fitting:
+    def _may_be(self, mark: Loose, node: Node) -> bool:
+        sources = self._memory.sources[node]
+        if not mark.field or "" in sources:
+            return True
+        return not sources.isdisjoint(self._akin(mark.field, len(self._flow.records)))
+
+    def _fitting_nodes(self, signature: Signature, mark: Item) -> list[Node]:
+        if (signature, mark) not in self._fitting:
             memory = self._memory
             self._taken.update(
                 (e, None) for e in (*memory.casts, *memory.loose) if e.body and self._is_function(e)
             )
             imported = [each for each in (*memory.casts, *memory.loose) if each.body is None]
             nodes = (
-                [e for e in memory.loose if e in self._taken or not e.body]
-                if loose
+                [e for e in memory.loose if (e in self._taken or not e.body) and self._may_be(mark, e)]
+                if isinstance(mark, Loose)
                 else [*self._taken, *imported]
             )
             fitting = [
@@ -110,8 +117,8 @@ class Resolver:
                 if any(self.fits(one, signature) for one in self._fellows.get(each, (each,)))
                 and not self._is_only_entered(each)
             ]
-            self._fitting[signature, loose] = fitting
-        return self._fitting[signature, loose]
+            self._fitting[signature, mark] = fitting
+        return self._fitting[signature, mark]
 
     def solve(self, entries: Collection[Node] | None) -> None:
         """A call's targets bring new flows, and those bring new targets."""
@@ -177,7 +184,7 @@ class Resolver:
     def of(self, site: CallSite, read: Reading, *, may_be_empty: bool) -> Targets:
         routine, terms = site.routine, self.terms(site)
         followed: dict[Function, None] = {}
-        lost: dict[Signature, bool] = {}
+        lost: dict[tuple[Signature, Item], None] = {}
         marks: set[Item] = set()
         reasons: list[WhyOpen] = []
         untyped: WhyOpen = "lost" if routine.is_described else "undescribed"
@@ -190,31 +197,26 @@ class Resolver:
             for item in read(term):
                 if isinstance(item, Function):
                     followed[item] = None
-                elif item in (LOST, LOOSE):
-                    marks.add(item)
-                    lost.update((each, item == LOST or lost.get(each, False)) for each in signatures)
+                elif item == LOST or isinstance(item, Loose):
+                    lost.update(((each, item), None) for each in signatures)
                     reasons += ["outside"] if not self._flow.is_closed else [] if signatures else [untyped]
                 elif item in (NULL, STATED):
                     marks.add(item)
                 elif item == OUTSIDE or not is_union:
                     reasons.append("outside" if item in (OUTSIDE, FIGURE) else "computed")
-        fitting = [
-            each for one, is_lost in lost.items() for each in self._fitting_nodes(one, loose=not is_lost)
-        ]
+        fitting = [each for one in lost for each in self._fitting_nodes(*one)]
         is_explained = marks & {NULL, STATED} or any(each.base in routine.tested for each in terms)
         is_explained = is_explained or {
             each for term in terms for each in self._places(site, term, read)
         } == {NULL}
         if not (followed or fitting or reasons or may_be_empty or is_explained):
             # It is called without a test, so something sets it that was not seen.
-            lost = dict.fromkeys(
-                (each for term in terms for each in routine.typing.signatures(term.base)), True
-            )
-            fitting = [each for one in lost for each in self._fitting_nodes(one, loose=False)]
+            lost = {(each, LOST): None for term in terms for each in routine.typing.signatures(term.base)}
+            fitting = [each for one in lost for each in self._fitting_nodes(*one)]
             reasons += [] if fitting and self._flow.is_closed else ["unset"]
         known = {each.node for each in followed}
         others = tuple(each for each in dict.fromkeys(fitting) if each not in known)
-        rests_on = tuple(each for each, is_lost in lost.items() if is_lost or others)
+        rests_on = tuple(dict.fromkeys(each for each, mark in lost if mark == LOST or others))
         return Targets(
             tuple(followed),
             others,
@@ -267,7 +269,8 @@ class Resolver:
                 items, signatures = list(self.everywhere(site, term)), self._signatures(site, term)
                 called.update(each.node for each in items if isinstance(each, Function))
                 calls.update(signatures)
-                lost.update(signatures if LOST in items or LOOSE in items else ())
+                is_lost = LOST in items or any(isinstance(each, Loose) for each in items)
+                lost.update(signatures if is_lost else ())
         return calls, lost, called
 
     def miscast(self) -> Iterator[Node]:

@@ -213,9 +213,10 @@ class Terms:
                 elif one.base is NUMBER and sign > 0:
                     yield from self._moved(other, one)
                 elif one.base is NUMBER or one.base is FRAME:
-                    yield from self._lowered(one, ANY_NUMBER) if sign < 0 else self._moved(one, ANY_NUMBER)
+                    found = self._lowered(one, ANY_NUMBER) if sign < 0 else self._moved(one, ANY_NUMBER)
+                    yield from (_indexed_by(other, each) for each in found)
                 elif other.base is FRAME:
-                    yield other._replace(stride=1, indexed=True) if sign > 0 else ANY_NUMBER
+                    yield _indexed_by(one, other._replace(stride=1, indexed=True)) if sign > 0 else ANY_NUMBER
                 else:
                     yield Term(value)
 
@@ -224,6 +225,11 @@ class Terms:
         yield from self._moved(term, by)
         if by.stride:
             yield from self._moved(term, by._replace(offset=by.offset - by.stride))
+
+
+def _indexed_by(index: Term, place: Term) -> Term:
+    is_spilled = index.base.kind == "slot" and place.base is FRAME
+    return place._replace(given=index.base.number) if is_spilled else place
 
 
 def _covering(terms: Sequence[Term]) -> Term:

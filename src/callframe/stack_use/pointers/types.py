@@ -70,7 +70,7 @@ class Type:
 
     @cached_property
     def parts(self) -> Sequence[Member]:
-        """Its members, or else its element or what it points at. They are read late, as types form cycles."""
+        """Its members or parameters, its element or what it points at. Read late, as types form cycles."""
         return self.read_parts()
 
     @property
@@ -85,6 +85,12 @@ class Type:
     @property
     def is_record(self) -> bool:
         return self.kind in ("struct", "union")
+
+    @cached_property
+    def spelling(self) -> tuple[object, ...]:
+        """Of a pointer to a function: its signature, and the structs that its parameters point at."""
+        parameters = (each.type for each in self.target.parts)
+        return self.signature, *(each.target.name for each in parameters if each.kind == "pointer")
 
     @cached_property
     def signature(self) -> Signature | None:

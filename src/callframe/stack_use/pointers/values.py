@@ -76,6 +76,8 @@ class Term(NamedTuple):
     """Only some of its bytes."""
     origin: tuple[int, int] | None = None
     """In a loop, the offset and stride with which it came in."""
+    given: int | None = None
+    """It counts only if a pointer may write to the frame at this offset, where its index is kept."""
 
 
 class Store(NamedTuple):
