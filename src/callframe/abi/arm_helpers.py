@@ -38,16 +38,16 @@ AARCH32_HELPERS = {
         for name, (size, signed) in _CASE_TABLES.items()
     },
     **{
-        f"__aeabi_c{real}{test}": Helper("plain", (*_CALL32, *_VFP), sets_flags=True)
+        f"__aeabi_c{real}{test}": Helper("plain", (*_CALL32, *_VFP), sets_flags=True, takes_arguments=True)
         for real in "df"
         for test in ("cmpeq", "cmple", "rcmple")
     },
     **dict.fromkeys(
         ("__aeabi_ldivmod", "__aeabi_uldivmod"),
-        Helper("plain", (*_CORE, *_CALL32, *_VFP), results=_CORE, needs_alignment=True),
+        Helper("plain", (*_CORE, *_CALL32, *_VFP), results=_CORE, needs_alignment=True, takes_arguments=True),
     ),
     # Thumb code of glibc makes system calls through it, since r7 may be its frame pointer.
-    "__libc_do_syscall": Helper("plain", ("r0", *_CALL32)),
+    "__libc_do_syscall": Helper("plain", ("r0", *_CALL32), takes_arguments=True),
     "__aeabi_read_tp": Helper("plain", ("r0", *_CALL32)),
     "__gnu_mcount_nc": Helper("plain", ("r12",), pops=4, pops_link=True),
     "__gnu_cmse_nonsecure_call": Helper("plain", (*_CORE, "r4", *_CALL32, *_VFP), needs_alignment=True),

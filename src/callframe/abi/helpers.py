@@ -40,6 +40,7 @@ class Helper(NamedTuple):
     """Those of `changes` that hold results although the convention returns none there."""
     sets_flags: bool = False
     """It answers in the flags."""
+    takes_arguments: bool = False
     needs_alignment: bool = False
     """It goes on to ordinary functions, so it needs their alignment after all."""
     pops_link: bool = False

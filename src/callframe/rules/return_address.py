@@ -77,7 +77,7 @@ def _astray(case: Case, block: Block, leaving: Exit) -> Outcome | None:
 def _is_by_a_link_of_its_callers(case: Case, block: Block) -> bool:
     """Its return names another register than the link, and it never sets that one."""
     facts, last = case.facts, block.instructions[-1]
-    if facts.author != "unknown" or last.flow is not Flow.RETURN or last.via == case.convention.link:
+    if facts.author == "compiler" or last.flow is not Flow.RETURN or last.via == case.convention.link:
         return False
     is_set = any(each.writes(last.via) for block in facts.blocks for each in block.instructions)
     return not is_set and not case.owes()

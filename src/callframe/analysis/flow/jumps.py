@@ -102,10 +102,23 @@ class Jumps:
             if runs := self._side(state, state.comparison, instruction.guard, taken=True, on_flags=True):
                 settled.append((start, runs))
             if skips := self._side(state, state.comparison, instruction.guard, taken=False, on_flags=True):
-                self.go(start, start + instruction.size, skips)
+                self.go(start, self._past_a_settled_branch(start + instruction.size, skips), skips)
             if not runs and not skips:
                 run.stop(start, "not-taken")
         run.edges = sorted(settled, key=_START) if len(settled) > 1 else settled
+
+    def _past_a_settled_branch(self, address: int, state: State) -> int:
+        """After `it cc; movcc; bcc`, the path that skips the move must not meet the other at the branch."""
+        branch = self._code.at(address)
+        if branch is None or branch.flow is not Flow.BRANCH or branch.effects or not branch.condition:
+            return address
+        start, end = self._code.extent(address)
+        ways = (
+            (branch.condition, address + branch.size),
+            (opposite(branch.condition), address + branch.displacement),
+        )
+        other = next((place for condition, place in ways if meeting(state, condition) is None), address)
+        return other if start < other < end and other not in self._code.data_starts else address
 
     def _may_test_flags(self, address: int) -> bool:
         """If not, what is known of them would only make states differ, and blocks be visited again."""

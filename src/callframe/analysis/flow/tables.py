@@ -247,9 +247,8 @@ class Tables:
         is_named = table.address in code.symbols
         for index in range(count + 1):
             place, target = table.address + index * table.step, self._entry(table, index, offset)
-            is_hit = (
-                index < count and self._is_label(target) and (target != offset or code.is_marked_data(place))
-            )
+            is_hit = index < count and self._is_label(target)
+            is_hit = is_hit and (target != offset or self._goes_on_after(table, index, offset))
             if not is_hit or (index and place in code.symbols):
                 # Before a table that is indexed from outside, one stray entry may hit a label by chance.
                 is_own = len(run) == 1 and code.extent(run[0]) == code.extent(site)
@@ -266,6 +265,15 @@ class Tables:
                 run, is_named = [], is_named or place in code.symbols
             run += [target or 0] if is_hit else []
         return sorted(set(found)) or None
+
+    def _goes_on_after(self, table: Base, index: int, offset: int) -> bool:
+        """An entry of zero is padding, unless a later one of the same table hits a label."""
+        for later in range(index + 1, index + _MOST_SKIPPED):
+            if table.address + later * table.step in self._code.symbols:
+                return False
+            if (target := self._entry(table, later, offset)) != offset:
+                return self._is_label(target)
+        return False
 
     def _evenly_spaced(self, index: Base, first: int) -> list[int]:
         """`base + index * size`, where each piece of code has a label or follows a return or a jump."""
@@ -355,8 +363,9 @@ class Tables:
     def _is_meant(self, place: int, target: int, site: int) -> bool:
         """Any byte passes for a narrow entry. Compilers put literals after a table, and people do not."""
         code = self._code
-        is_by_hand = code.author(code.extent(site)[0]) != "compiler"
-        return self._opens_a_case(target) or (is_by_hand and code.is_marked_data(place))
+        author = code.author(code.extent(site)[0])
+        is_inline = code.is_marked_data(place) or (author == "unknown" and code.is_code(place))
+        return self._opens_a_case(target) or (is_inline and author != "compiler")
 
     def _is_past_the_code(self, target: int, site: int) -> bool:
         """A case that cannot happen leads to the end of its function."""

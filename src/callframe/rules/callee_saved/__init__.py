@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from callframe.analysis.domain.facts import Access, Block, Exit
 from callframe.analysis.domain.values import CLOBBERED_SLOT, Value, entry_register
-from callframe.analysis.solve.promises import broken_promises
+from callframe.analysis.solve.promises import broken_promises, inputs
 from callframe.arch.effects import NONE, Instruction, Op
 from callframe.rules.callee_saved.scalable import cut_short
 from callframe.rules.callee_saved.wording import described
@@ -40,12 +40,10 @@ def _at_exits(case: Case) -> Iterator[Outcome]:
             reason = "it returns from an interrupt with registers changed"
             yield Doubt(leaving.address, "interrupt-handler", reason)
             continue
-        if (vectors := set(changed).difference(case.cpu.general)) and _has_private_operands(case):
-            reason = (
-                "it takes vectors as C would not give them, so its callers may save those that it changes"
-            )
+        if excused := _perhaps_left_to_callers(case, changed):
+            reason = "it takes operands as C would not give them, so its callers may save what it changes"
             yield Doubt(leaving.address, "private-convention", reason)
-            changed = [each for each in changed if each not in vectors]
+            changed = [each for each in changed if each not in excused]
         by_cause: dict[int, tuple[Origin, list[int]]] = {}
         repeats: list[tuple[Origin, int]] = []
         fresh: set[str] = set()
@@ -69,13 +67,18 @@ def _at_exits(case: Case) -> Iterator[Outcome]:
             yield described(case, leaving, found, [register])._replace(subject=subjects[case.name(register)])
 
 
-def _has_private_operands(case: Case) -> bool:
-    """Only its own module can call it, and it computes with several vectors that carry no argument."""
-    entry, cpu = case.facts.entry, case.cpu
-    if case.facts.author != "person" or case.is_exercise or case.code.is_public(entry):
-        return False
-    read = {cpu.number(case.name(each)) for each in case.analysis.summary(entry).reads}
-    return len(read.difference(cpu.general, case.convention.arguments)) >= _FEWEST_OPERANDS
+def _perhaps_left_to_callers(case: Case, changed: list[int]) -> set[int]:
+    """Only its own module can call it, and it computes with registers that carry no argument."""
+    facts, code, cpu = case.facts, case.code, case.cpu
+    is_hidden = code.is_exported(facts.entry) and not code.is_public(facts.entry)
+    if facts.author != "person" or case.is_exercise or not is_hidden:
+        return set()
+    unsaved = set(changed) - broken_promises(facts, case.convention, code)
+    if inputs(facts, set(case.convention.preserved).intersection(cpu.general), in_place=True):
+        return unsaved
+    read = {cpu.number(case.name(each)) for each in case.analysis.summary(facts.entry).reads}
+    takes_vectors = len(read.difference(cpu.general, case.convention.arguments)) >= _FEWEST_OPERANDS
+    return unsaved.difference(cpu.general) if takes_vectors else set()
 
 
 def _owed_and_changed(case: Case, leaving: Exit) -> list[int]:

@@ -90,7 +90,10 @@ def may_take(case: Case, call: Call, register: int, depth: int = _DEEPEST) -> bo
         return True
     entries = _entries(case, call) if callee.summary.seen or callee.summary.doubt else None
     if entries is None:
-        is_known = callee.helper or (callee.signature is not None and not callee.signature.variadic)
+        helper = case.abi.helper(callee.name or "") if callee.helper else None
+        is_known = (callee.helper and not (helper and helper.takes_arguments)) or (
+            callee.signature is not None and not callee.signature.variadic
+        )
         return not is_known and register in case.analysis.callees.convention(callee.abi).arguments
     return not depth or any(takes(case, each, register, depth) for each in entries)
 

@@ -112,10 +112,11 @@ def _before_the_last_set(case: Case, block: Block, call: Call, integers: Sequenc
 
 def _restores(case: Case, call: Call, register: int) -> bool:
     """One pop alone may only drop padding."""
+    loaded = {each.register for each in case.facts.events(Access) if each.action == "read"}
     given = [
         each
         for each in case.convention.arguments
-        if call.state.registers[each] == case.convention.entry[each]
+        if each in loaded and call.state.registers[each] == case.convention.entry[each]
     ]
     return register in given and len(given) > 1
 
