@@ -6,6 +6,7 @@ Violations go to stderr. A name is any part of a row's title, such as t32 or bla
 
 import argparse
 import os
+import re
 import subprocess
 import sys
 from collections import Counter
@@ -32,7 +33,7 @@ class Binary(NamedTuple):
 
 
 class Linked(NamedTuple):
-    """All of newlib and libgcc for one core, as an image."""
+    """All of newlib and libgcc for one core, as an image. A table points at each global function."""
 
     core: str
     stripped: bool
@@ -47,7 +48,13 @@ class Linked(NamedTuple):
             path.parent.mkdir(parents=True, exist_ok=True)
             options = "--unresolved-symbols=ignore-all,--allow-multiple-definition,--whole-archive"
             command = ["arm-none-eabi-gcc", f"-mcpu={self.core}", "-nostdlib", f"-Wl,-e,exit,{options}"]
-            subprocess.run([*command, "-lc", "-lm", "-lgcc", *["-s"] * self.stripped, "-o", path], check=True)
+            libraries = ["-lc", "-lm", "-lgcc", "-o", path]
+            subprocess.run([*command, *libraries], check=True)
+            listed = subprocess.check_output(["arm-none-eabi-readelf", "-sW", path], text=True)
+            names = re.findall(r"(?m) FUNC +(?:GLOBAL|WEAK) +\w+ +\d+ (\w+)$", listed)
+            table = ".section .rodata\n.p2align 2\n" + "".join(f".word {name}\n" for name in names)
+            linking = [*command, *["-s"] * self.stripped, "-xassembler", "-", *libraries]
+            subprocess.run(linking, input=table, text=True, check=True)
         return path
 
 

@@ -175,6 +175,8 @@ class Cpu:
     longest_vector: int | None = None
     """In bytes, where vectors are scalable and their length has a useful limit."""
     teaching: Teaching = field(default_factory=Teaching)
+    far_jump: int | None = None
+    """From about this many bytes on, compilers jump by a call, since no branch reaches."""
     has_guards: bool = False
     """Instructions other than branches can be conditional."""
     mode_bits: int = 0

@@ -12,6 +12,8 @@ from callframe.abi import Abi
 from callframe.findings import ExpandedLine
 from callframe.unwind.model import UnwindEntry
 
+COMPILED = "compiled"
+"""The feature of an object whose attributes only a compiler would state."""
 TLS_DESCRIPTOR = "_dl_tlsdesc"
 """The external that stands for whichever routine the loader puts in a TLS descriptor."""
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
-from callframe.graphs import components, reachable
+from callframe.graphs import reachable
 from callframe.stack_use.graph import CallGraph, Link, Node
 from callframe.stack_use.matching import FactMatcher
 from callframe.stack_use.model import CallTarget, DepthReport, How, IndirectCall, Recursion
@@ -63,31 +63,28 @@ def with_indirect_calls(report: DepthReport, reached: Sequence[Node], taken: tup
     )
     if not report.recursions or not listed:
         return report
-    real = {each.name for each in _surely_recursive(reached)}
+    sure = set(_sure_calls(reached))
+
+    def is_widened(cycle: Sequence[str]) -> bool:
+        return not sure.issuperset(zip(cycle, (*cycle[1:], cycle[0]), strict=True))
 
     def marked(recursions: Sequence[Recursion]) -> tuple[Recursion, ...]:
         """The versions of a function have the same cycles, of which the tightest is kept."""
         tightest = sorted(recursions, key=lambda each: (-(each.levels_that_fit or 0), each.bytes_per_level))
         kept = {frozenset(each.cycle): each for each in tightest}
         unique = dict.fromkeys(kept[frozenset(each.cycle)] for each in recursions)
-        return tuple(replace(each, widened=real.isdisjoint(each.cycle)) for each in unique)
+        return tuple(replace(each, widened=is_widened(each.cycle)) for each in unique)
 
     entries = tuple(replace(each, recursions=marked(each.recursions)) for each in report.entries)
     return replace(report, entries=entries, recursions=marked(report.recursions))
 
 
-def _surely_recursive(nodes: Sequence[Node]) -> Iterator[Node]:
-    """Those on a cycle that needs no guessed target."""
-    index = {node: number for number, node in enumerate(nodes)}
-
-    def callees(number: int) -> Iterator[int]:
-        for link in nodes[number].links:
+def _sure_calls(nodes: Sequence[Node]) -> Iterator[tuple[str, str]]:
+    """Each caller and callee that need no guess."""
+    for node in nodes:
+        for link in node.links:
             guessed = link.resolution.guessed if link.resolution else ()
-            yield from (index[e] for e in link.callees or () if e in index and e.name not in guessed)
-
-    for group in components(range(len(nodes)), callees):
-        if len(group) > 1 or group[0] in callees(group[0]):
-            yield from (nodes[each] for each in group)
+            yield from ((node.name, each.name) for each in link.callees or () if each.name not in guessed)
 
 
 def _how(link: Link) -> How:

@@ -9,7 +9,7 @@ import re
 from functools import cached_property
 from typing import Literal
 
-from callframe.load.program import Program, Source
+from callframe.load.program import COMPILED, Program, Source
 
 Author = Literal["compiler", "person", "unknown"]
 
@@ -69,7 +69,7 @@ class Authors:
         if program.format == "macho":
             return program.compiled
         if program.kind == "object":
-            return _COMPILER_MARKS.search(program.image) is not None
+            return COMPILED in program.features or _COMPILER_MARKS.search(program.image) is not None
         return self._is_from_msvc or any(mark in program.image for mark in _DRIVER_MARKS)
 
     @cached_property

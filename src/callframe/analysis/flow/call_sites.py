@@ -86,6 +86,8 @@ class CallSites:
             and run.author == "compiler"
         ):
             return True
+        if extent is None and self._is_far_jump(run.block.addresses[-1], target):
+            return True
         callee = run.callees.at(target)
         ways = callee.summary.returns_for_caller
         is_in_place = callee.summary.irregular and (ways != () or not code.cpu.has_guards)
@@ -96,6 +98,18 @@ class CallSites:
         return not only_goes_on and all(
             each == RETURN_ADDRESS or is_known_code(each, code) for each in values
         )
+
+    def _is_far_jump(self, address: int, target: int) -> bool:
+        """No prologue lies between. A leaf that so passes for a part of this function is followed as one."""
+        code, least = self._code, self._code.cpu.far_jump
+        if (
+            least is None
+            or abs(target - address) < least
+            or target in code.starts
+            or not code.mode_at(address)
+        ):
+            return False
+        return not self._run.callees.graph.has_prologue_within(min(address, target), max(address, target))
 
     def _passes_data(self, following: int, target: int) -> bool:
         """A call over a string, or to a label that pops at once, is there to push an address."""

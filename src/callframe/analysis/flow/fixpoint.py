@@ -39,6 +39,7 @@ from callframe.unwind import model as unwind
 
 MOST_STEPS = 5_000_000
 """The most instructions that one run steps through, revisits included."""
+_MOST_VISITS, _FEWEST_INSTRUCTIONS = 100, 1000
 _MOST_STEPS_APART = 12_000
 _LONGEST_CASE_HELPER = 14
 _PROCESS_ENTRIES = ("_start", "__start")
@@ -143,16 +144,12 @@ class Fixpoint:
 
     def run(self) -> Facts:
         stepper, graph, apart = self._stepper, self._graph, self._options.path_sensitive
-        limit = (
-            _MOST_STEPS_APART + 16 * len(self._options.leaders)
-            if self._options.path_sensitive
-            else MOST_STEPS
-        )
+        limit = self._step_limit()
         while True:
             for block in graph.pending():
                 self._steps += len(block.addresses)
-                if self._steps > limit:
-                    return self._give_up(f"it takes more than {MOST_STEPS:,} steps to analyse")
+                if self._steps > limit and self._steps > (limit := self._step_limit()):
+                    return self._give_up(f"it takes more than {limit:,} steps to analyse")
                 if apart:
                     stepper.arithmetic.variant = id(block)
                 stepper.start(block.before)
@@ -174,6 +171,12 @@ class Fixpoint:
         if self._convention.abi.callee_may_pop:
             record_pops(blocks, self._code, self._code.author(self.entry))
         return self._facts(blocks)
+
+    def _step_limit(self) -> int:
+        """It grows with the code that has been found."""
+        if self._options.path_sensitive:
+            return _MOST_STEPS_APART + 16 * len(self._options.leaders)
+        return min(MOST_STEPS, _MOST_VISITS * max(self._graph.size, _FEWEST_INSTRUCTIONS))
 
     def _give_up(self, reason: str) -> Facts:
         if self._options.path_sensitive:

@@ -63,6 +63,11 @@ class Graph:
         for node in self._ordered:
             node.block.successors.clear()
 
+    @property
+    def size(self) -> int:
+        """In instructions."""
+        return len(self._owners)
+
     def covers(self, address: int) -> bool:
         return address in self._owners
 

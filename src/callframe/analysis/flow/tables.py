@@ -365,7 +365,8 @@ class Tables:
         code = self._code
         author = code.author(code.extent(site)[0])
         is_inline = code.is_marked_data(place) or (author == "unknown" and code.is_code(place))
-        return self._opens_a_case(target) or (is_inline and author != "compiler")
+        ends_at_a_label = code.program.source is not None
+        return self._opens_a_case(target) or ((is_inline or ends_at_a_label) and author != "compiler")
 
     def _is_past_the_code(self, target: int, site: int) -> bool:
         """A case that cannot happen leads to the end of its function."""

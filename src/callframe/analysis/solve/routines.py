@@ -54,7 +54,10 @@ def moves_sp_as_a_helper(facts: Facts, exits: list[Exit], code: Code) -> int:
 def ways_past_its_caller(facts: Facts, code: Code) -> tuple[int, ...] | None:
     """A subroutine of its caller may also leave for it. Where calls push, that counts as a fault."""
     others = [each for each in facts.events(Exit) if not is_balanced_return(facts, each)]
-    onward = [each.through for each in facts.events(Call) if each.tail and kind_of(each.through) == "entry"]
+    handed = (each.through for each in facts.events(Call) if each.tail and kind_of(each.through) == "entry")
+    onward = [
+        each for each in handed if code.cpu.names[entry_register(each)] not in facts.abi.integer_arguments
+    ]
     if not (others or onward) or facts.abi.return_address_size:
         return None
     if facts.author != "compiler" and all(

@@ -7,13 +7,14 @@ from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from callframe.analysis.code import msvc
+from callframe.analysis.code.call_graph import saves_register
 from callframe.analysis.code.labels import holds_text, is_bare_label
 from callframe.analysis.code.ranges import Range, containing, merged
 from callframe.analysis.code.view import Code
 from callframe.analysis.domain.facts import Function
 from callframe.analysis.survey.coverage import Coverage, coverage, gaps
 from callframe.analysis.survey.outline import Outline
-from callframe.arch.effects import NONE
+from callframe.arch.effects import NONE, Flow
 
 
 class Discovery(NamedTuple):
@@ -72,6 +73,7 @@ def discover(
             published |= hidden
             taken |= hidden
             continue
+        candidates = _with_prologues(code, candidates) or candidates
         if program.kind != "object":
             formed = set[int]().union(*(each.published for each in outlines.values()))
             expected = sorted({*expected, *(candidates & formed)})
@@ -186,8 +188,33 @@ def _could_start(code: Code, address: int) -> bool:
         and _is_inside_an_instruction(code, address)
     ):
         return False
+    if _has_many_false_pointers(code) and _is_run_into(code, address):
+        return False
     extent = code.stated_extent(address)
     return extent is None or (extent[0] == address and not code.is_part(address))
+
+
+def _with_prologues(code: Code, candidates: set[int]) -> set[int]:
+    """These go first, and their code then rules out constants that only look like pointers into it."""
+    if not _has_many_false_pointers(code):
+        return set()
+    link = code.cpu.number(code.program.abi.link_register or "")
+    return {each for each in candidates if (first := code.at(each)) and saves_register(first, link)}
+
+
+def _has_many_false_pointers(code: Code) -> bool:
+    """Firmware lies at low addresses, and many a constant looks like one."""
+    return code.cpu.has_guards and code.program.kind != "object" and not code.program.position_independent
+
+
+def _is_run_into(code: Code, address: int) -> bool:
+    """However the bytes before it are read, they are plain instructions."""
+    step = code.cpu.instruction_alignment
+    before = (address - step, address - 2 * step)
+    if address in code.symbols or not all(map(code.is_code, before)):
+        return False
+    last = [each for place in before if (each := code.at(place)) and place + each.size >= address]
+    return all(each.flow is Flow.NEXT and not each.padding for each in last)
 
 
 def _is_inside_an_instruction(code: Code, address: int) -> bool:

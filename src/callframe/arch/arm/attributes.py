@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
+from callframe.load.program import COMPILED
 from callframe.unwind.memory import Cursor
 
 _FILE = 1
 _CPU_ARCH, _PROFILE, _FP_ARCH, _SIMD_ARCH, _ENUM_SIZE = 6, 7, 10, 12, 26
 _VFP_ARGS, _COMPATIBILITY, _MVE_ARCH, _BTI_USE = 28, 32, 48, 74
+_OPTIMIZATION_GOALS = 30
 _NAMES = (4, 5)
 _ARCHITECTURES = {
     **dict(enumerate(("v3", "v4", "v4t", "v5t", "v5te", "v5tej", "v6", "v6kz", "v6t2", "v6k", "v7"))),
@@ -44,6 +46,8 @@ def features(flags: int, sections: Iterable[bytes]) -> frozenset[str]:
     found = {architecture, "m-profile" if "-m" in architecture else _PROFILES.get(tags.get(_PROFILE, 0), "")}
     named = ((_FP_ARCH, "vfp"), (_SIMD_ARCH, "neon"), (_MVE_ARCH, "mve"), (_BTI_USE, "bti"))
     found.update(name for tag, name in named if tags.get(tag))
+    if _OPTIMIZATION_GOALS in tags:
+        found.add(COMPILED)
     if architecture in ("v6-m", "v8-m.base"):
         found.add("thumb1")
     if tags.get(_VFP_ARGS) == 1 or flags & _EF_HARD_FLOAT:

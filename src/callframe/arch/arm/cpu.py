@@ -15,6 +15,7 @@ _MODES = (
     Mode("A32", "it has the Thumb bit", "drop the `.thumb_func` before {}, or assemble it under `.thumb`"),
     Mode("Thumb", "it lacks the Thumb bit", "put `.type {}, %function` or `.thumb_func` before the label"),
 )
+_WITHOUT_THUMB_2 = {"thumb1", "v4t", "v5t", "v5te", "v5tej", "v6", "v6k", "v6kz"}
 _LINUX_CALLS: dict[int, SystemCall] = {
     1: "exit",
     119: "signal-return",
@@ -38,6 +39,7 @@ def describe(word: int, features: frozenset[str]) -> Cpu:
         temporaries=(registers.TEMPORARY, registers.SECOND, registers.DESTINATION),
         decoder=partial(ArmDecoder, profile),
         instruction_alignment=2,
+        far_jump=1024 if features & _WITHOUT_THUMB_2 else None,
         has_guards=True,
         mode_bits=registers.THUMB,
         modes=_MODES,
