@@ -200,7 +200,7 @@ def _victim(case: Case, state: State, start: Value, size: int) -> str | None:
     ranges = (range(cell_key(start), cell_key(start) + size), range(high, high + size))
     for key, (value, width) in sorted(state.cells.items()):
         if must_be_restored(value) and any(each.start - width < key < each.stop for each in ranges):
-            if value == RETURN_ADDRESS:
+            if value == RETURN_ADDRESS and (case.abi.return_address_size or key in reads):
                 return "the return address"
             if key in reads:
                 return f"the saved {case.name(entry_register(value))}"

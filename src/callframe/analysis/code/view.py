@@ -517,6 +517,8 @@ class Code:
         )
 
     def _is_a_case(self, address: int) -> bool:
+        if self.cpu.mode_bits and self.is_code(address) and self.mode_at(address) & ~address:
+            return True  # A pointer to a function would have that bit.
         return self.destination(address) not in self.starts and self.stated_extent(address) is not None
 
     def words(self, start: int, end: int) -> Iterator[tuple[int, int]]:

@@ -64,6 +64,8 @@ def ways_past_its_caller(facts: Facts, code: Code) -> tuple[int, ...] | None:
         kind_of(each.target) == "entry" and each.sp == (facts.cfa, 0) for each in others
     ):
         return tuple(sorted(set(map(entry_register, (*onward, *(each.target for each in others))))))
+    if any(map(_loads_another_stack, others)):
+        return None
     if not others or facts.entry in code.starts or (facts.author != "person" and not code.cpu.has_guards):
         return None
     never_comes_back = code.cpu.has_guards and all(
@@ -74,6 +76,21 @@ def ways_past_its_caller(facts: Facts, code: Code) -> tuple[int, ...] | None:
         for each in others
     )
     return () if facts.contract != "private" and (never_comes_back or all(leaves)) else None
+
+
+def _loads_another_stack(event: Exit) -> bool:
+    """Rather than going back to its caller's frame pointer."""
+    root = lineage(event.sp[0])[-1]
+    return root.kind == "switched" and all(kind_of(each) != "entry" for each in root.members)
+
+
+def loads_a_context(facts: Facts, convention: RegisterRoles) -> bool:
+    """It is one load of all preserved vector registers and a return, as an unwinder has."""
+    load, *rest = facts.blocks[0].instructions
+    vectors = set(convention.preserved).difference(convention.cpu.general)
+    is_short = len(facts.blocks) == len(rest) == 1 and rest[0].flow is Flow.RETURN
+    loaded = {each.target for each in load.effects if each.op is Op.LOAD} if is_short else set()
+    return bool(vectors) and vectors <= loaded
 
 
 def works_on_its_callers_frame(facts: Facts, exits: list[Exit]) -> bool:

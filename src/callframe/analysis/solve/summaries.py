@@ -30,6 +30,7 @@ from callframe.analysis.solve.routines import (
     is_balanced_return,
     is_straight,
     leaves_for_good,
+    loads_a_context,
     moves_sp_as_a_helper,
     returns_by_another_link,
     ways_past_its_caller,
@@ -95,6 +96,8 @@ def _summary(facts: Facts, callees: Callees, *, owes: bool, is_judged: bool = Tr
     promised = callees.promised(entry)
     if probe := as_probe(facts, convention):
         return probe
+    if loads_a_context(facts, convention):
+        return promised
     if not owes and handed_call(facts, code):
         return replace(promised, pops=0, need=None, doubt="it calls an address that its caller chooses")
     if not owes and foreign_label_call(facts):

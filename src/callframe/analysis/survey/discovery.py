@@ -7,14 +7,14 @@ from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from callframe.analysis.code import msvc
-from callframe.analysis.code.call_graph import saves_register
 from callframe.analysis.code.labels import holds_text, is_bare_label
 from callframe.analysis.code.ranges import Range, containing, merged
 from callframe.analysis.code.view import Code
 from callframe.analysis.domain.facts import Function
+from callframe.analysis.survey import false_pointers
 from callframe.analysis.survey.coverage import Coverage, coverage, gaps
 from callframe.analysis.survey.outline import Outline
-from callframe.arch.effects import NONE, Flow
+from callframe.arch.effects import NONE
 
 
 class Discovery(NamedTuple):
@@ -34,7 +34,7 @@ def discover(
     outlines: dict[int, Outline] = {}
     rejected: set[int] = set()
     published = {*code.stored_code_addresses.values(), *program.initializers, *program.exception_handlers}
-    published -= _only_by_distance(code)
+    published -= _only_by_distance(code) | false_pointers.among(code, published)
     published.update(each.address for each in program.symbols if each.name in program.used_outside)
     published.difference_update(msvc.parts_of_switches(code))
     published.update(funclet for entry in program.unwind for funclet in code.funclets(entry))
@@ -68,12 +68,13 @@ def discover(
             or set(_unnamed_openings(code, covered)) - rejected
         )
         if not candidates:
-            if not (hidden := _pointed_at_from_gaps(code, _reached(outlines)) - published):
+            hidden = _pointed_at_from_gaps(code, _reached(outlines)) - published
+            if not (hidden := hidden - false_pointers.among(code, hidden)):
                 break
             published |= hidden
             taken |= hidden
             continue
-        candidates = _with_prologues(code, candidates) or candidates
+        candidates = false_pointers.likeliest(code, candidates)
         if program.kind != "object":
             formed = set[int]().union(*(each.published for each in outlines.values()))
             expected = sorted({*expected, *(candidates & formed)})
@@ -188,33 +189,8 @@ def _could_start(code: Code, address: int) -> bool:
         and _is_inside_an_instruction(code, address)
     ):
         return False
-    if _has_many_false_pointers(code) and _is_run_into(code, address):
-        return False
     extent = code.stated_extent(address)
     return extent is None or (extent[0] == address and not code.is_part(address))
-
-
-def _with_prologues(code: Code, candidates: set[int]) -> set[int]:
-    """These go first, and their code then rules out constants that only look like pointers into it."""
-    if not _has_many_false_pointers(code):
-        return set()
-    link = code.cpu.number(code.program.abi.link_register or "")
-    return {each for each in candidates if (first := code.at(each)) and saves_register(first, link)}
-
-
-def _has_many_false_pointers(code: Code) -> bool:
-    """Firmware lies at low addresses, and many a constant looks like one."""
-    return code.cpu.has_guards and code.program.kind != "object" and not code.program.position_independent
-
-
-def _is_run_into(code: Code, address: int) -> bool:
-    """However the bytes before it are read, they are plain instructions."""
-    step = code.cpu.instruction_alignment
-    before = (address - step, address - 2 * step)
-    if address in code.symbols or not all(map(code.is_code, before)):
-        return False
-    last = [each for place in before if (each := code.at(place)) and place + each.size >= address]
-    return all(each.flow is Flow.NEXT and not each.padding for each in last)
 
 
 def _is_inside_an_instruction(code: Code, address: int) -> bool:

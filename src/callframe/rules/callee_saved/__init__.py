@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from callframe.analysis.domain.facts import Access, Block, Exit
 from callframe.analysis.domain.values import CLOBBERED_SLOT, Value, entry_register
 from callframe.analysis.solve.promises import broken_promises, inputs
+from callframe.analysis.solve.routines import loads_a_context
 from callframe.arch.effects import NONE, Instruction, Op
 from callframe.rules.callee_saved.scalable import cut_short
 from callframe.rules.callee_saved.wording import described
@@ -20,7 +21,10 @@ _FEWEST_OPERANDS = 3
 
 
 def _check(case: Case) -> Iterator[Outcome]:
-    if case.facts.contract != "process-entry":
+    if loads_a_context(case.facts, case.convention):
+        reason = "it loads every preserved vector register from memory, as an unwinder does"
+        yield Doubt(case.facts.entry, "saved-elsewhere", reason)
+    elif case.facts.contract != "process-entry":
         yield from _at_exits(case)
         intact = [each for each in case.convention.preserved if case.name(each) not in case.lost]
         yield from destroyed_by_helpers(case, intact)
