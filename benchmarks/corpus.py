@@ -106,6 +106,8 @@ CORPUS = (
 )
 ARM_CORPUS = (
     Foreign("libcrypto, AArch64", "libssl3", "arm64", "usr/lib/aarch64-linux-gnu/libcrypto.so.3"),
+    Foreign("libdav1d, AArch64", "libdav1d6", "arm64", "usr/lib/aarch64-linux-gnu/libdav1d.so.6"),
+    Foreign("libdav1d, armhf", "libdav1d6", "armhf", "usr/lib/arm-linux-gnueabihf/libdav1d.so.6"),
     Binary("glibc, armhf", "libc6-armhf-cross", "/usr/arm-linux-gnueabihf/lib/libc.so.6"),
     Binary("libc.a, armhf", "libc6-dev-armhf-cross", "/usr/arm-linux-gnueabihf/lib/libc.a"),
     *(

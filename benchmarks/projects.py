@@ -24,13 +24,14 @@ from benchmarks.projects_faults import Fault, draw_faults
 
 PACKAGES = {"dav1d": "dav1d", "isal": "libisal", "jpeg": "libjpeg-turbo"}
 CONFIGURATIONS = Path(__file__).with_name("project_configurations")
+_ARM_OPTIONS = "#define HAVE_AS_FUNC 0\n#define PIC 3\n#define CONFIG_8BPC 1\n#define CONFIG_16BPC 1\n"
 # What dav1d's Meson build would write. One config.asm serves both ABIs if the stack has their own alignment.
 _GENERATED = {
     "dav1d": {
         "build/config.asm": "%define private_prefix dav1d\n%define ARCH_X86_64 1\n"
         "%define ARCH_X86_32 0\n%define PIC 1\n%define STACK_ALIGNMENT 16\n%define FORCE_VEX_ENCODING 0\n",
-        "build/config.h": "#define ARCH_AARCH64 1\n#define ARCH_ARM 0\n#define HAVE_AS_FUNC 0\n"
-        "#define PIC 3\n#define CONFIG_8BPC 1\n#define CONFIG_16BPC 1\n",
+        "build/config.h": f"#define ARCH_AARCH64 1\n#define ARCH_ARM 0\n{_ARM_OPTIONS}",
+        "build32/config.h": f"#define ARCH_AARCH64 0\n#define ARCH_ARM 1\n{_ARM_OPTIONS}",
     }
 }
 
@@ -38,7 +39,7 @@ _GENERATED = {
 def configured(name: str, folder: Path) -> Path:
     tree = shutil.copytree(debian_source(PACKAGES[name]), folder / name, dirs_exist_ok=True)
     shutil.copy(CONFIGURATIONS / f"{name}.toml", tree / "callframe.toml")
-    shutil.copy(CONFIGURATIONS / f"{name}-aarch64.toml", tree / "aarch64.toml")
+    shutil.copy(CONFIGURATIONS / f"{name}-arm.toml", tree / "arm.toml")
     for path, text in _GENERATED.get(name, {}).items():
         (tree / path).parent.mkdir(exist_ok=True)
         (tree / path).write_text(text)
@@ -118,7 +119,7 @@ def fault_row(name: str, tree: Path, count: int, seed: int, unchanged: dict) -> 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("projects", nargs="*", help=f"of {', '.join(PACKAGES)}; all by default")
-    parser.add_argument("--aarch64", action="store_true", help="check the AArch64 source, and seed no faults")
+    parser.add_argument("--arm", action="store_true", help="check the Arm source, and seed no faults")
     parser.add_argument("--faults", type=int, default=100, help="how many, shared among the projects")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--jobs", default=str(os.cpu_count()))
@@ -127,7 +128,7 @@ def main() -> int:
     names = args.projects or list(PACKAGES)
     if unknown := set(names) - PACKAGES.keys():
         parser.error(f"no project is named {min(unknown)}")
-    words = ["--jobs", args.jobs, "--config", "aarch64.toml" if args.aarch64 else "callframe.toml"]
+    words = ["--jobs", args.jobs, "--config", "arm.toml" if args.arm else "callframe.toml"]
     verdicts, times, seeded, failed = [], [], [], False
     with TemporaryDirectory() as scratch:
         for number, name in enumerate(names):
@@ -137,7 +138,7 @@ def main() -> int:
             failed |= bool(document["errors"]) or again != document
             verdicts += verdict_rows(name, document)
             times.append([name, f"{first:.1f}", f"{second:.2f}", f"{second / first:.1%}"])
-            if not args.aarch64 and (count := len(range(number, args.faults, len(names)))):
+            if not args.arm and (count := len(range(number, args.faults, len(names)))):
                 seeded.append(fault_row(name, tree, count, args.seed, document))
     print_table(["Project", "ABI", "Files", "Functions", "Violations", "Undecided", "Reasons"], verdicts)
     print_table(["Project", "First run, CPU s", "Second run", "Share"], times)

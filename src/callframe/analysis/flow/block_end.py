@@ -94,7 +94,9 @@ class BlockEnd:
     def _trap(self, block: Block) -> None:
         run, address, last = self.context, block.addresses[-1], block.instructions[-1]
         # Filler after an epilogue, or after a function that nothing bounds, is no trap that anyone meant.
-        ran_into_filler = last.padding and len(block.addresses) > 1 and not self._is_breakpoint(block)
+        ran_into_filler = (
+            last.padding and len(block.addresses) > 1 and (last.unlikely or not self._is_breakpoint(block))
+        )
         is_open = not run.code.stated_extent(address) or any(
             type(each) is Move for each in run.stepper.events
         )
