@@ -227,8 +227,8 @@ def test_confine_follows_links(tmp_path):
 def test_limits_end_a_build(monkeypatch):
     monkeypatch.setattr(tools, "OUTPUT_BYTES", 1 << 20)
     assert "limit of 1 MiB" in refusal("f: ret\n.space 2000000").message
-    monkeypatch.setattr(tools, "ASSEMBLER_SECONDS", 0.3)
-    assert "limit of 0.3 s" in refusal("f: ret\n.rept 99999\n.rept 99999\n.text\n.endr\n.endr").message
+    monkeypatch.setattr(tools, "ASSEMBLER_SECONDS", 0.001)
+    assert "limit of 0.001 s" in refusal("f: ret\n.rept 99999\n.text\n.endr").message
     monkeypatch.setattr(text, "SOURCE_BYTES", 1 << 20)
     assert "limit of 1 MiB" in refusal("\n" * 2_000_000).message
 
