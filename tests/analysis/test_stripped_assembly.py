@@ -148,3 +148,16 @@ def test_a_pop_of_too_few_registers_is_blamed_on_the_balance_alone():
     text = f"{A32}.globl f\nf: push {{r4-r6, lr}}\neor r0, r0, r1\npop {{r4, r5, pc}}\n"
     [function] = callframe.check(text=text, abi="aapcs32").functions
     assert [each.rule for each in function.findings] == ["stack-balance"]
+
+
+@pytest.mark.parametrize(
+    ("abi", "body", "verdict"),
+    [
+        ("aapcs32", ".cpu cortex-m4\n.thumb_func\nf: ldm r0!, {r4-r11, lr}; msr psp, r0; bx lr", "undecided"),
+        ("aapcs32", ".cpu cortex-m4\n.thumb_func\nf: msr psp, r0; bl other; bx lr", "violation"),
+        ("ilp32", "f: 1: auipc sp, 1; lw sp, -2004(sp); lw ra, 0(sp); ret", "undecided"),
+    ],
+)
+def test_the_start_of_a_kernels_first_thread_is_undecided(abi, body, verdict):
+    text = ".syntax unified\n" * (abi == "aapcs32") + f".globl f\n{body}\n"
+    assert [each.verdict for each in callframe.check(text=text, abi=abi).functions] == [verdict]

@@ -85,8 +85,11 @@ def _check(case: Case) -> Iterator[Outcome]:
         ):
             continue
         dropped = access.register in (NONE, *case.cpu.temporaries) or _depth(access) % abi.page_size == 0
-        if access.action == "read" and dropped and access.place not in written:
+        is_unwritten = access.action == "read" and access.place not in written
+        if is_unwritten and dropped:
             continue
+        if access.register == case.cpu.stack_pointer and access.sp[0].kind == "switched" and is_unwritten:
+            continue  # It forms the address of a variable in sp, to load a new stack from there.
         if access.value is CLOBBERED_SLOT and red_zone:
             continue
         yield too_low(abi, access.address, _depth(access))

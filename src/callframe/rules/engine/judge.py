@@ -16,6 +16,7 @@ from callframe.rules.engine.catalog import RULES
 from callframe.rules.engine.missing_return import missing_returns
 from callframe.rules.engine.reporter import Reporter
 from callframe.rules.engine.stray_stores import stray_store
+from callframe.rules.engine.thread_starts import thread_start
 from callframe.rules.engine.unsure_callees import rests_on_callees, unknown_convention, unsure_callee
 from callframe.rules.shared.case import Case
 from callframe.rules.shared.model import Doubt, Excuse, Key, Outcome, Problem, Rule
@@ -160,6 +161,8 @@ class Judge:
         for rule in self._rules:
             if not ((results.problems or results.doubts) and results.would_only_echo(rule)):
                 results.add(rule, rule.check(case))
+        if results.breaks_return and (start := thread_start(case)):
+            return RuleResults({}, [start], [])
         if not results.breaks_return and (stray := stray_store(case)):
             results.doubts.append(stray)
         if (
