@@ -147,3 +147,21 @@ def test_a_call_through_arms_tls_trampoline_keeps_the_other_registers(tmp_path):
     source.write_text("extern __thread int x; int subject(int a, int b, int c) { return x + a * b + c; }")
     path = build("aapcs32-vfp", tmp_path / "a.so", "-O2", "-fPIC", "-shared", "-mtls-dialect=gnu2", source)
     assert callframe.check(path).passed
+
+
+def test_a_switch_on_a_field_whose_offset_looks_like_an_address(tmp_path):
+    source = tmp_path / "subject.s"
+    source.write_text("""
+        .globl subject; .type subject, %function
+        subject: .cfi_startproc; str x19, [sp, #-16]!; .cfi_def_cfa_offset 16; .cfi_offset x19, -16
+        mov w8, #0x800; add x19, x0, x8; ldr w8, [x19, #4]; cmp w8, #1; b.hi 2f
+        adrp x9, 3f; add x9, x9, :lo12:3f; adr x10, 1f; ldrb w11, [x9, x8]; add x10, x10, x11, lsl #2; br x10
+        1: mov x0, #1
+        2: ldr x19, [sp], #16; .cfi_def_cfa_offset 0; .cfi_restore x19; ret; .cfi_endproc
+        .size subject, . - subject; .fill 1024, 4, 0xd503201f
+        .section .rodata
+        3: .byte 0, 1, 255, 255
+        .ident "GCC: (a compiler)"
+    """)
+    path = build("aapcs64", tmp_path / "subject.so", "-shared", "-nostdlib", source)
+    assert callframe.check(path, functions=["subject"]).passed

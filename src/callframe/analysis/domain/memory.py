@@ -125,6 +125,9 @@ class Memory:
             number = self._code.read(address, size, signed=signed) if size <= arithmetic.word else None
             return arithmetic.narrow(None, size, signed) if number is None else number & arithmetic.mask
         base, start = address[0], address[1] & arithmetic.mask
+        if base.kind == "table" and size == 1 and start in arithmetic.taken:
+            # An index that has itself been read from a table.
+            return arithmetic.intern("table", width=size, signed=signed, address=start), 0
         if base.kind in ("number", "symbol") and size <= arithmetic.word and arithmetic.is_address(start):
             if self._code.is_code(start):
                 self.data.add((start, start + 1))

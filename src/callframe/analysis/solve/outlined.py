@@ -17,6 +17,8 @@ def is_outlined(facts: Facts, convention: RegisterRoles, code: Code) -> bool:
     if facts.author == "person" or convention.link == NONE or len(facts.blocks) > 1:
         return False
     name = code.function_name(facts.entry)
+    if name is None and code.cpu.alternate_link != NONE and code.looks_called(facts.entry):
+        return False  # It would be called by that other link.
     if facts.located(Move) or not (_NAME in name if name else code.is_from_llvm):
         return False
     if any(
