@@ -10,6 +10,7 @@ from callframe.analysis.code.view import Code, is_assembler_label
 from callframe.arch.effects import NONE, PC, Flow
 
 _TEXT = re.compile(rb"[\t\n\r -~]{2,}[\0\n][\0\t\n\r -~]*")
+_LONGEST_BY_CHANCE = 8
 _STRING = re.compile(rb"[\t\n\r -~]+\0")
 
 
@@ -85,5 +86,6 @@ def opens_with_text(code: Code, address: int) -> bool:
     section = code.program.section_at(address)
     pointer = address | code.mode_at(address)
     text = _STRING.match(section.data, pointer - section.address) if section else None
-    # Where instructions are words, one often starts with a letter and a zero.
-    return text is not None and len(text[0]) > code.cpu.instruction_alignment
+    # Where instructions are words, one often starts with a letter and a zero. Halfwords do so for longer.
+    least = _LONGEST_BY_CHANCE if pointer != address else code.cpu.instruction_alignment
+    return text is not None and len(text[0]) > least

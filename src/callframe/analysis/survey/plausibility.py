@@ -27,7 +27,7 @@ def is_plausible(facts: Facts, code: Code) -> bool:
     acts = (
         _returns_once(facts)
         or _has_prologue(facts)
-        or any(_is_real(each, code) for each in facts.events(Call))
+        or any(each.callee.entry in code.starts or each.callee.name for each in facts.events(Call))
     )
     if not acts and opens_with_text(code, facts.entry):
         return False
@@ -37,13 +37,6 @@ def is_plausible(facts: Facts, code: Code) -> bool:
     if _borrows_a_frame(facts) or inputs(facts, [frame_pointer], in_place=True):
         return False
     return _has_prologue(facts) or _returns_once(facts) or (not exits and _ends_in_filler(facts))
-
-
-def _is_real(call: Call, code: Code) -> bool:
-    callee = call.callee
-    return bool(
-        callee.entry in code.starts or callee.name or (callee.summary.known_to_return and not call.tail)
-    )
 
 
 def only_unwinds(facts: Facts) -> bool:
