@@ -2,7 +2,8 @@
 
     python -m benchmarks.depth_cortex_speed [--kilobytes N] [IMAGE...]
 
-The image has as many of newlib's functions as it takes. Times are the least CPU seconds of three runs.
+The image has as many of newlib's functions as it takes. CPU time is the least of three runs, and wall
+time the median of five.
 """
 
 from __future__ import annotations
@@ -15,6 +16,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.depth_cortex_programs import CORES
+from benchmarks.speed import CALLFRAME, costs
 
 _GCC = ("arm-none-eabi-gcc", "-mthumb", *CORES["m4f"].flags)
 _START = """
@@ -70,7 +72,10 @@ def main() -> None:
             ours = seconds(sys.executable, "-m", "callframe", "depth", "-j1", image)
             theirs = seconds("arm-none-eabi-objdump", "-d", image)
             times = f"depth {ours:.2f} s, objdump {theirs:.2f} s, ratio {ours / theirs:.1f}"
-            print(f"{image.name}, {code_size(image) >> 10} KB of code: {times}")
+            print(f"{image.name}, {code_size(image) >> 10} KB of code, CPU time in one process: {times}")
+            waits = costs(5, (CALLFRAME, "depth", str(image)), ("arm-none-eabi-objdump", "-d", str(image)))
+            ours, theirs = (each.seconds for each in waits)
+            print(f"Wall time: depth {ours:.2f} s, objdump {theirs:.2f} s, ratio {ours / theirs:.1f}")
 
 
 if __name__ == "__main__":

@@ -116,7 +116,8 @@ class Judge:
         if facts.author == "unknown" and results.has_error and case.leniencies:
             case = Case(self._analysis, facts, owes=owes, lenient=True)
             results = _with_author_in_doubt(results, self._run_rules_closely(case, owes=owes))
-        if facts.author == "unknown" and results.has_error and self._may_be_right_by_hand(facts, owes=owes):
+        is_open = facts.author == "unknown" and results.has_error and _turns_on_conventions(results)
+        if is_open and self._may_be_right_by_hand(facts, owes=owes):
             asked, results = True, _with_convention_in_doubt(results)
         results.doubts.extend(missing_returns(case, inner_entries))
         if not results.doubts and (doubt := self._broken_helper(case)):
@@ -266,3 +267,8 @@ def _with_convention_in_doubt(results: RuleResults) -> RuleResults:
     ]
     rest = {key: each for key, each in results.problems.items() if key not in errors}
     return RuleResults(rest, [*results.doubts, *doubts], [])
+
+
+def _turns_on_conventions(results: RuleResults) -> bool:
+    rules = (RULES[name] for name, _ in results.problems)
+    return any(rule.rests_on_callees or rule.guards_return or rule.by_register for rule in rules)
