@@ -94,7 +94,7 @@ def _check(case: Case) -> Iterator[Outcome]:
             continue
         yield too_low(abi, access.address, _depth(access))
         found = True
-    if not found and red_zone and (doubt := _aligned_across_a_call(case)):
+    if not found and red_zone and case.calls and (doubt := _aligned_across_a_call(case)):
         yield doubt
     for spoiled in () if found else spoiled_slots(case):
         if spoiled.height < 0:

@@ -67,11 +67,12 @@ def _astray(case: Case, block: Block, leaving: Exit) -> Outcome | None:
     if case.convention.link == NONE:
         return _overwritten(case, block, leaving)
     via, accesses = block.instructions[-1].via, accesses_at(block, leaving.address)
-    if leaving.sp != (case.facts.cfa, 0) and any(
-        each.action == "read" and each.register == via for each in accesses
-    ):
+    popped = next((each for each in accesses if each.action == "read" and each.register == via), None)
+    if popped is None:
+        return _lost(case, block, leaving)
+    if leaving.sp != (case.facts.cfa, 0):
         return None  # It pops another slot, and stack-balance says why.
-    return _spoiled_before_popped(case, block, leaving) or _lost(case, block, leaving)
+    return _spoiled_before_popped(case, block, leaving, popped) or _lost(case, block, leaving)
 
 
 def _is_by_a_link_of_its_callers(case: Case, block: Block) -> bool:
@@ -83,12 +84,8 @@ def _is_by_a_link_of_its_callers(case: Case, block: Block) -> bool:
     return not is_set and not case.owes()
 
 
-def _spoiled_before_popped(case: Case, block: Block, leaving: Exit) -> Outcome | None:
+def _spoiled_before_popped(case: Case, block: Block, leaving: Exit, read: Access) -> Outcome | None:
     """The return itself loads where to go, from a slot that has held the return address."""
-    via, accesses = block.instructions[-1].via, accesses_at(block, leaving.address)
-    read = next((each for each in accesses if each.action == "read" and each.register == via), None)
-    if read is None or leaving.sp != (case.facts.cfa, 0):
-        return None
     was_saved = any(
         (each.place, each.value) == (read.place, RETURN_ADDRESS) for each in case.facts.events(Access)
     )

@@ -2,23 +2,17 @@
 
 from __future__ import annotations
 
-from bisect import bisect_left, bisect_right
+from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from itertools import chain
 
 from callframe.analysis.code.view import Code
-from callframe.arch.effects import NONE, Flow, Instruction, Op
+from callframe.arch.effects import NONE, Flow
 from callframe.graphs import components
 
 _LARGE_PROGRAM = 2 << 20
 _LARGE_CYCLE = 32 << 10
 """Both are bytes of code."""
-_BEFORE_A_SAVE = 8
-
-
-def saves_register(instruction: Instruction, register: int) -> bool:
-    return any(each.op in (Op.STORE, Op.PUSH) and each.target == register for each in instruction.effects)
 
 
 class CallGraph:
@@ -58,22 +52,6 @@ class CallGraph:
                     if not extent[0] < site <= extent[1] and (own := code.stated_extent(site - 1)):
                         owners[own[0]] = extent[0]
         return {part: owner for part, owner in owners.items() if part in parts}
-
-    def has_prologue_within(self, first: int, last: int) -> bool:
-        """Up to a few instructions after `last`, some function saves its link."""
-        places = self._link_saves
-        return bisect_left(places, first) < bisect_left(places, last + _BEFORE_A_SAVE)
-
-    @cached_property
-    def _link_saves(self) -> list[int]:
-        code = self._code
-        link = code.cpu.number(code.program.abi.link_register or "")
-        swept = (code.sweep(each.address, each.address + len(each.data)) for each in code.sections)
-        return sorted(
-            address
-            for address, instruction in chain.from_iterable(swept)
-            if saves_register(instruction, link) and not code.is_marked_data(address)
-        )
 
     @cached_property
     def in_large_cycles(self) -> frozenset[int]:

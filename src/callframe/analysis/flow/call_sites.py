@@ -109,7 +109,7 @@ class CallSites:
             or not code.mode_at(address)
         ):
             return False
-        return not self._run.callees.graph.has_prologue_within(min(address, target), max(address, target))
+        return not self._run.callees.link_saves.any_within(min(address, target), max(address, target))
 
     def _passes_data(self, following: int, target: int) -> bool:
         """A call over a string, or to a label that pops at once, is there to push an address."""

@@ -15,6 +15,7 @@ from callframe.abi.no_return import constant_result, never_returns
 from callframe.abi.signature import Signature
 from callframe.abi.variants import marked_variant
 from callframe.analysis.code.call_graph import CallGraph
+from callframe.analysis.code.link_saves import LinkSaves
 from callframe.analysis.code.view import Code
 from callframe.analysis.domain.conventions import RegisterRoles
 from callframe.analysis.domain.facts import Callee, Need, Summary
@@ -47,6 +48,7 @@ class Callees:
         """Whether a body has a way back when it is given these constants."""
         self.code = code
         self.graph = graph
+        self.link_saves = LinkSaves(code)
         self.settings = settings
         self._summary_of = summary_of
         self._conventions: dict[Hashable, RegisterRoles] = {}

@@ -122,14 +122,17 @@ class DirectJumps(ABC):
                     state.registers, state.cells, state.relations, None, state.compared, state.holding
                 )
         if code.data_starts and self._leads_into_a_pool(address, target):
-            run.guess(address, "unreachable", "a branch is never taken", "no code of the function is there")
-            run.stop(address, "not-taken")
+            self._never_taken(address)
         elif target not in code.boundaries and (
             self._extent[0] < target < self._extent[1] or self._is_own_code(target, state)
         ):
             run.edges.append((target, state))
         else:
             self._cross_boundary(address, target, state)
+
+    def _never_taken(self, address: int) -> None:
+        self._run.guess(address, "unreachable", "a branch is never taken", "no code of the function is there")
+        self._run.stop(address, "not-taken")
 
     def _leads_into_a_pool(self, address: int, target: int) -> bool:
         """A compiler sends a case that cannot happen to the end of the code, where its literals begin."""
@@ -155,8 +158,7 @@ class DirectJumps(ABC):
         released, has_code = self._is_released(state), code.at(target) is not None
         is_dead_end = not (released and has_code) and self._is_dead_end(address, target)
         if is_dead_end or self._is_anothers_part(address, target):
-            run.guess(address, "unreachable", "a branch is never taken", "no code of the function is there")
-            run.stop(address, "not-taken")
+            self._never_taken(address)
             return
         helper = run.callees.identity(target)[2]
         if helper is not None and helper.kind == "indirect" and state is run.stepper.state:

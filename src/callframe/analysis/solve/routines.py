@@ -53,12 +53,14 @@ def moves_sp_as_a_helper(facts: Facts, exits: list[Exit], code: Code) -> int:
 
 def ways_past_its_caller(facts: Facts, code: Code) -> tuple[int, ...] | None:
     """A subroutine of its caller may also leave for it. Where calls push, that counts as a fault."""
+    if facts.abi.return_address_size:
+        return None
     others = [each for each in facts.events(Exit) if not is_balanced_return(facts, each)]
     handed = (each.through for each in facts.events(Call) if each.tail and kind_of(each.through) == "entry")
     onward = [
         each for each in handed if code.cpu.names[entry_register(each)] not in facts.abi.integer_arguments
     ]
-    if not (others or onward) or facts.abi.return_address_size:
+    if not (others or onward):
         return None
     if facts.author != "compiler" and all(
         kind_of(each.target) == "entry" and each.sp == (facts.cfa, 0) for each in others
@@ -86,11 +88,11 @@ def _loads_another_stack(event: Exit) -> bool:
 
 def loads_a_context(facts: Facts, convention: RegisterRoles) -> bool:
     """It is one load of all preserved vector registers and a return, as an unwinder has."""
-    load, *rest = facts.blocks[0].instructions
+    code = facts.blocks[0].instructions
+    if len(facts.blocks) != 1 or len(code) != 2 or code[1].flow is not Flow.RETURN:
+        return False
     vectors = set(convention.preserved).difference(convention.cpu.general)
-    is_short = len(facts.blocks) == len(rest) == 1 and rest[0].flow is Flow.RETURN
-    loaded = {each.target for each in load.effects if each.op is Op.LOAD} if is_short else set()
-    return bool(vectors) and vectors <= loaded
+    return bool(vectors) and vectors <= {each.target for each in code[0].effects if each.op is Op.LOAD}
 
 
 def works_on_its_callers_frame(facts: Facts, exits: list[Exit]) -> bool:

@@ -215,8 +215,10 @@ def _of_body(
 ) -> Summary:
     entry, convention = facts.entry, callees.convention(facts.abi)
     promised = callees.promised(entry)
-    answers_for = convention.preserved if owes else broken_promises(facts, convention, callees.code)
-    kept, outputs = _registers(exits, convention, answers_for if is_judged else (), callees.code, owes=owes)
+    answers_for: Collection[int] = ()
+    if is_judged:
+        answers_for = convention.preserved if owes else broken_promises(facts, convention, callees.code)
+    kept, outputs = _registers(exits, convention, answers_for, callees.code, owes=owes)
     need = need_at_entry(facts)
     if need is not None and owes and (conflict(need, convention.need) or need.alignment > facts.cfa.step):
         need = convention.need

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from callframe.analysis.code.call_graph import saves_register
+from callframe.analysis.code.link_saves import saves_link
 from callframe.analysis.code.view import Code
 from callframe.arch.effects import Flow
 
@@ -23,14 +23,15 @@ def likeliest(code: Code, candidates: set[int]) -> set[int]:
     """Their code then rules out the others, as far as those are constants or the cases of tables."""
     if not _has_many(code):
         return candidates
+    if with_prologues := {each for each in candidates if _saves_the_link(code, each)}:
+        return with_prologues
     stored = code.stored_code_addresses.items()
-    in_code = {target for place, target in stored if code.is_marked_data(place)}
-    return {each for each in candidates if _saves_the_link(code, each)} or candidates - in_code or candidates
+    return candidates - {target for place, target in stored if code.is_marked_data(place)} or candidates
 
 
 def _saves_the_link(code: Code, address: int) -> bool:
     first = code.at(address)
-    return first is not None and saves_register(first, code.cpu.number(code.program.abi.link_register or ""))
+    return first is not None and saves_link(code, first)
 
 
 def _is_run_into(code: Code, address: int) -> bool:

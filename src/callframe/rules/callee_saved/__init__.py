@@ -13,7 +13,7 @@ from callframe.rules.callee_saved.scalable import cut_short
 from callframe.rules.callee_saved.wording import described
 from callframe.rules.shared.case import Case
 from callframe.rules.shared.clobbered_slots import spoiled_slots
-from callframe.rules.shared.helper_results import destroyed_by_helpers
+from callframe.rules.shared.helper_results import destroyed_by_helpers, vectors_read
 from callframe.rules.shared.model import Doubt, Outcome, Rule
 from callframe.rules.shared.witness import Origin, Where, Write, cell_key, last_write, origin, origins
 
@@ -80,8 +80,8 @@ def _perhaps_left_to_callers(case: Case, changed: list[int]) -> set[int]:
     unsaved = set(changed) - broken_promises(facts, case.convention, code)
     if inputs(facts, set(case.convention.preserved).intersection(cpu.general), in_place=True):
         return unsaved
-    read = {cpu.number(case.name(each)) for each in case.analysis.summary(facts.entry).reads}
-    takes_vectors = len(read.difference(cpu.general, case.convention.arguments)) >= _FEWEST_OPERANDS
+    read = vectors_read(case, case.analysis.summary(facts.entry))
+    takes_vectors = len(read.difference(case.convention.arguments)) >= _FEWEST_OPERANDS
     return unsaved.difference(cpu.general) if takes_vectors else set()
 
 

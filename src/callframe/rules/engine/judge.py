@@ -50,9 +50,7 @@ class RuleResults(NamedTuple):
     @property
     def has_error(self) -> bool:
         return any(
-            (problem.severity or RULES[name].severity) == "error"
-            for (name, _), problems in self.problems.items()
-            for problem in problems
+            _is_error(name, problem) for (name, _), problems in self.problems.items() for problem in problems
         )
 
     def add(self, rule: Rule, outcomes: Iterable[Outcome]) -> None:
@@ -208,6 +206,10 @@ class Judge:
         return self._failing[entry]
 
 
+def _is_error(rule: str, problem: Problem) -> bool:
+    return (problem.severity or RULES[rule].severity) == "error"
+
+
 def _also_in(problems: list[Problem], closer: Iterable[Problem]) -> list[Problem]:
     causes = {each.cause for each in closer}
     return [each for each in problems if each.cause in causes] or problems
@@ -248,17 +250,13 @@ def _with_author_in_doubt(strict: RuleResults, lenient: RuleResults) -> RuleResu
     doubts = [
         Doubt(problem.cause, "unknown-author", f"unless a compiler wrote it, {problem.message}")
         for key, (problem, *_) in strict.problems.items()
-        if key not in lenient.problems and (problem.severity or RULES[key[0]].severity) == "error"
+        if key not in lenient.problems and _is_error(key[0], problem)
     ]
     return RuleResults(lenient.problems, [*lenient.doubts, *doubts], [])
 
 
 def _with_convention_in_doubt(results: RuleResults) -> RuleResults:
-    errors = {
-        key: first
-        for key, (first, *_) in results.problems.items()
-        if (first.severity or RULES[key[0]].severity) == "error"
-    }
+    errors = {key: first for key, (first, *_) in results.problems.items() if _is_error(key[0], first)}
     doubts = [
         Doubt(
             each.cause, "unknown-author", f"unless it is hand-written with its own convention, {each.message}"

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import Literal
 
-from callframe.analysis.domain.facts import Block, Call, Exit
+from callframe.analysis.domain.facts import Block, Call, Exit, Summary
 from callframe.analysis.domain.values import CLOBBERED, Value, kind_of
 from callframe.analysis.solve.outlined import is_outlined
 from callframe.arch.effects import NONE, Op
@@ -73,8 +73,12 @@ def reading(case: Case, loss: Loss) -> Reading:
 
 
 def _has_many_vector_operands(case: Case, call: Call) -> bool:
-    vectors = {case.name(each) for each in call.callee.summary.reads if each not in case.cpu.general}
-    return case.facts.author == "person" and len(vectors) > _MOST_FORGOTTEN
+    return case.facts.author == "person" and len(vectors_read(case, call.callee.summary)) > _MOST_FORGOTTEN
+
+
+def vectors_read(case: Case, summary: Summary) -> set[int]:
+    """Each by its first lane."""
+    return {case.cpu.number(case.name(each)) for each in summary.reads}.difference(case.cpu.general)
 
 
 def _is_read_before(case: Case, loss: Loss) -> bool:
@@ -150,7 +154,7 @@ def _takes_vectors_privately(case: Case, call: Call) -> bool:
     if case.facts.author != "person" or case.course:
         return False
     preserved = {cpu.number(case.name(each)) for each in convention.preserved}.difference(cpu.general)
-    read = {cpu.number(case.name(each)) for each in call.callee.summary.reads}.difference(cpu.general)
+    read = vectors_read(case, call.callee.summary)
     if (
         read.difference(convention.arguments)
         or len(preserved.difference(call.callee.summary.kept)) > _MOST_FORGOTTEN
